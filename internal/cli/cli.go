@@ -95,7 +95,8 @@ redoubt series import readings.csv
 redoubt series query temp --from now-1d --step 1h --format chart
 redoubt block add ip 192.0.2.1 --for 1h
 redoubt graph follow ada 42`,
-		a.seriesCommand(), a.blockCommand(), a.graphCommand(), a.sqlCommand(), a.serveCommand(), a.tokenCommand())
+		a.seriesCommand(), a.blockCommand(), a.graphCommand(), a.planCommand(), a.doctorCommand(), a.backupCommand(), a.restoreCommand(),
+		a.sqlCommand(), a.serveCommand(), a.tokenCommand())
 	root.Long = root.Short + `.
 
 With no --redis, commands share a private server whose files are in --data.

@@ -30,9 +30,10 @@ import (
 // serving is one run of serve.
 type serving struct {
 	*app
-	http httpFlags
-	demo bool
-	gate gateFlags
+	http   httpFlags
+	demo   bool
+	gate   gateFlags
+	backup backupFlags
 
 	listener, gateListener net.Listener
 	tokens                 func() auth.Tokens
@@ -52,6 +53,7 @@ redoubt serve --gate-listen 10.0.0.5:7380 --trusted-proxy 10.0.0.0/24`, cobra.No
 	s.http.add(cmd)
 	cmd.Flags().BoolVar(&s.demo, "demo", false, "first load an hour of generated sensor readings into the store demo, a few bans into the list demo, and generated follows into the graph demo")
 	s.gate.add(cmd.Flags())
+	s.backup.add(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if err := s.secure(); err != nil {
 			return err
@@ -133,26 +135,35 @@ func (s *serving) serve(ctx context.Context, client redis.UniversalClient, outag
 	if err != nil {
 		return err
 	}
+	backups, schedule, err := s.openBackups(client, database)
+	if err != nil {
+		return err
+	}
 	if err := cmp.Or(show(s.app, ready, func() { s.printStarted(ready) }), s.out.Flush()); err != nil {
 		return err
 	}
-	return s.run(ctx, client, mirrors, s.newServer(server.Config{
-		Series: s.series.Load,
-		Block:  blockapi.New(lists, s.settings.trustedProxies, mirrors),
-		Graph:  graphapi.New(graphs, client, s.Now),
-		Gate:   gate,
-		Ready:  func(ctx context.Context) error { return client.Ping(ctx).Err() },
-	}))
+	return s.run(ctx, client, s.newServer(server.Config{
+		Series:  s.series.Load,
+		Block:   blockapi.New(lists, s.settings.trustedProxies, mirrors),
+		Graph:   graphapi.New(graphs, client, s.Now),
+		Planner: s.planner(client),
+		Doctor:  s.doctor(client),
+		Backups: backups,
+		Gate:    gate,
+		Ready:   func(ctx context.Context) error { return client.Ping(ctx).Err() },
+	}), mirrors.Follow, schedule)
 }
 
-// run answers until ctx ends or a listener fails.
-func (s *serving) run(ctx context.Context, client redis.UniversalClient, mirrors *blockapi.Mirrors, handler *server.Server) error {
+// run answers, and does the jobs, until ctx ends or a listener fails.
+func (s *serving) run(ctx context.Context, client redis.UniversalClient, handler *server.Server, jobs ...func(context.Context)) error {
 	// Background work outlasts ctx, for the requests that are left to finish.
 	background, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var work sync.WaitGroup
 	defer work.Wait()
 	defer stop()
-	work.Go(func() { mirrors.Follow(background) })
+	for _, job := range jobs {
+		work.Go(func() { job(background) })
+	}
 	if s.series.Load() == nil {
 		work.Go(func() { s.holdSeriesOpen(background, client) })
 	}

@@ -40,9 +40,12 @@ const (
 // Config is what a Server stands on.
 type Config struct {
 	// Series returns nil until the stores are open, which takes Redis.
-	Series func() *seriesapi.Service
-	Block  *blockapi.Service
-	Graph  *graphapi.Service
+	Series  func() *seriesapi.Service
+	Block   *blockapi.Service
+	Graph   *graphapi.Service
+	Planner Planner
+	Doctor  Doctor
+	Backups Backups
 	// Gate answers gateways, past every check.
 	Gate http.Handler
 	// Ready returns an error while the stores cannot be reached.
@@ -84,6 +87,9 @@ func New(config Config) *Server {
 	s.addGroupRoutes()
 	s.addBlockRoutes()
 	s.addGraphRoutes()
+	s.addPlanRoutes()
+	s.addDoctorRoutes()
+	s.addBackupRoutes()
 	for _, p := range config.Protocols {
 		s.mount(p)
 	}
