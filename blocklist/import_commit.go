@@ -73,6 +73,9 @@ func (im *Import) commit(ctx context.Context, in *instance) error {
 	if im.report.Unpublished = in.spread(ctx, im.report.Revision); in.sql != nil {
 		im.leaveToUpkeep(in.sql.Settle(ctx))
 	}
+	if im.options.Replace && im.report.Unpublished == nil {
+		in.db.hasty.NoteRefresh(ctx, in.name, im.note.Source, in.db.now())
+	}
 	return nil
 }
 

@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/labels"
 	"github.com/redoubt/redoubt/internal/layout"
 	"github.com/redoubt/redoubt/internal/point"
@@ -30,11 +28,13 @@ const (
 	// GuardLayout refuses what the store's [Layout] cannot hold.
 	GuardLayout Guard = "layout"
 
-	// These two appear only in [Info]. The first counts writes that met the memory
+	// These three appear only in [Info]. The first counts points that met the memory
 	// budget. The second counts points that were accepted, but came for a time
-	// that had by then expired into the rollups.
+	// that had by then expired into the rollups. The third counts queries that asked
+	// for too much.
 	GuardMemory  Guard = "memory"
 	GuardExpired Guard = shard.GuardExpired
+	GuardQuery   Guard = "query"
 )
 
 // Refusal is a sample that a guard turned away.
@@ -149,18 +149,14 @@ func (in *instance) guard(ctx context.Context, samples []Sample, from source) (a
 	if sc.verdicts == nil {
 		return samples, nil, err
 	}
-	counts, examples := map[Guard]int64{}, map[Guard]Refusal{}
 	for i, verdict := range sc.verdicts {
 		if verdict.Guard == "" {
 			admitted = append(admitted, samples[i])
 		} else {
-			refused, examples[verdict.Guard] = append(refused, verdict), verdict
-			counts[verdict.Guard]++
+			refused = append(refused, verdict)
 		}
 	}
-	for guard, example := range examples {
-		in.countRefusals(ctx, samples[example.Index].Series, guard, counts[guard], example.Reason)
-	}
+	in.countRefusals(ctx, samples, refused)
 	return admitted, refused, err
 }
 
@@ -199,28 +195,4 @@ func (in *instance) limitRate(ctx context.Context, sc *screening, limit RateLimi
 		}
 	}
 	return nil
-}
-
-// countRefusals also logs them, but each guard only now and then: a flood of bad
-// points must not become a flood of lines.
-func (in *instance) countRefusals(ctx context.Context, example ID, guard Guard, points int64, reason string) {
-	const logEvery = 10 * time.Second
-	in.shards.CountRefusals(ctx, string(guard), points)
-	if last, ok := in.lastLogged.Load(guard); !ok || time.Since(last.(time.Time)) >= logEvery {
-		in.lastLogged.Store(guard, time.Now())
-		in.shards.Logger.Warn("a guard refused points", "store", in.shards.Store, "guard", guard, "series", example.String(), "points", points, "reason", reason)
-	}
-}
-
-// refusalError is ErrTryAgain only if sending all of them again later could work.
-func refusalError(samples []Sample, refused []Refusal) error {
-	if len(refused) == 0 {
-		return nil
-	}
-	kind, shown := ErrTryAgain, refused[0]
-	if i := slices.IndexFunc(refused, func(r Refusal) bool { return r.Guard != GuardRate }); i >= 0 {
-		kind, shown = ErrInvalid, refused[i]
-	}
-	s := samples[shown.Index]
-	return fault.Newf(kind, "guards refused %d points, such as that of %s at %s: %s", len(refused), s.Series, s.Time, shown.Reason)
 }

@@ -79,8 +79,8 @@ func (q query) info(ctx context.Context) (info Info, err error) {
 		return info, err
 	}
 	info.Losses, info.Refused = q.shards.Losses(), map[Guard]int64{}
-	for guard, points := range refused {
-		info.Refused[Guard(guard)] = points
+	for guard, r := range refused {
+		info.Refused[Guard(guard)] = r.Count
 	}
 	var all Extent
 	if info.Series, all, err = q.total(ctx); err != nil {

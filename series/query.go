@@ -33,11 +33,11 @@ func (s *Store) query(ctx context.Context, selector Selector, span Span, do func
 		}
 		// No point lies within a unit, so the span may as well end where one does. That
 		// is what lets it end where a rollup's bucket does.
-		span := checked
-		if !span.Empty() {
-			span.To = span.Align(in.shards.Unit).To
+		aligned := checked
+		if !aligned.Empty() {
+			aligned.To = aligned.Align(in.shards.Unit).To
 		}
-		return do(query{in, ids, span})
+		return in.countIfTooLarge(ctx, do(query{in, ids, aligned}), func() string { return describeQuery(selector, span) })
 	})
 }
 

@@ -123,8 +123,12 @@ func (in *instance) outcome(ctx context.Context, samples []Sample, refused []Ref
 			}
 		}
 	}
-	if errors.Is(e.Err, shard.ErrOverBudget) && len(e.NotStored) > 0 {
-		in.countRefusals(ctx, samples[e.NotStored[0]].Series, GuardMemory, int64(len(e.NotStored)), e.Err.Error())
+	if errors.Is(e.Err, shard.ErrOverBudget) {
+		reason, over := e.Err.Error(), make([]Refusal, len(e.NotStored))
+		for i, index := range e.NotStored {
+			over[i] = Refusal{index, GuardMemory, reason}
+		}
+		in.countRefusals(ctx, samples, over)
 	}
 	if e.Err = cmp.Or(e.Err, refusalError(samples, e.Refused)); e.Err == nil {
 		return nil

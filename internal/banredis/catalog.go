@@ -148,6 +148,9 @@ func (c Catalog) Drop(ctx context.Context, p *peer.Peer, name string, identity i
 				return err
 			}
 		}
+		if err := c.Client.Retry(ctx, func() error { return c.Client.Redis.Unlink(ctx, l.keys.refreshes()).Err() }); err != nil {
+			return err
+		}
 		return l.clear(ctx, m, 2<<m.Level)
 	})
 }

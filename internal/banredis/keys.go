@@ -32,6 +32,9 @@ func (k keys) feed() string { return string(k) + "feed" }
 // receipts is a hash of the requests whose changes are still in the feed.
 func (k keys) receipts() string { return string(k) + "receipts" }
 
+// refreshes is a sorted set of sources, by when an import last replaced each.
+func (k keys) refreshes() string { return string(k) + "refreshes" }
+
 // page is a string of the entries in a stretch of places.
 func (k keys) page(id banpage.ID) string { return string(k) + "p:" + strconv.FormatInt(int64(id), 10) }
 

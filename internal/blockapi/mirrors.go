@@ -135,6 +135,15 @@ type MirrorStatus struct {
 	Error       string  `json:"error,omitempty" doc:"Why the mirror is not keeping up"`
 }
 
+// Statuses returns that of each mirror, by its list's name.
+func (m *Mirrors) Statuses() map[string]blocklist.MirrorStatus {
+	statuses := map[string]blocklist.MirrorStatus{}
+	for name, known := range *m.byName.Load() {
+		statuses[name] = known.Status()
+	}
+	return statuses
+}
+
 func (m *Mirrors) status(name string) *MirrorStatus {
 	known, ok := (*m.byName.Load())[name]
 	if !ok {

@@ -118,7 +118,7 @@ func (set *Set) RemoveGroup(ctx context.Context, group string) (found bool, err 
 }
 
 // Group is a consumer group's progress, in log entries.
-type Group struct{ Unread, Pending int64 }
+type Group struct{ Done, Unread, Pending int64 }
 
 // Groups returns the store's groups by name.
 func (set *Set) Groups(ctx context.Context) (map[string]Group, error) {
@@ -141,9 +141,9 @@ func (set *Set) Groups(ctx context.Context) (map[string]Group, error) {
 				return nil, s.damaged(s.keys.groups(), err)
 			}
 			g := groups[name]
-			g.Unread += max(int64(statuses[i].entry)-place.Next+1, 0)
+			g.Done, g.Unread = g.Done+place.Next-1, g.Unread+max(int64(statuses[i].entry)-place.Next+1, 0)
 			for _, d := range place.Pending {
-				g.Pending += d.Last - d.First + 1
+				g.Done, g.Pending = g.Done-(d.Last-d.First+1), g.Pending+d.Last-d.First+1
 			}
 			groups[name] = g
 		}

@@ -101,32 +101,6 @@ func (set *Set) Spend(ctx context.Context, wanted map[uint64]int, interval time.
 // A shard's senders are spread over this many keys, of about 64 bytes a sender.
 const rateBuckets = 16
 
-// GuardExpired is the name under which the fold counts the points that it finds
-// to be for times that only rollups still cover.
-const GuardExpired = "expired"
-
-// CountRefusals adds to the store's count of the points that a guard has refused.
-// It tries once: the write's own error is what reports them.
-func (set *Set) CountRefusals(ctx context.Context, guard string, points int64) {
-	set.Client.Redis.HIncrBy(ctx, set.shards[0].keys.refusals(), guard, points)
-}
-
-// Refusals returns those counts.
-func (set *Set) Refusals(ctx context.Context) (map[string]int64, error) {
-	counts := map[string]int64{}
-	for _, s := range set.shards {
-		fields, err := set.readHash(ctx, s.keys.refusals())
-		if err != nil {
-			return nil, err
-		}
-		for guard, text := range fields {
-			n, _ := strconv.ParseInt(text, 10, 64)
-			counts[guard] += n
-		}
-	}
-	return counts, nil
-}
-
 // HasReceipt reports whether any shard has stored its part of this very write.
 func (set *Set) HasReceipt(ctx context.Context, r *Receipt) (found bool, err error) {
 	err = set.Client.Retry(ctx, func() error {

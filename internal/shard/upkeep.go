@@ -20,6 +20,8 @@ type Status struct {
 
 	// Bytes estimates the memory of the settled points.
 	Bytes int64
+	// Written counts the points that the shard has ever taken.
+	Written int64
 
 	entry, folded, trimmed uint64
 	swept                  int64
@@ -56,6 +58,7 @@ func (set *Set) statuses(ctx context.Context, shards []*Shard) ([]Status, []erro
 		st := Status{entry: r.uint64(), folded: r.uint64(), Backlog: r.int(), pages: r.int(), generation: r.int()}
 		st.trimmed, st.Bytes, st.swept = r.uint64(), r.int64(), r.int64()
 		st.Age, st.sinceRotation = time.Duration(r.int())*time.Millisecond, time.Duration(r.int())*time.Millisecond
+		st.Written = r.int64() - int64(st.entry)*entryWeight
 		if st.Entries = int(st.entry - st.folded); st.Entries == 0 {
 			st.Age = 0
 		}

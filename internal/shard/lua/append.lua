@@ -17,11 +17,11 @@
 --             {'conflict'}  the write id was used for other points
 --             {'crowded'}   too many write ids at once
 
-local state = read_marker('entry', 'token', 'backlog', 'revision', 'revision_token', 'floor', 'generation', 'pages', 'bytes')
+local state = read_marker('entry', 'token', 'backlog', 'revision', 'revision_token', 'floor', 'generation', 'pages', 'bytes', 'written')
 if not state then
   return {'gone'}
 end
-local entry, token, backlog, revision, revision_token, floor, generation, pages, bytes = unpack(state)
+local entry, token, backlog, revision, revision_token, floor, generation, pages, bytes, written = unpack(state)
 local lane, number, write_id = ARGV[2], ARGV[3], ARGV[10]
 backlog = tonumber(backlog)
 
@@ -72,7 +72,8 @@ if backlog == 0 then
   redis.call('HSET', marker, 'since', now())
 end
 backlog = backlog + ARGV[6]
-redis.call('HSET', marker, 'entry', digits(entry + 1), 'token', next_token, 'backlog', digits(backlog))
+redis.call('HSET', marker, 'entry', digits(entry + 1), 'token', next_token, 'backlog', digits(backlog),
+  'written', digits(written + ARGV[6]))
 if write_id then
   redis.call('HSET', KEYS[6 + generation], write_id, ARGV[11])
 end

@@ -11,7 +11,7 @@ if not owner and ARGV[3] == 'existing' then
 elseif not owner then
   local time = now()
   redis.call('HSET', marker, 'identity', ARGV[1],
-    'entry', 0, 'token', ARGV[1], 'folded', 0, 'backlog', 0, 'since', time,
+    'entry', 0, 'token', ARGV[1], 'folded', 0, 'backlog', 0, 'written', 0, 'since', time,
     'revision', 0, 'revision_token', ARGV[1], 'floor', 0, 'pages', 0,
     'lease', '', 'lease_until', 0, 'trimmed', 0, 'kept', 0, 'bytes', 0, 'swept', ARGV[4], 'hold', 0,
     'generation', 0, 'rotated', time)
