@@ -5,6 +5,7 @@ import (
 
 	"github.com/redoubt/redoubt/internal/ban"
 	"github.com/redoubt/redoubt/internal/banpage"
+	"github.com/redoubt/redoubt/internal/lane"
 )
 
 // Apply makes changes to a list whose authority is Redis.
@@ -117,6 +118,7 @@ func (l *List) noticeLoss(ctx context.Context, m Marker, acked *Position) error 
 	lost, err := l.Lost(ctx, m, *acked)
 	if lost && l.acked.CompareAndSwap(acked, nil) {
 		l.Losses.Add(1)
+		lane.Noticed.Add(1)
 		l.Peer.Logger.Error(LossMessage, "list", l.Name)
 	}
 	return err

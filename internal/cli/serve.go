@@ -30,10 +30,11 @@ import (
 // serving is one run of serve.
 type serving struct {
 	*app
-	http   httpFlags
-	demo   bool
-	gate   gateFlags
-	backup backupFlags
+	http       httpFlags
+	demo       bool
+	gate       gateFlags
+	backup     backupFlags
+	watchEvery time.Duration
 
 	listener, gateListener net.Listener
 	tokens                 func() auth.Tokens
@@ -54,6 +55,7 @@ redoubt serve --gate-listen 10.0.0.5:7380 --trusted-proxy 10.0.0.0/24`, cobra.No
 	cmd.Flags().BoolVar(&s.demo, "demo", false, "first load an hour of generated sensor readings into the store demo, a few bans into the list demo, and generated follows into the graph demo")
 	s.gate.add(cmd.Flags())
 	s.backup.add(cmd)
+	addWatchFlag(cmd.Flags(), &s.watchEvery)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if err := s.secure(); err != nil {
 			return err
@@ -139,6 +141,10 @@ func (s *serving) serve(ctx context.Context, client redis.UniversalClient, outag
 	if err != nil {
 		return err
 	}
+	watcher, err := s.newWatcher(client, lists, graphs, mirrors)
+	if err != nil {
+		return err
+	}
 	if err := cmp.Or(show(s.app, ready, func() { s.printStarted(ready) }), s.out.Flush()); err != nil {
 		return err
 	}
@@ -149,9 +155,10 @@ func (s *serving) serve(ctx context.Context, client redis.UniversalClient, outag
 		Planner: s.planner(client),
 		Doctor:  s.doctor(client),
 		Backups: backups,
+		Watcher: watcher,
 		Gate:    gate,
 		Ready:   func(ctx context.Context) error { return client.Ping(ctx).Err() },
-	}), mirrors.Follow, schedule)
+	}), mirrors.Follow, schedule, watcher.Run)
 }
 
 // run answers, and does the jobs, until ctx ends or a listener fails.

@@ -23,10 +23,10 @@ const defaultPrefix = "rd"
 
 // settings are the global flags.
 type settings struct {
-	redis, sql, objects, data, prefix, config, tokens string
-	ack                                               ackFlag
-	trustedProxies                                    prefixesFlag
-	json, allowEviction, noMigrate                    bool
+	redis, sql, objects, data, prefix, config, tokens, webhook string
+	ack                                                        ackFlag
+	trustedProxies                                             prefixesFlag
+	json, allowEviction, noMigrate                             bool
 }
 
 func (s *settings) addFlags(flags *pflag.FlagSet) {
@@ -38,6 +38,7 @@ func (s *settings) addFlags(flags *pflag.FlagSet) {
 	flags.Var(&s.ack, "ack", "how far a write must get: primary (default), disk, replicas:N, or disk,replicas:N")
 	flags.StringVar(&s.config, "config", "", "TOML `file` of global settings")
 	flags.StringVar(&s.tokens, "tokens", "", "`file` of the tokens that callers of serve need; see token create")
+	flags.StringVar(&s.webhook, "webhook", "", "`URL` to which serve posts each alert as it starts and ends")
 	flags.BoolVar(&s.json, "json", false, "print results and errors as JSON")
 	flags.BoolVar(&s.allowEviction, "allow-eviction", false, "accept a server whose maxmemory-policy may evict any key")
 	flags.BoolVar(&s.noMigrate, "no-migrate", false, "leave creating and upgrading SQL tables to an administrator; see sql migrations")

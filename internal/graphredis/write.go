@@ -212,6 +212,7 @@ func (w *write) attempt(ctx context.Context) error {
 // announce is how an acknowledged write never goes missing in silence.
 func (s *shard) announce(loss lane.Loss) {
 	s.Losses.Add(1)
+	lane.Noticed.Add(1)
 	s.Peer.Logger.Error(lane.LossMessage, "graph", s.Name, "shard", s.index, "batches", loss.Writes, "newest", loss.Newest)
 }
 

@@ -7,6 +7,7 @@ package lane
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redoubt/redoubt/internal/redisx"
@@ -32,6 +33,9 @@ type Loss struct {
 // LossMessage is what to log about a Loss.
 const LossMessage = "Redis lost writes that it had acknowledged, in a failover or restart; " +
 	"send them again, and raise the ack level to prevent it"
+
+// Noticed counts the losses that any store has found in this process.
+var Noticed atomic.Int64
 
 // Acknowledge notes that the write under way is stored. previous is the number that
 // Redis had before it, and window how long Redis keeps one.

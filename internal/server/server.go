@@ -23,6 +23,7 @@ import (
 	"github.com/redoubt/redoubt/internal/protocol"
 	"github.com/redoubt/redoubt/internal/seriesapi"
 	"github.com/redoubt/redoubt/internal/slots"
+	"github.com/redoubt/redoubt/internal/watch"
 )
 
 const (
@@ -46,6 +47,7 @@ type Config struct {
 	Planner Planner
 	Doctor  Doctor
 	Backups Backups
+	Watcher *watch.Watcher
 	// Gate answers gateways, past every check.
 	Gate http.Handler
 	// Ready returns an error while the stores cannot be reached.
@@ -90,6 +92,7 @@ func New(config Config) *Server {
 	s.addPlanRoutes()
 	s.addDoctorRoutes()
 	s.addBackupRoutes()
+	s.addAlertRoutes()
 	for _, p := range config.Protocols {
 		s.mount(p)
 	}

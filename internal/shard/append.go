@@ -252,6 +252,7 @@ func (p *part) explain(err error) error {
 // announce is how an acknowledged write never goes missing in silence.
 func (s *Shard) announce(loss lane.Loss) {
 	s.set.lossesLogged.Add(1)
+	lane.Noticed.Add(1)
 	s.Logger.Error(lane.LossMessage, "store", s.Store, "shard", s.index, "batches", loss.Writes, "newest", loss.Newest)
 }
 

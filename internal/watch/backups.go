@@ -1,0 +1,26 @@
+package watch
+
+import (
+	"context"
+
+	"github.com/redoubt/redoubt/internal/backup/outcome"
+	"github.com/redoubt/redoubt/internal/timetext"
+)
+
+func (r *round) lookAtBackups(ctx context.Context, s *scope) error {
+	o, err := outcome.Last(ctx, r.Redis, r.Prefix)
+	if err != nil {
+		return err
+	}
+	lastGood := "none has succeeded"
+	if !o.LastGood.IsZero() {
+		lastGood = "the last good one ended at " + timetext.Format(o.LastGood)
+		s.read(backupAge, r.At.Sub(o.LastGood).Seconds())
+	}
+	if o.Error != "" {
+		s.Found.raise(BackupFailed, "backups", "the backup at %s failed, and %s: %s", timetext.Format(o.Ended), lastGood, o.Error)
+	} else if o.Overdue(r.At) {
+		s.Found.raise(BackupFailed, "backups", "one is due every %s, and %s; check that a server with the schedule runs", roughly(o.Period), lastGood)
+	}
+	return nil
+}

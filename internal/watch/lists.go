@@ -1,0 +1,54 @@
+package watch
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/redoubt/redoubt/internal/banredis"
+	"github.com/redoubt/redoubt/internal/timetext"
+)
+
+// A change is published, and reaches a mirror, within milliseconds.
+const longestStaleness = 30 * time.Second
+
+func (r *round) lookAtLists(ctx context.Context) {
+	r.lookAtEach(ctx, "list", r.Lists.Lists, r.lookAtList)
+}
+
+func (r *round) lookAtList(ctx context.Context, name string, s *scope) error {
+	info, err := r.Lists.List(name).Info(ctx)
+	if err != nil {
+		return err
+	}
+	refreshes, err := banredis.Catalog{Client: r.ledger.client, Prefix: r.Prefix}.Refreshes(ctx, name)
+	if err != nil {
+		return err
+	}
+	subject := "list " + name
+	s.read(changeRate, r.countWrites(s, subject, "changes", info.Revision), name)
+	if info.Drift > 0 {
+		s.Found.raise(Drift, subject, "the verification at %s repaired differences: %s; find what else writes to the list's keys or tables",
+			timetext.Format(info.Verified), humanize.Comma(int64(info.Drift)))
+	}
+	publisher := s.Readers["redis"]
+	if lag := publisher.advance(info.Revision-info.Unpublished, info.Revision, r.At); lag > longestStaleness {
+		s.Found.raise(StaleFeed, subject, "Redis and the mirrors are %s behind SQL, with changes unpublished: %s; check that Redis has room, and see the servers' logs",
+			roughly(lag), humanize.Comma(info.Unpublished))
+	}
+	s.Readers = map[string]chase{"redis": publisher}
+
+	before := s.Feeds
+	s.Feeds = map[string]rhythm{}
+	for source, latest := range refreshes {
+		feed := before[source]
+		if usual, overdue := feed.advance(latest, r.At); overdue {
+			s.Found.raise(StaleFeed, fmt.Sprintf("list %s, source %s", name, source),
+				"it was imported about every %s, but not since %s; check the job that imports it", roughly(usual), timetext.Format(latest))
+		}
+		s.Feeds[source] = feed
+	}
+	return nil
+}

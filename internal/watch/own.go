@@ -1,0 +1,125 @@
+package watch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/redoubt/redoubt/blocklist"
+	"github.com/redoubt/redoubt/internal/lane"
+)
+
+// own is the alerts that only this server can raise. They must get out while Redis
+// is down, so they are decided and logged here, and stored when that can be done.
+type own struct {
+	mu   sync.Mutex
+	open []Alert
+
+	// unstored is numbered from stored + 1.
+	unstored []notice
+	stored   int64
+
+	downSince time.Time
+	// unloadedSince is when each mirror that has no list was first seen to fail.
+	unloadedSince map[string]time.Time
+	losses        streak
+}
+
+// notice is an event on its way.
+type notice struct {
+	Event
+	// posted is set if the webhook has had it.
+	posted bool
+}
+
+func (o *own) alerts() []Alert {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return slices.Clone(o.open)
+}
+
+// lookAtSelf is told why Redis does not answer, if it does not.
+func (w *Watcher) lookAtSelf(outage error) {
+	o, now, subject := &w.own, w.now(), "server "+w.Server
+	var found findings
+	switch {
+	case outage == nil:
+		o.downSince = time.Time{}
+	case o.downSince.IsZero():
+		o.downSince = now // It may be a failover.
+	default:
+		found.raise(RedisDown, subject, "for %s, %v", roughly(now.Sub(o.downSince)), outage)
+	}
+	mirrors, losses := w.Mirrors(), w.Losses()
+	for _, m := range mirrors {
+		losses += int64(m.Losses)
+	}
+	if stale := w.staleMirrors(mirrors, now); len(stale) > 0 {
+		found.raise(StaleMirror, subject, "its gate may miss bans: %s", strings.Join(stale, "; "))
+	}
+	if times := o.losses.advance(losses, now, w.rounds(window)); times > 0 {
+		found.raise(LostWrites, subject, "%s (times noticed: %d; the server's log says where)", lane.LossMessage, times)
+	}
+	open, events := reconcile(o.alerts(), found, now)
+	o.mu.Lock()
+	o.open = open
+	o.mu.Unlock()
+	w.log(events)
+	for _, e := range events {
+		o.unstored = append(o.unstored, notice{Event: e})
+	}
+}
+
+func (w *Watcher) staleMirrors(mirrors map[string]blocklist.MirrorStatus, now time.Time) (stale []string) {
+	before := w.own.unloadedSince
+	w.own.unloadedSince = map[string]time.Time{}
+	for name, m := range mirrors {
+		if !m.Loaded && m.Err != nil && !errors.Is(m.Err, blocklist.ErrNotFound) {
+			since, known := before[name]
+			if !known {
+				since = now
+			}
+			w.own.unloadedSince[name], m.Age = since, now.Sub(since)
+		}
+		if m.Age > longestStaleness || m.Loaded && m.FallingBack {
+			text := fmt.Sprintf("list %s has not been current for %s", name, roughly(m.Age))
+			if m.Err != nil {
+				text += fmt.Sprintf(" (%v)", m.Err)
+			}
+			stale = append(stale, text)
+		}
+	}
+	slices.Sort(stale)
+	return stale
+}
+
+// reportSelf stores this server's events and open alerts, and shows that it lives.
+func (w *Watcher) reportSelf(ctx context.Context) error {
+	o := &w.own
+	through := o.stored + int64(len(o.unstored))
+	err := w.ledger.report(ctx, report{w.shared.Load().round, through, o.alerts()}, o.unstored)
+	if err == nil {
+		o.stored, o.unstored = through, nil
+	}
+	return err
+}
+
+// departures returns the servers that have missed many rounds, and ends their alerts.
+// Rounds are counted, not time, so that an outage of Redis makes nobody seem gone.
+func (r *round) departures(ctx context.Context) (servers []string, events []Event, err error) {
+	reports, err := r.ledger.reports(ctx)
+	for server, last := range reports {
+		if r.state.Round-last.Round > window && server != r.ledger.self {
+			servers = append(servers, server)
+			for _, a := range last.Alerts {
+				a.Summary = "the server has gone; before that, " + a.Summary
+				events = append(events, Event{a, Ended, r.At})
+			}
+		}
+	}
+	return servers, events, err
+}
