@@ -55,6 +55,9 @@ var benchmarks = []benchmark{
 	{"graph-star", readStar},
 	{"graph-common", intersectFollowees},
 	{"graph-linkbench", runLinkMix},
+	{"plan-series", forecastSeries},
+	{"plan-blocklist", forecastLists},
+	{"plan-graph", forecastGraphs},
 }
 
 func main() {

@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/redoubt/redoubt/internal/fault"
+	"github.com/redoubt/redoubt/internal/planapi"
+	"github.com/redoubt/redoubt/plan"
+)
+
+// pipedAnswersWithin keeps a script whose input is open but silent from hanging.
+const pipedAnswersWithin = 2 * time.Second
+
+func (a *app) chooseCommand() *cobra.Command {
+	cmd := command("choose [PRESET]", "Choose between Redis and SQL, and get the settings to match", `
+redoubt plan choose
+redoubt plan choose carts --size 400GB
+redoubt plan choose --loss serious --size 20GB --rate 50k --budget 2000`, nil)
+	cmd.Long = cmd.Short + `.
+
+It asks how bad a loss is, whether the data fits and at what cost, and what the
+same speed would cost on a database. With neither a preset nor --loss it prompts,
+or reads the answers from a pipe, one a line.`
+	var request planapi.Choose
+	cmd.Args = nameArgument("preset", &request.Preset, optional)
+	cmd.Flags().SortFlags = false
+	addRequestFlags(cmd.Flags(), &request)
+	cmd.Flags().Lookup("replicas").Usage = "replicas of each primary (default 1, or 2 if a loss is serious)"
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if request.Preset == "" && request.Loss == "" && a.Stdin != nil {
+			if err := a.interview(cmd.Context(), &request); err != nil {
+				return err
+			}
+		}
+		choice, err := request.Answer()
+		if err != nil {
+			return err
+		}
+		return show(a, choice, func() { a.printChoice(choice) })
+	}
+	return cmd
+}
+
+// interview asks for what the flags left open. At the end of the input, the rest stays open.
+func (a *app) interview(ctx context.Context, request *planapi.Choose) error {
+	// A bad flag must not pass for a bad answer.
+	trial := *request
+	trial.Loss = string(plan.Serious)
+	if _, err := trial.Answer(); err != nil {
+		return err
+	}
+	file, isFile := a.Stdin.(*os.File)
+	interactive := isFile && term.IsTerminal(int(file.Fd()))
+	waiting := ctx
+	if !interactive {
+		var cancel func()
+		waiting, cancel = context.WithTimeout(ctx, pipedAnswersWithin)
+		defer cancel()
+	}
+	input := a.openInput(waiting, standardInput, io.Discard)
+	defer input.Close()
+	lines := bufio.NewScanner(input)
+	for _, q := range []struct {
+		answer *string
+		prompt string
+	}{
+		{&request.Loss, "How bad is a loss: rebuildable, serious or intolerable?"},
+		{&request.Size, "Does it fit? Its size in Redis, such as 20GB (Enter if small):"},
+		{&request.Rate, "What speed would a database have to match? Operations a second (Enter if few):"},
+	} {
+		for asking := *q.answer == ""; asking; {
+			if interactive {
+				fmt.Fprint(a.Stderr, q.prompt+" ")
+			}
+			if !lines.Scan() {
+				if err := lines.Err(); err != nil && request.Loss != "" && ctx.Err() == nil {
+					return fault.Invalidf("the answers broke off; pipe in three lines, or use --loss, --size and --rate")
+				}
+				return ctx.Err()
+			}
+			*q.answer = strings.TrimSpace(lines.Text())
+			_, err := request.Answer()
+			if asking = err != nil; asking && !interactive {
+				return err
+			} else if asking {
+				a.note("%v", err)
+			}
+		}
+	}
+	if interactive {
+		a.note("")
+	}
+	return nil
+}

@@ -1,0 +1,161 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/redoubt/redoubt/internal/amount"
+	"github.com/redoubt/redoubt/plan"
+)
+
+// paragraph prints text in lines that suit any terminal. The first starts with lead.
+func (a *app) paragraph(lead, text string) {
+	const width = 80
+	line := lead
+	for i, word := range strings.Fields(text) {
+		if i > 0 && utf8.RuneCountInString(line+word) > width {
+			a.println("%s", strings.TrimRight(line, " "))
+			line = strings.Repeat(" ", len(lead))
+		}
+		line += word + " "
+	}
+	a.println("%s", strings.TrimRight(line, " "))
+}
+
+// section prints an indented table under a title.
+func (a *app) section(title string, fill func(row func(first string, others ...string))) {
+	a.println("")
+	a.println("%s", title)
+	t := a.newTable()
+	fill(func(first string, others ...string) { t.row(append([]string{"  " + first}, others...)...) })
+	t.flush()
+}
+
+func (a *app) printNotes(notes []string) {
+	if len(notes) > 0 {
+		a.println("")
+	}
+	for _, note := range notes {
+		a.paragraph("- ", note)
+	}
+}
+
+func (a *app) printForecast(f plan.Forecast) {
+	a.paragraph("", f.Workload)
+	a.printCandidates(f)
+	a.section("Rules of thumb for hand-rolled keys, data only", func(row func(string, ...string)) {
+		for _, rule := range f.RulesOfThumb {
+			row(rule.Name, rule.Working, "= "+formatByteRange(rule.Bytes, rule.High))
+		}
+	})
+	a.printMeasurements(f)
+	r := f.Recommendation
+	a.printWorking(f.Candidate(cmp.Or(r.Candidate, f.Candidates[0].Name)), f.Hosting)
+	a.printNotes(f.Notes)
+	a.println("")
+	a.println("Recommendation: %s.", r.Summary)
+	a.paragraph("", r.Reason)
+	if r.Command != "" {
+		a.println("")
+		a.println("  %s", r.Command)
+	}
+}
+
+// formatByteRange names a unit once if both ends have it. A high of zero is no range.
+func formatByteRange(low, high float64) string {
+	if high == 0 {
+		return amount.Bytes(low)
+	}
+	_, unit, _ := strings.Cut(amount.Bytes(high), " ")
+	return strings.TrimSuffix(amount.Bytes(low), " "+unit) + "–" + amount.Bytes(high)
+}
+
+func (a *app) printCandidates(f plan.Forecast) {
+	a.println("")
+	t := a.newTable("  ", "DATA", "PER "+strings.ToUpper(f.Unit), "+HEADROOM", "+REPLICAS", "SHARDS", "A MONTH")
+	var unfit []string
+	for _, c := range f.Candidates {
+		mark := "  "
+		if c.Name == f.Recommendation.Candidate {
+			mark = "> "
+		} else if c.Unfit != "" {
+			mark, unfit = "x ", append(unfit, c.Name+": "+c.Unfit)
+		}
+		t.row(mark+c.Name, amount.Bytes(c.DataBytes), amount.Bytes(c.DataBytes/f.Items), amount.Bytes(c.MemoryBytes), amount.Bytes(c.TotalBytes),
+			amount.Count(float64(c.Primaries)), amount.Money(c.MonthlyCost))
+	}
+	t.flush()
+	if len(unfit) > 0 {
+		a.println("")
+		a.paragraph("x ", strings.Join(unfit, "; "))
+	}
+}
+
+func (a *app) printMeasurements(f plan.Forecast) {
+	var rows [][]string
+	var last *plan.Measurement
+	for _, c := range f.Candidates {
+		// Neighbours that differ only outside Redis share one.
+		if m := c.Measurement; m != nil && m != last {
+			name, _, _ := strings.Cut(c.Name, "/")
+			verdict := "expected " + amount.Bytes(m.ModelBytes)
+			if m.Noisy {
+				verdict += "; noisy"
+			}
+			if !m.Applied {
+				verdict += "; not used"
+			}
+			rows, last = append(rows, []string{name, amount.Of(float64(m.Items), "item"), amount.Bytes(m.Bytes), verdict}), m
+		}
+	}
+	if len(rows) > 0 {
+		a.section("Samples weighed on the server, and removed", func(row func(string, ...string)) {
+			for _, cells := range rows {
+				row(cells[0], cells[1:]...)
+			}
+		})
+	}
+}
+
+func (a *app) printWorking(c plan.Candidate, h plan.Hosting) {
+	a.section("Working for "+c.Name, func(row func(string, ...string)) {
+		for _, term := range c.Terms {
+			row(term.Name, amount.Count(term.Count)+" × "+amount.Bytes(term.BytesEach), "= "+amount.Bytes(term.Bytes))
+		}
+		row("data", "", "= "+amount.Bytes(c.DataBytes))
+		row("with headroom", fmt.Sprintf("× %g", h.Headroom), "= "+amount.Bytes(c.MemoryBytes))
+		row("shards", "÷ "+amount.Bytes(h.NodeBytes)+" a node", "= "+amount.Count(float64(c.Primaries)))
+		row("with "+quantity(h.Copies-1, "replica"), fmt.Sprintf("× %d", h.Copies), "= "+amount.Bytes(c.TotalBytes)+" on "+amount.Of(float64(c.Nodes), "node"))
+		cost := fmt.Sprintf("%s × %g a GB", amount.Bytes(c.TotalBytes), h.Price)
+		if h.NodePrice > 0 {
+			cost = fmt.Sprintf("%s × %s", amount.Of(float64(c.Nodes), "node"), amount.Money(h.NodePrice))
+		}
+		if c.ColdBytes > 0 {
+			row("a month", cost, "")
+			row("and cold files", fmt.Sprintf("+ %s × %g a GB", amount.Bytes(c.ColdBytes), h.ColdPrice), "= "+amount.Money(c.MonthlyCost))
+		} else {
+			row("a month", cost, "= "+amount.Money(c.MonthlyCost))
+		}
+	})
+}
+
+func (a *app) printChoice(c plan.Choice) {
+	for i, step := range c.Working {
+		a.println("%d. %s", i+1, step.Question)
+		a.paragraph("   ", step.Answer)
+	}
+	a.println("")
+	a.println("Answer: %s.", c.Summary)
+	a.paragraph("", c.Reason)
+	a.println("")
+	a.println("With %s and --ack %s. In redis.conf:", quantity(c.Replicas, "replica"), c.Ack)
+	a.println("")
+	// Redis takes no comment on the line of a setting.
+	for _, s := range c.Settings {
+		a.println("  # %s", s.Why)
+		a.println("  %s %s", s.Name, s.Value)
+	}
+	a.printNotes(c.Notes)
+}

@@ -1,0 +1,165 @@
+package plan
+
+import (
+	"context"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/redis/go-redis/v9"
+
+	"github.com/redoubt/redoubt/graph"
+	"github.com/redoubt/redoubt/internal/edgefile"
+	"github.com/redoubt/redoubt/internal/follow"
+)
+
+// MeasureGraph is [Graph], corrected by a sample. It needs no SQL database. A file gives
+// the form of the ids; how many follows a user has is still the workload's to say.
+func MeasureGraph(ctx context.Context, client redis.UniversalClient, w GraphWorkload, h Hosting, s Sampling) (Forecast, error) {
+	p, err := newGraphPlan(w, h)
+	if err != nil {
+		return Forecast{}, err
+	}
+	if s, err = s.resolve(); err != nil {
+		return Forecast{}, err
+	}
+	sample := graphSample{seen: map[pair]bool{}, users: map[follow.User]*sides{}}
+	if s.File == nil {
+		p.generate(&sample, s.Items)
+	} else if err := p.readSample(ctx, &sample, s); err != nil {
+		return Forecast{}, err
+	}
+	err = p.measure(ctx, client, p.hosting, s, func(_ context.Context, sc *scratch) ([]trial, error) {
+		t := trial{name: string(graph.Redis), items: len(sample.follows), model: graphOverhead}
+		t.load = func(ctx context.Context) error { return sample.load(ctx, sc) }
+		for user, sides := range sample.users {
+			t.model = t.model.plus(userKeys(headKey(sc.prefix, scratchName, float64(len(user.String()))), sides.following, sides.followers, false))
+		}
+		return []trial{t}, nil
+	})
+	if err != nil {
+		return Forecast{}, err
+	}
+	return p.forecast(), nil
+}
+
+type pair struct{ follower, followee follow.User }
+
+// sides has the bytes of a user's records, and how many accounts they follow.
+type sides struct {
+	following, followers float64
+	followees            int
+}
+
+type graphSample struct {
+	follows []pair
+	seen    map[pair]bool
+	users   map[follow.User]*sides
+}
+
+func (g *graphSample) user(u follow.User) *sides {
+	if g.users[u] == nil {
+		g.users[u] = new(sides)
+	}
+	return g.users[u]
+}
+
+// add passes over what a graph would not store.
+func (g *graphSample) add(p pair) {
+	if p.follower == p.followee || g.seen[p] || g.user(p.follower).followees == mostFollowing {
+		return
+	}
+	g.seen[p], g.follows = true, append(g.follows, p)
+	from, to := g.user(p.follower), g.user(p.followee)
+	from.followees++
+	from.following += float64(recordTime + len(p.followee))
+	to.followers += float64(recordTime + len(p.follower))
+}
+
+func randomUUID(random *rand.Rand) string {
+	var id uuid.UUID
+	for i := range id {
+		id[i] = byte(random.Uint32())
+	}
+	return id.String()
+}
+
+// generateUsers returns n of the workload's, all different.
+func (p *graphPlan) generateUsers(n int) []follow.User {
+	random, users := newRandom(), make([]follow.User, n)
+	for i := range users {
+		id := strconv.FormatInt(1+int64(i)*(p.Users/int64(n)), 10)
+		switch p.IDs {
+		case WideIDs:
+			id = strconv.FormatInt(random.Int64(), 10)
+		case UUIDs:
+			id = randomUUID(random)
+		}
+		users[i], _ = follow.ParseUser(id) // All these are valid.
+	}
+	return users
+}
+
+// generate gives users as many followees as the workload's have, until there are enough.
+func (p *graphPlan) generate(sample *graphSample, items int) {
+	each := min(int(math.Round(p.Follows)), items)
+	users := p.generateUsers(int(min(int64(max(items/each, each+1)), p.Users)))
+	others, random := slices.Clone(users), newRandom()
+	for _, follower := range users[:min(len(users), items/each)] {
+		for i := 0; sample.user(follower).followees < each; i++ {
+			j := i + random.IntN(len(others)-i)
+			others[i], others[j] = others[j], others[i]
+			sample.add(pair{follower, others[i]})
+		}
+	}
+}
+
+// readSample takes the first follows of a file, and the sizes of ids from all of it.
+func (p *graphPlan) readSample(ctx context.Context, sample *graphSample, s Sampling) error {
+	p.ids = idProfile{}
+	// Every time takes four bytes, so the file's need not be understood.
+	options := edgefile.Options{FollowerColumn: s.FollowerColumn, FolloweeColumn: s.FolloweeColumn, Header: s.Header, TimeColumn: "none"}
+	rows := rowLimit{ctx: ctx}
+	summary, err := edgefile.Read(s.File, options, func(row edgefile.Row) error {
+		p.ids.add(row.Follower)
+		p.ids.add(row.Followee)
+		if row.Verb == follow.Follow && len(sample.follows) < s.Items {
+			sample.add(pair{row.Follower, row.Followee})
+		}
+		return rows.count(1)
+	})
+	p.noteBadLines(summary.Bad)
+	return p.conclude(s, err, len(sample.follows), "follows", summary.Notes)
+}
+
+func (g *graphSample) load(ctx context.Context, sc *scratch) error {
+	const followsPerStep = 10_000
+	db, err := graph.Open(ctx, sc.client.Redis, graph.Options{Prefix: sc.prefix, AllowEviction: true, NoUpkeep: true})
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	var created *graph.Graph
+	err = finishing(ctx, func(ctx context.Context) (err error) {
+		created, err = db.Create(ctx, scratchName, graph.Settings{MaxFollowing: mostFollowing, Shards: 1})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	at := sampleEpoch
+	for step := range slices.Chunk(g.follows, followsPerStep) {
+		im := created.Import(graph.ImportOptions{})
+		for _, p := range step {
+			at = at.Add(time.Second)
+			_ = im.Add(graph.Change{Follower: p.follower.String(), Followee: p.followee.String(), At: at}) // Commit repeats its error.
+		}
+		if err := finishing(ctx, func(ctx context.Context) error { _, err := im.Commit(ctx); return err }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
