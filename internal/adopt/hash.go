@@ -21,11 +21,7 @@ const (
 
 // readHash reads a bucket whose fields are times, or offsets from the key's.
 func (r *reader) readHash(ctx context.Context, k key) error {
-	var start int64
-	id, err := newID(r.name(k), k.labels)
-	if err == nil && r.Format.OffsetUnit > 0 {
-		start, err = r.keyTimes.read(k.time)
-	}
+	id, start, err := r.bucketOf(k)
 	if err != nil {
 		return r.settle(k, "", err)
 	}
@@ -36,6 +32,14 @@ func (r *reader) readHash(ctx context.Context, k key) error {
 		}
 		return err
 	})
+}
+
+// bucketOf returns a key's series, and the time that any offsets in it count from.
+func (r *reader) bucketOf(k key) (id labels.ID, start int64, err error) {
+	if id, err = newID(r.name(k), k.labels); err == nil && r.Format.OffsetUnit > 0 {
+		start, err = r.keyTimes.read(k.time)
+	}
+	return id, start, err
 }
 
 func (r *reader) readField(k key, id labels.ID, start int64, field, value string) (err error) {

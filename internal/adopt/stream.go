@@ -111,7 +111,7 @@ func (r *reader) valueFields(entry redis.XMessage) (fields []string, err error) 
 	for field := range entry.Values {
 		switch {
 		case len(f.ValueFields) > 0 && !slices.Contains(f.ValueFields, field), field == f.TimeField, slices.Contains(f.LabelFields, field):
-		case len(f.ValueFields) == 0 && f.TimeField == "" && slices.Contains(timeFields, strings.ToLower(field)):
+		case len(f.ValueFields) == 0 && f.TimeField == "" && IsTimeField(field):
 			return nil, fault.Invalidf("the time may be the entry's id or its field %q; give --time-field for the field, or --value-field to go by the id", field)
 		default:
 			fields = append(fields, field)

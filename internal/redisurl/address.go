@@ -50,6 +50,8 @@ type address struct {
 	socket string
 	path   string // without outer slashes
 	query  url.Values
+	// anyRole accepts a replica.
+	anyRole bool
 }
 
 // urlParts matches any text, as scheme, login, hosts, and path with query. The

@@ -81,7 +81,7 @@ func openServer(ctx context.Context, addr *address) (redis.UniversalClient, erro
 		return nil, explain(err)
 	}
 	mode, role := hello.Val()["mode"], hello.Val()["role"]
-	if mode != "cluster" && mode != "sentinel" && role != "replica" {
+	if mode != "cluster" && mode != "sentinel" && (role != "replica" || addr.anyRole) {
 		return client, nil
 	}
 	client.Close()

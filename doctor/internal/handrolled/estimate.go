@@ -1,0 +1,107 @@
+package handrolled
+
+import (
+	"slices"
+	"time"
+
+	"github.com/redoubt/redoubt/internal/chunk"
+	"github.com/redoubt/redoubt/internal/point"
+	"github.com/redoubt/redoubt/internal/timetext"
+)
+
+const (
+	// What a store takes besides its chunks: for the keys of a series and its place in
+	// the catalog, and for the allocator's rounding. See docs/performance.md.
+	bytesPerSeries = 300
+	allocatorSlack = 1.15
+)
+
+// Estimate is what adopting some keys would do.
+type Estimate struct {
+	Database int
+	Type     string
+	// Args follow "redoubt series adopt", and begin with the pattern.
+	Args []string
+	// OffsetUnit is set if it had to be guessed.
+	OffsetUnit time.Duration
+
+	Keys, Series, Points int64
+	// BytesNow is 0 if the server would not say.
+	BytesNow, BytesAfter int64
+	// SampledPoints were encoded in SampledBytes.
+	SampledPoints, SampledBytes int64
+}
+
+// Estimates judges families that have been sampled. It gives one for each command.
+func Estimates(families []*Family) (all []Estimate) {
+	for _, f := range families {
+		e, ok := f.estimate()
+		if !ok {
+			continue
+		}
+		i := slices.IndexFunc(all, func(o Estimate) bool { return o.Database == e.Database && slices.Equal(o.Args, e.Args) })
+		if i < 0 {
+			all = append(all, e)
+			continue
+		}
+		sum := &all[i]
+		sum.Keys, sum.Series, sum.Points = sum.Keys+e.Keys, sum.Series+e.Series, sum.Points+e.Points
+		sum.BytesNow, sum.BytesAfter = sum.BytesNow+e.BytesNow, sum.BytesAfter+e.BytesAfter
+	}
+	return all
+}
+
+func (f *Family) estimate() (e Estimate, ok bool) {
+	i, ok := f.interpret()
+	if !ok {
+		return e, false
+	}
+	e = Estimate{Database: f.Database, Type: f.Type, Args: i.args(), OffsetUnit: i.format.OffsetUnit, Keys: f.Keys}
+	for _, points := range i.series {
+		for n := range points { // A store keeps milliseconds unless told otherwise.
+			points[n].Time = point.Floor(points[n].Time, time.Millisecond.Microseconds())
+		}
+		for _, c := range chunk.EncodeAll(nil, points) {
+			e.SampledPoints, e.SampledBytes = e.SampledPoints+int64(c.Count), e.SampledBytes+int64(len(c.Bytes))
+		}
+	}
+	var items, bytes, measured int64
+	for _, s := range f.samples {
+		bytes, measured = bytes+s.bytes, measured+s.measured
+		for _, excerpt := range s.excerpts {
+			items += int64(itemsOf(excerpt))
+		}
+	}
+
+	// A stream's entry may give several points, and the stream several series.
+	e.Points = scale(f.Elements, e.SampledPoints, items)
+	e.Series = scale(int64(len(f.series)), int64(len(i.series)), int64(f.seriesRead()))
+	if i.timeIsID {
+		e.Series = scale(f.Keys, int64(len(i.series)), int64(len(f.excerpts())))
+	}
+	e.BytesAfter = int64(allocatorSlack*float64(scale(e.Points, e.SampledBytes, e.SampledPoints))) + e.Series*bytesPerSeries
+	if measured > 0 {
+		e.BytesNow = scale(f.Elements, bytes, measured)
+	}
+	return e, measured == 0 || e.BytesAfter < e.BytesNow
+}
+
+func scale(n, by, over int64) int64 { return int64(float64(n) * float64(by) / float64(over)) }
+
+func (i interpretation) args() []string {
+	args := []string{i.pattern}
+	flag := func(name, value string) {
+		if value != "" {
+			args = append(args, name, value)
+		}
+	}
+	flag("--key-time", i.format.KeyTime)
+	if i.format.OffsetUnit > 0 {
+		flag("--offset-unit", timetext.FormatDuration(i.format.OffsetUnit))
+	}
+	flag("--time-field", i.format.TimeField)
+	for _, field := range i.format.LabelFields {
+		flag("--label-field", field)
+	}
+	return args
+}
