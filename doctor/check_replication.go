@@ -12,7 +12,7 @@ const (
 
 var (
 	nodeDown     = problem{"A node is down", "Start it, or remove it from the set-up if it is gone for good."}
-	clusterFails = problem{"The Cluster does not serve all its slots", "Bring back the missing primaries, or run CLUSTER FAILOVER FORCE on their replicas."}
+	clusterFails = problem{"The Cluster does not serve all its slots", "Bring back the missing primaries, or run CLUSTER FAILOVER FORCE on their replicas. redis-cli --cluster check shows slots with no owner."}
 
 	noReplica = problem{
 		"A primary has no replica",
@@ -72,7 +72,9 @@ func checkNodes(v *verdict, f *facts) {
 		}
 	}
 	if f.topology == cluster && v.knows(nil, f.clusterInfo.lacks("cluster_state", "cluster_slots_ok")) {
-		if f.clusterInfo.text("cluster_state") != "ok" || f.clusterInfo.number("cluster_slots_fail") > 0 {
+		// Without cluster-require-full-coverage, the state stays ok while slots are missing.
+		served := f.clusterInfo.number("cluster_slots_ok") + f.clusterInfo.number("cluster_slots_pfail")
+		if f.clusterInfo.text("cluster_state") != "ok" || served < slotCount {
 			v.add(Critical, clusterFails, nil, "%s", f.clusterInfo.quote("cluster_state", "cluster_slots_ok"))
 		}
 	}

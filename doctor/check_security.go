@@ -5,12 +5,16 @@ import (
 	"strings"
 )
 
+const defaultUser = "default"
+
 const setPassword = "Give each application an ACL user, and then run ACL SETUSER default off. Replicas and Sentinels need their logins first."
 
 var (
 	openToNetwork = problem{"Anyone who can reach the port can use the server without a password", setPassword}
 	openToMachine = problem{"Any program on the machine can use the server without a password", setPassword}
 	openToGuests  = problem{"The default user needs no password, though its rights are limited", "Run ACL SETUSER default off."}
+	userOpen      = problem{"Anyone who knows a user's name can log in as that user", "Run ACL SETUSER NAME >PASSWORD, then ACL SAVE or CONFIG REWRITE."}
+	loneAdmin     = problem{"One user can erase the data, and is taken for the administrator", "See that no application logs in as that user."}
 	commandsOpen  = problem{
 		"One mistaken command can erase the data or stall the server",
 		"Run ACL SETUSER NAME -flushall -flushdb -keys for each such user, then ACL SAVE or CONFIG REWRITE. Keep a separate user for administration.",
@@ -49,18 +53,37 @@ func checkPassword(v *verdict, f *facts) {
 	}
 }
 
-func checkOpenCommands(v *verdict, f *facts) {
+func checkUserPasswords(v *verdict, f *facts) {
 	for _, n := range f.servers {
-		v.knows(n, n.openCommands.gap)
-		var users []string
-		commands := map[string][]string{}
-		for _, p := range n.openCommands.value {
-			if commands[p.user] = append(commands[p.user], p.command); len(commands[p.user]) == 1 {
-				users = append(users, p.user)
+		if n.needsCertificate() || !v.knows(n, n.users.gap) {
+			continue
+		}
+		for _, u := range n.users.value {
+			if !u.hasPassword && u.name != defaultUser { // That one is checkPassword's.
+				v.add(unlessPrivate(n, Warning), userOpen, n, "user %q has nopass", u.name)
 			}
 		}
-		for _, user := range users {
-			v.add(unlessPrivate(n, Warning), commandsOpen, n, "user %q may run %s", user, strings.Join(commands[user], ", "))
+	}
+}
+
+// hasLoneAdmin reports whether one named user has the dangerous commands, and
+// applications have another to write as.
+func (n *node) hasLoneAdmin() bool {
+	open := n.openCommands.value
+	return len(open) == 1 && open[defaultUser] == nil &&
+		slices.ContainsFunc(n.users.value, func(u user) bool { return u.mayWrite && open[u.name] == nil })
+}
+
+func checkOpenCommands(v *verdict, f *facts) {
+	for _, n := range f.servers {
+		severity, p := unlessPrivate(n, Warning), commandsOpen
+		if v.knows(n, n.openCommands.gap) && n.hasLoneAdmin() {
+			severity, p = Note, loneAdmin
+		}
+		for _, u := range n.users.value {
+			if commands := n.openCommands.value[u.name]; commands != nil {
+				v.add(severity, p, n, "user %q may run %s", u.name, strings.Join(commands, ", "))
+			}
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 const (
 	nodesAtOnce = 16
+	slotCount   = 16384
 	// longestChain ends a walk through servers that replicate each other.
 	longestChain = 8
 )
@@ -165,7 +166,7 @@ func discoverCluster(ctx context.Context, a access, seed *node) *facts {
 			members[0].addReplica(member)
 		}
 		// Some versions show no slots for a primary that has failed and still owns them.
-		members[0].slotless = len(shard.Slots) == 0 && (!members[0].reportedDown || f.clusterInfo.text("cluster_state") == "ok")
+		members[0].slotless = len(shard.Slots) == 0 && (!members[0].reportedDown || f.clusterInfo.text("cluster_slots_fail") == "0")
 		matchLinks(members[0])
 	}
 	return f
@@ -177,7 +178,6 @@ func gatherClusterInfo(ctx context.Context, client *redis.Client) fields {
 }
 
 func firstSlot(shard redis.ClusterShard) int64 {
-	const slotCount = 16384
 	if len(shard.Slots) == 0 {
 		return slotCount
 	}

@@ -30,7 +30,7 @@ type Options struct {
 	// Prefix starts Redoubt's own keys. The default is rd.
 	Prefix string
 	// Quick leaves out the scan of keys, and the checks that need it. What remains,
-	// all of [Report.Risks] included, takes about a dozen commands a node.
+	// all of [Report.Risks] included, takes about twenty round trips a node.
 	Quick bool
 	// MaxKeys is about the most keys to scan, over all primaries and databases.
 	MaxKeys int

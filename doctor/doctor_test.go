@@ -17,7 +17,7 @@ import (
 )
 
 // doctorRules are those of the user in docs/doctor.md.
-const doctorRules = "%R~* +@read +@connection -keys +info +config|get +slowlog|get +pubsub|numsub +acl|whoami +acl|list +acl|dryrun +cluster|shards +cluster|info"
+const doctorRules = "%R~* +@read +@connection -keys +info +config|get +slowlog|get +pubsub|numsub +acl|list +acl|dryrun +cluster|shards +cluster|info"
 
 func TestASoundSetUpIsQuiet(t *testing.T) {
 	t.Parallel()
@@ -28,7 +28,7 @@ func TestASoundSetUpIsQuiet(t *testing.T) {
 	e.findsOnly()
 	e.roles("primary replica")
 	e.risks("seconds seconds seconds manual")
-	if len(e.Passed) != 21 || *e.Scan != (doctor.KeyScan{Scanned: 4, Total: 4, Complete: true}) || !strings.Contains(e.Risks.LostMachine.Summary, "10 s") {
+	if len(e.Passed) != 22 || *e.Scan != (doctor.KeyScan{Scanned: 4, Total: 4, Complete: true}) || !strings.Contains(e.Risks.LostMachine.Summary, "10 s") {
 		t.Error(e)
 	}
 }
@@ -57,7 +57,7 @@ func TestItOnlyReads(t *testing.T) {
 	}
 	// One who could change anything tries nothing.
 	examine(t, admin, doctor.Options{})
-	harmless := strings.Fields(`hello auth ping info config|get config|resetstat slowlog|get pubsub|numsub command|info acl|whoami acl|list acl|dryrun
+	harmless := strings.Fields(`hello auth ping info config|get config|resetstat slowlog|get pubsub|numsub command|info acl|list acl|dryrun
 		client|no-touch client|setinfo replconf scan type strlen scard zcard hlen xlen srandmember zrange hscan xrange getrange memory|usage`)
 	for name := range admin.InfoMap(t.Context(), "commandstats").Val()["Commandstats"] {
 		if !slices.Contains(harmless, strings.TrimPrefix(name, "cmdstat_")) {
@@ -92,7 +92,8 @@ func TestADeniedCommandIsUnknownAndNeverFine(t *testing.T) {
 	e := examine(t, login(t, server, "managed"), doctor.Options{})
 	e.finds("persistence", doctor.Unknown, "CONFIG GET was refused: NOPERM")
 	e.finds("slow-log", doctor.Unknown, "SLOWLOG GET")
-	e.finds("open-commands", doctor.Unknown, "ACL DRYRUN")
+	e.finds("open-commands", doctor.Unknown, "ACL LIST")
+	e.finds("user-passwords", doctor.Unknown, "ACL LIST")
 	e.finds("compact-encodings", doctor.Unknown, "CONFIG GET")
 	e.finds("eviction-policy", doctor.Critical, "allkeys-lru") // INFO has these.
 	e.finds("password", doctor.Warning)

@@ -64,8 +64,10 @@ type node struct {
 	watch  fields
 	quorum answer[string]
 
-	stranger     answer[admission]
-	openCommands answer[[]permission]
+	stranger answer[admission]
+	users    answer[[]user]
+	// openCommands has the dangerous commands of each user who may run any.
+	openCommands answer[map[string][]string]
 	timeSeries   answer[bool]
 	// watchers counts the Sentinels that are connected to a server.
 	watchers answer[int64]

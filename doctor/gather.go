@@ -3,9 +3,7 @@ package doctor
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/redis/go-redis/v9"
 
@@ -20,8 +18,6 @@ var settings = []string{
 	hashLimit, sortedSetLimit, integerSetLimit, setLimit,
 }
 
-var dangerousCommands = [][]string{{"flushall"}, {"flushdb"}, {"keys", "*"}}
-
 const slowLogEntries = 1024
 
 // admission is what becomes of a client that does not log in.
@@ -33,9 +29,6 @@ const (
 	restricted
 	letIn
 )
-
-// permission is a dangerous command that a user may run.
-type permission struct{ user, command string }
 
 // meet gathers what servers and Sentinels have in common.
 func meet(ctx context.Context, client *redis.Client, options redis.Options) *node {
@@ -72,7 +65,7 @@ func (n *node) fail(err error) {
 	g := unreachable(err)
 	n.failure = err
 	n.info.gap, n.config.gap, n.watch.gap, n.quorum.gap, n.stranger.gap = g, g, g, g, g
-	n.openCommands.gap, n.timeSeries.gap, n.watchers.gap, n.slowLog.gap = g, g, g, g
+	n.users.gap, n.openCommands.gap, n.timeSeries.gap, n.watchers.gap, n.slowLog.gap = g, g, g, g, g
 }
 
 func gatherServer(ctx context.Context, a access, addr string) *node {
@@ -102,7 +95,7 @@ func gatherServer(ctx context.Context, a access, addr string) *node {
 	if has, err := hasCommand(ctx, client, "ts.add"); err == nil && !n.timeSeries.value {
 		n.timeSeries = answer[bool]{value: has}
 	}
-	n.openCommands = gatherPermissions(ctx, client)
+	n.users, n.openCommands = gatherUsers(ctx, client)
 	return n
 }
 
@@ -115,6 +108,8 @@ func knock(ctx context.Context, options redis.Options, addr string) answer[admis
 		return answer[admission]{value: turnedAway}
 	case redis.HasErrorPrefix(err, "NOPERM"):
 		return answer[admission]{value: restricted}
+	case redis.HasErrorPrefix(err, "MISCONF"), redis.HasErrorPrefix(err, "MASTERDOWN"), redis.HasErrorPrefix(err, "LOADING"):
+		return answer[admission]{value: letIn} // A server says these only once it has accepted the user.
 	default:
 		return answer[admission]{letIn, gapOf("PING without a login", err)}
 	}
@@ -124,45 +119,4 @@ func knock(ctx context.Context, options redis.Options, addr string) answer[admis
 func hasCommand(ctx context.Context, client *redis.Client, name string) (bool, error) {
 	found, err := client.Do(ctx, "command", "info", name).Slice()
 	return len(found) == 1 && found[0] != nil, err
-}
-
-// gatherPermissions asks what our user and the default one could run, and runs nothing.
-func gatherPermissions(ctx context.Context, client *redis.Client) (open answer[[]permission]) {
-	users, usersGap := usersAtStake(ctx, client)
-	for _, command := range dangerousCommands {
-		if has, err := hasCommand(ctx, client, command[0]); err == nil && !has {
-			continue
-		}
-		words := make([]any, len(command))
-		for i, word := range command {
-			words[i] = word
-		}
-		for _, user := range users {
-			verdict, err := client.ACLDryRun(ctx, user, words...).Result()
-			if verdict == "OK" {
-				open.value = append(open.value, permission{user, strings.ToUpper(command[0])})
-			} else if !redis.HasErrorPrefix(err, fmt.Sprintf("Command '%s' not found", command[0])) {
-				open.gap = cmp.Or(open.gap, gapOf("ACL DRYRUN", err))
-			}
-		}
-		open.gap = cmp.Or(open.gap, usersGap)
-	}
-	return open
-}
-
-// usersAtStake returns our user, and the default one unless it is off.
-func usersAtStake(ctx context.Context, client *redis.Client) (users []string, _ *gap) {
-	me, err := client.ACLWhoAmI(ctx).Result()
-	if err != nil {
-		return nil, gapOf("ACL WHOAMI", err)
-	} else if users = append(users, me); me == "default" {
-		return users, nil
-	}
-	all, err := client.ACLList(ctx).Result()
-	if slices.ContainsFunc(all, func(rules string) bool {
-		return strings.HasPrefix(rules, "user default ") && slices.Contains(strings.Fields(rules), "on")
-	}) {
-		users = append(users, "default")
-	}
-	return users, gapOf("ACL LIST", err)
 }

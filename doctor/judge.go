@@ -36,6 +36,7 @@ var nodeChecks = []check{
 	{"fork-headroom", "the room for a fork", Critical, checkForkHeadroom},
 	{"fragmentation", "fragmentation", Warning, checkFragmentation},
 	{"password", "that a password is needed", Critical, checkPassword},
+	{"user-passwords", "that every user has a password", Warning, checkUserPasswords},
 	{"open-commands", "who may run FLUSHALL, FLUSHDB and KEYS", Warning, checkOpenCommands},
 	{"slow-log", "the slow log", Warning, checkSlowLog},
 	{"timeseries-module", "which nodes have RedisTimeSeries", Warning, checkTimeSeriesModule},

@@ -43,6 +43,17 @@ func TestAPartialScanSaysSo(t *testing.T) {
 	}
 }
 
+func TestTheScanKeepsToItsRate(t *testing.T) {
+	t.Parallel()
+	client := redistest.Start(t).Client()
+	repeat(t, client, 2500, `redis.call('set', i, i)`)
+	// A busy machine can only make it slower.
+	began := time.Now()
+	if e := examine(t, client, doctor.Options{Rate: 4000}); !e.Scan.Complete || time.Since(began) < 2000*time.Second/4000 {
+		t.Errorf("%+v after %v", e.Scan, time.Since(began))
+	}
+}
+
 // readings is Lua for 2,400 readings of each of 5 sensors, ten seconds apart from a midnight: s, t and v.
 const (
 	readings     = `local s, n = i % 5, math.floor(i / 5); local t, v = 1767225600 + 10 * n, string.format('%.1f', 20 + math.random(50) / 10); `

@@ -119,7 +119,20 @@ func TestOpenCommands(t *testing.T) {
 	run(t, app, "acl setuser app -keys")
 	examine(t, app, doctor.Options{}).finds("open-commands", doctor.Warning, `"default"`)
 	run(t, app, "acl setuser default off")
-	examine(t, app, doctor.Options{}).passes("open-commands")
+	examine(t, app, doctor.Options{}).passes("open-commands", "user-passwords")
+
+	// Users other than the doctor's count, and one administrator is no fault.
+	run(t, app, "acl setuser admin on ~* +@all >"+password)
+	examine(t, app, doctor.Options{}).finds("open-commands", doctor.Note, `user "admin" may run FLUSHALL, KEYS`)
+	run(t, app, "acl setuser batch on nopass ~* +keys")
+	e := examine(t, app, doctor.Options{})
+	e.finds("open-commands", doctor.Warning, `"admin"`, `user "batch" may run KEYS`)
+	e.finds("user-passwords", doctor.Warning, `"batch"`)
+	// Where no other user may write, applications must be using that one.
+	run(t, app, "acl deluser batch", "acl setuser app resetkeys %R~*")
+	examine(t, app, doctor.Options{}).finds("open-commands", doctor.Warning, `"admin"`)
+	run(t, app, "acl setuser app -acl|dryrun")
+	examine(t, app, doctor.Options{}).finds("open-commands", doctor.Unknown, "ACL DRYRUN")
 
 	// Renamed commands are closed to all, which takes no ACL command to see.
 	server = redistest.Start(t, "--rename-command", "FLUSHDB", "", "--rename-command", "FLUSHALL", "", "--rename-command", "KEYS", "other", "--rename-command", "ACL", "")

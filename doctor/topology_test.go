@@ -178,6 +178,9 @@ func TestAClusterTooSmallToVote(t *testing.T) {
 		t.Error(e)
 	}
 
+	run(t, cluster.Nodes[0].Client(), "config set cluster-require-full-coverage no", "cluster delslots 0")
+	examine(t, cluster.Nodes[0].Client(), doctor.Options{}).finds("nodes", doctor.Critical, "cluster_slots_ok 16383")
+
 	run(t, cluster.Nodes[0].Client(), "acl setuser default -cluster|shards")
 	if e = examine(t, cluster.Client(), doctor.Options{}); len(e.Passed) > 0 || e.Scan.Complete {
 		t.Errorf("with nodes that it cannot list: %s", e)

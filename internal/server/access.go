@@ -82,6 +82,9 @@ var unusualAccess = map[string]protocol.Access{
 	"series-write": protocol.Write, "series-import": protocol.Write, "series-flush": protocol.Write,
 	"block-add": protocol.Write, "block-allow": protocol.Write, "block-remove": protocol.Write, "block-import": protocol.Write,
 	"graph-follow": protocol.Write, "graph-unfollow": protocol.Write, "graph-remove": protocol.Write, "graph-import": protocol.Write,
+
+	// It names other programs' keys, and the ways into Redis that are open.
+	"doctor-examine": protocol.Admin,
 }
 
 // accessOf takes anything but a GET for an admin's, so that a new route starts closed.

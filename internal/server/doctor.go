@@ -12,16 +12,12 @@ import (
 // Doctor examines the server's own Redis. It fills in the options that say where that is.
 type Doctor func(context.Context, doctor.Options) (doctor.Report, error)
 
-type (
-	doctorInput struct {
-		Exchange
-		Quick   bool `query:"quick" doc:"Leave out the scan of keys"`
-		MaxKeys int  `query:"max-keys" minimum:"1" doc:"About the most keys to scan; 1,000,000 by default"`
-		Rate    int  `query:"rate" minimum:"1" doc:"The most keys to scan in a second; 50,000 by default"`
-	}
-	// doctorReport has a name of its own among the schemas.
-	doctorReport doctor.Report
-)
+type doctorInput struct {
+	Exchange
+	Quick   bool `query:"quick" doc:"Leave out the scan of keys"`
+	MaxKeys int  `query:"max-keys" minimum:"1" doc:"About the most keys to scan; 1,000,000 by default"`
+	Rate    int  `query:"rate" minimum:"1" doc:"The most keys to scan in a second; 50,000 by default"`
+}
 
 func doctorOp(id, path, summary string) huma.Operation {
 	return huma.Operation{OperationID: "doctor-" + id, Method: get, Path: "/v1/doctor" + path, Summary: summary, Tags: []string{"doctor"}}
@@ -31,16 +27,15 @@ func (s *Server) addDoctorRoutes() {
 	// Scans side by side would add up to more than the pace of any.
 	scans := slots.New("key scans", 1, s.config.Metrics)
 	untimedRoute(s, doctorOp("examine", "", "Audit the settings and keys of this Redis"),
-		func(ctx context.Context, in *doctorInput) (doctorReport, error) {
+		func(ctx context.Context, in *doctorInput) (doctor.Report, error) {
 			if !in.Quick {
 				if err := scans.Take(ctx); err != nil {
-					return doctorReport{}, err
+					return doctor.Report{}, err
 				}
 				defer scans.Release()
 			}
-			return atLength(&in.Exchange, func() (doctorReport, error) {
-				report, err := s.config.Doctor(ctx, doctor.Options{Quick: in.Quick, MaxKeys: in.MaxKeys, Rate: in.Rate})
-				return doctorReport(report), err
+			return atLength(&in.Exchange, func() (doctor.Report, error) {
+				return s.config.Doctor(ctx, doctor.Options{Quick: in.Quick, MaxKeys: in.MaxKeys, Rate: in.Rate})
 			})
 		})
 	route(s, doctorOp("risks", "/risks", "Say what a crash, a power cut and a lost machine would lose"),

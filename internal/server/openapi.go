@@ -8,6 +8,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
+	"github.com/redoubt/redoubt/doctor"
 	"github.com/redoubt/redoubt/internal/blockapi"
 	"github.com/redoubt/redoubt/internal/graphapi"
 	"github.com/redoubt/redoubt/internal/seriesapi"
@@ -44,6 +45,8 @@ func schemaName(t reflect.Type, hint string) string {
 		return "Block" + t.Name()
 	case reflect.TypeFor[graphapi.Service]().PkgPath():
 		return "Graph" + t.Name()
+	case reflect.TypeFor[doctor.Report]().PkgPath():
+		return "Doctor" + t.Name()
 	}
 	return huma.DefaultSchemaNamer(t, hint)
 }
