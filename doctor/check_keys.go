@@ -16,14 +16,6 @@ const (
 	maxStringBytes = 16 << 20
 )
 
-// The settings at which compact encodings end. Redis 7.0 lacks the last.
-const (
-	hashLimit       = "hash-max-listpack-entries"
-	sortedSetLimit  = "zset-max-listpack-entries"
-	integerSetLimit = "set-max-intset-entries"
-	setLimit        = "set-max-listpack-entries"
-)
-
 var (
 	keysTooBig = problem{
 		"Some keys are so big that reading, deleting or moving one stalls the server",
@@ -37,6 +29,10 @@ var (
 		"Some keys are just past a compact encoding, and take several times the memory for it",
 		"Split them, or raise the setting. A key becomes compact again only when it is rewritten or loaded at a restart, and if its values are at most 64 bytes.",
 	}
+	lostCompact = problem{
+		"Some small keys have lost their compact encoding, to one long value or to elements that have since gone",
+		"Keep values within hash-max-listpack-value and zset-max-listpack-value, or raise those. Then rewrite the keys, or restart.",
+	}
 )
 
 var typeNouns = map[string]string{"zset": "sorted set", "hash": "hash", "stream": "stream", "string": "string", "set": "set", "list": "list"}
@@ -46,12 +42,6 @@ func isBig(key keyscan.Key) bool {
 		return key.Length > maxStringBytes
 	}
 	return key.Length > maxElements
-}
-
-// isJustPast reports whether a key has up to twice the elements that a setting allows.
-func isJustPast(setting string, key foundKey) bool {
-	limit := key.node.config.number(setting)
-	return limit < key.Length && key.Length <= 2*limit
 }
 
 func (k foundKey) String() string {
@@ -91,11 +81,15 @@ func checkCompactEncodings(v *verdict, f *facts) {
 	for _, n := range f.primaries() {
 		v.knows(n, n.config.lacks(hashLimit, sortedSetLimit, integerSetLimit))
 	}
-	for _, setting := range slices.Sorted(maps.Keys(f.keys.pastCompact)) {
-		t := f.keys.pastCompact[setting]
+	for _, setting := range slices.Sorted(maps.Keys(f.keys.encodings.justPast)) {
+		t := f.keys.encodings.justPast[setting]
 		example := t.longest[0]
 		v.add(Note, nearlyCompact, nil, "%s within twice %s; %s", count(t.count, "key"), example.node.config.quote(setting), example)
 	}
+	if t := f.keys.encodings.converted; t.count > 0 {
+		v.add(Note, lostCompact, nil, "%s; %s", count(t.count, "key"), t.longest[0])
+	}
+	v.knows(nil, f.keys.encodings.gap)
 }
 
 func checkHandRolledSeries(v *verdict, f *facts) {

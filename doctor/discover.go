@@ -216,7 +216,8 @@ func matchLinks(primary *node) {
 	match := func(fits func(replica *node, link fields) bool) {
 		for _, replica := range primary.replicas {
 			if i := slices.IndexFunc(links, func(link fields) bool { return fits(replica, link) }); i >= 0 && replica.link.values == nil {
-				replica.link, links = links[i], slices.Delete(links, i, i+1)
+				replica.link = links[i]
+				links = slices.Delete(links, i, i+1)
 			}
 		}
 	}

@@ -17,7 +17,7 @@ import (
 )
 
 // doctorRules are those of the user in docs/doctor.md.
-const doctorRules = "%R~* +@read +@connection -keys +info +config|get +slowlog|get +pubsub|numsub +acl|list +acl|dryrun +cluster|shards +cluster|info"
+const doctorRules = "%R~* +@read +hello +ping +select +command|info +client|no-touch -keys +info +config|get +slowlog|get +pubsub|numsub +acl|list +acl|dryrun +cluster|shards +cluster|info"
 
 func TestASoundSetUpIsQuiet(t *testing.T) {
 	t.Parallel()
@@ -39,7 +39,7 @@ func TestItOnlyReads(t *testing.T) {
 	admin := login(t, primary, "")
 	repeat(t, admin, 600, `local t = 1700000000 + i
 		redis.call('zadd', 'z:1', t, t .. ':1.5'); redis.call('hset', 'h:1', t, 1); redis.call('set', 'p:1:' .. t, 1)
-		redis.call('xadd', 'x:1', t .. '000-0', 'value', 1); redis.call('sadd', 'ids', i)`)
+		redis.call('xadd', 'x:1', t .. '000-0', 'value', 1); redis.call('sadd', 'ids', i); redis.call('hset', 'small', i % 20, 1)`)
 	for _, server := range []*redistest.Server{primary, replica} {
 		run(t, login(t, server, ""), "acl setuser doctor on >"+password+" "+doctorRules)
 	}
@@ -58,7 +58,7 @@ func TestItOnlyReads(t *testing.T) {
 	// One who could change anything tries nothing.
 	examine(t, admin, doctor.Options{})
 	harmless := strings.Fields(`hello auth ping info config|get config|resetstat slowlog|get pubsub|numsub command|info acl|list acl|dryrun
-		client|no-touch client|setinfo replconf scan type strlen scard zcard hlen xlen srandmember zrange hscan xrange getrange memory|usage`)
+		client|no-touch client|setinfo replconf scan type strlen scard zcard hlen xlen srandmember zrange hscan xrange getrange memory|usage object|encoding`)
 	for name := range admin.InfoMap(t.Context(), "commandstats").Val()["Commandstats"] {
 		if !slices.Contains(harmless, strings.TrimPrefix(name, "cmdstat_")) {
 			t.Errorf("the server was sent %s", name)

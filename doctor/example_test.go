@@ -4,22 +4,32 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"os"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/redoubt/redoubt/doctor"
 )
 
+// The server here has an AOF and no replica.
 func ExampleExamine() {
-	client := redis.NewClient(&redis.Options{Addr: "localhost:6379"})
-	report, err := doctor.Examine(context.Background(), client, doctor.Options{})
+	options, err := redis.ParseURL(os.Getenv("REDIS_URL"))
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println("A power cut loses:", report.Risks.PowerCut.Summary)
-	for _, finding := range report.Findings {
-		fmt.Println(finding.Severity, finding.Summary, finding.Evidence, finding.Fix)
+	report, err := doctor.Examine(context.Background(), redis.NewClient(options), doctor.Options{})
+	if err != nil {
+		log.Fatal(err)
 	}
+	fmt.Println("A lost machine loses:", report.Risks.LostMachine.Summary)
+	for _, finding := range report.Findings {
+		if finding.Check == "replicas" {
+			fmt.Printf("%s. %s\n", finding.Summary, finding.Fix)
+		}
+	}
+	// Output:
+	// A lost machine loses: Everything that is not in a backup elsewhere
+	// A primary has no replica. Add one on another machine, or keep backups off this one.
 }
 
 func ExampleExamine_sentinel() {

@@ -3,8 +3,11 @@ package doctor_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"log"
 	"net"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -12,6 +15,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/redoubt/redoubt/doctor"
+	"github.com/redoubt/redoubt/internal/localredis"
 	"github.com/redoubt/redoubt/internal/redistest"
 )
 
@@ -19,6 +23,25 @@ const password = "s3cret-word"
 
 // durable is the arguments of a server that has a sound AOF and a memory limit.
 var durable = []string{"--appendonly", "yes", "--maxmemory", "200mb"}
+
+// TestMain gives the example a server.
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "doctor")
+	if err != nil {
+		log.Fatal(err)
+	}
+	lease, err := localredis.Acquire(context.Background(), dir, localredis.Options{})
+	if err == nil {
+		err = os.Setenv("REDIS_URL", lease.URL())
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+	m.Run()
+	if err := errors.Join(lease.Release(), os.RemoveAll(dir)); err != nil {
+		log.Fatal(err)
+	}
+}
 
 // run sends commands whose words are parted by spaces.
 func run(t *testing.T, client redis.UniversalClient, commands ...string) {

@@ -25,8 +25,7 @@ type keyFacts struct {
 	unsampled *gap
 
 	big, ownBig tally
-	// pastCompact is by setting.
-	pastCompact map[string]*tally
+	encodings   encodingFacts
 	families    []*handrolled.Family
 	// sources has the URL of each database that is not the caller's.
 	sources map[int]string
@@ -85,7 +84,7 @@ func scanKeys(ctx context.Context, a access, f *facts, options Options) *keyFact
 		now = n.now()
 	}
 	s := &keyScanner{options: options, access: a, census: handrolled.NewCensus(now), clients: map[clientKey]*redis.Client{}}
-	s.pastCompact, s.sources = map[string]*tally{}, map[int]string{}
+	s.encodings.justPast, s.sources = map[string]*tally{}, map[int]string{}
 	defer func() {
 		for client := range maps.Values(s.clients) {
 			client.Close()
@@ -150,7 +149,7 @@ func (s *keyScanner) scan(ctx context.Context, db database, limit int64) (missed
 		if page.Denied > 0 {
 			missed = &gap{"this user may not measure some of the keys", "Run the doctor as a user with %R~* and +@read."}
 		}
-		missed = cmp.Or(missed, s.note(ctx, client, db, page.Keys))
+		s.note(ctx, client, db, page.Keys)
 		seen += int64(len(page.Keys) + page.Denied)
 		if s.Scanned += int64(len(page.Keys)); s.options.Progress != nil {
 			s.options.Progress(s.Scanned)
@@ -166,8 +165,8 @@ func (s *keyScanner) scan(ctx context.Context, db database, limit int64) (missed
 // underAnyPrefix matches the series keys of a Redoubt that has a prefix of its own.
 var underAnyPrefix = regexp.MustCompile(`:ts:[^:]+:\{[^{}]+\}:(log$|slice:\d+:|point:-?\d+:|series:)`)
 
-func (s *keyScanner) note(ctx context.Context, client *redis.Client, db database, keys []keyscan.Key) *gap {
-	var sets []foundKey
+func (s *keyScanner) note(ctx context.Context, client *redis.Client, db database, keys []keyscan.Key) {
+	var others []foundKey
 	for _, key := range keys {
 		found := foundKey{key, db}
 		if strings.HasPrefix(key.Name, s.options.Prefix+":") || underAnyPrefix.MatchString(key.Name) {
@@ -176,45 +175,13 @@ func (s *keyScanner) note(ctx context.Context, client *redis.Client, db database
 			}
 			continue
 		}
-		s.census.Add(db.node.addr, db.index, key)
-		switch {
-		case isBig(key):
+		if s.census.Add(db.node.addr, db.index, key); isBig(key) {
 			s.big.add(found)
-		case key.Type == "hash":
-			s.notePast(hashLimit, found)
-		case key.Type == "zset":
-			s.notePast(sortedSetLimit, found)
-		case key.Type == "set" && (isJustPast(setLimit, found) || isJustPast(integerSetLimit, found)):
-			sets = append(sets, found)
+		} else {
+			others = append(others, found)
 		}
 	}
-	return s.noteSets(ctx, client, sets)
-}
-
-// noteSets looks at a member of each, since sets of integers have a limit of their own.
-func (s *keyScanner) noteSets(ctx context.Context, client *redis.Client, sets []foundKey) *gap {
-	pipe, members := client.Pipeline(), make([]*redis.StringCmd, len(sets))
-	for i, set := range sets {
-		members[i] = pipe.SRandMember(ctx, set.Name)
-	}
-	if _, err := pipe.Exec(ctx); redis.HasErrorPrefix(err, "NOPERM") || err != nil && !isRefusal(err) {
-		return gapOf("SRANDMEMBER", err)
-	}
-	for i, set := range sets {
-		if _, err := strconv.ParseInt(members[i].Val(), 10, 64); err == nil {
-			s.notePast(integerSetLimit, set)
-		} else if members[i].Err() == nil {
-			s.notePast(setLimit, set)
-		}
-	}
-	return nil
-}
-
-func (s *keyScanner) notePast(setting string, key foundKey) {
-	if isJustPast(setting, key) {
-		s.pastCompact[setting] = cmp.Or(s.pastCompact[setting], &tally{})
-		s.pastCompact[setting].add(key)
-	}
+	s.encodings.note(ctx, client, others)
 }
 
 func (s *keyScanner) sampleFamilies(ctx context.Context) {

@@ -21,14 +21,20 @@ func TestBigKeysAndCompactEncodings(t *testing.T) {
 	repeat(t, client, 128, `redis.call('zadd', 'z', i, 'm' .. i)`)
 	repeat(t, client, 200, `redis.call('sadd', 'few ints', i); redis.call('zadd', 'rd:z', i, i)`)
 	repeat(t, client, 600, `redis.call('sadd', 'words', 'w' .. i)`)
+	repeat(t, client, 40, `redis.call('hset', 'profile', i, 'x'); redis.call('hset', 'pages', i, string.rep('x', 500))`)
 	examine(t, client, doctor.Options{}).passes("big-keys", "compact-encodings")
 
-	run(t, client, "rpush queue\x1b[2J x", "rpush rd:ours x", "move queue\x1b[2J 3", "hset h one more", "sadd ints 512", "zadd z 1 more")
+	run(t, client, "rpush queue\x1b[2J x", "rpush rd:ours x", "move queue\x1b[2J 3", "hset h one more", "sadd ints 512", "zadd z 1 more",
+		"hset profile bio "+strings.Repeat("x", 65))
 	e := examine(t, client, doctor.Options{})
 	e.finds("big-keys", doctor.Warning, `"queue\x1b[2J" in database 3 is a list of 100,001 elements`)
 	e.finds("big-keys", doctor.Note, "rd:ours")
 	e.finds("compact-encodings", doctor.Note, `1 key within twice hash-max-listpack-entries 512; "h"`,
 		`1 key within twice set-max-intset-entries 512; "ints"`, `1 key within twice zset-max-listpack-entries 128; "z"`)
+	e.finds("compact-encodings", doctor.Note, "one long value", `1 key; "profile"`)
+
+	run(t, client, "acl setuser default -object")
+	examine(t, client, doctor.Options{}).finds("compact-encodings", doctor.Unknown, "OBJECT ENCODING was refused")
 }
 
 func TestAPartialScanSaysSo(t *testing.T) {
@@ -107,8 +113,8 @@ func TestHandRolledSeriesAreAdoptedAsForecast(t *testing.T) {
 			if err != nil || !done.Complete() || done.Copied != readingCount || done.Series != 5 || done.Keys != f.Saving.Keys {
 				t.Fatalf("%+v, %v", done, err)
 			}
-			if done.First != series.At(time.Unix(firstReading, 0)) || done.Last != series.At(time.Unix(lastReading, 0)) {
-				t.Errorf("the points lie from %v to %v", done.First, done.Last)
+			if done.Span.From != series.At(time.Unix(firstReading, 0)) || done.Span.To != series.At(time.Unix(lastReading, 0)) {
+				t.Errorf("the points lie from %v to %v", done.Span.From, done.Span.To)
 			}
 			forecast, saved := f.Saving.BytesNow-f.Saving.BytesAfter, done.SourceBytes-done.TargetBytes
 			t.Logf("forecast %d to %d bytes; measured %d to %d", f.Saving.BytesNow, f.Saving.BytesAfter, done.SourceBytes, done.TargetBytes)

@@ -55,8 +55,8 @@ func (f *Family) Sample(ctx context.Context, clientOf func(node string) *redis.C
 	return nil
 }
 
-// isGone reports whether a key has been removed, replaced or moved since the scan.
-func isGone(err error) bool {
+// IsGone reports whether a key has been removed, replaced or moved since the scan.
+func IsGone(err error) bool {
 	return errors.Is(err, redis.Nil) || slices.ContainsFunc([]string{"WRONGTYPE", "MOVED", "ASK"}, func(prefix string) bool { return redis.HasErrorPrefix(err, prefix) })
 }
 
@@ -69,7 +69,7 @@ func (s *sample) readStrings(ctx context.Context, clientOf func(string) *redis.C
 		values[i] = pipes[key.node].GetRange(ctx, key.Name, 0, longestNumber)
 	}
 	for _, pipe := range pipes {
-		if _, err := pipe.Exec(ctx); err != nil && !isGone(err) {
+		if _, err := pipe.Exec(ctx); err != nil && !IsGone(err) {
 			return err
 		}
 	}
@@ -92,7 +92,7 @@ func (s *sample) readCollections(ctx context.Context, clientOf func(string) *red
 		if err == nil && len(fmt.Sprint(e.Members, e.Fields, e.Entries)) <= itemsOf(e)*largestItem {
 			e, err = readSome(ctx, clientOf(key.node), key, chunk.MaxPoints, pacer)
 		}
-		if err != nil && !isGone(err) {
+		if err != nil && !IsGone(err) {
 			return err
 		} else if err == nil && itemsOf(e) > 0 {
 			present, s.excerpts = append(present, key), append(s.excerpts, e)
