@@ -62,6 +62,8 @@ func checkSlowLog(v *verdict, f *facts) {
 		}
 		if n.config.number("slowlog-log-slower-than") < 0 || n.config.text("slowlog-max-len") == "0" {
 			v.knows(n, &gap{"it is off: " + n.config.quote("slowlog-log-slower-than", "slowlog-max-len"), "Set slowlog-log-slower-than 10000 and slowlog-max-len 128."})
+		} else if len(n.slowLog.value) == 0 {
+			v.knows(n, n.config.gap) // It may be empty because it is off.
 		}
 		blamed := map[problem][]redis.SlowLog{}
 		for _, entry := range n.slowLog.value {

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/redoubt/redoubt/doctor/internal/handrolled"
 	"github.com/redoubt/redoubt/internal/keyscan"
 	"github.com/redoubt/redoubt/internal/timetext"
@@ -127,7 +129,7 @@ func reportSeries(v *verdict, keys *keyFacts, e handrolled.Estimate) {
 	if !keys.Complete {
 		among = ", among the keys scanned"
 	}
-	v.add(Note, p, nil, "%s with %s of %s%s; %s", count(e.Keys, typeNouns[e.Type]), count(e.Points, "point"), count(e.Series, "series"), among, now)
+	v.add(Note, p, nil, "%s with %s of %s series%s; %s", count(e.Keys, typeNouns[e.Type]), count(e.Points, "point"), humanize.Comma(e.Series), among, now)
 	finding := v.add(Note, p, nil, "a sample of %s encodes in %.2f bytes each, so a store would need about %s",
 		count(e.SampledPoints, "point"), float64(e.SampledBytes)/float64(e.SampledPoints), size(e.BytesAfter))
 	finding.Command, finding.Saving = command, &Saving{e.Keys, e.Points, e.BytesNow, e.BytesAfter}

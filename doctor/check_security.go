@@ -49,6 +49,7 @@ func checkPassword(v *verdict, f *facts) {
 			v.add(Critical, openToNetwork, n, answered)
 		default:
 			v.add(Warning, openToMachine, n, answered)
+			v.knows(n, n.config.gap) // It may listen on the network too.
 		}
 	}
 }

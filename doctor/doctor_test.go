@@ -111,8 +111,11 @@ func TestADeniedCommandIsUnknownAndNeverFine(t *testing.T) {
 
 	examine(t, login(t, server, "narrow"), doctor.Options{}).finds("big-keys", doctor.Unknown, "may not measure")
 
-	renamed := redistest.Start(t, "--rename-command", "CONFIG", "")
-	examine(t, renamed.Client(), doctor.Options{}).finds("persistence", doctor.Unknown, "unknown command")
+	renamed := redistest.Start(t, "--rename-command", "CONFIG", "", "--slowlog-log-slower-than", "-1")
+	e = examine(t, renamed.Client(), doctor.Options{})
+	for _, check := range []string{"persistence", "slow-log", "password"} {
+		e.finds(check, doctor.Unknown, "unknown command")
+	}
 }
 
 func TestThePrivateServerHasOnlyNotes(t *testing.T) {

@@ -22,7 +22,8 @@ import (
 const password = "s3cret-word"
 
 // durable is the arguments of a server that has a sound AOF and a memory limit.
-var durable = []string{"--appendonly", "yes", "--maxmemory", "200mb"}
+// Its slow log passes over the commands that only a busy machine has made slow.
+var durable = []string{"--appendonly", "yes", "--maxmemory", "200mb", "--slowlog-log-slower-than", "5000000"}
 
 // TestMain gives the example a server.
 func TestMain(m *testing.M) {

@@ -99,7 +99,7 @@ func TestHandRolledSeriesAreAdoptedAsForecast(t *testing.T) {
 			t.Parallel()
 			client := redistest.Start(t).Client()
 			repeat(t, client, readingCount, readings+write)
-			f := examine(t, client, doctor.Options{}).finds("hand-rolled-series", doctor.Note, "would save", "12,000 points of 5 series")
+			f := examine(t, client, doctor.Options{}).finds("hand-rolled-series", doctor.Note, "would save", "12,000 points of 5 series;")
 			if got := strings.Join(f.Command, " "); got != "redoubt series adopt "+command {
 				t.Fatalf("the command is %s", got)
 			}

@@ -23,7 +23,7 @@ func unknownFailover(g *gap) Failover {
 }
 
 func manualFailover(reason string) Failover {
-	return Failover{Mode: failoverManual, Summary: "As long as someone takes to promote a replica", Reason: reason}
+	return Failover{Mode: failoverManual, Summary: "Manual: as long as someone takes to promote a replica", Reason: reason}
 }
 
 func automaticFailover(seconds float64, reason string) Failover {

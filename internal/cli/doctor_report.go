@@ -90,16 +90,22 @@ func (a *app) printNodes(nodes []doctor.Node) {
 	t.flush()
 }
 
-// joinUnknowns makes one finding of the checks that lacked the same facts.
+// joinUnknowns makes one finding of the unknown checks that have the same cure.
 func joinUnknowns(findings []doctor.Finding) (joined []doctor.Finding) {
 	for _, f := range findings {
 		i := slices.IndexFunc(joined, func(o doctor.Finding) bool {
-			return o.Severity == doctor.Unknown && f.Severity == doctor.Unknown && o.Fix == f.Fix && slices.Equal(o.Evidence, f.Evidence)
+			return o.Severity == doctor.Unknown && f.Severity == doctor.Unknown && o.Fix == f.Fix
 		})
 		if i < 0 {
 			joined = append(joined, f)
-		} else {
-			joined[i].Summary, joined[i].Check = "Could not make these checks in full", joined[i].Check+", "+f.Check
+			continue
+		}
+		all := &joined[i]
+		all.Summary, all.Check = "Could not make these checks in full", all.Check+", "+f.Check
+		for _, evidence := range f.Evidence {
+			if !slices.Contains(all.Evidence, evidence) {
+				all.Evidence = append(slices.Clip(all.Evidence), evidence)
+			}
 		}
 	}
 	return joined
