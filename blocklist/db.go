@@ -60,6 +60,7 @@ type Ack struct {
 
 // DB is the lists under one key prefix.
 type DB struct {
+	backupLender
 	peer *peer.Peer
 	// patient retries through an outage. hasty is for when SQL can answer instead.
 	patient, hasty banredis.Catalog
@@ -107,6 +108,7 @@ func Open(ctx context.Context, client redis.UniversalClient, options Options) (*
 	if err := db.peer.GreetOnce(ctx); err != nil && !errors.Is(err, ErrTryAgain) {
 		return nil, err
 	}
+	db.backupLender = db.lendToBackup
 	if !options.NoUpkeep {
 		db.startUpkeep()
 	}

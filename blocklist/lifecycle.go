@@ -66,7 +66,9 @@ func (db *DB) findOrCreate(ctx context.Context, name string, settings Settings) 
 // Drop removes a list and its entries. A SQL database keeps its audit log.
 func (db *DB) Drop(ctx context.Context, name string) error {
 	in, m, err := db.find(ctx, name)
-	if err != nil {
+	if m.State == banredis.Restoring {
+		return db.patient.Drop(ctx, db.peer, name, m.Identity)
+	} else if err != nil {
 		return err
 	} else if in == nil {
 		return db.finishDrop(ctx, name, m)
@@ -113,7 +115,7 @@ func (db *DB) Lists(ctx context.Context) (names []string, err error) {
 	for _, name := range listed {
 		if m, err := db.patient.Lookup(ctx, name); err != nil && !errors.Is(err, ErrDamaged) {
 			return nil, err
-		} else if m.Exists() || err != nil {
+		} else if m.Exists() || m.State == banredis.Restoring || err != nil {
 			names = append(names, name)
 		}
 	}

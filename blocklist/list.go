@@ -7,6 +7,7 @@ import (
 
 	"github.com/redoubt/redoubt/internal/banredis"
 	"github.com/redoubt/redoubt/internal/bansql"
+	"github.com/redoubt/redoubt/internal/dump"
 	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/peer"
 )
@@ -87,6 +88,8 @@ func (l *List) explainLoss(ctx context.Context, in *instance, cause error) error
 	switch {
 	case err != nil:
 		return err
+	case m.State == banredis.Restoring:
+		return dump.Restoring("list", l.name)
 	case m.State == banredis.Dropped, m.Exists() && !same && m.Accepted:
 		return nil
 	case errors.Is(cause, bansql.ErrNoList):
@@ -118,6 +121,9 @@ func (db *DB) find(ctx context.Context, name string) (*instance, banredis.Marker
 		return nil, banredis.Marker{}, err
 	}
 	m, err := db.lookUp(ctx, name)
+	if m.State == banredis.Restoring {
+		return nil, m, dump.Restoring("list", name)
+	}
 	if db.sql != nil && !m.Exists() && (err == nil || errors.Is(err, ErrTryAgain)) {
 		r, sqlErr := db.sql.Lookup(ctx, name)
 		switch {

@@ -59,6 +59,7 @@ type Ack struct {
 
 // DB is the graphs under one key prefix.
 type DB struct {
+	backupLender
 	peer *peer.Peer
 	// patient retries through an outage. hasty is for when SQL can answer instead.
 	patient, hasty registry.Registry
@@ -93,6 +94,7 @@ func Open(ctx context.Context, client redis.UniversalClient, options Options) (*
 	if options.SQL != nil {
 		db.sql = &graphsql.Catalog{DB: sqlx.New(options.SQL, p.Prefix, graphsql.Schema, !options.NoMigrate)}
 	}
+	db.backupLender = db.lendToBackup
 	if !options.NoUpkeep {
 		db.startUpkeep()
 	}

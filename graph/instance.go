@@ -178,7 +178,7 @@ func (db *DB) detach(in *instance) {
 }
 
 // explainLoss finds out why a marker or a row is gone, and returns nil if the graph
-// was dropped. An empty graph must not pass for a new one.
+// was dropped or restored. An empty graph must not pass for a new one.
 func (in *instance) explainLoss(ctx context.Context) error {
 	db := in.db
 	if in.Authority == SQL {
@@ -199,7 +199,7 @@ func (in *instance) explainLoss(ctx context.Context) error {
 	switch dropped, err := db.patient.WasDropped(ctx, in.Identity); {
 	case err != nil:
 		return err
-	case dropped:
+	case dropped, r.RestoredFrom != "" && r.Identity != in.Identity:
 		db.detach(in)
 		return nil
 	case r.Identity == in.Identity:

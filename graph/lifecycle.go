@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/redoubt/redoubt/internal/dump"
 	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/follow"
 	"github.com/redoubt/redoubt/internal/graphredis"
@@ -101,6 +102,8 @@ func (db *DB) resolve(ctx context.Context, name string, settings *Settings) (rec
 			return r, err
 		case r.Stage == registry.Creating:
 			err = db.finishCreating(ctx, name, r)
+		case r.Stage == registry.Restoring:
+			err = dump.Restoring("graph", name)
 		case settings == nil && (r.Stage == "" || !db.inSQL(ctx, name)):
 			return record{}, nil
 		case r.Stage == registry.Dropping:

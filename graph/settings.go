@@ -80,6 +80,8 @@ type record struct {
 	Settings
 	// Tags are the shards' hash tags.
 	Tags []string `json:"tags"`
+	// RestoredFrom is the id of the backup that it came from, if any.
+	RestoredFrom string `json:"restored_from,omitzero"`
 
 	stored string
 }

@@ -64,6 +64,7 @@ type Ack struct {
 
 // DB is the stores under one key prefix.
 type DB struct {
+	backupLender
 	peer     *peer.Peer
 	keyspace shard.Keyspace
 	registry registry.Registry
@@ -98,6 +99,7 @@ func open(ctx context.Context, client redis.UniversalClient, options Options, tu
 		options: options, tuning: tuning,
 		attached: map[string]*instance{}, foldSoon: make(chan struct{}, 1),
 	}
+	db.backupLender = db.lendToBackup
 	if !options.NoUpkeep {
 		db.startUpkeep()
 	}

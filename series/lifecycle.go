@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/redoubt/redoubt/internal/dump"
 	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/layout"
 	"github.com/redoubt/redoubt/internal/redisx"
@@ -44,6 +45,8 @@ func (db *DB) resolve(ctx context.Context, name string, settings *Settings) (rec
 			return r, nil
 		case r.Stage == registry.Creating:
 			r, err = db.finishCreating(ctx, name, r)
+		case r.Stage == registry.Restoring:
+			return record{}, dump.Restoring("store", name)
 		case settings == nil:
 			return record{}, nil
 		case r.Stage == registry.Dropping:

@@ -25,6 +25,8 @@ type record struct {
 	HashSlice int `json:"hash_slice,omitzero"`
 	// HasObjects is set once an object store has been claimed for cold files.
 	HasObjects bool `json:"has_objects,omitzero"`
+	// RestoredFrom is the id of the backup that it came from, if any.
+	RestoredFrom string `json:"restored_from,omitzero"`
 
 	stored string
 }

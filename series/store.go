@@ -85,7 +85,7 @@ func (s *Store) instance(ctx context.Context, absent absence) (*instance, error)
 }
 
 // investigate finds out why a marker is gone, and returns nil if the store was
-// dropped. Anything else is a loss, and an empty store must not pass for a new one.
+// dropped or restored. Anything else is a loss, and an empty store must not pass for a new one.
 func (s *Store) investigate(ctx context.Context, in *instance) error {
 	r, err := s.db.lookUp(ctx, s.name)
 	if err != nil {
@@ -96,7 +96,7 @@ func (s *Store) investigate(ctx context.Context, in *instance) error {
 	switch {
 	case err != nil:
 		return err
-	case dropped:
+	case dropped, r.RestoredFrom != "" && r.Identity != in.shards.Identity:
 		s.db.detach(s.name, in)
 		return nil
 	case r.Identity == in.shards.Identity:

@@ -18,6 +18,8 @@ const (
 	Ready = "ready"
 	// Loading is a copy of SQL that is being rebuilt, and lacks pages.
 	Loading = "loading"
+	// Restoring is a list that is being filled from a backup, and that nothing may use.
+	Restoring = "restoring"
 	// Dropped tells a list that was removed on purpose from one that was lost.
 	Dropped = "dropped"
 )
@@ -29,6 +31,8 @@ type Marker struct {
 	State    string `redis:"state"`
 	// Accepted lets those who knew another list of this name take this one for it.
 	Accepted bool `redis:"accepted"`
+	// RestoredFrom is the id of the backup that it came from, if any.
+	RestoredFrom string `redis:"restored_from"`
 	// Epoch is new whenever the marker is.
 	Epoch string `redis:"epoch"`
 
@@ -85,7 +89,7 @@ func parseMarker(name string, pairs []string) (m Marker, err error) {
 		return m, nil
 	}
 	err = redis.NewMapStringStringResult(fields, nil).Scan(&m)
-	if err != nil || fields["format"] != markerFormat || !m.shape().Valid() || !m.Exists() && m.State != Dropped {
+	if err != nil || fields["format"] != markerFormat || !m.shape().Valid() || !m.Exists() && m.State != Dropped && m.State != Restoring {
 		return Marker{}, fault.Damagedf("list %s has a marker that this version cannot read; a newer Redoubt may have written it, so upgrade", name)
 	}
 	return m, nil

@@ -164,12 +164,8 @@ func (g *Graph) Users(ctx context.Context) ([]follow.User, error) {
 	err := g.Client.Scan(ctx, g.pattern(), func(_ redis.UniversalClient, names []string) error {
 		mu.Lock()
 		defer mu.Unlock()
-		for _, name := range names {
-			if _, id, isHead := splitKey(name); isHead {
-				if u, err := follow.ParseUser(id); err == nil {
-					users[u] = struct{}{}
-				}
-			}
+		for _, u := range usersAmong(names) {
+			users[u] = struct{}{}
 		}
 		return nil
 	})

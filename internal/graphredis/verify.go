@@ -130,7 +130,7 @@ func (v *verification) repair(ctx context.Context, edges []follow.Edge) error {
 	}
 	suspects := map[follow.Edge]follow.Side{}
 	for _, e := range edges {
-		side, lone, err := v.loneHalf(ctx, e)
+		side, lone, err := loneHalf(ctx, v, e)
 		if err != nil {
 			return err
 		} else if lone {
@@ -153,7 +153,7 @@ func (v *verification) repair(ctx context.Context, edges []follow.Edge) error {
 		first, suspect := suspects[e]
 		if !suspect {
 			continue
-		} else if side, lone, err := v.loneHalf(ctx, e); err != nil {
+		} else if side, lone, err := loneHalf(ctx, v, e); err != nil {
 			return err
 		} else if !lone || side != first {
 			continue
@@ -170,9 +170,9 @@ func (v *verification) repair(ctx context.Context, edges []follow.Edge) error {
 }
 
 // loneHalf reports whether only one side has an edge, and which.
-func (v *verification) loneHalf(ctx context.Context, e follow.Edge) (side follow.Side, lone bool, err error) {
+func loneHalf(ctx context.Context, from follow.Deep, e follow.Edge) (side follow.Side, lone bool, err error) {
 	holds := func(u follow.User, side follow.Side, r follow.Record) (bool, error) {
-		records, _, err := v.Older(ctx, u, side, r+"\x00", 1)
+		records, _, err := from.Older(ctx, u, side, r+"\x00", 1)
 		return strings.HasPrefix(string(records), string(r)), err
 	}
 	following, err := holds(e.Follower, follow.Following, follow.NewRecord(e.Since, e.Followee))

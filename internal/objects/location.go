@@ -165,3 +165,19 @@ func Redact(location string) string {
 	}
 	return shown + path + "?" + strings.Join(options, "&")
 }
+
+// Below returns the location of a folder within a location that Open accepts.
+func Below(location, folder string) string {
+	scheme, _ := cutScheme(location)
+	if scheme == "" {
+		return filepath.Join(location, folder)
+	}
+	end, login := len(location), 0
+	if scheme == "s3" {
+		login = strings.LastIndex(location, "@") + 1
+	}
+	if query := strings.Index(location[login:], "?"); query >= 0 {
+		end = login + query
+	}
+	return strings.TrimSuffix(location[:end], "/") + "/" + folder + location[end:]
+}

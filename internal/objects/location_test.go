@@ -49,3 +49,17 @@ func TestRedact(t *testing.T) {
 		}
 	}
 }
+
+func TestBelow(t *testing.T) {
+	for location, want := range map[string]string{
+		"data/objects/":                       "data/objects/backups",
+		"file:///var/a@b":                     "file:///var/a@b/backups",
+		"s3://cold":                           "s3://cold/backups",
+		"s3://k:a/b?c@cold/x/?region=r":       "s3://k:a/b?c@cold/x/backups?region=r",
+		"s3://cold?endpoint=http://host:9000": "s3://cold/backups?endpoint=http://host:9000",
+	} {
+		if got := Below(location, "backups"); got != want {
+			t.Errorf("%s: got %s, want %s", location, got, want)
+		}
+	}
+}

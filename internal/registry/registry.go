@@ -22,10 +22,12 @@ const (
 	Creating Stage = "creating"
 	Ready    Stage = "ready"
 	Dropping Stage = "dropping"
+	// Restoring is the one stage that only its own process can finish.
+	Restoring Stage = "restoring"
 )
 
 // Known reports whether this version has the stage.
-func (s Stage) Known() bool { return s == Creating || s == Ready || s == Dropping }
+func (s Stage) Known() bool { return s == Creating || s == Ready || s == Dropping || s == Restoring }
 
 // Registry is two keys of one slot.
 type Registry struct {

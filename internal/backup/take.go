@@ -1,0 +1,175 @@
+package backup
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/redoubt/redoubt/internal/backup/outcome"
+	"github.com/redoubt/redoubt/internal/dump"
+	"github.com/redoubt/redoubt/internal/fault"
+	"github.com/redoubt/redoubt/internal/watch"
+	"github.com/redoubt/redoubt/series"
+)
+
+// List describes the shelf's backups.
+func (s *Service) List(ctx context.Context) (Inventory, error) { return s.config.Shelf.List(ctx) }
+
+// errNothing is no failure to alert on: there has never been anything to back up.
+var errNothing = fault.Newf(fault.ErrNotFound, "there is no store, list or graph to back up; check --redis and --prefix")
+
+// Take makes a backup, and records its outcome. If keep is not zero, the backup rotates:
+// only so many of those stay, but for any that hold a store which has been lost.
+func (s *Service) Take(ctx context.Context, keep int) (Taken, error) {
+	if keep < 0 {
+		return Taken{}, fault.Invalidf("%d backups cannot be kept; give 1 or more", keep)
+	}
+	t := &taking{Service: s, keep: keep, manifest: manifest{Format: format, Prefix: s.config.Prefix, Cluster: s.client.IsCluster(), Rotates: keep > 0}}
+	// Reading needs no replica, and a server that evicts is all the more worth saving.
+	config := s.config
+	config.Ack, config.AllowEviction = series.Ack{}, true
+	err := withStores(ctx, config, func(stores stores) error { return t.run(ctx, stores.keepers) })
+	if ctx.Err() == nil && !errors.Is(err, errNothing) {
+		quick, cancel := toTidyUp(ctx)
+		defer cancel()
+		if failed := outcome.Record(quick, config.Redis, config.Prefix, cmp.Or(err, t.newLoss)); failed != nil {
+			t.warn("its outcome could not be recorded: %v", failed)
+		}
+	}
+	return t.taken, err
+}
+
+// taking is one backup under way.
+type taking struct {
+	*Service
+	keep     int
+	manifest manifest
+	// earlier is the shelf as it was at the start.
+	earlier []*folder
+	// newLoss is set if this is the first backup to miss a store.
+	newLoss error
+	taken   Taken
+}
+
+func (t *taking) warn(format string, args ...any) {
+	t.taken.Warnings = append(t.taken.Warnings, fmt.Sprintf(format, args...))
+}
+
+func (t *taking) run(ctx context.Context, keepers map[Kind]dump.Keeper) (err error) {
+	m, shelf := &t.manifest, t.config.Shelf
+	if m.Began, err = t.now(ctx); err != nil {
+		return err
+	}
+	// Some servers create a mistyped bucket on a write, but none on a listing.
+	if t.earlier, err = shelf.survey(ctx); err != nil {
+		return err
+	}
+	m.ID = newID(m.Began)
+	t.removeRemains(ctx) // First, since they may be what fills the disk.
+	if err := t.saveAll(ctx, keepers); err != nil {
+		t.abandon(ctx)
+		return err
+	}
+	if err := t.publish(ctx, keepers); err != nil {
+		t.abandon(ctx)
+		return err
+	}
+	return t.prune(ctx)
+}
+
+func (t *taking) saveAll(ctx context.Context, keepers map[Kind]dump.Keeper) error {
+	var listed []savedStore
+	for _, kind := range kinds {
+		stores, err := keepers[kind].List(ctx)
+		if err != nil {
+			return err
+		}
+		for _, store := range stores {
+			// The watcher's readings describe this server, and come back after a flush: they
+			// would make it look alive, and be in the way of every restore.
+			if kind != Series || store.Name != watch.HistoryStore {
+				listed = append(listed, savedStore{Kind: kind, Store: store})
+			}
+		}
+	}
+	w, written := &fileWriter{ctx: ctx, shelf: t.config.Shelf, id: t.manifest.ID}, int64(0)
+	for _, store := range listed {
+		w.store, w.stored = &store, func(bytes int64) { written += bytes; t.config.Progress("Saving "+store.name().String(), written, -1) }
+		w.stored(0)
+		if saved, err := save(ctx, keepers[store.Kind], w); err != nil {
+			return err
+		} else if saved {
+			t.manifest.Stores = append(t.manifest.Stores, store)
+		}
+	}
+	return nil
+}
+
+var afterwards = map[Kind]string{List: "redoubt block sync ", Graph: "redoubt graph verify "}
+
+// save reports false for a store that has been dropped since it was listed.
+func save(ctx context.Context, keeper dump.Keeper, w *fileWriter) (saved bool, err error) {
+	store := w.store
+	if store.InSQL {
+		store.Afterwards = afterwards[store.Kind] + store.Name
+		return true, nil
+	}
+	if err = keeper.Save(ctx, &store.Store, w); err == nil {
+		return true, w.flush()
+	}
+	// A drop also takes cold files away, which looks like damage.
+	if superseded, _ := keeper.Superseded(ctx, store.Store); superseded {
+		now, err := keeper.List(ctx)
+		if err != nil || slices.ContainsFunc(now, func(s dump.Store) bool { return s.Name == store.Name }) {
+			return false, cmp.Or(err, fault.TryAgainf("%s was replaced while it was being read; try again", store.name()))
+		}
+		return false, w.Restart()
+	} else if errors.Is(err, dump.ErrGone) {
+		err = fault.Damagedf("%s has lost keys: they were flushed, evicted or deleted; restore it from an earlier backup, or drop it", store.name())
+	}
+	return false, err
+}
+
+// publish writes the manifest, once every file is seen to be there.
+func (t *taking) publish(ctx context.Context, keepers map[Kind]dump.Keeper) (err error) {
+	m, shelf := &t.manifest, t.config.Shelf
+	if err := t.findLosses(ctx, keepers); err != nil {
+		return err
+	} else if len(m.Stores) == 0 && len(m.Lost) == 0 {
+		return errNothing
+	} else if len(m.Stores) == 0 {
+		return fault.Damagedf("Redis has no store, list or graph, though backup %s has %s: it was flushed, or is another server; "+
+			"run redoubt restore, or check --redis", m.Lost[0].LastIn, m.Lost[0].Name)
+	}
+	if m.Ended, err = t.now(ctx); err != nil {
+		return err
+	}
+	data, _ := json.MarshalIndent(m, "", "  ") // Each store's settings are valid JSON.
+	if err := shelf.put(ctx, m.ID, checksumName, []byte(checksumLine(data))); err != nil {
+		return err
+	}
+	found, err := shelf.folders(ctx, m.ID+"/")
+	if err != nil || len(found) == 0 {
+		return cmp.Or(err, damaged(m.ID, checksumName, "is missing"))
+	}
+	own := found[0]
+	if err := own.checkSizes(m.Stores); err != nil {
+		return err
+	}
+	own.manifest, own.sizes[manifestName] = m, int64(len(data))
+	t.taken.Location, t.taken.Backup = shelf.where, own.describe()
+	return shelf.put(ctx, m.ID, manifestName, data)
+}
+
+// abandon removes what it can of a backup that failed. A later one sees to the rest.
+func (t *taking) abandon(ctx context.Context) {
+	ctx, cancel := toTidyUp(ctx)
+	defer cancel()
+	t.taken = Taken{}
+	if found, _ := t.config.Shelf.folders(ctx, t.manifest.ID+"/"); len(found) > 0 {
+		_ = t.config.Shelf.discard(ctx, found[0])
+	}
+}
