@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -18,6 +19,7 @@ import (
 	"github.com/redoubt/redoubt/internal/backup"
 	"github.com/redoubt/redoubt/internal/backup/outcome"
 	"github.com/redoubt/redoubt/internal/fault"
+	"github.com/redoubt/redoubt/internal/redistest"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -224,6 +226,41 @@ func TestUnfinishedStoresTakeNoWritesAndCanBeDropped(t *testing.T) {
 	}
 	s.check(errors.Join(s.series.Drop(ctx, "default"), s.lists.Drop(ctx, "default"), s.graphs.Drop(ctx, "default")))
 	s.check(errors.Join(write(s)...))
+}
+
+func TestFullRedisIsBackedUpOnSchedule(t *testing.T) {
+	s := start(t)
+	s.fillSmall()
+	want := s.content()
+	s.check(s.Redis.ConfigSet(t.Context(), "maxmemory", "1").Err())
+	s.check(s.tick())
+	equal(s, s.outcome().LastGood.IsZero(), false)
+	s.check(s.Redis.ConfigSet(t.Context(), "maxmemory", "0").Err())
+	s.flushAll()
+	s.restore(backup.Request{})
+	equal(s, s.content(), want)
+}
+
+func TestMirrorKeepsItsListWhileThatIsOverwritten(t *testing.T) {
+	s := start(t)
+	ctx := t.Context()
+	s.fillSmall()
+	s.take(0)
+	s.importBans(s.lists.List("one"), "later", 100, 1)
+	mirror := must(s.lists.List("one").Mirror(ctx, blocklist.MirrorOptions{}))
+	saved, later := blocklist.Visitor{User: "7"}, blocklist.Visitor{User: "100"}
+	var once sync.Once
+	must(s.spied(func(command string) error {
+		if strings.Contains(command, `"weight"`) {
+			once.Do(func() {
+				redistest.Eventually(t, "the mirror to notice", func() bool { return mirror.Status().Err != nil })
+				equal(s, mirror.Blocked(ctx, saved) && mirror.Blocked(ctx, later), true)
+			})
+		}
+		return nil
+	}).Restore(ctx, backup.Request{Overwrite: true}))
+	redistest.Eventually(t, "the mirror to go back to the backup", func() bool { return !mirror.Blocked(ctx, later) })
+	equal(s, mirror.Blocked(ctx, saved), true)
 }
 
 func TestRestoreNoticesARestartThatTookWritesBack(t *testing.T) {
