@@ -65,8 +65,9 @@ func forecastSeries(s *session) {
 	if s.hasModule {
 		layouts = append(layouts, series.Module)
 	}
-	t.compareLayouts(1000, nil, layouts...)
-	t.compareLayouts(30, nil, layouts...)
+	t.compareLayouts(300, nil, layouts...)
+	t.compareLayouts(3000, nil, series.Packed)
+	t.compareLayouts(30, nil, series.Packed)
 	t.compareLayouts(30, []series.Rollup{{Step: time.Minute}, {Step: time.Hour}}, series.Packed)
 	t.print()
 }
@@ -74,11 +75,12 @@ func forecastSeries(s *session) {
 func (t *forecasts) compareLayouts(count int, rollups []series.Rollup, layouts ...series.Layout) {
 	span := time.Duration(loadItems/count) * time.Second
 	start := series.At(time.Now().Add(-span).Truncate(time.Hour))
-	// The file has the first points of 30 of the series.
+	// The file has the first points of some of the series.
+	depth := min(sampleItems/30, loadItems/count)
 	var file bytes.Buffer
 	writer, source := pointfile.NewWriter(&file), sensors.New(count, start)
-	for range min(sampleItems/30, loadItems/count) {
-		for _, sample := range source.Next()[:30] {
+	for range depth {
+		for _, sample := range source.Next()[:sampleItems/depth] {
 			t.check(writer.Write(labels.ID(sample.Series), int64(sample.Time), sample.Value))
 		}
 	}

@@ -98,17 +98,20 @@ func (p *listPlan) forecast() Forecast {
 	count := float64(p.Entries)
 	f := Forecast{Workload: p.describe(), Items: count, Unit: "entry", Hosting: p.hosting, Notes: p.notes}
 	for _, s := range structures {
-		profile := profileList(s, p.entries)
+		profile, measured := profileList(s, p.entries), p.measured[string(s)]
+		if !profile.applies {
+			measured = p.measured[string(blocklist.Set)]
+		}
 		for _, a := range []blocklist.Authority{blocklist.Redis, blocklist.SQL} {
 			if s == blocklist.Bloom && a == blocklist.Redis {
 				continue
 			}
-			c := p.work(profile).candidate(candidateName(s, a), p.hosting, p.measured[string(s)])
+			c := p.work(profile).candidate(candidateName(s, a), p.hosting, measured)
 			switch {
 			case !profile.applies && s == blocklist.Bitmap:
-				c.Unfit = "is for lasting bans of numeric ids"
+				c.Unfit = "smaller only for lasting bans of numeric ids"
 			case !profile.applies:
-				c.Unfit = "is for lasting bans of single values"
+				c.Unfit = "smaller only for lasting bans of single values"
 			case p.Durable && a == blocklist.Redis:
 				c.Unfit = "only as durable as Redis"
 			case c.Primaries > 1:

@@ -44,6 +44,9 @@ func (p *listPlan) trials(_ context.Context, sc *scratch) (trials []trial, _ err
 	const pagesPerStep = 500
 	for _, s := range structures {
 		l := place(s, p.entries)
+		if !l.applies(s) {
+			continue
+		}
 		pages, _ := l.pages(banpage.LevelFor(l.weight))
 		name := func(i int) string { return sc.page(int64(len(pages) + i)) }
 		t := trial{name: string(s), items: len(l.entries)}

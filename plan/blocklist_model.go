@@ -35,6 +35,11 @@ func place(s blocklist.Structure, entries []ban.Entry) placedList {
 	return l
 }
 
+// applies is false if the structure holds every entry just as a set does.
+func (l placedList) applies(s blocklist.Structure) bool {
+	return s == blocklist.Set || slices.ContainsFunc(l.entries, func(e ban.Placed) bool { return l.format.Bare(e.Entry) || l.format.Filtered(e.Entry) })
+}
+
 // pages encodes all 2^level of them, and adds up their bytes.
 func (l placedList) pages(level int) (pages []string, bytes float64) {
 	rest := l.entries
@@ -51,7 +56,6 @@ func (l placedList) pages(level int) (pages []string, bytes float64) {
 
 // listProfile is what a structure makes of some entries, by the list's own encoder.
 type listProfile struct {
-	// applies is false if it holds them all just as a set does.
 	applies bool
 	// places and weight are for each entry. Entries that share a place stay together.
 	places, weight float64
@@ -61,10 +65,9 @@ type listProfile struct {
 
 func profileList(s blocklist.Structure, entries []ban.Entry) listProfile {
 	l := place(s, entries)
-	p := listProfile{applies: s == blocklist.Set}
+	p := listProfile{applies: l.applies(s)}
 	var places float64
 	for i, e := range l.entries {
-		p.applies = p.applies || l.format.Bare(e.Entry) || l.format.Filtered(e.Entry)
 		if i == 0 || e.At != l.entries[i-1].At {
 			places++
 		}

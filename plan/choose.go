@@ -174,7 +174,7 @@ func (c *Choice) priceDatabase(s Situation) (answer string) {
 	if s.Rate > 0 {
 		answer = fmt.Sprintf("%s a second, at %s a machine, take %s and as many standbys.", amount.Of(s.Rate, "operation"), amount.Count(s.MachineRate), amount.Of(primaries, "machine"))
 	}
-	return answer + fmt.Sprintf(" %s × %s + %s for people = %s a month.", amount.Count(machines), amount.Money(s.MachinePrice), amount.Money(people), amount.Money(c.DatabaseCost))
+	return answer + fmt.Sprintf(" That is %s machines × %s + %s for people = %s a month.", amount.Count(machines), amount.Money(s.MachinePrice), amount.Money(people), amount.Money(c.DatabaseCost))
 }
 
 func (c *Choice) priceRedis(s Situation, h Hosting) (answer string) {

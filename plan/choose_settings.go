@@ -21,7 +21,7 @@ func (c *Choice) configure() {
 		return
 	}
 	set("maxmemory-policy", "noeviction", "a full server refuses writes, and drops nothing")
-	set("save", "3600 1 300 100 60 10000", "a primary that restarts empty also empties its replicas")
+	set("save", "3600 1 300 100 60 10000", "snapshots, since a primary that restarts empty empties its replicas")
 	switch {
 	case c.Loss == Rebuildable:
 		set("appendonly", "no", "a crash loses the minutes since the last snapshot")

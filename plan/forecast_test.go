@@ -140,11 +140,13 @@ func TestBadWorkloads(t *testing.T) {
 	}
 	hosted := func(h plan.Hosting) error { return errorOf(plan.Series(devices, h)) }
 	for want, err := range map[string]error{
-		"number of series":    ofSeries(func(w *plan.SeriesWorkload) { w.Series = 0 }),
-		"one interval":        ofSeries(func(w *plan.SeriesWorkload) { w.Interval = year }),
-		"went cold":           ofSeries(func(w *plan.SeriesWorkload) { w.ColdAfter = 8 * day }),
-		"far past":            ofSeries(func(w *plan.SeriesWorkload) { w.Series = math.MaxInt64 }),
-		"multiple":            ofSeries(func(w *plan.SeriesWorkload) { w.Rollups = []series.Rollup{{Step: time.Minute}, {Step: 90 * time.Second}} }),
+		"number of series": ofSeries(func(w *plan.SeriesWorkload) { w.Series = 0 }),
+		"one interval":     ofSeries(func(w *plan.SeriesWorkload) { w.Interval = year }),
+		"went cold":        ofSeries(func(w *plan.SeriesWorkload) { w.ColdAfter = 8 * day }),
+		"far past":         ofSeries(func(w *plan.SeriesWorkload) { w.Series = math.MaxInt64 }),
+		"multiple": ofSeries(func(w *plan.SeriesWorkload) {
+			w.Rollups = []series.Rollup{{Step: time.Minute}, {Step: 90 * time.Second}}
+		}),
 		"a; b":                ofSeries(func(w *plan.SeriesWorkload) { w.Name = "a; b" }),
 		"headroom":            hosted(plan.Hosting{Headroom: math.NaN()}),
 		"one of the two":      hosted(plan.Hosting{Price: 1, NodePrice: 1}),

@@ -120,8 +120,10 @@ func (p *graphPlan) generate(sample *graphSample, items int) {
 // readSample takes the first follows of a file, and the sizes of ids from all of it.
 func (p *graphPlan) readSample(ctx context.Context, sample *graphSample, s Sampling) error {
 	p.ids = idProfile{}
-	// Every time takes four bytes, so the file's need not be understood.
-	options := edgefile.Options{FollowerColumn: s.FollowerColumn, FolloweeColumn: s.FolloweeColumn, Header: s.Header, TimeColumn: "none"}
+	options := edgefile.Options{
+		FollowerColumn: s.FollowerColumn, FolloweeColumn: s.FolloweeColumn, ActionColumn: s.ActionColumn, Header: s.Header,
+		TimeColumn: s.TimeColumn, TimeFormat: s.TimeFormat,
+	}
 	rows := rowLimit{ctx: ctx}
 	summary, err := edgefile.Read(s.File, options, func(row edgefile.Row) error {
 		p.ids.add(row.Follower)

@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 	"math/rand/v2"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -31,10 +32,11 @@ type Sampling struct {
 	File     io.Reader
 	FileName string
 	// These overrule what would be worked out from a file, as the import commands' flags do.
-	Format, TimeColumn, TimeFormat, Decimal string
-	LabelColumns                            []string
-	FollowerColumn, FolloweeColumn, Header  string
-	Column                                  string
+	TimeColumn, TimeFormat                               string   // for series and graphs
+	Format, Decimal                                      string   // for series
+	LabelColumns                                         []string // for series
+	FollowerColumn, FolloweeColumn, ActionColumn, Header string   // for graphs
+	Column                                               string   // for blocklists
 	// Progress, if not nil, hears of each layout, structure or authority as its turn comes.
 	Progress func(name string, done, total int)
 }
@@ -102,14 +104,15 @@ func (l *rowLimit) count(rows int) error {
 
 // conclude takes the outcome of reading a file, which held so many items.
 func (f *findings) conclude(s Sampling, err error, items int, plural string, notes []string) error {
-	f.fromFile = cmp.Or(s.FileName, "the file")
+	f.fromFile = filepath.Base(cmp.Or(s.FileName, "the file"))
 	if err != nil && !errors.Is(err, errEnoughRows) {
 		return fmt.Errorf("%s: %w", f.fromFile, err)
 	} else if items == 0 {
 		return fault.Invalidf("%s has no %s; give one that has, or none to measure generated data", f.fromFile, plural)
 	}
 	for _, note := range notes {
-		f.notef("In %s: %s.", f.fromFile, strings.TrimSuffix(note, "."))
+		// The time zone changes no size, so there is no flag for it.
+		f.notef("In %s, %s.", f.fromFile, strings.TrimSuffix(strings.ReplaceAll(note, " (--tz)", ""), "."))
 	}
 	return nil
 }
@@ -157,7 +160,13 @@ func (f *findings) measure(ctx context.Context, client redis.UniversalClient, h 
 		return err
 	}
 	release, err := sc.claim(ctx)
-	defer func() { err = errors.Join(err, release()) }()
+	defer func() {
+		if left := release(); left != nil {
+			err = errors.Join(err, left)
+		} else if err != nil {
+			err = fmt.Errorf("%w; the sample has been removed", err)
+		}
+	}()
 	if err != nil {
 		return err
 	}

@@ -169,6 +169,9 @@ func (p *seriesPlan) forecast() Forecast {
 	if p.Retention == 0 || slices.ContainsFunc(p.Rollups, func(r series.Rollup) bool { return r.Keep == 0 }) {
 		f.Notes = append(f.Notes, fmt.Sprintf("What is kept for ever is counted after %s (--horizon), and goes on growing.", amount.Period(p.Horizon)))
 	}
+	if f.Candidate(string(series.Module)).Unfit == "" {
+		f.Notes = append(f.Notes, "The module layout needs a server with RedisTimeSeries.")
+	}
 	if p.fromFile == "" {
 		f.Notes = append(f.Notes, "The size of packed depends on the values, from under 0.5 to 8 bytes a point, and times that jitter add to it. Measure a file of yours to know.")
 	}

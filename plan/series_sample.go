@@ -114,7 +114,7 @@ func (p *seriesPlan) readSample(ctx context.Context, s Sampling) ([]sampledSerie
 		return nil, err
 	}
 	for _, skip := range summary.Skipped {
-		p.notef("Left out of the sample: %s %s.", amount.Count(float64(skip.Count)), skip.Reason)
+		p.notef("Left out of the sample, %s: %s.", skip.Reason, amount.Count(float64(skip.Count)))
 	}
 	var sample []sampledSeries
 	var gaps []int64

@@ -2,23 +2,19 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/planapi"
 	"github.com/redoubt/redoubt/plan"
 )
-
-// pipedAnswersWithin keeps a script whose input is open but silent from hanging.
-const pipedAnswersWithin = 2 * time.Second
 
 func (a *app) chooseCommand() *cobra.Command {
 	cmd := command("choose [PRESET]", "Choose between Redis and SQL, and get the settings to match", `
@@ -60,13 +56,7 @@ func (a *app) interview(ctx context.Context, request *planapi.Choose) error {
 	}
 	file, isFile := a.Stdin.(*os.File)
 	interactive := isFile && term.IsTerminal(int(file.Fd()))
-	waiting := ctx
-	if !interactive {
-		var cancel func()
-		waiting, cancel = context.WithTimeout(ctx, pipedAnswersWithin)
-		defer cancel()
-	}
-	input := a.openInput(waiting, standardInput, io.Discard)
+	input := a.openInput(ctx, standardInput, io.Discard)
 	defer input.Close()
 	lines := bufio.NewScanner(input)
 	for _, q := range []struct {
@@ -80,12 +70,11 @@ func (a *app) interview(ctx context.Context, request *planapi.Choose) error {
 		for asking := *q.answer == ""; asking; {
 			if interactive {
 				fmt.Fprint(a.Stderr, q.prompt+" ")
+			} else if !a.settings.json {
+				a.note("%s", q.prompt) // There may be a person behind the pipe.
 			}
 			if !lines.Scan() {
-				if err := lines.Err(); err != nil && request.Loss != "" && ctx.Err() == nil {
-					return fault.Invalidf("the answers broke off; pipe in three lines, or use --loss, --size and --rate")
-				}
-				return ctx.Err()
+				return cmp.Or(ctx.Err(), lines.Err())
 			}
 			*q.answer = strings.TrimSpace(lines.Text())
 			_, err := request.Answer()
@@ -96,7 +85,7 @@ func (a *app) interview(ctx context.Context, request *planapi.Choose) error {
 			}
 		}
 	}
-	if interactive {
+	if !a.settings.json {
 		a.note("")
 	}
 	return nil

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -10,11 +11,14 @@ import (
 	"github.com/redoubt/redoubt/plan"
 )
 
+// unbroken is a word, with its unit if it has one.
+var unbroken = regexp.MustCompile(`\S+( ([kMGTPE]?B|[mb]illion)\b\S*)?`)
+
 // paragraph prints text in lines that suit any terminal. The first starts with lead.
 func (a *app) paragraph(lead, text string) {
 	const width = 80
 	line := lead
-	for i, word := range strings.Fields(text) {
+	for i, word := range unbroken.FindAllString(text, -1) {
 		if i > 0 && utf8.RuneCountInString(line+word) > width {
 			a.println("%s", strings.TrimRight(line, " "))
 			line = strings.Repeat(" ", len(lead))
@@ -74,31 +78,37 @@ func formatByteRange(low, high float64) string {
 
 func (a *app) printCandidates(f plan.Forecast) {
 	a.println("")
-	t := a.newTable("  ", "DATA", "PER "+strings.ToUpper(f.Unit), "+HEADROOM", "+REPLICAS", "SHARDS", "A MONTH")
-	var unfit []string
+	t := a.newTable("  ", "DATA", "PER "+strings.ToUpper(f.Unit), "+HEADROOM", "+REPLICAS", "SHARDS", "COST A MONTH")
+	var reasons []string
+	unfit := map[string][]string{}
 	for _, c := range f.Candidates {
 		mark := "  "
 		if c.Name == f.Recommendation.Candidate {
 			mark = "> "
 		} else if c.Unfit != "" {
-			mark, unfit = "x ", append(unfit, c.Name+": "+c.Unfit)
+			if unfit[c.Unfit] == nil {
+				reasons = append(reasons, c.Unfit)
+			}
+			mark, unfit[c.Unfit] = "x ", append(unfit[c.Unfit], c.Name)
 		}
 		t.row(mark+c.Name, amount.Bytes(c.DataBytes), amount.Bytes(c.DataBytes/f.Items), amount.Bytes(c.MemoryBytes), amount.Bytes(c.TotalBytes),
 			amount.Count(float64(c.Primaries)), amount.Money(c.MonthlyCost))
 	}
 	t.flush()
-	if len(unfit) > 0 {
+	if len(reasons) > 0 {
 		a.println("")
-		a.paragraph("x ", strings.Join(unfit, "; "))
+	}
+	for _, reason := range reasons {
+		a.paragraph("x ", strings.Join(unfit[reason], ", ")+": "+reason)
 	}
 }
 
 func (a *app) printMeasurements(f plan.Forecast) {
 	var rows [][]string
-	var last *plan.Measurement
+	shown := map[*plan.Measurement]bool{}
 	for _, c := range f.Candidates {
-		// Neighbours that differ only outside Redis share one.
-		if m := c.Measurement; m != nil && m != last {
+		// Candidates that take the same keys share one.
+		if m := c.Measurement; m != nil && !shown[m] {
 			name, _, _ := strings.Cut(c.Name, "/")
 			verdict := "expected " + amount.Bytes(m.ModelBytes)
 			if m.Noisy {
@@ -107,7 +117,7 @@ func (a *app) printMeasurements(f plan.Forecast) {
 			if !m.Applied {
 				verdict += "; not used"
 			}
-			rows, last = append(rows, []string{name, amount.Of(float64(m.Items), "item"), amount.Bytes(m.Bytes), verdict}), m
+			rows, shown[m] = append(rows, []string{name, amount.Of(float64(m.Items), "item"), amount.Bytes(m.Bytes), verdict}), true
 		}
 	}
 	if len(rows) > 0 {
@@ -133,10 +143,12 @@ func (a *app) printWorking(c plan.Candidate, h plan.Hosting) {
 			cost = fmt.Sprintf("%s × %s", amount.Of(float64(c.Nodes), "node"), amount.Money(h.NodePrice))
 		}
 		if c.ColdBytes > 0 {
-			row("a month", cost, "")
-			row("and cold files", fmt.Sprintf("+ %s × %g a GB", amount.Bytes(c.ColdBytes), h.ColdPrice), "= "+amount.Money(c.MonthlyCost))
+			cold := c.ColdBytes / 1e9 * h.ColdPrice
+			row("cost of memory", cost, "= "+amount.Money(c.MonthlyCost-cold))
+			row("cost of cold files", fmt.Sprintf("%s × %g a GB", amount.Bytes(c.ColdBytes), h.ColdPrice), "= "+amount.Money(cold))
+			row("cost a month", "", "= "+amount.Money(c.MonthlyCost))
 		} else {
-			row("a month", cost, "= "+amount.Money(c.MonthlyCost))
+			row("cost a month", cost, "= "+amount.Money(c.MonthlyCost))
 		}
 	})
 }

@@ -95,6 +95,9 @@ type GraphSample struct {
 	Measuring
 	FollowerColumn string `query:"follower-column" value:"column" doc:"Where the file has the followers, by name or number from 1"`
 	FolloweeColumn string `query:"followee-column" value:"column" doc:"Where it has those who are followed"`
+	ActionColumn   string `query:"action-column" value:"column" doc:"Where it says follow or unfollow, or none"`
+	TimeColumn     string `query:"time-column" value:"column" doc:"Where it has the time, or none"`
+	TimeFormat     string `query:"time-format" value:"format" doc:"That of its times: dmy, mdy, s, ms, us, ns, excel, or a layout"`
 	Header         string `query:"header" value:"yes|no" doc:"Whether the file's first row is a header"`
 }
 
@@ -114,7 +117,10 @@ func (q Graph) Forecast(prefix string) (plan.Forecast, error) { return q.estimat
 
 // Measure implements [Workload].
 func (q Graph) Measure(ctx context.Context, prefix string, s GraphSample, lab Lab) (plan.Forecast, error) {
-	sampling := plan.Sampling{FollowerColumn: s.FollowerColumn, FolloweeColumn: s.FolloweeColumn, Header: word[string](s.Header)}
+	sampling := plan.Sampling{
+		FollowerColumn: s.FollowerColumn, FolloweeColumn: s.FolloweeColumn, ActionColumn: s.ActionColumn, Header: word[string](s.Header),
+		TimeColumn: s.TimeColumn, TimeFormat: s.TimeFormat,
+	}
 	return q.estimator(prefix).weigh(ctx, s.Measuring, sampling, lab)
 }
 
