@@ -17,7 +17,7 @@ import (
 )
 
 // doctorRules are those of the user in docs/doctor.md.
-const doctorRules = "%R~* +@read +hello +ping +select +command|info +client|no-touch -keys +info +config|get +slowlog|get +pubsub|numsub +acl|list +acl|dryrun +cluster|shards +cluster|info"
+const doctorRules = "%R~* +@read +@connection -@dangerous +info +config|get +slowlog|get +pubsub|numsub +acl|list +acl|dryrun +cluster|shards +cluster|info"
 
 func TestASoundSetUpIsQuiet(t *testing.T) {
 	t.Parallel()

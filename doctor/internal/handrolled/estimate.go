@@ -11,7 +11,7 @@ import (
 
 const (
 	// What a store takes besides its chunks: for the keys of a series and its place in
-	// the catalog, and for the allocator's rounding. See docs/performance.md.
+	// the catalog, and for the allocator's rounding.
 	bytesPerSeries = 300
 	allocatorSlack = 1.15
 )
