@@ -38,6 +38,8 @@ type Options struct {
 	// SyncEveryWrite keeps the server at "appendfsync always" for as long as the
 	// lease is held. Otherwise it syncs once a second, and when it stops.
 	SyncEveryWrite bool
+	// Revived, if set, has a server that dies started again, and hears how each try ends.
+	Revived func(error)
 }
 
 // Lease keeps the private server running until Release.
@@ -61,7 +63,9 @@ func Acquire(ctx context.Context, dataDir string, opts Options) (*Lease, error) 
 		users:   flock.New(filepath.Join(dir, "users.lock")),
 		syncers: flock.New(filepath.Join(dir, "sync.lock")),
 	}
+	stopReviving := func() {}
 	l.release = sync.OnceValue(func() error {
+		stopReviving()
 		// Without the turn the server stays up, for the next process to stop.
 		return errors.Join(l.turn.Lock(), l.leave(), l.turn.Unlock())
 	})
@@ -75,6 +79,9 @@ func Acquire(ctx context.Context, dataDir string, opts Options) (*Lease, error) 
 	}
 	if err := l.arrive(ctx, opts); err != nil {
 		return nil, errors.Join(err, l.leave())
+	}
+	if opts.Revived != nil {
+		stopReviving = l.keepAlive(opts)
 	}
 	return l, nil
 }

@@ -142,6 +142,18 @@ func TestKilledServerIsReplacedOnItsUsersTerms(t *testing.T) {
 	wantSetting(t, client, "appendfsync", "always")
 }
 
+func TestKilledServerIsRevivedWithNoNewcomer(t *testing.T) {
+	t.Parallel()
+	revived := make(chan error, 1)
+	_, client := acquire(t, t.TempDir(), Options{SyncEveryWrite: true, Revived: func(err error) { revived <- err }})
+	check(t, client.Incr(t.Context(), "visits").Err())
+	check(t, syscall.Kill(serverPID(t, client), syscall.SIGKILL))
+
+	check(t, <-revived)
+	wantValue(t, client, "visits", "1")
+	wantSetting(t, client, "appendfsync", "always")
+}
+
 func TestCrowdLosesNoWrite(t *testing.T) {
 	t.Parallel()
 	const rounds, crowd = 4, 6

@@ -1,0 +1,43 @@
+package localredis
+
+import (
+	"context"
+	"time"
+)
+
+const reviveEvery = 500 * time.Millisecond
+
+// keepAlive starts the server again whenever it has died, until stop is called.
+func (l *Lease) keepAlive(opts Options) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		for pause := reviveEvery; ; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(pause):
+			}
+			if pause = reviveEvery; l.server.listening() {
+				continue
+			}
+			err := l.revive(ctx, opts)
+			if ctx.Err() == nil {
+				opts.Revived(err)
+			}
+			if err != nil {
+				pause *= 20
+			}
+		}
+	}()
+	return func() { cancel(); <-done }
+}
+
+func (l *Lease) revive(ctx context.Context, opts Options) error {
+	if _, err := l.turn.TryLockContext(ctx, pollInterval); err != nil {
+		return err
+	}
+	defer l.turn.Close()
+	return l.arrive(ctx, opts)
+}
