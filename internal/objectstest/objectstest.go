@@ -49,6 +49,9 @@ func (s *S3) URL() string {
 	return "s3://test-key:test-secret@" + bucket + "?endpoint=http://" + s.addr + "&region=us-east-1&path_style=true"
 }
 
+// Addr returns the server's host:port.
+func (s *S3) Addr() string { return s.addr }
+
 // Stop kills the server, if it is running, and returns once it is gone.
 func (s *S3) Stop() {
 	if s.process != nil {

@@ -27,13 +27,20 @@ type Cluster struct {
 // serving. args go to every node, as for Start.
 func StartCluster(t TB, primaries, replicasEach int, args ...string) *Cluster {
 	t.Helper()
-	c := &Cluster{t: t}
-	for i := range primaries * (1 + replicasEach) {
-		busPort := testproc.ReservePort(t)
-		node := Start(t, append([]string{
+	return startCluster(t, primaries, replicasEach, func(busPort string) *Server {
+		return Start(t, append([]string{
 			"--cluster-enabled", "yes", "--cluster-port", busPort, "--cluster-node-timeout", "2000",
 			"--cluster-allow-replica-migration", "no", "--cluster-replica-validity-factor", "0",
 		}, args...)...)
+	})
+}
+
+func startCluster(t TB, primaries, replicasEach int, startNode func(busPort string) *Server) *Cluster {
+	t.Helper()
+	c := &Cluster{t: t}
+	for i := range primaries * (1 + replicasEach) {
+		busPort := testproc.ReservePort(t)
+		node := startNode(busPort)
 		// Distinct epochs and direct introductions spare rounds of gossip.
 		node.do("cluster", "set-config-epoch", i+1)
 		if i < primaries {
@@ -74,6 +81,8 @@ func (c *Cluster) URL() string { return "redis+cluster://" + strings.Join(c.addr
 func (c *Cluster) Client() *redis.ClusterClient {
 	client := redis.NewClusterClient(&redis.ClusterOptions{
 		Addrs:                    c.addrs(),
+		Username:                 c.Nodes[0].user,
+		Password:                 c.Nodes[0].password,
 		ContextTimeoutEnabled:    true,
 		DisableIdentity:          true,
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
@@ -113,7 +122,11 @@ func (c *Cluster) MoveSlot(slot, to int) {
 			break
 		}
 		for _, key := range keys {
-			source.do("migrate", loopback, target.port, key, 0, patience.Milliseconds())
+			migrate := []any{"migrate", loopback, target.port, key, 0, patience.Milliseconds()}
+			if target.user != "" {
+				migrate = append(migrate, "auth2", target.user, target.password)
+			}
+			source.do(migrate...)
 		}
 	}
 	target.do("cluster", "setslot", slot, "node", targetID)

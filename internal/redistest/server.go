@@ -22,13 +22,14 @@ type Server struct {
 	// Addr is the server's host:port, which stays the same across restarts.
 	Addr string
 
-	t         TB
-	port      string
-	dir       string
-	args      []string
-	readyLine string // what the server logs once it serves
-	tls       *tls.Config
-	admin     *redis.Client
+	t              TB
+	port           string
+	dir            string
+	args           []string
+	readyLine      string // what the server logs once it serves
+	tls            *tls.Config
+	admin          *redis.Client
+	user, password string
 
 	mu        sync.Mutex
 	proc      *testproc.Process
@@ -69,11 +70,19 @@ func (s *Server) URL() string { return "redis://" + s.Addr }
 
 // Client returns a new client, which honours context deadlines and is closed at
 // cleanup.
-func (s *Server) Client() *redis.Client { return newClient(s.t, s.Addr, s.tls) }
+func (s *Server) Client() *redis.Client {
+	return newClientAs(s.t, s.Addr, s.tls, s.user, s.password)
+}
 
 func newClient(t TB, addr string, tlsConfig *tls.Config) *redis.Client {
+	return newClientAs(t, addr, tlsConfig, "", "")
+}
+
+func newClientAs(t TB, addr string, tlsConfig *tls.Config, user, password string) *redis.Client {
 	client := redis.NewClient(&redis.Options{
 		Addr:                     addr,
+		Username:                 user,
+		Password:                 password,
 		TLSConfig:                tlsConfig,
 		ContextTimeoutEnabled:    true,
 		DisableIdentity:          true,
@@ -143,4 +152,10 @@ func (s *Server) do(args ...any) {
 	if err := s.admin.Do(ctx, args...).Err(); err != nil {
 		s.t.Fatalf("redistest: %v at %s: %v", args, s.Addr, err)
 	}
+}
+
+// ForExample starts a server that lasts until stop is called.
+func ForExample() (addr string, stop func()) {
+	scope := &testproc.Scope{}
+	return Start(scope).Addr, scope.End
 }

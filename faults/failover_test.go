@@ -1,0 +1,74 @@
+package faults
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/redoubt/redoubt/internal/redistest"
+)
+
+// replace kills a primary, calls killed, and starts it again once a replica has taken its place.
+func (r *rig) replace(primary node, replicas []node, killed func()) (stall time.Duration) {
+	r.longestStall()
+	primary.Kill()
+	killed()
+	redistest.Eventually(r, "a replica to be promoted", func() bool {
+		return slices.ContainsFunc(replicas, func(n node) bool { return r.info(n)["role"] == "master" })
+	})
+	r.awaitWrites(3)
+	stall = r.longestStall()
+	primary.Restart()
+	return stall
+}
+
+func (r *rig) anyPrimary() (primary node, replicas []node) {
+	r.awaitWhole()
+	primaries := r.primaries()
+	primary = primaries[r.random.IntN(len(primaries))]
+	return primary, r.replicasOf(primary)
+}
+
+func TestPrimaryIsKilled(t *testing.T) {
+	on(t, sentinels, []setup{clustered}, func(t *testing.T, s setup) {
+		r := start(t, options{setup: s})
+		var stalls []time.Duration
+		for round := range pick(1, *failovers) {
+			primary, replicas := r.anyPrimary()
+			mend := func() {}
+			if round%2 == 0 {
+				// One replica lacks acknowledged writes, and must not be the one promoted.
+				mend = r.cutLinks(replicas[r.random.IntN(2):][:1])
+			}
+			r.awaitWrites(3 + r.random.IntN(10))
+			stalls = append(stalls, r.replace(primary, replicas, mend))
+		}
+		r.finish()
+		slices.Sort(stalls)
+		longest := stalls[len(stalls)-1]
+		t.Logf("in %d failovers, all writes resumed within %v at the median, and %v at worst", len(stalls), stalls[len(stalls)/2].Round(time.Millisecond), longest.Round(time.Millisecond))
+		if *full && longest > 5*time.Second {
+			t.Errorf("writes are to resume within 5 s; they took %v", stalls)
+		}
+	})
+}
+
+// This shows that the checker can fail, and what --ack primary still promises.
+func TestUnconfirmedWritesAreLostAndNothingElse(t *testing.T) {
+	on(t, clustered, []setup{sentinels}, func(t *testing.T, s setup) {
+		r := start(t, options{setup: s, ack: "primary"})
+		for range pick(1, 8) {
+			primary, replicas := r.anyPrimary()
+			// The shipped settings would stop the writes that are to be lost.
+			r.do([]node{primary}, "config", "set", "min-replicas-to-write", "0")
+			end, mend := r.excuseFrom(inFlight), r.cutLinks(replicas)
+			r.awaitWrites(pick(15, writesPerGeneration))
+			r.replace(primary, replicas, func() { end(); mend() })
+		}
+		if lost := r.finish(); lost == 0 {
+			t.Error("the checker missed the loss")
+		} else if !r.announcedLoss() {
+			t.Error("no server announced the loss")
+		}
+	})
+}
