@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"os"
-	"slices"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
@@ -16,11 +14,12 @@ import (
 	"github.com/redoubt/redoubt/internal/redistest"
 	"github.com/redoubt/redoubt/internal/sqltest"
 	"github.com/redoubt/redoubt/internal/sqlx"
+	"github.com/redoubt/redoubt/internal/testproc"
 )
 
 func Example() {
 	ctx, servers := context.Background(), startServers()
-	defer servers.stop()
+	defer servers.End()
 	client := redis.NewClient(&redis.Options{Addr: servers.redis, ContextTimeoutEnabled: true})
 	db := must(graph.Open(ctx, client, graph.Options{}))
 	defer db.Close()
@@ -40,7 +39,7 @@ func Example() {
 
 func ExampleGraph_Followers() {
 	ctx, servers := context.Background(), startServers()
-	defer servers.stop()
+	defer servers.End()
 	g := servers.graph(graph.Redis)
 	im := g.Import(graph.ImportOptions{})
 	const file = "follower,followee,time\nada,42,2026-01-05\nbob,42,2026-02-11\ncy,42,2026-03-29\n"
@@ -64,9 +63,23 @@ func ExampleGraph_Followers() {
 	// ada 5 January
 }
 
+func ExampleGraph_Common() {
+	ctx, servers := context.Background(), startServers()
+	defer servers.End()
+	g := servers.graph(graph.Redis)
+	for _, pair := range [][2]string{{"1", "news"}, {"1", "maps"}, {"2", "maps"}, {"2", "jobs"}} {
+		must(g.Follow(ctx, pair[0], pair[1]))
+	}
+
+	for _, link := range must(g.Common(ctx, "1", "2")) {
+		fmt.Println(link.ID)
+	}
+	// Output: maps
+}
+
 func ExampleGraph_ApplyIn() {
 	ctx, servers := context.Background(), startServers()
-	defer servers.stop()
+	defer servers.End()
 	g := servers.graph(graph.SQL)
 
 	tx := must(servers.sql.BeginTx(ctx, nil))
@@ -87,11 +100,11 @@ func ExampleGraph_ApplyIn() {
 type exampleServers struct {
 	redis string
 	sql   *sql.DB
-	*scope
+	*testproc.Scope
 }
 
 func startServers() exampleServers {
-	s := exampleServers{scope: &scope{}}
+	s := exampleServers{Scope: &testproc.Scope{}}
 	s.redis, s.sql = redistest.Start(s).Addr, sqltest.New(s, sqlx.SQLite).Open()
 	return s
 }
@@ -101,24 +114,4 @@ func (s exampleServers) graph(authority graph.Authority) *graph.Graph {
 	db := must(graph.Open(context.Background(), client, graph.Options{SQL: s.sql}))
 	s.Cleanup(func() { db.Close(); client.Close() })
 	return must(db.Create(context.Background(), "social", graph.Settings{Authority: authority}))
-}
-
-// scope is a test's cleanups, for an example.
-type scope struct{ cleanups []func() }
-
-func (*scope) Helper()                           {}
-func (*scope) Logf(string, ...any)               {}
-func (*scope) Fatalf(format string, args ...any) { log.Panicf(format, args...) }
-func (s *scope) Cleanup(cleanup func())          { s.cleanups = append(s.cleanups, cleanup) }
-
-func (s *scope) TempDir() string {
-	dir := must(os.MkdirTemp("", "example"))
-	s.Cleanup(func() { os.RemoveAll(dir) })
-	return dir
-}
-
-func (s *scope) stop() {
-	for _, cleanup := range slices.Backward(s.cleanups) {
-		cleanup()
-	}
 }

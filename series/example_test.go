@@ -4,39 +4,37 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/redoubt/redoubt/internal/redistest"
 	"github.com/redoubt/redoubt/series"
 )
 
 func Example() {
+	addr, stop := redistest.ForExample() // Such as localhost:6379.
+	defer stop()
 	ctx := context.Background()
-	client := redis.NewClient(&redis.Options{Addr: "localhost:6379", ContextTimeoutEnabled: true})
+
+	client := redis.NewClient(&redis.Options{Addr: addr, ContextTimeoutEnabled: true})
 	db, err := series.Open(ctx, client, series.Options{})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
+	defer db.Close()
 	store := db.Store(series.DefaultStore)
 
 	temp, err := series.NewID("temp", map[string]string{"room": "A"})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	if err := store.Write(ctx, []series.Sample{{Series: temp, Time: series.At(time.Now()), Value: 21.5}}); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	latest, err := store.Latest(ctx, temp.Selector())
-	if err != nil {
-		log.Fatal(err)
-	}
-	fmt.Println(latest[0].Series, latest[0].Value)
-
-	if err := errors.Join(db.Close(), client.Close()); err != nil {
-		log.Fatal(err)
-	}
+	fmt.Println(latest[0].Series, latest[0].Value, err)
+	// Output: temp{room="A"} 21.5 <nil>
 }
 
 func ExampleNewID() {
@@ -46,50 +44,51 @@ func ExampleNewID() {
 }
 
 func ExampleDB_Create() {
-	var db *series.DB // From series.Open.
+	ctx, db, stop := exampleDB()
+	defer stop()
 
 	// A week of points, a month of minutes, and hours for ever.
 	const day = 24 * time.Hour
-	_, err := db.Create(context.Background(), "sensors", series.Settings{
+	orPanic(db.Create(ctx, "sensors", series.Settings{
 		Retention: 7 * day,
 		Rollups:   []series.Rollup{{Step: time.Minute, Keep: 30 * day}, {Step: time.Hour}},
 		RateLimit: series.RateLimit{PerSecond: 10, Label: "device"},
-	})
-	if err != nil {
-		log.Fatal(err)
-	}
+	}))
+	fmt.Println(orPanic(db.Stores(ctx)))
+	// Output: [sensors]
 }
 
 func ExampleStore_WriteOnce() {
-	var store *series.Store // From DB.Store or DB.Create.
-	var batch []series.Sample
-
-	err := store.WriteOnce(context.Background(), "gateway-7/upload-1042", batch)
-	if partial, ok := errors.AsType[*series.WriteError](err); ok {
-		for _, refusal := range partial.Refused {
-			log.Printf("%s: %s", batch[refusal.Index].Series, refusal.Reason)
-		}
-		if len(partial.NotStored)+len(partial.Unknown) > 0 {
-			log.Print("send the whole batch again, under the same id: ", partial.Err)
-		}
-	} else if err != nil {
-		log.Fatal(err)
+	ctx, db, stop := exampleDB()
+	defer stop()
+	store := orPanic(db.Create(ctx, "meters", series.Settings{Duplicates: series.KeepSum}))
+	litres, now := orPanic(series.ParseID("litres")), time.Now()
+	batch := []series.Sample{
+		{Series: litres, Time: series.At(now), Value: 3},
+		{Series: litres, Time: series.At(now.Add(time.Hour)), Value: 4},
 	}
+
+	for range 2 {
+		err := store.WriteOnce(ctx, "gateway-7/upload-1042", batch)
+		if partial, ok := errors.AsType[*series.WriteError](err); ok {
+			fmt.Println("point", partial.Refused[0].Index, "is refused by the guard", partial.Refused[0].Guard)
+		}
+	}
+	fmt.Println(orPanic(store.Latest(ctx, litres.Selector()))[0].Value)
+	// Output:
+	// point 1 is refused by the guard ahead
+	// point 1 is refused by the guard ahead
+	// 3
 }
 
 func ExampleStore_Range() {
-	var store *series.Store // From DB.Store or DB.Create.
+	ctx, db, stop := exampleDB()
+	defer stop()
+	store := writeRooms(db)
 
-	rooms, err := series.ParseSelector(`temp{room=~"A.*"}`)
-	if err != nil {
-		log.Fatal(err)
-	}
-	query := series.RangeQuery{Selector: rooms, Span: series.AllTime(), Limit: 10_000}
+	query := series.RangeQuery{Selector: orPanic(series.ParseSelector(`temp{room=~"A.*"}`)), Span: series.AllTime(), Limit: 3}
 	for {
-		page, err := store.Range(context.Background(), query)
-		if err != nil {
-			log.Fatal(err)
-		}
+		page := orPanic(store.Range(ctx, query))
 		for _, s := range page.Series {
 			fmt.Println(s.Series, len(s.Points))
 		}
@@ -97,50 +96,80 @@ func ExampleStore_Range() {
 			break
 		}
 	}
+	// Output:
+	// temp{floor="1",room="A1"} 2
+	// temp{floor="1",room="A2"} 1
+	// temp{floor="1",room="A2"} 1
 }
 
 func ExampleStore_Aggregate() {
-	var store *series.Store // From DB.Store or DB.Create.
+	ctx, db, stop := exampleDB()
+	defer stop()
+	store := writeRooms(db)
 
-	berlin, err := time.LoadLocation("Europe/Berlin")
-	if err != nil {
-		log.Fatal(err)
-	}
-	now := time.Now()
-	answer, err := store.Aggregate(context.Background(), series.BucketQuery{
-		Span:         series.Span{From: series.At(now.AddDate(0, 0, -7)), To: series.At(now)},
+	answer := orPanic(store.Aggregate(ctx, series.BucketQuery{
+		Span:         series.AllTime(),
 		Step:         "1d",
-		Zone:         berlin,
-		Aggregations: []series.Aggregation{series.Avg, series.Percentile(99)},
+		Aggregations: []series.Aggregation{series.Avg, series.Max},
 		By:           []string{"floor"},
-	})
-	if err != nil {
-		log.Fatal(err)
-	}
+	}))
 	for _, floor := range answer.Series {
 		for b, day := range floor.Starts {
 			fmt.Println(floor.Series, day, floor.Values[0][b], floor.Values[1][b])
 		}
 	}
+	// Output: temp{floor="1"} 2026-03-29T00:00:00Z 21.5 23
+}
+
+func ExampleStore_Delete() {
+	ctx, db, stop := exampleDB()
+	defer stop()
+	store := writeRooms(db)
+
+	fmt.Printf("%+v\n", orPanic(store.Delete(ctx, orPanic(series.ParseSelector(`{room="A2"}`)), series.AllTime())))
+	// Output: {Series:1 Points:2}
 }
 
 func ExampleConsumer_Deliveries() {
-	var store *series.Store // From DB.Store or DB.Create.
+	ctx, db, stop := exampleDB()
+	defer stop()
+	member := orPanic(db.Create(ctx, series.DefaultStore, series.Settings{})).Consumer("alerts", time.Minute)
+	orPanic(member.Receive(ctx, 0)) // A group starts at its first use.
+	writeRooms(db)
 
-	ctx, member := context.Background(), store.Consumer("alerts", time.Minute)
 	for delivery, err := range member.Deliveries(ctx) {
 		if err != nil {
-			log.Print(err) // The loop goes on only if it is worth trying again.
-			continue
+			continue // The loop goes on only if it is worth trying again.
 		}
-		if delivery.Missed > 0 {
-			log.Printf("fell behind by %d batches; query for their points", delivery.Missed)
-		}
-		for _, s := range delivery.Samples {
-			fmt.Println(s.Series, s.Time, s.Value)
-		}
-		if err := member.Acknowledge(ctx, delivery.Receipt); err != nil {
-			log.Print(err) // It will be delivered again.
+		fmt.Println(len(delivery.Samples), "points;", delivery.Missed, "batches missed")
+		if member.Acknowledge(ctx, delivery.Receipt) == nil {
+			break // Otherwise they are delivered again.
 		}
 	}
+	// Output: 4 points; 0 batches missed
+}
+
+func exampleDB() (_ context.Context, _ *series.DB, stop func()) {
+	addr, stopRedis := redistest.ForExample()
+	client := redis.NewClient(&redis.Options{Addr: addr, ContextTimeoutEnabled: true})
+	db := orPanic(series.Open(context.Background(), client, series.Options{}))
+	return context.Background(), db, func() { db.Close(); client.Close(); stopRedis() }
+}
+
+// writeRooms writes two readings of each of two rooms.
+func writeRooms(db *series.DB) *series.Store {
+	var batch []series.Sample
+	for i, room := range []string{"A1", "A1", "A2", "A2"} {
+		id := orPanic(series.NewID("temp", map[string]string{"floor": "1", "room": room}))
+		batch = append(batch, series.Sample{Series: id, Time: series.At(time.Date(2026, 3, 29, i, 0, 0, 0, time.UTC)), Value: float64(20 + i)})
+	}
+	store := db.Store(series.DefaultStore)
+	return orPanic(store, store.Write(context.Background(), batch))
+}
+
+func orPanic[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
 }
