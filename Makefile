@@ -3,10 +3,11 @@
 
 GOLANGCI_LINT_VERSION := v2.15.0
 FUZZTIME ?= 10s
+TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 export PATH := $(CURDIR)/.tools/bin:$(PATH):/usr/sbin
 
-.PHONY: build run test lint tools fuzz bench redis mariadb postgres nginx prometheus victoria-metrics compiler linter
+.PHONY: build run test lint tools fuzz bench faults dist check-dist redis mariadb postgres nginx prometheus victoria-metrics compiler linter
 .NOTPARALLEL:
 
 build:
@@ -41,6 +42,16 @@ fuzz: redis
 
 bench: redis mariadb postgres prometheus victoria-metrics
 	go run ./bench $(ARGS)
+
+# Example: make faults ARGS='-run PrimaryIsKilled -seed 7'
+faults: redis mariadb postgres
+	go test -count=1 -timeout 2h -parallel 2 -v ./faults -full $(ARGS)
+
+dist:
+	scripts/dist $(TARGETS)
+
+check-dist: redis dist
+	scripts/check-dist
 
 redis mariadb postgres nginx prometheus victoria-metrics compiler:
 	@scripts/ensure-$@

@@ -102,6 +102,7 @@ redoubt graph follow ada 42`,
 With no --redis, commands share a private server whose files are in --data.
 Each global flag is also a variable, as in REDOUBT_REDIS, and a key in the
 --config file. A flag beats its variable, which beats the file.`
+	root.Version = version()
 	root.SilenceErrors, root.SilenceUsage = true, true
 	a.settings.addFlags(root.PersistentFlags())
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
