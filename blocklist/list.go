@@ -24,9 +24,6 @@ type List struct {
 // List returns a handle, without looking whether the list exists.
 func (db *DB) List(name string) *List { return &List{db, name} }
 
-// Name returns the list's name.
-func (l *List) Name() string { return l.name }
-
 // absence is what to do about a default list that does not exist.
 type absence int
 

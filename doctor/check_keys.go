@@ -114,8 +114,8 @@ func reportSeries(v *verdict, keys *keyFacts, e handrolled.Estimate) {
 	command := slices.Concat([]string{"redoubt", "series", "adopt"}, e.Args)
 	if source, elsewhere := keys.sources[e.Database]; elsewhere {
 		p.summary += fmt.Sprint(" in database ", e.Database)
-		p.fix += " If the server needs a login, add it to --source."
-		command = append(command, "--source", source)
+		p.fix += " If the server needs a login, add it to --origin."
+		command = append(command, "--origin", source)
 	}
 	now := "their present size is unknown, since MEMORY USAGE was refused"
 	if e.BytesNow > 0 {

@@ -132,7 +132,7 @@ func TestWordsInKeysBecomeLabelsWhenThereAreMany(t *testing.T) {
 	repeat(t, client, 20*300, `local t = 1767225600 + i; redis.call('zadd', 'cpu:' .. string.char(97 + i % 20), t, t .. ':1')`)
 	run(t, client, "swapdb 0 2", "acl setuser default -memory")
 	f := examine(t, client, doctor.Options{}).finds("hand-rolled-series", doctor.Note, "20 sorted sets", "present size is unknown")
-	if got := strings.Join(f.Command, " "); got != "redoubt series adopt cpu:{id} --source "+server.URL()+"/2" {
+	if got := strings.Join(f.Command, " "); got != "redoubt series adopt cpu:{id} --origin "+server.URL()+"/2" {
 		t.Errorf("the command is %s", got)
 	}
 }

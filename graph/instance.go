@@ -69,9 +69,6 @@ type Graph struct {
 // Graph returns a handle, without looking whether the graph exists.
 func (db *DB) Graph(name string) *Graph { return &Graph{db, name} }
 
-// Name returns the graph's name.
-func (g *Graph) Name() string { return g.name }
-
 // absence is what to do about a default graph that does not exist.
 type absence int
 

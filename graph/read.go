@@ -100,7 +100,7 @@ type Page struct {
 	// Next is empty on the last page. It stays good for ever: whoever is in the list
 	// throughout is on exactly one page, whatever else changes.
 	Next string
-	// Total is the length of the whole list.
+	// Total is the length of the whole list, as it was when the call began.
 	Total int
 }
 

@@ -33,13 +33,21 @@ func (a *app) withRedisURL(ctx context.Context, use func(url string) error) (err
 			return fault.Invalidf("the private server has no replicas; name a server that has with --redis, or use --ack disk")
 		}
 		var lease *localredis.Lease
-		if lease, err = localredis.Acquire(ctx, a.settings.data, localredis.Options{SyncEveryWrite: a.settings.ack.Disk}); err != nil {
+		if lease, err = localredis.Acquire(ctx, a.settings.data, localredis.Options{SyncEveryWrite: a.settings.ack.Disk, Revived: a.logRevival}); err != nil {
 			return err
 		}
 		defer func() { err = errors.Join(err, lease.Release()) }()
 		url = lease.URL()
 	}
 	return use(url)
+}
+
+func (a *app) logRevival(err error) {
+	if err != nil {
+		a.logger().Error("the private server has died, and does not start", "error", err)
+		return
+	}
+	a.logger().Warn("the private server died, and is running again")
 }
 
 // withRedis calls use with a client that has reached its server.

@@ -64,9 +64,9 @@ type adoption struct {
 func (c *blockCommands) adopt() *cobra.Command {
 	cmd := command("adopt [KEY...]", "Copy in the bans of Redis sets, or of a SQL table, that another program keeps", `
 redoubt block adopt blacklist:ip blacklist:user --dry-run
-redoubt block adopt banned --kind device --source redis://127.0.0.1:6380
-redoubt block adopt --source mysql://app@127.0.0.1/shop
-redoubt block adopt --source shop.db --query "SELECT 'ip' AS type, address AS value FROM bans"`, cobra.ArbitraryArgs)
+redoubt block adopt banned --kind device --origin redis://127.0.0.1:6380
+redoubt block adopt --origin mysql://app@127.0.0.1/shop
+redoubt block adopt --origin shop.db --query "SELECT 'ip' AS type, address AS value FROM bans"`, cobra.ArbitraryArgs)
 	cmd.Long = cmd.Short + `.
 
 It never changes what it reads. Each KEY's members become the entries of the source
@@ -77,23 +77,23 @@ to catch up: what has been lifted there is then lifted here.`
 	var request adoption
 	c.addBatchFlags(cmd, &request.Batch)
 	flags := cmd.Flags()
-	flags.StringVar(&request.url, "source", "", "`URL` of the server that has the keys, or of the database (default: that of --redis, or of --sql)")
+	flags.StringVar(&request.url, "origin", "", "`URL` of the server that has the keys, or of the database (default: that of --redis, or of --sql)")
 	flags.StringVar(&request.kind, "kind", "", "`kind` of the keys' members: ip, user or device (default: each key's last part)")
 	flags.StringVar(&request.query, "query", "", "`SQL` that returns type and value, and perhaps reason, operator, status, created_at and expires_at")
-	flags.StringVar(&request.Source, "name", "sql", "`name` of the source whose entries the query's rows replace")
+	flags.StringVar(&request.Source, "source", "sql", "`name` of the source whose entries the query's rows replace")
 	cmd.RunE = func(cmd *cobra.Command, keys []string) error {
 		switch {
-		case len(keys) > 0 && (flags.Changed("query") || flags.Changed("name")):
-			return fault.Invalidf("--query and --name are for a database; leave them out, or the keys")
+		case len(keys) > 0 && (flags.Changed("query") || flags.Changed("source")):
+			return fault.Invalidf("--query and --source are for a database; leave them out, or the keys")
 		case len(keys) == 0 && (request.kind != "" || request.url+c.settings.sql == ""):
-			return fault.Invalidf("there is nothing to adopt; name the keys of Redis sets or, without --kind, a database with --source")
+			return fault.Invalidf("there is nothing to adopt; name the keys of Redis sets or, without --kind, a database with --origin")
 		}
 		return c.withBlocklists(cmd.Context(), false, func(b blocklists) error {
 			return c.runLoad(c.startLoading(), &request.Batch, func() (blockapi.Loaded, error) {
 				if len(keys) == 0 {
 					return c.adoptQuery(cmd.Context(), b, request)
 				}
-				return withSource(cmd.Context(), request.url, b.redis, func(source redis.UniversalClient) (blockapi.Loaded, error) {
+				return withOrigin(cmd.Context(), request.url, b.redis, func(source redis.UniversalClient) (blockapi.Loaded, error) {
 					return b.api.AdoptSets(cmd.Context(), c.list, request.Batch, source, request.kind, keys)
 				})
 			})
@@ -105,7 +105,7 @@ to catch up: what has been lifted there is then lifted here.`
 func (c *blockCommands) adoptQuery(ctx context.Context, b blocklists, request adoption) (blockapi.Loaded, error) {
 	source, err := sqlurl.OpenReadOnly(cmp.Or(request.url, c.settings.sql))
 	if err != nil {
-		return blockapi.Loaded{}, fmt.Errorf("--source: %w", err)
+		return blockapi.Loaded{}, fmt.Errorf("--origin: %w", err)
 	}
 	defer source.Close()
 	return b.api.AdoptQuery(ctx, c.list, request.Batch, source, request.query)

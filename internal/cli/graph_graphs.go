@@ -83,9 +83,9 @@ graph verify counts its users and follows.`
 	})
 }
 
-func (c *graphCommands) list() *cobra.Command {
-	cmd := command("list", "List the graphs", `
-redoubt graph list`, cobra.NoArgs)
+func (c *graphCommands) graphs() *cobra.Command {
+	cmd := command("graphs", "List the graphs", `
+redoubt graph graphs`, cobra.NoArgs)
 	return c.runs(cmd, func(ctx context.Context, api *graphapi.Service, _ []string) error {
 		all, err := api.Graphs(ctx)
 		if err != nil {

@@ -60,7 +60,7 @@ func addGraphBatchFlags(cmd *cobra.Command, b *graphapi.Batch) {
 func (c *graphCommands) adopt() *cobra.Command {
 	cmd := command("adopt PATTERN...", "Copy in the Redis sets or sorted sets that another program keeps", `
 redoubt graph adopt 'following:{id}' --dry-run
-redoubt graph adopt 'user:{id}:in' --members followers --source redis://127.0.0.1:6380 --replace`, func(_ *cobra.Command, args []string) error {
+redoubt graph adopt 'user:{id}:in' --members followers --origin redis://127.0.0.1:6380 --replace`, func(_ *cobra.Command, args []string) error {
 		if len(args) == 0 {
 			return errors.New("PATTERN is missing; give the keys' name with {id} in the user's place, as in 'following:{id}'")
 		}
@@ -73,11 +73,11 @@ become the follows' times. To catch up with unfollows too, run it again with --r
 	var request graphapi.Adopt
 	addGraphBatchFlags(cmd, &request.Batch)
 	cmd.Flags().StringVar(&request.Members, "members", "", "which `list` of its user a key holds: following or followers (default: what the pattern says)")
-	url := cmd.Flags().String("source", "", "`URL` of the server that has the keys (default: that of --redis)")
+	url := cmd.Flags().String("origin", "", "`URL` of the server that has the keys (default: that of --redis)")
 	return c.runs(cmd, func(ctx context.Context, api *graphapi.Service, patterns []string) error {
 		progress := c.startLoading()
 		request.Patterns, request.Progress = patterns, progress.stored
-		loaded, err := withSource(ctx, *url, nil, func(source redis.UniversalClient) (graphapi.Loaded, error) {
+		loaded, err := withOrigin(ctx, *url, nil, func(source redis.UniversalClient) (graphapi.Loaded, error) {
 			return api.Adopt(ctx, c.graph, request, source)
 		})
 		progress.finish()

@@ -72,14 +72,14 @@ func (a *app) printRemarks(what, unit string, remarks []storeapi.InputRemark, to
 	}
 }
 
-// withSource calls use with the server that --source names, or with own if it names none.
-func withSource[T any](ctx context.Context, url string, own redis.UniversalClient, use func(redis.UniversalClient) (T, error)) (result T, err error) {
+// withOrigin calls use with the server that --origin names, or with own if it names none.
+func withOrigin[T any](ctx context.Context, url string, own redis.UniversalClient, use func(redis.UniversalClient) (T, error)) (result T, err error) {
 	if url == "" {
 		return use(own)
 	}
 	source, err := redisurl.Open(ctx, url)
 	if err != nil {
-		return result, fmt.Errorf("--source: %w", err)
+		return result, fmt.Errorf("--origin: %w", err)
 	}
 	defer source.Close()
 	return use(source)

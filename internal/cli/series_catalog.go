@@ -8,18 +8,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/point"
 	"github.com/redoubt/redoubt/internal/seriesapi"
 )
 
 func (c *seriesCommands) list() *cobra.Command {
-	cmd := command("list [SELECTOR]", "List series, their labels, or the stores", `
+	cmd := command("list [SELECTOR]", "List series, or their labels", `
 redoubt series list 'temp{floor="2"}'
-redoubt series list --label room
-redoubt series list --stores`, one("SELECTOR", optional))
+redoubt series list --label room`, one("SELECTOR", optional))
 	var request seriesapi.List
-	var stores, labels bool
+	var labels bool
 	var label string
 	addScopeFlags(cmd, &request.Scope)
 	flags := cmd.Flags()
@@ -27,17 +25,11 @@ redoubt series list --stores`, one("SELECTOR", optional))
 	flags.StringVar(&request.Cursor, "cursor", "", "continue where a page ended")
 	flags.BoolVar(&labels, "labels", false, "list the names of the series' labels")
 	flags.StringVar(&label, "label", "", "list the values of the label with this `name`; __name__ gives the series' names")
-	flags.BoolVar(&stores, "stores", false, "list the stores")
-	cmd.MarkFlagsMutuallyExclusive("stores", "labels", "label", "limit")
-	cmd.MarkFlagsMutuallyExclusive("stores", "labels", "label", "cursor")
+	cmd.MarkFlagsMutuallyExclusive("labels", "label", "limit")
+	cmd.MarkFlagsMutuallyExclusive("labels", "label", "cursor")
 	return c.runs(cmd, func(ctx context.Context, api *seriesapi.Service, selector string) error {
 		request.Selector = selector
 		switch {
-		case stores && request != seriesapi.List{}:
-			return fault.Invalidf("--stores lists every store; leave out the selector and the range")
-		case stores:
-			all, err := api.Stores(ctx)
-			return showWords(c, all, all.Stores, seriesapi.Remark{}, err)
 		case labels:
 			names, err := api.LabelNames(ctx, c.store, request.Scope)
 			return showWords(c, names, names.Labels, names.Remark, err)
@@ -46,6 +38,15 @@ redoubt series list --stores`, one("SELECTOR", optional))
 			return showWords(c, values, values.Values, values.Remark, err)
 		}
 		return c.listSeries(ctx, api, request)
+	})
+}
+
+func (c *seriesCommands) stores() *cobra.Command {
+	cmd := command("stores", "List the stores", `
+redoubt series stores`, cobra.NoArgs)
+	return c.runs(cmd, func(ctx context.Context, api *seriesapi.Service, _ string) error {
+		all, err := api.Stores(ctx)
+		return showWords(c, all, all.Stores, seriesapi.Remark{}, err)
 	})
 }
 

@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/redoubt/redoubt/internal/point"
-	"github.com/redoubt/redoubt/internal/redisurl"
 	"github.com/redoubt/redoubt/internal/seriesapi"
 	"github.com/redoubt/redoubt/series"
 )
@@ -21,7 +20,7 @@ func (c *seriesCommands) adopt() *cobra.Command {
 	cmd := command("adopt PATTERN", "Copy in the time series of keys that another program wrote", `
 redoubt series adopt 'ts:{name}:{id}:*' --store sensors --dry-run
 redoubt series adopt 'load:{host}:{time}' --key-time %Y%m%d --offset-unit 1m
-redoubt series adopt '{name...}' --source redis://127.0.0.1:6380`, one("PATTERN", required))
+redoubt series adopt '{name...}' --origin redis://127.0.0.1:6380`, one("PATTERN", required))
 	cmd.Long = cmd.Short + `.
 
 It reads Strings, sorted sets, hashes, streams and RedisTimeSeries keys, and never
@@ -31,7 +30,7 @@ other {word} a label, and * is ignored. Run it again to resume or catch up.`
 	addCopyFlags(cmd, &request.Copy)
 	addZoneFlag(cmd, &request.TZ)
 	flags := cmd.Flags()
-	sourceURL := flags.String("source", "", "`URL` of the server that has the keys (default: that of --redis)")
+	origin := flags.String("origin", "", "`URL` of the server that has the keys (default: that of --redis)")
 	flags.StringVar(&request.From, "from", "", "first `time` to copy")
 	flags.StringVar(&request.To, "to", "", "last `time` to copy")
 	flags.StringVar(&request.Name, "name", "", "the series' `name`, where the pattern has no {name}")
@@ -41,16 +40,13 @@ other {word} a label, and * is ignored. Run it again to resume or catch up.`
 	flags.StringVar(&request.TimeField, "time-field", "", "the stream `field` that holds the time")
 	flags.StringArrayVar(&request.ValueFields, "value-field", nil, "a stream `field` that becomes a series; repeatable")
 	flags.StringArrayVar(&request.LabelFields, "label-field", nil, "a stream `field` that becomes a label; repeatable")
-	return c.runs(cmd, func(ctx context.Context, api *seriesapi.Service, pattern string) (err error) {
-		var source redis.UniversalClient
-		if *sourceURL != "" {
-			if source, err = redisurl.Open(ctx, *sourceURL); err != nil {
-				return fmt.Errorf("--source: %w", err)
-			}
-			defer source.Close()
-		}
+	return c.runs(cmd, func(ctx context.Context, api *seriesapi.Service, pattern string) error {
 		request.Pattern = pattern
-		return c.runCopy(&request.Copy, func() (seriesapi.Copied, error) { return api.Adopt(ctx, c.store, request, source) })
+		return c.runCopy(&request.Copy, func() (seriesapi.Copied, error) {
+			return withOrigin(ctx, *origin, nil, func(source redis.UniversalClient) (seriesapi.Copied, error) {
+				return api.Adopt(ctx, c.store, request, source)
+			})
+		})
 	})
 }
 
