@@ -7,7 +7,7 @@ TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 export PATH := $(CURDIR)/.tools/bin:$(PATH):/usr/sbin
 
-.PHONY: build run test lint tools fuzz bench faults dist check-dist redis mariadb postgres nginx prometheus victoria-metrics compiler linter
+.PHONY: build run test lint tools fuzz bench faults dist check-dist redis mariadb postgres nginx prometheus victoria-metrics chromium compiler linter
 .NOTPARALLEL:
 
 build:
@@ -35,7 +35,7 @@ lint: linter
 
 # The linter builds while the rest downloads.
 tools:
-	@$(MAKE) -s linter & $(MAKE) -s compiler redis mariadb postgres nginx prometheus; status=$$?; wait $$! && exit $$status
+	@$(MAKE) -s linter & $(MAKE) -s compiler redis mariadb postgres nginx prometheus chromium; status=$$?; wait $$! && exit $$status
 
 fuzz: redis
 	@scripts/fuzz $(FUZZTIME)
@@ -53,7 +53,7 @@ dist:
 check-dist: redis dist
 	scripts/check-dist
 
-redis mariadb postgres nginx prometheus victoria-metrics compiler:
+redis mariadb postgres nginx prometheus victoria-metrics chromium compiler:
 	@scripts/ensure-$@
 
 linter:

@@ -143,6 +143,16 @@ type Info struct {
 	PlainSets map[Kind]string
 }
 
+// Memory returns the bytes that the list takes in Redis, or -1 where the server will
+// not say. It looks at every key.
+func (l *List) Memory(ctx context.Context) (bytes int64, err error) {
+	err = l.use(ctx, mustExist, func(in *instance) (err error) {
+		bytes, err = in.redis.Memory(ctx)
+		return err
+	})
+	return bytes, err
+}
+
 // Info describes the list.
 func (l *List) Info(ctx context.Context) (info Info, err error) {
 	err = l.use(ctx, mustExist, func(in *instance) error {

@@ -188,3 +188,8 @@ func (l *List) Accept(ctx context.Context) error {
 
 // PlainSet returns the key of a kind's plain set.
 func (l *List) PlainSet(kind ban.Kind) string { return l.keys.plainSet(kind) }
+
+// Memory returns the bytes that the list's keys take, or -1 where Redis will not say.
+func (l *List) Memory(ctx context.Context) (int64, error) {
+	return l.Client.Memory(ctx, l.keys.pattern())
+}

@@ -23,6 +23,9 @@ type keys string
 
 func keysOf(prefix, name string) keys { return keys(prefix + ":block:{" + name + "}:") }
 
+// pattern matches all of them.
+func (k keys) pattern() string { return string(k) + "*" }
+
 // marker is a hash of the list's identity, settings, positions and lease.
 func (k keys) marker() string { return string(k) + "list" }
 

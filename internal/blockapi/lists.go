@@ -54,6 +54,7 @@ type ListInfo struct {
 	Drift       int                       `json:"drift,omitempty" doc:"What that repaired"`
 	Losses      int64                     `json:"losses,omitempty" doc:"The times that Redis lost a change that it had acknowledged to this process"`
 	PlainSets   map[blocklist.Kind]string `json:"plain_sets,omitempty" doc:"The key of each kind's plain set"`
+	Bytes       *int64                    `json:"bytes,omitempty" doc:"Memory in Redis, if it was asked for and the server says"`
 	Mirror      *MirrorStatus             `json:"mirror,omitempty" doc:"The copy from which this server's gate answers"`
 	Unavailable string                    `json:"unavailable,omitempty" doc:"Why only the mirror is described"`
 }
@@ -62,7 +63,20 @@ type ListInfo struct {
 const infoPatience = 3 * time.Second
 
 // Info describes a list and its mirror, or the mirror alone if the list cannot be read.
-func (s *Service) Info(ctx context.Context, list string) (ListInfo, error) {
+// It looks at every key if it is to measure memory.
+func (s *Service) Info(ctx context.Context, list string, memory bool) (ListInfo, error) {
+	info, err := s.describeWithMirror(ctx, list)
+	if err != nil || !memory {
+		return info, err
+	}
+	bytes, err := s.db.List(list).Memory(ctx)
+	if bytes >= 0 {
+		info.Bytes = &bytes
+	}
+	return info, err
+}
+
+func (s *Service) describeWithMirror(ctx context.Context, list string) (ListInfo, error) {
 	if s.mirrors == nil || s.mirrors.status(list) == nil {
 		return s.describe(ctx, list)
 	}

@@ -128,7 +128,7 @@ exits with 0 either way. The VALUE - reads a value from each line of standard in
 func (c *blockCommands) warnIfBehind(ctx context.Context, api *blockapi.Service) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	if info, err := api.Info(ctx, c.list); err == nil && c.outage == nil && info.Unpublished > 0 {
+	if info, err := api.Info(ctx, c.list, false); err == nil && c.outage == nil && info.Unpublished > 0 {
 		c.note("Redis lacks %s of list %s, so answers from it may be out of date; run block verify", quantity(int(info.Unpublished), "revision"), c.list)
 	}
 }

@@ -58,9 +58,10 @@ func (c *blockCommands) addListSettings(t *table, info blockapi.ListInfo) {
 
 func (c *blockCommands) info() *cobra.Command {
 	cmd := command("info [LIST]", "Show a list's settings, revision and last verification", `
-redoubt block info edge`, c.listArgument(optional))
+redoubt block info edge --memory`, c.listArgument(optional))
+	memory := cmd.Flags().Bool("memory", false, "also measure what it takes in Redis, by looking at every key")
 	return c.runs(cmd, func(ctx context.Context, api *blockapi.Service, _ []string) error {
-		info, err := api.Info(ctx, c.list)
+		info, err := api.Info(ctx, c.list, *memory)
 		if err != nil {
 			return err
 		}
@@ -77,6 +78,11 @@ redoubt block info edge`, c.listArgument(optional))
 			if info.Verified != nil {
 				t.row("Verified", formatMoment(info.Verified, ""))
 				t.row("Drift repaired", comma(info.Drift))
+			}
+			if info.Bytes != nil {
+				t.row("Memory", formatBytes(*info.Bytes))
+			} else if *memory {
+				t.row("Memory", unknownMemory)
 			}
 			t.flush()
 		})

@@ -69,6 +69,9 @@ graph verify counts its users and follows.`
 			} else if *memory {
 				t.row("Memory", unknownMemory)
 			}
+			if info.Follows != nil {
+				t.row("Follows", comma(int(*info.Follows)))
+			}
 			if info.Pending > 0 {
 				t.row("Pending", quantity(int(info.Pending), "update")+"; a running serve sees to them, as does graph verify")
 			}

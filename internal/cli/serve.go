@@ -45,14 +45,14 @@ type serving struct {
 }
 
 func (a *app) serveCommand() *cobra.Command {
-	cmd := command("serve", "Serve the HTTP API, the gate, and the protocols of Prometheus and Influx", `
+	cmd := command("serve", "Serve the console, the HTTP API, the gate, and the protocols of Prometheus and Influx", `
 redoubt serve --demo
 redoubt serve --redis redis://127.0.0.1:6379 --listen 127.0.0.1:8000
 redoubt serve --listen :7379 --tokens tokens.toml --tls-cert cert.pem --tls-key key.pem
 redoubt serve --gate-listen 10.0.0.5:7380 --trusted-proxy 10.0.0.0/24`, cobra.NoArgs)
 	s := &serving{app: a}
 	s.http.add(cmd)
-	cmd.Flags().BoolVar(&s.demo, "demo", false, "first load an hour of generated sensor readings into the store demo, a few bans into the list demo, and generated follows into the graph demo")
+	cmd.Flags().BoolVar(&s.demo, "demo", false, "first load generated readings, bans and follows, under the names demo and demo-web, and go on adding readings")
 	s.gate.add(cmd.Flags())
 	s.backup.add(cmd)
 	addWatchFlag(cmd.Flags(), &s.watchEvery)
@@ -79,6 +79,7 @@ type started struct {
 	URL       string          `json:"url"`
 	GateURL   string          `json:"gate_url,omitempty"`
 	Demo      *seriesapi.Info `json:"demo,omitempty"`
+	DemoWeb   string          `json:"demo_web,omitempty"`
 	DemoList  string          `json:"demo_list,omitempty"`
 	DemoGraph string          `json:"demo_graph,omitempty"`
 }
@@ -96,11 +97,6 @@ func (s *serving) serve(ctx context.Context, client redis.UniversalClient, outag
 		}
 		defer db.Close()
 		s.offerSeries(db)
-		if s.demo {
-			if ready.Demo, err = s.loadDemo(ctx, db, s.series.Load()); err != nil {
-				return fmt.Errorf("loading the demo: %w", err)
-			}
-		}
 	case s.demo:
 		return outage
 	default:
@@ -145,6 +141,12 @@ func (s *serving) serve(ctx context.Context, client redis.UniversalClient, outag
 	if err != nil {
 		return err
 	}
+	feed := func(context.Context) {}
+	if s.demo {
+		if feed, err = s.loadDemoSeries(ctx, watcher, &ready); err != nil {
+			return fmt.Errorf("loading the demo: %w", err)
+		}
+	}
 	if err := cmp.Or(show(s.app, ready, func() { s.printStarted(ready) }), s.out.Flush()); err != nil {
 		return err
 	}
@@ -158,7 +160,7 @@ func (s *serving) serve(ctx context.Context, client redis.UniversalClient, outag
 		Watcher: watcher,
 		Gate:    gate,
 		Ready:   func(ctx context.Context) error { return client.Ping(ctx).Err() },
-	}), mirrors.Follow, schedule, watcher.Run)
+	}), mirrors.Follow, schedule, watcher.Run, feed)
 }
 
 // run answers, and does the jobs, until ctx ends or a listener fails.

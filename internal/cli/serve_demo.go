@@ -11,27 +11,39 @@ import (
 	"github.com/redoubt/redoubt/internal/demo"
 	"github.com/redoubt/redoubt/internal/localredis"
 	"github.com/redoubt/redoubt/internal/redisurl"
-	"github.com/redoubt/redoubt/internal/seriesapi"
-	"github.com/redoubt/redoubt/series"
+	"github.com/redoubt/redoubt/internal/watch"
 )
 
 // demoReadings is an hour's. Tests load fewer.
 var demoReadings = 3600
 
-func (a *app) loadDemo(ctx context.Context, db *series.DB, api *seriesapi.Service) (*seriesapi.Info, error) {
-	bar := a.newProgress("Loading the demo", int64(demo.Sensors*demoReadings))
-	store, err := demo.Load(ctx, db, a.Now(), demoReadings, func(points int) { _ = bar.Add(points) })
+// loadDemoSeries notes the stores in ready, and returns what goes on writing to them.
+func (s *serving) loadDemoSeries(ctx context.Context, watcher *watch.Watcher, ready *started) (feed func(context.Context), err error) {
+	bar := s.newProgress("Loading the demo", int64(demo.Sensors*demoReadings))
+	loaded, err := demo.LoadSeries(ctx, s.seriesDB.Load(), s.Now(), demoReadings, func(points int) { _ = bar.Add(points) })
 	_ = bar.Finish()
 	if err != nil {
 		return nil, err
 	}
-	info, err := api.Info(ctx, store)
-	return &info, err
+	info, err := s.series.Load().Info(ctx, loaded.SensorStore())
+	if err != nil {
+		return nil, err
+	}
+	ready.Demo, ready.DemoWeb = &info, loaded.WebStore()
+	if err := loaded.Backdate(ctx, watcher); err != nil {
+		s.logger().Warn("the demo's stores have no history in the console's overview", "error", err)
+	}
+	return func(ctx context.Context) {
+		if err := loaded.Feed(ctx, s.Now); err != nil && ctx.Err() == nil {
+			s.logger().Warn("the demo has stopped writing", "error", err)
+		}
+	}, nil
 }
 
 const demoGuide = `
 Store %[2]s has an hour of generated readings: %[3]s series, %[4]s points.
 Memory in Redis: %[5]s.
+Store %[7]s has a week of a web site's metrics, with rollups. Both go on growing for a few hours.
 
 Write a point, and read it back:
   curl %[1]s/v1/series/%[2]s/write -d '{"name":"humidity","labels":{"room":"A1"},"value":48.5}'
@@ -65,11 +77,11 @@ func (a *app) printStarted(ready started) {
 	}
 	if info := ready.Demo; info != nil {
 		fmt.Fprintf(a.out, demoGuide, ready.URL, info.Store, humanize.Comma(int64(info.Series)), humanize.Comma(info.Points),
-			describeMemory(*info), printable(a.invocation()))
+			describeMemory(*info), printable(a.invocation()), ready.DemoWeb)
 		fmt.Fprintf(a.out, demoListGuide, ready.URL, ready.DemoList, demo.BannedAddress)
 		fmt.Fprintf(a.out, demoGraphGuide, ready.URL, ready.DemoGraph, demo.GraphUsers, demo.PopularUser)
 	}
-	a.println("Press Ctrl-C to stop.")
+	a.println("Open the console at %s/ in a browser. Press Ctrl-C to stop.", ready.URL)
 }
 
 // invocation returns the start of a command that reaches the same stores as this

@@ -32,7 +32,7 @@ func TestPrepareRemovesOnlyGeneratedSeries(t *testing.T) {
 
 	workload := sensors.New(Sensors, 0)
 	for run := range int64(2) {
-		name, err := prepare(ctx, db, workload.IDs())
+		name, err := prepare(ctx, db, "demo", series.Settings{}, sensorSeries, workload.IDs())
 		must(err)
 		left, err := db.Store(name).Count(ctx, series.Selector{}, series.AllTime())
 		must(err)

@@ -20,27 +20,28 @@ func graphUser(n uint64) string { return fmt.Sprintf("demo-%d", n) }
 
 // LoadGraph writes a month of generated follows, the same each time. It returns their
 // graph: demo or, if the name is someone else's, demo-2 and so on.
-func LoadGraph(ctx context.Context, db *graph.DB, now time.Time) (string, error) {
-	for name, n := "demo", 2; ; name, n = fmt.Sprintf("demo-%d", n), n+1 {
-		ours, err := db.Graph(name).Counts(ctx, PopularUser)
-		if errors.Is(err, graph.ErrNotFound) {
-			_, err = db.Create(ctx, name, graph.Settings{})
-		} else if err == nil && ours.Followers == 0 {
-			continue
+func LoadGraph(ctx context.Context, db *graph.DB, now time.Time) (name string, err error) {
+	for name = range names("demo") {
+		var ours graph.Counts
+		if ours, err = db.Graph(name).Counts(ctx, PopularUser); err != nil || ours.Followers > 0 {
+			break
 		}
-		if err != nil {
-			return "", err
-		}
-		im := db.Graph(name).Import(graph.ImportOptions{})
-		generateFollows(im, now)
-		_, err = im.Commit(ctx)
-		return name, err
 	}
+	if errors.Is(err, graph.ErrNotFound) {
+		_, err = db.Create(ctx, name, graph.Settings{})
+	}
+	if err != nil {
+		return "", err
+	}
+	im := db.Graph(name).Import(graph.ImportOptions{})
+	generateFollows(im, now)
+	_, err = im.Commit(ctx)
+	return name, err
 }
 
 // generateFollows favours the users with low numbers, as real follows favour a few.
 func generateFollows(im *graph.Import, now time.Time) {
-	const draws, month = 10, 30 * 24 * time.Hour
+	const draws, month = 30, 30 * 24 * time.Hour
 	random := rand.New(rand.NewPCG(1, 2))
 	popularity := rand.NewZipf(random, 1.1, 2, GraphUsers-1)
 	follow := func(follower, followee uint64) {

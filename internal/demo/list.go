@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
+	"time"
 
 	"github.com/redoubt/redoubt/blocklist"
 )
@@ -11,34 +13,54 @@ import (
 // BannedAddress is one that the demo's list blocks.
 const BannedAddress = "192.0.2.1"
 
-const listSource = "demo"
+const (
+	listSource, feedSource = "demo", "demo-feed"
+	feedEntries            = 5000
+	day                    = 24 * time.Hour
+)
 
 // The addresses are among those reserved for documentation.
-var listEntries = []blocklist.Entry{
-	{Kind: blocklist.IP, Value: BannedAddress, Reason: "guessing passwords"},
-	{Kind: blocklist.IP, Value: "198.51.100.0/24", Reason: "scanning"},
-	{Kind: blocklist.IP, Value: "198.51.100.7", Action: blocklist.Allow, Reason: "uptime monitor"},
-	{Kind: blocklist.IP, Value: "2001:db8:bad::/48", Reason: "scraping"},
+var listChanges = []struct {
+	apply func(*blocklist.List, context.Context, blocklist.Change) (blocklist.Outcome, error)
+	blocklist.Change
+}{
+	{(*blocklist.List).Ban, blocklist.Change{Kind: blocklist.IP, Value: "198.51.100.0/24", Reason: "scanning", For: 7 * day}},
+	{(*blocklist.List).Allow, blocklist.Change{Kind: blocklist.IP, Value: "198.51.100.7", Reason: "uptime monitor"}},
+	{(*blocklist.List).Ban, blocklist.Change{Kind: blocklist.IP, Value: "2001:db8:bad::/48", Reason: "scraping"}},
+	{(*blocklist.List).Ban, blocklist.Change{Kind: blocklist.IP, Value: "203.0.113.40", Reason: "flooding the search page", For: day}},
+	{(*blocklist.List).Remove, blocklist.Change{Kind: blocklist.IP, Value: "203.0.113.40", Reason: "it was our own load test"}},
+	{(*blocklist.List).Ban, blocklist.Change{Kind: blocklist.User, Value: "9007199254740993", Reason: "spam in comments", For: 30 * day}},
+	{(*blocklist.List).Ban, blocklist.Change{Kind: blocklist.Device, Value: "emulator-5554", Reason: "farming sign-up bonuses"}},
+	{(*blocklist.List).Ban, blocklist.Change{Kind: blocklist.IP, Value: BannedAddress, Reason: "guessing passwords"}},
 }
 
-// LoadList writes a few bans and an allowance, in place of those of an earlier
-// LoadList. It returns their list: demo or, if the name is someone else's, demo-2 and so on.
-func LoadList(ctx context.Context, db *blocklist.DB) (string, error) {
-	for name, n := "demo", 2; ; name, n = fmt.Sprintf("demo-%d", n), n+1 {
-		ours, err := db.List(name).Count(ctx, blocklist.Filter{Source: listSource})
-		if errors.Is(err, blocklist.ErrNotFound) {
-			_, err = db.Create(ctx, name, blocklist.Settings{})
-		} else if err == nil && len(ours) == 0 {
-			continue
+// LoadList imports a generated feed and makes a few single changes, the same each time.
+// It returns their list: demo or, if the name is someone else's, demo-2 and so on.
+func LoadList(ctx context.Context, db *blocklist.DB) (name string, err error) {
+	for name = range names("demo") {
+		var ours []blocklist.Count
+		if ours, err = db.List(name).Count(ctx, blocklist.Filter{Source: listSource}); err != nil || len(ours) > 0 {
+			break
 		}
-		if err != nil {
+	}
+	if errors.Is(err, blocklist.ErrNotFound) {
+		_, err = db.Create(ctx, name, blocklist.Settings{})
+	}
+	if err != nil {
+		return "", err
+	}
+	list := db.List(name)
+	for _, c := range listChanges {
+		c.Source, c.Operator = listSource, "on-call"
+		if _, err := c.apply(list, ctx, c.Change); err != nil {
 			return "", err
 		}
-		im := db.List(name).Import(blocklist.ImportOptions{Source: listSource})
-		for _, e := range listEntries {
-			_ = im.Add(e) // Commit returns the error.
-		}
-		_, err = im.Commit(ctx)
-		return name, err
 	}
+	im := list.Import(blocklist.ImportOptions{Source: feedSource, Reason: "listed by a generated feed", Operator: "nightly-job", For: 7 * day})
+	random := rand.New(rand.NewPCG(5, 6))
+	for range feedEntries {
+		_ = im.Add(blocklist.Entry{Kind: blocklist.IP, Value: fmt.Sprintf("2001:db8:%x::%x", random.IntN(1<<16), 1+random.IntN(255))}) // Commit returns the error.
+	}
+	_, err = im.Commit(ctx)
+	return name, err
 }

@@ -60,6 +60,7 @@ type Info struct {
 	Removing    []string `json:"removing,omitempty" doc:"The users whose removal is under way"`
 	Losses      int64    `json:"losses,omitempty" doc:"The times that Redis lost changes that it had acknowledged to this process"`
 	Bytes       *int64   `json:"bytes,omitempty" doc:"Memory in Redis, if it was asked for and the server says"`
+	Follows     *int64   `json:"follows,omitempty" doc:"How many that memory holds, if it was asked for and Redis is the authority"`
 }
 
 // Info looks at every key if it is to measure memory.
@@ -80,6 +81,10 @@ func (s *Service) Info(ctx context.Context, name string, memory bool) (Info, err
 	bytes, err := s.db.Graph(name).Memory(ctx)
 	if bytes >= 0 {
 		info.Bytes = &bytes
+	}
+	if err == nil && i.Settings.Authority == graph.Redis {
+		info.Follows = new(int64)
+		err = s.db.Graph(name).Edges(ctx, func(string, graph.Link) error { *info.Follows++; return nil })
 	}
 	return info, err
 }

@@ -22,7 +22,11 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request, secret string, ne
 			s.config.Logger.Warn("a caller was refused", "from", r.RemoteAddr, "route", r.Pattern, "error", err)
 		})
 		if fault.Classify(err).HTTPStatus == http.StatusUnauthorized {
-			w.Header()["Www-Authenticate"] = []string{`Bearer realm="Redoubt"`, `Basic realm="Redoubt"`}
+			w.Header().Set("Www-Authenticate", `Bearer realm="Redoubt"`)
+			// A browser would put its own password box over a page that asks for the token itself.
+			if r.Header.Get("X-Requested-With") == "" {
+				w.Header().Add("Www-Authenticate", `Basic realm="Redoubt"`)
+			}
 		}
 		return r, err
 	}

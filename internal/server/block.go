@@ -31,6 +31,10 @@ type (
 		InList
 		Exchange
 	}
+	listInfoInput struct {
+		InList
+		Memory bool `query:"memory" doc:"Also measure what it takes in Redis, by looking at every key"`
+	}
 	changeInput struct {
 		InList
 		Exchange
@@ -78,7 +82,9 @@ func (s *Server) addBlockRoutes() {
 	route(s, blockOp("lists", get, "", "List the lists"),
 		func(ctx context.Context, _ *struct{}) (blockapi.Lists, error) { return api.Lists(ctx) })
 	route(s, blockOp("info", get, "/{list}", "Describe a list, and the gate's mirror of it"),
-		func(ctx context.Context, in *InList) (blockapi.ListInfo, error) { return api.Info(ctx, in.List) })
+		func(ctx context.Context, in *listInfoInput) (blockapi.ListInfo, error) {
+			return api.Info(ctx, in.List, in.Memory)
+		})
 	route(s, blockOp("drop", del, "/{list}", "Remove a list and its entries"),
 		func(ctx context.Context, in *InList) (blockapi.DroppedList, error) { return api.Drop(ctx, in.List) })
 	route(s, blockOp("list", get, "/{list}/list", "List entries"),

@@ -95,7 +95,7 @@ func unrouted(fallback http.Handler, r *http.Request) *failure {
 	fallback.ServeHTTP(headers, r)
 	allowed := headers.Header().Get("Allow")
 	if allowed == "" {
-		return failureOf(fault.Newf(fault.ErrNotFound, "there is no route %.200q; GET / lists the routes", r.URL.Path))
+		return failureOf(fault.Newf(fault.ErrNotFound, "there is no route %.200q; GET /routes lists the routes", r.URL.Path))
 	}
 	f := failureOf(fault.Invalidf("%.200q does not take %.20s; use %s", r.URL.Path, r.Method, allowed))
 	f.headers.Set("Allow", allowed)

@@ -56,7 +56,7 @@ func (f fixture) checkDescribed(r *http.Request, w *httptest.ResponseRecorder) {
 func TestDescription(t *testing.T) {
 	f := start(t)
 	for _, want := range []string{"/v1/series/{store}/write", "PATCH", "/api/v1/query_range"} {
-		f.call("GET /", "", 200, want)
+		f.call("GET /routes", "", 200, want)
 	}
 	for _, want := range []string{`"name":"Idempotency-Key"`, `"name":"time-column"`, `"$ref":"#/components/schemas/NewPoint"`, `"text/csv"`, `{"bearer":["admin"]}`} {
 		f.call("GET /openapi.json", "", 200, want)

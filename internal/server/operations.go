@@ -20,7 +20,7 @@ type health struct {
 }
 
 func (s *Server) addOperationRoutes() {
-	s.handle("GET /{$}", protocol.Open, http.HandlerFunc(s.index))
+	s.handle("GET /routes", protocol.Open, http.HandlerFunc(s.index))
 	s.handle("GET /metrics", protocol.Read, promhttp.HandlerFor(s.config.Metrics, promhttp.HandlerOpts{}))
 	route(s, huma.Operation{OperationID: "health", Method: http.MethodGet, Path: "/healthz", Summary: "Check that the process runs"},
 		func(context.Context, *struct{}) (health, error) { return health{"ok"}, nil })
@@ -40,7 +40,7 @@ func (s *Server) addOperationRoutes() {
 		})
 }
 
-// index lists the routes for someone who has only the address.
+// index lists the routes for someone who has only a terminal.
 func (s *Server) index(w http.ResponseWriter, _ *http.Request) {
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	fmt.Fprint(w, "Redoubt keeps time series, blocklists and follow graphs in Redis. Gateways ask /gate/LIST, and Prometheus scrapes /metrics.\n/openapi.json describes these routes:\n\n")

@@ -83,6 +83,7 @@ func New(config Config) *Server {
 	}
 	s.api = newAPI(s.mux)
 	s.api.UseMiddleware(s.admitOperation, checkParameters, s.requireSeries, s.takeSlot)
+	s.addConsoleRoutes()
 	s.addOperationRoutes()
 	s.addSeriesRoutes()
 	s.addUpkeepRoutes()

@@ -1,0 +1,106 @@
+// @ts-check
+// Uploads a file of entries, once a dry run has shown what it would do.
+import { path, post } from "../api.js";
+import { h, replace } from "../dom.js";
+import { capital, count, quantity } from "../format.js";
+import { button, checkbox, checkField, field, form, input, select, submitButton } from "../ui/controls.js";
+import { notify } from "../ui/dialog.js";
+import { failure, loading, note } from "../ui/states.js";
+import { table } from "../ui/table.js";
+import { figure, prose } from "../ui/text.js";
+import { kinds, operatorInput, terms } from "./change.js";
+
+/** @import {Content} from "../dom.js" */
+/** @import {Params, View} from "../route.js" */
+/** @import {Loaded, Remark} from "../types.js" */
+
+/** @param {View} view @returns {Content} */
+export function uploadTab(view) {
+  const route = path`v1/block/${view.get("list")}/import`;
+  const chooser = input("file", "", { type: "file", required: true });
+  const texts = {
+    kind: select("upload-kind", "ip", kinds), source: input("upload-source", "", { placeholder: "import" }), for: select("upload-term", "", [["", "No end"], ...terms]),
+    reason: input("upload-reason", ""), operator: operatorInput("upload-operator"), column: input("upload-column", "", { placeholder: "Automatic" }),
+  };
+  const switches = { allow: checkbox("upload-allow"), replace: checkbox("upload-replace"), force: checkbox("upload-force"), "keep-private": checkbox("upload-private") };
+  const outcome = h("div", { id: "preview", class: "region", tabindex: -1, "aria-live": "polite" });
+
+  // Each edit voids the preview, so that what is imported is what was shown.
+  let edits = 0;
+  /** @param {() => Promise<Content>} work */
+  const show = async (work) => {
+    const started = ++edits;
+    replace(outcome, loading());
+    const content = await work().catch((error) => failure(error));
+    if (started === edits) replace(outcome, content);
+  };
+
+  /** @param {File} file @param {Params} params */
+  const commit = async (file, params) => {
+    /** @type {Loaded} */
+    const done = await post(route, params, file).catch((error) => {
+      notify(`The import of ${file.name} failed: ${error.message}`);
+      throw error;
+    });
+    notify(`Imported ${file.name}: ${count(done.added)} added, ${count(done.changed)} changed, ${count(done.removed)} removed. `,
+      done.unpublished && `Gateways do not have it yet: ${done.unpublished}`);
+    if (!view.signal.aborted) view.go({ tab: "history", of: "", page: "" });
+    return null;
+  };
+
+  const preview = async () => {
+    const [file] = chooser.files ?? [];
+    const params = Object.fromEntries([
+      ...Object.entries(texts).map(([name, control]) => [name, control.value]),
+      ...Object.entries(switches).map(([name, box]) => [name, box.checked ? "true" : ""]),
+      ["skip-bad", "true"],
+    ]);
+    /** @type {Loaded} */
+    const plan = await post(route, { ...params, "dry-run": "true" }, file);
+    const { bad } = plan.inputs[0], changes = plan.added + plan.changed + plan.removed;
+    const label = `Make ${quantity(changes, "change")}${bad ? `, leaving out ${quantity(bad, "bad line")}` : ""}`;
+    return [
+      ...account(plan, await firstLines(file)),
+      changes ? h("div", { class: "row" }, button(label, () => show(() => commit(file, params)), { id: "import", class: plan.removed ? "danger" : "primary" })) : note("This file would change nothing."),
+    ];
+  };
+
+  const settings = form("stack", () => show(preview),
+    h("div", { class: "fields" },
+      field("File: text, CSV or JSON Lines, or the same gzipped", chooser, "double"), field("Kind", texts.kind), field("Column", texts.column),
+      field("Source", texts.source), field("Term", texts.for), field("Reason", texts.reason), field("Operator", texts.operator)),
+    h("div", { class: "checks" },
+      checkField("Make allowances, not bans", switches.allow),
+      checkField("Keep private addresses and trusted proxies", switches["keep-private"]),
+      checkField("Remove this source's entries that the file lacks", switches.replace),
+      checkField("Remove them even if that is over half", switches.force)),
+    h("div", { class: "row" }, submitButton("run-preview", "Preview"), h("span", { class: "hint" }, "Nothing changes until you confirm.")));
+  settings.addEventListener("input", () => show(async () => null));
+  return [settings, outcome];
+}
+
+/** Returns the start of a file, or nothing if that is not plain UTF-8. @param {File} file */
+async function firstLines(file) {
+  const start = await file.slice(0, 600).text();
+  return /[\0\x1f]/.test(start) ? "" : start.split(/\r\n?|\n/).slice(0, 5).join("\n");
+}
+
+/** @param {Loaded} plan @param {string} start */
+function account({ added, changed, removed, unchanged, repeated, expired, inputs: [file] }, start) {
+  const leftOut = Object.entries({ skipped: file.skipped, repeated, expired }).filter(([, n]) => n).map(([why, n]) => `${count(n)} ${why}`);
+  return [
+    h("h2", {}, `Preview: ${quantity(file.read, "entry", "entries")} read as ${file.format}`),
+    h("div", { class: "figures" }, figure("To add", count(added)), figure("To change", count(changed)), figure("To remove", count(removed)), figure("Unchanged", count(unchanged)),
+      figure("Left out", count(file.skipped + repeated + expired), leftOut.join(", ")), figure("Bad lines", count(file.bad))),
+    start && h("pre", { class: "command", tabindex: 0, "aria-label": "The start of the file" }, start),
+    ...(file.notes ?? []).map((text) => note(capital(text))),
+    remarks("Could not be read", file.bad, file.faults),
+    remarks("Skipped on purpose", file.skipped, file.skips),
+  ];
+}
+
+/** @param {string} title @param {number} total @param {Remark[]} listed */
+const remarks = (title, total, listed = []) =>
+  listed.length > 0 && h("details", { open: listed.length <= 10 },
+    h("summary", {}, `${title}: ${total > listed.length ? `the first ${listed.length} of ` : ""}${count(total)}`),
+    table(listed, [["Line", ({ line }) => String(line), "number"], ["Why", ({ text }) => prose(text), "wide"]]));

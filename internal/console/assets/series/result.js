@@ -1,0 +1,54 @@
+// @ts-check
+// Shows the answer to a query: its chart, where it came from, and its downloads.
+import { timeChart } from "../chart/chart.js";
+import { zoomOf, zoomOutButton } from "../chart/range.js";
+import { h, replace } from "../dom.js";
+import { brief, capital, exact, quantity } from "../format.js";
+import { parseDuration, zone } from "../times.js";
+import { button } from "../ui/controls.js";
+import { empty, failure, note } from "../ui/states.js";
+import { badge } from "../ui/text.js";
+import { saveLines, savePoints } from "./download.js";
+
+/** @import {Content} from "../dom.js" */
+/** @import {View} from "../route.js" */
+/** @import {Query, Result} from "./query.js" */
+
+// These give values that were written, which are shown with every digit.
+const verbatim = ["raw", "min", "max", "first", "last"];
+
+/**
+ * @param {View} view
+ * @param {Query} query
+ * @param {string} aggregation Empty for PromQL.
+ * @param {Result} result
+ * @returns {Content}
+ */
+export function showResult(view, query, aggregation, { lines, step, tiers, notes, warnings }) {
+  if (lines.length === 0) {
+    return empty("Nothing in this range", h("p", {}, capital(notes.join(" ")) || "The query is valid, and no series has a value for it."),
+      view.get("from") !== "all" && h("a", { class: "button", href: view.link({ from: "all", to: "" }) }, "Show all time"));
+  }
+  const problem = h("div");
+  const points = button("CSV of points", async () => {
+    if (points.ariaBusy === "true") return;
+    points.ariaBusy = "true";
+    replace(problem, await savePoints(query, view.signal).then(() => null, (error) => !view.signal.aborted && failure(error)));
+    points.ariaBusy = "false";
+  }, { id: "save-points" });
+  return [
+    h("div", { class: "result-head" },
+      h("p", {},
+        tiers.length ? badge(`From ${tiers.join(" and ")} rollups`, "accent") : badge("From raw points"),
+        h("span", { class: "muted" }, [quantity(lines.length, "line"), step && `${aggregation || "a value"} every ${step}`, `times in ${zone}`].filter(Boolean).join(" · "))),
+      h("div", { class: "row small" }, zoomOutButton(view, query.span),
+        aggregation !== "raw" && button("CSV of chart", () => saveLines(query.store, lines), { id: "save-chart" }), aggregation && points)),
+    problem,
+    ...warnings.map((text) => note(capital(text), "warn")),
+    ...notes.map((text) => note(capital(text))),
+    timeChart({
+      id: "chart", title: `Chart of ${query.text}`, lines, ...query.span, step: parseDuration(step) || 0,
+      format: verbatim.includes(aggregation) ? exact : brief, zoom: zoomOf(view), detailed: true,
+    }),
+  ];
+}

@@ -1,0 +1,55 @@
+// @ts-check
+// Reads and spells times, which are Unix milliseconds, in the browser's zone.
+
+export const second = 1000, minute = 60 * second, hour = 60 * minute, day = 24 * hour;
+
+/** @type {Record<string, number>} */
+const units = { y: 365 * day, mo: 30 * day, w: 7 * day, d: day, h: hour, m: minute, s: second, ms: 1 };
+
+const browserZone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+export const zone = !browserZone || browserZone === "Etc/Unknown" ? "UTC" : browserZone;
+
+/** Reads such as 90s or 1h30m, and gives NaN for anything else. @param {string} text */
+export function parseDuration(text) {
+  const terms = [...text.matchAll(/(\d+(?:\.\d+)?)(ms|mo|[ywdhms])/gy)];
+  const whole = text !== "" && terms.map(([term]) => term).join("") === text;
+  return whole ? terms.reduce((sum, [, n, unit]) => sum + Number(n) * units[unit], 0) : NaN;
+}
+
+/** Spells a whole number of milliseconds exactly. @param {number} ms */
+export function duration(ms) {
+  const unit = ["d", "h", "m", "s"].find((name) => ms % units[name] === 0) ?? "ms";
+  return `${ms / units[unit]}${unit}`;
+}
+
+/** Reads now, now-1h, or a date with or without a time and an offset. @param {string} text @param {number} now */
+export function parseTime(text, now) {
+  const relative = /^now(?:([+-])(.+))?$/.exec(text);
+  const [, date, time = "00:00", offset = ""] = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d:\d\d)?)?$/.exec(text) ?? [];
+  // Date.parse would take February 30 for a day in March.
+  const real = new Date(date).toJSON()?.startsWith(date);
+  const at = relative ? now + (relative[1] === "-" ? -1 : 1) * parseDuration(relative[2] ?? "0s") : Date.parse(real ? `${date}T${time}${offset}` : "");
+  if (Number.isNaN(at)) throw new RangeError(`“${text}” is not a time. Write it as now-6h, 2026-03-29 or 2026-03-29 14:30.`);
+  return at;
+}
+
+/** @param {number} at */
+export const iso = (at) => new Date(at).toISOString().replace(".000Z", "Z");
+
+/** @param {number} n @param {number} width */
+const padded = (n, width = 2) => String(n).padStart(width, "0");
+
+/** Spells a time as 2026-03-29 14:30:05, with milliseconds if it has any. @param {number} at */
+export function stamp(at) {
+  const d = new Date(at);
+  const fraction = d.getMilliseconds() ? `.${padded(d.getMilliseconds(), 3)}` : "";
+  return `${padded(d.getFullYear(), 4)}-${padded(d.getMonth() + 1)}-${padded(d.getDate())} ${[d.getHours(), d.getMinutes(), d.getSeconds()].map((n) => padded(n)).join(":")}${fraction}`;
+}
+
+/** Spells a time as "5 min ago" or "in 3 days". @param {number} at */
+export function fromNow(at) {
+  const span = Math.abs(at - Date.now());
+  if (span < minute) return at > Date.now() + 5 * second ? "in under a minute" : "just now";
+  const text = span < 2 * hour ? `${Math.round(span / minute)} min` : span < 2 * day ? `${Math.round(span / hour)} hours` : `${Math.round(span / day)} days`;
+  return at > Date.now() ? `in ${text}` : `${text} ago`;
+}

@@ -1,0 +1,85 @@
+// @ts-check
+// What a part of a page shows while it loads, when it has nothing, and when it fails.
+import { ApiError, token } from "../api.js";
+import { h, replace } from "../dom.js";
+import { capital } from "../format.js";
+import { signIn } from "../signin.js";
+import { button } from "./controls.js";
+
+/** @import {Content} from "../dom.js" */
+
+export const loading = () => h("p", { class: "loading" }, "Loading…");
+
+/** @param {string} title @param {Content[]} advice */
+export const empty = (title, ...advice) => h("div", { class: "empty" }, h("strong", {}, title), h("div", {}, ...advice));
+
+/** @param {string} text */
+export const command = (text) => h("pre", { class: "command", tabindex: 0 }, text);
+
+/** @param {Content} text @param {"" | "warn"} tone */
+export const note = (text, tone = "") => h("p", { class: `note ${tone}` }, text);
+
+/** @type {Record<number, string>} */
+const headlines = {
+  0: "The server did not answer",
+  400: "That cannot be done as asked",
+  401: "Sign in to go on",
+  403: "Not allowed",
+  404: "Not found",
+  413: "That is too much at once",
+  422: "That cannot be done as asked",
+  503: "Not available just now",
+};
+
+/**
+ * Explains an error, and asks for a token if that is what lacks.
+ * @param {unknown} error A RangeError is a fault in what was typed.
+ * @param {() => void} [retry] Left out where the reader repeats the request, as in a form.
+ */
+export function failure(error, retry) {
+  const status = error instanceof ApiError ? error.status : error instanceof RangeError ? 400 : 500;
+  if (!(error instanceof ApiError || error instanceof RangeError)) console.error(error);
+  const needsToken = token.get() ? "The server does not know that token." : "This server needs a token.";
+  const message = status === 401 ? needsToken : capital(error instanceof Error ? error.message : String(error));
+  // Without a retry, signing in must leave the form as it is.
+  const ask = () => signIn(message, retry ? undefined : () => box.remove());
+  const box = h("div", { class: "failure", role: "alert" },
+    h("strong", {}, headlines[status] ?? "Something went wrong"),
+    h("p", {}, message),
+    status === 401 && button("Sign in", ask),
+    status === 403 && token.get() && button("Use another token", ask),
+    (status === 0 || status >= 500) && retry && button("Try again", retry));
+  if (status === 401) ask();
+  return box;
+}
+
+/**
+ * Returns a part of a page that loads by itself. Meanwhile it shows, dimmed, what the
+ * part with the same id showed.
+ * @param {string} id
+ * @param {AbortSignal} signal
+ * @param {() => Promise<Content>} load
+ * @param {number} [every] Milliseconds between reloads, which wait while the reader is using the part.
+ */
+export function region(id, signal, load, every) {
+  const before = [...(document.getElementById(id)?.childNodes ?? [])];
+  const element = h("div", { id, class: "region", tabindex: -1 }, before.length ? before : loading());
+  const fill = async () => {
+    const content = await load().catch((error) => !signal.aborted && failure(error, start));
+    if (signal.aborted) return;
+    replace(element, content);
+    element.ariaBusy = "false";
+  };
+  const refresh = async () => {
+    const inUse = element.querySelector(":focus-visible, .plot:hover, .legend [aria-pressed=true], details[open]") || document.querySelector("dialog");
+    if (!signal.aborted && !inUse && !document.hidden) await fill();
+    if (!signal.aborted) setTimeout(refresh, every);
+  };
+  const start = () => {
+    element.ariaBusy = "true";
+    fill();
+  };
+  start();
+  if (every) setTimeout(refresh, every);
+  return element;
+}
