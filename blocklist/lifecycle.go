@@ -66,11 +66,12 @@ func (db *DB) findOrCreate(ctx context.Context, name string, settings Settings) 
 // Drop removes a list and its entries. A SQL database keeps its audit log.
 func (db *DB) Drop(ctx context.Context, name string) error {
 	in, m, err := db.find(ctx, name)
-	if m.State == banredis.Restoring {
+	switch {
+	case m.State == banredis.Restoring:
 		return db.patient.Drop(ctx, db.peer, name, m.Identity)
-	} else if err != nil {
+	case err != nil:
 		return err
-	} else if in == nil {
+	case in == nil:
 		return db.finishDrop(ctx, name, m)
 	}
 	if in.settings.Authority == SQL {

@@ -112,8 +112,8 @@ func (s *site) fillStores() {
 
 	// Sealed chunks, then a tail of several records.
 	long := must(s.series.Create(ctx, "long", series.Settings{}))
-	for _, ages := range [][2]time.Duration{{2400, 200}, {200, 100}, {100, 50}} {
-		s.write(long, ages[0]*time.Second, ages[1]*time.Second, time.Second)
+	for _, ages := range [][2]int{{2400, 200}, {200, 100}, {100, 50}} {
+		s.write(long, time.Duration(ages[0])*time.Second, time.Duration(ages[1])*time.Second, time.Second)
 		s.check(long.Flush(ctx))
 	}
 	s.write(long, 50*time.Second, 0, time.Second)

@@ -69,7 +69,7 @@ func checkMemoryLimit(v *verdict, f *facts) {
 		switch {
 		case !v.knows(n, n.info.lacks("used_memory", "maxmemory")):
 		case limit == 0:
-			v.add(unlessPrivate(n, Warning), noLimit, n, "maxmemory 0")
+			v.add(warningUnlessPrivate(n), noLimit, n, "maxmemory 0")
 		case evictsAnyKey(n): // Such a server is meant to be full.
 		case used > limit && n.primary == nil:
 			v.add(Critical, isFull, n, "%s used of %s", size(used), size(limit))

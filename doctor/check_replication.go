@@ -83,7 +83,7 @@ func checkNodes(v *verdict, f *facts) {
 func checkReplicas(v *verdict, f *facts) {
 	for _, n := range f.primaries() {
 		if v.knows(n, n.info.lacks("connected_slaves")) && n.info.number("connected_slaves") == 0 {
-			v.add(unlessPrivate(n, Warning), noReplica, n, "connected_slaves 0")
+			v.add(warningUnlessPrivate(n), noReplica, n, "connected_slaves 0")
 		}
 		for _, replica := range n.replicas {
 			switch {

@@ -61,7 +61,7 @@ func checkUserPasswords(v *verdict, f *facts) {
 		}
 		for _, u := range n.users.value {
 			if !u.hasPassword && u.name != defaultUser { // That one is checkPassword's.
-				v.add(unlessPrivate(n, Warning), userOpen, n, "user %q has nopass", u.name)
+				v.add(warningUnlessPrivate(n), userOpen, n, "user %q has nopass", u.name)
 			}
 		}
 	}
@@ -77,7 +77,7 @@ func (n *node) hasLoneAdmin() bool {
 
 func checkOpenCommands(v *verdict, f *facts) {
 	for _, n := range f.servers {
-		severity, p := unlessPrivate(n, Warning), commandsOpen
+		severity, p := warningUnlessPrivate(n), commandsOpen
 		if v.knows(n, n.openCommands.gap) && n.hasLoneAdmin() {
 			severity, p = Note, loneAdmin
 		}

@@ -148,12 +148,12 @@ func (d *draft) finish() Finding {
 	return d.Finding
 }
 
-// unlessPrivate softens what is to be expected of one user's own server.
-func unlessPrivate(n *node, severity Severity) Severity {
+// warningUnlessPrivate softens what is to be expected of one user's own server.
+func warningUnlessPrivate(n *node) Severity {
 	if n.isPrivate() {
 		return Note
 	}
-	return severity
+	return Warning
 }
 
 func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }

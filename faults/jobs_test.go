@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -39,7 +40,7 @@ func TestCommandsAreKilledMidway(t *testing.T) {
 	t.Parallel()
 	r := stand(t, options{setup: single})
 	for kind, prepare := range jobs {
-		if !*full && !strings.Contains("archive ban-sql follow-redis", kind) {
+		if !*full && !slices.Contains([]string{"archive", "ban-sql", "follow-redis"}, kind) {
 			continue
 		}
 		whole := prepare(r, kind)

@@ -119,11 +119,11 @@ func judge(history []*version, got string, began, ended time.Time) (f fault, wro
 	f.got = got
 	var lacks *version
 	for _, v := range slices.Backward(history) {
-		if v.refused || v.sent.After(ended) {
-			continue
-		} else if v.value == got {
+		switch {
+		case v.refused || v.sent.After(ended):
+		case v.value == got:
 			return f.lacking(lacks)
-		} else if !v.acked.IsZero() && v.acked.Before(began) {
+		case !v.acked.IsZero() && v.acked.Before(began):
 			if lacks == nil {
 				f.want = v.value
 			}

@@ -195,7 +195,7 @@ func rest(ctx context.Context, pause time.Duration) bool {
 	select {
 	case <-ctx.Done():
 		return false
-	case <-time.After(pause * pick[time.Duration](3, 1)):
+	case <-time.After(pick(3*pause, pause)):
 		return true
 	}
 }

@@ -155,7 +155,7 @@ func (sh *Shelf) newest(all []*folder, prefix string) (*folder, error) {
 	for _, f := range all {
 		switch m := f.manifest; {
 		case m == nil && f.damage != nil, m != nil && m.Prefix == prefix:
-			return f, nil
+			return f, f.damage
 		case m != nil:
 			others[m.Prefix] = cmp.Or(others[m.Prefix], f)
 		}

@@ -31,11 +31,12 @@ func (f *backupFlags) add(cmd *cobra.Command) {
 
 func (f *backupFlags) schedule() (backup.Schedule, error) {
 	schedule := backup.Schedule{Keep: f.keep}
-	if f.keep < 1 {
+	switch {
+	case f.keep < 1:
 		return schedule, fault.Invalidf("--backup-keep cannot be %d; give 1 or more", f.keep)
-	} else if f.every == "" && f.keep != defaultKeep {
+	case f.every == "" && f.keep != defaultKeep:
 		return schedule, fault.Invalidf("--backup-keep is for a schedule, and there is none; add one, as in --backup-every 1d")
-	} else if f.every == "" || f.every == "off" {
+	case f.every == "" || f.every == "off":
 		return schedule, nil
 	}
 	var err error

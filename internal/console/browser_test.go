@@ -144,7 +144,7 @@ func (b *tab) see(selector string, texts ...string) {
 
 func (b *tab) count(selector string, want int) {
 	b.Helper()
-	b.until(fmt.Sprint("document.querySelectorAll(%s).length === ", want), selector)
+	b.until(fmt.Sprintf("document.querySelectorAll(%%s).length === %d", want), selector)
 }
 
 func (b *tab) param(name string) string {
