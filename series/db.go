@@ -113,6 +113,10 @@ func (db *DB) Close() error {
 	return nil
 }
 
+// Now returns the time on Redis's clock, by which points age and guards judge them.
+// It makes no round trip.
+func (db *DB) Now() time.Time { return time.UnixMicro(db.peer.Clock.Now()) }
+
 // attach returns the instance of a record, keeping the one in use if it is that.
 func (db *DB) attach(name string, r record) *instance {
 	db.mu.Lock()

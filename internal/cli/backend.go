@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -80,9 +81,22 @@ func (a *app) openSeries(ctx context.Context, client redis.UniversalClient) (*se
 	if err != nil {
 		return nil, fmt.Errorf("--objects: %w", err)
 	}
-	return series.Open(ctx, client, series.Options{
+	db, err := series.Open(ctx, client, series.Options{
 		Prefix: a.settings.prefix, Ack: a.settings.ack.Ack, Objects: cold, AllowEviction: a.settings.allowEviction, Logger: a.logger(),
 	})
+	a.seriesDB.Store(db)
+	return db, err
+}
+
+// now is what a time such as now-1h counts from, and the time of a point that has none.
+// It is Redis's, so that what one process writes is not in another's future.
+func (a *app) now() time.Time {
+	if a.Now != nil {
+		return a.Now()
+	} else if db := a.seriesDB.Load(); db != nil {
+		return db.Now()
+	}
+	return time.Now()
 }
 
 // withSeries calls use with the series stores.
@@ -93,7 +107,7 @@ func (a *app) withSeries(ctx context.Context, use func(*seriesapi.Service) error
 			return err
 		}
 		defer db.Close()
-		return use(seriesapi.New(db, a.Now))
+		return use(seriesapi.New(db, a.now))
 	})
 }
 
@@ -161,6 +175,6 @@ func (a *app) withGraphs(ctx context.Context, needsSQL bool, use func(*graphapi.
 			return err
 		}
 		defer db.Close()
-		return use(graphapi.New(db, client, a.Now))
+		return use(graphapi.New(db, client, a.now))
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"os/signal"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -21,6 +22,7 @@ import (
 	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/problem"
 	"github.com/redoubt/redoubt/internal/redisurl"
+	"github.com/redoubt/redoubt/series"
 )
 
 // The exit codes that a shell reports for SIGINT and SIGPIPE.
@@ -34,7 +36,8 @@ type Process struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 	Getenv         func(string) string
-	Now            func() time.Time
+	// Now, if set, replaces Redis's clock as the meaning of now.
+	Now func() time.Time
 }
 
 // Main runs the command line of this process, and returns its exit code.
@@ -45,7 +48,7 @@ func Main() int {
 	// Dying of a closed pipe would leave the private server running.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	redisurl.LogTo(newLogger(os.Stderr, false))
-	return Run(ctx, Process{os.Args[0], os.Args[1:], os.Stdin, os.Stdout, os.Stderr, os.Getenv, time.Now})
+	return Run(ctx, Process{os.Args[0], os.Args[1:], os.Stdin, os.Stdout, os.Stderr, os.Getenv, nil})
 }
 
 // Run runs one command until it is done or ctx ends, and returns its exit code.
@@ -86,6 +89,8 @@ type app struct {
 	out *bufio.Writer
 	// parsed is set once the command line has proved well formed.
 	parsed bool
+	// seriesDB is nil until the series stores are open.
+	seriesDB atomic.Pointer[series.DB]
 }
 
 func (a *app) rootCommand() *cobra.Command {

@@ -39,9 +39,8 @@ type serving struct {
 	listener, gateListener net.Listener
 	tokens                 func() auth.Tokens
 	certificate            func() tls.Certificate
-	// These are nil until Redis has answered.
-	series   atomic.Pointer[seriesapi.Service]
-	seriesDB atomic.Pointer[series.DB]
+	// series is nil until Redis has answered.
+	series atomic.Pointer[seriesapi.Service]
 }
 
 func (a *app) serveCommand() *cobra.Command {
@@ -123,7 +122,7 @@ func (s *serving) serve(ctx context.Context, client redis.UniversalClient, outag
 	defer graphs.Close()
 	if s.demo {
 		if ready.DemoList, err = demo.LoadList(ctx, lists); err == nil {
-			ready.DemoGraph, err = demo.LoadGraph(ctx, graphs, s.Now())
+			ready.DemoGraph, err = demo.LoadGraph(ctx, graphs, s.now())
 		}
 		if err != nil {
 			return fmt.Errorf("loading the demo: %w", err)
@@ -153,7 +152,7 @@ func (s *serving) serve(ctx context.Context, client redis.UniversalClient, outag
 	return s.run(ctx, client, s.newServer(server.Config{
 		Series:  s.series.Load,
 		Block:   blockapi.New(lists, s.settings.trustedProxies, mirrors),
-		Graph:   graphapi.New(graphs, client, s.Now),
+		Graph:   graphapi.New(graphs, client, s.now),
 		Planner: s.planner(client),
 		Doctor:  s.doctor(client),
 		Backups: backups,
@@ -185,8 +184,7 @@ func (s *serving) run(ctx context.Context, client redis.UniversalClient, handler
 }
 
 func (s *serving) offerSeries(db *series.DB) {
-	s.seriesDB.Store(db)
-	s.series.Store(seriesapi.New(db, s.Now))
+	s.series.Store(seriesapi.New(db, s.now))
 }
 
 // holdSeriesOpen opens the series stores as soon as it can, and closes them when ctx ends.

@@ -20,7 +20,7 @@ var demoReadings = 3600
 // loadDemoSeries notes the stores in ready, and returns what goes on writing to them.
 func (s *serving) loadDemoSeries(ctx context.Context, watcher *watch.Watcher, ready *started) (feed func(context.Context), err error) {
 	bar := s.newProgress("Loading the demo", int64(demo.Sensors*demoReadings))
-	loaded, err := demo.LoadSeries(ctx, s.seriesDB.Load(), s.Now(), demoReadings, func(points int) { _ = bar.Add(points) })
+	loaded, err := demo.LoadSeries(ctx, s.seriesDB.Load(), s.now(), demoReadings, func(points int) { _ = bar.Add(points) })
 	_ = bar.Finish()
 	if err != nil {
 		return nil, err
@@ -34,7 +34,7 @@ func (s *serving) loadDemoSeries(ctx context.Context, watcher *watch.Watcher, re
 		s.logger().Warn("the demo's stores have no history in the console's overview", "error", err)
 	}
 	return func(ctx context.Context) {
-		if err := loaded.Feed(ctx, s.Now); err != nil && ctx.Err() == nil {
+		if err := loaded.Feed(ctx, s.now); err != nil && ctx.Err() == nil {
 			s.logger().Warn("the demo has stopped writing", "error", err)
 		}
 	}, nil

@@ -101,7 +101,7 @@ func (s *serving) newServer(config server.Config) *server.Server {
 	config.Queries = slots.New("queries", s.http.maxQueries, config.Metrics)
 	writes := ingest.Config{DB: s.seriesDB.Load, Logger: config.Logger, Registerer: config.Metrics, Limits: s.http.writes}
 	config.Protocols = []protocol.Handler{promwrite.New(writes), influx.New(writes), promapi.New(promapi.Config{
-		DB: s.seriesDB.Load, Logger: config.Logger, Registerer: config.Metrics, Now: s.Now,
+		DB: s.seriesDB.Load, Logger: config.Logger, Registerer: config.Metrics, Now: s.now,
 		Slots: config.Queries, MaxSamples: s.http.maxSamples, Timeout: s.http.queryTimeout,
 	})}
 	return server.New(config)

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/redoubt/redoubt/internal/cli"
 	"github.com/redoubt/redoubt/internal/redistest"
@@ -32,7 +31,7 @@ func serve(t *testing.T, args ...string) *site {
 	s := &site{t: t, redis: redistest.Start(t)}
 	banner, stdout := io.Pipe()
 	p := cli.Process{
-		Program: "redoubt", Stdin: strings.NewReader(""), Stdout: stdout, Stderr: t.Output(), Now: time.Now, Getenv: func(string) string { return "" },
+		Program: "redoubt", Stdin: strings.NewReader(""), Stdout: stdout, Stderr: t.Output(), Getenv: func(string) string { return "" },
 		Args: append([]string{"serve", "--json", "--redis", s.redis.URL(), "--data", t.TempDir(), "--listen", "127.0.0.1:0"}, args...),
 	}
 	exit := make(chan int, 1)

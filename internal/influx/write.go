@@ -36,7 +36,7 @@ func (h *Handler) write(w http.ResponseWriter, r *http.Request, store string) {
 	outcome := h.receiver.Receive(r, ingest.Request{
 		Store: store, Preferred: database, Encoding: encoding,
 		Decode: func(body []byte, batch *ingest.Batch) error {
-			newDecoder(batch, unit, time.Now()).decode(body)
+			newDecoder(batch, unit, h.receiver.Now()).decode(body)
 			return nil
 		},
 	})

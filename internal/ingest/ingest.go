@@ -136,6 +136,9 @@ func (rc *Receiver) Receive(r *http.Request, request Request) Outcome {
 	return outcome
 }
 
+// Now returns the time of a point that has none. It is for a Request's Decode, which runs only once Redis has answered.
+func (rc *Receiver) Now() time.Time { return rc.db().Now() }
+
 func (rc *Receiver) receive(r *http.Request, request Request, to target) Outcome {
 	batch := rc.NewBatch()
 	defer batch.Release()

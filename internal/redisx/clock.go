@@ -30,9 +30,13 @@ func NewClock(client *Client, override func() time.Time) *Clock {
 // Sync sets the clock.
 func (c *Clock) Sync(ctx context.Context) error {
 	return c.client.Retry(ctx, func() error {
-		now, err := c.client.Redis.Time(ctx).Result()
+		asked := time.Now()
+		told, err := c.client.Redis.Time(ctx).Result()
 		if err == nil {
-			c.last.Store(&reading{now.UnixMicro(), time.Now()})
+			// The answer is up to a round trip old. Where the two clocks may agree, they are taken to.
+			now := time.Now()
+			age := min(max(now.Sub(told), 0), now.Sub(asked))
+			c.last.Store(&reading{told.Add(age).UnixMicro(), now})
 		}
 		return err
 	})
