@@ -158,7 +158,7 @@ func TestSlowLog(t *testing.T) {
 	run(t, client, "config set slowlog-log-slower-than -1")
 	examine(t, client, doctor.Options{Quick: true}).finds("slow-log", doctor.Unknown, "it is off")
 	repeat(t, client, 150_000, `redis.call('zadd', 'huge', i, i)`)
-	run(t, client, "config set slowlog-log-slower-than 0", "keys \x1b[2J*", "keys a*", "del huge", "zrangebylex k ["+password+" +")
+	run(t, client, "slowlog reset", "config set slowlog-log-slower-than 0", "keys \x1b[2J*", "keys a*", "del huge", "zrangebylex k ["+password+" +")
 	e := examine(t, client, doctor.Options{Quick: true})
 	e.finds("slow-log", doctor.Warning, "KEYS", "2 calls")
 	e.finds("slow-log", doctor.Warning, `DEL "huge"`)

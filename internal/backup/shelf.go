@@ -154,10 +154,12 @@ func (sh *Shelf) newest(all []*folder, prefix string) (*folder, error) {
 	others := map[string]*folder{}
 	for _, f := range all {
 		switch m := f.manifest; {
-		case m == nil && f.damage != nil, m != nil && m.Prefix == prefix:
-			return f, f.damage
+		case m != nil && m.Prefix == prefix:
+			return f, nil
 		case m != nil:
 			others[m.Prefix] = cmp.Or(others[m.Prefix], f)
+		case f.damage != nil:
+			return nil, f.damage
 		}
 	}
 	prefixes := slices.Sorted(maps.Keys(others))
