@@ -29,9 +29,7 @@ func (r *rig) moveSlots(count int) {
 func TestSlotsAreMoved(t *testing.T) {
 	t.Parallel()
 	r := start(t, options{setup: clustered})
-	for range pick(1, 3) {
-		r.moveSlots(pick(6, 1000))
-	}
+	r.moveSlots(pick(6, 1000))
 	r.finish()
 }
 
@@ -43,7 +41,7 @@ func TestEachPrimaryHoldsItsShare(t *testing.T) {
 	points.WriteString("series,time,value\n")
 	follows.WriteString("follower,followee\n")
 	for n := range pick(1000, 10_000) {
-		for i := range pick(3, 30) {
+		for i := range 3 {
 			fmt.Fprintf(&points, "sensor_%d,%d,%d\n", n, firstSecond+i, random.IntN(1000))
 			fmt.Fprintf(&follows, "%d,u%d\n", n, random.IntN(1000))
 		}

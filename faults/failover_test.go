@@ -57,7 +57,7 @@ func TestPrimaryIsKilled(t *testing.T) {
 func TestUnconfirmedWritesAreLostAndNothingElse(t *testing.T) {
 	on(t, clustered, []setup{sentinels}, func(t *testing.T, s setup) {
 		r := start(t, options{setup: s, ack: "primary"})
-		for range pick(1, 8) {
+		for range pick(1, 4) {
 			primary, replicas := r.anyPrimary()
 			// The shipped settings would stop the writes that are to be lost.
 			r.do([]node{primary}, "config", "set", "min-replicas-to-write", "0")

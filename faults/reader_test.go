@@ -39,7 +39,7 @@ func (r *rig) read(ctx context.Context) {
 			v := r.chooseView(random)
 			faults, answered := r.look(ctx, s, v, v.lags)
 			for _, f := range faults {
-				if !r.excuses(v, f) {
+				if !r.excuses(v, f) && !r.awaitsRepair(v, f) {
 					r.complain("%s: %s", v.line, f)
 				}
 			}
@@ -101,6 +101,12 @@ func (r *rig) excuses(v *view, f fault) bool {
 	return !v.inSQL && slices.ContainsFunc(r.excused, func(span [2]time.Time) bool { return f.lostSince.After(span[0]) && f.lostSince.Before(span[1]) })
 }
 
+// awaitsRepair reports a follower who is listed twice because a failover took half of
+// their first follow. It must be gone by the end.
+func (r *rig) awaitsRepair(v *view, f fault) bool {
+	return r.ack == "primary" && v.lags && !v.inSQL && f.got == "followsfollows"
+}
+
 // auditViews reads every view, from the two servers in turn, and counts the keys whose loss is excused.
 func (r *rig) auditViews() int {
 	lost := map[[2]string]bool{}
@@ -110,8 +116,8 @@ func (r *rig) auditViews() int {
 			var answered bool
 			if faults, answered = r.look(r.Context(), r.servers[i%2], v, false); !answered {
 				return v.line + " fails"
-			} else if v.lags && len(faults) > 0 && v.inSQL {
-				return v.line + ": " + faults[0].String()
+			} else if i := slices.IndexFunc(faults, func(f fault) bool { return !r.excuses(v, f) }); v.lags && i >= 0 {
+				return v.line + ": " + faults[i].String()
 			}
 			return ""
 		})

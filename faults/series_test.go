@@ -100,7 +100,7 @@ func (g generation) points(second int) (changes contents, keys []string, body st
 		for i := range count {
 			ms := 1000*second + 33*i
 			value := valueOf(g.number, series, ms)
-			points = append(points, fmt.Sprintf(`{"name":"m","labels":{"generation":"%d","series":"%d"},"time":%d,"value":%d}`, g.number, series, firstSecond*1000+ms, value))
+			points = append(points, fmt.Sprintf(`{"series":"m{generation=\"%d\",series=\"%d\"}","time":%d,"value":%d}`, g.number, series, firstSecond*1000+ms, value))
 			keys, sum = append(keys, key), sum+value
 		}
 		changes[key] = summary(float64(count), float64(sum))
