@@ -1,7 +1,7 @@
 # Go and make are enough: each target installs what else it needs, into .tools/
 # where it can.
 
-GOLANGCI_LINT_VERSION := v2.15.0
+GOLANGCI_LINT_VERSION := 2.12.2
 FUZZTIME ?= 10s
 TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
@@ -33,9 +33,9 @@ lint: linter
 	GOGC=400 .tools/bin/golangci-lint run ./...
 	cd promqltest && GOGC=400 ../.tools/bin/golangci-lint run ./...
 
-# The linter builds while the rest downloads.
-tools:
-	@$(MAKE) -s linter & $(MAKE) -s compiler redis mariadb postgres nginx prometheus chromium; status=$$?; wait $$! && exit $$status
+# The code compiles while the servers download.
+tools: compiler
+	@go build ./... & $(MAKE) -s linter redis mariadb postgres nginx prometheus chromium; status=$$?; wait $$! && exit $$status
 
 fuzz: redis
 	@scripts/fuzz $(FUZZTIME)

@@ -48,15 +48,15 @@ expose() {
 	chmod +x "$launcher"
 }
 
-# from_conda PACKAGE PROGRAM...: installs from conda-forge into .tools/, with no root.
+# from_conda PACKAGE[=VERSION] PROGRAM...: installs from conda-forge into .tools/, with no root.
 from_conda() {
-	package=$1
+	wanted=$1 package=${1%=*}
 	shift
 	for conda in micromamba mamba conda; do
 		has "$conda" || continue
 		say "Installing $package from conda-forge into .tools/ with $conda"
 		quietly env CONDA_PKGS_DIRS="$tools/conda/downloads" \
-			"$conda" create --yes --prefix "$tools/conda/$package" --override-channels --channel conda-forge "$package" || return
+			"$conda" create --yes --prefix "$tools/conda/$package" --override-channels --channel conda-forge "$wanted" || return
 		for program; do expose "conda/$package/bin/$program" || return; done
 		return
 	done
