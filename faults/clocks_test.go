@@ -70,7 +70,7 @@ func TestClocksAreMinutesApart(t *testing.T) {
 		}
 	}
 	r.suffer(killServer, 3)
-	primary, replicas := r.anyPrimary()
+	primary, replicas := r.nextPrimary()
 	r.replace(primary, replicas, func() {})
 	r.finish()
 }

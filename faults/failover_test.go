@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"net"
 	"slices"
 	"testing"
 	"time"
@@ -13,19 +14,32 @@ func (r *rig) replace(primary node, replicas []node, killed func()) (stall time.
 	r.longestStall()
 	primary.Kill()
 	killed()
+	var heir int
 	redistest.Eventually(r, "a replica to be promoted", func() bool {
-		return slices.ContainsFunc(replicas, func(n node) bool { return r.info(n)["role"] == "master" })
+		heir = slices.IndexFunc(replicas, func(n node) bool { return r.info(n)["role"] == "master" })
+		return heir >= 0
 	})
 	r.awaitWrites(3)
 	stall = r.longestStall()
 	primary.Restart()
+	// It comes back as a primary, and Sentinel takes ten seconds to correct it. That is waited for one time in ten.
+	if r.replaced++; r.cluster == nil && r.replaced%10 != 1 {
+		host, port, _ := net.SplitHostPort(replicas[heir].Addr)
+		r.do([]node{primary}, "replicaof", host, port)
+	}
 	return stall
 }
 
-func (r *rig) anyPrimary() (primary node, replicas []node) {
+// nextPrimary takes a Cluster's shards in turn. A replica that has lost an election sits
+// out any other for four node timeouts, even if its rival is behind.
+func (r *rig) nextPrimary() (primary node, replicas []node) {
 	r.awaitWhole()
 	primaries := r.primaries()
-	primary = primaries[r.random.IntN(len(primaries))]
+	shard := func(p node) int {
+		return slices.IndexFunc(r.nodes, func(n node) bool { return n == p || slices.Contains(r.replicasOf(p), n) })
+	}
+	slices.SortFunc(primaries, func(a, b node) int { return shard(a) - shard(b) })
+	primary = primaries[r.replaced%len(primaries)]
 	return primary, r.replicasOf(primary)
 }
 
@@ -34,7 +48,7 @@ func TestPrimaryIsKilled(t *testing.T) {
 		r := start(t, options{setup: s})
 		var stalls []time.Duration
 		for round := range pick(1, *failovers) {
-			primary, replicas := r.anyPrimary()
+			primary, replicas := r.nextPrimary()
 			mend := func() {}
 			if round%2 == 0 {
 				// One replica lacks acknowledged writes, and must not be the one promoted.
@@ -58,7 +72,7 @@ func TestUnconfirmedWritesAreLostAndNothingElse(t *testing.T) {
 	on(t, clustered, []setup{sentinels}, func(t *testing.T, s setup) {
 		r := start(t, options{setup: s, ack: "primary"})
 		for range pick(1, 4) {
-			primary, replicas := r.anyPrimary()
+			primary, replicas := r.nextPrimary()
 			// The shipped settings would stop the writes that are to be lost.
 			r.do([]node{primary}, "config", "set", "min-replicas-to-write", "0")
 			end, mend := r.excuseFrom(inFlight), r.cutLinks(replicas)

@@ -44,8 +44,9 @@ type rig struct {
 	database     *sqltest.Server
 	bucket       *objectstest.S3
 	sql, objects string
-	// random is for the test's own goroutine.
-	random *rand.Rand
+	// random is for the test's own goroutine, and so is the count of primaries replaced.
+	random   *rand.Rand
+	replaced int
 
 	stopLoad func()
 	load     sync.WaitGroup

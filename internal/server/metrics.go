@@ -44,8 +44,11 @@ type statusRecorder struct {
 }
 
 func (s *statusRecorder) WriteHeader(status int) {
-	s.status = status
-	s.ResponseWriter.WriteHeader(status)
+	// Huma sends a second status when a client hangs up in the middle of a reply.
+	if s.status == 0 {
+		s.status = status
+		s.ResponseWriter.WriteHeader(status)
+	}
 }
 
 // Unwrap is for [http.ResponseController].
