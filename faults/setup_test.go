@@ -166,9 +166,10 @@ func (d *deployment) cutLinks(replicas []node) (mend func()) {
 // denials returns the commands and keys that Redoubt's user has been refused.
 func (d *deployment) denials() (denied []string) {
 	for _, n := range d.nodes {
-		for _, entry := range n.admin.ACLLog(d.t.Context(), 100).Val() {
-			if entry.Username == "redoubt" {
-				denied = append(denied, entry.Object)
+		// The client's own ACLLog cannot read the reply of Redis 7.0.
+		for _, entry := range must(n.admin.Do(d.t.Context(), "acl", "log", 100).Slice()) {
+			if fields := entry.(map[any]any); fields["username"] == "redoubt" {
+				denied = append(denied, fields["object"].(string))
 			}
 		}
 	}
