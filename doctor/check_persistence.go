@@ -1,6 +1,10 @@
 package doctor
 
-import "time"
+import (
+	"fmt"
+	"slices"
+	"time"
+)
 
 var (
 	nothingSaved = problem{
@@ -20,6 +24,12 @@ var (
 		"The disk has been too slow for the AOF",
 		"Give the AOF a faster disk, or one of its own. While a sync is late, a crash loses up to 2 s of writes.",
 	}
+
+	replayDenied = problem{
+		"A restart would skip every write in the AOF that a script or a transaction made",
+		"Run ACL SETUSER default off ~* +@all, then ACL SAVE or CONFIG REWRITE. Nobody can log in as a user who is off.",
+	}
+	replayFragile = problem{"Other versions of Redis, and Valkey, would skip part of the AOF under these ACL rules", replayDenied.fix}
 
 	restartsEmpty = problem{
 		"A primary would restart empty, and then empty its replicas",
@@ -71,6 +81,26 @@ func checkPersistenceFailures(v *verdict, f *facts) {
 		if n.info.number("aof_delayed_fsync") > 0 {
 			v.add(Warning, slowDisk, n, "%s", n.info.quote("aof_delayed_fsync"))
 		}
+	}
+}
+
+// checkReplay looks for a default user who may write less than others do. Redis 7.0 and
+// Valkey 9.1 replay the AOF's transactions with that user's rights, and Redis 8.8 does not.
+func checkReplay(v *verdict, f *facts) {
+	for _, n := range f.servers {
+		if !v.knows(n, n.info.lacks("aof_enabled")) || !n.hasAOF() || !v.knows(n, n.defaultWrites.gap) || n.defaultWrites.value || !v.knows(n, n.users.gap) {
+			continue
+		}
+		if !slices.ContainsFunc(n.users.value, func(u user) bool { return u.mayWrite && u.name != defaultUser }) {
+			continue
+		}
+		var major, minor int
+		_, _ = fmt.Sscanf(n.version, "Redis %d.%d", &major, &minor) // Any other counts as affected.
+		severity, p := Critical, replayDenied
+		if major > 8 || major == 8 && minor >= 8 {
+			severity, p = Note, replayFragile
+		}
+		v.add(severity, p, n, "%s, appendonly yes, and the default user may not write every key", n.version)
 	}
 }
 

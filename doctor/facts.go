@@ -66,6 +66,8 @@ type node struct {
 
 	stranger answer[admission]
 	users    answer[[]user]
+	// defaultWrites says whether the default user's rules, on or off, let it write any key.
+	defaultWrites answer[bool]
 	// openCommands has the dangerous commands of each user who may run any.
 	openCommands answer[map[string][]string]
 	timeSeries   answer[bool]

@@ -96,6 +96,7 @@ func gatherServer(ctx context.Context, a access, addr string) *node {
 		n.timeSeries = answer[bool]{value: has}
 	}
 	n.users, n.openCommands = gatherUsers(ctx, client)
+	n.defaultWrites = defaultMayWrite(ctx, client)
 	return n
 }
 

@@ -56,3 +56,9 @@ func gatherUsers(ctx context.Context, client *redis.Client) (users answer[[]user
 	}
 	return users, open
 }
+
+func defaultMayWrite(ctx context.Context, client *redis.Client) answer[bool] {
+	// Only a pattern for all keys matches this one.
+	verdict, err := client.ACLDryRun(ctx, defaultUser, "hset", " any key ", "field", "value").Result()
+	return answer[bool]{verdict == "OK", gapOf("ACL DRYRUN", err)}
+}

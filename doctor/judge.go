@@ -24,6 +24,7 @@ var nodeChecks = []check{
 	{"nodes", "that every node is up", Critical, checkNodes},
 	{"persistence", "what is saved to disk", Critical, checkPersistence},
 	{"persistence-failures", "that saving works", Critical, checkPersistenceFailures},
+	{"aof-replay", "that a restart would replay all of the AOF", Critical, checkReplay},
 	{"empty-restart", "whether a restart would empty the replicas", Critical, checkEmptyRestart},
 	{"replicas", "that each primary has a replica", Warning, checkReplicas},
 	{"replica-lag", "how far replicas are behind", Warning, checkReplicaLag},

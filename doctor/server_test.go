@@ -3,6 +3,7 @@ package doctor_test
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -108,6 +109,30 @@ func TestPassword(t *testing.T) {
 	examine(t, admin, doctor.Options{}).finds("password", doctor.Note)
 	run(t, admin, "acl setuser default off")
 	examine(t, admin, doctor.Options{}).passes("password")
+}
+
+// The verdict is set against what a restart then does.
+func TestReplayOfTheAOF(t *testing.T) {
+	t.Parallel()
+	users := filepath.Join(t.TempDir(), "users.acl")
+	if err := os.WriteFile(users, []byte("user default off -@all\nuser app on ~* +@all >"+password+"\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	server := redistest.Profile{Config: "appendonly yes\nappendfsync always\naclfile " + users, User: "app", Password: password}.Start(t)
+	app := server.Client()
+	repeat(t, app, 2, `redis.call('set', i, i)`)
+	e := examine(t, app, doctor.Options{Quick: true})
+	if server.Restart(); app.DBSize(t.Context()).Val() == 0 {
+		e.finds("aof-replay", doctor.Critical, "A restart would skip")
+	} else {
+		e.finds("aof-replay", doctor.Note, "would skip part")
+	}
+
+	run(t, app, "acl setuser default off ~* +@all", "acl save")
+	examine(t, app, doctor.Options{Quick: true}).passes("aof-replay", "password")
+	if server.Restart(); app.DBSize(t.Context()).Val() != 2 {
+		t.Error("the fix did not bring the keys back")
+	}
 }
 
 func TestOpenCommands(t *testing.T) {

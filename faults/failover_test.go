@@ -81,7 +81,7 @@ func TestUnconfirmedWritesAreLostAndNothingElse(t *testing.T) {
 		}
 		if lost := r.finish(); lost == 0 {
 			t.Error("the checker missed the loss")
-		} else if !r.announcedLoss() {
+		} else if len(r.announcedLosses()) == 0 {
 			t.Error("no server announced the loss")
 		}
 	})

@@ -3,10 +3,10 @@ package faults
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"hash/fnv"
 	"math/rand/v2"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -230,8 +230,8 @@ func (r *rig) finish() (lost int) {
 	if denied := r.denials(); len(denied) > 0 {
 		r.Errorf("the shipped user was denied %q", denied)
 	}
-	if r.announcedLoss() && len(r.excused) == 0 {
-		r.Errorf("a server announced a loss, and there was none")
+	if lines := r.announcedLosses(); len(lines) > 0 && len(r.excused) == 0 {
+		r.Errorf("a server announced a loss that was not due:\n%s", strings.Join(lines, "\n"))
 	}
 	t := r.tally
 	r.Logf("--ack %s: %d writes acknowledged, %d keys lost; %d tries of unknown outcome, %d refused; %d reads whole, %d failed; %d answers of the gate, the slowest in %v",
@@ -239,7 +239,8 @@ func (r *rig) finish() (lost int) {
 	return lost
 }
 
-func (r *rig) announcedLoss() bool {
-	log := fmt.Sprint(r.servers[0].log(), r.servers[1].log())
-	return strings.Contains(log, "Redis lost writes that it had acknowledged") || strings.Contains(log, "Redis lost blocklist changes")
+var lossLine = regexp.MustCompile(`.*msg="Redis lost.*`)
+
+func (r *rig) announcedLosses() []string {
+	return lossLine.FindAllString(r.servers[0].log()+r.servers[1].log(), 5)
 }
