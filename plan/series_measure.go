@@ -64,7 +64,7 @@ func (p *seriesPlan) trials(ctx context.Context, sc *scratch) (trials []trial, e
 
 // load stores the sample a stretch of time after another, as a running store's folds would.
 func (p *seriesPlan) load(ctx context.Context, sc *scratch, l series.Layout) error {
-	const pointsPerFold, mostInWrite = 512, 20_000
+	const mostInWrite = 20_000
 	db, err := series.Open(ctx, sc.client.Redis, series.Options{Prefix: sc.prefix, AllowEviction: true, NoUpkeep: true})
 	if err != nil {
 		return err

@@ -21,6 +21,9 @@ const (
 	directoryEntry = 18
 	// segmentPoints is the most in one segment, or in one part of a cold file.
 	segmentPoints = 64 * chunk.MaxPoints
+	// Each fold appends a chunk to the tail, until there are eight. Redis doubles a string
+	// that an APPEND outgrows, so on average it is appendSlack times as long as its content.
+	pointsPerFold, usualTailChunks, appendSlack = 128, 4.5, 1.5
 )
 
 // storeOverhead is a store's record, marker, empty log and other keys of its own.
@@ -43,14 +46,16 @@ func (s storeShape) partKey() float64 { return s.prefix + float64(len("s::00")) 
 // series returns what n points of a series take, and what the series takes beside them.
 func (s storeShape) series(p seriesProfile, n float64) (points, own footprint) {
 	const emptyHead = 26
-	var parts, tail float64
+	parts, tail, slack := 0.0, 0.0, 1.0
 	rootKey := s.prefix + float64(len("series:")) + p.name
 	switch s.layout {
 	case series.Packed:
 		points = s.segments(p, math.Floor(n/chunk.MaxPoints))
 		parts = points.objects
-		if rest := math.Mod(n, chunk.MaxPoints); rest > 0 {
-			tail = chunkOverhead + rest*p.packed
+		rest := math.Mod(n, chunk.MaxPoints)
+		chunks := min(math.Ceil(rest/pointsPerFold), usualTailChunks)
+		if tail = chunks*chunkOverhead + rest*p.packed; chunks > 1 {
+			slack = appendSlack
 		}
 	case series.Module:
 		const sliceLen, chunkBytes, chunkHeader, emptySeries, label = 1000, 4096, 110, 420, 185
@@ -64,7 +69,7 @@ func (s storeShape) series(p seriesProfile, n float64) (points, own footprint) {
 	}
 	head := func(length float64) footprint { return stringKey(s.prefix+float64(len("s:"))+s.ref, length) }
 	// What the head takes beyond an empty one is charged to the points.
-	points.bytes += head(emptyHead+parts*directoryEntry+tail).bytes - head(emptyHead).bytes
+	points.bytes += head(slack*(emptyHead+parts*directoryEntry+tail)).bytes - head(emptyHead).bytes
 	const catalogRounding = 1.1
 	return points, own.plus(head(emptyHead)).plus(footprint{bytes: (p.catalog + 2) * catalogRounding})
 }
