@@ -56,7 +56,9 @@ func TestEachPrimaryHoldsItsShare(t *testing.T) {
 		for _, p := range r.primaries() {
 			bytes := 0.0
 			for _, key := range p.admin.Keys(t.Context(), pattern).Val() {
-				bytes += float64(p.admin.MemoryUsage(t.Context(), key, 0).Val())
+				if !strings.Contains(key, "}.out:") { // The upkeep is emptying these meanwhile.
+					bytes += float64(p.admin.MemoryUsage(t.Context(), key, 0).Val())
+				}
 			}
 			held, total = append(held, bytes), total+bytes
 		}
