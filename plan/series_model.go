@@ -46,7 +46,8 @@ func (s storeShape) partKey() float64 { return s.prefix + float64(len("s::00")) 
 // series returns what n points of a series take, and what the series takes beside them.
 func (s storeShape) series(p seriesProfile, n float64) (points, own footprint) {
 	const emptyHead = 26
-	parts, tail, slack := 0.0, 0.0, 1.0
+	var parts, tail float64
+	slack := 1.0
 	rootKey := s.prefix + float64(len("series:")) + p.name
 	switch s.layout {
 	case series.Packed:
