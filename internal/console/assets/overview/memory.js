@@ -22,7 +22,7 @@ import { lastRound } from "./readings.js";
 
 // Bytes an item in sorted sets: for each, the least that docs/performance.md measured.
 // A ban's is that in a plain set, which is smaller still.
-const usualPoint = 78, usualBan = 49.5, usualFollow = 49.5;
+const usualPoint = 78, usualBan = 49.5, usualFollow = 49.3;
 
 // Measuring looks at every key of the server, so on a large one it waits to be asked.
 const mostUnasked = 1 << 30;
