@@ -108,7 +108,7 @@ func (k keeper) Save(ctx context.Context, s *dump.Store, sink dump.Sink) error {
 
 func (k keeper) Superseded(ctx context.Context, s dump.Store) (bool, error) {
 	m, err := k.patient.Lookup(ctx, s.Name)
-	return m.State == banredis.Dropped || m.Accepted && formatIdentity(m.Identity) != s.Identity, err
+	return m.HasEnded(s.Identity), err
 }
 
 func (k keeper) Plan(ctx context.Context, saved dump.Store, options dump.Options) (*dump.Plan, error) {

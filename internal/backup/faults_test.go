@@ -202,6 +202,21 @@ func TestRestoreStoppedAtAnyCallIsRefusedAndGoesOn(t *testing.T) {
 	equal(s, refusals > 20, true)
 }
 
+func TestStoppedOverwriteNamesOnlyWhatIsLeft(t *testing.T) {
+	s := start(t)
+	s.fillSmall()
+	id := s.take(0).ID
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	_, err := s.spied(func(command string) error {
+		if strings.Contains(command, "rd:g:{graphs}") && strings.Contains(command, "restoring") {
+			stop()
+		}
+		return ctx.Err()
+	}).Restore(ctx, backup.Request{Overwrite: true})
+	s.refused(err, context.Canceled, "go on with restore "+id+" --overwrite --graph one --store one)")
+}
+
 func TestUnfinishedStoresTakeNoWritesAndCanBeDropped(t *testing.T) {
 	s := start(t)
 	ctx := t.Context()
@@ -283,8 +298,14 @@ func TestRestoreNoticesARestartThatTookWritesBack(t *testing.T) {
 func TestKilledBackupIsNeverUsedAndIsRemovedLater(t *testing.T) {
 	s := start(t)
 	s.fillSmall()
-	good, killed := s.take(0).ID, s.take(0).ID
-	s.check(os.Remove(filepath.Join(s.shelf, killed, "manifest.json")))
+	good, arriving := s.take(0).ID, s.take(0).ID
+	s.check(os.Remove(filepath.Join(s.shelf, arriving, "manifest.json")))
+	// What a kill would leave is what is there half way.
+	s.wait(time.Millisecond)
+	remains := t.TempDir()
+	killed := must(s.takeAround(func() { s.check(os.CopyFS(remains, os.DirFS(s.shelf))) }, "rd:g:one:")).ID
+	s.check(os.RemoveAll(filepath.Join(s.shelf, killed)))
+	s.check(os.Rename(filepath.Join(remains, killed), filepath.Join(s.shelf, killed)))
 	stranger := filepath.Join(s.shelf, "2020-notes", "manifest.json")
 	s.check(errors.Join(os.Mkdir(filepath.Dir(stranger), 0o700), os.WriteFile(stranger, nil, 0o600)))
 	equal(s, must(s.Shelf.List(t.Context())).Backups[0].State, backup.Unfinished)

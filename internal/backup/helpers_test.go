@@ -319,6 +319,6 @@ func (s *site) readGraph(name string) (lines []string, _ error) {
 	slices.Sort(lines)
 	settings := must(g.Info(s.Context())).Settings
 	settings.Shards = 0
-	hub := must(g.Followers(s.Context(), "hub", graph.PageQuery{Limit: 1000}))
+	hub := must(g.Followers(s.Context(), "hub", graph.Query{Limit: 1000}))
 	return append(lines, fmt.Sprint(settings, must(g.Counts(s.Context(), "hub")), hub.Links)), nil
 }

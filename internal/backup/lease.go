@@ -9,6 +9,7 @@ import (
 
 	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/redisx"
+	"github.com/redoubt/redoubt/internal/wait"
 )
 
 var (
@@ -56,7 +57,7 @@ func (l lease) during(ctx context.Context, work func(context.Context) error) err
 	defer renewing.Wait()
 	defer stop(nil)
 	renewing.Go(func() {
-		for pause(held, leaseTerm/4) {
+		for wait.For(held, leaseTerm/4) {
 			if granted, err := l.ask(held, "renew", leaseTerm); err == nil && !granted {
 				stop(lost)
 			}
@@ -74,14 +75,4 @@ func (l lease) end(ctx context.Context, done bool, rest time.Duration) {
 	ctx, cancel := toTidyUp(ctx)
 	defer cancel()
 	_, _ = l.ask(ctx, map[bool]string{true: "done", false: "undone"}[done], rest)
-}
-
-// pause reports false if ctx ends first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

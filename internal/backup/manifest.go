@@ -20,6 +20,9 @@ const (
 	manifestName = "manifest.json"
 	// checksumName has the manifest's checksum, as sha256sum prints it.
 	checksumName = "manifest.sha256"
+	// unfinishedName marks a folder that Redoubt is writing or removing. Without it, one
+	// that has no manifest may be a backup that somebody is copying in.
+	unfinishedName = "unfinished"
 )
 
 // manifest is a backup's last file, without which it is no backup.

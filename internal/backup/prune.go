@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,7 +18,7 @@ const abandonedAfter = 24 * time.Hour
 
 func (t *taking) removeRemains(ctx context.Context) {
 	for _, f := range t.earlier {
-		if f.manifest == nil && f.damage == nil && t.manifest.Began.Sub(timeOf(f.id)) > abandonedAfter {
+		if _, ours := f.sizes[unfinishedName]; ours && f.manifest == nil && f.damage == nil && t.manifest.Began.Sub(timeOf(f.id)) > abandonedAfter {
 			t.remove(ctx, f)
 		}
 	}
@@ -99,8 +100,17 @@ func (t *taking) prune(ctx context.Context) error {
 		t.warn("no backup was removed, since this one could not be read back: %v", err)
 		return nil
 	}
-	for _, f := range surplus {
-		t.remove(ctx, f)
+	// A restore may have removed a store, and be reading its only copy.
+	l := t.newLease(restoreJob, 0)
+	if granted, err := l.take(ctx); !granted {
+		t.warn("no backup was removed: %v", cmp.Or(err, errors.New("a restore is running")))
+		return nil
 	}
-	return nil
+	defer l.end(ctx, true, 0)
+	return l.during(ctx, func(ctx context.Context) error {
+		for _, f := range surplus {
+			t.remove(ctx, f)
+		}
+		return nil
+	})
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/redoubt/redoubt/graph"
 	"github.com/redoubt/redoubt/internal/dump"
 	"github.com/redoubt/redoubt/internal/fault"
+	"github.com/redoubt/redoubt/internal/wait"
 )
 
 // Request says what to restore.
@@ -44,6 +45,9 @@ func (s *Service) Restore(ctx context.Context, request Request) (Restored, error
 	})
 	return r.result, err
 }
+
+// restoreJob names the lease of whoever restores, or removes old backups.
+const restoreJob = "restore"
 
 // restoring is one restore under way.
 type restoring struct {
@@ -113,13 +117,16 @@ func (r *restoring) run(ctx context.Context) error {
 		}
 		return nil
 	}
-	l := r.newLease("restore", 0)
+	l := r.newLease(restoreJob, 0)
 	if err := r.await(ctx, l); err != nil {
 		return err
 	}
 	defer l.end(ctx, true, 0)
 	return l.during(ctx, func(ctx context.Context) error {
-		if steps, err = r.plan(ctx); err != nil {
+		// It may have been pushed out since it was verified.
+		if _, err := r.config.Shelf.open(ctx, r.folder.id, r.config.Prefix); err != nil {
+			return err
+		} else if steps, err = r.plan(ctx); err != nil {
 			return err
 		}
 		return r.carryOut(ctx, steps)
@@ -133,7 +140,7 @@ func (r *restoring) await(ctx context.Context, l lease) error {
 			return err
 		}
 		r.config.Progress("Waiting for another restore", 0, -1)
-		if time.Now().After(deadline) || !pause(ctx, leaseTerm/50) {
+		if time.Now().After(deadline) || !wait.For(ctx, leaseTerm/50) {
 			return fault.TryAgainf("another restore is running under the prefix %s; try again once it has ended", r.config.Prefix)
 		}
 	}
@@ -199,9 +206,21 @@ func (r *restoring) carryOut(ctx context.Context, steps []step) error {
 		}
 	}
 	if err != nil {
-		return fmt.Errorf("%w (the restore is unfinished; the same command goes on with it)", err)
+		return fmt.Errorf("%w (the restore is unfinished; %s)", err, r.howToGoOn(steps[len(r.result.Stores):]))
 	}
 	return nil
+}
+
+// howToGoOn spares the stores that are done, and may be taking writes again, a second overwriting.
+func (r *restoring) howToGoOn(left []step) string {
+	if !r.Overwrite || len(r.result.Stores) == 0 {
+		return "the same command goes on with it"
+	}
+	advice := "go on with restore " + r.folder.id + " --overwrite"
+	for _, s := range left {
+		advice += " --" + s.name().String()
+	}
+	return advice
 }
 
 func (r *restoring) load(ctx context.Context, s *step, servers []string) (err error) {

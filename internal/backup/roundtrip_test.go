@@ -108,7 +108,7 @@ func TestEverythingSurvivesAFlushUnderARunningProcess(t *testing.T) {
 	equal(s, mirror.Blocked(ctx, blocklist.Visitor{User: "3500"}), true)
 	equal(s, must(s.lists.List("set").Blocked(ctx, blocklist.Visitor{IP: netip.MustParseAddr("198.51.100.7")})), true)
 	equal(s, must(s.lists.List("set").Verify(ctx)), blocklist.Verification{Entries: 1205})
-	equal(s, must(s.graphs.Graph("whole").Verify(ctx)), graph.Verification{Users: 201, Edges: 400})
+	equal(s, must(s.graphs.Graph("whole").Verify(ctx)), graph.Verification{Users: 201, Follows: 400})
 	s.write(s.series.Store("odd"), 1, time.Second, time.Second)
 	equal(s, len(must(consumer.Receive(ctx, 0)).Samples), 1)
 

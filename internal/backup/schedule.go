@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/internal/backup/outcome"
+	"github.com/redoubt/redoubt/internal/wait"
 )
 
 // Schedule is one backup in each period, counted from the Unix epoch by Redis's clock.
@@ -37,7 +38,7 @@ func (s *Service) Follow(ctx context.Context, schedule Schedule) {
 			logged = err.Error()
 			s.config.Logger.Error("the scheduled backup failed", "error", err)
 		}
-		if !pause(ctx, poll) {
+		if !wait.For(ctx, poll) {
 			return
 		}
 	}
@@ -62,7 +63,7 @@ func (s *Service) takeIfDue(ctx context.Context, schedule Schedule) error {
 		return err
 	case errors.Is(err, errNothing):
 		l.end(ctx, false, min(schedule.Every/4, time.Minute))
-		return nil
+		return outcome.Idle(ctx, s.config.Redis, s.config.Prefix)
 	default:
 		l.end(ctx, false, min(schedule.Every/4, longestRest))
 		return err

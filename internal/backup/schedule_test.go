@@ -6,9 +6,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/internal/backup"
 	"github.com/redoubt/redoubt/internal/backup/outcome"
 	"github.com/redoubt/redoubt/internal/fault"
@@ -25,7 +27,8 @@ func (s *site) outcome() outcome.Outcome { return must(outcome.Last(s.Context(),
 func TestOneBackupInEachPeriodHoweverManyServersRun(t *testing.T) {
 	s := start(t)
 	s.check(s.tick())
-	equal(s, s.outcome(), outcome.Outcome{}) // An empty server is no failure.
+	idle := s.outcome() // An empty server is no failure, and its backup is not late.
+	equal(s, idle.Ended.IsZero() && !idle.ScheduledSince.IsZero(), true)
 	s.fillSmall()
 	byHand := s.take(0).ID
 	var newest []string
@@ -109,6 +112,40 @@ func TestBackupsAfterAFlushPushNoGoodOneOut(t *testing.T) {
 	equal(s, first.Removed, []string{older})
 	second := s.take(2).ID
 	equal(s, s.ids(), []string{second, first.ID})
+}
+
+func TestListThatTakesALostOnesNameHidesNoLoss(t *testing.T) {
+	s := start(t)
+	ctx := t.Context()
+	s.importBans(must(s.lists.Create(ctx, "one", blocklist.Settings{})), "feed", 0, 20)
+	good := s.take(1).ID
+	s.flushAll()
+	afresh := s.elsewhere(s.Redis)
+	must(afresh.series.Create(ctx, "other", series.Settings{}))
+	must(must(afresh.lists.Create(ctx, "one", blocklist.Settings{})).Sync(ctx))
+	equal(s, len(s.take(1).Lost), 1)
+	s.check(afresh.lists.Drop(ctx, "one"))
+	must(afresh.lists.Create(ctx, "one", blocklist.Settings{}))
+	last := s.take(1)
+	equal(s, len(last.Lost), 1) // The one that was dropped is not among them.
+	equal(s, s.ids(), []string{last.ID, good})
+}
+
+func TestNoBackupIsPushedOutDuringARestore(t *testing.T) {
+	s := start(t)
+	s.fillSmall()
+	old := s.take(1).ID
+	var once sync.Once
+	var leased atomic.Bool
+	must(s.spied(func(command string) error {
+		if strings.Contains(command, ":backup:restore") {
+			leased.Store(true)
+		} else if leased.Load() {
+			once.Do(func() { equal(s, s.take(1).Warnings, []string{"no backup was removed: a restore is running"}) })
+		}
+		return nil
+	}).Restore(t.Context(), backup.Request{Overwrite: true}))
+	equal(s, s.ids()[1:], []string{old})
 }
 
 func TestWrongServerPushesNoGoodBackupOut(t *testing.T) {

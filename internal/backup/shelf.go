@@ -173,7 +173,9 @@ func (sh *Shelf) newest(all []*folder, prefix string) (*folder, error) {
 
 // discard removes the manifest first, so that what is left never passes for a backup.
 func (sh *Shelf) discard(ctx context.Context, f *folder) error {
-	for _, name := range append([]string{manifestName}, slices.Collect(maps.Keys(f.sizes))...) {
+	_ = sh.put(ctx, f.id, unfinishedName, nil) // A full disk must not stop a removal.
+	others := slices.DeleteFunc(slices.Collect(maps.Keys(f.sizes)), func(name string) bool { return name == manifestName || name == unfinishedName })
+	for _, name := range slices.Concat([]string{manifestName}, others, []string{unfinishedName}) {
 		if err := sh.remove(ctx, f.id, name); err != nil {
 			return err
 		}

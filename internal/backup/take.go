@@ -95,6 +95,11 @@ func (t *taking) saveAll(ctx context.Context, keepers map[Kind]dump.Keeper) erro
 			}
 		}
 	}
+	if len(listed) == 0 {
+		return nil
+	} else if err := t.config.Shelf.put(ctx, t.manifest.ID, unfinishedName, nil); err != nil {
+		return err
+	}
 	w, written := &fileWriter{ctx: ctx, shelf: t.config.Shelf, id: t.manifest.ID}, int64(0)
 	for _, store := range listed {
 		w.store, w.stored = &store, func(bytes int64) { written += bytes; t.config.Progress("Saving "+store.name().String(), written, -1) }
@@ -161,7 +166,11 @@ func (t *taking) publish(ctx context.Context, keepers map[Kind]dump.Keeper) (err
 	}
 	own.manifest, own.sizes[manifestName] = m, int64(len(data))
 	t.taken.Location, t.taken.Backup = shelf.where, own.describe()
-	return shelf.put(ctx, m.ID, manifestName, data)
+	if err := shelf.put(ctx, m.ID, manifestName, data); err != nil {
+		return err
+	}
+	_ = shelf.remove(ctx, m.ID, unfinishedName) // The manifest overrules it, and a bucket may deny deletes.
+	return nil
 }
 
 // abandon removes what it can of a backup that failed. A later one sees to the rest.

@@ -46,7 +46,7 @@ var (
 // reset replaces the marker old with m, of which it takes the fields that do not
 // start at zero. It fails with errStale if another process has been quicker.
 func (l *List) reset(ctx context.Context, old Marker, m *Marker, firstPage string) error {
-	m.Epoch = redisx.NewToken()
+	m.Epoch, m.Ended = redisx.NewToken(), old.endedBefore(m.State)
 	plainSets := ""
 	if m.State == Loading && m.Identity == old.Identity {
 		plainSets = "keep"
@@ -54,7 +54,7 @@ func (l *List) reset(ctx context.Context, old Marker, m *Marker, firstPage strin
 	now := l.now()
 	call := &redisx.Call{Script: resetScript, Keys: append(l.keys.fixed(), l.keys.page(1)), Args: []any{
 		old.Epoch, m.Epoch, plainSets, firstPage,
-		"format", markerFormat, "identity", m.Identity, "settings", l.Settings, "state", m.State, "accepted", m.Accepted,
+		"format", markerFormat, "identity", m.Identity, "settings", l.Settings, "state", m.State, "accepted", m.Accepted, "ended", m.Ended,
 		"revision", m.Revision, "token", m.Token, "imported", 0, "copied", m.Revision, "seq", 0, "seq_token", m.Epoch, "feed_bytes", 0,
 		"level", m.Level, "next", m.Level, "frontier", 0, "weight", m.Weight, "depths", 0, "batch", 0, "published", 0,
 		"sweep_at", int64(ban.Never), "tidying", 0, "tidied", now, "verified", now, "drift", 0, "job", "", "job_until", 0,

@@ -2,6 +2,8 @@ package banredis
 
 import (
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/redis/go-redis/v9"
 
@@ -33,6 +35,9 @@ type Marker struct {
 	Accepted bool `redis:"accepted"`
 	// RestoredFrom is the id of the backup that it came from, if any.
 	RestoredFrom string `redis:"restored_from"`
+	// Ended is the identities of the last lists of this name that were dropped or restored
+	// over, newest first. It tells them from one that was lost.
+	Ended string `redis:"ended"`
 	// Epoch is new whenever the marker is.
 	Epoch string `redis:"epoch"`
 
@@ -67,6 +72,24 @@ type Marker struct {
 
 // Exists reports whether this is the marker of a list.
 func (m Marker) Exists() bool { return m.State == Ready || m.State == Loading }
+
+// HasEnded reports whether the list of an identity is gone on purpose.
+func (m Marker) HasEnded(identity string) bool {
+	if m.Exists() && strconv.FormatInt(m.Identity, 10) == identity {
+		return false
+	}
+	return m.RestoredFrom != "" || slices.Contains(strings.Fields(m.Ended), identity)
+}
+
+// endedBefore returns the Ended of a marker in some state that replaces this one.
+func (m Marker) endedBefore(state string) string {
+	const most = 32
+	ended := strings.Fields(m.Ended)
+	if m.Exists() && (state == Dropped || state == Restoring) {
+		ended = slices.Insert(ended, 0, strconv.FormatInt(m.Identity, 10))
+	}
+	return strings.Join(ended[:min(len(ended), most)], " ")
+}
 
 // Behind reports whether an import is still being copied from SQL.
 func (m Marker) Behind() bool { return m.Token != "" && m.Imported > m.Copied }

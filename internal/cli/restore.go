@@ -19,7 +19,7 @@ redoubt restore --store sensors --prefix trial`, one("ID", optional))
 
 It writes nothing until every checksum matches and no name is in the way. Running
 servers take up each store as soon as it is whole, and refuse it until then. If it
-is interrupted, the same command goes on.`
+is interrupted, its error says how to go on.`
 	var (
 		from    shelfFlag
 		request backup.Request

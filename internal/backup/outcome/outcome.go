@@ -24,7 +24,7 @@ type Outcome struct {
 	LastGood time.Time `json:"last_good,omitzero"`
 	// Period is the schedule's, or zero if there is none.
 	Period time.Duration `json:"-"`
-	// ScheduledSince is when the schedule got that period.
+	// ScheduledSince is when the schedule got that period, or last found nothing to do.
 	ScheduledSince time.Time `json:"-"`
 }
 
@@ -69,6 +69,11 @@ func Record(ctx context.Context, client redis.UniversalClient, prefix string, fa
 		return note(ctx, client, prefix, "failed", failure.Error())
 	}
 	return note(ctx, client, prefix, "good", "")
+}
+
+// Idle notes that there was nothing to back up, so that the schedule counts from now.
+func Idle(ctx context.Context, client redis.UniversalClient, prefix string) error {
+	return note(ctx, client, prefix, "idle", "")
 }
 
 // Schedule notes that a backup is due once in each period, or with zero that none is.
