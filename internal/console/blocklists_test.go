@@ -83,6 +83,16 @@ func TestBanAndLift(t *testing.T) {
 	b.see(".failure", "192.0.2.300")
 }
 
+func TestLostListIsNotTakenForAnEmptyOne(t *testing.T) {
+	s := serve(t)
+	s.call("POST /v1/block/default/add", `{"kind":"user","value":"7"}`, 200)
+	b := s.open(t, "500")
+	b.must(s.redis.Client().FlushAll(t.Context()).Err())
+	b.visit("blocklists")
+	b.lookUp("user", "7")
+	b.see("#verdict .failure", "Redis has lost list default")
+}
+
 func TestUpload(t *testing.T) {
 	s := serve(t)
 	file := filepath.Join(t.TempDir(), "feed.txt")

@@ -12,26 +12,25 @@ import { entryTable, pageSize } from "./entries.js";
 /** @import {View} from "../route.js" */
 /** @import {Decision, Entry} from "../types.js" */
 
-/** @param {View} view @param {boolean} exists Whether the list does. */
-export function lookup(view, exists) {
+/** @param {View} view */
+export function lookup(view) {
   const kind = select("kind", view.get("kind") || "ip", kinds);
   const value = input("value", view.get("value"), { required: true, class: "code", placeholder: "An address, a range or an id" });
   // Spaces are part of an id.
   const submit = () => view.go({ kind: kind.value, value: kind.value === "ip" ? value.value.trim() : value.value, page: "" });
   return h("section", { class: "card" },
     form("row", submit, field("Kind", kind), field("Value", value, "grow"), submitButton("look-up", "Look up")),
-    view.get("value") && region("verdict", view.signal, () => verdict(view, exists, view.get("kind") || "ip", view.get("value"))));
+    view.get("value") && region("verdict", view.signal, () => verdict(view, view.get("kind") || "ip", view.get("value"))));
 }
 
-/** @param {View} view @param {boolean} exists @param {string} kind @param {string} value @returns {Promise<Content>} */
-async function verdict(view, exists, kind, value) {
+/** @param {View} view @param {string} kind @param {string} value @returns {Promise<Content>} */
+async function verdict(view, kind, value) {
   const list = view.get("list");
   /** @param {string} headline @param {string} tone @param {Content} why */
   const banner = (headline, tone, why) =>
     h("div", { class: `verdict ${tone}`, role: "status" },
       h("div", {}, h("h2", {}, headline), h("p", {}, literal(value), " ", why)),
       h("div", { class: "row" }, button("Allow…", () => allow(view, kind, value), { id: "allow" }), button("Ban…", () => ban(view, kind, value), { id: "ban", class: "danger" })));
-  if (!exists) return banner("Not blocked", "", "is on no list.");
 
   if (kind === "ip" && /[-/]/.test(value)) {
     /** @type {{entries: Entry[], next?: string}} */

@@ -17,7 +17,11 @@ import { uploadTab } from "./upload.js";
 
 /** @param {View} view @returns {Promise<Content>} */
 export async function blocklistsPage(view) {
-  const lists = await names("block", view.signal);
+  // Naming all lists takes both Redis and SQL, but one of them may be enough for this list.
+  const lists = await names("block", view.signal).catch((error) => {
+    if (error.status >= 500) return [view.get("list") || "default"];
+    throw error;
+  });
   const { name, control } = picker(view, "list", lists);
   const exists = lists.includes(name);
   if (!exists && name !== "default") return [pageHead("Blocklists", control), empty("There is no such list", "Pick another above.")];
@@ -28,7 +32,7 @@ export async function blocklistsPage(view) {
     : tab === "history" ? historyTab(view) : entriesTab(view);
   return [
     pageHead("Blocklists", control, exists && region("list-state", view.signal, () => describe(view))),
-    lookup(view, exists),
+    lookup(view),
     h("section", { class: "card" },
       tabs("Parts of the list", tab, [["entries", "Entries"], ["history", "Audit trail"], ["upload", "Upload"]], (to) => view.link({ tab: to, page: "" })),
       content),

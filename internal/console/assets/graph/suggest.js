@@ -2,6 +2,7 @@
 // Offers users to start from.
 import { ApiError, path, send } from "../api.js";
 import { h } from "../dom.js";
+import { isLarge } from "../overview/readings.js";
 import { empty } from "../ui/states.js";
 import { userLink } from "./users.js";
 
@@ -11,6 +12,7 @@ const sampleLength = 32_000, patience = 3000, mostOffered = 12;
 
 /** Returns the most followed in the start of the graph's export, since no route lists users. @param {View} view */
 async function sampleUsers(view) {
+  if (await isLarge(view.signal)) return [];
   const reply = await send(path`v1/graph/${view.get("graph")}/export`, { format: "jsonl" }, { signal: AbortSignal.any([view.signal, AbortSignal.timeout(patience)]) });
   const reader = reply.body?.pipeThrough(new TextDecoderStream()).getReader();
   let text = "";
@@ -34,7 +36,7 @@ async function sampleUsers(view) {
 export async function suggestions(view) {
   // A graph that is too large or too busy to sample can still be looked into.
   const users = await sampleUsers(view).catch((error) => {
-    if (error instanceof DOMException || (error instanceof ApiError && error.status === 503)) return [];
+    if (error instanceof DOMException || (error instanceof ApiError && error.status >= 500)) return [];
     throw error;
   });
   return empty("Look up a user", h("p", {}, "Type an id to see whom it follows and who follows it, and a second to compare the two.", users.length > 0 && " Or start from one of these:"),

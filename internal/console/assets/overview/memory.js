@@ -7,7 +7,7 @@ import { brief, bytes, quantity } from "../format.js";
 import { linkTo } from "../route.js";
 import { command, empty } from "../ui/states.js";
 import { table } from "../ui/table.js";
-import { lastRound } from "./readings.js";
+import { isLarge } from "./readings.js";
 
 /** @import {Content} from "../dom.js" */
 /** @import {View} from "../route.js" */
@@ -23,9 +23,6 @@ import { lastRound } from "./readings.js";
 // Bytes an item in sorted sets: for each, the least that docs/performance.md measured.
 // A ban's is that in a plain set, which is smaller still.
 const usualPoint = 78, usualBan = 49.5, usualFollow = 49.3;
-
-// Measuring looks at every key of the server, so on a large one it waits to be asked.
-const mostUnasked = 1 << 30;
 
 /** @type {{api: "series" | "block" | "graph", noun: string, link: (name: string) => string, measure: (name: string, signal: AbortSignal) => Promise<Size>}[]} */
 const kinds = [
@@ -63,7 +60,7 @@ export async function memory(view) {
   if (all.every(({ name }) => name.startsWith("_"))) {
     return empty("Nothing is stored yet", h("p", {}, "Import a file, or look around with generated data:"), command("redoubt serve --demo"));
   }
-  if (!view.get("measure") && (await lastRound(signal))("redis_used_bytes") > mostUnasked) {
+  if (!view.get("measure") && (await isLarge(signal))) {
     return empty("Not measured yet", h("p", {}, "Measuring scans all keys of this Redis, once for each store, list and graph."), h("a", { class: "button", href: view.link({ measure: "true" }) }, "Measure"));
   }
 

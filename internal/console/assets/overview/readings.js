@@ -40,6 +40,9 @@ export async function lastRound(signal) {
   return (/** @type {string} */ metric) => current.filter(({ name }) => name === `redoubt_${metric}`).reduce((sum, { value }) => sum + value, 0);
 }
 
+/** Reports whether a scan of all keys should wait to be asked for. @param {AbortSignal} signal */
+export const isLarge = async (signal) => (await lastRound(signal))("redis_used_bytes") > 1 << 30;
+
 /** Returns the bytes that the stores have gained an hour, over the last one, if they have been watched for long enough. @param {AbortSignal} signal */
 export async function hourlyGrowth(signal) {
   const { lines } = await history("redoubt_store_bytes", { from: Date.now() - hour, to: Date.now() }, signal);
