@@ -109,7 +109,7 @@ func (o ourGraph) counts(user string) graph.Counts {
 }
 
 func (o ourGraph) newestFollowers(user string) []graph.Link {
-	page, err := o.graph.Followers(o.ctx, user, graph.PageQuery{Limit: followerPage})
+	page, err := o.graph.Followers(o.ctx, user, graph.Query{Limit: followerPage})
 	o.check(err)
 	return page.Links
 }

@@ -39,7 +39,7 @@ func ExampleMiddleware() {
 	// After a minute without Redis, let nobody in.
 	mirror := must(list.Mirror(ctx, blocklist.MirrorOptions{MaxAge: time.Minute, Fallback: blocklist.DenyAll}))
 	defer mirror.Close()
-	guard := blocklist.Middleware(mirror, blocklist.Visitors{TrustedProxies: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")}})
+	guard := blocklist.Middleware(mirror, blocklist.MiddlewareOptions{TrustedProxies: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")}})
 	site := guard(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 
 	for _, visitor := range []string{"192.0.2.1:50000", "192.0.2.2:50000"} {

@@ -13,6 +13,7 @@ import (
 	"github.com/redoubt/redoubt/internal/banredis"
 	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/peer"
+	"github.com/redoubt/redoubt/internal/wait"
 )
 
 const (
@@ -61,13 +62,6 @@ func follow(m *Mirror) *follower {
 	return f
 }
 
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-}
-
 func (f *follower) followFeed(ctx context.Context) {
 	defer f.haveTry()
 	var seen int64
@@ -82,7 +76,7 @@ func (f *follower) followFeed(ctx context.Context) {
 			items, feedErr := f.list.db.hasty.Follow(hurried, f.list.name, seen, pollInterval)
 			if cancel(); feedErr != nil {
 				f.report(ctx, feedErr)
-				pause(ctx, retryInterval)
+				wait.For(ctx, retryInterval)
 			} else if len(items) > 0 {
 				seen = items[len(items)-1].Seq
 			}
@@ -207,7 +201,7 @@ func (f *follower) loadWhenOwed(ctx context.Context) {
 		if err := f.load(ctx); err != nil {
 			if !errors.Is(err, ban.ErrImportedMeanwhile) {
 				f.report(ctx, err)
-				pause(ctx, retryInterval)
+				wait.For(ctx, retryInterval)
 			}
 			wake(f.loadSoon)
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/redoubt/redoubt/internal/bansql"
 	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/peer"
+	"github.com/redoubt/redoubt/internal/wait"
 )
 
 // instance is one identity of a list: a name may be dropped and used again.
@@ -101,10 +102,8 @@ func shadowed(name string) error {
 // publish has three tries at getting a revision from SQL to all who check.
 func (in *instance) publish(ctx context.Context, revision int64) (err error) {
 	for _, pause := range []time.Duration{0, 50 * time.Millisecond, 250 * time.Millisecond} {
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, pause) {
 			return errors.Join(err, fault.TryAgainf("stopped publishing: %w", ctx.Err()))
-		case <-time.After(pause):
 		}
 		var m banredis.Marker
 		if m, err = in.catchUp(ctx); err == nil {

@@ -191,8 +191,8 @@ func (l *mirrored) confirm(ctx context.Context, v Visitor) bool {
 	return c.banned
 }
 
-// Visitors says whose word about a request's visitor counts.
-type Visitors struct {
+// MiddlewareOptions say whose word about a request's visitor counts.
+type MiddlewareOptions struct {
 	// TrustedProxies may speak for a visitor: X-Forwarded-For is read from the
 	// right, past these only. The default is loopback.
 	TrustedProxies []netip.Prefix
@@ -202,6 +202,6 @@ type Visitors struct {
 }
 
 // Middleware answers 403 to blocked visitors, and passes the others on.
-func Middleware(m *Mirror, visitors Visitors) func(http.Handler) http.Handler {
-	return gate.Middleware(func(ctx context.Context, v gate.Visitor) bool { return m.Blocked(ctx, Visitor(v)) }, gate.Options(visitors))
+func Middleware(m *Mirror, options MiddlewareOptions) func(http.Handler) http.Handler {
+	return gate.Middleware(func(ctx context.Context, v gate.Visitor) bool { return m.Blocked(ctx, Visitor(v)) }, gate.Options(options))
 }

@@ -67,7 +67,7 @@ func TestMiddleware(t *testing.T) {
 	mirror := s.mirror()
 	want(t, "mapped addresses in the mirror", mirrored(t, mirror, "::ffff:192.0.2.1") && mirrored(t, mirror, "::ffff:198.51.100.7"), true)
 
-	handler := blocklist.Middleware(mirror, blocklist.Visitors{UserHeader: "X-User"})(http.NotFoundHandler())
+	handler := blocklist.Middleware(mirror, blocklist.MiddlewareOptions{UserHeader: "X-User"})(http.NotFoundHandler())
 	for _, c := range []struct {
 		peer, forwarded, user string
 		status                int

@@ -219,7 +219,7 @@ func (s *site) readGraph(c content, name string) {
 	for _, id := range slices.Compact(sorted(ids)) {
 		counts := must(g.Counts(ctx, id))
 		c.add(users, name, fmt.Sprint(id, " following=", counts.Following, " followers=", counts.Followers))
-		for q, more := (graph.PageQuery{}), true; more; {
+		for q, more := (graph.Query{}), true; more; {
 			page := must(g.Followers(ctx, id, q))
 			for _, follower := range page.Links {
 				c.add(users, name, "  followed by "+linkLine(follower))

@@ -88,7 +88,7 @@ func stand(t *testing.T, o options) *rig {
 			r.proxies = append(r.proxies, redistest.StartProxy(t, r.nodes[0].Addr))
 			url = "redis://" + login + r.proxies[i].Addr
 		}
-		if r.servers[i] = newServer(t, append(r.flags(url), "--sync-every", "5s", "--watch-every", "2s")...); o.adjust != nil {
+		if r.servers[i] = newServer(t, append(r.flags(url), "--verify-every", "5s", "--watch-every", "2s")...); o.adjust != nil {
 			o.adjust(i, r.servers[i])
 		}
 		r.servers[i].start()

@@ -42,12 +42,12 @@ func (g *Graph) Follow(ctx context.Context, follower, followee string) (Outcome,
 	return g.Apply(ctx, Change{Follower: follower, Followee: followee})
 }
 
-// Unfollow ends that.
+// Unfollow ends one user's following of another.
 func (g *Graph) Unfollow(ctx context.Context, follower, followee string) (Outcome, error) {
 	return g.Apply(ctx, Change{Follower: follower, Followee: followee, Unfollow: true})
 }
 
-// Apply makes a change.
+// Apply is [Graph.Follow] or [Graph.Unfollow] with a time or an id.
 func (g *Graph) Apply(ctx context.Context, c Change) (outcome Outcome, err error) {
 	change, err := c.parse(g.db.now())
 	if err != nil {

@@ -63,7 +63,7 @@ func raceOverAHub(t *testing.T, processes [2]*graph.Graph) (edges int) {
 				if must(g.Apply(ctx, graph.Change{Follower: fans[i], Followee: "hub", Unfollow: round.unfollow})).Changed {
 					changes.Add(1)
 				}
-				if page := must(g.Followers(ctx, "hub", graph.PageQuery{Limit: 1})); page.Total > len(fans) {
+				if page := must(g.Followers(ctx, "hub", graph.Query{Limit: 1})); page.Total > len(fans) {
 					t.Errorf("the hub has %d followers", page.Total)
 				}
 			}

@@ -111,9 +111,9 @@ func TestCopiesAnswerWhileSQLIsDown(t *testing.T) {
 	database.Kill()
 
 	for _, g := range []*graph.Graph{g, s.graph()} {
-		want(t, "the first page's total", must(g.Followers(ctx, "star", graph.PageQuery{Limit: 5})).Total, 30)
+		want(t, "the first page's total", must(g.Followers(ctx, "star", graph.Query{Limit: 5})).Total, 30)
 		want(t, "a relation", must(g.Relations(ctx, "star", "7"))[0], graph.Relation{FollowedBy: s.now()})
-		wantError(t, errorOf(g.Followers(ctx, "star", graph.PageQuery{})), graph.ErrTryAgain)
+		wantError(t, errorOf(g.Followers(ctx, "star", graph.Query{})), graph.ErrTryAgain)
 		wantError(t, errorOf(g.Counts(ctx, "8")), graph.ErrTryAgain)
 		wantError(t, errorOf(g.Follow(ctx, "ann", "star")), graph.ErrTryAgain)
 	}
@@ -200,10 +200,10 @@ func TestRedisHoldsTheNewestFollowersAndSQLTheRest(t *testing.T) {
 		t.Helper()
 		must(g.Counts(ctx, "star"))
 		if len(followers) > hot*5/4+17 {
-			wantError(t, errorOf(redisOnly.Followers(ctx, "star", graph.PageQuery{Limit: hot*5/4 + 16})), graph.ErrInvalid)
+			wantError(t, errorOf(redisOnly.Followers(ctx, "star", graph.Query{Limit: hot*5/4 + 16})), graph.ErrInvalid)
 		}
-		first := must(redisOnly.Followers(ctx, "star", graph.PageQuery{Limit: hot/2 - 1}))
-		all := slices.Concat(first.Links, must(g.Followers(ctx, "star", graph.PageQuery{Limit: 200, Cursor: first.Next})).Links)
+		first := must(redisOnly.Followers(ctx, "star", graph.Query{Limit: hot/2 - 1}))
+		all := slices.Concat(first.Links, must(g.Followers(ctx, "star", graph.Query{Limit: 200, Cursor: first.Next})).Links)
 		if slices.Reverse(all); !slices.Equal(ids(all), followers) || first.Total != len(followers) {
 			t.Fatalf("of %d followers, the pages have %v", len(followers), ids(all))
 		}

@@ -1,8 +1,8 @@
 // Package graph keeps who follows whom in plain Redis or Valkey, alone or in front
 // of a SQL database.
 //
-// Both directions are stored with the time of each follow, in about 26 bytes an
-// edge. A check, both counts and a first page each take one round trip, however many
+// Both directions are stored compactly, with the time of each follow.
+// A check, both counts and a first page each take one round trip, however many
 // followers an account has. Counts change only with the lists, and a cursor neither
 // repeats nor skips while those change.
 //

@@ -48,7 +48,7 @@ func ExampleGraph_Followers() {
 	}
 	must(im.Commit(ctx))
 
-	for query := (graph.PageQuery{Limit: 2}); ; {
+	for query := (graph.Query{Limit: 2}); ; {
 		page := must(g.Followers(ctx, "42", query))
 		for _, link := range page.Links {
 			fmt.Println(link.ID, link.Since.Format("2 January"))

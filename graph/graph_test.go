@@ -73,11 +73,11 @@ func TestBadInputIsRefused(t *testing.T) {
 		wantError(t, errorOf(g.Apply(ctx, c)), graph.ErrInvalid)
 	}
 	followAll(t, g, []string{"ann", "bob"}, numbers(0, 3))
-	next := must(g.Following(ctx, "ann", graph.PageQuery{Limit: 1})).Next
+	next := must(g.Following(ctx, "ann", graph.Query{Limit: 1})).Next
 	for _, err := range []error{
-		errorOf(g.Following(ctx, "bob", graph.PageQuery{Cursor: next})), errorOf(g.Followers(ctx, "ann", graph.PageQuery{Cursor: next})),
-		errorOf(g.Following(ctx, "ann", graph.PageQuery{Cursor: next[:len(next)-2]})), errorOf(g.Following(ctx, "ann", graph.PageQuery{Limit: -1})),
-		errorOf(g.Following(ctx, "ann", graph.PageQuery{Limit: graph.MaxPage + 1})), errorOf(g.FollowsEach(ctx, "ann", numbers(0, graph.MaxPage+1)...)),
+		errorOf(g.Following(ctx, "bob", graph.Query{Cursor: next})), errorOf(g.Followers(ctx, "ann", graph.Query{Cursor: next})),
+		errorOf(g.Following(ctx, "ann", graph.Query{Cursor: next[:len(next)-2]})), errorOf(g.Following(ctx, "ann", graph.Query{Limit: -1})),
+		errorOf(g.Following(ctx, "ann", graph.Query{Limit: graph.MaxPage + 1})), errorOf(g.FollowsEach(ctx, "ann", numbers(0, graph.MaxPage+1)...)),
 		errorOf(g.Counts(ctx, "")), errorOf(g.Remove(ctx, "a\n", nil)),
 	} {
 		wantError(t, err, graph.ErrInvalid)
@@ -116,7 +116,7 @@ func TestAStarTakesOneRoundTripAndSmallKeys(t *testing.T) {
 			"a check":          func() bool { return must(g.Follows(ctx, "7", star)) },
 			"checks of a page": func() bool { return must(g.FollowsEach(ctx, "7", numbers(1000, 1050)...))[49] },
 			"counts":           func() bool { return must(g.Counts(ctx, star)).Followers == len(fans)+600 },
-			"a first page":     func() bool { return len(must(g.Followers(ctx, star, graph.PageQuery{})).Links) == 50 },
+			"a first page":     func() bool { return len(must(g.Followers(ctx, star, graph.Query{})).Links) == 100 },
 			"common followees": func() bool { return len(must(g.Common(ctx, "7", star))) == 0 },
 		} {
 			counter.trips.Store(0)

@@ -159,11 +159,11 @@ func forEachVariant(t *testing.T, maxFollowing int, test func(*testing.T, *site,
 	}
 }
 
-type pager = func(context.Context, string, graph.PageQuery) (graph.Page, error)
+type pager = func(context.Context, string, graph.Query) (graph.Page, error)
 
 // everyPage returns a whole list, read in pages of a size.
 func everyPage(t testing.TB, list pager, user string, size int) (links []graph.Link) {
-	for q := (graph.PageQuery{Limit: size}); ; {
+	for q := (graph.Query{Limit: size}); ; {
 		page := must(list(t.Context(), user, q))
 		if links, q.Cursor = append(links, page.Links...), page.Next; page.Next == "" {
 			return links
@@ -174,7 +174,7 @@ func everyPage(t testing.TB, list pager, user string, size int) (links []graph.L
 // wantSound fails unless a verification finds so many edges, and nothing to repair.
 func wantSound(t testing.TB, g *graph.Graph, edges int) {
 	t.Helper()
-	if v := must(g.Verify(t.Context())); v.Edges != int64(edges) || v.Repaired() > 0 {
+	if v := must(g.Verify(t.Context())); v.Follows != int64(edges) || v.Repaired() > 0 {
 		t.Fatalf("with %d edges, verify gave %+v", edges, v)
 	}
 }

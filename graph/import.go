@@ -59,8 +59,8 @@ func (r row) unfollows() bool { return r.order%2 == 1 }
 // ImportReport is what an import read and did.
 type ImportReport struct {
 	Inputs []InputReport
-	// Users counts the ids that were read, and Edges the follows that the rows come to.
-	Users, Edges int
+	// Users counts the ids that were read, and Follows the follows that the rows come to.
+	Users, Follows int
 	// Followed and Unfollowed count the changes to the graph.
 	Followed, Unfollowed int
 	// Refused counts the follows past [Settings.MaxFollowing], and AtLimit has the first
@@ -91,7 +91,7 @@ type Remark struct {
 
 const mostRemarks = 100
 
-// Import starts one.
+// Import begins an import. Nothing is stored until its Commit.
 func (g *Graph) Import(options ImportOptions) *Import {
 	return &Import{graph: g, options: options, began: follow.Seconds(g.db.now()), numbers: map[follow.User]uint32{}}
 }

@@ -16,7 +16,7 @@ func (im *Import) Commit(ctx context.Context) (ImportReport, error) {
 	err := im.attempt(func() error {
 		im.renumber()
 		follows, unfollows := reduce(im.rows)
-		im.report.Users, im.report.Edges, im.rows = len(im.users), len(follows), nil
+		im.report.Users, im.report.Follows, im.rows = len(im.users), len(follows), nil
 		if im.options.Replace && len(follows) == 0 {
 			return fault.Invalidf("the import has no follows, so it would replace graph %s with nothing; to empty a graph, drop it", im.graph.name)
 		}

@@ -38,7 +38,7 @@ func TestImportingAnEdgeList(t *testing.T) {
 		g := s.create(graph.Settings{MaxFollowing: 2, Shards: 2})
 		report := importText(t, g, graph.ImportOptions{DryRun: true}, file)
 		input := report.Inputs[0]
-		want(t, "what was read", [...]int{report.Users, report.Edges, input.Read, input.SelfFollows, input.Bad, input.Faults[0].Line}, [...]int{4, 3, 4, 1, 1, 8})
+		want(t, "what was read", [...]int{report.Users, report.Follows, input.Read, input.SelfFollows, input.Bad, input.Faults[0].Line}, [...]int{4, 3, 4, 1, 1, 8})
 		want(t, "a dry run", s.edges(g), "")
 
 		var progress [2]int

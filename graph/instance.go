@@ -223,5 +223,5 @@ func (in *instance) explainMarker(ctx context.Context) error {
 }
 
 func notOurDatabase(name string) error {
-	return fault.Invalidf("graph %s is kept in a SQL database that this process does not have; name the right one with --sql (Options.SQL)", name)
+	return fault.Newf(fault.ErrConflict, "graph %s is kept in a SQL database that this process was not given; name that one with --sql (Options.SQL)", name)
 }

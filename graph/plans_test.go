@@ -63,9 +63,9 @@ func TestStaleStatisticsDoNotMakeSQLScan(t *testing.T) {
 					}
 				})
 				within("loads and deep pages", 20*100, func() {
-					page := must(g.Followers(ctx, "star", graph.PageQuery{Limit: 2}))
+					page := must(g.Followers(ctx, "star", graph.Query{Limit: 2}))
 					for i := range 20 {
-						page = must(g.Followers(ctx, "star", graph.PageQuery{Limit: 2, Cursor: page.Next}))
+						page = must(g.Followers(ctx, "star", graph.Query{Limit: 2, Cursor: page.Next}))
 						must(g.Counts(ctx, strconv.Itoa(i)))
 					}
 				})

@@ -87,10 +87,10 @@ func (g *Graph) Counts(ctx context.Context, user string) (counts Counts, err err
 // MaxPage is the most users in a page, or in one check of many.
 const MaxPage = 10_000
 
-// PageQuery picks a page of a list. The zero value is the newest 50.
-type PageQuery struct {
+// Query picks a page of a list. The zero value is the newest 100.
+type Query struct {
 	Limit int
-	// Cursor is the last page's Next.
+	// Cursor is the previous page's Next.
 	Cursor string
 }
 
@@ -105,19 +105,19 @@ type Page struct {
 }
 
 // Following returns a page of those whom a user follows.
-func (g *Graph) Following(ctx context.Context, user string, q PageQuery) (Page, error) {
+func (g *Graph) Following(ctx context.Context, user string, q Query) (Page, error) {
 	return g.page(ctx, user, follow.Following, cursor.GraphFollowing, q)
 }
 
 // Followers returns a page of those who follow a user.
-func (g *Graph) Followers(ctx context.Context, user string, q PageQuery) (Page, error) {
+func (g *Graph) Followers(ctx context.Context, user string, q Query) (Page, error) {
 	return g.page(ctx, user, follow.Followers, cursor.GraphFollowers, q)
 }
 
-func (g *Graph) page(ctx context.Context, user string, side follow.Side, kind cursor.Kind, q PageQuery) (page Page, err error) {
-	limit, before := cmp.Or(q.Limit, 50), follow.Newest
+func (g *Graph) page(ctx context.Context, user string, side follow.Side, kind cursor.Kind, q Query) (page Page, err error) {
+	limit, before := cmp.Or(q.Limit, 100), follow.Newest
 	if limit < 1 || limit > MaxPage {
-		return page, fault.Invalidf("a page cannot have %d users; ask for 1 to %d", q.Limit, MaxPage)
+		return page, fault.Invalidf("a page cannot have %d users; use a limit from 1 to %d", q.Limit, MaxPage)
 	}
 	whose := wire.Checksum([]byte(user))
 	err = cursor.Parse(q.Cursor, kind, func(r *wire.Reader) {

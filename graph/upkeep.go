@@ -69,7 +69,7 @@ func (in *instance) settle(ctx context.Context) error {
 // Verification is what [Graph.Verify] found.
 type Verification struct {
 	// Users counts those who have an edge.
-	Users, Edges int64
+	Users, Follows int64
 	// Halves counts the edges that only one direction had, Counts the counts that were
 	// wrong, and Keys the keys that were missing or unreadable. Copies counts the users
 	// of whom Redis had something else than SQL. All of these have been repaired.

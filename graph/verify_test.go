@@ -70,7 +70,7 @@ func TestVerifyMendsKeys(t *testing.T) {
 					rollBack()
 					h.do(s)
 				} else if !h.unseen {
-					all := graph.PageQuery{Limit: 1000}
+					all := graph.Query{Limit: 1000}
 					wantError(t, cmp.Or(errorOf(g.Following(ctx, "hub", all)), errorOf(g.Followers(ctx, "hub", all))), graph.ErrDamaged)
 				}
 				if v := must(g.Verify(ctx)); v.Repaired() == 0 && (s.database == nil || h.name != "a deleted head") {

@@ -12,6 +12,7 @@ import (
 	"github.com/redoubt/redoubt/internal/amount"
 	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/redisx"
+	"github.com/redoubt/redoubt/internal/wait"
 )
 
 // serverInfo is a primary's INFO, which is all that weighing needs to be allowed.
@@ -95,10 +96,8 @@ func (s *scratch) read(ctx context.Context) (r reading, err error) {
 		if len(last) == watched && r.wobble <= still && !freeing || try == mostTries {
 			return r, nil
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, time.Duration(1.2*float64(time.Second)/hz)) {
 			return r, redisx.Interrupted(ctx)
-		case <-time.After(time.Duration(1.2 * float64(time.Second) / hz)):
 		}
 	}
 }

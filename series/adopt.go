@@ -19,8 +19,8 @@ type AdoptOptions struct {
 	// ignored. A name or label holds no colon unless written as {word...}. A
 	// backslash makes the next character literal.
 	Pattern string
-	// Source holds the keys. The default is the DB's own client.
-	Source redis.UniversalClient
+	// Origin holds the keys. The default is the DB's own client.
+	Origin redis.UniversalClient
 	Format KeyFormat
 	CopyOptions
 }
@@ -92,8 +92,8 @@ func (s *Store) Adopt(ctx context.Context, options AdoptOptions) (report AdoptRe
 		OwnPrefix: s.db.peer.Prefix + ":", Span: c.span, Pacer: c.pacer,
 		Progress: func(keys int64) { c.progress.Keys = keys; c.announce() },
 	}
-	if options.Source != nil {
-		source.Client = &redisx.Client{Redis: options.Source, Patience: s.db.peer.Client.Patience}
+	if options.Origin != nil {
+		source.Client = &redisx.Client{Redis: options.Origin, Patience: s.db.peer.Client.Patience}
 	}
 	spool := adopt.NewSpool()
 	defer spool.Close()

@@ -10,6 +10,7 @@ import (
 	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/point"
 	"github.com/redoubt/redoubt/internal/redisx"
+	"github.com/redoubt/redoubt/internal/wait"
 )
 
 const (
@@ -201,10 +202,8 @@ func (c *copier) patiently(ctx context.Context, do func() error) error {
 			return err
 		}
 		c.target.db.peer.Logger.Warn("a copy is waiting for its target", "store", c.target.name, "error", err)
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, pause) {
 			return redisx.Interrupted(ctx)
-		case <-time.After(pause):
 		}
 	}
 }

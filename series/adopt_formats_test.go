@@ -198,7 +198,7 @@ func TestAdoptReadsRedisTimeSeries(t *testing.T) {
 		seed(t, source, strings.ReplaceAll(commands, "KEY", prefix))
 
 		store := start(t, redistest.Start(t).Client()).create(t, series.Settings{})
-		report := adoptAll(t, store, series.AdoptOptions{Pattern: prefix + ":*", Source: source})
+		report := adoptAll(t, store, series.AdoptOptions{Pattern: prefix + ":*", Origin: source})
 		equal(t, contents(t, store), dataset{
 			`temp{room="A"}`: ramp(0, 2500),
 			"load":           {at(ms, 0.30000000000000004)},

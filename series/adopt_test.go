@@ -41,7 +41,7 @@ func TestAdoptReadsAClusterAsAReadOnlyUser(t *testing.T) {
 	t.Cleanup(func() { _ = reader.Close() })
 
 	store := start(t, redistest.Start(t).Client()).create(t, series.Settings{Shards: 3})
-	report := adoptAll(t, store, series.AdoptOptions{Pattern: "old:{name}:*", Source: reader})
+	report := adoptAll(t, store, series.AdoptOptions{Pattern: "old:{name}:*", Origin: reader})
 	equal(t, contents(t, store), dataset{"string": ramp(0, n), "zset": ramp(0, n), "hash": ramp(0, n), "stream": ramp(0, n)})
 	equal(t, []int64{report.Keys, int64(report.Series), report.Copied, report.SourceBytes}, []int64{n + 3, 4, 4 * n, -1})
 	equal(t, report.Span, series.Span{From: newYear, To: newYear + (n-1)*second})

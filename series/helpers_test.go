@@ -75,6 +75,13 @@ func (p process) create(t *testing.T, settings series.Settings) *series.Store {
 	return store
 }
 
+func memory(t *testing.T, store *series.Store) int64 {
+	t.Helper()
+	bytes, err := store.Memory(t.Context())
+	check(t, err)
+	return bytes
+}
+
 func check(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {

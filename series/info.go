@@ -20,9 +20,6 @@ type Info struct {
 	RolledUp *Span
 	// ColdPoints is how many of the points are in the cold tier, in ColdBytes.
 	ColdPoints, ColdBytes int64
-	// Bytes is Redis's own estimate of the store's memory, key by key, or -1 if
-	// the server does not allow MEMORY USAGE.
-	Bytes int64
 	// BudgetBytes is the estimate that [Settings.MemoryBudget] goes by.
 	BudgetBytes int64
 	// Refused counts the points that each guard has turned away, in all processes.
@@ -48,8 +45,8 @@ func (s *Store) settings(ctx context.Context, absent absence) (settings Settings
 	return settings.withDefaults(), err
 }
 
-// Info measures the store. It reads every series' head and scans the server's
-// keys, so it is for people rather than for a hot path.
+// Info describes the store. It reads every series' head, so it is for people rather
+// than for a hot path.
 func (s *Store) Info(ctx context.Context) (info Info, err error) {
 	settings, err := s.settings(ctx, skipDefault)
 	if err != nil {
@@ -95,10 +92,17 @@ func (q query) info(ctx context.Context) (info Info, err error) {
 		}
 		return nil
 	})
-	if err == nil {
-		info.Bytes, err = q.shards.Memory(ctx)
-	}
 	return info, err
+}
+
+// Memory returns the bytes that the store takes in Redis, or -1 where the server will
+// not say. It looks at every key.
+func (s *Store) Memory(ctx context.Context) (bytes int64, err error) {
+	err = s.use(ctx, skipDefault, func(in *instance) (err error) {
+		bytes, err = in.shards.Memory(ctx)
+		return err
+	})
+	return bytes, err
 }
 
 func (s *Store) total(ctx context.Context, selector Selector) (series int, all Extent, err error) {

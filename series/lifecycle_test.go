@@ -160,8 +160,8 @@ func TestTheColdTierOnS3(t *testing.T) {
 	equal(t, sweep(t, store).Archived, 2*(50_000-3600))
 	info, err := store.Info(t.Context())
 	check(t, err)
-	if info.ColdPoints != 2*(50_000-3600) || info.Bytes > info.ColdBytes/8 {
-		t.Errorf("%d points are cold, in %d bytes, and Redis holds %d", info.ColdPoints, info.ColdBytes, info.Bytes)
+	if bytes := memory(t, store); info.ColdPoints != 2*(50_000-3600) || bytes > info.ColdBytes/8 {
+		t.Errorf("%d points are cold, in %d bytes, and Redis holds %d", info.ColdPoints, info.ColdBytes, bytes)
 	}
 	samePoints(t, read(t, store, "a"), want)
 
@@ -293,15 +293,16 @@ func TestAMemoryBudget(t *testing.T) {
 				err = store.Write(t.Context(), samples("a", points[written:written+batch]...))
 			}
 			sweep(t, store)
-			info, infoErr := store.Info(t.Context())
-			if check(t, infoErr); info.Bytes > budget*11/10 || info.Bytes < budget/2 {
-				t.Errorf("the store takes %d bytes of a budget of %d", info.Bytes, budget)
+			if bytes := memory(t, store); bytes > budget*11/10 || bytes < budget/2 {
+				t.Errorf("the store takes %d bytes of a budget of %d", bytes, budget)
 			}
 			got := read(t, store, "a")
 			switch name {
 			case "refuses":
 				wantError(t, err, series.ErrTryAgain, "memory budget is spent")
 				samePoints(t, got, points[:written-batch])
+				info, infoErr := store.Info(t.Context())
+				check(t, infoErr)
 				equal(t, info.Refused[series.GuardMemory], batch)
 				remove(t, store, "a", series.Span{To: 3 * batch * second})
 				err = store.Write(t.Context(), samples("a", points[written]))

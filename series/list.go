@@ -108,7 +108,7 @@ type ListPage struct {
 // List returns the selected series that have points or rollups in the query's span.
 func (s *Store) List(ctx context.Context, lq ListQuery) (page ListPage, err error) {
 	if lq.Limit < 0 {
-		return page, fault.Invalidf("a limit cannot be negative")
+		return page, fault.Invalidf("a page cannot have %d series; use a limit from 1 up", lq.Limit)
 	}
 	from, err := parseCursor(lq.Cursor, cursor.SeriesList)
 	if err != nil {

@@ -41,6 +41,10 @@ func (db *DB) Migrate(ctx context.Context, from, to string, options MigrateOptio
 	if err != nil {
 		return CopyReport{}, err
 	}
+	sourceBytes, err := source.Memory(ctx)
+	if err != nil {
+		return CopyReport{}, err
+	}
 	if c.target, c.settings, err = db.migrationTarget(ctx, to, info.Settings, options); err != nil {
 		return CopyReport{}, err
 	}
@@ -56,7 +60,7 @@ func (db *DB) Migrate(ctx context.Context, from, to string, options MigrateOptio
 	if reading != nil && (err == nil || errors.Is(err, ErrInvalid)) {
 		err = cmp.Or(err, reading.releaseHold(ctx))
 	}
-	report.SourceBytes = info.Bytes
+	report.SourceBytes = sourceBytes
 	return report, err
 }
 

@@ -292,6 +292,6 @@ func TestWorksWithWhatManagedServicesAllow(t *testing.T) {
 	samePoints(t, read(t, store, "a"), ramp(0, 3000))
 	info, err := store.Info(t.Context())
 	check(t, err)
-	equal(t, []int64{info.Points, info.Bytes}, []int64{3000, -1})
+	equal(t, []int64{info.Points, memory(t, store)}, []int64{3000, -1})
 	check(t, db.Drop(t.Context(), "s"))
 }

@@ -13,7 +13,7 @@ static_resources:
                 stat_prefix: web
                 # Appends the connection's address to X-Forwarded-For.
                 use_remote_address: true
-                # Below Redoubt's 64 KiB, since Host and Authorization always reach it.
+                # Below Redoubt's 1 MiB, since Host and Authorization always reach it.
                 max_request_headers_kb: 60
                 # Visitors may not name themselves. Behind a load balancer, keep
                 # x-forwarded-for, and name the balancer in Redoubt's --trusted-proxy.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/internal/redisx"
+	"github.com/redoubt/redoubt/internal/wait"
 )
 
 // Pacer leaves Redis to its other clients for a third of the time or more. The
@@ -28,11 +29,9 @@ func (p *Pacer) Did(ctx context.Context, items int) error {
 	if p.rate > 0 {
 		rest = max(rest, time.Duration(p.items)*time.Second/time.Duration(p.rate)-worked)
 	}
-	select {
-	case <-ctx.Done():
+	if !wait.For(ctx, rest) {
 		return redisx.Interrupted(ctx)
-	case <-time.After(rest):
-		p.since, p.items = time.Now(), 0
-		return nil
 	}
+	p.since, p.items = time.Now(), 0
+	return nil
 }

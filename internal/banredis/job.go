@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/internal/redisx"
+	"github.com/redoubt/redoubt/internal/wait"
 )
 
 // leaseTerm is how long a list's imports and upkeep wait after a process dies in one.
@@ -47,10 +48,8 @@ func (l *List) RunJob(ctx context.Context, work func(*Job) error) error {
 		} else if !errors.Is(err, ErrBusy) {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, 20*time.Millisecond) {
 			return redisx.Interrupted(ctx)
-		case <-time.After(20 * time.Millisecond):
 		}
 	}
 }

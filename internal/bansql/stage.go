@@ -9,6 +9,7 @@ import (
 	"github.com/redoubt/redoubt/internal/ban"
 	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/sqlx"
+	"github.com/redoubt/redoubt/internal/wait"
 )
 
 const (
@@ -40,10 +41,8 @@ func (l *List) RunImport(ctx context.Context, work func(*Import) error) error {
 		} else if claimed {
 			break
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, 100*time.Millisecond) {
 			return fault.TryAgainf("stopped waiting for another import: %w", ctx.Err())
-		case <-time.After(100 * time.Millisecond):
 		}
 	}
 	defer i.release(ctx)

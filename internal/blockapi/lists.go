@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/blocklist"
+	"github.com/redoubt/redoubt/internal/seriesapi"
 	"github.com/redoubt/redoubt/internal/storeapi"
 )
 
@@ -70,9 +71,7 @@ func (s *Service) Info(ctx context.Context, list string, memory bool) (ListInfo,
 		return info, err
 	}
 	bytes, err := s.db.List(list).Memory(ctx)
-	if bytes >= 0 {
-		info.Bytes = &bytes
-	}
+	info.Bytes = seriesapi.KnownBytes(bytes)
 	return info, err
 }
 

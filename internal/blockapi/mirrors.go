@@ -11,6 +11,7 @@ import (
 	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/internal/gate"
 	"github.com/redoubt/redoubt/internal/storeapi"
+	"github.com/redoubt/redoubt/internal/wait"
 )
 
 const (
@@ -56,15 +57,13 @@ func (m *Mirrors) Follow(ctx context.Context) {
 	noWait, cancel := context.WithCancel(ctx)
 	cancel()
 	for {
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, discoverEvery) {
 			return
-		case <-time.After(discoverEvery):
-			m.refreshing.Lock()
-			_ = m.refresh(ctx, noWait) // LoadMirrors has proved the options.
-			m.refreshing.Unlock()
-			m.requested.Store(false)
 		}
+		m.refreshing.Lock()
+		_ = m.refresh(ctx, noWait) // LoadMirrors has proved the options.
+		m.refreshing.Unlock()
+		m.requested.Store(false)
 	}
 }
 

@@ -1,13 +1,11 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
 	"log/slog"
-	"path/filepath"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -77,7 +75,7 @@ func (a *app) withRedisAnyway(ctx context.Context, use func(client redis.Univers
 
 func (a *app) openSeries(ctx context.Context, client redis.UniversalClient) (*series.DB, error) {
 	// A folder is not created until a store has a cold tier.
-	cold, err := objects.Open(cmp.Or(a.settings.objects, filepath.Join(a.settings.data, "objects")))
+	cold, err := objects.Open(a.objectsLocation())
 	if err != nil {
 		return nil, fmt.Errorf("--objects: %w", err)
 	}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/redoubt/redoubt/internal/backup"
 	"github.com/redoubt/redoubt/internal/fault"
-	"github.com/redoubt/redoubt/internal/server"
 	"github.com/redoubt/redoubt/internal/timetext"
 )
 
@@ -47,17 +46,17 @@ func (f *backupFlags) schedule() (backup.Schedule, error) {
 }
 
 // openBackups returns what the routes need, and the schedule, which runs until its context ends.
-func (s *serving) openBackups(client redis.UniversalClient, database *sql.DB) (server.Backups, func(context.Context), error) {
+func (s *serving) openBackups(client redis.UniversalClient, database *sql.DB) (*backup.Service, func(context.Context), error) {
 	schedule, err := s.backup.schedule()
 	if err != nil {
-		return server.Backups{}, nil, err
+		return nil, nil, err
 	}
 	shelf, err := s.openShelf(s.backup.to)
 	if err != nil {
-		return server.Backups{}, nil, err
+		return nil, nil, err
 	}
 	service, err := s.newBackups(shelf, client, database, nil)
-	return server.Backups{Service: service}, func(ctx context.Context) {
+	return service, func(ctx context.Context) {
 		// A server that was told nothing leaves the schedule to the others.
 		if s.backup.every != "" {
 			service.Follow(ctx, schedule)

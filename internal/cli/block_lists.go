@@ -79,10 +79,8 @@ redoubt block info edge --memory`, c.listArgument(optional))
 				t.row("Verified", formatMoment(info.Verified, ""))
 				t.row("Drift repaired", comma(info.Drift))
 			}
-			if info.Bytes != nil {
-				t.row("Memory", formatBytes(*info.Bytes))
-			} else if *memory {
-				t.row("Memory", unknownMemory)
+			if *memory {
+				t.row("Memory", formatMemory(info.Bytes))
 			}
 			t.flush()
 		})

@@ -64,10 +64,8 @@ graph verify counts its users and follows.`
 			t := c.newTable()
 			t.row("Graph", info.Graph)
 			c.addSettings(t, info.Settings)
-			if info.Bytes != nil {
-				t.row("Memory", formatBytes(*info.Bytes))
-			} else if *memory {
-				t.row("Memory", unknownMemory)
+			if *memory {
+				t.row("Memory", formatMemory(info.Bytes))
 			}
 			if info.Follows != nil {
 				t.row("Follows", comma(int(*info.Follows)))

@@ -66,8 +66,8 @@ func (c *seriesCommands) runImport(ctx context.Context, api *seriesapi.Service, 
 }
 
 func (c *seriesCommands) printImported(imported seriesapi.Imported) {
-	for _, file := range imported.Files {
-		c.println("%s: %s from %s (%s)", cmp.Or(file.File, "standard input"),
+	for _, file := range imported.Inputs {
+		c.println("%s: %s from %s (%s)", cmp.Or(file.Name, "standard input"),
 			seriesapi.Quantity(file.Points, "point"), seriesapi.Quantity(file.Rows, "row"), file.Format)
 		for _, skip := range file.Skipped {
 			c.println("  skipped %s: %s", skip.Reason, humanize.Comma(skip.Count))

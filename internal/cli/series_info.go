@@ -94,14 +94,18 @@ func formatBytes(size int64) string { return humanize.IBytes(uint64(size)) }
 
 const unknownMemory = "unknown, since the server denies MEMORY USAGE"
 
-func describeMemory(info seriesapi.Info) string {
-	switch {
-	case info.Bytes == nil:
+func formatMemory(size *int64) string {
+	if size == nil {
 		return unknownMemory
-	case info.BytesPerPoint == 0:
-		return formatBytes(*info.Bytes)
 	}
-	return fmt.Sprintf("%s, %.2f bytes a point", formatBytes(*info.Bytes), info.BytesPerPoint)
+	return formatBytes(*size)
+}
+
+func describeMemory(info seriesapi.Info) string {
+	if info.BytesPerPoint == 0 {
+		return formatMemory(info.Bytes)
+	}
+	return fmt.Sprintf("%s, %.2f bytes a point", formatMemory(info.Bytes), info.BytesPerPoint)
 }
 
 // describeRefusals returns counts as in "ahead 2, rate 1,204".

@@ -24,6 +24,7 @@ import (
 	"github.com/redoubt/redoubt/internal/graphapi"
 	"github.com/redoubt/redoubt/internal/seriesapi"
 	"github.com/redoubt/redoubt/internal/server"
+	"github.com/redoubt/redoubt/internal/wait"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -109,7 +110,7 @@ func (s *serving) serve(ctx context.Context, client redis.UniversalClient, outag
 		defer database.Close()
 	}
 	options := s.blocklistOptions(database)
-	options.VerifyEvery = s.gate.syncEvery
+	options.VerifyEvery = s.gate.verifyEvery
 	lists, err := blocklist.Open(ctx, client, options)
 	if err != nil {
 		return err
@@ -201,9 +202,6 @@ func (s *serving) holdSeriesOpen(ctx context.Context, client redis.UniversalClie
 			logged = err.Error()
 			s.logger().Error("the series stores cannot be opened", "error", err)
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(time.Second):
-		}
+		wait.For(ctx, time.Second)
 	}
 }

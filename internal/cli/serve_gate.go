@@ -22,10 +22,10 @@ import (
 
 // gateFlags are serve's flags for blocklists.
 type gateFlags struct {
-	listen    string
-	visitors  gate.Options
-	mirrors   blocklist.MirrorOptions
-	syncEvery time.Duration
+	listen      string
+	visitors    gate.Options
+	mirrors     blocklist.MirrorOptions
+	verifyEvery time.Duration
 }
 
 func (g *gateFlags) add(flags *pflag.FlagSet) {
@@ -42,7 +42,7 @@ func (g *gateFlags) add(flags *pflag.FlagSet) {
 	flags.Func("gate-device-header", "`name` of the header in which a trusted proxy gives the device's id", header(&g.visitors.DeviceHeader))
 	flags.StringVar((*string)(&g.mirrors.Fallback), "gate-fallback", "allow", "the gate's `answer` with no copy of a list, or one too old: allow, deny or sql")
 	flags.Func("gate-max-age", "how long a copy is trusted once Redis stops confirming it, as a `duration` (default: for ever)", setPeriod(&g.mirrors.MaxAge))
-	flags.Func("sync-every", "`duration` between verifications of each list (default 5m)", setPeriod(&g.syncEvery))
+	flags.Func("verify-every", "`duration` between verifications of each list (default 5m)", setPeriod(&g.verifyEvery))
 }
 
 func setPeriod(d *time.Duration) func(string) error {

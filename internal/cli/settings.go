@@ -98,15 +98,30 @@ func readConfig(path string, flags *pflag.FlagSet) error {
 		} else if meta.PrimitiveDecode(file[key], &value) != nil {
 			return fault.Invalidf("%s must be a string, in quotes", origin)
 		}
-		// The same file must mean the same data, wherever the command runs.
-		if (key == "data" || key == "tokens") && value != "" && !filepath.IsAbs(value) {
-			value = filepath.Join(filepath.Dir(path), value)
-		}
-		if err := setDefault(flag, value, origin); err != nil {
+		if err := setDefault(flag, anchor(key, value, filepath.Dir(path)), origin); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// anchor starts a setting's relative path from a folder, so that one config file means
+// the same data wherever the command runs.
+func anchor(key, value, folder string) string {
+	path := value
+	switch key {
+	case "data", "tokens":
+	case "objects", "sql":
+		if path = strings.TrimPrefix(value, "sqlite:"); strings.ContainsAny(path, ":@=") {
+			return value // It names a server.
+		}
+	default:
+		return value
+	}
+	if path == "" || filepath.IsAbs(path) {
+		return value
+	}
+	return strings.TrimSuffix(value, path) + filepath.Join(folder, path)
 }
 
 func configKeys(flags *pflag.FlagSet) string {

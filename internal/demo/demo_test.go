@@ -62,7 +62,7 @@ func TestLoadGraphLeavesSomeoneElsesAlone(t *testing.T) {
 			t.Fatalf("got graph %s, %v", name, err)
 		}
 	}
-	if found, err := theirs.Verify(ctx); found.Edges != 0 || err != nil {
-		t.Errorf("the user's graph has %d follows (%v)", found.Edges, err)
+	if found, err := theirs.Verify(ctx); found.Follows != 0 || err != nil {
+		t.Errorf("the user's graph has %d follows (%v)", found.Follows, err)
 	}
 }

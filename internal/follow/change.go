@@ -102,7 +102,7 @@ var ErrGone = errors.New("the graph is gone")
 
 // Findings is what a verification saw and repaired.
 type Findings struct {
-	Users, Edges int64
+	Users, Follows int64
 	// Halves counts edges that were in one direction only, Counts those that were
 	// wrong, Keys those that were missing or unreadable, and Copies the users of
 	// whom Redis had something else than SQL.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/redoubt/redoubt/graph"
 	"github.com/redoubt/redoubt/internal/fault"
+	"github.com/redoubt/redoubt/internal/seriesapi"
 	"github.com/redoubt/redoubt/internal/storeapi"
 	"github.com/redoubt/redoubt/internal/timetext"
 )
@@ -79,9 +80,7 @@ func (s *Service) Info(ctx context.Context, name string, memory bool) (Info, err
 		return info, nil
 	}
 	bytes, err := s.db.Graph(name).Memory(ctx)
-	if bytes >= 0 {
-		info.Bytes = &bytes
-	}
+	info.Bytes = seriesapi.KnownBytes(bytes)
 	if err == nil && i.Settings.Authority == graph.Redis {
 		info.Follows = new(int64)
 		err = s.db.Graph(name).Edges(ctx, func(string, graph.Link) error { *info.Follows++; return nil })
@@ -114,5 +113,5 @@ type Verified struct {
 // Verify compares and repairs a graph.
 func (s *Service) Verify(ctx context.Context, name string) (Verified, error) {
 	v, err := s.db.Graph(name).Verify(ctx)
-	return Verified{name, v.Users, v.Edges, v.Repaired(), v.Halves, v.Counts, v.Keys, v.Copies}, err
+	return Verified{name, v.Users, v.Follows, v.Repaired(), v.Halves, v.Counts, v.Keys, v.Copies}, err
 }

@@ -136,7 +136,7 @@ func (s *Service) load(ctx context.Context, name string, b Batch, read func(*gra
 	if err != nil && r.Followed+r.Unfollowed == 0 {
 		return Loaded{}, err
 	}
-	loaded := Loaded{name, b.DryRun, r.Users, r.Edges, r.Followed, r.Unfollowed, r.Refused, r.AtLimit, storeapi.Each(r.Inputs, inputOf)}
+	loaded := Loaded{name, b.DryRun, r.Users, r.Follows, r.Followed, r.Unfollowed, r.Refused, r.AtLimit, storeapi.Each(r.Inputs, inputOf)}
 	if err == nil {
 		err = loaded.shortfall(b)
 	}

@@ -43,8 +43,8 @@ func listOf(links []graph.Link, err error) (Listing, error) {
 	return pageOf(graph.Page{Links: links, Total: len(links)}, err)
 }
 
-func queryOf(p storeapi.Page) graph.PageQuery {
-	return graph.PageQuery{Limit: cmp.Or(p.Limit, storeapi.DefaultLimit), Cursor: p.Cursor}
+func queryOf(p storeapi.Page) graph.Query {
+	return graph.Query{Limit: cmp.Or(p.Limit, storeapi.DefaultLimit), Cursor: p.Cursor}
 }
 
 // Following returns a page of those whom a user follows.

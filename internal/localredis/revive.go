@@ -3,6 +3,8 @@ package localredis
 import (
 	"context"
 	"time"
+
+	"github.com/redoubt/redoubt/internal/wait"
 )
 
 const reviveEvery = 500 * time.Millisecond
@@ -14,10 +16,8 @@ func (l *Lease) keepAlive(opts Options) (stop func()) {
 	go func() {
 		defer close(done)
 		for pause := reviveEvery; ; {
-			select {
-			case <-ctx.Done():
+			if !wait.For(ctx, pause) {
 				return
-			case <-time.After(pause):
 			}
 			if pause = reviveEvery; l.server.listening() {
 				continue

@@ -19,13 +19,13 @@ type Report struct {
 
 // Problem says what went wrong, what to do next, and what was stored.
 type Problem struct {
-	Kind    string              `json:"kind" doc:"bad_input, not_found, conflict, too_large, try_again, outcome_unknown, damaged or internal"`
-	Message string              `json:"message"`
-	Write   *PartialWrite       `json:"write,omitempty"`
-	Import  *seriesapi.Imported `json:"import,omitempty"`
-	Copy    *seriesapi.Copied   `json:"copy,omitempty"`
-	Entries *blockapi.Loaded    `json:"entries,omitempty" doc:"The account of an import into a blocklist"`
-	Follows *graphapi.Loaded    `json:"follows,omitempty" doc:"The account of an import into a graph"`
+	Kind        string              `json:"kind" doc:"bad_input, not_found, conflict, too_large, unauthenticated, forbidden, try_again, outcome_unknown, damaged or internal"`
+	Message     string              `json:"message"`
+	Write       *PartialWrite       `json:"write,omitempty"`
+	Import      *seriesapi.Imported `json:"import,omitempty" doc:"The account of an import of points"`
+	BlockImport *blockapi.Loaded    `json:"block_import,omitempty" doc:"The account of an import into a blocklist"`
+	GraphImport *graphapi.Loaded    `json:"graph_import,omitempty" doc:"The account of an import into a graph"`
+	Copy        *seriesapi.Copied   `json:"copy,omitempty"`
 }
 
 // PartialWrite says what became of each point of a write that failed.
@@ -64,9 +64,9 @@ func Of(err error) Report {
 	} else if failed, ok := errors.AsType[*seriesapi.CopyError](err); ok {
 		p.Copy = &failed.Copied
 	} else if failed, ok := errors.AsType[*blockapi.LoadError](err); ok {
-		p.Entries = &failed.Loaded
+		p.BlockImport = &failed.Loaded
 	} else if failed, ok := errors.AsType[*graphapi.LoadError](err); ok {
-		p.Follows = &failed.Loaded
+		p.GraphImport = &failed.Loaded
 	} else if failed, ok := errors.AsType[*series.WriteError](err); ok {
 		p.Write = partialWrite(failed)
 	}

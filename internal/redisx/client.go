@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/redoubt/redoubt/internal/wait"
 )
 
 // Client runs calls on the caller's go-redis client.
@@ -179,13 +181,11 @@ func (b *Backoff) Pause(ctx context.Context) bool {
 	if left <= 0 {
 		return false
 	}
-	select {
-	case <-ctx.Done():
+	if !wait.For(ctx, min(left, b.pause/2+rand.N(b.pause))) {
 		return false
-	case <-time.After(min(left, b.pause/2+rand.N(b.pause))):
-		b.pause = min(2*b.pause, longest)
-		return true
 	}
+	b.pause = min(2*b.pause, longest)
+	return true
 }
 
 // NewToken returns a random identifier, for whatever a counter cannot identify

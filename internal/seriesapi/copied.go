@@ -55,14 +55,14 @@ func copiedOf(store string, dryRun bool, r series.CopyReport) Copied {
 	c := Copied{
 		Store: store, DryRun: dryRun, Series: r.Series, Points: r.Points,
 		Copied: r.Copied, Present: r.Present, Differing: r.Differing, Refused: r.Refused, Expired: r.Expired, Missing: r.Missing,
-		Rounded: r.Rounded, Repeated: r.Repeated, Raced: r.Raced, SourceBytes: knownBytes(r.SourceBytes),
+		Rounded: r.Rounded, Repeated: r.Repeated, Raced: r.Raced, SourceBytes: KnownBytes(r.SourceBytes),
 	}
 	c.First, c.Last = ends(r.Points, r.Span)
 	if r.Example.Series != (series.ID{}) {
 		c.Example = new(sampleOf(r.Example))
 	}
 	if !dryRun {
-		c.TargetBytes = knownBytes(r.TargetBytes)
+		c.TargetBytes = KnownBytes(r.TargetBytes)
 	}
 	return c
 }

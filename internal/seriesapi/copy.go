@@ -50,7 +50,7 @@ func (s *Service) Adopt(ctx context.Context, store string, a Adopt, source redis
 		return Copied{}, err
 	}
 	report, err := s.db.Store(store).Adopt(ctx, series.AdoptOptions{
-		Pattern: a.Pattern, Source: source, CopyOptions: a.options(span),
+		Pattern: a.Pattern, Origin: source, CopyOptions: a.options(span),
 		Format: series.KeyFormat{
 			Name: a.Name, TimeUnit: a.TimeUnit, KeyTime: a.KeyTime, OffsetUnit: offsetUnit, Zone: zone,
 			TimeField: a.TimeField, ValueFields: a.ValueFields, LabelFields: a.LabelFields,

@@ -65,11 +65,11 @@ func (s *Service) Import(ctx context.Context, store string, o ImportOptions, sou
 	if err := load.Write(ctx, nil); err != nil {
 		return Imported{}, err
 	}
-	imported := Imported{Store: store, Files: []ImportedFile{}}
+	imported := Imported{Store: store, Inputs: []ImportedFile{}}
 	for _, source := range sources {
 		var summary pointfile.Summary
 		summary, err = importSource(ctx, load, source, options)
-		imported.Files = append(imported.Files, ImportedFile{source.Name, summary})
+		imported.Inputs = append(imported.Inputs, ImportedFile{source.Name, summary})
 		if err != nil {
 			if source.Name != "" {
 				err = fmt.Errorf("%s: %w", source.Name, err)

@@ -24,7 +24,7 @@ type Imported struct {
 	Expired        int64                  `json:"expired" doc:"Points written but then dropped, since only rollups remain at their time"`
 	Refused        map[series.Guard]int64 `json:"refused,omitempty" doc:"The points that each guard turned away"`
 	RefusalExample string                 `json:"refusal_example,omitempty" doc:"The first of them, and why"`
-	Files          []ImportedFile         `json:"files"`
+	Inputs         []ImportedFile         `json:"inputs"`
 	Warnings       []string               `json:"warnings,omitempty" doc:"What became of differing repeats and of rounded times"`
 }
 
@@ -45,7 +45,7 @@ func (im *Imported) shortfall() error {
 
 // ImportedFile says how one source was read.
 type ImportedFile struct {
-	File string `json:"file,omitempty"`
+	Name string `json:"name,omitempty"`
 	pointfile.Summary
 }
 
@@ -79,7 +79,7 @@ var duplicateOutcomes = map[series.Duplicates]string{
 }
 
 func (s *Service) finishImport(ctx context.Context, load *series.Import, im *Imported) error {
-	for _, file := range im.Files {
+	for _, file := range im.Inputs {
 		for _, skip := range file.Skipped {
 			im.Skipped += skip.Count
 		}

@@ -33,23 +33,27 @@ func (s *Service) Info(ctx context.Context, store string) (Info, error) {
 	if err != nil {
 		return Info{}, err
 	}
+	bytes, err := s.db.Store(store).Memory(ctx)
+	if err != nil {
+		return Info{}, err
+	}
 	groups, err := s.Groups(ctx, store)
 	info := Info{
 		Store: store, Settings: settingsOf(measured.Settings), Series: measured.Series, Points: measured.Points,
 		RolledUp: spanOf(measured.RolledUp), ColdPoints: measured.ColdPoints, ColdBytes: measured.ColdBytes,
-		Bytes: knownBytes(measured.Bytes), BudgetBytes: measured.BudgetBytes,
+		Bytes: KnownBytes(bytes), BudgetBytes: measured.BudgetBytes,
 		Unfolded: measured.Unfolded, FoldLagSeconds: measured.FoldLag.Seconds(), Losses: measured.Losses,
 		Refused: measured.Refused, Groups: groups.Groups,
 	}
 	info.First, info.Last = ends(measured.Points, measured.Span)
 	if hot := measured.Points - measured.ColdPoints; hot > 0 {
-		info.BytesPerPoint = float64(max(measured.Bytes, 0)) / float64(hot)
+		info.BytesPerPoint = float64(max(bytes, 0)) / float64(hot)
 	}
 	return info, err
 }
 
-// knownBytes returns nil for the size that a server would not tell.
-func knownBytes(size int64) *int64 {
+// KnownBytes returns nil for the size that a server would not tell.
+func KnownBytes(size int64) *int64 {
 	if size < 0 {
 		return nil
 	}

@@ -78,7 +78,7 @@ func graphOp(id, method, path, summary string) huma.Operation {
 func (s *Server) addGraphRoutes() {
 	api := s.config.Graph
 
-	route(s, graphOp("list", get, "", "List the graphs"),
+	route(s, graphOp("graphs", get, "", "List the graphs"),
 		func(ctx context.Context, _ *struct{}) (graphapi.Graphs, error) { return api.Graphs(ctx) })
 	route(s, graphOp("create", put, "/{graph}", "Create a graph"),
 		func(ctx context.Context, in *graphBodyInput) (graphapi.Info, error) {
@@ -185,7 +185,7 @@ func (s *Server) addGraphFileRoutes() {
 	})
 	s.api.OpenAPI().Paths[load.Path].Post.RequestBody = &huma.RequestBody{Required: true, Content: fileContent("application/octet-stream")}
 
-	// There is no source parameter: a request must not make the server dial an address.
+	// There is no origin parameter: a request must not make the server dial an address.
 	untimedRoute(s, graphOp("adopt", post, "/{graph}/adopt", "Copy in the sets that another program wrote to this Redis"),
 		func(ctx context.Context, in *graphAdoptInput) (graphapi.Loaded, error) {
 			return atLength(&in.Exchange, func() (graphapi.Loaded, error) { return api.Adopt(ctx, in.Graph, in.Adopt, nil) })

@@ -27,7 +27,7 @@ func (s *Server) addUpkeepRoutes() {
 		func(ctx context.Context, in *bodyInput) (seriesapi.Swept, error) {
 			return atLength(&in.Exchange, func() (seriesapi.Swept, error) { return api().Sweep(ctx, in.Store) })
 		})
-	// There is no source parameter: a request must not make the server dial an address.
+	// There is no origin parameter: a request must not make the server dial an address.
 	untimedRoute(s, seriesOp("adopt", post, "/{store}/adopt", "Copy in the keys that another program wrote to this Redis"),
 		func(ctx context.Context, in *adoptInput) (seriesapi.Copied, error) {
 			return atLength(&in.Exchange, func() (seriesapi.Copied, error) { return api().Adopt(ctx, in.Store, in.Adopt, nil) })

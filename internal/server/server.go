@@ -17,6 +17,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/redoubt/redoubt/internal/auth"
+	"github.com/redoubt/redoubt/internal/backup"
 	"github.com/redoubt/redoubt/internal/blockapi"
 	"github.com/redoubt/redoubt/internal/gate"
 	"github.com/redoubt/redoubt/internal/graphapi"
@@ -46,7 +47,7 @@ type Config struct {
 	Graph   *graphapi.Service
 	Planner Planner
 	Doctor  Doctor
-	Backups Backups
+	Backups *backup.Service
 	Watcher *watch.Watcher
 	// Gate answers gateways, past every check.
 	Gate http.Handler

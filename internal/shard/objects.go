@@ -74,7 +74,7 @@ func (set *Set) checkObjects(ctx context.Context) error {
 	}
 	_, err := set.Objects.ReadRange(ctx, set.objectMarker(), 0, len(set.Identity))
 	if errors.Is(err, fs.ErrNotExist) {
-		return fault.Invalidf("this is not the object store that has the cold tier of store %s: it lacks %s; give every process the same --objects", set.Store, set.objectMarker())
+		return fault.Newf(fault.ErrConflict, "this is not the object store that has the cold tier of store %s: it lacks %s; give every process the same --objects", set.Store, set.objectMarker())
 	}
 	set.ownsObjects.Store(err == nil)
 	return objectError(err)

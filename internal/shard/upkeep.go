@@ -9,6 +9,7 @@ import (
 	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/lane"
 	"github.com/redoubt/redoubt/internal/redisx"
+	"github.com/redoubt/redoubt/internal/wait"
 )
 
 // Status is a shard's state at one instant.
@@ -221,10 +222,8 @@ func untilDone(ctx context.Context, work func() error) error {
 		if err := work(); !anotherFolds(err) {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, poll) {
 			return redisx.Interrupted(ctx)
-		case <-time.After(poll):
 		}
 	}
 }

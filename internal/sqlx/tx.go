@@ -10,6 +10,7 @@ import (
 	"weak"
 
 	"github.com/redoubt/redoubt/internal/fault"
+	"github.com/redoubt/redoubt/internal/wait"
 )
 
 // patience is how long contention is retried.
@@ -75,7 +76,7 @@ func (db *DB) Join(ctx context.Context, tx *sql.Tx) (*Tx, error) {
 // never find it free without this pause. Other databases queue them.
 func (db *DB) Yield(ctx context.Context, worked time.Duration) {
 	if r := db.ready.Load(); r != nil && r.dialect == SQLite {
-		sleep(ctx, worked/3)
+		wait.For(ctx, worked/3)
 	}
 }
 
@@ -107,18 +108,9 @@ func retry(ctx context.Context, attempt func() (again bool, err error)) error {
 		if again, err := attempt(); !again || time.Now().After(deadline) {
 			return err
 		}
-		if !sleep(ctx, pause/2+rand.N(pause)) {
+		if !wait.For(ctx, pause/2+rand.N(pause)) {
 			return interrupted(ctx)
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) (slept bool) {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
 
