@@ -15,11 +15,12 @@ type sieve struct {
 	shift    uint8
 }
 
-// newSieve gives each address 16 bits and each range over 128, and leaves room for more.
+// newSieve gives each address 12 bits and each range over 64, and leaves room for more. A larger
+// one would let fewer through, but lose more than that to cache misses.
 func newSieve(addresses, ranges int) sieve {
-	prefixBits := min(max(bits.Len(uint(ranges))+7, 18), 24)
+	prefixBits := min(max(bits.Len(uint(ranges))+6, 18), 24)
 	return sieve{
-		singles:  make([]atomic.Uint64, (addresses+maxRecent/2)/4),
+		singles:  make([]atomic.Uint64, (addresses+maxRecent/2)*12/64),
 		prefixes: make([]atomic.Uint64, 1<<prefixBits/64),
 		shift:    uint8(32 - prefixBits),
 	}
