@@ -22,7 +22,7 @@ import { isLarge } from "./readings.js";
 
 // Bytes an item in sorted sets: for each, the least that docs/performance.md measured.
 // A ban's is that in a plain set, which is smaller still.
-const usualPoint = 78, usualBan = 49.5, usualFollow = 49.3;
+const usualPoint = 78, usualBan = 49.4, usualFollow = 49.3;
 
 /** @type {{api: "series" | "block" | "graph", noun: string, link: (name: string) => string, measure: (name: string, signal: AbortSignal) => Promise<Size>}[]} */
 const kinds = [
