@@ -75,7 +75,7 @@ func (v *verification) run(ctx context.Context) error {
 		hash := maphash.Comparable(v.seed, e)
 		if halves++; side == follow.Following {
 			sums[hash%buckets] += hash
-			v.Findings.Follows++
+			v.Follows++
 		} else {
 			sums[hash%buckets] -= hash
 		}
