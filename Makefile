@@ -19,15 +19,18 @@ run: redis build
 
 # REDOUBT_TEST_SERVER=/path/to/valkey-server picks the server under test. Go's
 # test cache cannot see that program change, hence -count=1. The linter, vet and
-# the tests get the same flags, so that everything is compiled once.
+# the tests get the same flags, so that everything is compiled once. Pointer
+# checks would make SQLite several times slower.
 test: export GORACE := atexit_sleep_ms=0
 test: export CGO_ENABLED := 1
-test: export GOFLAGS := $(shell go env GOFLAGS) -race -gcflags=all=-dwarf=false
-test: tools lint
+test: export GOFLAGS := $(shell go env GOFLAGS) -race -gcflags=all=-dwarf=false '-gcflags=modernc.org/...=-dwarf=false -d=checkptr=0'
+test: tools
 	go vet ./...
 	go -C promqltest vet ./...
-	go test -vet=off -count=1 -timeout 30m ./...
-	go -C promqltest test -vet=off -count=1 ./...
+	@# The linter works while the tests wait.
+	nice -n 19 $(MAKE) lint & \
+	go test -vet=off -count=1 -timeout 30m ./... && go -C promqltest test -vet=off -count=1 ./...; \
+	status=$$?; wait $$! && exit $$status
 
 lint: linter
 	GOGC=400 .tools/bin/golangci-lint run ./...

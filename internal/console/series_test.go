@@ -91,6 +91,7 @@ func TestSeries(t *testing.T) {
 	}
 	b.back()
 	b.until(`document.querySelector("#range").value === "all"`)
+	b.see("#chart", "17:30") // The zoomed chart stays until this one has loaded.
 
 	// So does the keyboard, which stays on the chart.
 	b.focus("#chart")
