@@ -22,19 +22,20 @@ run: redis build
 # the tests get the same flags, so that everything is compiled once. Pointer
 # checks would make SQLite several times slower.
 test: export GORACE := atexit_sleep_ms=0
+test lint: export GOGC := 400
 test: export CGO_ENABLED := 1
 test: export GOFLAGS := $(shell go env GOFLAGS) -race -gcflags=all=-dwarf=false '-gcflags=modernc.org/...=-dwarf=false -d=checkptr=0'
 test: tools
 	go vet ./...
 	go -C promqltest vet ./...
 	@# The linter works while the tests wait.
-	nice -n 19 $(MAKE) lint & \
-	go test -vet=off -count=1 -timeout 30m ./... && go -C promqltest test -vet=off -count=1 ./...; \
+	nice $(MAKE) -s lint & \
+	go -C promqltest test -vet=off -count=1 ./... && go test -vet=off -count=1 -timeout 30m ./...; \
 	status=$$?; wait $$! && exit $$status
 
 lint: linter
-	GOGC=400 .tools/bin/golangci-lint run ./...
-	cd promqltest && GOGC=400 ../.tools/bin/golangci-lint run ./...
+	.tools/bin/golangci-lint run ./...
+	cd promqltest && ../.tools/bin/golangci-lint run ./...
 
 # The code compiles while the servers download.
 tools: compiler

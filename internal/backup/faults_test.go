@@ -214,7 +214,7 @@ func TestStoppedOverwriteNamesOnlyWhatIsLeft(t *testing.T) {
 		}
 		return ctx.Err()
 	}).Restore(ctx, backup.Request{Overwrite: true})
-	s.refused(err, context.Canceled, "go on with restore "+id+" --overwrite --graph one --store one)")
+	s.refused(err, context.Canceled, "for backup "+id+", picking only --graph one --store one)")
 }
 
 func TestUnfinishedStoresTakeNoWritesAndCanBeDropped(t *testing.T) {

@@ -216,7 +216,7 @@ func (r *restoring) howToGoOn(left []step) string {
 	if !r.Overwrite || len(r.result.Stores) == 0 {
 		return "the same command goes on with it"
 	}
-	advice := "go on with restore " + r.folder.id + " --overwrite"
+	advice := "to keep the stores that are done, repeat it for backup " + r.folder.id + ", picking only"
 	for _, s := range left {
 		advice += " --" + s.name().String()
 	}
