@@ -50,7 +50,7 @@ func (k keeper) List(ctx context.Context) (stores []dump.Store, err error) {
 		if err != nil {
 			return nil, err
 		}
-		stores = append(stores, dump.Store{Name: name, Identity: formatIdentity(r.Identity), Settings: []byte(r.Settings), InSQL: settings.Authority == SQL})
+		stores = append(stores, dump.Store{Name: name, Identity: banredis.FormatIdentity(r.Identity), Settings: []byte(r.Settings), InSQL: settings.Authority == SQL})
 	}
 	return stores, nil
 }
@@ -62,8 +62,6 @@ func (k keeper) recordInSQL(ctx context.Context, name string) (r bansql.Record) 
 	}
 	return r
 }
-
-func formatIdentity(identity int64) string { return strconv.FormatInt(identity, 10) }
 
 // instanceOf keeps a saved list's identity, which gives its entries their order.
 func (k keeper) instanceOf(s dump.Store) (*instance, error) {

@@ -28,7 +28,8 @@ func TestOneBackupInEachPeriodHoweverManyServersRun(t *testing.T) {
 	s := start(t)
 	s.check(s.tick())
 	idle := s.outcome() // An empty server is no failure, and its backup is not late.
-	equal(s, idle.Ended.IsZero() && !idle.ScheduledSince.IsZero(), true)
+	equal(s, idle, outcome.Outcome{ScheduledSince: idle.ScheduledSince})
+	equal(s, idle.ScheduledSince.IsZero(), false)
 	s.fillSmall()
 	byHand := s.take(0).ID
 	var newest []string

@@ -73,9 +73,12 @@ type Marker struct {
 // Exists reports whether this is the marker of a list.
 func (m Marker) Exists() bool { return m.State == Ready || m.State == Loading }
 
+// FormatIdentity spells one as backups and [Marker.Ended] do.
+func FormatIdentity(identity int64) string { return strconv.FormatInt(identity, 10) }
+
 // HasEnded reports whether the list of an identity is gone on purpose.
 func (m Marker) HasEnded(identity string) bool {
-	if m.Exists() && strconv.FormatInt(m.Identity, 10) == identity {
+	if m.Exists() && FormatIdentity(m.Identity) == identity {
 		return false
 	}
 	return m.RestoredFrom != "" || slices.Contains(strings.Fields(m.Ended), identity)
@@ -86,7 +89,7 @@ func (m Marker) endedBefore(state string) string {
 	const most = 32
 	ended := strings.Fields(m.Ended)
 	if m.Exists() && (state == Dropped || state == Restoring) {
-		ended = slices.Insert(ended, 0, strconv.FormatInt(m.Identity, 10))
+		ended = slices.Insert(ended, 0, FormatIdentity(m.Identity))
 	}
 	return strings.Join(ended[:min(len(ended), most)], " ")
 }

@@ -1,7 +1,6 @@
 package graphapi
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -43,18 +42,14 @@ func listOf(links []graph.Link, err error) (Listing, error) {
 	return pageOf(graph.Page{Links: links, Total: len(links)}, err)
 }
 
-func queryOf(p storeapi.Page) graph.Query {
-	return graph.Query{Limit: cmp.Or(p.Limit, storeapi.DefaultLimit), Cursor: p.Cursor}
-}
-
 // Following returns a page of those whom a user follows.
 func (s *Service) Following(ctx context.Context, name, user string, p storeapi.Page) (Listing, error) {
-	return pageOf(s.db.Graph(name).Following(ctx, user, queryOf(p)))
+	return pageOf(s.db.Graph(name).Following(ctx, user, graph.Query(p)))
 }
 
 // Followers returns a page of those who follow a user.
 func (s *Service) Followers(ctx context.Context, name, user string, p storeapi.Page) (Listing, error) {
-	return pageOf(s.db.Graph(name).Followers(ctx, user, queryOf(p)))
+	return pageOf(s.db.Graph(name).Followers(ctx, user, graph.Query(p)))
 }
 
 // Mutuals returns a user's followees who follow back.
