@@ -24,7 +24,7 @@ type Options struct {
 	// Prefix starts every key and table name. The default is "rd".
 	Prefix string
 	// Ack is how far a change must get before it returns, where Redis is the
-	// authority. By default, that is the primary's memory.
+	// authority. By default, that is a replica, wherever a primary has one.
 	Ack Ack
 	// SQL is the authority of lists that ask for one: SQLite, MySQL, MariaDB or
 	// PostgreSQL. Without it, a process can check such lists but not change them.
@@ -47,15 +47,20 @@ type Options struct {
 	Logger *slog.Logger
 }
 
-// Ack is how far a change must get. [Open] refuses a level the server cannot give.
+// Ack is how far a change must get. With the zero Ack, it waits for one replica while
+// its primary has any and allows WAIT, and goes on without once they are lost. [Open]
+// refuses a level that is asked for and that the server cannot give.
 type Ack struct {
 	// Disk makes a change survive a restart. It needs appendfsync always.
 	Disk bool
 	// DiskVouched takes the caller's word for Disk, where CONFIG is denied.
 	DiskVouched bool
 	// Replicas is how many replicas must confirm a change. It survives a failover
-	// to any of those.
+	// to any of those. While a primary has fewer, changes fail.
 	Replicas int
+	// Primary, with no Replicas, waits for no replica. A failover can then lose the
+	// newest changes.
+	Primary bool
 }
 
 // DB is the lists under one key prefix.

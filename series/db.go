@@ -18,8 +18,8 @@ import (
 type Options struct {
 	// Prefix starts every key. The default is "rd".
 	Prefix string
-	// Ack is how far a write must get before it returns. By default, that is the
-	// primary's memory.
+	// Ack is how far a write must get before it returns. By default, that is a
+	// replica, wherever a primary has one.
 	Ack Ack
 	// Objects holds cold files. Every process of a store that has a cold tier
 	// needs the same one.
@@ -51,15 +51,20 @@ type Objects interface {
 	List(ctx context.Context, prefix string, visit func(name string, size int64) error) error
 }
 
-// Ack is how far a write must get. [Open] refuses a level the server cannot give.
+// Ack is how far a write must get. With the zero Ack, it waits for one replica while
+// its primary has any and allows WAIT, and goes on without once they are lost. [Open]
+// refuses a level that is asked for and that the server cannot give.
 type Ack struct {
 	// Disk makes a write survive a restart. It needs appendfsync always.
 	Disk bool
 	// DiskVouched takes the caller's word for Disk, where CONFIG is denied.
 	DiskVouched bool
 	// Replicas is how many replicas must confirm a write. It survives a failover
-	// to any of those.
+	// to any of those. While a primary has fewer, writes fail.
 	Replicas int
+	// Primary, with no Replicas, waits for no replica. A failover can then lose the
+	// newest writes.
+	Primary bool
 }
 
 // DB is the stores under one key prefix.

@@ -29,10 +29,11 @@ func (a *app) withRedisURL(ctx context.Context, use func(url string) error) (err
 	url := a.settings.redis
 	if url == "" {
 		if a.settings.ack.Replicas > 0 {
-			return fault.Invalidf("the private server has no replicas; name a server that has with --redis, or use --ack disk")
+			return fault.Invalidf("the private server has no replicas; name a server that has with --redis, or leave --ack out")
 		}
+		options := localredis.Options{SyncEveryWrite: a.settings.ack.Disk || !a.settings.ack.Primary, Revived: a.logRevival}
 		var lease *localredis.Lease
-		if lease, err = localredis.Acquire(ctx, a.settings.data, localredis.Options{SyncEveryWrite: a.settings.ack.Disk, Revived: a.logRevival}); err != nil {
+		if lease, err = localredis.Acquire(ctx, a.settings.data, options); err != nil {
 			return err
 		}
 		defer func() { err = errors.Join(err, lease.Release()) }()

@@ -35,7 +35,7 @@ func (s *settings) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.objects, "objects", "", "`folder` or s3:// URL of the cold tier (default: objects in --data)")
 	flags.StringVar(&s.data, "data", localredis.DefaultDir(), "`folder` of the private server's files, and of the default --sql and --objects")
 	flags.StringVar(&s.prefix, "prefix", defaultPrefix, "`text` that starts every Redis key")
-	flags.Var(&s.ack, "ack", "how far a write must get: primary (default), disk, replicas:N, or disk,replicas:N")
+	flags.Var(&s.ack, "ack", "how far a write must get: auto, primary, disk, replicas:N, or disk,replicas:N (default: auto, the strongest that the server can give)")
 	flags.StringVar(&s.config, "config", "", "TOML `file` of global settings")
 	flags.StringVar(&s.tokens, "tokens", "", "`file` of the tokens that callers of serve need; see token create")
 	flags.StringVar(&s.webhook, "webhook", "", "`URL` to which serve posts each alert as it starts and ends")
@@ -147,7 +147,9 @@ func (a *ackFlag) Set(text string) error {
 	*a = ackFlag{text: text}
 	for level := range strings.SplitSeq(strings.ReplaceAll(text, "+", ","), ",") {
 		switch level = strings.TrimSpace(level); level {
+		case "auto":
 		case "primary":
+			a.Primary = true
 		case "disk":
 			a.Disk = true
 		case "disk:vouched":
@@ -155,7 +157,7 @@ func (a *ackFlag) Set(text string) error {
 		default:
 			count, ok := strings.CutPrefix(level, "replicas:")
 			if a.Replicas, _ = strconv.Atoi(count); !ok || a.Replicas < 1 {
-				return fmt.Errorf("%.40q is not a level; use primary, disk, disk:vouched, replicas:N with N from 1, or disk,replicas:N", level)
+				return fmt.Errorf("%.40q is not a level; use auto, primary, disk, disk:vouched, replicas:N with N from 1, or disk,replicas:N", level)
 			}
 		}
 	}

@@ -17,6 +17,7 @@ type Ack struct {
 	Disk        bool
 	DiskVouched bool
 	Replicas    int
+	Primary     bool
 }
 
 // One WAIT must end well inside a client's read timeout.
