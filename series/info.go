@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/internal/layout"
+	"github.com/redoubt/redoubt/internal/reach"
 )
 
 // Info describes a store.
@@ -137,7 +138,7 @@ func (s *Store) ExplainEmpty(ctx context.Context, selector Selector, span Span) 
 		return "", err
 	}
 	var elsewhere []string
-	for _, name := range names {
+	for _, name := range reach.Of(ctx).Filter(reach.Series, names) {
 		// Another store's trouble is not this query's.
 		if page, _ := s.db.Store(name).List(ctx, ListQuery{Selector: selector, Span: AllTime(), Limit: 1}); len(page.Series) > 0 {
 			elsewhere = append(elsewhere, name)

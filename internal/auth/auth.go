@@ -11,12 +11,14 @@ import (
 	"strings"
 
 	"github.com/redoubt/redoubt/internal/protocol"
+	"github.com/redoubt/redoubt/internal/reach"
 )
 
 // Token is a name for a secret, and what its holder may do.
 type Token struct {
 	Name   string            `json:"name"`
 	Scopes []protocol.Access `json:"scopes"`
+	On     reach.Reach       `json:"on"`
 
 	digest [sha256.Size]byte
 }

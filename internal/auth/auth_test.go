@@ -10,19 +10,20 @@ import (
 
 	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/protocol"
+	"github.com/redoubt/redoubt/internal/reach"
 )
 
 func TestCreatedTokensAreKnownByTheirSecretsAlone(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "tokens.toml")
 	secrets := map[string]string{}
 	for name, scope := range map[string]protocol.Access{"grafana": protocol.Read, "edge.1": protocol.Write, "ops": protocol.Admin} {
-		secret, err := Create(path, name, []protocol.Access{scope})
+		_, secret, err := Create(path, name, []protocol.Access{scope}, reach.Reach{"series/iot"})
 		if err != nil {
 			t.Fatal(err)
 		}
 		secrets[name] = secret
 	}
-	if _, err := Create(path, "ops", []protocol.Access{protocol.Read}); !errors.Is(err, fault.ErrConflict) {
+	if _, _, err := Create(path, "ops", []protocol.Access{protocol.Read}, nil); !errors.Is(err, fault.ErrConflict) {
 		t.Errorf("a second token of one name gave %v", err)
 	}
 	tokens, err := Read(path)
@@ -46,19 +47,28 @@ func TestCreatedTokensAreKnownByTheirSecretsAlone(t *testing.T) {
 func TestABadFileIsRefusedWithoutBeingQuoted(t *testing.T) {
 	const secret = "hunter2hunter2hunter2"
 	for text, want := range map[string]string{
-		"[a]\nscopes=['read']\nsecret=" + secret:        "line 3",
-		"[a]\nscopes='read'\nsecret='" + secret + "'":   "each token is a table",
-		"[a]\nscopes=['read']\n" + secret + "=1":        "unknown",
-		"[a]\nscopes=['root']\nsecret='" + secret + "'": "read, write and admin",
-		"[a]\nsecret='" + secret + "'":                  "needs scopes",
-		"[a]\nscopes=['read']":                          "either",
-		"[a]\nscopes=['read']\nsecret='hunter2'":        "20 or more",
-		"[a]\nscopes=['read']\nsha256='" + secret + "'": "64 hexadecimal",
+		"[a]\nscopes=['read']\nsecret=" + secret:                                                        "line 3",
+		"[a]\nscopes='read'\nsecret='" + secret + "'":                                                   "each token is a table",
+		"[a]\nscopes=['read']\n" + secret + "=1":                                                        "unknown",
+		"[a]\nscopes=['root']\nsecret='" + secret + "'":                                                 "read, write and admin",
+		"[a]\nscopes=['read']\non=[]\nsecret='" + secret + "'":                                          "reaches nothing",
+		"[a]\nscopes=['read']\non=['" + secret + "']":                                                   "can reach only",
+		"[a]\nsecret='" + secret + "'":                                                                  "needs scopes",
+		"[a]\nscopes=['read']":                                                                          "either",
+		"[a]\nscopes=['read']\nsecret='hunter2'":                                                        "20 or more",
+		"[a]\nscopes=['read']\nsha256='" + secret + "'":                                                 "64 hexadecimal",
 		"[a]\nscopes=['read']\nsecret='" + secret + "'\n[b]\nscopes=['admin']\nsecret='" + secret + "'": "a and b",
 	} {
 		if _, err := parse([]byte(text)); !errors.Is(err, fault.ErrInvalid) || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter") {
 			t.Errorf("%q gave %v, want %q", text, err, want)
 		}
+	}
+}
+
+func TestATokenThatDoesNotSayWhereReachesEverything(t *testing.T) {
+	tokens, err := parse([]byte("[sensor]\nscopes=['write']\nsecret='hunter2hunter2hunter2'"))
+	if err != nil || !tokens[0].On.CoversAll() {
+		t.Errorf("got %+v, %v", tokens, err)
 	}
 }
 

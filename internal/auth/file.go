@@ -18,25 +18,34 @@ import (
 	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/peer"
 	"github.com/redoubt/redoubt/internal/protocol"
+	"github.com/redoubt/redoubt/internal/reach"
 )
 
 // entry is a table of the file, whose name is the token's.
 type entry struct {
 	Scopes []protocol.Access `toml:"scopes"`
-	SHA256 string            `toml:"sha256,omitempty"`
-	Secret string            `toml:"secret,omitempty"`
+	// On is nil in a token that reaches everything without saying so.
+	On     reach.Reach `toml:"on,omitempty"`
+	SHA256 string      `toml:"sha256,omitempty"`
+	Secret string      `toml:"secret,omitempty"`
 }
 
 // The digest is fast, so a secret must be too long to guess.
 var strongSecret = regexp.MustCompile(`^[!-9;-~]{20,512}$`)
 
 func (e entry) token(name string) (t Token, err error) {
-	t = Token{Name: name, Scopes: e.Scopes, digest: sha256.Sum256([]byte(e.Secret))}
+	t = Token{Name: name, Scopes: e.Scopes, On: e.On, digest: sha256.Sum256([]byte(e.Secret))}
+	if e.On == nil {
+		t.On = reach.Reach{reach.Everything}
+	}
+	badReach := t.On.Validate()
 	digest, _ := hex.DecodeString(e.SHA256) // Its length tells.
 	unknown := slices.ContainsFunc(e.Scopes, func(s protocol.Access) bool { return s != protocol.Read && s != protocol.Write && s != protocol.Admin })
 	switch {
 	case len(e.Scopes) == 0 || unknown:
 		err = fault.Invalidf("token %s needs scopes from among read, write and admin", name)
+	case badReach != nil:
+		err = fmt.Errorf("token %s: %w", name, badReach)
 	case (e.SHA256 == "") == (e.Secret == ""):
 		err = fault.Invalidf("token %s needs either a secret or its sha256", name)
 	case e.Secret != "" && !strongSecret.MatchString(e.Secret):
@@ -63,7 +72,7 @@ func Read(path string) (Tokens, error) {
 }
 
 func parse(text []byte) (tokens Tokens, err error) {
-	const shape = `each token is a table, as in [grafana], with scopes = ["read"] and a sha256 or a secret in quotes`
+	const shape = `each token is a table, as in [grafana], with scopes = ["read"], on = ["series/iot"] and a sha256 or a secret in quotes`
 	var entries map[string]entry
 	meta, err := toml.Decode(string(text), &entries)
 	if syntax, ok := errors.AsType[toml.ParseError](err); ok {
@@ -83,20 +92,24 @@ func parse(text []byte) (tokens Tokens, err error) {
 	return tokens, nil
 }
 
-// Create adds a token to a file, which it makes if need be, and returns its secret.
-// The file gets only the digest.
-func Create(path, name string, scopes []protocol.Access) (secret string, err error) {
+// Create adds a token to a file, which it makes if need be, and returns it with its
+// secret. The file gets only the digest. With a nil reach the token has everything.
+func Create(path, name string, scopes []protocol.Access, on reach.Reach) (created Token, secret string, err error) {
 	secret = "rdt_" + rand.Text()
 	digest := sha256.Sum256([]byte(secret))
-	e := entry{Scopes: scopes, SHA256: hex.EncodeToString(digest[:])}
-	if _, err := e.token(name); err != nil {
-		return "", err
+	e := entry{Scopes: scopes, On: on, SHA256: hex.EncodeToString(digest[:])}
+	created, err = e.token(name)
+	if err != nil {
+		return Token{}, "", err
+	}
+	if on == nil && slices.Contains(scopes, protocol.Write) {
+		return Token{}, "", fault.Invalidf("a token that writes must say where: add --on series/NAME, block/NAME or graph/NAME for each, or --on '*' for everything")
 	}
 	tokens, err := Read(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return "", err
+		return Token{}, "", err
 	} else if slices.ContainsFunc(tokens, func(t Token) bool { return t.Name == name }) {
-		return "", fault.Newf(fault.ErrConflict, "%s already has a token %s; choose another name, or delete its table first", path, name)
+		return Token{}, "", fault.Newf(fault.ErrConflict, "%s already has a token %s; choose another name, or delete its table first", path, name)
 	}
 	table, _ := toml.Marshal(map[string]entry{name: e}) // It has only strings.
 	// Appending keeps the file's comments, owner and mode.
@@ -106,7 +119,7 @@ func Create(path, name string, scopes []protocol.Access) (secret string, err err
 		err = cmp.Or(err, file.Sync(), file.Close())
 	}
 	if err != nil {
-		return "", fault.Invalidf("cannot add the token: %w", err)
+		return Token{}, "", fault.Invalidf("cannot add the token: %w", err)
 	}
-	return secret, nil
+	return created, secret, nil
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/redoubt/redoubt/internal/promapi"
 	"github.com/redoubt/redoubt/internal/promwrite"
 	"github.com/redoubt/redoubt/internal/protocol"
+	"github.com/redoubt/redoubt/internal/reach"
 	"github.com/redoubt/redoubt/internal/reload"
 	"github.com/redoubt/redoubt/internal/server"
 	"github.com/redoubt/redoubt/internal/slots"
@@ -97,7 +98,7 @@ func (s *serving) url() string {
 func (s *serving) newServer(config server.Config) *server.Server {
 	config.Logger, config.Tokens, config.Certificate = s.logger(), s.tokens, s.certificate
 	config.Metrics = prometheus.NewRegistry()
-	config.Metrics.MustRegister(config.Watcher, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	config.Metrics.MustRegister(config.Watcher.Collector(reach.Reach{reach.Everything}), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	config.Queries = slots.New("queries", s.http.maxQueries, config.Metrics)
 	writes := ingest.Config{DB: s.seriesDB.Load, Logger: config.Logger, Registerer: config.Metrics, Limits: s.http.writes}
 	config.Protocols = []protocol.Handler{promwrite.New(writes), influx.New(writes), promapi.New(promapi.Config{

@@ -8,6 +8,7 @@ import (
 	"github.com/redoubt/redoubt/internal/auth"
 	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/protocol"
+	"github.com/redoubt/redoubt/internal/reach"
 	"github.com/redoubt/redoubt/internal/storeapi"
 )
 
@@ -25,21 +26,26 @@ var errNoTokenFile = fault.Invalidf("name the file of tokens with --tokens")
 
 func (a *app) createToken() *cobra.Command {
 	cmd := command("create NAME", "Add a token to the file, and print its secret", `
-redoubt token create telegraf --scope write --tokens tokens.toml
-redoubt token create back-office --scope read,write --tokens tokens.toml`, one("NAME", required))
+redoubt token create telegraf --scope write --on series/iot --tokens tokens.toml
+redoubt token create back-office --scope read,write --on block/default --on 'graph/*' --tokens tokens.toml`, one("NAME", required))
 	scopes := cmd.Flags().StringSlice("scope", nil, "`scopes` from among read, write and admin; admin has the others too")
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
+	on := cmd.Flags().StringSlice("on", nil, "`what` it reaches: series/NAME, block/NAME, graph/NAME, the same with * for a name, or *; repeatable (default, but for write: *)")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if a.settings.tokens == "" {
 			return errNoTokenFile
+		}
+		var patterns reach.Reach
+		if cmd.Flags().Changed("on") {
+			patterns = append(reach.Reach{}, storeapi.Each(*on, strings.TrimSpace)...)
+		}
+		token, secret, err := auth.Create(a.settings.tokens, args[0], storeapi.Each(*scopes, storeapi.Word[protocol.Access]), patterns)
+		if err != nil {
+			return err
 		}
 		created := struct {
 			auth.Token
 			Secret string `json:"secret"`
-		}{Token: auth.Token{Name: args[0], Scopes: storeapi.Each(*scopes, storeapi.Word[protocol.Access])}}
-		var err error
-		if created.Secret, err = auth.Create(a.settings.tokens, created.Name, created.Scopes); err != nil {
-			return err
-		}
+		}{token, secret}
 		return show(a, created, func() {
 			a.println("%s", created.Secret)
 			a.note("keep this secret of token %s; the file has only its digest", created.Name)
@@ -49,7 +55,7 @@ redoubt token create back-office --scope read,write --tokens tokens.toml`, one("
 }
 
 func (a *app) listTokens() *cobra.Command {
-	cmd := command("list", "List the file's tokens and their scopes", `
+	cmd := command("list", "List the file's tokens, with their scopes and what they reach", `
 redoubt token list --tokens tokens.toml`, cobra.NoArgs)
 	cmd.RunE = func(*cobra.Command, []string) error {
 		if a.settings.tokens == "" {
@@ -60,9 +66,9 @@ redoubt token list --tokens tokens.toml`, cobra.NoArgs)
 			return err
 		}
 		return show(a, map[string]auth.Tokens{"tokens": append(auth.Tokens{}, tokens...)}, func() {
-			t := a.newTable("TOKEN", "SCOPES")
+			t := a.newTable("TOKEN", "SCOPES", "ON")
 			for _, token := range tokens {
-				t.row(token.Name, strings.Join(storeapi.Each(token.Scopes, func(s protocol.Access) string { return string(s) }), ","))
+				t.row(token.Name, strings.Join(storeapi.Each(token.Scopes, func(s protocol.Access) string { return string(s) }), ","), strings.Join(token.On, ","))
 			}
 			t.flush()
 		})

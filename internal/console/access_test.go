@@ -11,20 +11,22 @@ import (
 
 	"github.com/redoubt/redoubt/internal/auth"
 	"github.com/redoubt/redoubt/internal/protocol"
+	"github.com/redoubt/redoubt/internal/reach"
 )
 
 func TestTokensAndScopes(t *testing.T) {
 	tokens := filepath.Join(t.TempDir(), "tokens.toml")
-	secret := func(name string, scopes ...protocol.Access) string {
-		secret, err := auth.Create(tokens, name, scopes)
+	secret := func(name string, on string, scopes ...protocol.Access) string {
+		_, secret, err := auth.Create(tokens, name, scopes, reach.Reach{on})
 		if err != nil {
 			t.Fatal(err)
 		}
 		return secret
 	}
-	reader, duty := secret("reader", protocol.Read), secret("duty", protocol.Read, protocol.Write)
+	reader, duty := secret("reader", "*", protocol.Read), secret("duty", "block/default", protocol.Read, protocol.Write)
 	s := serve(t, "--tokens", tokens)
-	s.token = duty
+	s.token = secret("ops", "*", protocol.Admin)
+	s.call("PUT /v1/block/other-team", "", 200)
 	s.call("POST /v1/block/default/add", `{"kind":"user","value":"7","reason":"a secret"}`, 200)
 
 	b := s.open(t, "401", "403")
@@ -53,6 +55,14 @@ func TestTokensAndScopes(t *testing.T) {
 	b.click("dialog [type=submit]", "Ban")
 	b.see(".verdict", "Blocked", "spam")
 	b.click(".tabs a", "Audit trail")
+	b.see("#history", "with token duty")
+	b.count("#list option", 1)
+	b.follow("")
+	b.see("#page", "Your token reaches block/default", "No open alerts")
+	b.count("#risks", 0)
+	b.click("#memory a", "Measure")
+	b.count("#memory tbody tr", 1)
+	b.follow("blocklists?tab=history")
 	b.see("#history", "with token duty")
 	if kept := evaluate[string](b, "location.href + JSON.stringify(localStorage) + document.cookie"); strings.Contains(kept, duty) {
 		t.Errorf("the token is in %s", kept)

@@ -56,6 +56,8 @@ func classify(err error) *failure {
 	}
 	f := &failure{http.StatusUnprocessableEntity, kindExecution, err.Error()}
 	switch {
+	case errors.Is(err, fault.ErrForbidden):
+		f.status, f.kind = http.StatusForbidden, kindBadData
 	case errors.Is(err, fault.ErrNotFound):
 		f.status, f.kind = http.StatusNotFound, kindNotFound
 	case errors.Is(err, fault.ErrTryAgain):

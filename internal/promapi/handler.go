@@ -16,6 +16,7 @@ import (
 	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/promread"
 	"github.com/redoubt/redoubt/internal/protocol"
+	"github.com/redoubt/redoubt/internal/reach"
 	"github.com/redoubt/redoubt/internal/slots"
 	"github.com/redoubt/redoubt/series"
 )
@@ -124,6 +125,9 @@ func (h *Handler) respond(w http.ResponseWriter, r *http.Request, e endpoint, st
 	if e.read == nil {
 		answer{data: func(out *encoder) { out.raw(e.fixed) }}.write(w)
 		return nil
+	}
+	if err := reach.Of(r.Context()).Check(reach.Series, store); err != nil {
+		return fault.Newf(fault.ErrForbidden, "%w, or name another store with /stores/STORE before the path", err)
 	}
 	p := readParams(w, r)
 	timeout := h.config.Timeout

@@ -20,7 +20,8 @@ type Route struct {
 	Access                Access
 	// SecretParameter, if set, names a query parameter that may hold the token.
 	SecretParameter string
-	// Serve gets the store that the path names, or "" if it names none.
+	// Serve gets the store that the path names, which the caller reaches. If that is "",
+	// Serve must check the caller's reach on whichever store it picks.
 	Serve func(w http.ResponseWriter, r *http.Request, store string)
 }
 

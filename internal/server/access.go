@@ -11,6 +11,7 @@ import (
 	"github.com/redoubt/redoubt/internal/auth"
 	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/protocol"
+	"github.com/redoubt/redoubt/internal/reach"
 )
 
 // admit returns the request with its caller noted, or why it is refused. secret is
@@ -31,39 +32,40 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request, secret string, ne
 		return r, err
 	}
 	if needed == protocol.Admin {
-		s.config.Logger.Info("an admin request", "token", caller, "from", r.RemoteAddr, "method", r.Method, "path", r.URL.Path)
+		s.config.Logger.Info("an admin request", "token", caller.Name, "from", r.RemoteAddr, "method", r.Method, "path", r.URL.Path)
 	}
-	if caller != "" {
-		r = r.WithContext(auth.WithCaller(r.Context(), caller))
+	if caller.Name != "" {
+		r = r.WithContext(reach.Limit(auth.WithCaller(r.Context(), caller.Name), caller.On))
 	}
 	return r, nil
 }
 
-func (s *Server) identify(r *http.Request, secret string, needed protocol.Access) (caller string, err error) {
+// identify returns the zero token for a caller who needs none.
+func (s *Server) identify(r *http.Request, secret string, needed protocol.Access) (none auth.Token, err error) {
 	// A browser sends a password that it has been given on behalf of any page.
 	if fromOtherOrigin(r) {
-		return "", fault.Newf(fault.ErrForbidden, "a web page from another origin may not use this API; call it from a program, or type its address")
+		return none, fault.Newf(fault.ErrForbidden, "a web page from another origin may not use this API; call it from a program, or type its address")
 	}
 	if s.config.Tokens == nil {
 		// Any site can have a name of its own resolve to loopback.
 		if !isLoopback((&url.URL{Host: r.Host}).Hostname()) {
-			return "", fault.Newf(fault.ErrForbidden, "host %.80q is not this machine; call the server as 127.0.0.1 or localhost, or give it --tokens", r.Host)
+			return none, fault.Newf(fault.ErrForbidden, "host %.80q is not this machine; call the server as 127.0.0.1 or localhost, or give it --tokens", r.Host)
 		}
-		return "", nil
+		return none, nil
 	}
 	if needed == protocol.Open {
-		return "", nil
+		return none, nil
 	}
 	token, known := s.config.Tokens().Identify(secret)
 	switch {
 	case secret == "":
-		return "", fault.Newf(fault.ErrUnauthenticated, "this route needs a token with the scope %s; send it as a bearer token, or as the password of basic auth", needed)
+		return none, fault.Newf(fault.ErrUnauthenticated, "this route needs a token with the scope %s; send it as a bearer token, or as the password of basic auth", needed)
 	case !known:
-		return "", fault.Newf(fault.ErrUnauthenticated, "the token is not known; send one from the server's --tokens")
+		return none, fault.Newf(fault.ErrUnauthenticated, "the token is not known; send one from the server's --tokens")
 	case !token.Allows(needed):
-		return "", fault.Newf(fault.ErrForbidden, "token %s lacks the scope %s; use one that has it", token.Name, needed)
+		return none, fault.Newf(fault.ErrForbidden, "token %s lacks the scope %s; use one that has it", token.Name, needed)
 	}
-	return token.Name, nil
+	return token, nil
 }
 
 // fromOtherOrigin asks first for the browser's own verdict, which also covers a GET
@@ -111,6 +113,9 @@ func describeAccess(_ *huma.OpenAPI, op *huma.Operation) {
 func (s *Server) admitOperation(ctx huma.Context, next func(huma.Context)) {
 	r, w := humago.Unwrap(ctx)
 	r, err := s.admit(w, r, auth.Secret(r), accessOf(ctx.Operation()))
+	if err == nil {
+		err = checkReach(ctx.Operation(), r)
+	}
 	if err != nil {
 		failureOf(err).write(w)
 		return
@@ -137,11 +142,16 @@ func (s *Server) mount(p protocol.Handler) {
 			if route.SecretParameter != "" {
 				secret = cmp.Or(secret, r.URL.Query().Get(route.SecretParameter))
 			}
-			if r, err := s.admit(w, r, secret, route.Access); err != nil {
-				p.Refuse(w, r, fault.Classify(err).HTTPStatus, err.Error())
-			} else {
-				route.Serve(w, r, r.PathValue("store"))
+			store := r.PathValue("store")
+			r, err := s.admit(w, r, secret, route.Access)
+			if err == nil && store != "" {
+				err = reach.Of(r.Context()).Check(reach.Series, store)
 			}
+			if err != nil {
+				p.Refuse(w, r, fault.Classify(err).HTTPStatus, err.Error())
+				return
+			}
+			route.Serve(w, r, store)
 		}
 		s.mux.HandleFunc(route.Method+" "+route.Path, serve)
 		s.mux.HandleFunc(route.Method+" /stores/{store}"+route.Path, serve)

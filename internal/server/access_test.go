@@ -15,6 +15,7 @@ import (
 
 	"github.com/redoubt/redoubt/internal/auth"
 	"github.com/redoubt/redoubt/internal/protocol"
+	"github.com/redoubt/redoubt/internal/reach"
 	"github.com/redoubt/redoubt/internal/redistest"
 	"github.com/redoubt/redoubt/internal/slots"
 )
@@ -33,7 +34,7 @@ func startSecured(t *testing.T) secured {
 	path := filepath.Join(t.TempDir(), "tokens.toml")
 	var err error
 	for _, scope := range scopes {
-		if s.secrets[scope], err = auth.Create(path, string(scope), []protocol.Access{scope}); err != nil {
+		if _, s.secrets[scope], err = auth.Create(path, string(scope), []protocol.Access{scope}, reach.Reach{reach.Everything}); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/internal/blockapi"
 	"github.com/redoubt/redoubt/internal/fault"
+	"github.com/redoubt/redoubt/internal/reach"
 	"github.com/redoubt/redoubt/internal/storeapi"
 )
 
@@ -80,7 +81,11 @@ func (s *Server) addBlockRoutes() {
 	api := s.config.Block
 
 	route(s, blockOp("lists", get, "", "List the lists"),
-		func(ctx context.Context, _ *struct{}) (blockapi.Lists, error) { return api.Lists(ctx) })
+		func(ctx context.Context, _ *struct{}) (blockapi.Lists, error) {
+			all, err := api.Lists(ctx)
+			all.Lists = reach.Of(ctx).Filter(reach.Block, all.Lists)
+			return all, err
+		})
 	route(s, blockOp("info", get, "/{list}", "Describe a list, and the gate's mirror of it"),
 		func(ctx context.Context, in *listInfoInput) (blockapi.ListInfo, error) {
 			return api.Info(ctx, in.List, in.Memory)

@@ -7,6 +7,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/redoubt/redoubt/internal/graphapi"
+	"github.com/redoubt/redoubt/internal/reach"
 	"github.com/redoubt/redoubt/internal/storeapi"
 )
 
@@ -79,7 +80,11 @@ func (s *Server) addGraphRoutes() {
 	api := s.config.Graph
 
 	route(s, graphOp("graphs", get, "", "List the graphs"),
-		func(ctx context.Context, _ *struct{}) (graphapi.Graphs, error) { return api.Graphs(ctx) })
+		func(ctx context.Context, _ *struct{}) (graphapi.Graphs, error) {
+			all, err := api.Graphs(ctx)
+			all.Graphs = reach.Of(ctx).Filter(reach.Graph, all.Graphs)
+			return all, err
+		})
 	route(s, graphOp("create", put, "/{graph}", "Create a graph"),
 		func(ctx context.Context, in *graphBodyInput) (graphapi.Info, error) {
 			settings, err := readOptionalObject[graphapi.Settings](&in.Exchange)

@@ -8,6 +8,9 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/redoubt/redoubt/internal/reach"
 )
 
 // metrics takes no label from a request's own text, which anyone could vary for ever.
@@ -36,6 +39,17 @@ func (m metrics) measure(route string, w http.ResponseWriter, serve func(http.Re
 	serve(recorder)
 	m.requests.WithLabelValues(route, strconv.Itoa(cmp.Or(recorder.status, http.StatusOK))).Inc()
 	m.seconds.WithLabelValues(route).Observe(time.Since(began).Seconds())
+}
+
+// serveMetrics gives a caller who does not reach everything only the watcher's readings
+// of what it does reach: all other metrics are of the server as a whole.
+func (s *Server) serveMetrics(w http.ResponseWriter, r *http.Request) {
+	registry := s.config.Metrics
+	if has := reach.Of(r.Context()); !has.CoversAll() {
+		registry = prometheus.NewRegistry()
+		registry.MustRegister(s.config.Watcher.Collector(has))
+	}
+	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(w, r)
 }
 
 type statusRecorder struct {

@@ -9,10 +9,11 @@ import (
 	"text/tabwriter"
 
 	"github.com/danielgtaylor/huma/v2"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/redoubt/redoubt/internal/auth"
 	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/protocol"
+	"github.com/redoubt/redoubt/internal/reach"
 )
 
 type health struct {
@@ -21,7 +22,11 @@ type health struct {
 
 func (s *Server) addOperationRoutes() {
 	s.handle("GET /routes", protocol.Open, http.HandlerFunc(s.index))
-	s.handle("GET /metrics", protocol.Read, promhttp.HandlerFor(s.config.Metrics, promhttp.HandlerOpts{}))
+	s.handle("GET /metrics", protocol.Read, http.HandlerFunc(s.serveMetrics))
+	route(s, huma.Operation{OperationID: "token", Method: http.MethodGet, Path: "/v1/token", Summary: "Say what the caller's token reaches"},
+		func(ctx context.Context, _ *struct{}) (holder, error) {
+			return holder{auth.Caller(ctx), reach.Of(ctx)}, nil
+		})
 	route(s, huma.Operation{OperationID: "health", Method: http.MethodGet, Path: "/healthz", Summary: "Check that the process runs"},
 		func(context.Context, *struct{}) (health, error) { return health{"ok"}, nil })
 	route(s, huma.Operation{OperationID: "ready", Method: http.MethodGet, Path: "/readyz", Summary: "Check that Redis answers"},

@@ -11,6 +11,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/redoubt/redoubt/internal/fault"
+	"github.com/redoubt/redoubt/internal/reach"
 	"github.com/redoubt/redoubt/internal/seriesapi"
 )
 
@@ -78,7 +79,11 @@ func (s *Server) addSeriesRoutes() {
 	api := s.config.Series
 
 	route(s, seriesOp("stores", get, "", "List the stores"),
-		func(ctx context.Context, _ *struct{}) (seriesapi.Stores, error) { return api().Stores(ctx) })
+		func(ctx context.Context, _ *struct{}) (seriesapi.Stores, error) {
+			all, err := api().Stores(ctx)
+			all.Stores = reach.Of(ctx).Filter(reach.Series, all.Stores)
+			return all, err
+		})
 	route(s, seriesOp("info", get, "/{store}", "Describe a store"),
 		func(ctx context.Context, in *InStore) (seriesapi.Info, error) { return api().Info(ctx, in.Store) })
 	route(s, seriesOp("drop", del, "/{store}", "Remove a store and all its points"),

@@ -23,11 +23,13 @@ import (
 	"github.com/redoubt/redoubt/internal/ingest"
 	"github.com/redoubt/redoubt/internal/promapi"
 	"github.com/redoubt/redoubt/internal/protocol"
+	"github.com/redoubt/redoubt/internal/reach"
 	"github.com/redoubt/redoubt/internal/redistest"
 	"github.com/redoubt/redoubt/internal/seriesapi"
 	"github.com/redoubt/redoubt/internal/slots"
 	"github.com/redoubt/redoubt/internal/sqltest"
 	"github.com/redoubt/redoubt/internal/sqlx"
+	"github.com/redoubt/redoubt/internal/watch"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -75,6 +77,10 @@ func start(t *testing.T, adjust ...func(*Config)) fixture {
 		Logger: logger, Metrics: prometheus.NewRegistry(), Queries: slots.New("queries", 4, nil),
 	}
 	writes := ingest.Config{DB: func() *series.DB { return db }, Logger: logger, Registerer: config.Metrics}
+	config.Watcher = watch.New(watch.Config{
+		Redis: client, Prefix: "rd", Series: writes.DB, Lists: lists, Graphs: graphs, Mirrors: mirrors.Statuses, Losses: func() int64 { return 0 }, Logger: logger,
+	})
+	config.Metrics.MustRegister(config.Watcher.Collector(reach.Reach{reach.Everything}))
 	config.Protocols = []protocol.Handler{influx.New(writes), promapi.New(promapi.Config{DB: writes.DB, Logger: logger, Slots: config.Queries})}
 	for _, change := range adjust {
 		change(&config)
@@ -102,7 +108,7 @@ func (f fixture) call(request, body string, status int, want string, headers ...
 		f.Errorf("%s gave %d %.600s\nwant %d with %s", request, w.Code, w.Body, status, want)
 	}
 	f.checkDescribed(r, w)
-	if w.Code >= http.StatusBadRequest && !strings.Contains(r.Pattern, "/api/") && !strings.HasSuffix(r.Pattern, " /write") {
+	if w.Code >= http.StatusBadRequest && !strings.Contains(r.Pattern, "/api/") && !strings.HasSuffix(r.Pattern, " /write") && !strings.Contains(r.Pattern, " /stores/") {
 		var report struct {
 			Problem struct{ Kind, Message string } `json:"error"`
 		}

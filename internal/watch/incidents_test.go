@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/redis/go-redis/v9"
 
+	"github.com/redoubt/redoubt/internal/reach"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -27,7 +28,7 @@ func TestDevicesGoFromFiveSecondsToOne(t *testing.T) {
 	s.expect()
 	for _, w := range s.watchers {
 		registry, page := prometheus.NewRegistry(), httptest.NewRecorder()
-		registry.MustRegister(w)
+		registry.MustRegister(w.Collector(reach.Reach{reach.Everything}))
 		promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(page, httptest.NewRequest(http.MethodGet, "/", nil))
 		if !matches(page.Body.String(), `*redoubt_alert{kind="write_rate",subject="store sensors"} 1*redoubt_store_points_per_second{store="sensors"} 10`) {
 			t.Errorf("server %s has the metrics:\n%s", w.Server, page.Body)

@@ -7,11 +7,12 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/redoubt/redoubt/internal/reach"
 	"github.com/redoubt/redoubt/series"
 )
 
 // HistoryStore is the time-series store of the readings.
-const HistoryStore = "_watch"
+const HistoryStore = reach.HistoryStore
 
 // metric names a kind of reading, in /metrics and in the history alike.
 type metric string
@@ -111,14 +112,27 @@ func (r *round) keepHistory(ctx context.Context) error {
 	return err
 }
 
-// Describe sends nothing, which lets Collect send whatever there is.
-func (*Watcher) Describe(chan<- *prometheus.Desc) {}
+// Collector returns the last round's readings, whichever server took them, and the open
+// alerts, as far as a reach covers them.
+func (w *Watcher) Collector(within reach.Reach) prometheus.Collector {
+	return prometheus.CollectorFunc(func(to chan<- prometheus.Metric) {
+		s, _ := parseState(w.shared.Load().state) // Only what parses is kept.
+		for _, r := range s.readings(w.own.alerts()) {
+			m := metrics[r.Metric]
+			if covers(within, r.subject()) {
+				to <- prometheus.MustNewConstMetric(prometheus.NewDesc(string(r.Metric), m.help, m.labels, nil), prometheus.GaugeValue, r.Value, r.Labels...)
+			}
+		}
+	})
+}
 
-// Collect sends the last round's readings, whichever server took them, and the open alerts.
-func (w *Watcher) Collect(to chan<- prometheus.Metric) {
-	s, _ := parseState(w.shared.Load().state) // Only what parses is kept.
-	for _, r := range s.readings(w.own.alerts()) {
-		m := metrics[r.Metric]
-		to <- prometheus.MustNewConstMetric(prometheus.NewDesc(string(r.Metric), m.help, m.labels, nil), prometheus.GaugeValue, r.Value, r.Labels...)
+// subject says what a reading is of, as an alert would.
+func (r reading) subject() string {
+	switch names := metrics[r.Metric].labels; {
+	case r.Metric == alertsOpen:
+		return r.Labels[1]
+	case len(names) > 0:
+		return names[0] + " " + r.Labels[0]
 	}
+	return ""
 }

@@ -3,7 +3,10 @@ package watch
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/redoubt/redoubt/internal/reach"
 )
 
 // Status is what is wrong now, and what was lately.
@@ -13,7 +16,7 @@ type Status struct {
 	Looked time.Time `json:"looked,omitzero" doc:"When the last round was"`
 }
 
-// Status asks Redis, so all servers give the same.
+// Status asks Redis, so all servers give the same. It leaves out what ctx does not reach.
 func (w *Watcher) Status(ctx context.Context) (Status, error) {
 	stored, err := w.ledger.load(ctx)
 	if err != nil {
@@ -33,5 +36,21 @@ func (w *Watcher) Status(ctx context.Context) (Status, error) {
 	}
 	slices.SortFunc(status.Open, compareAlerts)
 	status.Events, err = w.ledger.latest(ctx, 100)
+	within := reach.Of(ctx)
+	status.Open = slices.DeleteFunc(status.Open, func(a Alert) bool { return !covers(within, a.Subject) })
+	status.Events = slices.DeleteFunc(status.Events, func(e Event) bool { return !covers(within, e.Subject) })
 	return status, err
+}
+
+var kindsByNoun = map[string]reach.Kind{"store": reach.Series, "list": reach.Block, "graph": reach.Graph}
+
+// covers reads a subject such as "store iot, guard rate". One that starts otherwise is of
+// the server or its Redis as a whole.
+func covers(within reach.Reach, subject string) bool {
+	first, _, _ := strings.Cut(subject, ",")
+	noun, name, _ := strings.Cut(first, " ")
+	if kind, known := kindsByNoun[noun]; known {
+		return within.Covers(kind, name)
+	}
+	return within.CoversAll()
 }

@@ -7,7 +7,7 @@ import { brief, bytes, quantity } from "../format.js";
 import { linkTo } from "../route.js";
 import { command, empty } from "../ui/states.js";
 import { table } from "../ui/table.js";
-import { isLarge } from "./readings.js";
+import { mayBeLarge } from "./readings.js";
 
 /** @import {Content} from "../dom.js" */
 /** @import {View} from "../route.js" */
@@ -60,7 +60,7 @@ export async function memory(view) {
   if (all.every(({ name }) => name.startsWith("_"))) {
     return empty("Nothing is stored yet", h("p", {}, "Import a file, or look around with generated data:"), command("redoubt serve --demo"));
   }
-  if (!view.get("measure") && (await isLarge(signal))) {
+  if (!view.get("measure") && (await mayBeLarge(signal))) {
     return empty("Not measured yet", h("p", {}, "Measuring scans all keys of this Redis, once for each store, list and graph."), h("a", { class: "button", href: view.link({ measure: "true" }) }, "Measure"));
   }
 

@@ -1,11 +1,11 @@
 // @ts-check
 // The Overview page. Its parameters are from, to and measure.
-import { names } from "../api.js";
+import { get } from "../api.js";
 import { rangeControls, recentRanges } from "../chart/range.js";
 import { h } from "../dom.js";
 import { brief, bytes } from "../format.js";
 import { card, pageHead } from "../ui/controls.js";
-import { region } from "../ui/states.js";
+import { note, region } from "../ui/states.js";
 import { alerts, risks } from "./health.js";
 import { memory } from "./memory.js";
 import { headline, trend } from "./trends.js";
@@ -22,11 +22,20 @@ const growth = { id: "growth-chart", title: "Memory of points", selector: "redou
 export async function overviewPage(view) {
   const { signal } = view;
   // A missing token is then told once, and not by every part.
-  await names("series", signal).catch((error) => {
-    if (error.status < 500) throw error;
-  });
+  /** @type {{on: string[]}} */
+  const { on } = await get("v1/token", {}, signal);
   if (!view.get("from")) view.params.set("from", "now-1h");
   const key = h("p", { class: "key" }, h("i", { class: "accent" }), "Redoubt", h("i", { class: "faint" }), "Sorted sets");
+  // The other parts are of Redis as a whole, or come from readings of every store.
+  if (!on.includes("*")) {
+    return [
+      pageHead("Overview"),
+      note(`Your token reaches ${on.join(", ")}, so this page shows nothing else.`),
+      h("div", { class: "overview" },
+        card("Memory by store", key, region("memory", signal, () => memory(view))),
+        card("Alerts", null, region("alerts", signal, () => alerts(signal), refreshEvery))),
+    ];
+  }
   return [
     pageHead("Overview", rangeControls(view, recentRanges)),
     region("headline", signal, () => headline(signal), refreshEvery),

@@ -40,8 +40,15 @@ export async function lastRound(signal) {
   return (/** @type {string} */ metric) => current.filter(({ name }) => name === `redoubt_${metric}`).reduce((sum, { value }) => sum + value, 0);
 }
 
-/** Reports whether a scan of all keys should wait to be asked for. @param {AbortSignal} signal */
-export const isLarge = async (signal) => (await lastRound(signal))("redis_used_bytes") > 1 << 30;
+/** Reports whether a scan of all keys should wait to be asked for, as it must if the token may not know. @param {AbortSignal} signal */
+export async function mayBeLarge(signal) {
+  try {
+    return (await lastRound(signal))("redis_used_bytes") > 1 << 30;
+  } catch (error) {
+    if (error instanceof ApiError && error.status === 403) return true;
+    throw error;
+  }
+}
 
 /** Returns the bytes that the stores have gained an hour, over the last one, if they have been watched for long enough. @param {AbortSignal} signal */
 export async function hourlyGrowth(signal) {
