@@ -2,7 +2,7 @@
 // Offers users to start from.
 import { ApiError, path, send } from "../api.js";
 import { h } from "../dom.js";
-import { isLarge } from "../overview/readings.js";
+import { mayBeLarge } from "../overview/readings.js";
 import { empty } from "../ui/states.js";
 import { userLink } from "./users.js";
 
@@ -12,7 +12,7 @@ const sampleLength = 32_000, patience = 3000, mostOffered = 12;
 
 /** Returns the most followed in the start of the graph's export, since no route lists users. @param {View} view */
 async function sampleUsers(view) {
-  if (await isLarge(view.signal)) return [];
+  if (await mayBeLarge(view.signal)) return [];
   const reply = await send(path`v1/graph/${view.get("graph")}/export`, { format: "jsonl" }, { signal: AbortSignal.any([view.signal, AbortSignal.timeout(patience)]) });
   const reader = reply.body?.pipeThrough(new TextDecoderStream()).getReader();
   let text = "";
