@@ -21,6 +21,8 @@ type Store struct {
 	// Groups is a series store's consumer groups, and Removing the users whom a graph is removing.
 	Groups   []string `json:"groups,omitzero"`
 	Removing []string `json:"removing,omitzero"`
+	// Databases is the Influx database names whose points have no label in a series store.
+	Databases []string `json:"databases,omitzero"`
 }
 
 // Counts is how much a store holds. Each kind has its own fields.
