@@ -22,6 +22,7 @@ import (
 	"github.com/redoubt/redoubt/internal/demo"
 	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/graphapi"
+	"github.com/redoubt/redoubt/internal/redisx"
 	"github.com/redoubt/redoubt/internal/seriesapi"
 	"github.com/redoubt/redoubt/internal/server"
 	"github.com/redoubt/redoubt/internal/wait"
@@ -159,7 +160,7 @@ func (s *serving) serve(ctx context.Context, client redis.UniversalClient, outag
 		Backups: backups,
 		Watcher: watcher,
 		Gate:    gate,
-		Ready:   func(ctx context.Context) error { return client.Ping(ctx).Err() },
+		Ready:   func(ctx context.Context) error { return redisx.Ping(ctx, client) },
 	}), mirrors.Follow, schedule, watcher.Run, feed)
 }
 

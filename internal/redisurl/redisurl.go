@@ -29,6 +29,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/redoubt/redoubt/internal/fault"
+	"github.com/redoubt/redoubt/internal/redisx"
 )
 
 // Open returns a client that has reached its server, honours context deadlines,
@@ -120,7 +121,7 @@ func openSentinel(ctx context.Context, addr *address) (redis.UniversalClient, er
 // ping returns the client if it reaches its server, and otherwise closes it.
 func ping(ctx context.Context, client redis.UniversalClient) (redis.UniversalClient, error) {
 	// A user who may not PING has logged in all the same.
-	if err := client.Ping(ctx).Err(); err != nil && !redis.IsPermissionError(err) {
+	if err := redisx.Ping(ctx, client); err != nil && !redis.IsPermissionError(err) {
 		client.Close()
 		return nil, explain(err)
 	}
