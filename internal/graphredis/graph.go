@@ -12,6 +12,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/follow"
 	"github.com/redoubt/redoubt/internal/lane"
 	"github.com/redoubt/redoubt/internal/peer"
@@ -113,13 +114,40 @@ func (g *Graph) now() int64 { return g.Peer.Clock.Now() / 1e6 }
 // on each shard whose server has changed. It fails with follow.ErrGone if another
 // graph's markers are in the way.
 func (g *Graph) Mark(ctx context.Context) error {
+	markers := make([]string, len(g.shards))
+	for i, s := range g.shards {
+		markers[i] = s.marker
+	}
+	if g.HotFollowers == 0 {
+		return g.writeMarkers(ctx, make([]string, len(markers)))
+	}
+	// Some services refuse INFO in a script, so the servers are named beforehand. If
+	// the names are the same afterwards, those servers are the ones that ran it.
+	var marked []string
+	for backoff := g.Client.Backoff(); ; {
+		owners, err := g.Client.Owners(ctx, markers)
+		if err != nil || slices.Equal(owners, marked) {
+			return err
+		}
+		if marked != nil && !backoff.Pause(ctx) {
+			return fault.TryAgainf("graph %s: its Redis server was replaced during the call; try again", g.Name)
+		}
+		if err := g.writeMarkers(ctx, owners); err != nil {
+			return err
+		}
+		marked = owners
+	}
+}
+
+// writeMarkers takes the name of each shard's server.
+func (g *Graph) writeMarkers(ctx context.Context, owners []string) error {
 	calls := make([]*redisx.Call, len(g.shards))
 	for i, s := range g.shards {
 		epoch := ""
 		if g.HotFollowers > 0 {
 			epoch = shortToken()
 		}
-		calls[i] = s.call(markScript, nil, epoch)
+		calls[i] = s.call(markScript, nil, epoch, owners[i])
 	}
 	return outcome(g.Client.RunAcked(ctx, calls...), calls...)
 }

@@ -5,6 +5,7 @@
 -- KEYS[1]  the marker
 -- ARGV[1]  what that starts with
 -- ARGV[2]  the next epoch, or '' if Redis is the authority
+-- ARGV[3]  with an epoch, the server's run id and replication id
 -- Reply    {'ok'}, or {'gone'} if the marker is another graph's
 
 local marker = redis.call('GET', KEYS[1])
@@ -14,8 +15,7 @@ elseif ARGV[2] == '' then
   redis.call('SET', KEYS[1], ARGV[1])
   return {'ok'}
 end
-local info = redis.call('INFO', 'server', 'replication')
-local server = ' ' .. (string.match(info, 'run_id:(%x+)') or '') .. ' ' .. (string.match(info, 'master_replid:(%x+)') or '')
+local server = ' ' .. ARGV[3]
 if not marker or string.sub(marker, -#server) ~= server then
   redis.call('SET', KEYS[1], ARGV[1] .. ARGV[2] .. server)
 end
