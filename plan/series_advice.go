@@ -47,9 +47,10 @@ func (p *seriesPlan) recommend(f Forecast) Recommendation {
 func (p *seriesPlan) outgrowsRedis(best Candidate) string {
 	perDay := p.perSecond() * amount.Day.Seconds()
 	// Reading years of points every day is heavy analysis, whatever it is called.
-	heavy := p.Analysis || cmp.Or(p.Reach, p.kept()) >= amount.Year
+	const year = 365 * amount.Day
+	heavy := p.Analysis || cmp.Or(p.Reach, p.kept()) >= year
 	switch {
-	case perDay >= 1e9 && p.kept() >= amount.Year && heavy:
+	case perDay >= 1e9 && p.kept() >= year && heavy:
 		return fmt.Sprintf("%s points a day, kept for %s and analysed over all that time, call for a column store on disk. "+
 			"Redis would hold %s on %s, and a query reads at most 500 million points.",
 			amount.Count(perDay), amount.Period(p.kept()), amount.Bytes(best.DataBytes), amount.Of(float64(best.Nodes), "node"))

@@ -59,7 +59,7 @@ func newClock(flag, format string, zone *time.Location) (c *clock, err error) {
 	}
 	if unit, ok := epochUnits[format]; ok || format == "" {
 		c.stated = c.epochs[unit]
-	} else if length, notLength := timetext.ParseDuration(format); notLength == nil && length >= time.Microsecond {
+	} else if length, notLength := timetext.ParseWidth(format); notLength == nil && length >= time.Microsecond {
 		c.bucket = length
 	} else if c.layout, err = timetext.NewColumn(format, zone); err != nil {
 		return nil, fault.Invalidf("%s %.40q is not s, ms, us, ns, a bucket's length such as 1h, or a layout such as %%Y%%m%%d", flag, format)

@@ -30,7 +30,7 @@ func TestParsing(t *testing.T) {
 	checkParse(t, ParseBytes, map[string]float64{"500MB": 5e8, "16GiB": 16 << 30, "1.5 tb": 1.5e12, "8g": 8e9}, "16", "GB", "1,5GB", "-1GB", "3 apples")
 	checkParse(t, ParseShare, map[string]float64{"20%": 0.2, "0.2": 0.2, "1": 1, "100 %": 1}, "20", "101%", "1k")
 	checkParse(t, ParsePeriod, map[string]time.Duration{
-		"500ms": 500 * time.Millisecond, "5m": 5 * time.Minute, "1h30m": 90 * time.Minute, "7 days": 7 * Day, "6mo": 180 * Day, "1.5y": Year * 3 / 2,
+		"500ms": 500 * time.Millisecond, "5m": 5 * time.Minute, "1h30m": 90 * time.Minute, "7 days": 7 * Day, "6mo": 186 * Day, "1.5y": Year * 3 / 2,
 	}, "", "7", "-1h", "300y", "soon", "6M")
 }
 

@@ -61,7 +61,7 @@ func Money(n float64) string {
 // Share writes 0.2 as 20%.
 func Share(share float64) string { return Count(100*share) + "%" }
 
-// Period is timetext.FormatDuration with years, which only the planner reads back.
+// Period is timetext.FormatDuration with years.
 func Period(d time.Duration) string {
 	if d > 0 && d%Year == 0 {
 		return strconv.Itoa(int(d/Year)) + "y"

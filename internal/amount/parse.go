@@ -15,10 +15,10 @@ import (
 	"github.com/redoubt/redoubt/internal/timetext"
 )
 
-// Day and Year have no leap seconds or leap days.
+// Day and Year are as long as in a store's settings.
 const (
 	Day  = 24 * time.Hour
-	Year = 365 * Day
+	Year = timetext.Year
 )
 
 // A comma stands only between thousands, so that 1,5 is not taken for 15.
@@ -91,10 +91,10 @@ func ParseShare(text string) (float64, error) {
 
 var periods = map[string]time.Duration{
 	"sec": time.Second, "second": time.Second, "min": time.Minute, "minute": time.Minute, "hr": time.Hour, "hour": time.Hour,
-	"day": Day, "week": 7 * Day, "mo": 30 * Day, "month": 30 * Day, "y": Year, "yr": Year, "year": Year,
+	"day": Day, "week": 7 * Day, "mo": timetext.Month, "month": timetext.Month, "y": Year, "yr": Year, "year": Year,
 }
 
-// ParsePeriod is timetext.ParseDuration with months of 30 days, years, and units as words.
+// ParsePeriod is timetext.ParseDuration with units as words too.
 func ParsePeriod(text string) (time.Duration, error) {
 	n, unit, ok := split(text)
 	if length := float64(periods[strings.TrimSuffix(unit, "s")]); ok && length > 0 && n*length < math.MaxInt64 {
@@ -102,7 +102,15 @@ func ParsePeriod(text string) (time.Duration, error) {
 	}
 	d, err := timetext.ParseDuration(text)
 	if err != nil || d < 0 {
-		return 0, fault.Invalidf("%.40q is not a period such as 500ms, 10s, 5m, 7d, 6mo or 2y, of up to 292 years", text)
+		return 0, fault.Invalidf("%.40q is not a period such as 500ms, 10s, 5m, 7d, 6mo or 2y, of up to 291 years", text)
 	}
 	return d, nil
+}
+
+// ParseWidth is ParsePeriod for a rollup's step, which cannot be in months or years.
+func ParseWidth(text string) (time.Duration, error) {
+	if _, unit, _ := split(text); periods[strings.TrimSuffix(unit, "s")] >= timetext.Month {
+		return 0, timetext.ErrCalendarWidth
+	}
+	return ParsePeriod(text)
 }

@@ -61,7 +61,7 @@ func (q Series) estimator(prefix string) *estimator[plan.SeriesWorkload] {
 		if step == "" || keep == "" || keep == "off" {
 			r.fail("rollup", fault.Invalidf("write %.40q as STEP:KEEP, such as 1m:30d or 1h:forever", tier))
 		}
-		e.workload.Rollups = append(e.workload.Rollups, series.Rollup{Step: read(r, "rollup", step, amount.ParsePeriod), Keep: lifetime(r, "rollup", keep)})
+		e.workload.Rollups = append(e.workload.Rollups, series.Rollup{Step: read(r, "rollup", step, amount.ParseWidth), Keep: lifetime(r, "rollup", keep)})
 	}
 	e.hosting = q.read(r, prefix)
 	e.hosting.ColdPrice = read(r, "cold-price", q.ColdPrice, amount.ParseNumber)

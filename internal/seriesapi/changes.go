@@ -103,7 +103,7 @@ func changeTier(tiers []series.Rollup, text string) ([]series.Rollup, error) {
 	if !ok {
 		return nil, fault.Invalidf("write it as STEP:KEEP, such as 1m:30d or 1h:forever")
 	}
-	step, err := timetext.ParseDuration(stepText)
+	step, err := timetext.ParseWidth(stepText)
 	if err != nil {
 		return nil, err
 	}

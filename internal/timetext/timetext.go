@@ -5,11 +5,8 @@ package timetext
 import (
 	"cmp"
 	"errors"
-	"strconv"
 	"strings"
 	"time"
-
-	"github.com/xhit/go-str2duration/v2"
 
 	"github.com/redoubt/redoubt/internal/fault"
 )
@@ -30,8 +27,8 @@ func Parse(text string, now time.Time, zone *time.Location) (time.Time, error) {
 }
 
 func parse(text string, now time.Time, zone *time.Location) (time.Time, error) {
-	if shift, relative := strings.CutPrefix(strings.ToLower(text), "now"); relative {
-		return shifted(now, shift)
+	if len(text) >= len("now") && strings.EqualFold(text[:len("now")], "now") {
+		return shifted(now.In(zone), text[len("now"):])
 	}
 	if n, ok := scanNumber(text); ok {
 		if isCompactDate(text) && !hasEpochLength(text) {
@@ -54,38 +51,6 @@ func parse(text string, now time.Time, zone *time.Location) (time.Time, error) {
 		return time.Time{}, errors.New("it happens twice in " + zone.String() + ", so it needs an offset")
 	}
 	return t, err
-}
-
-func shifted(now time.Time, shift string) (time.Time, error) {
-	if shift == "" {
-		return now, nil
-	}
-	// A URL turns an unescaped plus into a space, so a space alone counts as one.
-	if !strings.ContainsAny(shift[:1], "+- ") {
-		return time.Time{}, errSpelling
-	}
-	d, err := ParseDuration(strings.ReplaceAll(shift, " ", ""))
-	return now.Add(d), err
-}
-
-// ParseDuration is time.ParseDuration with d (24 hours) and w (7 days) added.
-// Errors match fault.ErrInvalid.
-func ParseDuration(text string) (time.Duration, error) {
-	d, err := str2duration.ParseDuration(strings.TrimSpace(text))
-	if err != nil {
-		return 0, fault.Invalidf("%.80q is not a duration such as 90s, 1h30m or 7d (units: ns, us, ms, s, m, h, d, w; at most 292 years)", text)
-	}
-	return d, nil
-}
-
-// FormatDuration writes d in the largest unit that it is a whole number of.
-func FormatDuration(d time.Duration) string {
-	for _, unit := range []string{"d", "h", "m", "s", "ms"} {
-		if size, _ := ParseDuration("1" + unit); d != 0 && d%size == 0 {
-			return strconv.FormatInt(int64(d/size), 10) + unit
-		}
-	}
-	return d.String()
 }
 
 // Format writes t as RFC 3339 in its own zone, with only as many fractional

@@ -34,6 +34,9 @@ func TestParse(t *testing.T) {
 		"2024-03-13T11:00:00Z":           {"now-1h", "now - 60m"},
 		"2024-03-15T12:00:00Z":           {"now+2d", "now 2d"},
 		"2024-03-06T12:00:00Z":           {"now-1w"},
+		"2023-09-13T11:00:00Z":           {"now-6mo", "NOW-6MO"},
+		"2023-01-12T12:00:00Z":           {"now-1y2mo1d"},
+		"2025-03-13T12:00:00Z":           {"now+1y", "now+12mo"},
 		"2024-03-13T12:00:00.123456789Z": {"1710331200.123456789", "1710331200123.456789", "2024-03-13 13:00:00,123456789"},
 		"1969-12-31T23:59:58.5Z":         {"-1.5"},
 		"2027-01-27T00:26:40Z":           {"1801009600"},
@@ -57,7 +60,8 @@ func TestParse(t *testing.T) {
 		"PST is not in use":           {"2024-03-13 10:00 PST"},
 		"a date or a Unix epoch":      {"20240313", "20240313120000"},
 		"outside the years":           {"0000-06-01", "-99999999999"},
-		"not a duration":              {"now-1y", "now-"},
+		"not a duration":              {"now-1q", "now-", "now-1.2.3mo"},
+		"minutes or months":           {"now-6M", "NOW - 6 M", "now-1y6M"},
 	} {
 		for _, text := range texts {
 			if _, err := Parse(text, now, berlin); !errors.Is(err, fault.ErrInvalid) || !strings.Contains(err.Error(), cause) {
@@ -68,15 +72,38 @@ func TestParse(t *testing.T) {
 }
 
 func TestParseDuration(t *testing.T) {
-	for text, want := range map[string]time.Duration{"90s": 90 * time.Second, "1.5d": 36 * time.Hour, "1w1h": 169 * time.Hour, "0": 0} {
+	for text, want := range map[string]time.Duration{
+		"90s": 90 * time.Second, "1.5d": 36 * time.Hour, "1w1h": 169 * time.Hour, "0": 0, "1500ns": 1500, "6m": 6 * time.Minute,
+		"6mo": 186 * day, "1y": 366 * day, "1.5y": 549 * day, "1y1mo1m1ms": 397*day + time.Minute + time.Millisecond, "-1mo": -31 * day, "291y": 291 * Year,
+	} {
 		if got, err := ParseDuration(text); got != want || err != nil {
 			t.Errorf("ParseDuration(%q) = %v, %v; want %v", text, got, err, want)
 		}
+		if back, err := ParseDuration(FormatDuration(want)); back != want || err != nil {
+			t.Errorf("%v is written as %s, which reads as %v, %v", want, FormatDuration(want), back, err)
+		}
 	}
-	for _, text := range []string{"", "5", "1y", "99999999w"} {
+	for _, text := range []string{"", "5", "6M", "mo", "1mon", "1yr", "292y", "99999999w"} {
 		if _, err := ParseDuration(text); !errors.Is(err, fault.ErrInvalid) {
 			t.Errorf("ParseDuration(%q) gave the error %v", text, err)
 		}
+	}
+	if _, err := ParseWidth("1mo"); !errors.Is(err, fault.ErrInvalid) {
+		t.Errorf("a width of a month gave the error %v", err)
+	}
+}
+
+func TestADurationReachesAsFarBackAsTheCalendar(t *testing.T) {
+	for now := time.Date(2023, 1, 1, 0, 0, 0, 0, time.UTC); now.Year() < 2026; now = now.Add(day) {
+		for _, text := range []string{"1mo", "2mo", "6mo", "12mo", "1y", "5y"} {
+			kept, _ := ParseDuration(text)
+			if from, err := Parse("now-"+text, now, nil); err != nil || from.Before(now.Add(-kept)) || from.Day() > now.Day() {
+				t.Fatalf("on %s, now-%s is %s, %v; a retention of %[2]s starts at %[5]s", now, text, from, err, now.Add(-kept))
+			}
+		}
+	}
+	if got, _ := Parse("now-1mo", time.Date(2024, 3, 31, 9, 0, 0, 0, time.UTC), nil); Format(got) != "2024-02-29T09:00:00Z" {
+		t.Errorf("a month before March 31 is %s", got)
 	}
 }
 

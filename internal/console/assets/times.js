@@ -4,7 +4,7 @@
 export const second = 1000, minute = 60 * second, hour = 60 * minute, day = 24 * hour;
 
 /** @type {Record<string, number>} */
-const units = { y: 365 * day, mo: 30 * day, w: 7 * day, d: day, h: hour, m: minute, s: second, ms: 1 };
+const units = { y: 366 * day, mo: 31 * day, w: 7 * day, d: day, h: hour, m: minute, s: second, ms: 1 };
 
 const browserZone = Intl.DateTimeFormat().resolvedOptions().timeZone;
 export const zone = !browserZone || browserZone === "Etc/Unknown" ? "UTC" : browserZone;
@@ -22,13 +22,25 @@ export function duration(ms) {
   return `${ms / units[unit]}${unit}`;
 }
 
+/** Moves a time by a duration, whose whole months and years go by the calendar. @param {number} at @param {number} sign @param {string} text */
+function shifted(at, sign, text) {
+  let months = 0, rest = parseDuration(text);
+  for (const [, whole, unit] of text.matchAll(/(\d+)(?:\.\d+)?(mo|y)/g)) {
+    months += sign * Number(whole) * (unit === "y" ? 12 : 1);
+    rest -= Number(whole) * units[unit];
+  }
+  const date = new Date(at), month = date.getMonth() + months;
+  const lastDay = new Date(date.getFullYear(), month + 1, 0).getDate();
+  return (months ? date.setMonth(month, Math.min(date.getDate(), lastDay)) : at) + sign * rest;
+}
+
 /** Reads now, now-1h, or a date with or without a time and an offset. @param {string} text @param {number} now */
 export function parseTime(text, now) {
   const relative = /^now(?:([+-])(.+))?$/.exec(text);
   const [, date, time = "00:00", offset = ""] = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d:\d\d)?)?$/.exec(text) ?? [];
   // Date.parse would take February 30 for a day in March.
   const real = new Date(date).toJSON()?.startsWith(date);
-  const at = relative ? now + (relative[1] === "-" ? -1 : 1) * parseDuration(relative[2] ?? "0s") : Date.parse(real ? `${date}T${time}${offset}` : "");
+  const at = relative ? shifted(now, relative[1] === "-" ? -1 : 1, relative[2] ?? "0s") : Date.parse(real ? `${date}T${time}${offset}` : "");
   if (Number.isNaN(at)) throw new RangeError(`“${text}” is not a time. Write it as now-6h, 2026-03-29 or 2026-03-29 14:30.`);
   return at;
 }
