@@ -67,7 +67,8 @@ type Ack struct {
 type DB struct {
 	backupLender
 	peer *peer.Peer
-	// patient retries through an outage. hasty is for when SQL can answer instead.
+	// patient retries through an outage. hasty is for when SQL can answer instead, and
+	// so waits for no replica.
 	patient, hasty banredis.Catalog
 	// sql is nil if this process has no database.
 	sql         *bansql.Catalog
@@ -101,7 +102,7 @@ func Open(ctx context.Context, client redis.UniversalClient, options Options) (*
 	db := &DB{
 		peer:        p,
 		patient:     banredis.Catalog{Client: p.Client, Prefix: p.Prefix},
-		hasty:       banredis.Catalog{Client: &redisx.Client{Redis: client}, Prefix: p.Prefix},
+		hasty:       banredis.Catalog{Client: &redisx.Client{Redis: client, Ack: redisx.Ack{Primary: true}}, Prefix: p.Prefix},
 		verifyEvery: cmp.Or(options.VerifyEvery, 5*time.Minute),
 		attached:    map[string]*instance{},
 		publishSoon: make(chan struct{}, 1),

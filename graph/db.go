@@ -66,7 +66,8 @@ type Ack struct {
 type DB struct {
 	backupLender
 	peer *peer.Peer
-	// patient retries through an outage. hasty is for when SQL can answer instead.
+	// patient retries through an outage. hasty is for when SQL can answer instead, and
+	// so waits for no replica.
 	patient, hasty registry.Registry
 	// sql is nil if this process has no database.
 	sql           *graphsql.Catalog
@@ -95,7 +96,8 @@ func Open(ctx context.Context, client redis.UniversalClient, options Options) (*
 		return nil, err
 	}
 	db := &DB{peer: p, allowEviction: options.AllowEviction, attached: map[string]*instance{}}
-	db.patient, db.hasty = graphredis.Registry(p.Client, p.Prefix), graphredis.Registry(&redisx.Client{Redis: client}, p.Prefix)
+	db.patient = graphredis.Registry(p.Client, p.Prefix)
+	db.hasty = graphredis.Registry(&redisx.Client{Redis: client, Ack: redisx.Ack{Primary: true}}, p.Prefix)
 	if options.SQL != nil {
 		db.sql = &graphsql.Catalog{DB: sqlx.New(options.SQL, p.Prefix, graphsql.Schema, !options.NoMigrate)}
 	}

@@ -41,6 +41,10 @@ var (
 	//go:embed lua/reset.lua
 	resetSource string
 	resetScript = redisx.NewScript(redisx.Frees, resetSource)
+
+	//go:embed lua/register.lua
+	registerSource string
+	registerScript = redisx.NewScript(redisx.Grows, registerSource)
 )
 
 // reset replaces the marker old with m, of which it takes the fields that do not
@@ -68,7 +72,7 @@ func (l *List) reset(ctx context.Context, old Marker, m *Marker, firstPage strin
 }
 
 func (l *List) register(ctx context.Context) error {
-	return l.Client.Retry(ctx, func() error { return l.Client.Redis.SAdd(ctx, registryKey(l.Peer.Prefix), l.Name).Err() })
+	return l.Client.RunAcked(ctx, &redisx.Call{Script: registerScript, Keys: []string{registryKey(l.Peer.Prefix)}, Args: []any{l.Name}})
 }
 
 // Create starts an empty list whose authority is Redis, in place of the marker

@@ -28,14 +28,14 @@ func newFolder(dir string) (*folder, error) {
 
 func (f *folder) Put(_ context.Context, name string, data []byte) error {
 	if err := makeDir(f.dir); err != nil {
-		return explainDisk(err)
+		return f.explainDisk(err)
 	}
 	root, err := os.OpenRoot(f.dir)
 	if err != nil {
-		return explainDisk(err)
+		return f.explainDisk(err)
 	}
 	defer root.Close()
-	return explainDisk(writeAtomically(root, name, data))
+	return f.explainDisk(writeAtomically(root, name, data))
 }
 
 func (f *folder) ReadRange(_ context.Context, name string, offset int64, size int) ([]byte, error) {
@@ -43,20 +43,20 @@ func (f *folder) ReadRange(_ context.Context, name string, offset int64, size in
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fs.ErrNotExist
 	} else if err != nil {
-		return nil, explainDisk(err)
+		return nil, f.explainDisk(err)
 	}
 	defer root.Close()
 	file, err := root.Open(name)
 	if absent(err) {
 		return nil, fs.ErrNotExist
 	} else if err != nil {
-		return nil, explainDisk(err)
+		return nil, f.explainDisk(err)
 	}
 	defer file.Close()
 
 	switch info, err := file.Stat(); {
 	case err != nil:
-		return nil, explainDisk(err)
+		return nil, f.explainDisk(err)
 	case info.IsDir():
 		return nil, fs.ErrNotExist
 	case info.Size() < offset+int64(size):
@@ -66,7 +66,7 @@ func (f *folder) ReadRange(_ context.Context, name string, offset int64, size in
 	if _, err := file.ReadAt(data, offset); errors.Is(err, io.EOF) {
 		return nil, io.ErrUnexpectedEOF
 	} else if err != nil {
-		return nil, explainDisk(err)
+		return nil, f.explainDisk(err)
 	}
 	return data, nil
 }
@@ -129,10 +129,10 @@ func (f *folder) ifCreated(op func(*os.Root) error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
-		return explainDisk(err)
+		return f.explainDisk(err)
 	}
 	defer root.Close()
-	return explainDisk(op(root))
+	return f.explainDisk(op(root))
 }
 
 // absent reports whether err says that nothing has that name.
@@ -142,13 +142,13 @@ func absent(err error) bool {
 
 // explainDisk gives a failure its kind and its cure. It keeps only the cause's
 // text, which could otherwise match fs.ErrNotExist.
-func explainDisk(err error) error {
+func (f *folder) explainDisk(err error) error {
 	var errno syscall.Errno
 	switch {
 	case err == nil:
 		return nil
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
-		return fault.TryAgainf("%s; free some space on that disk", err.Error())
+		return fault.DiskFull(f.dir, errors.New(err.Error()))
 	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
 		return fault.Invalidf("%s; let this user read and write the folder, or choose another", err.Error())
 	case errors.Is(err, syscall.ENAMETOOLONG):

@@ -90,6 +90,6 @@ func TestDiskFailureKinds(t *testing.T) {
 		syscall.ENOSPC: fault.ErrTryAgain, syscall.EIO: fault.ErrTryAgain, syscall.ENOENT: fault.ErrTryAgain,
 		syscall.EACCES: fault.ErrInvalid, syscall.EROFS: fault.ErrInvalid,
 	} {
-		wantKind(t, explainDisk(&fs.PathError{Op: "write", Path: "a", Err: errno}), kind)
+		wantKind(t, new(folder).explainDisk(&fs.PathError{Op: "write", Path: "a", Err: errno}), kind)
 	}
 }

@@ -75,6 +75,7 @@ func New(ctx context.Context, client redis.UniversalClient, config Config) (*Pee
 		Logger:        cmp.Or(config.Logger, slog.Default()),
 		allowEviction: config.AllowEviction,
 	}
+	p.Client.Logger = p.Logger
 	p.Clock = redisx.NewClock(p.Client, config.Clock)
 	p.Lifetime, p.end = context.WithCancel(context.WithoutCancel(ctx))
 	return p, nil

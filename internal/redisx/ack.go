@@ -10,7 +10,8 @@ import (
 	"github.com/redoubt/redoubt/internal/fault"
 )
 
-// Ack is how far a write must get before it is acknowledged.
+// Ack is how far a write must get before it is acknowledged. With neither Replicas
+// nor Primary, that is one replica of each primary that has any.
 type Ack struct {
 	// Disk needs no work for each write: Check makes sure that the server syncs
 	// its append-only file before every reply.
@@ -29,13 +30,17 @@ const longestWait = time.Second
 // pipeline, straight to their primary, and a script that finds its work already
 // done must still write something.
 func (c *Client) RunAcked(ctx context.Context, calls ...*Call) error {
-	if c.Ack.Replicas == 0 {
+	attempt := c.sendToAnyReplica
+	switch {
+	case c.Ack.Replicas > 0:
+		attempt = c.sendToReplicas
+	case c.Ack.Primary:
 		return c.Run(ctx, calls...)
 	}
 	return c.run(ctx, calls, func(calls []*Call) {
 		cluster, ok := c.Redis.(*redis.ClusterClient)
 		if !ok {
-			c.sendAndWait(ctx, c.Redis, calls)
+			attempt(ctx, c.Redis, calls)
 			return
 		}
 		byNode := map[*redis.Client][]*Call{}
@@ -47,7 +52,7 @@ func (c *Client) RunAcked(ctx context.Context, calls ...*Call) error {
 		}
 		var nodes sync.WaitGroup
 		for node, calls := range byNode {
-			nodes.Go(func() { c.sendAndWait(ctx, node, calls) })
+			nodes.Go(func() { attempt(ctx, node, calls) })
 		}
 		nodes.Wait()
 		for _, call := range calls {
@@ -59,19 +64,81 @@ func (c *Client) RunAcked(ctx context.Context, calls ...*Call) error {
 	})
 }
 
-func (c *Client) sendAndWait(ctx context.Context, primary redis.UniversalClient, calls []*Call) {
-	timeout := max(min(longestWait, c.Patience), time.Millisecond)
-	wait := redis.NewIntCmd(ctx, "wait", c.Ack.Replicas, timeout.Milliseconds())
-	send(ctx, primary.Pipeline(), calls, wait)
-	confirmed, err := wait.Result()
-	if err == nil && confirmed < int64(c.Ack.Replicas) {
-		err = unconfirmed(int(confirmed), c.Ack.Replicas)
-	}
-	if err == nil {
+// sendToReplicas makes one attempt at a level that names its number of replicas.
+func (c *Client) sendToReplicas(ctx context.Context, primary redis.UniversalClient, calls []*Call) {
+	doubt(calls, c.sendAndWait(ctx, primary.Pipeline(), calls, c.Ack.Replicas))
+}
+
+// sendToAnyReplica makes one attempt at the default level. The pipeline starts with an
+// INFO, which so describes the very server that takes the calls, at no further round trip.
+func (c *Client) sendToAnyReplica(ctx context.Context, primary redis.UniversalClient, calls []*Call) {
+	standby, pipe := c.standbyOf(primary), primary.Pipeline()
+	wait, allowed := standby.plan(time.Now())
+	if !allowed {
+		send(ctx, pipe, calls, nil)
 		return
 	}
+	info := pipe.Info(ctx, "replication")
+	if !wait {
+		send(ctx, pipe, calls, nil)
+		if standby.look(ParseReplication(info.Val())) {
+			doubt(calls, unconfirmed(0, 1)) // Their next attempt waits.
+		}
+		return
+	}
+	err := c.sendAndWait(ctx, pipe, calls, 1)
+	switch r := ParseReplication(info.Val()); {
+	case RefusesWait(err):
+		standby.deny(time.Now())
+		return
+	case !r.primary && !fromRedis(info.Err()):
+		// The primary is gone, which says nothing of its replicas.
+	case err == nil:
+		standby.confirmed(r)
+	case standby.failed(r, time.Now()) && c.Logger != nil:
+		c.Logger.Warn("no replica confirms a primary's writes; they go on without one, and a failover can lose them", "primary", c.nameOf(primary))
+	}
+	doubt(calls, err)
+}
+
+// RefusesWait reports whether WAIT failed because the server lacks it or denies it to the user.
+func RefusesWait(err error) bool {
+	return fromRedis(err) && !passing(err) && !refusal(err, "NOAUTH", "WAIT cannot be used with")
+}
+
+func (c *Client) standbyOf(primary redis.UniversalClient) *standby {
+	name := c.nameOf(primary)
+	known, ok := c.standbys.Load(name)
+	if !ok {
+		known, _ = c.standbys.LoadOrStore(name, new(standby))
+	}
+	return known.(*standby)
+}
+
+// nameOf tells a Cluster's primaries apart. Any other client has one at a time.
+func (c *Client) nameOf(primary redis.UniversalClient) string {
+	if node, ok := primary.(*redis.Client); ok && c.IsCluster() {
+		return node.Options().Addr
+	}
+	return "primary"
+}
+
+// sendAndWait returns why the replicas did not confirm the calls, if they did not.
+func (c *Client) sendAndWait(ctx context.Context, pipe redis.Pipeliner, calls []*Call, replicas int) error {
+	timeout := max(min(longestWait, c.Patience), time.Millisecond)
+	wait := redis.NewIntCmd(ctx, "wait", replicas, timeout.Milliseconds())
+	send(ctx, pipe, calls, wait)
+	confirmed, err := wait.Result()
+	if err == nil && confirmed < int64(replicas) {
+		return unconfirmed(int(confirmed), replicas)
+	}
+	return err
+}
+
+// doubt fails the calls that have run with err, unless that is nil.
+func doubt(calls []*Call, err error) {
 	for _, call := range calls {
-		if call.Err == nil {
+		if err != nil && call.Err == nil {
 			call.Err, call.InDoubt = err, true
 		}
 	}

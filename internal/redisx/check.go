@@ -27,13 +27,15 @@ func (c *Client) Check(ctx context.Context, allowEviction bool) error {
 		}
 	}
 	return c.EachPrimary(ctx, func(ctx context.Context, node redis.UniversalClient) error {
-		info, err := Info(ctx, node)
+		text, err := node.Info(ctx).Result()
 		if err != nil {
 			return err
 		}
+		info := infoFields(text)
 		if err := c.checkServer(info, allowEviction); err != nil {
 			return err
 		}
+		c.standbyOf(node).look(ParseReplication(text)) // So that the first write is not sent twice.
 		return c.checkAck(ctx, node, info)
 	})
 }
@@ -47,13 +49,17 @@ func (c *Client) IsCluster() bool {
 // Info returns the fields of a server's INFO.
 func Info(ctx context.Context, node redis.UniversalClient, sections ...string) (map[string]string, error) {
 	text, err := node.Info(ctx, sections...).Result()
+	return infoFields(text), err
+}
+
+func infoFields(text string) map[string]string {
 	fields := map[string]string{}
 	for line := range strings.Lines(text) {
 		if name, value, ok := strings.Cut(strings.TrimSpace(line), ":"); ok {
 			fields[name] = value
 		}
 	}
-	return fields, err
+	return fields
 }
 
 func (c *Client) checkServer(info map[string]string, allowEviction bool) error {

@@ -8,7 +8,9 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
+	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -22,6 +24,11 @@ type Client struct {
 	Ack   Ack
 	// Patience is how long a call is retried before its error is returned.
 	Patience time.Duration
+	// Logger, if set, hears when writes go on without a replica.
+	Logger *slog.Logger
+
+	// standbys has a *standby for each primary, by name.
+	standbys sync.Map
 }
 
 // Script is a Lua script that replies with an array of strings.

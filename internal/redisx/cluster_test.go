@@ -60,4 +60,17 @@ func TestCluster(t *testing.T) {
 		}
 		must(t, c.RunAcked(t.Context(), oneForEachPrimary()[1:]...))
 	})
+	t.Run("the default treats each primary apart", func(t *testing.T) {
+		cluster.Nodes[primaries].Kill()
+		awaitReplication(t, cluster.Nodes[0], "the replica to go", func(info string) bool { return ParseReplication(info).Live == 0 })
+		paused := cluster.Nodes[primaries+2]
+		awaitReplication(t, cluster.Nodes[2], "the replica to report", caughtUp)
+		byDefault := &Client{Redis: c.Redis}
+		must(t, byDefault.Check(t.Context(), false))
+		paused.Pause()
+		defer paused.Resume()
+		calls := oneForEachPrimary()
+		wantFault(t, byDefault.RunAcked(t.Context(), calls[0], calls[2]), fault.ErrTryAgain, "0 of 1 replicas")
+		must(t, calls[0].Err)
+	})
 }

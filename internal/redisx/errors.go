@@ -67,8 +67,10 @@ func classify(ctx context.Context, err error) error {
 		return fault.TryAgainf("Redis did not answer (%w); check that it is up and reachable, then try again", err)
 	case refusal(err, "OOM"):
 		return fault.TryAgainf("Redis is at maxmemory (%w); delete data or raise the limit, then try again", err)
-	case refusal(err, "MISCONF"):
-		return fault.TryAgainf("Redis cannot write to its disk (%w); mend that, then try again", err)
+	case refusal(err, "MISCONF") && fault.IsDiskFull(err):
+		return fault.DiskFull("Redis", err)
+	case refusal(err, "MISCONF"): // After a failed snapshot, only its log has the cause.
+		return fault.TryAgainf("Redis cannot save, as when its disk is full (%w); make room or mend the disk, then try again", err)
 	case passing(err):
 		return fault.TryAgainf("Redis is not ready (%w); try again shortly", err)
 	case refusal(err, "NOAUTH", "WRONGPASS", "AUTH", "NOPERM", "ACL", "The user executing the script"):

@@ -19,7 +19,7 @@ import (
 // rollups takes no more points.
 func (set *Set) Hold(ctx context.Context, name string, term time.Duration) error {
 	now := set.Now()
-	_, err := set.runEach(ctx, func(s *Shard) *redisx.Call {
+	_, err := set.changeEach(ctx, set.shards, func(s *Shard) *redisx.Call {
 		return s.call(holdScript, []string{s.keys.holds()}, name, now+term.Microseconds(), now)
 	})
 	return err

@@ -42,19 +42,34 @@ type Delivery struct {
 func (set *Set) Receive(ctx context.Context, group string, term time.Duration) (deliveries []Delivery, _ error) {
 	replies, err := set.runEach(ctx, func(s *Shard) *redisx.Call {
 		return s.call(receiveScript, []string{s.keys.log(), s.keys.groups()}, group, redisx.NewToken(), term.Milliseconds(),
-			maxCallItems, max(deliveryWeight/set.Len(), 1), maxGroups, maxPending)
+			maxCallItems, max(deliveryWeight/set.Len(), 1), maxPending)
 	})
-	if errors.Is(err, errCrowded) {
-		return nil, fault.Invalidf("store %s has %d consumer groups, which is the limit; remove one first", set.Store, maxGroups)
-	}
+	var unjoined []*Shard
 	for i := 0; i < len(replies) && err == nil; i++ {
-		if len(replies[i]) > 0 {
+		if len(replies[i]) == 1 {
+			unjoined = append(unjoined, set.shards[i])
+		} else if len(replies[i]) > 1 {
 			var d Delivery
 			d, err = set.shards[i].unpack(ctx, replies[i])
 			deliveries = append(deliveries, d)
 		}
 	}
+	if err == nil && len(unjoined) > 0 {
+		err = set.join(ctx, unjoined, group)
+	}
 	return deliveries, err
+}
+
+// join waits for replicas, since a group that a failover took back would start again
+// past points that it never had. A delivery that is taken back is only made again.
+func (set *Set) join(ctx context.Context, shards []*Shard, group string) error {
+	_, err := set.changeEach(ctx, shards, func(s *Shard) *redisx.Call {
+		return s.call(joinScript, []string{s.keys.groups()}, group, maxGroups)
+	})
+	if errors.Is(err, errCrowded) {
+		return fault.Invalidf("store %s has %d consumer groups, which is the limit; remove one first", set.Store, maxGroups)
+	}
+	return err
 }
 
 func (s *Shard) unpack(ctx context.Context, r reply) (d Delivery, _ error) {
@@ -90,31 +105,26 @@ func (s *Shard) unpack(ctx context.Context, r reply) (d Delivery, _ error) {
 
 // Acknowledge ends deliveries, given as ids by shard.
 func (set *Set) Acknowledge(ctx context.Context, group string, ids map[int]string) error {
-	var calls []*redisx.Call
-	for i, id := range ids {
-		s := set.shards[i]
-		calls = append(calls, s.call(acknowledgeScript, []string{s.keys.groups()}, group, id))
+	var shards []*Shard
+	for i := range ids {
+		shards = append(shards, set.shards[i])
 	}
-	err := set.Client.Run(ctx, calls...)
-	for i := 0; i < len(calls) && err == nil; i++ {
-		_, err = replyOf(calls[i])
-	}
+	_, err := set.changeEach(ctx, shards, func(s *Shard) *redisx.Call {
+		return s.call(acknowledgeScript, []string{s.keys.groups()}, group, ids[s.index])
+	})
 	return err
 }
 
 // RemoveGroup reports whether there was such a group.
 func (set *Set) RemoveGroup(ctx context.Context, group string) (found bool, err error) {
-	for _, s := range set.shards {
-		err := set.Client.Retry(ctx, func() error {
-			n, err := set.Client.Redis.HDel(ctx, s.keys.groups(), group).Result()
-			found = found || n > 0
-			return err
-		})
-		if err != nil {
-			return found, err
-		}
+	calls, err := set.changeEach(ctx, set.shards, func(s *Shard) *redisx.Call {
+		return s.call(forgetScript, []string{s.keys.groups()}, group)
+	})
+	if err != nil {
+		return false, err
 	}
-	return found, nil
+	// An earlier attempt may have been the one that removed it.
+	return slices.ContainsFunc(calls, func(call *redisx.Call) bool { return call.Reply[1] == "1" || call.InDoubt }), nil
 }
 
 // Group is a consumer group's progress, in log entries.

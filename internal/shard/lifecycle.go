@@ -41,7 +41,7 @@ func (set *Set) Remove(ctx context.Context, anyOwner bool) (found bool, err erro
 		for k, names := range byShard {
 			calls = append(calls, (&Shard{Config: &set.Config, keys: k}).call(removeScript, names, owner))
 		}
-		return set.Client.Run(ctx, calls...)
+		return set.Client.RunAcked(ctx, calls...)
 	}
 	markers := map[keys][]string{}
 	for _, s := range set.shards {

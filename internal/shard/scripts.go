@@ -21,6 +21,8 @@ var (
 	rotateScript      = script(redisx.Frees, "rotate")
 	acquireScript     = script(redisx.Frees, "acquire")
 	trimScript        = script(redisx.Frees, "trim")
+	joinScript        = script(redisx.Frees, "join")
+	forgetScript      = script(redisx.Frees, "forget")
 	receiveScript     = script(redisx.Frees, "receive")
 	acknowledgeScript = script(redisx.Frees, "acknowledge")
 	rateScript        = script(redisx.Grows, "rate")
@@ -125,4 +127,17 @@ func (set *Set) runEach(ctx context.Context, call func(*Shard) *redisx.Call) ([]
 		replies[i], err = replyOf(calls[i])
 	}
 	return replies, err
+}
+
+// changeEach sends a call to each of some shards in one round trip, at the client's Ack level.
+func (set *Set) changeEach(ctx context.Context, shards []*Shard, call func(*Shard) *redisx.Call) ([]*redisx.Call, error) {
+	calls := make([]*redisx.Call, len(shards))
+	for i, s := range shards {
+		calls[i] = call(s)
+	}
+	err := set.Client.RunAcked(ctx, calls...)
+	for i := 0; i < len(calls) && err == nil; i++ {
+		_, err = replyOf(calls[i])
+	}
+	return calls, err
 }

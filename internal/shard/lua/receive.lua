@@ -6,11 +6,11 @@
 -- any others, with no data, so a gap too is reported until it is acknowledged.
 --
 -- KEYS[2,3]  the log, and the groups
--- ARGV[2]    the group, which starts at the log's end if it is new
+-- ARGV[2]    the group
 -- ARGV[3,4]  an id for a new delivery, and the ms that its member has
 -- ARGV[5,6]  the most entries, and weight, in a delivery
--- ARGV[7,8]  the most groups, and the most pending deliveries of one
--- Reply      {'ok'} if there is nothing, {'crowded'} if there are too many groups, or
+-- ARGV[7]    the most pending deliveries of a group
+-- Reply      {'ok'} if there is nothing, {'ok', 'new'} if there is no such group, or
 --            {'ok', id, catalog token, first entry, entries missed, data...}
 
 local state = read_marker('entry', 'trimmed', 'revision_token')
@@ -20,11 +20,7 @@ end
 local newest, trimmed = tonumber(state[1]), tonumber(state[2])
 local stored = redis.call('HGET', KEYS[3], ARGV[2])
 if not stored then
-  if redis.call('HLEN', KEYS[3]) >= tonumber(ARGV[7]) then
-    return {'crowded'}
-  end
-  redis.call('HSET', KEYS[3], ARGV[2], cjson.encode({next = newest + 1, pending = {}}))
-  return {'ok'}
+  return {'ok', 'new'}
 end
 
 local group, time = cjson.decode(stored), now()
@@ -37,7 +33,7 @@ for other_id, other in pairs(group.pending) do
   end
 end
 if not delivery then
-  if group.next > newest or pending >= tonumber(ARGV[8]) then
+  if group.next > newest or pending >= tonumber(ARGV[7]) then
     return {'ok'}
   end
   id, delivery = ARGV[3], {first = group.next}

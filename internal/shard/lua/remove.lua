@@ -9,5 +9,7 @@ local owner = redis.call('HGET', marker, 'identity')
 if owner and owner ~= ARGV[1] and ARGV[2] ~= 'any' then
   return {'taken'}
 end
+-- A repeat writes too, so that WAIT has something to confirm.
+redis.call('HSET', marker, 'identity', '')
 redis.call('UNLINK', unpack(KEYS))
 return {'ok'}
