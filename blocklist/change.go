@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/redoubt/redoubt/internal/ban"
@@ -29,6 +30,8 @@ type Change struct {
 	Caller string
 	// ID makes the change safe to repeat, for as long as it is in the history.
 	ID string
+	// Force permits a ban or an allowance of public space wider than /8, or /16 in IPv6.
+	Force bool
 }
 
 // Outcome is what came of a change.
@@ -42,6 +45,9 @@ type Outcome struct {
 	// Decision is where the value now stands. After a removal, it tells whether
 	// another entry still covers it.
 	Decision
+	// NotInPlainSet is set if the list keeps plain sets, and the value is blocked but
+	// cannot be in one: it is a range, or only a range bans it.
+	NotInPlainSet bool
 	// Unpublished says why a change that SQL has stored has not reached Redis. The
 	// upkeep publishes it once it can.
 	Unpublished error
@@ -84,6 +90,9 @@ func (c Change) entry(action ban.Action, now int64) (e ban.Entry, err error) {
 		return e, fault.Invalidf("a removal has no term; to let a value in for a while, allow it")
 	}
 	e.Expires, err = expiry(now, c.For)
+	if err == nil && !c.Force {
+		err = ban.CheckWidth(e)
+	}
 	return e, cmp.Or(err, e.Check(), checkCaller(c.Caller))
 }
 
@@ -118,6 +127,8 @@ func (l *List) change(ctx context.Context, action ban.Action, c Change) (outcome
 			Revision: receipt.Revision, Repeated: receipt.Repeated, Replaced: entriesOf(receipt.Replaced),
 			Decision: decide(e.Key, banredis.Cover{Entries: receipt.Covering}), Unpublished: in.spread(ctx, receipt.Revision),
 		}
+		hasOwnEntry := slices.ContainsFunc(receipt.Covering, func(covering ban.Entry) bool { return !covering.Key.IsRange() })
+		outcome.NotInPlainSet = in.settings.PlainSets && outcome.Blocked && !hasOwnEntry
 		return nil
 	})
 	return outcome, err

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
-	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -13,7 +12,6 @@ import (
 	"github.com/redoubt/redoubt/internal/ban"
 	"github.com/redoubt/redoubt/internal/cursor"
 	"github.com/redoubt/redoubt/internal/fault"
-	"github.com/redoubt/redoubt/internal/listfile"
 	"github.com/redoubt/redoubt/internal/wire"
 )
 
@@ -164,38 +162,4 @@ func (l *List) Count(ctx context.Context, f Filter) ([]Count, error) {
 		return nil, err
 	}
 	return slices.SortedFunc(maps.Values(counts), func(a, b Count) int { return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Kind, b.Kind)) }), nil
-}
-
-// Format is a form in which a list is exported.
-type Format string
-
-const (
-	// Plain is one banned value a line.
-	Plain Format = "plain"
-	// CSV has every field, imports back whole, and is safe to open in a spreadsheet.
-	CSV Format = "csv"
-	// Nginx is allow and deny lines, of addresses only.
-	Nginx Format = "nginx"
-)
-
-// Export writes the entries that a filter picks, allowances first and then in order
-// of value. It writes nothing until it has read them all, and returns how many it
-// wrote and how many the format cannot express.
-func (l *List) Export(ctx context.Context, w io.Writer, format Format, f Filter) (written, left int, err error) {
-	file, err := listfile.NewWriter(w, string(format))
-	if err != nil {
-		return 0, 0, err
-	}
-	var all []ban.Placed
-	if err := l.each(ctx, f, 0, func() { all = nil }, func(e ban.Placed) error { all = append(all, e); return nil }); err != nil {
-		return 0, 0, err
-	}
-	slices.SortFunc(all, func(a, b ban.Placed) int { return cmp.Or(cmp.Compare(a.Action, b.Action), byValue(a, b)) })
-	for _, e := range all {
-		if err := file.Write(e.Entry); err != nil {
-			return 0, 0, err
-		}
-	}
-	left, err = file.Close()
-	return len(all) - left, left, err
 }

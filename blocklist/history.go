@@ -5,8 +5,10 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"time"
 
 	"github.com/redoubt/redoubt/internal/ban"
+	"github.com/redoubt/redoubt/internal/banredis"
 	"github.com/redoubt/redoubt/internal/cursor"
 	"github.com/redoubt/redoubt/internal/wire"
 )
@@ -19,14 +21,18 @@ type Event struct {
 	// whose Action is [Imported] and which has no kind or value.
 	Entry
 	Caller string
-	// Added, Changed and Removed count a large import's differences.
+	// Added, Changed and Removed count the differences of the large import that this
+	// event is, or is part of.
 	Added, Changed, Removed int
+	// Uncertain marks, in the history of a value, a large import that may have banned
+	// or lifted it. Only the [Redis] authority has those.
+	Uncertain bool
 }
 
 // HistoryQuery asks for a page of events.
 type HistoryQuery struct {
-	// Kind and Value, if given, pick the changes to that very value. Where SQL is
-	// the authority, those include what large imports did to it.
+	// Kind and Value, if given, pick the changes to that value and to the ranges
+	// that cover it, those of large imports included.
 	Kind  Kind
 	Value string
 	// Limit is the most events in the page. The default is 100.
@@ -40,6 +46,18 @@ type HistoryPage struct {
 	Events []Event
 	// Next continues the history. It is empty on the last page.
 	Next string
+	// Forgotten is the newest revision that is no longer on record, or zero if all are.
+	// Restored says that the record begins at a restore, and was not trimmed.
+	Forgotten int64
+	Restored  bool
+	// Since is the time of the oldest change on record, if some are forgotten.
+	Since time.Time
+	// Covering is the entries that cover the query's value now, as in a [Decision],
+	// whether or not their making is on record.
+	Covering []Entry
+	// OtherImports counts the large imports that are on record only as totals, and show
+	// no sign of the query's value. A ban of theirs that has expired leaves none.
+	OtherImports int
 }
 
 // History returns who changed what, when and why. SQL keeps all of it, and Redis
@@ -50,30 +68,18 @@ func (l *List) History(ctx context.Context, q HistoryQuery) (page HistoryPage, e
 	if err == nil && (q.Kind != "" || q.Value != "") {
 		key, err = ban.ParseKey(ban.Kind(q.Kind), q.Value)
 	}
-	upTo, given := int64(math.MaxInt64), 0
+	p := historyPager{limit: limit, upTo: math.MaxInt64}
 	if err == nil {
-		err = cursor.Parse(q.Cursor, cursor.BlockHistory, func(r *wire.Reader) { upTo, given = r.Varint(), r.Count(math.MaxInt32) })
+		err = cursor.Parse(q.Cursor, cursor.BlockHistory, func(r *wire.Reader) { p.upTo, p.given = r.Varint(), r.Count(math.MaxInt32) })
 	}
 	if err != nil {
 		return page, err
 	}
 	err = l.use(ctx, emptyIfAbsent, func(in *instance) error {
-		authority, err := in.authority()
-		if page = (HistoryPage{}); err != nil {
-			return err
-		}
-		return authority.History(ctx, upTo, key, func(r ban.Revision) error {
-			for i, event := range eventsOf(r) {
-				if r.Number == upTo && i < given {
-					continue
-				} else if len(page.Events) == limit {
-					page.Next = cursor.Format(cursor.BlockHistory, binary.AppendUvarint(binary.AppendVarint(nil, r.Number), uint64(i)))
-					return errEnough
-				}
-				page.Events = append(page.Events, event)
-			}
-			return nil
-		})
+		attempt := p
+		err := attempt.read(ctx, in, key)
+		page = attempt.page
+		return err
 	})
 	if err != nil && !errors.Is(err, errEnough) {
 		return HistoryPage{}, err
@@ -81,13 +87,85 @@ func (l *List) History(ctx context.Context, q HistoryQuery) (page HistoryPage, e
 	return page, nil
 }
 
+// historyPager fills a page. It starts at revision upTo, of whose events some were given before.
+type historyPager struct {
+	page         HistoryPage
+	limit, given int
+	upTo         int64
+	// revision is that of the last event seen, and seen counts that revision's.
+	revision int64
+	seen     int
+}
+
+func (p *historyPager) read(ctx context.Context, in *instance, key ban.Key) error {
+	authority, err := in.authority()
+	if err != nil {
+		return err
+	}
+	var covering []ban.Entry
+	if key != "" {
+		placer := in.redis.Format.Placer
+		entries, err := authority.At(ctx, placer.Covering(nil, key, ban.AllDepths))
+		if err != nil {
+			return err
+		}
+		covering = placer.CoveringEntries(entries, key)
+		p.page.Covering = decide(key, banredis.Cover{Entries: covering}).Entries
+	}
+	if in.sql != nil {
+		return in.sql.History(ctx, p.upTo, key, func(r ban.Revision) error { return p.add(eventsOf(r)) })
+	}
+	h, err := in.redis.History(ctx)
+	if err != nil {
+		return err
+	}
+	p.page.Forgotten, p.page.Restored = h.Forgotten, h.Restored
+	if h.Forgotten > 0 && len(h.Revisions) > 0 {
+		p.page.Since = timeOf(h.Revisions[len(h.Revisions)-1].Time)
+	}
+	if key != "" {
+		var events []Event
+		events, p.page.OtherImports = eventsAbout(key, covering, h)
+		return p.add(events)
+	}
+	for _, r := range h.Revisions {
+		if err := p.add(eventsOf(r)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// add takes the next events, and returns errEnough once the page is full.
+func (p *historyPager) add(events []Event) error {
+	for _, event := range events {
+		if event.Revision != p.revision {
+			p.revision, p.seen = event.Revision, 0
+		}
+		p.seen++
+		if event.Revision > p.upTo || event.Revision == p.upTo && p.seen <= p.given {
+			continue
+		} else if len(p.page.Events) == p.limit {
+			p.page.Next = cursor.Format(cursor.BlockHistory, binary.AppendUvarint(binary.AppendVarint(nil, event.Revision), uint64(p.seen-1)))
+			return errEnough
+		}
+		p.page.Events = append(p.page.Events, event)
+	}
+	return nil
+}
+
+// eventsOf returns an event for each change, or else one for the revision's import.
 func eventsOf(r ban.Revision) (events []Event) {
+	event := Event{Revision: r.Number, Caller: r.Caller}
 	if i := r.Import; i != nil {
-		entry := Entry{Action: Imported, Source: i.Source, Reason: i.Reason, Operator: i.Operator, Created: timeOf(r.Time)}
-		return []Event{{r.Number, entry, r.Caller, i.Added, i.Changed, i.Removed}}
+		event.Entry = Entry{Action: Imported, Source: i.Source, Reason: i.Reason, Operator: i.Operator, Created: timeOf(r.Time)}
+		event.Added, event.Changed, event.Removed = i.Added, i.Changed, i.Removed
+		if len(r.Changes) == 0 {
+			return []Event{event}
+		}
 	}
 	for _, change := range r.Changes {
-		event := Event{Revision: r.Number, Entry: entryOf(change.Entry), Caller: r.Caller}
+		event.Entry = entryOf(change.Entry)
 		event.Created = timeOf(r.Time)
 		events = append(events, event)
 	}

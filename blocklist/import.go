@@ -23,9 +23,19 @@ type ImportOptions struct {
 	For                      time.Duration
 	// Caller is as in [Change].
 	Caller string
-	// Replace also removes the source's entries that the import lacks. It refuses
-	// an import that is empty or has under half as many entries, unless Force is set.
-	Replace, Force bool
+	// An allowance beats every source's bans, so a file that has one is refused unless
+	// WithAllowances takes them, or BansOnly leaves them out.
+	WithAllowances, BansOnly bool
+	// Replace also removes the source's entries that the import lacks, of the kinds
+	// that it has. Bans replace bans, and allowances replace allowances. With
+	// WithAllowances, the bans of a kind replace its allowances too.
+	Replace bool
+	// Force permits what is likely to be a mistake: new entries that cover more public
+	// space than a /8, allowances in place of the source's bans, and a replacement
+	// that is empty or has under half of the source's entries of some kind.
+	Force bool
+	// Zone is that of the times with no offset in [Import.ReadQuery].
+	Zone *time.Location
 	// DryRun reports what would change, and changes nothing.
 	DryRun bool
 	// Progress, if not nil, hears how many of the differences SQL has staged.
@@ -42,8 +52,12 @@ type Import struct {
 	// shared is the note of the last entry added, which the next may have too.
 	shared  *ban.Note
 	entries []ban.Placed
+	// scopeIfEmpty is what the inputs were said to hold.
+	scope, scopeIfEmpty scope
 	// lifted counts the rows that say that their value is no longer banned.
-	lifted int
+	lifted [classes]int
+	// excess is nil if the import is forced.
+	excess *ban.Excess
 	report ImportReport
 	err    error
 }
@@ -59,6 +73,16 @@ type ImportReport struct {
 	Repeated int
 	// Expired is the entries left out because their time had passed.
 	Expired int
+	// IgnoredAllowances is those left out by BansOnly.
+	IgnoredAllowances int
+	// Overruled is the bans left out because their source has an allowance of the
+	// same value, which an import of bans alone does not overwrite.
+	Overruled int
+	// Spared is the source's entries that Replace left, since the import has none of
+	// their kind and action.
+	Spared int
+	// NotInPlainSets is the import's bans of ranges, if the list keeps plain sets.
+	NotInPlainSets int
 	// Inputs has a report for each file, set or query.
 	Inputs []InputReport
 	// Unpublished is as in [Outcome].
@@ -90,6 +114,9 @@ func (l *List) Import(options ImportOptions) *Import {
 	im.note = ban.Note{Action: ban.Ban, Source: cmp.Or(options.Source, "import"), Reason: options.Reason, Operator: options.Operator, Created: now}
 	im.note.Expires, im.err = expiry(now, options.For)
 	im.err = cmp.Or(im.err, im.note.Check(), checkCaller(options.Caller))
+	if options.WithAllowances && options.BansOnly {
+		im.err = fault.Invalidf("an import cannot both take allowances and leave them out; give --with-allowances or --bans-only")
+	}
 	return im
 }
 
@@ -101,7 +128,8 @@ func (im *Import) attempt(do func() error) error {
 	return im.err
 }
 
-// Add takes an entry. An empty Action is [Ban].
+// Add takes an entry. An empty Action is [Ban]. An allowance that the program itself
+// adds needs no WithAllowances.
 func (im *Import) Add(e Entry) error {
 	return im.attempt(func() error {
 		entry, err := im.parse(e)
@@ -138,6 +166,11 @@ func (im *Import) parse(e Entry) (ban.Entry, error) {
 }
 
 func (im *Import) take(e ban.Entry) error {
+	if e.Action == ban.Allow && im.options.BansOnly {
+		im.report.IgnoredAllowances++
+		return nil
+	}
+	im.scope[classOf(e.Key.Kind(), e.Action)] = true
 	switch {
 	case im.options.Replace && e.Source != im.note.Source:
 		return fault.Invalidf("%s is of source %q, but the import replaces source %q; name that source, or import without replacing", e.Key.Value(), e.Source, im.note.Source)
@@ -155,7 +188,8 @@ func (im *Import) take(e ban.Entry) error {
 type FileOptions struct {
 	// Kind is that of the values. The default is [IP], unless the file has a kind column.
 	Kind Kind
-	// Allow makes allowances of the values that the file gives no action.
+	// Allow makes allowances of the values that the file gives no action. It needs no
+	// WithAllowances.
 	Allow bool
 	// Column is the name or the number, from 1, of the values' column or JSON field.
 	// By default it is found.
@@ -172,15 +206,25 @@ type FileOptions struct {
 func (im *Import) ReadFile(name string, r io.Reader, options FileOptions) error {
 	return im.attempt(func() error {
 		note := im.note
-		if options.Allow {
+		if options.Allow && im.options.BansOnly {
+			return fault.Invalidf("--allow makes allowances, and --bans-only leaves them out; give one of the two")
+		} else if options.Allow {
 			note.Action = ban.Allow
 		}
+		mayAllow := options.Allow || im.options.WithAllowances || im.options.BansOnly
 		s, err := listfile.Read(r, listfile.Options{
 			Kind: ban.Kind(options.Kind), Column: options.Column, Note: note, Protected: options.Protected, KeepPrivate: options.KeepPrivate,
-		}, im.take)
+		}, func(e ban.Entry) error {
+			if e.Action == ban.Allow && !mayAllow {
+				return fault.Invalidf("it allows %s %.100q, which would override every source's bans; "+
+					"take its allowances with --with-allowances, or leave them out with --bans-only", e.Key.Kind(), e.Key.Value())
+			}
+			return im.take(e)
+		})
 		if err != nil {
 			return fmt.Errorf("%s: %w (nothing was stored)", name, err)
 		}
+		im.scopeIfEmpty[classOf(ban.Kind(cmp.Or(options.Kind, IP)), note.Action)] = true
 		im.report.Inputs = append(im.report.Inputs, InputReport{name, s.Format, s.Read, s.Skipped, s.Bad, remarks(s.Skips), remarks(s.Faults), s.Notes})
 		return nil
 	})

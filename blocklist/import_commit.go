@@ -15,26 +15,45 @@ import (
 // Commit stores all of the import's differences or none, and ends the import. Checks
 // see no gap, and single changes are not held up. A list's imports take turns.
 func (im *Import) Commit(ctx context.Context) (ImportReport, error) {
-	err := im.attempt(func() error {
-		if im.options.Replace && !im.options.Force && len(im.entries)+im.lifted == 0 {
-			return fault.Invalidf("the import is empty, and would remove every entry of source %q; check the input, or force it (--force)", im.note.Source)
-		}
-		absent, exists := createIfAbsent, false
-		if im.options.DryRun {
-			absent = emptyIfAbsent
-		}
-		err := im.list.use(ctx, absent, func(in *instance) error { exists = true; return im.commit(ctx, in) })
-		if err == nil && !exists {
-			im.order(ban.Placer{})
-			im.report.Added = len(im.entries)
-		}
-		return err
-	})
+	err := im.attempt(func() error { return im.finish(ctx) })
 	im.entries, im.err = nil, cmp.Or(err, fault.Invalidf("the import has ended; begin another"))
 	if err != nil {
 		return ImportReport{Inputs: im.report.Inputs}, err
 	}
 	return im.report, nil
+}
+
+func (im *Import) finish(ctx context.Context) error {
+	if !im.options.Force {
+		if im.options.Replace && len(im.entries) == 0 && im.lifted == [classes]int{} {
+			return fault.Invalidf("the import is empty, and would remove what source %q has; check the input, or force it (--force)", im.note.Source)
+		}
+		im.excess = ban.FindExcess(im.entries)
+	}
+	im.settleScope()
+	// An import that an empty list would refuse must not create one.
+	absent, exists := createIfAbsent, false
+	if im.options.DryRun || im.excess != nil {
+		absent = emptyIfAbsent
+	}
+	err := im.list.use(ctx, absent, func(in *instance) error { exists = true; return im.commit(ctx, in) })
+	if err != nil || exists {
+		return err
+	}
+	im.order(ban.Placer{})
+	im.report.Added = len(im.entries)
+	return im.checkNew(im.entries)
+}
+
+// checkNew refuses the excess of an import, as far as the list does not have it yet.
+// So a feed that was forced once can be refreshed with its guards on.
+func (im *Import) checkNew(entries []ban.Placed) error {
+	for _, e := range entries {
+		if err := im.excess.Check(e.Entry); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // order places and sorts the entries, and keeps the strongest of any that repeat.
@@ -59,6 +78,12 @@ func (im *Import) commit(ctx context.Context, in *instance) error {
 		return err
 	}
 	im.order(in.redis.Format.Placer)
+	im.report.NotInPlainSets = 0
+	for _, e := range im.entries {
+		if in.settings.PlainSets && e.Action == ban.Ban && e.Key.IsRange() {
+			im.report.NotInPlainSets++
+		}
+	}
 	switch {
 	case im.options.DryRun:
 		_, err = im.compare(ctx, in, authority, func(context.Context) error { return nil })
@@ -109,7 +134,10 @@ func (im *Import) commitToRedis(ctx context.Context, in *instance, job *banredis
 	if err != nil || len(d.changes) <= ban.MaxChanges {
 		return cmp.Or(err, im.applyFew(ctx, in, d.changes))
 	}
-	im.report.Revision, err = job.Publish(ctx, im.request(), im.summary(), d.changes, d.weight)
+	// The history tells this import's entries by their time.
+	request := im.request()
+	request.Time = im.note.Created
+	im.report.Revision, err = job.Publish(ctx, request, im.summary(), d.changes, d.weight)
 	// This also frees what a failed import has staged.
 	if tidyErr := in.tidy(ctx, job); err == nil {
 		im.leaveToUpkeep(tidyErr)

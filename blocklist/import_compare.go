@@ -1,6 +1,7 @@
 package blocklist
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -23,12 +24,14 @@ type comparison struct {
 	format  banpage.Format
 	removal *ban.Note
 	added   []ban.Placed
+	// had counts the entries of the import's source.
+	had [classes]int
 }
 
 // compare finds the differences, and counts them in the report.
 func (im *Import) compare(ctx context.Context, in *instance, held ban.Reader, renew func(context.Context) error) (differences, error) {
 	r := &im.report
-	r.Added, r.Changed, r.Unchanged, r.Removed = 0, 0, 0, 0
+	r.Added, r.Changed, r.Unchanged, r.Removed, r.Overruled, r.Spared = 0, 0, 0, 0, 0, 0
 	removal := im.note
 	removal.Action, removal.Expires = ban.Remove, ban.Never
 	c := &comparison{Import: im, format: in.redis.Format, removal: &removal}
@@ -40,13 +43,11 @@ func (im *Import) compare(ctx context.Context, in *instance, held ban.Reader, re
 	} else {
 		err = c.scan(ctx, held, renew)
 	}
+	if err == nil && im.options.Replace && !im.options.Force {
+		err = im.checkShrinkage(c.had)
+	}
 	if err != nil {
 		return differences{}, err
-	}
-	had, has := r.Changed+r.Unchanged+r.Removed, len(im.entries)+im.lifted
-	if im.options.Replace && !im.options.Force && 2*has < had && had-has > 5 {
-		return differences{}, fault.Invalidf("the import has %d entries, and would replace the %d of source %q; check that it is whole, or force it (--force)",
-			len(im.entries), had, im.note.Source)
 	}
 	return c.differences, nil
 }
@@ -59,8 +60,7 @@ func (c *comparison) lookUp(ctx context.Context, held ban.Reader, renew func(con
 		}
 		entries, err := held.At(ctx, places)
 		if err == nil {
-			c.pair(entries, wanted)
-			err = renew(ctx)
+			err = cmp.Or(c.pair(entries, wanted), renew(ctx))
 		}
 		if err != nil {
 			return err
@@ -72,36 +72,71 @@ func (c *comparison) lookUp(ctx context.Context, held ban.Reader, renew func(con
 func (c *comparison) scan(ctx context.Context, held ban.Reader, renew func(context.Context) error) error {
 	rest := c.entries
 	err := held.Scan(ctx, 0, func(entries []ban.Placed) error {
-		if len(entries) > 0 {
-			var wanted []ban.Placed
-			wanted, rest = ban.Before(rest, entries[len(entries)-1].At+1)
-			c.pair(entries, wanted)
+		if len(entries) == 0 {
+			return renew(ctx)
 		}
-		return renew(ctx)
+		var wanted []ban.Placed
+		wanted, rest = ban.Before(rest, entries[len(entries)-1].At+1)
+		return cmp.Or(c.pair(entries, wanted), renew(ctx))
 	})
-	c.changes, c.weight = append(c.changes, rest...), c.weight+c.format.Weigh(rest)
-	c.report.Added += len(rest)
-	return err
+	if err != nil {
+		return err
+	}
+	c.changes = append(c.changes, rest...)
+	return c.countAdded(rest)
 }
 
-func (c *comparison) pair(held, wanted []ban.Placed) {
+func (c *comparison) pair(held, wanted []ban.Placed) error {
 	c.added = c.added[:0]
 	for old, e := range ban.Pairs(held, wanted) {
+		if old.Note == nil {
+			c.added = append(c.added, e)
+			c.changes = append(c.changes, e)
+			continue
+		}
+		replaceable := c.options.Replace && old.Source == c.removal.Source
+		if replaceable {
+			c.had[classOf(old.Key.Kind(), old.Action)]++
+		}
 		switch {
-		case e.Note == nil && c.options.Replace && old.Source == c.removal.Source:
+		case e.Note != nil:
+			if err := c.overwrite(old, e); err != nil {
+				return err
+			}
+		case replaceable && c.scope.has(old):
 			old.Note = c.removal
 			c.changes = append(c.changes, old)
 			c.report.Removed++
-		case e.Note == nil:
-		case old.Note == nil:
-			c.changes, c.added = append(c.changes, e), append(c.added, e)
-			c.report.Added++
-		case old.Action == e.Action && old.Expires == e.Expires && (old.Reason == e.Reason || c.format.Bare(e.Entry)):
-			c.report.Unchanged++
-		default:
-			c.changes = append(c.changes, e)
-			c.report.Changed++
+		case replaceable:
+			c.report.Spared++
 		}
 	}
-	c.weight += c.format.Weigh(c.added)
+	return c.countAdded(c.added)
+}
+
+func (c *comparison) countAdded(entries []ban.Placed) error {
+	c.weight += c.format.Weigh(entries)
+	c.report.Added += len(entries)
+	return c.checkNew(entries)
+}
+
+// overwrite deals with an entry whose source already has one for its value.
+func (c *comparison) overwrite(old, e ban.Placed) error {
+	switch {
+	case old.Action == e.Action && old.Expires == e.Expires && (old.Reason == e.Reason || c.format.Bare(e.Entry)):
+		c.report.Unchanged++
+		return nil
+	case !c.scope.has(old) && old.Action == ban.Allow:
+		c.report.Overruled++
+		return nil
+	case !c.scope.has(old) && !c.options.Force:
+		return fault.Invalidf("the allowance of %s %.100q would take the place of the ban that source %q has; give allowances a source of their own, or force it (--force)",
+			e.Key.Kind(), e.Key.Value(), e.Source)
+	}
+	c.changes = append(c.changes, e)
+	c.report.Changed++
+	if old.Action != e.Action {
+		return c.excess.Check(e.Entry)
+	}
+	return nil
 }

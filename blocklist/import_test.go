@@ -220,7 +220,7 @@ func TestCSVImportsBackWhole(t *testing.T) {
 
 		s.clock.pass(time.Minute)
 		copied := s.open().List(blocklist.DefaultList)
-		im := copied.Import(blocklist.ImportOptions{})
+		im := copied.Import(blocklist.ImportOptions{WithAllowances: true})
 		wantError(t, im.ReadFile("export.csv", &file, blocklist.FileOptions{KeepPrivate: true}), nil)
 		must(im.Commit(ctx))
 		all := blocklist.Query{Limit: 200}

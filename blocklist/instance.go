@@ -46,7 +46,6 @@ func (db *DB) newInstance(name string, r bansql.Record, m banredis.Marker) (*ins
 type authority interface {
 	ban.Reader
 	Apply(context.Context, ban.Write) (ban.Receipt, error)
-	History(ctx context.Context, upTo int64, key ban.Key, visit func(ban.Revision) error) error
 }
 
 func (in *instance) authority() (authority, error) {

@@ -145,7 +145,7 @@ func TestHistoryIsPaged(t *testing.T) {
 			t.Fatalf("the import's event is %+v", e)
 		}
 		imported := must(list.History(ctx, blocklist.HistoryQuery{Kind: blocklist.IP, Value: address(100)})).Events
-		want(t, "a large import itemised", len(imported) == 1, s.database != nil)
+		want(t, "a large import itemised", len(imported), 1)
 		wantError(t, errorOf(list.History(ctx, blocklist.HistoryQuery{Cursor: "nonsense"})), blocklist.ErrInvalid)
 	})
 }

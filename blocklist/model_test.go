@@ -147,8 +147,14 @@ func (m *model) load() {
 			m.t.Fatal(err)
 		}
 	}
-	before := len(m.entries)
-	maps.DeleteFunc(m.entries, func(id entryID, _ blocklist.Entry) bool { return replace && id.source == source })
+	before, kinds := len(m.entries), map[blocklist.Kind]bool{}
+	for id := range loaded {
+		kinds[id.kind] = true
+	}
+	maps.DeleteFunc(loaded, func(id entryID, _ blocklist.Entry) bool { return m.entries[id].Action == blocklist.Allow })
+	maps.DeleteFunc(m.entries, func(id entryID, e blocklist.Entry) bool {
+		return replace && id.source == source && kinds[id.kind] && e.Action == blocklist.Ban
+	})
 	maps.Copy(m.entries, loaded)
 	r := must(im.Commit(m.t.Context()))
 	if r.Added-r.Removed != len(m.entries)-before || r.Added+r.Changed+r.Unchanged != len(loaded) || r.Unpublished != nil {

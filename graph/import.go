@@ -20,8 +20,9 @@ type ImportOptions struct {
 	// Undirected takes each row for a change in both directions.
 	Undirected bool
 	// Replace also ends the follows that the import lacks, unless they were made after
-	// the second in which it began. It refuses an import that has no follows.
-	Replace bool
+	// the second in which it began. It refuses an import that has no follows and,
+	// unless Force is set, one that would leave the graph under half of its size.
+	Replace, Force bool
 	// DryRun reads and reports the input, and changes nothing.
 	DryRun bool
 	// Progress, if not nil, hears how many changes have been stored.

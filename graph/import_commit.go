@@ -25,10 +25,11 @@ func (im *Import) Commit(ctx context.Context) (ImportReport, error) {
 			absent = emptyIfAbsent
 		}
 		return im.graph.use(ctx, absent, func(in *instance) error {
-			if im.options.DryRun {
-				return nil
+			lacking, err := im.lacking(ctx, in, follows)
+			if err != nil || im.options.DryRun {
+				return err
 			}
-			return im.store(ctx, in, follows, unfollows)
+			return im.store(ctx, in, follows, append(lacking, unfollows...))
 		})
 	})
 	im.err = cmp.Or(err, fault.Invalidf("this import has been committed; start another"))
@@ -80,14 +81,6 @@ func reduce(rows []row) (follows, unfollows []row) {
 }
 
 func (im *Import) store(ctx context.Context, in *instance, follows, unfollows []row) error {
-	if im.options.Replace {
-		slices.SortFunc(follows, byPair)
-		lacking, err := im.lacking(ctx, in, follows)
-		if err != nil {
-			return err
-		}
-		unfollows = append(lacking, unfollows...)
-	}
 	arrange(follows)
 	done, total := 0, len(unfollows)+len(follows)
 	for _, rows := range [][]row{unfollows, follows} {
@@ -127,16 +120,29 @@ func arrange(follows []row) {
 // later still was given its time, and not made just now.
 const clockSlack = 60
 
-// lacking returns an unfollow for each edge of the graph that is not among follows.
+// lacking returns, if the import replaces, an unfollow for each edge of the graph that
+// is not among follows. It refuses what looks like a part of the graph taken for the whole.
 func (im *Import) lacking(ctx context.Context, in *instance, follows []row) (unfollows []row, err error) {
+	if !im.options.Replace {
+		return nil, nil
+	}
+	slices.SortFunc(follows, byPair)
+	had := 0
 	err = in.Edges(ctx, func(e follow.Edge) error {
 		madeSince := e.Since > im.began && int64(e.Since) <= in.db.now()+clockSlack
+		if madeSince {
+			return nil
+		}
+		had++
 		r := row{follower: im.number(e.Follower), followee: im.number(e.Followee), at: e.Since, order: 1}
-		if _, found := slices.BinarySearchFunc(follows, r, byPair); !found && !madeSince {
+		if _, found := slices.BinarySearchFunc(follows, r, byPair); !found {
 			unfollows = append(unfollows, r)
 		}
 		return nil
 	})
+	if err == nil && !im.options.Force && 2*len(follows) < had && had-len(follows) > 5 {
+		return nil, fault.Invalidf("the import would replace the %d follows of graph %s with %d; check that it is whole, or force it (--force)", had, im.graph.name, len(follows))
+	}
 	return unfollows, err
 }
 

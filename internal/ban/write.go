@@ -47,21 +47,13 @@ type Import struct {
 	Added, Changed, Removed  int
 }
 
-// Revision is an item of a list's history. It has Changes or an Import.
+// Revision is an item of a list's history. It has Changes or an Import, or in the
+// history of one key an Import and those of its Changes that cover the key.
 type Revision struct {
 	Number, Time int64
 	Caller       string
 	Changes      []Placed
 	Import       *Import
-}
-
-// Only returns the part of a revision that is about a key, or about any if that
-// is empty, and whether there is one.
-func (r Revision) Only(key Key) (Revision, bool) {
-	if key != "" {
-		r.Changes, r.Import = slices.DeleteFunc(slices.Clone(r.Changes), func(c Placed) bool { return c.Key != key }), nil
-	}
-	return r, len(r.Changes) > 0 || r.Import != nil
 }
 
 // Reader reads the entries of a list that have not expired.

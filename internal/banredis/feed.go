@@ -10,7 +10,6 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/redoubt/redoubt/internal/ban"
 	"github.com/redoubt/redoubt/internal/banpage"
 	"github.com/redoubt/redoubt/internal/fault"
 )
@@ -99,25 +98,4 @@ func (l *List) Follows(ctx context.Context, m Marker, p Position) (bool, error) 
 	}
 	items, err := l.itemsBack(ctx, p.Seq+1, 1)
 	return len(items) > 0 && items[0].After == p.Token, err
-}
-
-// History visits, newest first, the revisions up to one that are still in the
-// feed. With a key, it gives only the changes to that.
-func (l *List) History(ctx context.Context, upTo int64, key ban.Key, visit func(ban.Revision) error) error {
-	m, err := l.Marker(ctx)
-	for seq := m.Seq; err == nil && seq > 0; {
-		var items []Item
-		if items, err = l.itemsBack(ctx, seq, MaxItems); len(items) == 0 {
-			break
-		}
-		for _, item := range items {
-			seq = item.Seq - 1
-			if r, ok := item.Only(key); ok && r.Number <= upTo {
-				if err := visit(r); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	return err
 }

@@ -82,7 +82,7 @@ func (l *List) Since(ctx context.Context, after Head) (b Backlog, err error) {
 	return b, err
 }
 
-// changesOf visits the audit rows of some revisions: all, or those of one key.
+// changesOf visits the audit rows of some revisions: all, or those that may cover a key.
 func (l *List) changesOf(ctx context.Context, revisions []int64, key ban.Key, visit func(revision int64, change ban.Placed)) error {
 	if len(revisions) == 0 {
 		return nil
@@ -105,45 +105,70 @@ func (l *List) changesOf(ctx context.Context, revisions []int64, key ban.Key, vi
 	})
 }
 
+// ofKey picks the audit rows that may cover a key, or all if that is empty.
 func (l *List) ofKey(key ban.Key) (condition string, args []any) {
-	if key == "" {
+	switch {
+	case key == "":
 		return "list = ?", []any{l.Identity}
+	case key.Kind() == ban.IP:
+		condition, args = among(l.Placer.Covering(nil, key, ban.AllDepths))
+		return condition + " AND list = ?", append(args, l.Identity)
 	}
 	return "list = ? AND place = ? AND kind = ? AND value = ?", []any{l.Identity, int64(l.Placer.Place(key)), string(key.Kind()), []byte(key.Value())}
 }
 
 // History visits the revisions up to one, newest first. With a key, it gives
-// only the changes to that, those of staged imports included.
+// only the changes that cover that, those of staged imports included.
 func (l *List) History(ctx context.Context, upTo int64, key ban.Key, visit func(ban.Revision) error) error {
-	if _, err := l.Head(ctx); err != nil {
-		return err
+	s, err := l.state(ctx, l.DB)
+	if err == nil && key != "" && s.batchRevision > 0 {
+		err = l.settleCovering(ctx, key)
 	}
-	for upTo > 0 {
-		revisions, err := l.revisionsBack(ctx, upTo, key)
-		if err != nil || len(revisions) == 0 {
-			return err
+	for err == nil && upTo > 0 {
+		var revisions []ban.Revision
+		if revisions, err = l.revisionsBack(ctx, upTo, key); len(revisions) == 0 {
+			break
 		}
-		byNumber := map[int64]*ban.Revision{}
-		var itemised []int64
-		for i, r := range revisions {
-			if byNumber[r.Number] = &revisions[i]; key != "" || r.Import == nil {
-				itemised = append(itemised, r.Number)
-			}
-		}
-		err = l.changesOf(ctx, itemised, key, func(number int64, change ban.Placed) {
-			byNumber[number].Changes, byNumber[number].Import = append(byNumber[number].Changes, change), nil
-		})
-		for _, r := range revisions {
-			if slices.SortFunc(r.Changes, ban.Compare); err == nil {
-				err = visit(r)
-			}
-		}
-		if err != nil {
-			return err
+		if err == nil {
+			err = l.visitItemised(ctx, revisions, key, visit)
 		}
 		upTo = revisions[len(revisions)-1].Number - 1
 	}
-	return nil
+	return err
+}
+
+// settleCovering brings into the audit log what a published import did to a key.
+func (l *List) settleCovering(ctx context.Context, key ban.Key) error {
+	condition, args := among(l.Placer.Covering(nil, key, ban.AllDepths))
+	return l.locked(ctx, func(tx *sqlx.Tx, s state) error {
+		if s.batchRevision == 0 {
+			return nil
+		}
+		return l.fold(ctx, tx, s, condition, args...)
+	})
+}
+
+func (l *List) visitItemised(ctx context.Context, revisions []ban.Revision, key ban.Key, visit func(ban.Revision) error) error {
+	var itemised []int64
+	for _, r := range revisions {
+		if key != "" || r.Import == nil {
+			itemised = append(itemised, r.Number)
+		}
+	}
+	changes := map[int64][]ban.Placed{}
+	err := l.changesOf(ctx, itemised, key, func(number int64, change ban.Placed) {
+		if key == "" || change.Key.Covers(key) {
+			changes[number] = append(changes[number], change)
+		}
+	})
+	for _, r := range revisions {
+		r.Changes = changes[r.Number]
+		slices.SortFunc(r.Changes, ban.Compare)
+		if err == nil && (key == "" || len(r.Changes) > 0) {
+			err = visit(r)
+		}
+	}
+	return err
 }
 
 func (l *List) revisionsBack(ctx context.Context, upTo int64, key ban.Key) (revisions []ban.Revision, err error) {

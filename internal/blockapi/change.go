@@ -18,6 +18,7 @@ type Change struct {
 	Source   string `json:"source,omitempty" doc:"Whose entry it is; the default is manual or, in a removal, every source"`
 	Reason   string `json:"reason,omitempty"`
 	Operator string `json:"operator,omitempty" doc:"Who decided"`
+	Force    bool   `json:"force,omitempty" doc:"Ban or allow even public space wider than /8, or /16 in IPv6"`
 }
 
 // Changed is what came of a [Change], and where its value now stands.
@@ -27,6 +28,7 @@ type Changed struct {
 	Repeated bool    `json:"repeated,omitempty" doc:"Whether a change with this Idempotency-Key had already been made"`
 	Replaced []Entry `json:"replaced" doc:"The entries that were replaced or removed"`
 	Decision
+	NotInPlainSet bool `json:"not_in_plain_set,omitempty" doc:"Whether the value is blocked, but only as a range, which readers of the list's plain sets do not see"`
 	storeapi.Publication
 }
 
@@ -42,9 +44,12 @@ func (s *Service) Change(ctx context.Context, list string, action blocklist.Acti
 	}
 	o, err := changes[action](s.db.List(list), ctx, blocklist.Change{
 		Kind: storeapi.Word[blocklist.Kind](c.Kind), Value: string(c.Value), Source: c.Source, Reason: c.Reason, Operator: c.Operator, For: term, ID: id,
-		Caller: auth.Caller(ctx),
+		Caller: auth.Caller(ctx), Force: c.Force,
 	})
-	return Changed{list, o.Revision, o.Repeated, storeapi.Each(o.Replaced, entryOf), decisionOf(o.Decision), storeapi.Publication{Unpublished: storeapi.Message(o.Unpublished)}}, err
+	return Changed{
+		List: list, Revision: o.Revision, Repeated: o.Repeated, Replaced: storeapi.Each(o.Replaced, entryOf), Decision: decisionOf(o.Decision),
+		NotInPlainSet: o.NotInPlainSet, Publication: storeapi.Publication{Unpublished: storeapi.Message(o.Unpublished)},
+	}, err
 }
 
 // Check asks about values of one kind.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"time"
 
 	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/internal/storeapi"
@@ -68,7 +69,7 @@ func (e Export) FileFormat() blocklist.Format {
 	return cmp.Or(storeapi.Word[blocklist.Format](e.Format), blocklist.Plain)
 }
 
-// Export returns how many entries it wrote, and how many the format cannot express.
+// Export returns how many entries it wrote, and how many it left out.
 func (s *Service) Export(ctx context.Context, list string, e Export, w io.Writer) (written, left int, err error) {
 	return s.db.List(list).Export(ctx, w, e.FileFormat(), e.parse())
 }
@@ -76,29 +77,39 @@ func (s *Service) Export(ctx context.Context, list string, e Export, w io.Writer
 // Subject picks the history of one value, if it is given.
 type Subject struct {
 	Kind  string `query:"kind" doc:"ip, user or device; it goes with value"`
-	Value string `query:"value" doc:"Only the changes to this very value"`
+	Value string `query:"value" doc:"Only the changes to this value, and to the ranges that cover it"`
 }
 
 // History is a page of events, newest first.
 type History struct {
-	Events []Event `json:"events"`
-	Next   string  `json:"next,omitempty" doc:"The cursor of the next page, if there is one"`
+	Events       []Event    `json:"events"`
+	Next         string     `json:"next,omitempty" doc:"The cursor of the next page, if there is one"`
+	Forgotten    int64      `json:"forgotten,omitempty" doc:"The newest revision that is no longer on record"`
+	Restored     bool       `json:"restored,omitempty" doc:"Whether the record begins at a restore"`
+	Since        *time.Time `json:"since,omitempty" doc:"The time of the oldest change on record, if some are forgotten"`
+	Covering     []Entry    `json:"covering,omitempty" doc:"The entries that cover the value now; the first decides"`
+	OtherImports int        `json:"other_imports,omitempty" doc:"Large imports, on record only as totals, that show no sign of the value"`
 }
 
 // Event is a change, which was made at its Created.
 type Event struct {
 	Revision int64 `json:"revision"`
 	Entry
-	Caller  string `json:"caller,omitempty" doc:"The token or program that asked on the operator's behalf"`
-	Added   int    `json:"added,omitempty" doc:"With changed and removed, a large import's differences"`
-	Changed int    `json:"changed,omitempty"`
-	Removed int    `json:"removed,omitempty"`
+	Caller    string `json:"caller,omitempty" doc:"The token or program that asked on the operator's behalf"`
+	Added     int    `json:"added,omitempty" doc:"With changed and removed, the differences of the large import that this is, or is part of"`
+	Changed   int    `json:"changed,omitempty"`
+	Removed   int    `json:"removed,omitempty"`
+	Uncertain bool   `json:"uncertain,omitempty" doc:"Whether this is a large import that may or may not have banned or lifted the value"`
 }
 
 // History returns who changed what, when and why.
 func (s *Service) History(ctx context.Context, list string, of Subject, p storeapi.Page) (History, error) {
 	page, err := s.db.List(list).History(ctx, blocklist.HistoryQuery{Kind: storeapi.Word[blocklist.Kind](of.Kind), Value: of.Value, Limit: p.Limit, Cursor: p.Cursor})
-	return History{storeapi.Each(page.Events, func(e blocklist.Event) Event {
-		return Event{e.Revision, entryOf(e.Entry), e.Caller, e.Added, e.Changed, e.Removed}
-	}), page.Next}, err
+	events := storeapi.Each(page.Events, func(e blocklist.Event) Event {
+		return Event{e.Revision, entryOf(e.Entry), e.Caller, e.Added, e.Changed, e.Removed, e.Uncertain}
+	})
+	return History{
+		Events: events, Next: page.Next, Forgotten: page.Forgotten, Restored: page.Restored, Since: storeapi.TimeOf(page.Since),
+		Covering: storeapi.Each(page.Covering, entryOf), OtherImports: page.OtherImports,
+	}, err
 }

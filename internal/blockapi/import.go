@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -23,8 +24,8 @@ type Batch struct {
 	Reason   string `query:"reason"`
 	Operator string `query:"operator" doc:"Who decided"`
 	For      string `query:"for" doc:"How long the entries last, such as 7d; the default is for ever"`
-	Replace  bool   `query:"replace" doc:"Also remove the source's entries that the file lacks"`
-	Force    bool   `query:"force" doc:"Replace even if the file is empty, or has under half as many entries as the source"`
+	Replace  bool   `query:"replace" doc:"Also remove the source's entries that the file lacks, of the kinds that it has"`
+	Force    bool   `query:"force" doc:"Take public space wider than /8 (IPv6 /16), let allowances overwrite the source's bans, and replace with under half of the source's entries"`
 	DryRun   bool   `query:"dry-run" doc:"Report what would change, and change nothing"`
 	SkipBad  bool   `query:"skip-bad" doc:"Do not count unreadable lines as a failure"`
 	// Progress, if not nil, hears how many of the differences SQL has staged.
@@ -34,24 +35,30 @@ type Batch struct {
 // Import asks to load files.
 type Import struct {
 	Batch
-	Kind        string `query:"kind" doc:"ip (default), user or device"`
-	Allow       bool   `query:"allow" doc:"Make allowances instead of bans"`
-	Column      string `query:"column" doc:"The values' column or JSON field, by name or number from 1"`
-	KeepPrivate bool   `query:"keep-private" doc:"Keep bans that overlap private addresses or trusted proxies"`
+	Kind           string `query:"kind" doc:"ip (default), user or device"`
+	Allow          bool   `query:"allow" doc:"Make allowances instead of bans"`
+	Column         string `query:"column" doc:"The values' column or JSON field, by name or number from 1"`
+	WithAllowances bool   `query:"with-allowances" doc:"Take the file's allowances, which override every source's bans"`
+	BansOnly       bool   `query:"bans-only" doc:"Leave out the file's allowances"`
+	KeepPrivate    bool   `query:"keep-private" doc:"Keep bans that overlap private addresses or trusted proxies"`
 }
 
 // Loaded is the account of an import or an adoption.
 type Loaded struct {
-	List      string  `json:"list"`
-	DryRun    bool    `json:"dry_run,omitempty"`
-	Revision  int64   `json:"revision" doc:"0 if nothing changed"`
-	Added     int     `json:"added"`
-	Changed   int     `json:"changed" doc:"Entries whose action, reason or expiry differed"`
-	Unchanged int     `json:"unchanged"`
-	Removed   int     `json:"removed"`
-	Repeated  int     `json:"repeated" doc:"Entries left out because their value and source came twice"`
-	Expired   int     `json:"expired" doc:"Entries left out because their time had passed"`
-	Inputs    []Input `json:"inputs"`
+	List              string  `json:"list"`
+	DryRun            bool    `json:"dry_run,omitempty"`
+	Revision          int64   `json:"revision" doc:"0 if nothing changed"`
+	Added             int     `json:"added"`
+	Changed           int     `json:"changed" doc:"Entries whose action, reason or expiry differed"`
+	Unchanged         int     `json:"unchanged"`
+	Removed           int     `json:"removed"`
+	Repeated          int     `json:"repeated" doc:"Entries left out because their value and source came twice"`
+	Expired           int     `json:"expired" doc:"Entries left out because their time had passed"`
+	IgnoredAllowances int     `json:"ignored_allowances,omitempty" doc:"Allowances left out by bans-only"`
+	Overruled         int     `json:"overruled,omitempty" doc:"Bans left out because their source allows the same value"`
+	Spared            int     `json:"spared,omitempty" doc:"The source's entries that replace left, since the import has none of their kind and action"`
+	NotInPlainSets    int     `json:"not_in_plain_sets,omitempty" doc:"Bans of ranges, which readers of the list's plain sets do not see"`
+	Inputs            []Input `json:"inputs"`
 	storeapi.Publication
 }
 
@@ -82,7 +89,8 @@ func (s *Service) Import(ctx context.Context, list string, request Import, files
 		Kind: storeapi.Word[blocklist.Kind](request.Kind), Allow: request.Allow, Column: request.Column, Protected: s.proxies, KeepPrivate: request.KeepPrivate,
 	}
 	loaded := Loaded{List: list, DryRun: request.DryRun}
-	err := s.load(ctx, &loaded, request.Batch, func(im *blocklist.Import) error {
+	allowances := blocklist.ImportOptions{WithAllowances: request.WithAllowances, BansOnly: request.BansOnly}
+	err := s.load(ctx, &loaded, request.Batch, allowances, func(im *blocklist.Import) error {
 		return storeapi.ReadEach(files, func(name string, content io.Reader) error { return im.ReadFile(name, content, options) })
 	})
 	return loaded, loaded.conclude(request.Batch, err)
@@ -99,7 +107,7 @@ func (s *Service) AdoptSets(ctx context.Context, list string, b Batch, client re
 	var err error
 	for i := 0; i < len(keys) && err == nil; i++ {
 		b.Source, b.Replace = keys[i], true
-		err = s.load(ctx, &loaded, b, func(im *blocklist.Import) error { return im.ReadSet(ctx, client, keys[i], kinds[i]) })
+		err = s.load(ctx, &loaded, b, blocklist.ImportOptions{}, func(im *blocklist.Import) error { return im.ReadSet(ctx, client, keys[i], kinds[i]) })
 	}
 	return loaded, loaded.conclude(b, err)
 }
@@ -113,16 +121,17 @@ func kindOfKey(key string) blocklist.Kind {
 	return ""
 }
 
-// AdoptQuery makes a query's rows the entries of the batch's source.
-func (s *Service) AdoptQuery(ctx context.Context, list string, b Batch, db *sql.DB, query string) (Loaded, error) {
+// AdoptQuery makes a query's rows the entries of the batch's source. zone, which may
+// be nil, is that of the times with no offset.
+func (s *Service) AdoptQuery(ctx context.Context, list string, b Batch, db *sql.DB, query string, zone *time.Location) (Loaded, error) {
 	loaded := Loaded{List: list, DryRun: b.DryRun}
 	b.Replace = true
-	err := s.load(ctx, &loaded, b, func(im *blocklist.Import) error { return im.ReadQuery(ctx, db, query) })
+	err := s.load(ctx, &loaded, b, blocklist.ImportOptions{Zone: zone}, func(im *blocklist.Import) error { return im.ReadQuery(ctx, db, query) })
 	return loaded, loaded.conclude(b, err)
 }
 
-// load commits what read gathers, and adds that to the account.
-func (s *Service) load(ctx context.Context, l *Loaded, b Batch, read func(*blocklist.Import) error) error {
+// load commits what read gathers, and adds that to the account. options has what the batch does not say.
+func (s *Service) load(ctx context.Context, l *Loaded, b Batch, options blocklist.ImportOptions, read func(*blocklist.Import) error) error {
 	term, err := parseTerm(b.For)
 	if err != nil {
 		return err
@@ -132,10 +141,9 @@ func (s *Service) load(ctx context.Context, l *Loaded, b Batch, read func(*block
 	if _, err := list.Check(ctx, blocklist.IP); errors.Is(err, blocklist.ErrInvalid) {
 		return err
 	}
-	im := list.Import(blocklist.ImportOptions{
-		Source: b.Source, Reason: b.Reason, Operator: b.Operator, For: term, Replace: b.Replace, Force: b.Force, DryRun: b.DryRun, Progress: b.Progress,
-		Caller: auth.Caller(ctx),
-	})
+	options.Source, options.Reason, options.Operator, options.For, options.Caller = b.Source, b.Reason, b.Operator, term, auth.Caller(ctx)
+	options.Replace, options.Force, options.DryRun, options.Progress = b.Replace, b.Force, b.DryRun, b.Progress
+	im := list.Import(options)
 	if err := read(im); err != nil {
 		return err
 	}
@@ -146,6 +154,8 @@ func (s *Service) load(ctx context.Context, l *Loaded, b Batch, read func(*block
 	l.Revision, l.Unpublished = max(l.Revision, r.Revision), storeapi.Message(r.Unpublished)
 	l.Added, l.Changed, l.Unchanged, l.Removed = l.Added+r.Added, l.Changed+r.Changed, l.Unchanged+r.Unchanged, l.Removed+r.Removed
 	l.Repeated, l.Expired = l.Repeated+r.Repeated, l.Expired+r.Expired
+	l.IgnoredAllowances, l.Overruled = l.IgnoredAllowances+r.IgnoredAllowances, l.Overruled+r.Overruled
+	l.Spared, l.NotInPlainSets = l.Spared+r.Spared, l.NotInPlainSets+r.NotInPlainSets
 	remarkOf := func(r blocklist.Remark) storeapi.InputRemark { return storeapi.InputRemark(r) }
 	for _, in := range r.Inputs {
 		l.Inputs = append(l.Inputs, Input{in.Name, in.Format, in.Read, in.Skipped, in.Bad, storeapi.Each(in.Skips, remarkOf), storeapi.Each(in.Faults, remarkOf), in.Notes})

@@ -41,6 +41,7 @@ func (c *blockCommands) changes(action blocklist.Action, cmd *cobra.Command) *co
 		cmd.Flags().Lookup("for").Hidden = true // Taken only so that the store can say what to do instead.
 	} else {
 		cmd.Flags().StringVar(&change.Source, "source", "", "`name` of whose entry this is (default manual)")
+		cmd.Flags().BoolVar(&change.Force, "force", false, "take even public space wider than /8, or /16 in IPv6")
 	}
 	return c.runs(cmd, func(ctx context.Context, api *blockapi.Service, args []string) error {
 		change.Kind, change.Value = args[0], blockapi.Value(args[1])
@@ -49,6 +50,9 @@ func (c *blockCommands) changes(action blocklist.Action, cmd *cobra.Command) *co
 			return err
 		}
 		defer c.warnUnpublished(changed.Publication, "block sync")
+		if changed.NotInPlainSet {
+			defer c.note("programs that read the plain sets of list %s will not block %s, since a set cannot hold a range; have them ask the gate", c.list, changed.Value)
+		}
 		return show(c.app, changed, func() {
 			if action == blocklist.Remove {
 				c.printRemoved(changed, change.Source)

@@ -102,7 +102,7 @@ redoubt block export --format csv > whole-list.csv`, cobra.NoArgs)
 		switch {
 		case err != nil:
 		case left > 0:
-			c.note("left out %s that the format %s cannot express; --format csv has them all", quantity(left, "entry"), request.FileFormat())
+			c.note("left out %s that the format %s cannot express; allowances are subtracted from the bans, and --format csv has every entry", quantity(left, "entry"), request.FileFormat())
 		case written == 0:
 			c.explainNoEntries(request.Filter)
 		}
@@ -121,22 +121,25 @@ redoubt block history ip 192.0.2.1`, func(cmd *cobra.Command, args []string) err
 	})
 	var pages paging
 	pages.addFlags(cmd, "changes")
-	return c.runs(cmd, func(ctx context.Context, api *blockapi.Service, args []string) (err error) {
+	return c.runs(cmd, func(ctx context.Context, api *blockapi.Service, args []string) error {
 		var subject blockapi.Subject
 		if len(args) > 0 {
 			subject = blockapi.Subject{Kind: args[0], Value: args[1]}
 		}
-		history := blockapi.History{Events: []blockapi.Event{}}
-		history.Next, err = pages.walk(func(p storeapi.Page) (string, error) {
+		var history blockapi.History
+		events := []blockapi.Event{}
+		next, err := pages.walk(func(p storeapi.Page) (string, error) {
 			page, err := api.History(ctx, c.list, subject, p)
-			history.Events = append(history.Events, page.Events...)
+			events = append(events, page.Events...)
+			history = page
 			return page.Next, err
 		})
 		if err != nil {
 			return err
 		}
-		defer c.offerNext(history.Next)
-		return show(c.app, history, func() { c.printEvents(history.Events) })
+		history.Events, history.Next = events, next
+		defer c.offerNext(next)
+		return show(c.app, history, func() { c.printEvents(history.Events); c.explainHistory(history) })
 	})
 }
 
@@ -144,8 +147,14 @@ func (c *blockCommands) printEvents(events []blockapi.Event) {
 	t := c.newTable("REVISION", "TIME", "ACTION", "WHAT", "SOURCE", "EXPIRES", "OPERATOR", "REASON")
 	for _, e := range events {
 		what := fmt.Sprintf("%s %s", e.Kind, formatValue(e.Value))
-		if e.Action == blocklist.Imported {
-			what = fmt.Sprintf("%s added, %s changed, %s removed", comma(e.Added), comma(e.Changed), comma(e.Removed))
+		totals := fmt.Sprintf("%s added, %s changed, %s removed", comma(e.Added), comma(e.Changed), comma(e.Removed))
+		switch differences := e.Added + e.Changed + e.Removed; {
+		case e.Uncertain:
+			what = "perhaps among " + totals
+		case e.Action == blocklist.Imported:
+			what = totals
+		case differences > 0:
+			what += ", in an import of " + quantity(differences, "change")
 		}
 		operator := cmp.Or(e.Operator, "-")
 		if e.Caller != "" {
@@ -154,7 +163,30 @@ func (c *blockCommands) printEvents(events []blockapi.Event) {
 		t.row(strconv.FormatInt(e.Revision, 10), formatMoment(e.Created, "-"), string(e.Action), what,
 			cmp.Or(e.Source, "-"), formatMoment(e.Expires, "-"), operator, cmp.Or(e.Reason, "-"))
 	}
-	if t.flush(); len(events) == 0 {
-		c.note("the history of list %s has no such change", c.list)
+	t.flush()
+}
+
+// explainHistory says where the value stands, and what the record cannot tell.
+func (c *blockCommands) explainHistory(h blockapi.History) {
+	if len(h.Events) == 0 && len(h.Covering) == 0 && h.Forgotten == 0 && h.OtherImports == 0 {
+		c.note("the history of list %s is whole, and has no such change", c.list)
+	}
+	for _, e := range h.Covering {
+		c.note("it is covered by the %s, made %s", describeEntry(e), formatMoment(e.Created, "at a time that the list does not keep"))
+	}
+	if h.OtherImports > 0 {
+		c.note("Redis has only the totals of %s, so a ban from there that has expired is not shown", quantity(h.OtherImports, "other large import"))
+	}
+	if h.Forgotten == 0 {
+		return
+	}
+	cause := "were trimmed; a list with --authority sql keeps them all"
+	if h.Restored {
+		cause = "came before the list was restored from a backup"
+	}
+	if h.Since == nil {
+		c.note("the record is empty: the changes up to revision %d %s", h.Forgotten, cause)
+	} else {
+		c.note("the record ends at %s: the changes up to revision %d %s", formatMoment(h.Since, ""), h.Forgotten, cause)
 	}
 }

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/spf13/cobra"
 
 	"github.com/redoubt/redoubt/internal/blockapi"
 	"github.com/redoubt/redoubt/internal/fault"
+	"github.com/redoubt/redoubt/internal/seriesapi"
 	"github.com/redoubt/redoubt/internal/sqlurl"
 )
 
@@ -21,17 +23,19 @@ redoubt block import --allow --for 30d partners.txt`, cobra.ArbitraryArgs)
 	cmd.Long = cmd.Short + `.
 
 The content decides the format. All the files take effect at once, or none does.
-Bans that overlap private addresses or a --trusted-proxy are skipped. Bad lines are
-listed and passed over, and the exit code is then 2. With no FILE, or with -, it
-reads standard input.`
+A file that has allowances needs --with-allowances or --bans-only. Bans that overlap
+private addresses or a --trusted-proxy are skipped. Bad lines are listed and passed
+over, and the exit code is then 2. With no FILE, or with -, it reads standard input.`
 	var request blockapi.Import
 	c.addBatchFlags(cmd, &request.Batch)
 	addTermFlag(cmd, &request.For)
 	flags := cmd.Flags()
 	flags.StringVar(&request.Kind, "kind", "", "`kind` of the values: ip (default), user or device")
 	flags.StringVar(&request.Source, "source", "", "`name` of whose entries these are (default import)")
-	flags.BoolVar(&request.Replace, "replace", false, "also remove the source's entries that the files lack")
+	flags.BoolVar(&request.Replace, "replace", false, "also remove the source's entries that the files lack, of the kinds that they have")
 	flags.BoolVar(&request.Allow, "allow", false, "make allowances instead of bans")
+	flags.BoolVar(&request.WithAllowances, "with-allowances", false, "take the files' allowances, which override every source's bans")
+	flags.BoolVar(&request.BansOnly, "bans-only", false, "leave out the files' allowances")
 	flags.StringVar(&request.Column, "column", "", "the values' `column` or JSON field, by name or number from 1")
 	flags.BoolVar(&request.KeepPrivate, "keep-private", false, "keep bans that overlap private addresses or trusted proxies")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -50,7 +54,7 @@ reads standard input.`
 func (c *blockCommands) addBatchFlags(cmd *cobra.Command, b *blockapi.Batch) {
 	c.addAuthorFlags(cmd, &b.Reason, &b.Operator)
 	flags := cmd.Flags()
-	flags.BoolVar(&b.Force, "force", false, "replace even if the input is empty, or has under half as many entries as the source")
+	flags.BoolVar(&b.Force, "force", false, "take public space wider than /8 (IPv6 /16), and replace with under half of the source's entries")
 	flags.BoolVar(&b.DryRun, "dry-run", false, "read, compare and report, but write and create nothing")
 	flags.BoolVar(&b.SkipBad, "skip-bad", false, "exit with 0 even if some lines cannot be read")
 }
@@ -58,7 +62,7 @@ func (c *blockCommands) addBatchFlags(cmd *cobra.Command, b *blockapi.Batch) {
 // adoption is the flags of adopt.
 type adoption struct {
 	blockapi.Batch
-	url, kind, query string
+	url, kind, query, zone string
 }
 
 func (c *blockCommands) adopt() *cobra.Command {
@@ -80,11 +84,12 @@ to catch up: what has been lifted there is then lifted here.`
 	flags.StringVar(&request.url, "origin", "", "`URL` of the server that has the keys, or of the database (default: that of --redis, or of --sql)")
 	flags.StringVar(&request.kind, "kind", "", "`kind` of the keys' members: ip, user or device (default: each key's last part)")
 	flags.StringVar(&request.query, "query", "", "`SQL` that returns type and value, and perhaps reason, operator, status, created_at and expires_at")
+	flags.StringVar(&request.zone, "tz", "", "IANA `zone` of the query's times that have none, such as UTC or Europe/Berlin")
 	flags.StringVar(&request.Source, "source", "sql", "`name` of the source whose entries the query's rows replace")
 	cmd.RunE = func(cmd *cobra.Command, keys []string) error {
 		switch {
-		case len(keys) > 0 && (flags.Changed("query") || flags.Changed("source")):
-			return fault.Invalidf("--query and --source are for a database; leave them out, or the keys")
+		case len(keys) > 0 && (flags.Changed("query") || flags.Changed("source") || flags.Changed("tz")):
+			return fault.Invalidf("--query, --source and --tz are for a database; leave them out, or the keys")
 		case len(keys) == 0 && (request.kind != "" || request.url+c.settings.sql == ""):
 			return fault.Invalidf("there is nothing to adopt; name the keys of Redis sets or, without --kind, a database with --origin")
 		}
@@ -103,12 +108,19 @@ to catch up: what has been lifted there is then lifted here.`
 }
 
 func (c *blockCommands) adoptQuery(ctx context.Context, b blocklists, request adoption) (blockapi.Loaded, error) {
+	var zone *time.Location
+	if request.zone != "" {
+		var err error
+		if zone, err = seriesapi.ParseZone(request.zone); err != nil {
+			return blockapi.Loaded{}, err
+		}
+	}
 	source, err := sqlurl.OpenReadOnly(cmp.Or(request.url, c.settings.sql))
 	if err != nil {
 		return blockapi.Loaded{}, fmt.Errorf("--origin: %w", err)
 	}
 	defer source.Close()
-	return b.api.AdoptQuery(ctx, c.list, request.Batch, source, request.query)
+	return b.api.AdoptQuery(ctx, c.list, request.Batch, source, request.query, zone)
 }
 
 // runLoad shows the progress of run, which carries out batch, and then its report.
@@ -138,6 +150,18 @@ func (c *blockCommands) printLoaded(l blockapi.Loaded) {
 		summary += fmt.Sprintf(", %s already expired", comma(l.Expired))
 	}
 	c.println("List %s: %s.", l.List, summary)
+	if l.IgnoredAllowances > 0 {
+		c.println("Left out %s.", quantity(l.IgnoredAllowances, "allowance"))
+	}
+	if l.Overruled > 0 {
+		c.println("Left out %s of values that the same source allows; to ban those, lift the allowances with block remove.", quantity(l.Overruled, "ban"))
+	}
+	if l.Spared > 0 {
+		c.println("Kept %s of the source, of a kind or an action that the input does not have.", quantity(l.Spared, "entry"))
+	}
+	if l.NotInPlainSets > 0 {
+		c.note("programs that read the plain sets of list %s will not block %s of this input, since a set cannot hold one; have them ask the gate", l.List, quantity(l.NotInPlainSets, "range"))
+	}
 	if l.DryRun {
 		c.println("This was a dry run: nothing was written.")
 	}

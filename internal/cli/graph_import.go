@@ -53,6 +53,7 @@ func addGraphBatchFlags(cmd *cobra.Command, b *graphapi.Batch) {
 	flags := cmd.Flags()
 	flags.BoolVar(&b.Undirected, "undirected", false, "take each edge for a follow in both directions")
 	flags.BoolVar(&b.Replace, "replace", false, "also end the follows that the input lacks")
+	flags.BoolVar(&b.Force, "force", false, "replace even if the input has under half as many follows as the graph")
 	flags.BoolVar(&b.DryRun, "dry-run", false, "read and report, but write and create nothing")
 	flags.BoolVar(&b.SkipBad, "skip-bad", false, "exit with 0 even if some of the input cannot be read")
 }

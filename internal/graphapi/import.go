@@ -18,6 +18,7 @@ import (
 type Batch struct {
 	Undirected bool `query:"undirected" doc:"Take each edge for a follow in both directions"`
 	Replace    bool `query:"replace" doc:"Also end the follows that the input lacks"`
+	Force      bool `query:"force" doc:"Replace even if the input has under half as many follows as the graph"`
 	DryRun     bool `query:"dry-run" doc:"Read and report the input, and change nothing"`
 	SkipBad    bool `query:"skip-bad" doc:"Do not count unreadable lines or members as a failure"`
 	// Progress, if not nil, hears how many changes have been stored.
@@ -128,7 +129,7 @@ func (s *Service) load(ctx context.Context, name string, b Batch, read func(*gra
 	if _, err := g.Info(ctx); errors.Is(err, graph.ErrInvalid) && name != graph.DefaultGraph {
 		return Loaded{}, err
 	}
-	im := g.Import(graph.ImportOptions{Undirected: b.Undirected, Replace: b.Replace, DryRun: b.DryRun, Progress: b.Progress})
+	im := g.Import(graph.ImportOptions{Undirected: b.Undirected, Replace: b.Replace, Force: b.Force, DryRun: b.DryRun, Progress: b.Progress})
 	if err := read(im); err != nil {
 		return Loaded{}, err
 	}

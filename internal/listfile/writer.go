@@ -8,8 +8,6 @@ import (
 	"net/netip"
 	"time"
 
-	"go4.org/netipx"
-
 	"github.com/redoubt/redoubt/internal/ban"
 	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/textfile"
@@ -21,6 +19,7 @@ type Writer struct {
 	table    *csv.Writer
 	write    func(ban.Entry) error
 	left     int
+	nginx    bool
 	wroteBan bool
 	last     ban.Entry
 	// cells is the last CSV row, whose note the next entry is likely to share.
@@ -35,7 +34,7 @@ func NewWriter(w io.Writer, format string) (*Writer, error) {
 	case "plain":
 		writer.write = writer.writePlain
 	case "nginx":
-		writer.write = writer.writeNginx
+		writer.write, writer.nginx = writer.writeNginx, true
 	case "csv":
 		writer.write, writer.table = writer.writeCSV, csv.NewWriter(writer.out)
 		return writer, writer.table.Write(exportHeader)
@@ -44,6 +43,9 @@ func NewWriter(w io.Writer, format string) (*Writer, error) {
 	}
 	return writer, nil
 }
+
+// CanAllow reports whether the format can state an allowance of a key.
+func (w *Writer) CanAllow(key ban.Key) bool { return w.table != nil || w.nginx && suitsNginx(key) }
 
 // Write adds an entry, or counts it as left if the format cannot express it. For
 // nginx, which takes the first match, allowances must come before bans. The formats
@@ -86,10 +88,12 @@ func (w *Writer) writePlain(entry ban.Entry) error {
 // broadcast is how nginx's parser spells failure, so it refuses a file that has it.
 var broadcast = ban.PrefixKey(netip.MustParsePrefix("255.255.255.255/32"))
 
+func suitsNginx(key ban.Key) bool { return key.Kind() == ban.IP && key != broadcast }
+
 func (w *Writer) writeNginx(entry ban.Entry) error {
 	directive := "allow "
 	switch {
-	case entry.Key.Kind() != ban.IP, entry.Key == broadcast:
+	case !suitsNginx(entry.Key):
 		w.left++
 		return nil
 	case entry.Action == ban.Ban:
@@ -97,7 +101,7 @@ func (w *Writer) writeNginx(entry ban.Entry) error {
 	case w.wroteBan:
 		return errors.New("an allowance came after a ban, where nginx might not reach it; write allowances first")
 	}
-	for _, prefix := range netipx.IPRangeFrom(entry.Key.Bounds()).Prefixes() {
+	for _, prefix := range entry.Key.Range().Prefixes() {
 		value := prefix.String()
 		if prefix.IsSingleIP() {
 			value = prefix.Addr().String()

@@ -39,7 +39,8 @@ type (
 	changeInput struct {
 		InList
 		Exchange
-		Key string `header:"Idempotency-Key" doc:"Makes the change safe to repeat, for as long as it is in the history"`
+		Key   string `header:"Idempotency-Key" doc:"Makes the change safe to repeat, for as long as it is in the history"`
+		Force bool   `query:"force" doc:"The same as force in the body"`
 	}
 	checkInput struct {
 		InList
@@ -130,7 +131,7 @@ func (s *Server) addBlockRoutes() {
 	export := blockOp("export", get, "/{list}/export", "Export entries as plain text, CSV or nginx rules")
 	exportRoute(s, export, s.exportList, &huma.Response{
 		Description: "The entries", Content: fileContent(plainType, csvType),
-		Headers: map[string]*huma.Param{leftOutHeader: {Description: "How many entries the format cannot express", Schema: &huma.Schema{Type: huma.TypeInteger}}},
+		Headers: map[string]*huma.Param{leftOutHeader: {Description: "How many entries the format cannot express, or allowances cover", Schema: &huma.Schema{Type: huma.TypeInteger}}},
 	})
 }
 
@@ -141,6 +142,7 @@ func (s *Server) addChangeRoute(name, summary string, action blocklist.Action) {
 			if err != nil {
 				return blockapi.Changed{}, err
 			}
+			change.Force = change.Force || in.Force
 			ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 			defer cancel()
 			return s.config.Block.Change(ctx, in.List, action, in.Key, change)

@@ -31,7 +31,7 @@ func (f *failure) GetStatus() int          { return f.status }
 func (f *failure) GetHeaders() http.Header { return f.headers }
 
 // parameterFlag finds the flags in a message that are query parameters here.
-var parameterFlag = regexp.MustCompile(`(^|[ (])--(from|to|all|tz|step|agg|by|empty|reverse|limit|cursor|format|label|time|decimal|skip|max|wait|term|since|until|name|key|offset|value|kind|column|force|keep-private|header|follower|followee|action|members|undirected)\b`)
+var parameterFlag = regexp.MustCompile(`(^|[ (])--(from|to|all|tz|step|agg|by|empty|reverse|limit|cursor|format|label|time|decimal|skip|max|wait|term|since|until|name|key|offset|value|kind|column|force|keep-private|with-allowances|bans-only|allow|header|follower|followee|action|members|undirected)\b`)
 
 func failureOf(err error) *failure {
 	f := &failure{problem.Of(err), fault.Classify(err).HTTPStatus, http.Header{}}

@@ -133,7 +133,7 @@ func (db *DB) prepare(ctx context.Context) (*rewriter, error) {
 
 	var r *rewriter
 	err := retry(ctx, func() (bool, error) {
-		dialect, err := askDialect(ctx, db.pool)
+		dialect, err := AskDialect(ctx, db.pool)
 		if err == nil {
 			r = &rewriter{dialect: dialect, prefix: db.prefix}
 			err = db.bringUpToDate(ctx, r)
@@ -150,7 +150,8 @@ func (db *DB) prepare(ctx context.Context) (*rewriter, error) {
 	return r, nil
 }
 
-func askDialect(ctx context.Context, pool *sql.DB) (Dialect, error) {
+// AskDialect asks any database for its dialect, and touches no table.
+func AskDialect(ctx context.Context, pool *sql.DB) (Dialect, error) {
 	var version string
 	err := pool.QueryRowContext(ctx, "SELECT version()").Scan(&version)
 	switch {

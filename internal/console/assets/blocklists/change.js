@@ -3,7 +3,7 @@
 import { path, post } from "../api.js";
 import { h } from "../dom.js";
 import { reload } from "../route.js";
-import { field, input, select } from "../ui/controls.js";
+import { checkbox, checkField, field, input, select } from "../ui/controls.js";
 import { dialog, notify } from "../ui/dialog.js";
 import { failure } from "../ui/states.js";
 import { literal, prose } from "../ui/text.js";
@@ -67,6 +67,8 @@ function ask(view, { verb, look, kind, value, term, explanation, request }) {
   const list = view.get("list");
   const reason = input("reason", "", { required: true, pattern: ".*\\S.*", autofocus: true, spellcheck: "true" });
   const operator = operatorInput("operator");
+  const force = checkbox("force");
+  const mayBeWide = kind === "ip" && typeof value === "string" && /[-/]/.test(value) && verb !== "Remove";
   // Sending the same change again, after a lost reply, makes it once.
   let sent = "", key = "";
   dialog({
@@ -76,16 +78,18 @@ function ask(view, { verb, look, kind, value, term, explanation, request }) {
       h("p", { class: "muted" }, explanation),
       field("Reason", reason),
       h("div", { class: "row" }, term && field("Term", term, "grow"), field("Operator", operator, "grow")),
+      mayBeWide && checkField("Force: even public space wider than /8, or /16 in IPv6", force),
     ],
     submit: async () => {
       const { route, source } = request(term?.value ?? "");
-      const body = JSON.stringify({ kind, value, source, reason: reason.value, operator: operator.value, for: term?.value });
+      const body = JSON.stringify({ kind, value, source, reason: reason.value, operator: operator.value, for: term?.value, force: force.checked });
       if (body !== sent) [sent, key] = [body, crypto.getRandomValues(new Uint32Array(4)).join("-")];
       /** @type {Changed} */
       const changed = await post(path`v1/block/${list}/${route}`, {}, body, { "Idempotency-Key": key });
       const surprise = changed.blocked !== (route === "add") && changed.entries[0];
       notify(changed.revision ? outcomes[route] : "Nothing changed for", " ", literal(changed.value), ". ",
         surprise && [changed.blocked ? "It is blocked by the ban of " : "It still gets in by the allowance of ", literal(surprise.value ?? ""), ". "],
+        changed.not_in_plain_set && "Programs that read this list's plain sets will not block it, since a set cannot hold a range. ",
         changed.unpublished && `The change is stored, but gateways do not have it yet: ${changed.unpublished}`);
       reload();
     },

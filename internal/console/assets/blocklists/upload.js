@@ -23,6 +23,7 @@ export function uploadTab(view) {
     reason: input("upload-reason", ""), operator: operatorInput("upload-operator"), column: input("upload-column", "", { placeholder: "Automatic" }),
   };
   const switches = { allow: checkbox("upload-allow"), replace: checkbox("upload-replace"), force: checkbox("upload-force"), "keep-private": checkbox("upload-private") };
+  const allowances = select("upload-allowances", "", [["", "Refuse the file"], ["with-allowances", "Import with allowances"], ["bans-only", "Import bans only"]]);
   const outcome = h("div", { id: "preview", class: "region", tabindex: -1, "aria-live": "polite" });
 
   // Each edit voids the preview, so that what is imported is what was shown.
@@ -53,6 +54,7 @@ export function uploadTab(view) {
     const params = Object.fromEntries([
       ...Object.entries(texts).map(([name, control]) => [name, control.value]),
       ...Object.entries(switches).map(([name, box]) => [name, box.checked ? "true" : ""]),
+      ...(allowances.value ? [[allowances.value, "true"]] : []),
       ["skip-bad", "true"],
     ]);
     /** @type {Loaded} */
@@ -68,12 +70,13 @@ export function uploadTab(view) {
   const settings = form("stack", () => show(preview),
     h("div", { class: "fields" },
       field("File: text, CSV or JSON Lines, or the same gzipped", chooser, "double"), field("Kind", texts.kind), field("Column", texts.column),
-      field("Source", texts.source), field("Term", texts.for), field("Reason", texts.reason), field("Operator", texts.operator)),
+      field("Source", texts.source), field("Term", texts.for), field("Reason", texts.reason), field("Operator", texts.operator),
+      field("If the file has allowances", allowances, "double")),
     h("div", { class: "checks" },
       checkField("Make allowances, not bans", switches.allow),
       checkField("Keep private addresses and trusted proxies", switches["keep-private"]),
-      checkField("Remove this source's entries that the file lacks", switches.replace),
-      checkField("Remove them even if that is over half", switches.force)),
+      checkField("Remove this source's entries that the file lacks, of the kinds that it has", switches.replace),
+      checkField("Force: take ranges wider than /8, and replace with under half as many entries", switches.force)),
     h("div", { class: "row" }, submitButton("run-preview", "Preview"), h("span", { class: "hint" }, "Nothing changes until you confirm.")));
   settings.addEventListener("input", () => show(async () => null));
   return [settings, outcome];
@@ -86,14 +89,17 @@ async function firstLines(file) {
 }
 
 /** @param {Loaded} plan @param {string} start */
-function account({ added, changed, removed, unchanged, repeated, expired, inputs: [file] }, start) {
-  const leftOut = Object.entries({ skipped: file.skipped, repeated, expired }).filter(([, n]) => n).map(([why, n]) => `${count(n)} ${why}`);
+function account({ added, changed, removed, unchanged, repeated, expired, ignored_allowances = 0, overruled = 0, spared, not_in_plain_sets, inputs: [file] }, start) {
+  const causes = Object.entries({ skipped: file.skipped, repeated, expired, "not bans": ignored_allowances, "allowed by this source": overruled }).filter(([, n]) => n);
+  const leftOut = causes.map(([why, n]) => `${count(n)} ${why}`);
   return [
     h("h2", {}, `Preview: ${quantity(file.read, "entry", "entries")} read as ${file.format}`),
     h("div", { class: "figures" }, figure("To add", count(added)), figure("To change", count(changed)), figure("To remove", count(removed)), figure("Unchanged", count(unchanged)),
-      figure("Left out", count(file.skipped + repeated + expired), leftOut.join(", ")), figure("Bad lines", count(file.bad))),
+      figure("Left out", count(causes.reduce((sum, [, n]) => sum + n, 0)), leftOut.join(", ")), figure("Bad lines", count(file.bad))),
     start && h("pre", { class: "command", tabindex: 0, "aria-label": "The start of the file" }, start),
     ...(file.notes ?? []).map((text) => note(capital(text))),
+    !!spared && note(`This keeps ${quantity(spared, "entry", "entries")} of the source, of a kind or an action that the file does not have.`),
+    !!not_in_plain_sets && note(`Programs that read this list's plain sets will not block ${quantity(not_in_plain_sets, "range")} of this file.`, "warn"),
     remarks("Could not be read", file.bad, file.faults),
     remarks("Skipped on purpose", file.skipped, file.skips),
   ];
