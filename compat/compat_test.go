@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/redis/go-redis/v9"
 
 	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/graph"
@@ -46,7 +47,12 @@ func TestEveryVersionOpensWhole(t *testing.T) {
 		t.Fatal("testdata has no version")
 	}
 	for _, version := range versions {
-		t.Run(version.Name(), func(t *testing.T) { openVersion(t, filepath.Join("testdata", version.Name()), sqltest.Dialects) })
+		t.Run(version.Name(), func(t *testing.T) {
+			folder := filepath.Join("testdata", version.Name())
+			openVersion(t, folder, sqltest.Dialects)
+			openCases(t, folder)
+			openTokens(t, folder)
+		})
 	}
 }
 
@@ -92,6 +98,9 @@ type site struct {
 	*testing.T
 	backup.Config
 	cold string
+	// files is the folder that has a case's backups, and database is where SQL is open.
+	files    string
+	database *sqltest.Database
 
 	series *series.DB
 	lists  *blocklist.DB
@@ -99,18 +108,22 @@ type site struct {
 }
 
 func newSite(t *testing.T) *site {
+	return newSiteOn(t, redistest.Start(t).Client(), "rd")
+}
+
+func newSiteOn(t *testing.T, client *redis.Client, prefix string) *site {
 	cold := t.TempDir()
 	return &site{T: t, cold: cold, Config: backup.Config{
-		Redis: redistest.Start(t).Client(), Objects: must(objects.Open(cold)),
+		Redis: client, Prefix: prefix, Objects: must(objects.Open(cold)),
 		Clock: func() time.Time { return present }, Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
 	}}
 }
 
 func (s *site) open() {
 	ctx := s.Context()
-	s.series = must(series.Open(ctx, s.Redis, series.Options{Objects: s.Objects, NoUpkeep: true, Clock: s.Clock, Logger: s.Logger}))
-	s.lists = must(blocklist.Open(ctx, s.Redis, blocklist.Options{SQL: s.SQL, NoUpkeep: true, Clock: s.Clock, Logger: s.Logger}))
-	s.graphs = must(graph.Open(ctx, s.Redis, graph.Options{SQL: s.SQL, NoUpkeep: true, Clock: s.Clock, Logger: s.Logger}))
+	s.series = must(series.Open(ctx, s.Redis, series.Options{Prefix: s.Prefix, Objects: s.Objects, NoUpkeep: true, Clock: s.Clock, Logger: s.Logger}))
+	s.lists = must(blocklist.Open(ctx, s.Redis, blocklist.Options{Prefix: s.Prefix, SQL: s.SQL, NoUpkeep: true, Clock: s.Clock, Logger: s.Logger}))
+	s.graphs = must(graph.Open(ctx, s.Redis, graph.Options{Prefix: s.Prefix, SQL: s.SQL, NoUpkeep: true, Clock: s.Clock, Logger: s.Logger}))
 	s.Cleanup(func() { s.check(errors.Join(s.series.Close(), s.lists.Close(), s.graphs.Close())) })
 }
 

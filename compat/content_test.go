@@ -41,6 +41,9 @@ const (
 
 	edges topic = "edges"
 	users topic = "users"
+
+	// records is what only one case reads.
+	records topic = "records"
 )
 
 func (c content) add(t topic, subject string, lines ...string) {

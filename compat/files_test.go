@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -40,7 +41,7 @@ func (s *site) saveKeys(folder string) {
 		}
 		text.WriteString(strings.Join(words, "\t") + "\n")
 	}
-	for _, key := range sorted(must(s.Redis.Keys(ctx, "*").Result())) {
+	for _, key := range sorted(must(s.Redis.Keys(ctx, s.Prefix+":*").Result())) {
 		if must(s.Redis.TTL(ctx, key).Result()) > 0 {
 			s.Fatalf("%s has a TTL, which cannot be saved", key)
 		}
@@ -65,6 +66,8 @@ func (s *site) saveKeys(folder string) {
 			emit(words...)
 		case "stream":
 			s.saveStream(key, emit)
+		case "TSDB-TYPE":
+			s.saveModuleKey(key, emit)
 		default:
 			s.Fatalf("%s is a %s, which cannot be saved", key, kind)
 		}
@@ -89,6 +92,17 @@ func (s *site) saveStream(key string, emit func(...string)) {
 	}
 }
 
+func (s *site) saveModuleKey(key string, emit func(...string)) {
+	words := []string{"TS.CREATE", key, "RETENTION", "0", "DUPLICATE_POLICY", "LAST", "IGNORE", "0", "0", "LABELS"}
+	for name, value := range must(s.Redis.TSInfo(s.Context(), key).Result())["labels"].(map[any]any) {
+		words = append(words, name.(string), value.(string))
+	}
+	emit(words...)
+	for _, p := range must(s.Redis.TSRange(s.Context(), key, 0, math.MaxInt).Result()) {
+		emit("TS.ADD", key, fmt.Sprint(p.Timestamp), fmt.Sprint(p.Value))
+	}
+}
+
 func (s *site) loadKeys(folder string) {
 	pipe := s.Redis.Pipeline()
 	for line := range strings.Lines(readText(filepath.Join(folder, keysFile))) {
@@ -103,7 +117,7 @@ func (s *site) loadKeys(folder string) {
 
 // saveTables writes the migrations as they are now, and then the rows.
 func (s *site) saveTables(folder string, dialect sqlx.Dialect) {
-	script := must(blocklist.Migrations(string(dialect), "")) + must(graph.Migrations(string(dialect), ""))
+	script := must(blocklist.Migrations(string(dialect), s.Prefix)) + must(graph.Migrations(string(dialect), s.Prefix))
 	for _, table := range regexp.MustCompile(`CREATE TABLE (\w+) \(`).FindAllStringSubmatch(script, -1) {
 		if rows := s.rowsOf(table[1], dialect); len(rows) > 0 {
 			script += fmt.Sprintf("\nINSERT INTO %s VALUES\n%s;\n", table[1], strings.Join(rows, ",\n"))

@@ -18,28 +18,36 @@ import (
 	"github.com/redoubt/redoubt/series"
 )
 
-var newVersion = flag.String("write", "", "save what this code stores as testdata/`VERSION`, which must not exist")
+var newVersion = flag.String("write", "", "save what this code stores in testdata/`VERSION`, passing over the folders that exist")
 
 // Without -write it keeps nothing, and only shows that a version could be written.
 func TestWriteAVersion(t *testing.T) {
-	draft, dialects := t.TempDir(), []sqlx.Dialect{sqlx.SQLite}
+	dialects := []sqlx.Dialect{sqlx.SQLite}
 	if *newVersion != "" {
 		dialects = sqltest.Dialects
 	}
-	writeRedis(t, filepath.Join(draft, inRedis))
+	writers := map[string]func(*testing.T, string){inRedis: writeRedis, tokensFolder: writeTokens}
 	for _, dialect := range dialects {
-		writeSQL(t, filepath.Join(draft, string(dialect)), dialect)
+		writers[string(dialect)] = func(t *testing.T, folder string) { writeSQL(t, folder, dialect) }
 	}
-	if *newVersion == "" {
-		return
-	} else if openVersion(t, draft, dialects); t.Failed() {
-		return
+	for _, c := range cases(dialects) {
+		writers[c.name] = c.save
 	}
-	version := filepath.Join("testdata", *newVersion)
-	if err := os.Mkdir(version, 0o750); err != nil {
-		t.Fatalf("%v; a saved version never changes, so name a new one", err)
-	} else if err := os.CopyFS(version, os.DirFS(draft)); err != nil {
-		t.Fatal(err)
+	for name, write := range writers {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			draft, folder := t.TempDir(), filepath.Join("testdata", *newVersion, name)
+			if *newVersion != "" && exists(folder) {
+				t.Skip("a saved folder never changes")
+			}
+			write(t, draft)
+			if *newVersion == "" || t.Failed() {
+				return
+			}
+			if err := os.CopyFS(folder, os.DirFS(draft)); err != nil {
+				t.Fatal(err)
+			}
+		})
 	}
 }
 
