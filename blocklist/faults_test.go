@@ -45,7 +45,7 @@ func (f *failover) promote() {
 
 func TestARollbackOfRedisAloneIsAnnounced(t *testing.T) {
 	f, ctx := newFailover(t, ""), t.Context()
-	list, mirror := f.create(blocklist.Settings{}), f.mirror()
+	list, mirror := f.create(blocklist.Settings{}, func(o *blocklist.Options) { o.Ack.Primary = true }), f.mirror()
 	must(list.Ban(ctx, ip(address(1))))
 	f.cutAfter("1")
 	must(list.Ban(ctx, ip(address(2))))

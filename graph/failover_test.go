@@ -43,7 +43,8 @@ func (f *failover) promote() {
 
 func TestARollbackOfWholeEdgesIsAnnounced(t *testing.T) {
 	f, ctx := newFailover(t, ""), t.Context()
-	writers := [2]*graph.Graph{f.create(graph.Settings{}), f.graph(withUpkeep)}
+	noReplica := func(o *graph.Options) { o.Ack.Primary = true }
+	writers := [2]*graph.Graph{f.create(graph.Settings{}, noReplica), f.graph(withUpkeep, noReplica)}
 	must(writers[0].Follow(ctx, "kept", "star"))
 	f.cut()
 	for i, g := range writers {

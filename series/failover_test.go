@@ -46,11 +46,12 @@ func (p pair) failOver() {
 }
 
 func oneReplica(o *series.Options, _ *shard.Tuning) { o.Ack.Replicas = 1 }
+func noReplica(o *series.Options, _ *shard.Tuning)  { o.Ack.Primary = true }
 
 func TestAFailoverLosesOnlyTheNewestWritesAndSaysSo(t *testing.T) {
 	p := newPair(t)
-	busy, busyStore := p.start()
-	idle, idleStore := p.start(withUpkeep)
+	busy, busyStore := p.start(noReplica)
+	idle, idleStore := p.start(withUpkeep, noReplica)
 	_, reader := p.start()
 	write(t, busyStore, "old", ramp(0, 2000)...)
 	flush(t, busyStore)
@@ -85,7 +86,7 @@ func TestAFailoverLosesOnlyTheNewestWritesAndSaysSo(t *testing.T) {
 
 func TestAReaderDropsLogEntriesThatAFailoverReplaced(t *testing.T) {
 	p := newPair(t)
-	_, store := p.start()
+	_, store := p.start(noReplica)
 	write(t, store, "a", at(0, 1))
 	p.cutLink()
 	write(t, store, "a", at(second, 1))
@@ -97,7 +98,7 @@ func TestAReaderDropsLogEntriesThatAFailoverReplaced(t *testing.T) {
 
 func TestAFoldDoesNotCarryLostEntriesOverAFailover(t *testing.T) {
 	p := newPair(t)
-	_, store := p.start()
+	_, store := p.start(noReplica)
 	write(t, store, "a", at(0, 1))
 	flush(t, store)
 	p.cutLink()
