@@ -24,8 +24,9 @@ import (
 
 func (a *app) logger() *slog.Logger { return newLogger(a.Stderr, a.settings.json) }
 
-// withRedisURL calls use with --redis, or else with the address of the private server.
-func (a *app) withRedisURL(ctx context.Context, use func(url string) error) (err error) {
+// withRedisURL calls use with --redis, or else with the address of the private server
+// and the hooks that its clients need.
+func (a *app) withRedisURL(ctx context.Context, use func(url string, hooks ...redis.Hook) error) (err error) {
 	url := a.settings.redis
 	if url == "" {
 		if a.settings.ack.Replicas > 0 {
@@ -37,7 +38,7 @@ func (a *app) withRedisURL(ctx context.Context, use func(url string) error) (err
 			return err
 		}
 		defer func() { err = errors.Join(err, lease.Release()) }()
-		url = lease.URL()
+		return use(lease.URL(), lease.Hook())
 	}
 	return use(url)
 }
@@ -52,24 +53,30 @@ func (a *app) logRevival(err error) {
 
 // withRedis calls use with a client that has reached its server.
 func (a *app) withRedis(ctx context.Context, use func(redis.UniversalClient) error) error {
-	return a.withRedisURL(ctx, func(url string) error {
+	return a.withRedisURL(ctx, func(url string, hooks ...redis.Hook) error {
 		client, err := redisurl.Open(ctx, url)
 		if err != nil {
 			return err
 		}
 		defer client.Close()
+		for _, hook := range hooks {
+			client.AddHook(hook)
+		}
 		return use(client)
 	})
 }
 
 // withRedisAnyway is withRedis that goes on if the server is down, and says why it is.
 func (a *app) withRedisAnyway(ctx context.Context, use func(client redis.UniversalClient, outage error) error) error {
-	return a.withRedisURL(ctx, func(url string) error {
+	return a.withRedisURL(ctx, func(url string, hooks ...redis.Hook) error {
 		client, outage, err := redisurl.OpenAnyway(ctx, url)
 		if err != nil {
 			return err
 		}
 		defer client.Close()
+		for _, hook := range hooks {
+			client.AddHook(hook)
+		}
 		return use(client, outage)
 	})
 }

@@ -61,7 +61,7 @@ func (a *app) examine(ctx context.Context, options doctor.Options) (report docto
 	progress := a.newProgress("Scanning keys", -1, progressbar.OptionShowCount())
 	defer func() { _ = progress.Finish() }()
 	options.Progress = func(scanned int64) { _ = progress.Set64(scanned) }
-	err = a.withRedisURL(ctx, func(url string) error {
+	err = a.withRedisURL(ctx, func(url string, _ ...redis.Hook) error {
 		client, err := redisurl.OpenToInspect(ctx, url)
 		if err != nil {
 			return err

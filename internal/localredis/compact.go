@@ -18,7 +18,7 @@ const compactionLimit = time.Minute
 func (s *server) compact(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, compactionLimit)
 	defer cancel()
-	if aof := s.settledAOF(ctx); aof.bloated() && s.client.BgRewriteAOF(ctx).Err() == nil {
+	if aof := s.settledAOF(ctx); aof.bloated() && freeBytes(s.dir) >= leastRoom && s.client.BgRewriteAOF(ctx).Err() == nil {
 		s.settledAOF(ctx)
 	}
 }

@@ -8,6 +8,7 @@
 //	turn.lock    held by the one process that is arriving or leaving
 //	users.lock   shared by every lease
 //	sync.lock    shared by the leases that need every write synced
+//	full.lock    shared by the leases that find the disk full
 //	server.lock  held by the server process itself
 package localredis
 
@@ -39,15 +40,20 @@ type Options struct {
 	// lease is held. Otherwise it syncs once a second, and when it stops.
 	SyncEveryWrite bool
 	// Revived, if set, has a server that dies started again, and hears how each try ends.
+	// It also has the lease follow the disk as it fills and empties.
 	Revived func(error)
 }
 
 // Lease keeps the private server running until Release.
 type Lease struct {
-	server         *server
-	turn           *flock.Flock
-	users, syncers *flock.Flock
-	release        func() error
+	server               *server
+	turn                 *flock.Flock
+	users, syncers, full *flock.Flock
+	release              func() error
+
+	overflow overflow
+	// unsettled is set until the server is on the terms that the leases ask for.
+	unsettled bool
 }
 
 // Acquire starts or joins the server whose files are under dataDir, which is
@@ -55,13 +61,16 @@ type Lease struct {
 // that wait.
 func Acquire(ctx context.Context, dataDir string, opts Options) (*Lease, error) {
 	dir, err := makePrivateDir(filepath.Join(dataDir, "redis"))
-	if err != nil {
+	if fault.IsDiskFull(err) {
+		return nil, fault.DiskFull(dataDir, err)
+	} else if err != nil {
 		return nil, fault.Invalidf("the data folder is unusable (%w); choose another with --data", err)
 	}
 	l := &Lease{
 		turn:    flock.New(filepath.Join(dir, "turn.lock")),
 		users:   flock.New(filepath.Join(dir, "users.lock")),
 		syncers: flock.New(filepath.Join(dir, "sync.lock")),
+		full:    flock.New(filepath.Join(dir, "full.lock")),
 	}
 	stopReviving := func() {}
 	l.release = sync.OnceValue(func() error {
@@ -93,7 +102,8 @@ func (l *Lease) Socket() string { return l.server.socket.path }
 func (l *Lease) URL() string { return (&url.URL{Scheme: "unix", Path: l.Socket()}).String() }
 
 // Release gives up the lease. If it was the last, Release stops the server and
-// returns once all its data is on disk. Later calls repeat the first's result.
+// returns once all its data is on disk; if that cannot be, it leaves the server up
+// and fails. Later calls repeat the first's result.
 func (l *Lease) Release() error { return l.release() }
 
 func (l *Lease) arrive(ctx context.Context, opts Options) error {
@@ -105,20 +115,30 @@ func (l *Lease) arrive(ctx context.Context, opts Options) error {
 			return err
 		}
 	}
-	policy, err := l.syncPolicy()
+	l.unsettled = true
+	setFull := l.full.Unlock
+	if l.diskIsFull() {
+		setFull = l.full.RLock
+	}
+	if err := setFull(); err != nil {
+		return err
+	}
+	wanted, err := l.terms()
 	if err != nil {
 		return err
 	}
-	if err := l.server.ensureServing(ctx, policy); err != nil {
+	if err := l.server.ensureServing(ctx, wanted); err != nil {
 		return err
 	}
-	return l.server.setSyncPolicy(ctx, policy)
+	settled, err := l.server.setTerms(ctx, wanted)
+	l.unsettled = !settled
+	return err
 }
 
 func (l *Lease) leave() error {
 	defer l.server.close()
-	wasSyncing := l.syncers.RLocked()
-	if err := errors.Join(l.syncers.Unlock(), l.users.Unlock()); err != nil || !l.turn.Locked() {
+	hadTerms := l.syncers.RLocked() || l.full.RLocked()
+	if err := errors.Join(l.syncers.Unlock(), l.full.Unlock(), l.users.Unlock()); err != nil || !l.turn.Locked() {
 		return err
 	}
 	othersRemain, err := isHeld(l.users.Path())
@@ -127,24 +147,22 @@ func (l *Lease) leave() error {
 		return err
 	case !othersRemain:
 		return l.server.stop()
-	case wasSyncing && l.server.listening():
-		policy, err := l.syncPolicy()
-		if err != nil {
-			return err
+	case hadTerms && l.server.listening():
+		wanted, err := l.terms()
+		if err == nil {
+			_, err = l.server.setTerms(context.Background(), wanted)
 		}
-		return l.server.setSyncPolicy(context.Background(), policy)
+		return err
 	default:
 		return nil
 	}
 }
 
-// syncPolicy returns the appendfsync setting that satisfies every lease.
-func (l *Lease) syncPolicy() (string, error) {
-	wanted, err := isHeld(l.syncers.Path())
-	if wanted {
-		return "always", err
-	}
-	return "everysec", err
+// terms returns those that satisfy every lease.
+func (l *Lease) terms() (terms, error) {
+	sync, syncErr := isHeld(l.syncers.Path())
+	full, fullErr := isHeld(l.full.Path())
+	return terms{syncEveryWrite: sync, refuseWrites: full}, errors.Join(syncErr, fullErr)
 }
 
 // isHeld reports whether anyone, this process included, holds the lock at path.

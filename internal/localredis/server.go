@@ -50,7 +50,7 @@ func (s *server) logPath() string  { return filepath.Join(s.dir, "redis.log") }
 
 // ensureServing starts the server unless it is running, and waits for as long
 // as it is loading its data.
-func (s *server) ensureServing(ctx context.Context, syncPolicy string) error {
+func (s *server) ensureServing(ctx context.Context, t terms) error {
 	started := false
 	for lastHeard := time.Now(); time.Since(lastHeard) < silenceLimit; time.Sleep(pollInterval) {
 		if err := ctx.Err(); err != nil {
@@ -63,7 +63,7 @@ func (s *server) ensureServing(ctx context.Context, syncPolicy string) error {
 		case !alive && started:
 			return s.startFailure()
 		case !alive:
-			if err := s.start(ctx, syncPolicy); err != nil {
+			if err := s.start(ctx, t); err != nil {
 				return err
 			}
 			started = true
@@ -79,7 +79,7 @@ func (s *server) ensureServing(ctx context.Context, syncPolicy string) error {
 	return s.failure(fault.ErrTryAgain, "is running but does not answer")
 }
 
-func (s *server) start(ctx context.Context, syncPolicy string) error {
+func (s *server) start(ctx context.Context, t terms) error {
 	program, err := serverbin.Find(ctx)
 	if err != nil {
 		return fmt.Errorf("no server was named with --redis, and %w", err)
@@ -87,14 +87,17 @@ func (s *server) start(ctx context.Context, syncPolicy string) error {
 	// The last run's log is kept, since it may tell of a crash.
 	_ = os.Rename(s.logPath(), s.logPath()+".1")
 	log, err := os.OpenFile(s.logPath(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	if err != nil {
+	if fault.IsDiskFull(err) {
+		return fault.DiskFull(s.dir, err)
+	} else if err != nil {
 		return err
 	}
 	defer log.Close()
 
 	cmd := exec.Command(program,
 		"--port", "0", "--unixsocket", socketName, "--unixsocketperm", "600",
-		"--appendonly", "yes", "--appendfsync", syncPolicy, "--save", "",
+		"--appendonly", "yes", "--appendfsync", t.appendfsync(), "--save", "",
+		"--min-replicas-to-write", t.minReplicas(),
 		"--maxmemory-policy", "noeviction")
 	cmd.Dir, cmd.Stdout, cmd.Stderr = s.dir, log, log
 	// Redis 7.2 and later refuse to start under a locale that is not installed.
@@ -106,17 +109,45 @@ func (s *server) start(ctx context.Context, syncPolicy string) error {
 	return nil
 }
 
-func (s *server) setSyncPolicy(ctx context.Context, policy string) error {
-	if err := s.client.ConfigSet(ctx, "appendfsync", policy).Err(); err != nil {
-		return fault.TryAgainf("set appendfsync on the server in %s: %w", s.dir, err)
+// terms are how the server treats writes.
+type terms struct{ syncEveryWrite, refuseWrites bool }
+
+func (t terms) appendfsync() string {
+	if t.syncEveryWrite {
+		return "always"
 	}
-	return nil
+	return "everysec"
+}
+
+func (t terms) minReplicas() string {
+	if t.refuseWrites {
+		return "1"
+	}
+	return "0"
+}
+
+// setTerms reports false if the server must refuse writes until it is called again.
+func (s *server) setTerms(ctx context.Context, t terms) (settled bool, err error) {
+	// Told to sync what it cannot write, the server would exit and lose it.
+	syncing := s.client.ConfigGet(ctx, "appendfsync").Val()["appendfsync"] == "always"
+	settled = !t.syncEveryWrite || syncing || s.awaitWritten(ctx)
+	if !settled {
+		t = terms{refuseWrites: true}
+	}
+	if err := s.client.Do(ctx, "config", "set", "appendfsync", t.appendfsync(), "min-replicas-to-write", t.minReplicas()).Err(); err != nil {
+		return false, fault.TryAgainf("configure the server in %s: %w", s.dir, err)
+	}
+	return settled, nil
 }
 
 // stop ends the server, if it is running, and waits until it has gone.
 func (s *server) stop() error {
 	ctx := context.Background()
 	if s.listening() {
+		// SHUTDOWN would drop what it cannot write, and report success.
+		if !s.awaitWritten(ctx) {
+			return s.unwritten()
+		}
 		s.compact(ctx)
 	}
 	for asked, since := false, time.Now(); time.Since(since) < silenceLimit; time.Sleep(pollInterval) {
@@ -153,6 +184,9 @@ func (s *server) startFailure() error {
 	// The server names its repair tool when it cannot read its AOF.
 	if strings.Contains(serverbin.LogTail(s.logPath()), "-check-aof") {
 		return s.failure(fault.ErrDamaged, "cannot read its data")
+	}
+	if freeBytes(s.dir) < leastRoom {
+		return fault.DiskFull(s.dir, errors.New("the private server did not start"))
 	}
 	return s.failure(fault.ErrTryAgain, "did not start")
 }
