@@ -31,8 +31,9 @@ type ImportOptions struct {
 	// WithAllowances, the bans of a kind replace its allowances too.
 	Replace bool
 	// Force permits what is likely to be a mistake: new entries that cover more public
-	// space than a /8, allowances in place of the source's bans, and a replacement
-	// that is empty or has under half of the source's entries of some kind.
+	// space than a /8, allowances in place of the source's bans, the shortening of
+	// another source's ban, and a replacement that is empty or has under half of the
+	// source's entries of some kind.
 	Force bool
 	// Zone is that of the times with no offset in [Import.ReadQuery].
 	Zone *time.Location

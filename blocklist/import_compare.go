@@ -120,6 +120,12 @@ func (c *comparison) countAdded(entries []ban.Placed) error {
 	return c.checkNew(entries)
 }
 
+// cutsShortAnothersBan catches a feed whose rows name sources, as an export's do.
+func (c *comparison) cutsShortAnothersBan(old, e ban.Placed) bool {
+	foreign := c.options.Source != "" && e.Source != c.options.Source
+	return foreign && old.Action == ban.Ban && (e.Action == ban.Allow || e.Expires < old.Expires)
+}
+
 // overwrite deals with an entry whose source already has one for its value.
 func (c *comparison) overwrite(old, e ban.Placed) error {
 	switch {
@@ -132,6 +138,9 @@ func (c *comparison) overwrite(old, e ban.Placed) error {
 	case !c.scope.has(old) && !c.options.Force:
 		return fault.Invalidf("the allowance of %s %.100q would take the place of the ban that source %q has; give allowances a source of their own, or force it (--force)",
 			e.Key.Kind(), e.Key.Value(), e.Source)
+	case c.cutsShortAnothersBan(old, e) && !c.options.Force:
+		return fault.Invalidf("the import is of source %q, but would cut short the ban of %s %.100q that source %q has; check the input, or force it (--force)",
+			c.options.Source, e.Key.Kind(), e.Key.Value(), e.Source)
 	}
 	c.changes = append(c.changes, e)
 	c.report.Changed++

@@ -82,6 +82,15 @@ func TestBansAndAllowancesDoNotReplaceEachOther(t *testing.T) {
 	})
 }
 
+func TestAFeedDoesNotCutShortAnotherSourcesBan(t *testing.T) {
+	s, _ := alone(t, "")
+	list := s.create(blocklist.Settings{})
+	must(list.Ban(t.Context(), ip("192.0.2.1")))
+	const row = "kind,value,source,expires\nip,192.0.2.1,manual,2026-01-01T00:00:01Z\n"
+	wantRefusal(t, errorOf(load(t, list, row, importOptions{Source: "feed"}, fileOptions{})), `source "manual"`)
+	want(t, "changed by an edited export", must(load(t, list, row, importOptions{}, fileOptions{})).Changed, 1)
+}
+
 func TestReplaceTouchesOnlyTheImportsKinds(t *testing.T) {
 	forBothAuthorities(t, func(t *testing.T, s *site, _ *redistest.Server) {
 		list, users := s.create(blocklist.Settings{}), fileOptions{Kind: blocklist.User}
