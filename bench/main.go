@@ -40,6 +40,7 @@ var benchmarks = []benchmark{
 	{"serve-remote-write", takeRemoteWrite},
 	{"serve-line-protocol", takeLineProtocol},
 	{"serve-promql", answerPromQL},
+	{"serve-overload", overloadServer},
 	{"block-check", checkMirror},
 	{"block-denial", timeDenials},
 	{"block-gate", loadGate},

@@ -24,8 +24,8 @@ type aggregator struct {
 	answer  []Buckets
 	groups  map[labels.ID]map[int64]*bucket.Summary
 
-	values, heldValues, tier atomic.Int64
-	groupBuckets             int
+	values, heldValues, heldSummaries, tier atomic.Int64
+	groupBuckets                            int
 }
 
 // seriesBuckets is one series' closed buckets: as values or, if they are yet to
@@ -113,14 +113,17 @@ func (a *aggregator) visit(i int, points []point.Point) (int, error) {
 	if err := w.cutter.Add(points); err != nil {
 		return 0, err
 	}
-	return 0, checkHeld(a.heldValues.Load() + int64(w.cutter.Held()))
+	return 0, a.checkHeld(a.heldValues.Load() + int64(w.cutter.Held()))
 }
 
-func checkHeld(values int64) error {
+// checkHeld is given the points that percentiles hold, and charges for the buckets too.
+func (a *aggregator) checkHeld(values int64) error {
 	if values > maxHeldValues {
 		return fault.Newf(fault.ErrTooLarge, "the percentiles would hold more than %d points in memory; use a shorter range, or fewer series in a group", maxHeldValues)
 	}
-	return nil
+	// Each with its slice's or its map's room to grow.
+	const heldBytes, valueBytes, summaryBytes = 12, 24, 256
+	return a.hold(heldBytes*values + valueBytes*a.values.Load() + summaryBytes*a.heldSummaries.Load())
 }
 
 func (a *aggregator) closed(w *seriesBuckets, s *bucket.Summary) error {
@@ -132,7 +135,8 @@ func (a *aggregator) closed(w *seriesBuckets, s *bucket.Summary) error {
 	if w.summaries = append(w.summaries, kept); len(w.summaries) > maxGroupBuckets {
 		return tooManyBuckets(maxGroupBuckets, "grouped buckets")
 	}
-	return checkHeld(a.heldValues.Add(int64(s.Held())))
+	a.heldSummaries.Add(1)
+	return a.checkHeld(a.heldValues.Add(int64(s.Held())))
 }
 
 // finish runs in order of series, so that a group's rounding is repeatable.
@@ -162,6 +166,7 @@ func (a *aggregator) finish(i int) error {
 	for _, s := range w.summaries {
 		if held := group[s.Start]; held != nil {
 			held.Merge(s)
+			a.heldSummaries.Add(-1)
 		} else if group[s.Start], a.groupBuckets = s, a.groupBuckets+1; a.groupBuckets > maxGroupBuckets {
 			return tooManyBuckets(maxGroupBuckets, "grouped buckets")
 		}
@@ -177,7 +182,7 @@ func (a *aggregator) evaluate(b *Buckets, s *bucket.Summary) error {
 	if a.values.Add(int64(len(a.funcs))) > MaxReply {
 		return tooManyBuckets(MaxReply, "values")
 	}
-	return nil
+	return a.checkHeld(a.heldValues.Load())
 }
 
 func (a *aggregator) fillEmpty(b *Buckets) error {

@@ -3,6 +3,7 @@ package series
 import (
 	"context"
 
+	"github.com/redoubt/redoubt/internal/budget"
 	"github.com/redoubt/redoubt/internal/labels"
 	"github.com/redoubt/redoubt/internal/point"
 	"github.com/redoubt/redoubt/internal/shard"
@@ -17,7 +18,15 @@ type query struct {
 	*instance
 	ids  []labels.ID
 	span point.Span
+	// memory is charged for the answer while it is gathered.
+	memory *budget.Meter
 }
+
+// seriesBytes is what any read keeps for each selected series.
+const seriesBytes = 128
+
+// hold charges for an answer that has come to so many bytes.
+func (q query) hold(bytes int64) error { return q.memory.Reach(seriesBytes*int64(len(q.ids)) + bytes) }
 
 // query calls do unless the store is a default one that does not exist yet. It
 // may call it again, so do must start its answer afresh.
@@ -37,7 +46,12 @@ func (s *Store) query(ctx context.Context, selector Selector, span Span, do func
 		if !aligned.Empty() {
 			aligned.To = aligned.Align(in.shards.Unit).To
 		}
-		return in.countIfTooLarge(ctx, do(query{in, ids, aligned}), func() string { return describeQuery(selector, span) })
+		q := query{in, ids, aligned, budget.Of(ctx).Meter()}
+		defer q.memory.Release()
+		if err := q.hold(0); err != nil {
+			return err
+		}
+		return in.countIfTooLarge(ctx, do(q), func() string { return describeQuery(selector, span) })
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync/atomic"
 
 	"github.com/redoubt/redoubt/internal/cursor"
 	"github.com/redoubt/redoubt/internal/fault"
@@ -82,6 +83,7 @@ type pager struct {
 	kind  cursor.Kind
 	limit int
 	read  []pageSeries
+	taken atomic.Int64
 }
 
 // pageSeries holds points in the page's direction. It has all of those that
@@ -116,6 +118,10 @@ func (p *pager) take(series int, points []point.Point) (int, error) {
 	n := min(len(points), p.limit+1)
 	for n < len(points) && points[n].Time == points[n-1].Time {
 		n++
+	}
+	const pointBytes = 24 // With its slice's room to grow.
+	if err := p.hold(pointBytes * p.taken.Add(int64(n))); err != nil {
+		return 0, err
 	}
 	taken := slices.Grow(p.read[series], n)
 	for _, pt := range points[:n] {

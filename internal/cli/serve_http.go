@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/dustin/go-humanize"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -31,6 +32,7 @@ type httpFlags struct {
 	maxQueries, maxSamples   int
 	queryTimeout             time.Duration
 	writes                   ingest.Limits
+	requestMemory            int64
 }
 
 func (h *httpFlags) add(cmd *cobra.Command) {
@@ -50,6 +52,28 @@ func (h *httpFlags) add(cmd *cobra.Command) {
 		h.writes = ingest.LimitsFor(int(size))
 		return nil
 	})
+	flags.Func("request-memory", "the most `bytes` that all requests and connections hold together (default 384MiB, or less under a cap on memory)", func(text string) error {
+		size, err := humanize.ParseBytes(text)
+		if err != nil || size < leastRequestMemory || size > 1<<50 {
+			return errors.New("give a size from 32MiB up")
+		}
+		h.requestMemory = int64(size)
+		return nil
+	})
+}
+
+const leastRequestMemory = 32 << 20
+
+// budgetMemory has Go collect its garbage before the process reaches its cgroup's cap, and
+// returns what requests may hold. By default that leaves room for the largest write and
+// query that the other flags allow, and most of any cap for the rest of the process.
+func (h *httpFlags) budgetMemory() int64 {
+	limit, _ := memlimit.Set() // With no cgroup to ask, it gives Go's own limit.
+	if h.requestMemory != 0 {
+		return h.requestMemory
+	}
+	wanted := max(server.DefaultMemory, 12*int64(h.writes.Body), 40*int64(h.maxSamples))
+	return max(min(wanted, limit/2), leastRequestMemory)
 }
 
 // secure reads the tokens and the certificate, and then binds the address.
@@ -97,6 +121,7 @@ func (s *serving) url() string {
 // newServer completes a config that has the stores.
 func (s *serving) newServer(config server.Config) *server.Server {
 	config.Logger, config.Tokens, config.Certificate = s.logger(), s.tokens, s.certificate
+	config.Memory = s.http.budgetMemory()
 	config.Metrics = prometheus.NewRegistry()
 	config.Metrics.MustRegister(config.Watcher.Collector(reach.Reach{reach.Everything}), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	config.Queries = slots.New("queries", s.http.maxQueries, config.Metrics)

@@ -49,6 +49,7 @@ func readLineProtocol(lines *textfile.Lines, opts Options, out *output) error {
 		return err
 	}
 	p := &lineProtocol{out: out, labels: opts.Labels, times: times, now: cmp.Or(opts.Now, time.Now()).Truncate(time.Microsecond)}
+	out.cached = &p.ids.bytes
 	defer p.describe()
 	for {
 		line, err := lines.Next()

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/redoubt/redoubt/internal/budget"
 	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/labels"
 )
@@ -37,6 +38,9 @@ var skipReasons = [...]string{
 type output struct {
 	emit    func([]Point) error
 	skipBad bool
+	memory  *budget.Meter
+	// cached is the size of the cache of series, which is all that grows.
+	cached  *int
 	summary Summary
 	skipped [len(skipReasons)]int64
 
@@ -76,6 +80,9 @@ func (o *output) endRow(line int, t time.Time) error {
 }
 
 func (o *output) flush() error {
+	if err := o.memory.Reach(workingBytes + int64(*o.cached)); err != nil {
+		return err
+	}
 	if len(o.batch) > 0 {
 		if err := o.emit(o.batch); err != nil {
 			return err

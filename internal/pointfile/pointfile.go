@@ -5,6 +5,7 @@ package pointfile
 import (
 	"time"
 
+	"github.com/redoubt/redoubt/internal/budget"
 	"github.com/redoubt/redoubt/internal/labels"
 )
 
@@ -48,6 +49,8 @@ type Options struct {
 	LabelColumns []string
 	// SkipBad (--skip-bad) counts unreadable rows and values instead of failing.
 	SkipBad bool
+	// Memory, if not nil, is charged for what the reading holds.
+	Memory *budget.Meter
 }
 
 // Summary says what Read did. After an error, the points of the rows up to Line

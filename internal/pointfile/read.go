@@ -20,6 +20,8 @@ const (
 
 	// headLines are looked at to find the format, the separator and the header.
 	headLines = 300
+	// workingBytes is for the lines and rows that are read ahead, and the batches under way.
+	workingBytes = sampleBytes + 8<<20
 )
 
 // Read calls emit with the points of a plain or gzipped file, in file order and
@@ -29,7 +31,10 @@ const (
 // Faults in the file match fault.ErrInvalid. Errors from r and emit come back
 // as they are.
 func Read(r io.Reader, opts Options, emit func([]Point) error) (Summary, error) {
-	out := &output{emit: emit, skipBad: opts.SkipBad}
+	out := &output{emit: emit, skipBad: opts.SkipBad, memory: opts.Memory, cached: new(int)}
+	if err := out.memory.Reach(workingBytes); err != nil {
+		return Summary{}, err
+	}
 	err := read(r, opts, out)
 	if err == nil {
 		err = out.flush()

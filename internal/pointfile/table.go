@@ -81,6 +81,7 @@ func readTable(source source, opts Options, out *output) error {
 		return nil
 	}
 	t := &table{source: source, opts: opts, out: out, taken: map[string]int{}}
+	out.cached = &t.entities.bytes
 	if err := t.plan(rows); err != nil {
 		return err
 	}

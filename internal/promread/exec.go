@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/prometheus/promql/parser"
 	"github.com/prometheus/prometheus/util/annotations"
 
+	"github.com/redoubt/redoubt/internal/budget"
 	"github.com/redoubt/redoubt/internal/fault"
 )
 
@@ -38,7 +39,7 @@ func NewEngine(maxSamples int, timeout time.Duration) *promql.Engine {
 // Exec runs a query that was made on a [Queryable]. Run any other way, a query
 // reads only points, and fails where those will not do.
 func Exec(ctx context.Context, query promql.Query) *promql.Result {
-	run := &execution{sites: map[*labels.Matcher]*site{}}
+	run := &execution{sites: map[*labels.Matcher]*site{}, memory: budget.Of(ctx).Meter()}
 	if statement, ok := query.Statement().(*parser.EvalStmt); ok {
 		if err := run.survey(statement); err != nil {
 			return &promql.Result{Err: err}
@@ -56,9 +57,17 @@ func Exec(ctx context.Context, query promql.Query) *promql.Result {
 type execution struct {
 	// sites is keyed by a selector's first matcher, which the engine hands to Select.
 	sites map[*labels.Matcher]*site
-	held  int64
-	notes annotations.Annotations
-	err   error
+	// held counts the samples that selectors hold, and computed those that the engine may make of them.
+	held, computed int64
+	memory         *budget.Meter
+	notes          annotations.Annotations
+	err            error
+}
+
+// hold charges for the query's samples, and for more that a selector is gathering.
+func (run *execution) hold(more int64) error {
+	const sampleBytes = 20 // With its slice's room to grow.
+	return run.memory.Reach(sampleBytes * (run.held + run.computed + more))
 }
 
 type executionKey struct{}
@@ -67,7 +76,7 @@ func (run *execution) survey(statement *parser.EvalStmt) (err error) {
 	parser.Inspect(statement.Expr, func(node parser.Node, path []parser.Node) error {
 		switch n := node.(type) {
 		case *parser.SubqueryExpr:
-			err = checkSubquery(statement, n, path)
+			err = run.admitSubquery(statement, n, path)
 		case *parser.VectorSelector:
 			if len(n.LabelMatchers) > 0 {
 				run.sites[n.LabelMatchers[0]] = newSite(statement, n, path)
@@ -78,15 +87,17 @@ func (run *execution) survey(statement *parser.EvalStmt) (err error) {
 	return err
 }
 
-func checkSubquery(statement *parser.EvalStmt, subquery *parser.SubqueryExpr, path []parser.Node) error {
+func (run *execution) admitSubquery(statement *parser.EvalStmt, subquery *parser.SubqueryExpr, path []parser.Node) error {
 	seconds := subquery.Range.Seconds() + float64(statement.End.Unix()-statement.Start.Unix())
 	for _, node := range path {
 		if outer, ok := node.(*parser.SubqueryExpr); ok {
 			seconds += outer.Range.Seconds()
 		}
 	}
-	if steps := seconds / cmp.Or(subquery.Step, subqueryStep).Seconds(); steps > maxSubquerySteps {
+	steps := seconds / cmp.Or(subquery.Step, subqueryStep).Seconds()
+	if steps > maxSubquerySteps {
 		return fault.Newf(fault.ErrTooLarge, "a subquery would take %.0f steps and the limit is %d; give it a longer step", steps, maxSubquerySteps)
 	}
-	return nil
+	run.computed += int64(steps)
+	return run.hold(0)
 }

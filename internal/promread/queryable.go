@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/prometheus/storage"
 	"github.com/prometheus/prometheus/util/annotations"
 
+	"github.com/redoubt/redoubt/internal/budget"
 	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/labels"
 	"github.com/redoubt/redoubt/internal/shard"
@@ -67,7 +68,7 @@ func (q querier) read(ctx context.Context, run *execution, hints *storage.Select
 		at = run.sites[matchers[0]]
 	}
 	err = shard.Borrow(ctx, q.Store, func(loan shard.Loan) (err error) {
-		s := selection{Loan: loan, site: at, windows: at.windows(hints), summariseAll: q.summariseAll}
+		s := selection{Loan: loan, run: run, site: at, windows: at.windows(hints), summariseAll: q.summariseAll}
 		if s.span().Empty() {
 			return nil
 		}
@@ -91,7 +92,13 @@ func (q querier) read(ctx context.Context, run *execution, hints *storage.Select
 		for _, note := range s.notes {
 			run.notes.Add(note)
 		}
-		return nil
+		// What the engine makes of one selector is at most a sample for each series and step.
+		steps := 1 + (hints.End-hints.Start-hints.Range)/max(hints.Step, 1)
+		if hints.Step == 0 {
+			steps = 1
+		}
+		run.computed = min(run.computed+steps*int64(len(found)), int64(q.MaxSamples))
+		return run.hold(0)
 	})
 	return found, err
 }
@@ -117,11 +124,17 @@ func (q querier) list(ctx context.Context, limit int, matchers []*promlabels.Mat
 	if capped && page.Next != "" {
 		return nil, fault.Newf(fault.ErrTooLarge, "more than %d series match; narrow the selector, or set a limit", most)
 	}
+	if err == nil {
+		err = budget.Of(ctx).Hold(len(page.Series) * samplesPerSeries * 16)
+	}
+	if err != nil {
+		return nil, err
+	}
 	found := make([]promql.Series, len(page.Series))
 	for i, extent := range page.Series {
 		found[i].Metric = labelsOf(labels.ID(extent.Series))
 	}
-	return found, err
+	return found, nil
 }
 
 func (q querier) LabelValues(ctx context.Context, name string, _ *storage.LabelHints, matchers ...*promlabels.Matcher) ([]string, annotations.Annotations, error) {

@@ -33,6 +33,7 @@ var (
 type selection struct {
 	shard.Loan
 	windows
+	run  *execution
 	site *site
 	ids  []labels.ID
 	// room is the most samples that it may hold.
@@ -126,7 +127,7 @@ func (s *selection) readPoints(ctx context.Context, summable bool) error {
 		case ties:
 			tied.Store(true)
 		}
-		return 0, nil
+		return 0, s.run.hold(held)
 	}
 	err := s.Run(ctx, scan)
 	if tied.Load() {

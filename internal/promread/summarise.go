@@ -29,10 +29,11 @@ func (s *selection) summarise(ctx context.Context, f *function, tier int64) erro
 		}
 		had := len(sliders[i].values)
 		add(sliders[i])
-		if held := s.held.Add(int64(len(sliders[i].values) - had)); held > s.room {
+		held := s.held.Add(int64(len(sliders[i].values) - had))
+		if held > s.room {
 			return s.tooManyHeld(held)
 		}
-		return nil
+		return s.run.hold(held)
 	}
 	var coarsest int64
 	var estimated bool

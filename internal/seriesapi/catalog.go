@@ -41,10 +41,13 @@ func (s *Service) List(ctx context.Context, store string, l List) (Listing, erro
 	if err != nil {
 		return Listing{}, err
 	}
-	listing := Listing{Series: make([]Extent, len(page.Series)), Next: page.Next}
-	for i, e := range page.Series {
+	listing := Listing{Next: page.Next}
+	listing.Series, err = describeEach(ctx, page.Series, func(e series.Extent) series.ID { return e.Series }, func(e series.Extent, who Identity) Extent {
 		first, last := ends(e.Points, e.Span)
-		listing.Series[i] = Extent{identify(e.Series), e.Points, first, last, spanOf(e.RolledUp)}
+		return Extent{who, e.Points, first, last, spanOf(e.RolledUp)}
+	})
+	if err != nil {
+		return Listing{}, err
 	}
 	listing.Remark, err = s.remark(ctx, store, sc, len(page.Series) == 0 && l.Cursor == "")
 	return listing, err
@@ -118,7 +121,11 @@ func (s *Service) Latest(ctx context.Context, store, selector string) (Latest, e
 	if err != nil {
 		return Latest{}, err
 	}
-	latest := Latest{Series: samplesOf(samples)}
+	var latest Latest
+	latest.Series, err = samplesOf(ctx, samples)
+	if err != nil {
+		return Latest{}, err
+	}
 	latest.Remark, err = s.remark(ctx, store, sc, len(samples) == 0)
 	return latest, err
 }

@@ -81,7 +81,11 @@ func (s *Service) Receive(ctx context.Context, store, group string, r Receive) (
 		return Delivery{}, fault.Invalidf("--wait can be at most %s; ask again when nothing comes", MaxWait)
 	}
 	d, err := member.receive(ctx, wait)
-	return Delivery{samplesOf(d.Samples), d.Missed, d.Receipt}, err
+	if err != nil {
+		return Delivery{}, err
+	}
+	points, err := samplesOf(ctx, d.Samples)
+	return Delivery{points, d.Missed, d.Receipt}, err
 }
 
 // Acknowledged names a delivery that will not come again.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/redoubt/redoubt/internal/budget"
 	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/pointfile"
 	"github.com/redoubt/redoubt/series"
@@ -59,7 +60,7 @@ func (s *Service) Import(ctx context.Context, store string, o ImportOptions, sou
 	if err != nil {
 		return Imported{}, err
 	}
-	options.Now = s.now()
+	options.Now, options.Memory = s.now(), budget.Of(ctx).Meter()
 	load := s.db.Store(store).Import()
 	// An empty write finds a missing store before any file is read.
 	if err := load.Write(ctx, nil); err != nil {

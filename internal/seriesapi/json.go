@@ -1,9 +1,12 @@
 package seriesapi
 
 import (
+	"context"
 	"math"
 	"strconv"
 
+	"github.com/redoubt/redoubt/internal/budget"
+	"github.com/redoubt/redoubt/internal/labels"
 	"github.com/redoubt/redoubt/internal/point"
 	"github.com/redoubt/redoubt/internal/timetext"
 	"github.com/redoubt/redoubt/series"
@@ -18,6 +21,24 @@ type Identity struct {
 }
 
 func identify(id series.ID) Identity { return Identity{id, id.String(), id.Name(), id.Labels()} }
+
+// describeEach returns what describe makes of each item and the identity of its series,
+// whose map of labels takes many times the memory of the id.
+func describeEach[Item, Described any](ctx context.Context, items []Item, idOf func(Item) series.ID, describe func(Item, Identity) Described) ([]Described, error) {
+	const identityBytes = 512
+	bytes := 0
+	for _, item := range items {
+		bytes += identityBytes + len(labels.ID(idOf(item)).Key())
+	}
+	if err := budget.Of(ctx).Hold(bytes); err != nil {
+		return nil, err
+	}
+	described := make([]Described, len(items))
+	for i, item := range items {
+		described[i] = describe(item, identify(idOf(item)))
+	}
+	return described, nil
+}
 
 // Time encodes as RFC 3339 in UTC.
 type Time series.Time
@@ -53,12 +74,9 @@ func sampleOf(s series.Sample) Sample {
 	return Sample{identify(s.Series), Time(s.Time), Value(s.Value)}
 }
 
-func samplesOf(samples []series.Sample) []Sample {
-	out := make([]Sample, len(samples))
-	for i, s := range samples {
-		out[i] = sampleOf(s)
-	}
-	return out
+func samplesOf(ctx context.Context, samples []series.Sample) ([]Sample, error) {
+	return describeEach(ctx, samples, func(s series.Sample) series.ID { return s.Series },
+		func(s series.Sample, who Identity) Sample { return Sample{who, Time(s.Time), Value(s.Value)} })
 }
 
 // Value encodes bit for bit: as a number, or as a string where JSON has none.

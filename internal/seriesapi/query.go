@@ -108,9 +108,11 @@ func (s *Service) Query(ctx context.Context, store string, q Query) (Answer, err
 	if err != nil {
 		return Answer{}, err
 	}
-	answer := Answer{Series: make([]SeriesAnswer, len(page.Series)), Next: page.Next}
-	for i, points := range page.Series {
-		answer.Series[i] = SeriesAnswer{Identity: identify(points.Series), Points: points.Points}
+	answer := Answer{Next: page.Next}
+	answer.Series, err = describeEach(ctx, page.Series, func(p series.Points) series.ID { return p.Series },
+		func(p series.Points, who Identity) SeriesAnswer { return SeriesAnswer{Identity: who, Points: p.Points} })
+	if err != nil {
+		return Answer{}, err
 	}
 	answer.Remark, err = s.remark(ctx, store, sc, len(page.Series) == 0 && q.Cursor == "")
 	return answer, err
@@ -131,9 +133,12 @@ func (s *Service) buckets(ctx context.Context, store string, sc scope, q Query) 
 	if err != nil {
 		return Answer{}, err
 	}
-	answer = Answer{Series: make([]SeriesAnswer, len(found.Series)), Step: found.Step, Tier: formatLimit(found.Tier, RawTier)}
-	for i, g := range found.Series {
-		answer.Series[i] = SeriesAnswer{Identity: identify(g.Series), Buckets: &Buckets{bq.Aggregations, g.Starts, g.Values}}
+	answer = Answer{Step: found.Step, Tier: formatLimit(found.Tier, RawTier)}
+	answer.Series, err = describeEach(ctx, found.Series, func(b series.Buckets) series.ID { return b.Series }, func(b series.Buckets, who Identity) SeriesAnswer {
+		return SeriesAnswer{Identity: who, Buckets: &Buckets{bq.Aggregations, b.Starts, b.Values}}
+	})
+	if err != nil {
+		return Answer{}, err
 	}
 	answer.Remark, err = s.remark(ctx, store, sc, len(found.Series) == 0)
 	return answer, err

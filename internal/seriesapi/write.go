@@ -6,10 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"strings"
 	"time"
 
+	"github.com/redoubt/redoubt/internal/budget"
 	"github.com/redoubt/redoubt/internal/fault"
+	"github.com/redoubt/redoubt/internal/labels"
 	"github.com/redoubt/redoubt/internal/point"
 	"github.com/redoubt/redoubt/internal/timetext"
 	"github.com/redoubt/redoubt/series"
@@ -47,13 +50,11 @@ type Written struct {
 
 // Write stores points, or none if any is invalid; guards refuse only their own.
 // With a key, it is safe to repeat.
-func (s *Service) Write(ctx context.Context, store, key string, points []NewPoint) (written Written, err error) {
+func (s *Service) Write(ctx context.Context, store, key string, points iter.Seq2[NewPoint, error]) (Written, error) {
 	reader := pointReader{now: s.now(), repeatable: key != "", ids: map[string]series.ID{}}
-	samples := make([]series.Sample, len(points))
-	for i, p := range points {
-		if samples[i], err = reader.sample(p); err != nil {
-			return written, fmt.Errorf("point %d: %w (nothing was stored)", i, err)
-		}
+	samples, err := reader.readAll(points, budget.Of(ctx).Meter())
+	if err != nil {
+		return Written{}, fmt.Errorf("%w (nothing was stored)", err)
 	}
 	if key != "" {
 		err = s.db.Store(store).WriteOnce(ctx, key, samples)
@@ -94,6 +95,36 @@ type pointReader struct {
 	now        time.Time
 	repeatable bool
 	ids        map[string]series.ID
+}
+
+// sampleBytes is what a point takes on its way to Redis: in a slice that grows, in its
+// shard's batch, and perhaps among the refused.
+const sampleBytes = 192
+
+func (r pointReader) readAll(points iter.Seq2[NewPoint, error], memory *budget.Meter) (samples []series.Sample, _ error) {
+	var bytes int64
+	for p, err := range points {
+		if err != nil {
+			return nil, err
+		}
+		if len(samples) == series.MaxWrite {
+			return nil, fault.Newf(fault.ErrTooLarge, "a write has more than the limit of %d points; split it", series.MaxWrite)
+		}
+		known := len(r.ids)
+		sample, err := r.sample(p)
+		if err != nil {
+			return nil, fmt.Errorf("point %d: %w", len(samples), err)
+		}
+		bytes += sampleBytes
+		if p.Series == "" || len(r.ids) > known {
+			bytes += int64(len(p.Series) + len(labels.ID(sample.Series).Key()))
+		}
+		if err := memory.Reach(bytes); err != nil {
+			return nil, err
+		}
+		samples = append(samples, sample)
+	}
+	return samples, nil
 }
 
 func (r pointReader) sample(p NewPoint) (sample series.Sample, err error) {

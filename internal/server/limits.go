@@ -2,16 +2,25 @@ package server
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
+	"github.com/redoubt/redoubt/blocklist"
+	"github.com/redoubt/redoubt/internal/budget"
 	"github.com/redoubt/redoubt/internal/slots"
 )
 
-// maxTransfers is few, since one may hold a whole list or graph in memory.
-const maxTransfers = 4
+const (
+	// maxTransfers is few, since one may hold a whole list or graph in memory.
+	maxTransfers = 4
+	// maxListings bounds the reads whose size is not known until they are done.
+	maxListings = 32
+	// itemBytes is what an item of a list's or a graph's page takes while it is read.
+	itemBytes = 256
+)
 
 // slotsOf returns nil for an operation that is cheap, or that must never wait
 // behind others, as a ban must not.
@@ -22,8 +31,23 @@ func (s *Server) slotsOf(op *huma.Operation) *slots.Slots {
 		return s.transfers
 	case store == "series" && slices.Contains([]string{"query", "latest", "count", "list", "labels", "label-values"}, name):
 		return s.config.Queries
+	case slices.Contains([]string{"mutuals", "common", "followees-who-follow"}, name):
+		return s.listings
 	}
 	return nil
+}
+
+// holdPage charges a request for the page that it asks of a list or a graph.
+func holdPage(ctx huma.Context, next func(huma.Context)) {
+	items, _ := strconv.Atoi(ctx.Query("limit")) // The handler refuses what is no number.
+	if ctx.Param("store") == "" {
+		if err := budget.Of(ctx.Context()).Hold(itemBytes * min(max(items, 0), blocklist.MaxPage)); err != nil {
+			_, w := humago.Unwrap(ctx)
+			failureOf(err).write(w)
+			return
+		}
+	}
+	next(ctx)
 }
 
 func (s *Server) takeSlot(ctx huma.Context, next func(huma.Context)) {

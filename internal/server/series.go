@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -173,15 +172,7 @@ func (s *Server) queryPoints(ctx context.Context, in *queryInput) (seriesapi.Ans
 }
 
 func (s *Server) writePoints(ctx context.Context, in *writeInput) (seriesapi.Written, error) {
-	var points []seriesapi.NewPoint
-	body, err := in.jsonBody()
-	if err == nil {
-		points, err = decodeList[seriesapi.NewPoint](body, "point")
-	}
-	if err != nil {
-		return seriesapi.Written{}, fmt.Errorf("%w (nothing was stored)", err)
-	}
-	return s.config.Series().Write(ctx, in.Store, in.Key, points)
+	return s.config.Series().Write(ctx, in.Store, in.Key, readList[seriesapi.NewPoint](&in.Exchange, "point"))
 }
 
 func (s *Server) importPoints(ctx context.Context, in *importInput) (seriesapi.Imported, error) {

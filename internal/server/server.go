@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"runtime"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -19,6 +20,7 @@ import (
 	"github.com/redoubt/redoubt/internal/auth"
 	"github.com/redoubt/redoubt/internal/backup"
 	"github.com/redoubt/redoubt/internal/blockapi"
+	"github.com/redoubt/redoubt/internal/budget"
 	"github.com/redoubt/redoubt/internal/gate"
 	"github.com/redoubt/redoubt/internal/graphapi"
 	"github.com/redoubt/redoubt/internal/protocol"
@@ -60,30 +62,38 @@ type Config struct {
 	Certificate func() tls.Certificate
 	// Queries bounds the reads of time series that run at once.
 	Queries *slots.Slots
+	// Memory is the most bytes that all requests and connections hold together. Zero is [DefaultMemory].
+	Memory  int64
 	Metrics *prometheus.Registry
 	Logger  *slog.Logger
 }
 
 // Server is the handler of every route.
 type Server struct {
-	config    Config
-	mux       *http.ServeMux
-	api       huma.API
-	metrics   metrics
-	transfers *slots.Slots
+	config              Config
+	mux                 *http.ServeMux
+	api                 huma.API
+	metrics             metrics
+	transfers, listings *slots.Slots
+	budget              *budget.Budget
+	lobby               *lobby
 	// A flood of strangers must not become a flood of lines.
 	logRefusal, logUnready rate.Sometimes
 }
 
 // New returns a Server with all its routes.
 func New(config Config) *Server {
+	memory := cmp.Or(config.Memory, DefaultMemory)
 	s := &Server{
+		budget: budget.New(memory-memory/lobbyShare, runtime.GOMAXPROCS(0)), lobby: newLobby(memory / lobbyShare),
 		config: config, mux: http.NewServeMux(), metrics: newMetrics(config.Metrics),
 		transfers:  slots.New("transfers", maxTransfers, config.Metrics),
+		listings:   slots.New("listings", maxListings, config.Metrics),
 		logRefusal: rate.Sometimes{First: 10, Interval: 10 * time.Second}, logUnready: rate.Sometimes{Interval: time.Minute},
 	}
+	s.reportMemory()
 	s.api = newAPI(s.mux)
-	s.api.UseMiddleware(s.admitOperation, checkParameters, s.requireSeries, s.takeSlot)
+	s.api.UseMiddleware(s.admitOperation, checkParameters, s.requireSeries, s.takeSlot, holdPage)
 	s.addConsoleRoutes()
 	s.addOperationRoutes()
 	s.addSeriesRoutes()
@@ -112,7 +122,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		if pattern == "" {
 			unrouted(fallback, r).write(w)
 		} else {
-			s.mux.ServeHTTP(w, r)
+			s.withAccount(w, r, s.mux.ServeHTTP)
 		}
 	})
 }
@@ -120,16 +130,26 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // Serve answers on listener until ctx ends, and then lets the requests under
 // way finish.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	var secure *tls.Config
 	if s.config.Certificate != nil {
-		listener = tls.NewListener(listener, &tls.Config{
+		secure = &tls.Config{
 			NextProtos:     []string{"h2", "http/1.1"},
 			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return new(s.config.Certificate()), nil },
-		})
+		}
 	}
-	return s.serve(ctx, listener, s)
+	return s.serveWith(ctx, listener, secure, s)
 }
 
+// serve speaks plain HTTP.
 func (s *Server) serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
+	return s.serveWith(ctx, listener, nil, handler)
+}
+
+func (s *Server) serveWith(ctx context.Context, listener net.Listener, secure *tls.Config, handler http.Handler) error {
+	listener = lobbyListener{listener, s.lobby, secure == nil}
+	if secure != nil {
+		listener = tls.NewListener(listener, secure)
+	}
 	server := &http.Server{
 		Handler:           handler,
 		ReadHeaderTimeout: headerTimeout,
@@ -139,6 +159,7 @@ func (s *Server) serve(ctx context.Context, listener net.Listener, handler http.
 		MaxHeaderBytes:    maxHeaderBytes,
 		ErrorLog:          slog.NewLogLogger(s.config.Logger.Handler(), slog.LevelWarn),
 	}
+	s.lobby.attend(server)
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	select {
@@ -171,6 +192,10 @@ func route[In, Out any](s *Server, op huma.Operation, handle func(context.Contex
 func untimedRoute[In, Out any](s *Server, op huma.Operation, handle func(context.Context, *In) (Out, error)) {
 	huma.Register(s.api, op, func(ctx context.Context, in *In) (*reply[Out], error) {
 		out, err := handle(ctx, in)
+		// The reply to a change is small, and must not be refused once that has been made.
+		if err == nil && accessOf(&op) == protocol.Read {
+			err = budget.Of(ctx).Hold(replyBytes(out))
+		}
 		if err != nil {
 			return nil, s.fail(op.OperationID, err)
 		}

@@ -107,6 +107,7 @@ func (f fixture) call(request, body string, status int, want string, headers ...
 	if w.Code != status || !strings.Contains(w.Body.String(), want) {
 		f.Errorf("%s gave %d %.600s\nwant %d with %s", request, w.Code, w.Body, status, want)
 	}
+	_, r.Pattern = f.server.mux.Handler(r)
 	f.checkDescribed(r, w)
 	if w.Code >= http.StatusBadRequest && !strings.Contains(r.Pattern, "/api/") && !strings.HasSuffix(r.Pattern, " /write") && !strings.Contains(r.Pattern, " /stores/") {
 		var report struct {

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/redoubt/redoubt/internal/bucket"
+	"github.com/redoubt/redoubt/internal/budget"
 	"github.com/redoubt/redoubt/internal/labels"
 	"github.com/redoubt/redoubt/internal/layout"
 	"github.com/redoubt/redoubt/internal/point"
@@ -105,6 +106,11 @@ func (set *Set) newReading(index int, id labels.ID, span point.Span) *reading {
 func (set *Set) Run(ctx context.Context, scan Scan) error {
 	var active []*reading
 	started, room := 0, scan.Limit
+	var memory *budget.Meter
+	if scan.settled == nil { // A fold or a sweep is not for a request to refuse.
+		memory = budget.Of(ctx).Meter()
+	}
+	defer memory.Release()
 	for {
 		for ; started < len(scan.Series) && len(active) < roundSeries; started++ {
 			r := set.newReading(started, scan.Series[started], scan.Span(started))
@@ -119,6 +125,9 @@ func (set *Set) Run(ctx context.Context, scan Scan) error {
 			return err
 		}
 		round, reads := scan.planRound(active, room)
+		if err := memory.Reach(roundMemory(active, reads)); err != nil {
+			return err
+		}
 		if err := set.fetch(ctx, reads); err != nil {
 			return err
 		}
@@ -138,6 +147,16 @@ func (set *Set) Run(ctx context.Context, scan Scan) error {
 			return nil
 		}
 	}
+}
+
+// roundMemory estimates the readings with their heads, and the parts both as replies and as bytes.
+func roundMemory(active []*reading, reads []*partRead) int64 {
+	const readingBytes = 2 << 10
+	bytes := readingBytes * len(active)
+	for _, read := range reads {
+		bytes += 2 * read.Part.Size
+	}
+	return int64(bytes)
 }
 
 // prepare gives the readings snapshots and pieces and, the first time, asks Admit.
