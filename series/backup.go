@@ -47,6 +47,10 @@ func (k keeper) Save(ctx context.Context, s *dump.Store, sink dump.Sink) error {
 	if err == nil {
 		s.Counts, err = in.shards.Save(ctx, sink)
 	}
+	// A name is claimed before its points are written, so it is read after them.
+	if err == nil {
+		s.Databases, err = in.shards.Databases(ctx)
+	}
 	// The settings are read last, so that they have every tier that a series has.
 	if err == nil {
 		_, err = in.reread(ctx)
@@ -164,6 +168,9 @@ func (r *restoring) fill(ctx context.Context, records dump.Records) (dump.Counts
 	// A group that exists from the start misses nothing that is written from now on.
 	for i := 0; i < len(r.saved.Groups) && err == nil; i++ {
 		_, err = r.shards.Receive(ctx, r.saved.Groups[i], time.Second)
+	}
+	if err == nil && len(r.saved.Databases) > 0 {
+		_, err = r.shards.ClaimDatabases(ctx, r.saved.Databases)
 	}
 	// Replicas that confirm this have all that came before.
 	if err == nil {

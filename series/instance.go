@@ -24,6 +24,7 @@ type instance struct {
 
 	known      atomic.Pointer[knownSettings]
 	refreshing sync.Mutex
+	databases  atomic.Pointer[knownDatabases]
 	// lastLogged is when each guard was last logged.
 	lastLogged sync.Map
 }

@@ -48,6 +48,11 @@ func (db *DB) Migrate(ctx context.Context, from, to string, options MigrateOptio
 	if c.target, c.settings, err = db.migrationTarget(ctx, to, info.Settings, options); err != nil {
 		return CopyReport{}, err
 	}
+	if !options.DryRun {
+		if err := c.target.inheritDatabases(ctx, source); err != nil {
+			return CopyReport{}, err
+		}
+	}
 	// What the source expired half way through a series would be copied neither as
 	// points nor as rollups. So it is held, like the target, until a run completes.
 	var reading *Import
