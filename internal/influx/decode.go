@@ -2,16 +2,18 @@ package influx
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
-	"math/bits"
 	"strconv"
 	"time"
 
 	"github.com/influxdata/line-protocol/v2/lineprotocol"
 
+	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/ingest"
 	"github.com/redoubt/redoubt/internal/labels"
+	"github.com/redoubt/redoubt/internal/lineproto"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -23,11 +25,15 @@ const (
 )
 
 var (
-	errSyntax     = errors.New("unable to parse it; write it as measurement,tag=text field=1.5 timestamp")
-	errOpenString = errors.New(`unable to parse a string; close it with a quote, and write \" for a quote inside it`)
-	errValue      = errors.New("it is not a number")
-	errLongName   = fmt.Errorf("its measurement, tags and field name are over the limit of %d bytes; shorten them", labels.MaxBytes)
+	errSyntax      = errors.New("unable to parse it; write it as measurement,tag=text field=1.5 timestamp")
+	errOpenString  = errors.New(`unable to parse a string; close it with a quote, and write \" for a quote inside it`)
+	errOnlyStrings = fault.Invalidf("every field is a string, and a store holds only numbers, so nothing was stored; send numbers without quotes, and text as tags")
+	errValue       = errors.New("it is not a number")
+	errLongName    = fmt.Errorf("its measurement, tags and field name are over the limit of %d bytes; shorten them", labels.MaxBytes)
 )
+
+// bySize is the unit of timestamps that have the unit which their size suggests.
+const bySize time.Duration = 0
 
 // decoder reads a request's lines. A key is a line's measurement and tags, a space
 // and one field's name, as they were sent.
@@ -40,18 +46,24 @@ type decoder struct {
 	stamp []byte
 	time  series.Time
 
+	// database is the request's own name, if any. It stands in for firstDumped, the
+	// first that the body gives. dumpMoved is set by a line that may have given another.
+	database, firstDumped string
+	dump                  lineproto.Dump
+	dumpMoved             bool
+
 	line int
 	key  []byte
-	// These count the line's fields that give no point.
-	strings, inexact int
-	firstInexact     []byte
+	// These count the line's fields that are skipped, and that are rounded.
+	strings, rounded int
 }
 
-func newDecoder(batch *ingest.Batch, unit time.Duration, now time.Time) *decoder {
-	return &decoder{batch: batch, unit: unit, now: series.At(now.Truncate(unit)), line: 1}
+func newDecoder(batch *ingest.Batch, database string, unit time.Duration, now time.Time) *decoder {
+	return &decoder{batch: batch, database: database, unit: unit, now: series.At(now.Truncate(unit)), line: 1}
 }
 
-func (d *decoder) decode(body []byte) {
+func (d *decoder) decode(body []byte) error {
+	d.batch.SetDatabase(d.database)
 	body = bytes.TrimPrefix(body, []byte("\ufeff"))
 	for len(body) > 0 && d.batch.Err() == nil {
 		if isBlank(body[0]) {
@@ -62,23 +74,61 @@ func (d *decoder) decode(body []byte) {
 		for len(line) > 0 && isBlank(line[len(line)-1]) {
 			line = line[:len(line)-1]
 		}
-		if len(line) > 0 && line[0] != '#' {
+		switch {
+		case len(line) == 0:
+		case d.dump.Take(line):
+			d.dumpMoved = true
+		default:
+			if err := d.followDump(); err != nil {
+				return fmt.Errorf("before line %d: %w", d.line, err)
+			}
 			d.addLine(line, feeds)
 		}
 		body, d.line = rest, d.line+feeds
 	}
+	// Beside numbers, strings are no error: Telegraf sends some by default, and takes an
+	// error to mean that the whole request was lost.
+	if omitted := d.batch.Omitted(); len(d.batch.Samples()) == 0 && omitted.Total() == 0 && omitted.Skipped[ingest.StringField] > 0 {
+		return errOnlyStrings
+	}
+	return nil
+}
+
+// followDump tells the batch of a database that a dump's comments have named.
+func (d *decoder) followDump() error {
+	if !d.dumpMoved {
+		return nil
+	}
+	d.dumpMoved = false
+	name := d.dump.Database()
+	if err := lineproto.CheckDatabase(name); err != nil || name == "" {
+		return err
+	}
+	d.firstDumped = cmp.Or(d.firstDumped, name)
+	switch name {
+	case d.firstDumped:
+		name = cmp.Or(d.database, name)
+	case d.database:
+		return fault.Invalidf("the request's database %.80q would merge the dump's of that name with its first, %.80q; "+
+			"name no database, and send it under /stores/STORE/ (nothing was stored)", name, d.firstDumped)
+	}
+	d.batch.SetDatabase(name)
+	return nil
 }
 
 // addLine adds none of the points of a line that is wrong anywhere.
 func (d *decoder) addLine(line []byte, feeds int) {
 	first := len(d.batch.Samples())
-	d.strings, d.inexact = 0, 0
+	d.strings, d.rounded = 0, 0
 	stamp, err := d.addFields(line)
 	at := d.now
 	if err == nil && len(stamp) > 0 {
 		at, err = d.parseTime(stamp)
 	}
 	if err != nil {
+		if errors.Is(err, errSyntax) && lineproto.EscapesItsSpace(line) {
+			err = lineproto.ErrTrailingBackslash
+		}
 		if feeds > 1 {
 			err = fmt.Errorf("%w (a string in it runs on to line %d)", err, d.line+bytes.Count(line, []byte("\n")))
 		}
@@ -93,9 +143,8 @@ func (d *decoder) addLine(line []byte, feeds int) {
 	for range d.strings {
 		d.batch.Skip(ingest.StringField)
 	}
-	if d.inexact > 0 {
-		d.batch.Reject(d.line, d.inexact, ingest.Inexact,
-			fmt.Errorf("field %.80q has an integer that a float64 cannot hold exactly; send it as a float to have it rounded", d.firstInexact))
+	for range d.rounded {
+		d.batch.Skip(ingest.RoundedInteger)
 	}
 }
 
@@ -124,13 +173,10 @@ func (d *decoder) addField(head, name, text []byte) error {
 	switch {
 	case err != nil:
 		return fmt.Errorf("unable to parse field %.80q (%.80w); write 1.5, 2i, true or \"text\"", name, err)
-	case !exact:
-		if d.inexact++; d.inexact == 1 {
-			d.firstInexact = name
-		}
-		return nil
 	case len(head)+len(name) > maxKeyBytes:
 		return errLongName
+	case !exact:
+		d.rounded++
 	}
 	d.key = append(append(append(d.key[:0], head...), ' '), name...)
 	id, err := d.batch.ID(d.key, parseKey)
@@ -160,16 +206,27 @@ func parseValue(text []byte) (_ float64, exact bool, _ error) {
 		return value.FloatV(), true, nil
 	case kind == lineprotocol.Int:
 		n := value.IntV()
-		return float64(n), fitsFloat(uint64(max(n, -n))), nil
+		return float64(n), lineproto.FitsFloat(uint64(max(n, -n))), nil
 	case kind == lineprotocol.Uint:
-		return float64(value.UintV()), fitsFloat(value.UintV()), nil
+		return float64(value.UintV()), lineproto.FitsFloat(value.UintV()), nil
 	case value.BoolV():
 		return 1, true, nil
 	}
 	return 0, true, nil
 }
 
-func fitsFloat(n uint64) bool { return bits.Len64(n)-bits.TrailingZeros64(n) <= 53 }
+// likelyUnit has InfluxDB 3's bounds. It is right for any time from March 1970 to 2128.
+func likelyUnit(stamp int64) time.Duration {
+	switch size := uint64(max(stamp, -stamp)); {
+	case size < 5e9:
+		return time.Second
+	case size < 5e12:
+		return time.Millisecond
+	case size < 5e15:
+		return time.Microsecond
+	}
+	return time.Nanosecond
+}
 
 func (d *decoder) parseTime(stamp []byte) (series.Time, error) {
 	if bytes.Equal(stamp, d.stamp) {
@@ -181,7 +238,7 @@ func (d *decoder) parseTime(stamp []byte) (series.Time, error) {
 		return 0, fmt.Errorf("unable to parse the timestamp %.40q; write a whole number of at most 19 digits", stamp)
 	}
 	at, all := series.At(time.Unix(0, n)), series.AllTime()
-	if scale := series.Time(d.unit / time.Microsecond); scale > 0 {
+	if scale := series.Time(cmp.Or(d.unit, likelyUnit(n)) / time.Microsecond); scale > 0 {
 		if at = series.Time(n); at < all.From/scale || at > all.To/scale {
 			return 0, fmt.Errorf("the timestamp %d is not in the years 1 to 9999; check the precision", n)
 		}
@@ -191,7 +248,6 @@ func (d *decoder) parseTime(stamp []byte) (series.Time, error) {
 	return at, nil
 }
 
-// parseKey names the series measurement_field, or measurement for the field "value".
 func parseKey(key []byte) (series.ID, error) {
 	d := lineprotocol.NewDecoderWithBytes(append(key, "=0"...))
 	d.Next()
@@ -215,8 +271,6 @@ func parseKey(key []byte) (series.ID, error) {
 	} else if err != nil || field == nil {
 		return series.ID{}, errSyntax
 	}
-	if string(field) != "value" {
-		name += "_" + string(field)
-	}
-	return series.NewID(name, tags)
+	id, err := lineproto.ID(name, string(field), tags)
+	return series.ID(id), err
 }

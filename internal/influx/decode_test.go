@@ -27,7 +27,8 @@ var decodings = []struct{ body, want string }{
 	{"m bad=?,s=\"a\nfake value=9\n\"\nm y=2", "m_y 77 2; line 1"},
 	{"m x=1\nm s=\"open\nm y=2", "m_x 77 1; line 2"},
 	{"m a=9007199254740992i,b=-9223372036854775808i,c=18446744073709549568u", "m_a 77 9.007199254740992e+15; m_b 77 -9.223372036854776e+18; m_c 77 1.844674407370955e+19"},
-	{"m a=-9007199254740993i\nm b=18446744073709551615u", "line 1; line 2"},
+	{"m a=-9007199254740993i\nm b=18446744073709551615u", "m_a 77 -9.007199254740992e+15; m_b 77 1.8446744073709552e+19"},
+	{"CREATE DATABASE a WITH NAME autogen\nup,__name__=up value=1\nCREATE x=2", "up 77 1; CREATE_x 77 2"},
 	{"m\nm \nm x\nm x=\nm =1\nm x=1,\n,t=1 x=1\nm, x=1\nm,t x=1\nm,t= x=1", "line 1; line 2; line 3; line 4; line 5; line 6; line 7; line 8; line 9; line 10"},
 	{"m x=NaN\nm x=-Inf\nm x=1e999\nm x=1.5i\nm x=-1u\nm x=tru\nm x=21,5\nm x=\"a\"b", "line 1; line 2; line 3; line 4; line 5; line 6; line 7; line 8"},
 	{"m x=1 1.5\nm x=1 1 2\nm x=1 9223372036854775808\nm x=1 y=2", "line 1; line 2; line 3; line 4"},
@@ -38,7 +39,7 @@ func TestDecode(t *testing.T) {
 	receiver := ingest.NewReceiver("test", Config{})
 	for _, test := range slices.Concat(decodings, decodings) { // The second time, the series are known.
 		batch := receiver.NewBatch()
-		newDecoder(batch, time.Nanosecond, now).decode([]byte(test.body))
+		_ = newDecoder(batch, "", time.Nanosecond, now).decode([]byte(test.body))
 		var got []string
 		for _, s := range batch.Samples() {
 			got = append(got, fmt.Sprintf("%s %d %v", s.Series, s.Time, s.Value))
@@ -83,9 +84,9 @@ func expected(body []byte) (samples []series.Sample, ok bool) {
 			}
 			digits := strings.NewReplacer("true", "1", "false", "0").Replace(fmt.Sprint(value.Interface()))
 			exact, _ := new(big.Rat).SetString(digits)
-			number, isExact := exact.Float64()
+			number, _ := exact.Float64()
 			id, err := series.NewID(name, tags)
-			if err != nil || !isExact && value.Kind() != lineprotocol.Float {
+			if err != nil {
 				return nil, false
 			}
 			samples = append(samples, series.Sample{Series: id, Value: number})
@@ -109,7 +110,7 @@ func FuzzDecode(f *testing.F) {
 	f.Fuzz(func(t *testing.T, body []byte) {
 		batch := receiver.NewBatch()
 		defer batch.Release()
-		newDecoder(batch, time.Nanosecond, now).decode(body)
+		_ = newDecoder(batch, "", time.Nanosecond, now).decode(body)
 		got := batch.Samples()
 		if slices.ContainsFunc(got, func(s series.Sample) bool { return s.Series == series.ID{} }) {
 			t.Fatalf("a sample has no series: %v", got)
@@ -135,7 +136,7 @@ func BenchmarkDecode(b *testing.B) {
 		receiver := ingest.NewReceiver("bench", Config{})
 		for b.Loop() {
 			batch := receiver.NewBatch()
-			newDecoder(batch, time.Nanosecond, now).decode(body)
+			_ = newDecoder(batch, "", time.Nanosecond, now).decode(body)
 			batch.Release()
 		}
 	})

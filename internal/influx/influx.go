@@ -1,4 +1,4 @@
-// Package influx receives InfluxDB's line protocol on its v1 and v2 routes, and
+// Package influx receives InfluxDB's line protocol on its v1, v2 and v3 routes, and
 // answers the calls that its clients make before they write.
 package influx
 
@@ -12,7 +12,7 @@ import (
 	"github.com/redoubt/redoubt/internal/protocol"
 )
 
-// version is that of the InfluxDB which has both write routes. Clients choose
+// version is that of the InfluxDB which has the v1 and v2 routes. Clients choose
 // their calls by it.
 const version = "1.8.0"
 
@@ -31,6 +31,7 @@ func (h *Handler) Routes() []protocol.Route {
 	return []protocol.Route{
 		{Method: http.MethodPost, Path: "/write", Summary: "Influx line protocol, v1", Access: protocol.Write, SecretParameter: "p", Serve: h.write},
 		{Method: http.MethodPost, Path: "/api/v2/write", Summary: "Influx line protocol, v2", Access: protocol.Write, Serve: h.write},
+		{Method: http.MethodPost, Path: "/api/v3/write_lp", Summary: "Influx line protocol, v3", Access: protocol.Write, Serve: h.writeV3},
 		{Method: http.MethodGet, Path: "/query", Summary: query, Access: protocol.Write, SecretParameter: "p", Serve: h.query},
 		{Method: http.MethodPost, Path: "/query", Summary: query, Access: protocol.Write, SecretParameter: "p", Serve: h.query},
 		{Method: http.MethodGet, Path: "/ping", Summary: "Influx clients' check of the connection", Access: protocol.Open, Serve: h.ping},

@@ -109,30 +109,31 @@ func TestChoiceOfStore(t *testing.T) {
 	write("/stores/plant/api/v2/write?bucket=totals", "path").Want(http.StatusNoContent)
 	write("/write?db=totals", "sum").Want(http.StatusBadRequest, "policy sum")
 	const rest = " 1970-01-01T00:00:00Z 1"
-	s.WantPoints("default", "before"+rest, "odd"+rest)
-	s.WantPoints("plant", "bucket"+rest, "db"+rest, "path"+rest)
+	s.WantPoints("default", "before"+rest, `odd{influx_db="not a name"}`+rest)
+	s.WantPoints("plant", "bucket"+rest, "db"+rest, `path{influx_db="totals"}`+rest)
 }
 
 func TestPrecision(t *testing.T) {
 	s := start(t, ingest.Limits{})
 	s.Create("default", series.Settings{Precision: series.Microseconds})
-	for precision, stamp := range map[string]string{"": "-1", "ns": "7200000001999", "u": "7200000001", "ms": "7200001", "s": "7201", "m": "121", "h": "2"} {
+	for precision, stamp := range map[string]string{"n": "-1", "ns": "7200000001999", "u": "7200000001", "ms": "7200001", "s": "7201", "m": "121", "h": "2"} {
 		s.Post("/write?precision="+precision, []byte("t"+precision+" value=1 "+stamp)).Want(http.StatusNoContent)
 	}
 	s.Post("/write?precision=d", []byte("t value=1 1")).Want(http.StatusBadRequest, "use ns")
 	s.Post("/write?precision=s", []byte("t value=1 1700000000000000000")).Want(http.StatusBadRequest, "check the precision")
-	s.WantPoints("default", "t 1969-12-31T23:59:59.999999Z 1", "th 1970-01-01T02:00:00Z 1", "tm 1970-01-01T02:01:00Z 1",
-		"tms 1970-01-01T02:00:00.001Z 1", "tns 1970-01-01T02:00:00.000001Z 1", "ts 1970-01-01T02:00:01Z 1", "tu 1970-01-01T02:00:00.000001Z 1")
+	s.WantPoints("default", "th 1970-01-01T02:00:00Z 1", "tm 1970-01-01T02:01:00Z 1",
+		"tms 1970-01-01T02:00:00.001Z 1", "tn 1969-12-31T23:59:59.999999Z 1",
+		"tns 1970-01-01T02:00:00.000001Z 1", "ts 1970-01-01T02:00:01Z 1", "tu 1970-01-01T02:00:00.000001Z 1")
 }
 
 func TestPartialWriteNamesItsLines(t *testing.T) {
 	s := start(t, ingest.Limits{})
 	ahead := fmt.Sprint("ahead value=1 ", time.Now().Add(time.Hour).UnixNano())
-	body := strings.Join([]string{"# comment", ahead, "half a=1,b=oops 0", "good value=1,s=\"x\ny\" 0", "", "big n=9007199254740993i,small=2i 0", "junk"}, "\n")
+	body := strings.Join([]string{"# comment", ahead, "half a=1,b=oops 0", "good value=1,s=\"x\ny\" 0", "", "big n=1e999 0", "junk"}, "\n")
 	s.Post("/write", []byte(body)).Want(http.StatusBadRequest,
-		`{"error":"partial write: stored=2 dropped=4, in lines 2-3, 7-8 | line 2: ahead at`, "line 3: unable to parse field", "line 7: field", "exactly")
-	s.WantPoints("default", "big_small 1970-01-01T00:00:00Z 2", "good 1970-01-01T00:00:00Z 1")
-	s.WantMetric("rejected_points_total", "inexact", 1)
+		`{"error":"partial write: stored=1 dropped=4, in lines 2-3, 7-8 | line 2: ahead at`, "line 3: unable to parse field", "line 7: unable to parse field")
+	s.WantPoints("default", "good 1970-01-01T00:00:00Z 1")
+	s.WantMetric("rejected_points_total", "invalid", 3)
 	s.Post("/api/v2/write", []byte(body)).Want(http.StatusBadRequest, `"code":"invalid"`, "lines 2-3, 7-8")
 	s.Post("/api/v2/write", []byte(ahead)).Want(http.StatusUnprocessableEntity, `"code":"unprocessable entity"`, "max-ahead")
 

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/redoubt/redoubt/internal/ingest"
+	"github.com/redoubt/redoubt/internal/reach"
 )
 
 // open reports whether the stores are, and replies if not.
@@ -84,7 +85,7 @@ func (h *Handler) query(w http.ResponseWriter, r *http.Request, _ string) {
 			return
 		}
 		answer.Series = []table{{Name: "databases", Columns: []string{"name"}}}
-		for _, name := range names {
+		for _, name := range reach.Of(r.Context()).Filter(reach.Series, names) {
 			answer.Series[0].Values = append(answer.Series[0].Values, []string{name})
 		}
 	} else {

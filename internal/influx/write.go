@@ -7,39 +7,62 @@ import (
 	"strings"
 	"time"
 
+	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/ingest"
+	"github.com/redoubt/redoubt/internal/lineproto"
 )
 
 var encodings = map[string]ingest.Encoding{"": ingest.Plain, "identity": ingest.Plain, "gzip": ingest.Gzip}
 
-// precisions has the spellings of both versions.
+// precisions has the spellings of all three versions.
 var precisions = map[string]time.Duration{
-	"": time.Nanosecond, "n": time.Nanosecond, "ns": time.Nanosecond,
-	"u": time.Microsecond, "us": time.Microsecond, "µ": time.Microsecond, "µs": time.Microsecond,
-	"ms": time.Millisecond, "s": time.Second, "m": time.Minute, "h": time.Hour,
+	"": bySize, "auto": bySize,
+	"n": time.Nanosecond, "ns": time.Nanosecond, "nanosecond": time.Nanosecond,
+	"u": time.Microsecond, "us": time.Microsecond, "µ": time.Microsecond, "µs": time.Microsecond, "microsecond": time.Microsecond,
+	"ms": time.Millisecond, "millisecond": time.Millisecond,
+	"s": time.Second, "second": time.Second, "m": time.Minute, "h": time.Hour,
 }
 
-func (h *Handler) write(w http.ResponseWriter, r *http.Request, store string) {
+// parseWrite reads the headers and parameters that all versions have.
+func (h *Handler) parseWrite(r *http.Request, store string) (none ingest.Request, _ *ingest.Failure) {
 	query := r.URL.Query()
 	encoding, known := encodings[strings.ToLower(r.Header.Get("Content-Encoding"))]
 	if !known {
-		h.Refuse(w, r, http.StatusUnsupportedMediaType, fmt.Sprintf("the Content-Encoding %.80q is not supported; use gzip or none", r.Header.Get("Content-Encoding")))
-		return
+		return none, &ingest.Failure{
+			Status:  http.StatusUnsupportedMediaType,
+			Message: fmt.Sprintf("the Content-Encoding %.80q is not supported; use gzip or none", r.Header.Get("Content-Encoding")),
+		}
 	}
 	unit, known := precisions[query.Get("precision")]
 	if !known {
-		h.Refuse(w, r, http.StatusBadRequest, fmt.Sprintf("the precision %.80q is not known; use ns, us, ms, s, m or h", query.Get("precision")))
-		return
+		return none, badRequest(fault.Invalidf("the precision %.80q is not known; use ns, us, ms, s, m, h or auto", query.Get("precision")))
 	}
 	// A bucket may be spelled database/retention-policy.
-	database, _, _ := strings.Cut(cmp.Or(query.Get("bucket"), query.Get("db")), "/")
-	outcome := h.receiver.Receive(r, ingest.Request{
-		Store: store, Preferred: database, Encoding: encoding,
+	name, policy, _ := strings.Cut(cmp.Or(query.Get("bucket"), query.Get("db")), "/")
+	database := lineproto.Database(name, cmp.Or(policy, query.Get("rp")))
+	if err := lineproto.CheckDatabase(database); err != nil {
+		return none, badRequest(err)
+	}
+	return ingest.Request{
+		Store: store, Preferred: name, Encoding: encoding,
 		Decode: func(body []byte, batch *ingest.Batch) error {
-			newDecoder(batch, unit, h.receiver.Now()).decode(body)
-			return nil
+			return newDecoder(batch, database, unit, h.receiver.Now()).decode(body)
 		},
-	})
+	}, nil
+}
+
+func badRequest(err error) *ingest.Failure {
+	return &ingest.Failure{Status: http.StatusBadRequest, Message: err.Error()}
+}
+
+func (h *Handler) write(w http.ResponseWriter, r *http.Request, store string) {
+	request, failure := h.parseWrite(r, store)
+	if failure != nil {
+		h.fail(w, r, failure)
+		return
+	}
+	outcome := h.receiver.Receive(r, request)
+	outcome.SetWarning(w.Header())
 	switch {
 	case outcome.Failure != nil:
 		h.fail(w, r, outcome.Failure)

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -32,6 +33,8 @@ type Batch struct {
 	rc *Receiver
 	*buffers
 	omitted Omitted
+	// databases is in order of the samples.
+	databases []databaseRun
 	// last is the series that ID found last.
 	last *known
 	// met counts the points added or rejected.
@@ -143,7 +146,30 @@ func (b *Batch) Reject(origin, points int, reason Reason, why error) {
 	}
 }
 
-// Skip notes something that no store can hold.
+// drop rejects a sample that was added. It keeps its place until removeDropped.
+func (b *Batch) drop(index int, reason Reason, why func() string) {
+	b.omitted.reject(int(b.origins[index]), 1, reason, why)
+	b.origins[index] = dropped
+}
+
+// dropped is the origin of a sample that is to be removed.
+const dropped = -1
+
+func (b *Batch) removeDropped() {
+	kept := slices.Index(b.origins, dropped)
+	if kept < 0 {
+		return
+	}
+	for i := kept + 1; i < len(b.origins); i++ {
+		if b.origins[i] != dropped {
+			b.samples[kept], b.origins[kept] = b.samples[i], b.origins[i]
+			kept++
+		}
+	}
+	b.Truncate(kept)
+}
+
+// Skip notes something that no store can hold as it is.
 func (b *Batch) Skip(kind Unsupported) { b.omitted.Skipped[kind]++ }
 
 // ID returns the series that key spells in the protocol. It calls parse, and

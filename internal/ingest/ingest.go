@@ -76,8 +76,12 @@ type Request struct {
 	// if there is one, and else to the default store.
 	Store, Preferred string
 	Encoding         Encoding
+	// Whole stores none of the points if any is rejected.
+	Whole bool
 	// Decode adds the body's points to the batch. If it fails, none is stored.
 	Decode func(body []byte, batch *Batch) error
+	// Review, if set, sees the body again if some points were rejected. It must not keep it.
+	Review func(body []byte, omitted *Omitted)
 }
 
 // Outcome is what became of a request.
@@ -149,5 +153,9 @@ func (rc *Receiver) receive(r *http.Request, request Request, to target) Outcome
 	if err = cmp.Or(batch.err, err); err != nil {
 		return Outcome{Failure: failureOf(err)}
 	}
-	return to.write(r.Context(), batch)
+	outcome := to.write(r.Context(), batch, request.Whole)
+	if request.Review != nil && outcome.Total() > 0 {
+		request.Review(body, &outcome.Omitted)
+	}
+	return outcome
 }

@@ -33,7 +33,7 @@ func newObserver(protocol string, config Config, memory *budget) *observer {
 	return &observer{
 		stored:   metrics.NewCounter(opts("stored_points_total", "Points from collectors that were stored, resent ones included.")),
 		rejected: metrics.NewCounterVec(opts("rejected_points_total", "Points left out of a write whose others were stored."), []string{"reason"}),
-		skipped:  metrics.NewCounterVec(opts("unsupported_total", "Native histograms, exemplars and string fields that were skipped."), []string{"kind"}),
+		skipped:  metrics.NewCounterVec(opts("unsupported_total", "Native histograms, exemplars and string fields that were skipped, and integers that were rounded."), []string{"kind"}),
 
 		logger:     cmp.Or(config.Logger, slog.Default()).With("protocol", protocol),
 		logRefusal: rate.Sometimes{Interval: 10 * time.Second}, logOutage: rate.Sometimes{Interval: 10 * time.Second},
@@ -67,7 +67,7 @@ func (o *observer) observe(ctx context.Context, store string, outcome *Outcome) 
 	}
 	if len(skipped) > 0 {
 		o.logSkip.Do(func() {
-			o.logger.With("store", store).LogAttrs(ctx, slog.LevelWarn, "a collector sends data that no store can hold, which is skipped", skipped...)
+			o.logger.With("store", store).LogAttrs(ctx, slog.LevelWarn, "a collector sends data that no store can hold, which is skipped or rounded", skipped...)
 		})
 	}
 }

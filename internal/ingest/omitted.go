@@ -2,7 +2,10 @@ package ingest
 
 import (
 	"cmp"
+	"fmt"
+	"net/http"
 	"slices"
+	"strings"
 )
 
 // Reason is why a point was rejected: one of these, or a [series.Guard].
@@ -11,8 +14,8 @@ type Reason string
 const (
 	// Invalid is bad syntax, or a name, label or time that no series can have.
 	Invalid Reason = "invalid"
-	// Inexact is an integer that a float64 would change.
-	Inexact Reason = "inexact"
+	// Crowded is a point that the store's precision cannot tell from another of the request.
+	Crowded Reason = "precision"
 )
 
 // Unsupported is a kind of data that is not a float at a time.
@@ -22,9 +25,11 @@ const (
 	Histogram Unsupported = iota
 	Exemplar
 	StringField
+	// RoundedInteger is stored, as the nearest float64.
+	RoundedInteger
 )
 
-var unsupportedNames = [...]string{"histogram", "exemplar", "string_field"}
+var unsupportedNames = [...]string{"histogram", "exemplar", "string_field", "rounded_integer"}
 
 // Each example is a sentence, so all of them could dwarf the request.
 const maxExamples = 10
@@ -53,6 +58,19 @@ func (o *Omitted) Total() (points int) {
 	return points
 }
 
+// SetWarning counts in a header what was skipped or rounded, since a 204 has no body.
+func (o *Omitted) SetWarning(h http.Header) {
+	var counts []string
+	for kind, n := range o.Skipped {
+		if n > 0 {
+			counts = append(counts, fmt.Sprintf("%s=%d", unsupportedNames[kind], n))
+		}
+	}
+	if len(counts) > 0 {
+		h.Set("X-Redoubt-Unsupported", strings.Join(counts, ", "))
+	}
+}
+
 func (o *Omitted) reject(origin, points int, reason Reason, why func() string) {
 	if o.Rejected == nil {
 		o.Rejected = map[Reason]int{}
@@ -66,7 +84,7 @@ func (o *Omitted) reject(origin, points int, reason Reason, why func() string) {
 	}
 }
 
-// sort merges the guards' rejections with the decoder's.
+// sort merges the later rejections with the decoder's.
 func (o *Omitted) sort() {
 	slices.Sort(o.Origins)
 	o.Origins = slices.Compact(o.Origins)

@@ -1,15 +1,16 @@
 package ingest
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/peer"
+	"github.com/redoubt/redoubt/internal/reach"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -53,16 +54,30 @@ func (c *storeCache) load(ctx context.Context, db *series.DB, name string) (t ta
 	return t, err
 }
 
-// choose returns preferred if a store has that name.
+// choose returns preferred if a store has that name, and else the default store. A store
+// that the caller does not reach counts as none, so that no reply shows whether it exists.
 func (c *storeCache) choose(ctx context.Context, db *series.DB, preferred string) (string, error) {
-	if _, known := c.get(preferred); known || preferred == "" {
-		return cmp.Or(preferred, series.DefaultStore), nil
+	caller := reach.Of(ctx)
+	if peer.CheckName("store", preferred) != nil || !caller.Covers(reach.Series, preferred) {
+		return series.DefaultStore, nil
+	}
+	// A caller who can write nowhere else is waiting for that store to be created.
+	if _, known := c.get(preferred); known || !caller.Covers(reach.Series, series.DefaultStore) {
+		return preferred, nil
 	}
 	names, err := db.Stores(ctx)
 	if slices.Contains(names, preferred) {
 		return preferred, nil
 	}
 	return series.DefaultStore, err
+}
+
+// outage is [Outage], but names no other store.
+func (t *target) outage(err error) *Failure {
+	if errors.Is(err, series.ErrNotFound) {
+		err = fmt.Errorf("there is no store %s; create it", t.name)
+	}
+	return Outage(err)
 }
 
 func (rc *Receiver) findTarget(ctx context.Context, request Request) (t target, _ *Failure) {
@@ -77,11 +92,14 @@ func (rc *Receiver) findTarget(ctx context.Context, request Request) (t target, 
 	} else if err := peer.CheckName("store", name); err != nil {
 		return t, failureOf(err)
 	}
-	if err == nil {
-		t, err = rc.stores.load(ctx, db, name)
-	}
 	if err != nil {
 		return t, Outage(err)
+	}
+	if err := reach.Of(ctx).Check(reach.Series, name); err != nil {
+		return t, failureOf(err)
+	}
+	if t, err = rc.stores.load(ctx, db, name); err != nil {
+		return t, t.outage(err)
 	}
 	if policy := t.settings.Duplicates; policy == series.KeepSum || policy == series.KeepAll {
 		return t, failureOf(fault.Invalidf("store %s has the duplicate policy %s, and would count twice what a collector resends; "+

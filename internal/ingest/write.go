@@ -11,20 +11,49 @@ import (
 	"github.com/redoubt/redoubt/series"
 )
 
-// write stores a batch. A resend of points that are stored does no harm, so
-// anything that may yet succeed has the whole request sent again.
-func (t *target) write(ctx context.Context, b *Batch) Outcome {
+// write stores what a batch has that the store can keep or, if whole, all or none.
+func (t *target) write(ctx context.Context, b *Batch, whole bool) (outcome Outcome) {
+	if whole && len(b.samples) > series.MaxWrite {
+		return Outcome{Failure: failureOf(tooLarge("the request is to be stored whole or not at all, and has more than the limit of %d points for that", series.MaxWrite))}
+	}
+	spoiled := func() bool { return whole && b.omitted.Total() > 0 }
+	if !spoiled() {
+		if err := t.labelDatabases(ctx, b); err != nil {
+			return Outcome{Failure: t.outage(err)}
+		}
+		t.rejectCrowded(b)
+	}
+	if b.err != nil {
+		return Outcome{Failure: failureOf(b.err)}
+	}
+	if !spoiled() {
+		outcome = t.send(ctx, b, whole)
+	}
+	if outcome.Failure == nil {
+		b.omitted.sort()
+		outcome.Omitted = b.omitted
+	}
+	return outcome
+}
+
+// send leaves the guards' refusals in the batch. A resend of points that are stored does
+// no harm, so anything that may yet succeed has the whole request sent again.
+func (t *target) send(ctx context.Context, b *Batch, whole bool) Outcome {
+	write := t.store.Write
+	if whole {
+		write = t.store.WriteWhole
+	}
 	var stored, first int
 	var limited []series.Refusal
 	for piece := range slices.Chunk(b.samples, series.MaxWrite) {
-		err := t.store.Write(ctx, piece)
+		err := write(ctx, piece)
 		partial, isPartial := errors.AsType[*series.WriteError](err)
 		switch {
 		case err == nil:
 			stored += len(piece)
 		case !isPartial:
-			return Outcome{Stored: stored, Failure: Outage(err)}
-		case len(partial.NotStored)+len(partial.Unknown) > 0:
+			return Outcome{Stored: stored, Failure: t.outage(err)}
+		case len(partial.NotStored)+len(partial.Unknown) > 0 && (!whole || len(partial.Refused) == 0):
 			return Outcome{Stored: stored + partial.Stored, Failure: Outage(err)}
 		default:
 			stored += partial.Stored
@@ -38,11 +67,7 @@ func (t *target) write(ctx context.Context, b *Batch) Outcome {
 		}
 		first += len(piece)
 	}
-	if failure := t.settleRate(b, limited); failure != nil {
-		return Outcome{Stored: stored, Failure: failure}
-	}
-	b.omitted.sort()
-	return Outcome{Stored: stored, Omitted: b.omitted}
+	return Outcome{Stored: stored, Failure: t.settleRate(b, limited)}
 }
 
 func (b *Batch) rejectRefused(r series.Refusal) {

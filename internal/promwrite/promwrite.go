@@ -57,13 +57,14 @@ func (h *Handler) write(w http.ResponseWriter, r *http.Request, store string) {
 	w.Header().Set("X-Prometheus-Remote-Write-Samples-Written", strconv.Itoa(outcome.Stored))
 	w.Header().Set("X-Prometheus-Remote-Write-Histograms-Written", "0")
 	w.Header().Set("X-Prometheus-Remote-Write-Exemplars-Written", "0")
-	// 2.0 forbids a 2xx unless all was written. A 1.0 sender reads no counts, and
-	// would take a 400 to mean that its floats were lost too.
-	skipped := outcome.Skipped[ingest.Histogram]+outcome.Skipped[ingest.Exemplar] > 0
+	outcome.SetWarning(w.Header())
+	// 2.0 forbids a 2xx unless all was written. In 1.0 an exemplar, which only annotates a
+	// stored sample, is not worth a 400, by which the sender counts all its samples as failed.
+	skipped := outcome.Skipped[ingest.Histogram] > 0 || outcome.Skipped[ingest.Exemplar] > 0 && message == messageV2
 	switch {
 	case outcome.Failure != nil:
 		h.fail(w, outcome.Failure)
-	case outcome.Total() > 0 || skipped && message == messageV2:
+	case outcome.Total() > 0 || skipped:
 		h.Refuse(w, r, http.StatusBadRequest, describePartial(&outcome))
 	default:
 		w.WriteHeader(http.StatusNoContent)

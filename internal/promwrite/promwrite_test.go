@@ -127,14 +127,14 @@ func TestHistogramsAndExemplarsCostNoFloats(t *testing.T) {
 		counter, histogram := sampled("hits", 3), sampled("latency")
 		counter.Exemplars, histogram.Histograms = make([]prompb.Exemplar, 1), make([]prompb.Histogram, 2)
 		reply := v.send(s, path, histogram, counter).WantHeader(written, "1").WantHeader("X-Prometheus-Remote-Write-Histograms-Written", "0")
-		if v.message == messageV2 {
-			reply.Want(http.StatusBadRequest, "stored 1 ", "2 native histograms", "1 exemplars")
-		} else {
-			reply.Want(http.StatusNoContent)
-		}
+		reply.Want(http.StatusBadRequest, "stored 1 ", "2 native histograms", "1 exemplars")
 		s.WantPoints("default", "hits 1970-01-01T00:00:00Z 3")
 		s.WantMetric("unsupported_total", "histogram", 2)
 		s.WantMetric("unsupported_total", "exemplar", 1)
+
+		v.send(s, path, histogram).Want(http.StatusBadRequest, "stored 0 ", "send classic histograms")
+		withExemplar := map[string]int{messageV1: http.StatusNoContent, messageV2: http.StatusBadRequest}
+		v.send(s, path, counter).Want(withExemplar[v.message]).WantHeader("X-Redoubt-Unsupported", "exemplar=1")
 	})
 }
 

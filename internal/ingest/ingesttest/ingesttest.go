@@ -18,9 +18,13 @@ import (
 	"github.com/redoubt/redoubt/internal/ingest"
 	"github.com/redoubt/redoubt/internal/point"
 	"github.com/redoubt/redoubt/internal/protocol"
+	"github.com/redoubt/redoubt/internal/reach"
 	"github.com/redoubt/redoubt/internal/redistest"
 	"github.com/redoubt/redoubt/series"
 )
+
+// ReachHeader gives a request the reach that a token would.
+const ReachHeader = "Test-Reach"
 
 // Server is a handler's routes, mounted as the real server mounts them.
 type Server struct {
@@ -50,7 +54,12 @@ func Start[H protocol.Handler](t *testing.T, newHandler func(ingest.Config) H, l
 	}
 	mux := http.NewServeMux()
 	for _, route := range newHandler(ingest.Config{DB: db, Logger: logger, Registerer: s.metrics, Limits: limits}).Routes() {
-		serve := func(w http.ResponseWriter, r *http.Request) { route.Serve(w, r, r.PathValue("store")) }
+		serve := func(w http.ResponseWriter, r *http.Request) {
+			if patterns := r.Header.Values(ReachHeader); patterns != nil {
+				r = r.WithContext(reach.Limit(r.Context(), patterns))
+			}
+			route.Serve(w, r, r.PathValue("store"))
+		}
 		mux.HandleFunc(route.Method+" "+route.Path, serve)
 		mux.HandleFunc(route.Method+" /stores/{store}"+route.Path, serve)
 	}
