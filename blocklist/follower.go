@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/ban"
 	"github.com/redoubt/redoubt/internal/banindex"
 	"github.com/redoubt/redoubt/internal/banpage"
 	"github.com/redoubt/redoubt/internal/banredis"
@@ -24,14 +22,18 @@ const (
 )
 
 // follower keeps a Mirror up to date. One goroutine follows the feed, and another
-// loads the list when that is not enough, so that a load delays no ban.
+// loads the list when that is not enough, so that a load delays no ban. Others follow
+// SQL while Redis fails, keep the list on disk, and tell Redis that it is in use.
 type follower struct {
 	*Mirror
 	stop context.CancelFunc
 	// tried is closed once the first load has worked or failed.
-	tried    chan struct{}
-	haveTry  func()
-	loadSoon chan struct{}
+	tried   chan struct{}
+	haveTry func()
+	// closing waits for the work that a stop leaves to do.
+	closing sync.WaitGroup
+
+	loadSoon, sqlSoon, saveSoon, noteSoon chan struct{}
 
 	mu sync.Mutex
 	// in, epoch and at say which feed is being followed, and how far.
@@ -44,22 +46,58 @@ type follower struct {
 	owed, paid, jumped int
 	// heard is the changes since the load under way began. It is nil without one.
 	heard []banpage.KeyVerdict
+	// detached is set while the list has come from disk or SQL, and not along the feed.
+	// Nothing is taken from Redis until a marker has been met, which asks for a load.
+	detached bool
+	// dropped is set from a drop until the next list.
+	dropped bool
+	// silentAfter is when Redis counts as down, unless it answers first.
+	silentAfter time.Time
 
 	confirmedAt       time.Time
 	confirmedRevision int64
 	expire            *time.Timer
 	losses            int
-	err               error
+	followingSQL      bool
+	err, diskErr      error
+	// unreadable is set if there was a list on disk, but it could not be had.
+	unreadable bool
 }
 
-func follow(m *Mirror) *follower {
-	p := m.list.db.peer
-	ctx, stop := context.WithCancel(p.Lifetime)
-	f := &follower{Mirror: m, stop: stop, tried: make(chan struct{}), loadSoon: make(chan struct{}, 1)}
+func (m *Mirror) follow() {
+	db := m.list.db
+	ctx, stop := context.WithCancel(db.peer.Lifetime)
+	f := &follower{Mirror: m, stop: stop, tried: make(chan struct{})}
+	for _, soon := range []*chan struct{}{&f.loadSoon, &f.sqlSoon, &f.saveSoon, &f.noteSoon} {
+		*soon = make(chan struct{}, 1)
+	}
 	f.haveTry = sync.OnceFunc(func() { close(f.tried) })
-	p.Go(func() { f.followFeed(ctx) })
-	p.Go(func() { f.loadWhenOwed(ctx) })
-	return f
+	m.follower = f
+
+	feedEnded := make(chan struct{})
+	if m.options.Dir != "" {
+		folder := f.restore()
+		f.goUntilClosed(func() { f.keepOnDisk(folder, feedEnded) })
+	}
+	followers.Store(f, nil)
+	f.goUntilClosed(func() { f.noteUse(ctx) })
+	db.peer.Go(func() {
+		defer close(feedEnded)
+		f.followFeed(ctx)
+	})
+	db.peer.Go(func() { f.loadWhenOwed(ctx) })
+	if db.sql != nil {
+		db.peer.Go(func() { f.followSQL(ctx) })
+	}
+}
+
+// goUntilClosed runs work for which both the mirror's Close and the DB's wait.
+func (f *follower) goUntilClosed(work func()) {
+	f.closing.Add(1)
+	f.list.db.peer.Go(func() {
+		defer f.closing.Done()
+		work()
+	})
 }
 
 func (f *follower) followFeed(ctx context.Context) {
@@ -67,7 +105,8 @@ func (f *follower) followFeed(ctx context.Context) {
 	var seen int64
 	for ctx.Err() == nil {
 		at, err := f.orient(ctx)
-		if f.report(ctx, err); err == nil {
+		f.report(ctx, err)
+		if err == nil || errors.Is(err, ErrNotFound) {
 			seen = at.Seq
 		}
 		// Even a feed that cannot be followed tells when to look again.
@@ -89,6 +128,10 @@ func (f *follower) followFeed(ctx context.Context) {
 func (f *follower) apply(items []banredis.Item) (whole bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if f.detached || f.in == nil {
+		return false
+	}
+	f.answered()
 	var verdicts []banpage.KeyVerdict
 	for _, item := range items {
 		if whole = item.After == f.at.Token; !whole {
@@ -102,7 +145,7 @@ func (f *follower) apply(items []banredis.Item) (whole bool) {
 	if f.heard != nil {
 		f.heard = append(f.heard, verdicts...)
 	}
-	if list := f.last.Load(); list != nil && list.in.redis.Identity == f.in.redis.Identity {
+	if list := f.last.Load(); list != nil && list.identity() == f.in.redis.Identity {
 		if list.Update(verdicts); list.Worn() && f.heard == nil {
 			wake(f.loadSoon)
 		}
@@ -130,41 +173,51 @@ func (f *follower) orient(ctx context.Context) (at banredis.Position, err error)
 		return err
 	})
 	if errors.Is(err, ErrNotFound) {
-		if m, _ := f.list.db.hasty.Lookup(ctx, f.list.name); m.State == banredis.Dropped {
-			f.forget()
-		}
+		return banredis.Position{}, f.meetAbsence(ctx, err)
 	}
 	return at, err
 }
 
 // meet decides what a marker means for the mirror. Only the feed's goroutine moves
 // the position, so it reads that without the lock.
-func (f *follower) meet(ctx context.Context, in *instance, m banredis.Marker) (banredis.Position, error) {
-	if list := f.last.Load(); list != nil && list.in.redis.Identity != m.Identity && !m.Accepted {
+func (f *follower) meet(ctx context.Context, in *instance, m banredis.Marker) (at banredis.Position, err error) {
+	if known := f.last.Load().identity(); known != 0 && known != m.Identity && !m.Accepted {
 		return f.at, replaced(in.name)
 	}
-	lost := false
+	lost, follows := false, false
 	if m.Epoch == f.epoch {
-		var err error
-		switch lost, err = in.redis.Lost(ctx, m, f.at); {
-		case err != nil:
-			return f.at, err
-		case lost && in.settings.Authority == SQL && m.Revision < f.revision:
-			wake(in.db.publishSoon)
-			return f.at, fault.TryAgainf("Redis has rolled list %s back; waiting for it to be replayed from SQL", in.name)
-		case !lost:
-			if follows, err := in.redis.Follows(ctx, m, f.at); err != nil || follows {
-				f.mu.Lock()
-				defer f.mu.Unlock()
-				if err == nil && m.Position() == f.at {
-					f.confirm()
-				}
-				return f.at, err
-			}
+		lost, err = in.redis.Lost(ctx, m, f.at)
+		if err == nil && !lost {
+			follows, err = in.redis.Follows(ctx, m, f.at)
 		}
 	}
+	if err != nil {
+		return f.at, err
+	}
+
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	f.answered()
+	list := f.last.Load()
+	switch {
+	case lost && in.settings.Authority == SQL && m.Revision < f.revision:
+		wake(in.db.publishSoon)
+		return f.at, fault.TryAgainf("Redis has rolled list %s back; waiting for it to be replayed from SQL", in.name)
+	case list.identity() == m.Identity && m.Revision < list.floor:
+		wake(in.db.publishSoon)
+		return f.at, fault.TryAgainf("Redis lacks changes to list %s, or has rolled them back; waiting for them to be published from SQL", in.name)
+	}
+	f.missing.Store(false)
+	f.failing.Store(false)
+	if follows && !f.detached {
+		if m.Position() == f.at {
+			f.confirm()
+			if list != nil && f.paid == f.owed {
+				list.head = headOf(m)
+			}
+		}
+		return f.at, nil
+	}
 	if lost && in.settings.Authority == Redis {
 		f.losses++
 		in.db.peer.Logger.Error(banredis.LossMessage, "list", in.name)
@@ -174,94 +227,68 @@ func (f *follower) meet(ctx context.Context, in *instance, m banredis.Marker) (b
 	if m.State == banredis.Loading && m.Epoch != f.epoch {
 		f.at = banredis.Position{Token: m.Epoch}
 	}
-	f.in, f.epoch, f.revision = in, m.Epoch, m.Revision
+	f.in, f.epoch, f.revision, f.detached = in, m.Epoch, m.Revision, false
 	f.oweLoad()
 	f.jumped = f.owed
 	return f.at, nil
 }
 
-// forget drops the list, as its owner has.
-func (f *follower) forget() {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.last.Store(nil)
-	f.trusted.Store(nil)
-	f.epoch, f.revision = "", 0
-	f.owed++
-	f.jumped = f.owed
-}
-
-func (f *follower) loadWhenOwed(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-f.loadSoon:
-		}
-		if err := f.load(ctx); err != nil {
-			if !errors.Is(err, ban.ErrImportedMeanwhile) {
-				f.report(ctx, err)
-				wait.For(ctx, retryInterval)
-			}
-			wake(f.loadSoon)
-		}
-	}
-}
-
-// load scans the list, and then replays what the feed has said meanwhile.
-func (f *follower) load(ctx context.Context) error {
-	f.mu.Lock()
-	in, epoch, at, owed := f.in, f.epoch, f.at, f.owed
-	f.heard = []banpage.KeyVerdict{}
-	f.mu.Unlock()
-
-	var list *mirrored
-	var err error
-	if epoch != "" {
-		list, err = f.scan(ctx, in, epoch, at)
-	}
-
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	heard := f.heard
-	if f.heard = nil; list == nil || f.jumped > owed {
+// meetAbsence tells a list that was dropped, or never was, from one that Redis has lost.
+func (f *follower) meetAbsence(ctx context.Context, notFound error) error {
+	m, err := f.list.db.hasty.Lookup(ctx, f.list.name)
+	if err != nil {
 		return err
+	} else if m.Exists() {
+		return notFound // It has just been created.
 	}
-	list.Update(heard)
-	f.last.Store(list)
-	f.paid = owed
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.answered()
+	isDefault := f.list.name == DefaultList
+	if m.State == banredis.Dropped {
+		f.dropped, f.unreadable = true, false
+	} else if f.last.Load().identity() != 0 || f.unreadable && isDefault {
+		return fault.Damagedf("Redis has lost list %s, or was never told of it; restore it, or create and import it again "+
+			"and then run block sync, or let go of it with block drop --force", f.list.name)
+	}
+	f.forget()
+	f.in, f.epoch, f.at, f.revision = nil, "", banredis.Position{}, 0
+	if !isDefault {
+		return notFound
+	}
 	f.recovered()
-	f.confirm()
 	f.haveTry()
 	return nil
 }
 
-// scan returns nil and no error if the feed will say when to try again.
-func (f *follower) scan(ctx context.Context, in *instance, epoch string, at banredis.Position) (*mirrored, error) {
-	m, err := in.redis.Marker(ctx)
-	// Half an import is better than no list, but not than the last good one.
-	if err == nil && m.Behind() && f.last.Load() != nil {
-		return nil, nil
+// detach voids any load under way. The caller holds the lock.
+func (f *follower) detach() {
+	f.detached = true
+	f.owed++
+	f.jumped = f.owed
+}
+
+// forget drops the list, as its owner has. The default list is then empty. The caller holds the lock.
+func (f *follower) forget() {
+	f.detach()
+	f.confirmedRevision = 0
+	if f.list.name != DefaultList {
+		f.missing.Store(true)
+		f.last.Store(nil)
+		f.trusted.Store(nil)
+		wake(f.saveSoon)
+		return
 	}
-	builder := banindex.NewBuilder(in.redis.Format)
-	if err == nil {
-		err = in.redis.ScanPages(ctx, 0, func(start ban.Place, page banpage.Page) error { builder.Add(start, page); return nil })
+	if list := f.last.Load(); list == nil || list.in != nil {
+		f.take(newMirrored(banindex.NewBuilder(banpage.Format{}).Index(), nil))
 	}
-	lost := false
-	if err == nil {
-		m, err = in.redis.Marker(ctx)
-	}
-	if err == nil {
-		lost, err = in.redis.Lost(ctx, m, at)
-	}
-	if errors.Is(err, banredis.ErrGone) || err == nil && (lost || m.Epoch != epoch) {
-		return nil, fault.TryAgainf("Redis lost some or all of list %s while it was being loaded", in.name)
-	} else if err != nil {
-		return nil, err
-	}
-	list := &mirrored{Index: builder.Index(), in: in}
-	if in.settings.Structure == Bloom && !in.settings.Unconfirmed && in.sql != nil {
-		list.confirmed = new([4096]atomic.Pointer[confirmation])
-	}
-	return list, nil
+	f.trust()
+}
+
+// take makes a list the last good one. The caller holds the lock.
+func (f *follower) take(list *mirrored) {
+	f.last.Store(list)
+	f.missing.Store(false)
+	f.dropped, f.unreadable = false, false
+	wake(f.saveSoon)
 }

@@ -63,56 +63,14 @@ func (db *DB) findOrCreate(ctx context.Context, name string, settings Settings) 
 	}
 }
 
-// Drop removes a list and its entries. A SQL database keeps its audit log.
-func (db *DB) Drop(ctx context.Context, name string) error {
-	in, m, err := db.find(ctx, name)
-	switch {
-	case m.State == banredis.Restoring:
-		return db.patient.Drop(ctx, db.peer, name, m.Identity)
-	case err != nil:
-		return err
-	case in == nil:
-		return db.finishDrop(ctx, name, m)
-	}
-	if in.settings.Authority == SQL {
-		if err := db.dropFromSQL(ctx, in); err != nil {
-			return err
-		}
-	}
-	db.mu.Lock()
-	delete(db.attached, name)
-	db.mu.Unlock()
-	return db.patient.Drop(ctx, db.peer, name, in.redis.Identity)
-}
-
-// finishDrop removes what a drop that was cut short has left.
-func (db *DB) finishDrop(ctx context.Context, name string, m banredis.Marker) error {
-	if m.State == banredis.Dropped {
-		if err := db.patient.Drop(ctx, db.peer, name, m.Identity); err != nil {
-			return err
-		}
-	}
-	return fault.Newf(fault.ErrNotFound, "there is no list %s to drop", name)
-}
-
-func (db *DB) dropFromSQL(ctx context.Context, in *instance) error {
-	if db.sql == nil {
-		return in.notOurDatabase()
-	}
-	if ours, err := db.sql.HasHad(ctx, in.redis.Identity); err != nil {
-		return err
-	} else if !ours {
-		return in.notOurDatabase()
-	}
-	return db.sql.Drop(ctx, in.name)
-}
-
-// Lists returns the names of all lists, in order.
+// Lists returns the names of all lists, in order. If only the database fails, it returns
+// those that Redis has, which are then not nil, beside the error.
 func (db *DB) Lists(ctx context.Context) (names []string, err error) {
 	listed, err := db.patient.Names(ctx)
 	if err != nil {
 		return nil, err
 	}
+	names = []string{}
 	for _, name := range listed {
 		if m, err := db.patient.Lookup(ctx, name); err != nil && !errors.Is(err, ErrDamaged) {
 			return nil, err

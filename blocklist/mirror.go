@@ -3,13 +3,12 @@ package blocklist
 import (
 	"context"
 	"hash/maphash"
-	"net/http"
-	"net/netip"
 	"sync/atomic"
 	"time"
 
 	"github.com/redoubt/redoubt/internal/ban"
 	"github.com/redoubt/redoubt/internal/banindex"
+	"github.com/redoubt/redoubt/internal/bansql"
 	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/gate"
 	"github.com/redoubt/redoubt/internal/peer"
@@ -33,26 +32,64 @@ type MirrorOptions struct {
 	MaxAge time.Duration
 	// Fallback decides after that, and before there is a list. The default is [AllowAll].
 	Fallback Fallback
+	// Dir is a folder in which to keep the last good list, within a few seconds of each
+	// change and at Close. A new mirror starts from that, and so answers while Redis is
+	// down. Lists, prefixes and processes may share a folder, but each Redis needs its own.
+	Dir string
 }
 
 // Mirror is a list in this process's memory, kept up to date in the background.
 // It gives the answers of [List.Blocked]. While Redis is down, or has lost the
-// list, it keeps the last good one.
+// list, it keeps the last good one, and follows [SQL] if that is the authority.
 type Mirror struct {
 	list    *List
 	options MirrorOptions
 	// last is the last good list, if any. trusted is the same unless that is too old.
 	last, trusted atomic.Pointer[mirrored]
-	follower      *follower
+	// missing is set while Redis says that there is no such list, and failing while it
+	// cannot be asked. loadingSQL is the list that is being loaded from SQL, if any.
+	missing, failing atomic.Bool
+	loadingSQL       atomic.Pointer[instance]
+	// fellBack is when the fallback last answered, in Unix milliseconds.
+	fellBack atomic.Int64
+	faults   *gate.Faults
+	follower *follower
 }
 
 // mirrored is one load of a list, and the changes since.
 type mirrored struct {
 	*banindex.Index
+	// asked is set by a check, and cleared once Redis has been told.
+	asked atomic.Bool
+	// in is nil for the default list before its first change.
 	in *instance
 	// confirmed is what SQL has said of filter hits. It cannot go out of date,
 	// since the index stops asking about a key that changes.
 	confirmed *[4096]atomic.Pointer[confirmation]
+
+	// The follower's lock guards these. The index has every revision up to head, unless
+	// that is zero, and Redis is not followed until it has reached the revision floor.
+	head  bansql.Head
+	floor int64
+
+	// noted is when Redis was last told that the list is in use. Only noteUse has it.
+	noted time.Time
+}
+
+func newMirrored(index *banindex.Index, in *instance) *mirrored {
+	list := &mirrored{Index: index, in: in}
+	if in != nil && in.settings.Structure == Bloom && !in.settings.Unconfirmed && in.sql != nil {
+		list.confirmed = new([4096]atomic.Pointer[confirmation])
+	}
+	return list
+}
+
+// identity is zero for no list, and for one that has yet to be created.
+func (l *mirrored) identity() int64 {
+	if l == nil || l.in == nil {
+		return 0
+	}
+	return l.in.redis.Identity
 }
 
 type confirmation struct {
@@ -77,8 +114,8 @@ func (l *List) Mirror(ctx context.Context, options MirrorOptions) (*Mirror, erro
 	} else if err := peer.CheckName("list", l.name); err != nil {
 		return nil, err
 	}
-	m := &Mirror{list: l, options: options}
-	m.follower = follow(m)
+	m := &Mirror{list: l, options: options, faults: gate.NewFaults(l.db.peer.Logger)}
+	m.follow()
 	select {
 	case <-m.follower.tried:
 	case <-ctx.Done():
@@ -89,8 +126,13 @@ func (l *List) Mirror(ctx context.Context, options MirrorOptions) (*Mirror, erro
 // Close stops following. The mirror goes on answering, from a list that ages.
 func (m *Mirror) Close() error {
 	m.follower.stop()
+	m.follower.closing.Wait()
 	return nil
 }
+
+// Missing reports whether Redis says that there is no such list. [DefaultList] is never
+// missing, and nor is a list that Redis has lost. It takes no lock.
+func (m *Mirror) Missing() bool { return m.missing.Load() }
 
 // MirrorStatus says how far a mirror can be trusted.
 type MirrorStatus struct {
@@ -102,10 +144,16 @@ type MirrorStatus struct {
 	Age time.Duration
 	// FallingBack is set while the [Fallback] answers.
 	FallingBack bool
+	// FellBack is when it last did so, or is zero.
+	FellBack time.Time
+	// FollowingSQL is set while the list is kept current from SQL, since Redis fails.
+	FollowingSQL bool
 	// Losses counts the times that Redis took back changes that the mirror had seen.
 	Losses int
-	// Err says why the mirror is not keeping up, if it is not.
+	// Err says why the mirror is not keeping up with Redis, if it is not.
 	Err error
+	// DiskErr says why the list in [MirrorOptions.Dir] cannot be read or written.
+	DiskErr error
 }
 
 // Status returns the mirror's state.
@@ -113,15 +161,58 @@ func (m *Mirror) Status() MirrorStatus { return m.follower.status() }
 
 // Blocked reports whether a visitor's address, user or device is blocked. It takes
 // no lock and allocates nothing. It uses ctx and the network only to confirm a
-// [Bloom] filter's hit, and for [AskSQL].
+// [Bloom] filter's hit, during the first load, and for [AskSQL].
 func (m *Mirror) Blocked(ctx context.Context, v Visitor) bool {
 	list := m.trusted.Load()
 	if list == nil {
-		return m.fallBack(ctx, v)
-	} else if list.Far(v.IP) && v.User == "" && v.Device == "" {
+		return m.withoutList(ctx, v)
+	}
+	m.markAsked(list)
+	if list.Far(v.IP) && v.User == "" && v.Device == "" {
 		return false
 	}
 	return list.blocked(ctx, v)
+}
+
+// markAsked only reads, except once in a while.
+func (m *Mirror) markAsked(list *mirrored) {
+	if !list.asked.Load() {
+		m.follower.firstAsked(list)
+	}
+}
+
+func (m *Mirror) withoutList(ctx context.Context, v Visitor) bool {
+	if old := m.last.Load(); old != nil {
+		m.markAsked(old)
+	} else if blocked, err := m.askDirectly(ctx, v); err == nil {
+		return blocked
+	}
+	m.fellBack.Store(time.Now().UnixMilli())
+	if m.Missing() {
+		m.faults.Note(gate.NoList, m.list.name)
+	} else {
+		m.faults.Note(gate.NoCopy, m.list.name)
+	}
+	return m.fallBack(ctx, v)
+}
+
+// askDirectly asks where the list is being loaded from, within the second that gateways wait.
+func (m *Mirror) askDirectly(ctx context.Context, v Visitor) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, 400*time.Millisecond)
+	defer cancel()
+	if in := m.loadingSQL.Load(); in != nil {
+		keys := v.keys()
+		covers, err := in.coversInSQL(ctx, keys)
+		for i, cover := range covers {
+			if decide(keys[i], cover).Blocked {
+				return true, err
+			}
+		}
+		return false, err
+	} else if m.Missing() || m.failing.Load() {
+		return false, ErrTryAgain
+	}
+	return m.list.Blocked(ctx, v)
 }
 
 func (m *Mirror) fallBack(ctx context.Context, v Visitor) bool {
@@ -189,19 +280,4 @@ func (l *mirrored) confirm(ctx context.Context, v Visitor) bool {
 	}
 	slot.Store(c)
 	return c.banned
-}
-
-// MiddlewareOptions say whose word about a request's visitor counts.
-type MiddlewareOptions struct {
-	// TrustedProxies may speak for a visitor: X-Forwarded-For is read from the
-	// right, past these only. The default is loopback.
-	TrustedProxies []netip.Prefix
-	// UserHeader and DeviceHeader name the headers in which a trusted proxy gives
-	// those ids. By default neither is checked.
-	UserHeader, DeviceHeader string
-}
-
-// Middleware answers 403 to blocked visitors, and passes the others on.
-func Middleware(m *Mirror, options MiddlewareOptions) func(http.Handler) http.Handler {
-	return gate.Middleware(func(ctx context.Context, v gate.Visitor) bool { return m.Blocked(ctx, Visitor(v)) }, gate.Options(options))
 }

@@ -1,25 +1,27 @@
 package blocklist_test
 
 import (
+	"context"
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/internal/redistest"
-	"github.com/redoubt/redoubt/internal/sqlx"
 )
 
 func TestFallbacksAnswerWithNoListOrAnOldOne(t *testing.T) {
-	s, server := alone(t, sqlx.SQLite)
+	s, server := alone(t, "")
 	ctx, list, proxy := t.Context(), s.create(blocklist.Settings{}), redistest.StartProxy(t, server.Addr)
 	must(list.Ban(ctx, ip(address(1))))
 	remote := s.openWith(proxy.Client(), impatient).List("bans")
 	must(remote.Info(ctx))
 	proxy.Cut()
-	answers := map[blocklist.Fallback][2]bool{blocklist.AllowAll: {false, false}, blocklist.DenyAll: {true, true}, blocklist.AskSQL: {true, false}}
+	answers := map[blocklist.Fallback][2]bool{blocklist.AllowAll: {false, false}, blocklist.DenyAll: {true, true}}
 	mirrors := map[blocklist.Fallback]*blocklist.Mirror{}
 	for fallback := range answers {
 		mirrors[fallback] = must(remote.Mirror(ctx, blocklist.MirrorOptions{MaxAge: 2 * time.Second, Fallback: fallback}))
@@ -78,10 +80,26 @@ func TestMiddleware(t *testing.T) {
 		{"127.0.0.1:1", "192.0.2.2, ::ffff:198.51.100.7", "", 403},
 		{"127.0.0.1:1", "192.0.2.2", "42", 403},
 		{"127.0.0.1:1", "192.0.2.2", "43", 404},
+		{"127.0.0.1:1", "", "", 400},
+		{"127.0.0.1:1", "unknown", "", 400},
+		{"172.17.0.2:1", "192.0.2.1", "", 404},
 	} {
 		request, reply := httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil), httptest.NewRecorder()
 		request.RemoteAddr, request.Header = c.peer, http.Header{"X-Forwarded-For": {c.forwarded}, "X-User": {c.user}}
 		handler.ServeHTTP(reply, request)
 		want(t, fmt.Sprint(c), reply.Code, c.status)
 	}
+	want(t, "a word about the proxy that is not trusted", strings.Contains(s.log.String(), "peer=172.17.0.2"), true)
+
+	status := func(m *blocklist.Mirror, options blocklist.MiddlewareOptions, peer string, local net.Addr) int {
+		request := httptest.NewRequestWithContext(context.WithValue(ctx, http.LocalAddrContextKey, local), http.MethodGet, "/", nil)
+		request.RemoteAddr = peer
+		reply := httptest.NewRecorder()
+		blocklist.Middleware(m, options)(http.NotFoundHandler()).ServeHTTP(reply, request)
+		return reply.Code
+	}
+	want(t, "loopback with no proxy", status(mirror, blocklist.MiddlewareOptions{NoProxy: true}, "127.0.0.1:1", nil), 404)
+	want(t, "a Unix socket that names nobody", status(mirror, blocklist.MiddlewareOptions{}, "@", &net.UnixAddr{}), 400)
+	typo := must(s.open().List("bnas").Mirror(ctx, blocklist.MirrorOptions{}))
+	want(t, "a list that does not exist", status(typo, blocklist.MiddlewareOptions{}, "192.0.2.1:1", nil), 503)
 }

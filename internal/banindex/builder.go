@@ -22,7 +22,7 @@ func NewBuilder(format banpage.Format) *Builder {
 	return &Builder{
 		x: &Index{
 			placer: format.Placer, verdicts: []ban.Verdict{{}}, blocks: map[uint64]*block{},
-			users: map[string]uint32{}, devices: map[string]uint32{},
+			users: map[string]uint32{}, devices: map[string]uint32{}, recentRanges: map[ban.Key]ban.Verdict{},
 		},
 		filtered: format.ErrorRate > 0,
 		numbers:  map[ban.Verdict]uint32{{}: 0},

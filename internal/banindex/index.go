@@ -13,13 +13,14 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/redoubt/redoubt/internal/ban"
 	"github.com/redoubt/redoubt/internal/banpage"
 )
 
-// Index may be read by any number of goroutines while one updates it.
+// Index is safe for concurrent use.
 type Index struct {
 	// sieve alone answers most checks.
 	sieve sieve
@@ -39,9 +40,12 @@ type Index struct {
 
 	current atomic.Pointer[version]
 
-	// Only updates use these.
-	ranges      []addressRange
-	recentCount int
+	// mu guards what checks do not read.
+	mu           sync.Mutex
+	ranges       []addressRange
+	recentRanges map[ban.Key]ban.Verdict
+	recentCount  int
+	updates      int
 }
 
 // version is what updates change. Each makes a copy, and shares what it leaves alone.
@@ -135,6 +139,12 @@ func (x *Index) lookUpRecent(v *version, key exact, a *Answer) (found bool) {
 
 // Update gives keys their new verdicts, all at one moment.
 func (x *Index) Update(verdicts []banpage.KeyVerdict) {
+	if len(verdicts) == 0 {
+		return
+	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.updates++
 	next := *x.current.Load()
 	var copied [len(next.recent)]bool
 	for _, v := range verdicts {
@@ -142,6 +152,7 @@ func (x *Index) Update(verdicts []banpage.KeyVerdict) {
 			r := newRange(v.Key, v.Verdict)
 			x.sieve.addRange(r)
 			x.setRange(r)
+			x.recentRanges[ban.Key(strings.Clone(string(v.Key)))] = v.Verdict
 			clear(next.spans[sectionOf(r.first) : sectionOf(r.last)+1])
 			continue
 		} else if v.Key.Tag() == ban.TagIPv4 {
@@ -167,7 +178,11 @@ func (x *Index) Update(verdicts []banpage.KeyVerdict) {
 const maxRecent = 1 << 15
 
 // Worn reports whether so much has changed that the list should be loaded anew.
-func (x *Index) Worn() bool { return x.recentCount > maxRecent }
+func (x *Index) Worn() bool {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.recentCount+len(x.recentRanges) > maxRecent
+}
 
 func number(addr netip.Addr) uint32 {
 	bits := addr.As4()

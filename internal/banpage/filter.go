@@ -1,10 +1,12 @@
 package banpage
 
 import (
+	"encoding/binary"
 	"math"
 	"math/bits"
 
 	"github.com/redoubt/redoubt/internal/ban"
+	"github.com/redoubt/redoubt/internal/wire"
 )
 
 // Filter is a Bloom filter of one page's places. Each is built afresh for its
@@ -32,6 +34,25 @@ func newFilter(places []ban.Place, errorRate float64) Filter {
 		}
 	}
 	f.bits = string(set)
+	return f
+}
+
+// Append appends the filter's stored form.
+func (f Filter) Append(buf []byte) []byte {
+	return wire.AppendBytes(append(binary.AppendUvarint(buf, uint64(f.Count)), byte(f.probes)), f.bits)
+}
+
+// ReadFilter reads what Append wrote.
+func ReadFilter(r *wire.Reader) Filter {
+	return readFilter(r, func() string { return string(r.Bytes()) })
+}
+
+// readFilter takes the bits from text, which need not copy them.
+func readFilter(r *wire.Reader, text func() string) Filter {
+	f := Filter{Count: r.Count(1 << 30), probes: r.Count(maxProbes), bits: text()}
+	if f.probes > 0 && f.bits == "" {
+		r.Fail()
+	}
 	return f
 }
 

@@ -111,8 +111,7 @@ func (f Format) Encode(stamp uint64, entries []ban.Placed) string {
 	buf := make([]byte, 0, 128+len(w.records)+len(w.bitmaps))
 	buf = w.appendRecords(binary.LittleEndian.AppendUint64(append(buf, version), stamp))
 	buf = append(binary.AppendUvarint(buf, w.bitmapCount), w.bitmaps...)
-	filter := newFilter(filtered, f.ErrorRate)
-	buf = wire.AppendBytes(append(binary.AppendUvarint(buf, uint64(filter.Count)), byte(filter.probes)), filter.bits)
+	buf = newFilter(filtered, f.ErrorRate).Append(buf)
 	return string(wire.Seal(buf, 0))
 }
 
@@ -181,10 +180,7 @@ func (f Format) Decode(stored string, only ban.Key) (page Page, err error) {
 		}
 		page.Entries = f.appendBitmap(page.Entries, first, bitmap, note, only)
 	}
-	page.Filter = Filter{Count: r.Count(1 << 30), probes: r.Count(maxProbes), bits: r.text()}
-	if page.Filter.probes > 0 && page.Filter.bits == "" {
-		r.Fail()
-	}
+	page.Filter = readFilter(&r.Reader, r.text)
 	if err := r.Close(); err != nil {
 		return Page{}, err
 	}

@@ -38,6 +38,9 @@ func (k keys) receipts() string { return string(k) + "receipts" }
 // refreshes is a sorted set of sources, by when an import last replaced each.
 func (k keys) refreshes() string { return string(k) + "refreshes" }
 
+// mirrors is a sorted set of the mirrors that depend on the list, by when each last said so.
+func (k keys) mirrors() string { return string(k) + "mirrors" }
+
 // page is a string of the entries in a stretch of places.
 func (k keys) page(id banpage.ID) string { return string(k) + "p:" + strconv.FormatInt(int64(id), 10) }
 

@@ -105,8 +105,16 @@ type DroppedList struct {
 	List string `json:"dropped"`
 }
 
+// Dropping is how a list is to be dropped.
+type Dropping struct {
+	Force bool `query:"force" doc:"Drop it even if a gate is being asked about it"`
+}
+
 // Drop removes a list and its entries.
-func (s *Service) Drop(ctx context.Context, list string) (DroppedList, error) {
+func (s *Service) Drop(ctx context.Context, list string, how Dropping) (DroppedList, error) {
+	if how.Force {
+		return DroppedList{list}, s.db.ForceDrop(ctx, list)
+	}
 	return DroppedList{list}, s.db.Drop(ctx, list)
 }
 

@@ -8,8 +8,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/internal/gate"
+	"github.com/redoubt/redoubt/internal/peer"
 	"github.com/redoubt/redoubt/internal/storeapi"
 	"github.com/redoubt/redoubt/internal/wait"
 )
@@ -17,23 +20,29 @@ import (
 const (
 	discoverEvery    = 500 * time.Millisecond
 	discoverPatience = 2 * time.Second
-	// requestPatience is well within the second that gateways wait.
-	requestPatience = 200 * time.Millisecond
+	// discoverPause is the least time between two refreshes.
+	discoverPause = 25 * time.Millisecond
+	// requestPatience leaves time for a check within the second that gateways wait.
+	requestPatience = 500 * time.Millisecond
 )
 
-// Mirrors is a mirror of each list, for the gate. It learns the lists' names by
-// asking at intervals, and once in between if a request has another name. So a new
-// list works at once, and a flood of wrong names costs nothing.
+// Mirrors is a mirror of each list, for the gate. It learns the lists' names by asking
+// at intervals. Requests that have another name wait for the next asking, and hasten it.
+// So a new list works at once, and a flood of wrong names costs Redis little.
 type Mirrors struct {
+	// Faults, if set before the first Check, hears when the fallback answers for a name that has no mirror.
+	Faults *gate.Faults
+
 	db       *blocklist.DB
 	options  blocklist.MirrorOptions
 	sqlNames func(context.Context) ([]string, error)
-	fallback gate.Check
-	// byName is replaced whole, by the holder of refreshing.
-	byName     atomic.Pointer[map[string]mirror]
-	refreshing sync.Mutex
-	// requested is set once a request has refreshed, until the next interval.
-	requested atomic.Bool
+	// byName is replaced whole, by refresh.
+	byName atomic.Pointer[map[string]mirror]
+	// answering is set if Redis gave the names at the last refresh.
+	answering atomic.Bool
+	// refreshed is closed at the end of a refresh that has yet to begin.
+	refreshed   atomic.Pointer[chan struct{}]
+	refreshSoon chan struct{}
 }
 
 type mirror struct {
@@ -41,14 +50,20 @@ type mirror struct {
 	check gate.Check
 }
 
-// LoadMirrors returns once each list has been loaded, or has failed to. sqlNames,
-// unless nil, names the lists in SQL, for when Redis cannot. The mirrors end with db.
+// LoadMirrors returns once each list has been loaded or has failed to, or ctx has ended.
+// Those on disk answer by then in any case. sqlNames, unless nil, names the lists in SQL,
+// for when Redis cannot. The mirrors end with db.
 func LoadMirrors(ctx context.Context, db *blocklist.DB, options blocklist.MirrorOptions, sqlNames func(context.Context) ([]string, error)) (*Mirrors, error) {
 	options.Fallback = storeapi.Word[blocklist.Fallback](string(options.Fallback))
-	m := &Mirrors{db: db, options: options, sqlNames: sqlNames}
-	m.fallback = func(context.Context, gate.Visitor) bool { return options.Fallback == blocklist.DenyAll }
+	m := &Mirrors{db: db, options: options, sqlNames: sqlNames, refreshSoon: make(chan struct{}, 1)}
 	m.byName.Store(&map[string]mirror{})
-	return m, m.refresh(ctx, ctx)
+	m.refreshed.Store(new(make(chan struct{})))
+	var saved []string
+	if options.Dir != "" {
+		saved, _ = db.SavedLists(options.Dir) // The default list's mirror reports a folder that fails.
+	}
+	// The default list always has a mirror, so that its first ban waits for nothing.
+	return m, m.refresh(ctx, ctx, append(saved, blocklist.DefaultList))
 }
 
 // Follow mirrors new lists and releases dropped ones, until ctx ends.
@@ -57,81 +72,133 @@ func (m *Mirrors) Follow(ctx context.Context) {
 	noWait, cancel := context.WithCancel(ctx)
 	cancel()
 	for {
-		if !wait.For(ctx, discoverEvery) {
+		select {
+		case <-ctx.Done():
 			return
+		case <-m.refreshSoon:
+		case <-time.After(discoverEvery):
 		}
-		m.refreshing.Lock()
-		_ = m.refresh(ctx, noWait) // LoadMirrors has proved the options.
-		m.refreshing.Unlock()
-		m.requested.Store(false)
+		began, done := time.Now(), *m.refreshed.Swap(new(make(chan struct{})))
+		_ = m.refresh(ctx, noWait, nil) // LoadMirrors has proved the options.
+		close(done)
+		wait.For(ctx, min(max(time.Since(began), discoverPause), discoverEvery))
 	}
 }
 
-// refresh waits for each new mirror's first load until loading ends.
-func (m *Mirrors) refresh(ctx, loading context.Context) error {
-	names, complete := m.discover(ctx)
-	next := maps.Clone(*m.byName.Load())
-	defer m.byName.Store(&next)
-	for name, known := range next {
-		// A mirror forgets a list that was dropped, and keeps one that Redis has lost.
-		if complete && !slices.Contains(names, name) && !known.Status().Loaded {
-			_ = known.Close()
-			delete(next, name)
+// refresh mirrors the lists that it is given and those that it finds. It waits for each
+// new mirror's first load until loading ends. The upkeep and the mirrors log any outage.
+func (m *Mirrors) refresh(ctx, loading context.Context, given []string) error {
+	var opening errgroup.Group
+	var mu sync.Mutex
+	opened := map[string]bool{}
+	open := func(names []string) {
+		for _, name := range names {
+			if opened[name] || m.find(name) != nil || peer.CheckName("list", name) != nil {
+				continue
+			}
+			opened[name] = true
+			opening.Go(func() error {
+				added, err := m.db.List(name).Mirror(loading, m.options)
+				if err == nil {
+					mu.Lock()
+					defer mu.Unlock()
+					m.replace(name, added)
+				}
+				return err
+			})
 		}
 	}
-	for _, name := range names {
-		if _, known := next[name]; known {
-			continue
+	open(given)
+	var asking sync.WaitGroup
+	var inRedis []string
+	ctx, cancel := context.WithTimeout(ctx, discoverPatience)
+	defer cancel()
+	answered := false
+	asking.Go(func() {
+		var err error
+		inRedis, err = m.db.Lists(ctx)
+		answered = err == nil || inRedis != nil
+	})
+	if m.sqlNames != nil && !m.answering.Load() {
+		inSQL, _ := m.sqlNames(ctx)
+		open(inSQL)
+	}
+	asking.Wait()
+	open(inRedis)
+	err := opening.Wait()
+
+	// A mirror forgets a list that was dropped, and keeps one that Redis has lost.
+	for name, known := range *m.byName.Load() {
+		if answered && known.Missing() && !slices.Contains(inRedis, name) {
+			m.replace(name, nil)
 		}
-		added, err := m.db.List(name).Mirror(loading, m.options)
-		if err != nil {
-			return err
-		}
+	}
+	m.answering.Store(answered)
+	return err
+}
+
+// replace gives a name another mirror, or none. Calls must not overlap.
+func (m *Mirrors) replace(name string, added *blocklist.Mirror) {
+	next := maps.Clone(*m.byName.Load())
+	if old, ok := next[name]; ok {
+		go old.Close() //nolint:errcheck // It cannot fail, and the DB's Close waits for what it does.
+	}
+	if delete(next, name); added != nil {
 		next[name] = mirror{added, func(ctx context.Context, v gate.Visitor) bool { return added.Blocked(ctx, blocklist.Visitor(v)) }}
+	}
+	m.byName.Store(&next)
+}
+
+// find returns nil unless a list has a mirror, and that takes it to exist.
+func (m *Mirrors) find(name string) gate.Check {
+	if known, ok := (*m.byName.Load())[name]; ok && !known.Missing() {
+		return known.check
 	}
 	return nil
 }
 
-// discover always names the default list, so that its first ban waits for nothing.
-// The upkeep and the mirrors log any outage.
-func (m *Mirrors) discover(ctx context.Context) (names []string, complete bool) {
-	hurried, cancel := context.WithTimeout(ctx, discoverPatience)
-	defer cancel()
-	names, err := m.db.Lists(hurried)
-	if err != nil && m.sqlNames != nil {
-		hurried, cancel := context.WithTimeout(ctx, discoverPatience)
-		defer cancel()
-		inSQL, _ := m.sqlNames(hurried)
-		names = append(names, inSQL...)
+// Check implements [gate.Lists]. While Redis cannot say whether a name is a list, it
+// returns the fallback. For a known list it takes no lock.
+func (m *Mirrors) Check(ctx context.Context, name string) gate.Check {
+	if check := m.find(name); check != nil || peer.CheckName("list", name) != nil {
+		return check
 	}
-	return append(names, blocklist.DefaultList), err == nil
+	if m.answering.Load() {
+		m.awaitRefresh(ctx)
+	}
+	_, known := (*m.byName.Load())[name]
+	if known || m.answering.Load() {
+		return m.find(name)
+	}
+	return func(context.Context, gate.Visitor) bool {
+		m.Faults.Note(gate.NoCopy, name)
+		return m.options.Fallback == blocklist.DenyAll
+	}
 }
 
-// Check returns the check of a list, or the fallback. For a known list it takes no lock.
-func (m *Mirrors) Check(ctx context.Context, name string) gate.Check {
-	if known, ok := (*m.byName.Load())[name]; ok {
-		return known.check
-	} else if m.requested.Swap(true) || !m.refreshing.TryLock() {
-		return m.fallback
+func (m *Mirrors) awaitRefresh(ctx context.Context) {
+	refreshed := *m.refreshed.Load()
+	select {
+	case m.refreshSoon <- struct{}{}:
+	default:
 	}
-	defer m.refreshing.Unlock()
-	ctx, cancel := context.WithTimeout(ctx, requestPatience)
-	defer cancel()
-	_ = m.refresh(ctx, ctx)
-	if added, ok := (*m.byName.Load())[name]; ok {
-		return added.check
+	select {
+	case <-refreshed:
+	case <-ctx.Done():
+	case <-time.After(requestPatience):
 	}
-	return m.fallback
 }
 
 // MirrorStatus says how far the gate's answers can be trusted.
 type MirrorStatus struct {
-	Loaded      bool    `json:"loaded"`
-	Revision    int64   `json:"revision"`
-	AgeSeconds  float64 `json:"age_seconds" doc:"The time since the copy was last known to be current; under a second while all is well"`
-	FallingBack bool    `json:"falling_back" doc:"Whether the fallback answers instead"`
-	Losses      int     `json:"losses" doc:"The times that Redis took back changes that the mirror had seen"`
-	Error       string  `json:"error,omitempty" doc:"Why the mirror is not keeping up"`
+	Loaded       bool    `json:"loaded"`
+	Revision     int64   `json:"revision"`
+	AgeSeconds   float64 `json:"age_seconds" doc:"The time since the copy was last known to be current; under a second while all is well"`
+	FallingBack  bool    `json:"falling_back" doc:"Whether the fallback answers instead"`
+	FollowingSQL bool    `json:"following_sql,omitempty" doc:"Whether SQL keeps the copy current, since Redis fails"`
+	Losses       int     `json:"losses" doc:"The times that Redis took back changes that the mirror had seen"`
+	Error        string  `json:"error,omitempty" doc:"Why the mirror is not keeping up"`
+	DiskError    string  `json:"disk_error,omitempty" doc:"Why the copy in --data cannot be read or written"`
 }
 
 // Statuses returns that of each mirror, by its list's name.
@@ -149,5 +216,11 @@ func (m *Mirrors) status(name string) *MirrorStatus {
 		return nil
 	}
 	s := known.Status()
-	return &MirrorStatus{s.Loaded, s.Revision, s.Age.Round(time.Millisecond).Seconds(), s.FallingBack, s.Losses, storeapi.Message(s.Err)}
+	if s.FollowingSQL {
+		s.Err = nil
+	}
+	return &MirrorStatus{
+		Loaded: s.Loaded, Revision: s.Revision, AgeSeconds: s.Age.Round(time.Millisecond).Seconds(), FallingBack: s.FallingBack,
+		FollowingSQL: s.FollowingSQL, Losses: s.Losses, Error: storeapi.Message(s.Err), DiskError: storeapi.Message(s.DiskErr),
+	}
 }

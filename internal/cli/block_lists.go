@@ -106,8 +106,10 @@ redoubt block lists`, cobra.NoArgs)
 func (c *blockCommands) drop() *cobra.Command {
 	cmd := command("drop LIST", "Remove a list and its entries", `
 redoubt block drop demo`, c.listArgument(required))
+	var how blockapi.Dropping
+	cmd.Flags().BoolVar(&how.Force, "force", false, "drop it even if a gate is being asked about it")
 	return c.runs(cmd, func(ctx context.Context, api *blockapi.Service, _ []string) error {
-		dropped, err := api.Drop(ctx, c.list)
+		dropped, err := api.Drop(ctx, c.list, how)
 		if err != nil {
 			return err
 		}

@@ -90,18 +90,23 @@ func (s *serving) serve(ctx context.Context, client redis.UniversalClient, outag
 	if s.gateListener != nil {
 		ready.GateURL = "http://" + s.gateListener.Addr().String()
 	}
-	switch {
-	case outage == nil:
-		db, err := s.openSeries(ctx, client)
-		if err != nil {
+	if outage == nil {
+		// A Redis that is loading its data, or is busy, has answered but is as good as down.
+		contact, cancel := context.WithTimeout(ctx, 3*time.Second)
+		db, err := s.openSeries(contact, client)
+		cancel()
+		if err == nil {
+			defer db.Close()
+			s.offerSeries(db)
+		} else if !errors.Is(err, fault.ErrTryAgain) {
 			return err
 		}
-		defer db.Close()
-		s.offerSeries(db)
-	case s.demo:
+		outage = err
+	}
+	if outage != nil && s.demo {
 		return outage
-	default:
-		s.logger().Warn("starting without Redis; the gate answers by its fallback until Redis is back", "error", outage)
+	} else if outage != nil {
+		s.logger().Warn("starting without Redis; the gate answers from the lists in --data and in SQL until Redis is back", "error", outage)
 	}
 
 	database, err := s.openServedSQL(ctx)
@@ -112,12 +117,14 @@ func (s *serving) serve(ctx context.Context, client redis.UniversalClient, outag
 	}
 	options := s.blocklistOptions(database)
 	options.VerifyEvery = s.gate.verifyEvery
-	lists, err := blocklist.Open(ctx, client, options)
+	opening, cancel := startDuringOutage(ctx, outage, 0)
+	defer cancel()
+	lists, err := blocklist.Open(opening, client, options)
 	if err != nil {
 		return err
 	}
 	defer lists.Close()
-	graphs, err := graph.Open(ctx, client, s.graphOptions(database))
+	graphs, err := graph.Open(opening, client, s.graphOptions(database))
 	if err != nil {
 		return err
 	}
@@ -130,7 +137,7 @@ func (s *serving) serve(ctx context.Context, client redis.UniversalClient, outag
 			return fmt.Errorf("loading the demo: %w", err)
 		}
 	}
-	mirrors, gate, err := s.openGate(ctx, lists, database, s.gate)
+	mirrors, gate, err := s.openGate(ctx, lists, database, s.gate, outage)
 	if err != nil {
 		return err
 	}

@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
 	"github.com/spf13/pflag"
 	"golang.org/x/net/http/httpguts"
 
@@ -16,6 +18,7 @@ import (
 	"github.com/redoubt/redoubt/internal/bansql"
 	"github.com/redoubt/redoubt/internal/blockapi"
 	"github.com/redoubt/redoubt/internal/gate"
+	"github.com/redoubt/redoubt/internal/redisurl"
 	"github.com/redoubt/redoubt/internal/sqlx"
 	"github.com/redoubt/redoubt/internal/timetext"
 )
@@ -40,7 +43,7 @@ func (g *gateFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&g.listen, "gate-listen", "", "also serve the gate and /healthz, and nothing else, on this `address`, which may be any")
 	flags.Func("gate-user-header", "`name` of the header in which a trusted proxy gives the user's id", header(&g.visitors.UserHeader))
 	flags.Func("gate-device-header", "`name` of the header in which a trusted proxy gives the device's id", header(&g.visitors.DeviceHeader))
-	flags.StringVar((*string)(&g.mirrors.Fallback), "gate-fallback", "allow", "the gate's `answer` with no copy of a list, or one too old: allow, deny or sql")
+	flags.StringVar((*string)(&g.mirrors.Fallback), "gate-fallback", "allow", "the gate's `answer` for a list that this host has never seen, or a copy that is too old: allow, deny or sql")
 	flags.Func("gate-max-age", "how long a copy is trusted once Redis stops confirming it, as a `duration` (default: for ever)", setPeriod(&g.mirrors.MaxAge))
 	flags.Func("verify-every", "`duration` between verifications of each list (default 5m)", setPeriod(&g.verifyEvery))
 }
@@ -68,8 +71,32 @@ func (a *app) openServedSQL(ctx context.Context) (*sql.DB, error) {
 	return db, nil
 }
 
+// startDuringOutage returns the context in which to open the stores. While Redis is down
+// it soon ends, since gateways may let everyone in until the gate answers.
+func startDuringOutage(ctx context.Context, outage error, patience time.Duration) (context.Context, context.CancelFunc) {
+	if outage == nil {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeout(ctx, patience)
+}
+
+// mirrorsFolder is where the lists of this Redis are kept. Another may share --data.
+func (a *app) mirrorsFolder() (string, error) {
+	if a.settings.redis == "" {
+		return filepath.Join(a.settings.data, "mirrors", "private"), nil
+	}
+	deployment, err := redisurl.Deployment(a.settings.redis)
+	return filepath.Join(a.settings.data, "mirrors", fmt.Sprintf("%016x", xxhash.Sum64String(deployment))), err
+}
+
 // openGate loads every list, and returns the gate that answers from them.
-func (a *app) openGate(ctx context.Context, lists *blocklist.DB, database *sql.DB, flags gateFlags) (*blockapi.Mirrors, http.Handler, error) {
+func (a *app) openGate(ctx context.Context, lists *blocklist.DB, database *sql.DB, flags gateFlags, outage error) (*blockapi.Mirrors, http.Handler, error) {
+	ctx, cancel := startDuringOutage(ctx, outage, 500*time.Millisecond)
+	defer cancel()
+	var err error
+	if flags.mirrors.Dir, err = a.mirrorsFolder(); err != nil {
+		return nil, nil, err
+	}
 	var sqlNames func(context.Context) ([]string, error)
 	if database != nil {
 		sqlNames = bansql.Catalog{DB: sqlx.New(database, cmp.Or(a.settings.prefix, defaultPrefix), bansql.Schema, !a.settings.noMigrate)}.Names
@@ -78,6 +105,7 @@ func (a *app) openGate(ctx context.Context, lists *blocklist.DB, database *sql.D
 	if err != nil {
 		return nil, nil, fmt.Errorf("the gate: %w", err)
 	}
-	flags.visitors.TrustedProxies = a.settings.trustedProxies
+	mirrors.Faults = gate.NewFaults(a.logger())
+	flags.visitors.TrustedProxies, flags.visitors.Faults = a.settings.trustedProxies, mirrors.Faults
 	return mirrors, gate.Handler(mirrors.Check, flags.visitors), nil
 }

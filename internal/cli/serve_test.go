@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/redoubt/redoubt/internal/cli"
@@ -20,9 +21,15 @@ type served struct {
 }
 
 // serve returns once the command says that it is ready.
-func serve(t *testing.T, url string, args ...string) (ready served) {
+func serve(t *testing.T, url string, args ...string) served {
+	ready, _ := serveFrom(t, t.TempDir(), url, args...)
+	return ready
+}
+
+// serveFrom is serve with a given --data, and a way to stop it before the test ends.
+func serveFrom(t *testing.T, data, url string, args ...string) (ready served, end func()) {
 	banner, stdout := io.Pipe()
-	p := process(url, append(args, "serve", "--json", "--data", t.TempDir(), "--listen", "127.0.0.1:0", "--gate-listen", "127.0.0.1:0")...)
+	p := process(url, append(args, "serve", "--json", "--data", data, "--listen", "127.0.0.1:0", "--gate-listen", "127.0.0.1:0")...)
 	p.Stdout, p.Stderr = stdout, t.Output()
 	ctx, stop := context.WithCancel(t.Context())
 	exit := make(chan int, 1)
@@ -30,15 +37,16 @@ func serve(t *testing.T, url string, args ...string) (ready served) {
 		defer stdout.Close()
 		exit <- cli.Run(ctx, p)
 	}()
-	t.Cleanup(func() {
+	end = sync.OnceFunc(func() {
 		if stop(); <-exit != 0 {
 			t.Error("serve did not end cleanly")
 		}
 	})
+	t.Cleanup(end)
 	if err := json.NewDecoder(banner).Decode(&ready); err != nil {
 		t.Fatal(err)
 	}
-	return ready
+	return ready, end
 }
 
 // ask returns the status of a request on behalf of a visitor.

@@ -35,7 +35,8 @@ func (s *serving) newWatcher(client redis.UniversalClient, lists *blocklist.DB, 
 	host, _ := os.Hostname()
 	return watch.New(watch.Config{
 		Redis: client, Prefix: cmp.Or(s.settings.prefix, defaultPrefix), Series: s.seriesDB.Load, Lists: lists, Graphs: graphs,
-		Mirrors: mirrors.Statuses, Losses: lane.Noticed.Load, Server: fmt.Sprintf("%s:%d", host, s.listener.Addr().(*net.TCPAddr).Port),
+		Mirrors: mirrors.Statuses, GateFaults: mirrors.Faults,
+		Losses: lane.Noticed.Load, Server: fmt.Sprintf("%s:%d", host, s.listener.Addr().(*net.TCPAddr).Port),
 		Every: s.watchEvery, Webhook: webhook, Logger: s.logger(),
 	}), nil
 }

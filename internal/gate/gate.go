@@ -4,6 +4,7 @@ package gate
 
 import (
 	"context"
+	"io"
 	"net/http"
 	"strings"
 )
@@ -14,17 +15,35 @@ const pathPrefix = "/gate/"
 // many goroutines.
 type Check func(ctx context.Context, v Visitor) (blocked bool)
 
+// Lists returns the check of a list, or nil if there is no such list. It is given the
+// name as it came, which may be empty or invalid.
+type Lists func(ctx context.Context, name string) Check
+
 // Middleware answers 403 to blocked visitors, and passes on the others' requests
-// untouched.
-func Middleware(check Check, o Options) func(http.Handler) http.Handler {
+// untouched. It answers 400 to a trusted proxy that names no visitor, and 503 while
+// lists, which is asked about name, returns nil.
+func Middleware(lists Lists, name string, o Options) func(http.Handler) http.Handler {
 	reader := NewReader(o)
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if check(r.Context(), reader.Visitor(r)) {
-				answer(w, r, http.StatusForbidden)
-				return
+			check := lists(r.Context(), name)
+			v, trusted := reader.Visitor(r)
+			// Any visitor may send the header, so it is no reason to refuse one.
+			if !trusted && (v.IP.IsPrivate() || v.IP.IsLoopback()) && !o.NoProxy && forwards(r) {
+				o.Faults.Note(Untrusted, peerOf(r))
 			}
-			next.ServeHTTP(w, r)
+			switch {
+			case check == nil:
+				o.Faults.Note(NoList, name)
+				refuse(w, r, http.StatusServiceUnavailable, NoList)
+			case trusted && !v.IP.IsValid():
+				o.Faults.Note(NoVisitor, peerOf(r))
+				refuse(w, r, http.StatusBadRequest, NoVisitor)
+			case check(r.Context(), v):
+				answer(w, r, http.StatusForbidden)
+			default:
+				next.ServeHTTP(w, r)
+			}
 		})
 	}
 }
@@ -35,10 +54,10 @@ func Matches(r *http.Request) bool {
 	return strings.HasPrefix(r.URL.Path, pathPrefix)
 }
 
-// Handler answers 200 or 403 at /gate/LIST and all below it, and 404 to what
-// Matches refuses. lists is given the name as it came, which may be empty or
-// invalid, and never returns nil.
-func Handler(lists func(ctx context.Context, name string) Check, o Options) http.Handler {
+// Handler answers 200 or 403 at /gate/LIST and all below it. It answers 404 for a list
+// that does not exist and to what Matches refuses, and 400 if it cannot tell who the
+// visitor is. None of those is a 5xx, on which gateways may let the visitor in.
+func Handler(lists Lists, o Options) http.Handler {
 	reader := NewReader(o)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		below, ok := strings.CutPrefix(r.URL.Path, pathPrefix)
@@ -47,12 +66,35 @@ func Handler(lists func(ctx context.Context, name string) Check, o Options) http
 			return
 		}
 		name, _, _ := strings.Cut(below, "/")
-		ctx, status := r.Context(), http.StatusOK
-		if lists(ctx, name)(ctx, reader.Visitor(r)) {
-			status = http.StatusForbidden
+		check := lists(r.Context(), name)
+		if check == nil {
+			o.Faults.Note(NoList, name)
+			refuse(w, r, http.StatusNotFound, NoList)
+			return
 		}
-		answer(w, r, status)
+		v, trusted := reader.Visitor(r)
+		if !trusted {
+			o.Faults.Note(Untrusted, peerOf(r))
+		}
+		switch {
+		case trusted && !v.IP.IsValid():
+			o.Faults.Note(NoVisitor, peerOf(r))
+			refuse(w, r, http.StatusBadRequest, NoVisitor)
+		case check(r.Context(), v):
+			answer(w, r, http.StatusForbidden)
+		case !trusted && forwards(r):
+			refuse(w, r, http.StatusBadRequest, Untrusted)
+		default:
+			answer(w, r, http.StatusOK)
+		}
 	})
+}
+
+// refuse repeats nothing of the request, since some gateways show the reply to the visitor.
+func refuse(w http.ResponseWriter, r *http.Request, status int, cause Cause) {
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	answer(w, r, status)
+	_, _ = io.WriteString(w, "Redoubt: "+cause.Advice()+"\n") // The client has gone.
 }
 
 // noStore is shared by all replies, to save each an allocation.

@@ -24,13 +24,10 @@ func isBanned(_ context.Context, v gate.Visitor) bool {
 
 func nobody(context.Context, gate.Visitor) bool { return false }
 
-// lists has its bans in the list named default.
-func lists(_ context.Context, name string) gate.Check {
-	if name == "default" {
-		return isBanned
-	}
-	return nobody
-}
+// lists has its bans in the list named default, and one more that is empty.
+func lists(_ context.Context, name string) gate.Check { return checks[name] }
+
+var checks = map[string]gate.Check{"default": isBanned, "other": nobody}
 
 func prefixes(cidrs ...string) (parsed []netip.Prefix) {
 	for _, cidr := range cidrs {

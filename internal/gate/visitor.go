@@ -23,6 +23,10 @@ type Options struct {
 	// UserHeader and DeviceHeader name the headers in which a trusted proxy gives
 	// those ids. An empty name is not read.
 	UserHeader, DeviceHeader string
+	// NoProxy trusts no address, not even loopback.
+	NoProxy bool
+	// Faults is told of the requests that cannot be judged.
+	Faults *Faults
 }
 
 var loopback = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("::1/128")}
@@ -42,30 +46,44 @@ func NewReader(o Options) *Reader {
 			proxies[i] = netip.PrefixFrom(proxy.Addr().Unmap(), proxy.Bits()-mappingBits)
 		}
 	}
-	if len(proxies) == 0 {
+	if o.NoProxy {
+		proxies = nil
+	} else if len(proxies) == 0 {
 		proxies = loopback
 	}
 	return &Reader{proxies, http.CanonicalHeaderKey(o.UserHeader), http.CanonicalHeaderKey(o.DeviceHeader)}
 }
 
-// Visitor returns who sent r. Its headers count only if the peer is trusted.
-func (rd *Reader) Visitor(r *http.Request) Visitor {
+// Visitor returns who sent r, and whether the peer is trusted. If it is not, it is itself
+// the visitor. If it is, the visitor has no address unless the peer names one.
+func (rd *Reader) Visitor(r *http.Request) (v Visitor, trusted bool) {
 	peer := parseHop(r.RemoteAddr)
 	if !rd.trusts(peer) && (peer.IsValid() || !overUnixSocket(r)) {
-		return Visitor{IP: peer}
+		return Visitor{IP: peer}, false
 	}
 	return Visitor{
-		IP:     rd.origin(peer, r.Header["X-Forwarded-For"]),
+		IP:     rd.origin(r.Header["X-Forwarded-For"]),
 		User:   lastLine(r.Header, rd.userHeader),
 		Device: lastLine(r.Header, rd.deviceHeader),
+	}, true
+}
+
+// forwards reports whether a request claims to be made for someone else.
+func forwards(r *http.Request) bool {
+	return len(r.Header["X-Forwarded-For"])+len(r.Header["X-Real-Ip"])+len(r.Header["Forwarded"]) > 0
+}
+
+func peerOf(r *http.Request) string {
+	if peer := parseHop(r.RemoteAddr); peer.IsValid() {
+		return peer.String()
 	}
+	return "local"
 }
 
 // origin walks X-Forwarded-For leftwards from a trusted peer to the first address
 // that is not trusted: anything further left is that party's own invention. Junk
-// ends the walk too, at the last hop that could be read.
-func (rd *Reader) origin(peer netip.Addr, lines []string) netip.Addr {
-	furthest := peer
+// before that is a trusted proxy's, which has then named nobody.
+func (rd *Reader) origin(lines []string) (furthest netip.Addr) {
 	for _, line := range slices.Backward(lines) {
 		for line != "" {
 			comma := strings.LastIndexByte(line, ',')
@@ -75,9 +93,6 @@ func (rd *Reader) origin(peer netip.Addr, lines []string) netip.Addr {
 				continue
 			}
 			hop := parseHop(text)
-			if !hop.IsValid() {
-				return furthest
-			}
 			if !rd.trusts(hop) {
 				return hop
 			}

@@ -36,6 +36,10 @@ type (
 		InList
 		Memory bool `query:"memory" doc:"Also measure what it takes in Redis, by looking at every key"`
 	}
+	dropListInput struct {
+		InList
+		blockapi.Dropping
+	}
 	changeInput struct {
 		InList
 		Exchange
@@ -92,7 +96,9 @@ func (s *Server) addBlockRoutes() {
 			return api.Info(ctx, in.List, in.Memory)
 		})
 	route(s, blockOp("drop", del, "/{list}", "Remove a list and its entries"),
-		func(ctx context.Context, in *InList) (blockapi.DroppedList, error) { return api.Drop(ctx, in.List) })
+		func(ctx context.Context, in *dropListInput) (blockapi.DroppedList, error) {
+			return api.Drop(ctx, in.List, in.Dropping)
+		})
 	route(s, blockOp("list", get, "/{list}/list", "List entries"),
 		func(ctx context.Context, in *entriesInput) (blockapi.Listing, error) {
 			return api.List(ctx, in.List, in.Filter, in.Page)

@@ -11,14 +11,20 @@ import (
 
 // blocks asks the gate, as a gateway on this machine would.
 func (f fixture) blocks(list, visitor string) bool {
+	w := f.askGate(list, visitor)
+	if w.Code != 200 && w.Code != 403 || w.Body.Len() > 0 {
+		f.Fatalf("the gate gave %d %s", w.Code, w.Body)
+	}
+	return w.Code == 403
+}
+
+func (f fixture) askGate(list, visitor string) *httptest.ResponseRecorder {
 	r, w := httptest.NewRequest(get, "http://site.example/gate/"+list+"//a/../b", nil), httptest.NewRecorder()
 	r.RemoteAddr = "127.0.0.1:5000"
 	r.Header.Set("Origin", "http://elsewhere.example")
 	r.Header.Set("X-Forwarded-For", visitor)
-	if f.server.ServeHTTP(w, r); w.Code != 200 && w.Code != 403 || w.Body.Len() > 0 {
-		f.Fatalf("the gate gave %d %s", w.Code, w.Body)
-	}
-	return w.Code == 403
+	f.server.ServeHTTP(w, r)
+	return w
 }
 
 func TestLifeOfAList(t *testing.T) {
@@ -43,11 +49,12 @@ func TestLifeOfAList(t *testing.T) {
 
 	redistest.Eventually(t, "the gate to have the list", func() bool { return f.blocks("edge", "192.0.2.1") && !f.blocks("edge", "192.0.2.7") })
 	f.call("GET /v1/block/edge", "", 200, `"mirror":{"loaded":true,`)
-	if f.blocks("absent", "192.0.2.1") || f.blocks("%00", "192.0.2.1") {
-		t.Error("a list that does not exist blocks")
+	if f.askGate("absent", "192.0.2.1").Code != 404 || f.askGate("%00", "192.0.2.1").Code != 404 {
+		t.Error("the gate answers for a list that does not exist")
 	}
-	f.call("DELETE /v1/block/edge", "", 200, `{"dropped":"edge"}`)
-	redistest.Eventually(t, "the gate to forget the list", func() bool { return !f.blocks("edge", "192.0.2.1") })
+	f.call("DELETE /v1/block/edge", "", 409, "--force")
+	f.call("DELETE /v1/block/edge?force=true", "", 200, `{"dropped":"edge"}`)
+	redistest.Eventually(t, "the gate to forget the list", func() bool { return f.askGate("edge", "192.0.2.1").Code == 404 })
 	f.call("GET /v1/block/edge/export", "", 404, "there is no list edge")
 }
 

@@ -15,7 +15,7 @@ import (
 // Kind is what is wrong.
 type Kind string
 
-// The kinds. The last three are each server's own.
+// The kinds. Those of the second group are each server's own.
 const (
 	WriteRate    Kind = "write_rate"
 	Refusals     Kind = "refusals"
@@ -28,15 +28,19 @@ const (
 	BackupFailed Kind = "backup"
 	Damage       Kind = "damage"
 
-	StaleMirror Kind = "stale_mirror"
-	LostWrites  Kind = "lost_writes"
-	RedisDown   Kind = "redis_down"
+	StaleMirror  Kind = "stale_mirror"
+	MirrorDisk   Kind = "mirror_disk"
+	GateFallback Kind = "gate_fallback"
+	UnknownList  Kind = "unknown_list"
+	GateProxy    Kind = "gate_proxy"
+	LostWrites   Kind = "lost_writes"
+	RedisDown    Kind = "redis_down"
 )
 
 // Alert is one thing that is wrong. There is at most one for a kind and a subject.
 type Alert struct {
 	ID      string    `json:"id" doc:"The same when it starts and when it ends"`
-	Kind    Kind      `json:"kind" enum:"write_rate,refusals,big_key,memory,fold_lag,consumer_lag,drift,stale_feed,backup,damage,stale_mirror,lost_writes,redis_down"`
+	Kind    Kind      `json:"kind" enum:"write_rate,refusals,big_key,memory,fold_lag,consumer_lag,drift,stale_feed,backup,damage,stale_mirror,mirror_disk,gate_fallback,unknown_list,gate_proxy,lost_writes,redis_down"`
 	Subject string    `json:"subject" example:"store sensors"`
 	Summary string    `json:"summary" doc:"The evidence, and what to do"`
 	Since   time.Time `json:"since"`

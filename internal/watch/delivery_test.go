@@ -78,7 +78,7 @@ func TestOwnAlertsGetOutWhileRedisIsDown(t *testing.T) {
 	s.rounds(1)
 	redistest.Eventually(t, "the mirror to age", func() bool { return mirror.Status().FallingBack })
 	s.rounds(2)
-	s.expect("started redis_down server a: for 15s, Redis did not answer", "started stale_mirror server a: *list edge has not been current")
+	s.expect("started redis_down server a: for 15s, Redis did not answer", "started stale_mirror list edge, server a: *has not been current")
 
 	proxy.Restore()
 	redistest.Eventually(t, "the mirror to recover", func() bool { return !mirror.Status().FallingBack })
@@ -93,11 +93,11 @@ func TestAlertsOfAServerThatHasGoneEnd(t *testing.T) {
 		return map[string]blocklist.MirrorStatus{"edge": {Err: blocklist.ErrDamaged}, "default": {Err: blocklist.ErrNotFound}}
 	}
 	s.rounds(5)
-	s.expect("started stale_mirror server b: its gate may miss bans: list edge has not been current for 45s (damaged data)")
+	s.expect("started stale_mirror list edge, server b: its gate may miss bans: its copy has not been current for 45s (damaged data)")
 	if open := must(s.watchers[0].Status(t.Context())).Open; len(open) != 1 {
 		t.Errorf("the other server says that %v are open", open)
 	}
 	s.watchers = s.watchers[:1]
 	s.rounds(window + 2)
-	s.expect("ended stale_mirror server b: the server has gone")
+	s.expect("ended stale_mirror list edge, server b: the server has gone")
 }

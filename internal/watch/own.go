@@ -2,14 +2,10 @@ package watch
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/internal/lane"
 )
 
@@ -58,9 +54,8 @@ func (w *Watcher) lookAtSelf(outage error) {
 	for _, m := range mirrors {
 		losses += int64(m.Losses)
 	}
-	if stale := w.staleMirrors(mirrors, now); len(stale) > 0 {
-		found.raise(StaleMirror, subject, "its gate may miss bans: %s", strings.Join(stale, "; "))
-	}
+	w.lookAtMirrors(&found, mirrors, now)
+	w.lookAtGate(&found)
 	if times := o.losses.advance(losses, now, w.rounds(window)); times > 0 {
 		found.raise(LostWrites, subject, "%s (times noticed: %d; the server's log says where)", lane.LossMessage, times)
 	}
@@ -72,29 +67,6 @@ func (w *Watcher) lookAtSelf(outage error) {
 	for _, e := range events {
 		o.unstored = append(o.unstored, notice{Event: e})
 	}
-}
-
-func (w *Watcher) staleMirrors(mirrors map[string]blocklist.MirrorStatus, now time.Time) (stale []string) {
-	before := w.own.unloadedSince
-	w.own.unloadedSince = map[string]time.Time{}
-	for name, m := range mirrors {
-		if !m.Loaded && m.Err != nil && !errors.Is(m.Err, blocklist.ErrNotFound) {
-			since, known := before[name]
-			if !known {
-				since = now
-			}
-			w.own.unloadedSince[name], m.Age = since, now.Sub(since)
-		}
-		if m.Age > longestStaleness || m.Loaded && m.FallingBack {
-			text := fmt.Sprintf("list %s has not been current for %s", name, roughly(m.Age))
-			if m.Err != nil {
-				text += fmt.Sprintf(" (%v)", m.Err)
-			}
-			stale = append(stale, text)
-		}
-	}
-	slices.Sort(stale)
-	return stale
 }
 
 // reportSelf stores this server's events and open alerts, and shows that it lives.

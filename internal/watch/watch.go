@@ -17,6 +17,7 @@ import (
 
 	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/graph"
+	"github.com/redoubt/redoubt/internal/gate"
 	"github.com/redoubt/redoubt/internal/redisx"
 	"github.com/redoubt/redoubt/series"
 )
@@ -33,6 +34,8 @@ type Config struct {
 	Lists   *blocklist.DB
 	Graphs  *graph.DB
 	Mirrors func() map[string]blocklist.MirrorStatus
+	// GateFaults may be nil.
+	GateFaults *gate.Faults
 	// Losses counts the times that this process has found acknowledged writes missing.
 	Losses func() int64
 	// Server names this server in its own alerts.

@@ -1,0 +1,79 @@
+package blocklist
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/redoubt/redoubt/internal/banredis"
+	"github.com/redoubt/redoubt/internal/fault"
+	"github.com/redoubt/redoubt/internal/peer"
+)
+
+// Drop removes a list and its entries. A SQL database keeps its audit log. It refuses a
+// list that a [Mirror] in any process, which is still open, has been asked about in the
+// last hour or has kept since Redis lost it.
+func (db *DB) Drop(ctx context.Context, name string) error {
+	if err := peer.CheckName("list", name); err != nil {
+		return err
+	} else if err := db.checkUnused(ctx, name); err != nil {
+		return err
+	}
+	return db.drop(ctx, name, false)
+}
+
+// ForceDrop is [DB.Drop] even of a list that is in use. Its mirrors let go of it.
+func (db *DB) ForceDrop(ctx context.Context, name string) error { return db.drop(ctx, name, true) }
+
+func (db *DB) drop(ctx context.Context, name string, forced bool) error {
+	in, m, err := db.find(ctx, name)
+	switch {
+	case m.State == banredis.Restoring:
+		return db.dropFromRedis(ctx, name, m.Identity)
+	case err != nil:
+		return err
+	case in == nil:
+		return db.dropRemains(ctx, name, m, forced)
+	}
+	if in.settings.Authority == SQL {
+		if err := db.dropFromSQL(ctx, in); err != nil {
+			return err
+		}
+	}
+	db.mu.Lock()
+	delete(db.attached, name)
+	db.mu.Unlock()
+	return db.dropFromRedis(ctx, name, in.redis.Identity)
+}
+
+// dropRemains removes what a drop that was cut short has left, or a list that Redis
+// has lost and mirrors have kept.
+func (db *DB) dropRemains(ctx context.Context, name string, m banredis.Marker, forced bool) error {
+	mirror, _, err := db.patient.LastUse(ctx, name)
+	switch {
+	case err != nil:
+	case m.State == banredis.Dropped:
+		err = db.dropFromRedis(ctx, name, m.Identity)
+	case mirror != "" && forced:
+		return db.dropFromRedis(ctx, name, 0)
+	}
+	return cmp.Or(err, fault.Newf(fault.ErrNotFound, "there is no list %s to drop", name))
+}
+
+func (db *DB) dropFromRedis(ctx context.Context, name string, identity int64) error {
+	if err := db.patient.Drop(ctx, db.peer, name, identity); err != nil {
+		return err
+	}
+	return db.patient.EndAllUses(ctx, name)
+}
+
+func (db *DB) dropFromSQL(ctx context.Context, in *instance) error {
+	if db.sql == nil {
+		return in.notOurDatabase()
+	}
+	if ours, err := db.sql.HasHad(ctx, in.redis.Identity); err != nil {
+		return err
+	} else if !ours {
+		return in.notOurDatabase()
+	}
+	return db.sql.Drop(ctx, in.name)
+}

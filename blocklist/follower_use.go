@@ -1,0 +1,102 @@
+package blocklist
+
+import (
+	"context"
+	"errors"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/redoubt/redoubt/internal/fault"
+	"github.com/redoubt/redoubt/internal/peer"
+	"github.com/redoubt/redoubt/internal/redisx"
+)
+
+const (
+	// noteInterval is how often a mirror that is in use says so.
+	noteInterval = 10 * time.Second
+	// inUseFor allows for a site that has few visitors.
+	inUseFor = time.Hour
+)
+
+// followers is the set of those that are open.
+var followers sync.Map
+
+// firstAsked is kept out of line, so that the rest of markAsked is not.
+//
+//go:noinline
+func (f *follower) firstAsked(list *mirrored) {
+	list.asked.Store(true)
+	wake(f.noteSoon)
+}
+
+// noteUse tells Redis while the mirror is being asked, or holds what Redis has lost,
+// so that no process drops the list unawares.
+func (f *follower) noteUse(ctx context.Context) {
+	db := f.list.db
+	defer followers.Delete(f)
+	host, _ := os.Hostname()
+	self, noted, warned := redisx.NewToken()+" "+host, false, false
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	for ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case <-f.noteSoon:
+		case <-ticker.C:
+		}
+		wrote, err := f.noteUseIfDue(ctx, self)
+		noted = noted || wrote
+		if err != nil && !errors.Is(err, ErrTryAgain) && !warned && ctx.Err() == nil {
+			warned = true
+			db.peer.Logger.Warn("a blocklist's mirror cannot tell Redis that it is in use, so a drop will not be refused", "list", f.list.name, "error", err)
+		}
+	}
+	if noted {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pollInterval)
+		defer cancel()
+		_ = db.hasty.EndUse(ctx, f.list.name, self) // Otherwise the note grows old.
+	}
+}
+
+// noteUseIfDue reports whether Redis may have been written to.
+func (f *follower) noteUseIfDue(ctx context.Context, self string) (wrote bool, err error) {
+	f.mu.Lock()
+	list, damaged := f.last.Load(), errors.Is(f.err, ErrDamaged)
+	f.mu.Unlock()
+	if ctx.Err() != nil || !damaged && (!list.isAsked() || time.Since(list.noted) < noteInterval) {
+		return false, nil
+	}
+	ctx, cancel := peer.Hurry(ctx)
+	defer cancel()
+	db := f.list.db
+	if err = db.hasty.NoteUse(ctx, f.list.name, self, db.now()); err == nil && list != nil {
+		list.noted = time.Now()
+		list.asked.Store(false)
+	}
+	return true, err
+}
+
+// checkUnused fails if a mirror in any process depends on a list.
+func (db *DB) checkUnused(ctx context.Context, name string) error {
+	refusal := func(where string) error {
+		return fault.Newf(fault.ErrConflict, "list %s is in use by a gate or a mirror %s; "+
+			"point its gateways at another list first, or drop it with --force (ForceDrop)", name, where)
+	}
+	// Redis may not yet have heard of this process's own.
+	for key := range followers.Range {
+		if f := key.(*follower); f.list.db == db && f.list.name == name && f.last.Load().isAsked() {
+			return refusal("in this process")
+		}
+	}
+	mirror, at, err := db.patient.LastUse(ctx, name)
+	age := time.UnixMilli(db.now()).Sub(at)
+	if err != nil || age > inUseFor {
+		return err
+	}
+	_, host, _ := strings.Cut(mirror, " ")
+	return refusal("on " + host + ", as of " + max(age, 0).Round(time.Second).String() + " ago")
+}
+
+func (l *mirrored) isAsked() bool { return l.identity() != 0 && l.asked.Load() }
