@@ -18,17 +18,29 @@ type Deleted struct {
 	Series int
 	// Points leaves out any that were too damaged to count.
 	Points int64
+	// Buckets counts the summaries, in all tiers, of times for which only those remained.
+	Buckets int64
 }
+
+// String returns such as "1,204 points from 3 series".
+func (d Deleted) String() string { return describeData(d.Series, d.Points, d.Buckets) }
+
+func (d *Deleted) add(other Deleted) {
+	*d = Deleted{d.Series + other.Series, d.Points + other.Points, d.Buckets + other.Buckets}
+}
+
+var errNoSelector = fault.Invalidf("a delete needs a selector; {} picks every series")
 
 // Delete removes the selected series' points in span. Points written later stay,
 // whatever their time. A series with none left leaves the store.
 //
 // Where only rollups remain, the span must not cut one of their buckets in two.
 // The zero Selector is refused; parse {} to pick every series. Delete works when
-// Redis is at maxmemory. After an error it may be partly done, and can be repeated.
+// Redis is at maxmemory. An error says if it was partly done, and comes with the count of
+// that part. It can be repeated.
 func (s *Store) Delete(ctx context.Context, selector Selector, span Span) (Deleted, error) {
 	if selector.selector.IsZero() {
-		return Deleted{}, fault.Invalidf("a delete needs a selector; {} picks every series")
+		return Deleted{}, errNoSelector
 	}
 	var deleted Deleted
 	err := s.query(ctx, selector, span, func(q query) (err error) {
@@ -36,7 +48,7 @@ func (s *Store) Delete(ctx context.Context, selector Selector, span Span) (Delet
 		switch {
 		case len(q.ids) == 0:
 			return nil
-		case len(q.settings().Rollups) == 0 || q.span == point.Always:
+		case !q.mayCutBuckets():
 			err = remove()
 		default:
 			err = q.shards.WhileNothingExpires(ctx, func() error {
@@ -57,13 +69,58 @@ func (s *Store) Delete(ctx context.Context, selector Selector, span Span) (Delet
 	return deleted, err
 }
 
-func (q query) remove(ctx context.Context) (deleted Deleted, _ error) {
-	extents, err := q.extents(ctx, q.ids)
-	if err != nil && !errors.Is(err, ErrDamaged) {
-		return deleted, err
+// PreviewDelete returns what [Store.Delete] would, and deletes nothing.
+func (s *Store) PreviewDelete(ctx context.Context, selector Selector, span Span) (deleted Deleted, err error) {
+	if selector.selector.IsZero() {
+		return Deleted{}, errNoSelector
 	}
-	for _, e := range slices.DeleteFunc(extents, Extent.empty) {
-		deleted.Series, deleted.Points = deleted.Series+1, deleted.Points+e.Points
+	err = s.query(ctx, selector, span, func(q query) error {
+		if q.mayCutBuckets() {
+			if err := q.checkWholeBuckets(ctx); err != nil {
+				return err
+			}
+		}
+		each, err := q.deletable(ctx)
+		for _, d := range each {
+			deleted.add(d)
+		}
+		return err
+	})
+	return deleted, err
+}
+
+func (q query) mayCutBuckets() bool { return len(q.settings().Rollups) > 0 && q.span != point.Always }
+
+// deletable returns what each series has in the span. Damage is no error, since a delete is its cure.
+func (q query) deletable(ctx context.Context) ([]Deleted, error) {
+	extents, err := q.extents(ctx, q.ids)
+	buckets := make([]int64, len(q.ids))
+	for _, tier := range q.settings().Rollups {
+		if err == nil {
+			err = q.shards.AddBuckets(ctx, q.ids, tier.Step.Microseconds(), func(head *layout.Head) point.Span {
+				if t := head.Tier(tier.Step.Microseconds()); t != nil {
+					return q.span.Intersect(head.Expired).Intersect(point.Span{From: t.Horizon, To: point.Always.To})
+				}
+				return point.Never
+			}, buckets)
+		}
+	}
+	if err != nil && !errors.Is(err, ErrDamaged) {
+		return nil, err
+	}
+	each := make([]Deleted, len(extents))
+	for i, e := range extents {
+		if !e.empty() {
+			each[i] = Deleted{1, e.Points, buckets[i]}
+		}
+	}
+	return each, nil
+}
+
+func (q query) remove(ctx context.Context) (deleted Deleted, _ error) {
+	each, err := q.deletable(ctx)
+	if err != nil {
+		return deleted, err
 	}
 	for ids := range slices.Chunk(q.ids, MaxWrite) {
 		batch := q.shards.NewBatch()
@@ -71,11 +128,33 @@ func (q query) remove(ctx context.Context) (deleted Deleted, _ error) {
 		for _, id := range ids {
 			batch.Add(id, 0, 0)
 		}
-		if err := cmp.Or(batch.Append(ctx)...); err != nil {
-			return deleted, err
+		errs := batch.Append(ctx)
+		var doubtful Deleted
+		for i, id := range ids {
+			switch shard := q.shards.Place(id); {
+			case errs == nil || errs[shard] == nil:
+				deleted.add(each[i])
+			case errors.Is(errs[shard], ErrOutcomeUnknown):
+				doubtful.add(each[i])
+				err = errs[shard]
+			}
 		}
+		if err = cmp.Or(err, cmp.Or(errs...)); err != nil {
+			return deleted, explainPartialDelete(err, deleted, doubtful)
+		}
+		each = each[len(ids):]
 	}
 	return deleted, nil
+}
+
+func explainPartialDelete(err error, deleted, doubtful Deleted) error {
+	switch {
+	case doubtful.Series > 0:
+		return fault.After(err, "deleted %s, and perhaps another %s; repeat the delete", deleted, doubtful)
+	case deleted.Series > 0:
+		return fault.After(err, "deleted %s; repeat the delete for the rest", deleted)
+	}
+	return err
 }
 
 // checkWholeBuckets fails for a damaged head too, which only a delete of all times mends.

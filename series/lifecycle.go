@@ -3,19 +3,20 @@ package series
 import (
 	"context"
 	"errors"
-	"reflect"
 	"strings"
 
 	"github.com/redoubt/redoubt/internal/dump"
 	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/layout"
+	"github.com/redoubt/redoubt/internal/reach"
 	"github.com/redoubt/redoubt/internal/redisx"
 	"github.com/redoubt/redoubt/internal/registry"
 	"github.com/redoubt/redoubt/internal/shard"
 )
 
 // Create makes a store. If one of that name exists, it is returned when it has
-// the same settings, and is an error when it does not.
+// the same settings, and is an error when it does not. After any error but
+// [ErrOutcomeUnknown], nothing has been created.
 func (db *DB) Create(ctx context.Context, name string, settings Settings) (*Store, error) {
 	settings = settings.withDefaults()
 	if err := settings.validate(); err != nil {
@@ -25,10 +26,7 @@ func (db *DB) Create(ctx context.Context, name string, settings Settings) (*Stor
 	if err != nil {
 		return nil, err
 	}
-	if settings.Shards == 0 {
-		settings.Shards = len(r.Tags)
-	}
-	if !reflect.DeepEqual(r.withDefaults(), settings) {
+	if !r.has(settings) {
 		return nil, fault.Newf(fault.ErrConflict, "store %s exists with other settings (%s); alter it, choose another name, or drop it first", name, r.describe())
 	}
 	db.attach(name, r)
@@ -79,7 +77,22 @@ func (db *DB) beginCreating(ctx context.Context, name string, s Settings) (recor
 	if err != nil {
 		return record{}, err
 	}
-	return db.swap(ctx, name, record{}, r.at(registry.Creating))
+	r = r.at(registry.Creating)
+	stored, err := db.registry.Begin(ctx, name, r.stored)
+	if r.HasObjects && stored != r.stored && !errors.Is(err, ErrOutcomeUnknown) {
+		_ = db.newInstance(name, r).shards.RemoveObjects(ctx) // At worst a marker of a few bytes is left.
+	}
+	if err != nil {
+		return record{}, fault.IfUnknown(err, "store %s may have been created; create it again to be sure", name)
+	}
+	if stored != r.stored {
+		return parseRecord(name, stored)
+	}
+	r, err = db.finishCreating(ctx, name, r)
+	if err != nil && !errors.Is(err, ErrDamaged) {
+		return record{}, fault.Newf(ErrOutcomeUnknown, "%w (store %s was created, and its next use finishes setting it up)", err, name)
+	}
+	return r, err
 }
 
 // claimObjects ties a store that is to have a cold tier to this process's object store.
@@ -89,40 +102,6 @@ func (db *DB) claimObjects(ctx context.Context, name string, r *record) error {
 	}
 	r.HasObjects = true
 	return db.newInstance(name, *r).shards.ClaimObjects(ctx)
-}
-
-// Alter calls change on the store's settings, stores the result and returns it.
-// change may be called again if another process gets in first. Other processes
-// follow within a second, and data at the next sweep, which also fills a new tier.
-func (s *Store) Alter(ctx context.Context, change func(*Settings)) (altered Settings, err error) {
-	err = s.use(ctx, createDefault, func(in *instance) error {
-		r, err := s.db.lookUp(ctx, s.name)
-		for err == nil {
-			if r.Identity != in.shards.Identity || r.Stage != registry.Ready {
-				return shard.ErrGone
-			}
-			next := r
-			next.Settings = r.withDefaults()
-			change(&next.Settings)
-			if next.Settings = next.withDefaults(); next.describe() != r.describe() {
-				return fault.Invalidf("a store keeps its layout, duplicates, precision and shards (%s); migrate it to change those", r.describe())
-			}
-			if err := next.validate(); err != nil {
-				return err
-			}
-			if err := s.db.claimObjects(ctx, s.name, &next); err != nil {
-				return err
-			}
-			next = next.at(registry.Ready)
-			if r, err = s.db.swap(ctx, s.name, r, next); err == nil && r.stored == next.stored {
-				in.adopt(r)
-				altered = r.withDefaults()
-				return in.shards.CopySettings(ctx, r.stored)
-			}
-		}
-		return err
-	})
-	return altered, err
 }
 
 func (db *DB) finishCreating(ctx context.Context, name string, r record) (record, error) {
@@ -149,20 +128,33 @@ func (db *DB) Drop(ctx context.Context, name string) error {
 	}
 	defer db.detach(name, nil)
 	if r.Stage == "" {
-		// Keys can outlive a registry that was lost.
-		if found, err := db.newInstance(name, r).shards.Remove(ctx, true); err != nil || found {
-			return err
-		}
-		return db.notFound(ctx, name)
+		return db.dropRemains(ctx, name)
 	}
-	for identity := r.Identity; err == nil && r.Identity == identity; {
+	for identity := r.Identity; r.Identity == identity; {
 		if r.Stage == registry.Dropping {
 			r, err = db.finishDropping(ctx, name, r)
+			err = fault.After(err, "store %s is dropped, but some of its data may remain; drop it again", name)
 		} else {
 			r, err = db.swap(ctx, name, r, r.at(registry.Dropping))
+			err = fault.IfUnknown(err, "store %s may have been dropped; drop it again", name)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
+}
+
+// dropRemains removes the keys that have outlived a registry that was lost.
+func (db *DB) dropRemains(ctx context.Context, name string) error {
+	found, err := db.newInstance(name, record{}).shards.Remove(ctx, true)
+	switch {
+	case err != nil && found:
+		return fault.After(err, "some keys of store %s may have been removed; drop it again", name)
+	case err != nil || found:
+		return err
+	}
+	return db.notFound(ctx, name)
 }
 
 func (db *DB) finishDropping(ctx context.Context, name string, r record) (record, error) {
@@ -179,7 +171,9 @@ func (db *DB) finishDropping(ctx context.Context, name string, r record) (record
 
 func (db *DB) notFound(ctx context.Context, name string) error {
 	others := ""
-	if names, _ := db.Stores(ctx); len(names) > 0 {
+	names, _ := db.Stores(ctx)
+	names = reach.Of(ctx).Filter(reach.Series, names)
+	if len(names) > 0 {
 		others = ", or use one of: " + strings.Join(names[:min(len(names), 10)], ", ")
 	}
 	return fault.Newf(ErrNotFound, "there is no store %s; create it%s", name, others)

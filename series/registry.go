@@ -1,8 +1,10 @@
 package series
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"reflect"
 	"strings"
 
 	"github.com/redoubt/redoubt/internal/fault"
@@ -40,6 +42,12 @@ func (r record) rules() shard.Rules {
 		rules.Rollups = append(rules.Rollups, shard.Rollup{Step: tier.Step.Microseconds(), Keep: tier.Keep.Microseconds()})
 	}
 	return rules
+}
+
+// has reports whether the record has these settings, in which no shard count matches any.
+func (r record) has(settings Settings) bool {
+	settings.Shards = cmp.Or(settings.Shards, len(r.Tags))
+	return reflect.DeepEqual(r.withDefaults(), settings)
 }
 
 func (r record) at(s registry.Stage) record {

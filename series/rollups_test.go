@@ -29,7 +29,7 @@ func ask(t *testing.T, store *series.Store, query series.BucketQuery) series.Buc
 
 func alter(t *testing.T, store *series.Store, change func(*series.Settings)) {
 	t.Helper()
-	_, err := store.Alter(t.Context(), change)
+	_, err := store.AlterWith(t.Context(), change, series.AlterOptions{Force: true})
 	check(t, err)
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/redoubt/redoubt/internal/point"
 	"github.com/redoubt/redoubt/internal/seriesapi"
+	"github.com/redoubt/redoubt/series"
 )
 
 func (c *seriesCommands) list() *cobra.Command {
@@ -136,18 +137,24 @@ redoubt series count temp --from now-1d`, one("SELECTOR", optional))
 func (c *seriesCommands) delete() *cobra.Command {
 	cmd := command("delete SELECTOR (--all | --from TIME --to TIME)", "Delete points", `
 redoubt series delete 'temp{room="A1"}' --from 2026-03-01 --to 2026-03-02T12:00:00Z
-redoubt series delete '{file="trial"}' --all`, one("SELECTOR", required))
-	var scope seriesapi.Scope
-	addScopeFlags(cmd, &scope)
+redoubt series delete '{file="trial"}' --all --dry-run`, one("SELECTOR", required))
+	var request seriesapi.Delete
+	addScopeFlags(cmd, &request.Scope)
+	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "count what would be deleted, and delete nothing")
 	return c.runs(cmd, func(ctx context.Context, api *seriesapi.Service, selector string) error {
-		scope.Selector = selector
-		deleted, err := api.Delete(ctx, c.store, scope)
+		request.Selector = selector
+		deleted, err := api.Delete(ctx, c.store, request)
 		if err != nil {
 			return err
 		}
 		c.explain(deleted.Remark)
 		return show(c.app, deleted, func() {
-			c.println("Deleted %s from %d series.", seriesapi.Quantity(deleted.Points, "point"), deleted.Series)
+			counts := series.Deleted{Series: deleted.Series, Points: deleted.Points, Buckets: deleted.Buckets}
+			if deleted.DryRun {
+				c.println("Would delete %s.", counts)
+			} else {
+				c.println("Deleted %s.", counts)
+			}
 		})
 	})
 }

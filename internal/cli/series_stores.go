@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"strconv"
 
 	"github.com/dustin/go-humanize"
@@ -9,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/redoubt/redoubt/internal/seriesapi"
+	"github.com/redoubt/redoubt/series"
 )
 
 func (c *seriesCommands) create() *cobra.Command {
@@ -27,33 +30,60 @@ redoubt series create ticks --duplicates keep --precision us --cold-after 1d`, c
 		if err != nil {
 			return err
 		}
-		return c.showConfigured(created, "ready")
+		return show(c.app, created, func() {
+			c.println("Store %s is ready.", created.Store)
+			c.printSettings(created.Settings)
+		})
 	})
 }
 
 func (c *seriesCommands) alter() *cobra.Command {
 	cmd := command("alter STORE", "Change a store's retention, rollups, cold tier or guards", `
-redoubt series alter sensors --retention 14d --rollup 1d:forever
+redoubt series alter sensors --retention 6mo --rollup 1d:forever --dry-run
 redoubt series alter sensors --rate-limit 10/s --rate-label device
 redoubt series alter sensors --rollup 1m:off --rate-limit off`, c.storeArgument(required))
 	cmd.Long = cmd.Short + `.
 
 Only what is given changes, and the value off clears a setting. --rollup adds or
 changes the tier of its step; STEP:off removes that tier, and off removes all.
-Data follows at the next sweep. For another layout or shard count, use migrate.`
+Data follows at the next sweep. For another layout or shard count, use migrate.
+
+Settings that would remove stored points or rollups need --force, or a yes at
+the terminal. In a duration, m is minutes and mo is months.`
 	var changes seriesapi.Changes
 	flags := cmd.Flags()
 	// Taken only so that the store can say what to do instead.
 	flags.StringVar((*string)(&changes.Layout), "layout", "", "")
 	flags.Lookup("layout").Hidden = true
 	addRuleFlags(flags, &changes)
+	var options seriesapi.AlterOptions
+	flags.BoolVar(&options.Force, "force", false, "accept settings that remove stored points or rollups")
+	flags.BoolVar(&options.DryRun, "dry-run", false, "show the settings and what they would remove, but change nothing")
 	return c.runs(cmd, func(ctx context.Context, api *seriesapi.Service, _ string) error {
-		altered, err := api.Alter(ctx, c.store, changes)
+		altered, err := api.Alter(ctx, c.store, changes, options)
+		refusal, refused := errors.AsType[*series.RemovalError](err)
+		if refused && c.confirm(ctx, fmt.Sprintf("These settings remove %s of store %s, for good. Go on?", refusal.Removal, c.store)) {
+			altered, err = api.Alter(ctx, c.store, changes, seriesapi.AlterOptions{Force: true})
+		}
 		if err != nil {
 			return err
 		}
-		return c.showConfigured(altered, "altered")
+		return show(c.app, altered, func() { c.printAltered(altered) })
 	})
+}
+
+func (c *seriesCommands) printAltered(altered seriesapi.Altered) {
+	switch {
+	case altered.DryRun && altered.Removal == nil:
+		c.println("Store %s would have these settings, which remove nothing that it holds now.", altered.Store)
+	case altered.DryRun:
+		c.println("Store %s would have these settings, which remove %s and so need --force.", altered.Store, series.Removal(*altered.Removal))
+	case altered.Removal == nil:
+		c.println("Store %s is altered.", altered.Store)
+	default:
+		c.println("Store %s is altered. The next sweep removes %s.", altered.Store, series.Removal(*altered.Removal))
+	}
+	c.printSettings(altered.Settings)
 }
 
 // addRuleFlags adds the settings that a store can change.
@@ -61,7 +91,7 @@ func addRuleFlags(flags *pflag.FlagSet, changes *seriesapi.Changes) {
 	add := func(setting *seriesapi.Scalar, name, usage string) {
 		flags.StringVar((*string)(setting), name, "", usage)
 	}
-	add(&changes.Retention, "retention", "remove points at this `age`, such as 30d")
+	add(&changes.Retention, "retention", "remove points at this `age`, such as 30d or 6mo")
 	add(&changes.KeepLast, "keep-last", "keep only about the last `N` points of each series")
 	flags.StringArrayVar(&changes.Rollups, "rollup", nil, "keep summaries, as `STEP:KEEP`: 1m:30d or 1h:forever; repeatable")
 	add(&changes.ColdAfter, "cold-after", "move points to --objects at this `age`")
@@ -80,13 +110,10 @@ func addRuleFlags(flags *pflag.FlagSet, changes *seriesapi.Changes) {
 	})
 }
 
-func (c *seriesCommands) showConfigured(store seriesapi.Configured, state string) error {
-	return show(c.app, store, func() {
-		c.println("Store %s is %s.", store.Store, state)
-		t := c.newTable()
-		addSettings(t, store.Settings)
-		t.flush()
-	})
+func (c *seriesCommands) printSettings(settings seriesapi.Settings) {
+	t := c.newTable()
+	addSettings(t, settings)
+	t.flush()
 }
 
 func (c *seriesCommands) sweep() *cobra.Command {

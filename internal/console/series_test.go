@@ -140,7 +140,7 @@ func TestSeries(t *testing.T) {
 
 func TestPromQLNamesItsTier(t *testing.T) {
 	s := serveLab(t)
-	s.call("PATCH /v1/series/lab", `{"retention":"1d"}`, 200)
+	s.call("PATCH /v1/series/lab?force=true", `{"retention":"1d"}`, 200)
 	s.call("POST /v1/series/lab/sweep", "", 200)
 	b := s.open(t)
 	b.visit("series?store=lab&mode=promql&from=all&step=15m&q=" + url.QueryEscape("max_over_time(temp[15m])"))

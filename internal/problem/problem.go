@@ -26,6 +26,7 @@ type Problem struct {
 	BlockImport *blockapi.Loaded    `json:"block_import,omitempty" doc:"The account of an import into a blocklist"`
 	GraphImport *graphapi.Loaded    `json:"graph_import,omitempty" doc:"The account of an import into a graph"`
 	Copy        *seriesapi.Copied   `json:"copy,omitempty"`
+	Removal     *seriesapi.Removal  `json:"removal,omitempty" doc:"What an alter that was refused would remove"`
 }
 
 // PartialWrite says what became of each point of a write that failed.
@@ -69,6 +70,8 @@ func Of(err error) Report {
 		p.GraphImport = &failed.Loaded
 	} else if failed, ok := errors.AsType[*series.WriteError](err); ok {
 		p.Write = partialWrite(failed)
+	} else if refused, ok := errors.AsType[*series.RemovalError](err); ok {
+		p.Removal = new(seriesapi.Removal(refused.Removal))
 	}
 	return Report{p}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/redisx"
 )
 
@@ -52,15 +53,30 @@ func (r Registry) Lookup(ctx context.Context, name string) (record string, err e
 
 var (
 	//go:embed swap.lua
-	swapSource string
-	swapScript = redisx.NewScript(redisx.Frees, swapSource)
+	swapSource  string
+	swapScript  = redisx.NewScript(redisx.Frees, swapSource)
+	beginScript = redisx.NewScript(redisx.Grows, swapSource)
 )
 
 // Swap replaces a store's record if it is still old, and returns the one in force.
-// If it does, it lists the identity dropped as such, unless that is empty.
+// If it does, it lists the identity dropped as such, unless that is empty. It works at
+// maxmemory, and after any error but fault.ErrOutcomeUnknown it has changed nothing.
 func (r Registry) Swap(ctx context.Context, name, old, next, dropped string) (string, error) {
-	call := &redisx.Call{Script: swapScript, Keys: []string{r.Records, r.Dropped}, Args: []any{name, old, next, dropped}}
-	if err := r.Client.RunAcked(ctx, call); err != nil {
+	return r.swap(ctx, swapScript, name, old, next, dropped)
+}
+
+// Begin is Swap for the first record of a new store. It is the one step of a creation
+// that Redis refuses at maxmemory, so that none is left half done for want of room.
+func (r Registry) Begin(ctx context.Context, name, record string) (string, error) {
+	return r.swap(ctx, beginScript, name, "", record, "")
+}
+
+func (r Registry) swap(ctx context.Context, script *redisx.Script, name, old, next, dropped string) (string, error) {
+	call := &redisx.Call{Script: script, Keys: []string{r.Records, r.Dropped}, Args: []any{name, old, next, dropped}}
+	switch err := r.Client.RunAcked(ctx, call); {
+	case err != nil && call.InDoubt:
+		return "", fault.Newf(fault.ErrOutcomeUnknown, "outcome unknown: %w", err)
+	case err != nil:
 		return "", err
 	}
 	return call.Reply[0], nil

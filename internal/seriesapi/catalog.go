@@ -149,26 +149,38 @@ func (s *Service) Count(ctx context.Context, store string, in Scope) (count Coun
 	return count, err
 }
 
-// Deleted is what a delete removed.
+// Delete asks for the removal of the points in a scope, of which no part has a default.
+type Delete struct {
+	Scope
+	DryRun bool `query:"dry-run" doc:"Count what would be deleted, and delete nothing"`
+}
+
+// Deleted is what a delete removed or, in a dry run, would.
 type Deleted struct {
-	Series int   `json:"series" doc:"How many series lost points"`
-	Points int64 `json:"points"`
+	Series  int   `json:"series" doc:"How many series lost points"`
+	Points  int64 `json:"points"`
+	Buckets int64 `json:"buckets,omitempty" doc:"Summaries of times for which only rollups remained"`
+	DryRun  bool  `json:"dry_run,omitempty"`
 	Remark
 }
 
-// Delete removes the points in a scope, of which no part has a default.
-func (s *Service) Delete(ctx context.Context, store string, in Scope) (Deleted, error) {
-	if in.Selector == "" {
+// Delete can be repeated after an error.
+func (s *Service) Delete(ctx context.Context, store string, d Delete) (Deleted, error) {
+	if d.Selector == "" {
 		return Deleted{}, fault.Invalidf("a delete needs a selector; {} picks every series")
 	}
-	sc, err := in.parse(s.now(), bothRequired)
+	sc, err := d.parse(s.now(), bothRequired)
 	if err != nil {
 		return Deleted{}, err
 	}
-	deleted, err := s.db.Store(store).Delete(ctx, sc.selector, sc.span)
+	remove := s.db.Store(store).Delete
+	if d.DryRun {
+		remove = s.db.Store(store).PreviewDelete
+	}
+	deleted, err := remove(ctx, sc.selector, sc.span)
 	if err != nil {
 		return Deleted{}, err
 	}
-	remark, err := s.remark(ctx, store, sc, deleted.Points == 0)
-	return Deleted{deleted.Series, deleted.Points, remark}, err
+	remark, err := s.remark(ctx, store, sc, deleted.Series == 0)
+	return Deleted{deleted.Series, deleted.Points, deleted.Buckets, d.DryRun, remark}, err
 }

@@ -37,22 +37,50 @@ func (s *Service) Create(ctx context.Context, store string, changes Changes) (Co
 		return Configured{}, err
 	}
 	settings, err = created.Settings(ctx)
-	return Configured{store, settingsOf(settings)}, err
+	return Configured{store, settingsOf(settings)}, fault.After(err, "store %s was created", store)
+}
+
+// AlterOptions say how far an alter may go.
+type AlterOptions struct {
+	Force  bool `query:"force" doc:"Accept settings that remove stored points or rollups"`
+	DryRun bool `query:"dry-run" doc:"Report the settings and what they would remove, and change nothing"`
+}
+
+// Altered is a store's settings after an alter, and what they cost.
+type Altered struct {
+	Configured
+	DryRun  bool     `json:"dry_run,omitempty"`
+	Removal *Removal `json:"removal,omitempty" doc:"What the next sweep removes that the old settings kept; absent if nothing"`
+}
+
+// Removal is [series.Removal] as JSON.
+type Removal struct {
+	Series    int   `json:"series" doc:"How many series lose anything"`
+	Points    int64 `json:"points"`
+	Buckets   int64 `json:"buckets" doc:"Summaries of rollup tiers"`
+	Estimated bool  `json:"estimated,omitempty" doc:"Set if a memory budget decides some of it, or if a forced alter could not count"`
 }
 
 // Alter makes all of the changes, or none.
-func (s *Service) Alter(ctx context.Context, store string, changes Changes) (Configured, error) {
+func (s *Service) Alter(ctx context.Context, store string, changes Changes, options AlterOptions) (Altered, error) {
 	if reflect.ValueOf(changes).IsZero() {
-		return Configured{}, fault.Invalidf("there is nothing to alter; give a setting, such as a retention")
+		return Altered{}, fault.Invalidf("there is nothing to alter; give a setting, such as a retention")
 	}
 	var invalid error
-	altered, err := s.db.Store(store).Alter(ctx, func(settings *series.Settings) {
-		var changed series.Settings
-		if changed, invalid = changes.apply(*settings); invalid == nil {
-			*settings = changed
+	altered, err := s.db.Store(store).AlterWith(ctx, func(settings *series.Settings) {
+		*settings, invalid = changes.apply(*settings)
+		if invalid != nil {
+			*settings = series.Settings{Shards: -1} // The store refuses these, and so changes nothing.
 		}
-	})
-	return Configured{store, settingsOf(altered)}, cmp.Or(invalid, err)
+	}, series.AlterOptions(options))
+	if err := cmp.Or(invalid, err); err != nil {
+		return Altered{}, err
+	}
+	result := Altered{Configured: Configured{store, settingsOf(altered.Settings)}, DryRun: options.DryRun}
+	if altered.Removal != (series.Removal{}) {
+		result.Removal = new(Removal(altered.Removal))
+	}
+	return result, nil
 }
 
 // Swept is what a sweep did.

@@ -54,7 +54,12 @@ type (
 	deleteInput struct {
 		InStore
 		Exchange
-		seriesapi.Scope
+		seriesapi.Delete
+	}
+	alterInput struct {
+		InStore
+		Exchange
+		seriesapi.AlterOptions
 	}
 	labelInput struct {
 		InStore
@@ -115,11 +120,11 @@ func (s *Server) addSeriesRoutes() {
 			if err := in.refuseBody(); err != nil {
 				return seriesapi.Deleted{}, err
 			}
-			return api().Delete(ctx, in.Store, in.Scope)
+			return api().Delete(ctx, in.Store, in.Delete)
 		})
 
-	route(s, seriesOp("create", put, "/{store}", "Create a store"), s.withChanges((*seriesapi.Service).Create))
-	route(s, seriesOp("alter", patch, "/{store}", "Change a store's settings"), s.withChanges((*seriesapi.Service).Alter))
+	route(s, seriesOp("create", put, "/{store}", "Create a store"), s.createStore)
+	route(s, seriesOp("alter", patch, "/{store}", "Change a store's settings"), s.alterStore)
 	route(s, seriesOp("write", post, "/{store}/write", "Write points"), s.writePoints)
 	untimedRoute(s, seriesOp("import", post, "/{store}/import", "Import CSV, TSV, JSON Lines or line protocol"), s.importPoints)
 
@@ -147,15 +152,20 @@ func (s *Server) requireSeries(ctx huma.Context, next func(huma.Context)) {
 
 var errSeriesUnopened = fault.TryAgainf("the series stores are not open, since Redis has not been usable since the server started; see the server's log")
 
-// withChanges returns a handler that passes the body's settings to configure.
-func (s *Server) withChanges(configure func(*seriesapi.Service, context.Context, string, seriesapi.Changes) (seriesapi.Configured, error)) func(context.Context, *bodyInput) (seriesapi.Configured, error) {
-	return func(ctx context.Context, in *bodyInput) (seriesapi.Configured, error) {
-		changes, err := readOptionalObject[seriesapi.Changes](&in.Exchange)
-		if err != nil {
-			return seriesapi.Configured{}, err
-		}
-		return configure(s.config.Series(), ctx, in.Store, changes)
+func (s *Server) createStore(ctx context.Context, in *bodyInput) (seriesapi.Configured, error) {
+	changes, err := readOptionalObject[seriesapi.Changes](&in.Exchange)
+	if err != nil {
+		return seriesapi.Configured{}, err
 	}
+	return s.config.Series().Create(ctx, in.Store, changes)
+}
+
+func (s *Server) alterStore(ctx context.Context, in *alterInput) (seriesapi.Altered, error) {
+	changes, err := readOptionalObject[seriesapi.Changes](&in.Exchange)
+	if err != nil {
+		return seriesapi.Altered{}, err
+	}
+	return s.config.Series().Alter(ctx, in.Store, changes, in.AlterOptions)
 }
 
 // maxAnswer bounds a reply whatever the store's point budget, since its JSON is

@@ -19,8 +19,10 @@ const (
 )
 
 // budget returns a percentage of the shard's budget, or 0 if there is none.
-func (s *Shard) budget(percent int64) int64 {
-	return s.Rules().MemoryBudget / int64(s.set.Len()) * percent / 100
+func (s *Shard) budget(percent int64) int64 { return s.Rules().shardBudget(s.set.Len(), percent) }
+
+func (r Rules) shardBudget(shards int, percent int64) int64 {
+	return r.MemoryBudget / int64(shards) * percent / 100
 }
 
 // ErrOverBudget is the fault.ErrTryAgain of a store that has no room.
@@ -41,38 +43,18 @@ func (s *Shard) makeRoom(ctx context.Context, sw *sweep) error {
 	if err != nil || !s.Rules().AgeOut || before < s.budget(ageOutAtPercent) {
 		return err
 	}
-	type run struct {
-		span  point.Span
-		bytes int
-	}
-	var runs []run
-	all := point.Never
+	var occupied occupancy
 	err = s.eachBatch(ctx, func(_ *folder, series []*held) error {
 		for _, h := range series {
-			for _, p := range h.head.Parts {
-				runs = append(runs, run{p.Span, int(p.Footprint())})
-			}
-			for _, c := range h.head.Tail {
-				runs = append(runs, run{c.Span, len(c.Bytes)})
-			}
-			all = all.Hull(h.head.Span())
+			occupied.add(&h.head)
 		}
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	if !all.Empty() {
-		// The newest moment always stays, however little room there is.
-		sw.early = all.From + int64(sort.Search(int(all.To-all.From), func(age int) bool {
-			freed := 0
-			for _, r := range runs {
-				if r.bytes > 0 {
-					freed += layout.Share(r.bytes, r.span, point.Span{From: all.From, To: all.From + int64(age) - 1})
-				}
-			}
-			return int64(freed) >= before-s.budget(ageOutToPercent)
-		}))
+	if len(occupied) > 0 {
+		sw.early = occupied.timeThatFrees(before - s.budget(ageOutToPercent))
 		s.Logger.Warn("near its memory budget, a store is ageing data out early",
 			"store", s.Store, "shard", s.index, "before", point.FormatTime(sw.early))
 		if err := s.sweep(ctx, sw); err != nil {
@@ -84,4 +66,42 @@ func (s *Shard) makeRoom(ctx context.Context, sw *sweep) error {
 		return stuckError{fault.TryAgainf("%s is near its memory budget, and nothing more can age out; raise the budget, or keep fewer series or rollups", s)}
 	}
 	return err
+}
+
+// occupancy is the bytes that a shard's runs of points take in Redis.
+type occupancy []sizedRun
+
+type sizedRun struct {
+	span  point.Span
+	bytes int
+}
+
+func (o *occupancy) add(head *layout.Head) {
+	for _, p := range head.Parts {
+		*o = append(*o, sizedRun{p.Span, int(p.Footprint())})
+	}
+	for _, c := range head.Tail {
+		*o = append(*o, sizedRun{c.Span, len(c.Bytes)})
+	}
+}
+
+// timeThatFrees returns the time before which the points take so many bytes. The newest
+// moment always stays, however little room there is.
+func (o occupancy) timeThatFrees(bytes int64) int64 {
+	all := point.Never
+	for _, r := range o {
+		all = all.Hull(r.span)
+	}
+	if all.Empty() {
+		return point.Always.From
+	}
+	return all.From + int64(sort.Search(int(all.To-all.From), func(age int) bool {
+		freed := 0
+		for _, r := range o {
+			if r.bytes > 0 {
+				freed += layout.Share(r.bytes, r.span, point.Span{From: all.From, To: all.From + int64(age) - 1})
+			}
+		}
+		return int64(freed) >= bytes
+	}))
 }

@@ -76,6 +76,9 @@ func (f *folder) expirePoints(ctx context.Context, sw *sweep, series []*held) er
 	return f.apply(ctx, tasks)
 }
 
+// keepLastTolerance is how many points a series may have before it is cut back to n.
+func keepLastTolerance(n int) int { return n + n/20 }
+
 // lastPoints returns, for each series, the time of the first of its last n points.
 // It gives Always.From for one that has only a few more, to spare its rewriting.
 func (f *folder) lastPoints(ctx context.Context, series []*held, n int) ([]int64, error) {
@@ -86,7 +89,7 @@ func (f *folder) lastPoints(ctx context.Context, series []*held, n int) ([]int64
 	// Whole runs are counted from the head. Only the one with the boundary is read.
 	spans, wanted := make([]point.Span, len(series)), make([]int, len(series))
 	for i, h := range series {
-		if spans[i], wanted[i] = point.Never, n; !h.ready() || h.head.Estimate(point.Always) <= n+n/20 {
+		if spans[i], wanted[i] = point.Never, n; !h.ready() || h.head.Estimate(point.Always) <= keepLastTolerance(n) {
 			continue
 		}
 		for run := h.head.Runs() - 1; spans[i].Empty(); run-- {

@@ -13,7 +13,7 @@ import (
 var sources embed.FS
 
 var (
-	createScript      = script(redisx.Grows, "create")
+	createScript      = script(redisx.Frees, "create")
 	removeScript      = script(redisx.Frees, "remove")
 	snapshotScript    = script(redisx.Reads, "snapshot")
 	statusScript      = script(redisx.Reads, "status")
