@@ -2,7 +2,10 @@ package localredis
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
+	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -21,6 +24,9 @@ const (
 	// After a write has not fitted, the disk counts as full until it has more room, or
 	// for this long, since smaller writes may fit.
 	overflowTerm = 15 * time.Second
+	// reserveBytes are kept for a start on a full disk, at which the server writes its
+	// log and its list of files.
+	reserveBytes = 64 << 10
 )
 
 // overflow is a write that did not fit on the disk, and how much room there was then.
@@ -39,6 +45,24 @@ func (l *Lease) noteOverflow() {
 func (l *Lease) diskIsFull() bool {
 	room := freeBytes(l.server.dir)
 	return room < leastRoom || time.Since(l.overflow.at) < overflowTerm && room-leastRoom < l.overflow.room
+}
+
+func (s *server) reservePath() string { return filepath.Join(s.dir, "reserve") }
+
+// keepReserve takes as much of the reserve as there is room for.
+func (s *server) keepReserve() {
+	if info, err := os.Stat(s.reservePath()); err != nil || info.Size() < reserveBytes {
+		filling := make([]byte, reserveBytes)
+		_, _ = rand.Read(filling) // A file system may compress anything else.
+		_ = os.WriteFile(s.reservePath(), filling, 0o600)
+	}
+}
+
+// makeRoomToStart gives up the reserve on a full disk or, if there is none, the logs.
+func (s *server) makeRoomToStart() {
+	if freeBytes(s.dir) < leastRoom && os.Remove(s.reservePath()) != nil {
+		_, _ = os.Remove(s.logPath()), os.Remove(s.logPath()+".1")
+	}
 }
 
 // awaitWritten returns once the server's file has all that it has acknowledged, which

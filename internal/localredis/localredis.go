@@ -130,6 +130,7 @@ func (l *Lease) arrive(ctx context.Context, opts Options) error {
 	if err := l.server.ensureServing(ctx, wanted); err != nil {
 		return err
 	}
+	l.server.keepReserve()
 	settled, err := l.server.setTerms(ctx, wanted)
 	l.unsettled = !settled
 	return err

@@ -84,6 +84,7 @@ func (s *server) start(ctx context.Context, t terms) error {
 	if err != nil {
 		return fmt.Errorf("no server was named with --redis, and %w", err)
 	}
+	s.makeRoomToStart()
 	// The last run's log is kept, since it may tell of a crash.
 	_ = os.Rename(s.logPath(), s.logPath()+".1")
 	log, err := os.OpenFile(s.logPath(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
