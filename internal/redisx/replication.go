@@ -19,8 +19,6 @@ type Replication struct {
 	// Confirmed is the highest offset that one of those has reported.
 	Live      int
 	Confirmed int64
-	// Replicated is set if the server has had a replica lately, or was one itself.
-	Replicated bool
 
 	primary bool
 	// required is set if the server has replicas, and min-replicas-to-write.
@@ -38,8 +36,6 @@ func ParseReplication(info string) (r Replication) {
 			r.History = value
 		case "master_repl_offset":
 			r.Offset, _ = strconv.ParseInt(value, 10, 64)
-		case "repl_backlog_active":
-			r.Replicated = value == "1"
 		case "min_slaves_good_slaves":
 			r.required = true
 		}

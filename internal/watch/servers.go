@@ -27,11 +27,12 @@ func (r *round) lookAtServers(ctx context.Context) {
 		return
 	}
 	maps.DeleteFunc(r.Scopes, func(name string, _ *scope) bool {
-		node, isServer := strings.CutPrefix(strings.TrimPrefix(name, "keys of "), "Redis ")
+		node, isServer := strings.CutPrefix(strings.TrimPrefix(strings.TrimPrefix(name, "keys of "), "replicas of "), "Redis ")
 		return isServer && primaries[node] == nil
 	})
 	for name, node := range primaries {
 		r.look(ctx, "Redis "+name, func(ctx context.Context, s *scope) error { return r.lookAtMemory(ctx, name, node, s) })
+		r.look(ctx, "replicas of Redis "+name, func(ctx context.Context, s *scope) error { return r.lookAtReplicas(ctx, name, node, s) })
 		r.look(ctx, "keys of Redis "+name, func(ctx context.Context, s *scope) error { return r.lookAtKeys(ctx, node, s) })
 	}
 }
