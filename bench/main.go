@@ -56,6 +56,7 @@ var benchmarks = []benchmark{
 	{"graph-star", readStar},
 	{"graph-common", intersectFollowees},
 	{"graph-linkbench", runLinkMix},
+	{"ack-levels", compareAckLevels},
 	{"plan-series", forecastSeries},
 	{"plan-blocklist", forecastLists},
 	{"plan-graph", forecastGraphs},
