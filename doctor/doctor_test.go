@@ -27,7 +27,7 @@ func TestASoundSetUpIsQuiet(t *testing.T) {
 	e := examine(t, client, doctor.Options{})
 	e.findsOnly()
 	e.roles("primary replica")
-	e.risks("seconds seconds seconds manual")
+	e.risks("seconds seconds nothing manual")
 	if len(e.Passed) != 23 || *e.Scan != (doctor.KeyScan{Scanned: 4, Total: 4, Complete: true}) || !strings.Contains(e.Risks.LostMachine.Summary, "10 s") {
 		t.Error(e)
 	}

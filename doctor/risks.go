@@ -88,8 +88,10 @@ func crashRisk(n *node, failover Failover) Risk {
 		r = risk(lossSeconds, "At most 2 s of writes", "the AOF is on, which bounds it under any appendfsync")
 	}
 	if failover.Mode == failoverAutomatic || failover.Mode == failoverUnknown && len(n.replicas) > 0 {
-		r.Loss = lossSeconds
-		r.Summary += "; if a replica takes over, the writes that it had not received"
+		if !n.needsReplicas() {
+			r.Loss = lossSeconds
+		}
+		r.Summary += "; if a replica takes over, also the newest writes that did not WAIT. By default Redoubt's do, while a replica keeps up"
 	}
 	return r
 }
@@ -134,15 +136,23 @@ func lostMachineRisk(n *node) Risk {
 		nearest := slices.MinFunc(listed, func(a, b *node) int { return cmp.Compare(a.bytesBehind(), b.bytesBehind()) })
 		reason += fmt.Sprintf(", the nearest %s behind", size(nearest.bytesBehind()))
 	}
-	const inFlight = "The writes that no replica had received: as a rule under 1 s"
+	const inFlight = "as a rule under 1 s"
+	// Redoubt's default level waits for any one replica.
+	alongside := countAlongside(n, followers)
+	summary, bounded := "Nothing that Redoubt has acknowledged by default, while a replica keeps up. Of writes that do not WAIT, "+inFlight, lossNothing
+	if alongside > 0 {
+		summary, bounded = "The writes that no replica elsewhere had received: "+inFlight, lossSeconds
+		reason += "; one on its own machine can confirm a write"
+	}
+	const unbounded = "; of all writes, without limit if the link failed first"
 	switch {
 	case !n.needsReplicas():
-		return risk(lossUnbounded, inFlight+", but without limit if the link failed first", reason+"; min-replicas-to-write is not in force")
-	case int64(countAlongside(n, followers)) >= max(1, n.config.number("min-replicas-to-write")):
-		return risk(lossUnbounded, inFlight+", but without limit if the link failed first", reason+"; replicas on its own machine satisfy min-replicas-to-write")
+		return risk(lossUnbounded, summary+unbounded, reason+"; min-replicas-to-write is not in force")
+	case int64(alongside) >= max(1, n.config.number("min-replicas-to-write")):
+		return risk(lossUnbounded, summary+unbounded, reason+"; replicas on its own machine satisfy min-replicas-to-write")
 	case n.config.has("min-replicas-max-lag"):
-		return risk(lossSeconds, fmt.Sprintf("%s, and at most about %d s", inFlight, n.config.number("min-replicas-max-lag")),
+		return risk(bounded, fmt.Sprintf("%s, and at most about %d s", summary, n.config.number("min-replicas-max-lag")),
 			reason+"; "+n.config.quote("min-replicas-to-write", "min-replicas-max-lag"))
 	}
-	return risk(lossSeconds, inFlight+", and at most min-replicas-max-lag", reason+"; min-replicas-to-write is in force")
+	return risk(bounded, summary+", and at most min-replicas-max-lag", reason+"; min-replicas-to-write is in force")
 }

@@ -26,9 +26,10 @@ func TestALevelThatCannotBeGivenIsRefusedAtStart(t *testing.T) {
 func TestWAITIsDenied(t *testing.T) {
 	onlyInFull(t)
 	t.Parallel()
-	r := start(t, options{setup: sentinels, ack: "primary"})
+	r := start(t, options{setup: sentinels})
 	r.do(r.nodes, "acl", "setuser", "redoubt", "-wait")
 	r.awaitWrites(writesPerGeneration)
+	r.do(r.nodes, "acl", "log", "reset") // It has the one WAIT that each store tried.
 	r.finish()
 	if log := newServer(t, "--redis", r.url, "--ack", "replicas:1", "--data", t.TempDir()).run(); !strings.Contains(log, "refuses WAIT") {
 		t.Errorf("--ack replicas:1 is refused with %q", log)

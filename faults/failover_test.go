@@ -67,6 +67,25 @@ func TestPrimaryIsKilled(t *testing.T) {
 	})
 }
 
+// The next test has the same fault under --ack primary.
+func TestReplicasAreCutOffBeforeThePrimaryIsKilled(t *testing.T) {
+	on(t, clustered, []setup{sentinels}, func(t *testing.T, s setup) {
+		r := start(t, options{setup: s})
+		for range pick(1, 4) {
+			primary, replicas := r.nextPrimary()
+			r.awaitWrites(3)
+			// The shipped settings would stop the writes without Redoubt's help.
+			r.do([]node{primary}, "config", "set", "min-replicas-to-write", "0")
+			mend := r.cutLinks(replicas)
+			cutAt := r.info(primary)["master_repl_offset"]
+			redistest.Eventually(t, "writes that no replica has", func() bool { return r.info(primary)["master_repl_offset"] != cutAt })
+			rest(t.Context(), pick(200*time.Millisecond, time.Second))
+			r.replace(primary, replicas, mend)
+		}
+		r.finish()
+	})
+}
+
 // This shows that the checker can fail, and what --ack primary still promises.
 func TestUnconfirmedWritesAreLostAndNothingElse(t *testing.T) {
 	on(t, clustered, []setup{sentinels}, func(t *testing.T, s setup) {

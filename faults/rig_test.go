@@ -23,7 +23,7 @@ import (
 // options say what a rig stands on.
 type options struct {
 	setup setup
-	// ack is by default the level that the docs advise for the set-up.
+	// ack is by default the default level.
 	ack string
 	// remote puts SQL and objects in servers of their own, as a full run does anyway for replicated set-ups.
 	remote bool
@@ -73,7 +73,7 @@ type tally struct {
 func stand(t *testing.T, o options) *rig {
 	r := &rig{T: t, deployment: deploy(t, o.setup), options: o}
 	r.random = r.stream("faults")
-	r.ack = cmp.Or(o.ack, map[setup]string{single: "disk:vouched"}[o.setup], "replicas:1")
+	r.ack = cmp.Or(o.ack, "auto")
 	dialect := sqlx.SQLite
 	if r.objects = t.TempDir(); o.remote || *full && o.setup != single {
 		dialect = map[bool]sqlx.Dialect{false: sqlx.Postgres, true: sqlx.MySQL}[o.setup == clustered]

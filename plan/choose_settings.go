@@ -11,9 +11,9 @@ type RedisSetting struct {
 func (c *Choice) configure() {
 	set := func(name, value, why string) { c.Settings = append(c.Settings, RedisSetting{name, value, why}) }
 	note := func(text string) { c.Notes = append(c.Notes, text) }
-	c.Ack = "primary"
+	c.Ack = "auto"
 	if c.Design == SQLWithCache {
-		c.Replicas = 0
+		c.Replicas, c.Ack = 0, "primary"
 		set("appendonly", "no", "a cache refills from SQL")
 		set("save", `""`, "a snapshot would bring back stale values")
 		set("maxmemory-policy", "allkeys-lru", "with maxmemory set, the least used keys make room")
@@ -24,6 +24,7 @@ func (c *Choice) configure() {
 	set("save", "3600 1 300 100 60 10000", "snapshots, since a primary that restarts empty empties its replicas")
 	switch {
 	case c.Loss == Rebuildable:
+		c.Ack = "primary"
 		set("appendonly", "no", "a crash loses the minutes since the last snapshot")
 	case c.Design == RedisWithSQL:
 		set("appendonly", "yes", "a restart needs no rebuilding from SQL")
@@ -37,13 +38,12 @@ func (c *Choice) configure() {
 	default:
 		set("appendonly", "yes", "a crash of the process loses next to nothing")
 		set("appendfsync", "everysec", "a power cut loses a second or two")
-		// After a failover a lone replica is the primary, and could then confirm no write.
+		// After a failover a lone replica is the primary, and would then take no write.
 		if c.Replicas > 1 {
-			c.Ack = "replicas:1"
 			set("min-replicas-to-write", "1", "a primary that is cut off stops taking writes")
 			set("min-replicas-max-lag", "10", "within this many seconds")
 		} else {
-			note("With one replica, a failover can lose the last writes. With two, writes can wait for one of them.")
+			note("Writes wait for the one replica. While it is away, and after a failover, they go on unconfirmed; with two, one is left.")
 		}
 		note("Replicas copy mistakes too, so also keep backups on another machine.")
 	}

@@ -29,13 +29,13 @@ func TestChoicesAndTheirSettings(t *testing.T) {
 		ack, setting string
 	}{
 		{plan.Situation{Preset: "sessions"}, 0, plan.RedisAlone, "primary", "appendonly no"},
-		{plan.Situation{Preset: "carts", Bytes: 2e9}, 0, plan.RedisAlone, "replicas:1", "min-replicas-to-write 1"},
-		{plan.Situation{Preset: "carts", Bytes: 2e9}, 2, plan.RedisAlone, "primary", "appendfsync everysec"},
+		{plan.Situation{Preset: "carts", Bytes: 2e9}, 0, plan.RedisAlone, "auto", "min-replicas-to-write 1"},
+		{plan.Situation{Preset: "carts", Bytes: 2e9}, 2, plan.RedisAlone, "auto", "appendfsync everysec"},
 		{plan.Situation{Preset: "carts", Bytes: 2e9}, 1, plan.RedisAlone, "disk", "appendfsync always"},
-		{plan.Situation{Preset: "carts", Bytes: 400e9}, 0, plan.HotAndCold, "replicas:1", "maxmemory-policy noeviction"},
-		{plan.Situation{Preset: "carts", Bytes: 400e9, Budget: 20_000}, 0, plan.RedisAlone, "replicas:1", "appendonly yes"},
+		{plan.Situation{Preset: "carts", Bytes: 400e9}, 0, plan.HotAndCold, "auto", "maxmemory-policy noeviction"},
+		{plan.Situation{Preset: "carts", Bytes: 400e9, Budget: 20_000}, 0, plan.RedisAlone, "auto", "appendonly yes"},
 		{plan.Situation{Preset: "carts", Bytes: 40e12}, 0, plan.SQLWithCache, "primary", "maxmemory-policy allkeys-lru"},
-		{plan.Situation{Loss: plan.Serious, Rate: 500}, 0, plan.RedisWithSQL, "primary", "appendonly yes"},
+		{plan.Situation{Loss: plan.Serious, Rate: 500}, 0, plan.RedisWithSQL, "auto", "appendonly yes"},
 		{plan.Situation{Preset: "sessions", Loss: plan.Intolerable}, 0, plan.SQLWithCache, "primary", `save ""`},
 	} {
 		choice := must(plan.Choose(c.situation, plan.Hosting{Copies: c.copies}))
