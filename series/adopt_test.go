@@ -2,8 +2,10 @@ package series_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -45,6 +47,16 @@ func TestAdoptReadsAClusterAsAReadOnlyUser(t *testing.T) {
 	equal(t, contents(t, store), dataset{"string": ramp(0, n), "zset": ramp(0, n), "hash": ramp(0, n), "stream": ramp(0, n)})
 	equal(t, []int64{report.Keys, int64(report.Series), report.Copied, report.SourceBytes}, []int64{n + 3, 4, 4 * n, -1})
 	equal(t, report.Span, series.Span{From: newYear, To: newYear + (n-1)*second})
+
+	// The keys may have gone to a primary that had been scanned already.
+	for slot, origin := range []redis.UniversalClient{reader, cluster.Client()} {
+		var move sync.Once
+		options := series.AdoptOptions{Pattern: "old:{name}:*", Origin: origin}
+		options.Progress = func(series.CopyProgress) { move.Do(func() { cluster.MoveSlot(slot, 2) }) }
+		if _, err := store.Adopt(t.Context(), options); !errors.Is(err, series.ErrTryAgain) || !strings.Contains(err.Error(), "moved slots") {
+			t.Errorf("an adoption during which a slot moved gave %v", err)
+		}
+	}
 }
 
 func TestAdoptDryRunCreatesNothingAndARealOneSavesMemory(t *testing.T) {

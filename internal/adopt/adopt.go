@@ -105,7 +105,7 @@ func (s Source) Read(ctx context.Context, spool *Spool) (Survey, error) {
 	if err != nil {
 		return Survey{}, err
 	}
-	err = r.scan(ctx)
+	err = r.Client.WhileSettled(ctx, func() error { return r.scan(ctx) })
 	return r.survey, err
 }
 

@@ -20,7 +20,13 @@ type Token struct {
 	Scopes []protocol.Access `json:"scopes"`
 	On     reach.Reach       `json:"on"`
 
+	// Suspended is set if the file cannot be used and no longer has the token. It may have
+	// been revoked, or the file may be in the middle of being saved.
+	Suspended bool `json:"-"`
+
 	digest [sha256.Size]byte
+	// written is the digest or the secret, as the file has it.
+	written string
 }
 
 // Allows reports whether the token has a scope. Admin has all; write does not have

@@ -8,10 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"maps"
 	"os"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/BurntSushi/toml"
 
@@ -19,6 +21,7 @@ import (
 	"github.com/redoubt/redoubt/internal/peer"
 	"github.com/redoubt/redoubt/internal/protocol"
 	"github.com/redoubt/redoubt/internal/reach"
+	"github.com/redoubt/redoubt/internal/reload"
 )
 
 // entry is a table of the file, whose name is the token's.
@@ -34,7 +37,7 @@ type entry struct {
 var strongSecret = regexp.MustCompile(`^[!-9;-~]{20,512}$`)
 
 func (e entry) token(name string) (t Token, err error) {
-	t = Token{Name: name, Scopes: e.Scopes, On: e.On, digest: sha256.Sum256([]byte(e.Secret))}
+	t = Token{Name: name, Scopes: e.Scopes, On: e.On, digest: sha256.Sum256([]byte(e.Secret)), written: cmp.Or(e.SHA256, e.Secret)}
 	if e.On == nil {
 		t.On = reach.Reach{reach.Everything}
 	}
@@ -69,6 +72,42 @@ func Read(path string) (Tokens, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return tokens, nil
+}
+
+// Follow reads a file's tokens, and returns a function that gives them as the file changes.
+// While it is broken, missing or empty, the last good tokens stay, so that a slip of the pen
+// stops no collector. But those that it no longer has are suspended.
+func Follow(path string, logger *slog.Logger) (func() Tokens, error) {
+	var good Tokens
+	return reload.Func(logger, func() (Tokens, error) {
+		tokens, err := Read(path)
+		if err == nil && len(tokens) == 0 {
+			err = fault.Invalidf("%s has no tokens; add one with token create", path)
+		}
+		if err == nil {
+			good = tokens
+		}
+		if err == nil || good == nil {
+			return tokens, err
+		}
+		logger.Error("the file of tokens cannot be used; those that it still has stay as they were, and the others are suspended", "error", err)
+		text, _ := os.ReadFile(path) // What cannot be read has no tokens.
+		tokens = slices.Clone(good)
+		for i := range tokens {
+			tokens[i].Suspended = !mentions(string(text), tokens[i].written)
+		}
+		return tokens, nil
+	}, path)
+}
+
+// mentions reports whether a line that is no comment has a word.
+func mentions(text, word string) bool {
+	for line := range strings.Lines(text) {
+		if strings.Contains(line, word) && !strings.HasPrefix(strings.TrimSpace(line), "#") {
+			return true
+		}
+	}
+	return false
 }
 
 func parse(text []byte) (tokens Tokens, err error) {

@@ -82,14 +82,7 @@ func (s *serving) secure() (err error) {
 		return fault.Invalidf("--max-queries and --max-samples must be 1 or more")
 	}
 	if path := s.settings.tokens; path != "" {
-		s.tokens, err = reload.Func(s.logger(), func() (auth.Tokens, error) {
-			// A file is empty for a moment while it is saved, and collectors drop what is refused.
-			tokens, err := auth.Read(path)
-			if err == nil && len(tokens) == 0 {
-				err = fault.Invalidf("%s has no tokens; add one with token create", path)
-			}
-			return tokens, err
-		}, path)
+		s.tokens, err = auth.Follow(path, s.logger())
 		if err != nil {
 			return err
 		}

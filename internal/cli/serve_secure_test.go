@@ -75,9 +75,13 @@ func TestServeFollowsItsTokensAndCertificate(t *testing.T) {
 
 	replacement := filepath.Join(t.TempDir(), "tokens.toml")
 	fresh := createToken(t, replacement, "fresh", "read")
-	for _, halfSaved := range []string{"", "[old"} {
-		check(t, os.WriteFile(tokens, []byte(halfSaved), 0o600))
-		want(first, old, 200)
+	saved, err := os.ReadFile(tokens)
+	check(t, err)
+	for text, status := range map[string]int{
+		string(saved) + "[mistyped": 200, "": 503, "[old": 503, strings.ReplaceAll(string(saved), "\n", "\n#"): 503,
+	} {
+		check(t, os.WriteFile(tokens, []byte(text), 0o600))
+		want(first, old, status)
 	}
 	check(t, os.Rename(replacement, tokens))
 	want(first, old, 401)

@@ -62,6 +62,9 @@ func (s *Server) identify(r *http.Request, secret string, needed protocol.Access
 		return none, fault.Newf(fault.ErrUnauthenticated, "this route needs a token with the scope %s; send it as a bearer token, or as the password of basic auth", needed)
 	case !known:
 		return none, fault.Newf(fault.ErrUnauthenticated, "the token is not known; send one from the server's --tokens")
+	case token.Suspended:
+		// Collectors resend after this, and would drop their points after a 401.
+		return none, fault.TryAgainf("the server's file of tokens is broken or being saved, and lacks token %s; try again, or see the server's log", token.Name)
 	case !token.Allows(needed):
 		return none, fault.Newf(fault.ErrForbidden, "token %s lacks the scope %s; use one that has it", token.Name, needed)
 	}
