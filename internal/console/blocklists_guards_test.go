@@ -35,5 +35,5 @@ func TestAllowancesAndWideRangesNeedAChoice(t *testing.T) {
 	b.see("#notice", "Banned 12.0.0.0/7")
 
 	b.visit("blocklists?tab=history&of=value&kind=ip&value=13.0.0.1")
-	b.see("#history", "a test", "It is covered by a ban of 12.0.0.0/7")
+	b.see("#history", "a test", "It is covered by a ban of 12.0.0.0/7 from the source manual, made 20")
 }

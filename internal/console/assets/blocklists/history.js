@@ -18,15 +18,15 @@ const differences = ({ added = 0, changed = 0, removed = 0 }) => `${count(added)
 /** @param {View} view @param {ListEvent} event @returns {Content} */
 function subjectOf(view, event) {
   if (event.action === "import") return `${event.uncertain ? "Perhaps among " : ""}${differences(event)}`;
-  return [valueLink(view, event), !!(event.added || event.changed || event.removed) && h("small", {}, " in a large import")];
+  return h("span", {}, valueLink(view, event), !!(event.added || event.changed || event.removed) && h("small", {}, " in a large import"));
 }
 
-/** Says where the value stands, and what the record cannot tell. @param {ListHistory} history @returns {Content} */
+/** Says where the value stands, and what the record cannot tell. @param {ListHistory} history */
 const limits = ({ covering = [], other_imports, forgotten, restored, since }) => [
   ...covering.map(({ action, value = "", source, created }) =>
-    note([`It is covered by ${action === "ban" ? "a ban" : "an allowance"} of `, literal(value), " from the source ", prose(source), created && [", made ", when(created)], "."])),
+    note([`It is covered by ${action === "ban" ? "a ban" : "an allowance"} of `, literal(value), " from the source ", prose(source), ...(created ? [", made ", when(created)] : []), "."])),
   !!other_imports && note(`Redis has only the totals of ${quantity(other_imports, "other large import")}, so a ban from there that has expired is not shown.`),
-  !!forgotten && note([since && ["The record ends at ", when(since), ". "],
+  !!forgotten && note([...(since ? ["The record ends at ", when(since), ". "] : []),
     `The changes up to revision ${count(forgotten)} ${restored ? "came before the list was restored from a backup." : "were trimmed. A list with the sql authority keeps them all."}`]),
 ];
 
@@ -42,7 +42,7 @@ export function historyTab(view) {
       /** @type {ListHistory} */
       const history = await get(path`v1/block/${view.get("list")}/history`, { ...subject, limit: pageSize, cursor: pages.cursor }, view.signal);
       const { events, next } = history;
-      if (events.length === 0) return [empty("No changes on record", "A list with the sql authority keeps them all, and any other about the last 4,000."), limits(history), pages.links(next)];
+      if (events.length === 0) return [empty("No changes on record", "A list with the sql authority keeps them all, and any other about the last 4,000."), ...limits(history), pages.links(next)];
       return [
         table(events, [
           ["Time", ({ created }) => created && when(created)],
@@ -54,7 +54,7 @@ export function historyTab(view) {
           ["Until", ({ expires }) => (expires ? when(expires) : prose(""))],
           ["Revision", ({ revision }) => count(revision), "number"],
         ]),
-        limits(history),
+        ...limits(history),
         pages.links(next),
       ];
     }),
