@@ -41,7 +41,7 @@ func TestLifeOfAList(t *testing.T) {
 	f.call("GET /v1/block/edge/list?limit=1", "", 200, `"next"`)
 	f.call("GET /v1/block/edge/count?action=allow", "", 200, `{"entries":1,`)
 	f.call("GET /v1/block/edge/history?kind=ip&value=192.0.2.0/24", "", 200, `"operator":"ops"`)
-	if left := f.call("GET /v1/block/edge/export", "", 200, "192.0.2.0/24\n").Header().Get(leftOutHeader); left != "1" {
+	if left := f.call("GET /v1/block/edge/export", "", 200, "192.0.2.6\n192.0.2.8/29\n").Header().Get(leftOutHeader); left != "1" {
 		t.Errorf("the export left out %q", left)
 	}
 	f.call("POST /v1/block/edge/verify", "", 200, `"entries":2,`)
