@@ -13,8 +13,9 @@ static_resources:
                 stat_prefix: web
                 # Appends the connection's address to X-Forwarded-For.
                 use_remote_address: true
-                # Below Redoubt's 1 MiB, since Host and Authorization always reach it.
-                max_request_headers_kb: 60
+                # Host and Authorization always reach Redoubt, which takes 64 KiB however busy
+                # it is. Above that, a visitor could make it seem down.
+                max_request_headers_kb: 32
                 # Visitors may not name themselves. Behind a load balancer, keep
                 # x-forwarded-for, and name the balancer in Redoubt's --trusted-proxy.
                 early_header_mutation_extensions:

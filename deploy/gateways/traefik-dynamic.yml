@@ -29,7 +29,8 @@ http:
         # balancer, set this to true, and name the balancer both in the entry
         # point's forwardedHeaders.trustedIPs and in Redoubt's --trusted-proxy.
         trustForwardHeader: false
-        # The visitor's other headers stay behind.
+        # The visitor's other headers stay behind. Its method, host and URI always go
+        # along, and if they are too large for Redoubt, the visitor is refused.
         authRequestHeaders: [X-User-Id, X-Device-Id]
 
   services:

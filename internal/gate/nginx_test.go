@@ -48,7 +48,7 @@ func startGate(t *testing.T, trustedProxies ...string) (addr string, process *te
 	addr = net.JoinHostPort(testproc.Loopback, testproc.ReservePort(t))
 	process = nginxtest.Serve(t, redoubt("serve", "--listen", addr, "--gate-user-header", "X-User-Id"), addr)
 	// The port is bound before the lists are loaded, and nginx would not wait.
-	wantStatus(t, send(t, bannedIP, addr, message("GET /gate/default")), http.StatusForbidden)
+	wantStatus(t, send(t, bannedIP, addr, message("GET /gate/default", "X-Forwarded-For: "+bannedIP)), http.StatusForbidden)
 	return addr, process
 }
 
@@ -91,6 +91,8 @@ func TestNginxTellsVisitorsApart(t *testing.T) {
 		{"posing as the innocent", message("GET /", "X-Forwarded-For: "+innocentIP, "X-User-Id: user-1"), ""},
 		{"posing as the banned", message("GET /", "X-Forwarded-For: "+bannedIP, "X-User-Id: "+bannedUser), ""},
 		{"junk hops", message("GET /", "X-Forwarded-For: unknown", "X-Forwarded-For: 192.0.2.1,"), ""},
+		{"no hops", message("GET /", "X-Forwarded-For:", "X-Real-IP: "+innocentIP, "Forwarded: for=unknown"), ""},
+		{"long path", message("GET /" + strings.Repeat("x", 7000)), ""},
 		{"hop-by-hop", message("GET /", "Connection: X-Forwarded-For"), ""},
 		{"unclean path", message("GET //a/../gate/other?b=%zz"), ""},
 		{"unknown expectation", message("GET /", "Connection: close", "Expect: tea"), ""},
@@ -107,10 +109,26 @@ func TestNginxTellsVisitorsApart(t *testing.T) {
 				})
 			}
 			// The forged header would have counted, had nginx passed it on.
-			wantStatus(t, send(t, testproc.Loopback, gateAddr, message("GET /gate/default", "X-User-Id: "+bannedUser)), http.StatusForbidden)
+			wantStatus(t, send(t, testproc.Loopback, gateAddr, message("GET /gate/default", "X-Forwarded-For: "+innocentIP, "X-User-Id: "+bannedUser)), http.StatusForbidden)
+			// A visitor at the gateway's own address is named like any other.
+			wantApplication(t, send(t, testproc.Loopback, nginx, message("GET /", "X-Forwarded-For: unknown")), "")
+			wantStatus(t, send(t, bannedIP, nginx, message("GET /", "X-Padding: "+strings.Repeat("x", 20_000))), http.StatusBadRequest)
 			// net/http would refuse these itself, so they must never reach the gate.
 			wantStatus(t, send(t, bannedIP, nginx, message("GET /", "X-Note: \x01")), http.StatusForbidden)
 			wantStatus(t, send(t, bannedIP, nginx, "GET / HTTP/1.1\r\nHost: odd\"host\r\n\r\n"), http.StatusForbidden)
+		})
+	}
+}
+
+func TestNginxStaysShutWhenItIsSetUpWrongly(t *testing.T) {
+	for name, c := range map[string]struct{ list, trusted string }{
+		"a misspelt list":               {"defualt", "127.0.0.1"},
+		"a gateway that is not trusted": {"default", "10.0.0.1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			gateAddr, _ := startGate(t, c.trusted)
+			nginx := nginxtest.Start(t, nginxtest.Config{Gate: gateAddr, Application: startApplication(t), List: c.list})
+			wantStatus(t, send(t, bannedIP, nginx, message("GET /")), http.StatusInternalServerError)
 		})
 	}
 }

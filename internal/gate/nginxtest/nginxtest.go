@@ -17,6 +17,8 @@ import (
 type Config struct {
 	// Gate and Application are each a host:port.
 	Gate, Application string
+	// List, unless empty, is asked instead of default.
+	List string
 	// FailClosed makes the edit that the file describes.
 	FailClosed bool
 }
@@ -103,6 +105,9 @@ func site(t testing.TB, config Config, addr string) string {
 		t.Fatal(err)
 	}
 	edits := []string{"listen 8080", "listen " + addr, "127.0.0.1:7379", config.Gate, "127.0.0.1:3000", config.Application}
+	if config.List != "" {
+		edits = append(edits, "/gate/default", "/gate/"+config.List)
+	}
 	if config.FailClosed {
 		edits = append(edits, "error_page 502 504 = @redoubt_down;", "")
 	}
