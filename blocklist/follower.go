@@ -64,16 +64,21 @@ type follower struct {
 	unreadable bool
 }
 
-func (m *Mirror) follow() {
-	db := m.list.db
-	ctx, stop := context.WithCancel(db.peer.Lifetime)
+// newFollower returns a follower that has yet to start, and the context that its stop ends.
+func newFollower(ctx context.Context, m *Mirror) (context.Context, *follower) {
+	ctx, stop := context.WithCancel(ctx)
 	f := &follower{Mirror: m, stop: stop, tried: make(chan struct{})}
 	for _, soon := range []*chan struct{}{&f.loadSoon, &f.sqlSoon, &f.saveSoon, &f.noteSoon} {
 		*soon = make(chan struct{}, 1)
 	}
 	f.haveTry = sync.OnceFunc(func() { close(f.tried) })
 	m.follower = f
+	return ctx, f
+}
 
+func (m *Mirror) follow() {
+	db := m.list.db
+	ctx, f := newFollower(db.peer.Lifetime, m)
 	feedEnded := make(chan struct{})
 	if m.options.Dir != "" {
 		folder := f.restore()
@@ -106,6 +111,9 @@ func (f *follower) followFeed(ctx context.Context) {
 	for ctx.Err() == nil {
 		at, err := f.orient(ctx)
 		f.report(ctx, err)
+		if errors.Is(err, ErrDamaged) {
+			f.seekSuccessor(ctx)
+		}
 		if err == nil || errors.Is(err, ErrNotFound) {
 			seen = at.Seq
 		}
@@ -165,6 +173,9 @@ func (f *follower) oweLoad() {
 func (f *follower) orient(ctx context.Context) (at banredis.Position, err error) {
 	ctx, cancel := peer.Hurry(ctx)
 	defer cancel()
+	if f.isSuccessor {
+		return f.orientAsSuccessor(ctx)
+	}
 	err = f.list.use(ctx, mustExist, func(in *instance) error {
 		m, err := in.redis.Marker(ctx)
 		if err == nil {
@@ -276,6 +287,7 @@ func (f *follower) forget() {
 		f.missing.Store(true)
 		f.last.Store(nil)
 		f.trusted.Store(nil)
+		f.endSuccessor()
 		wake(f.saveSoon)
 		return
 	}
@@ -288,6 +300,10 @@ func (f *follower) forget() {
 // take makes a list the last good one. The caller holds the lock.
 func (f *follower) take(list *mirrored) {
 	f.last.Store(list)
+	if f.trusted.Load() != nil {
+		f.trusted.Store(list)
+	}
+	f.endSuccessor()
 	f.missing.Store(false)
 	f.dropped, f.unreadable = false, false
 	wake(f.saveSoon)

@@ -46,6 +46,9 @@ type Mirror struct {
 	options MirrorOptions
 	// last is the last good list, if any. trusted is the same unless that is too old.
 	last, trusted atomic.Pointer[mirrored]
+	// successor mirrors a list that has taken the name of this one, which Redis has lost.
+	successor   atomic.Pointer[Mirror]
+	isSuccessor bool
 	// missing is set while Redis says that there is no such list, and failing while it
 	// cannot be asked. loadingSQL is the list that is being loaded from SQL, if any.
 	missing, failing atomic.Bool
@@ -163,6 +166,9 @@ func (m *Mirror) Status() MirrorStatus { return m.follower.status() }
 // no lock and allocates nothing. It uses ctx and the network only to confirm a
 // [Bloom] filter's hit, during the first load, and for [AskSQL].
 func (m *Mirror) Blocked(ctx context.Context, v Visitor) bool {
+	if successor := m.successor.Load(); successor != nil && successor.hasBlocked(ctx, v) {
+		return true
+	}
 	list := m.trusted.Load()
 	if list == nil {
 		return m.withoutList(ctx, v)

@@ -197,6 +197,26 @@ func TestOnlyADropRemovesACopy(t *testing.T) {
 	}
 }
 
+func TestBansAfterALossHoldBesideTheOldOnes(t *testing.T) {
+	s, server := alone(t, "")
+	ctx, h := t.Context(), s.newHost(server)
+	must(s.open().List(blocklist.DefaultList).Ban(ctx, ip(address(1000))))
+	h.start(blocklist.DefaultList, blocklist.MirrorOptions{}).Close()
+	s.do("flushall")
+	mirror, list := h.start(blocklist.DefaultList, blocklist.MirrorOptions{}), s.open().List(blocklist.DefaultList)
+	must(list.Ban(ctx, ip(address(2000))))
+	must(feed(list, 0, 300).Commit(ctx))
+	must(list.Remove(ctx, ip(address(2))))
+	redistest.Eventually(t, "the new bans", func() bool { return mirrored(t, mirror, address(1)) && !mirrored(t, mirror, address(2)) })
+	wantBlocked(t, mirror, map[string]bool{address(1000): true, address(2000): true})
+	wantError(t, mirror.Status().Err, blocklist.ErrDamaged)
+
+	must(list.Sync(ctx))
+	must(list.Remove(ctx, ip(address(1))))
+	awaitRevision(t, mirror, list)
+	wantBlocked(t, mirror, map[string]bool{address(1000): false, address(2000): true, address(1): false})
+}
+
 func TestADropIsSeenInSQLWhileRedisIsDown(t *testing.T) {
 	s, server := alone(t, sqlx.SQLite)
 	h := s.newHost(server)

@@ -168,8 +168,20 @@ func TestAnswersMatchANaiveModel(t *testing.T) {
 				}
 				x := m.load(t, format)
 				u.compare(t, x, m, fmt.Sprintf("seed %d, as loaded", seed))
+				loaded := x.AppendLoaded(nil)
 				for step := range 15 {
 					x.Update(u.change(m))
+					// What is stored may have ranges from any moment before the changes.
+					if step == 4 {
+						loaded = x.AppendLoaded(nil)
+					} else if step%6 == 2 {
+						stored, err := Decode(loaded, format.Placer)
+						if err != nil {
+							t.Fatal(err)
+						}
+						stored.Update(x.Changes())
+						x = stored
+					}
 					u.compare(t, x, m, fmt.Sprintf("seed %d, update %d", seed, step))
 				}
 			}
