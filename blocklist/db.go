@@ -77,6 +77,8 @@ type DB struct {
 
 	mu       sync.RWMutex
 	attached map[string]*instance
+	// followers is the set of those of the open mirrors.
+	followers sync.Map
 
 	publishSoon, tidySoon chan struct{}
 }

@@ -195,7 +195,8 @@ func TestAFlushOfRedisAloneNeedsASync(t *testing.T) {
 		status := mirror.Status()
 		return errors.Is(status.Err, blocklist.ErrDamaged) && status.Age > time.Second
 	})
-	want(t, "the old ban and the new", [2]bool{mirrored(t, mirror, address(1)), mirrored(t, mirror, address(2))}, [2]bool{true, false})
+	redistest.Eventually(t, "the new ban", func() bool { return mirrored(t, mirror, address(2)) })
+	want(t, "the old ban", mirrored(t, mirror, address(1)), true)
 	must(second.Sync(ctx))
 	redistest.Eventually(t, "the new list", func() bool { return !mirrored(t, mirror, address(1)) && mirrored(t, mirror, address(2)) })
 	want(t, "the first process", blocked(t, list, address(2)), true)

@@ -84,7 +84,7 @@ func (m *Mirror) follow() {
 		folder := f.restore()
 		f.goUntilClosed(func() { f.keepOnDisk(folder, feedEnded) })
 	}
-	followers.Store(f, nil)
+	db.followers.Store(f, nil)
 	f.goUntilClosed(func() { f.noteUse(ctx) })
 	db.peer.Go(func() {
 		defer close(feedEnded)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/redoubt/redoubt/internal/fault"
@@ -20,9 +19,6 @@ const (
 	inUseFor = time.Hour
 )
 
-// followers is the set of those that are open.
-var followers sync.Map
-
 // firstAsked is kept out of line, so that the rest of markAsked is not.
 //
 //go:noinline
@@ -35,7 +31,7 @@ func (f *follower) firstAsked(list *mirrored) {
 // so that no process drops the list unawares.
 func (f *follower) noteUse(ctx context.Context) {
 	db := f.list.db
-	defer followers.Delete(f)
+	defer db.followers.Delete(f)
 	host, _ := os.Hostname()
 	self, noted, warned := redisx.NewToken()+" "+host, false, false
 	ticker := time.NewTicker(time.Second)
@@ -85,8 +81,8 @@ func (db *DB) checkUnused(ctx context.Context, name string) error {
 			"point its gateways at another list first, or drop it with --force (ForceDrop)", name, where)
 	}
 	// Redis may not yet have heard of this process's own.
-	for key := range followers.Range {
-		if f := key.(*follower); f.list.db == db && f.list.name == name && f.last.Load().isAsked() {
+	for key := range db.followers.Range {
+		if f := key.(*follower); f.list.name == name && f.last.Load().isAsked() {
 			return refusal("in this process")
 		}
 	}

@@ -92,7 +92,7 @@ func TestServeFollowsItsTokensAndCertificate(t *testing.T) {
 	check(t, os.Rename(second.KeyFile, first.KeyFile))
 	want(second, fresh, 200)
 
-	if got, reply := send(t, http.DefaultClient, "", "GET "+ready.GateURL+"/gate/default", "", "Cookie", strings.Repeat("c", 200_000)); got != 200 {
+	if got, reply := send(t, http.DefaultClient, "", "GET "+ready.GateURL+"/gate/default", "", "X-Forwarded-For", "192.0.2.9", "Cookie", strings.Repeat("c", 200_000)); got != 200 {
 		t.Errorf("a visitor with large cookies got %d %s", got, reply)
 	}
 }
