@@ -103,6 +103,8 @@ local function find_user(side, id)
   end
   side.members = side.members or directory(side, NEWEST, 0, -1)
   for i = 1, math.max(#side.members, 1) do
+    -- One that is not declared yet counts too, or a batch would need more keys than a call may have.
+    work = work + 200
     local list = piece(side, side.members[i])
     record, offset = find_in(list, id)
     if record then

@@ -7,6 +7,8 @@
 
 local marker = redis.call('GET', KEYS[1])
 if not marker or string.sub(marker, 1, #ARGV[1]) == ARGV[1] then
+  -- A repeat writes too, so that WAIT has something to confirm.
+  redis.call('SET', KEYS[1], '')
   redis.call('UNLINK', unpack(KEYS))
 end
 return {'ok'}
