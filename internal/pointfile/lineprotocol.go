@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"math/bits"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,6 +14,7 @@ import (
 
 	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/labels"
+	"github.com/redoubt/redoubt/internal/lineproto"
 	"github.com/redoubt/redoubt/internal/textfile"
 	"github.com/redoubt/redoubt/internal/timetext"
 )
@@ -36,11 +37,19 @@ type lineProtocol struct {
 	times  *timetext.Column
 	now    time.Time
 	ids    cache[labels.ID]
-	// key is the line's measurement, its tags' names and values, and one field's
+	// key is label, the line's measurement, its tags' names and values, and one field's
 	// name, with a line feed, which none can hold, between each.
 	key     []byte
 	line    []byte
 	untimed int64
+
+	dump lineproto.Dump
+	// claim reports whether a database's points go without its label.
+	claim func(database string) (bool, error)
+	// database is that of the last line, and label its name if its points are labelled.
+	database, label string
+	// labelled is the first of the databases whose points were.
+	labelled []string
 }
 
 func readLineProtocol(lines *textfile.Lines, opts Options, out *output) error {
@@ -50,6 +59,10 @@ func readLineProtocol(lines *textfile.Lines, opts Options, out *output) error {
 	}
 	p := &lineProtocol{out: out, labels: opts.Labels, times: times, now: cmp.Or(opts.Now, time.Now()).Truncate(time.Microsecond)}
 	out.cached = &p.ids.bytes
+	p.claim = opts.ClaimDatabase
+	if p.claim == nil {
+		p.claim = claimFirst()
+	}
 	defer p.describe()
 	for {
 		line, err := lines.Next()
@@ -61,12 +74,17 @@ func readLineProtocol(lines *textfile.Lines, opts Options, out *output) error {
 		p.line = append(p.line[:0], strings.TrimSpace(line)...)
 		// A decoder for each line lets a bad one be skipped, and bounds a string.
 		d := lineprotocol.NewDecoderWithBytes(p.line)
-		if !d.Next() {
+		if p.dump.Take(p.line) || !d.Next() {
 			continue
+		}
+		if err := p.followDump(); err != nil {
+			return fmt.Errorf("before line %d: %w", lines.Number(), err)
 		}
 		if t, fail := p.decode(d); fail == nil {
 			err = out.endRow(lines.Number(), t)
-		} else if syntax, ok := errors.AsType[*lineprotocol.DecodeError](fail); ok {
+		} else if syntax, ok := errors.AsType[*lineprotocol.DecodeError](fail); ok && len(out.row) == 0 && lineproto.EscapesItsSpace([]byte(line)) {
+			err = out.reject(badRows, fmt.Errorf("line %d: %w", lines.Number(), lineproto.ErrTrailingBackslash))
+		} else if ok {
 			err = out.reject(badRows, fmt.Errorf("line %d, byte %d: %.200w; write it as measurement,tag=text field=1.5 timestamp",
 				lines.Number(), syntax.Column, syntax.Err))
 		} else {
@@ -76,6 +94,39 @@ func readLineProtocol(lines *textfile.Lines, opts Options, out *output) error {
 			return err
 		}
 	}
+}
+
+// claimFirst stands in for a store that has had no database name.
+func claimFirst() func(string) (bool, error) {
+	first := ""
+	return func(database string) (bool, error) {
+		first = cmp.Or(first, database)
+		return database == first, nil
+	}
+}
+
+// followDump settles the label of the database that the next line is in.
+func (p *lineProtocol) followDump() error {
+	database := p.dump.Database()
+	if database == p.database || database == "" {
+		return nil
+	}
+	if err := lineproto.CheckDatabase(database); err != nil {
+		return err
+	}
+	plain, err := p.claim(database)
+	if err != nil {
+		return err
+	}
+	p.database, p.label = database, ""
+	if !plain {
+		const mostNoted = 12
+		p.label = database
+		if len(p.labelled) < mostNoted && !slices.Contains(p.labelled, database) {
+			p.labelled = append(p.labelled, database)
+		}
+	}
+	return nil
 }
 
 // decode adds the points of one line and returns their time.
@@ -106,7 +157,8 @@ func (p *lineProtocol) decodeTags(d *lineprotocol.Decoder) error {
 	if err != nil {
 		return err
 	}
-	p.key = append(append(p.key[:0], measurement...), '\n')
+	p.key = append(append(p.key[:0], p.label...), '\n')
+	p.key = append(append(p.key, measurement...), '\n')
 	for {
 		tag, value, err := d.NextTag()
 		if tag == nil || err != nil {
@@ -145,11 +197,8 @@ func (p *lineProtocol) decodeFields(d *lineprotocol.Decoder) error {
 }
 
 func (p *lineProtocol) newID() (labels.ID, error) {
-	parts := strings.Split(string(p.key), "\n")
+	parts := strings.Split(string(p.key), "\n")[1:]
 	name, tags, field := parts[0], parts[1:len(parts)-1], parts[len(parts)-1]
-	if field != "value" {
-		name += "_" + field
-	}
 	found := map[string]string{}
 	for ; len(tags) > 1; tags = tags[2:] {
 		if _, twice := found[tags[0]]; twice {
@@ -160,7 +209,11 @@ func (p *lineProtocol) newID() (labels.ID, error) {
 	if err := withLabels(found, p.labels); err != nil {
 		return labels.ID{}, err
 	}
-	return labels.New(name, found)
+	id, err := lineproto.ID(name, field, found)
+	if err != nil || p.label == "" {
+		return id, err
+	}
+	return lineproto.InDatabase(id, p.label)
 }
 
 func (p *lineProtocol) float(value lineprotocol.Value) float64 {
@@ -180,17 +233,18 @@ func (p *lineProtocol) float(value lineprotocol.Value) float64 {
 }
 
 func (p *lineProtocol) magnitude(n uint64) float64 {
-	if !fitsFloat(n) {
+	if !lineproto.FitsFloat(n) {
 		p.out.roundedNumbers++
 	}
 	return float64(n)
 }
 
-func fitsFloat(n uint64) bool { return bits.Len64(n)-bits.TrailingZeros64(n) <= 53 }
-
 func (p *lineProtocol) describe() {
 	if how := p.times.String(); how != "" {
 		p.out.notef("time: %s (--time-format)", how)
+	}
+	if len(p.labelled) > 0 {
+		p.out.notef("databases kept apart from the store's first by the label %s: %s", lineproto.DatabaseLabel, listed(p.labelled))
 	}
 	if p.untimed > 0 {
 		p.out.notef("lines with no timestamp, given the time %s: %d", timetext.Format(p.now.UTC()), p.untimed)

@@ -42,6 +42,9 @@ type Options struct {
 	Zone *time.Location
 	// Now is the time of line protocol that has none. Zero is the present.
 	Now time.Time
+	// ClaimDatabase reports whether the points that an Influx dump has under a database name
+	// go without a label. If it is nil, those of the file's first name do.
+	ClaimDatabase func(name string) (bool, error)
 	// Decimal (--decimal) is point or comma.
 	Decimal string
 	// LabelColumns (--label-column) are all the columns that become labels, by

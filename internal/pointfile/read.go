@@ -9,6 +9,7 @@ import (
 
 	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/labels"
+	"github.com/redoubt/redoubt/internal/lineproto"
 	"github.com/redoubt/redoubt/internal/textfile"
 )
 
@@ -85,7 +86,7 @@ func detectFormat(head []string, path string) (string, error) {
 	var filled, objects, entries int
 	for _, line := range head {
 		line = strings.TrimSpace(line)
-		if line == "" || line[0] == '#' {
+		if line == "" || new(lineproto.Dump).Take([]byte(line)) {
 			continue
 		}
 		if filled++; filled == 1 && jsonDocument.MatchString(line) {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/labels"
+	"github.com/redoubt/redoubt/internal/lineproto"
 	"github.com/redoubt/redoubt/internal/point"
 	"github.com/redoubt/redoubt/internal/textfile"
 )
@@ -223,7 +224,7 @@ func (t *table) value(c *column, row textfile.Row) (v float64, ok bool, err erro
 		return 0, false, t.out.reject(badValues, err)
 	}
 	if math.Abs(v) >= 1<<53 && t.series == nil {
-		if n, err := strconv.ParseUint(strings.TrimPrefix(cell, "-"), 10, 64); err == nil && !fitsFloat(n) {
+		if n, err := strconv.ParseUint(strings.TrimPrefix(cell, "-"), 10, 64); err == nil && !lineproto.FitsFloat(n) {
 			t.out.roundedNumbers++
 		}
 	}

@@ -61,6 +61,7 @@ func (s *Service) Import(ctx context.Context, store string, o ImportOptions, sou
 		return Imported{}, err
 	}
 	options.Now, options.Memory = s.now(), budget.Of(ctx).Meter()
+	options.ClaimDatabase = func(name string) (bool, error) { return s.db.Store(store).ClaimDatabase(ctx, name) }
 	load := s.db.Store(store).Import()
 	// An empty write finds a missing store before any file is read.
 	if err := load.Write(ctx, nil); err != nil {
