@@ -151,7 +151,7 @@ func (s *site) cutSeriesShort() {
 	expiring := create("expiring", series.Settings{Layout: series.Strings, Rollups: hourly}, 600*time.Minute)
 	must(expiring.Delete(ctx, indoors.Selector(), series.AllTime()))
 	s.check(expiring.Flush(ctx))
-	must(expiring.Alter(ctx, func(its *series.Settings) { its.Retention = 30 * time.Minute }))
+	must(expiring.AlterWith(ctx, func(its *series.Settings) { its.Retention = 30 * time.Minute }, series.AlterOptions{Force: true}))
 	s.cutShort("expired points partly removed", func() bool { n := len(s.keys("ts:expiring:*:point:*")); return 60 < n && n < 600 },
 		func(p *site) { _, _ = p.series.Store("expiring").Sweep(ctx) })
 

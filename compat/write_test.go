@@ -147,7 +147,7 @@ func (s *site) fillAging(its series.Settings) {
 	ctx := s.Context()
 	store := must(s.series.Create(ctx, string(its.Layout), its))
 	s.write(store, 12*time.Hour, 30*time.Minute, 10*time.Minute)
-	must(store.Alter(ctx, func(altered *series.Settings) { altered.Retention = 6 * time.Hour }))
+	must(store.AlterWith(ctx, func(altered *series.Settings) { altered.Retention = 6 * time.Hour }, series.AlterOptions{Force: true}))
 	swept := must(store.Sweep(ctx))
 	must(store.Delete(ctx, outdoors.Selector(), series.Span{From: series.At(present.Add(-80 * time.Minute)), To: series.At(present.Add(-time.Hour))}))
 	reading, stalled := store.Consumer(readingGroup, time.Hour), store.Consumer("stalled", time.Hour)
