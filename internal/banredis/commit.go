@@ -3,6 +3,7 @@ package banredis
 import (
 	"context"
 	_ "embed"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"math/rand/v2"
@@ -61,8 +62,8 @@ type commit struct {
 	stamp uint64
 
 	pageKeys []string
-	pageArgs []any
-	members  []any
+	pageArgs []string
+	members  []string
 	// size is that of the pages.
 	size int
 }
@@ -131,13 +132,21 @@ type committed struct {
 	members int
 }
 
+// pack makes one argument of texts, which may be more than a call can have.
+func pack(texts []string) (packed []byte) {
+	for _, text := range texts {
+		packed = append(binary.BigEndian.AppendUint32(packed, uint32(len(text))), text...)
+	}
+	return packed
+}
+
 func (c *commit) run(ctx context.Context) (done committed, err error) {
 	l := c.list
 	encoded, _ := json.Marshal(c.plan) // It has only strings and numbers.
 	call := &redisx.Call{
 		Script: commitFrees,
 		Keys:   append(l.keys.fixed(), c.pageKeys...),
-		Args:   append(append([]any{encoded, c.event}, c.pageArgs...), c.members...),
+		Args:   []any{encoded, c.event, pack(c.pageArgs), pack(c.members)},
 	}
 	if c.grows {
 		call.Script = commitGrows

@@ -100,11 +100,14 @@ func (p *pass) removeStrays(ctx context.Context) error {
 				}
 				return err
 			})
-			if err == nil {
-				err = p.untilFresh(ctx, func(bool) error { return p.removeStraysAmong(ctx, kind, members) })
-			}
 			if err != nil {
 				return err
+			}
+			// A compact set comes whole, whatever the count.
+			for some := range slices.Chunk(members, membersPerCall) {
+				if err := p.untilFresh(ctx, func(bool) error { return p.removeStraysAmong(ctx, kind, some) }); err != nil {
+					return err
+				}
 			}
 		}
 	}

@@ -13,6 +13,8 @@ import (
 
 var errUnsettled = fault.TryAgainf("Redis failed over or moved slots while its keys were being listed; try again once it has settled")
 
+const keysPerScan = 1000
+
 // Scan visits the keys that match a pattern, on all primaries at the same time. It
 // may visit a key twice. Where a failover or a moving slot may have hidden one, it
 // fails with fault.ErrTryAgain.
@@ -21,8 +23,10 @@ func (c *Client) Scan(ctx context.Context, pattern string, visit func(node redis
 		before, err := c.holdings(ctx, node)
 		for cursor, first := uint64(0), true; err == nil && (first || cursor != 0); first = false {
 			var keys []string
-			if keys, cursor, err = node.Scan(ctx, cursor, pattern, 1000).Result(); err == nil && len(keys) > 0 {
-				err = visit(node, keys)
+			keys, cursor, err = node.Scan(ctx, cursor, pattern, keysPerScan).Result()
+			// The count is only a hint to the server, and visit may put its keys in one call.
+			for ; err == nil && len(keys) > 0; keys = keys[min(len(keys), 2*keysPerScan):] {
+				err = visit(node, keys[:min(len(keys), 2*keysPerScan)])
 			}
 		}
 		if err != nil {

@@ -46,7 +46,7 @@ func TestLostRepliesRepeatNothing(t *testing.T) {
 	dropped := 0
 	for _, kind := range []Kind{BackupFailed, LostWrites} {
 		proxy.DropReply(func(request []byte) bool {
-			match := bytes.Contains(request, []byte("\r\nstarted\r\n")) && bytes.Contains(request, []byte("\r\n"+kind+"\r\n"))
+			match := bytes.Contains(request, []byte(`"started","kind","`+kind+`"`))
 			if match {
 				s.mu.Lock()
 				defer s.mu.Unlock()

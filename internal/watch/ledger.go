@@ -69,14 +69,12 @@ func (l ledger) load(ctx context.Context) (v version, err error) {
 
 // commit stores a round and its events, unless another has followed over.
 func (l ledger) commit(ctx context.Context, over, next version, events []Event, departed []string) (won bool, err error) {
-	args := []any{over.token, redisx.NewToken(), next.round, next.state, len(departed)}
-	for _, server := range departed {
-		args = append(args, server)
+	notices := make([]notice, len(events))
+	for i, e := range events {
+		notices[i].Event = e
 	}
-	for _, e := range events {
-		args = notice{Event: e}.appendFields(args)
-	}
-	reply, err := l.run(ctx, commitScript, args...)
+	servers, _ := json.Marshal(append([]string{}, departed...)) // It has only strings.
+	reply, err := l.run(ctx, commitScript, over.token, redisx.NewToken(), next.round, next.state, servers, encodeNotices(notices))
 	return err == nil && reply[0] == "ok", err
 }
 
@@ -94,11 +92,7 @@ func (l ledger) report(ctx context.Context, r report, latest []notice) error {
 	if err != nil {
 		return err
 	}
-	args := []any{l.self, encoded, r.Events - int64(len(latest))}
-	for _, n := range latest {
-		args = n.appendFields(args)
-	}
-	_, err = l.run(ctx, reportScript, args...)
+	_, err = l.run(ctx, reportScript, l.self, encoded, r.Events-int64(len(latest)), encodeNotices(latest))
 	return err
 }
 
@@ -146,9 +140,21 @@ func (l ledger) latest(ctx context.Context, count int) ([]Event, error) {
 	return events, err
 }
 
-// appendFields adds an entry of the stream as the prelude's add_events takes it.
-func (n notice) appendFields(args []any) []any {
-	return append(args, n.ID, string(n.State), string(n.Kind), n.Subject, n.Summary, n.Since.Format(time.RFC3339Nano), n.At.Format(time.RFC3339Nano), n.posted)
+// encodeNotices makes one argument of them, for the prelude's add_events.
+func encodeNotices(notices []notice) []byte {
+	entries := make([][]string, len(notices))
+	for i, n := range notices {
+		posted := "0"
+		if n.posted {
+			posted = "1"
+		}
+		entries[i] = []string{
+			"id", n.ID, "state", string(n.State), "kind", string(n.Kind), "subject", n.Subject, "summary", n.Summary,
+			"since", n.Since.Format(time.RFC3339Nano), "at", n.At.Format(time.RFC3339Nano), "posted", posted,
+		}
+	}
+	encoded, _ := json.Marshal(entries) // It has only strings.
+	return encoded
 }
 
 func noticeOf(field func(string) string) notice {

@@ -4,16 +4,26 @@
 -- KEYS[7..]  pages
 -- ARGV[1]    the plan, as JSON: see type plan
 -- ARGV[2]    an event for the feed, or ''
--- ARGV[3..]  for each page, the head that it must have ('*' for any) and then its
+-- ARGV[3]    for each page, the head that it must have ('*' for any) and then its
 --            new bytes ('' to remove it, '=' to leave it)
--- then       changes to the plain sets: '+' or '-', the set's number, the member
+-- ARGV[4]    changes to the plain sets: '+' or '-', the set's number, the member
+--            Both have texts end to end, each behind its length in four bytes.
 -- Reply      {'ok', revision, seq, members changed}, {'repeat', digest, revision},
 --            {'stale'} if anything has changed, or {'busy'} if the lease is another's
 
 local marker, feed, receipts = KEYS[1], KEYS[2], KEYS[3]
 local plan, event = cjson.decode(ARGV[1]), ARGV[2]
-local first_page, first_member = 7, 3 + 2 * (#KEYS - 6)
+local first_page = 7
 local feed_limit, entry_overhead, most_trimmed = 768 * 1024, 100, 200
+
+local function texts_in(packed)
+  local texts, at = {}, 1
+  while at <= #packed do
+    texts[#texts + 1], at = struct.unpack('>I4c0', packed, at)
+  end
+  return texts
+end
+local pages, set_changes = texts_in(ARGV[3]), texts_in(ARGV[4])
 
 local function field(name)
   return redis.call('HGET', marker, name) or ''
@@ -61,7 +71,7 @@ for name, value in pairs(plan.expect or {}) do
   end
 end
 for i = first_page, #KEYS do
-  local expected = ARGV[3 + 2 * (i - first_page)]
+  local expected = pages[1 + 2 * (i - first_page)]
   if expected ~= '*' then
     -- A key of another type reads as missing, so that it can be repaired.
     local head = redis.pcall('GETRANGE', KEYS[i], 0, 8)
@@ -72,7 +82,7 @@ for i = first_page, #KEYS do
 end
 -- A script's writes stay when it fails, so fail now if a later command would.
 redis.call('XLEN', feed)
-for i = 4, first_member <= #ARGV and 6 or 0 do
+for i = 4, #set_changes > 0 and 6 or 0 do
   redis.call('SCARD', KEYS[i])
 end
 
@@ -101,7 +111,7 @@ end
 
 touch()
 for i = first_page, #KEYS do
-  local page = ARGV[4 + 2 * (i - first_page)]
+  local page = pages[2 + 2 * (i - first_page)]
   if page == '' then
     redis.call('UNLINK', KEYS[i])
   elseif page ~= '=' then
@@ -109,8 +119,7 @@ for i = first_page, #KEYS do
   end
 end
 local members = 0
-for i = first_member, #ARGV do
-  local change = ARGV[i]
+for _, change in ipairs(set_changes) do
   members = members + redis.call(change:sub(1, 1) == '+' and 'SADD' or 'SREM', KEYS[4 + change:sub(2, 2)], change:sub(3))
 end
 for name, value in pairs(plan.set or {}) do

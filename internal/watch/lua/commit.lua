@@ -2,7 +2,7 @@
 --
 -- ARGV[1,2]  the token of the round that it follows, or '', and its own
 -- ARGV[3,4]  its number and its state
--- ARGV[5..]  a count, that many servers to forget, and then the events
+-- ARGV[5,6]  the servers to forget, and the events, each as a JSON array
 -- Reply      {'ok'}, also for a repeat, or {'lost'}
 
 local token = redis.call('HGET', state, 'token') or ''
@@ -11,9 +11,9 @@ if token == ARGV[2] then
 elseif token ~= ARGV[1] then
   return {'lost'}
 end
-for i = 1, tonumber(ARGV[5]) do
-  redis.call('HDEL', servers, ARGV[5 + i])
+for _, server in ipairs(cjson.decode(ARGV[5])) do
+  redis.call('HDEL', servers, server)
 end
-add_events(6 + ARGV[5])
+add_events(ARGV[6], 1)
 redis.call('HSET', state, 'token', ARGV[2], 'round', ARGV[3], 'state', ARGV[4])
 return {'ok'}
