@@ -27,40 +27,59 @@ func (k keeper) List(ctx context.Context) (stores []dump.Store, err error) {
 	if err != nil {
 		return nil, err
 	}
-	// What Redis holds is worth saving while the database is down.
-	if k.sql != nil {
-		inSQL, _ := k.sql.Names(ctx)
-		names = append(names, inSQL...)
-	}
 	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
-		m, err := k.patient.Lookup(ctx, name)
-		if err != nil {
+	markers := make([]banredis.Marker, len(names))
+	for i, name := range names {
+		if markers[i], err = k.patient.Lookup(ctx, name); err != nil {
 			return nil, err
-		} else if m.State == banredis.Restoring {
+		} else if markers[i].State == banredis.Restoring {
 			return nil, dump.Restoring("list", name)
 		}
-		r := bansql.Record{Identity: m.Identity, Settings: m.Settings}
-		if !m.Exists() {
-			if r = k.recordInSQL(ctx, name); r.Identity == 0 {
-				continue
-			}
+	}
+	// SQL is read second, so it has every list that Redis had from it.
+	var logs []bansql.Log
+	var sqlErr error
+	if k.sql != nil {
+		logs, sqlErr = k.sql.Logs(ctx, false)
+	}
+	inRedis := map[string]bool{}
+	for i, m := range markers {
+		if !m.Exists() || slices.ContainsFunc(logs, func(l bansql.Log) bool { return l.Identity == m.Identity }) {
+			continue
 		}
-		settings, err := parseSettings(name, r.Settings)
+		in, err := k.newInstance(names[i], bansql.Record{Identity: m.Identity, Settings: m.Settings}, m)
 		if err != nil {
 			return nil, err
 		}
-		stores = append(stores, dump.Store{Name: name, Identity: banredis.FormatIdentity(r.Identity), Settings: []byte(r.Settings), InSQL: settings.Authority == SQL})
+		s := dump.Store{Name: in.name, Identity: banredis.FormatIdentity(m.Identity), Settings: []byte(m.Settings), InSQL: in.settings.Authority == SQL}
+		inRedis[s.Name] = !s.InSQL
+		if s.InSQL {
+			s.LeftOut = in.whyUnlisted(ctx, sqlErr)
+		}
+		if !s.InSQL || s.LeftOut != nil {
+			stores = append(stores, s)
+		}
 	}
-	return stores, nil
+	for _, l := range logs {
+		s := describeLog(l)
+		if inRedis[s.Name] {
+			s.LeftOut = shadowed(s.Name)
+		}
+		stores = append(stores, s)
+	}
+	slices.SortStableFunc(stores, func(a, b dump.Store) int { return cmp.Compare(a.Name, b.Name) })
+	return stores, dump.OfDatabase(sqlErr)
 }
 
-// recordInSQL is zero unless the database answers, and has the list.
-func (k keeper) recordInSQL(ctx context.Context, name string) (r bansql.Record) {
-	if k.sql != nil {
-		r, _ = k.sql.Lookup(ctx, name)
+// whyUnlisted is for a SQL list that only Redis has named. It is nil if that was dropped.
+func (in *instance) whyUnlisted(ctx context.Context, sqlErr error) error {
+	if sqlErr != nil || in.sql == nil {
+		return cmp.Or(sqlErr, in.notOurDatabase())
 	}
-	return r
+	if dropped, err := in.db.sql.HasHad(ctx, in.redis.Identity); dropped || err != nil {
+		return err
+	}
+	return in.notOurDatabase()
 }
 
 // instanceOf keeps a saved list's identity, which gives its entries their order.
@@ -80,8 +99,14 @@ func (k keeper) instanceOf(s dump.Store) (*instance, error) {
 func (k keeper) Save(ctx context.Context, s *dump.Store, sink dump.Sink) error {
 	const mostTries = 5
 	in, err := k.instanceOf(*s)
+	if err == nil && s.InSQL {
+		return in.saveFromSQL(ctx, s, false, sink)
+	}
 	for tries := 1; err == nil; tries++ {
 		s.Entries = 0
+		if err = in.saveHistory(ctx, sink); err != nil {
+			break
+		}
 		err = in.redis.ScanPages(ctx, 0, func(_ ban.Place, page banpage.Page) error {
 			if s.Entries += int64(len(page.Entries)); len(page.Entries) == 0 {
 				return nil
@@ -106,10 +131,20 @@ func (k keeper) Save(ctx context.Context, s *dump.Store, sink dump.Sink) error {
 
 func (k keeper) Superseded(ctx context.Context, s dump.Store) (bool, error) {
 	m, err := k.patient.Lookup(ctx, s.Name)
-	return m.HasEnded(s.Identity), err
+	if err != nil || m.HasEnded(s.Identity) || !s.InSQL || k.sql == nil {
+		return m.HasEnded(s.Identity), err
+	}
+	// Redis may have been flushed since the drop.
+	if live, err := k.sql.Lookup(ctx, s.Name); err != nil || banredis.FormatIdentity(live.Identity) == s.Identity {
+		return false, err
+	}
+	return k.inDatabase(ctx, s)
 }
 
 func (k keeper) Plan(ctx context.Context, saved dump.Store, options dump.Options) (*dump.Plan, error) {
+	if saved.InSQL {
+		return k.planSQL(ctx, saved, options)
+	}
 	in, err := k.instanceOf(saved)
 	if err != nil {
 		return nil, err
@@ -126,6 +161,9 @@ func (k keeper) Plan(ctx context.Context, saved dump.Store, options dump.Options
 		Begin: func(ctx context.Context) error { return explain(restore.Begin(ctx, old, saved.Revision)) },
 		Fill: func(ctx context.Context, records dump.Records) (dump.Counts, error) {
 			entries, err := restore.Fill(ctx, in.stretchesOf(records))
+			if err == nil {
+				err = in.restoreHistory(ctx, restore, records)
+			}
 			return dump.Counts{Entries: entries, Revision: saved.Revision}, explain(err)
 		},
 		Finish: func(ctx context.Context) error { return explain(restore.Finish(ctx, options.Backup)) },
@@ -134,7 +172,7 @@ func (k keeper) Plan(ctx context.Context, saved dump.Store, options dump.Options
 	case old.State == banredis.Restoring:
 		plan.Occupant = dump.Unfinished
 	case err != nil || occupant != nil && occupant.settings.Authority == SQL:
-		return nil, cmp.Or(err, fault.Newf(fault.ErrConflict, "list %s is now kept in SQL, which a restore never changes; drop it first, or restore under another --prefix", saved.Name))
+		return nil, cmp.Or(err, fault.Newf(fault.ErrConflict, "list %s is kept in SQL, and the backup has it in Redis; drop it first, or restore under another --prefix", saved.Name))
 	case occupant != nil && old.RestoredFrom == options.Backup:
 		plan.Occupant = dump.Restored
 	case occupant != nil:
@@ -147,6 +185,9 @@ func (in *instance) stretchesOf(records dump.Records) banredis.Stretches {
 	return func(visit func([]ban.Placed) error) error {
 		var reached ban.Place
 		return records(func(record []byte) error {
+			if isHistory(record) {
+				return nil
+			}
 			page, err := in.redis.Format.Decode(string(record), "")
 			if err == nil && (len(page.Entries) == 0 || page.Entries[0].At < reached) {
 				err = errors.New("its entries are out of order")

@@ -9,6 +9,7 @@ import (
 	"github.com/redoubt/redoubt/internal/ban"
 	"github.com/redoubt/redoubt/internal/banredis"
 	"github.com/redoubt/redoubt/internal/bansql"
+	"github.com/redoubt/redoubt/internal/dump"
 	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/peer"
 	"github.com/redoubt/redoubt/internal/wait"
@@ -76,6 +77,8 @@ func (in *instance) catchUp(ctx context.Context) (banredis.Marker, error) {
 	switch m, err = in.db.hasty.Lookup(lookup, in.name); {
 	case err != nil:
 		return m, err
+	case m.State == banredis.Restoring:
+		return m, dump.Restoring("list", in.name)
 	case m.Exists() && m.Identity != in.redis.Identity:
 		_, err := in.sql.Head(ctx) // This one may have been dropped.
 		return m, cmp.Or(err, shadowed(in.name))

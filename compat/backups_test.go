@@ -81,8 +81,11 @@ func (s *site) readBackups(c content) {
 // restoreWithoutSQL expects all that Redis was the authority of.
 func (s *site) restoreWithoutSQL() {
 	empty := newSiteOn(s.T, redistest.Start(s).Client(), s.Prefix)
-	if _, err := empty.backups(s.files).Restore(s.Context(), backup.Request{Backup: "20260401-1159"}); err != nil {
-		s.Log(err) // The stores in SQL are left out.
+	_, err := empty.backups(s.files).Restore(s.Context(), backup.Request{Backup: "20260401-1159"})
+	for _, left := range []string{"list in-sql", "graph in-sql"} {
+		if !errors.Is(err, fault.ErrDamaged) || !strings.Contains(err.Error(), left+" is not in this backup") {
+			s.Errorf("a restore that leaves out %s gives %v", left, err)
+		}
 	}
 	empty.open()
 	want := readExpected(s.files).about(points, entries, verdicts, edges, users)

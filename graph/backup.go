@@ -30,43 +30,53 @@ func (k keeper) List(ctx context.Context) (stores []dump.Store, err error) {
 	if err != nil {
 		return nil, err
 	}
-	all, _ := k.Graphs(ctx) // What Redis holds is worth saving while the database is down.
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(append(names, all...)))) {
-		r, err := lookUp(ctx, k.patient, name)
-		if err == nil && r.Stage == "" && k.sql != nil {
-			stored, _ := k.sql.Lookup(ctx, name)
-			r, err = parseRecord(name, stored)
-		}
-		switch {
-		case err != nil:
+	inRedis := map[string]record{}
+	for _, name := range names {
+		if inRedis[name], err = lookUp(ctx, k.patient, name); err != nil {
 			return nil, err
-		case r.Stage == registry.Restoring:
+		} else if inRedis[name].Stage == registry.Restoring {
 			return nil, dump.Restoring("graph", name)
-		case r.Stage == registry.Ready:
-			settings, _ := json.Marshal(r.Settings) // It has only strings and numbers.
-			stores = append(stores, dump.Store{Name: name, Identity: r.Identity, Settings: settings, InSQL: r.Authority == SQL})
 		}
 	}
-	return stores, nil
+	// SQL is read second, so it has every graph that Redis had from it.
+	inSQL, sqlErr := k.listSQL(ctx)
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(names, maps.Keys(inSQL))))) {
+		r, stored := inRedis[name], inSQL[name]
+		var hidden error
+		switch {
+		case r.Stage != registry.Ready || r.Identity == stored.Identity:
+		case r.Authority == Redis:
+			stores, hidden = append(stores, r.describe(name, nil)), shadowed(name)
+		case sqlErr != nil:
+			stores = append(stores, r.describe(name, sqlErr))
+		default:
+			if dropped, err := k.hasHad(ctx, r.Identity); !dropped {
+				stores = append(stores, r.describe(name, cmp.Or(err, notOurDatabase(name))))
+			}
+		}
+		if stored.Stage != "" {
+			stores = append(stores, stored.describe(name, hidden))
+		}
+	}
+	return stores, dump.OfDatabase(sqlErr)
 }
 
-func (k keeper) Save(ctx context.Context, s *dump.Store, sink dump.Sink) error {
-	r, err := lookUp(ctx, k.patient, s.Name)
-	if err != nil || r.Identity != s.Identity {
-		return cmp.Or(err, dump.ErrGone)
-	}
-	g := k.newInstance(s.Name, r).redis
-	removals, err := g.Removals(ctx)
-	for _, u := range slices.Sorted(maps.Keys(removals)) {
-		s.Removing = append(s.Removing, u.String())
-	}
+func (r record) describe(name string, leftOut error) dump.Store {
+	settings, _ := json.Marshal(r.Settings) // It has only strings and numbers.
+	return dump.Store{Name: name, Identity: r.Identity, Settings: settings, InSQL: r.Authority == SQL, LeftOut: leftOut}
+}
+
+func (k keeper) Save(ctx context.Context, s *dump.Store, sink dump.Sink) (err error) {
 	var record []byte
-	if err == nil {
-		err = g.Followees(ctx, func(u follow.User, followees follow.List) error {
-			n, _ := followees.Count()
-			s.Follows, record = s.Follows+int64(n), append(wire.AppendBytes(record[:0], u.String()), followees...)
-			return sink.Write(record)
-		})
+	write := func(u follow.User, followees follow.List) error {
+		n, _ := followees.Count()
+		s.Follows, record = s.Follows+int64(n), append(wire.AppendBytes(record[:0], u.String()), followees...)
+		return sink.Write(record)
+	}
+	if s.InSQL {
+		s.Removing, err = k.sql.Graph(s.Identity, 0, k.now).Save(ctx, write)
+	} else {
+		s.Removing, err = k.saveFromRedis(ctx, s, write)
 	}
 	if errors.Is(err, follow.ErrGone) {
 		return dump.ErrGone
@@ -74,12 +84,33 @@ func (k keeper) Save(ctx context.Context, s *dump.Store, sink dump.Sink) error {
 	return err
 }
 
+func (k keeper) saveFromRedis(ctx context.Context, s *dump.Store, write func(follow.User, follow.List) error) (removing []string, err error) {
+	r, err := lookUp(ctx, k.patient, s.Name)
+	if err != nil || r.Identity != s.Identity {
+		return nil, cmp.Or(err, follow.ErrGone)
+	}
+	g := k.newInstance(s.Name, r).redis
+	removals, err := g.Removals(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, u := range slices.Sorted(maps.Keys(removals)) {
+		removing = append(removing, u.String())
+	}
+	return removing, g.Followees(ctx, write)
+}
+
 func (k keeper) Superseded(ctx context.Context, s dump.Store) (bool, error) {
 	if dropped, err := k.patient.WasDropped(ctx, s.Identity); err != nil || dropped {
 		return dropped, err
 	}
 	r, err := lookUp(ctx, k.patient, s.Name)
-	return r.RestoredFrom != "" && r.Identity != s.Identity, err
+	if restoredOver := r.RestoredFrom != "" && r.Identity != s.Identity; err != nil || restoredOver || !s.InSQL || k.sql == nil {
+		return restoredOver, err
+	}
+	// Redis may have been flushed since the drop.
+	known, live, err := k.sql.Knows(ctx, s.Identity)
+	return known && !live, err
 }
 
 // restoring is a graph on its way back from a backup. Its record has a new identity, so
@@ -94,7 +125,7 @@ type restoring struct {
 
 func (k keeper) Plan(ctx context.Context, saved dump.Store, options dump.Options) (*dump.Plan, error) {
 	settings, err := dump.ParseSettings("graph", saved, Settings.validate)
-	if err == nil {
+	if err == nil && !saved.InSQL {
 		err = k.peer.Client.Check(ctx, k.allowEviction)
 	}
 	if err != nil {
@@ -106,15 +137,17 @@ func (k keeper) Plan(ctx context.Context, saved dump.Store, options dump.Options
 		settings.Shards = min(shardsPerPrimary*options.SpreadOver, mostShards)
 		plan.Notes = append(plan.Notes, fmt.Sprintf("has %d shards instead of %d, to use every primary", settings.Shards, had))
 	}
-	r.instance = k.newInstance(saved.Name, record{
-		Format: recordFormat, Identity: redisx.NewToken(), Settings: settings, Tags: redisx.SpreadTags(max(settings.Shards, 1)), RestoredFrom: options.Backup,
-	})
+	next := record{Format: recordFormat, Identity: redisx.NewToken(), Settings: settings, Tags: redisx.SpreadTags(max(settings.Shards, 1)), RestoredFrom: options.Backup}
+	if saved.InSQL {
+		return plan, k.planSQL(ctx, saved, next, plan)
+	}
+	r.instance = k.newInstance(saved.Name, next)
 	// A list that changed while it was read may be a little over the limit.
 	r.redis.MaxFollowing = math.MaxInt32
 	if r.old, err = lookUp(ctx, k.patient, saved.Name); err != nil {
 		return nil, err
 	} else if r.old.Authority == SQL || k.inSQL(ctx, saved.Name) {
-		return nil, fault.Newf(fault.ErrConflict, "graph %s is now kept in SQL, which a restore never changes; drop it first, or restore under another --prefix", saved.Name)
+		return nil, fault.Newf(fault.ErrConflict, "graph %s is kept in SQL, and the backup has it in Redis; drop it first, or restore under another --prefix", saved.Name)
 	}
 	if plan.Occupant = options.OccupantOf(r.old.Stage, r.old.RestoredFrom); r.old.Stage == "" {
 		if r.leftovers, err = r.redis.HasKeys(ctx); r.leftovers {
@@ -149,16 +182,8 @@ func (r *restoring) fill(ctx context.Context, records dump.Records) (counts dump
 		counts.Follows, wave = counts.Follows+int64(wave.report.Followed), g.Import(ImportOptions{})
 		return err
 	}
-	err = records(func(record []byte) error {
-		reader := wire.NewReader(record)
-		follower, err := follow.ParseUser(string(reader.Bytes()))
-		followees := follow.List(reader.Rest())
-		if _, valid := followees.Count(); err != nil || !valid {
-			return dump.Unreadable("graph", r.name, wire.ErrMalformed)
-		}
-		for followee := range followees.All() {
-			wave.rows = append(wave.rows, row{follower: wave.number(follower), followee: wave.number(followee.User()), at: followee.Time()})
-		}
+	err = r.eachEdge(records, func(e follow.Edge) error {
+		wave.rows = append(wave.rows, row{follower: wave.number(e.Follower), followee: wave.number(e.Followee), at: e.Since})
 		if len(wave.rows) < waveEdges {
 			return nil
 		}
@@ -167,18 +192,42 @@ func (r *restoring) fill(ctx context.Context, records dump.Records) (counts dump
 	if err == nil {
 		err = storeWave()
 	}
-	// A lease that has run out makes any process's upkeep go on with the removal.
-	for i := 0; i < len(r.removing) && err == nil; i++ {
-		var u follow.User
-		if u, err = follow.ParseUser(r.removing[i]); err == nil {
-			err = r.HoldRemoval(ctx, u, 0)
-		}
+	if err == nil {
+		err = r.resumeLater(ctx)
 	}
 	// Replicas that confirm this have all that came before.
 	if err == nil {
 		err = r.redis.Mark(ctx)
 	}
 	return counts, r.explain(err)
+}
+
+func (r *restoring) eachEdge(records dump.Records, visit func(follow.Edge) error) error {
+	return records(func(record []byte) error {
+		reader := wire.NewReader(record)
+		follower, err := follow.ParseUser(string(reader.Bytes()))
+		followees := follow.List(reader.Rest())
+		if _, valid := followees.Count(); err != nil || !valid {
+			return dump.Unreadable("graph", r.name, wire.ErrMalformed)
+		}
+		for followee := range followees.All() {
+			if err := visit(follow.Edge{Follower: follower, Followee: followee.User(), Since: followee.Time()}); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// resumeLater gives each removal a lease that has run out, so that any process's upkeep goes on with it.
+func (r *restoring) resumeLater(ctx context.Context) (err error) {
+	for i := 0; i < len(r.removing) && err == nil; i++ {
+		var u follow.User
+		if u, err = follow.ParseUser(r.removing[i]); err == nil {
+			err = r.HoldRemoval(ctx, u, 0)
+		}
+	}
+	return err
 }
 
 func (r *restoring) finish(ctx context.Context) error {

@@ -180,7 +180,7 @@ func (in *instance) explainLoss(ctx context.Context) error {
 	db := in.db
 	if in.Authority == SQL {
 		known, live, err := db.sql.Knows(ctx, in.Identity)
-		if err != nil || !known {
+		if err != nil || !known && !in.restoredOver(ctx) {
 			return cmp.Or(err, notOurDatabase(in.name))
 		} else if live {
 			return in.explainMarker(ctx)
@@ -209,6 +209,13 @@ func (in *instance) explainLoss(ctx context.Context) error {
 	err = fault.Damagedf("graph %s was lost and has been created anew, without its earlier edges; further calls will use the new one", in.name)
 	db.peer.Logger.Error("a graph was lost", "graph", in.name, "error", err)
 	return err
+}
+
+// restoredOver reports whether a graph from a backup has taken the name, as one does
+// when the database is lost.
+func (in *instance) restoredOver(ctx context.Context) bool {
+	r, _ := lookUp(ctx, in.db.patient, in.name) // Its caller has an error to report either way.
+	return r.RestoredFrom != "" && r.Identity != in.Identity
 }
 
 // explainMarker is for a graph that SQL still has. It returns nil if Redis had only

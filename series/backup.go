@@ -43,9 +43,11 @@ func (k keeper) Save(ctx context.Context, s *dump.Store, sink dump.Sink) error {
 		return cmp.Or(err, dump.ErrGone)
 	}
 	in := k.newInstance(s.Name, r)
-	groups, err := in.shards.Groups(ctx)
+	s.Counts, err = in.shards.Save(ctx, sink)
+	// The groups are read second, so that they await every saved point that they have not had.
+	var groups map[string]shard.Group
 	if err == nil {
-		s.Counts, err = in.shards.Save(ctx, sink)
+		groups, err = in.shards.Groups(ctx)
 	}
 	// A name is claimed before its points are written, so it is read after them.
 	if err == nil {
@@ -59,6 +61,12 @@ func (k keeper) Save(ctx context.Context, s *dump.Store, sink dump.Sink) error {
 		return dump.ErrGone
 	}
 	s.Groups = slices.Sorted(maps.Keys(groups))
+	s.Awaited = map[string]int64{}
+	for name, g := range groups {
+		if awaited := g.Unread + g.Pending; awaited > 0 {
+			s.Awaited[name] = awaited
+		}
+	}
 	s.Settings, _ = json.Marshal(in.settings()) // It has only strings and numbers.
 	return err
 }
@@ -91,6 +99,9 @@ func (k keeper) Plan(ctx context.Context, saved dump.Store, options dump.Options
 	plan := &dump.Plan{Begin: r.begin, Fill: r.fill, Finish: r.finish}
 	if plan.Notes, err = r.fit(ctx, options); err != nil {
 		return nil, fmt.Errorf("store %s: %w", saved.Name, err)
+	}
+	for _, group := range slices.Sorted(maps.Keys(saved.Awaited)) {
+		plan.Notes = append(plan.Notes, fmt.Sprintf("has points that group %s had yet to receive; its next delivery reports them as missed", group))
 	}
 	r.shards = k.newInstance(saved.Name, r.next).shards
 	if r.old, err = k.lookUp(ctx, saved.Name); err != nil {
@@ -167,7 +178,11 @@ func (r *restoring) fill(ctx context.Context, records dump.Records) (dump.Counts
 	}
 	// A group that exists from the start misses nothing that is written from now on.
 	for i := 0; i < len(r.saved.Groups) && err == nil; i++ {
-		_, err = r.shards.Receive(ctx, r.saved.Groups[i], time.Second)
+		group := r.saved.Groups[i]
+		_, err = r.shards.Receive(ctx, group, time.Second)
+		if awaited := r.saved.Awaited[group]; err == nil && awaited > 0 {
+			err = r.shards.MarkMissed(ctx, group, awaited)
+		}
 	}
 	if err == nil && len(r.saved.Databases) > 0 {
 		_, err = r.shards.ClaimDatabases(ctx, r.saved.Databases)

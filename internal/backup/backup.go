@@ -1,5 +1,6 @@
 // Package backup copies all stores to a folder or a bucket while they are in use, and
-// brings them back. docs/backups.md is its manual, and has the stored format.
+// brings them back. docs/backups.md is its manual, and docs/backup-format.md
+// has the stored format.
 package backup
 
 import (
@@ -7,6 +8,7 @@ import (
 	"context"
 	"database/sql"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -42,6 +44,9 @@ type Config struct {
 type Service struct {
 	config Config
 	client *redisx.Client
+	// restUntil is when, in Unix milliseconds, to look again whether a backup is due while
+	// Redis cannot hold the schedule's lease.
+	restUntil atomic.Int64
 }
 
 // New touches nothing.
@@ -51,7 +56,7 @@ func New(config Config) (*Service, error) {
 	if config.Progress == nil {
 		config.Progress = func(string, int64, int64) {}
 	}
-	return &Service{config, &redisx.Client{Redis: config.Redis, Patience: 10 * time.Second}}, err
+	return &Service{config: config, client: &redisx.Client{Redis: config.Redis, Patience: 10 * time.Second}}, err
 }
 
 // Kind is a kind of store.
@@ -61,22 +66,46 @@ const (
 	List   Kind = "list"
 	Graph  Kind = "graph"
 	Series Kind = "series"
+	// Audit is the audit log that SQL keeps of a list that was dropped.
+	Audit Kind = "audit"
+	// Database is only ever missing. It stands for whatever one that could not be read has.
+	Database Kind = "database"
 )
 
 // kinds is in the order of a restore: a list is small, and most urgent.
-var kinds = []Kind{List, Graph, Series}
+var kinds = []Kind{List, Graph, Series, Audit}
 
 // Name names a store of any kind.
 type Name struct {
-	Kind Kind   `json:"kind" enum:"list,graph,series"`
+	Kind Kind   `json:"kind" enum:"list,graph,series,audit,database"`
 	Name string `json:"name"`
 }
 
 func (n Name) String() string {
+	switch n.Kind {
+	case Audit:
+		return "audit log of the dropped list " + n.Name
+	case Database:
+		return "content of the SQL database"
+	default:
+		return n.flag()
+	}
+}
+
+// picker returns the name by which a restore picks it.
+func (n Name) picker() Name {
+	if n.Kind == Audit {
+		return Name{List, n.Name}
+	}
+	return n
+}
+
+// flag spells that as the command's flag, without the dashes.
+func (n Name) flag() string {
 	if n.Kind == Series {
 		return "store " + n.Name
 	}
-	return string(n.Kind) + " " + n.Name
+	return string(n.picker().Kind) + " " + n.Name
 }
 
 // stores is the three kinds, opened for one backup or restore, with no upkeep.
@@ -110,7 +139,8 @@ func withStores(ctx context.Context, c Config, use func(stores) error) (err erro
 		return err
 	}
 	defer s.graphs.Close()
-	s.keepers = map[Kind]dump.Keeper{List: dump.KeeperOf(s.lists), Graph: dump.KeeperOf(s.graphs), Series: dump.KeeperOf(s.series)}
+	lists := dump.KeeperOf(s.lists).(dump.ListKeeper)
+	s.keepers = map[Kind]dump.Keeper{List: lists, Graph: dump.KeeperOf(s.graphs), Series: dump.KeeperOf(s.series), Audit: lists.DroppedLogs()}
 	return use(s)
 }
 

@@ -71,7 +71,7 @@ func TestWhatThisVersionOrServerCannotHoldIsRefused(t *testing.T) {
 	s.fillSmall()
 	want, id := s.content(), s.take(0).ID
 	s.flushAll()
-	for _, edit := range [][2]string{{`"format": 1`, `"format": 2`}, {`"max_following"`, `"min_following"`}, {`"kind": "graph"`, `"kind": "queue"`}} {
+	for _, edit := range [][2]string{{`"format": 2`, `"format": 3`}, {`"max_following"`, `"min_following"`}, {`"kind": "graph"`, `"kind": "queue"`}} {
 		s.editManifest(id, edit[0], edit[1])
 		_, err := s.service().Restore(t.Context(), backup.Request{})
 		s.refused(err, fault.ErrDamaged, "upgrade")
@@ -85,7 +85,7 @@ func TestWhatThisVersionOrServerCannotHoldIsRefused(t *testing.T) {
 	equal(s, s.content(), want)
 }
 
-func TestDamageInRedisOrTheColdTierFailsABackup(t *testing.T) {
+func TestDamageInRedisOrTheColdTierLeavesAPartialBackupOfTheRest(t *testing.T) {
 	unlink := func(pattern string) func(*site) {
 		return func(s *site) {
 			s.check(s.Redis.Unlink(s.Context(), must(s.Redis.Keys(s.Context(), pattern).Result())...).Err())
@@ -114,9 +114,10 @@ func TestDamageInRedisOrTheColdTierFailsABackup(t *testing.T) {
 			s.fillAging("aging", aging)
 			s.importStar(s.graphs.Graph("one"), "hub", 100)
 			harm(s)
-			_, err := s.service().Take(t.Context(), 0)
-			s.refused(err, fault.ErrDamaged, "")
-			equal(s, s.ids(), nil)
+			taken, err := s.service().Take(t.Context(), 0)
+			s.refused(err, fault.ErrDamaged, "is partial")
+			equal(s, s.states(), "partial")
+			equal(s, [2]int{len(taken.Stores), len(taken.Missing)}, [2]int{3, 1})
 			equal(s, must(outcome.Last(t.Context(), s.Redis, "rd")).Error, err.Error())
 		})
 	}
@@ -202,10 +203,12 @@ func TestRestoreStoppedAtAnyCallIsRefusedAndGoesOn(t *testing.T) {
 	equal(s, refusals > 20, true)
 }
 
-func TestStoppedOverwriteNamesOnlyWhatIsLeft(t *testing.T) {
+func TestRepeatOfAStoppedOverwriteSparesWhatIsDone(t *testing.T) {
 	s := start(t)
 	s.fillSmall()
 	id := s.take(0).ID
+	s.restore(backup.Request{Overwrite: true})
+	must(s.graphs.Graph("one").Follow(t.Context(), "before", "hub"))
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	_, err := s.spied(func(command string) error {
@@ -214,7 +217,19 @@ func TestStoppedOverwriteNamesOnlyWhatIsLeft(t *testing.T) {
 		}
 		return ctx.Err()
 	}).Restore(ctx, backup.Request{Overwrite: true})
-	s.refused(err, context.Canceled, "for backup "+id+", picking only --graph one --store one)")
+	s.refused(err, context.Canceled, "the restore of backup "+id+" is unfinished")
+
+	s.wait(time.Minute)
+	s.importBans(s.lists.List("one"), "since", 100, 1)
+	s.take(0)
+	_, err = s.service().Restore(t.Context(), backup.Request{Overwrite: true})
+	s.refused(err, fault.ErrConflict, "a restore of backup "+id+" was cut short")
+	request, since := backup.Request{Backup: id, Overwrite: true}, blocklist.Visitor{User: "100"}
+	equal(s, actions(s.restore(request)), "kept overwritten overwritten")
+	equal(s, must(s.lists.List("one").Blocked(t.Context(), since)), true)
+	equal(s, must(s.graphs.Graph("one").Counts(t.Context(), "hub")).Followers, 5)
+	equal(s, actions(s.restore(request)), "overwritten overwritten overwritten")
+	equal(s, must(s.lists.List("one").Blocked(t.Context(), since)), false)
 }
 
 func TestUnfinishedStoresTakeNoWritesAndCanBeDropped(t *testing.T) {

@@ -32,6 +32,8 @@ type fileWriter struct {
 	store   *savedStore
 	count   int
 	records []byte
+	// failed is set once the shelf has failed, which is no fault of the store's.
+	failed bool
 }
 
 func (w *fileWriter) Write(record []byte) error {
@@ -54,7 +56,9 @@ func (w *fileWriter) flush() error {
 	f := file{fmt.Sprintf("%06d-%s-%s.zst", w.count, w.store.Kind, w.store.Name), int64(len(data)), checksum(data)}
 	w.store.Files = append(w.store.Files, f)
 	defer w.stored(f.Bytes)
-	return w.shelf.put(w.ctx, w.id, f.Name, data)
+	err := w.shelf.put(w.ctx, w.id, f.Name, data)
+	w.failed = w.failed || err != nil
+	return err
 }
 
 func (w *fileWriter) Restart() error {

@@ -128,6 +128,15 @@ func (s *site) ids() (ids []string) {
 	return ids
 }
 
+// states returns the shelf's, newest first.
+func (s *site) states() string {
+	var states []string
+	for _, b := range must(s.Shelf.List(s.Context())).Backups {
+		states = append(states, string(b.State))
+	}
+	return strings.Join(states, " ")
+}
+
 // spy is a hook that sees each command as text before it is sent, and may fail it.
 type spy func(command string) error
 
@@ -321,4 +330,11 @@ func (s *site) readGraph(name string) (lines []string, _ error) {
 	settings.Shards = 0
 	hub := must(g.Followers(s.Context(), "hub", graph.Query{Limit: 1000}))
 	return append(lines, fmt.Sprint(settings, must(g.Counts(s.Context(), "hub")), hub.Links)), nil
+}
+
+func (s *site) history(list string) (lines []string) {
+	for _, event := range must(s.lists.List(list).History(s.Context(), blocklist.HistoryQuery{})).Events {
+		lines = append(lines, fmt.Sprintf("%+v", event))
+	}
+	return lines
 }

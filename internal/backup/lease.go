@@ -43,7 +43,7 @@ func (l lease) ask(ctx context.Context, verb string, term time.Duration) (grante
 		Script: leaseScript, Keys: []string{l.config.Prefix + ":backup:" + l.job},
 		Args: []any{verb, l.token, term.Milliseconds(), l.period.Milliseconds(), now},
 	}
-	err = l.client.Run(ctx, call)
+	err = l.client.RunUnlessRefused(ctx, call)
 	return err == nil && call.Reply[0] == "ok", err
 }
 

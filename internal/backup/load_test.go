@@ -181,7 +181,7 @@ func TestFlushDuringABackupFailsIt(t *testing.T) {
 	s.fillSmall()
 	_, err := s.takeAround(s.flushAll, "rd:ts:one:", ":s:0")
 	s.refused(err, fault.ErrDamaged, "store one has lost keys")
-	equal(s, s.ids(), nil)
+	equal(s, s.states(), "partial")
 }
 
 func TestStoreDroppedDuringABackupIsLeftOut(t *testing.T) {

@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	format       = 1
+	// format is what is written. Format 1 is read too.
+	format       = 2
 	manifestName = "manifest.json"
 	// checksumName has the manifest's checksum, as sha256sum prints it.
 	checksumName = "manifest.sha256"
@@ -34,15 +35,16 @@ type manifest struct {
 	Ended   time.Time `json:"ended"`
 	Cluster bool      `json:"cluster"`
 	// Rotates is set if newer backups may push it out.
-	Rotates bool         `json:"rotates"`
-	Stores  []savedStore `json:"stores"`
-	Lost    []LostStore  `json:"lost,omitzero"`
+	Rotates bool           `json:"rotates"`
+	Stores  []savedStore   `json:"stores"`
+	Lost    []LostStore    `json:"lost,omitzero"`
+	Missing []MissingStore `json:"missing,omitzero"`
 }
 
 type savedStore struct {
 	Kind Kind `json:"kind"`
 	dump.Store
-	// Afterwards is the command for a store in SQL, once its database has been restored.
+	// Afterwards is in format 1 only: the command to run once the database has been restored.
 	Afterwards string `json:"afterwards,omitzero"`
 	Files      []file `json:"files,omitzero"`
 }
@@ -103,10 +105,13 @@ func parseManifest(id string, data []byte, line string) (*manifest, error) {
 		return !slices.Contains(kinds, s.Kind) || peer.CheckName("store", s.Name) != nil
 	}
 	unknown := func(l LostStore) bool { return !slices.Contains(kinds, l.Kind) }
-	if decoder.Decode(&m) != nil || m.Format != format || slices.ContainsFunc(m.Stores, unusable) || slices.ContainsFunc(m.Lost, unknown) {
+	if decoder.Decode(&m) != nil || m.Format < 1 || m.Format > format || slices.ContainsFunc(m.Stores, unusable) || slices.ContainsFunc(m.Lost, unknown) {
 		return nil, fault.Damagedf("backup %s has a manifest that this version cannot read; a newer Redoubt may have written it, so upgrade", id)
 	} else if m.ID != id {
 		return nil, fault.Damagedf("the folder %s holds backup %.40s; give it that name again", id, m.ID)
+	}
+	if m.Format == 1 {
+		m.omitWhatHasNoData()
 	}
 	return &m, nil
 }

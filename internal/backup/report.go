@@ -12,6 +12,8 @@ type State string
 const (
 	// Complete has its manifest, and every file at its size.
 	Complete State = "complete"
+	// Partial is as sound, but lacks something that could not be read.
+	Partial State = "partial"
 	// Unfinished is being taken, or was cut short.
 	Unfinished State = "unfinished"
 	Damaged    State = "damaged"
@@ -25,29 +27,29 @@ type Inventory struct {
 
 // Backup describes one.
 type Backup struct {
-	ID      string      `json:"id"`
-	State   State       `json:"state" enum:"complete,unfinished,damaged"`
-	Damage  string      `json:"damage,omitempty"`
-	Began   time.Time   `json:"began" doc:"It has every write that was acknowledged before this"`
-	Ended   time.Time   `json:"ended,omitzero"`
-	Prefix  string      `json:"prefix,omitempty"`
-	Rotates bool        `json:"rotates" doc:"Whether newer backups may push it out"`
-	Bytes   int64       `json:"bytes"`
-	Stores  []Holding   `json:"stores"`
-	Lost    []LostStore `json:"lost,omitempty" doc:"Stores that had vanished since an earlier backup, without being dropped"`
+	ID      string         `json:"id"`
+	State   State          `json:"state" enum:"complete,partial,unfinished,damaged"`
+	Damage  string         `json:"damage,omitempty"`
+	Began   time.Time      `json:"began" doc:"It has every write that was acknowledged before this"`
+	Ended   time.Time      `json:"ended,omitzero"`
+	Prefix  string         `json:"prefix,omitempty"`
+	Rotates bool           `json:"rotates" doc:"Whether newer backups may push it out"`
+	Bytes   int64          `json:"bytes"`
+	Stores  []Holding      `json:"stores"`
+	Lost    []LostStore    `json:"lost,omitempty" doc:"Stores that had vanished since an earlier backup, without being dropped"`
+	Missing []MissingStore `json:"missing,omitempty" doc:"What a partial backup lacks"`
 }
 
 // Holding is what a backup has of one store.
 type Holding struct {
 	Name
 	dump.Counts
-	Bytes      int64  `json:"bytes"`
-	InSQL      bool   `json:"in_sql,omitempty" doc:"Whether it is left to the SQL database's own backup"`
-	Afterwards string `json:"afterwards,omitempty" doc:"The command to run once that database has been restored"`
+	Bytes int64 `json:"bytes"`
+	InSQL bool  `json:"in_sql,omitempty" doc:"Whether a SQL database is its authority"`
 }
 
 func (s savedStore) describe() Holding {
-	return Holding{s.name(), s.Counts, bytesOf(s), s.InSQL, s.Afterwards}
+	return Holding{s.name(), s.Counts, bytesOf(s), s.InSQL}
 }
 
 func (f *folder) describe() Backup {
@@ -57,6 +59,9 @@ func (f *folder) describe() Backup {
 	}
 	if m := f.manifest; m != nil {
 		b.State, b.Ended, b.Prefix, b.Rotates, b.Lost = Complete, m.Ended, m.Prefix, m.Rotates, m.Lost
+		if len(m.Missing) > 0 {
+			b.State, b.Missing = Partial, m.Missing
+		}
 		for _, s := range m.Stores {
 			b.Stores = append(b.Stores, s.describe())
 		}
@@ -89,11 +94,12 @@ type Action string
 const (
 	Created     Action = "created"
 	Overwritten Action = "overwritten"
-	// Kept is a store that an interrupted run had finished.
+	// Kept is a store that an interrupted run had finished, or an audit log that is there.
 	Kept Action = "kept"
-	// Rebuilt and Left are of a store in SQL: Redis has its copy again, or not yet.
+	// Rebuilt is a store that SQL still had, and of which Redis has its copy again.
 	Rebuilt Action = "rebuilt"
-	Left    Action = "left"
+	// Left is a store that was not restored. Its notes say why.
+	Left Action = "left"
 )
 
 // RestoredStore is one store's part in a restore.

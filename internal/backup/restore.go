@@ -5,11 +5,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/redoubt/redoubt/blocklist"
-	"github.com/redoubt/redoubt/graph"
 	"github.com/redoubt/redoubt/internal/dump"
 	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/wait"
@@ -26,10 +23,13 @@ type Request struct {
 	Repack bool
 	// DryRun verifies and plans, and writes nothing.
 	DryRun bool
+	// NewDatabase tells a dry run with no database that the restore would have an empty one.
+	NewDatabase bool
 }
 
 // Restore writes nothing until every file that it needs has been verified, and every
 // store has been found a place. After an error, the result has the stores that are whole.
+// It also fails if it has done all that it can, and that leaves something out.
 func (s *Service) Restore(ctx context.Context, request Request) (Restored, error) {
 	f, err := s.config.Shelf.open(ctx, request.Backup, s.config.Prefix)
 	if err != nil {
@@ -43,7 +43,7 @@ func (s *Service) Restore(ctx context.Context, request Request) (Restored, error
 		r.stores = stores
 		return r.run(ctx)
 	})
-	return r.result, err
+	return r.result, cmp.Or(err, leftOut(r.result.Stores))
 }
 
 // restoreJob names the lease of whoever restores, or removes old backups.
@@ -56,51 +56,11 @@ type restoring struct {
 	stores
 	folder *folder
 	picked []savedStore
-	result Restored
+	// missing is what was asked for, and the backup lacks.
+	missing []MissingStore
+	result  Restored
 	// done and total are bytes of files.
 	done, total int64
-}
-
-// step is a store with its plan, which is nil for one in SQL.
-type step struct {
-	savedStore
-	*dump.Plan
-	action Action
-}
-
-func (r *restoring) pick() error {
-	m := r.folder.manifest
-	wanted := func(name Name) bool { return len(r.Only) == 0 || slices.Contains(r.Only, name) }
-	for _, loss := range m.Lost {
-		if r.Backup == "" && wanted(loss.Name) {
-			return fault.Newf(fault.ErrConflict, "the newest backup, %s, was taken after %s had been lost; name the one to restore, such as %s, which is the last that has it", m.ID, loss.Name, loss.LastIn)
-		}
-	}
-	var all []Name
-	for _, s := range m.Stores {
-		if all = append(all, s.name()); wanted(s.name()) {
-			r.picked = append(r.picked, s)
-		}
-	}
-	for _, name := range r.Only {
-		if !slices.Contains(all, name) {
-			return fault.Newf(fault.ErrNotFound, "backup %s has no %.80s; it has %s", m.ID, name, enumerate(all))
-		}
-	}
-	r.total = bytesOf(r.picked...)
-	return r.folder.checkSizes(r.picked)
-}
-
-func enumerate(names []Name) string {
-	const most = 10
-	var words []string
-	for _, name := range names[:min(len(names), most)] {
-		words = append(words, name.String())
-	}
-	if len(names) > most {
-		words = append(words, fmt.Sprintf("%d more", len(names)-most))
-	}
-	return strings.Join(words, ", ")
 }
 
 func (r *restoring) run(ctx context.Context) error {
@@ -146,81 +106,44 @@ func (r *restoring) await(ctx context.Context, l lease) error {
 	}
 }
 
-func (r *restoring) plan(ctx context.Context) (steps []step, err error) {
-	options := dump.Options{Backup: r.folder.id, Repack: r.Repack}
-	if r.client.IsCluster() && !r.folder.manifest.Cluster {
-		if options.SpreadOver, err = r.client.Primaries(ctx); err != nil {
-			return nil, err
-		}
-	}
-	resuming := false
-	for _, saved := range r.picked {
-		s := step{savedStore: saved, action: Left}
-		if !saved.InSQL {
-			if s.Plan, err = r.keepers[saved.Kind].Plan(ctx, saved.Store, options); err != nil {
-				return nil, err
-			}
-			resuming = resuming || s.Occupant == dump.Unfinished
-		}
-		steps = append(steps, s)
-	}
-	var inTheWay []Name
-	for i := range steps {
-		switch s := &steps[i]; {
-		case s.InSQL:
-		case s.Occupant == dump.Nothing || s.Occupant == dump.Unfinished:
-			s.action = Created
-		case r.Overwrite:
-			s.action = Overwritten
-		case s.Occupant == dump.Restored && resuming:
-			s.action, s.Notes = Kept, nil
-		default:
-			inTheWay = append(inTheWay, s.name())
-		}
-	}
-	if len(inTheWay) > 0 {
-		return nil, fault.Newf(fault.ErrConflict, "nothing was restored, since Redis already has %s; replace what it has with --overwrite, "+
-			"pick others with --store, --list and --graph, or restore under another --prefix", enumerate(inTheWay))
-	}
-	return steps, nil
-}
-
-// carryOut takes all free names first, so that none reads as empty if it is cut short. A
-// store that is to be overwritten stays in use until its turn.
 func (r *restoring) carryOut(ctx context.Context, steps []step) error {
 	servers, err := r.client.RunIDs(ctx)
-	for i := 0; i < len(steps) && err == nil; i++ {
-		if steps[i].action == Created {
-			err = steps[i].Begin(ctx)
-		}
+	if err == nil {
+		err = r.begin(ctx, steps)
 	}
 	for i := 0; i < len(steps) && err == nil; i++ {
-		switch s := &steps[i]; s.action {
-		case Left:
-			r.rebuild(ctx, s)
-		case Created, Overwritten:
+		s := &steps[i]
+		if s.action == Created || s.action == Overwritten {
 			err = r.load(ctx, s, servers)
+		} else if s.survives() {
+			r.rebuild(ctx, s)
 		}
 		if err == nil {
-			r.report(steps[i])
+			r.report(*s)
 		}
 	}
+	if err == nil {
+		err = r.forgetProgress(ctx, steps)
+	}
 	if err != nil {
-		return fmt.Errorf("%w (the restore is unfinished; %s)", err, r.howToGoOn(steps[len(r.result.Stores):]))
+		return fmt.Errorf("%w (the restore of backup %s is unfinished; the same command goes on with it)", err, r.folder.id)
 	}
 	return nil
 }
 
-// howToGoOn spares the stores that are done, and may be taking writes again, a second overwriting.
-func (r *restoring) howToGoOn(left []step) string {
-	if !r.Overwrite || len(r.result.Stores) == 0 {
-		return "the same command goes on with it"
+// begin takes all free names first, so that none reads as empty if it is cut short. A
+// store that is to be overwritten stays in use until its turn.
+func (r *restoring) begin(ctx context.Context, steps []step) (err error) {
+	for i := 0; i < len(steps) && err == nil; i++ {
+		s := steps[i]
+		if s.action == Created || s.action == Overwritten {
+			err = r.noteProgress(ctx, s.name(), r.folder.id)
+		}
+		if err == nil && s.action == Created {
+			err = s.Begin(ctx)
+		}
 	}
-	advice := "to keep the stores that are done, repeat it for backup " + r.folder.id + ", picking only"
-	for _, s := range left {
-		advice += " --" + s.name().String()
-	}
-	return advice
+	return err
 }
 
 func (r *restoring) load(ctx context.Context, s *step, servers []string) (err error) {
@@ -241,35 +164,24 @@ func (r *restoring) load(ctx context.Context, s *step, servers []string) (err er
 	if now, err := r.client.RunIDs(ctx); err != nil || !slices.Equal(now, servers) {
 		return cmp.Or(err, fault.TryAgainf("Redis restarted or failed over while %s was being restored, and may have lost part of it", s.name()))
 	}
+	// The store is refused until Finish, so one that has this note and is in use is finished.
+	if err := r.noteProgress(ctx, s.name(), r.folder.id+filled); err != nil {
+		return err
+	}
 	return s.Finish(ctx)
 }
 
-// rebuild gives Redis its copy of a store in SQL, if this process has the database. That
-// may yet have to be restored, so a failure is only noted.
+// rebuild gives Redis its copy of a store that the database still has. A failure stops no other store.
 func (r *restoring) rebuild(ctx context.Context, s *step) {
-	if r.config.SQL == nil {
+	keeper, ok := r.keepers[s.Kind].(dump.SQLKeeper)
+	if !ok {
 		return
 	}
-	var err error
-	if s.Kind == Graph {
-		var info graph.Info
-		if info, err = r.graphs.Graph(s.Name).Info(ctx); info.Settings.Authority == graph.SQL && err == nil {
-			s.action = Rebuilt
-		}
-	} else if info, infoErr := r.lists.List(s.Name).Info(ctx); info.Settings.Authority != blocklist.SQL {
-		err = infoErr
-	} else if _, err = r.lists.List(s.Name).Verify(ctx); err == nil {
-		s.action = Rebuilt
-	}
-	if err != nil {
-		s.Plan = &dump.Plan{Notes: []string{"could not be rebuilt from this database: " + err.Error()}}
+	if err := keeper.Rebuild(ctx, s.Name); err != nil {
+		s.action, s.Notes = Left, []string{"could not be rebuilt from the database: " + err.Error()}
 	}
 }
 
 func (r *restoring) report(s step) {
-	done := RestoredStore{Holding: s.describe(), Action: s.action}
-	if s.Plan != nil {
-		done.Notes = s.Notes
-	}
-	r.result.Stores = append(r.result.Stores, done)
+	r.result.Stores = append(r.result.Stores, RestoredStore{Holding: s.describe(), Action: s.action, Notes: s.Notes})
 }

@@ -1,7 +1,6 @@
 package backup_test
 
 import (
-	"fmt"
 	"math"
 	"net/netip"
 	"os/exec"
@@ -36,7 +35,7 @@ func (s *site) fillAging(name string, settings series.Settings) *series.Store {
 	young.Retention = 0
 	store := must(s.series.Create(ctx, name, young))
 	s.write(store, 3, 12*time.Hour, 4*time.Minute)
-	must(store.Alter(ctx, func(altered *series.Settings) { altered.Retention = settings.Retention }))
+	must(store.AlterWith(ctx, func(altered *series.Settings) { altered.Retention = settings.Retention }, series.AlterOptions{Force: true}))
 	if swept := must(store.Sweep(ctx)); swept.Expired == 0 || swept.Archived == 0 {
 		s.Fatalf("the sweep did too little: %+v", swept)
 	}
@@ -162,25 +161,7 @@ func TestRestoreFromRedisToValkey(t *testing.T) {
 	equal(s, target.content(), s.content())
 }
 
-func TestStoresInSQLAreNamedAndWorkAgain(t *testing.T) {
-	s := start(t, func(s *site) { s.SQL = sqltest.New(t, sqlx.SQLite).Open() })
-	ctx := t.Context()
-	s.importBans(must(s.lists.Create(ctx, "audited", blocklist.Settings{Authority: blocklist.SQL, Structure: blocklist.Bloom, Unconfirmed: true})), "feed", 0, 50)
-	s.importStar(must(s.graphs.Create(ctx, "social", graph.Settings{Authority: graph.SQL})), "hub", 5)
-	want := s.content()
-	withoutSQL := s.elsewhere(s.Redis, func(s *site) { s.SQL = nil })
-	equal(s, fmt.Sprint(withoutSQL.take(0).Stores), fmt.Sprint([]backup.Holding{
-		{Name: backup.Name{Kind: backup.List, Name: "audited"}, InSQL: true, Afterwards: "redoubt block sync audited"},
-		{Name: backup.Name{Kind: backup.Graph, Name: "social"}, InSQL: true, Afterwards: "redoubt graph verify social"},
-	}))
-	s.flushAll()
-	equal(s, actions(withoutSQL.restore(backup.Request{})), "left left")
-	equal(s, actions(s.restore(backup.Request{})), "rebuilt rebuilt")
-	equal(s, must(withoutSQL.lists.List("audited").Blocked(ctx, blocklist.Visitor{User: "7"})), true)
-	equal(s, s.content(), want)
-}
-
-func TestRestoreNeverReplacesAStoreInSQL(t *testing.T) {
+func TestStoreSavedFromRedisNeverReplacesOneInSQL(t *testing.T) {
 	s := start(t, func(s *site) { s.SQL = sqltest.New(t, sqlx.SQLite).Open() })
 	ctx := t.Context()
 	s.fillSmall()
@@ -193,6 +174,33 @@ func TestRestoreNeverReplacesAStoreInSQL(t *testing.T) {
 		_, err := s.service().Restore(ctx, backup.Request{Overwrite: true, Only: []backup.Name{{Kind: kind, Name: "one"}}})
 		s.refused(err, fault.ErrConflict, "kept in SQL")
 	}
+}
+
+func TestListKeepsItsHistoryAndAGroupHearsWhatItMissed(t *testing.T) {
+	s := start(t)
+	ctx := t.Context()
+	s.fillSmall()
+	must(s.lists.List("one").Ban(ctx, blocklist.Change{Kind: blocklist.IP, Value: "192.0.2.1", Reason: "scanning"}))
+	consumer := s.series.Store("one").Consumer("alerts", time.Minute)
+	must(consumer.Receive(ctx, 0))
+	s.write(s.series.Store("one"), 1, time.Second, time.Second)
+	s.write(s.series.Store("one"), 1, time.Second, time.Second)
+	const refreshes = "rd:block:{one}:refreshes"
+	history, refreshed := s.history("one"), must(s.Redis.ZRangeWithScores(ctx, refreshes, 0, -1).Result())
+	equal(s, len(history) > 0 && len(refreshed) == 1, true)
+	s.take(0)
+	s.flushAll()
+	restored := s.restore(backup.Request{})
+	equal(s, s.history("one"), history)
+	equal(s, must(s.Redis.ZRangeWithScores(ctx, refreshes, 0, -1).Result()), refreshed)
+
+	equal(s, strings.Contains(restored.Stores[2].Notes[0], "group alerts"), true)
+	gap := must(consumer.Receive(ctx, 0))
+	equal(s, gap.Missed, 2)
+	s.check(consumer.Acknowledge(ctx, gap.Receipt))
+	s.write(s.series.Store("one"), 1, time.Second, time.Second)
+	next := must(consumer.Receive(ctx, 0))
+	equal(s, len(next.Samples) == 1 && next.Missed == 0, true)
 }
 
 func actions(restored backup.Restored) string {

@@ -179,3 +179,16 @@ func TestDroppedStoresAndDamagedBackupsHoldNoPlace(t *testing.T) {
 	equal(s, len(taken.Removed)+len(taken.Lost), 0)
 	equal(s, s.take(2).Removed, []string{broken, oldest})
 }
+
+func TestScheduleGoesOnWhileRedisRefusesWrites(t *testing.T) {
+	s := start(t)
+	s.fillSmall()
+	s.check(s.Redis.ConfigSet(t.Context(), "min-replicas-to-write", "1").Err())
+	for period := range 3 {
+		s.check(s.tick())
+		s.wait(20 * time.Minute)
+		s.check(s.tick())
+		equal(s, len(s.ids()), period+1)
+		s.wait(40 * time.Minute)
+	}
+}

@@ -194,7 +194,7 @@ func (sh *Shelf) List(ctx context.Context) (Inventory, error) {
 }
 
 // Verify reads a backup and checks every checksum. With no id it takes the newest, by
-// preference of a key prefix.
+// preference of a key prefix. A partial backup is described, and is an error.
 func (sh *Shelf) Verify(ctx context.Context, id, prefix string, progress func(doing string, bytes, total int64)) (Backup, error) {
 	f, err := sh.open(ctx, id, prefix)
 	if err != nil {
@@ -202,7 +202,13 @@ func (sh *Shelf) Verify(ctx context.Context, id, prefix string, progress func(do
 	} else if f.damage != nil {
 		return Backup{}, f.damage
 	}
-	return f.describe(), sh.check(ctx, f.id, f.manifest.Stores, progress)
+	m := f.manifest
+	if err := sh.check(ctx, f.id, m.Stores, progress); err != nil {
+		return Backup{}, err
+	} else if len(m.Missing) > 0 {
+		return f.describe(), m.partial(fault.Damagedf("%s", m.Missing[0].Reason))
+	}
+	return f.describe(), nil
 }
 
 // Delete removes a backup, whatever its state.

@@ -23,6 +23,7 @@ var errNothing = fault.Newf(fault.ErrNotFound, "there is no store, list or graph
 
 // Take makes a backup, and records its outcome. If keep is not zero, the backup rotates:
 // only so many of those stay, but for any that hold a store which has been lost.
+// If it had to leave something out, it returns the partial backup and an error.
 func (s *Service) Take(ctx context.Context, keep int) (Taken, error) {
 	if keep < 0 {
 		return Taken{}, fault.Invalidf("%d backups cannot be kept; give 1 or more", keep)
@@ -30,7 +31,7 @@ func (s *Service) Take(ctx context.Context, keep int) (Taken, error) {
 	t := &taking{Service: s, keep: keep, manifest: manifest{Format: format, Prefix: s.config.Prefix, Cluster: s.client.IsCluster(), Rotates: keep > 0}}
 	// Reading needs no replica, and a server that evicts is all the more worth saving.
 	config := s.config
-	config.Ack, config.AllowEviction = series.Ack{}, true
+	config.Ack, config.AllowEviction = series.Ack{Primary: true}, true
 	err := withStores(ctx, config, func(stores stores) error { return t.run(ctx, stores.keepers) })
 	if ctx.Err() == nil && !errors.Is(err, errNothing) {
 		quick, cancel := toTidyUp(ctx)
@@ -51,7 +52,10 @@ type taking struct {
 	earlier []*folder
 	// newLoss is set if this is the first backup to miss a store.
 	newLoss error
-	taken   Taken
+	// sqlErr is set if the database could not be listed, and cause is why the first
+	// thing was left out.
+	sqlErr, cause error
+	taken         Taken
 }
 
 func (t *taking) warn(format string, args ...any) {
@@ -77,15 +81,43 @@ func (t *taking) run(ctx context.Context, keepers map[Kind]dump.Keeper) (err err
 		t.abandon(ctx)
 		return err
 	}
-	return t.prune(ctx)
+	if err := t.prune(ctx); err != nil || t.cause == nil {
+		return err
+	}
+	return m.partial(t.cause)
 }
 
 func (t *taking) saveAll(ctx context.Context, keepers map[Kind]dump.Keeper) error {
-	var listed []savedStore
-	for _, kind := range kinds {
-		stores, err := keepers[kind].List(ctx)
+	w := &fileWriter{ctx: ctx, shelf: t.config.Shelf, id: t.manifest.ID}
+	begun, written := false, int64(0)
+	// Logs are listed last, so that a list which is dropped meanwhile is among them.
+	for _, some := range [][]Kind{{List, Graph, Series}, {Audit}} {
+		listed, err := t.list(ctx, keepers, some)
+		if err == nil && !begun && len(listed) > 0 {
+			begun, err = true, t.config.Shelf.put(ctx, t.manifest.ID, unfinishedName, nil)
+		}
+		for i := 0; i < len(listed) && err == nil; i++ {
+			w.store, w.stored = &listed[i], func(bytes int64) { written += bytes; t.config.Progress("Saving "+w.store.name().String(), written, -1) }
+			w.stored(0)
+			err = t.save(ctx, keepers[w.store.Kind], w)
+		}
 		if err != nil {
 			return err
+		}
+	}
+	if t.sqlErr != nil {
+		t.omit(Database, dump.Store{}, t.sqlErr)
+	}
+	return nil
+}
+
+func (t *taking) list(ctx context.Context, keepers map[Kind]dump.Keeper, some []Kind) (listed []savedStore, _ error) {
+	for _, kind := range some {
+		stores, err := keepers[kind].List(ctx)
+		if _, ofSQL := errors.AsType[*dump.DatabaseError](err); ofSQL && ctx.Err() == nil {
+			t.sqlErr = err
+		} else if err != nil {
+			return nil, err
 		}
 		for _, store := range stores {
 			// The watcher's readings describe this server, and come back after a flush: they
@@ -95,47 +127,42 @@ func (t *taking) saveAll(ctx context.Context, keepers map[Kind]dump.Keeper) erro
 			}
 		}
 	}
-	if len(listed) == 0 {
-		return nil
-	} else if err := t.config.Shelf.put(ctx, t.manifest.ID, unfinishedName, nil); err != nil {
-		return err
-	}
-	w, written := &fileWriter{ctx: ctx, shelf: t.config.Shelf, id: t.manifest.ID}, int64(0)
-	for _, store := range listed {
-		w.store, w.stored = &store, func(bytes int64) { written += bytes; t.config.Progress("Saving "+store.name().String(), written, -1) }
-		w.stored(0)
-		if saved, err := save(ctx, keepers[store.Kind], w); err != nil {
-			return err
-		} else if saved {
-			t.manifest.Stores = append(t.manifest.Stores, store)
-		}
-	}
-	return nil
+	return listed, nil
 }
 
-var afterwards = map[Kind]string{List: "redoubt block sync ", Graph: "redoubt graph verify "}
-
-// save reports false for a store that has been dropped since it was listed.
-func save(ctx context.Context, keeper dump.Keeper, w *fileWriter) (saved bool, err error) {
+// save adds a store to the manifest, as saved or as missing, unless it has been dropped
+// since it was listed. One that is damaged, or whose database fails, stops no other.
+func (t *taking) save(ctx context.Context, keeper dump.Keeper, w *fileWriter) error {
 	store := w.store
-	if store.InSQL {
-		store.Afterwards = afterwards[store.Kind] + store.Name
-		return true, nil
+	if store.LeftOut != nil {
+		t.omit(store.Kind, store.Store, store.LeftOut)
+		return nil
 	}
-	if err = keeper.Save(ctx, &store.Store, w); err == nil {
-		return true, w.flush()
+	err := keeper.Save(ctx, &store.Store, w)
+	if err == nil {
+		err = w.flush()
+	}
+	if err == nil {
+		t.manifest.Stores = append(t.manifest.Stores, *store)
+		return nil
+	} else if w.failed || ctx.Err() != nil {
+		return err
 	}
 	// A drop also takes cold files away, which looks like damage.
-	if superseded, _ := keeper.Superseded(ctx, store.Store); superseded {
+	if superseded, _ := keeper.Superseded(ctx, store.Store); superseded && store.Kind != Audit {
 		now, err := keeper.List(ctx)
 		if err != nil || slices.ContainsFunc(now, func(s dump.Store) bool { return s.Name == store.Name }) {
-			return false, cmp.Or(err, fault.TryAgainf("%s was replaced while it was being read; try again", store.name()))
+			return cmp.Or(err, fault.TryAgainf("%s was replaced while it was being read; try again", store.name()))
 		}
-		return false, w.Restart()
+		return w.Restart()
 	} else if errors.Is(err, dump.ErrGone) {
 		err = fault.Damagedf("%s has lost keys: they were flushed, evicted or deleted; restore it from an earlier backup, or drop it", store.name())
 	}
-	return false, err
+	if !store.InSQL && !errors.Is(err, fault.ErrDamaged) {
+		return err
+	}
+	t.omit(store.Kind, store.Store, err)
+	return w.Restart()
 }
 
 // publish writes the manifest, once every file is seen to be there.
@@ -143,6 +170,8 @@ func (t *taking) publish(ctx context.Context, keepers map[Kind]dump.Keeper) (err
 	m, shelf := &t.manifest, t.config.Shelf
 	if err := t.findLosses(ctx, keepers); err != nil {
 		return err
+	} else if len(m.Stores) == 0 && t.cause != nil {
+		return fmt.Errorf("no backup was taken, since it would lack %s: %w", namesOf(m.Missing), t.cause)
 	} else if len(m.Stores) == 0 && len(m.Lost) == 0 {
 		return errNothing
 	} else if len(m.Stores) == 0 {

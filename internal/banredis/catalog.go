@@ -52,7 +52,7 @@ var (
 func (l *List) reset(ctx context.Context, old Marker, m *Marker, firstPage string) error {
 	m.Epoch, m.Ended = redisx.NewToken(), old.endedBefore(m.State)
 	plainSets := ""
-	if m.State == Loading && m.Identity == old.Identity {
+	if m.State == Loading && m.Identity == old.Identity || m.State == Restoring && l.PlainSets {
 		plainSets = "keep"
 	}
 	now := l.now()

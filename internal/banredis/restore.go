@@ -9,11 +9,13 @@ import (
 	"github.com/redoubt/redoubt/internal/banpage"
 )
 
-// Restore fills a list whose authority is Redis from a backup. Until Finish, its marker is
+// Restore fills a list from a backup. Until Finish or CopySQL, its marker is
 // of no list that exists. Its methods fail with ErrGone if that has been replaced.
 type Restore struct {
 	*List
 	marker Marker
+	// seq is the end of the feed.
+	seq int64
 }
 
 // Stretches visits a list's entries in order, afresh at each call.
@@ -26,7 +28,8 @@ func goneIfStale(err error) error {
 	return err
 }
 
-// Begin replaces the marker old, and removes its list.
+// Begin replaces the marker old, and removes its list. The plain sets stay, so that those
+// who read them never find them empty.
 func (r *Restore) Begin(ctx context.Context, old Marker, revision int64) error {
 	if err := r.register(ctx); err != nil {
 		return err
@@ -34,6 +37,9 @@ func (r *Restore) Begin(ctx context.Context, old Marker, revision int64) error {
 	// The level says how much there is to remove, should this be cut short.
 	r.marker = Marker{Identity: r.Identity, State: Restoring, Accepted: true, Revision: revision, Level: old.Next}
 	err := r.reset(ctx, old, &r.marker, "")
+	if err == nil {
+		err = r.Client.Retry(ctx, func() error { return r.Client.Redis.Unlink(ctx, r.keys.refreshes()).Err() })
+	}
 	if err == nil {
 		err = r.clear(ctx, r.marker, 2<<old.Next)
 	}
@@ -104,10 +110,52 @@ func (w *pageFiller) closePagesBefore(ctx context.Context, at ban.Place) error {
 	return nil
 }
 
+// AddRevision adds the next of the list's history to the feed. No mirror applies it, since
+// those start from the end of a restored list's feed.
+func (r *Restore) AddRevision(ctx context.Context, revision ban.Revision) error {
+	c := r.newCommit(r.marker)
+	c.expect("seq", r.seq)
+	// The first item is left out, so that the feed reads as one that has been trimmed.
+	r.seq = max(r.seq, 1)
+	c.set("seq", r.seq)
+	c.set("revision", revision.Number)
+	c.grows, c.event = true, banpage.EncodeEvent(banpage.Event{Revision: revision})
+	r.seq++
+	_, err := c.run(ctx)
+	return goneIfStale(err)
+}
+
 // Finish makes it a list.
 func (r *Restore) Finish(ctx context.Context, backup string) error {
 	c := r.newCommit(r.marker)
 	c.acked, c.Set["state"], c.Set["restored_from"] = true, Ready, backup
-	_, err := c.run(ctx)
-	return goneIfStale(err)
+	c.set("revision", r.marker.Revision)
+	if _, err := c.run(ctx); err != nil || !r.PlainSets {
+		return goneIfStale(err)
+	}
+	return r.tidy(ctx)
+}
+
+// CopySQL is Finish for a list whose authority is SQL, which must have it by now.
+func (r *Restore) CopySQL(ctx context.Context, backup string) error {
+	if err := r.Restart(ctx, r.marker); err != nil {
+		return err
+	}
+	m, err := r.CatchUp(ctx)
+	if err != nil {
+		return err
+	}
+	c := r.newCommit(m)
+	c.Set["restored_from"] = backup
+	if _, err := c.run(ctx); err != nil {
+		return goneIfStale(err)
+	}
+	return r.tidy(ctx)
+}
+
+func (r *Restore) tidy(ctx context.Context) error {
+	return r.RunJob(ctx, func(job *Job) error {
+		_, err := job.Tidy(ctx, TidyOptions{strays: true})
+		return err
+	})
 }

@@ -17,6 +17,8 @@ type TidyOptions struct {
 	AcceptLoss bool
 
 	level int
+	// strays looks for them in the plain sets, and takes none for drift.
+	strays bool
 }
 
 // A page splits into at most 2^mostLevelsAtOnce in one step.
@@ -102,7 +104,7 @@ func (p *pass) run(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if p.PlainSets && (p.Verify || p.began.State == Loading || p.found.Drift() > 0) {
+	if p.PlainSets && (p.Verify || p.strays || p.began.State == Loading || p.found.Drift() > 0) {
 		if err := p.removeStrays(ctx); err != nil {
 			return err
 		}

@@ -71,14 +71,7 @@ func (c Catalog) Drop(ctx context.Context, name string) error {
 	if _, err := c.DB.Exec(ctx, "UPDATE {lists} SET live_name = NULL WHERE live_name = ?", name); err != nil {
 		return err
 	}
-	dropped, err := sqlx.Column[int64](ctx, c.DB, "SELECT id FROM {lists} WHERE name = ? AND live_name IS NULL", name)
-	for _, id := range dropped {
-		l := List{DB: c.DB, Identity: id}
-		if err := l.deleteRows(ctx); err != nil {
-			return err
-		}
-	}
-	return err
+	return c.DeleteDropped(ctx, name)
 }
 
 func (l *List) deleteRows(ctx context.Context) error {

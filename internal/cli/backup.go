@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/schollz/progressbar/v3"
@@ -56,12 +55,8 @@ func (a *app) newBackups(shelf *backup.Shelf, client redis.UniversalClient, data
 }
 
 // withBackups returns what use does, whose progress it shows.
-func withBackups[T any](ctx context.Context, a *app, where shelfFlag, use func(*backup.Service) (T, error)) (result T, err error) {
-	shelf, err := a.openShelf(where)
-	if err != nil {
-		return result, err
-	}
-	err = a.withRedisAndSQL(ctx, false, func(client redis.UniversalClient, database *sql.DB, outage error) error {
+func withBackups[T any](ctx context.Context, a *app, shelf *backup.Shelf, needsSQL bool, use func(*backup.Service) (T, error)) (result T, err error) {
+	err = a.withRedisAndSQL(ctx, needsSQL, func(client redis.UniversalClient, database *sql.DB, outage error) error {
 		progress := &stages{app: a}
 		defer progress.finish()
 		service, err := a.newBackups(shelf, client, database, progress.show)
@@ -101,8 +96,8 @@ redoubt backup --to s3://my-bucket/redoubt --keep 14
 redoubt backup list`, a.backupList(), a.backupVerify(), a.backupDelete())
 	cmd.Long = cmd.Short + `.
 
-A backup has every write that was acknowledged before it began, cold files included.
-Lists and graphs with the sql authority are left to the database's own backup.
+A backup has every write that was acknowledged before it began, cold files and SQL
+included. If it cannot read something, it saves the rest as a partial backup, and fails.
 For a schedule, see serve --backup-every.`
 	var to shelfFlag
 	to.add(cmd, "to")
@@ -111,20 +106,17 @@ For a schedule, see serve --backup-every.`
 		if cmd.Flags().Changed("keep") && *keep < 1 {
 			return fault.Invalidf("--keep cannot be %d; give 1 or more, or leave it out to remove no backup", *keep)
 		}
-		taken, err := withBackups(cmd.Context(), a, to, func(s *backup.Service) (backup.Taken, error) { return s.Take(cmd.Context(), *keep) })
+		shelf, err := a.openShelf(to)
 		if err != nil {
 			return err
 		}
-		return show(a, taken, func() {
-			a.printHoldings(taken.Stores)
-			a.println("Backup %s is in %s: %s, in %s.", taken.ID, taken.Location, formatBytes(taken.Bytes), taken.Ended.Sub(taken.Began).Round(10*time.Millisecond))
-			if len(taken.Removed) > 0 {
-				a.println("Removed %s.", strings.Join(taken.Removed, ", "))
-			}
-			for _, warning := range taken.Warnings {
-				a.note("warning: %s", warning)
-			}
-		})
+		taken, err := withBackups(cmd.Context(), a, shelf, false, func(s *backup.Service) (backup.Taken, error) { return s.Take(cmd.Context(), *keep) })
+		if err == nil {
+			return show(a, taken, func() { a.printTaken(taken) })
+		} else if taken.State == backup.Partial && !a.settings.json {
+			a.printTaken(taken)
+		}
+		return err
 	}
 	return cmd
 }
@@ -160,11 +152,15 @@ redoubt backup verify
 redoubt backup verify 20260401-030000`, one("ID", optional)), func(ctx context.Context, shelf *backup.Shelf, id string) error {
 		progress := &stages{app: a}
 		b, err := shelf.Verify(ctx, id, a.settings.prefix, progress.show)
-		if progress.finish(); err != nil {
+		progress.finish()
+		if b.State == backup.Partial && !a.settings.json {
+			a.printHoldings(b)
+		}
+		if err != nil {
 			return err
 		}
 		return show(a, b, func() {
-			a.printHoldings(b.Stores)
+			a.printHoldings(b)
 			a.println("Backup %s is whole: every checksum matches.", b.ID)
 		})
 	})

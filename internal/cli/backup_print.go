@@ -12,8 +12,10 @@ import (
 
 func describeHolding(h backup.Holding) string {
 	switch {
-	case h.InSQL:
-		return "in SQL"
+	case h.Kind == backup.Audit:
+		return fmt.Sprintf("%s to a dropped list, revision %d", seriesapi.Quantity(h.Changes, "change"), h.Revision)
+	case h.Kind == backup.List && h.InSQL:
+		return fmt.Sprintf("%s, revision %d, %s in its audit log", seriesapi.Quantity(h.Entries, "entry"), h.Revision, seriesapi.Quantity(h.Changes, "change"))
 	case h.Kind == backup.List:
 		return fmt.Sprintf("%s, revision %d", seriesapi.Quantity(h.Entries, "entry"), h.Revision)
 	case h.Kind == backup.Graph:
@@ -29,16 +31,30 @@ func describeHolding(h backup.Holding) string {
 	return text
 }
 
-func (a *app) printHoldings(holdings []backup.Holding) {
+func (a *app) printHoldings(b backup.Backup) {
 	t := a.newTable("KIND", "NAME", "SIZE", "CONTENT")
-	for _, h := range holdings {
-		if h.InSQL {
-			t.row(string(h.Kind), h.Name.Name, "-", "left to the SQL database's own backup; after restoring that, run "+h.Afterwards)
-		} else {
-			t.row(string(h.Kind), h.Name.Name, formatBytes(h.Bytes), describeHolding(h))
-		}
+	for _, h := range b.Stores {
+		t.row(string(h.Kind), h.Name.Name, formatBytes(h.Bytes), describeHolding(h))
+	}
+	for _, o := range b.Missing {
+		t.row(string(o.Kind), cmp.Or(o.Name.Name, "-"), "-", "not saved: "+o.Reason)
 	}
 	t.flush()
+}
+
+func (a *app) printTaken(taken backup.Taken) {
+	a.printHoldings(taken.Backup)
+	noun := "Backup"
+	if taken.State == backup.Partial {
+		noun = "The partial backup"
+	}
+	a.println("%s %s is in %s: %s, in %s.", noun, taken.ID, taken.Location, formatBytes(taken.Bytes), taken.Ended.Sub(taken.Began).Round(10*time.Millisecond))
+	if len(taken.Removed) > 0 {
+		a.println("Removed %s.", strings.Join(taken.Removed, ", "))
+	}
+	for _, warning := range taken.Warnings {
+		a.note("warning: %s", warning)
+	}
 }
 
 func (a *app) printInventory(listing backup.Inventory) {
@@ -51,7 +67,13 @@ func (a *app) printInventory(listing backup.Inventory) {
 		if b.Rotates {
 			rotates = "yes"
 		}
-		var lost []string
+		var missing, lost []string
+		for _, o := range b.Missing {
+			missing = append(missing, o.String())
+		}
+		if len(missing) > 0 {
+			state += ", without " + strings.Join(missing, ", ")
+		}
 		for _, loss := range b.Lost {
 			lost = append(lost, loss.String())
 		}

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+	"context"
 	"strings"
 	"time"
 
@@ -19,7 +21,7 @@ redoubt restore --store sensors --prefix trial`, one("ID", optional))
 
 It writes nothing until every checksum matches and no name is in the way. Running
 servers take up each store as soon as it is whole, and refuse it until then. If it
-is interrupted, its error says how to go on.`
+is interrupted, the same command goes on with it. It fails if it leaves anything out.`
 	var (
 		from    shelfFlag
 		request backup.Request
@@ -34,7 +36,7 @@ is interrupted, its error says how to go on.`
 	flags.BoolVar(&request.DryRun, "dry-run", false, "verify the backup and say what would be done, but write nothing")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		request.Backup = strings.Join(args, "")
-		restored, err := withBackups(cmd.Context(), a, from, func(s *backup.Service) (backup.Restored, error) { return s.Restore(cmd.Context(), request) })
+		restored, err := a.restore(cmd.Context(), from, request)
 		if err != nil {
 			if !a.settings.json {
 				a.printRestoredStores(restored)
@@ -50,6 +52,18 @@ is interrupted, its error says how to go on.`
 		})
 	}
 	return cmd
+}
+
+// restore creates the default database only if it has something to store there.
+func (a *app) restore(ctx context.Context, from shelfFlag, request backup.Request) (backup.Restored, error) {
+	shelf, err := a.openShelf(from)
+	if err == nil {
+		request.NewDatabase, err = shelf.NeedsSQL(ctx, request, a.settings.prefix)
+	}
+	if err != nil {
+		return backup.Restored{}, err
+	}
+	return withBackups(ctx, a, shelf, request.NewDatabase && !request.DryRun, func(s *backup.Service) (backup.Restored, error) { return s.Restore(ctx, request) })
 }
 
 // pickFlag adds the name of one kind of store to a choice. An empty one is added too, so
@@ -70,28 +84,26 @@ func (f pickFlag) Set(names string) error {
 }
 
 var restoreResults = map[backup.Action]string{
-	backup.Created: "restored", backup.Overwritten: "overwritten", backup.Kept: "restored earlier",
+	backup.Created: "restored", backup.Overwritten: "overwritten", backup.Kept: "already there",
 	backup.Rebuilt: "rebuilt from SQL", backup.Left: "not restored",
 }
 
 func (a *app) printRestoredStores(restored backup.Restored) {
 	t := a.newTable("KIND", "NAME", "RESULT", "CONTENT")
 	for _, s := range restored.Stores {
-		result := restoreResults[s.Action]
-		if restored.DryRun && s.InSQL {
-			result = "-"
-		} else if restored.DryRun && s.Action != backup.Kept {
+		result, content := restoreResults[s.Action], describeHolding(s.Holding)
+		if restored.DryRun && s.Action != backup.Kept && s.Action != backup.Left {
 			result = "to be " + result
 		}
-		t.row(string(s.Kind), s.Name.Name, result, describeHolding(s.Holding))
+		if s.Action == backup.Left || s.Action == backup.Rebuilt {
+			content = "-"
+		}
+		t.row(string(s.Kind), cmp.Or(s.Name.Name, "-"), result, content)
 	}
 	t.flush()
 	for _, s := range restored.Stores {
 		for _, note := range s.Notes {
 			a.println("The %s %s.", s.Name, note)
-		}
-		if s.InSQL {
-			a.println("The %s is left to the SQL database's own backup; after restoring that, run %s.", s.Name, s.Afterwards)
 		}
 	}
 }

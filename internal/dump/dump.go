@@ -1,6 +1,6 @@
 // Package dump is how a store gives its content to a backup, and takes it back.
 // The content is a sequence of records that name no key, shard or file, so that it
-// fits any server. docs/backups.md has their formats.
+// fits any server. docs/backup-format.md has their formats.
 package dump
 
 import (
@@ -15,12 +15,18 @@ type Store struct {
 	Identity string `json:"identity"`
 	// Settings is the JSON of its package's Settings.
 	Settings json.RawMessage `json:"settings"`
-	// InSQL is set if a database is the authority. It then has no records.
+	// InSQL is set if a database is the authority.
 	InSQL bool `json:"in_sql,omitzero"`
+	// Token is that of a SQL list's last revision.
+	Token string `json:"token,omitzero"`
+	// LeftOut is set by List if it knows that the store cannot be saved, and says why.
+	LeftOut error `json:"-"`
 	Counts
 	// Groups is a series store's consumer groups, and Removing the users whom a graph is removing.
 	Groups   []string `json:"groups,omitzero"`
 	Removing []string `json:"removing,omitzero"`
+	// Awaited is how many log entries each group that was behind had yet to acknowledge.
+	Awaited map[string]int64 `json:"awaited,omitempty"`
 	// Databases is the Influx database names whose points have no label in a series store.
 	Databases []string `json:"databases,omitzero"`
 }
@@ -32,13 +38,14 @@ type Counts struct {
 	ColdPoints int64 `json:"cold_points,omitzero" doc:"Those of the points that are in the cold tier"`
 	Summaries  int64 `json:"summaries,omitzero" doc:"Rollup buckets for times whose points have expired"`
 	Entries    int64 `json:"entries,omitzero"`
+	Changes    int64 `json:"changes,omitzero" doc:"The changes to entries in a SQL list's audit log"`
 	Revision   int64 `json:"revision,omitzero"`
 	Follows    int64 `json:"follows,omitzero"`
 }
 
 // Keeper is the stores of one kind under one key prefix.
 type Keeper interface {
-	// List returns their names and identities, and all there is to say of those in SQL.
+	// List returns their names and identities. It may fail with a [DatabaseError].
 	List(context.Context) ([]Store, error)
 	// Save writes every change that a listed store had acknowledged before the call, and
 	// completes its description. It holds up no writer.

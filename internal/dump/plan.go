@@ -19,8 +19,8 @@ type Options struct {
 	Repack bool
 }
 
-// Plan is the three steps that restore one store. From Begin until Finish, every
-// process refuses to use it.
+// Plan is the three steps that restore one store. Every process refuses to use it from
+// Begin until Finish or, where a store in SQL replaces another, from the end of Fill.
 type Plan struct {
 	Occupant Occupant
 	// Notes say how the store will differ from the saved one.
@@ -44,6 +44,10 @@ const (
 	Restored
 	// Other is any other store, or its keys.
 	Other
+	// Intact is the saved store itself, still in its database, with what was written since.
+	Intact
+	// Uncopied is one that is intact, and that Redis has lost.
+	Uncopied
 )
 
 // OccupantOf tells the occupant from a registry's record.

@@ -87,7 +87,7 @@ func note(ctx context.Context, client redis.UniversalClient, prefix, what, value
 		return err
 	}
 	call := &redisx.Call{Script: noteScript, Keys: []string{key}, Args: []any{what, value}}
-	return (&redisx.Client{Redis: client, Patience: patience}).Run(ctx, call)
+	return (&redisx.Client{Redis: client, Patience: patience}).RunUnlessRefused(ctx, call)
 }
 
 var (

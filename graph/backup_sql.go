@@ -1,0 +1,191 @@
+package graph
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/redoubt/redoubt/internal/dump"
+	"github.com/redoubt/redoubt/internal/follow"
+	"github.com/redoubt/redoubt/internal/graphsql"
+	"github.com/redoubt/redoubt/internal/registry"
+)
+
+// listSQL returns the graphs in the database, by name.
+func (k keeper) listSQL(ctx context.Context) (map[string]record, error) {
+	if k.sql == nil {
+		return nil, nil
+	} else if found, err := k.sql.DB.HasTables(ctx); !found {
+		return nil, err
+	}
+	names, err := k.sql.Names(ctx)
+	records := map[string]record{}
+	for i := 0; i < len(names) && err == nil; i++ {
+		var r record
+		if r, err = k.lookUpSQL(ctx, names[i]); r.Stage != "" {
+			records[names[i]] = r
+		}
+	}
+	return records, err
+}
+
+func (k keeper) lookUpSQL(ctx context.Context, name string) (record, error) {
+	if k.sql == nil {
+		return record{}, nil
+	}
+	stored, err := k.sql.Lookup(ctx, name)
+	if err != nil {
+		return record{}, err
+	}
+	return parseRecord(name, stored)
+}
+
+// hasHad reports whether a graph is or was this process's database's.
+func (k keeper) hasHad(ctx context.Context, identity string) (bool, error) {
+	if k.sql == nil {
+		return false, nil
+	}
+	known, _, err := k.sql.Knows(ctx, identity)
+	return known, err
+}
+
+func (k keeper) Survivor(ctx context.Context, s dump.Store) (dump.Occupant, error) {
+	return k.survivor(ctx, s.Name, func(r record) bool { return r.Identity == s.Identity })
+}
+
+func (k keeper) survivor(ctx context.Context, name string, same func(record) bool) (dump.Occupant, error) {
+	r, err := k.lookUpSQL(ctx, name)
+	if err != nil || r.Stage == "" || !same(r) {
+		return dump.Other, err
+	}
+	switch copied, err := lookUp(ctx, k.patient, name); {
+	case err == nil && copied.Stage == "":
+		return dump.Uncopied, nil
+	case err == nil && copied.Identity == r.Identity:
+		return dump.Intact, nil
+	default:
+		return dump.Other, err
+	}
+}
+
+func (k keeper) Rebuild(ctx context.Context, name string) error {
+	return k.Graph(name).use(ctx, mustExist, func(in *instance) error { return in.settle(ctx) })
+}
+
+// restoringSQL is a graph on its way back into a database. It is filled beside the graph
+// that it replaces.
+type restoringSQL struct {
+	*restoring
+	rows *graphsql.Restore
+	// placeholder is its record in Redis until it is whole. That has the default
+	// settings, so that no process asks a database about it.
+	placeholder record
+	taken       bool
+}
+
+func (k keeper) planSQL(ctx context.Context, saved dump.Store, next record, plan *dump.Plan) (err error) {
+	r := &restoringSQL{restoring: &restoring{instance: &instance{record: next, db: k.DB, name: saved.Name}, removing: saved.Removing}}
+	r.placeholder = next
+	r.placeholder.Settings = Settings{Shards: next.Shards}.withDefaults()
+	r.placeholder = r.placeholder.at(registry.Restoring)
+	plan.Begin, plan.Fill, plan.Finish = r.begin, r.fill, r.finish
+
+	if r.old, err = lookUp(ctx, k.patient, saved.Name); err != nil {
+		return err
+	} else if r.old.Stage == registry.Restoring {
+		plan.Occupant = dump.Unfinished
+		return nil
+	}
+	inSQL, err := k.lookUpSQL(ctx, saved.Name)
+	if err != nil {
+		return err
+	} else if r.old.Stage == "" && inSQL.Stage == "" {
+		if found, err := k.newInstance(saved.Name, record{}).redis.HasKeys(ctx); !found {
+			return err
+		}
+	} else if r.old.Stage == registry.Dropping && inSQL.Stage == "" {
+		return nil
+	}
+	if r.old.Authority == SQL {
+		if ours, err := k.hasHad(ctx, r.old.Identity); err != nil {
+			return err
+		} else if !ours {
+			plan.Notes = append(plan.Notes, dump.MovedNote)
+		}
+	}
+	plan.Occupant, err = k.survivor(ctx, saved.Name, func(r record) bool { return r.Identity == saved.Identity || r.RestoredFrom == next.RestoredFrom })
+	return err
+}
+
+// begin leaves a graph that is there in use until its successor is whole.
+func (r *restoringSQL) begin(ctx context.Context) error {
+	if r.old.Stage == registry.Ready {
+		return nil
+	}
+	return r.takeName(ctx)
+}
+
+func (r *restoringSQL) takeName(ctx context.Context) error {
+	if r.taken {
+		return nil
+	}
+	// A process that has the database may have told Redis of its graph since the plan was made.
+	old, err := lookUp(ctx, r.db.patient, r.name)
+	if err != nil {
+		return err
+	}
+	if now, err := r.db.patient.Swap(ctx, r.name, old.stored, r.placeholder.stored, old.Identity); err != nil || now != r.placeholder.stored {
+		return cmp.Or(err, dump.Overtaken("graph", r.name))
+	}
+	r.taken = true
+	return nil
+}
+
+func (r *restoringSQL) fill(ctx context.Context, records dump.Records) (counts dump.Counts, err error) {
+	r.instance = r.db.newInstance(r.name, r.record)
+	if r.rows, err = r.hot.Restore(ctx); err != nil {
+		return counts, err
+	}
+	err = r.eachEdge(records, func(e follow.Edge) error {
+		counts.Follows++
+		return r.rows.Add(ctx, e)
+	})
+	if err == nil {
+		err = r.rows.Flush(ctx)
+	}
+	if err == nil {
+		err = r.resumeLater(ctx)
+	}
+	if err == nil {
+		err = r.takeName(ctx)
+	}
+	return counts, r.explain(err)
+}
+
+func (r *restoringSQL) finish(ctx context.Context) error {
+	ready := r.at(registry.Ready)
+	if err := r.rows.Publish(ctx, r.name, ready.stored); err != nil {
+		return r.explain(err)
+	} else if err := r.replaceCopies(ctx); err != nil {
+		return r.explain(err)
+	}
+	if now, err := swap(ctx, r.db.patient, r.name, r.placeholder, ready); err != nil || now.stored != ready.stored {
+		return cmp.Or(err, dump.Overtaken("graph", r.name))
+	}
+	return r.db.purge(ctx, r.name)
+}
+
+// replaceCopies tries more than once, since a process that last saw the old graph alive may
+// still be about to write its markers.
+func (r *restoringSQL) replaceCopies(ctx context.Context) (err error) {
+	for range 3 {
+		// With no identity, it removes the keys of any graph of the name.
+		if _, err := r.db.newInstance(r.name, record{Tags: r.old.Tags}).redis.Remove(ctx); err != nil {
+			return err
+		}
+		if err = r.redis.Mark(ctx); !errors.Is(err, follow.ErrGone) {
+			break
+		}
+	}
+	return err
+}
