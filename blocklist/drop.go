@@ -42,18 +42,24 @@ func (db *DB) drop(ctx context.Context, name string, forced bool) error {
 	db.mu.Lock()
 	delete(db.attached, name)
 	db.mu.Unlock()
-	return db.dropFromRedis(ctx, name, in.redis.Identity)
+	err = db.dropFromRedis(ctx, name, in.redis.Identity)
+	if in.settings.Authority == SQL {
+		return banredis.AfterDrop(err, name)
+	}
+	return err
 }
 
 // dropRemains removes what a drop that was cut short has left, or a list that Redis
-// has lost and mirrors have kept.
+// has lost and that mirrors have kept or the watcher has missed.
 func (db *DB) dropRemains(ctx context.Context, name string, m banredis.Marker, forced bool) error {
-	mirror, _, err := db.patient.LastUse(ctx, name)
+	mirror, _, useErr := db.patient.LastUse(ctx, name)
+	lost, err := db.peer.Lost(ctx, "list", name)
+	err = cmp.Or(useErr, err)
 	switch {
 	case err != nil:
 	case m.State == banredis.Dropped:
 		err = db.dropFromRedis(ctx, name, m.Identity)
-	case mirror != "" && forced:
+	case mirror != "" && forced, lost != "":
 		return db.dropFromRedis(ctx, name, 0)
 	}
 	return cmp.Or(err, fault.Newf(fault.ErrNotFound, "there is no list %s to drop", name))
@@ -63,7 +69,7 @@ func (db *DB) dropFromRedis(ctx context.Context, name string, identity int64) er
 	if err := db.patient.Drop(ctx, db.peer, name, identity); err != nil {
 		return err
 	}
-	return db.patient.EndAllUses(ctx, name)
+	return banredis.AfterDrop(db.patient.EndAllUses(ctx, name), name)
 }
 
 func (db *DB) dropFromSQL(ctx context.Context, in *instance) error {

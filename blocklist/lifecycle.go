@@ -39,14 +39,16 @@ func (db *DB) Create(ctx context.Context, name string, settings Settings) (*List
 		if errors.Is(err, ErrTryAgain) && head.Token != "" {
 			return nil // The list exists, and the upkeep publishes it.
 		}
-		return err
+		return fault.After(err, "list %s was created", name)
 	})
 }
 
 func (db *DB) findOrCreate(ctx context.Context, name string, settings Settings) (*instance, error) {
-	for {
+	for created := false; ; created = true {
 		in, m, err := db.find(ctx, name)
-		if err != nil {
+		if err != nil && created {
+			return nil, fault.After(err, "list %s was created", name)
+		} else if err != nil {
 			return nil, err
 		} else if in != nil {
 			return db.attach(ctx, in), nil
@@ -58,7 +60,7 @@ func (db *DB) findOrCreate(ctx context.Context, name string, settings Settings) 
 			err = in.redis.Create(ctx, m)
 		}
 		if err != nil {
-			return nil, err
+			return nil, fault.IfUnknown(err, "list %s may have been created; create it again to be sure", name)
 		}
 	}
 }

@@ -42,10 +42,18 @@ func (l *List) use(ctx context.Context, absent absence, do func(*instance) error
 	}
 	for range 3 {
 		in, err := l.instance(ctx, absent)
+		creates := in == nil && err == nil && absent == createIfAbsent
+		if creates {
+			in, err = l.db.findOrCreate(ctx, l.name, Settings{}.withDefaults())
+		}
 		if in == nil {
 			return err
 		}
-		if err = do(in); !errors.Is(err, banredis.ErrGone) && !errors.Is(err, bansql.ErrNoList) {
+		err = do(in)
+		if creates {
+			err = fault.After(err, "list %s was created", l.name)
+		}
+		if !errors.Is(err, banredis.ErrGone) && !errors.Is(err, bansql.ErrNoList) {
 			return err
 		}
 		if err := l.explainLoss(ctx, in, err); err != nil {
@@ -56,7 +64,7 @@ func (l *List) use(ctx context.Context, absent absence, do func(*instance) error
 	return fault.TryAgainf("list %s keeps being replaced; try again", l.name)
 }
 
-// instance returns nil and no error for a default list that reads as empty.
+// instance returns nil and no error for a default list that may be absent, and is.
 func (l *List) instance(ctx context.Context, absent absence) (*instance, error) {
 	l.db.mu.RLock()
 	in := l.db.attached[l.name]
@@ -72,8 +80,6 @@ func (l *List) instance(ctx context.Context, absent absence) (*instance, error) 
 		return l.db.attach(ctx, in), nil
 	case l.name != DefaultList || absent == mustExist:
 		return nil, fault.Newf(fault.ErrNotFound, "there is no list %s; create it with block create, or check --redis, --sql and --prefix", l.name)
-	case absent == createIfAbsent:
-		return l.db.findOrCreate(ctx, l.name, Settings{}.withDefaults())
 	}
 	return nil, nil
 }

@@ -30,7 +30,7 @@ func (db *DB) Create(ctx context.Context, name string, settings Settings) (*Grap
 	} else if settings.Shards = cmp.Or(settings.Shards, r.Shards); settings != r.Settings {
 		return nil, fault.Newf(fault.ErrConflict, "graph %s exists with other settings (%+v); choose another name, or export and drop it first", name, r.Settings)
 	} else if _, err := db.attach(ctx, name, r); err != nil {
-		return nil, err
+		return nil, fault.After(err, "graph %s was created", name)
 	}
 	return db.Graph(name), nil
 }
@@ -95,11 +95,12 @@ func (db *DB) find(ctx context.Context, name string) (r record, err error) {
 // resolve returns a graph's record once it is ready. If there is none, it creates
 // the graph with the given settings or, for nil, returns the zero record.
 func (db *DB) resolve(ctx context.Context, name string, settings *Settings) (record, error) {
-	for {
+	for created := false; ; {
 		r, err := db.find(ctx, name)
 		switch {
-		case err != nil || r.Stage == registry.Ready:
-			return r, err
+		case err != nil:
+		case r.Stage == registry.Ready:
+			return r, nil
 		case r.Stage == registry.Creating:
 			err = db.finishCreating(ctx, name, r)
 		case r.Stage == registry.Restoring:
@@ -110,8 +111,11 @@ func (db *DB) resolve(ctx context.Context, name string, settings *Settings) (rec
 			err = db.finishDropping(ctx, name, r)
 		default:
 			err = db.beginCreating(ctx, name, *settings)
+			created = err == nil
 		}
-		if err != nil {
+		if created && errors.Is(err, ErrTryAgain) {
+			return record{}, fault.Newf(fault.ErrOutcomeUnknown, "%w (graph %s was created, and its next use finishes setting it up)", err, name)
+		} else if err != nil {
 			return record{}, err
 		}
 	}
@@ -137,10 +141,11 @@ func (db *DB) beginCreating(ctx context.Context, name string, s Settings) error 
 	s.Shards = max(s.Shards, 1)
 	r := record{Format: recordFormat, Identity: redisx.NewToken(), Settings: s, Tags: redisx.SpreadTags(s.Shards)}
 	if s.Authority == SQL {
-		return db.sql.Create(ctx, name, r.Identity, r.at(registry.Ready).stored)
+		err = db.sql.Create(ctx, name, r.Identity, r.at(registry.Ready).stored)
+	} else {
+		_, err = db.patient.Begin(ctx, name, r.at(registry.Creating).stored)
 	}
-	_, err = swap(ctx, db.patient, name, record{}, r.at(registry.Creating))
-	return err
+	return fault.IfUnknown(err, "graph %s may have been created; create it again to be sure", name)
 }
 
 func (db *DB) finishCreating(ctx context.Context, name string, r record) error {
@@ -161,7 +166,7 @@ func (db *DB) finishCreating(ctx context.Context, name string, r record) error {
 func (db *DB) Drop(ctx context.Context, name string) error {
 	r, err := db.find(ctx, name)
 	if err == nil && r.Authority == SQL {
-		err = db.sql.Retire(ctx, r.Identity)
+		err = fault.IfUnknown(db.sql.Retire(ctx, r.Identity), "graph %s may have been dropped; drop it again", name)
 	}
 	if err != nil {
 		return err
@@ -169,21 +174,41 @@ func (db *DB) Drop(ctx context.Context, name string) error {
 		db.detach(in)
 	}
 	if r.Stage == "" {
-		// Keys can outlive a registry that was lost.
-		found, err := db.newInstance(name, r).redis.Remove(ctx)
-		if err = cmp.Or(err, db.purge(ctx, name)); err != nil || found {
-			return err
-		}
-		return notFound(name)
+		return db.dropRemains(ctx, name)
 	}
 	dropping := r.at(registry.Dropping)
-	for old := r; ; {
+	for old, begun := r, false; !begun; {
 		if old, err = swap(ctx, db.patient, name, old, dropping); err != nil {
-			return err
-		} else if old.stored == dropping.stored || old.Stage != "" && old.Identity != r.Identity {
-			return db.finishDropping(ctx, name, dropping)
+			break
 		}
+		begun = old.stored == dropping.stored || old.Stage != "" && old.Identity != r.Identity
 	}
+	if err != nil && r.Authority != SQL {
+		return fault.IfUnknown(err, "graph %s may have been dropped; drop it again", name)
+	}
+	if err == nil {
+		err = db.finishDropping(ctx, name, dropping)
+	}
+	if err == nil {
+		_, err = db.acceptLoss(ctx, name)
+	}
+	return fault.After(err, "graph %s is dropped, but some of its data may remain; drop it again", name)
+}
+
+// dropRemains drops a graph that the registry has lost, and the keys that have outlived it.
+func (db *DB) dropRemains(ctx context.Context, name string) error {
+	found, err := db.newInstance(name, record{}).redis.Remove(ctx)
+	accepted := false
+	if err = cmp.Or(err, db.purge(ctx, name)); err == nil {
+		accepted, err = db.acceptLoss(ctx, name)
+	}
+	switch {
+	case found:
+		return fault.After(err, "some keys of graph %s may have been removed; drop it again", name)
+	case err != nil || accepted:
+		return err
+	}
+	return notFound(name)
 }
 
 func (db *DB) finishDropping(ctx context.Context, name string, r record) error {

@@ -26,11 +26,17 @@ func (g *Graph) Remove(ctx context.Context, user string, progress func(removed, 
 		return 0, err
 	}
 	err = g.use(ctx, emptyIfAbsent, func(in *instance) error {
-		return in.remove(ctx, u, func(ended, left int) {
-			if removed += ended; progress != nil {
+		begun := false
+		err := in.remove(ctx, u, func(ended, left int) {
+			removed, begun = removed+ended, true
+			if progress != nil {
 				progress(removed, left)
 			}
 		})
+		if !begun {
+			return fault.After(err, "the removal of user %s may have been noted, and then the upkeep carries it out", u)
+		}
+		return fault.After(err, "the removal of user %s has begun, with %d follows ended, and the upkeep finishes it", u, removed)
 	})
 	return removed, err
 }

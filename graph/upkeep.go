@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/follow"
 	"github.com/redoubt/redoubt/internal/peer"
 	"github.com/redoubt/redoubt/internal/registry"
@@ -32,10 +33,12 @@ func (db *DB) keepUp(name string, discover func(context.Context) ([]string, erro
 			return slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(names, maps.Keys(db.attached))))), err
 		},
 		Do: func(ctx context.Context, graph string) error {
-			if err := db.Graph(graph).use(ctx, mustExist, func(in *instance) error { return do(in, ctx) }); !errors.Is(err, ErrNotFound) {
-				return err
+			err := db.Graph(graph).use(ctx, mustExist, func(in *instance) error { return do(in, ctx) })
+			// A conflict is a graph in a database that this process was not given, which others keep up.
+			if errors.Is(err, ErrNotFound) || errors.Is(err, fault.ErrConflict) {
+				return nil
 			}
-			return nil
+			return err
 		},
 	})
 }

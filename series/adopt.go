@@ -102,6 +102,12 @@ func (s *Store) Adopt(ctx context.Context, options AdoptOptions) (report AdoptRe
 	if err != nil {
 		return report, err
 	}
+	if !options.DryRun {
+		// A default store that cannot be created is no copy begun.
+		if err := s.use(ctx, createDefault, func(*instance) error { return nil }); err != nil {
+			return report, err
+		}
+	}
 	report.CopyReport, err = c.run(ctx, "adopt "+options.Pattern, spool.Len(), func() error {
 		return spool.Each(func(id labels.ID, p point.Point) error { return c.add(ctx, ID(id), p) })
 	})

@@ -64,7 +64,20 @@ func (c *copier) announce() {
 
 // run copies the points, about total of them, that feed passes to add. source
 // is the same for runs that resume one another.
-func (c *copier) run(ctx context.Context, source string, total int64, feed func() error) (_ CopyReport, err error) {
+func (c *copier) run(ctx context.Context, source string, total int64, feed func() error) (CopyReport, error) {
+	report, err := c.copyAll(ctx, source, total, feed)
+	return report, c.explain(err)
+}
+
+// explain adds to an error what the copy leaves behind.
+func (c *copier) explain(err error) error {
+	if c.DryRun {
+		return err
+	}
+	return fault.After(err, "store %s has what was copied so far, and the same copy goes on from there", c.target.name)
+}
+
+func (c *copier) copyAll(ctx context.Context, source string, total int64, feed func() error) (_ CopyReport, err error) {
 	c.progress.Total = total
 	if !c.DryRun {
 		if c.load, err = c.target.importHistory(ctx, source); err != nil {

@@ -142,16 +142,20 @@ func (db *DB) Drop(ctx context.Context, name string) error {
 			return err
 		}
 	}
-	return nil
+	_, err = db.acceptLoss(ctx, name)
+	return fault.After(err, "store %s is dropped", name)
 }
 
-// dropRemains removes the keys that have outlived a registry that was lost.
+// dropRemains drops a store that the registry has lost, and the keys that have outlived it.
 func (db *DB) dropRemains(ctx context.Context, name string) error {
 	found, err := db.newInstance(name, record{}).shards.Remove(ctx, true)
 	switch {
 	case err != nil && found:
 		return fault.After(err, "some keys of store %s may have been removed; drop it again", name)
-	case err != nil || found:
+	case err != nil:
+		return err
+	}
+	if accepted, err := db.acceptLoss(ctx, name); err != nil || accepted || found {
 		return err
 	}
 	return db.notFound(ctx, name)

@@ -58,12 +58,12 @@ func (db *DB) Migrate(ctx context.Context, from, to string, options MigrateOptio
 	var reading *Import
 	if len(info.Settings.Rollups) > 0 && !options.DryRun {
 		if reading, err = source.importHistory(ctx, "migrate to "+to); err != nil {
-			return CopyReport{}, err
+			return CopyReport{}, c.explain(err)
 		}
 	}
 	report, err := c.run(ctx, "migrate "+from, info.Points, func() error { return c.addStore(ctx, source) })
 	if reading != nil && (err == nil || errors.Is(err, ErrInvalid)) {
-		err = cmp.Or(err, reading.releaseHold(ctx))
+		err = cmp.Or(err, c.explain(reading.releaseHold(ctx)))
 	}
 	report.SourceBytes = sourceBytes
 	return report, err

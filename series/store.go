@@ -42,12 +42,16 @@ const (
 // turns out to have been dropped.
 func (s *Store) use(ctx context.Context, absent absence, do func(*instance) error) error {
 	for {
-		in, err := s.instance(ctx, absent)
+		in, created, err := s.instanceOrNew(ctx, absent)
 		if in == nil {
 			return err
 		}
 		in.refresh(ctx)
-		if err := do(in); !errors.Is(err, shard.ErrGone) {
+		err = do(in)
+		if created && !errors.Is(err, shard.ErrGone) {
+			return afterCreatingDefault(err)
+		}
+		if !errors.Is(err, shard.ErrGone) {
 			return err
 		}
 		if err := s.investigate(ctx, in); err != nil {
@@ -56,6 +60,33 @@ func (s *Store) use(ctx context.Context, absent absence, do func(*instance) erro
 	}
 }
 
+// afterCreatingDefault adds to an error that the call has nonetheless made the store.
+func afterCreatingDefault(err error) error {
+	const note = "store " + DefaultStore + " was created"
+	partial, ok := errors.AsType[*WriteError](err)
+	if !ok {
+		return fault.After(err, note)
+	}
+	if partial.Stored == 0 {
+		partial.Err = fault.After(partial.Err, note)
+	}
+	return err
+}
+
+// instanceOrNew also reports whether it had to create the default store.
+func (s *Store) instanceOrNew(ctx context.Context, absent absence) (in *instance, created bool, err error) {
+	in, err = s.instance(ctx, absent)
+	if in != nil || err != nil || absent != createDefault {
+		return in, false, err
+	}
+	r, err := s.db.resolve(ctx, s.name, new(Settings{}.withDefaults()))
+	if err != nil {
+		return nil, false, err
+	}
+	return s.db.attach(s.name, r), true, nil
+}
+
+// instance returns nil and no error for a store that may be absent, and is.
 func (s *Store) instance(ctx context.Context, absent absence) (*instance, error) {
 	db := s.db
 	if db.peer.Lifetime.Err() != nil {
@@ -67,17 +98,13 @@ func (s *Store) instance(ctx context.Context, absent absence) (*instance, error)
 	if in != nil {
 		return in, nil
 	}
-	var create *Settings
-	if s.name == DefaultStore && absent == createDefault {
-		create = new(Settings{}.withDefaults())
-	}
-	r, err := db.resolve(ctx, s.name, create)
+	r, err := db.resolve(ctx, s.name, nil)
 	switch {
 	case err != nil:
 		return nil, err
 	case r.Stage == registry.Ready:
 		return db.attach(s.name, r), nil
-	case absent == skipIfAbsent || absent == skipDefault && s.name == DefaultStore:
+	case absent == skipIfAbsent || absent != failIfAbsent && s.name == DefaultStore:
 		return nil, nil
 	default:
 		return nil, db.notFound(ctx, s.name)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/blocklist"
+	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/seriesapi"
 	"github.com/redoubt/redoubt/internal/storeapi"
 )
@@ -42,7 +43,8 @@ func (s *Service) Create(ctx context.Context, list string, settings ListSettings
 	if _, err := s.db.Create(ctx, list, blocklist.Settings(settings)); err != nil {
 		return ListInfo{}, err
 	}
-	return s.describe(ctx, list)
+	info, err := s.describe(ctx, list)
+	return info, fault.After(err, "list %s was created", list)
 }
 
 // ListInfo describes a list.

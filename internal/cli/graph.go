@@ -26,7 +26,7 @@ redoubt graph follow ada 42
 redoubt graph followers 42
 redoubt graph import edges.csv`,
 		c.create(), c.follow(), c.unfollow(), c.check(), c.relations(), c.following(), c.followers(), c.counts(), c.mutuals(), c.common(),
-		c.followeesWhoFollow(), c.importFiles(), c.export(), c.adopt(), c.remove(), c.verify(), c.info(), c.graphs(), c.drop())
+		c.followeesWhoFollow(), c.importFiles(), c.export(), c.adopt(), c.remove(), c.verify(), c.info(), c.graphs(), c.accept(), c.drop())
 	cmd.PersistentFlags().StringVar(&c.graph, "graph", graph.DefaultGraph, "`name` of the graph")
 	return cmd
 }

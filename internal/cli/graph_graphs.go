@@ -112,6 +112,18 @@ redoubt graph drop demo`, c.graphArgument(required))
 	})
 }
 
+func (c *graphCommands) accept() *cobra.Command {
+	cmd := command("accept GRAPH", "Accept that Redis has lost a graph, which ends its damage alert", `
+redoubt graph accept default`, c.graphArgument(required))
+	return c.runs(cmd, func(ctx context.Context, api *graphapi.Service, _ []string) error {
+		accepted, err := api.AcceptLoss(ctx, c.graph)
+		if err != nil {
+			return err
+		}
+		return show(c.app, accepted, func() { c.println("Accepted the loss of graph %s.", c.graph) })
+	})
+}
+
 func (c *graphCommands) verify() *cobra.Command {
 	cmd := command("verify [GRAPH]", "Compare both directions, the counts and SQL, and repair what differs", `
 redoubt graph verify social`, c.graphArgument(optional))

@@ -160,3 +160,15 @@ redoubt series drop demo`, c.storeArgument(required))
 		return show(c.app, dropped, func() { c.println("Dropped store %s.", c.store) })
 	})
 }
+
+func (c *seriesCommands) accept() *cobra.Command {
+	cmd := command("accept STORE", "Accept that Redis has lost a store, which ends its damage alert", `
+redoubt series accept default`, c.storeArgument(required))
+	return c.runs(cmd, func(ctx context.Context, api *seriesapi.Service, _ string) error {
+		accepted, err := api.AcceptLoss(ctx, c.store)
+		if err != nil {
+			return err
+		}
+		return show(c.app, accepted, func() { c.println("Accepted the loss of store %s.", c.store) })
+	})
+}

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/url"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -32,9 +34,16 @@ func (s *serving) newWatcher(client redis.UniversalClient, lists *blocklist.DB, 
 	if err != nil {
 		return nil, fmt.Errorf("--webhook: %w", err)
 	}
+	mirrorsFolder, err := s.mirrorsFolder()
+	if err != nil {
+		return nil, err
+	}
+	// It is named for the Redis as the mirrors' is.
+	prefix := cmp.Or(s.settings.prefix, defaultPrefix)
+	folder := filepath.Join(s.settings.data, "watch", filepath.Base(mirrorsFolder)+"-"+url.QueryEscape(prefix))
 	host, _ := os.Hostname()
 	return watch.New(watch.Config{
-		Redis: client, Prefix: cmp.Or(s.settings.prefix, defaultPrefix), Series: s.seriesDB.Load, Lists: lists, Graphs: graphs,
+		Redis: client, Prefix: prefix, Folder: folder, Series: s.seriesDB.Load, Lists: lists, Graphs: graphs,
 		Mirrors: mirrors.Statuses, GateFaults: mirrors.Faults,
 		Losses: lane.Noticed.Load, Server: fmt.Sprintf("%s:%d", host, s.listener.Addr().(*net.TCPAddr).Port),
 		Every: s.watchEvery, Webhook: webhook, Logger: s.logger(),

@@ -49,7 +49,8 @@ func (s *Service) Create(ctx context.Context, name string, asked Settings) (_ In
 	if _, err := s.db.Create(ctx, name, settings); err != nil {
 		return Info{}, err
 	}
-	return s.Info(ctx, name, false)
+	info, err := s.Info(ctx, name, false)
+	return info, fault.After(err, "graph %s was created", name)
 }
 
 // Info describes a graph.
@@ -114,4 +115,14 @@ type Verified struct {
 func (s *Service) Verify(ctx context.Context, name string) (Verified, error) {
 	v, err := s.db.Graph(name).Verify(ctx)
 	return Verified{name, v.Users, v.Follows, v.Repaired(), v.Halves, v.Counts, v.Keys, v.Copies}, err
+}
+
+// AcceptedGraph names a graph whose loss is no longer an alert.
+type AcceptedGraph struct {
+	Graph string `json:"accepted"`
+}
+
+// AcceptLoss gives up a graph that was lost, and leaves alone any that has taken its name.
+func (s *Service) AcceptLoss(ctx context.Context, name string) (AcceptedGraph, error) {
+	return AcceptedGraph{name}, s.db.AcceptLoss(ctx, name)
 }

@@ -24,6 +24,7 @@ type Graph struct {
 	loads singleflight.Group
 	// restUntil is when to try Redis again for reads, in Unix nanoseconds.
 	restUntil atomic.Int64
+	lastTidy  peer.Turn
 }
 
 // New touches nothing. redis should have a client that does not retry.

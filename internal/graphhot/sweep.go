@@ -1,6 +1,7 @@
 package graphhot
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -14,11 +15,12 @@ import (
 // Tidy removes the copies of idle users and of past epochs, and those that are at
 // another version than SQL for good, if that is due and no other process does it.
 func (g *Graph) Tidy(ctx context.Context) error {
-	ours, err := g.redis.TakeSweep(ctx, min(g.idleAfter/4, 5*time.Minute))
+	period := min(g.idleAfter/4, 5*time.Minute)
+	ours, err := g.redis.TakeSweep(ctx, period)
 	if errors.Is(err, follow.ErrGone) {
 		return nil // There are no copies until the next marker.
 	} else if !ours {
-		return err
+		return cmp.Or(err, g.lastTidy.Standing())
 	}
 	users, err := g.redis.Users(ctx)
 	for some := range slices.Chunk(users, 500) {
@@ -26,7 +28,7 @@ func (g *Graph) Tidy(ctx context.Context) error {
 			err = g.sweep(ctx, some)
 		}
 	}
-	return err
+	return g.lastTidy.Note(err, period)
 }
 
 func (g *Graph) sweep(ctx context.Context, users []follow.User) error {

@@ -40,8 +40,9 @@ type Graph struct {
 	Losses atomic.Int64
 
 	// mark is what its markers start with.
-	mark   string
-	shards []*shard
+	mark     string
+	shards   []*shard
+	lastTidy peer.Turn
 }
 
 // shard is the users whose keys share a slot.

@@ -172,13 +172,13 @@ func (g *Graph) Tidy(ctx context.Context) error {
 		return err
 	}
 	if ours, err := g.takeTurn(ctx, fieldVerify, verifyTerm); !ours {
-		return err
+		return cmp.Or(err, g.lastTidy.Standing())
 	}
 	found, err := g.Verify(ctx)
 	if err == nil {
 		g.Peer.Logger.Info("verified a graph after a rollback", "graph", g.Name, "repaired", found.Halves)
 	}
-	return err
+	return g.lastTidy.Note(err, verifyTerm)
 }
 
 // HoldRemoval notes that a user is being removed, and that this process sees to it for a term.

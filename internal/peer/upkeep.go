@@ -19,24 +19,17 @@ type Chore struct {
 	Wake <-chan struct{}
 }
 
-// KeepUp does a chore in the background, each second, until Close.
+// KeepUp does a chore in the background, each second, until Close. One that keeps
+// failing for a store is noted in Redis, where the watcher makes an alert of it.
 func (p *Peer) KeepUp(chore Chore) { p.Go(func() { p.keepUp(chore) }) }
 
 func (p *Peer) keepUp(chore Chore) {
-	ctx, logger := p.Lifetime, p.Logger.With("chore", chore.Name)
+	ctx, failures := p.Lifetime, p.newFailureLog(chore)
 	ticker := time.NewTicker(upkeepInterval)
 	defer ticker.Stop()
-	// A failure is logged when it begins and ends, not every second between.
-	failing := map[string]string{}
 	report := func(store string, err error) {
-		switch was, ok := failing[store]; {
-		case ctx.Err() != nil:
-		case err != nil && err.Error() != was:
-			failing[store] = err.Error()
-			logger.Error(chore.Title+" failed", chore.Noun, store, "error", err)
-		case err == nil && ok:
-			delete(failing, store)
-			logger.Info(chore.Title+" works again", chore.Noun, store)
+		if ctx.Err() == nil {
+			failures.record(store, err)
 		}
 	}
 	for {
@@ -50,10 +43,35 @@ func (p *Peer) keepUp(chore Chore) {
 		}
 		names, err := chore.Stores(ctx, woken)
 		if !woken {
-			report("*", err)
+			report(AllStores, err)
+		}
+		if !woken && err == nil {
+			failures.keepOnly(names)
 		}
 		for _, store := range names {
 			report(store, chore.Do(ctx, store))
 		}
+		failures.share(ctx)
 	}
+}
+
+// Turn is the outcome of work that processes take turns at. Until the next turn a chore
+// returns it again, since having nothing to do is not working again. It is for one goroutine.
+type Turn struct {
+	err   error
+	until time.Time
+}
+
+// Note returns err, and has it stand until just after the next turn, a period from now.
+func (t *Turn) Note(err error, period time.Duration) error {
+	*t = Turn{err, time.Now().Add(period + 3*upkeepInterval)}
+	return err
+}
+
+// Standing returns the last turn's error, unless another process has had a turn since.
+func (t *Turn) Standing() error {
+	if time.Now().After(t.until) {
+		return nil
+	}
+	return t.err
 }

@@ -118,3 +118,13 @@ type Dropped struct {
 func (s *Service) Drop(ctx context.Context, store string) (Dropped, error) {
 	return Dropped{store}, s.db.Drop(ctx, store)
 }
+
+// Accepted names a store whose loss is no longer an alert.
+type Accepted struct {
+	Store string `json:"accepted"`
+}
+
+// AcceptLoss gives up a store that was lost, and leaves alone any that has taken its name.
+func (s *Service) AcceptLoss(ctx context.Context, store string) (Accepted, error) {
+	return Accepted{store}, s.db.AcceptLoss(ctx, store)
+}

@@ -102,6 +102,10 @@ func (s *Server) addGraphRoutes() {
 		func(ctx context.Context, in *graphBodyInput) (graphapi.Dropped, error) {
 			return atLength(&in.Exchange, func() (graphapi.Dropped, error) { return api.Drop(ctx, in.Graph) })
 		})
+	route(s, graphOp("accept", post, "/{graph}/accept", "Accept that Redis has lost a graph, which ends its damage alert"),
+		func(ctx context.Context, in *InGraph) (graphapi.AcceptedGraph, error) {
+			return api.AcceptLoss(ctx, in.Graph)
+		})
 	untimedRoute(s, graphOp("verify", post, "/{graph}/verify", "Compare both directions, the counts and SQL, and repair them"),
 		func(ctx context.Context, in *graphBodyInput) (graphapi.Verified, error) {
 			return atLength(&in.Exchange, func() (graphapi.Verified, error) { return api.Verify(ctx, in.Graph) })

@@ -92,6 +92,10 @@ func (s *Server) addSeriesRoutes() {
 		func(ctx context.Context, in *InStore) (seriesapi.Info, error) { return api().Info(ctx, in.Store) })
 	route(s, seriesOp("drop", del, "/{store}", "Remove a store and all its points"),
 		func(ctx context.Context, in *InStore) (seriesapi.Dropped, error) { return api().Drop(ctx, in.Store) })
+	route(s, seriesOp("accept", post, "/{store}/accept", "Accept that Redis has lost a store, which ends its damage alert"),
+		func(ctx context.Context, in *InStore) (seriesapi.Accepted, error) {
+			return api().AcceptLoss(ctx, in.Store)
+		})
 	route(s, seriesOp("flush", post, "/{store}/flush", "Fold the log into the layout"),
 		func(ctx context.Context, in *InStore) (seriesapi.Flushed, error) { return api().Flush(ctx, in.Store) })
 	route(s, seriesOp("query", get, "/{store}/query", "Read points, or buckets of them"), s.queryPoints)

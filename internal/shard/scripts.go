@@ -4,8 +4,10 @@ import (
 	"context"
 	"embed"
 	"errors"
+	"slices"
 	"strconv"
 
+	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/redisx"
 )
 
@@ -136,6 +138,9 @@ func (set *Set) changeEach(ctx context.Context, shards []*Shard, call func(*Shar
 		calls[i] = call(s)
 	}
 	err := set.Client.RunAcked(ctx, calls...)
+	if err != nil && slices.ContainsFunc(calls, func(call *redisx.Call) bool { return call.Err == nil || call.InDoubt }) {
+		return calls, fault.Newf(fault.ErrOutcomeUnknown, "%w (some shards of store %s may have made the change; repeat it)", err, set.Store)
+	}
 	for i := 0; i < len(calls) && err == nil; i++ {
 		_, err = replyOf(calls[i])
 	}

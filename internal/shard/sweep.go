@@ -74,7 +74,8 @@ func (r Rules) sweepInterval() int64 {
 }
 
 func (s *Shard) sweepIfDue(ctx context.Context, st Status) error {
-	sw := sweep{early: point.Always.From}
+	// After a failure, a sweep that found too little to archive would prove nothing.
+	sw := sweep{thorough: st.swept == sweepFailed, early: point.Always.From}
 	if s.Rules().AgeOut && st.Bytes >= s.budget(ageOutAtPercent) {
 		return s.makeRoom(ctx, &sw)
 	}
@@ -84,7 +85,28 @@ func (s *Shard) sweepIfDue(ctx context.Context, st Status) error {
 	return s.sweep(ctx, &sw)
 }
 
+// sweepFailed stands for the time of a sweep that failed. It leaves the next one due, in
+// every process, so that the failure is reported for as long as its cause lasts.
+const sweepFailed = -1 << 53
+
 func (s *Shard) sweep(ctx context.Context, sw *sweep) error {
+	err := s.sweepOnce(ctx, sw)
+	if err == nil || ctx.Err() != nil || errors.Is(err, ErrGone) {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.Tuning.LeaseTerm)
+	defer cancel()
+	// If this fails too, the next sweep comes at the usual time.
+	_ = untilDone(ctx, func() error {
+		return s.withLease(ctx, func(f *folder) error {
+			f.lease.do("HSET", f.keys.marker(), "swept", int64(sweepFailed))
+			return nil
+		})
+	})
+	return err
+}
+
+func (s *Shard) sweepOnce(ctx context.Context, sw *sweep) error {
 	if _, err := s.FreshRules(ctx); err != nil {
 		return err
 	}

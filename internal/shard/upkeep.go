@@ -153,9 +153,11 @@ func (s *Shard) attempt(last *setback, work func() error) error {
 	if time.Now().Before(last.until) {
 		return last.err
 	}
+	began := time.Now()
 	err := work()
 	if _, stuck := errors.AsType[stuckError](err); stuck || errors.Is(err, fault.ErrDamaged) {
-		*last = setback{err, time.Now().Add(s.Tuning.FoldAfter)}
+		const restPerWork = 4
+		*last = setback{err, time.Now().Add(max(s.Tuning.FoldAfter, restPerWork*time.Since(began)))}
 	}
 	if anotherFolds(err) {
 		return nil

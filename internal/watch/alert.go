@@ -26,6 +26,7 @@ const (
 	Drift        Kind = "drift"
 	StaleFeed    Kind = "stale_feed"
 	BackupFailed Kind = "backup"
+	Upkeep       Kind = "upkeep"
 	Damage       Kind = "damage"
 
 	StaleMirror  Kind = "stale_mirror"
@@ -40,7 +41,7 @@ const (
 // Alert is one thing that is wrong. There is at most one for a kind and a subject.
 type Alert struct {
 	ID      string    `json:"id" doc:"The same when it starts and when it ends"`
-	Kind    Kind      `json:"kind" enum:"write_rate,refusals,big_key,memory,fold_lag,consumer_lag,drift,stale_feed,backup,damage,stale_mirror,mirror_disk,gate_fallback,unknown_list,gate_proxy,lost_writes,redis_down"`
+	Kind    Kind      `json:"kind" enum:"write_rate,refusals,big_key,memory,fold_lag,consumer_lag,drift,stale_feed,backup,upkeep,damage,stale_mirror,mirror_disk,gate_fallback,unknown_list,gate_proxy,lost_writes,redis_down"`
 	Subject string    `json:"subject" example:"store sensors"`
 	Summary string    `json:"summary" doc:"The evidence, and what to do"`
 	Since   time.Time `json:"since"`
@@ -71,6 +72,10 @@ type findings []Alert
 
 func (f *findings) raise(kind Kind, subject, format string, args ...any) {
 	*f = append(*f, Alert{Kind: kind, Subject: subject, Summary: fmt.Sprintf(format, args...)})
+}
+
+func (f findings) has(kind Kind) bool {
+	return slices.ContainsFunc(f, func(a Alert) bool { return a.Kind == kind })
 }
 
 // reconcile returns the alerts that are now open, in order, and what has changed.

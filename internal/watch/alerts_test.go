@@ -123,7 +123,7 @@ func TestBackupFailsOrIsOverdue(t *testing.T) {
 	s.expect("started backup backups: one is due every 1h")
 }
 
-func TestFlushIsDamageAndEndsWhatWasOpen(t *testing.T) {
+func TestFlushIsDamageAndEndsNothing(t *testing.T) {
 	s := start(t)
 	s.send(must(s.series.Create(t.Context(), "sensors", series.Settings{})), time.Second)()
 	must(s.series.Create(t.Context(), "trial", series.Settings{}))
@@ -135,10 +135,13 @@ func TestFlushIsDamageAndEndsWhatWasOpen(t *testing.T) {
 
 	s.check(s.client.FlushAll(t.Context()).Err())
 	s.rounds(2)
-	s.expect("ended backup", "started damage store sensors: store sensors has vanished")
+	s.expect("started damage store sensors: store sensors has vanished")
 	if kept := must(s.series.Store(HistoryStore).Count(t.Context(), must(series.ParseSelector(string(usedBytes))), series.AllTime())); kept != 2 {
 		t.Errorf("the history has %d rounds since", kept)
 	}
+	s.check(outcome.Record(t.Context(), s.client, "rd", nil))
+	s.rounds(1)
+	s.expect("ended backup")
 }
 
 func TestEachPrimaryOfACluster(t *testing.T) {

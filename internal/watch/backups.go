@@ -12,6 +12,10 @@ func (r *round) lookAtBackups(ctx context.Context, s *scope) error {
 	if err != nil {
 		return err
 	}
+	if o.Ended.IsZero() && s.before.has(BackupFailed) {
+		s.Found = s.before // Redis may have lost its record, which is no backup.
+		return nil
+	}
 	lastGood := "none has succeeded"
 	if !o.LastGood.IsZero() {
 		lastGood = "the last good one ended at " + timetext.Format(o.LastGood)

@@ -3,10 +3,12 @@ package watch
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/internal/banredis"
 	"github.com/redoubt/redoubt/internal/timetext"
 )
@@ -15,13 +17,19 @@ import (
 const longestStaleness = 30 * time.Second
 
 func (r *round) lookAtLists(ctx context.Context) {
-	r.lookAtEach(ctx, "list", r.Lists.Lists, r.lookAtList)
+	r.lookAtEach(ctx, family{noun: "list", accept: "block sync %s", names: r.Lists.Lists, look: r.lookAtList, trace: r.traceList})
 }
 
 func (r *round) lookAtList(ctx context.Context, name string, s *scope) error {
 	info, err := r.Lists.List(name).Info(ctx)
 	if err != nil {
 		return err
+	}
+	if info.Settings.Authority == blocklist.SQL && info.Revision < s.Readers["redis"].Goal {
+		// A server without the list's database sees only what is published, and cannot read its history.
+		if _, err := r.Lists.List(name).History(ctx, blocklist.HistoryQuery{Limit: 1}); err != nil {
+			return err
+		}
 	}
 	refreshes, err := banredis.Catalog{Client: r.ledger.client, Prefix: r.Prefix}.Refreshes(ctx, name)
 	if err != nil {
@@ -42,6 +50,13 @@ func (r *round) lookAtList(ctx context.Context, name string, s *scope) error {
 
 	before := s.Feeds
 	s.Feeds = map[string]rhythm{}
+	for source, feed := range before {
+		// A list that was rebuilt from SQL has no record of its imports, and they are no less late.
+		subject := fmt.Sprintf("list %s, source %s", name, source)
+		if _, known := refreshes[source]; !known && slices.ContainsFunc(s.before, func(a Alert) bool { return a.Subject == subject }) {
+			refreshes[source] = feed.Last
+		}
+	}
 	for source, latest := range refreshes {
 		feed := before[source]
 		if usual, overdue := feed.advance(latest, r.At); overdue {

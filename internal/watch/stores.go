@@ -10,6 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/redoubt/redoubt/internal/graphredis"
 	"github.com/redoubt/redoubt/internal/shard"
 	"github.com/redoubt/redoubt/series"
 )
@@ -26,9 +27,19 @@ func (r *round) lookAtStores(ctx context.Context) {
 		names, err := db.Stores(ctx)
 		return slices.DeleteFunc(names, func(name string) bool { return name == HistoryStore }), err
 	}
-	r.lookAtEach(ctx, "store", list, func(ctx context.Context, name string, s *scope) error {
-		return shard.Borrow(ctx, db.Store(name), func(loan shard.Loan) error { return r.lookAtStore(ctx, loan.Set, s) })
-	})
+	look := func(ctx context.Context, name string, s *scope) error {
+		looked := series.ErrNotFound // A default store that does not exist lends nothing.
+		err := shard.Borrow(ctx, db.Store(name), func(loan shard.Loan) error {
+			looked = r.lookAtStore(ctx, loan.Set, s)
+			return looked
+		})
+		if err == nil && looked != nil {
+			return series.ErrNotFound
+		}
+		return err
+	}
+	trace := shard.Keyspace(r.Prefix).Registry(r.ledger.client).Trace
+	r.lookAtEach(ctx, family{noun: "store", accept: "series accept %s", names: list, look: look, trace: trace})
 }
 
 func (r *round) lookAtStore(ctx context.Context, set *shard.Set, s *scope) error {
@@ -108,11 +119,13 @@ func (r *round) judgeGroups(s *scope, store string, groups map[string]shard.Grou
 }
 
 func (r *round) lookAtGraphs(ctx context.Context) {
-	r.lookAtEach(ctx, "graph", r.Graphs.Graphs, func(ctx context.Context, name string, s *scope) error {
+	look := func(ctx context.Context, name string, s *scope) error {
 		info, err := r.Graphs.Graph(name).Info(ctx)
 		if err == nil {
 			s.read(graphPending, float64(info.Pending), name)
 		}
 		return err
-	})
+	}
+	trace := graphredis.Registry(r.ledger.client, r.Prefix).Trace
+	r.lookAtEach(ctx, family{noun: "graph", accept: "graph accept %s", names: r.Graphs.Graphs, look: look, trace: trace})
 }

@@ -29,13 +29,21 @@ type scope struct {
 	Found    findings  `json:"found,omitempty"`
 	Readings []reading `json:"readings,omitempty"`
 
-	Writes   rate              `json:"writes,omitzero"`
-	Refusals map[string]streak `json:"refusals,omitempty"`
-	Readers  map[string]chase  `json:"readers,omitempty"`
-	Feeds    map[string]rhythm `json:"feeds,omitempty"`
-	Memory   growth            `json:"memory,omitzero"`
-	Cursor   uint64            `json:"cursor,omitempty"`
-	Largest  []key             `json:"largest,omitempty"`
+	// Identity is that of the store, list or graph, and Lost is set while it is missing.
+	Identity string `json:"identity,omitempty"`
+	Lost     bool   `json:"lost,omitempty"`
+
+	Writes   rate               `json:"writes,omitzero"`
+	Refusals map[string]streak  `json:"refusals,omitempty"`
+	Readers  map[string]chase   `json:"readers,omitempty"`
+	Feeds    map[string]rhythm  `json:"feeds,omitempty"`
+	Renewals map[string]renewal `json:"renewals,omitempty"`
+	Memory   growth             `json:"memory,omitzero"`
+	Cursor   uint64             `json:"cursor,omitempty"`
+	Largest  []key              `json:"largest,omitempty"`
+
+	// before is what the last round found.
+	before findings
 }
 
 func parseState(stored string) (s state, err error) {
@@ -69,7 +77,10 @@ func (w *Watcher) survey(ctx context.Context) error {
 		return err
 	}
 	w.shared.Store(&basis)
-	if age := w.now().Sub(r.At); age >= 0 && age < w.Every*9/10 {
+	if !r.recall() {
+		w.recalled = nil
+	}
+	if age := w.now().Sub(r.At); age >= 0 && age < w.Every*9/10 && w.recalled == nil {
 		return nil
 	}
 	r.state.Round, r.At = r.state.Round+1, w.now()
@@ -77,6 +88,7 @@ func (w *Watcher) survey(ctx context.Context) error {
 	r.lookAtLists(ctx)
 	r.lookAtGraphs(ctx)
 	r.lookAtServers(ctx)
+	r.look(ctx, "upkeep", r.lookAtUpkeep)
 	r.look(ctx, "backups", r.lookAtBackups)
 	return r.commit(ctx, stored)
 }
@@ -102,6 +114,7 @@ func (r *round) commit(ctx context.Context, over version) error {
 		return err
 	}
 	r.shared.Store(&next)
+	r.recalled = nil
 	r.log(events)
 	r.note(ctx, "keep its history", r.within(ctx, r.keepHistory))
 	return nil
@@ -114,38 +127,38 @@ func (r *round) look(ctx context.Context, name string, do func(context.Context, 
 	if s == nil {
 		s = &scope{}
 	}
-	old := s.Found
-	s.Found, s.Readings, r.Scopes[name] = nil, nil, s
+	s.before, s.Found, s.Readings, r.Scopes[name] = s.Found, nil, nil, s
 	err := r.within(ctx, func(ctx context.Context) error { return do(ctx, s) })
 	switch {
 	case errors.Is(err, fault.ErrNotFound):
 		delete(r.Scopes, name)
 		err = nil
 	case errors.Is(err, fault.ErrDamaged):
+		s.Found = slices.DeleteFunc(s.before, func(a Alert) bool { return a.Kind == Damage })
 		s.Found.raise(Damage, name, "%v", err)
 		err = nil
 	case err != nil:
-		s.Found = old
+		s.Found = s.before
 	}
 	r.note(ctx, "look at "+name, err)
 }
 
-// lookAtEach looks at what list names, and at what it named before: one that has
+// lookAtEach looks at the family's names, and at those that it had before: one that has
 // vanished without being dropped is damage.
-func (r *round) lookAtEach(ctx context.Context, noun string, list func(context.Context) ([]string, error), do func(context.Context, string, *scope) error) {
+func (r *round) lookAtEach(ctx context.Context, f family) {
 	var names []string
-	r.note(ctx, "name each "+noun, r.within(ctx, func(ctx context.Context) (err error) {
-		names, err = list(ctx)
+	r.note(ctx, "name each "+f.noun, r.within(ctx, func(ctx context.Context) (err error) {
+		names, err = f.names(ctx)
 		return err
 	}))
 	for known := range maps.Keys(r.Scopes) {
-		if name, ok := strings.CutPrefix(known, noun+" "); ok {
+		if name, ok := strings.CutPrefix(known, f.noun+" "); ok {
 			names = append(names, name)
 		}
 	}
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
-		r.look(ctx, noun+" "+name, func(ctx context.Context, s *scope) error { return do(ctx, name, s) })
+		r.look(ctx, f.noun+" "+name, func(ctx context.Context, s *scope) error { return r.lookAtOne(ctx, f, name, s) })
 	}
 }
 

@@ -40,6 +40,9 @@ type Config struct {
 	Losses func() int64
 	// Server names this server in its own alerts.
 	Server string
+	// Folder, if set, is where this server saves what must outlast both Redis and a restart.
+	// It must be another for each Redis and key prefix.
+	Folder string
 	// Every is the time between rounds.
 	Every time.Duration
 	// Webhook may be nil.
@@ -61,6 +64,10 @@ type Watcher struct {
 	delivered string
 	// failing is the last error of each chore, which is logged when it changes.
 	failing map[string]string
+	// saved is what each file in Folder holds, and recalled what they said at the start,
+	// until that is in the shared state.
+	saved    map[string][]byte
+	recalled *known
 }
 
 // New returns a Watcher that has not yet looked.
@@ -70,9 +77,12 @@ func New(config Config) *Watcher {
 	client := &redisx.Client{Redis: config.Redis, Patience: min(config.Every/4, 2*time.Second)}
 	w := &Watcher{
 		Config: config, ledger: ledger{client, config.Prefix, redisx.NewToken()},
-		clock: redisx.NewClock(client, config.Clock), failing: map[string]string{},
+		clock: redisx.NewClock(client, config.Clock), failing: map[string]string{}, saved: map[string][]byte{},
 	}
 	w.shared.Store(&version{})
+	if w.Folder != "" {
+		w.resume(context.Background())
+	}
 	return w
 }
 
@@ -114,6 +124,10 @@ func (w *Watcher) Round(ctx context.Context) {
 		deliver = w.deliverOwn
 	}
 	w.note(ctx, "call its webhook", deliver(ctx))
+	if w.Folder != "" {
+		// What was just posted must be saved even if the server is stopping.
+		w.note(ctx, "save its files", w.save(context.WithoutCancel(ctx)))
+	}
 }
 
 func (w *Watcher) now() time.Time {
