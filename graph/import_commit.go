@@ -85,10 +85,12 @@ func (im *Import) store(ctx context.Context, in *instance, follows, unfollows []
 	done, total := 0, len(unfollows)+len(follows)
 	for _, rows := range [][]row{unfollows, follows} {
 		for batch := range slices.Chunk(rows, in.batchSize()) {
-			if err := im.apply(ctx, in, batch); err != nil {
+			stored, err := im.apply(ctx, in, batch)
+			done += stored
+			if err != nil {
 				return fmt.Errorf("%w (%d of %d changes are stored; import the same again for the rest)", err, done, total)
 			}
-			if done += len(batch); im.options.Progress != nil {
+			if im.options.Progress != nil {
 				im.options.Progress(done, total)
 			}
 		}
@@ -146,7 +148,8 @@ func (im *Import) lacking(ctx context.Context, in *instance, follows []row) (unf
 	return unfollows, err
 }
 
-func (im *Import) apply(ctx context.Context, in *instance, rows []row) error {
+// apply returns how many rows it got through, which after an error may be some.
+func (im *Import) apply(ctx context.Context, in *instance, rows []row) (stored int, _ error) {
 	changes := make([]follow.Change, len(rows))
 	for i, r := range rows {
 		changes[i] = follow.Change{Verb: follow.Follow, Edge: follow.Edge{Follower: im.users[r.follower], Followee: im.users[r.followee], Since: r.at}}
@@ -156,6 +159,9 @@ func (im *Import) apply(ctx context.Context, in *instance, rows []row) error {
 	}
 	receipt, err := in.Apply(ctx, changes, follow.Request{})
 	for i, result := range receipt.Results {
+		if result != 0 {
+			stored++
+		}
 		switch report := &im.report; {
 		case result == follow.Changed && rows[i].unfollows():
 			report.Unfollowed++
@@ -168,5 +174,5 @@ func (im *Import) apply(ctx context.Context, in *instance, rows []row) error {
 			}
 		}
 	}
-	return err
+	return stored, err
 }

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"errors"
 	"cmp"
 	"context"
 	"slices"
@@ -33,8 +34,10 @@ func (g *Graph) Remove(ctx context.Context, user string, progress func(removed, 
 				progress(removed, left)
 			}
 		})
-		if !begun {
-			return fault.After(err, "the removal of user %s may have been noted, and then the upkeep carries it out", u)
+		if !begun && errors.Is(err, ErrTryAgain) {
+			return fault.Newf(fault.ErrOutcomeUnknown, "%w (the removal of user %s may have been noted, and then the upkeep carries it out)", err, u)
+		} else if !begun {
+			return err
 		}
 		return fault.After(err, "the removal of user %s has begun, with %d follows ended, and the upkeep finishes it", u, removed)
 	})

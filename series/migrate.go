@@ -50,7 +50,7 @@ func (db *DB) Migrate(ctx context.Context, from, to string, options MigrateOptio
 	}
 	if !options.DryRun {
 		if err := c.target.inheritDatabases(ctx, source); err != nil {
-			return CopyReport{}, err
+			return CopyReport{}, c.explain(err)
 		}
 	}
 	// What the source expired half way through a series would be copied neither as
