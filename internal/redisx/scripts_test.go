@@ -21,13 +21,18 @@ var (
 	luaCommand = regexp.MustCompile(`redis\.p?call\(\s*['"]([\w.]+)['"]|['"]([A-Z]{3,})['"]`)
 )
 
-func TestScriptsUseOnlyCommandsThatEveryServiceAllows(t *testing.T) {
+func TestScriptsUseOnlyCommandsThatServicesAndTheShippedACLAllow(t *testing.T) {
 	t.Parallel()
 	known, err := redistest.Start(t).Client().Command(t.Context()).Result()
 	if err != nil {
 		t.Fatal(err)
 	}
 	module, calls := os.DirFS("../.."), 0
+	users, err := fs.ReadFile(module, "deploy/redis/users.acl")
+	if err != nil {
+		t.Fatal(err)
+	}
+	granted := strings.Fields(string(regexp.MustCompile(`user redoubt [^(\n]*`).Find(users)))
 	err = fs.WalkDir(module, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && name != "." && entry.IsDir() && entry.Name()[0] == '.' {
 			return fs.SkipDir
@@ -45,6 +50,8 @@ func TestScriptsUseOnlyCommandsThatEveryServiceAllows(t *testing.T) {
 			calls++
 			if slices.Contains(forbiddenInScripts, command) || slices.Contains(info.Flags, "noscript") || slices.Contains(info.ACLFlags, "@dangerous") {
 				t.Errorf("%s calls %s", name, command)
+			} else if !slices.Contains(granted, "+"+command) {
+				t.Errorf("%s calls %s, which users.acl does not grant", name, command)
 			}
 		}
 		return err
