@@ -85,9 +85,18 @@ func (g *Graph) use(ctx context.Context, absent absence, do func(*instance) erro
 	}
 	for range 3 {
 		in, err := g.instance(ctx, absent)
+		creates := in == nil && err == nil && absent == createIfAbsent
+		if creates {
+			in, err = g.db.findOrCreate(ctx, g.name, Settings{}.withDefaults())
+		}
 		if in == nil {
 			return err
-		} else if err := do(in); !errors.Is(err, follow.ErrGone) {
+		}
+		err = do(in)
+		if creates {
+			err = fault.After(err, "graph %s was created", g.name)
+		}
+		if !errors.Is(err, follow.ErrGone) {
 			return err
 		} else if err := in.explainLoss(ctx); err != nil {
 			return err
@@ -96,25 +105,30 @@ func (g *Graph) use(ctx context.Context, absent absence, do func(*instance) erro
 	return fault.TryAgainf("graph %s keeps being replaced; try again", g.name)
 }
 
-// instance returns nil and no error for a default graph that reads as empty.
+// instance returns nil and no error for a default graph that may be absent, and is.
 func (g *Graph) instance(ctx context.Context, absent absence) (*instance, error) {
 	if in := g.db.attachedAs(g.name); in != nil {
 		return in, nil
 	}
-	var settings *Settings
-	if g.name == DefaultGraph && absent == createIfAbsent {
-		settings = new(Settings{}.withDefaults())
-	}
-	r, err := g.db.resolve(ctx, g.name, settings)
+	r, err := g.db.resolve(ctx, g.name, nil)
 	switch {
 	case err != nil:
 		return nil, err
 	case r.Stage == registry.Ready:
 		return g.db.attach(ctx, g.name, r)
-	case g.name == DefaultGraph && absent == emptyIfAbsent:
+	case g.name == DefaultGraph && absent != mustExist:
 		return nil, nil
 	}
 	return nil, notFound(g.name)
+}
+
+func (db *DB) findOrCreate(ctx context.Context, name string, settings Settings) (*instance, error) {
+	r, err := db.resolve(ctx, name, &settings)
+	if err != nil {
+		return nil, err
+	}
+	in, err := db.attach(ctx, name, r)
+	return in, fault.After(err, "graph %s was created", name)
 }
 
 func notFound(name string) error {

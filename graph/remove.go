@@ -1,9 +1,9 @@
 package graph
 
 import (
-	"errors"
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 

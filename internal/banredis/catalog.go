@@ -9,6 +9,7 @@ import (
 	"github.com/redoubt/redoubt/internal/ban"
 	"github.com/redoubt/redoubt/internal/banpage"
 	"github.com/redoubt/redoubt/internal/bansql"
+	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/peer"
 	"github.com/redoubt/redoubt/internal/redisx"
 )
@@ -63,7 +64,9 @@ func (l *List) reset(ctx context.Context, old Marker, m *Marker, firstPage strin
 		"level", m.Level, "next", m.Level, "frontier", 0, "weight", m.Weight, "depths", 0, "batch", 0, "published", 0,
 		"sweep_at", int64(ban.Never), "tidying", 0, "tidied", now, "verified", now, "drift", 0, "job", "", "job_until", 0,
 	}}
-	if err := l.Client.RunAcked(ctx, call); err != nil {
+	if err := l.Client.RunAcked(ctx, call); err != nil && call.InDoubt {
+		return fault.Newf(fault.ErrOutcomeUnknown, "outcome unknown: %w", err)
+	} else if err != nil {
 		return err
 	} else if call.Reply[0] != "ok" {
 		return errStale
@@ -149,13 +152,14 @@ func (c Catalog) Drop(ctx context.Context, p *peer.Peer, name string, identity i
 			old := m
 			m = Marker{Identity: identity, State: Dropped, Level: old.Next}
 			if err := l.reset(ctx, old, &m, ""); err != nil {
-				return err
+				return fault.IfUnknown(err, "list %s may have been dropped; drop it again", name)
 			}
 		}
-		if err := c.Client.Retry(ctx, func() error { return c.Client.Redis.Unlink(ctx, l.keys.refreshes()).Err() }); err != nil {
-			return err
+		err = c.Client.Retry(ctx, func() error { return c.Client.Redis.Unlink(ctx, l.keys.refreshes()).Err() })
+		if err == nil {
+			err = l.clear(ctx, m, 2<<m.Level)
 		}
-		return l.clear(ctx, m, 2<<m.Level)
+		return AfterDrop(err, name)
 	})
 }
 

@@ -164,7 +164,7 @@ func (g *Graph) Remove(ctx context.Context) (found bool, err error) {
 		for k, names := range byShard {
 			calls = append(calls, (&shard{Graph: g, marker: k.marker()}).call(removeScript, names))
 		}
-		return g.Client.Run(ctx, calls...)
+		return g.Client.RunAcked(ctx, calls...)
 	}
 	markers := map[keys][]string{}
 	for _, s := range g.shards {
