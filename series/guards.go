@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -27,6 +28,8 @@ const (
 	GuardSeries    Guard = "series"
 	// GuardLayout refuses what the store's [Layout] cannot hold.
 	GuardLayout Guard = "layout"
+	// GuardStuck refuses the points of a series that cannot be folded, once too many wait.
+	GuardStuck Guard = "stuck"
 
 	// These three appear only in [Info]. The first counts points that met the memory
 	// budget. The second counts points that were accepted, but came for a time
@@ -140,6 +143,7 @@ func (in *instance) guard(ctx context.Context, samples []Sample, from source) (a
 			sc.refuse(i, guard, reason)
 		}
 	}
+	in.refuseStuck(ctx, &sc)
 	if g.settings.MaxSeries > 0 {
 		err = in.capSeries(ctx, &sc, g.settings.MaxSeries)
 	}
@@ -158,6 +162,20 @@ func (in *instance) guard(ctx context.Context, samples []Sample, from source) (a
 	}
 	in.countRefusals(ctx, samples, refused)
 	return admitted, refused, err
+}
+
+func (in *instance) refuseStuck(ctx context.Context, sc *screening) {
+	full := in.shards.FullSeries(ctx, func(shard int) bool {
+		return slices.ContainsFunc(sc.samples, func(s Sample) bool { return in.shards.Place(labels.ID(s.Series)) == shard })
+	})
+	if len(full) == 0 {
+		return
+	}
+	for i, id := range sc.remaining {
+		if reason, ok := full[id]; ok {
+			sc.refuse(i, GuardStuck, "its series cannot be folded, and has no room for more points: "+reason)
+		}
+	}
 }
 
 func (in *instance) capSeries(ctx context.Context, sc *screening, limit int) error {

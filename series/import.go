@@ -124,7 +124,9 @@ func (im *Import) Write(ctx context.Context, samples []Sample) error {
 func (im *Import) Finish(ctx context.Context) (ImportReport, error) {
 	report := im.report
 	err := im.store.use(ctx, skipDefault, func(in *instance) error {
-		if err := in.shards.Flush(ctx); err != nil {
+		if err := in.shards.Flush(ctx); shard.IsStuck(err) {
+			in.shards.Logger.Warn("an import is stored, but its report leaves out the repeats of a series that cannot be folded", "store", in.shards.Store, "error", err)
+		} else if err != nil {
 			return err
 		}
 		t, err := in.shards.TakeTally(ctx, im.tally)

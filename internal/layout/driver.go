@@ -40,6 +40,9 @@ type Driver struct {
 type form interface {
 	// open prepares a series that has no slices for its first.
 	open(do Command, series Series)
+	// check gives commands that change nothing, and fail if add would fail or add to
+	// a slice that has lost points.
+	check(do Command, series Series, a addition)
 	add(do Command, series Series, a addition)
 	remove(do Command, series Series, slice *Content)
 	// read sets the contents' points, in order. What it cannot parse it leaves out,
@@ -47,7 +50,8 @@ type form interface {
 	read(ctx context.Context, client redis.Cmdable, reads []SliceRead) error
 }
 
-// Command adds a command, whose key is its first argument, to an atomic step.
+// Command adds a command, whose key is its first argument, to an atomic step. ZCARD, HLEN
+// and XLEN take the count that the key must have, and end the step if it has not.
 type Command func(name, key string, args ...any)
 
 // Series is a series as a driver needs it.
@@ -79,10 +83,10 @@ var Names = []string{"packed", "zset", "hash", "stream", "string", "module"}
 // hash layout's slice length.
 func DriverOf(name string, hashSlice int) *Driver {
 	d, ok := map[string]Driver{
-		"zset":   {PointBytes: 90, AddsUp: true, Ties: true, Microseconds: true, Negative: true, NonFinite: true, sliceLen: 1000, form: zsets{}},
-		"hash":   {PointBytes: 16, Microseconds: true, Negative: true, NonFinite: true, sliceLen: hashSlice, form: hashes{}},
-		"stream": {PointBytes: 20, Ties: true, Microseconds: true, NonFinite: true, sliceLen: 500, form: streams{}},
-		"string": {PointBytes: 250, Microseconds: true, Negative: true, NonFinite: true, sliceLen: 250, form: stringKeys{}, removesByPoint: true},
+		"zset":   {PointBytes: 90, AddsUp: true, Ties: true, Microseconds: true, Negative: true, NonFinite: true, sliceLen: 1000, form: zsets{indexed{"ZCARD"}}},
+		"hash":   {PointBytes: 16, Microseconds: true, Negative: true, NonFinite: true, sliceLen: hashSlice, form: hashes{indexed{"HLEN"}}},
+		"stream": {PointBytes: 20, Ties: true, Microseconds: true, NonFinite: true, sliceLen: 500, form: streams{indexed{"XLEN"}}},
+		"string": {PointBytes: 250, Microseconds: true, Negative: true, NonFinite: true, sliceLen: 250, form: stringKeys{indexed{"ZCARD"}}, removesByPoint: true},
 		"module": {PointBytes: 6, sliceLen: 1000, form: module{}, inPlace: true},
 	}[name]
 	if d.Name = name; !ok {
@@ -111,6 +115,7 @@ func (d *Driver) Read(ctx context.Context, client redis.Cmdable, reads []SliceRe
 }
 
 // pipelined sends a command for each read in one round trip, and parses the replies.
+// A key that is missing or of another type leaves its read empty, and fails no other.
 func pipelined[C redis.Cmder](ctx context.Context, client redis.Cmdable, reads []SliceRead, queue func(redis.Pipeliner, SliceRead) C, parse func(SliceRead, C)) error {
 	pipe := client.Pipeline()
 	commands := make([]C, len(reads))
@@ -122,10 +127,11 @@ func pipelined[C redis.Cmder](ctx context.Context, client redis.Cmdable, reads [
 		return failure
 	}
 	for i, read := range reads {
-		if err := commands[i].Err(); err != nil && !redis.HasErrorPrefix(err, "TSDB: the key does not exist") {
+		if err := commands[i].Err(); err == nil {
+			parse(read, commands[i])
+		} else if !redis.HasErrorPrefix(err, "TSDB: the key does not exist") && !redis.HasErrorPrefix(err, "WRONGTYPE") {
 			return err
 		}
-		parse(read, commands[i])
 	}
 	return nil
 }

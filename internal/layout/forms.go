@@ -26,9 +26,20 @@ func (r SliceRead) key() string { return r.Series.Keys.Slice(r.Part.Number) }
 
 // indexed keeps a sorted set of a series' slice numbers, scored by first time.
 // Redoubt never reads it: it is how other programs find the slices.
-type indexed struct{}
+type indexed struct {
+	// count is the command that counts a slice's points.
+	count string
+}
 
 func (indexed) open(Command, Series) {}
+
+func (x indexed) check(do Command, series Series, a addition) {
+	if a.before == 0 {
+		do("ZCARD", series.Keys.Root(), 0)
+	} else {
+		do(x.count, series.Keys.Slice(a.slice.Number), a.before)
+	}
+}
 
 func (indexed) list(do Command, series Series, a addition) (key string) {
 	if a.before == 0 {
@@ -146,7 +157,9 @@ func (stringKeys) read(ctx context.Context, client redis.Cmdable, reads []SliceR
 	times := map[*Content][]string{}
 	var found []SliceRead
 	err := pipelined(ctx, client, reads,
-		func(pipe redis.Pipeliner, r SliceRead) *redis.StringSliceCmd { return pipe.ZRange(ctx, r.key(), 0, -1) },
+		func(pipe redis.Pipeliner, r SliceRead) *redis.StringSliceCmd {
+			return pipe.ZRange(ctx, r.key(), 0, int64(r.Part.Count-1))
+		},
 		func(r SliceRead, reply *redis.StringSliceCmd) {
 			if r.Points = nil; len(reply.Val()) > 0 {
 				times[r.Content], found = reply.Val(), append(found, r)
@@ -177,8 +190,9 @@ func (stringKeys) read(ctx context.Context, client redis.Cmdable, reads []SliceR
 type module struct{}
 
 func (module) open(do Command, series Series) {
-	// Stated, since the server's defaults may expire points or ignore close ones.
-	args := []any{"RETENTION", 0, "DUPLICATE_POLICY", "LAST", "IGNORE", 0, 0, "LABELS"}
+	// The server's defaults may expire points or ignore close ones. And the module looks for
+	// each keyword among all arguments, so one that is not stated first may be found in a label.
+	args := []any{"RETENTION", 0, "ENCODING", "COMPRESSED", "CHUNK_SIZE", 4096, "DUPLICATE_POLICY", "LAST", "IGNORE", 0, 0, "LABELS"}
 	// The module refuses values with its filters' punctuation; the key's name has them all.
 	label := func(name, value string) {
 		if !strings.ContainsAny(value, "(),") {
@@ -191,6 +205,9 @@ func (module) open(do Command, series Series) {
 	}
 	do("TS.CREATE", series.Keys.Root(), args...)
 }
+
+// check has nothing to do: on a key that is not its own, the module changes nothing.
+func (module) check(Command, Series, addition) {}
 
 func (module) add(do Command, series Series, a addition) {
 	key := series.Keys.Root()

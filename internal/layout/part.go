@@ -71,7 +71,7 @@ func (e *PartError) Error() string { return fmt.Sprintf("part %d: %v", e.Part.Nu
 func (e *PartError) Unwrap() error { return e.Err }
 
 // ErrMissing means that a key or file is not there.
-var ErrMissing = errors.New("it is missing")
+var ErrMissing = errors.New("it is missing, or something else is in its place")
 
 // Verify returns a *PartError unless the content is the part's.
 func (c *Content) Verify() error {

@@ -89,8 +89,17 @@ func (e *Edit) WriteSlices(do Command, series Series) {
 	had, has, edit := count(e.before.Parts), count(e.Parts), e.slices
 	// With no old slice left, the series starts afresh, whatever became of its keys.
 	afresh := had == len(edit.removed) && had+has > 0
+	if d.inPlace && has > 0 && slices.ContainsFunc(edit.removed, func(c *Content) bool { return len(c.Points) > 0 }) {
+		afresh = false // The key is sound, and would be lost if the module refused to make it again.
+	}
 	if d.inPlace && !afresh && len(edit.removed) > 0 {
 		edit = edit.difference()
+	}
+	for _, a := range edit.added {
+		isNew := a.slice.Number >= e.before.nextNumber
+		if !afresh && isNew == (a.before == 0) {
+			d.form.check(do, series, a)
+		}
 	}
 	for _, content := range edit.removed {
 		d.form.remove(do, series, content)

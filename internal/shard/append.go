@@ -224,6 +224,7 @@ func (p *part) settle(ctx context.Context, call *redisx.Call) error {
 		if s.worthFolding(r.int(), r.int()) {
 			s.FoldSoon()
 		}
+		s.noteRoom(r.queues())
 	}
 	return err
 }

@@ -50,19 +50,24 @@ func (s *Shard) makeRoom(ctx context.Context, sw *sweep) error {
 		}
 		return nil
 	})
-	if err != nil {
+	if err != nil && !IsStuck(err) {
 		return err
 	}
+	// A series that is damaged matters here only if the others make no room.
+	var stuck error
 	if len(occupied) > 0 {
 		sw.early = occupied.timeThatFrees(before - s.budget(ageOutToPercent))
 		s.Logger.Warn("near its memory budget, a store is ageing data out early",
 			"store", s.Store, "shard", s.index, "before", point.FormatTime(sw.early))
-		if err := s.sweep(ctx, sw); err != nil {
-			return err
+		stuck = s.sweep(ctx, sw)
+		if stuck != nil && !IsStuck(stuck) {
+			return stuck
 		}
 	}
 	after, err := size()
-	if err == nil && after >= before {
+	if err == nil && after >= before && stuck != nil {
+		return stuck
+	} else if err == nil && after >= before {
 		return stuckError{fault.TryAgainf("%s is near its memory budget, and nothing more can age out; raise the budget, or keep fewer series or rollups", s)}
 	}
 	return err

@@ -1,8 +1,12 @@
 package shard
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"maps"
 	"slices"
+	"time"
 
 	"github.com/redoubt/redoubt/internal/layout"
 	"github.com/redoubt/redoubt/internal/point"
@@ -15,33 +19,33 @@ func (s *Shard) foldNow(ctx context.Context) error {
 // fold settles every entry that was in the log when the lease began.
 //
 // It may stop anywhere: each series' head says how far that series has got, and
-// entries leave the log only when all have got past them. So a series that is
-// stuck keeps them all there, and nothing more is lost, until it is mended.
+// entries leave the log only when all have got past them, or have them in a queue.
 func (f *folder) fold(ctx context.Context) error {
 	var log tail
 	log.restart(f.lease.at.folded)
 	if err := f.extend(ctx, &log, f.lease.at); err != nil {
 		return err
 	}
+	retry := time.Now().UnixNano() >= f.retryAt.Load()
 	var refs []uint32
 	for ref := range uint32(len(log.series)) {
 		if log.mentions(ref) {
 			refs = append(refs, ref)
 		}
 	}
+	if retry {
+		refs = slices.AppendSeq(refs, maps.Keys(f.lease.at.queues))
+		slices.Sort(refs)
+		refs = slices.Compact(refs)
+	}
 	var emptied []*held
-	behind := false
+	// A series that is skipped is no failure of the fold, unless it holds the log back.
+	var behind error
+	defer func(before error) { f.stuck = cmp.Or(before, behind) }(f.stuck)
 	for len(refs) > 0 {
-		series, damage, err := f.load(ctx, refs)
+		series, err := f.loadToFold(ctx, &log, refs, retry)
 		if err != nil {
 			return err
-		}
-		for i, h := range series {
-			// Deleting the whole series is the way out, and needs nothing of the head.
-			erases := func(d deletion) bool { return d.span.Covers(point.Always) }
-			if damage[i] != nil && !slices.ContainsFunc(log.of(h.ref).deletions, erases) {
-				f.skip(h, damage[i])
-			}
 		}
 		// A fold that stopped in the middle of a series is finished first.
 		for range 2 {
@@ -49,32 +53,76 @@ func (f *folder) fold(ctx context.Context) error {
 				return err
 			}
 		}
-		behind = behind || slices.ContainsFunc(series, func(h *held) bool { return h.skipped })
+		for _, h := range series {
+			if _, queued := f.lease.at.queues[h.ref]; queued && !h.skipped {
+				f.dequeue(h)
+			} else if h.skipped && !queued && len(f.lease.at.queues) >= maxStuck {
+				behind = cmp.Or(behind, h.why)
+			} else if h.skipped {
+				err = f.enqueue(ctx, &log, h)
+			}
+			if err := cmp.Or(err, f.lease.makeRoom(ctx, 1)); err != nil {
+				return err
+			}
+		}
 		if err := f.roll(ctx, slices.DeleteFunc(slices.Clone(series), func(h *held) bool { return !f.worthRolling(h) })); err != nil {
 			return err
 		}
 		refs = refs[len(series):]
 		emptied = append(emptied, slices.DeleteFunc(series, func(h *held) bool { return !h.empty() })...)
 	}
-	if behind {
+	if behind != nil {
 		return f.lease.flush(ctx)
 	}
 	if err := f.advance(ctx, &log); err != nil {
 		return err
 	}
+	if retry {
+		f.retryAt.Store(time.Now().Add(f.Tuning.FoldAfter).UnixNano())
+	}
 	return f.retire(ctx, f.lease, emptied)
+}
+
+// loadToFold is load that skips the series which cannot be folded. A stuck one is tried
+// again with retry, or after a delete, which may be its cure; log then gains its queue.
+func (f *folder) loadToFold(ctx context.Context, log *tail, refs []uint32, retry bool) ([]*held, error) {
+	series, damage, err := f.load(ctx, refs)
+	for i, h := range series {
+		if logged := log.of(h.ref); h.skipped && (retry || len(logged.deletions) > 0) {
+			h.skipped = false
+			queued, tallies, err := f.queued(ctx, f.lease.at, h.ref)
+			switch {
+			case err == nil:
+				log.prepend(h.ref, queued, tallies)
+			case errors.Is(err, errMoved):
+				damage[i] = f.damagedQueue(h.ref)
+			default:
+				return nil, err
+			}
+		}
+		// Deleting the whole series is the way out of any damage but a refusal.
+		if f.refused[h.ref] != nil || !log.of(h.ref).erases() {
+			f.skip(h, damage[i])
+		}
+	}
+	return series, err
 }
 
 func (f *folder) foldTasks(log *tail, series []*held) (tasks []*task) {
 	for _, h := range series {
-		goal := log.last()
-		if h.head.Partial != 0 {
-			goal = h.head.Partial
+		if h.skipped || h.head.Folded >= log.last() {
+			continue
 		}
-		if !h.skipped && h.head.Folded < goal {
-			if logged := log.of(h.ref).beyond(h.head.Commit, goal); !logged.empty() || h.head.Partial != 0 {
-				tasks = append(tasks, f.foldTask(log, h, logged.change(), goal))
-			}
+		all, goal := log.of(h.ref), cmp.Or(h.head.Partial, log.last())
+		logged := all.beyond(h.head.Commit, goal)
+		if h.head.Partial != 0 {
+			// A later delete may remove the damage that stopped the earlier fold. It is made
+			// again in its turn, and removes now only what it would remove then.
+			later := pending{deletions: all.between(goal, log.last()).deletions}
+			logged = logged.then(later.beyond(layout.Commit{Partial: log.last(), Through: h.head.Through}, log.last()))
+		}
+		if !logged.empty() || h.head.Partial != 0 {
+			tasks = append(tasks, f.foldTask(log, h, logged.change(), goal))
 		}
 	}
 	return tasks
@@ -86,7 +134,7 @@ func (f *folder) foldTask(log *tail, h *held, change point.Change, goal uint64) 
 		if counts == nil {
 			counts = tallies{}
 		}
-		return counts, log.entry(p.Entry).tally
+		return counts, log.tally(p.Entry)
 	}
 	t := &task{held: h}
 	var late []point.Logged
@@ -97,7 +145,8 @@ func (f *folder) foldTask(log *tail, h *held, change point.Change, goal uint64) 
 	}}
 	t.amend = func(e *layout.Edit, bite point.Change, through int64) {
 		e.MarkStale(bite)
-		if e.Partial, e.Through = goal, through; t.change.Empty() {
+		e.Partial, e.Through = goal, through
+		if t.change.Empty() {
 			e.Commit, t.through = layout.Commit{Folded: goal}, point.Always.To
 		}
 	}

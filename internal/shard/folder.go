@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
+	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/labels"
 	"github.com/redoubt/redoubt/internal/layout"
 	"github.com/redoubt/redoubt/internal/point"
@@ -17,6 +19,8 @@ type folder struct {
 	lease *lease
 	// stuck is why the first series that had to be skipped was.
 	stuck error
+	// refused has the series whose keys Redis has refused to change, and why.
+	refused map[uint32]error
 }
 
 // stuckError marks an error of one series, which did not stop the others.
@@ -29,8 +33,10 @@ type held struct {
 	ref  uint32
 	id   labels.ID
 	head layout.Head
-	// skipped is set if the series must be left alone from here on.
+	// skipped is set if the series must be left alone from here on. why is nil if
+	// that is only because an earlier fold left it stuck.
 	skipped bool
+	why     error
 }
 
 // ready reports whether the series may have work other than its fold.
@@ -39,11 +45,27 @@ func (h *held) ready() bool { return !h.skipped && h.head.Partial == 0 }
 func (h *held) empty() bool { return h.ready() && h.head.Empty() }
 
 // withLease returns errHeld or errLost if another process has, or takes, the lease.
+// When Redis refuses to change a series' key, work starts again and finds that series damaged.
 func (s *Shard) withLease(ctx context.Context, work func(*folder) error) error {
 	if err := s.folding.enter(ctx); err != nil {
 		return err
 	}
 	defer s.folding.leave()
+	for refused := map[uint32]error{}; ; {
+		err := s.tryWithLease(ctx, refused, work)
+		r, ok := errors.AsType[*refusedError](err)
+		if !ok {
+			return err
+		}
+		err = fault.Damagedf("%s: series %s: %w; mend that key, or delete the series", s, s.catalog.idOf(r.ref), r)
+		if refused[r.ref] != nil || len(refused) == maxStuck {
+			return err
+		}
+		refused[r.ref] = err
+	}
+}
+
+func (s *Shard) tryWithLease(ctx context.Context, refused map[uint32]error, work func(*folder) error) error {
 	l, err := s.acquire(ctx)
 	if err != nil {
 		return err
@@ -53,7 +75,7 @@ func (s *Shard) withLease(ctx context.Context, work func(*folder) error) error {
 	if err := s.refreshCatalog(ctx); err != nil {
 		return err
 	}
-	f := &folder{Shard: s, lease: l}
+	f := &folder{Shard: s, lease: l, refused: refused}
 	if err = work(f); errors.Is(err, errMoved) {
 		f.stuck, err = s.damaged(s.keys.log(), err), nil
 	}
@@ -69,16 +91,18 @@ func (s *Shard) withLease(ctx context.Context, work func(*folder) error) error {
 
 // skip leaves a series alone, unless why is nil.
 func (f *folder) skip(h *held, why error) {
-	h.skipped, f.stuck = h.skipped || why != nil, cmp.Or(f.stuck, why)
+	h.skipped, h.why, f.stuck = h.skipped || why != nil, cmp.Or(h.why, why), cmp.Or(f.stuck, why)
 }
 
 // load returns the first series of refs: as many as one call brings. For one
-// whose head is damaged, it also gives the error.
+// that is known to be damaged, it also gives the error. Stuck ones are skipped.
 func (f *folder) load(ctx context.Context, refs []uint32) ([]*held, []error, error) {
 	_, heads, err := f.readHeads(ctx, refs)
 	series, damage := make([]*held, len(heads)), make([]error, len(heads))
 	for i, stored := range heads {
 		h := &held{ref: refs[i], id: f.catalog.idOf(refs[i])}
+		_, h.skipped = f.lease.at.queues[h.ref]
+		damage[i] = f.refused[h.ref]
 		var bad error
 		if h.head, bad = parseHead(stored); bad != nil {
 			h.head, damage[i] = layout.NewHead(h.id.Hash()), f.damagedHead(h.id, h.ref, bad)
@@ -91,14 +115,18 @@ func (f *folder) load(ctx context.Context, refs []uint32) ([]*held, []error, err
 // store queues an edit, whole, in the present step or the next.
 func (f *folder) store(ctx context.Context, h *held, e *layout.Edit) error {
 	l := f.lease
+	if h.skipped {
+		return fault.Damagedf("%s: series %s cannot be folded; flush the store to see why", f, h.id)
+	}
 	if err := l.makeRoom(ctx, len(e.Put)+len(e.Drop)+e.Items()); err != nil {
 		return err
 	}
+	// Slices go first, so that a refusal leaves the series as it was.
+	if f.Driver != nil {
+		l.doForSeries(h.ref, func(do layout.Command) { e.WriteSlices(do, f.series(h.id)) })
+	}
 	for _, content := range e.Put {
 		l.store("SET", f.keys.segment(h.ref, content.Part.Number), content.Data)
-	}
-	if f.Driver != nil {
-		e.WriteSlices(l.do, f.series(h.id))
 	}
 	if data, appended := e.Finish(); appended {
 		l.store("APPEND", f.keys.head(h.ref), data)
@@ -202,7 +230,7 @@ func (f *folder) edit(e *layout.Edit, t *task, bite point.Change) error {
 	contents := make([]*layout.Content, len(t.reads))
 	for i, read := range t.reads {
 		if contents[i] = &read.Content; read.err != nil {
-			return read.err
+			return fmt.Errorf("%s: series %s: %w", f, t.id, read.err)
 		}
 	}
 	if err := e.Apply(bite, t.merger, contents); err != nil {

@@ -55,6 +55,12 @@ func (k keys) segment(ref uint32, number uint64) string {
 	return k.head(ref) + ":" + strconv.FormatUint(number, 10)
 }
 
+// queue is a stream of what the log held for a series that cannot be folded.
+func (k keys) queue(ref uint32) string { return string(k) + "queue:" + strconv.Itoa(int(ref)) }
+
+// stuck is a hash from the ref of each such series to why it cannot.
+func (k keys) stuck() string { return string(k) + "stuck" }
+
 // lanes is a hash from a writer's lane to the last write applied from it.
 func (k keys) lanes(generation int) string { return string(k) + "lanes:" + strconv.Itoa(generation) }
 

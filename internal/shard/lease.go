@@ -3,8 +3,13 @@ package shard
 import (
 	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
 	"time"
 
+	"github.com/redoubt/redoubt/internal/layout"
 	"github.com/redoubt/redoubt/internal/redisx"
 )
 
@@ -13,9 +18,11 @@ import (
 type lease struct {
 	shard *Shard
 	token string
-	// at is where the log stood when the lease began, at Redis's time began.
-	at    position
-	began int64
+	// at is where the log stood when the lease began, at Redis's time began. Its
+	// queues are as they will be after the next step, which stores them if requeued is set.
+	at       position
+	began    int64
+	requeued bool
 	// size estimates the layout's bytes, and grown is what the next step adds.
 	size, grown int64
 	// heldUntil is the time before which no points may expire.
@@ -66,11 +73,61 @@ func (l *lease) release(ctx context.Context) {
 
 // do adds a command to the next step.
 func (l *lease) do(command, key string, args ...any) {
+	l.args = append(append(l.args, command, l.declare(key), len(args)), args...)
+	l.items += 1 + len(args)/3
+}
+
+// declare returns a key's index in the script's KEYS.
+func (l *lease) declare(key string) int {
 	if n := len(l.keys); n == 0 || l.keys[n-1] != key {
 		l.keys = append(l.keys, key)
 	}
-	l.args = append(append(l.args, command, len(l.keys)+1, len(args)), args...)
-	l.items += 1 + len(args)/3
+	return len(l.keys) + 1
+}
+
+// doForSeries adds the commands that write gives, all in one argument. If Redis refuses
+// one, the step ends with a *refusedError.
+func (l *lease) doForSeries(ref uint32, write func(layout.Command)) {
+	var commands [][]string
+	declared := map[string]int{}
+	write(func(name, key string, args ...any) {
+		if declared[key] == 0 {
+			declared[key] = l.declare(key)
+		}
+		words := append(make([]string, 0, 2+len(args)), name, strconv.Itoa(declared[key]))
+		for _, arg := range args {
+			if text, ok := arg.(string); ok {
+				words = append(words, text)
+			} else {
+				words = append(words, fmt.Sprint(arg))
+			}
+		}
+		commands = append(commands, words)
+		l.items += 1 + len(args)/3
+	})
+	if len(commands) > 0 {
+		encoded, _ := json.Marshal(commands) // It has only strings.
+		l.args = append(l.args, "SERIES", 1, 3, ref, max(l.size+l.grown, 0), encoded)
+	}
+}
+
+// refusedError is Redis's refusal to change a series' key. It has ended the lease.
+type refusedError struct {
+	ref         uint32
+	key, answer string
+}
+
+func (e *refusedError) Error() string { return "key " + e.key + ": " + e.answer }
+
+// noteQueue sets the marker's note of a series' queue, or removes it if it is zero.
+func (l *lease) noteQueue(ref uint32, note queue) {
+	if l.at.queues == nil {
+		l.at.queues = queues{}
+	}
+	l.at.queues[ref], l.requeued = note, true
+	if note == (queue{}) {
+		delete(l.at.queues, ref)
+	}
 }
 
 func (l *lease) store(command, key string, value []byte) {
@@ -78,7 +135,9 @@ func (l *lease) store(command, key string, value []byte) {
 	l.bytes += len(value)
 }
 
-func (l *lease) reset() { l.keys, l.args, l.items, l.bytes, l.grown = l.keys[:0], l.args[:0], 0, 0, 0 }
+func (l *lease) reset() {
+	l.keys, l.args, l.items, l.bytes, l.grown, l.requeued = l.keys[:0], l.args[:0], 0, 0, 0, false
+}
 
 // makeRoom ends the step if that many more items would overfill it. It is for the
 // points at which a step may end.
@@ -107,6 +166,12 @@ func (l *lease) step(ctx context.Context, term time.Duration) error {
 		l.size = max(l.size+l.grown, 0)
 		l.do("HSET", s.keys.marker(), "bytes", l.size)
 	}
+	if l.requeued && len(l.at.queues) == 0 {
+		l.do("HDEL", s.keys.marker(), "queues")
+	} else if l.requeued {
+		notes, _ := json.Marshal(l.at.queues) // It has only numbers.
+		l.do("HSET", s.keys.marker(), "queues", notes)
+	}
 	call := s.call(stepScript, l.keys, l.token, next, term.Milliseconds())
 	call.Args = append(call.Args, l.args...)
 	l.reset()
@@ -117,7 +182,10 @@ func (l *lease) step(ctx context.Context, term time.Duration) error {
 	}
 	sending, cancel := graceAfter(ctx, time.Second)
 	defer cancel()
-	if _, err := s.run(sending, call); err != nil {
+	if _, err := s.run(sending, call); errors.Is(err, refusal("refused")) {
+		r := reply(call.Reply[1:])
+		return &refusedError{uint32(r.int()), r.text(), r.text()}
+	} else if err != nil {
 		return err
 	}
 	l.token = next

@@ -32,7 +32,7 @@ func (set *Set) Removal(ctx context.Context, old, next Rules) (total Removal, _ 
 	}
 	if next.agesOutForGood() {
 		// A budget goes by the size of settled data.
-		if err := set.Flush(ctx); err != nil {
+		if err := set.Flush(ctx); err != nil && !IsStuck(err) {
 			return total, err
 		}
 	}

@@ -110,7 +110,11 @@ type Shard struct {
 	// folding admits one of this process's goroutines to the fold.
 	folding gate
 
-	foldSetback, sweepSetback setback
+	foldSetback, sweepSetback, roomSetback setback
+	// hasRoom is set while no stuck series is known to be full. It starts unset.
+	hasRoom atomic.Bool
+	// retryAt is the Unix nanosecond from which a fold tries the stuck series again.
+	retryAt atomic.Int64
 }
 
 // NewSet returns the shards with the given hash tags. It does no I/O.

@@ -127,6 +127,9 @@ func (s *Shard) readSeries(ctx context.Context, refs []uint32) (position, []stri
 			return at, nil, nil, err
 		}
 		logged, err := s.unfolded(ctx, at, refs[:len(heads)], forgotten)
+		if err == nil {
+			err = s.addQueued(ctx, at, refs, logged)
+		}
 		if !errors.Is(err, errMoved) {
 			return at, heads, logged, err
 		}
@@ -134,10 +137,28 @@ func (s *Shard) readSeries(ctx context.Context, refs []uint32) (position, []stri
 		if at.folded != failedAt.folded {
 			failedAt, failures = at, 0
 		}
-		if failures++; failures == 3 {
-			return at, nil, nil, s.damaged(s.keys.log(), err)
+		if failures++; failures < 3 {
+			continue
+		}
+		if lost, ok := errors.AsType[lostQueueError](err); ok {
+			return at, nil, nil, s.damagedQueue(lost.ref)
+		}
+		return at, nil, nil, s.damaged(s.keys.log(), err)
+	}
+}
+
+// addQueued puts before each stuck series' entries those of its queue.
+func (s *Shard) addQueued(ctx context.Context, at position, refs []uint32, logged []pending) error {
+	for i := range logged {
+		if _, stuck := at.queues[refs[i]]; stuck {
+			queued, _, err := s.queued(ctx, at, refs[i])
+			if err != nil {
+				return err
+			}
+			logged[i] = queued.then(logged[i])
 		}
 	}
+	return nil
 }
 
 // unfolded returns what the log held for each series at a position. forgotten is

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/point"
 )
 
@@ -39,9 +40,10 @@ func (set *Set) Sweep(ctx context.Context) (total Swept, _ error) {
 	sweeps := make([]sweep, set.Len())
 	err := set.eachInTurn(ctx, func(s *Shard) error {
 		sweeps[s.index] = sweep{thorough: true, early: point.Always.From}
+		s.retryAt.Store(0)
 		err := s.sweep(ctx, &sweeps[s.index])
-		if err == nil {
-			err = s.makeRoom(ctx, &sweeps[s.index])
+		if err == nil || IsStuck(err) {
+			err = cmp.Or(err, s.makeRoom(ctx, &sweeps[s.index]))
 		}
 		return err
 	})
@@ -51,7 +53,10 @@ func (set *Set) Sweep(ctx context.Context) (total Swept, _ error) {
 			total.FilesWritten + sw.FilesWritten, total.FilesDeleted + sw.FilesDeleted, total.Held || sw.Held,
 		}
 	}
-	return total, err
+	if err != nil {
+		return total, err
+	}
+	return total, set.stuckSeriesError(ctx)
 }
 
 // sweepInterval keeps what is overdue to a twentieth of what is kept.
@@ -74,11 +79,10 @@ func (r Rules) sweepInterval() int64 {
 }
 
 func (s *Shard) sweepIfDue(ctx context.Context, st Status) error {
-	// After a failure, a sweep that found too little to archive would prove nothing.
-	sw := sweep{thorough: st.swept == sweepFailed, early: point.Always.From}
-	if s.Rules().AgeOut && st.Bytes >= s.budget(ageOutAtPercent) {
-		return s.makeRoom(ctx, &sw)
-	}
+	// After a failure, a sweep that found too little to archive would prove nothing. But a
+	// damaged series fails every sweep, and must not make the others' cold parts small.
+	thorough := st.swept == sweepFailed && !errors.Is(s.sweepSetback.err, fault.ErrDamaged)
+	sw := sweep{thorough: thorough, early: point.Always.From}
 	if since := s.Now() - st.swept; 0 <= since && since < s.Rules().sweepInterval() {
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sort"
 	"strconv"
@@ -26,9 +27,13 @@ type position struct {
 	folded uint64
 	// backlog is the weight of the others.
 	backlog int
+	// queues has what stuck series lack of the entries up to folded.
+	queues queues
 }
 
-func (r *reply) position() position { return position{r.uint64(), r.text(), r.uint64(), r.int()} }
+func (r *reply) position() position {
+	return position{r.uint64(), r.text(), r.uint64(), r.int(), r.queues()}
+}
 
 // tail is a run of log entries, decoded and sorted by series.
 type tail struct {
@@ -37,6 +42,8 @@ type tail struct {
 	entries []tailEntry
 	// series is indexed by ref.
 	series []pending
+	// earlier has the tallies of the entries that prepend has added.
+	earlier map[uint64]TallyID
 }
 
 type tailEntry struct {
@@ -62,6 +69,21 @@ func (t *tail) restart(after uint64) { *t = tail{after: after} }
 func (t *tail) last() uint64 { return t.after + uint64(len(t.entries)) }
 
 func (t *tail) entry(number uint64) tailEntry { return t.entries[number-t.after-1] }
+
+func (t *tail) tally(number uint64) TallyID {
+	if number <= t.after {
+		return t.earlier[number]
+	}
+	return t.entry(number).tally
+}
+
+// prepend gives a series the entries of its queue.
+func (t *tail) prepend(ref uint32, queued pending, tallies map[uint64]TallyID) {
+	t.series = append(t.series, make([]pending, max(int(ref)+1-len(t.series), 0))...)
+	t.series[ref] = queued.then(t.series[ref])
+	maps.Copy(tallies, t.earlier)
+	t.earlier = tallies
+}
 
 func (t *tail) of(ref uint32) pending {
 	if int(ref) >= len(t.series) {
@@ -149,6 +171,23 @@ func (p pending) beyond(commit layout.Commit, last uint64) pending {
 
 func (p pending) empty() bool { return len(p.points) == 0 && len(p.deletions) == 0 }
 
+func (p pending) then(later pending) pending {
+	return pending{slices.Concat(p.points, later.points), slices.Concat(p.deletions, later.deletions)}
+}
+
+// firstEntry needs p not to be empty.
+func (p pending) firstEntry() uint64 {
+	if len(p.points) == 0 || len(p.deletions) > 0 && p.deletions[0].entry < p.points[0].Entry {
+		return p.deletions[0].entry
+	}
+	return p.points[0].Entry
+}
+
+// erases reports whether the whole series is deleted, which needs nothing of what it had.
+func (p pending) erases() bool {
+	return slices.ContainsFunc(p.deletions, func(d deletion) bool { return d.span.Covers(point.Always) })
+}
+
 // change returns the net effect, which may share p's points.
 func (p pending) change() point.Change {
 	byTime := func(a, b point.Logged) int { return cmp.Compare(a.Time, b.Time) }
@@ -171,10 +210,13 @@ var errMoved = errors.New("entries are missing")
 
 var spareEntries = sync.Pool{New: func() any { return new([]logentry.Entry) }}
 
+// weightPerCall is about how much of a log or a queue is fetched at once.
+const weightPerCall = 32 << 10
+
 // extend adds the entries up to a position, and checks by their tokens that they
 // are that position's. After an error the tail must be restarted.
 func (s *Shard) extend(ctx context.Context, t *tail, to position) error {
-	const weightPerCall, pointsPerSort = 32 << 10, 3 << 20
+	const pointsPerSort = 3 << 20
 	perCall := int64(max(1, min(maxCallItems, weightPerCall*int(to.entry-to.folded)/max(to.backlog, 1))))
 	spare := spareEntries.Get().(*[]logentry.Entry)
 	decoded, points := (*spare)[:0], 0

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/internal/labels"
+	"github.com/redoubt/redoubt/internal/layout"
 )
 
 // Only the fold knows for certain that a point repeats another, so that is where
@@ -56,18 +57,24 @@ func (ts tallies) countRepeat(id TallyID, time int64, differs bool) {
 }
 
 func (ts tallies) queue(l *lease, ref uint32) {
-	key := l.shard.keys.tallies()
-	for id, t := range ts {
-		if id == 0 {
-			continue // The points are no import's.
-		}
-		l.do("HINCRBY", key, id.field("repeated"), t.Repeated)
-		l.do("HINCRBY", key, id.field("differing"), t.Differing)
-		l.do("HINCRBY", key, id.field("expired"), t.Expired)
-		if t.Differing > 0 {
-			l.do("HSETNX", key, id.field("example"), fmt.Sprint(ref, t.Time))
-		}
+	if len(ts) == 0 {
+		return
 	}
+	key := l.shard.keys.tallies()
+	// The series may have points of any number of imports.
+	l.doForSeries(ref, func(do layout.Command) {
+		for id, t := range ts {
+			if id == 0 {
+				continue // The points are no import's.
+			}
+			do("HINCRBY", key, id.field("repeated"), t.Repeated)
+			do("HINCRBY", key, id.field("differing"), t.Differing)
+			do("HINCRBY", key, id.field("expired"), t.Expired)
+			if t.Differing > 0 {
+				do("HSETNX", key, id.field("example"), fmt.Sprint(ref, t.Time))
+			}
+		}
+	})
 	clear(ts)
 }
 

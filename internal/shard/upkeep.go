@@ -8,6 +8,7 @@ import (
 
 	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/lane"
+	"github.com/redoubt/redoubt/internal/point"
 	"github.com/redoubt/redoubt/internal/redisx"
 	"github.com/redoubt/redoubt/internal/wait"
 )
@@ -24,6 +25,7 @@ type Status struct {
 	// Written counts the points that the shard has ever taken.
 	Written int64
 
+	queues                 queues
 	entry, folded, trimmed uint64
 	swept                  int64
 	pages, generation      int
@@ -60,6 +62,8 @@ func (set *Set) statuses(ctx context.Context, shards []*Shard) ([]Status, []erro
 		st.trimmed, st.Bytes, st.swept = r.uint64(), r.int64(), r.int64()
 		st.Age, st.sinceRotation = time.Duration(r.int())*time.Millisecond, time.Duration(r.int())*time.Millisecond
 		st.Written = r.int64() - int64(st.entry)*entryWeight
+		st.queues = r.queues()
+		s.noteRoom(st.queues)
 		if st.Entries = int(st.entry - st.folded); st.Entries == 0 {
 			st.Age = 0
 		}
@@ -103,6 +107,10 @@ func (set *Set) FoldIfDue(ctx context.Context) error {
 // SweepIfDue is FoldIfDue for sweeps, which take too long to share its goroutine.
 func (set *Set) SweepIfDue(ctx context.Context) error {
 	return set.eachStatus(ctx, func(s *Shard, st Status) error {
+		// Writers wait for room, so the failure of an ordinary sweep does not put this off.
+		if s.Rules().AgeOut && st.Bytes >= s.budget(ageOutAtPercent) {
+			return s.attempt(&s.roomSetback, func() error { return s.makeRoom(ctx, &sweep{early: point.Always.From}) })
+		}
 		return s.attempt(&s.sweepSetback, func() error { return s.sweepIfDue(ctx, st) })
 	})
 }
@@ -135,7 +143,8 @@ func (s *Shard) foldIfDue(ctx context.Context, st Status) error {
 	}
 	// Other programs read the sliced layouts, and see only what is folded.
 	due := s.Driver != nil || st.Age >= s.Tuning.FoldAfter || s.worthFolding(st.Backlog, st.pages)
-	if st.Entries == 0 || !due {
+	retry := len(st.queues) > 0 && time.Now().UnixNano() >= s.retryAt.Load()
+	if (st.Entries == 0 || !due) && !retry {
 		return nil
 	}
 	return s.attempt(&s.foldSetback, func() error { return s.foldNow(ctx) })
@@ -180,29 +189,35 @@ func (s *Shard) rotate(ctx context.Context, older int) error {
 }
 
 // Fold returns once every entry written before the call is folded, by this process
-// or another.
+// or another, or is in the queue of a series that is still stuck.
 func (set *Set) Fold(ctx context.Context) error {
 	return set.eachInTurn(ctx, func(s *Shard) error {
 		var goal uint64
 		return untilDone(ctx, func() error {
 			statuses, errs := set.statuses(ctx, []*Shard{s})
 			st := statuses[0]
-			if goal = min(cmp.Or(goal, st.entry), st.entry); errs[0] != nil || st.folded >= goal {
+			goal = min(cmp.Or(goal, st.entry), st.entry)
+			if errs[0] != nil || st.folded >= goal && len(st.queues) == 0 {
 				return errs[0]
 			}
+			s.retryAt.Store(0)
 			return s.foldNow(ctx)
 		})
 	})
 }
 
-// Flush is Fold, and then brings the rollups up to date.
+// Flush is Fold, and then brings the rollups up to date. After that, it fails if a series is stuck.
 func (set *Set) Flush(ctx context.Context) error {
-	if err := set.Fold(ctx); err != nil || len(set.Rules().Rollups) == 0 {
+	err := set.Fold(ctx)
+	if err == nil && len(set.Rules().Rollups) > 0 {
+		err = set.eachInTurn(ctx, func(s *Shard) error {
+			return s.eachBatch(ctx, func(f *folder, series []*held) error { return f.rollAndRetire(ctx, series) })
+		})
+	}
+	if err != nil {
 		return err
 	}
-	return set.eachInTurn(ctx, func(s *Shard) error {
-		return s.eachBatch(ctx, func(f *folder, series []*held) error { return f.rollAndRetire(ctx, series) })
-	})
+	return set.stuckSeriesError(ctx)
 }
 
 // eachInTurn is each for work that holds a shard's whole backlog in memory.

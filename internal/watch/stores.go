@@ -70,7 +70,7 @@ func (r *round) lookAtStore(ctx context.Context, set *shard.Set, s *scope) error
 	}
 	r.judgeRefusals(s, set.Store, refusals)
 	r.judgeGroups(s, set.Store, groups)
-	return nil
+	return lookForStuck(ctx, set, s)
 }
 
 func (r *round) judgeRefusals(s *scope, store string, refusals map[string]shard.Refused) {

@@ -10,18 +10,18 @@
 -- ARGV[8]     the entry
 -- ARGV[9]     the layout's size at which to refuse it, or 0
 -- ARGV[10..]  a digest of the write id, one of the write, and the most receipts a key holds
--- Reply       {'ok', the lane's previous number, backlog, catalog pages}, or
+-- Reply       {'ok', the lane's previous number, backlog, catalog pages, queues}, or
 --             {'stale'}     the series' numbers may have changed
 --             {'full'}      the fold is behind
 --             {'over'}      the memory budget is spent
 --             {'conflict'}  the write id was used for other points
 --             {'crowded'}   too many write ids at once
 
-local state = read_marker('entry', 'token', 'backlog', 'revision', 'revision_token', 'floor', 'generation', 'pages', 'bytes', 'written')
+local state = read_marker('entry', 'token', 'backlog', 'revision', 'revision_token', 'floor', 'generation', 'pages', 'bytes', 'written', 'queues')
 if not state then
   return {'gone'}
 end
-local entry, token, backlog, revision, revision_token, floor, generation, pages, bytes, written = unpack(state)
+local entry, token, backlog, revision, revision_token, floor, generation, pages, bytes, written, queues = unpack(state)
 local lane, number, write_id = ARGV[2], ARGV[3], ARGV[10]
 backlog = tonumber(backlog)
 
@@ -35,7 +35,7 @@ local previous = recall(4, lane) or '0'
 -- A repeat writes too: WAIT confirms nothing on a connection that has not written.
 local function acknowledge()
   redis.call('HSET', KEYS[4 + generation], lane, digits(math.max(number, previous)))
-  return {'ok', previous, backlog, pages}
+  return {'ok', previous, backlog, pages, queues}
 end
 
 if tonumber(previous) >= tonumber(number) then

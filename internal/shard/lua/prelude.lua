@@ -25,12 +25,16 @@ local function now()
   return time[1] * 1000 + math.floor(time[2] / 1000)
 end
 
--- Adds the strings at KEYS[first..] to reply, '' for a missing one, until they
--- pass a number of bytes.
+-- Adds the strings at KEYS[first..] to reply, '' for one that is missing or no
+-- string, until they pass a number of bytes.
 local function append_strings(reply, first, budget)
   budget = tonumber(budget)
   for i = first, #KEYS do
-    local value = redis.call('GET', KEYS[i]) or ''
+    local value = redis.pcall('GET', KEYS[i]) or ''
+    if type(value) == 'table' then
+      -- Any other failure is raised.
+      value = value.err:find('WRONGTYPE') and '' or redis.call('GET', KEYS[i])
+    end
     reply[#reply + 1] = value
     budget = budget - #value
     if budget <= 0 then

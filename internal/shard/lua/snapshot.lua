@@ -2,9 +2,9 @@
 --
 -- KEYS[2..]  heads
 -- ARGV[2]    bytes after which to return no more of them
--- Reply      {'ok', entry, token, folded, backlog, head...}
+-- Reply      {'ok', entry, token, folded, backlog, queues, head...}
 
-local reply = read_marker('entry', 'token', 'folded', 'backlog')
+local reply = read_marker('entry', 'token', 'folded', 'backlog', 'queues')
 if not reply then
   return {'gone'}
 end

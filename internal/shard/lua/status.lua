@@ -4,9 +4,9 @@
 -- ARGV[2..]  lanes to look up
 -- Reply      {'ok', entry, folded, backlog, pages, generation, trimmed, bytes,
 --             swept, ms since the backlog began, ms since the last rotation,
---             written, each lane's number...}
+--             written, queues, each lane's number...}
 
-local reply = read_marker('entry', 'folded', 'backlog', 'pages', 'generation', 'trimmed', 'bytes', 'swept', 'since', 'rotated', 'written')
+local reply = read_marker('entry', 'folded', 'backlog', 'pages', 'generation', 'trimmed', 'bytes', 'swept', 'since', 'rotated', 'written', 'queues')
 if not reply then
   return {'gone'}
 end
