@@ -62,5 +62,6 @@ func (s *Sentinel) Client() *redis.Client {
 		DisableIdentity:       true,
 	})
 	s.Monitor.t.Cleanup(func() { client.Close() })
+	LimitArguments(s.Monitor.t, client)
 	return client
 }

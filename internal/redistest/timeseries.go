@@ -26,5 +26,6 @@ func TimeSeries(t *testing.T, prefix string) *redis.Client {
 	}
 	empty()
 	t.Cleanup(func() { empty(); client.Close() })
+	LimitArguments(t, client)
 	return client
 }
