@@ -61,17 +61,22 @@ func (f *follower) noteUseIfDue(ctx context.Context, self string) (wrote bool, e
 	f.mu.Lock()
 	list, damaged := f.last.Load(), errors.Is(f.err, ErrDamaged)
 	f.mu.Unlock()
-	if ctx.Err() != nil || !damaged && (!list.isAsked() || time.Since(list.noted) < noteInterval) {
+	recently := list != nil && time.Since(list.noted) < noteInterval
+	if ctx.Err() != nil || !damaged && (recently || !f.isAsked()) {
 		return false, nil
 	}
 	ctx, cancel := peer.Hurry(ctx)
 	defer cancel()
 	db := f.list.db
-	if err = db.hasty.NoteUse(ctx, f.list.name, self, db.now()); err == nil && list != nil {
+	if err := db.hasty.NoteUse(ctx, f.list.name, self, db.now()); err != nil {
+		return true, err
+	}
+	f.askedEarly.Store(false)
+	if list != nil {
 		list.noted = time.Now()
 		list.asked.Store(false)
 	}
-	return true, err
+	return true, nil
 }
 
 // checkUnused fails if a mirror in any process depends on a list.
@@ -82,7 +87,7 @@ func (db *DB) checkUnused(ctx context.Context, name string) error {
 	}
 	// Redis may not yet have heard of this process's own.
 	for key := range db.followers.Range {
-		if f := key.(*follower); f.list.name == name && f.last.Load().isAsked() {
+		if f := key.(*follower); f.list.name == name && f.isAsked() {
 			return refusal("in this process")
 		}
 	}
@@ -95,4 +100,8 @@ func (db *DB) checkUnused(ctx context.Context, name string) error {
 	return refusal("on " + host + ", as of " + max(age, 0).Round(time.Second).String() + " ago")
 }
 
-func (l *mirrored) isAsked() bool { return l.identity() != 0 && l.asked.Load() }
+// isAsked reports whether there has been a check of which Redis has not been told.
+func (m *Mirror) isAsked() bool {
+	list := m.last.Load()
+	return m.askedEarly.Load() || list.identity() != 0 && list.asked.Load()
+}

@@ -53,6 +53,8 @@ type Mirror struct {
 	// cannot be asked. loadingSQL is the list that is being loaded from SQL, if any.
 	missing, failing atomic.Bool
 	loadingSQL       atomic.Pointer[instance]
+	// askedEarly is to a first load what asked is to a list.
+	askedEarly atomic.Bool
 	// fellBack is when the fallback last answered, in Unix milliseconds.
 	fellBack atomic.Int64
 	faults   *gate.Faults
@@ -191,6 +193,8 @@ func (m *Mirror) withoutList(ctx context.Context, v Visitor) bool {
 	if old := m.last.Load(); old != nil {
 		m.markAsked(old)
 	} else if blocked, err := m.askDirectly(ctx, v); err == nil {
+		m.askedEarly.Store(true)
+		wake(m.follower.noteSoon)
 		return blocked
 	}
 	m.fellBack.Store(time.Now().UnixMilli())

@@ -305,6 +305,8 @@ func TestAListIsAskedDirectlyWhileItLoads(t *testing.T) {
 	<-held
 	wantBlocked(t, mirror, map[string]bool{address(1): true, address(2): false})
 	want(t, "loaded", mirror.Status().Loaded, false)
+	redistest.Eventually(t, "Redis to be told", func() bool { return len(s.keys("mirrors")) == 1 })
+	wantError(t, s.open().Drop(t.Context(), "bans"), blocklist.ErrInvalid)
 }
 
 func TestAListInUseIsDroppedOnlyByForce(t *testing.T) {

@@ -48,7 +48,9 @@ func TestLifeOfAList(t *testing.T) {
 	f.call("POST /v1/block/edge/sync", "", 200, `"entries":2,`)
 
 	redistest.Eventually(t, "the gate to have the list", func() bool { return f.blocks("edge", "192.0.2.1") && !f.blocks("edge", "192.0.2.7") })
-	f.call("GET /v1/block/edge", "", 200, `"mirror":{"loaded":true,`)
+	redistest.Eventually(t, "the list to load", func() bool {
+		return strings.Contains(f.call("GET /v1/block/edge", "", 200, `"mirror":{`).Body.String(), `"loaded":true`)
+	})
 	if f.askGate("absent", "192.0.2.1").Code != 404 || f.askGate("%00", "192.0.2.1").Code != 404 {
 		t.Error("the gate answers for a list that does not exist")
 	}
