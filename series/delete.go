@@ -22,8 +22,7 @@ type Deleted struct {
 	Buckets int64
 }
 
-// String returns such as "1,204 points from 3 series".
-func (d Deleted) String() string { return describeData(d.Series, d.Points, d.Buckets) }
+func (d Deleted) describe() string { return describeData(d.Series, d.Points, d.Buckets) }
 
 func (d *Deleted) add(other Deleted) {
 	*d = Deleted{d.Series + other.Series, d.Points + other.Points, d.Buckets + other.Buckets}
@@ -150,9 +149,9 @@ func (q query) remove(ctx context.Context) (deleted Deleted, _ error) {
 func explainPartialDelete(err error, deleted, doubtful Deleted) error {
 	switch {
 	case doubtful.Series > 0:
-		return fault.After(err, "deleted %s, and perhaps another %s; repeat the delete", deleted, doubtful)
+		return fault.After(err, "deleted %s, and perhaps another %s; repeat the delete", deleted.describe(), doubtful.describe())
 	case deleted.Series > 0:
-		return fault.After(err, "deleted %s; repeat the delete for the rest", deleted)
+		return fault.After(err, "deleted %s; repeat the delete for the rest", deleted.describe())
 	}
 	return err
 }

@@ -127,7 +127,7 @@ func ExampleStore_Delete() {
 	store := writeRooms(db)
 
 	fmt.Printf("%+v\n", orPanic(store.Delete(ctx, orPanic(series.ParseSelector(`{room="A2"}`)), series.AllTime())))
-	// Output: {Series:1 Points:2}
+	// Output: {Series:1 Points:2 Buckets:0}
 }
 
 func ExampleConsumer_Deliveries() {

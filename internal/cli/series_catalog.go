@@ -149,7 +149,7 @@ redoubt series delete '{file="trial"}' --all --dry-run`, one("SELECTOR", require
 		}
 		c.explain(deleted.Remark)
 		return show(c.app, deleted, func() {
-			counts := series.Deleted{Series: deleted.Series, Points: deleted.Points, Buckets: deleted.Buckets}
+			counts := series.Removal{Series: deleted.Series, Points: deleted.Points, Buckets: deleted.Buckets}
 			if deleted.DryRun {
 				c.println("Would delete %s.", counts)
 			} else {

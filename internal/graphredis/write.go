@@ -26,10 +26,16 @@ func (g *Graph) Apply(ctx context.Context, changes []follow.Change, request foll
 		return receipt, err
 	}
 	var mu sync.Mutex
+	var doubt error
 	groups := g.byShard(len(changes), func(i int) follow.User { return changes[i].Follower })
 	err := eachShard(groups, func(s *shard, left []int) error {
 		for len(left) > 0 {
 			w, err := s.write(ctx, min(len(left), follow.MaxBatch), func(at int) follow.Change { return changes[left[at]] }, request)
+			if errors.Is(err, fault.ErrOutcomeUnknown) {
+				mu.Lock()
+				doubt = err
+				mu.Unlock()
+			}
 			if err != nil {
 				return err
 			}
@@ -45,7 +51,8 @@ func (g *Graph) Apply(ctx context.Context, changes []follow.Change, request foll
 		}
 		return nil
 	})
-	return receipt, err
+	// Another shard's plain refusal must not hide that one may have made its changes.
+	return receipt, cmp.Or(doubt, err)
 }
 
 // singleChange is a change, and then what came of it.
