@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/redoubt/redoubt/internal/ban"
+	"github.com/redoubt/redoubt/internal/budget"
 	"github.com/redoubt/redoubt/internal/listfile"
 )
 
@@ -40,6 +41,7 @@ func (l *List) Export(ctx context.Context, w io.Writer, format Format, f Filter)
 	}
 	var entries []ban.Placed
 	var unstated []ban.Key
+	memory := budget.Of(ctx).Meter()
 	err = l.each(ctx, Filter{Kind: f.Kind}, 0, func() { entries, unstated, left = nil, nil, 0 }, func(e ban.Placed) error {
 		picked := picks(e)
 		if e.Action == ban.Allow && format != CSV && (!picked || !file.CanAllow(e.Key)) {
@@ -50,7 +52,7 @@ func (l *List) Export(ctx context.Context, w io.Writer, format Format, f Filter)
 		} else if picked {
 			entries = append(entries, e)
 		}
-		return nil
+		return memory.Reach(entryBytes * int64(len(entries)+len(unstated)))
 	})
 	if err != nil {
 		return 0, 0, err

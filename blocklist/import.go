@@ -41,6 +41,9 @@ type ImportOptions struct {
 	DryRun bool
 	// Progress, if not nil, hears how many of the differences SQL has staged.
 	Progress func(done, total int)
+	// Reserve, if not nil, hears how many bytes of memory the import will need, as that
+	// grows. An error ends the import.
+	Reserve func(bytes int64) error
 }
 
 // Import gathers entries, and then stores those that differ from the list's, all
@@ -53,6 +56,8 @@ type Import struct {
 	// shared is the note of the last entry added, which the next may have too.
 	shared  *ban.Note
 	entries []ban.Placed
+	// bytes is the memory that entries will have taken by the end.
+	bytes int64
 	// scopeIfEmpty is what the inputs were said to hold.
 	scope, scopeIfEmpty scope
 	// lifted counts the rows that say that their value is no longer banned.
@@ -181,8 +186,26 @@ func (im *Import) take(e ban.Entry) error {
 		return fault.Newf(fault.ErrTooLarge, "an import takes up to %d entries; split it", MaxImport)
 	default:
 		im.entries = append(im.entries, ban.Placed{Entry: e})
+		return im.reserve()
 	}
 	return nil
+}
+
+// An entry is held in a slice that grows, and then among the differences.
+const entryBytes, noteBytes = 112, 96
+
+// reserve accounts for the last entry.
+func (im *Import) reserve() error {
+	if im.options.Reserve == nil {
+		return nil
+	}
+	n := len(im.entries)
+	e := im.entries[n-1]
+	im.bytes += int64(entryBytes + len(e.Key))
+	if n == 1 || e.Note != im.entries[n-2].Note {
+		im.bytes += int64(noteBytes + len(e.Source) + len(e.Reason) + len(e.Operator))
+	}
+	return im.options.Reserve(im.bytes)
 }
 
 // FileOptions say what a file leaves unsaid.

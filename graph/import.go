@@ -27,6 +27,9 @@ type ImportOptions struct {
 	DryRun bool
 	// Progress, if not nil, hears how many changes have been stored.
 	Progress func(done, total int)
+	// Reserve, if not nil, hears how many bytes of memory the import will need, as that
+	// grows. An error ends the import.
+	Reserve func(bytes int64) error
 }
 
 // Import gathers follows and unfollows, from any number of inputs, and stores what
@@ -128,7 +131,12 @@ func (im *Import) take(c follow.Change, timed, mutual bool) error {
 	if im.rows = append(im.rows, r); mutual || im.options.Undirected {
 		im.rows = append(im.rows, row{r.followee, r.follower, r.at, r.order + 2})
 	}
-	return nil
+	if im.options.Reserve == nil {
+		return nil
+	}
+	// Each with the room in which its slice and its map grow.
+	const rowBytes, userBytes = 40, 128
+	return im.options.Reserve(rowBytes*int64(len(im.rows)) + userBytes*int64(len(im.users)))
 }
 
 func (im *Import) number(u follow.User) uint32 {

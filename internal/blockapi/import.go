@@ -14,6 +14,7 @@ import (
 
 	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/internal/auth"
+	"github.com/redoubt/redoubt/internal/budget"
 	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/storeapi"
 )
@@ -143,6 +144,7 @@ func (s *Service) load(ctx context.Context, l *Loaded, b Batch, options blocklis
 	}
 	options.Source, options.Reason, options.Operator, options.For, options.Caller = b.Source, b.Reason, b.Operator, term, auth.Caller(ctx)
 	options.Replace, options.Force, options.DryRun, options.Progress = b.Replace, b.Force, b.DryRun, b.Progress
+	options.Reserve = budget.Of(ctx).Meter().Reach
 	im := list.Import(options)
 	if err := read(im); err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/redoubt/redoubt/graph"
+	"github.com/redoubt/redoubt/internal/budget"
 	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/seriesapi"
 	"github.com/redoubt/redoubt/internal/storeapi"
@@ -129,7 +130,9 @@ func (s *Service) load(ctx context.Context, name string, b Batch, read func(*gra
 	if _, err := g.Info(ctx); errors.Is(err, graph.ErrInvalid) && name != graph.DefaultGraph {
 		return Loaded{}, err
 	}
-	im := g.Import(graph.ImportOptions{Undirected: b.Undirected, Replace: b.Replace, Force: b.Force, DryRun: b.DryRun, Progress: b.Progress})
+	im := g.Import(graph.ImportOptions{
+		Undirected: b.Undirected, Replace: b.Replace, Force: b.Force, DryRun: b.DryRun, Progress: b.Progress, Reserve: budget.Of(ctx).Meter().Reach,
+	})
 	if err := read(im); err != nil {
 		return Loaded{}, err
 	}

@@ -38,7 +38,7 @@ var decodings = []struct{ body, want string }{
 func TestDecode(t *testing.T) {
 	receiver := ingest.NewReceiver("test", Config{})
 	for _, test := range slices.Concat(decodings, decodings) { // The second time, the series are known.
-		batch := receiver.NewBatch()
+		batch := receiver.NewBatch(t.Context())
 		_ = newDecoder(batch, "", time.Nanosecond, now).decode([]byte(test.body))
 		var got []string
 		for _, s := range batch.Samples() {
@@ -108,7 +108,7 @@ func FuzzDecode(f *testing.F) {
 	}
 	receiver := ingest.NewReceiver("fuzz", Config{})
 	f.Fuzz(func(t *testing.T, body []byte) {
-		batch := receiver.NewBatch()
+		batch := receiver.NewBatch(t.Context())
 		defer batch.Release()
 		_ = newDecoder(batch, "", time.Nanosecond, now).decode(body)
 		got := batch.Samples()
@@ -135,7 +135,7 @@ func BenchmarkDecode(b *testing.B) {
 	b.Run("split", func(b *testing.B) {
 		receiver := ingest.NewReceiver("bench", Config{})
 		for b.Loop() {
-			batch := receiver.NewBatch()
+			batch := receiver.NewBatch(b.Context())
 			_ = newDecoder(batch, "", time.Nanosecond, now).decode(body)
 			batch.Release()
 		}

@@ -15,6 +15,7 @@ import (
 	influxdb2 "github.com/influxdata/influxdb-client-go/v2"
 	influxhttp "github.com/influxdata/influxdb-client-go/v2/api/http"
 
+	"github.com/redoubt/redoubt/internal/budget"
 	"github.com/redoubt/redoubt/internal/ingest"
 	"github.com/redoubt/redoubt/internal/ingest/ingesttest"
 	"github.com/redoubt/redoubt/internal/redistest"
@@ -173,7 +174,8 @@ func TestLimits(t *testing.T) {
 }
 
 func TestMemoryIsShared(t *testing.T) {
-	s := start(t, ingest.Limits{Memory: 1 << 20})
+	s := start(t, ingest.Limits{})
+	s.Budget = budget.New(1<<20, 1)
 	body := append(bytes.Repeat([]byte("\n"), 300<<10), "a value=1 0"...)
 	s.Post("/write", gzipped(strings.Repeat("\n", 2<<20)), "Content-Encoding", "gzip").Want(http.StatusRequestEntityTooLarge, "memory")
 

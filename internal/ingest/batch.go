@@ -1,36 +1,31 @@
 package ingest
 
 import (
+	"context"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"unsafe"
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/redoubt/redoubt/internal/budget"
 	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/labels"
 	"github.com/redoubt/redoubt/series"
 )
 
 const (
-	// requestBytes stands for what a request holds besides its buffers.
-	requestBytes = 64 << 10
 	// Larger buffers are not kept for another request, which would be charged for them.
 	maxSpareBytes = 2 << 20
+	// sendingBytes is what a sample takes again in its shard's batch.
+	sendingBytes = 64
 )
-
-// budget is the memory that requests share. None waits for it: one that waited
-// while holding its body could hold up the rest.
-type budget struct {
-	limit int
-	held  atomic.Int64
-}
 
 // Batch is one request's points on their way to a store. The first limit that it
 // passes ends it: Err is then set, and that is the reply.
 type Batch struct {
-	rc *Receiver
+	rc      *Receiver
+	account *budget.Account
 	*buffers
 	omitted Omitted
 	// databases is in order of the samples.
@@ -56,19 +51,19 @@ func (b *buffers) size() int {
 	return cap(b.sent) + cap(b.unpacked) + cap(b.samples)*int(unsafe.Sizeof(series.Sample{})) + cap(b.origins)*4
 }
 
-// NewBatch returns an empty batch, which may already have an Err.
-func (rc *Receiver) NewBatch() *Batch {
-	b := &Batch{rc: rc, buffers: spareBuffers.Get().(*buffers)}
-	if b.size() > rc.memory.limit/16 {
-		b.buffers = new(buffers)
+// NewBatch returns an empty batch, which charges the account of ctx.
+func (rc *Receiver) NewBatch(ctx context.Context) *Batch {
+	b := &Batch{rc: rc, account: budget.Of(ctx), buffers: spareBuffers.Get().(*buffers)}
+	if !b.Hold(b.size()) {
+		// A small request may still fit.
+		b.buffers, b.err = new(buffers), nil
 	}
-	b.Hold(requestBytes + b.size())
 	return b
 }
 
-// Release gives back the batch's memory.
+// Release ends the batch, whose buffers another may then use.
 func (b *Batch) Release() {
-	b.rc.memory.held.Add(int64(-b.held))
+	b.rc.held.Add(int64(-b.held))
 	if b.size() <= maxSpareBytes {
 		b.Truncate(0)
 		spareBuffers.Put(b.buffers)
@@ -80,17 +75,15 @@ func (b *Batch) Err() error { return b.err }
 
 // Hold reports whether the request may take more memory until it ends.
 func (b *Batch) Hold(bytes int) bool {
-	switch memory := &b.rc.memory; {
-	case b.err != nil:
-	case b.held+bytes > memory.limit:
-		b.err = tooLarge("the request needs more than the limit of %s of memory", sizeText(memory.limit))
-	case memory.held.Add(int64(bytes)) > int64(memory.limit):
-		memory.held.Add(int64(-bytes))
-		b.err = fault.TryAgainf("the writes under way hold the limit of %s of memory; try again", sizeText(memory.limit))
-	default:
-		b.held += bytes
+	if b.err == nil {
+		b.err = b.account.Hold(bytes)
 	}
-	return b.err == nil
+	if b.err != nil {
+		return false
+	}
+	b.held += bytes
+	b.rc.held.Add(int64(bytes))
+	return true
 }
 
 // grow gives a buffer a capacity, if the batch may hold that.

@@ -25,24 +25,51 @@ const (
 
 var errOverLimit = errors.New("over the limit")
 
-// readBody takes the whole body before it unpacks any, to tell a broken
+// A body of up to this size is decoded too quickly to be worth a turn.
+const quickBody = 16 << 10
+
+// read decodes a request's body into the batch, and returns it unpacked.
+func (b *Batch) read(r *http.Request, request Request) ([]byte, error) {
+	if err := b.receive(r); err != nil {
+		return nil, err
+	}
+	if len(b.sent) > quickBody {
+		if err := b.account.TakeTurn(r.Context()); err != nil {
+			return nil, fault.TryAgainf("the body waited too long behind others (%w); send it again", err)
+		}
+		defer b.account.EndTurn()
+	}
+	body, err := b.unpack(request.Encoding)
+	if err != nil {
+		return nil, err
+	}
+	return body, request.Decode(body, b)
+}
+
+// receive takes the whole body before any is unpacked, to tell a broken
 // connection, which a resend mends, from broken data.
-func (b *Batch) readBody(r *http.Request, encoding Encoding) ([]byte, error) {
+func (b *Batch) receive(r *http.Request) error {
 	limits := b.rc.limits
 	err := errOverLimit
-	if b.err == nil && r.ContentLength <= int64(limits.Body) {
+	if r.ContentLength <= int64(limits.Body) {
 		err = b.fill(&b.sent, r.Body, limits.Body)
 	}
 	switch {
 	case b.err != nil:
-		return nil, b.err
+		return b.err
 	case errors.Is(err, errOverLimit):
-		return nil, tooLarge("the body is over the limit of %s", sizeText(limits.Body))
+		return tooLarge("the body is over the limit of %s", sizeText(limits.Body))
 	case err != nil:
-		return nil, fault.TryAgainf("the body did not arrive whole (%w); send it again", err)
-	case encoding == Plain || len(b.sent) == 0:
+		return fault.TryAgainf("the body did not arrive whole (%w); send it again", err)
+	}
+	return nil
+}
+
+func (b *Batch) unpack(encoding Encoding) ([]byte, error) {
+	if encoding == Plain || len(b.sent) == 0 {
 		return b.sent, nil
 	}
+	limits := b.rc.limits
 	unpack, format := b.gunzip, "gzip"
 	if encoding == Snappy {
 		unpack, format = b.unsnap, "snappy's block format"

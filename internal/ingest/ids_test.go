@@ -11,7 +11,7 @@ func TestFullCacheStaysBoundedAndUseful(t *testing.T) {
 	const limit, count = 256 << 10, 4000
 	receiver, misses := NewReceiver("test", Config{}), 0
 	receiver.ids = newIDCache(limit)
-	batch := receiver.NewBatch()
+	batch := receiver.NewBatch(t.Context())
 	for i := range 3 * count {
 		name := "s" + strconv.Itoa(i%count)
 		got, err := batch.ID([]byte(name), func(key []byte) (series.ID, error) {

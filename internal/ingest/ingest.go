@@ -12,6 +12,7 @@ import (
 	"math"
 	"net/http"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -31,32 +32,30 @@ type Config struct {
 	Limits     Limits
 }
 
-// Limits bound what senders can make one protocol's handler hold. A zero field
-// takes its default.
+// Limits bound one request. A zero field takes its default.
 type Limits struct {
 	// Body is the most bytes of a request as sent, and Decompressed once unpacked.
 	Body, Decompressed int
 	// Points is the most in a request, invalid ones included.
 	Points int
-	// Memory is the most bytes that the requests under way hold together.
-	Memory int
 }
 
 // LimitsFor returns limits in proportion to a size of body.
 func LimitsFor(body int) Limits {
-	return Limits{Body: body, Decompressed: 2 * body, Points: max(body/64, 1<<19), Memory: max(8*body, 256<<20)}
+	return Limits{Body: body, Decompressed: 2 * body, Points: max(body/64, 1<<19)}
 }
 
 func (l Limits) withDefaults() Limits {
 	usual := LimitsFor(32 << 20)
-	return Limits{cmp.Or(l.Body, usual.Body), cmp.Or(l.Decompressed, usual.Decompressed), cmp.Or(l.Points, usual.Points), cmp.Or(l.Memory, usual.Memory)}
+	return Limits{cmp.Or(l.Body, usual.Body), cmp.Or(l.Decompressed, usual.Decompressed), cmp.Or(l.Points, usual.Points)}
 }
 
 // Receiver stores the requests of one protocol.
 type Receiver struct {
-	db       func() *series.DB
-	limits   Limits
-	memory   budget
+	db     func() *series.DB
+	limits Limits
+	// held is the memory of the batches under way.
+	held     atomic.Int64
 	ids      *idCache
 	stores   storeCache
 	observer *observer
@@ -65,8 +64,7 @@ type Receiver struct {
 // NewReceiver returns a Receiver whose metrics and log lines carry the protocol's name.
 func NewReceiver(protocol string, config Config) *Receiver {
 	rc := &Receiver{db: config.DB, limits: config.Limits.withDefaults(), ids: newIDCache(idCacheBytes)}
-	rc.memory.limit = rc.limits.Memory
-	rc.observer = newObserver(protocol, config, &rc.memory)
+	rc.observer = newObserver(protocol, config, &rc.held)
 	return rc
 }
 
@@ -144,11 +142,11 @@ func (rc *Receiver) Receive(r *http.Request, request Request) Outcome {
 func (rc *Receiver) Now() time.Time { return rc.db().Now() }
 
 func (rc *Receiver) receive(r *http.Request, request Request, to target) Outcome {
-	batch := rc.NewBatch()
+	batch := rc.NewBatch(r.Context())
 	defer batch.Release()
-	body, err := batch.readBody(r, request.Encoding)
+	body, err := batch.read(r, request)
 	if err == nil {
-		err = request.Decode(body, batch)
+		batch.Hold(sendingBytes * len(batch.samples))
 	}
 	if err = cmp.Or(batch.err, err); err != nil {
 		return Outcome{Failure: failureOf(err)}

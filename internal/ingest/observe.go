@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -23,13 +24,13 @@ type observer struct {
 	logRefusal, logOutage, logRejection, logSkip rate.Sometimes
 }
 
-func newObserver(protocol string, config Config, memory *budget) *observer {
+func newObserver(protocol string, config Config, held *atomic.Int64) *observer {
 	metrics := promauto.With(config.Registerer)
 	opts := func(name, help string) prometheus.CounterOpts {
 		return prometheus.CounterOpts{Name: "redoubt_ingest_" + name, Help: help, ConstLabels: prometheus.Labels{"protocol": protocol}}
 	}
 	metrics.NewGaugeFunc(prometheus.GaugeOpts(opts("held_bytes", "Memory that collectors' requests under way hold.")),
-		func() float64 { return float64(memory.held.Load()) })
+		func() float64 { return float64(held.Load()) })
 	return &observer{
 		stored:   metrics.NewCounter(opts("stored_points_total", "Points from collectors that were stored, resent ones included.")),
 		rejected: metrics.NewCounterVec(opts("rejected_points_total", "Points left out of a write whose others were stored."), []string{"reason"}),

@@ -47,7 +47,7 @@ func fuzz(f *testing.F, v version, unmarshal func([]byte) ([]prompb.TimeSeries, 
 			want = append(want, expected(s)...)
 		}
 		for i, body := range [][]byte{body, v.encode(all...)} {
-			batch := receiver.NewBatch()
+			batch := receiver.NewBatch(t.Context())
 			err := decoders[v.message](body, batch)
 			same := slices.EqualFunc(batch.Samples(), want, func(a, b series.Sample) bool {
 				return a.Series == b.Series && a.Time == b.Time && math.Float64bits(a.Value) == math.Float64bits(b.Value)
@@ -99,7 +99,7 @@ func TestFieldsInAnyOrder(t *testing.T) {
 			message = append(message, encoded...)
 		}
 	}
-	batch := ingest.NewReceiver("test", Config{}).NewBatch()
+	batch := ingest.NewReceiver("test", Config{}).NewBatch(t.Context())
 	err := decodeV1(protowire.AppendBytes([]byte{byte(v1Series)}, message), batch)
 	if want := expected(whole); err != nil || !slices.Equal(batch.Samples(), want) {
 		t.Errorf("got %v, %v; want %v", batch.Samples(), err, want)
@@ -117,7 +117,7 @@ func TestOrderOfSeriesMayChange(t *testing.T) {
 			s := all[random.IntN(len(all))]
 			sent, want = append(sent, s), append(want, expected(s)...)
 		}
-		batch, v := receiver.NewBatch(), versions[round%2]
+		batch, v := receiver.NewBatch(t.Context()), versions[round%2]
 		if err := decoders[v.message](v.encode(sent...), batch); err != nil || !slices.Equal(batch.Samples(), want) {
 			t.Fatalf("got %v, %v; want %v", batch.Samples(), err, want)
 		}
@@ -138,7 +138,7 @@ func BenchmarkDecode(b *testing.B) {
 		b.Run(v.message, func(b *testing.B) {
 			receiver, body := ingest.NewReceiver("bench", Config{}), v.encode(all...)
 			for b.Loop() {
-				batch := receiver.NewBatch()
+				batch := receiver.NewBatch(b.Context())
 				if err := decoders[v.message](body, batch); err != nil {
 					b.Fatal(err)
 				}

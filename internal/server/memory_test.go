@@ -96,6 +96,11 @@ func TestEveryRouteDrawsOnTheOneBudget(t *testing.T) {
 	f := start(t, withMemory(32*mib))
 	points := pointsOf(2, 5000)
 	f.call("POST ~/default/write", points, 200, `{"stored":10000}`)
+	var ids strings.Builder
+	for id := range 3000 {
+		fmt.Fprintln(&ids, 1000+7*id)
+	}
+	f.call("POST /v1/block/default/import?kind=user", ids.String(), 200, `"added":3000`)
 	large := [][2]string{
 		{"POST ~/default/write", points},
 		{"POST ~/default/import", "m value=1 1700000000\n"},
@@ -104,6 +109,10 @@ func TestEveryRouteDrawsOnTheOneBudget(t *testing.T) {
 		{"GET ~/default/export?all=true"},
 		{"GET /api/v1/query_range?query=m&start=1700000000&end=1700005000&step=1"},
 		{"POST /v1/block/default/check", `{"kind":"user","values":["1"` + strings.Repeat(`,"1"`, 5000) + "]}"},
+		{"POST /write?precision=s", strings.Repeat("m value=1 1700000000\n", 10_000)},
+		{"POST /v1/block/default/import?kind=user", ids.String()},
+		{"POST /v1/graph/default/import?header=no&dry-run=true", strings.ReplaceAll(ids.String(), "\n", ",1\n")},
+		{"GET /v1/block/default/export"},
 		{"GET /v1/block/default/list?limit=10000"},
 		{"GET /v1/graph/default/followers?user=1&limit=10000"},
 	}
@@ -116,13 +125,18 @@ func TestEveryRouteDrawsOnTheOneBudget(t *testing.T) {
 			t.Errorf("%s has no Retry-After", request[0])
 		}
 	}
-	f.call("POST /v1/block/default/add", `{"kind":"user","value":"7"}`, 200, `"revision":1`)
+	f.call("POST /v1/block/default/add", `{"kind":"user","value":"7"}`, 200, `"revision":2`)
 	f.call("GET /v1/block/default/check?kind=user&value=7", "", 200, `"blocked":true`)
+	f.call("POST /write?precision=s", "small value=1 1700000000", 204, "")
 	f.call("POST /v1/graph/default/follow", `{"follower":"1","followee":"2"}`, 200, `"changed":true`)
 	f.call("GET /metrics", "", 200, `redoubt_request_memory_bytes{holder="requests"} 2.`)
 	hog.Close()
 	for _, request := range large {
-		f.call(request[0], request[1], 200, "")
+		status := http.StatusOK
+		if strings.HasPrefix(request[0], "POST /write") {
+			status = http.StatusNoContent
+		}
+		f.call(request[0], request[1], status, "")
 	}
 	if held := f.server.budget.Held(); held != 0 {
 		t.Errorf("%d bytes are still held", held)

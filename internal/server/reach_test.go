@@ -73,6 +73,7 @@ func TestEveryProtocolKeepsToTheTokensReach(t *testing.T) {
 		}
 	}
 	f.call("GET /api/v1/labels", "", 403, "series/default", ours)
+	f.call("POST /write", "a value=1", 403, "series/default", ours)
 	f.call("POST /stores/ours/write", "a value=1", 204, "", ours)
 	f.call("GET /stores/ours/api/v1/label/__name__/values", "", 200, `["a"]`, ours)
 }
@@ -84,6 +85,7 @@ func TestATokenHearsOfNothingElse(t *testing.T) {
 	}
 	f.server.config.Watcher.Round(t.Context())
 	f.call("GET /v1/token", "", 200, `{"name":"team","on":["series/ours",`, ours)
+	f.call("GET ~/planned", "", 404, `use one of: ours"`, ours)
 	for request, want := range map[string]string{
 		"GET ~": `["ours"]`, "GET /v1/block": `["ours"]`, "GET /v1/graph": `["ours"]`,
 		"GET ~/ours/count?selector=temp": "no series in store ours",

@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/redoubt/redoubt/internal/budget"
 	"github.com/redoubt/redoubt/internal/ingest"
 	"github.com/redoubt/redoubt/internal/point"
 	"github.com/redoubt/redoubt/internal/protocol"
@@ -33,6 +34,8 @@ type Server struct {
 	DB    *series.DB
 	// Starting hides DB from the handler.
 	Starting atomic.Bool
+	// Budget is that of all requests. A test may replace it before the first.
+	Budget *budget.Budget
 
 	t       *testing.T
 	metrics *prometheus.Registry
@@ -40,7 +43,7 @@ type Server struct {
 
 // Start starts Redis and the server, until the test ends.
 func Start[H protocol.Handler](t *testing.T, newHandler func(ingest.Config) H, limits ingest.Limits) *Server {
-	s := &Server{t: t, Redis: redistest.Start(t), metrics: prometheus.NewRegistry()}
+	s := &Server{t: t, Redis: redistest.Start(t), Budget: budget.New(256<<20, 2), metrics: prometheus.NewRegistry()}
 	logger := slog.New(slog.DiscardHandler)
 	var err error
 	s.DB, err = series.Open(t.Context(), s.Redis.Client(), series.Options{Logger: logger, Patience: time.Second})
@@ -58,7 +61,9 @@ func Start[H protocol.Handler](t *testing.T, newHandler func(ingest.Config) H, l
 			if patterns := r.Header.Values(ReachHeader); patterns != nil {
 				r = r.WithContext(reach.Limit(r.Context(), patterns))
 			}
-			route.Serve(w, r, r.PathValue("store"))
+			ctx, account := s.Budget.Open(r.Context())
+			defer account.Close()
+			route.Serve(w, r.WithContext(ctx), r.PathValue("store"))
 		}
 		mux.HandleFunc(route.Method+" "+route.Path, serve)
 		mux.HandleFunc(route.Method+" /stores/{store}"+route.Path, serve)
