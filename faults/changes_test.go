@@ -8,7 +8,6 @@ import (
 
 	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/graph"
-	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/redistest"
 	"github.com/redoubt/redoubt/internal/redisx"
 	"github.com/redoubt/redoubt/series"
@@ -98,7 +97,7 @@ func TestNoKindOfChangeIsAcknowledgedWithoutTheReplica(t *testing.T) {
 	// The replica still reports, but applies nothing. So each new process waits for it.
 	must(replica.Client().Do(ctx, "client", "pause", 600_000, "write").Result())
 	for _, change := range changes {
-		if err := change.make(ctx, openLibrary(t, primary, 20*time.Millisecond)); !errors.Is(err, fault.ErrTryAgain) {
+		if err := change.make(ctx, openLibrary(t, primary, 20*time.Millisecond)); !errors.Is(err, series.ErrTryAgain) {
 			t.Errorf("%s, which no replica has, gave %v", change.name, err)
 		}
 	}

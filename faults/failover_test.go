@@ -69,8 +69,8 @@ func TestPrimaryIsKilled(t *testing.T) {
 
 // The next test has the same fault under --ack primary.
 func TestReplicasAreCutOffBeforeThePrimaryIsKilled(t *testing.T) {
-	on(t, clustered, []setup{sentinels}, func(t *testing.T, s setup) {
-		r := start(t, options{setup: s})
+	on(t, sentinels, []setup{clustered}, func(t *testing.T, s setup) {
+		r := start(t, options{setup: s, unconfirmedBans: true})
 		for range pick(1, 4) {
 			primary, replicas := r.nextPrimary()
 			r.awaitWrites(3)

@@ -29,6 +29,8 @@ type options struct {
 	remote bool
 	// proxied puts a proxy between each server and a single Redis.
 	proxied bool
+	// unconfirmedBans lets mirrors announce the rollback of bans that they saw while those waited for a replica.
+	unconfirmedBans bool
 	// adjust may change a server before it first starts.
 	adjust func(i int, s *server)
 }
@@ -242,5 +244,8 @@ func (r *rig) finish() (lost int) {
 var lossLine = regexp.MustCompile(`.*msg="Redis lost.*`)
 
 func (r *rig) announcedLosses() []string {
-	return lossLine.FindAllString(r.servers[0].log()+r.servers[1].log(), 5)
+	lines := slices.DeleteFunc(lossLine.FindAllString(r.servers[0].log()+r.servers[1].log(), -1), func(line string) bool {
+		return r.unconfirmedBans && strings.Contains(line, "blocklist changes")
+	})
+	return lines[:min(len(lines), 5)]
 }

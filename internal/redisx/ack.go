@@ -96,7 +96,7 @@ func (c *Client) sendToAnyReplica(ctx context.Context, primary redis.UniversalCl
 	case err == nil:
 		standby.confirmed(r)
 	case standby.failed(r, time.Now()) && c.Logger != nil:
-		c.Logger.Warn("no replica confirms a primary's writes; they go on without one, and a failover can lose them", "primary", c.nameOf(primary))
+		c.Logger.Warn("no replica confirms a primary's writes; they go on without one, and a failover can lose them", "node", c.nameOf(primary))
 	}
 	doubt(calls, err)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/redoubt/redoubt/internal/redistest"
 	"github.com/redoubt/redoubt/internal/redisx"
+	"github.com/redoubt/redoubt/series"
 )
 
 // catchUp is a chore, for rounds that take no real time.
@@ -22,7 +23,9 @@ func TestAPrimaryLosesItsReplica(t *testing.T) {
 	t.Parallel()
 	primary := redistest.Start(t)
 	s := startOn(t, primary.Client())
-	s.series = nil // Its history would wait for the replica.
+	for _, w := range s.watchers {
+		w.Series = func() *series.DB { return nil } // Its history would wait for the replica.
+	}
 	s.rounds(2)
 	s.expect()
 
