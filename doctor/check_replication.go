@@ -31,6 +31,7 @@ var (
 		"Set min-replicas-to-write 1 and min-replicas-max-lag 10 on every server. With only one replica, that stops writes whenever either server is down.",
 	}
 	writesRefused = problem{"A primary refuses writes for want of replicas", "Bring the replicas back, or lower min-replicas-to-write."}
+	privateFull   = problem{"The private server refuses writes, as it does while its disk is full", "Make room on that disk."}
 
 	replicasAlongside  = problem{"A primary's replicas are all on its own machine", "Move one to another machine, and best to another zone."}
 	sentinelsAlongside = problem{"Losing one machine would leave too few Sentinels to fail over", "Spread them over three machines or more."}
@@ -122,6 +123,8 @@ func checkMinReplicas(v *verdict, f *facts) {
 			if len(n.replicas) > 0 {
 				v.add(Warning, writesAlone, n, "min-replicas-to-write is not in force")
 			}
+		case n.isPrivate():
+			v.add(Critical, privateFull, n, "min-replicas-to-write is in force on a server that can have no replica")
 		case good == 0:
 			v.add(Critical, writesRefused, n, "min-replicas-to-write is in force, and no replica keeps up")
 		case v.knows(n, n.config.lacks("min-replicas-to-write")) && good < n.config.number("min-replicas-to-write"):

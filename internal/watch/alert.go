@@ -21,6 +21,7 @@ const (
 	Refusals     Kind = "refusals"
 	BigKey       Kind = "big_key"
 	Memory       Kind = "memory"
+	NoReplica    Kind = "no_replica"
 	FoldLag      Kind = "fold_lag"
 	ConsumerLag  Kind = "consumer_lag"
 	Drift        Kind = "drift"
@@ -41,7 +42,7 @@ const (
 // Alert is one thing that is wrong. There is at most one for a kind and a subject.
 type Alert struct {
 	ID      string    `json:"id" doc:"The same when it starts and when it ends"`
-	Kind    Kind      `json:"kind" enum:"write_rate,refusals,big_key,memory,fold_lag,consumer_lag,drift,stale_feed,backup,upkeep,damage,stale_mirror,mirror_disk,gate_fallback,unknown_list,gate_proxy,lost_writes,redis_down"`
+	Kind    Kind      `json:"kind" enum:"write_rate,refusals,big_key,memory,no_replica,fold_lag,consumer_lag,drift,stale_feed,backup,upkeep,damage,stale_mirror,mirror_disk,gate_fallback,unknown_list,gate_proxy,lost_writes,redis_down"`
 	Subject string    `json:"subject" example:"store sensors"`
 	Summary string    `json:"summary" doc:"The evidence, and what to do"`
 	Since   time.Time `json:"since"`

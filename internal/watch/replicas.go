@@ -10,9 +10,6 @@ import (
 	"github.com/redoubt/redoubt/internal/redisx"
 )
 
-// NoReplica is a primary whose writes no replica confirms.
-const NoReplica Kind = "no_replica"
-
 const (
 	// replicaLag is how far behind a replica may be. Writes stop waiting for it sooner.
 	replicaLag = 5 * time.Second
