@@ -231,7 +231,7 @@ func (f *follower) meet(ctx context.Context, in *instance, m banredis.Marker) (a
 	}
 	if lost && in.settings.Authority == Redis {
 		f.losses++
-		in.db.peer.Logger.Error(banredis.LossMessage, "list", in.name)
+		in.db.peer.Logger.Error("Redis lost blocklist changes that this mirror had seen", "list", in.name)
 	}
 	f.at = m.Position()
 	// What changes during a rebuild need not wait for its end.

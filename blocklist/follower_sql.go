@@ -68,6 +68,14 @@ func (f *follower) catchUpWithSQL(ctx context.Context) error {
 			err = in.notOurDatabase()
 		}
 	}
+	if dropped {
+		// A restore gives the name to another list as it drops this one.
+		if next, err := f.instanceInSQL(ctx, nil); err != nil {
+			return err
+		} else if next != nil {
+			return f.replaySQL(ctx, next, old)
+		}
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	switch {
@@ -95,7 +103,7 @@ func (f *follower) instanceInSQL(ctx context.Context, list *mirrored) (*instance
 	return f.list.db.newInstance(f.list.name, r, banredis.Marker{})
 }
 
-// replaySQL brings the mirror from old, which may be nil, to the last revision.
+// replaySQL brings the mirror from old, which may be nil or another list, to the last revision.
 func (f *follower) replaySQL(ctx context.Context, in *instance, old *mirrored) error {
 	defer f.loadingSQL.Store(nil)
 	list := old
@@ -103,7 +111,7 @@ func (f *follower) replaySQL(ctx context.Context, in *instance, old *mirrored) e
 		var head bansql.Head
 		f.mu.Lock()
 		at := f.at
-		if list.identity() != 0 {
+		if list.identity() == in.redis.Identity {
 			head = list.head
 		}
 		f.mu.Unlock()

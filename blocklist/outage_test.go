@@ -228,6 +228,21 @@ func TestADropIsSeenInSQLWhileRedisIsDown(t *testing.T) {
 	redistest.Eventually(t, "the copy to go", func() bool { return mirror.Missing() && h.file("snapshot") == "" })
 }
 
+func TestAListThatTakesAnothersNameInSQLReplacesItWithNoGap(t *testing.T) {
+	s, server := alone(t, sqlx.SQLite)
+	ctx, h := t.Context(), s.newHost(server)
+	must(s.create(blocklist.Settings{}).Ban(ctx, ip(address(1))))
+	h.mirror().Close()
+	wantError(t, s.open().Drop(ctx, "bans"), nil)
+	must(feed(s.create(blocklist.Settings{}), 1, 3).Commit(ctx))
+	h.proxy.Cut()
+	mirror := h.mirror()
+	redistest.Eventually(t, "the new list", func() bool {
+		wantBlocked(t, mirror, map[string]bool{address(1): true})
+		return mirrored(t, mirror, address(2))
+	})
+}
+
 func TestProcessesAndPrefixesShareAFolder(t *testing.T) {
 	s, server := alone(t, "")
 	ctx, h, list := t.Context(), s.newHost(server), s.create(blocklist.Settings{})

@@ -54,7 +54,7 @@ func TestLifeOfAList(t *testing.T) {
 	if f.askGate("absent", "192.0.2.1").Code != 404 || f.askGate("%00", "192.0.2.1").Code != 404 {
 		t.Error("the gate answers for a list that does not exist")
 	}
-	f.call("DELETE /v1/block/edge", "", 409, "--force")
+	f.call("DELETE /v1/block/edge", "", 409, "is in use by a gate")
 	f.call("DELETE /v1/block/edge?force=true", "", 200, `{"dropped":"edge"}`)
 	redistest.Eventually(t, "the gate to forget the list", func() bool { return f.askGate("edge", "192.0.2.1").Code == 404 })
 	f.call("GET /v1/block/edge/export", "", 404, "there is no list edge")
