@@ -214,12 +214,12 @@ func TestRepeatOfAStoppedOverwriteSparesWhatIsDone(t *testing.T) {
 	_, err := s.spied(func(command string) error {
 		if strings.Contains(command, "rd:g:{graphs}") && strings.Contains(command, "restoring") {
 			stop()
+			return ctx.Err()
 		}
-		return ctx.Err()
+		return nil
 	}).Restore(ctx, backup.Request{Overwrite: true})
 	s.refused(err, context.Canceled, "the restore of backup "+id+" is unfinished")
 
-	s.wait(time.Minute)
 	s.importBans(s.lists.List("one"), "since", 100, 1)
 	s.take(0)
 	_, err = s.service().Restore(t.Context(), backup.Request{Overwrite: true})

@@ -36,9 +36,11 @@ func (m *manifest) misses(name Name, identity string) bool {
 func namesOf(missing []MissingStore) string {
 	var names []Name
 	for _, o := range missing {
-		names = append(names, o.Name)
+		if !slices.Contains(names, o.Name) {
+			names = append(names, o.Name)
+		}
 	}
-	return enumerate(slices.Compact(names))
+	return enumerate(names)
 }
 
 // partial returns the error of a backup that lacks something, given the first reason.

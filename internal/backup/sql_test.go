@@ -171,6 +171,28 @@ func TestOverwriteInSQLNeverOpensTheGate(t *testing.T) {
 	equal(s, fmt.Sprint(next.Stores[3].Name, next.Stores[3].Changes), "audit log of the dropped list kept 21")
 }
 
+func TestMirrorThatFollowsSQLTakesARestoreForNoDrop(t *testing.T) {
+	s := start(t, in(sqlx.SQLite))
+	ctx := t.Context()
+	list := must(s.lists.Create(ctx, blocklist.DefaultList, blocklist.Settings{Authority: blocklist.SQL}))
+	s.importBans(list, "feed", 0, 20)
+	s.take(0)
+	s.importBans(list, "later", 100, 1)
+	mirror := must(list.Mirror(ctx, blocklist.MirrorOptions{}))
+	var swapped sync.Once
+	must(s.spied(func(string) error {
+		if s.countRows("rd_block_lists WHERE name = 'default'") == 2 {
+			// SQL has the restored list, and Redis has yet to hear of it.
+			swapped.Do(func() {
+				redistest.Eventually(t, "the mirror to follow SQL", func() bool { return !mirror.Blocked(ctx, blocklist.Visitor{User: "100"}) })
+				equal(s, mirror.Blocked(ctx, blocklist.Visitor{User: "7"}), true)
+			})
+		}
+		return nil
+	}).Restore(ctx, backup.Request{Overwrite: true}))
+	swapped.Do(func() { t.Error("the list was not replaced") })
+}
+
 func TestRestoreAfterAFlushKeepsWhatSQLHasSince(t *testing.T) {
 	s := start(t, in(sqlx.SQLite))
 	s.fillSQL()
