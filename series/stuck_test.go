@@ -92,7 +92,7 @@ func TestASeriesThatCannotFoldStopsNoOther(t *testing.T) {
 						wantError(t, store.Flush(ctx), series.ErrDamaged, "series bad")
 					}
 					equal(t, refused >= 12, true)
-					equal(t, db.log.has("cannot be folded") && db.log.has("series=bad"), true)
+					equal(t, db.log.has("cannot be folded") && db.log.has("series=bad") && !db.log.has("caught up"), true)
 					other := start(t, client, own, smallLog).Store(name)
 					samePoints(t, read(t, other, "good"), ramp(0, 1600))
 					wantError(t, other.Write(ctx, samples("bad", at(0, 1))), series.ErrInvalid, "cannot be folded")

@@ -55,7 +55,7 @@ func (f *folder) fold(ctx context.Context) error {
 		}
 		for _, h := range series {
 			if _, queued := f.lease.at.queues[h.ref]; queued && !h.skipped {
-				f.dequeue(h)
+				err = f.dequeue(ctx, h)
 			} else if h.skipped && !queued && len(f.lease.at.queues) >= maxStuck {
 				behind = cmp.Or(behind, h.why)
 			} else if h.skipped {

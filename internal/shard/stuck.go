@@ -137,11 +137,16 @@ func (f *folder) enqueue(ctx context.Context, log *tail, h *held) error {
 }
 
 // dequeue removes the queue of a series whose head has all of it.
-func (f *folder) dequeue(h *held) {
+func (f *folder) dequeue(ctx context.Context, h *held) error {
 	f.lease.do("UNLINK", f.keys.queue(h.ref))
 	f.lease.do("HDEL", f.keys.stuck(), h.ref)
 	f.lease.noteQueue(h.ref, queue{})
-	f.Logger.Info("a series that could not be folded has caught up", "store", f.Store, "series", h.id.String())
+	// Redis may yet refuse the step that has the series' change.
+	err := f.lease.commit(ctx)
+	if err == nil {
+		f.Logger.Info("a series that could not be folded has caught up", "store", f.Store, "series", h.id.String())
+	}
+	return err
 }
 
 // reasonKinds are by the word that starts a stored reason.
