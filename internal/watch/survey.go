@@ -110,13 +110,31 @@ func (r *round) commit(ctx context.Context, over version) error {
 		return err
 	}
 	next := version{round: r.state.Round, state: string(encoded)}
-	if won, err := r.ledger.commit(ctx, over, next, events, departed); !won {
+	won, err := r.ledger.commit(ctx, over, next, events, departed)
+	if err != nil {
 		return err
+	}
+	if !won {
+		return r.learnLatest(ctx)
 	}
 	r.shared.Store(&next)
 	r.recalled = nil
 	r.log(events)
 	r.note(ctx, "keep its history", r.within(ctx, r.keepHistory))
+	return nil
+}
+
+// learnLatest reads the round that another server has stored first. After a flush, an
+// earlier one would take a store that has since been dropped for lost.
+func (w *Watcher) learnLatest(ctx context.Context) error {
+	stored, err := w.ledger.load(ctx)
+	if err != nil || stored.round < w.shared.Load().round {
+		return err
+	}
+	if _, err := parseState(stored.state); err != nil {
+		return err
+	}
+	w.shared.Store(&stored)
 	return nil
 }
 
