@@ -118,7 +118,7 @@ func TestDescriptionOfGraphs(t *testing.T) {
 		if !ours || item.Post == nil {
 			continue
 		}
-		if takesBody := name != "verify" && name != "remove" && name != "adopt"; takesBody != (item.Post.RequestBody != nil) {
+		if takesBody := name != "verify" && name != "remove" && name != "adopt" && name != "accept"; takesBody != (item.Post.RequestBody != nil) {
 			t.Errorf("%s is described with the body %v", name, item.Post.RequestBody)
 		}
 		if publishes := strings.HasSuffix(name, "follow"); publishes != (item.Post.Responses["202"] != nil) {
