@@ -7,12 +7,15 @@ package budget
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/redoubt/redoubt/internal/fault"
+	"github.com/redoubt/redoubt/internal/wait"
 )
 
 // Requests that hold more than smallRequest leave an eighth of the budget free, so that a
@@ -143,6 +146,18 @@ func (m *Meter) Reach(total int64) error {
 		m.charged.Add(more)
 	}
 	return err
+}
+
+// Await is Reach that waits a few seconds for room. It is for a request that knows its size
+// before it holds much, so that a crowd of them runs in turn and none is cut short.
+func (m *Meter) Await(ctx context.Context, total int64) error {
+	const patience, pause = 5 * time.Second, 20 * time.Millisecond
+	for began := time.Now(); ; {
+		err := m.Reach(total)
+		if !errors.Is(err, fault.ErrTryAgain) || time.Since(began) > patience || !wait.For(ctx, pause) {
+			return err
+		}
+	}
 }
 
 // Release frees all that the meter has charged.

@@ -114,7 +114,7 @@ func (s *serving) url() string {
 // newServer completes a config that has the stores.
 func (s *serving) newServer(config server.Config) *server.Server {
 	config.Logger, config.Tokens, config.Certificate = s.logger(), s.tokens, s.certificate
-	config.Memory = s.http.budgetMemory()
+	config.Memory, config.OwnsProcess = s.http.budgetMemory(), true
 	config.Metrics = prometheus.NewRegistry()
 	config.Metrics.MustRegister(config.Watcher.Collector(reach.Reach{reach.Everything}), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	config.Queries = slots.New("queries", s.http.maxQueries, config.Metrics)

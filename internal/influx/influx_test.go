@@ -175,9 +175,9 @@ func TestLimits(t *testing.T) {
 
 func TestMemoryIsShared(t *testing.T) {
 	s := start(t, ingest.Limits{})
-	s.Budget = budget.New(1<<20, 1)
-	body := append(bytes.Repeat([]byte("\n"), 300<<10), "a value=1 0"...)
-	s.Post("/write", gzipped(strings.Repeat("\n", 2<<20)), "Content-Encoding", "gzip").Want(http.StatusRequestEntityTooLarge, "memory")
+	s.Budget = budget.New(16<<20, 1)
+	body := append(bytes.Repeat([]byte("\n"), 5<<20), "a value=1 0"...)
+	s.Post("/write", gzipped(strings.Repeat("\n", 20<<20)), "Content-Encoding", "gzip").Want(http.StatusRequestEntityTooLarge, "memory")
 
 	stalled, feed := io.Pipe()
 	ended := make(chan error)
@@ -190,7 +190,7 @@ func TestMemoryIsShared(t *testing.T) {
 	}()
 	_, err := feed.Write(append([]byte("cut value=1 0"), body...))
 	s.Check(err)
-	redistest.Eventually(t, "the body to be held", func() bool { return s.Metric("held_bytes", "") > 512<<10 })
+	redistest.Eventually(t, "the body to be held", func() bool { return s.Metric("held_bytes", "") >= 8<<20 })
 	s.Post("/write", gzipped(string(body)), "Content-Encoding", "gzip").Want(http.StatusServiceUnavailable, "memory").WantHeader("Retry-After", "1")
 
 	feed.CloseWithError(io.ErrClosedPipe)

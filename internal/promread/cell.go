@@ -175,7 +175,16 @@ type cellQueue struct {
 
 func (q *cellQueue) empty() bool { return len(q.older)+len(q.newer) == 0 }
 
+// samples returns how many samples would take as much memory.
+func (q *cellQueue) samples() int {
+	const samplesPerCell = 5
+	return samplesPerCell * (cap(q.older) + cap(q.newer))
+}
+
 func (q *cellQueue) push(c *cell, f *function) {
+	if f.instant { // It looks only at the last.
+		q.newer, q.newerTotal = q.newer[:0], cell{}
+	}
 	q.newer = append(q.newer, *c)
 	q.newerTotal.extend(c, f)
 }

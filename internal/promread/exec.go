@@ -64,10 +64,17 @@ type execution struct {
 	err            error
 }
 
+// sampleBytes includes a slice's room to grow.
+const sampleBytes = 20
+
 // hold charges for the query's samples, and for more that a selector is gathering.
 func (run *execution) hold(more int64) error {
-	const sampleBytes = 20 // With its slice's room to grow.
 	return run.memory.Reach(sampleBytes * (run.held + run.computed + more))
+}
+
+// await is hold for the samples that a selector expects, before it has read any.
+func (run *execution) await(ctx context.Context, more int64) error {
+	return run.memory.Await(ctx, sampleBytes*(run.held+run.computed+more))
 }
 
 type executionKey struct{}

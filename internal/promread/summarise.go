@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/prometheus/util/annotations"
@@ -23,17 +24,18 @@ const ampleBuckets = 60
 // It reads rollups of up to tier's step, and coarser ones where nothing else remains.
 func (s *selection) summarise(ctx context.Context, f *function, tier int64) error {
 	sliders := make([]*slider, len(s.ids))
+	var queued atomic.Int64
 	feed := func(i int, add func(*slider)) error {
 		if sliders[i] == nil {
 			sliders[i] = &slider{windows: s.windows, f: f, tied: s.Unit < 1000 || s.Policy == point.Keep}
 		}
-		had := len(sliders[i].values)
+		had, hadQueued := len(sliders[i].values), sliders[i].queue.samples()
 		add(sliders[i])
 		held := s.held.Add(int64(len(sliders[i].values) - had))
 		if held > s.room {
 			return s.tooManyHeld(held)
 		}
-		return s.run.hold(held)
+		return s.run.hold(held + queued.Add(int64(sliders[i].queue.samples()-hadQueued)))
 	}
 	var coarsest int64
 	var estimated bool
@@ -47,7 +49,14 @@ func (s *selection) summarise(ctx context.Context, f *function, tier int64) erro
 		}
 		return pieces, nil
 	}
-	scan.Admit = func(e shard.Estimate) error { return s.checkReads(e.Points + e.Summaries) }
+	scan.Admit = func(e shard.Estimate) error {
+		if err := s.checkReads(e.Points + e.Summaries); err != nil {
+			return err
+		}
+		// A sparse series has values only for the windows that its points are in.
+		values := min(int64(e.Series)*s.touching(e.Span), (e.Points+e.Summaries)*min(ceilDiv(s.width, s.step), s.count), s.room)
+		return s.run.await(ctx, 2*values) // The engine copies them.
+	}
 	scan.Visit = func(i int, points []point.Point) (int, error) {
 		return 0, feed(i, func(sl *slider) { sl.addPoints(points) })
 	}
@@ -58,6 +67,7 @@ func (s *selection) summarise(ctx context.Context, f *function, tier int64) erro
 		err := feed(i, (*slider).finish)
 		sl := sliders[i]
 		s.samples[i], sliders[i] = sl.values, nil
+		queued.Add(-int64(sl.queue.samples()))
 		coarsest, estimated = max(coarsest, sl.coarsest), estimated || sl.estimated
 		return err
 	}

@@ -17,6 +17,8 @@ const (
 	connectionBytes = 32 << 10
 	// headerExpansion is how much larger headers can be once parsed, as many short ones are.
 	headerExpansion = 16
+	// quickHeaders is how much of a request's headers is parsed without a turn.
+	quickHeaders = 4 << 10
 
 	headersRefused = "HTTP/1.1 431 Request Header Fields Too Large\r\nConnection: close\r\nRetry-After: 1\r\nContent-Length: 0\r\n\r\n"
 )
@@ -31,6 +33,9 @@ var errEvicted = &net.OpError{Op: "read", Err: errors.New("the connection was cl
 // gateway sends its headers at once, so its question is never the one.
 type lobby struct {
 	limit int64
+	// turn is held by the one connection that is parsing a piece of long headers. So a flood
+	// of them takes one processor, and grows evenly until the lobby is full.
+	turn chan struct{}
 
 	mu sync.Mutex
 	// idle and unfinished have the connections that wait, each in one.
@@ -43,7 +48,7 @@ type crowd struct {
 }
 
 func newLobby(limit int64) *lobby {
-	return &lobby{limit: limit, idle: crowd{members: map[*connection]struct{}{}}, unfinished: crowd{members: map[*connection]struct{}{}}}
+	return &lobby{limit: limit, turn: make(chan struct{}, 1), idle: crowd{members: map[*connection]struct{}{}}, unfinished: crowd{members: map[*connection]struct{}{}}}
 }
 
 func (l *lobby) held() int64 {
@@ -57,8 +62,10 @@ type connection struct {
 	net.Conn
 	lobby *lobby
 	// plain is set unless TLS runs on top.
-	plain   bool
-	evicted atomic.Bool
+	plain            bool
+	evicted, hasTurn atomic.Bool
+	// gone is closed at its eviction.
+	gone chan struct{}
 
 	// These are guarded by lobby.mu. crowd is nil while a request is under way.
 	crowd *crowd
@@ -77,7 +84,7 @@ func (l lobbyListener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &connection{Conn: conn, lobby: l.lobby, plain: l.plain}, nil
+	return &connection{Conn: conn, lobby: l.lobby, plain: l.plain, gone: make(chan struct{})}, nil
 }
 
 type connectionKey struct{}
@@ -109,6 +116,7 @@ func (l *lobby) attend(server *http.Server) {
 
 // move takes a connection out of the lobby, and puts it back if it is idle.
 func (l *lobby) move(c *connection, idle bool) {
+	c.endTurn()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	c.leave()
@@ -133,21 +141,39 @@ func (c *connection) leave() {
 }
 
 func (c *connection) Read(p []byte) (int, error) {
+	c.endTurn()
 	n, err := c.Conn.Read(p)
-	if n > 0 {
-		c.lobby.received(c, n)
+	if n > 0 && c.lobby.received(c, n) > quickHeaders {
+		select {
+		case c.lobby.turn <- struct{}{}:
+			c.hasTurn.Store(true)
+		case <-c.gone:
+		}
 	}
 	if c.evicted.Load() {
+		c.endTurn()
 		return 0, errEvicted
 	}
 	return n, err
 }
 
-func (l *lobby) received(c *connection, bytes int) {
+func (c *connection) Write(p []byte) (int, error) {
+	c.endTurn()
+	return c.Conn.Write(p)
+}
+
+func (c *connection) endTurn() {
+	if c.hasTurn.Swap(false) {
+		<-c.lobby.turn
+	}
+}
+
+// received returns the bytes of headers that a connection in the lobby has sent so far.
+func (l *lobby) received(c *connection, bytes int) int64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if c.crowd == nil {
-		return
+		return 0
 	}
 	if c.crowd == &l.idle {
 		c.leave()
@@ -156,6 +182,7 @@ func (l *lobby) received(c *connection, bytes int) {
 	c.bytes += headerExpansion * int64(bytes)
 	l.unfinished.bytes += headerExpansion * int64(bytes)
 	l.makeRoom()
+	return (c.bytes - connectionBytes) / headerExpansion
 }
 
 // makeRoom takes from the larger crowd, so that a flood of one kind does not cost the other all it has.
@@ -168,6 +195,7 @@ func (l *lobby) makeRoom() {
 		c := from.costliest()
 		c.leave()
 		c.evicted.Store(true)
+		close(c.gone)
 		go c.dismiss(c.plain && from == &l.unfinished)
 	}
 }
@@ -192,6 +220,7 @@ func (c *connection) dismiss(reply bool) {
 
 // Close leaves an evicted connection to dismiss, which may have a reply to send.
 func (c *connection) Close() error {
+	c.endTurn()
 	if c.evicted.Load() {
 		return nil
 	}

@@ -12,7 +12,7 @@ func ListenForGate(address string) (net.Listener, error) { return listen("--gate
 
 // ServeGate is Serve for the gate and /healthz alone.
 func (s *Server) ServeGate(ctx context.Context, listener net.Listener) error {
-	return s.serve(ctx, listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return s.serve(ctx, listener, nil, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != "/healthz" {
 			s.answerGateway(w, r)
 			return

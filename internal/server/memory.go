@@ -12,8 +12,7 @@ import (
 	"github.com/redoubt/redoubt/internal/budget"
 )
 
-// DefaultMemory is the usual [Config.Memory]. With the garbage that Go lets gather, requests
-// then take up to twice as much from the system.
+// DefaultMemory is the usual [Config.Memory].
 const DefaultMemory = 384 << 20
 
 const (

@@ -63,9 +63,11 @@ type Config struct {
 	// Queries bounds the reads of time series that run at once.
 	Queries *slots.Slots
 	// Memory is the most bytes that all requests and connections hold together. Zero is [DefaultMemory].
-	Memory  int64
-	Metrics *prometheus.Registry
-	Logger  *slog.Logger
+	Memory int64
+	// OwnsProcess lets Serve set the pace of garbage collection by Memory.
+	OwnsProcess bool
+	Metrics     *prometheus.Registry
+	Logger      *slog.Logger
 }
 
 // Server is the handler of every route.
@@ -137,15 +139,14 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return new(s.config.Certificate()), nil },
 		}
 	}
-	return s.serveWith(ctx, listener, secure, s)
+	if s.config.OwnsProcess {
+		go s.budget.PaceCollector(ctx)
+	}
+	return s.serve(ctx, listener, secure, s)
 }
 
-// serve speaks plain HTTP.
-func (s *Server) serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
-	return s.serveWith(ctx, listener, nil, handler)
-}
-
-func (s *Server) serveWith(ctx context.Context, listener net.Listener, secure *tls.Config, handler http.Handler) error {
+// serve speaks plain HTTP if secure is nil.
+func (s *Server) serve(ctx context.Context, listener net.Listener, secure *tls.Config, handler http.Handler) error {
 	listener = lobbyListener{listener, s.lobby, secure == nil}
 	if secure != nil {
 		listener = tls.NewListener(listener, secure)
@@ -194,7 +195,7 @@ func untimedRoute[In, Out any](s *Server, op huma.Operation, handle func(context
 		out, err := handle(ctx, in)
 		// The reply to a change is small, and must not be refused once that has been made.
 		if err == nil && accessOf(&op) == protocol.Read {
-			err = budget.Of(ctx).Hold(replyBytes(out))
+			err = budget.Of(ctx).Meter().Await(ctx, int64(replyBytes(out)))
 		}
 		if err != nil {
 			return nil, s.fail(op.OperationID, err)
