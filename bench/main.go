@@ -68,6 +68,10 @@ func main() {
 		watch(list)
 		return
 	}
+	if url := os.Getenv(gatewayVariable); url != "" {
+		actAsGateway(url)
+		return
+	}
 	if os.Getenv(commandVariable) != "" {
 		os.Exit(cli.Main())
 	}

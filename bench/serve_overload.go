@@ -16,8 +16,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/redoubt/redoubt/internal/redistest"
 )
 
 // overload is many of one request at once.
@@ -90,7 +88,7 @@ func stall(headers []byte) func(service) int {
 		conn, err := net.Dial("tcp", strings.TrimPrefix(s.base, "http://"))
 		s.check(err)
 		defer conn.Close()
-		s.check(conn.SetDeadline(time.Now().Add(5 * time.Second)))
+		s.check(conn.SetDeadline(time.Now().Add(2 * time.Second)))
 		// The server may hang up at any point.
 		_, _ = (&net.Buffers{[]byte("GET /healthz HTTP/1.1\r\nHost: localhost\r\n"), headers}).WriteTo(conn)
 		_, _ = fmt.Fscanf(conn, "HTTP/1.1 %d", &status)
@@ -103,7 +101,7 @@ func overloadServer(s *session) {
 		s.Logf("  serve-overload is left out: it needs Linux's /proc")
 		return
 	}
-	printTitle("A server with default settings under large requests, each kind on a fresh one, while a gateway asks every 5 ms")
+	printTitle("A server with default settings under large requests, each kind on a fresh one, while another process asks the gate every 2 ms")
 	var rows [][]string
 	var mostMemory float64
 	var slowest time.Duration
@@ -125,30 +123,11 @@ func overloadServer(s *session) {
 
 // bear returns the load's statuses, the times of the gate's answers meanwhile, and how long it all took.
 func (s service) bear(load overload) (replies string, waits []time.Duration, took time.Duration) {
-	const banned = "192.0.2.1"
-	s.send(http.MethodPost, "/v1/block/default/add", nil, []byte(`{"kind":"ip","value":"`+banned+`"}`))
+	s.send(http.MethodPost, "/v1/block/default/add", nil, []byte(`{"kind":"ip","value":"`+bannedVisitor+`"}`))
 	if load.prepare != nil {
 		load.prepare(s)
 	}
-	gateway := &http.Transport{}
-	defer gateway.CloseIdleConnections()
-	question, err := http.NewRequestWithContext(s.ctx, http.MethodGet, s.base+"/gate/default", nil)
-	s.check(err)
-	question.Header.Set("X-Forwarded-For", banned)
-	ask := func() bool {
-		answer, err := gateway.RoundTrip(question)
-		s.check(err)
-		s.check(answer.Body.Close())
-		return answer.StatusCode == http.StatusForbidden
-	}
-	redistest.Eventually(s, "the ban to reach the gate", ask)
-	stop := repeat(5*time.Millisecond, func(int) {
-		began := time.Now()
-		if !ask() {
-			s.Fatalf("bench: the gate let a banned visitor in beside %s", load.name)
-		}
-		waits = append(waits, time.Since(began))
-	})
+	stop := s.startGateway()
 	statuses := make([]int, load.clients)
 	took = timed(func() {
 		var clients sync.WaitGroup
@@ -157,7 +136,7 @@ func (s service) bear(load overload) (replies string, waits []time.Duration, too
 		}
 		clients.Wait()
 	})
-	stop()
+	waits = stop()
 	counts := map[int]int{}
 	for _, status := range statuses {
 		counts[status]++

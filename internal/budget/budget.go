@@ -49,9 +49,10 @@ type Account struct {
 	budget *Budget
 	number int64
 
-	mu     sync.Mutex
-	held   int64
-	closed bool
+	mu sync.Mutex
+	// held is what it has of the budget, and used how much of that is charged.
+	held, used int64
+	closed     bool
 }
 
 type contextKey struct{}
@@ -80,7 +81,11 @@ func (a *Account) Hold(bytes int) error {
 	if a.closed {
 		return nil
 	}
-	b, more := a.budget, int64(bytes)
+	b, more := a.budget, a.used+int64(bytes)-a.held
+	if more <= 0 {
+		a.used += int64(bytes)
+		return nil
+	}
 	limit := b.limit
 	if a.held+more > smallRequest {
 		limit -= b.limit / reservedShare
@@ -96,6 +101,7 @@ func (a *Account) Hold(bytes int) error {
 		}
 		if b.held.CompareAndSwap(all, all+more) {
 			a.held += more
+			a.used = a.held
 			return nil
 		}
 	}
@@ -104,9 +110,7 @@ func (a *Account) Hold(bytes int) error {
 func (a *Account) free(bytes int64) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	freed := min(bytes, a.held)
-	a.held -= freed
-	a.budget.held.Add(-freed)
+	a.used -= bytes
 }
 
 // Close gives back all that the account holds. Work that outlives the request is not charged.
@@ -160,7 +164,8 @@ func (m *Meter) Await(ctx context.Context, total int64) error {
 	}
 }
 
-// Release frees all that the meter has charged.
+// Release leaves what the meter has charged to the account's next charges. Other requests
+// do not get it, so they cannot cut an export short between two of its pages.
 func (m *Meter) Release() {
 	if m != nil {
 		m.account.free(m.charged.Swap(0))

@@ -54,8 +54,25 @@ func TestAMeterHoldsItsHighestTotal(t *testing.T) {
 		t.Errorf("passing the limit gave %v", err)
 	}
 	meter.Release()
-	if b.Held() != 1 {
-		t.Errorf("%d bytes are held after the release", b.Held())
+	if err := account.Meter().Reach(2 * mib); err != nil || b.Held() != 2*mib+1 {
+		t.Errorf("after the release and as much again, %d bytes are held (%v)", b.Held(), err)
+	}
+}
+
+func TestAwaitOutlastsAnotherRequest(t *testing.T) {
+	b := New(8*mib, 1)
+	first, second := open(t, b), open(t, b)
+	if err := first.Hold(6 * mib); err != nil {
+		t.Fatal(err)
+	}
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	if err := second.Meter().Await(ended, 6*mib); !errors.Is(err, fault.ErrTryAgain) {
+		t.Errorf("with no time to wait, it gave %v", err)
+	}
+	go first.Close()
+	if err := second.Meter().Await(t.Context(), 6*mib); err != nil {
+		t.Error(err)
 	}
 }
 

@@ -65,14 +65,17 @@ func (h *httpFlags) add(cmd *cobra.Command) {
 const leastRequestMemory = 32 << 20
 
 // budgetMemory has Go collect its garbage before the process reaches its cgroup's cap, and
-// returns what requests may hold. By default that leaves room for the largest write and
-// query that the other flags allow, and most of any cap for the rest of the process.
+// returns what requests may hold. By default that leaves room for the writes and queries
+// that other flags were raised for, and most of any cap for the rest of the process.
 func (h *httpFlags) budgetMemory() int64 {
 	limit, _ := memlimit.Set() // With no cgroup to ask, it gives Go's own limit.
 	if h.requestMemory != 0 {
 		return h.requestMemory
 	}
-	wanted := max(server.DefaultMemory, 12*int64(h.writes.Body), 40*int64(h.maxSamples))
+	wanted := max(server.DefaultMemory, 12*int64(h.writes.Body))
+	if h.maxSamples > promapi.DefaultMaxSamples {
+		wanted = max(wanted, 64*int64(h.maxSamples))
+	}
 	return max(min(wanted, limit/2), leastRequestMemory)
 }
 

@@ -52,7 +52,7 @@ func (b *Batch) receive(r *http.Request) error {
 	limits := b.rc.limits
 	err := errOverLimit
 	if r.ContentLength <= int64(limits.Body) {
-		err = b.fill(&b.sent, r.Body, limits.Body)
+		err = b.fill(&b.sent, &yieldingBody{r, b}, limits.Body)
 	}
 	switch {
 	case b.err != nil:
@@ -63,6 +63,24 @@ func (b *Batch) receive(r *http.Request) error {
 		return fault.TryAgainf("the body did not arrive whole (%w); send it again", err)
 	}
 	return nil
+}
+
+// yieldingBody lets older requests go first, once it has come far. So a crowd of large
+// bodies waits in the network, and not in memory.
+type yieldingBody struct {
+	r     *http.Request
+	batch *Batch
+}
+
+func (y *yieldingBody) Read(p []byte) (int, error) {
+	const far = 1 << 20
+	if len(y.batch.sent) > far {
+		if err := y.batch.account.TakeTurn(y.r.Context()); err != nil {
+			return 0, err
+		}
+		y.batch.account.EndTurn()
+	}
+	return y.r.Body.Read(p)
 }
 
 func (b *Batch) unpack(encoding Encoding) ([]byte, error) {

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/prometheus/common/model"
+
+	"github.com/redoubt/redoubt/internal/budget"
 )
 
 const (
@@ -29,6 +31,15 @@ type params struct {
 }
 
 func readParams(w http.ResponseWriter, r *http.Request) *params {
+	// A form is read whole, into a buffer that doubles, and then parsed.
+	const formCopies = 4
+	size := int(min(r.ContentLength, maxBody))
+	if size < 0 {
+		size = maxBody
+	}
+	if err := budget.Of(r.Context()).Hold(formCopies * size); err != nil {
+		return &params{Request: r, err: err}
+	}
 	r.Body = http.MaxBytesReader(w, r.Body, maxBody)
 	err := r.ParseForm()
 	if err == nil {

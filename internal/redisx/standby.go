@@ -84,6 +84,9 @@ func (s *standby) failed(r Replication, now time.Time) (gaveUp bool) {
 	defer s.mu.Unlock()
 	wasWaiting := s.waiting
 	s.follow(r)
+	if s.waiting && r.Confirmed > s.offset { // An earlier failure has passed, so this one has its own grace.
+		s.failingSince = time.Time{}
+	}
 	switch {
 	case !s.waiting, r.required:
 	case s.failingSince.IsZero():

@@ -30,7 +30,7 @@ func describeEach[Item, Described any](ctx context.Context, items []Item, idOf f
 	for _, item := range items {
 		bytes += identityBytes + len(labels.ID(idOf(item)).Key())
 	}
-	if err := budget.Of(ctx).Hold(bytes); err != nil {
+	if err := budget.Of(ctx).Meter().Await(ctx, int64(bytes)); err != nil {
 		return nil, err
 	}
 	described := make([]Described, len(items))

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"bytes"
 	"context"
 	"io"
 	"slices"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/internal/blockapi"
+	"github.com/redoubt/redoubt/internal/budget"
 	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/reach"
 	"github.com/redoubt/redoubt/internal/storeapi"
@@ -197,13 +197,13 @@ func (s *Server) exportList(ctx context.Context, in *listExportInput) {
 	}
 	s.sendFile(ctx, "block-export", in.Exchange, mediaType, func(w io.Writer) error {
 		// The store has the whole list in memory anyway, and the count must precede the file.
-		var file bytes.Buffer
+		file := meteredBuffer{memory: budget.Of(ctx).Meter()}
 		_, left, err := s.config.Block.Export(ctx, in.List, in.Export, &file)
 		if err != nil {
 			return err
 		}
 		in.w.Header().Set(leftOutHeader, strconv.Itoa(left))
-		for part := range slices.Chunk(file.Bytes(), fileBuffer) {
+		for part := range slices.Chunk(file.bytes, fileBuffer) {
 			if _, err := w.Write(part); err != nil {
 				return err
 			}

@@ -71,6 +71,8 @@ type connection struct {
 	crowd *crowd
 	bytes int64
 	since time.Time
+	// answered is set unless it has begun a request that is owed a reply.
+	answered bool
 }
 
 type lobbyListener struct {
@@ -109,9 +111,30 @@ func (l *lobby) attend(server *http.Server) {
 	// StateActive is left out for a request that had come whole with its first read.
 	handler := server.Handler
 	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		l.move(r.Context().Value(connectionKey{}).(*connection), false)
+		c := r.Context().Value(connectionKey{}).(*connection)
+		l.move(c, false)
 		handler.ServeHTTP(w, r)
+		// net/http keeps the request while it waits for an unread body, or to send the reply.
+		if bytes := headBytes(r); r.ProtoMajor == 1 && (r.ContentLength != 0 || bytes > quickHeaders) {
+			l.linger(c, bytes)
+		}
 	})
+}
+
+// linger takes in a connection whose request has been answered, but still holds some bytes.
+func (l *lobby) linger(c *connection, bytes int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !c.evicted.Load() {
+		c.join(&l.unfinished, true)
+		l.charge(c, int64(bytes))
+	}
+}
+
+func (l *lobby) charge(c *connection, bytes int64) {
+	c.bytes += bytes
+	l.unfinished.bytes += bytes
+	l.makeRoom()
 }
 
 // move takes a connection out of the lobby, and puts it back if it is idle.
@@ -121,13 +144,13 @@ func (l *lobby) move(c *connection, idle bool) {
 	defer l.mu.Unlock()
 	c.leave()
 	if idle && !c.evicted.Load() {
-		c.join(&l.idle)
+		c.join(&l.idle, true)
 		l.makeRoom()
 	}
 }
 
-func (c *connection) join(to *crowd) {
-	c.crowd, c.bytes, c.since = to, connectionBytes, time.Now()
+func (c *connection) join(to *crowd, answered bool) {
+	c.crowd, c.bytes, c.since, c.answered = to, connectionBytes, time.Now(), answered
 	to.members[c] = struct{}{}
 	to.bytes += c.bytes
 }
@@ -177,11 +200,9 @@ func (l *lobby) received(c *connection, bytes int) int64 {
 	}
 	if c.crowd == &l.idle {
 		c.leave()
-		c.join(&l.unfinished)
+		c.join(&l.unfinished, false)
 	}
-	c.bytes += headerExpansion * int64(bytes)
-	l.unfinished.bytes += headerExpansion * int64(bytes)
-	l.makeRoom()
+	l.charge(c, headerExpansion*int64(bytes))
 	return (c.bytes - connectionBytes) / headerExpansion
 }
 
@@ -196,7 +217,7 @@ func (l *lobby) makeRoom() {
 		c.leave()
 		c.evicted.Store(true)
 		close(c.gone)
-		go c.dismiss(c.plain && from == &l.unfinished)
+		go c.dismiss(c.plain && !c.answered)
 	}
 }
 

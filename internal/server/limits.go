@@ -1,9 +1,12 @@
 package server
 
 import (
+	"os"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
@@ -21,6 +24,18 @@ const (
 	// itemBytes is what an item of a list's or a graph's page takes while it is read.
 	itemBytes = 256
 )
+
+// processors is how many the process had before any spare ones.
+var processors = sync.OnceValue(func() int { return runtime.GOMAXPROCS(0) })
+
+// addSpareProcessors lets the system wake the gate at once. With all of Go's processors
+// busy, it would wait for Go's own scheduler, which takes tens of milliseconds.
+func addSpareProcessors() {
+	const spare = 2
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(processors() + spare)
+	}
+}
 
 // slotsOf returns nil for an operation that is cheap, or that must never wait
 // behind others, as a ban must not.

@@ -93,6 +93,20 @@ func (w *drainingWriter) WriteHeader(status int) {
 // Unwrap is for [http.ResponseController].
 func (w *drainingWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
+// meteredBuffer is charged for its room to grow too.
+type meteredBuffer struct {
+	bytes  []byte
+	memory *budget.Meter
+}
+
+func (b *meteredBuffer) Write(p []byte) (int, error) {
+	if err := b.memory.Reach(2 * int64(len(b.bytes)+len(p))); err != nil {
+		return 0, err
+	}
+	b.bytes = append(b.bytes, p...)
+	return len(p), nil
+}
+
 // replyBytes estimates the memory of a reply while it is encoded and sent: the value
 // itself, and its JSON in buffers that have grown by doubling.
 func replyBytes[T any](reply T) int {

@@ -109,6 +109,7 @@ func TestEveryRouteDrawsOnTheOneBudget(t *testing.T) {
 		{"GET ~/default/export?all=true"},
 		{"GET /api/v1/query_range?query=m&start=1700000000&end=1700005000&step=1"},
 		{"POST /v1/block/default/check", `{"kind":"user","values":["1"` + strings.Repeat(`,"1"`, 5000) + "]}"},
+		{"POST /api/v1/query", "query=1&padding=" + strings.Repeat("a", mib/2)},
 		{"POST /write?precision=s", strings.Repeat("m value=1 1700000000\n", 10_000)},
 		{"POST /v1/block/default/import?kind=user", ids.String()},
 		{"POST /v1/graph/default/import?header=no&dry-run=true", strings.ReplaceAll(ids.String(), "\n", ",1\n")},
@@ -204,6 +205,26 @@ func TestUnfinishedHeadersGiveWayToTheGate(t *testing.T) {
 			t.Errorf("%s got %d", name, status)
 		}
 	}
+}
+
+func TestAnAnsweredRequestWhoseBodyNeverComesIsBoundedToo(t *testing.T) {
+	f := start(t, withMemory(8*mib))
+	address, closed := f.listen(), make(chan struct{}, 100)
+	for range cap(closed) {
+		conn := f.dial(address, "POST /nowhere HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1\r\n\r\n")
+		go func() {
+			_, _ = io.Copy(io.Discard, conn) // It ends when the server hangs up.
+			closed <- struct{}{}
+		}()
+	}
+	fit := int(f.server.lobby.limit / connectionBytes)
+	redistest.Eventually(t, "those that do not fit to be closed", func() bool { return len(closed) >= cap(closed)-fit })
+}
+
+func TestTheProcessIsHealthyWithItsBudgetSpent(t *testing.T) {
+	f := start(t, withMemory(requestBytes))
+	f.call("GET /readyz", "", 413, "memory")
+	f.call("GET /healthz", "", 200, "ok")
 }
 
 func TestIdleConnectionsAreBoundedToo(t *testing.T) {

@@ -10,7 +10,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"runtime"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -64,7 +63,7 @@ type Config struct {
 	Queries *slots.Slots
 	// Memory is the most bytes that all requests and connections hold together. Zero is [DefaultMemory].
 	Memory int64
-	// OwnsProcess lets Serve set the pace of garbage collection by Memory.
+	// OwnsProcess lets Serve tune the Go runtime for the budget and the gate.
 	OwnsProcess bool
 	Metrics     *prometheus.Registry
 	Logger      *slog.Logger
@@ -87,7 +86,7 @@ type Server struct {
 func New(config Config) *Server {
 	memory := cmp.Or(config.Memory, DefaultMemory)
 	s := &Server{
-		budget: budget.New(memory-memory/lobbyShare, runtime.GOMAXPROCS(0)), lobby: newLobby(memory / lobbyShare),
+		budget: budget.New(memory-memory/lobbyShare, processors()), lobby: newLobby(memory / lobbyShare),
 		config: config, mux: http.NewServeMux(), metrics: newMetrics(config.Metrics),
 		transfers:  slots.New("transfers", maxTransfers, config.Metrics),
 		listings:   slots.New("listings", maxListings, config.Metrics),
@@ -121,9 +120,12 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	fallback, pattern := s.mux.Handler(r)
 	s.metrics.measure(cmp.Or(pattern, "none"), w, func(w http.ResponseWriter) {
-		if pattern == "" {
+		switch pattern {
+		case "":
 			unrouted(fallback, r).write(w)
-		} else {
+		case "GET /healthz": // A probe that failed would have the gate restarted.
+			s.mux.ServeHTTP(w, r)
+		default:
 			s.withAccount(w, r, s.mux.ServeHTTP)
 		}
 	})
@@ -140,6 +142,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		}
 	}
 	if s.config.OwnsProcess {
+		addSpareProcessors()
 		go s.budget.PaceCollector(ctx)
 	}
 	return s.serve(ctx, listener, secure, s)

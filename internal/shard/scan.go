@@ -125,7 +125,7 @@ func (set *Set) Run(ctx context.Context, scan Scan) error {
 			return err
 		}
 		round, reads := scan.planRound(active, room)
-		if err := memory.Reach(roundMemory(active, reads)); err != nil {
+		if err := memory.Await(ctx, roundMemory(active, reads)); err != nil {
 			return err
 		}
 		if err := set.fetch(ctx, reads); err != nil {
