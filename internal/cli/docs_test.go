@@ -54,7 +54,7 @@ func TestREADMECodeIsARunningExample(t *testing.T) {
 func TestLinksBetweenDocsLeadSomewhere(t *testing.T) {
 	pages, _ := filepath.Glob(filepath.Join(checkout, "docs", "*.md"))
 	punctuation, headings := regexp.MustCompile(`[^\w -]`), regexp.MustCompile(`(?m)^#+ (.*)$`)
-	for _, page := range append(pages, filepath.Join(checkout, "README.md")) {
+	for _, page := range append(pages, filepath.Join(checkout, "README.md"), filepath.Join(checkout, "CHANGELOG.md")) {
 		page, _ = filepath.Rel(checkout, page)
 	links:
 		for _, link := range regexp.MustCompile(`\]\(([\w./-]*)(?:#([\w-]+))?\)`).FindAllStringSubmatch(readText(t, page), -1) {

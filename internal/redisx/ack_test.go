@@ -228,6 +228,10 @@ func TestWhenWritesStopWaiting(t *testing.T) {
 		t.Error("a second stall had no grace")
 	}
 
+	if failing().failed(state(300, 200), start.Add(time.Hour)) {
+		t.Error("a stall after one that passed unseen had no grace")
+	}
+
 	required := state(200, 100)
 	required.required = true
 	if failing().failed(required, start.Add(time.Hour)) {
