@@ -283,7 +283,7 @@ func (f *follower) detach() {
 func (f *follower) forget() {
 	f.detach()
 	f.confirmedRevision = 0
-	f.askedEarly.Store(false)
+	f.asked.Store(false)
 	if f.list.name != DefaultList {
 		f.missing.Store(true)
 		f.last.Store(nil)

@@ -22,8 +22,8 @@ const (
 // firstAsked is kept out of line, so that the rest of markAsked is not.
 //
 //go:noinline
-func (f *follower) firstAsked(list *mirrored) {
-	list.asked.Store(true)
+func (f *follower) firstAsked() {
+	f.asked.Store(true)
 	wake(f.noteSoon)
 }
 
@@ -71,10 +71,9 @@ func (f *follower) noteUseIfDue(ctx context.Context, self string) (wrote bool, e
 	if err := db.hasty.NoteUse(ctx, f.list.name, self, db.now()); err != nil {
 		return true, err
 	}
-	f.askedEarly.Store(false)
+	f.asked.Store(false)
 	if list != nil {
 		list.noted = time.Now()
-		list.asked.Store(false)
 	}
 	return true, nil
 }
@@ -100,8 +99,9 @@ func (db *DB) checkUnused(ctx context.Context, name string) error {
 	return refusal("on " + host + ", as of " + max(age, 0).Round(time.Second).String() + " ago")
 }
 
-// isAsked reports whether there has been a check of which Redis has not been told.
+// isAsked reports whether there has been a check of which Redis has not been told. The
+// default list has nothing to lose before its first change.
 func (m *Mirror) isAsked() bool {
 	list := m.last.Load()
-	return m.askedEarly.Load() || list.identity() != 0 && list.asked.Load()
+	return m.asked.Load() && (list == nil || list.identity() != 0)
 }

@@ -53,8 +53,8 @@ type Mirror struct {
 	// cannot be asked. loadingSQL is the list that is being loaded from SQL, if any.
 	missing, failing atomic.Bool
 	loadingSQL       atomic.Pointer[instance]
-	// askedEarly is to a first load what asked is to a list.
-	askedEarly atomic.Bool
+	// asked is set by a check, and cleared once Redis has been told or has no such list.
+	asked atomic.Bool
 	// fellBack is when the fallback last answered, in Unix milliseconds.
 	fellBack atomic.Int64
 	faults   *gate.Faults
@@ -64,8 +64,6 @@ type Mirror struct {
 // mirrored is one load of a list, and the changes since.
 type mirrored struct {
 	*banindex.Index
-	// asked is set by a check, and cleared once Redis has been told.
-	asked atomic.Bool
 	// in is nil for the default list before its first change.
 	in *instance
 	// confirmed is what SQL has said of filter hits. It cannot go out of date,
@@ -175,7 +173,7 @@ func (m *Mirror) Blocked(ctx context.Context, v Visitor) bool {
 	if list == nil {
 		return m.withoutList(ctx, v)
 	}
-	m.markAsked(list)
+	m.markAsked()
 	if list.Far(v.IP) && v.User == "" && v.Device == "" {
 		return false
 	}
@@ -183,18 +181,17 @@ func (m *Mirror) Blocked(ctx context.Context, v Visitor) bool {
 }
 
 // markAsked only reads, except once in a while.
-func (m *Mirror) markAsked(list *mirrored) {
-	if !list.asked.Load() {
-		m.follower.firstAsked(list)
+func (m *Mirror) markAsked() {
+	if !m.asked.Load() {
+		m.follower.firstAsked()
 	}
 }
 
 func (m *Mirror) withoutList(ctx context.Context, v Visitor) bool {
-	if old := m.last.Load(); old != nil {
-		m.markAsked(old)
+	if m.last.Load() != nil {
+		m.markAsked()
 	} else if blocked, err := m.askDirectly(ctx, v); err == nil {
-		m.askedEarly.Store(true)
-		wake(m.follower.noteSoon)
+		m.markAsked()
 		return blocked
 	}
 	m.fellBack.Store(time.Now().UnixMilli())

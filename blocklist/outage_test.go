@@ -351,3 +351,17 @@ func TestAListInUseIsDroppedOnlyByForce(t *testing.T) {
 		}
 	})
 }
+
+func TestAReloadDoesNotForgetThatAListIsInUse(t *testing.T) {
+	s, server := alone(t, "")
+	ctx, list, proxy := t.Context(), s.create(blocklist.Settings{}), redistest.StartProxy(t, server.Addr)
+	own := s.openWith(proxy.Client())
+	mirror := must(own.List("bans").Mirror(ctx, blocklist.MirrorOptions{}))
+	held, release := proxy.Hold(having(keyPrefix + "mirrors"))
+	defer release()
+	mirrored(t, mirror, address(1))
+	<-held
+	must(feed(list, 0, 300).Commit(ctx))
+	awaitRevision(t, mirror, list)
+	wantError(t, own.Drop(ctx, "bans"), blocklist.ErrInvalid)
+}
