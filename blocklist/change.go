@@ -49,7 +49,7 @@ type Outcome struct {
 	// cannot be in one: it is a range, or only a range bans it.
 	NotInPlainSet bool
 	// Unpublished says why a change that SQL has stored has not reached Redis. The
-	// upkeep publishes it once it can.
+	// upkeep publishes it once it can. Processes that have the database enforce it meanwhile.
 	Unpublished error
 }
 

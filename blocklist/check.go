@@ -43,7 +43,7 @@ func decide(key ban.Key, cover banredis.Cover) Decision {
 }
 
 // Check decides about values of one kind, in one round trip to Redis. If SQL is
-// the authority, it answers whenever Redis cannot.
+// the authority, it answers whenever Redis cannot, or has refused a change.
 func (l *List) Check(ctx context.Context, kind Kind, values ...string) ([]Decision, error) {
 	if len(values) > MaxCheck {
 		return nil, fault.Newf(fault.ErrTooLarge, "a check takes up to %d values, and this has %d; split it", MaxCheck, len(values))
@@ -122,7 +122,7 @@ func (in *instance) covers(ctx context.Context, keys []ban.Key) ([]banredis.Cove
 		return in.coversInSQL(ctx, keys)
 	}
 	hit := slices.ContainsFunc(covers, func(c banredis.Cover) bool { return c.InFilter })
-	if m.Behind() || hit && !in.settings.Unconfirmed {
+	if in.redis.Lags(m) || hit && !in.settings.Unconfirmed {
 		// If SQL is down, what Redis says is still the best answer.
 		if surer, err := in.coversInSQL(ctx, keys); !errors.Is(err, ErrTryAgain) {
 			return surer, err

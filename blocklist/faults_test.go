@@ -169,7 +169,7 @@ func TestABanWaitsInSQLWhileRedisIsDown(t *testing.T) {
 	s, server := alone(t, sqlx.SQLite)
 	ctx, proxy := t.Context(), redistest.StartProxy(t, server.Addr)
 	s.create(blocklist.Settings{})
-	mirror := s.mirror()
+	mirror := s.mirror(withoutSQL)
 	proxy.Cut()
 	list := s.openWith(proxy.Client(), withUpkeep, impatient).List("bans")
 	wantError(t, must(list.Ban(ctx, ip(address(1)))).Unpublished, blocklist.ErrTryAgain)

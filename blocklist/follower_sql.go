@@ -17,9 +17,11 @@ import (
 // mostReplayed is how many revisions are worth replaying, rather than loading the list.
 const mostReplayed = 20_000
 
-// followSQL keeps a list whose authority is SQL current while Redis fails to.
+// followSQL keeps a list whose authority is SQL current while Redis fails to. One that
+// refuses writes still answers, so it also fails if it lacks what SQL had a pause ago.
 func (f *follower) followSQL(ctx context.Context) {
 	failing := false
+	var due sqlRevision
 	// A Redis that hangs at the start is not waited for.
 	for pause := pollInterval / 2; ; pause = pollInterval {
 		select {
@@ -28,9 +30,11 @@ func (f *follower) followSQL(ctx context.Context) {
 		case <-f.sqlSoon:
 		case <-time.After(pause):
 		}
-		if !f.redisFails() {
+		if !f.redisFails(due) {
+			due = f.lastInSQL(ctx)
 			continue
 		}
+		due = sqlRevision{}
 		err := f.catchUpWithSQL(ctx)
 		if err != nil && !failing && ctx.Err() == nil {
 			f.list.db.peer.Logger.Error("a blocklist's mirror cannot follow SQL in place of Redis", "list", f.list.name, "error", err)
@@ -46,11 +50,27 @@ func (f *follower) followSQL(ctx context.Context) {
 	}
 }
 
+// sqlRevision is a revision of the list that has some identity.
+type sqlRevision struct{ identity, number int64 }
+
+// lastInSQL returns zeros unless SQL is the authority of the mirror's list, and answers.
+func (f *follower) lastInSQL(ctx context.Context) sqlRevision {
+	list := f.last.Load()
+	if list.identity() == 0 || list.in.sql == nil {
+		return sqlRevision{}
+	}
+	ctx, cancel := peer.Hurry(ctx)
+	defer cancel()
+	head, _ := list.in.sql.Head(ctx) // Redis is then the best there is, and the upkeep logs why.
+	return sqlRevision{list.identity(), head.Revision}
+}
+
 // redisFails is false during a load that may end the failure, which a change from SQL would void.
-func (f *follower) redisFails() bool {
+func (f *follower) redisFails(due sqlRevision) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return time.Now().After(f.silentAfter) || f.complained() && f.heard == nil
+	lags := f.in != nil && f.in.redis.Identity == due.identity && f.revision < due.number
+	return time.Now().After(f.silentAfter) || (lags || f.complained()) && f.heard == nil
 }
 
 func (f *follower) catchUpWithSQL(ctx context.Context) error {

@@ -147,6 +147,36 @@ func TestAMirrorFollowsSQLWhileRedisIsDown(t *testing.T) {
 	})
 }
 
+func TestABanThatRedisRefusesIsEnforcedFromSQL(t *testing.T) {
+	for _, setting := range []string{"maxmemory", "min-replicas-to-write"} {
+		t.Run(setting, func(t *testing.T) {
+			s, _ := alone(t, sqlx.SQLite)
+			ctx, list := t.Context(), s.create(blocklist.Settings{})
+			must(list.Ban(ctx, ip(address(1))))
+			running := s.mirror()
+			s.do("config", "set", setting, 1)
+			wantError(t, must(list.Ban(ctx, ip(address(2)))).Unpublished, blocklist.ErrTryAgain)
+			want(t, "the writer's check", blocked(t, list, address(2)), true)
+			want(t, "a new process's check", blocked(t, s.list(), address(2)), true)
+			mirrors := []*blocklist.Mirror{running, s.mirror()}
+			for _, mirror := range mirrors {
+				redistest.Eventually(t, "the ban", func() bool { return mirrored(t, mirror, address(2)) })
+			}
+			must(feed(list, 100, 300).Commit(ctx))
+			for _, mirror := range mirrors {
+				redistest.Eventually(t, "the import", func() bool { return mirrored(t, mirror, address(200)) })
+			}
+
+			s.do("config", "set", setting, 0)
+			wantSound(t, list, 202)
+			for _, mirror := range mirrors {
+				awaitRevision(t, mirror, list)
+				wantBlocked(t, mirror, map[string]bool{address(1): true, address(2): true, address(3): false, address(200): true})
+			}
+		})
+	}
+}
+
 func TestACopyAgesWhileNoProcessRuns(t *testing.T) {
 	s, server := alone(t, "")
 	h := s.newHost(server)

@@ -48,6 +48,8 @@ type List struct {
 	acked atomic.Pointer[Position]
 	// Losses counts the times that Redis proved to have lost that.
 	Losses atomic.Int64
+	// due is a revision that SQL had when this process last tried to publish.
+	due atomic.Int64
 	// suspect is set when a page was unreadable.
 	suspect atomic.Bool
 }

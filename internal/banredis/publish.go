@@ -31,8 +31,13 @@ func (l *List) CatchUp(ctx context.Context) (m Marker, err error) {
 				return err
 			}
 			backlog, err := l.Truth.Since(ctx, m.head())
-			if more = backlog.More; err != nil || backlog.Head == m.head() {
+			if err != nil {
 				return err
+			}
+			more = backlog.More
+			l.due.Store(backlog.Revision)
+			if backlog.Head == m.head() {
+				return nil
 			} else if !more {
 				goal = min(goal, backlog.Revision)
 			}
@@ -46,6 +51,9 @@ func (l *List) CatchUp(ctx context.Context) (m Marker, err error) {
 	}
 	return m, err
 }
+
+// Lags reports whether the pages under a marker are known to lack something that SQL has.
+func (l *List) Lags(m Marker) bool { return m.Behind() || m.Revision < l.due.Load() }
 
 func (l *List) publish(ctx context.Context, m *Marker, backlog bansql.Backlog) error {
 	changes := backlog.Changes
