@@ -81,8 +81,8 @@ func (m *Mirror) follow() {
 	ctx, f := newFollower(db.peer.Lifetime, m)
 	feedEnded := make(chan struct{})
 	if m.options.Dir != "" {
-		folder := f.restore()
-		f.goUntilClosed(func() { f.keepOnDisk(folder, feedEnded) })
+		disk := f.restoreAll(ctx)
+		f.goUntilClosed(func() { f.keepOnDisk(disk, feedEnded) })
 	}
 	db.followers.Store(f, nil)
 	f.goUntilClosed(func() { f.noteUse(ctx) })

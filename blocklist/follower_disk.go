@@ -1,6 +1,7 @@
 package blocklist
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -16,10 +17,32 @@ const saveInterval, saveRetryInterval = time.Second, 4 * time.Second
 // It needs neither Redis nor SQL.
 func (db *DB) SavedLists(dir string) ([]string, error) { return bancopy.Names(dir, db.peer.Prefix) }
 
-// restore starts the mirror from the list on disk, if there is one.
-func (f *follower) restore() *bancopy.Folder {
+// folders is where a mirror keeps its list, and its successor's.
+type folders struct {
+	own, successor *bancopy.Folder
+	// hasSuccessor keeps a process from removing a successor that only another has seen.
+	hasSuccessor bool
+}
+
+// restoreAll starts the mirror from what is on disk, and its successor if it had one.
+func (f *follower) restoreAll(ctx context.Context) *folders {
+	own := bancopy.Open(f.options.Dir, f.list.db.peer.Prefix, f.list.name)
+	disk := &folders{own: own, successor: own.Successor()}
+	ctx, second := f.newSuccessor(ctx)
+	err, successorErr := f.restore(disk.own), second.restore(disk.successor)
+	f.reportDisk(errors.Join(err, successorErr))
+	disk.hasSuccessor = second.last.Load() != nil || successorErr != nil
+	if second.last.Load() == nil {
+		second.stop()
+	} else {
+		f.startSuccessor(ctx, second)
+	}
+	return disk
+}
+
+// restore takes the list in a folder, if there is one.
+func (f *follower) restore(folder *bancopy.Folder) error {
 	db := f.list.db
-	folder := bancopy.Open(f.options.Dir, db.peer.Prefix, f.list.name)
 	saved, err := folder.Load()
 	var in *instance
 	if saved != nil && saved.Record.Identity != 0 {
@@ -28,13 +51,12 @@ func (f *follower) restore() *bancopy.Folder {
 			saved, err = nil, settingsErr
 		}
 	}
-	f.reportDisk(err)
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if saved == nil {
 		f.unreadable = errors.Is(err, ErrDamaged)
-		return folder
+		return err
 	}
 	list := newMirrored(saved.Index, in)
 	list.head = saved.Head
@@ -47,12 +69,13 @@ func (f *follower) restore() *bancopy.Folder {
 	f.confirmedRevision = max(saved.Revision, saved.Head.Revision)
 	// This makes it monotonic, and keeps it out of the future if the clock was set back.
 	f.trustAsOf(time.Now().Add(-max(time.Since(saved.Confirmed), 0)))
-	return folder
+	return err
 }
 
 // keepOnDisk saves for the last time once the feed has said all that it will.
-func (f *follower) keepOnDisk(folder *bancopy.Folder, feedEnded <-chan struct{}) {
-	defer folder.Close()
+func (f *follower) keepOnDisk(disk *folders, feedEnded <-chan struct{}) {
+	defer disk.own.Close()
+	defer disk.successor.Close()
 	for last := false; !last; {
 		pause := saveInterval
 		if f.status().DiskErr != nil {
@@ -64,11 +87,31 @@ func (f *follower) keepOnDisk(folder *bancopy.Folder, feedEnded <-chan struct{})
 		case <-f.saveSoon:
 		case <-time.After(pause):
 		}
-		f.save(folder, last)
+		if news, err := f.saveAll(disk, last); news {
+			f.reportDisk(err)
+		}
 	}
 }
 
-func (f *follower) save(folder *bancopy.Folder, last bool) {
+// saveAll removes a successor's copy only once the list that has ended it is on disk.
+func (f *follower) saveAll(disk *folders, last bool) (news bool, err error) {
+	successor := f.successor.Load()
+	news, err = f.save(disk.own, last)
+	switch {
+	case err != nil:
+	case successor != nil:
+		disk.hasSuccessor = true
+		more, err := successor.follower.save(disk.successor, last)
+		return news || more, err
+	case disk.hasSuccessor && news:
+		err = disk.successor.Remove()
+		disk.hasSuccessor = err != nil
+	}
+	return news, err
+}
+
+// save reports whether there was something to write or remove.
+func (f *follower) save(folder *bancopy.Folder, last bool) (news bool, err error) {
 	f.mu.Lock()
 	list, dropped := f.last.Load(), f.dropped
 	saved := bancopy.Copy{Progress: bancopy.Progress{Epoch: f.epoch, At: f.at, Revision: f.revision}, Confirmed: f.confirmedAt}
@@ -79,16 +122,14 @@ func (f *follower) save(folder *bancopy.Folder, last bool) {
 
 	if list == nil {
 		if dropped {
-			f.reportDisk(folder.Remove())
+			return true, folder.Remove()
 		}
-		return
+		return false, nil
 	}
 	if in := list.in; in != nil {
 		saved.Record, saved.Placer = bansql.Record{Identity: in.redis.Identity, Settings: in.redis.Settings}, in.redis.Format.Placer
 	}
-	if news, err := folder.Save(saved, last); news {
-		f.reportDisk(err)
-	}
+	return folder.Save(saved, last)
 }
 
 // reportDisk keeps the outcome of the last read or write, and logs when that changes.

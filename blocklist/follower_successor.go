@@ -23,12 +23,18 @@ func (f *follower) seekSuccessor(ctx context.Context) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if known := f.last.Load().identity(); known != 0 && m.Exists() && m.Identity != known {
-		successor := &Mirror{list: f.list, isSuccessor: true}
-		ctx, second := newFollower(ctx, successor)
-		f.list.db.peer.Go(func() { second.followFeed(ctx) })
-		f.list.db.peer.Go(func() { second.loadWhenOwed(ctx) })
-		f.successor.Store(successor)
+		f.startSuccessor(f.newSuccessor(ctx))
 	}
+}
+
+func (f *follower) newSuccessor(ctx context.Context) (context.Context, *follower) {
+	return newFollower(ctx, &Mirror{list: f.list, isSuccessor: true})
+}
+
+func (f *follower) startSuccessor(ctx context.Context, second *follower) {
+	f.list.db.peer.Go(func() { second.followFeed(ctx) })
+	f.list.db.peer.Go(func() { second.loadWhenOwed(ctx) })
+	f.successor.Store(second.Mirror)
 }
 
 // endSuccessor is called once checks no longer need it. The caller holds the lock.

@@ -240,11 +240,22 @@ func TestBansAfterALossHoldBesideTheOldOnes(t *testing.T) {
 	redistest.Eventually(t, "the new bans", func() bool { return mirrored(t, mirror, address(1)) && !mirrored(t, mirror, address(2)) })
 	wantBlocked(t, mirror, map[string]bool{address(1000): true, address(2000): true})
 	wantError(t, mirror.Status().Err, blocklist.ErrDamaged)
+	restartDuringAnOutage := func(answers map[string]bool) {
+		mirror.Close()
+		h.proxy.Cut()
+		defer h.proxy.Restore()
+		mirror = h.start(blocklist.DefaultList, blocklist.MirrorOptions{})
+		wantBlocked(t, mirror, answers)
+	}
+	restartDuringAnOutage(map[string]bool{address(1000): true, address(2000): true, address(1): true, address(2): false})
 
 	must(list.Sync(ctx))
 	must(list.Remove(ctx, ip(address(1))))
 	awaitRevision(t, mirror, list)
-	wantBlocked(t, mirror, map[string]bool{address(1000): false, address(2000): true, address(1): false})
+	accepted := map[string]bool{address(1000): false, address(2000): true, address(1): false}
+	wantBlocked(t, mirror, accepted)
+	restartDuringAnOutage(accepted)
+	want(t, "the second copy", h.file("successor"), "")
 }
 
 func TestADropIsSeenInSQLWhileRedisIsDown(t *testing.T) {

@@ -34,6 +34,7 @@ const (
 	changesFile      = "changes"
 	confirmationFile = "confirmed"
 	lockFile         = "lock"
+	successorFolder  = "successor"
 
 	// confirmEvery is how far the time on disk may lag on a quiet list.
 	confirmEvery = 2 * time.Second
@@ -76,9 +77,16 @@ type Folder struct {
 
 // Open touches no file.
 func Open(dir, prefix, list string) *Folder {
-	path := filepath.Join(dir, folderName(prefix), folderName(list))
+	return folderAt(filepath.Join(dir, folderName(prefix), folderName(list)))
+}
+
+func folderAt(path string) *Folder {
 	return &Folder{path: path, lock: flock.New(filepath.Join(path, lockFile))}
 }
+
+// Successor opens the folder, inside this one, of a list that has taken the name of a
+// lost one and has yet to be accepted.
+func (f *Folder) Successor() *Folder { return folderAt(f.file(successorFolder)) }
 
 func (f *Folder) file(name string) string { return filepath.Join(f.path, name) }
 
