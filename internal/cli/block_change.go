@@ -133,7 +133,7 @@ func (c *blockCommands) warnIfBehind(ctx context.Context, api *blockapi.Service)
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	if info, err := api.Info(ctx, c.list, false); err == nil && c.outage == nil && info.Unpublished > 0 {
-		c.note("Redis lacks %s of list %s, so answers from it may be out of date; run block verify", quantity(int(info.Unpublished), "revision"), c.list)
+		c.note("Redis lacks %s of list %s, which only processes that have its database enforce; run block verify", quantity(int(info.Unpublished), "revision"), c.list)
 	}
 }
 

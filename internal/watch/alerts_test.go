@@ -44,7 +44,7 @@ func TestFullRedisStillAlerts(t *testing.T) {
 	s.rounds(1)
 	s.expect("started memory Redis primary: it uses")
 	s.rounds(3)
-	s.expect("started stale_feed list edge: Redis and the mirrors are 45s behind SQL, with changes unpublished: 1")
+	s.expect("started stale_feed list edge: Redis is 45s behind SQL, with changes unpublished: 1")
 	s.limitMemory(0)
 	must(list.Verify(t.Context()))
 	s.rounds(1)

@@ -43,7 +43,7 @@ func (r *round) lookAtList(ctx context.Context, name string, s *scope) error {
 	}
 	publisher := s.Readers["redis"]
 	if lag := publisher.advance(info.Revision-info.Unpublished, info.Revision, r.At); lag > longestStaleness {
-		s.Found.raise(StaleFeed, subject, "Redis and the mirrors are %s behind SQL, with changes unpublished: %s; check that Redis has room, and see the servers' logs",
+		s.Found.raise(StaleFeed, subject, "Redis is %s behind SQL, with changes unpublished: %s; check that Redis has room, and see the servers' logs",
 			roughly(lag), humanize.Comma(info.Unpublished))
 	}
 	s.Readers = map[string]chase{"redis": publisher}
