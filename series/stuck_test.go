@@ -194,6 +194,31 @@ func TestAFoldCutOffWhileItQueues(t *testing.T) {
 	}
 }
 
+// The two are loaded in different calls, so the step that adds to one's queue goes on to the other.
+func TestARefusedSeriesLeavesAnothersQueueWhole(t *testing.T) {
+	t.Parallel()
+	ctx, client := t.Context(), redistest.Start(t).Client()
+	store := start(t, client, impatient).create(t, series.Settings{Layout: series.SortedSets, Duplicates: series.KeepSum, Shards: 1})
+	writeAll := func(n int) {
+		write(t, store, "first", ramp(n, n+1)...)
+		check(t, store.Write(ctx, fleet(500, ramp(n, n+1)[0])))
+		write(t, store, "last", ramp(n, n+1)...)
+	}
+	writeAll(0)
+	flush(t, store)
+	mendFirst := replaceKey(t, client, keys(t, client, "*}:s:0")[0], "x")
+	mendLast := replaceKey(t, client, keys(t, client, "*:slice:0:last")[0], "x")
+	for n := 1; n < 4; n++ {
+		writeAll(n)
+		wantError(t, store.Flush(ctx), series.ErrDamaged, "series ")
+	}
+	mendFirst()
+	mendLast()
+	flush(t, store)
+	samePoints(t, read(t, store, "first"), ramp(0, 4))
+	samePoints(t, read(t, store, "last"), ramp(0, 4))
+}
+
 func TestALostQueueIsAnErrorThatADeleteCures(t *testing.T) {
 	r := newRig(t)
 	write(t, r.direct, "a", at(0, 1))

@@ -106,6 +106,7 @@ func (l *lease) doForSeries(ref uint32, write func(layout.Command)) {
 		l.items += 1 + len(args)/3
 	})
 	if len(commands) > 0 {
+		l.storeQueueNotes()
 		encoded, _ := json.Marshal(commands) // It has only strings.
 		l.args = append(l.args, "SERIES", 1, 3, ref, max(l.size+l.grown, 0), encoded)
 	}
@@ -128,6 +129,18 @@ func (l *lease) noteQueue(ref uint32, note queue) {
 	if note == (queue{}) {
 		delete(l.at.queues, ref)
 	}
+}
+
+// storeQueueNotes adds to the step the notes that have changed. They must follow the
+// changes to their queues before any command at which the step may end.
+func (l *lease) storeQueueNotes() {
+	if l.requeued && len(l.at.queues) == 0 {
+		l.do("HDEL", l.shard.keys.marker(), "queues")
+	} else if l.requeued {
+		notes, _ := json.Marshal(l.at.queues) // It has only numbers.
+		l.do("HSET", l.shard.keys.marker(), "queues", notes)
+	}
+	l.requeued = false
 }
 
 func (l *lease) store(command, key string, value []byte) {
@@ -166,12 +179,7 @@ func (l *lease) step(ctx context.Context, term time.Duration) error {
 		l.size = max(l.size+l.grown, 0)
 		l.do("HSET", s.keys.marker(), "bytes", l.size)
 	}
-	if l.requeued && len(l.at.queues) == 0 {
-		l.do("HDEL", s.keys.marker(), "queues")
-	} else if l.requeued {
-		notes, _ := json.Marshal(l.at.queues) // It has only numbers.
-		l.do("HSET", s.keys.marker(), "queues", notes)
-	}
+	l.storeQueueNotes()
 	call := s.call(stepScript, l.keys, l.token, next, term.Milliseconds())
 	call.Args = append(call.Args, l.args...)
 	l.reset()
