@@ -46,7 +46,8 @@ type Service struct {
 	client *redisx.Client
 	// restUntil is when, in Unix milliseconds, to look again whether a backup is due while
 	// Redis cannot hold the schedule's lease.
-	restUntil atomic.Int64
+	restUntil  atomic.Int64
+	unrecorded atomic.Pointer[unrecordedFailure]
 }
 
 // New touches nothing.

@@ -88,10 +88,7 @@ func (s *Service) takeWithoutLease(ctx context.Context, schedule Schedule) error
 	if err != nil || now.UnixMilli() < s.restUntil.Load() {
 		return err
 	}
-	all, err := s.config.Shelf.survey(ctx)
-	if err != nil {
-		return err
-	}
+	all, _ := s.config.Shelf.survey(ctx) // If it cannot be listed, the backup fails and says so.
 	period := schedule.Every.Milliseconds()
 	began := now.UnixMilli() / period * period
 	for _, f := range all {
@@ -99,6 +96,7 @@ func (s *Service) takeWithoutLease(ctx context.Context, schedule Schedule) error
 		case b.Began.UnixMilli() < began:
 		case b.State == Complete && b.Rotates && b.Prefix == s.config.Prefix:
 			s.restUntil.Store(began + period)
+			s.unrecorded.Store(nil)
 			return nil
 		case b.State == Unfinished && now.Sub(b.Began) < schedule.Every/4:
 			return nil

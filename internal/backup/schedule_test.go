@@ -192,3 +192,18 @@ func TestScheduleGoesOnWhileRedisRefusesWrites(t *testing.T) {
 		s.wait(40 * time.Minute)
 	}
 }
+
+func TestFailureThatRedisWouldNotNoteStandsUntilALaterOutcome(t *testing.T) {
+	s := start(t)
+	ctx, service := t.Context(), s.service()
+	s.fillSmall()
+	s.check(s.Redis.ConfigSet(ctx, "min-replicas-to-write", "1").Err())
+	s.check(os.Remove(s.shelf))
+	s.check(os.WriteFile(s.shelf, nil, 0o600))
+	s.refused(service.TakeIfDue(ctx, hourly), fault.ErrInvalid, "in the way")
+	s.check(os.Remove(s.shelf))
+	s.check(s.Redis.ConfigSet(ctx, "min-replicas-to-write", "0").Err())
+	s.refused(service.UnrecordedFailure(ctx), fault.ErrInvalid, "in the way")
+	s.take(0) // By another process.
+	s.check(service.UnrecordedFailure(ctx))
+}

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/redoubt/redoubt/internal/backup/outcome"
 	"github.com/redoubt/redoubt/internal/dump"
 	"github.com/redoubt/redoubt/internal/fault"
 	"github.com/redoubt/redoubt/internal/watch"
@@ -34,9 +33,7 @@ func (s *Service) Take(ctx context.Context, keep int) (Taken, error) {
 	config.Ack, config.AllowEviction = series.Ack{Primary: true}, true
 	err := withStores(ctx, config, func(stores stores) error { return t.run(ctx, stores.keepers) })
 	if ctx.Err() == nil && !errors.Is(err, errNothing) {
-		quick, cancel := toTidyUp(ctx)
-		defer cancel()
-		if failed := outcome.Record(quick, config.Redis, config.Prefix, cmp.Or(err, t.newLoss)); failed != nil {
+		if failed := s.record(ctx, cmp.Or(err, t.newLoss)); failed != nil {
 			t.warn("its outcome could not be recorded: %v", failed)
 		}
 	}

@@ -2,14 +2,18 @@ package cli_test
 
 import (
 	"bytes"
+	"encoding/json"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/redoubt/redoubt/internal/cli"
 	"github.com/redoubt/redoubt/internal/redistest"
+	"github.com/redoubt/redoubt/internal/watch"
 )
 
 // refusals makes a server take no write, by the first word of its error.
@@ -103,4 +107,28 @@ func readWhileRefusing(t *testing.T, url string, refuse func()) {
 		}
 	}
 	redistest.Eventually(t, "the scheduled backup", func() bool { return strings.Contains(page(t, s.URL+"/v1/backups"), `"state":"complete"`) })
+}
+
+func TestARedisThatRefusesWritesAndAFailedBackupRaiseAlerts(t *testing.T) {
+	t.Parallel()
+	server, shelf := redistest.Start(t), filepath.Join(t.TempDir(), "backups")
+	if code := cli.Run(t.Context(), process(server.URL(), "block", "add", "ip", "192.0.2.1", "--data", t.TempDir())); code != 0 {
+		t.Fatalf("the ban exited with %d", code)
+	}
+	check(t, os.WriteFile(shelf, nil, 0o600))
+	refusals["NOREPLICAS"](t, server)
+	s := serve(t, server.URL(), "--backup-every", "1s", "--backup-to", shelf, "--watch-every", "100ms")
+	expect := func(kinds ...watch.Kind) {
+		t.Helper()
+		redistest.Eventually(t, fmt.Sprint("the open alerts to be ", kinds), func() bool {
+			var status watch.Status
+			check(t, json.Unmarshal([]byte(page(t, s.URL+"/v1/alerts")), &status))
+			return slices.EqualFunc(status.Open, kinds, func(a watch.Alert, kind watch.Kind) bool { return a.Kind == kind })
+		})
+	}
+	expect(watch.BackupFailed, watch.RedisDown)
+	check(t, os.Remove(shelf))
+	expect(watch.RedisDown)
+	check(t, server.Client().ConfigSet(t.Context(), "min-replicas-to-write", "0").Err())
+	expect()
 }

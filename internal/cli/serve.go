@@ -145,7 +145,7 @@ func (s *serving) serve(ctx context.Context, client redis.UniversalClient, outag
 	if err != nil {
 		return err
 	}
-	watcher, err := s.newWatcher(client, lists, graphs, mirrors)
+	watcher, err := s.newWatcher(client, lists, graphs, mirrors, backups)
 	if err != nil {
 		return err
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/graph"
+	"github.com/redoubt/redoubt/internal/backup"
 	"github.com/redoubt/redoubt/internal/blockapi"
 	"github.com/redoubt/redoubt/internal/lane"
 	"github.com/redoubt/redoubt/internal/watch"
@@ -29,7 +30,7 @@ func addWatchFlag(flags *pflag.FlagSet, every *time.Duration) {
 	})
 }
 
-func (s *serving) newWatcher(client redis.UniversalClient, lists *blocklist.DB, graphs *graph.DB, mirrors *blockapi.Mirrors) (*watch.Watcher, error) {
+func (s *serving) newWatcher(client redis.UniversalClient, lists *blocklist.DB, graphs *graph.DB, mirrors *blockapi.Mirrors, backups *backup.Service) (*watch.Watcher, error) {
 	webhook, err := watch.NewWebhook(s.settings.webhook)
 	if err != nil {
 		return nil, fmt.Errorf("--webhook: %w", err)
@@ -44,7 +45,7 @@ func (s *serving) newWatcher(client redis.UniversalClient, lists *blocklist.DB, 
 	host, _ := os.Hostname()
 	return watch.New(watch.Config{
 		Redis: client, Prefix: prefix, Folder: folder, Series: s.seriesDB.Load, Lists: lists, Graphs: graphs,
-		Mirrors: mirrors.Statuses, GateFaults: mirrors.Faults,
+		Mirrors: mirrors.Statuses, GateFaults: mirrors.Faults, UnrecordedBackup: backups.UnrecordedFailure,
 		Losses: lane.Noticed.Load, Server: fmt.Sprintf("%s:%d", host, s.listener.Addr().(*net.TCPAddr).Port),
 		Every: s.watchEvery, Webhook: webhook, Logger: s.logger(),
 	}), nil

@@ -28,3 +28,12 @@ func (r *round) lookAtBackups(ctx context.Context, s *scope) error {
 	}
 	return nil
 }
+
+func (w *Watcher) lookAtOwnBackup(ctx context.Context, found *findings) {
+	if w.UnrecordedBackup == nil {
+		return
+	}
+	if failure := w.within(ctx, w.UnrecordedBackup); failure != nil {
+		found.raise(BackupFailed, "backups, server "+w.Server, "its last backup failed, and Redis would not take a note of that: %v", failure)
+	}
+}

@@ -38,8 +38,8 @@ func (o *own) alerts() []Alert {
 	return slices.Clone(o.open)
 }
 
-// lookAtSelf is told why Redis does not answer, if it does not.
-func (w *Watcher) lookAtSelf(outage error) {
+// lookAtSelf is told why Redis does not answer or takes no write, if that is so.
+func (w *Watcher) lookAtSelf(ctx context.Context, outage error) {
 	o, now, subject := &w.own, w.now(), "server "+w.Server
 	var found findings
 	switch {
@@ -56,6 +56,7 @@ func (w *Watcher) lookAtSelf(outage error) {
 	}
 	w.lookAtMirrors(&found, mirrors, now)
 	w.lookAtGate(&found)
+	w.lookAtOwnBackup(ctx, &found)
 	if times := o.losses.advance(losses, now, w.rounds(window)); times > 0 {
 		found.raise(LostWrites, subject, "%s (times noticed: %d; the server's log says where)", lane.LossMessage, times)
 	}

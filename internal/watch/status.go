@@ -16,7 +16,7 @@ type Status struct {
 	Looked time.Time `json:"looked,omitzero" doc:"When the last round was"`
 }
 
-// Status asks Redis, so all servers give the same. It leaves out what ctx does not reach.
+// Status asks Redis, so all servers give the same while it takes writes. It leaves out what ctx does not reach.
 func (w *Watcher) Status(ctx context.Context) (Status, error) {
 	stored, err := w.ledger.load(ctx)
 	if err != nil {
@@ -30,6 +30,8 @@ func (w *Watcher) Status(ctx context.Context) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
+	// A Redis that takes no write lacks this server's latest report.
+	reports[w.ledger.self] = report{Alerts: w.own.alerts()}
 	status := Status{Open: append([]Alert{}, s.Alerts...), Looked: s.At}
 	for _, r := range reports {
 		status.Open = append(status.Open, r.Alerts...)

@@ -9,6 +9,7 @@ package watch
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"sync/atomic"
 	"time"
@@ -38,6 +39,8 @@ type Config struct {
 	GateFaults *gate.Faults
 	// Losses counts the times that this process has found acknowledged writes missing.
 	Losses func() int64
+	// UnrecordedBackup, if not nil, returns the failure of a backup that Redis could not be told of.
+	UnrecordedBackup func(context.Context) error
 	// Server names this server in its own alerts.
 	Server string
 	// Folder, if set, is where this server saves what must outlast both Redis and a restart.
@@ -104,17 +107,23 @@ func (w *Watcher) Run(ctx context.Context) {
 // or ended. Calls must not overlap.
 func (w *Watcher) Round(ctx context.Context) {
 	outage := w.within(ctx, w.clock.Sync)
+	unusable := outage
 	if outage == nil {
 		if w.Webhook != nil {
 			// A new webhook starts from here, so that it hears of this round.
 			_, _, _ = w.ledger.claim(ctx, "", w.now(), 0)
 		}
-		w.note(ctx, "do its round", w.survey(ctx))
+		err := w.survey(ctx)
+		w.note(ctx, "do its round", err)
+		// No round can be stored, so no other alert would tell of it.
+		if redisx.RefusesWrites(err) {
+			unusable = fmt.Errorf("it has taken no write, so only the servers' own alerts can start or end: %w", err)
+		}
 	}
 	if ctx.Err() != nil {
 		return
 	}
-	w.lookAtSelf(outage)
+	w.lookAtSelf(ctx, unusable)
 	if outage == nil {
 		outage = w.reportSelf(ctx)
 		w.note(ctx, "store its own alerts", outage)
