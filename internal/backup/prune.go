@@ -76,14 +76,19 @@ func (t *taking) findLosses(ctx context.Context, keepers map[Kind]dump.Keeper) e
 		holder, saved := t.lastHolder(loss.Name, loss.Identity)
 		if holder == nil {
 			continue
-		} else if saved.InSQL && t.sqlErr != nil {
+		}
+		unreadable := saved.InSQL && t.sqlErr != nil
+		// Without the database, only a successor that Redis names can show that it has ended.
+		if unreadable && !slices.ContainsFunc(m.Missing, func(o MissingStore) bool { return o.Name == loss.Name }) {
 			t.omit(saved.Kind, saved.Store, t.sqlErr)
 			continue
 		}
 		switch superseded, err := keepers[loss.Kind].Superseded(ctx, saved.Store); {
+		case superseded:
+		case unreadable:
+			t.omit(saved.Kind, saved.Store, t.sqlErr)
 		case err != nil:
 			return err
-		case superseded:
 		case saved.InSQL && t.config.SQL == nil:
 			t.omit(saved.Kind, saved.Store, errNoDatabase)
 		default:

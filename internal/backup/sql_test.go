@@ -304,6 +304,21 @@ func TestBackupWithoutItsDatabaseIsPartialAndPushesNoDataOut(t *testing.T) {
 	equal(s, s.outcome().Error, "")
 }
 
+func TestPartialBackupDoesNotMissWhatARestoreReplaced(t *testing.T) {
+	s := start(t, in(sqlx.SQLite))
+	s.fillSQL()
+	s.fillSmall()
+	s.take(0)
+	s.restore(backup.Request{Overwrite: true})
+	down := s.elsewhere(s.Redis, in(sqlx.SQLite))
+	s.check(down.SQL.Close())
+	s.wait(time.Second)
+	_, err := down.service().Take(t.Context(), 0)
+	s.refused(err, fault.ErrInvalid, "is partial")
+	picks := []backup.Name{{Kind: backup.Graph, Name: "kept"}}
+	equal(s, actions(s.restore(backup.Request{Only: picks})), "rebuilt")
+}
+
 func TestPartialBackupThatIsTheLastToHaveAStoreStays(t *testing.T) {
 	s := start(t, in(sqlx.SQLite))
 	ctx := t.Context()
