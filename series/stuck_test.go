@@ -201,7 +201,10 @@ func TestARefusedSeriesLeavesAnothersQueueWhole(t *testing.T) {
 	store := start(t, client, impatient).create(t, series.Settings{Layout: series.SortedSets, Duplicates: series.KeepSum, Shards: 1})
 	writeAll := func(n int) {
 		write(t, store, "first", ramp(n, n+1)...)
-		check(t, store.Write(ctx, fleet(500, ramp(n, n+1)[0])))
+		// More points in each round move the places at which steps end.
+		for _, p := range ramp(10*n, 12*n+1) {
+			check(t, store.Write(ctx, fleet(500, p)))
+		}
 		write(t, store, "last", ramp(n, n+1)...)
 	}
 	writeAll(0)
@@ -210,7 +213,7 @@ func TestARefusedSeriesLeavesAnothersQueueWhole(t *testing.T) {
 	mendLast := replaceKey(t, client, keys(t, client, "*:slice:0:last")[0], "x")
 	for n := 1; n < 4; n++ {
 		writeAll(n)
-		wantError(t, store.Flush(ctx), series.ErrDamaged, "series ")
+		wantError(t, store.Flush(ctx), series.ErrDamaged, "(2 series cannot be folded)")
 	}
 	mendFirst()
 	mendLast()
