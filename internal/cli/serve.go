@@ -39,6 +39,8 @@ type serving struct {
 	watchEvery time.Duration
 
 	listener, gateListener net.Listener
+	front                  *server.Front
+	listeners              *errgroup.Group
 	tokens                 func() auth.Tokens
 	certificate            func() tls.Certificate
 	// series is nil until Redis has answered.
@@ -68,9 +70,11 @@ redoubt serve --gate-listen 10.0.0.5:7380 --trusted-proxy 10.0.0.0/24`, cobra.No
 			}
 			defer s.gateListener.Close()
 		}
-		return a.withRedisAnyway(cmd.Context(), func(client redis.UniversalClient, outage error) error {
-			return s.serve(cmd.Context(), client, outage)
-		})
+		ctx, stop := context.WithCancel(cmd.Context())
+		s.listen(ctx, a.savedGate(s.gate))
+		err = a.withRedisAnyway(ctx, func(client redis.UniversalClient, outage error) error { return s.serve(ctx, client, outage) })
+		stop()
+		return cmp.Or(err, s.listeners.Wait())
 	}
 	return cmd
 }
@@ -155,10 +159,7 @@ func (s *serving) serve(ctx context.Context, client redis.UniversalClient, outag
 			return fmt.Errorf("loading the demo: %w", err)
 		}
 	}
-	if err := cmp.Or(show(s.app, ready, func() { s.printStarted(ready) }), s.out.Flush()); err != nil {
-		return err
-	}
-	return s.run(ctx, client, s.newServer(server.Config{
+	s.openServer(ctx, server.Config{
 		Series:  s.series.Load,
 		Block:   blockapi.New(lists, s.settings.trustedProxies, mirrors),
 		Graph:   graphapi.New(graphs, client, s.now),
@@ -168,11 +169,15 @@ func (s *serving) serve(ctx context.Context, client redis.UniversalClient, outag
 		Watcher: watcher,
 		Gate:    gate,
 		Ready:   func(ctx context.Context) error { return redisx.Ping(ctx, client) },
-	}), mirrors.Follow, schedule, watcher.Run, feed)
+	})
+	if err := cmp.Or(show(s.app, ready, func() { s.printStarted(ready) }), s.out.Flush()); err != nil {
+		return err
+	}
+	return s.run(ctx, client, mirrors.Follow, schedule, watcher.Run, feed)
 }
 
-// run answers, and does the jobs, until ctx ends or a listener fails.
-func (s *serving) run(ctx context.Context, client redis.UniversalClient, handler *server.Server, jobs ...func(context.Context)) error {
+// run does the jobs until ctx ends or a listener fails.
+func (s *serving) run(ctx context.Context, client redis.UniversalClient, jobs ...func(context.Context)) error {
 	// Background work outlasts ctx, for the requests that are left to finish.
 	background, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var work sync.WaitGroup
@@ -184,12 +189,7 @@ func (s *serving) run(ctx context.Context, client redis.UniversalClient, handler
 	if s.series.Load() == nil {
 		work.Go(func() { s.holdSeriesOpen(background, client) })
 	}
-	listeners, ctx := errgroup.WithContext(ctx)
-	listeners.Go(func() error { return handler.Serve(ctx, s.listener) })
-	if s.gateListener != nil {
-		listeners.Go(func() error { return handler.ServeGate(ctx, s.gateListener) })
-	}
-	return listeners.Wait()
+	return s.listeners.Wait()
 }
 
 func (s *serving) offerSeries(db *series.DB) {

@@ -19,6 +19,7 @@ import (
 	"github.com/redoubt/redoubt/internal/blockapi"
 	"github.com/redoubt/redoubt/internal/gate"
 	"github.com/redoubt/redoubt/internal/redisurl"
+	"github.com/redoubt/redoubt/internal/server"
 	"github.com/redoubt/redoubt/internal/sqlx"
 	"github.com/redoubt/redoubt/internal/timetext"
 )
@@ -87,6 +88,23 @@ func (a *app) mirrorsFolder() (string, error) {
 	}
 	deployment, err := redisurl.Deployment(a.settings.redis)
 	return filepath.Join(a.settings.data, "mirrors", fmt.Sprintf("%016x", xxhash.Sum64String(deployment))), err
+}
+
+// savedGate answers until openGate has returned, which takes seconds if Redis hangs.
+func (a *app) savedGate(flags gateFlags) server.SavedGate {
+	var err error
+	if flags.mirrors.Dir, err = a.mirrorsFolder(); err != nil {
+		return nil // Opening Redis says what is wrong with its URL.
+	}
+	checks := blockapi.SavedChecks(flags.mirrors, cmp.Or(a.settings.prefix, defaultPrefix))
+	flags.visitors.TrustedProxies, flags.visitors.Faults = a.settings.trustedProxies, gate.NewFaults(a.logger())
+	handler := gate.Handler(func(_ context.Context, list string) gate.Check { return checks(list) }, flags.visitors)
+	return func(list string) http.Handler {
+		if checks(list) == nil {
+			return nil
+		}
+		return handler
+	}
 }
 
 // openGate loads every list, and returns the gate that answers from them.

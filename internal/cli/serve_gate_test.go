@@ -1,9 +1,12 @@
 package cli_test
 
 import (
+	"context"
 	"io"
+	"net"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/redoubt/redoubt/internal/cli"
@@ -82,4 +85,33 @@ func TestTheGateNeverOpensUnnoticed(t *testing.T) {
 	awaitAlert("stale_mirror", "list edge")
 	block("drop edge --force", 0)
 	redistest.Eventually(t, "the drop", func() bool { return ask(t, server.GateURL+"/gate/edge", banned) == 404 })
+}
+
+func TestTheGateAnswersFromDiskWhileServeStarts(t *testing.T) {
+	t.Parallel()
+	redis, data := redistest.Start(t), t.TempDir()
+	if cli.Run(t.Context(), process(redis.URL(), "block", "add", "ip", "192.0.2.1", "--data", data)) != 0 {
+		t.Fatal("block add failed")
+	}
+	first, stop := serveFrom(t, data, redis.URL())
+	stop()
+
+	// This serve is never ready: Redis hangs, and with --demo it then gives up.
+	redis.Pause()
+	defer redis.Resume()
+	address := strings.TrimPrefix(first.URL, "http://")
+	ctx, cancel := context.WithCancel(t.Context())
+	var starting sync.WaitGroup
+	defer starting.Wait()
+	defer cancel()
+	starting.Go(func() { cli.Run(ctx, process(redis.URL(), "serve", "--demo", "--data", data, "--listen", address)) })
+	redistest.Eventually(t, "the listener", func() bool {
+		conn, err := net.Dial("tcp", address)
+		return err == nil && conn.Close() == nil
+	})
+	for visitor, status := range map[string]int{"192.0.2.1": 403, "192.0.2.2": 200, "": 400} {
+		if got := ask(t, first.URL+"/gate/default", visitor); got != status {
+			t.Errorf("%q got %d, want %d", visitor, got, status)
+		}
+	}
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"net"
@@ -12,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/redoubt/redoubt/internal/auth"
 	"github.com/redoubt/redoubt/internal/fault"
@@ -114,10 +116,19 @@ func (s *serving) url() string {
 	return "http://" + s.listener.Addr().String()
 }
 
-// newServer completes a config that has the stores.
-func (s *serving) newServer(config server.Config) *server.Server {
-	config.Logger, config.Tokens, config.Certificate = s.logger(), s.tokens, s.certificate
-	config.Memory, config.OwnsProcess = s.http.budgetMemory(), true
+// listen takes requests until ctx ends or a listener fails. Most wait for openServer.
+func (s *serving) listen(ctx context.Context, saved server.SavedGate) {
+	s.front = server.NewFront(server.Config{Logger: s.logger(), Certificate: s.certificate, Memory: s.http.budgetMemory()}, saved)
+	s.listeners, ctx = errgroup.WithContext(ctx)
+	s.listeners.Go(func() error { return s.front.Serve(ctx, s.listener) })
+	if s.gateListener != nil {
+		s.listeners.Go(func() error { return s.front.ServeGate(ctx, s.gateListener) })
+	}
+}
+
+// openServer completes a config that has the stores, and starts to answer with it.
+func (s *serving) openServer(ctx context.Context, config server.Config) {
+	config.Logger, config.Tokens, config.OwnsProcess = s.logger(), s.tokens, true
 	config.Metrics = prometheus.NewRegistry()
 	config.Metrics.MustRegister(config.Watcher.Collector(reach.Reach{reach.Everything}), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	config.Queries = slots.New("queries", s.http.maxQueries, config.Metrics)
@@ -126,5 +137,5 @@ func (s *serving) newServer(config server.Config) *server.Server {
 		DB: s.seriesDB.Load, Logger: config.Logger, Registerer: config.Metrics, Now: s.now,
 		Slots: config.Queries, MaxSamples: s.http.maxSamples, Timeout: s.http.queryTimeout,
 	})}
-	return server.New(config)
+	s.front.Open(ctx, config)
 }

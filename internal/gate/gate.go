@@ -54,18 +54,23 @@ func Matches(r *http.Request) bool {
 	return strings.HasPrefix(r.URL.Path, pathPrefix)
 }
 
+// ListOf returns the name, as it came, in a request that Matches.
+func ListOf(r *http.Request) string {
+	name, _, _ := strings.Cut(r.URL.Path[len(pathPrefix):], "/")
+	return name
+}
+
 // Handler answers 200 or 403 at /gate/LIST and all below it. It answers 404 for a list
 // that does not exist and to what Matches refuses, and 400 if it cannot tell who the
 // visitor is. None of those is a 5xx, on which gateways may let the visitor in.
 func Handler(lists Lists, o Options) http.Handler {
 	reader := NewReader(o)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		below, ok := strings.CutPrefix(r.URL.Path, pathPrefix)
-		if !ok {
+		if !Matches(r) {
 			http.Error(w, "the gate is at /gate/LIST", http.StatusNotFound)
 			return
 		}
-		name, _, _ := strings.Cut(below, "/")
+		name := ListOf(r)
 		check := lists(r.Context(), name)
 		if check == nil {
 			o.Faults.Note(NoList, name)

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"context"
 	"io"
 	"net"
 	"net/http"
@@ -10,16 +9,13 @@ import (
 // ListenForGate binds address, which may be any: the gate changes nothing.
 func ListenForGate(address string) (net.Listener, error) { return listen("--gate-listen", address) }
 
-// ServeGate is Serve for the gate and /healthz alone.
-func (s *Server) ServeGate(ctx context.Context, listener net.Listener) error {
-	return s.serve(ctx, listener, nil, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path != "/healthz" {
-			s.answerGateway(w, r)
-			return
-		}
-		w.Header().Set("Content-Type", "application/json")
-		_, _ = io.WriteString(w, `{"status":"ok"}`+"\n") // The client has gone.
-	}))
+func (s *Server) answerGateListener(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path != "/healthz" {
+		s.answerGateway(w, r)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_, _ = io.WriteString(w, `{"status":"ok"}`+"\n") // The client has gone.
 }
 
 func (s *Server) answerGateway(w http.ResponseWriter, r *http.Request) {

@@ -25,7 +25,7 @@ const (
 )
 
 func (s *Server) reportMemory() {
-	for holder, held := range map[string]func() int64{"requests": s.budget.Held, "connections": s.lobby.held} {
+	for holder, held := range map[string]func() int64{"requests": s.budget.Held, "connections": s.front.lobby.held} {
 		promauto.With(s.config.Metrics).NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "redoubt_request_memory_bytes", Help: "What is held of --request-memory.", ConstLabels: prometheus.Labels{"holder": holder},
 		}, func() float64 { return float64(held()) })

@@ -28,7 +28,7 @@ func (f fixture) listen() string {
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	served := make(chan error)
-	go func() { served <- f.server.Serve(ctx, listener) }()
+	go func() { served <- f.server.front.Serve(ctx, listener) }()
 	f.Cleanup(func() {
 		stop()
 		if err := <-served; err != nil {
@@ -175,7 +175,7 @@ func TestASenderHearsARefusalAfterSendingAll(t *testing.T) {
 func TestUnfinishedHeadersGiveWayToTheGate(t *testing.T) {
 	const question = "GET /gate/default HTTP/1.1\r\nHost: gate\r\nX-Forwarded-For: 192.0.2.1\r\n\r\n"
 	f := start(t, withMemory(8*mib))
-	address, lobby := f.listen(), f.server.lobby
+	address, lobby := f.listen(), f.server.front.lobby
 	gateway := f.dial(address, question)
 	if status := statusOn(gateway); status != 200 {
 		t.Fatalf("the gateway got %d", status)
@@ -217,7 +217,7 @@ func TestAnAnsweredRequestWhoseBodyNeverComesIsBoundedToo(t *testing.T) {
 			closed <- struct{}{}
 		}()
 	}
-	fit := int(f.server.lobby.limit / connectionBytes)
+	fit := int(f.server.front.lobby.limit / connectionBytes)
 	redistest.Eventually(t, "those that do not fit to be closed", func() bool { return len(closed) >= cap(closed)-fit })
 }
 
@@ -237,7 +237,7 @@ func TestIdleConnectionsAreBoundedToo(t *testing.T) {
 	if _, err := oldest.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
 		t.Errorf("the oldest connection gave %v", err)
 	}
-	if held := f.server.lobby.held(); held != 3*connectionBytes {
+	if held := f.server.front.lobby.held(); held != 3*connectionBytes {
 		t.Errorf("the lobby holds %d bytes", held)
 	}
 }

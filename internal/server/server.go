@@ -5,10 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"errors"
-	"fmt"
 	"log/slog"
-	"net"
 	"net/http"
 	"time"
 
@@ -63,7 +60,7 @@ type Config struct {
 	Queries *slots.Slots
 	// Memory is the most bytes that all requests and connections hold together. Zero is [DefaultMemory].
 	Memory int64
-	// OwnsProcess lets Serve tune the Go runtime for the budget and the gate.
+	// OwnsProcess lets Open tune the Go runtime for the budget and the gate.
 	OwnsProcess bool
 	Metrics     *prometheus.Registry
 	Logger      *slog.Logger
@@ -71,22 +68,20 @@ type Config struct {
 
 // Server is the handler of every route.
 type Server struct {
+	front               *Front
 	config              Config
 	mux                 *http.ServeMux
 	api                 huma.API
 	metrics             metrics
 	transfers, listings *slots.Slots
 	budget              *budget.Budget
-	lobby               *lobby
 	// A flood of strangers must not become a flood of lines.
 	logRefusal, logUnready rate.Sometimes
 }
 
-// New returns a Server with all its routes.
-func New(config Config) *Server {
-	memory := cmp.Or(config.Memory, DefaultMemory)
+func newServer(front *Front, config Config) *Server {
 	s := &Server{
-		budget: budget.New(memory-memory/lobbyShare, processors()), lobby: newLobby(memory / lobbyShare),
+		front: front, budget: budget.New(front.memory-front.lobby.limit, processors()),
 		config: config, mux: http.NewServeMux(), metrics: newMetrics(config.Metrics),
 		transfers:  slots.New("transfers", maxTransfers, config.Metrics),
 		listings:   slots.New("listings", maxListings, config.Metrics),
@@ -129,56 +124,6 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			s.withAccount(w, r, s.mux.ServeHTTP)
 		}
 	})
-}
-
-// Serve answers on listener until ctx ends, and then lets the requests under
-// way finish.
-func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
-	var secure *tls.Config
-	if s.config.Certificate != nil {
-		secure = &tls.Config{
-			NextProtos:     []string{"h2", "http/1.1"},
-			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return new(s.config.Certificate()), nil },
-		}
-	}
-	if s.config.OwnsProcess {
-		addSpareProcessors()
-		go s.budget.PaceCollector(ctx)
-	}
-	return s.serve(ctx, listener, secure, s)
-}
-
-// serve speaks plain HTTP if secure is nil.
-func (s *Server) serve(ctx context.Context, listener net.Listener, secure *tls.Config, handler http.Handler) error {
-	listener = lobbyListener{listener, s.lobby, secure == nil}
-	if secure != nil {
-		listener = tls.NewListener(listener, secure)
-	}
-	server := &http.Server{
-		Handler:           handler,
-		ReadHeaderTimeout: headerTimeout,
-		ReadTimeout:       requestTimeout,
-		WriteTimeout:      3 * requestTimeout,
-		IdleTimeout:       idleTimeout,
-		MaxHeaderBytes:    maxHeaderBytes,
-		ErrorLog:          slog.NewLogLogger(s.config.Logger.Handler(), slog.LevelWarn),
-	}
-	s.lobby.attend(server)
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	select {
-	case err := <-failed:
-		return fmt.Errorf("serving on %s: %w", listener.Addr(), err)
-	case <-ctx.Done():
-	}
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
-	defer cancel()
-	err := server.Shutdown(grace)
-	if errors.Is(err, context.DeadlineExceeded) {
-		s.config.Logger.Warn("cutting off requests that did not finish in time", "waited", shutdownGrace)
-		return server.Close()
-	}
-	return err
 }
 
 // reply is how huma takes a JSON body.

@@ -85,7 +85,7 @@ func start(t *testing.T, adjust ...func(*Config)) fixture {
 	for _, change := range adjust {
 		change(&config)
 	}
-	return fixture{t, redis, New(config)}
+	return fixture{t, redis, NewFront(config, nil).Open(t.Context(), config)}
 }
 
 // call sends "METHOD PATH" as curl would, and checks the status, that the reply
@@ -236,7 +236,7 @@ func TestShutdownLetsAnImportFinish(t *testing.T) {
 	}
 	ctx, stop := context.WithCancel(t.Context())
 	served := make(chan error)
-	go func() { served <- f.server.Serve(ctx, listener) }()
+	go func() { served <- f.server.front.Serve(ctx, listener) }()
 
 	// The client takes the body only once the handler has asked for it.
 	body, feed := io.Pipe()
