@@ -222,6 +222,22 @@ func TestARefusedSeriesLeavesAnothersQueueWhole(t *testing.T) {
 	samePoints(t, read(t, store, "last"), ramp(0, 4))
 }
 
+// The first release does arithmetic on the end of the lease before it takes one.
+func TestAShardWithAQueueIsClosedToFoldsThatWouldSkipIt(t *testing.T) {
+	r := newRig(t)
+	isOpen := func() bool {
+		_, err := r.redis.HGet(t.Context(), r.key("*}:shard"), "lease_until").Int64()
+		return err == nil
+	}
+	write(t, r.direct, "a", at(0, 1))
+	mend := replaceKey(t, r.redis, r.key("*:s:0"), "")
+	wantError(t, r.direct.Flush(t.Context()), series.ErrDamaged, "series a")
+	equal(t, isOpen(), false)
+	mend()
+	flush(t, r.direct)
+	equal(t, isOpen(), true)
+}
+
 func TestALostQueueIsAnErrorThatADeleteCures(t *testing.T) {
 	r := newRig(t)
 	write(t, r.direct, "a", at(0, 1))

@@ -10,9 +10,9 @@ end
 local entry, token, folded, backlog, bytes, hold, lease, lease_until, queues = unpack(state)
 local time = now()
 -- A lease that ends more than a term from now was set by another server's clock.
-local left = lease_until - time
+local left = string.match(lease_until, '%d+') - time
 if lease ~= ARGV[2] and left > 0 and left <= tonumber(ARGV[3]) then
   return {'held'}
 end
-redis.call('HSET', marker, 'lease', ARGV[2], 'lease_until', time + ARGV[3])
+set_lease(ARGV[2], time + ARGV[3])
 return {'ok', entry, token, folded, backlog, queues, time, bytes, hold}

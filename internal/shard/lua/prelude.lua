@@ -25,6 +25,13 @@ local function now()
   return time[1] * 1000 + math.floor(time[2] / 1000)
 end
 
+-- Stores the fold's token and when its lease ends. While the shard has queues that is no
+-- plain number, so a release that would fold past them cannot take the lease.
+local function set_lease(token, ends)
+  local mark = redis.call('HEXISTS', marker, 'queues') == 1 and 'queues:' or ''
+  redis.call('HSET', marker, 'lease', token, 'lease_until', mark .. digits(ends))
+end
+
 -- Adds the strings at KEYS[first..] to reply, '' for one that is missing or no
 -- string, until they pass a number of bytes.
 local function append_strings(reply, first, budget)

@@ -49,7 +49,7 @@ local function try(name, key, command)
   return reply.err
 end
 
-redis.call('HSET', marker, 'lease_until', now() + ARGV[4])
+local ends = now() + ARGV[4]
 local i, last = 5, #ARGV
 while i <= last do
   local count = tonumber(ARGV[i + 2])
@@ -60,14 +60,15 @@ while i <= last do
       local key = KEYS[tonumber(command[2])]
       local failure = try(command[1], key, command)
       if failure then
-        redis.call('HSET', marker, 'lease', '', 'lease_until', 0, 'bytes', ARGV[i + 4])
+        redis.call('HSET', marker, 'bytes', ARGV[i + 4])
+        set_lease('', 0)
         return {'refused', ARGV[i + 3], key, failure}
       end
     end
   end
   i = i + 3 + count
 end
-redis.call('HSET', marker, 'lease', ARGV[3])
+set_lease(ARGV[3], ends)
 if ARGV[4] == '0' then
   -- The fold's data has passed through Lua, whose garbage newer servers count
   -- as used memory and collect only as more scripts run. This much work is
