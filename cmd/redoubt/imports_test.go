@@ -8,7 +8,7 @@ import (
 )
 
 func TestAStoreLinksNoneOfTheServersDependencies(t *testing.T) {
-	servers := regexp.MustCompile(`prometheus|huma|cobra|minio|sqlite|mysql|pgx|influx`)
+	servers := regexp.MustCompile(`prometheus|/huma/|cobra|minio|sqlite|mysql|pgx|influx`)
 	stores := []string{"series", "blocklist", "graph"}
 	for _, store := range stores {
 		output, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "../../"+store).CombinedOutput()

@@ -82,8 +82,8 @@ func TestEveryOperationNeedsItsScope(t *testing.T) {
 func TestWaysToSendAToken(t *testing.T) {
 	s := startSecured(t)
 	writer, basic := s.secrets[protocol.Write], "Authorization: Basic "+base64.StdEncoding.EncodeToString([]byte("grafana:"+s.secrets[protocol.Read]))
-	s.call("POST /api/v2/write", "a value=1 1000000000", 204, "", "Authorization: Token "+writer)
-	s.call("POST /write?u=telegraf&p="+writer, "a value=2 2000000000", 204, "")
+	s.call("POST /api/v2/write?precision=ns", "a value=1 1000000000", 204, "", "Authorization: Token "+writer)
+	s.call("POST /write?precision=ns&u=telegraf&p="+writer, "a value=2 2000000000", 204, "")
 	s.call("GET /stores/default/api/v1/query?query=sum_over_time(a[1m])&time=2", "", 200, `"value":[2,"3"]`, basic, "Host: redoubt.example")
 	s.call("GET /metrics", "", 200, `redoubt_http_requests_total{code="204",route="POST /write"} 1`, basic)
 	s.call("GET /ping", "", 204, "")

@@ -6,7 +6,7 @@ func TestTheGuardsOfAListNameTheirParameters(t *testing.T) {
 	f := start(t)
 	const rules = "allow 192.0.2.128/25;\ndeny 192.0.2.0/24;\n"
 	f.call("PUT /v1/block/edge", `{"plain_sets":true}`, 200, `"list":"edge"`)
-	f.call("POST /v1/block/edge/import?force=true", rules, 400, "?with-allowances, or leave them out with ?bans-only")
+	f.call("POST /v1/block/edge/import?force=true", rules, 400, "?with-allowances=true, or leave them out with ?bans-only=true")
 	f.call("POST /v1/block/edge/import?bans-only=true", rules, 200, `"ignored_allowances":1,"not_in_plain_sets":1`)
 	f.call("POST /v1/block/edge/import?with-allowances=true", rules, 200, `"added":1`)
 	f.call("GET /v1/block/edge/export", "", 200, "192.0.2.0/25\n")

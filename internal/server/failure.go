@@ -31,11 +31,14 @@ func (f *failure) GetStatus() int          { return f.status }
 func (f *failure) GetHeaders() http.Header { return f.headers }
 
 // parameterFlag finds the flags in a message that are query parameters here.
-var parameterFlag = regexp.MustCompile(`(^|[ (])--(from|to|all|tz|step|agg|by|empty|reverse|limit|cursor|format|label|time|decimal|skip|max|wait|term|since|until|name|key|offset|value|kind|column|force|keep-private|with-allowances|bans-only|allow|header|follower|followee|action|members|undirected)\b`)
+var parameterFlag = regexp.MustCompile(`(^|[ (])--(from|to|all|tz|step|agg|by|empty|reverse|limit|cursor|format|label|time|decimal|skip|max|wait|term|since|until|name|key|offset|value|kind|column|allow|header|follower|followee|action|members|undirected)\b`)
+
+// switchFlag finds those that take no value, where a parameter needs one.
+var switchFlag = regexp.MustCompile(`(^|[ (])--(force|keep-private|with-allowances|bans-only)\b`)
 
 func failureOf(err error) *failure {
 	f := &failure{problem.Of(err), fault.Classify(err).HTTPStatus, http.Header{}}
-	f.Problem.Message = parameterFlag.ReplaceAllString(f.Problem.Message, "$1?$2")
+	f.Problem.Message = parameterFlag.ReplaceAllString(switchFlag.ReplaceAllString(f.Problem.Message, "$1?$2=true"), "$1?$2")
 	if errors.Is(err, fault.ErrTryAgain) {
 		f.headers.Set("Retry-After", "1")
 	}
