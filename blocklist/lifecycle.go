@@ -46,11 +46,12 @@ func (db *DB) Create(ctx context.Context, name string, settings Settings) (*List
 func (db *DB) findOrCreate(ctx context.Context, name string, settings Settings) (*instance, error) {
 	for created := false; ; created = true {
 		in, m, err := db.find(ctx, name)
-		if err != nil && created {
+		switch {
+		case err != nil && created:
 			return nil, fault.After(err, "list %s was created", name)
-		} else if err != nil {
+		case err != nil:
 			return nil, err
-		} else if in != nil {
+		case in != nil:
 			return db.attach(ctx, in), nil
 		}
 		r := bansql.Record{Identity: rand.Int64() | 1, Settings: settings.stored()}

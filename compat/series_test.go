@@ -87,7 +87,7 @@ func (s *site) fillRecords() {
 	// One write id is in each generation.
 	s.check(guarded.WriteOnce(ctx, "older", []series.Sample{sampleAt("older", time.Second, 1)}))
 	must(s.Redis.HSet(ctx, s.keys("ts:guarded:*:shard")[0], "rotated", 0).Result())
-	s.check(shard.Borrow(ctx, guarded, func(loan shard.Loan) error { return loan.Set.FoldIfDue(ctx) }))
+	s.check(shard.Borrow(ctx, guarded, func(loan shard.Loan) error { return loan.FoldIfDue(ctx) }))
 	s.check(guarded.WriteOnce(ctx, "newer", []series.Sample{sampleAt("newer", time.Second, 1)}))
 
 	// An import that never finished has a tally, and an entry that adds to it.

@@ -97,13 +97,14 @@ func (k keeper) planSQL(ctx context.Context, saved dump.Store, next record, plan
 		return nil
 	}
 	inSQL, err := k.lookUpSQL(ctx, saved.Name)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	} else if r.old.Stage == "" && inSQL.Stage == "" {
+	case r.old.Stage == "" && inSQL.Stage == "":
 		if found, err := k.newInstance(saved.Name, record{}).redis.HasKeys(ctx); !found {
 			return err
 		}
-	} else if r.old.Stage == registry.Dropping && inSQL.Stage == "" {
+	case r.old.Stage == registry.Dropping && inSQL.Stage == "":
 		return nil
 	}
 	if r.old.Authority == SQL {

@@ -92,7 +92,7 @@ func TestAnAlterThatRemovesDataSaysHowMuchAndNeedsForce(t *testing.T) {
 			}
 			had := count(t, store)
 			sweep(t, store)
-			equal(t, int64(had-count(t, store)), c.points+c.due)
+			equal(t, had-count(t, store), c.points+c.due)
 		})
 	}
 }
@@ -112,7 +112,7 @@ func TestAnAlterCountsWhatWouldAgeOut(t *testing.T) {
 
 	removal := alterWith(t, store, series.AlterOptions{Force: true}, budget(128<<10, 0))
 	sweep(t, store)
-	equal(t, removal, series.Removal{Series: 1, Points: 50_000 - int64(count(t, store)), Estimated: true})
+	equal(t, removal, series.Removal{Series: 1, Points: 50_000 - count(t, store), Estimated: true})
 }
 
 func TestOnlyAForcedAlterGoesOnWithoutACount(t *testing.T) {

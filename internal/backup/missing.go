@@ -72,7 +72,7 @@ func leftOut(stores []RestoredStore) error {
 	var reasons []string
 	for _, s := range stores {
 		if s.Action == Left {
-			reasons = append(reasons, s.Name.String()+" "+strings.Join(s.Notes, ", and "))
+			reasons = append(reasons, s.String()+" "+strings.Join(s.Notes, ", and "))
 		}
 	}
 	if len(reasons) == 0 {

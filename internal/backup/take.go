@@ -133,7 +133,7 @@ func (t *taking) save(ctx context.Context, keeper dump.Keeper, w *fileWriter) er
 	store := w.store
 	if store.LeftOut != nil {
 		t.omit(store.Kind, store.Store, store.LeftOut)
-		return nil
+		return nil //nolint:nilerr // The manifest has it, and the other stores are still to be saved.
 	}
 	err := keeper.Save(ctx, &store.Store, w)
 	if err == nil {
@@ -167,11 +167,14 @@ func (t *taking) publish(ctx context.Context, keepers map[Kind]dump.Keeper) (err
 	m, shelf := &t.manifest, t.config.Shelf
 	if err := t.findLosses(ctx, keepers); err != nil {
 		return err
-	} else if len(m.Stores) == 0 && t.cause != nil {
+	}
+	switch {
+	case len(m.Stores) > 0:
+	case t.cause != nil:
 		return fmt.Errorf("no backup was taken, since it would lack %s: %w", namesOf(m.Missing), t.cause)
-	} else if len(m.Stores) == 0 && len(m.Lost) == 0 {
+	case len(m.Lost) == 0:
 		return errNothing
-	} else if len(m.Stores) == 0 {
+	default:
 		return fault.Damagedf("Redis has no store, list or graph, though backup %s has %s: it was flushed, or is another server; "+
 			"run redoubt restore, or check --redis", m.Lost[0].LastIn, m.Lost[0].Name)
 	}

@@ -141,7 +141,7 @@ func (m *Mirrors) refresh(ctx, loading context.Context, given []string) error {
 func (m *Mirrors) replace(name string, added *blocklist.Mirror) {
 	next := maps.Clone(*m.byName.Load())
 	if old, ok := next[name]; ok {
-		go old.Close() //nolint:errcheck // It cannot fail, and the DB's Close waits for what it does.
+		go old.Close() // It cannot fail, and the DB's Close waits for what it does.
 	}
 	if delete(next, name); added != nil {
 		next[name] = mirror{added, func(ctx context.Context, v gate.Visitor) bool { return added.Blocked(ctx, blocklist.Visitor(v)) }}

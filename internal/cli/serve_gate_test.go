@@ -46,8 +46,8 @@ func TestTheGateNeverOpensUnnoticed(t *testing.T) {
 	}
 	server, stop := serveFrom(t, data, proxy.URL(), "--watch-every", "500ms", "--gate-fallback", "deny")
 	gate("default", innocent, 200)
-	gate("defualt", innocent, 404)
-	awaitAlert("unknown_list", "list defualt")
+	gate("no-such-list", innocent, 404)
+	awaitAlert("unknown_list", "list no-such-list")
 	gate("default", "", 400)
 	awaitAlert("gate_proxy", "proxy 127.0.0.1")
 

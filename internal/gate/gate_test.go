@@ -71,7 +71,7 @@ func TestARequestThatCannotBeJudgedIsRefusedAndNoted(t *testing.T) {
 		status             int
 		advice, noted      string
 	}{
-		{"defualt", proxy, "X-Forwarded-For: 192.0.2.1", 404, "no such list", "defualt"},
+		{"no-such-list", proxy, "X-Forwarded-For: 192.0.2.1", 404, "no such list", "no-such-list"},
 		{"default", proxy, "Accept: */*", 400, "X-Forwarded-For", proxy},
 		{"default", proxy, "X-Real-IP: " + bannedIP, 400, "X-Forwarded-For", proxy},
 		{"default", proxy, "Forwarded: for=" + bannedIP, 400, "X-Forwarded-For", proxy},

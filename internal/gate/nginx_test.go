@@ -122,7 +122,7 @@ func TestNginxTellsVisitorsApart(t *testing.T) {
 
 func TestNginxStaysShutWhenItIsSetUpWrongly(t *testing.T) {
 	for name, c := range map[string]struct{ list, trusted string }{
-		"a misspelt list":               {"defualt", "127.0.0.1"},
+		"a misspelt list":               {"no-such-list", "127.0.0.1"},
 		"a gateway that is not trusted": {"default", "10.0.0.1"},
 	} {
 		t.Run(name, func(t *testing.T) {

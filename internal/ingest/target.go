@@ -58,7 +58,8 @@ func (c *storeCache) load(ctx context.Context, db *series.DB, name string) (t ta
 // that the caller does not reach counts as none, so that no reply shows whether it exists.
 func (c *storeCache) choose(ctx context.Context, db *series.DB, preferred string) (string, error) {
 	caller := reach.Of(ctx)
-	if peer.CheckName("store", preferred) != nil || !caller.Covers(reach.Series, preferred) {
+	couldBeStore := peer.CheckName("store", preferred) == nil
+	if !couldBeStore || !caller.Covers(reach.Series, preferred) {
 		return series.DefaultStore, nil
 	}
 	// A caller who can write nowhere else is waiting for that store to be created.

@@ -34,7 +34,7 @@ func (w *Watcher) lookAtMirrors(found *findings, mirrors map[string]blocklist.Mi
 			}
 			found.raise(StaleMirror, subject, "its gate may miss bans: its copy has not been current for %s%s", roughly(m.Age), cause)
 		}
-		if time.Since(m.FellBack) < w.rounds(window) {
+		if time.Since(m.FellBack) < w.quiet() {
 			found.raise(GateFallback, subject, "%s", gate.NoCopy.Advice())
 		}
 		if m.DiskErr != nil {
@@ -46,7 +46,7 @@ func (w *Watcher) lookAtMirrors(found *findings, mirrors map[string]blocklist.Mi
 var faultKinds = map[gate.Cause]Kind{gate.NoList: UnknownList, gate.NoCopy: GateFallback, gate.NoVisitor: GateProxy, gate.Untrusted: GateProxy}
 
 func (w *Watcher) lookAtGate(found *findings) {
-	for _, fault := range w.GateFaults.Within(w.rounds(window)) {
+	for _, fault := range w.GateFaults.Within(w.quiet()) {
 		switch kind, advice := faultKinds[fault.Cause], fault.Cause.Advice(); {
 		case kind == GateProxy && fault.About != "":
 			found.raise(kind, "proxy "+fault.About+", server "+w.Server, "its gate cannot tell who the visitor is: %s", advice)

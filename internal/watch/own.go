@@ -57,7 +57,7 @@ func (w *Watcher) lookAtSelf(ctx context.Context, outage error) {
 	w.lookAtMirrors(&found, mirrors, now)
 	w.lookAtGate(&found)
 	w.lookAtOwnBackup(ctx, &found)
-	if times := o.losses.advance(losses, now, w.rounds(window)); times > 0 {
+	if times := o.losses.advance(losses, now, w.quiet()); times > 0 {
 		found.raise(LostWrites, subject, "%s (times noticed: %d; the server's log says where)", lane.LossMessage, times)
 	}
 	open, events := reconcile(o.alerts(), found, now)

@@ -74,7 +74,7 @@ func (r *round) lookAtStore(ctx context.Context, set *shard.Set, s *scope) error
 }
 
 func (r *round) judgeRefusals(s *scope, store string, refusals map[string]shard.Refused) {
-	quiet, before := r.rounds(window), s.Refusals
+	quiet, before := r.quiet(), s.Refusals
 	s.Refusals = map[string]streak{}
 	for guard, refused := range refusals {
 		maps.DeleteFunc(refused.Culprits, func(_ string, at int64) bool { return r.At.Sub(time.UnixMicro(at)) > quiet+r.Every })

@@ -143,8 +143,8 @@ func (w *Watcher) now() time.Time {
 	return time.UnixMicro(w.clock.Now()).UTC().Truncate(time.Millisecond)
 }
 
-// rounds returns how long n of them take.
-func (w *Watcher) rounds(n int) time.Duration { return time.Duration(n) * w.Every }
+// quiet is how long something must not have happened for its alert to end.
+func (w *Watcher) quiet() time.Duration { return window * w.Every }
 
 // within keeps one store that hangs from blinding the watch.
 func (w *Watcher) within(ctx context.Context, do func(context.Context) error) error {
