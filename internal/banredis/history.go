@@ -12,7 +12,7 @@ type History struct {
 	Revisions []ban.Revision
 	// Forgotten is the newest revision that the feed lacks, or zero if it has them all.
 	Forgotten int64
-	// Restored is set if the feed reaches back to a restore, which brings no history.
+	// Restored is set if the feed reaches back to a restore, whose backup lacked older changes.
 	Restored bool
 }
 
