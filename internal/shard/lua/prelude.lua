@@ -28,7 +28,7 @@ end
 -- Stores the fold's token and when its lease ends. While the shard has queues that is no
 -- plain number, so a release that would fold past them cannot take the lease.
 local function set_lease(token, ends)
-  local mark = redis.call('HEXISTS', marker, 'queues') == 1 and 'queues:' or ''
+  local mark = redis.call('HGET', marker, 'queues') and 'queues:' or ''
   redis.call('HSET', marker, 'lease', token, 'lease_until', mark .. digits(ends))
 end
 
