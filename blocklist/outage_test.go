@@ -60,6 +60,9 @@ func forEachVariantOnAHost(t *testing.T, test func(*testing.T, *host, *blocklist
 	for _, v := range variants {
 		t.Run(v.name, func(t *testing.T) {
 			t.Parallel()
+			if v.settings.Structure == blocklist.Bloom {
+				v.settings.ErrorRate = 1e-9 // A mirror that cannot ask SQL takes the filter's word.
+			}
 			server := redistest.Start(t)
 			s := newSite(t, server.Client(), v.dialect)
 			test(t, s.newHost(server), must(s.open().Create(t.Context(), "bans", v.settings)))
