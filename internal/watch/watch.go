@@ -55,7 +55,7 @@ type Config struct {
 	Clock func() time.Time
 }
 
-// Watcher is one server's part in the watch. It is also a Prometheus collector.
+// Watcher is one server's part in the watch.
 type Watcher struct {
 	Config
 	ledger ledger
