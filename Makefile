@@ -27,15 +27,15 @@ test: export CGO_ENABLED := 1
 test: export GOFLAGS := $(shell go env GOFLAGS) -race -gcflags=all=-dwarf=false '-gcflags=modernc.org/...=-dwarf=false -d=checkptr=0'
 test: tools
 	go vet ./...
-	go -C promqltest vet ./...
+	go -C test/promql vet ./...
 	@# The linter works while the tests wait.
 	nice $(MAKE) -s lint & \
-	go -C promqltest test -vet=off -count=1 ./... && go test -vet=off -count=1 -timeout 30m ./...; \
+	go -C test/promql test -vet=off -count=1 ./... && go test -vet=off -count=1 -timeout 30m ./...; \
 	status=$$?; wait $$! && exit $$status
 
 lint: linter
 	.tools/bin/golangci-lint run ./...
-	cd promqltest && ../.tools/bin/golangci-lint run ./...
+	cd test/promql && ../../.tools/bin/golangci-lint run ./...
 
 # The code compiles while the servers download.
 tools: compiler
@@ -49,7 +49,7 @@ bench: redis mariadb postgres prometheus victoria-metrics
 
 # Example: make faults ARGS='-run PrimaryIsKilled -seed 7'
 faults: redis mariadb postgres
-	go test -count=1 -timeout 2h -parallel 2 -v ./faults -full $(ARGS)
+	go test -count=1 -timeout 2h -parallel 2 -v ./test/faults -full $(ARGS)
 
 dist:
 	scripts/dist $(TARGETS)

@@ -9,10 +9,10 @@ import (
 
 	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/graph"
-	"github.com/redoubt/redoubt/internal/localredis"
-	"github.com/redoubt/redoubt/internal/redistest"
-	"github.com/redoubt/redoubt/internal/redisurl"
-	"github.com/redoubt/redoubt/internal/sensors"
+	"github.com/redoubt/redoubt/internal/connect/localredis"
+	"github.com/redoubt/redoubt/internal/connect/redisurl"
+	"github.com/redoubt/redoubt/internal/ops/sensors"
+	"github.com/redoubt/redoubt/internal/testkit/redistest"
 	"github.com/redoubt/redoubt/series"
 )
 

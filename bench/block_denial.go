@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/blocklist"
-	"github.com/redoubt/redoubt/internal/sqlx"
-	"github.com/redoubt/redoubt/internal/testproc"
+	"github.com/redoubt/redoubt/internal/base/sqlx"
+	"github.com/redoubt/redoubt/internal/testkit/testproc"
 )
 
 // watcherVariable makes this program a watcher. It holds a key prefix, a space and

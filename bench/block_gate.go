@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/blocklist"
-	"github.com/redoubt/redoubt/internal/gate"
+	"github.com/redoubt/redoubt/internal/front/gate"
 )
 
 const gateConnections = 32

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/blocklist"
-	"github.com/redoubt/redoubt/internal/redistest"
+	"github.com/redoubt/redoubt/internal/testkit/redistest"
 )
 
 // addToSet puts a file's lines, unparsed, in a new set: a thousand to a SADD, and

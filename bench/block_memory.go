@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/blocklist"
-	"github.com/redoubt/redoubt/internal/sqlx"
+	"github.com/redoubt/redoubt/internal/base/sqlx"
 )
 
 // footprint is the bytes that a list takes.

@@ -9,9 +9,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/redoubt/redoubt/blocklist"
-	"github.com/redoubt/redoubt/internal/redistest"
-	"github.com/redoubt/redoubt/internal/sqltest"
-	"github.com/redoubt/redoubt/internal/sqlx"
+	"github.com/redoubt/redoubt/internal/base/sqlx"
+	"github.com/redoubt/redoubt/internal/testkit/redistest"
+	"github.com/redoubt/redoubt/internal/testkit/sqltest"
 )
 
 const racingPairs, pairsAtOnce = 2000, 16

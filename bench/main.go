@@ -14,8 +14,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/cli"
-	"github.com/redoubt/redoubt/internal/sqlx"
+	"github.com/redoubt/redoubt/internal/base/sqlx"
+	"github.com/redoubt/redoubt/internal/front/cli"
 )
 
 // A benchmark adds its rows to the report.

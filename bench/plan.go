@@ -11,10 +11,10 @@ import (
 
 	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/graph"
-	"github.com/redoubt/redoubt/internal/labels"
-	"github.com/redoubt/redoubt/internal/pointfile"
-	"github.com/redoubt/redoubt/internal/sensors"
-	"github.com/redoubt/redoubt/internal/sqlx"
+	"github.com/redoubt/redoubt/internal/base/sqlx"
+	"github.com/redoubt/redoubt/internal/files/pointfile"
+	"github.com/redoubt/redoubt/internal/ops/sensors"
+	"github.com/redoubt/redoubt/internal/series/labels"
 	"github.com/redoubt/redoubt/plan"
 	"github.com/redoubt/redoubt/series"
 )

@@ -10,8 +10,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/redoubt/redoubt/internal/objects"
-	"github.com/redoubt/redoubt/internal/sensors"
+	"github.com/redoubt/redoubt/internal/connect/objects"
+	"github.com/redoubt/redoubt/internal/ops/sensors"
 	"github.com/redoubt/redoubt/series"
 )
 

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/redoubt/redoubt/internal/pointfile"
+	"github.com/redoubt/redoubt/internal/files/pointfile"
 	"github.com/redoubt/redoubt/series"
 )
 

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/sensors"
+	"github.com/redoubt/redoubt/internal/ops/sensors"
 	"github.com/redoubt/redoubt/series"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/klauspost/compress/snappy"
 	"github.com/prometheus/prometheus/prompb"
 
-	"github.com/redoubt/redoubt/internal/sensors"
+	"github.com/redoubt/redoubt/internal/ops/sensors"
 	"github.com/redoubt/redoubt/series"
 )
 

@@ -5,7 +5,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/sensors"
+	"github.com/redoubt/redoubt/internal/ops/sensors"
 	"github.com/redoubt/redoubt/series"
 )
 

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/redoubt/redoubt/internal/ban"
-	"github.com/redoubt/redoubt/internal/fault"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/blocklist/ban"
 )
 
 // defaultQuery fits the table that most hand-made blocklists have.

@@ -8,9 +8,9 @@ import (
 	_ "time/tzdata"
 
 	"github.com/redoubt/redoubt/blocklist"
-	"github.com/redoubt/redoubt/internal/sqltest"
-	"github.com/redoubt/redoubt/internal/sqlurl"
-	"github.com/redoubt/redoubt/internal/sqlx"
+	"github.com/redoubt/redoubt/internal/base/sqlx"
+	"github.com/redoubt/redoubt/internal/connect/sqlurl"
+	"github.com/redoubt/redoubt/internal/testkit/sqltest"
 )
 
 func adoptQuery(t *testing.T, list *blocklist.List, db *sql.DB, query string, zone *time.Location) (blocklist.ImportReport, error) {

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/fault"
-	"github.com/redoubt/redoubt/internal/sqlx"
-	"github.com/redoubt/redoubt/internal/timetext"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/sqlx"
+	"github.com/redoubt/redoubt/internal/base/timetext"
 )
 
 // queryTimes reads the times of another program's database. It leaves the session's

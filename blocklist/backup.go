@@ -7,12 +7,12 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/redoubt/redoubt/internal/ban"
-	"github.com/redoubt/redoubt/internal/banpage"
-	"github.com/redoubt/redoubt/internal/banredis"
-	"github.com/redoubt/redoubt/internal/bansql"
-	"github.com/redoubt/redoubt/internal/dump"
-	"github.com/redoubt/redoubt/internal/fault"
+	"github.com/redoubt/redoubt/internal/base/dump"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/blocklist/ban"
+	"github.com/redoubt/redoubt/internal/blocklist/banpage"
+	"github.com/redoubt/redoubt/internal/blocklist/banredis"
+	"github.com/redoubt/redoubt/internal/blocklist/bansql"
 )
 
 // backupLender keeps the field that [DB] embeds unexported.

@@ -6,10 +6,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/redoubt/redoubt/internal/banpage"
-	"github.com/redoubt/redoubt/internal/banredis"
-	"github.com/redoubt/redoubt/internal/dump"
-	"github.com/redoubt/redoubt/internal/wire"
+	"github.com/redoubt/redoubt/internal/base/dump"
+	"github.com/redoubt/redoubt/internal/base/wire"
+	"github.com/redoubt/redoubt/internal/blocklist/banpage"
+	"github.com/redoubt/redoubt/internal/blocklist/banredis"
 )
 
 // The first byte of a Redis list's record is one of these, or a page's version.

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/redoubt/redoubt/internal/banredis"
-	"github.com/redoubt/redoubt/internal/fault"
-	"github.com/redoubt/redoubt/internal/peer"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/peer"
+	"github.com/redoubt/redoubt/internal/blocklist/banredis"
 )
 
 // Drop removes a list and its entries. A SQL database keeps its audit log. It refuses a

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/redoubt/redoubt/internal/ban"
-	"github.com/redoubt/redoubt/internal/cursor"
-	"github.com/redoubt/redoubt/internal/fault"
-	"github.com/redoubt/redoubt/internal/wire"
+	"github.com/redoubt/redoubt/internal/base/cursor"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/wire"
+	"github.com/redoubt/redoubt/internal/blocklist/ban"
 )
 
 // Filter picks entries. Empty fields pick all.

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/ban"
+	"github.com/redoubt/redoubt/internal/blocklist/ban"
 )
 
 // Kind is what a value names.

@@ -1,6 +1,6 @@
 package blocklist
 
-import "github.com/redoubt/redoubt/internal/fault"
+import "github.com/redoubt/redoubt/internal/base/fault"
 
 // The three kinds of error, which are those of Redoubt's other stores. Test for
 // them with errors.Is.

@@ -6,9 +6,9 @@ import (
 	"io"
 	"slices"
 
-	"github.com/redoubt/redoubt/internal/ban"
-	"github.com/redoubt/redoubt/internal/budget"
-	"github.com/redoubt/redoubt/internal/listfile"
+	"github.com/redoubt/redoubt/internal/base/budget"
+	"github.com/redoubt/redoubt/internal/blocklist/ban"
+	"github.com/redoubt/redoubt/internal/files/listfile"
 )
 
 // Format is a form in which a list is exported.

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/blocklist"
-	"github.com/redoubt/redoubt/internal/redistest"
-	"github.com/redoubt/redoubt/internal/sqltest"
-	"github.com/redoubt/redoubt/internal/sqlx"
+	"github.com/redoubt/redoubt/internal/base/sqlx"
+	"github.com/redoubt/redoubt/internal/testkit/redistest"
+	"github.com/redoubt/redoubt/internal/testkit/sqltest"
 )
 
 // failover is a primary, and a replica whose link can be cut, behind one address.

@@ -6,12 +6,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/banindex"
-	"github.com/redoubt/redoubt/internal/banpage"
-	"github.com/redoubt/redoubt/internal/banredis"
-	"github.com/redoubt/redoubt/internal/fault"
-	"github.com/redoubt/redoubt/internal/peer"
-	"github.com/redoubt/redoubt/internal/wait"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/peer"
+	"github.com/redoubt/redoubt/internal/base/wait"
+	"github.com/redoubt/redoubt/internal/blocklist/banindex"
+	"github.com/redoubt/redoubt/internal/blocklist/banpage"
+	"github.com/redoubt/redoubt/internal/blocklist/banredis"
 )
 
 const (

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/bancopy"
-	"github.com/redoubt/redoubt/internal/banredis"
-	"github.com/redoubt/redoubt/internal/bansql"
+	"github.com/redoubt/redoubt/internal/blocklist/bancopy"
+	"github.com/redoubt/redoubt/internal/blocklist/banredis"
+	"github.com/redoubt/redoubt/internal/blocklist/bansql"
 )
 
 // A full disk is tried less often, since each try may encode the whole list.

@@ -6,12 +6,12 @@ import (
 	"maps"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/ban"
-	"github.com/redoubt/redoubt/internal/banindex"
-	"github.com/redoubt/redoubt/internal/banpage"
-	"github.com/redoubt/redoubt/internal/banredis"
-	"github.com/redoubt/redoubt/internal/bansql"
-	"github.com/redoubt/redoubt/internal/peer"
+	"github.com/redoubt/redoubt/internal/base/peer"
+	"github.com/redoubt/redoubt/internal/blocklist/ban"
+	"github.com/redoubt/redoubt/internal/blocklist/banindex"
+	"github.com/redoubt/redoubt/internal/blocklist/banpage"
+	"github.com/redoubt/redoubt/internal/blocklist/banredis"
+	"github.com/redoubt/redoubt/internal/blocklist/bansql"
 )
 
 // mostReplayed is how many revisions are worth replaying, rather than loading the list.

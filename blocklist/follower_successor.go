@@ -3,8 +3,8 @@ package blocklist
 import (
 	"context"
 
-	"github.com/redoubt/redoubt/internal/banredis"
-	"github.com/redoubt/redoubt/internal/peer"
+	"github.com/redoubt/redoubt/internal/base/peer"
+	"github.com/redoubt/redoubt/internal/blocklist/banredis"
 )
 
 // A list that takes the name of a lost one does not replace it until a person accepts

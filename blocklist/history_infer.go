@@ -3,8 +3,8 @@ package blocklist
 import (
 	"slices"
 
-	"github.com/redoubt/redoubt/internal/ban"
-	"github.com/redoubt/redoubt/internal/banredis"
+	"github.com/redoubt/redoubt/internal/blocklist/ban"
+	"github.com/redoubt/redoubt/internal/blocklist/banredis"
 )
 
 // Redis records a large import only as its source, time and totals. This file works

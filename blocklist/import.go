@@ -7,9 +7,9 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/ban"
-	"github.com/redoubt/redoubt/internal/fault"
-	"github.com/redoubt/redoubt/internal/listfile"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/blocklist/ban"
+	"github.com/redoubt/redoubt/internal/files/listfile"
 )
 
 // MaxImport is the most entries in one import, which holds them in memory.

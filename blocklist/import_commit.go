@@ -5,11 +5,11 @@ import (
 	"context"
 	"slices"
 
-	"github.com/redoubt/redoubt/internal/ban"
-	"github.com/redoubt/redoubt/internal/banredis"
-	"github.com/redoubt/redoubt/internal/bansql"
-	"github.com/redoubt/redoubt/internal/fault"
-	"github.com/redoubt/redoubt/internal/redisx"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/redisx"
+	"github.com/redoubt/redoubt/internal/blocklist/ban"
+	"github.com/redoubt/redoubt/internal/blocklist/banredis"
+	"github.com/redoubt/redoubt/internal/blocklist/bansql"
 )
 
 // Commit stores all of the import's differences or none, and ends the import. Checks

@@ -5,9 +5,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/redoubt/redoubt/internal/ban"
-	"github.com/redoubt/redoubt/internal/banpage"
-	"github.com/redoubt/redoubt/internal/fault"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/blocklist/ban"
+	"github.com/redoubt/redoubt/internal/blocklist/banpage"
 )
 
 // differences is what turns a list into what an import asks for.

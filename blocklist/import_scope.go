@@ -3,8 +3,8 @@ package blocklist
 import (
 	"slices"
 
-	"github.com/redoubt/redoubt/internal/ban"
-	"github.com/redoubt/redoubt/internal/fault"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/blocklist/ban"
 )
 
 // class is the bans, or the allowances, of one kind.

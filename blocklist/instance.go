@@ -6,13 +6,13 @@ import (
 	"errors"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/ban"
-	"github.com/redoubt/redoubt/internal/banredis"
-	"github.com/redoubt/redoubt/internal/bansql"
-	"github.com/redoubt/redoubt/internal/dump"
-	"github.com/redoubt/redoubt/internal/fault"
-	"github.com/redoubt/redoubt/internal/peer"
-	"github.com/redoubt/redoubt/internal/wait"
+	"github.com/redoubt/redoubt/internal/base/dump"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/peer"
+	"github.com/redoubt/redoubt/internal/base/wait"
+	"github.com/redoubt/redoubt/internal/blocklist/ban"
+	"github.com/redoubt/redoubt/internal/blocklist/banredis"
+	"github.com/redoubt/redoubt/internal/blocklist/bansql"
 )
 
 // instance is one identity of a list: a name may be dropped and used again.

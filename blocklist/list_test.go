@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/blocklist"
-	"github.com/redoubt/redoubt/internal/redistest"
-	"github.com/redoubt/redoubt/internal/sqlx"
+	"github.com/redoubt/redoubt/internal/base/sqlx"
+	"github.com/redoubt/redoubt/internal/testkit/redistest"
 )
 
 func TestEntriesExpireAndAreSwept(t *testing.T) {

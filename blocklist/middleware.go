@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"net/netip"
 
-	"github.com/redoubt/redoubt/internal/gate"
+	"github.com/redoubt/redoubt/internal/front/gate"
 )
 
 // MiddlewareOptions say whose word about a request's visitor counts.

@@ -6,12 +6,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/ban"
-	"github.com/redoubt/redoubt/internal/banindex"
-	"github.com/redoubt/redoubt/internal/bansql"
-	"github.com/redoubt/redoubt/internal/fault"
-	"github.com/redoubt/redoubt/internal/gate"
-	"github.com/redoubt/redoubt/internal/peer"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/peer"
+	"github.com/redoubt/redoubt/internal/blocklist/ban"
+	"github.com/redoubt/redoubt/internal/blocklist/banindex"
+	"github.com/redoubt/redoubt/internal/blocklist/bansql"
+	"github.com/redoubt/redoubt/internal/front/gate"
 )
 
 // Fallback is how a [Mirror] answers while it has no list, or one that is too old.

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/blocklist"
-	"github.com/redoubt/redoubt/internal/redistest"
+	"github.com/redoubt/redoubt/internal/testkit/redistest"
 )
 
 func TestFallbacksAnswerWithNoListOrAnOldOne(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/redoubt/redoubt/internal/banredis"
-	"github.com/redoubt/redoubt/internal/peer"
+	"github.com/redoubt/redoubt/internal/base/peer"
+	"github.com/redoubt/redoubt/internal/blocklist/banredis"
 )
 
 func wake(chore chan struct{}) {

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/redoubt/redoubt/internal/banredis"
-	"github.com/redoubt/redoubt/internal/bansql"
+	"github.com/redoubt/redoubt/internal/blocklist/banredis"
+	"github.com/redoubt/redoubt/internal/blocklist/bansql"
 )
 
 // Verification is what a comparison found, all of which it has repaired.

@@ -11,7 +11,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
 
-	"github.com/redoubt/redoubt/internal/fault"
+	"github.com/redoubt/redoubt/internal/base/fault"
 )
 
 // access is how to reach the nodes of a set-up.

@@ -9,8 +9,8 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/redoubt/redoubt/doctor/internal/handrolled"
-	"github.com/redoubt/redoubt/internal/keyscan"
-	"github.com/redoubt/redoubt/internal/timetext"
+	"github.com/redoubt/redoubt/internal/base/timetext"
+	"github.com/redoubt/redoubt/internal/ops/keyscan"
 )
 
 const (

@@ -10,10 +10,10 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/redoubt/redoubt/doctor"
-	"github.com/redoubt/redoubt/internal/fault"
-	"github.com/redoubt/redoubt/internal/localredis"
-	"github.com/redoubt/redoubt/internal/redistest"
-	"github.com/redoubt/redoubt/internal/redisurl"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/connect/localredis"
+	"github.com/redoubt/redoubt/internal/connect/redisurl"
+	"github.com/redoubt/redoubt/internal/testkit/redistest"
 )
 
 // doctorRules are those of the user in docs/doctor.md.

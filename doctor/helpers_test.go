@@ -15,8 +15,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/redoubt/redoubt/doctor"
-	"github.com/redoubt/redoubt/internal/localredis"
-	"github.com/redoubt/redoubt/internal/redistest"
+	"github.com/redoubt/redoubt/internal/connect/localredis"
+	"github.com/redoubt/redoubt/internal/testkit/redistest"
 )
 
 const password = "s3cret-word"

@@ -13,8 +13,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/redoubt/redoubt/doctor/internal/handrolled"
-	"github.com/redoubt/redoubt/internal/adopt"
-	"github.com/redoubt/redoubt/internal/keyscan"
+	"github.com/redoubt/redoubt/internal/ops/keyscan"
+	"github.com/redoubt/redoubt/internal/series/adopt"
 )
 
 // keyFacts is what a scan kept of the keys, which is bounded however many there are.

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/redoubt/redoubt/doctor"
-	"github.com/redoubt/redoubt/internal/redistest"
+	"github.com/redoubt/redoubt/internal/testkit/redistest"
 	"github.com/redoubt/redoubt/series"
 )
 

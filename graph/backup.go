@@ -10,12 +10,12 @@ import (
 	"math"
 	"slices"
 
-	"github.com/redoubt/redoubt/internal/dump"
-	"github.com/redoubt/redoubt/internal/fault"
-	"github.com/redoubt/redoubt/internal/follow"
-	"github.com/redoubt/redoubt/internal/redisx"
-	"github.com/redoubt/redoubt/internal/registry"
-	"github.com/redoubt/redoubt/internal/wire"
+	"github.com/redoubt/redoubt/internal/base/dump"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/redisx"
+	"github.com/redoubt/redoubt/internal/base/registry"
+	"github.com/redoubt/redoubt/internal/base/wire"
+	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
 // backupLender keeps the field that [DB] embeds unexported.

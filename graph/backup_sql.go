@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 
-	"github.com/redoubt/redoubt/internal/dump"
-	"github.com/redoubt/redoubt/internal/follow"
-	"github.com/redoubt/redoubt/internal/graphsql"
-	"github.com/redoubt/redoubt/internal/registry"
+	"github.com/redoubt/redoubt/internal/base/dump"
+	"github.com/redoubt/redoubt/internal/base/registry"
+	"github.com/redoubt/redoubt/internal/graph/follow"
+	"github.com/redoubt/redoubt/internal/graph/graphsql"
 )
 
 // listSQL returns the graphs in the database, by name.

@@ -9,8 +9,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/fault"
-	"github.com/redoubt/redoubt/internal/follow"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
 // MaxIDBytes bounds a user's id.

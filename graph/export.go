@@ -6,9 +6,9 @@ import (
 	"errors"
 	"io"
 
-	"github.com/redoubt/redoubt/internal/edgefile"
-	"github.com/redoubt/redoubt/internal/fault"
-	"github.com/redoubt/redoubt/internal/follow"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/files/edgefile"
+	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
 // Edges calls visit with every follow, in no set order. One that is there throughout is

@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/graph"
-	"github.com/redoubt/redoubt/internal/follow"
-	"github.com/redoubt/redoubt/internal/redistest"
-	"github.com/redoubt/redoubt/internal/redisx"
-	"github.com/redoubt/redoubt/internal/sqlx"
-	"github.com/redoubt/redoubt/internal/wire"
+	"github.com/redoubt/redoubt/internal/base/redisx"
+	"github.com/redoubt/redoubt/internal/base/sqlx"
+	"github.com/redoubt/redoubt/internal/base/wire"
+	"github.com/redoubt/redoubt/internal/graph/follow"
+	"github.com/redoubt/redoubt/internal/testkit/redistest"
 )
 
 var twoShards = graph.Settings{Shards: 2}

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/redoubt/redoubt/graph"
-	"github.com/redoubt/redoubt/internal/sqlx"
+	"github.com/redoubt/redoubt/internal/base/sqlx"
 )
 
 // These pin docs/graph-internals.md. Stored graphs outlive this version, so a change needs a new format.

@@ -12,7 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/redoubt/redoubt/graph"
-	"github.com/redoubt/redoubt/internal/redistest"
+	"github.com/redoubt/redoubt/internal/testkit/redistest"
 )
 
 // oddIDs are all different users.

@@ -17,9 +17,9 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/redoubt/redoubt/graph"
-	"github.com/redoubt/redoubt/internal/redistest"
-	"github.com/redoubt/redoubt/internal/sqltest"
-	"github.com/redoubt/redoubt/internal/sqlx"
+	"github.com/redoubt/redoubt/internal/base/sqlx"
+	"github.com/redoubt/redoubt/internal/testkit/redistest"
+	"github.com/redoubt/redoubt/internal/testkit/sqltest"
 )
 
 func TestMain(m *testing.M) { os.Exit(sqltest.Main(m)) }

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/edgefile"
-	"github.com/redoubt/redoubt/internal/fault"
-	"github.com/redoubt/redoubt/internal/follow"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/files/edgefile"
+	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
 // MaxImport is the most rows in one import. Each takes 16 bytes of memory until it is committed.

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/redoubt/redoubt/internal/fault"
-	"github.com/redoubt/redoubt/internal/follow"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
 // Commit stores the import, in small steps beside which other writes go on. If it is

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/redoubt/redoubt/graph"
-	"github.com/redoubt/redoubt/internal/redistest"
+	"github.com/redoubt/redoubt/internal/testkit/redistest"
 )
 
 func TestAPartOfTheGraphReplacesItOnlyByForce(t *testing.T) {

@@ -6,12 +6,12 @@ import (
 	"errors"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/fault"
-	"github.com/redoubt/redoubt/internal/follow"
-	"github.com/redoubt/redoubt/internal/graphhot"
-	"github.com/redoubt/redoubt/internal/graphredis"
-	"github.com/redoubt/redoubt/internal/peer"
-	"github.com/redoubt/redoubt/internal/registry"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/peer"
+	"github.com/redoubt/redoubt/internal/base/registry"
+	"github.com/redoubt/redoubt/internal/graph/follow"
+	"github.com/redoubt/redoubt/internal/graph/graphhot"
+	"github.com/redoubt/redoubt/internal/graph/graphredis"
 )
 
 // store is what an authority does. All else is built on it, once.

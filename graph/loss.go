@@ -3,7 +3,7 @@ package graph
 import (
 	"context"
 
-	"github.com/redoubt/redoubt/internal/fault"
+	"github.com/redoubt/redoubt/internal/base/fault"
 )
 
 // AcceptLoss gives up a graph that a server has found lost, which ends its damage alert.

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/graph"
-	"github.com/redoubt/redoubt/internal/follow"
+	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
 var (

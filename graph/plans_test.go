@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/redoubt/redoubt/graph"
-	"github.com/redoubt/redoubt/internal/redistest"
-	"github.com/redoubt/redoubt/internal/sqlx"
+	"github.com/redoubt/redoubt/internal/base/sqlx"
+	"github.com/redoubt/redoubt/internal/testkit/redistest"
 )
 
 // rowsRead counts the rows and index entries that a pool's one connection has read.

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/cursor"
-	"github.com/redoubt/redoubt/internal/fault"
-	"github.com/redoubt/redoubt/internal/follow"
-	"github.com/redoubt/redoubt/internal/wire"
+	"github.com/redoubt/redoubt/internal/base/cursor"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/wire"
+	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
 // Counts is how many accounts a user follows, and how many follow the user.

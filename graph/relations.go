@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/fault"
-	"github.com/redoubt/redoubt/internal/follow"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
 // Follows reports whether one user follows another.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/fault"
-	"github.com/redoubt/redoubt/internal/follow"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
 // removalTerm is how long the upkeep leaves a removal to whoever was last at it.

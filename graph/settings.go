@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/fault"
-	"github.com/redoubt/redoubt/internal/registry"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/registry"
 )
 
 // Authority is where a change is first stored, and what the rest must match.

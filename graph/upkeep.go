@@ -7,10 +7,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/redoubt/redoubt/internal/fault"
-	"github.com/redoubt/redoubt/internal/follow"
-	"github.com/redoubt/redoubt/internal/peer"
-	"github.com/redoubt/redoubt/internal/registry"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/peer"
+	"github.com/redoubt/redoubt/internal/base/registry"
+	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
 // startUpkeep runs three chores, so that long work delays nothing else.

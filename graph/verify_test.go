@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/graph"
-	"github.com/redoubt/redoubt/internal/redistest"
-	"github.com/redoubt/redoubt/internal/sqltest"
-	"github.com/redoubt/redoubt/internal/sqlx"
+	"github.com/redoubt/redoubt/internal/base/sqlx"
+	"github.com/redoubt/redoubt/internal/testkit/redistest"
+	"github.com/redoubt/redoubt/internal/testkit/sqltest"
 )
 
 // harm is what another program, or an eviction, does to the keys of the user "hub".

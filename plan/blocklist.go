@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"github.com/redoubt/redoubt/blocklist"
-	"github.com/redoubt/redoubt/internal/amount"
-	"github.com/redoubt/redoubt/internal/ban"
-	"github.com/redoubt/redoubt/internal/fault"
-	"github.com/redoubt/redoubt/internal/peer"
+	"github.com/redoubt/redoubt/internal/base/amount"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/peer"
+	"github.com/redoubt/redoubt/internal/blocklist/ban"
 )
 
 // BlocklistWorkload describes a list. Entries is required.

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/redoubt/redoubt/blocklist"
-	"github.com/redoubt/redoubt/internal/ban"
-	"github.com/redoubt/redoubt/internal/banpage"
+	"github.com/redoubt/redoubt/internal/blocklist/ban"
+	"github.com/redoubt/redoubt/internal/blocklist/banpage"
 )
 
 // The keys of a list, as docs/blocklist-internals.md has them.

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/redoubt/redoubt/internal/amount"
-	"github.com/redoubt/redoubt/internal/fault"
+	"github.com/redoubt/redoubt/internal/base/amount"
+	"github.com/redoubt/redoubt/internal/base/fault"
 )
 
 // Loss is how bad it is to lose the data's last changes, or all of it.

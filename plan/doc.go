@@ -10,7 +10,7 @@
 // docs/planning.md is the manual.
 package plan
 
-import "github.com/redoubt/redoubt/internal/fault"
+import "github.com/redoubt/redoubt/internal/base/fault"
 
 // The kinds of error. Test for them with errors.Is.
 var (

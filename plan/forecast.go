@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/redoubt/redoubt/internal/amount"
+	"github.com/redoubt/redoubt/internal/base/amount"
 )
 
 // Forecast compares the ways of keeping one workload.

@@ -12,8 +12,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/redoubt/redoubt/graph"
-	"github.com/redoubt/redoubt/internal/edgefile"
-	"github.com/redoubt/redoubt/internal/follow"
+	"github.com/redoubt/redoubt/internal/files/edgefile"
+	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
 // MeasureGraph is [Graph], corrected by a sample. It needs no SQL database. A file gives

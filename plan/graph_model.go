@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/redoubt/redoubt/graph"
-	"github.com/redoubt/redoubt/internal/follow"
+	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
 // The keys of a graph, as docs/graph-internals.md has them.

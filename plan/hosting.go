@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"math"
 
-	"github.com/redoubt/redoubt/internal/amount"
-	"github.com/redoubt/redoubt/internal/fault"
-	"github.com/redoubt/redoubt/internal/peer"
+	"github.com/redoubt/redoubt/internal/base/amount"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/peer"
 )
 
 // Hosting is how Redis is run and paid for. A zero field takes its default.

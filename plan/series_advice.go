@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/amount"
-	"github.com/redoubt/redoubt/internal/timetext"
+	"github.com/redoubt/redoubt/internal/base/amount"
+	"github.com/redoubt/redoubt/internal/base/timetext"
 	"github.com/redoubt/redoubt/series"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/redoubt/redoubt/internal/layout"
+	"github.com/redoubt/redoubt/internal/series/layout"
 	"github.com/redoubt/redoubt/series"
 )
 

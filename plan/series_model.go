@@ -5,10 +5,10 @@ import (
 	"math"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/amount"
-	"github.com/redoubt/redoubt/internal/bucket"
-	"github.com/redoubt/redoubt/internal/chunk"
-	"github.com/redoubt/redoubt/internal/shard"
+	"github.com/redoubt/redoubt/internal/base/amount"
+	"github.com/redoubt/redoubt/internal/series/bucket"
+	"github.com/redoubt/redoubt/internal/series/chunk"
+	"github.com/redoubt/redoubt/internal/series/shard"
 	"github.com/redoubt/redoubt/series"
 )
 

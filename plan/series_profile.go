@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/redoubt/redoubt/internal/bucket"
-	"github.com/redoubt/redoubt/internal/chunk"
-	"github.com/redoubt/redoubt/internal/labels"
-	"github.com/redoubt/redoubt/internal/point"
+	"github.com/redoubt/redoubt/internal/series/bucket"
+	"github.com/redoubt/redoubt/internal/series/chunk"
+	"github.com/redoubt/redoubt/internal/series/labels"
+	"github.com/redoubt/redoubt/internal/series/point"
 )
 
 // sampledSeries has at least one point, and they are in order.

@@ -11,11 +11,11 @@ import (
 	"sort"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/amount"
-	"github.com/redoubt/redoubt/internal/chunk"
-	"github.com/redoubt/redoubt/internal/labels"
-	"github.com/redoubt/redoubt/internal/point"
-	"github.com/redoubt/redoubt/internal/pointfile"
+	"github.com/redoubt/redoubt/internal/base/amount"
+	"github.com/redoubt/redoubt/internal/files/pointfile"
+	"github.com/redoubt/redoubt/internal/series/chunk"
+	"github.com/redoubt/redoubt/internal/series/labels"
+	"github.com/redoubt/redoubt/internal/series/point"
 )
 
 // generate makes about so many points, in series as long as the workload's if there

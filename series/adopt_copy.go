@@ -6,11 +6,11 @@ import (
 	"errors"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/adopt"
-	"github.com/redoubt/redoubt/internal/fault"
-	"github.com/redoubt/redoubt/internal/point"
-	"github.com/redoubt/redoubt/internal/redisx"
-	"github.com/redoubt/redoubt/internal/wait"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/redisx"
+	"github.com/redoubt/redoubt/internal/base/wait"
+	"github.com/redoubt/redoubt/internal/series/adopt"
+	"github.com/redoubt/redoubt/internal/series/point"
 )
 
 const (

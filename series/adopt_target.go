@@ -3,9 +3,9 @@ package series
 import (
 	"context"
 
-	"github.com/redoubt/redoubt/internal/labels"
-	"github.com/redoubt/redoubt/internal/layout"
-	"github.com/redoubt/redoubt/internal/point"
+	"github.com/redoubt/redoubt/internal/series/labels"
+	"github.com/redoubt/redoubt/internal/series/layout"
+	"github.com/redoubt/redoubt/internal/series/point"
 )
 
 // All that a copy needs to know of its target's guards, retention and rollups is

@@ -7,10 +7,10 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/bucket"
-	"github.com/redoubt/redoubt/internal/fault"
-	"github.com/redoubt/redoubt/internal/point"
-	"github.com/redoubt/redoubt/internal/shard"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/series/bucket"
+	"github.com/redoubt/redoubt/internal/series/point"
+	"github.com/redoubt/redoubt/internal/series/shard"
 )
 
 // Step is the width of a bucket: a duration such as "90s" or "1h", counted from

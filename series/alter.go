@@ -8,9 +8,9 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/redoubt/redoubt/internal/fault"
-	"github.com/redoubt/redoubt/internal/registry"
-	"github.com/redoubt/redoubt/internal/shard"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/registry"
+	"github.com/redoubt/redoubt/internal/series/shard"
 )
 
 // AlterOptions say how far [Store.AlterWith] may go.

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/redoubt/redoubt/internal/fault"
-	"github.com/redoubt/redoubt/internal/redisx"
-	"github.com/redoubt/redoubt/internal/shard"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/redisx"
+	"github.com/redoubt/redoubt/internal/series/shard"
 )
 
 // batcher keeps one batch in flight. Writes that arrive meanwhile form the next,

@@ -5,9 +5,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/redoubt/redoubt/internal/cursor"
-	"github.com/redoubt/redoubt/internal/labels"
-	"github.com/redoubt/redoubt/internal/wire"
+	"github.com/redoubt/redoubt/internal/base/cursor"
+	"github.com/redoubt/redoubt/internal/base/wire"
+	"github.com/redoubt/redoubt/internal/series/labels"
 )
 
 // position names the first point of the next page. The zero position is the start.

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/fault"
-	"github.com/redoubt/redoubt/internal/labels"
-	"github.com/redoubt/redoubt/internal/lineproto"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/files/lineproto"
+	"github.com/redoubt/redoubt/internal/series/labels"
 )
 
 // knownDatabases is the Influx database names whose points have no label.

@@ -8,10 +8,10 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/redoubt/redoubt/internal/peer"
-	"github.com/redoubt/redoubt/internal/redisx"
-	"github.com/redoubt/redoubt/internal/registry"
-	"github.com/redoubt/redoubt/internal/shard"
+	"github.com/redoubt/redoubt/internal/base/peer"
+	"github.com/redoubt/redoubt/internal/base/redisx"
+	"github.com/redoubt/redoubt/internal/base/registry"
+	"github.com/redoubt/redoubt/internal/series/shard"
 )
 
 // Options configure a [DB]. The zero value is ready for production.

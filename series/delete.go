@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/fault"
-	"github.com/redoubt/redoubt/internal/layout"
-	"github.com/redoubt/redoubt/internal/point"
-	"github.com/redoubt/redoubt/internal/timetext"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/timetext"
+	"github.com/redoubt/redoubt/internal/series/layout"
+	"github.com/redoubt/redoubt/internal/series/point"
 )
 
 // Deleted is what a delete found in its span just before it took effect.

@@ -3,7 +3,7 @@ package series
 import (
 	"fmt"
 
-	"github.com/redoubt/redoubt/internal/fault"
+	"github.com/redoubt/redoubt/internal/base/fault"
 )
 
 // The three kinds of error. Test for them with errors.Is.

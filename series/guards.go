@@ -9,11 +9,11 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/redoubt/redoubt/internal/labels"
-	"github.com/redoubt/redoubt/internal/layout"
-	"github.com/redoubt/redoubt/internal/point"
-	"github.com/redoubt/redoubt/internal/shard"
-	"github.com/redoubt/redoubt/internal/timetext"
+	"github.com/redoubt/redoubt/internal/base/timetext"
+	"github.com/redoubt/redoubt/internal/series/labels"
+	"github.com/redoubt/redoubt/internal/series/layout"
+	"github.com/redoubt/redoubt/internal/series/point"
+	"github.com/redoubt/redoubt/internal/series/shard"
 )
 
 // Guard names a reason for which points are refused.

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/redistest"
-	"github.com/redoubt/redoubt/internal/redisx"
-	"github.com/redoubt/redoubt/internal/shard"
+	"github.com/redoubt/redoubt/internal/base/redisx"
+	"github.com/redoubt/redoubt/internal/series/shard"
+	"github.com/redoubt/redoubt/internal/testkit/redistest"
 	"github.com/redoubt/redoubt/series"
 )
 

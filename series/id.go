@@ -3,7 +3,7 @@ package series
 import (
 	"maps"
 
-	"github.com/redoubt/redoubt/internal/labels"
+	"github.com/redoubt/redoubt/internal/series/labels"
 )
 
 // ID identifies a series by its name and labels. IDs are comparable. Making one

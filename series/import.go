@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/labels"
-	"github.com/redoubt/redoubt/internal/shard"
+	"github.com/redoubt/redoubt/internal/series/labels"
+	"github.com/redoubt/redoubt/internal/series/shard"
 )
 
 // Import is a bulk load that accounts for every point. It skips the rate limit.

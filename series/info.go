@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/layout"
-	"github.com/redoubt/redoubt/internal/reach"
+	"github.com/redoubt/redoubt/internal/base/reach"
+	"github.com/redoubt/redoubt/internal/series/layout"
 )
 
 // Info describes a store.

@@ -3,7 +3,7 @@ package series
 import (
 	"context"
 
-	"github.com/redoubt/redoubt/internal/shard"
+	"github.com/redoubt/redoubt/internal/series/shard"
 )
 
 // lender keeps the field that [Store] embeds unexported.

@@ -13,10 +13,10 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/redoubt/redoubt/internal/objects"
-	"github.com/redoubt/redoubt/internal/objectstest"
-	"github.com/redoubt/redoubt/internal/redistest"
-	"github.com/redoubt/redoubt/internal/shard"
+	"github.com/redoubt/redoubt/internal/connect/objects"
+	"github.com/redoubt/redoubt/internal/series/shard"
+	"github.com/redoubt/redoubt/internal/testkit/objectstest"
+	"github.com/redoubt/redoubt/internal/testkit/redistest"
 	"github.com/redoubt/redoubt/series"
 )
 

@@ -5,9 +5,9 @@ import (
 	"context"
 	"errors"
 
-	"github.com/redoubt/redoubt/internal/fault"
-	"github.com/redoubt/redoubt/internal/labels"
-	"github.com/redoubt/redoubt/internal/point"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/series/labels"
+	"github.com/redoubt/redoubt/internal/series/point"
 )
 
 // MigrateOptions say what [DB.Migrate] changes.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/redoubt/redoubt/internal/redistest"
+	"github.com/redoubt/redoubt/internal/testkit/redistest"
 	"github.com/redoubt/redoubt/series"
 )
 

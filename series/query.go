@@ -3,10 +3,10 @@ package series
 import (
 	"context"
 
-	"github.com/redoubt/redoubt/internal/budget"
-	"github.com/redoubt/redoubt/internal/labels"
-	"github.com/redoubt/redoubt/internal/point"
-	"github.com/redoubt/redoubt/internal/shard"
+	"github.com/redoubt/redoubt/internal/base/budget"
+	"github.com/redoubt/redoubt/internal/series/labels"
+	"github.com/redoubt/redoubt/internal/series/point"
+	"github.com/redoubt/redoubt/internal/series/shard"
 )
 
 // MaxReply is the most points, or bucket values, in one answer. A store may

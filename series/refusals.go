@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/fault"
-	"github.com/redoubt/redoubt/internal/shard"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/series/shard"
 )
 
 // countRefusals also logs them, but each guard only now and then: a flood of bad

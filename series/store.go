@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 
-	"github.com/redoubt/redoubt/internal/fault"
-	"github.com/redoubt/redoubt/internal/registry"
-	"github.com/redoubt/redoubt/internal/shard"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/registry"
+	"github.com/redoubt/redoubt/internal/series/shard"
 )
 
 // DefaultStore names the store that needs no creating: it reads as empty until

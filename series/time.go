@@ -3,8 +3,8 @@ package series
 import (
 	"time"
 
-	"github.com/redoubt/redoubt/internal/fault"
-	"github.com/redoubt/redoubt/internal/point"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/series/point"
 )
 
 // Time is an instant in Unix microseconds, whatever a store's precision. Points

@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/redoubt/redoubt/internal/peer"
-	"github.com/redoubt/redoubt/internal/shard"
+	"github.com/redoubt/redoubt/internal/base/peer"
+	"github.com/redoubt/redoubt/internal/series/shard"
 )
 
 func (db *DB) wakeUpkeep() {

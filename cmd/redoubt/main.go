@@ -5,7 +5,7 @@ import (
 	"os"
 	_ "time/tzdata" // So that --tz works on a host with no zone database.
 
-	"github.com/redoubt/redoubt/internal/cli"
+	"github.com/redoubt/redoubt/internal/front/cli"
 )
 
 func main() { os.Exit(cli.Main()) }

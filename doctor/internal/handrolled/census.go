@@ -14,8 +14,8 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/redoubt/redoubt/internal/chunk"
-	"github.com/redoubt/redoubt/internal/keyscan"
+	"github.com/redoubt/redoubt/internal/ops/keyscan"
+	"github.com/redoubt/redoubt/internal/series/chunk"
 )
 
 const (

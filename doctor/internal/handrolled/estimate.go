@@ -4,9 +4,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/chunk"
-	"github.com/redoubt/redoubt/internal/point"
-	"github.com/redoubt/redoubt/internal/timetext"
+	"github.com/redoubt/redoubt/internal/base/timetext"
+	"github.com/redoubt/redoubt/internal/series/chunk"
+	"github.com/redoubt/redoubt/internal/series/point"
 )
 
 const (

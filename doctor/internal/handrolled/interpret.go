@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/adopt"
-	"github.com/redoubt/redoubt/internal/labels"
-	"github.com/redoubt/redoubt/internal/point"
+	"github.com/redoubt/redoubt/internal/series/adopt"
+	"github.com/redoubt/redoubt/internal/series/labels"
+	"github.com/redoubt/redoubt/internal/series/point"
 )
 
 // interpretation is a pattern and a format under which a family's samples are series.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/redoubt/redoubt/internal/adopt"
-	"github.com/redoubt/redoubt/internal/chunk"
+	"github.com/redoubt/redoubt/internal/series/adopt"
+	"github.com/redoubt/redoubt/internal/series/chunk"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/redoubt/redoubt/internal/adopt"
+	"github.com/redoubt/redoubt/internal/series/adopt"
 )
 
 // Marks stand for what varies among the keys of a shape. No name that is considered has them.

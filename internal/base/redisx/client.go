@@ -1,0 +1,200 @@
+// Package redisx is how the stores talk to Redis: pipelined scripts, retries,
+// acknowledgement levels, and Redis's errors sorted into our three kinds.
+package redisx
+
+import (
+	"context"
+	"crypto/sha1"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/redoubt/redoubt/internal/base/wait"
+)
+
+// Client runs calls on the caller's go-redis client.
+type Client struct {
+	Redis redis.UniversalClient
+	Ack   Ack
+	// Patience is how long a call is retried before its error is returned.
+	Patience time.Duration
+	// Logger, if set, hears when writes go on without a replica.
+	Logger *slog.Logger
+
+	// standbys has a *standby for each primary, by name.
+	standbys sync.Map
+}
+
+// Script is a Lua script that replies with an array of strings.
+type Script struct{ source, sha string }
+
+// Flags tell Redis what a script may do when memory is full.
+type Flags string
+
+const (
+	// Reads scripts always run.
+	Reads Flags = "no-writes"
+	// Grows scripts are refused whole at maxmemory.
+	Grows Flags = ""
+	// Frees scripts write, and run at maxmemory too.
+	Frees Flags = "allow-oom"
+)
+
+// NewScript returns the script of a source that has no shebang line.
+func NewScript(flags Flags, source string) *Script {
+	shebang := "#!lua"
+	if flags != Grows {
+		shebang += " flags=" + string(flags)
+	}
+	source = shebang + "\n" + source
+	sum := sha1.Sum([]byte(source))
+	return &Script{source, hex.EncodeToString(sum[:])}
+}
+
+// Call is one script run, or an MGET if Script is nil, on keys of one slot. It
+// must be safe to repeat: that is what happens after a lost reply.
+type Call struct {
+	Script *Script
+	Keys   []string
+	Args   []any
+
+	// Reply has "" for nil.
+	Reply []string
+	Err   error
+	// InDoubt is set if an attempt may have run without our learning its result.
+	InDoubt bool
+
+	uncached bool
+}
+
+// onceCmd keeps go-redis from resending a command by itself, which would hide
+// from us that the first attempt may have run.
+type onceCmd struct{ *redis.StringSliceCmd }
+
+func (onceCmd) NoRetry() bool { return true }
+
+func (c *Call) command(ctx context.Context) onceCmd {
+	args, firstKey := make([]any, 0, 3+len(c.Keys)+len(c.Args)), int8(3)
+	switch {
+	case c.Script == nil:
+		args, firstKey = append(args, "mget"), 1
+	case c.uncached:
+		args = append(args, "eval", c.Script.source, len(c.Keys))
+	default:
+		args = append(args, "evalsha", c.Script.sha, len(c.Keys))
+	}
+	for i := range c.Keys {
+		args = append(args, &c.Keys[i]) // A pointer goes into an interface without allocating.
+	}
+	cmd := redis.NewStringSliceCmd(ctx, append(args, c.Args...)...)
+	cmd.SetFirstKeyPos(firstKey)
+	return onceCmd{cmd}
+}
+
+// Run sends the calls in one pipeline for each server, and retries those that
+// fail for a passing reason. It sets each call's result and returns the first
+// error.
+func (c *Client) Run(ctx context.Context, calls ...*Call) error {
+	return c.run(ctx, calls, func(calls []*Call) { send(ctx, c.Redis.Pipeline(), calls, nil) })
+}
+
+func (c *Client) run(ctx context.Context, calls []*Call, attempt func([]*Call)) error {
+	backoff := c.Backoff()
+	for pending := calls; len(pending) > 0; {
+		attempt(pending)
+		var again []*Call
+		pause := false
+		for _, call := range pending {
+			switch {
+			case call.Err == nil:
+			case redis.HasErrorPrefix(call.Err, "NOSCRIPT") && !call.uncached:
+				call.uncached, again = true, append(again, call)
+			case passing(call.Err):
+				pause, again = true, append(again, call)
+			}
+		}
+		if pause && !backoff.Pause(ctx) {
+			break
+		}
+		pending = again
+	}
+	var first error
+	for _, call := range calls {
+		if call.Err = classify(ctx, call.Err); first == nil {
+			first = call.Err
+		}
+	}
+	return first
+}
+
+// send makes one attempt at the calls, with last, if any, behind them.
+func send(ctx context.Context, pipe redis.Pipeliner, calls []*Call, last redis.Cmder) {
+	commands := make([]onceCmd, len(calls))
+	for i, call := range calls {
+		commands[i] = call.command(ctx)
+		_ = pipe.Process(ctx, commands[i]) // It only queues.
+	}
+	if last != nil {
+		_ = pipe.Process(ctx, last)
+	}
+	_, err := pipe.Exec(ctx)
+	for i, call := range calls {
+		call.Reply, call.Err = commands[i].Result()
+		if call.Err == nil && call.Reply == nil {
+			call.Err = errors.Join(errNoReply, err)
+		}
+		call.InDoubt = call.InDoubt || mayHaveRun(call.Err)
+	}
+}
+
+// Retry is Run for commands that have replies of other shapes. do must be safe
+// to repeat, and return go-redis's errors unchanged.
+func (c *Client) Retry(ctx context.Context, do func() error) error {
+	for backoff := c.Backoff(); ; {
+		if err := do(); err == nil || !passing(err) || !backoff.Pause(ctx) {
+			return classify(ctx, err)
+		}
+	}
+}
+
+// EachPrimary calls do for every primary, at the same time in a cluster.
+func (c *Client) EachPrimary(ctx context.Context, do func(context.Context, redis.UniversalClient) error) error {
+	if cluster, ok := c.Redis.(*redis.ClusterClient); ok {
+		return classify(ctx, cluster.ForEachMaster(ctx, func(ctx context.Context, node *redis.Client) error { return do(ctx, node) }))
+	}
+	return classify(ctx, do(ctx, c.Redis))
+}
+
+// Backoff paces the retries of one operation.
+type Backoff struct {
+	deadline time.Time
+	pause    time.Duration
+}
+
+// Backoff starts the client's patience running.
+func (c *Client) Backoff() Backoff { return Backoff{time.Now().Add(c.Patience), time.Millisecond} }
+
+// Pause waits a little longer each time. It reports false once patience has run
+// out or ctx has ended.
+func (b *Backoff) Pause(ctx context.Context) bool {
+	const longest = 200 * time.Millisecond
+	left := time.Until(b.deadline)
+	if left <= 0 {
+		return false
+	}
+	if !wait.For(ctx, min(left, b.pause/2+rand.N(b.pause))) {
+		return false
+	}
+	b.pause = min(2*b.pause, longest)
+	return true
+}
+
+// NewToken returns a random identifier, for whatever a counter cannot identify
+// because a failover may roll it back.
+func NewToken() string { return fmt.Sprintf("%016x", rand.Uint64()) }

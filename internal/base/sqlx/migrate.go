@@ -1,0 +1,143 @@
+package sqlx
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"time"
+
+	"github.com/redoubt/redoubt/internal/base/fault"
+)
+
+const migrateByHand = `print the migrations with "redoubt sql migrations", and have an administrator run them`
+
+// bringUpToDate only reads, unless the schema is behind.
+func (db *DB) bringUpToDate(ctx context.Context, r *rewriter) error {
+	create, steps, err := db.schema.render(fields{r.dialect, db.prefix})
+	if err != nil {
+		return err
+	}
+	conn, err := db.pool.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+
+	m := migrator{db: db, dialect: r.dialect, conn: conn, create: create, steps: steps}
+	pending, err := m.pending(ctx)
+	if err != nil || len(pending) == 0 {
+		return err
+	}
+	behind := fmt.Sprintf("the SQL tables %s* are at version %d of %d", db.prefix, pending[0].version-1, len(db.schema.Migrations))
+	if !db.mayMigrate {
+		return fault.Invalidf("%s, and migrating is turned off; %s", behind, migrateByHand)
+	}
+	err = m.run(ctx)
+	if causeOf(err) == denied {
+		return fault.Invalidf("%s, and this user may not migrate them (%w); %s", behind, err, migrateByHand)
+	}
+	return err
+}
+
+// migrator works on one connection, to which its lock belongs.
+type migrator struct {
+	db      *DB
+	dialect Dialect
+	conn    *sql.Conn
+	create  string
+	steps   []step
+}
+
+// pending returns the steps that have yet to run.
+func (m *migrator) pending(ctx context.Context) ([]step, error) {
+	var at progress
+	err := m.conn.QueryRowContext(ctx, "SELECT version, statements_left FROM "+m.db.prefix+
+		"migrations ORDER BY version DESC, statements_left LIMIT 1").Scan(&at.version, &at.left)
+	if err != nil && !errors.Is(err, sql.ErrNoRows) && causeOf(err) != missingTable {
+		return nil, err
+	}
+	if known := len(m.db.schema.Migrations); at.version > known {
+		return nil, fault.Damagedf("the SQL tables %s* are at version %d, and this Redoubt knows only %d; upgrade it", m.db.prefix, at.version, known)
+	}
+	return slices.DeleteFunc(slices.Clone(m.steps), func(s step) bool { return !s.after(at) }), nil
+}
+
+// run migrates under a lock that ends with the connection, should the process die.
+func (m *migrator) run(ctx context.Context) (err error) {
+	defer func() { m.release(ctx, err != nil) }()
+	if err := m.lock(ctx); err != nil {
+		return err
+	}
+	if err := m.exec(ctx, m.create); err != nil {
+		return err
+	}
+	pending, err := m.pending(ctx)
+	if err != nil {
+		return err
+	}
+	for i, step := range pending {
+		// A statement that only changes rows commits together with its record.
+		if m.dialect == MySQL {
+			if err := m.exec(ctx, "COMMIT", "BEGIN"); err != nil {
+				return err
+			}
+		}
+		// MySQL commits at DDL, so a process may have died between this and its record.
+		if err := m.exec(ctx, step.statement); err != nil && (i > 0 || causeOf(err) != alreadyDone) {
+			return fmt.Errorf("migrate the SQL tables %s* to version %d: %w", m.db.prefix, step.version, err)
+		}
+		if err := m.exec(ctx, step.record(m.db.prefix)); err != nil {
+			return err
+		}
+	}
+	return m.exec(ctx, "COMMIT")
+}
+
+// lock waits for other migrators. Where DDL can be rolled back, it begins a transaction.
+func (m *migrator) lock(ctx context.Context) error {
+	switch m.dialect {
+	case SQLite:
+		return m.exec(ctx, "BEGIN IMMEDIATE")
+	case Postgres:
+		return m.exec(ctx, "BEGIN ISOLATION LEVEL READ COMMITTED",
+			fmt.Sprintf("SELECT pg_advisory_xact_lock(%d)", crc32.ChecksumIEEE([]byte(m.db.prefix))))
+	default:
+		var held sql.NullBool
+		if err := m.conn.QueryRowContext(ctx, "SELECT GET_LOCK(?, 60)", m.db.prefix).Scan(&held); err != nil {
+			return err
+		}
+		if !held.Bool {
+			return fault.TryAgainf("another process is still migrating the SQL tables %s*; try again when it has finished", m.db.prefix)
+		}
+		return nil
+	}
+}
+
+// release keeps a lock or an open transaction from going back to the pool.
+func (m *migrator) release(ctx context.Context, failed bool) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	var statements []string
+	if failed {
+		statements = append(statements, "ROLLBACK")
+	}
+	if m.dialect == MySQL {
+		statements = append(statements, "DO RELEASE_LOCK('"+m.db.prefix+"')")
+	}
+	if m.exec(ctx, statements...) != nil {
+		_ = m.conn.Raw(func(any) error { return driver.ErrBadConn }) // Closes the connection.
+	}
+}
+
+func (m *migrator) exec(ctx context.Context, statements ...string) error {
+	for _, statement := range statements {
+		if _, err := m.conn.ExecContext(ctx, statement); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,143 @@
+package sqlx
+
+import (
+	"context"
+	"database/sql"
+	"math/rand/v2"
+	"runtime"
+	"sync"
+	"time"
+	"weak"
+
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/wait"
+)
+
+// patience is how long contention is retried.
+const patience = 10 * time.Second
+
+// Tx is the Runner of a transaction, for one goroutine. On PostgreSQL any failed
+// statement, a duplicate included, spoils the transaction: return its error.
+type Tx struct{ *session }
+
+// Dialect returns the server's dialect.
+func (tx *Tx) Dialect() Dialect { return tx.dialect }
+
+// Write runs do in a READ COMMITTED transaction, and commits if it returns nil.
+// After a deadlock, a serialization failure, a lock timeout or SQLITE_BUSY it
+// starts again, for up to 10 seconds, so do must be fit to run more than once.
+// Any other error at COMMIT matches fault.ErrOutcomeUnknown.
+//
+// do must not use the DB itself. Its first statement must be a write, so that
+// SQLite takes the write lock before reading anything.
+func (db *DB) Write(ctx context.Context, do func(*Tx) error) error {
+	return db.asWriter(ctx, func(s *session) error {
+		var options sql.TxOptions
+		if s.dialect != SQLite {
+			options.Isolation = sql.LevelReadCommitted
+		}
+		tx, err := db.pool.BeginTx(ctx, &options)
+		if err != nil {
+			return s.failed(ctx, err)
+		}
+		defer tx.Rollback() //nolint:errcheck // If it fails, the connection is gone and the transaction with it.
+		s.on = tx
+		if err := do(&Tx{s}); err != nil {
+			return err
+		}
+		if s.lost != nil {
+			return s.lost
+		}
+		err = s.failed(ctx, tx.Commit())
+		if err != nil && s.lost == nil {
+			return outcomeUnknown(err)
+		}
+		return err
+	})
+}
+
+// Join wraps a transaction that the caller began on the same *sql.DB, and will
+// end. Nothing is retried. A DB that is not yet ready needs a second connection.
+func (db *DB) Join(ctx context.Context, tx *sql.Tx) (*Tx, error) {
+	if db.ready.Load() == nil && db.pool.Stats().MaxOpenConnections == 1 {
+		return nil, fault.TryAgainf("the SQL tables must be checked first, and the transaction holds the pool's only connection; " +
+			"use the store once outside a transaction, or allow a second connection")
+	}
+	s, err := db.session(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s.on = tx
+	return &Tx{s}, nil
+}
+
+// Yield belongs between the transactions of a long job, with the time the last
+// one took. SQLite's writers in other processes poll for the lock, and would
+// never find it free without this pause. Other databases queue them.
+func (db *DB) Yield(ctx context.Context, worked time.Duration) {
+	if r := db.ready.Load(); r != nil && r.dialect == SQLite {
+		wait.For(ctx, worked/3)
+	}
+}
+
+// asWriter runs write in its turn, and again while it loses contests for locks.
+func (db *DB) asWriter(ctx context.Context, write func(*session) error) error {
+	s, err := db.session(ctx)
+	if err != nil {
+		return err
+	}
+	return retry(ctx, func() (bool, error) {
+		if s.dialect == SQLite {
+			queued, cancel := context.WithTimeout(ctx, patience)
+			defer cancel()
+			if !db.writers.enter(queued) {
+				return false, fault.TryAgainf("stopped waiting behind other writes to SQLite (%w); try again shortly", queued.Err())
+			}
+			defer db.writers.leave()
+		}
+		s.lost = nil
+		err := write(s)
+		return s.lost != nil, err
+	})
+}
+
+// retry repeats attempt while it asks for that and patience lasts.
+func retry(ctx context.Context, attempt func() (again bool, err error)) error {
+	deadline := time.Now().Add(patience)
+	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
+		if again, err := attempt(); !again || time.Now().After(deadline) {
+			return err
+		}
+		if !wait.For(ctx, pause/2+rand.N(pause)) {
+			return interrupted(ctx)
+		}
+	}
+}
+
+// turnstile is a lock that is granted in order of arrival.
+type turnstile chan struct{}
+
+func newTurnstile() turnstile { return make(turnstile, 1) }
+
+func (t turnstile) enter(ctx context.Context) (entered bool) {
+	select {
+	case t <- struct{}{}:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func (t turnstile) leave() { <-t }
+
+// poolWriters maps a weak.Pointer[sql.DB] to the turnstile that its stores share.
+var poolWriters sync.Map
+
+func writersOf(pool *sql.DB) turnstile {
+	key := weak.Make(pool)
+	writers, known := poolWriters.LoadOrStore(key, newTurnstile())
+	if !known && pool != nil {
+		runtime.AddCleanup(pool, func(key weak.Pointer[sql.DB]) { poolWriters.Delete(key) }, key)
+	}
+	return writers.(turnstile)
+}

@@ -1,0 +1,147 @@
+package banindex
+
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+
+	"github.com/redoubt/redoubt/internal/base/wire"
+	"github.com/redoubt/redoubt/internal/blocklist/ban"
+	"github.com/redoubt/redoubt/internal/blocklist/banpage"
+)
+
+// Updates counts the calls of Update that have changed anything.
+func (x *Index) Updates() int {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.updates
+}
+
+// Changes returns the present verdict of each key that has been updated since the load.
+func (x *Index) Changes() []banpage.KeyVerdict {
+	x.mu.Lock()
+	v, changes := x.current.Load(), make([]banpage.KeyVerdict, 0, x.recentCount+len(x.recentRanges))
+	for key, verdict := range x.recentRanges {
+		changes = append(changes, banpage.KeyVerdict{Key: key, Verdict: verdict})
+	}
+	x.mu.Unlock()
+	for _, shard := range v.recent {
+		for key, verdict := range shard {
+			changes = append(changes, banpage.KeyVerdict{Key: ban.Key(string(rune(key.tag)) + key.rest), Verdict: verdict})
+		}
+	}
+	return changes
+}
+
+// AppendLoaded appends what was loaded, as docs/blocklist-internals.md describes. Its
+// ranges may be newer than that. [Decode] and an Update with any later Changes give
+// an Index with the same answers.
+func (x *Index) AppendLoaded(buf []byte) []byte {
+	buf = appendCount(buf, len(x.verdicts)-1)
+	for _, v := range x.verdicts[1:] {
+		buf = appendVerdict(buf, v)
+	}
+	buf = x.ipv4.appendTo(buf, binary.LittleEndian.AppendUint32)
+	buf = x.ipv6.appendTo(buf, func(buf []byte, key [16]byte) []byte { return append(buf, key[:]...) })
+	for _, ids := range []map[string]uint32{x.users, x.devices} {
+		buf = appendCount(buf, len(ids))
+		for id, verdict := range ids {
+			buf = binary.AppendUvarint(wire.AppendBytes(buf, id), uint64(verdict))
+		}
+	}
+	buf = appendCount(buf, len(x.blocks))
+	for n, ids := range x.blocks {
+		buf = binary.AppendUvarint(buf, n)
+		for _, word := range ids {
+			buf = binary.LittleEndian.AppendUint64(buf, word)
+		}
+	}
+	buf = appendCount(buf, len(x.filters))
+	for i, filter := range x.filters {
+		buf = filter.Append(binary.AppendUvarint(buf, uint64(x.filterStarts[i])))
+	}
+
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	buf = appendCount(buf, len(x.ranges))
+	for _, r := range x.ranges {
+		buf = appendVerdict(wire.AppendBytes(buf, string(ban.RangeKey(r.first, r.last))), r.Verdict)
+	}
+	return buf
+}
+
+func appendCount(buf []byte, n int) []byte { return binary.AppendUvarint(buf, uint64(n)) }
+
+func appendVerdict(buf []byte, v ban.Verdict) []byte {
+	return binary.AppendUvarint(binary.AppendUvarint(buf, uint64(v.BanUntil)), uint64(v.AllowUntil))
+}
+
+func (t table[K]) appendTo(buf []byte, appendKey func([]byte, K) []byte) []byte {
+	filled := 0
+	for _, s := range t {
+		if s.verdict != 0 {
+			filled++
+		}
+	}
+	buf = appendCount(buf, filled)
+	for _, s := range t {
+		if s.verdict != 0 {
+			buf = binary.AppendUvarint(appendKey(buf, s.key), uint64(s.verdict))
+		}
+	}
+	return buf
+}
+
+// Decode reads what AppendLoaded wrote of a list with the given placer.
+func Decode(data []byte, placer ban.Placer) (*Index, error) {
+	b := NewBuilder(banpage.Format{Placer: placer})
+	x, r := b.x, wire.NewReader(data)
+	// each reads a count, and then so many items.
+	each := func(item func()) {
+		for n := r.Count(len(r.Rest())); n > 0 && r.Err() == nil; n-- {
+			item()
+		}
+	}
+	number := func() uint32 { return uint32(r.Count(len(x.verdicts) - 1)) }
+	verdict := func() ban.Verdict {
+		return ban.Verdict{BanUntil: int64(r.Uvarint() & math.MaxInt64), AllowUntil: int64(r.Uvarint() & math.MaxInt64)}
+	}
+	each(func() { x.verdicts = append(x.verdicts, verdict()) })
+	each(func() { b.ipv4 = append(b.ipv4, slot[uint32]{r.Uint32(), number()}) })
+	each(func() {
+		var key [16]byte
+		copy(key[:], r.Take(len(key)))
+		b.ipv6 = append(b.ipv6, slot[[16]byte]{key, number()})
+	})
+	for _, ids := range []map[string]uint32{x.users, x.devices} {
+		each(func() {
+			id := string(r.Bytes())
+			ids[id] = number()
+		})
+	}
+	each(func() {
+		ids := new(block)
+		x.blocks[r.Uvarint()] = ids
+		for i := range ids {
+			ids[i] = r.Uint64()
+		}
+	})
+	each(func() {
+		x.filterStarts = append(x.filterStarts, ban.Place(r.Uvarint()))
+		x.filters = append(x.filters, banpage.ReadFilter(&r))
+	})
+	if x.filters != nil && (x.filterStarts[0] != 0 || !slices.IsSorted(x.filterStarts)) {
+		r.Fail()
+	}
+	each(func() {
+		if key := ban.Key(r.Bytes()); key.Valid() && key.IsRange() {
+			x.ranges = append(x.ranges, newRange(key, verdict()))
+		} else {
+			r.Fail()
+		}
+	})
+	if err := r.Close(); err != nil {
+		return nil, err
+	}
+	return b.Index(), nil
+}

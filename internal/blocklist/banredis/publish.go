@@ -1,0 +1,109 @@
+package banredis
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/redoubt/redoubt/internal/blocklist/ban"
+	"github.com/redoubt/redoubt/internal/blocklist/banpage"
+	"github.com/redoubt/redoubt/internal/blocklist/bansql"
+)
+
+// A copy of SQL is only ever given what SQL holds now, read after the page that
+// it replaces, and only if that page is unchanged. So no page can go back in
+// time, whichever of a writer, a replay and a sync is slowest.
+
+// CatchUp publishes the revisions that SQL has and Redis lacks, in order, and
+// returns the marker that results. Imports among them are left to a Tidy.
+func (l *List) CatchUp(ctx context.Context) (m Marker, err error) {
+	release, err := l.takeTurn(ctx)
+	if err != nil {
+		return m, err
+	}
+	defer release()
+	// What comes after the revisions that SQL had at first is for its own writers.
+	goal := int64(math.MaxInt64)
+	for more := true; more && err == nil; {
+		err = l.untilFresh(ctx, func(bool) error {
+			if m, err = l.Marker(ctx); err != nil || m.Revision >= goal {
+				more = false
+				return err
+			}
+			backlog, err := l.Truth.Since(ctx, m.head())
+			if err != nil {
+				return err
+			}
+			more = backlog.More
+			l.due.Store(backlog.Revision)
+			if backlog.Head == m.head() {
+				return nil
+			} else if !more {
+				goal = min(goal, backlog.Revision)
+			}
+			// Pages far too few for an import would each be huge.
+			if weight := m.Weight + backlog.Weight; backlog.Imported > 0 && banpage.LevelFor(weight) > m.Level+2 {
+				more = true
+				return l.restart(ctx, m, backlog.Head, weight)
+			}
+			return l.publish(ctx, &m, backlog)
+		})
+	}
+	return m, err
+}
+
+// Lags reports whether the pages under a marker are known to lack something that SQL has.
+func (l *List) Lags(m Marker) bool { return m.Behind() || m.Revision < l.due.Load() }
+
+func (l *List) publish(ctx context.Context, m *Marker, backlog bansql.Backlog) error {
+	changes := backlog.Changes
+	var places []ban.Place
+	for _, change := range changes {
+		places = append(places, change.At)
+	}
+	want := pagesOf(func(Marker) []ban.Place { return places })
+	if l.PlainSets {
+		want = l.coveringPages(keysIn(changes))
+	}
+	v, err := l.read(ctx, want)
+	if err != nil {
+		return err
+	}
+	c := l.newCommit(*m)
+	c.expect("revision", m.Revision)
+	c.set("revision", backlog.Revision)
+	c.Set["token"] = backlog.Token
+	if backlog.Imported > 0 {
+		c.set("imported", backlog.Imported)
+	}
+	var all []ban.Placed
+	for _, p := range v.pages {
+		entries, err := l.Truth.Between(ctx, p.id.Start(), p.id.End())
+		if err != nil {
+			return err
+		}
+		all = append(all, entries...)
+		// A page that is missing looks the same once it has been split.
+		if p.data == "" {
+			c.expect("level", int64(v.Level))
+			c.expect("frontier", v.Frontier)
+		}
+		if slices.ContainsFunc(places, func(at ban.Place) bool { return v.shape().PageAt(at) == p.id }) {
+			c.rewrite(p, entries)
+		} else {
+			c.replace(p, samePage)
+		}
+	}
+	if v.State == Loading {
+		c.Weight = 0 // The marker has that of the whole list.
+	}
+	c.announce(banpage.Event{Reload: backlog.Imported > 0}, changes, all)
+	// At maxmemory, an unban takes along the bans that it would otherwise wait behind.
+	c.grows = c.grows && !slices.ContainsFunc(changes, func(change ban.Placed) bool { return change.Action != ban.Ban })
+	if _, err = c.run(ctx); err != nil {
+		return err
+	}
+	*m = v.after(c)
+	m.Revision, m.Token, m.Imported = backlog.Revision, backlog.Token, max(m.Imported, backlog.Imported)
+	return nil
+}

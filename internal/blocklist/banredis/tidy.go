@@ -1,0 +1,262 @@
+package banredis
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/redoubt/redoubt/internal/blocklist/ban"
+	"github.com/redoubt/redoubt/internal/blocklist/banpage"
+)
+
+// TidyOptions say what a Tidy does beyond the usual.
+type TidyOptions struct {
+	// Verify records the findings in the marker, and looks for strays in the plain sets.
+	Verify bool
+	// AcceptLoss empties damaged pages that have no SQL to repair them from.
+	AcceptLoss bool
+
+	level int
+	// strays looks for them in the plain sets, and takes none for drift.
+	strays bool
+}
+
+// A page splits into at most 2^mostLevelsAtOnce in one step.
+const mostLevelsAtOnce = 7
+
+// NeedsTidy reports whether a Tidy is due.
+func (l *List) NeedsTidy(m Marker) bool {
+	if m.Pressing() || m.Batch != 0 || m.Tidying || banpage.LevelFor(m.Weight) > m.Level || l.Truth != nil && l.suspect.Load() {
+		return true
+	}
+	// Checks ignore what has expired, so only readers of the plain sets are in a hurry.
+	rest := max(50*time.Millisecond<<m.Level, time.Minute)
+	if l.PlainSets {
+		rest = 2 * time.Millisecond << m.Level
+	}
+	now := l.now()
+	return m.SweepAt <= now && now-m.Tidied >= rest.Milliseconds()
+}
+
+// Pressing reports whether a writer should not leave a Tidy to the upkeep, which
+// may be running nowhere.
+func (m Marker) Pressing() bool {
+	return m.State == Loading || m.Behind() || m.SweepAt == 0 || banpage.LevelFor(m.Weight) > m.Level+1
+}
+
+// Tidy brings every page to what it should be: its staged differences folded in
+// or thrown away, its expired entries gone, split if the list has grown, equal to
+// SQL if that is the authority, and matched by the plain sets. It changes no
+// answer but to correct it, and may stop at any step.
+func (j *Job) Tidy(ctx context.Context, options TidyOptions) (found Findings, err error) {
+	for passes := 0; ; passes++ {
+		if err := j.look(ctx); err != nil {
+			return found, err
+		}
+		m := j.marker
+		level := max(options.level, banpage.LevelFor(m.Weight))
+		// A writer that asked for a Tidy meanwhile found the lease taken.
+		asked := m.SweepAt == 0 && passes < 3
+		if passes > 0 && level <= m.Level && !asked {
+			return found, nil
+		}
+		if m.Batch == 0 && m.Frontier == 0 {
+			m.Next = min(max(level, m.Level), m.Level+mostLevelsAtOnce)
+		}
+		found.Entries = 0
+		p := pass{Job: j, TidyOptions: options, began: m, stride: 1, found: &found}
+		if err := p.run(ctx); err != nil {
+			return found, err
+		}
+	}
+}
+
+// pass is one walk over a list's pages.
+type pass struct {
+	*Job
+	TidyOptions
+	began         Marker
+	allowedRanges []ban.Placed
+
+	at ban.Place
+	// stride is how many pages the next step takes.
+	stride int
+	weight int64
+	found  *Findings
+}
+
+func (p *pass) run(ctx context.Context) (err error) {
+	p.suspect.Store(false)
+	c := p.newStep()
+	c.set("next", int64(p.began.Next))
+	c.set("tidying", 1)
+	c.set("sweep_at", ban.Never) // Each step lowers it again.
+	if _, err := p.step(ctx, c); err != nil {
+		return err
+	}
+	if p.PlainSets {
+		if p.allowedRanges, err = p.findAllowedRanges(ctx); err != nil {
+			return err
+		}
+	}
+	for p.at < ban.End {
+		if err := p.untilFresh(ctx, func(again bool) error { return p.advance(ctx, again) }); err != nil {
+			return err
+		}
+	}
+	if p.PlainSets && (p.Verify || p.strays || p.began.State == Loading || p.found.Drift() > 0) {
+		if err := p.removeStrays(ctx); err != nil {
+			return err
+		}
+	}
+	_, err = p.step(ctx, p.lastStep())
+	return err
+}
+
+func (p *pass) lastStep() *commit {
+	c, now := p.newStep(), p.now()
+	c.Set["state"] = Ready
+	for field, value := range map[string]int64{"tidying": 0, "tidied": now, "batch": 0, "published": 0, "copied": p.began.Revision, "weight": p.weight} {
+		c.set(field, value)
+	}
+	if p.Verify {
+		c.set("verified", now)
+		c.set("drift", int64(p.found.Drift()))
+	}
+	// A page that a change rewrote from SQL may have lost drift that mirrors had
+	// loaded, so they start afresh after every comparison.
+	if p.Truth != nil && (p.Verify || p.began.State == Loading || p.began.Behind()) || p.found.Drift() > 0 {
+		c.event = banpage.EncodeEvent(banpage.Event{Reload: true})
+	}
+	return c
+}
+
+// nextPages picks pages of one level, and no more than one step can write.
+func (p *pass) nextPages(m Marker) []banpage.ID {
+	level := m.shape().PageAt(p.at).Level()
+	ids := m.shape().PagesFrom(p.at, max(min(p.stride, mostPagesPerCall>>(m.Next-level)), 1))
+	return slices.DeleteFunc(ids, func(id banpage.ID) bool { return id.Level() != level })
+}
+
+// pace doubles the stride while steps are small, and halves it when one is large.
+// What Redis holds is no guide: a page may be missing, or a bitmap of many rows.
+func (p *pass) pace(c *commit, entries int) {
+	mostEntries := 16_000
+	if p.PlainSets {
+		mostEntries = membersPerCall
+	}
+	if entries > mostEntries || c.size > bytesPerCall {
+		p.stride = max(p.stride/2, 1)
+	} else if 2*entries <= mostEntries && 2*c.size <= bytesPerCall {
+		p.stride = min(2*p.stride, p.pagesPerCall())
+	}
+}
+
+// advance tidies the next few pages. After a writer has been quicker, it starts
+// again from one page, and takes its turn among this process's writers.
+func (p *pass) advance(ctx context.Context, contended bool) error {
+	if contended {
+		release, err := p.takeTurn(ctx)
+		if err != nil {
+			return err
+		}
+		defer release()
+		p.stride = 1
+	}
+	v, err := p.read(ctx, func(m Marker) []banpage.ID { return p.nextPages(m) })
+	if err != nil {
+		return err
+	} else if v.Epoch != p.began.Epoch {
+		return ErrBusy
+	}
+	c, end := p.newStep(), v.pages[len(v.pages)-1].id.End()
+	var found Findings
+	entries, err := p.rightEntries(ctx, v, &found)
+	if err != nil {
+		return err
+	}
+	found.Entries = len(entries)
+	weight := p.Format.Weigh(entries)
+	c.admit(entries)
+	c.grows = p.began.State == Loading || p.began.Behind()
+
+	var suspects []suspect
+	for _, page := range v.pages {
+		var here []ban.Placed
+		if here, entries = ban.Before(entries, page.id.End()); !p.tidyPage(c, v.Marker, page, here) && p.Truth != nil {
+			suspects = append(suspects, suspect{page, here})
+		}
+	}
+	if err := p.compare(ctx, v.Marker, suspects, &found); err != nil {
+		return err
+	}
+	if splits := v.pages[0].id.Level() < v.Next; splits && end < ban.End {
+		c.set("frontier", int64(end))
+	} else if splits {
+		c.set("frontier", 0)
+		c.set("level", int64(v.Next))
+	}
+	done, err := p.step(ctx, c)
+	if err != nil {
+		return err
+	}
+	if done.members > 0 && p.membersWereSettled(ctx, v.after(c)) {
+		found.Members = done.members
+	}
+	p.pace(c, found.Entries)
+	p.found.add(found)
+	p.at, p.weight = end, p.weight+weight
+	return nil
+}
+
+// rightEntries returns what the pages of a view should hold.
+func (p *pass) rightEntries(ctx context.Context, v view, found *Findings) (entries []ban.Placed, err error) {
+	if p.Truth != nil {
+		return p.Truth.Sweep(ctx, v.pages[0].id.Start(), v.pages[len(v.pages)-1].id.End())
+	}
+	for _, stored := range v.pages {
+		page, err := p.decode(stored, "")
+		if err != nil && !p.AcceptLoss {
+			return nil, err
+		} else if err != nil {
+			found.DamagedPages++
+			continue
+		}
+		entries = append(entries, page.Entries...)
+	}
+	return ban.Unexpired(entries, p.now()), nil
+}
+
+// tidyPage adds one page's part to a step, and reports whether it was as it should be.
+func (p *pass) tidyPage(c *commit, m Marker, page stored, entries []ban.Placed) (right bool) {
+	old, err := p.Format.Decode(page.data, "")
+	if p.PlainSets {
+		c.removeVanished(old.Entries, entries)
+		c.setMembers(entries, p.allowedRanges)
+		_, assumed := ban.Before(p.allowedRanges, page.id.Start())
+		if assumed, _ = ban.Before(assumed, page.id.End()); !sameAllowedRanges(assumed, entries) {
+			c.sweepBy(0)
+		}
+	}
+	if m.Batch != 0 && !m.Published {
+		c.put(p.keys.staged(page.id), anyHead, noPage)
+	}
+	if page.id.Level() < m.Next {
+		c.replace(page, noPage)
+		for at := page.id.Start(); at < page.id.End(); {
+			id := banpage.IDAt(m.Next, at)
+			var here []ban.Placed
+			here, entries = ban.Before(entries, id.End())
+			c.put(p.keys.page(id), anyHead, p.Format.Encode(c.stamp, here))
+			at = id.End()
+		}
+		return false
+	}
+	encoded := p.Format.Encode(c.stamp, entries)
+	if right = err == nil && page.staged == "" && banpage.Alike(page.data, encoded); !right {
+		c.replace(page, encoded)
+	} else if p.PlainSets {
+		c.replace(page, samePage)
+	}
+	return right
+}

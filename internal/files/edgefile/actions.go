@@ -1,0 +1,96 @@
+package edgefile
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/redoubt/redoubt/internal/graph/follow"
+)
+
+func (p *plan) findAction(dynamic bool) {
+	p.ended = firstOf(p.named(endedName))
+	if dynamic {
+		p.action, p.flags = 2, true
+		return
+	}
+	if len(p.free(p.isFilled))+count(p.ends[:], func(end int) bool { return end != absent }) < 3 {
+		return
+	}
+	candidates := p.free(func(i int) bool {
+		values, name := p.values(i), p.name(i)
+		return holdsActions(values) || statusName.has(name) && (slices.ContainsFunc(values, isAction) || slices.ContainsFunc(values, unmetStatus.has))
+	})
+	// Beside a column that only ever says "follow", the one that varies is the action.
+	varying := slices.DeleteFunc(slices.Clone(candidates), func(i int) bool {
+		return !slices.ContainsFunc(p.values(i), func(cell string) bool { return verbOf(cell) == follow.Unfollow })
+	})
+	p.action = firstOf(slices.Concat(varying, p.named(flagName), p.named(actionName), candidates))
+	p.flags = flagName.has(p.name(p.action))
+}
+
+// holdsActions reports whether cells are a log's actions, whatever their column's name.
+func holdsActions(cells []string) bool {
+	mentions := func(word string) func(string) bool {
+		return func(cell string) bool { return strings.Contains(strings.ToLower(cell), word) }
+	}
+	return slices.ContainsFunc(cells, isAction) && most(cells, func(cell string) bool { return verbOf(cell) != 0 }) ||
+		slices.ContainsFunc(cells, says("unfollow")) ||
+		slices.ContainsFunc(cells, mentions("unfollow")) && most(cells, mentions("follow")) ||
+		slices.ContainsFunc(cells, unfollowEvent.has) || areLetters(cells)
+}
+
+func areLetters(cells []string) bool {
+	f, u := count(cells, says("f")), count(cells, says("u"))
+	return f > 0 && u > 0 && f+u == len(cells)
+}
+
+func says(word string) func(string) bool {
+	return func(cell string) bool { return strings.EqualFold(cell, word) }
+}
+
+// verbOf returns the verb that a cell names, or 0.
+func verbOf(cell string) follow.Verb {
+	switch strings.ToLower(cell) {
+	case "follow", "follows", "followed", "following", "refollow", "add", "added", "create", "created", "insert",
+		"subscribe", "subscribed", "active", "accepted", "approved", "+", "->":
+		return follow.Follow
+	case "unfollow", "unfollows", "unfollowed", "un-follow", "remove", "removed", "delete", "deleted", "del",
+		"unsubscribe", "unsubscribed", "inactive", "-":
+		return follow.Unfollow
+	}
+	return 0
+}
+
+// isAction leaves out the dash, which more often fills an empty cell.
+func isAction(cell string) bool { return cell != "-" && verbOf(cell) != 0 }
+
+// flagOf is verbOf for the cells that mean an action only in a column known to hold one.
+func flagOf(cell string) follow.Verb {
+	switch strings.ToLower(cell) {
+	case "1", "+1", "true", "t", "yes", "y":
+		return follow.Follow
+	case "0", "-1", "false", "f", "no", "n":
+		return follow.Unfollow
+	}
+	return 0
+}
+
+func (p *plan) parseAction(cell string) (follow.Verb, error) {
+	if verb := verbOf(cell); verb != 0 {
+		return verb, nil
+	}
+	switch verb := flagOf(cell); {
+	case p.letters && strings.EqualFold(cell, "f"), verb == 0 && followEvent.has(cell):
+		return follow.Follow, nil
+	case p.letters && strings.EqualFold(cell, "u"), verb == 0 && unfollowEvent.has(cell):
+		return follow.Unfollow, nil
+	case verb == 0, strings.EqualFold(cell, "f") && !flagName.has(p.name(p.action)): // It could be false or follow.
+		return 0, fmt.Errorf("%.40q in column %s is not an action; write follow or unfollow, or pass --action-column none", cell, p.label(p.action))
+	case !p.flags:
+		return 0, fmt.Errorf("%q in column %s could be either action; pass --action-column %d if 1 and true mean follow, or --action-column none",
+			cell, p.label(p.action), p.action+1)
+	default:
+		return verb, nil
+	}
+}

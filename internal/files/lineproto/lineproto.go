@@ -1,0 +1,102 @@
+// Package lineproto is what Influx line protocol means as series, so that the write
+// routes and the importer agree on it.
+package lineproto
+
+import (
+	"bytes"
+	"math/bits"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/series/labels"
+)
+
+// DatabaseLabel keeps apart the points of several databases in one store. It is not
+// "db", which is a common tag.
+const DatabaseLabel = "influx_db"
+
+// ID names a field's series measurement_field, or measurement for the field "value".
+// It may change tags.
+func ID(measurement, field string, tags map[string]string) (labels.ID, error) {
+	// InfluxDB keeps a Prometheus metric's name as the measurement and as this tag.
+	if tags[labels.NameLabel] == measurement {
+		delete(tags, labels.NameLabel)
+	}
+	if field != "value" {
+		measurement += "_" + field
+	}
+	return labels.New(measurement, tags)
+}
+
+// InDatabase returns id with the label of a database. A tag of that name gets exported_
+// before it, and so does a tag that it could then be taken for.
+func InDatabase(id labels.ID, database string) (labels.ID, error) {
+	const prefix = "exported_"
+	tags := map[string]string{DatabaseLabel: database}
+	for tag, value := range id.All() {
+		stem := tag
+		for strings.HasPrefix(stem, prefix) {
+			stem = stem[len(prefix):]
+		}
+		if stem == DatabaseLabel {
+			tag = prefix + tag
+		}
+		tags[tag] = value
+	}
+	return labels.New(id.Name(), tags)
+}
+
+// Database returns the one name of a database and a retention policy, each of which has
+// series of its own in InfluxDB. The default policy adds nothing to the name.
+func Database(name, policy string) string {
+	if name == "" || policy == "" || policy == "autogen" {
+		return name
+	}
+	return name + "/" + policy
+}
+
+// CheckDatabase refuses a name that could not be a label's value.
+func CheckDatabase(name string) error {
+	const maxBytes = 512
+	if len(name) > maxBytes || !utf8.ValidString(name) || strings.Contains(name, "\x00") {
+		return fault.Invalidf("%.80q cannot name a database; use at most %d bytes of UTF-8 text with no NUL", name, maxBytes)
+	}
+	return nil
+}
+
+// Dump follows the lines with which influx_inspect export says where points came from.
+type Dump struct{ name, database string }
+
+// Database returns the name of the points that come next, or "" if none was given.
+func (d *Dump) Database() string { return d.database }
+
+// Take reports whether a trimmed line is a comment or a dump's statement, and so has no points.
+func (d *Dump) Take(line []byte) bool {
+	comment, isComment := bytes.CutPrefix(line, []byte("#"))
+	if !isComment {
+		return bytes.HasPrefix(line, []byte("CREATE DATABASE ")) // No point starts so: a field has an =.
+	}
+	key, value, _ := bytes.Cut(bytes.TrimSpace(comment), []byte(":"))
+	switch string(key) {
+	case "CONTEXT-DATABASE":
+		d.name = string(bytes.TrimSpace(value))
+		d.database = d.name
+	case "CONTEXT-RETENTION-POLICY":
+		d.database = Database(d.name, string(bytes.TrimSpace(value)))
+	}
+	return true
+}
+
+// FitsFloat reports whether a float64 holds an integer of this magnitude exactly.
+func FitsFloat(n uint64) bool { return bits.Len64(n)-bits.TrailingZeros64(n) <= 53 }
+
+// EscapesItsSpace reports whether a line would have fields, but for a backslash at the end of its last tag.
+func EscapesItsSpace(line []byte) bool { return escapedSpace.Match(line) }
+
+var escapedSpace = regexp.MustCompile(`^(?:[^ ]|\\ )*\\ [^ =,]+=`)
+
+// ErrTrailingBackslash is for a line that cannot be parsed and [EscapesItsSpace].
+var ErrTrailingBackslash = fault.Invalidf("unable to parse it: a trailing backslash in its measurement or last tag escapes the space before the fields; " +
+	"line protocol cannot spell one, so drop it")

@@ -1,0 +1,139 @@
+// Package textfile turns a file's bytes into lines and table rows of bounded
+// size, for the importers.
+package textfile
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/klauspost/compress/flate"
+	"github.com/klauspost/compress/gzip"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/redoubt/redoubt/internal/base/fault"
+)
+
+const (
+	// MaxLineBytes bounds a line, and a table row that spans several.
+	MaxLineBytes = 1 << 20
+
+	bufferBytes  = 64 << 10
+	maxPeekBytes = 2 * MaxLineBytes
+)
+
+// Lines reads text that is plain or gzipped, in UTF-8 or, after a byte-order
+// mark, UTF-16. Lines end in LF, CRLF or CR.
+type Lines struct {
+	scanner *bufio.Scanner
+	gzipped bool
+	// unended is set once the scanner has returned a line with no line end.
+	unended bool
+	peeked  []string
+	scanned int
+	err     error
+}
+
+// NewLines starts reading r.
+func NewLines(r io.Reader) (*Lines, error) {
+	l := &Lines{}
+	buffered := bufio.NewReaderSize(r, bufferBytes)
+	magic, err := buffered.Peek(2)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	r = buffered
+	if l.gzipped = string(magic) == "\x1f\x8b"; l.gzipped {
+		if r, err = gunzip(buffered); err != nil {
+			return nil, l.explain(err)
+		}
+	}
+	l.scanner = bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
+	l.scanner.Buffer(make([]byte, bufferBytes), MaxLineBytes+len("\r\n"))
+	l.scanner.Split(l.split)
+	return l, nil
+}
+
+// Next returns the next line without its line end, or io.EOF.
+func (l *Lines) Next() (string, error) {
+	if len(l.peeked) == 0 {
+		return l.scan()
+	}
+	line := l.peeked[0]
+	l.peeked = l.peeked[1:]
+	return line, nil
+}
+
+// Number returns the number, from 1, of the line that Next returned last.
+func (l *Lines) Number() int { return l.scanned - len(l.peeked) }
+
+// Peek returns up to n of the lines to come. An error waits for Next to reach it.
+func (l *Lines) Peek(n int) []string {
+	for size := 0; len(l.peeked) < n && size < maxPeekBytes; {
+		line, err := l.scan()
+		if err != nil {
+			break
+		}
+		l.peeked = append(l.peeked, line)
+		size += len(line)
+	}
+	return l.peeked[:min(n, len(l.peeked))]
+}
+
+func (l *Lines) scan() (string, error) {
+	if l.err != nil {
+		return "", l.err
+	}
+	// A line that a failed read cut short might still parse, as a wrong value.
+	if !l.scanner.Scan() || l.unended && l.scanner.Err() != nil {
+		l.err = l.explain(l.scanner.Err())
+		return "", l.err
+	}
+	if len(l.scanner.Bytes()) > MaxLineBytes {
+		l.err = l.explain(bufio.ErrTooLong)
+		return "", l.err
+	}
+	line := l.scanner.Text()
+	if l.scanned == 0 && strings.Contains(line, "\x00") {
+		l.err = fault.Invalidf("line 1 has a NUL byte, so this is not UTF-8 text; unpack the file, or save it as UTF-8 text")
+		return "", l.err
+	}
+	l.scanned++
+	return line, nil
+}
+
+func (l *Lines) split(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	for i, c := range data {
+		switch {
+		case c > '\r':
+		case c == '\n':
+			return i + 1, data[:i], nil
+		case c != '\r':
+		case bytes.HasPrefix(data[i:], []byte("\r\n")):
+			return i + 2, data[:i], nil
+		case i+1 < len(data) || atEOF:
+			return i + 1, data[:i], nil
+		}
+	}
+	if l.unended = atEOF && len(data) > 0; l.unended {
+		return len(data), data, nil
+	}
+	return 0, nil, nil
+}
+
+func (l *Lines) explain(err error) error {
+	_, corrupt := errors.AsType[flate.CorruptInputError](err)
+	corrupt = corrupt || errors.Is(err, gzip.ErrHeader) || errors.Is(err, gzip.ErrChecksum) || errors.Is(err, io.ErrUnexpectedEOF)
+	switch {
+	case err == nil:
+		return io.EOF
+	case errors.Is(err, bufio.ErrTooLong):
+		return fault.Newf(fault.ErrTooLarge, "line %d is longer than the limit of 1 MiB; put one record on each line", l.scanned+1)
+	case l.gzipped && corrupt:
+		return fault.Invalidf("the gzip data breaks off after line %d (%w); get a whole copy of the file", l.scanned, err)
+	}
+	return err
+}

@@ -1,0 +1,115 @@
+package blocklistapi
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"time"
+
+	"github.com/redoubt/redoubt/blocklist"
+	"github.com/redoubt/redoubt/internal/front/api/storeapi"
+)
+
+// Filter picks entries.
+type Filter struct {
+	Kind   string `query:"kind" doc:"ip, user or device"`
+	Action string `query:"action" doc:"ban or allow"`
+	Source string `query:"source"`
+	Search string `query:"search" doc:"Text in the value, source, reason or operator; or an address or range that entries overlap"`
+}
+
+func (f Filter) parse() blocklist.Filter {
+	return blocklist.Filter{Kind: storeapi.Word[blocklist.Kind](f.Kind), Action: storeapi.Word[blocklist.Action](f.Action), Source: f.Source, Search: f.Search}
+}
+
+// Listing is a page of entries.
+type Listing struct {
+	Entries []Entry `json:"entries"`
+	Next    string  `json:"next,omitempty" doc:"The cursor of the next page, if there is one"`
+}
+
+// List returns a page of the unexpired entries.
+func (s *Service) List(ctx context.Context, list string, f Filter, p storeapi.Page) (Listing, error) {
+	page, err := s.db.List(list).Entries(ctx, blocklist.Query{Filter: f.parse(), Limit: p.Limit, Cursor: p.Cursor})
+	return Listing{storeapi.Each(page.Entries, entryOf), page.Next}, err
+}
+
+// Counted is how many entries a filter picks. A range is one entry.
+type Counted struct {
+	Entries int           `json:"entries"`
+	Sources []SourceCount `json:"sources"`
+}
+
+// SourceCount is how many entries of one kind a source has.
+type SourceCount struct {
+	Source     string         `json:"source"`
+	Kind       blocklist.Kind `json:"kind"`
+	Bans       int            `json:"bans"`
+	Allowances int            `json:"allowances"`
+}
+
+// Count reads the whole list.
+func (s *Service) Count(ctx context.Context, list string, f Filter) (Counted, error) {
+	counts, err := s.db.List(list).Count(ctx, f.parse())
+	counted := Counted{Sources: storeapi.Each(counts, func(c blocklist.Count) SourceCount { return SourceCount(c) })}
+	for _, c := range counts {
+		counted.Entries += c.Bans + c.Allowances
+	}
+	return counted, err
+}
+
+// Export asks for a list as a file.
+type Export struct {
+	Filter
+	Format string `query:"format" doc:"plain (default), csv or nginx"`
+}
+
+// FileFormat returns the format that was asked for, or the default.
+func (e Export) FileFormat() blocklist.Format {
+	return cmp.Or(storeapi.Word[blocklist.Format](e.Format), blocklist.Plain)
+}
+
+// Export returns how many entries it wrote, and how many it left out.
+func (s *Service) Export(ctx context.Context, list string, e Export, w io.Writer) (written, left int, err error) {
+	return s.db.List(list).Export(ctx, w, e.FileFormat(), e.parse())
+}
+
+// Subject picks the history of one value, if it is given.
+type Subject struct {
+	Kind  string `query:"kind" doc:"ip, user or device; it goes with value"`
+	Value string `query:"value" doc:"Only the changes to this value, and to the ranges that cover it"`
+}
+
+// History is a page of events, newest first.
+type History struct {
+	Events       []Event    `json:"events"`
+	Next         string     `json:"next,omitempty" doc:"The cursor of the next page, if there is one"`
+	Forgotten    int64      `json:"forgotten,omitempty" doc:"The newest revision that is no longer on record"`
+	Restored     bool       `json:"restored,omitempty" doc:"Whether the record begins at a restore"`
+	Since        *time.Time `json:"since,omitempty" doc:"The time of the oldest change on record, if some are forgotten"`
+	Covering     []Entry    `json:"covering,omitempty" doc:"The entries that cover the value now; the first decides"`
+	OtherImports int        `json:"other_imports,omitempty" doc:"Large imports, on record only as totals, that show no sign of the value"`
+}
+
+// Event is a change, which was made at its Created.
+type Event struct {
+	Revision int64 `json:"revision"`
+	Entry
+	Caller    string `json:"caller,omitempty" doc:"The token or program that asked on the operator's behalf"`
+	Added     int    `json:"added,omitempty" doc:"With changed and removed, the differences of the large import that this is, or is part of"`
+	Changed   int    `json:"changed,omitempty"`
+	Removed   int    `json:"removed,omitempty"`
+	Uncertain bool   `json:"uncertain,omitempty" doc:"Whether this is a large import that may or may not have banned or lifted the value"`
+}
+
+// History returns who changed what, when and why.
+func (s *Service) History(ctx context.Context, list string, of Subject, p storeapi.Page) (History, error) {
+	page, err := s.db.List(list).History(ctx, blocklist.HistoryQuery{Kind: storeapi.Word[blocklist.Kind](of.Kind), Value: of.Value, Limit: p.Limit, Cursor: p.Cursor})
+	events := storeapi.Each(page.Events, func(e blocklist.Event) Event {
+		return Event{e.Revision, entryOf(e.Entry), e.Caller, e.Added, e.Changed, e.Removed, e.Uncertain}
+	})
+	return History{
+		Events: events, Next: page.Next, Forgotten: page.Forgotten, Restored: page.Restored, Since: storeapi.TimeOf(page.Since),
+		Covering: storeapi.Each(page.Covering, entryOf), OtherImports: page.OtherImports,
+	}, err
+}

@@ -1,0 +1,151 @@
+package blocklistapi
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/redoubt/redoubt/blocklist"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/front/api/seriesapi"
+	"github.com/redoubt/redoubt/internal/front/api/storeapi"
+)
+
+// Lists is the names of all lists.
+type Lists struct {
+	Lists []string `json:"lists"`
+}
+
+// Lists returns them in order.
+func (s *Service) Lists(ctx context.Context) (Lists, error) {
+	names, err := s.db.Lists(ctx)
+	return Lists{append([]string{}, names...)}, err
+}
+
+// ListSettings are fixed when a list is created.
+type ListSettings struct {
+	Authority   blocklist.Authority `json:"authority,omitempty" doc:"redis (default) or sql"`
+	Structure   blocklist.Structure `json:"structure,omitempty" doc:"set (default), bitmap or bloom"`
+	ErrorRate   float64             `json:"error_rate,omitempty" doc:"The share of innocent values that a Bloom filter takes for banned; the default is 0.001"`
+	Unconfirmed bool                `json:"unconfirmed,omitempty" doc:"Block those without asking SQL"`
+	PlainSets   bool                `json:"plain_sets,omitempty" doc:"Also keep a Redis set of each kind's blocked values"`
+}
+
+// NeedsSQL reports whether a list with these settings is kept in a database.
+func (s ListSettings) NeedsSQL() bool {
+	return storeapi.Word[blocklist.Authority](string(s.Authority)) == blocklist.SQL
+}
+
+// Create makes a list, or finds that it exists with the same settings.
+func (s *Service) Create(ctx context.Context, list string, settings ListSettings) (ListInfo, error) {
+	settings.Authority = storeapi.Word[blocklist.Authority](string(settings.Authority))
+	settings.Structure = storeapi.Word[blocklist.Structure](string(settings.Structure))
+	if _, err := s.db.Create(ctx, list, blocklist.Settings(settings)); err != nil {
+		return ListInfo{}, err
+	}
+	info, err := s.describe(ctx, list)
+	return info, fault.After(err, "list %s was created", list)
+}
+
+// ListInfo describes a list.
+type ListInfo struct {
+	List        string                    `json:"list"`
+	Settings    *ListSettings             `json:"settings,omitempty"`
+	Revision    *int64                    `json:"revision,omitempty" doc:"That of the last change"`
+	Unpublished int64                     `json:"unpublished_revisions,omitempty" doc:"The revisions that SQL has and Redis is not known to have"`
+	Verified    *time.Time                `json:"verified,omitempty" doc:"When the list was last verified"`
+	Drift       int                       `json:"drift,omitempty" doc:"What that repaired"`
+	Losses      int64                     `json:"losses,omitempty" doc:"The times that Redis lost a change that it had acknowledged to this process"`
+	PlainSets   map[blocklist.Kind]string `json:"plain_sets,omitempty" doc:"The key of each kind's plain set"`
+	Bytes       *int64                    `json:"bytes,omitempty" doc:"Memory in Redis, if it was asked for and the server says"`
+	Mirror      *MirrorStatus             `json:"mirror,omitempty" doc:"The copy from which this server's gate answers"`
+	Unavailable string                    `json:"unavailable,omitempty" doc:"Why only the mirror is described"`
+}
+
+// infoPatience keeps an outage from hiding a mirror's status for long.
+const infoPatience = 3 * time.Second
+
+// Info describes a list and its mirror, or the mirror alone if the list cannot be read.
+// It looks at every key if it is to measure memory.
+func (s *Service) Info(ctx context.Context, list string, memory bool) (ListInfo, error) {
+	info, err := s.describeWithMirror(ctx, list)
+	if err != nil || !memory {
+		return info, err
+	}
+	bytes, err := s.db.List(list).Memory(ctx)
+	info.Bytes = seriesapi.KnownBytes(bytes)
+	return info, err
+}
+
+func (s *Service) describeWithMirror(ctx context.Context, list string) (ListInfo, error) {
+	if s.mirrors == nil || s.mirrors.status(list) == nil {
+		return s.describe(ctx, list)
+	}
+	ctx, cancel := context.WithTimeout(ctx, infoPatience)
+	defer cancel()
+	info, err := s.describe(ctx, list)
+	if errors.Is(err, blocklist.ErrNotFound) {
+		return info, err
+	}
+	info.Mirror, info.Unavailable = s.mirrors.status(list), storeapi.Message(err)
+	return info, nil
+}
+
+func (s *Service) describe(ctx context.Context, list string) (ListInfo, error) {
+	i, err := s.db.List(list).Info(ctx)
+	if err != nil {
+		return ListInfo{List: list}, err
+	}
+	return ListInfo{
+		List: list, Settings: new(ListSettings(i.Settings)), Revision: &i.Revision, Unpublished: i.Unpublished,
+		Verified: storeapi.TimeOf(i.Verified), Drift: i.Drift, Losses: i.Losses, PlainSets: i.PlainSets,
+	}, nil
+}
+
+// DroppedList names a list that is gone.
+type DroppedList struct {
+	List string `json:"dropped"`
+}
+
+// Dropping is how a list is to be dropped.
+type Dropping struct {
+	Force bool `query:"force" doc:"Drop it even if a gate is being asked about it"`
+}
+
+// Drop removes a list and its entries.
+func (s *Service) Drop(ctx context.Context, list string, how Dropping) (DroppedList, error) {
+	if how.Force {
+		return DroppedList{list}, s.db.ForceDrop(ctx, list)
+	}
+	return DroppedList{list}, s.db.Drop(ctx, list)
+}
+
+// Verified is what a comparison found, all of which it has repaired.
+type Verified struct {
+	List         string  `json:"list"`
+	Entries      int     `json:"entries"`
+	Rebuilt      bool    `json:"rebuilt" doc:"Whether Redis had lost the list"`
+	Replayed     int64   `json:"replayed" doc:"The revisions that Redis had missed"`
+	Missing      int     `json:"missing" doc:"With extra and changed, the entries in which Redis differed from SQL"`
+	Extra        int     `json:"extra"`
+	Changed      int     `json:"changed"`
+	Examples     []Entry `json:"examples,omitempty"`
+	DamagedPages int     `json:"damaged_pages" doc:"The keys that were lost or unreadable"`
+	SetMembers   int     `json:"set_members" doc:"Those that the plain sets lacked or should not have had"`
+}
+
+// Verify compares and repairs a list.
+func (s *Service) Verify(ctx context.Context, list string) (Verified, error) {
+	v, err := s.db.List(list).Verify(ctx)
+	return verifiedOf(list, v), err
+}
+
+// Sync is Verify that also accepts what cannot be repaired.
+func (s *Service) Sync(ctx context.Context, list string) (Verified, error) {
+	v, err := s.db.List(list).Sync(ctx)
+	return verifiedOf(list, v), err
+}
+
+func verifiedOf(list string, v blocklist.Verification) Verified {
+	return Verified{list, v.Entries, v.Rebuilt, v.Replayed, v.Missing, v.Extra, v.Changed, storeapi.Each(v.Examples, entryOf), v.DamagedPages, v.SetMembers}
+}

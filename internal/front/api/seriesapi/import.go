@@ -1,0 +1,133 @@
+package seriesapi
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+
+	"github.com/redoubt/redoubt/internal/base/budget"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/files/pointfile"
+	"github.com/redoubt/redoubt/series"
+)
+
+// ImportOptions overrule what an import would work out from each file.
+type ImportOptions struct {
+	Format       string   `query:"format" doc:"csv, tsv, jsonl or lp"`
+	Labels       []string `query:"label,explode" doc:"NAME=VALUE, a label for every series"`
+	TimeColumn   string   `query:"time-column" doc:"The time's column, by name or number from 1"`
+	TimeFormat   string   `query:"time-format" doc:"dmy, mdy, s, ms, us, ns, excel, or a strftime or Go layout"`
+	TZ           string   `query:"tz" doc:"IANA zone of times with no offset; the default is UTC"`
+	Decimal      string   `query:"decimal" doc:"point or comma"`
+	LabelColumns []string `query:"label-column,explode" doc:"All the columns that become labels, or none"`
+	SkipBad      bool     `query:"skip-bad" doc:"Count unreadable rows and values, and go on"`
+}
+
+func (o ImportOptions) parse() (pointfile.Options, error) {
+	zone, err := ParseZone(o.TZ)
+	options := pointfile.Options{
+		Format: o.Format, Labels: map[string]string{}, TimeColumn: o.TimeColumn, TimeFormat: o.TimeFormat,
+		Zone: zone, Decimal: o.Decimal, LabelColumns: o.LabelColumns, SkipBad: o.SkipBad,
+	}
+	for _, pair := range o.Labels {
+		name, value, ok := strings.Cut(pair, "=")
+		if !ok {
+			return options, fault.Invalidf("--label %.80q has no value; write it as NAME=VALUE", pair)
+		}
+		if _, twice := options.Labels[name]; twice {
+			return options, fault.Invalidf("--label gives %.80q twice; keep one", name)
+		}
+		options.Labels[name] = value
+	}
+	return options, err
+}
+
+// Source is a file to import.
+type Source struct {
+	// Name is the file's path, or empty for a stream that has none.
+	Name string
+	Open func() (io.ReadCloser, error)
+}
+
+// Import reads sources into a store, in order, and folds what it stored. It
+// stops at the first fault, but goes on past points that guards refuse, which are
+// an error at the end. Once reading has begun, an error is an [*ImportError].
+func (s *Service) Import(ctx context.Context, store string, o ImportOptions, sources ...Source) (Imported, error) {
+	options, err := o.parse()
+	if err != nil {
+		return Imported{}, err
+	}
+	options.Now, options.Memory = s.now(), budget.Of(ctx).Meter()
+	options.ClaimDatabase = func(name string) (bool, error) { return s.db.Store(store).ClaimDatabase(ctx, name) }
+	load := s.db.Store(store).Import()
+	// An empty write finds a missing store before any file is read.
+	if err := load.Write(ctx, nil); err != nil {
+		return Imported{}, err
+	}
+	imported := Imported{Store: store, Inputs: []ImportedFile{}}
+	for _, source := range sources {
+		var summary pointfile.Summary
+		summary, err = importSource(ctx, load, source, options)
+		imported.Inputs = append(imported.Inputs, ImportedFile{source.Name, summary})
+		if err != nil {
+			if source.Name != "" {
+				err = fmt.Errorf("%s: %w", source.Name, err)
+			}
+			break
+		}
+	}
+	// What was stored is folded and accounted for, also after an interruption.
+	finishErr := s.finishImport(context.WithoutCancel(ctx), load, &imported)
+	if err = cmp.Or(err, finishErr, imported.shortfall()); err != nil {
+		return imported, &ImportError{imported, err}
+	}
+	return imported, nil
+}
+
+func importSource(ctx context.Context, load *series.Import, source Source, options pointfile.Options) (pointfile.Summary, error) {
+	file, err := source.Open()
+	if err != nil {
+		return pointfile.Summary{}, err
+	}
+	defer file.Close()
+	options.Name = source.Name
+	writer := overlappedWriter{load: load}
+	summary, err := pointfile.Read(file, options, func(points []pointfile.Point) error { return writer.write(ctx, points) })
+	switch writeErr := writer.wait(); {
+	case writeErr != nil:
+		return summary, fmt.Errorf("writing the batch of rows that ends at line %d: %w", summary.Line, writeErr)
+	case err != nil && summary.Points > 0:
+		return summary, fmt.Errorf("%w; its rows up to line %d are stored", err, summary.Line)
+	}
+	return summary, err
+}
+
+// overlappedWriter stores one batch while the next is being read. Batches still
+// arrive in order, on which the duplicate policies depend.
+type overlappedWriter struct {
+	load    *series.Import
+	samples []series.Sample
+	writing sync.WaitGroup
+	err     error
+}
+
+func (w *overlappedWriter) write(ctx context.Context, points []pointfile.Point) error {
+	if err := cmp.Or(w.wait(), ctx.Err()); err != nil {
+		return err
+	}
+	w.samples = w.samples[:0]
+	for _, p := range points {
+		w.samples = append(w.samples, series.Sample{Series: series.ID(p.ID), Time: series.Time(p.Time), Value: p.Value})
+	}
+	// A write cut short would leave its outcome unknown.
+	w.writing.Go(func() { w.err = w.load.Write(context.WithoutCancel(ctx), w.samples) })
+	return nil
+}
+
+func (w *overlappedWriter) wait() error {
+	w.writing.Wait()
+	return w.err
+}

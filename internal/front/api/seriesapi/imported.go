@@ -1,0 +1,122 @@
+package seriesapi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/files/pointfile"
+	"github.com/redoubt/redoubt/series"
+)
+
+// Imported is the account of an import.
+type Imported struct {
+	Store          string                 `json:"store"`
+	Stored         int64                  `json:"stored" doc:"Points written, repeats included"`
+	Skipped        int64                  `json:"skipped" doc:"Cells, rows and columns left out; each file gives its reasons"`
+	Repeated       int64                  `json:"repeated" doc:"Points at a time that their series already had"`
+	Differing      int64                  `json:"differing" doc:"Repeats whose value was not the one already there"`
+	Rounded        int64                  `json:"rounded" doc:"Points whose time was finer than the store's precision"`
+	Expired        int64                  `json:"expired" doc:"Points written but then dropped, since only rollups remain at their time"`
+	Refused        map[series.Guard]int64 `json:"refused,omitempty" doc:"The points that each guard turned away"`
+	RefusalExample string                 `json:"refusal_example,omitempty" doc:"The first of them, and why"`
+	Inputs         []ImportedFile         `json:"inputs"`
+	Warnings       []string               `json:"warnings,omitempty" doc:"What became of differing repeats and of rounded times"`
+}
+
+// shortfall returns an error if points were read that the store does not have.
+func (im *Imported) shortfall() error {
+	var refused int64
+	for _, points := range im.Refused {
+		refused += points
+	}
+	switch {
+	case refused > 0:
+		return fault.Newf(ErrIncomplete, "guards refused %s, such as %s", Quantity(refused, "point"), im.RefusalExample)
+	case im.Expired > 0:
+		return fault.Newf(ErrIncomplete, "%s came for times of which only rollups remain; import them into a new store", Quantity(im.Expired, "point"))
+	}
+	return nil
+}
+
+// ImportedFile says how one source was read.
+type ImportedFile struct {
+	Name string `json:"name,omitempty"`
+	pointfile.Summary
+}
+
+// ImportError is a failed import, with the account of what it had done.
+type ImportError struct {
+	Imported Imported
+	Err      error
+}
+
+func (e *ImportError) Error() string {
+	if e.Imported.Stored == 0 && !errors.Is(e.Err, series.ErrOutcomeUnknown) {
+		return fmt.Sprintf("%v (nothing was stored)", e.Err)
+	}
+	return fmt.Sprintf("%v (%s stored in all)", e.Err, Quantity(e.Imported.Stored, "point"))
+}
+
+func (e *ImportError) Unwrap() error { return e.Err }
+
+// Quantity returns a count with its noun, as in "1,204 points".
+func Quantity(n int64, noun string) string {
+	return humanize.Comma(n) + " " + english.PluralWord(int(min(n, 2)), noun, "")
+}
+
+var duplicateOutcomes = map[series.Duplicates]string{
+	series.KeepLast:  "the later value replaced the earlier",
+	series.KeepFirst: "the earlier value was kept",
+	series.KeepMin:   "the smaller value was kept",
+	series.KeepMax:   "the larger value was kept",
+	series.KeepSum:   "the values were added up",
+	series.KeepAll:   "every point was kept",
+}
+
+func (s *Service) finishImport(ctx context.Context, load *series.Import, im *Imported) error {
+	for _, file := range im.Inputs {
+		for _, skip := range file.Skipped {
+			im.Skipped += skip.Count
+		}
+	}
+	report, err := load.Finish(ctx)
+	im.Stored, im.Rounded, im.Repeated, im.Differing = report.Stored, report.Rounded, report.Repeated, report.Differing
+	im.Expired, im.Refused, im.RefusalExample = report.Expired, report.Refused, report.RefusalExample
+	if report.Rounded > 0 {
+		im.Warnings = append(im.Warnings, fmt.Sprintf(
+			"the times of %s were rounded down to milliseconds; a store created with --precision us keeps microseconds",
+			Quantity(report.Rounded, "point")))
+	}
+	if err != nil || report.Repeated == 0 {
+		return err
+	}
+	settings, err := s.db.Store(im.Store).Settings(ctx)
+	if err != nil {
+		return err
+	}
+	if warning := describeRepeats(report, settings.Duplicates); warning != "" {
+		im.Warnings = append(im.Warnings, warning)
+	}
+	return nil
+}
+
+// describeRepeats returns "" if the repeats changed nothing.
+func describeRepeats(report series.ImportReport, policy series.Duplicates) string {
+	outcome := fmt.Sprintf("%s (duplicates: %s)", duplicateOutcomes[policy], policy)
+	keepsAll := policy == series.KeepAll || policy == series.KeepSum
+	switch {
+	case report.Differing == 0 && !keepsAll:
+		return ""
+	case report.Differing == 0:
+		return fmt.Sprintf("%s repeated a time and its value; %s", Quantity(report.Repeated, "point"), outcome)
+	case !keepsAll:
+		outcome += "; a store created with --duplicates keep holds both"
+	}
+	return fmt.Sprintf("%s repeated a time with a different value, such as %s at %s; %s",
+		Quantity(report.Differing, "point"), report.ExampleSeries, report.ExampleTime, outcome)
+}

@@ -1,0 +1,192 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/redoubt/redoubt/blocklist"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/front/api/blocklistapi"
+	"github.com/redoubt/redoubt/internal/front/api/storeapi"
+)
+
+func addFilterFlags(cmd *cobra.Command, f *blocklistapi.Filter) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.Kind, "kind", "", "only entries of this `kind`: ip, user or device")
+	flags.StringVar(&f.Action, "action", "", "only entries with this `action`: ban or allow")
+	flags.StringVar(&f.Source, "source", "", "only entries of the source with this `name`")
+	flags.StringVar(&f.Search, "search", "", "`text` in the value, source, reason or operator; or an address or range that entries overlap")
+}
+
+func (c *blockCommands) entries() *cobra.Command {
+	cmd := command("list", "List entries", `
+redoubt block list --source manual
+redoubt block list --search 192.0.2.0/24 --all`, cobra.NoArgs)
+	var filter blocklistapi.Filter
+	var pages paging
+	addFilterFlags(cmd, &filter)
+	pages.addFlags(cmd, "entries")
+	return c.runs(cmd, func(ctx context.Context, api *blocklistapi.Service, _ []string) (err error) {
+		listing := blocklistapi.Listing{Entries: []blocklistapi.Entry{}}
+		listing.Next, err = pages.walk(func(p storeapi.Page) (string, error) {
+			page, err := api.List(ctx, c.list, filter, p)
+			listing.Entries = append(listing.Entries, page.Entries...)
+			return page.Next, err
+		})
+		if err != nil {
+			return err
+		}
+		defer c.offerNext(listing.Next)
+		return show(c.app, listing, func() {
+			t := c.newTable("KIND", "VALUE", "ACTION", "SOURCE", "EXPIRES", "OPERATOR", "REASON")
+			for _, e := range listing.Entries {
+				t.row(string(e.Kind), formatValue(e.Value), string(e.Action), e.Source, formatMoment(e.Expires, "never"), cmp.Or(e.Operator, "-"), cmp.Or(e.Reason, "-"))
+			}
+			if t.flush(); len(listing.Entries) == 0 {
+				c.explainNoEntries(filter)
+			}
+		})
+	})
+}
+
+func (c *blockCommands) explainNoEntries(filter blocklistapi.Filter) {
+	if filter == (blocklistapi.Filter{}) {
+		c.note("list %s has no entries; block lists names all the lists", c.list)
+	} else {
+		c.note("no entry of list %s matches", c.list)
+	}
+}
+
+func (c *blockCommands) count() *cobra.Command {
+	cmd := command("count", "Count entries; a range is one", `
+redoubt block count --kind ip --action ban
+redoubt block count --by-source`, cobra.NoArgs)
+	var filter blocklistapi.Filter
+	addFilterFlags(cmd, &filter)
+	bySource := cmd.Flags().Bool("by-source", false, "show each source's bans and allowances of each kind")
+	return c.runs(cmd, func(ctx context.Context, api *blocklistapi.Service, _ []string) error {
+		counted, err := api.Count(ctx, c.list, filter)
+		if err != nil {
+			return err
+		}
+		return show(c.app, counted, func() {
+			if !*bySource {
+				c.println("%d", counted.Entries)
+				return
+			}
+			t := c.newTable("SOURCE", "KIND", "BANS", "ALLOWANCES")
+			for _, s := range counted.Sources {
+				t.row(s.Source, string(s.Kind), strconv.Itoa(s.Bans), strconv.Itoa(s.Allowances))
+			}
+			t.flush()
+		})
+	})
+}
+
+func (c *blockCommands) export() *cobra.Command {
+	cmd := command("export", "Print entries as plain text, CSV or nginx rules", `
+redoubt block export --kind ip > banned.txt
+redoubt block export --format csv > whole-list.csv`, cobra.NoArgs)
+	var request blocklistapi.Export
+	addFilterFlags(cmd, &request.Filter)
+	cmd.Flags().StringVar(&request.Format, "format", "plain", "`name` of the format: plain, csv or nginx")
+	return c.runs(cmd, func(ctx context.Context, api *blocklistapi.Service, _ []string) error {
+		if c.settings.json && !cmd.Flags().Changed("format") {
+			return fault.Invalidf("an export is not JSON; choose a --format, or use block list --all --json")
+		}
+		written, left, err := api.Export(ctx, c.list, request, c.out)
+		switch {
+		case err != nil:
+		case left > 0:
+			c.note("left out %s that the format %s cannot express; allowances are subtracted from the bans, and --format csv has every entry", quantity(left, "entry"), request.FileFormat())
+		case written == 0:
+			c.explainNoEntries(request.Filter)
+		}
+		return err
+	})
+}
+
+func (c *blockCommands) history() *cobra.Command {
+	cmd := command("history [KIND VALUE]", "Show who changed what, when and why, newest first", `
+redoubt block history --limit 20
+redoubt block history ip 192.0.2.1`, func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return nil
+		}
+		return kindAnd(false)(cmd, args)
+	})
+	var pages paging
+	pages.addFlags(cmd, "changes")
+	return c.runs(cmd, func(ctx context.Context, api *blocklistapi.Service, args []string) error {
+		var subject blocklistapi.Subject
+		if len(args) > 0 {
+			subject = blocklistapi.Subject{Kind: args[0], Value: args[1]}
+		}
+		var history blocklistapi.History
+		events := []blocklistapi.Event{}
+		next, err := pages.walk(func(p storeapi.Page) (string, error) {
+			page, err := api.History(ctx, c.list, subject, p)
+			events = append(events, page.Events...)
+			history = page
+			return page.Next, err
+		})
+		if err != nil {
+			return err
+		}
+		history.Events, history.Next = events, next
+		defer c.offerNext(next)
+		return show(c.app, history, func() { c.printEvents(history.Events); c.explainHistory(history) })
+	})
+}
+
+func (c *blockCommands) printEvents(events []blocklistapi.Event) {
+	t := c.newTable("REVISION", "TIME", "ACTION", "WHAT", "SOURCE", "EXPIRES", "OPERATOR", "REASON")
+	for _, e := range events {
+		what := fmt.Sprintf("%s %s", e.Kind, formatValue(e.Value))
+		totals := fmt.Sprintf("%s added, %s changed, %s removed", comma(e.Added), comma(e.Changed), comma(e.Removed))
+		switch differences := e.Added + e.Changed + e.Removed; {
+		case e.Uncertain:
+			what = "perhaps among " + totals
+		case e.Action == blocklist.Imported:
+			what = totals
+		case differences > 0:
+			what += ", in an import of " + quantity(differences, "change")
+		}
+		operator := cmp.Or(e.Operator, "-")
+		if e.Caller != "" {
+			operator += " via " + e.Caller
+		}
+		t.row(strconv.FormatInt(e.Revision, 10), formatMoment(e.Created, "-"), string(e.Action), what,
+			cmp.Or(e.Source, "-"), formatMoment(e.Expires, "-"), operator, cmp.Or(e.Reason, "-"))
+	}
+	t.flush()
+}
+
+// explainHistory says where the value stands, and what the record cannot tell.
+func (c *blockCommands) explainHistory(h blocklistapi.History) {
+	if len(h.Events) == 0 && len(h.Covering) == 0 && h.Forgotten == 0 && h.OtherImports == 0 {
+		c.note("the history of list %s is whole, and has no such change", c.list)
+	}
+	for _, e := range h.Covering {
+		c.note("it is covered by the %s, made %s", describeEntry(e), formatMoment(e.Created, "at a time that the list does not keep"))
+	}
+	if h.OtherImports > 0 {
+		c.note("Redis has only the totals of %s, so a ban from there that has expired is not shown", quantity(h.OtherImports, "other large import"))
+	}
+	if h.Forgotten == 0 {
+		return
+	}
+	cause := "were trimmed; a list with --authority sql keeps them all"
+	if h.Restored {
+		cause = "came before the list was restored from a backup"
+	}
+	if h.Since == nil {
+		c.note("the record is empty: the changes up to revision %d %s", h.Forgotten, cause)
+	} else {
+		c.note("the record ends at %s: the changes up to revision %d %s", formatMoment(h.Since, ""), h.Forgotten, cause)
+	}
+}

@@ -1,0 +1,168 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/spf13/cobra"
+
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/connect/sqlurl"
+	"github.com/redoubt/redoubt/internal/front/api/blocklistapi"
+	"github.com/redoubt/redoubt/internal/front/api/seriesapi"
+)
+
+func (c *blockCommands) importFiles() *cobra.Command {
+	cmd := command("import [FILE...]", "Load plain lists, netsets, deny files, ranges, CSV or JSON Lines", `
+redoubt block import feed.txt.gz --source feed --replace
+redoubt block import --kind user --column account_id spammers.csv
+redoubt block import --allow --for 30d partners.txt`, cobra.ArbitraryArgs)
+	cmd.Long = cmd.Short + `.
+
+The content decides the format. All the files take effect at once, or none does.
+A file that has allowances needs --with-allowances or --bans-only. Bans that overlap
+private addresses or a --trusted-proxy are skipped. Bad lines are listed and passed
+over, and the exit code is then 2. With no FILE, or with -, it reads standard input.`
+	var request blocklistapi.Import
+	c.addBatchFlags(cmd, &request.Batch)
+	addTermFlag(cmd, &request.For)
+	flags := cmd.Flags()
+	flags.StringVar(&request.Kind, "kind", "", "`kind` of the values: ip (default), user or device")
+	flags.StringVar(&request.Source, "source", "", "`name` of whose entries these are (default import)")
+	flags.BoolVar(&request.Replace, "replace", false, "also remove the source's entries that the files lack, of the kinds that they have")
+	flags.BoolVar(&request.Allow, "allow", false, "make allowances instead of bans")
+	flags.BoolVar(&request.WithAllowances, "with-allowances", false, "take the files' allowances, which override every source's bans")
+	flags.BoolVar(&request.BansOnly, "bans-only", false, "leave out the files' allowances")
+	flags.StringVar(&request.Column, "column", "", "the values' `column` or JSON field, by name or number from 1")
+	flags.BoolVar(&request.KeepPrivate, "keep-private", false, "keep bans that overlap private addresses or trusted proxies")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		paths, size, err := c.inputPaths(args)
+		if err != nil {
+			return err
+		}
+		return c.withBlocklists(cmd.Context(), false, func(b blocklists) error {
+			progress, files := c.startLoadingFiles(cmd.Context(), paths, size)
+			return c.runLoad(progress, &request.Batch, func() (blocklistapi.Loaded, error) { return b.api.Import(cmd.Context(), c.list, request, files...) })
+		})
+	}
+	return cmd
+}
+
+func (c *blockCommands) addBatchFlags(cmd *cobra.Command, b *blocklistapi.Batch) {
+	c.addAuthorFlags(cmd, &b.Reason, &b.Operator)
+	flags := cmd.Flags()
+	flags.BoolVar(&b.Force, "force", false, "take public space wider than /8 (IPv6 /16), and replace with under half of the source's entries")
+	flags.BoolVar(&b.DryRun, "dry-run", false, "read, compare and report, but write and create nothing")
+	flags.BoolVar(&b.SkipBad, "skip-bad", false, "exit with 0 even if some lines cannot be read")
+}
+
+// adoption is the flags of adopt.
+type adoption struct {
+	blocklistapi.Batch
+	url, kind, query, zone string
+}
+
+func (c *blockCommands) adopt() *cobra.Command {
+	cmd := command("adopt [KEY...]", "Copy in the bans of Redis sets, or of a SQL table, that another program keeps", `
+redoubt block adopt blacklist:ip blacklist:user --dry-run
+redoubt block adopt banned --kind device --origin redis://127.0.0.1:6380
+redoubt block adopt --origin mysql://app@127.0.0.1/shop
+redoubt block adopt --origin shop.db --query "SELECT 'ip' AS type, address AS value FROM bans"`, cobra.ArbitraryArgs)
+	cmd.Long = cmd.Short + `.
+
+It never changes what it reads. Each KEY's members become the entries of the source
+of that name. With no KEY it runs a query, by default
+  SELECT type, value, reason, operator, status, created_at FROM blacklist
+where type is 1, 2, 3 or ip, user, device, and status 0 means lifted. Run it again
+to catch up: what has been lifted there is then lifted here.`
+	var request adoption
+	c.addBatchFlags(cmd, &request.Batch)
+	flags := cmd.Flags()
+	flags.StringVar(&request.url, "origin", "", "`URL` of the server that has the keys, or of the database (default: that of --redis, or of --sql)")
+	flags.StringVar(&request.kind, "kind", "", "`kind` of the keys' members: ip, user or device (default: each key's last part)")
+	flags.StringVar(&request.query, "query", "", "`SQL` that returns type and value, and perhaps reason, operator, status, created_at and expires_at")
+	flags.StringVar(&request.zone, "tz", "", "IANA `zone` of the query's times that have none, such as UTC or Europe/Berlin")
+	flags.StringVar(&request.Source, "source", "sql", "`name` of the source whose entries the query's rows replace")
+	cmd.RunE = func(cmd *cobra.Command, keys []string) error {
+		switch {
+		case len(keys) > 0 && (flags.Changed("query") || flags.Changed("source") || flags.Changed("tz")):
+			return fault.Invalidf("--query, --source and --tz are for a database; leave them out, or the keys")
+		case len(keys) == 0 && (request.kind != "" || request.url+c.settings.sql == ""):
+			return fault.Invalidf("there is nothing to adopt; name the keys of Redis sets or, without --kind, a database with --origin")
+		}
+		return c.withBlocklists(cmd.Context(), false, func(b blocklists) error {
+			return c.runLoad(c.startLoading(), &request.Batch, func() (blocklistapi.Loaded, error) {
+				if len(keys) == 0 {
+					return c.adoptQuery(cmd.Context(), b, request)
+				}
+				return withOrigin(cmd.Context(), request.url, b.redis, func(source redis.UniversalClient) (blocklistapi.Loaded, error) {
+					return b.api.AdoptSets(cmd.Context(), c.list, request.Batch, source, request.kind, keys)
+				})
+			})
+		})
+	}
+	return cmd
+}
+
+func (c *blockCommands) adoptQuery(ctx context.Context, b blocklists, request adoption) (blocklistapi.Loaded, error) {
+	var zone *time.Location
+	if request.zone != "" {
+		var err error
+		if zone, err = seriesapi.ParseZone(request.zone); err != nil {
+			return blocklistapi.Loaded{}, err
+		}
+	}
+	source, err := sqlurl.OpenReadOnly(cmp.Or(request.url, c.settings.sql))
+	if err != nil {
+		return blocklistapi.Loaded{}, fmt.Errorf("--origin: %w", err)
+	}
+	defer source.Close()
+	return b.api.AdoptQuery(ctx, c.list, request.Batch, source, request.query, zone)
+}
+
+// runLoad shows the progress of run, which carries out batch, and then its report.
+func (c *blockCommands) runLoad(progress *loading, batch *blocklistapi.Batch, run func() (blocklistapi.Loaded, error)) error {
+	batch.Progress = progress.stored
+	loaded, err := run()
+	progress.finish()
+	defer c.warnUnpublished(loaded.Publication, "block sync")
+	return showLoaded[*blocklistapi.LoadError](c.app, loaded, err, c.printLoaded)
+}
+
+func (c *blockCommands) printLoaded(l blocklistapi.Loaded) {
+	for _, in := range l.Inputs {
+		c.println("%s: %s, %s skipped, %s bad (%s)", in.Name, quantity(in.Read, "entry"), comma(in.Skipped), comma(in.Bad), in.Format)
+		for _, note := range in.Notes {
+			c.println("  %s", note)
+		}
+		unit := cmp.Or(map[string]string{"set": "member", "sql": "row"}[in.Format], "line")
+		c.printRemarks("skipped", unit, in.Skips, in.Skipped)
+		c.printRemarks("bad", unit, in.Faults, in.Bad)
+	}
+	summary := fmt.Sprintf("%s added, %s changed, %s removed, %s unchanged", comma(l.Added), comma(l.Changed), comma(l.Removed), comma(l.Unchanged))
+	if l.Repeated > 0 {
+		summary += fmt.Sprintf(", %s repeated", comma(l.Repeated))
+	}
+	if l.Expired > 0 {
+		summary += fmt.Sprintf(", %s already expired", comma(l.Expired))
+	}
+	c.println("List %s: %s.", l.List, summary)
+	if l.IgnoredAllowances > 0 {
+		c.println("Left out %s.", quantity(l.IgnoredAllowances, "allowance"))
+	}
+	if l.Overruled > 0 {
+		c.println("Left out %s of values that the same source allows; to ban those, lift the allowances with block remove.", quantity(l.Overruled, "ban"))
+	}
+	if l.Spared > 0 {
+		c.println("Kept %s of the source, of a kind or an action that the input does not have.", quantity(l.Spared, "entry"))
+	}
+	if l.NotInPlainSets > 0 {
+		c.note("programs that read the plain sets of list %s will not block %s of this input, since a set cannot hold one; have them ask the gate", l.List, quantity(l.NotInPlainSets, "range"))
+	}
+	if l.DryRun {
+		c.println("This was a dry run: nothing was written.")
+	}
+}

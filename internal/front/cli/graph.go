@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/redoubt/redoubt/graph"
+	"github.com/redoubt/redoubt/internal/front/api/graphapi"
+)
+
+// graphCommands is what the commands under "graph" share.
+type graphCommands struct {
+	*app
+	graph string
+}
+
+func (a *app) graphCommand() *cobra.Command {
+	c := &graphCommands{app: a}
+	cmd := group("graph", "Keep who follows whom", `
+redoubt graph follow ada 42
+redoubt graph followers 42
+redoubt graph import edges.csv`,
+		c.create(), c.follow(), c.unfollow(), c.check(), c.relations(), c.following(), c.followers(), c.counts(), c.mutuals(), c.common(),
+		c.followeesWhoFollow(), c.importFiles(), c.export(), c.adopt(), c.remove(), c.verify(), c.info(), c.graphs(), c.accept(), c.drop())
+	cmd.PersistentFlags().StringVar(&c.graph, "graph", graph.DefaultGraph, "`name` of the graph")
+	return cmd
+}
+
+// runs makes run the body of cmd.
+func (c *graphCommands) runs(cmd *cobra.Command, run func(ctx context.Context, api *graphapi.Service, args []string) error) *cobra.Command {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return c.withGraphs(cmd.Context(), false, func(api *graphapi.Service) error { return run(cmd.Context(), api, args) })
+	}
+	return cmd
+}
+
+func (c *graphCommands) graphArgument(mustName bool) cobra.PositionalArgs {
+	return nameArgument("graph", &c.graph, mustName)
+}
+
+// userCommand returns a command whose arguments are the ids that use names. The last
+// may end in "...".
+func userCommand(use, short, examples string) *cobra.Command {
+	names := strings.Fields(strings.TrimSuffix(use, "..."))[1:]
+	cmd := command(use, short, examples, func(_ *cobra.Command, args []string) error {
+		switch {
+		case len(args) < len(names):
+			return fmt.Errorf("%s is missing", names[len(args)])
+		case len(args) > len(names) && !strings.HasSuffix(use, "..."):
+			return fmt.Errorf("%.80q is one argument too many: an id with spaces needs quotes, and flags go before --", args[len(names)])
+		}
+		return nil
+	})
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		if _, unknown := errors.AsType[*pflag.NotExistError](err); unknown {
+			return fmt.Errorf("%w; if that is an id, put -- before the ids", err)
+		}
+		return err
+	})
+	return cmd
+}
+
+func (c *graphCommands) follow() *cobra.Command {
+	cmd := userCommand("follow A B", "Make A follow B", `
+redoubt graph follow ada 42
+redoubt graph follow --at 2026-03-29T14:30:00Z -- -1001 ada`)
+	return c.changes(cmd, (*graphapi.Service).Follow, "%s now follows %s.", "%s already follows %s; nothing changed.")
+}
+
+func (c *graphCommands) unfollow() *cobra.Command {
+	cmd := userCommand("unfollow A B", "Make A stop following B", `
+redoubt graph unfollow ada 42`)
+	cmd.Long = cmd.Short + `.
+
+With --at, it spares a follow that is newer than that.`
+	return c.changes(cmd, (*graphapi.Service).Unfollow, "%s no longer follows %s.", "%s did not follow %s at that time; nothing changed.")
+}
+
+// changes prints one of two formats, which take the follower and the followee.
+func (c *graphCommands) changes(cmd *cobra.Command, apply func(*graphapi.Service, context.Context, string, string, graphapi.Change) (graphapi.Changed, error), changed, unchanged string) *cobra.Command {
+	var change graphapi.Change
+	cmd.Flags().StringVar((*string)(&change.At), "at", "", "`time` at which it happened, such as 2026-03-29T14:30:00Z or now-1h (default: now)")
+	return c.runs(cmd, func(ctx context.Context, api *graphapi.Service, args []string) error {
+		change.Follower, change.Followee = graphapi.ID(args[0]), graphapi.ID(args[1])
+		result, err := apply(api, ctx, c.graph, "", change)
+		if err != nil {
+			return err
+		}
+		defer c.warnUnpublished(result.Publication, "graph verify")
+		return show(c.app, result, func() {
+			format := unchanged
+			if result.Changed {
+				format = changed
+			}
+			c.println(format, formatValue(result.Follower), formatValue(result.Followee))
+		})
+	})
+}
+
+func (c *graphCommands) remove() *cobra.Command {
+	cmd := userCommand("remove USER", "End all of a user's follows, in both directions", `
+redoubt graph remove 42`)
+	cmd.Long = cmd.Short + `.
+
+It works in small steps. If it is interrupted, a running serve finishes it, as does
+running it again. The id can be used again afterwards.`
+	return c.runs(cmd, func(ctx context.Context, api *graphapi.Service, args []string) error {
+		bar := c.newProgress("Removing", 1)
+		removed, err := api.Remove(ctx, c.graph, args[0], func(done, left int) {
+			bar.ChangeMax(done + left + 1) // A full bar would end, and more followers may come.
+			_ = bar.Set(done)
+		})
+		if _ = bar.Finish(); err != nil {
+			return err
+		}
+		return show(c.app, removed, func() {
+			c.println("Removed %s from graph %s, which ended %s.", formatValue(removed.User), c.graph, quantity(removed.Removed, "follow"))
+		})
+	})
+}

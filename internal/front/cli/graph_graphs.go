@@ -1,0 +1,148 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/redoubt/redoubt/internal/front/api/graphapi"
+	"github.com/redoubt/redoubt/internal/front/api/storeapi"
+)
+
+func (c *graphCommands) create() *cobra.Command {
+	cmd := command("create GRAPH", "Create a graph", `
+redoubt graph create friends
+redoubt graph create social --authority sql --hot-followers 2000`, c.graphArgument(required))
+	var settings graphapi.Settings
+	flags := cmd.Flags()
+	flags.StringVar(&settings.Authority, "authority", "redis", "`name` of what holds every follow: redis, or sql for --sql")
+	flags.IntVar(&settings.MaxFollowing, "max-following", 0, "the most accounts that one user may follow (default 50000)")
+	flags.IntVar(&settings.HotFollowers, "hot-followers", 0, "with sql, how many of an account's newest followers Redis holds (default 10000)")
+	flags.StringVar(&settings.IdleAfter, "idle-after", "", "with sql, the `duration` for which Redis holds a user whom nobody reads (default 1d)")
+	flags.IntVar(&settings.Shards, "shards", 0, "among how many slots the users are spread (default: 1, or 8 for each primary of a Cluster)")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return c.withGraphs(cmd.Context(), settings.NeedsSQL(), func(api *graphapi.Service) error {
+			info, err := api.Create(cmd.Context(), c.graph, settings)
+			if err != nil {
+				return err
+			}
+			return show(c.app, info, func() {
+				c.println("Graph %s is ready.", info.Graph)
+				t := c.newTable()
+				c.addSettings(t, info.Settings)
+				t.flush()
+			})
+		})
+	}
+	return cmd
+}
+
+func (c *graphCommands) addSettings(t *table, s graphapi.Settings) {
+	t.row("Authority", c.describeAuthority(s.Authority, s.NeedsSQL()))
+	t.row("Max following", comma(s.MaxFollowing))
+	if s.NeedsSQL() {
+		t.row("Hot followers", comma(s.HotFollowers))
+		t.row("Idle after", s.IdleAfter)
+	}
+	t.row("Shards", comma(s.Shards))
+}
+
+func (c *graphCommands) info() *cobra.Command {
+	cmd := command("info [GRAPH]", "Show a graph's settings and unfinished work", `
+redoubt graph info social --memory`, c.graphArgument(optional))
+	cmd.Long = cmd.Short + `.
+
+graph verify counts its users and follows.`
+	memory := cmd.Flags().Bool("memory", false, "also measure what it takes in Redis, by looking at every key")
+	return c.runs(cmd, func(ctx context.Context, api *graphapi.Service, _ []string) error {
+		info, err := api.Info(ctx, c.graph, *memory)
+		if err != nil {
+			return err
+		}
+		return show(c.app, info, func() {
+			t := c.newTable()
+			t.row("Graph", info.Graph)
+			c.addSettings(t, info.Settings)
+			if *memory {
+				t.row("Memory", formatMemory(info.Bytes))
+			}
+			if info.Follows != nil {
+				t.row("Follows", comma(int(*info.Follows)))
+			}
+			if info.Pending > 0 {
+				t.row("Pending", quantity(int(info.Pending), "update")+"; a running serve sees to them, as does graph verify")
+			}
+			if info.NeedsRepair {
+				t.row("Needs repair", "Redis has been rolled back; a running serve repairs that, as does graph verify")
+			}
+			if len(info.Removing) > 0 {
+				t.row("Removing", strings.Join(storeapi.Each(info.Removing, formatValue), " "))
+			}
+			t.flush()
+		})
+	})
+}
+
+func (c *graphCommands) graphs() *cobra.Command {
+	cmd := command("graphs", "List the graphs", `
+redoubt graph graphs`, cobra.NoArgs)
+	return c.runs(cmd, func(ctx context.Context, api *graphapi.Service, _ []string) error {
+		all, err := api.Graphs(ctx)
+		if err != nil {
+			return err
+		}
+		return show(c.app, all, func() {
+			for _, name := range all.Graphs {
+				c.println("%s", name)
+			}
+		})
+	})
+}
+
+func (c *graphCommands) drop() *cobra.Command {
+	cmd := command("drop GRAPH", "Remove a graph and its follows", `
+redoubt graph drop demo`, c.graphArgument(required))
+	return c.runs(cmd, func(ctx context.Context, api *graphapi.Service, _ []string) error {
+		dropped, err := api.Drop(ctx, c.graph)
+		if err != nil {
+			return err
+		}
+		return show(c.app, dropped, func() { c.println("Dropped graph %s.", c.graph) })
+	})
+}
+
+func (c *graphCommands) accept() *cobra.Command {
+	cmd := command("accept GRAPH", "Accept that Redis has lost a graph, which ends its damage alert", `
+redoubt graph accept default`, c.graphArgument(required))
+	return c.runs(cmd, func(ctx context.Context, api *graphapi.Service, _ []string) error {
+		accepted, err := api.AcceptLoss(ctx, c.graph)
+		if err != nil {
+			return err
+		}
+		return show(c.app, accepted, func() { c.println("Accepted the loss of graph %s.", c.graph) })
+	})
+}
+
+func (c *graphCommands) verify() *cobra.Command {
+	cmd := command("verify [GRAPH]", "Compare both directions, the counts and SQL, and repair what differs", `
+redoubt graph verify social`, c.graphArgument(optional))
+	return c.runs(cmd, func(ctx context.Context, api *graphapi.Service, _ []string) error {
+		v, err := api.Verify(ctx, c.graph)
+		if err != nil {
+			return err
+		}
+		return show(c.app, v, func() {
+			t := c.newTable()
+			t.finding("Halves", int(v.Halves), "follows that only one direction had")
+			t.finding("Counts", int(v.Counts), "counts that differed from their lists")
+			t.finding("Keys", int(v.Keys), "keys that were missing or unreadable")
+			t.finding("Copies", int(v.Copies), "users of whom Redis had something else than SQL")
+			outcome := "nothing differed"
+			if t.flush(); v.Repaired > 0 {
+				outcome = "what differed is repaired"
+			}
+			c.println("Graph %s has %s among %s, and %s.", v.Graph, quantity(int(v.Follows), "follow"), quantity(int(v.Users), "user"), outcome)
+		})
+	})
+}

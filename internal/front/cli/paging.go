@@ -1,0 +1,39 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/redoubt/redoubt/internal/front/api/storeapi"
+)
+
+// paging is the flags that choose one page, or all.
+type paging struct {
+	storeapi.Page
+	all bool
+}
+
+func (p *paging) addFlags(cmd *cobra.Command, items string) {
+	cmd.Flags().IntVar(&p.Limit, "limit", storeapi.DefaultLimit, "list one page of at most this many "+items)
+	cmd.Flags().StringVar(&p.Cursor, "cursor", "", "continue where a page ended")
+	cmd.Flags().BoolVar(&p.all, "all", false, "list every page")
+	cmd.MarkFlagsMutuallyExclusive("all", "limit")
+}
+
+// walk fetches the chosen pages, and returns the cursor of what is left.
+func (p paging) walk(fetch func(storeapi.Page) (next string, err error)) (next string, err error) {
+	if p.all {
+		p.Limit = storeapi.MaxLimit
+	}
+	for {
+		if p.Cursor, err = fetch(p.Page); err != nil || !p.all || p.Cursor == "" {
+			return p.Cursor, err
+		}
+	}
+}
+
+// offerNext says how to get the next page, if there is one.
+func (a *app) offerNext(cursor string) {
+	if cursor != "" && !a.settings.json {
+		a.note("there is more; continue with --cursor %s", cursor)
+	}
+}

@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/csv"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/redoubt/redoubt/internal/front/api/seriesapi"
+	"github.com/redoubt/redoubt/internal/front/cli/chart"
+	"github.com/redoubt/redoubt/internal/series/point"
+	"github.com/redoubt/redoubt/series"
+)
+
+// eachRow calls emit with the cells of each point or bucket. It reuses them.
+func eachRow(answer seriesapi.Answer, zone *time.Location, formatAggregate func(float64) string, emit func(cells ...string)) {
+	var cells []string
+	for _, s := range answer.Series {
+		for _, p := range s.Points {
+			emit(s.Series, formatTime(p.Time, zone), point.FormatValue(p.Value))
+		}
+		if s.Buckets == nil {
+			continue
+		}
+		for b, start := range s.Buckets.Starts {
+			cells = append(cells[:0], s.Series, formatTime(start, zone))
+			for _, values := range s.Buckets.Values {
+				cells = append(cells, formatAggregate(values[b]))
+			}
+			emit(cells...)
+		}
+	}
+}
+
+func (a *app) printTable(answer seriesapi.Answer, aggregations []series.Aggregation, zone *time.Location) {
+	header := []string{"SERIES", "TIME"}
+	for _, name := range aggregations {
+		header = append(header, strings.ToUpper(string(name)))
+	}
+	if aggregations == nil {
+		header = append(header, "VALUE")
+	}
+	t := a.newTable(header...)
+	eachRow(answer, zone, readable, t.row)
+	t.flush()
+}
+
+// readable rounds an aggregate's fraction to ten significant digits.
+func readable(v float64) string {
+	if math.IsNaN(v) {
+		return "-"
+	}
+	if math.Abs(v) < 1e9 {
+		v, _ = strconv.ParseFloat(strconv.FormatFloat(v, 'g', 10, 64), 64)
+	}
+	return point.FormatValue(v)
+}
+
+// printBucketsCSV prints the export format, but for several aggregations, which
+// get a column each.
+func (a *app) printBucketsCSV(answer seriesapi.Answer, aggregations []series.Aggregation) error {
+	header := []string{"series", "time", "value"}
+	if len(aggregations) > 1 {
+		header = header[:2]
+		for _, name := range aggregations {
+			header = append(header, string(name))
+		}
+	}
+	w := csv.NewWriter(a.out)
+	row := func(cells ...string) { _ = w.Write(cells) } // w keeps the error.
+	row(header...)
+	eachRow(answer, time.UTC, point.FormatValue, row)
+	w.Flush()
+	return w.Error()
+}
+
+const defaultChartWidth = 100
+
+func (a *app) printChart(answer seriesapi.Answer, zone *time.Location, reversed bool) {
+	all := chartLines(answer)
+	lines := all[:min(len(all), chart.MaxLines)]
+	if reversed {
+		for _, line := range lines {
+			slices.Reverse(line.Points)
+		}
+	}
+	width, terminal := terminalWidth(a.Stdout)
+	drawing := chart.Draw(lines, chart.Options{
+		Width: cmp.Or(width, defaultChartWidth), Zone: zone, Color: terminal && a.Getenv("NO_COLOR") == "",
+	})
+	fmt.Fprint(a.out, drawing)
+	if drawing == "" && len(all) > 0 {
+		a.note("no value is finite, so there is nothing to draw; use --format table")
+	}
+	if len(all) > len(lines) {
+		a.note("only the first %d of %d lines are drawn; narrow the selector, or pool series with --by", len(lines), len(all))
+	}
+}
+
+// chartLines returns a line for each series, or for each aggregation of each.
+func chartLines(answer seriesapi.Answer) (lines []chart.Line) {
+	for _, s := range answer.Series {
+		if s.Buckets == nil {
+			lines = append(lines, chart.Line{Name: s.Series, Points: s.Points})
+			continue
+		}
+		for a, name := range s.Buckets.Aggregations {
+			points := make([]series.Point, len(s.Buckets.Starts))
+			for b, start := range s.Buckets.Starts {
+				points[b] = series.Point{Time: start, Value: s.Buckets.Values[a][b]}
+			}
+			lines = append(lines, chart.Line{Name: fmt.Sprintf("%s(%s)", name, s.Series), Points: points})
+		}
+	}
+	return lines
+}

@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/front/api/seriesapi"
+)
+
+func (c *seriesCommands) query() *cobra.Command {
+	cmd := command("query SELECTOR (--all | --from TIME [--to TIME])", "Show points, or buckets of them", `
+redoubt series query 'temp{room="A1"}' --from now-1h
+redoubt series query temp --from now-1h --step 1m --by building --format chart
+redoubt series query temp --from now-30d --max-points 100
+redoubt series query temp --all --step 1d --agg min,max,p95 --tz Europe/Berlin`, one("SELECTOR", required))
+	cmd.Long = `Show points as they were written or, with --step, --max-points, --agg or --by,
+buckets of them. Buckets come from the coarsest rollups that answer exactly.
+
+--to defaults to now, and buckets widen the range to their edges. --tz also sets
+the calendar of steps from 1d up, and the zone of the times in tables and charts.
+
+The aggregations are avg, sum, min, max, range, count, first, last, stddev,
+variance, stddev_sample, variance_sample, twa (time-weighted average), rate,
+increase, and percentiles such as p50 and p99.9.`
+	var q seriesapi.Query
+	var format string
+	addScopeFlags(cmd, &q.Scope)
+	flags := cmd.Flags()
+	flags.StringVar(&q.Step, "step", "", "`width` of a bucket, such as 15s, 1h, 1d, 1w, 1mo or 1y")
+	flags.IntVar(&q.MaxPoints, "max-points", 0, "pick a step that gives each series at most this many buckets")
+	flags.StringArrayVar(&q.Agg, "agg", nil, "`aggregations`, repeated or with commas (default avg); one bucket if there is no --step")
+	flags.StringArrayVar(&q.By, "by", nil, "`labels` by which to pool series; __name__ pools all of a name")
+	flags.BoolVar(&q.Empty, "empty", false, "include buckets that have no points")
+	flags.BoolVar(&q.Reverse, "reverse", false, "show each series' latest points first")
+	flags.IntVar(&q.Limit, "limit", 0, "show one page of at most this many points")
+	flags.StringVar(&q.Cursor, "cursor", "", "continue where a page ended")
+	flags.StringVar(&format, "format", "table", "table, csv, chart or json")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		// An explicit format beats a standing REDOUBT_JSON.
+		if flags.Changed("format") {
+			c.settings.json = format == "json"
+		}
+		return nil
+	}
+	return c.runs(cmd, func(ctx context.Context, api *seriesapi.Service, selector string) error {
+		q.Selector = selector
+		printAnswer, err := c.newPrinter(format, q)
+		if err != nil {
+			return err
+		}
+		answer, err := api.Query(ctx, c.store, q)
+		if err != nil {
+			return err
+		}
+		if err := printAnswer(answer); err != nil {
+			return err
+		}
+		c.noteSource(answer)
+		c.explain(answer.Remark)
+		c.offerNext(answer.Next)
+		return nil
+	})
+}
+
+// noteSource says which step and tier gave an answer's buckets.
+func (c *seriesCommands) noteSource(answer seriesapi.Answer) {
+	if answer.Tier == "" || len(answer.Series) == 0 || c.settings.json {
+		return
+	}
+	step, tier := "one bucket", "raw points"
+	if answer.Step != "" {
+		step = "step " + string(answer.Step)
+	}
+	if answer.Tier != seriesapi.RawTier {
+		tier = "the " + answer.Tier + " rollups"
+	}
+	c.note("%s, from %s", step, tier)
+}
+
+func (c *seriesCommands) newPrinter(format string, q seriesapi.Query) (func(seriesapi.Answer) error, error) {
+	zone, err := seriesapi.ParseZone(q.TZ)
+	switch {
+	case err != nil:
+		return nil, err
+	case c.settings.json:
+		return func(a seriesapi.Answer) error { return writeJSON(c.out, a) }, nil
+	case format == "table":
+		return func(a seriesapi.Answer) error { c.printTable(a, q.Aggregations(), zone); return nil }, nil
+	case format == "csv" && q.Aggregations() == nil:
+		return func(a seriesapi.Answer) error { return a.WriteCSV(c.out) }, nil
+	case format == "csv":
+		return func(a seriesapi.Answer) error { return c.printBucketsCSV(a, q.Aggregations()) }, nil
+	case format == "chart":
+		return func(a seriesapi.Answer) error { c.printChart(a, zone, q.Reverse); return nil }, nil
+	}
+	return nil, fault.Invalidf("--format %.40q is unknown; use table, csv, chart or json", format)
+}
+
+func (c *seriesCommands) export() *cobra.Command {
+	cmd := command("export [SELECTOR] (--all | --from TIME [--to TIME])", "Print points in a form that import reads back exactly", `
+redoubt series export --all > points.csv
+redoubt series export temp --from now-1d | redoubt series import --store copy`, one("SELECTOR", optional))
+	var request seriesapi.Export
+	addScopeFlags(cmd, &request.Scope)
+	cmd.Flags().StringVar(&request.Format, "format", "", "csv or jsonl (default csv, or jsonl with --json)")
+	return c.runs(cmd, func(ctx context.Context, api *seriesapi.Service, selector string) error {
+		request.Selector, request.Format = selector, c.pointFormat(request.Format)
+		remark, err := api.Export(ctx, c.store, request, c.out)
+		c.explain(remark)
+		return err
+	})
+}

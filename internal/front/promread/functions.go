@@ -1,0 +1,108 @@
+package promread
+
+import (
+	"math"
+
+	"github.com/prometheus/prometheus/model/value"
+
+	"github.com/redoubt/redoubt/internal/series/bucket"
+)
+
+// function is a PromQL function that a window's cell can answer.
+type function struct {
+	// of takes the cell of a window that is after start and up to end.
+	of func(c *cell, start, end int64) float64
+	// instant functions see stale markers; the others pass over them.
+	instant bool
+	// slope functions need two times, and counter ones take a fall for a reset.
+	slope, counter   bool
+	extremes, spread bool
+	// peels, if set, reports whether a bucket less its first point is known exactly.
+	peels func(*cell) bool
+}
+
+// columns returns what must be decoded of a rollup.
+func (f *function) columns() bucket.Funcs {
+	names := []string{"first"}
+	if f.extremes || f.counter {
+		names = append(names, "range")
+	}
+	if f.spread {
+		names = append(names, "variance")
+	}
+	funcs, _ := bucket.ParseFuncs(names) // These names are always valid.
+	return funcs
+}
+
+// caveat returns what rollups lack even for windows that fall on their edges.
+func (f *function) caveat() string {
+	switch {
+	case f.instant:
+		return "which keep only each bucket's first and last points, and no stale markers"
+	case f.counter:
+		return "which show at most one counter reset in a bucket, and no change of pace"
+	case f.slope:
+		return "which show no change of pace within a bucket"
+	}
+	return ""
+}
+
+func (f *function) answers(c *cell) bool { return c.count > 0 && (!f.slope || c.last.T > c.first.T) }
+
+func always(*cell) bool { return true }
+
+func finiteSum(c *cell) bool { return math.Abs(c.sum) <= math.MaxFloat64 }
+
+var (
+	instantValue = function{instant: true, of: func(c *cell, _, _ int64) float64 { return c.last.F }}
+	presence     = function{peels: always, of: func(*cell, int64, int64) float64 { return 1 }}
+)
+
+var functions = map[string]function{
+	"count_over_time":   {peels: always, of: func(c *cell, _, _ int64) float64 { return c.count }},
+	"sum_over_time":     {peels: finiteSum, of: func(c *cell, _, _ int64) float64 { return c.sum }},
+	"avg_over_time":     {peels: finiteSum, of: func(c *cell, _, _ int64) float64 { return c.sum / c.count }},
+	"min_over_time":     {extremes: true, peels: func(c *cell) bool { return c.first.F > c.min || c.last.F == c.min }, of: func(c *cell, _, _ int64) float64 { return c.min }},
+	"max_over_time":     {extremes: true, peels: func(c *cell) bool { return c.first.F < c.max || c.last.F == c.max }, of: func(c *cell, _, _ int64) float64 { return c.max }},
+	"first_over_time":   {of: func(c *cell, _, _ int64) float64 { return c.first.F }},
+	"last_over_time":    {peels: always, of: instantValue.of},
+	"stdvar_over_time":  {spread: true, of: func(c *cell, _, _ int64) float64 { return c.spread / c.count }},
+	"stddev_over_time":  {spread: true, of: func(c *cell, _, _ int64) float64 { return math.Sqrt(c.spread / c.count) }},
+	"present_over_time": presence,
+	"absent_over_time":  presence,
+
+	"delta":    {slope: true, of: func(c *cell, start, end int64) float64 { return extrapolate(c, start, end, false) }},
+	"increase": {slope: true, counter: true, of: func(c *cell, start, end int64) float64 { return extrapolate(c, start, end, true) }},
+	"rate": {slope: true, counter: true, of: func(c *cell, start, end int64) float64 {
+		return extrapolate(c, start, end, true) / seconds(end-start)
+	}},
+	"idelta": {slope: true, of: func(c *cell, _, _ int64) float64 { return c.lastGain }},
+	"irate":  {slope: true, counter: true, of: func(c *cell, _, _ int64) float64 { return c.lastGain / c.lastTook * 1000 }},
+
+	"timestamp": {instant: true, of: func(c *cell, _, _ int64) float64 {
+		if value.IsStaleNaN(c.last.F) {
+			return c.last.F
+		}
+		return seconds(c.last.T)
+	}},
+}
+
+func seconds(millis int64) float64 { return float64(millis) / 1000 }
+
+// extrapolate stretches a cell's gain over its window by PromQL's rules: to an edge
+// that is about one gap away, else by half a gap, and never to a negative counter.
+func extrapolate(c *cell, start, end int64, counter bool) float64 {
+	gain, took := c.gain(), seconds(c.last.T-c.first.T)
+	gap := took / (c.count - 1)
+	reach := func(distance float64) float64 {
+		if distance >= 1.1*gap {
+			return gap / 2
+		}
+		return distance
+	}
+	before, after := reach(seconds(c.first.T-start)), reach(seconds(end-c.last.T))
+	if toZero := took * (c.first.F / gain); counter && gain > 0 && c.first.F >= 0 && toZero < before {
+		before = toZero
+	}
+	return gain * ((took + before + after) / took)
+}

@@ -1,0 +1,127 @@
+package promread
+
+import (
+	"math"
+	"slices"
+
+	"github.com/prometheus/prometheus/model/value"
+	"github.com/prometheus/prometheus/promql"
+
+	"github.com/redoubt/redoubt/internal/series/bucket"
+	"github.com/redoubt/redoubt/internal/series/point"
+)
+
+// slider takes one series' points and buckets in order of time, and works out a
+// function for each window. It holds no more than one window's cells.
+type slider struct {
+	windows
+	f *function
+	// tied says that points may share a millisecond.
+	tied bool
+
+	values []promql.FPoint
+	// due is the first window that has not been worked out.
+	due   int64
+	queue cellQueue
+	// open gathers what comes up to the edge at openUntil.
+	open      cell
+	openUntil int64
+
+	// coarsest is the longest step of the buckets taken, or zero.
+	coarsest  int64
+	estimated bool
+}
+
+func dropStale(points []point.Point) []point.Point {
+	for i := range points {
+		if value.IsStaleNaN(points[i].Value) {
+			return points[:i+len(slices.DeleteFunc(points[i:], func(p point.Point) bool { return value.IsStaleNaN(p.Value) }))]
+		}
+	}
+	return points
+}
+
+func (s *slider) addPoints(points []point.Point) {
+	if !s.f.instant {
+		points = dropStale(points)
+	}
+	s.runs(points, func(run []point.Point) {
+		c := cellOfPoints(run, s.f)
+		edge, _ := s.edge(c.first.T)
+		s.add(&c, edge)
+	})
+}
+
+func (s *slider) addBuckets(summaries []bucket.Summary, step int64) {
+	s.coarsest = max(s.coarsest, step)
+	edge, covered := int64(math.MinInt64), false
+	for i := range summaries {
+		if _, last := summaries[i].Ends(); covered || millis(last.Time) > edge {
+			whole := cellOfBucket(&summaries[i], s.f)
+			edge, covered = s.cut(&whole)
+		}
+	}
+}
+
+// cut adds a bucket's parts between the edges of windows. It returns the edge
+// that ends the last part, and whether any window covers that part.
+func (s *slider) cut(whole *cell) (int64, bool) {
+	for from := whole.first.T; ; {
+		edge, covered := s.edge(from)
+		ends := edge >= whole.last.T
+		if covered && ends && from == whole.first.T {
+			s.add(whole, edge)
+		} else if covered {
+			part := whole.part(from, min(edge, whole.last.T), s.f)
+			s.add(&part, edge)
+		}
+		if ends {
+			return edge, covered
+		}
+		// A window leaves out its start and a bucket includes it, so that windows on
+		// the buckets' edges often part a bucket from its first point.
+		peeled := edge == whole.first.T && !s.tied && s.f.peels != nil && s.f.peels(whole)
+		s.estimated = s.estimated || !peeled && whole.count > 2
+		from = edge + 1
+	}
+}
+
+// add takes a cell that ends by edge, the first one from its start on.
+func (s *slider) add(c *cell, edge int64) {
+	if c.count == 0 {
+		return
+	}
+	if s.advance(c.first.T); edge != s.openUntil {
+		s.closeOpen()
+	}
+	s.open.extend(c, s.f)
+	s.openUntil = edge
+}
+
+func (s *slider) closeOpen() {
+	if s.open.count > 0 {
+		s.queue.push(&s.open, s.f)
+		s.open.count = 0
+	}
+}
+
+// advance works out the windows that end before t.
+func (s *slider) advance(t int64) {
+	for s.due < s.count && s.end(s.due) < t {
+		s.closeOpen()
+		start, end := s.start(s.due), s.end(s.due)
+		total := s.queue.after(start, s.f)
+		ok := s.f.answers(&total)
+		if n := len(s.values); ok {
+			s.values = append(s.values, promql.FPoint{T: end, F: s.f.of(&total, start, end)})
+		} else if s.f.instant && n > 0 && s.values[n-1].T == s.end(s.due-1) {
+			// Or the engine would look back to the last value.
+			s.values = append(s.values, promql.FPoint{T: end, F: math.Float64frombits(value.StaleNaN)})
+		}
+		if s.due++; !ok && s.queue.empty() {
+			s.due = max(s.due, s.next(t))
+		}
+	}
+}
+
+func (s *slider) finish() { s.advance(s.end(s.count-1) + 1) }

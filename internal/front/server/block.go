@@ -1,0 +1,213 @@
+package server
+
+import (
+	"context"
+	"io"
+	"slices"
+	"strconv"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/redoubt/redoubt/blocklist"
+	"github.com/redoubt/redoubt/internal/base/budget"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/reach"
+	"github.com/redoubt/redoubt/internal/front/api/blocklistapi"
+	"github.com/redoubt/redoubt/internal/front/api/storeapi"
+)
+
+const (
+	maxCheckBatch = 10_000
+	// leftOutHeader counts the entries that an export's format cannot express.
+	leftOutHeader = "Redoubt-Left-Out"
+)
+
+// InList, embedded in an input, names the list of a block route.
+type InList struct {
+	List string `path:"list" doc:"The list; default needs no creating" example:"default"`
+}
+
+type (
+	listBodyInput struct {
+		InList
+		Exchange
+	}
+	listInfoInput struct {
+		InList
+		Memory bool `query:"memory" doc:"Also measure what it takes in Redis, by looking at every key"`
+	}
+	dropListInput struct {
+		InList
+		blocklistapi.Dropping
+	}
+	changeInput struct {
+		InList
+		Exchange
+		Key   string `header:"Idempotency-Key" doc:"Makes the change safe to repeat, for as long as it is in the history"`
+		Force bool   `query:"force" doc:"The same as force in the body"`
+	}
+	checkInput struct {
+		InList
+		Kind   string   `query:"kind" required:"true" doc:"ip, user or device"`
+		Values []string `query:"value,explode" required:"true" doc:"An address or an id; repeat it for more"`
+	}
+	entriesInput struct {
+		InList
+		blocklistapi.Filter
+		storeapi.Page
+	}
+	filterInput struct {
+		InList
+		blocklistapi.Filter
+	}
+	historyInput struct {
+		InList
+		blocklistapi.Subject
+		storeapi.Page
+	}
+	listImportInput struct {
+		InList
+		Exchange
+		blocklistapi.Import
+	}
+	listExportInput struct {
+		InList
+		Exchange
+		blocklistapi.Export
+	}
+)
+
+func blockOp(id, method, path, summary string) huma.Operation {
+	return huma.Operation{OperationID: "block-" + id, Method: method, Path: "/v1/block" + path, Summary: summary, Tags: []string{"block"}}
+}
+
+// addBlockRoutes gives each block command but adopt the route of the same name.
+func (s *Server) addBlockRoutes() {
+	api := s.config.Block
+
+	route(s, blockOp("lists", get, "", "List the lists"),
+		func(ctx context.Context, _ *struct{}) (blocklistapi.Lists, error) {
+			all, err := api.Lists(ctx)
+			all.Lists = reach.Of(ctx).Filter(reach.Block, all.Lists)
+			return all, err
+		})
+	route(s, blockOp("info", get, "/{list}", "Describe a list, and the gate's mirror of it"),
+		func(ctx context.Context, in *listInfoInput) (blocklistapi.ListInfo, error) {
+			return api.Info(ctx, in.List, in.Memory)
+		})
+	route(s, blockOp("drop", del, "/{list}", "Remove a list and its entries"),
+		func(ctx context.Context, in *dropListInput) (blocklistapi.DroppedList, error) {
+			return api.Drop(ctx, in.List, in.Dropping)
+		})
+	route(s, blockOp("list", get, "/{list}/list", "List entries"),
+		func(ctx context.Context, in *entriesInput) (blocklistapi.Listing, error) {
+			return api.List(ctx, in.List, in.Filter, in.Page)
+		})
+	route(s, blockOp("count", get, "/{list}/count", "Count entries"),
+		func(ctx context.Context, in *filterInput) (blocklistapi.Counted, error) {
+			return api.Count(ctx, in.List, in.Filter)
+		})
+	route(s, blockOp("history", get, "/{list}/history", "List who changed what, when and why"),
+		func(ctx context.Context, in *historyInput) (blocklistapi.History, error) {
+			return api.History(ctx, in.List, in.Subject, in.Page)
+		})
+	untimedRoute(s, blockOp("verify", post, "/{list}/verify", "Compare a list's copies, and repair them"),
+		func(ctx context.Context, in *listBodyInput) (blocklistapi.Verified, error) {
+			return atLength(&in.Exchange, func() (blocklistapi.Verified, error) { return api.Verify(ctx, in.List) })
+		})
+	untimedRoute(s, blockOp("sync", post, "/{list}/sync", "Verify a list, and accept what cannot be repaired"),
+		func(ctx context.Context, in *listBodyInput) (blocklistapi.Verified, error) {
+			return atLength(&in.Exchange, func() (blocklistapi.Verified, error) { return api.Sync(ctx, in.List) })
+		})
+	route(s, blockOp("check", get, "/{list}/check", "Say whether values are blocked, and why"), s.checkQueried)
+	route(s, blockOp("check-many", post, "/{list}/check", "The same, for up to 10,000 values"), s.checkPosted)
+	route(s, blockOp("create", put, "/{list}", "Create a list"), s.createList)
+
+	// Bodies are described afterwards, since huma reads any that it knows of at registration.
+	paths := s.api.OpenAPI().Paths
+	paths["/v1/block/{list}"].Put.RequestBody = &huma.RequestBody{Content: jsonContent(schemaOf[blocklistapi.ListSettings](s.api))}
+	paths["/v1/block/{list}/check"].Post.RequestBody = &huma.RequestBody{Required: true, Content: jsonContent(schemaOf[blocklistapi.Check](s.api))}
+
+	s.addChangeRoute("add", "Ban a value", blocklist.Ban)
+	s.addChangeRoute("allow", "Allow a value, whatever bans cover it", blocklist.Allow)
+	s.addChangeRoute("remove", "Lift a ban or an allowance", blocklist.Remove)
+	publishingRoute(s, blockOp("import", post, "/{list}/import", "Import a list of up to 1 GiB, plain or gzipped"),
+		fileContent("application/octet-stream"), s.importList)
+
+	export := blockOp("export", get, "/{list}/export", "Export entries as plain text, CSV or nginx rules")
+	exportRoute(s, export, s.exportList, &huma.Response{
+		Description: "The entries", Content: fileContent(plainType, csvType),
+		Headers: map[string]*huma.Param{leftOutHeader: {Description: "How many entries the format cannot express, or allowances cover", Schema: &huma.Schema{Type: huma.TypeInteger}}},
+	})
+}
+
+func (s *Server) addChangeRoute(name, summary string, action blocklist.Action) {
+	publishingRoute(s, blockOp(name, post, "/{list}/"+name, summary), jsonContent(schemaOf[blocklistapi.Change](s.api)),
+		func(ctx context.Context, in *changeInput) (blocklistapi.Changed, error) {
+			change, err := readObject[blocklistapi.Change](&in.Exchange)
+			if err != nil {
+				return blocklistapi.Changed{}, err
+			}
+			change.Force = change.Force || in.Force
+			ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+			defer cancel()
+			return s.config.Block.Change(ctx, in.List, action, in.Key, change)
+		})
+}
+
+func (s *Server) createList(ctx context.Context, in *listBodyInput) (blocklistapi.ListInfo, error) {
+	settings, err := readOptionalObject[blocklistapi.ListSettings](&in.Exchange)
+	if err != nil {
+		return blocklistapi.ListInfo{}, err
+	}
+	return s.config.Block.Create(ctx, in.List, settings)
+}
+
+func (s *Server) checkQueried(ctx context.Context, in *checkInput) (blocklistapi.Checked, error) {
+	check := blocklistapi.Check{Kind: in.Kind}
+	for _, value := range in.Values {
+		check.Values = append(check.Values, blocklistapi.Value(value))
+	}
+	return s.config.Block.Check(ctx, in.List, check)
+}
+
+func (s *Server) checkPosted(ctx context.Context, in *listBodyInput) (blocklistapi.Checked, error) {
+	check, err := readObject[blocklistapi.Check](&in.Exchange)
+	if err != nil {
+		return blocklistapi.Checked{}, err
+	} else if len(check.Values) > maxCheckBatch {
+		return blocklistapi.Checked{}, fault.Newf(fault.ErrTooLarge, "a check takes up to %d values, and this has %d; split it", maxCheckBatch, len(check.Values))
+	}
+	return s.config.Block.Check(ctx, in.List, check)
+}
+
+func (s *Server) importList(ctx context.Context, in *listImportInput) (blocklistapi.Loaded, error) {
+	file, err := in.boundedFile()
+	if err != nil {
+		return blocklistapi.Loaded{}, err
+	}
+	defer in.allowAnyTime()()
+	return s.config.Block.Import(ctx, in.List, in.Import, file)
+}
+
+func (s *Server) exportList(ctx context.Context, in *listExportInput) {
+	mediaType := plainType
+	if in.FileFormat() == blocklist.CSV {
+		mediaType = csvType
+	}
+	s.sendFile(ctx, "block-export", in.Exchange, mediaType, func(w io.Writer) error {
+		// The store has the whole list in memory anyway, and the count must precede the file.
+		file := meteredBuffer{memory: budget.Of(ctx).Meter()}
+		_, left, err := s.config.Block.Export(ctx, in.List, in.Export, &file)
+		if err != nil {
+			return err
+		}
+		in.w.Header().Set(leftOutHeader, strconv.Itoa(left))
+		for part := range slices.Chunk(file.bytes, fileBuffer) {
+			if _, err := w.Write(part); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}

@@ -1,0 +1,175 @@
+// Package server is the HTTP API. docs/http-api.md describes its routes.
+package server
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/time/rate"
+
+	"github.com/redoubt/redoubt/internal/base/budget"
+	"github.com/redoubt/redoubt/internal/front/api/blocklistapi"
+	"github.com/redoubt/redoubt/internal/front/api/graphapi"
+	"github.com/redoubt/redoubt/internal/front/api/seriesapi"
+	"github.com/redoubt/redoubt/internal/front/auth"
+	"github.com/redoubt/redoubt/internal/front/gate"
+	"github.com/redoubt/redoubt/internal/front/protocol"
+	"github.com/redoubt/redoubt/internal/front/slots"
+	"github.com/redoubt/redoubt/internal/ops/backup"
+	"github.com/redoubt/redoubt/internal/ops/watch"
+)
+
+const (
+	headerTimeout = 10 * time.Second
+	// requestTimeout bounds each of reading a request, answering it and sending
+	// the reply. For a stream it bounds only a stall.
+	requestTimeout = time.Minute
+	idleTimeout    = 2 * time.Minute
+	readyTimeout   = 2 * time.Second
+	shutdownGrace  = 15 * time.Second
+	// The gate gets all of a visitor's headers, and a gateway takes its 431 for a denial.
+	maxHeaderBytes = 1 << 20
+)
+
+// Config is what a Server stands on.
+type Config struct {
+	// Series returns nil until the stores are open, which takes Redis.
+	Series  func() *seriesapi.Service
+	Block   *blocklistapi.Service
+	Graph   *graphapi.Service
+	Planner Planner
+	Doctor  Doctor
+	Backups *backup.Service
+	Watcher *watch.Watcher
+	// Gate answers gateways, past every check.
+	Gate http.Handler
+	// Ready returns an error while the stores cannot be reached.
+	Ready func(context.Context) error
+	// Protocols are other programs', served beside the JSON API.
+	Protocols []protocol.Handler
+	// Tokens is nil if callers need none, and Certificate if Serve speaks plain HTTP.
+	Tokens      func() auth.Tokens
+	Certificate func() tls.Certificate
+	// Queries bounds the reads of time series that run at once.
+	Queries *slots.Slots
+	// Memory is the most bytes that all requests and connections hold together. Zero is [DefaultMemory].
+	Memory int64
+	// OwnsProcess lets Open tune the Go runtime for the budget and the gate.
+	OwnsProcess bool
+	Metrics     *prometheus.Registry
+	Logger      *slog.Logger
+}
+
+// Server is the handler of every route.
+type Server struct {
+	front               *Front
+	config              Config
+	mux                 *http.ServeMux
+	api                 huma.API
+	metrics             metrics
+	transfers, listings *slots.Slots
+	budget              *budget.Budget
+	// A flood of strangers must not become a flood of lines.
+	logRefusal, logUnready rate.Sometimes
+}
+
+func newServer(front *Front, config Config) *Server {
+	s := &Server{
+		front: front, budget: budget.New(front.memory-front.lobby.limit, processors()),
+		config: config, mux: http.NewServeMux(), metrics: newMetrics(config.Metrics),
+		transfers:  slots.New("transfers", maxTransfers, config.Metrics),
+		listings:   slots.New("listings", maxListings, config.Metrics),
+		logRefusal: rate.Sometimes{First: 10, Interval: 10 * time.Second}, logUnready: rate.Sometimes{Interval: time.Minute},
+	}
+	s.reportMemory()
+	s.api = newAPI(s.mux)
+	s.api.UseMiddleware(s.admitOperation, checkParameters, s.requireSeries, s.takeSlot, holdPage)
+	s.addConsoleRoutes()
+	s.addOperationRoutes()
+	s.addSeriesRoutes()
+	s.addUpkeepRoutes()
+	s.addGroupRoutes()
+	s.addBlockRoutes()
+	s.addGraphRoutes()
+	s.addPlanRoutes()
+	s.addDoctorRoutes()
+	s.addBackupRoutes()
+	s.addAlertRoutes()
+	for _, p := range config.Protocols {
+		s.mount(p)
+	}
+	return s
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if gate.Matches(r) {
+		s.answerGateway(w, r)
+		return
+	}
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	fallback, pattern := s.mux.Handler(r)
+	s.metrics.measure(cmp.Or(pattern, "none"), w, func(w http.ResponseWriter) {
+		switch pattern {
+		case "":
+			unrouted(fallback, r).write(w)
+		case "GET /healthz": // A probe that failed would have the gate restarted.
+			s.mux.ServeHTTP(w, r)
+		default:
+			s.withAccount(w, r, s.mux.ServeHTTP)
+		}
+	})
+}
+
+// reply is how huma takes a JSON body.
+type reply[T any] struct{ Body T }
+
+// route adds an operation that must answer within requestTimeout.
+func route[In, Out any](s *Server, op huma.Operation, handle func(context.Context, *In) (Out, error)) {
+	untimedRoute(s, op, func(ctx context.Context, in *In) (Out, error) {
+		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+		defer cancel()
+		return handle(ctx, in)
+	})
+}
+
+func untimedRoute[In, Out any](s *Server, op huma.Operation, handle func(context.Context, *In) (Out, error)) {
+	huma.Register(s.api, op, func(ctx context.Context, in *In) (*reply[Out], error) {
+		out, err := handle(ctx, in)
+		// The reply to a change is small, and must not be refused once that has been made.
+		if err == nil && accessOf(&op) == protocol.Read {
+			err = budget.Of(ctx).Meter().Await(ctx, int64(replyBytes(out)))
+		}
+		if err != nil {
+			return nil, s.fail(op.OperationID, err)
+		}
+		return &reply[Out]{out}, nil
+	})
+}
+
+// statusReply is a reply whose status is the handler's choice.
+type statusReply[T any] struct {
+	Status int
+	Body   T
+}
+
+// publishingRoute adds a POST that answers 202 if its change is stored, but not yet published.
+func publishingRoute[In any, Out interface{ Pending() bool }](s *Server, op huma.Operation, body map[string]*huma.MediaType, handle func(context.Context, *In) (Out, error)) {
+	huma.Register(s.api, op, func(ctx context.Context, in *In) (*statusReply[Out], error) {
+		out, err := handle(ctx, in)
+		if err != nil {
+			return nil, s.fail(op.OperationID, err)
+		} else if out.Pending() {
+			return &statusReply[Out]{http.StatusAccepted, out}, nil
+		}
+		return &statusReply[Out]{http.StatusOK, out}, nil
+	})
+	described := s.api.OpenAPI().Paths[op.Path].Post
+	described.RequestBody = &huma.RequestBody{Required: true, Content: body}
+	described.Responses["202"] = &huma.Response{Description: "Stored, but not yet shown by every read", Content: jsonContent(schemaOf[Out](s.api))}
+}

@@ -1,0 +1,47 @@
+// Package graphhot is a graph whose edges are in SQL, with copies of its active
+// users in Redis. Whatever Redis cannot answer, SQL does.
+package graphhot
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+
+	"github.com/redoubt/redoubt/internal/base/peer"
+	"github.com/redoubt/redoubt/internal/graph/graphredis"
+	"github.com/redoubt/redoubt/internal/graph/graphsql"
+)
+
+// Graph is safe for concurrent use. What needs no copy is SQL's own.
+type Graph struct {
+	*graphsql.Graph
+	redis *graphredis.Graph
+	// idleAfter is how long a copy outlives its last read.
+	idleAfter time.Duration
+
+	loads singleflight.Group
+	// restUntil is when to try Redis again for reads, in Unix nanoseconds.
+	restUntil atomic.Int64
+	lastTidy  peer.Turn
+}
+
+// New touches nothing. redis should have a client that does not retry.
+func New(sql *graphsql.Graph, redis *graphredis.Graph, idleAfter time.Duration) *Graph {
+	return &Graph{Graph: sql, redis: redis, idleAfter: idleAfter}
+}
+
+func (g *Graph) now() int64 { return g.redis.Peer.Clock.Now() / 1e6 }
+
+// rest keeps reads away from Redis for a moment, so that each does not wait for it to fail.
+func (g *Graph) rest() { g.restUntil.Store(time.Now().Add(time.Second).UnixNano()) }
+
+func (g *Graph) resting() bool { return time.Now().UnixNano() < g.restUntil.Load() }
+
+// mark writes the shards' markers, and starts new epochs where the server has changed.
+func (g *Graph) mark(ctx context.Context) error {
+	ctx, cancel := peer.Hurry(ctx)
+	defer cancel()
+	return g.redis.Mark(ctx)
+}

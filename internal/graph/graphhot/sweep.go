@@ -1,0 +1,109 @@
+package graphhot
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/graph/follow"
+	"github.com/redoubt/redoubt/internal/graph/graphredis"
+)
+
+// Tidy removes the copies of idle users and of past epochs, and those that are at
+// another version than SQL for good, if that is due and no other process does it.
+func (g *Graph) Tidy(ctx context.Context) error {
+	period := min(g.idleAfter/4, 5*time.Minute)
+	ours, err := g.redis.TakeSweep(ctx, period)
+	if errors.Is(err, follow.ErrGone) {
+		return nil // There are no copies until the next marker.
+	} else if !ours {
+		return cmp.Or(err, g.lastTidy.Standing())
+	}
+	users, err := g.redis.Users(ctx)
+	for some := range slices.Chunk(users, 500) {
+		if err == nil {
+			err = g.sweep(ctx, some)
+		}
+	}
+	return g.lastTidy.Note(err, period)
+}
+
+func (g *Graph) sweep(ctx context.Context, users []follow.User) error {
+	// Redis is read first, so that a copy is ahead only of a database that was restored.
+	states, err := g.redis.CopyStates(ctx, users)
+	if err != nil {
+		return err
+	}
+	accounts, err := g.Accounts(ctx, users)
+	idleSince := g.now() - int64(g.idleAfter.Seconds()) - g.touchEvery()
+	for i := 0; i < len(users) && err == nil; i++ {
+		switch u, state := users[i], states[i]; {
+		case !state.Current() || state.Used < idleSince:
+			err = g.redis.DiscardIdle(ctx, u, idleSince)
+		case state.Reaches() > accounts[u].Version:
+			err = g.redis.Discard(ctx, u)
+		case state.Loaded() && state.Version < accounts[u].Version:
+			err = g.catchUp(ctx, u, accounts[u].Version)
+		}
+	}
+	return err
+}
+
+// Verify checks SQL against itself, and then every copy against SQL.
+func (g *Graph) Verify(ctx context.Context) (follow.Findings, error) {
+	// The outbox goes first: a user whose row was deleted would take its versions again.
+	if err := g.Settle(ctx); err != nil {
+		return follow.Findings{}, err
+	}
+	found, err := g.Graph.Verify(ctx)
+	if err == nil {
+		err = g.Settle(ctx)
+	}
+	if err != nil {
+		return found, err
+	}
+	users, err := g.redis.Users(ctx)
+	for i := 0; i < len(users) && err == nil; i++ {
+		var differs bool
+		if differs, err = g.differs(ctx, users[i]); differs {
+			found.Copies++
+			err = g.redis.Discard(ctx, users[i])
+		}
+	}
+	return found, err
+}
+
+// differs reports whether a copy has something else than SQL at the same version, or
+// is at a version that SQL is not about to explain.
+func (g *Graph) differs(ctx context.Context, u follow.User) (bool, error) {
+	look := func() (graphredis.Copy, error) {
+		copies, err := g.redis.Copies(ctx, u)
+		return copies[0], err
+	}
+	before, err := look()
+	if err != nil || !before.Loaded() {
+		return before.Damaged, err
+	}
+	var lists [2]follow.List
+	for side := range lists {
+		if lists[side], err = before.Read(ctx, g.redis, u, follow.Side(side), follow.Newest, follow.All); errors.Is(err, fault.ErrDamaged) {
+			return true, nil
+		} else if err != nil {
+			return false, err
+		}
+	}
+	held, _ := lists[follow.Followers].Count()
+	truth, err := g.Snapshot(ctx, u, held)
+	if err != nil || truth.Version <= before.Version {
+		return err == nil && truth != follow.Snapshot{Version: before.Version, Counts: before.Counts, Lists: lists}, err
+	}
+	// It has been written to meanwhile, or has missed a write.
+	if err := g.catchUp(ctx, u, truth.Version); err != nil {
+		return false, err
+	}
+	after, err := look()
+	return err == nil && !after.Loaded(), err
+}

@@ -1,0 +1,117 @@
+package graphhot
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/redoubt/redoubt/internal/base/peer"
+	"github.com/redoubt/redoubt/internal/graph/follow"
+)
+
+// Apply commits changes in SQL, all or none, and then publishes them.
+func (g *Graph) Apply(ctx context.Context, changes []follow.Change, request follow.Request) (follow.Receipt, error) {
+	applied, err := g.Graph.Apply(ctx, changes, request)
+	if err != nil {
+		return follow.Receipt{Results: make([]follow.Result, len(changes))}, err
+	}
+	receipt := follow.Receipt{Results: applied.Results}
+	if len(applied.Updates) == 0 && len(changes) == 1 {
+		// It may be the repeat of a change whose first attempt died before publishing.
+		receipt.Unpublished = g.PublishUsers(ctx, changes[0].Follower, changes[0].Followee)
+	} else if receipt.Unpublished = g.publish(ctx, applied.Updates); receipt.Unpublished == nil && len(changes) > follow.MaxBatch {
+		_ = g.Forget(ctx, applied.Updates) // If not, the upkeep does.
+	}
+	return receipt, nil
+}
+
+// PublishUsers brings some users' copies up to what SQL has committed.
+func (g *Graph) PublishUsers(ctx context.Context, users ...follow.User) error {
+	accounts, err := g.Accounts(ctx, users)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := peer.Hurry(ctx)
+	defer cancel()
+	states, err := g.redis.CopyStates(ctx, users)
+	if errors.Is(err, follow.ErrGone) {
+		return nil
+	}
+	for i := 0; i < len(users) && err == nil; i++ {
+		if version := accounts[users[i]].Version; states[i].Current() && states[i].Reaches() < version {
+			err = g.catchUp(ctx, users[i], version)
+		}
+	}
+	return err
+}
+
+// publish returns once no copy can be read without the updates.
+func (g *Graph) publish(ctx context.Context, updates []follow.Update) (err error) {
+	var gaps []follow.Update
+	for range 2 { // A pooled connection may have died unseen.
+		quick, cancel := peer.Hurry(ctx)
+		gaps, err = g.redis.Publish(quick, updates)
+		late := quick.Err() != nil
+		if cancel(); err == nil || late {
+			break
+		}
+	}
+	caughtUp := map[follow.User]bool{}
+	for _, gap := range slices.Backward(gaps) {
+		if err == nil && !caughtUp[gap.User] {
+			caughtUp[gap.User], err = true, g.catchUp(ctx, gap.User, gap.Version)
+		}
+	}
+	if err != nil {
+		g.rest() // This process, at least, reads what it has written.
+	}
+	return err
+}
+
+// catchUp brings a copy to a version from the outbox, or else discards it.
+func (g *Graph) catchUp(ctx context.Context, u follow.User, version int64) error {
+	updates, err := g.Recent(ctx, u, version)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := peer.Hurry(ctx)
+	defer cancel()
+	if _, err := g.redis.Publish(ctx, updates); err != nil {
+		return err
+	}
+	states, err := g.redis.CopyStates(ctx, []follow.User{u})
+	if err == nil && states[0].Current() && states[0].Reaches() < version {
+		err = g.redis.Discard(ctx, u)
+	}
+	if errors.Is(err, follow.ErrGone) {
+		return nil
+	}
+	return err
+}
+
+// Settle publishes what its writers have not, and empties the outbox of what they have.
+func (g *Graph) Settle(ctx context.Context) error {
+	backlog, err := g.Backlog(ctx)
+	if err != nil {
+		return err
+	}
+	if err := cmp.Or(g.mark(ctx), g.ForgetRequests(ctx)); err != nil {
+		return err
+	}
+	const page = 1000
+	for from := ""; backlog > 0; {
+		updates, err := g.Waiting(ctx, from, page)
+		if err == nil {
+			err = g.publish(ctx, updates)
+		}
+		if err == nil {
+			err = g.Forget(ctx, updates)
+		}
+		if err != nil || len(updates) < page {
+			return err
+		}
+		from = updates[page-1].User.String()
+	}
+	return nil
+}

@@ -1,0 +1,210 @@
+package graphredis
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/redoubt/redoubt/internal/base/lane"
+	"github.com/redoubt/redoubt/internal/base/redisx"
+	"github.com/redoubt/redoubt/internal/graph/follow"
+)
+
+// inspect returns one hash of each shard, or nil beside an error.
+func (g *Graph) inspect(ctx context.Context, key func(keys) string) ([]map[string]string, error) {
+	calls := make([]*redisx.Call, len(g.shards))
+	for i, s := range g.shards {
+		calls[i] = s.call(inspectScript, []string{key(s.keys)})
+	}
+	err := outcome(g.Client.Run(ctx, calls...), calls...)
+	hashes := make([]map[string]string, len(calls))
+	for i, call := range calls {
+		if outcome(call.Err, call) == nil {
+			hashes[i] = map[string]string{}
+			for pair := range slices.Chunk(call.Reply[1:], 2) {
+				hashes[i][pair[0]] = pair[1]
+			}
+		}
+	}
+	return hashes, err
+}
+
+// swap replaces a field of a hash if it is still old, sets a further field and value
+// if given, and reports whether it did.
+func (s *shard) swap(ctx context.Context, key, field, old, next string, further ...any) (bool, error) {
+	reply, err := s.ask(ctx, swapScript, []string{key}, append([]any{field, old, next}, further...)...)
+	return err == nil && reply[0] == "1", err
+}
+
+// A lease is the Unix time until which a job is somebody's. It only spares work:
+// every job is safe to do twice at once.
+
+func (g *Graph) lapsed(lease string) bool {
+	until, _ := strconv.ParseInt(lease, 10, 64)
+	return until <= g.now()
+}
+
+func (g *Graph) lease(term time.Duration) string {
+	return strconv.FormatInt(g.now()+int64(term.Seconds()), 10)
+}
+
+// takeTurn reports whether a job of the whole graph is this process's, for a term.
+func (g *Graph) takeTurn(ctx context.Context, field string, term time.Duration) (bool, error) {
+	s := g.shards[0]
+	reply, err := s.ask(ctx, inspectScript, []string{s.keys.state()})
+	held := ""
+	for pair := range slices.Chunk(reply, 2) {
+		if pair[0] == field {
+			held = pair[1]
+		}
+	}
+	if err != nil || !g.lapsed(held) {
+		return false, err
+	}
+	return s.swap(ctx, s.keys.state(), field, held, g.lease(term))
+}
+
+// Status is how a graph in Redis stands.
+type Status struct {
+	// Pending counts the edges that have one half only.
+	Pending int64
+	// NeedsRepair is set from when a rollback is noticed until a verification.
+	NeedsRepair bool
+}
+
+// round is a look at every shard, and what is to be done about it.
+type round struct {
+	Status
+	// behind has the receivers that each shard's outboxes are ahead of.
+	behind map[*shard][]*shard
+	chores []*redisx.Call
+}
+
+// look goes on past a shard that fails.
+func (g *Graph) look(ctx context.Context) (round, error) {
+	// Receivers are read first, so that only a rollback puts one ahead of its sender.
+	states, stateErr := g.inspect(ctx, keys.state)
+	calls, audits := make([]*redisx.Call, len(g.shards)), make([][]lane.Lane, len(g.shards))
+	for i, s := range g.shards {
+		calls[i], audits[i] = s.call(statusScript, s.keys.lanes()), s.lanes.ToAudit(follow.RepeatWindow)
+		for to := range g.shards {
+			calls[i].Keys = append(calls[i].Keys, s.keys.outbox(to))
+		}
+		for _, l := range audits[i] {
+			calls[i].Args = append(calls[i].Args, l.ID)
+		}
+	}
+	err := cmp.Or(stateErr, outcome(g.Client.Run(ctx, calls...), calls...))
+	r := round{behind: map[*shard][]*shard{}}
+	for i, s := range g.shards {
+		if states[i] == nil || outcome(calls[i].Err, calls[i]) != nil {
+			continue
+		}
+		reply := calls[i].Reply[1:]
+		for j, to := range g.shards {
+			if length, _ := strconv.ParseInt(reply[2*j], 10, 64); states[j] != nil {
+				r.compare(s, to, length, entry(reply[2*j+1]), cmp.Or(position(states[j][fieldPosition(i)]), start))
+			}
+		}
+		for j, l := range audits[i] {
+			stored, _ := strconv.ParseUint(reply[2*len(g.shards)+j], 10, 64)
+			if loss, lost := s.lanes.Audit(l, stored); lost {
+				s.announce(loss)
+			}
+		}
+		r.NeedsRepair = r.NeedsRepair || states[i][fieldRepair] != ""
+		if held := states[i][fieldRotate]; g.lapsed(held) {
+			r.chores = append(r.chores, s.rotateCall(held))
+		}
+	}
+	return r, err
+}
+
+// compare sets an outbox, of a length and with a last entry, against its receiver.
+func (r *round) compare(s, to *shard, length int64, last entry, received position) {
+	sent := last.position()
+	firstKept := received.count() - keptEntries
+	if sent != received {
+		r.Pending += max(sent.count()-received.count(), 0)
+		r.behind[s] = append(r.behind[s], to)
+	} else if last != "" && s.now()-last.made() >= keptSeconds {
+		firstKept = sent.count()
+	}
+	if first := sent.count() - length + 1; firstKept > first && received.count() <= sent.count() {
+		r.chores = append(r.chores, s.trimCall(to, firstKept))
+	}
+}
+
+// rotateCall forgets the lanes and receipts that have been old for a whole window.
+func (s *shard) rotateCall(held string) *redisx.Call {
+	keys := append([]string{s.keys.state()}, s.keys.lanes()...)
+	for bucket := range 256 {
+		keys = append(keys, s.keys.receipts(byte(bucket))...)
+	}
+	return s.call(swapScript, keys, fieldRotate, held, s.lease(follow.RepeatWindow))
+}
+
+// Status changes nothing.
+func (g *Graph) Status(ctx context.Context) (Status, error) {
+	r, err := g.look(ctx)
+	return r.Status, err
+}
+
+// Settle finishes the edges that have one half only, checks that Redis still has
+// this process's last writes, and drops what is no longer needed.
+func (g *Graph) Settle(ctx context.Context) error {
+	r, err := g.look(ctx)
+	drainErr := eachShard(r.behind, func(s *shard, receivers []*shard) (err error) {
+		for _, to := range receivers {
+			err = cmp.Or(s.drain(ctx, to), err)
+		}
+		return err
+	})
+	return cmp.Or(err, drainErr, g.Client.Run(ctx, r.chores...))
+}
+
+// Tidy verifies the graph if a rollback has been noticed, unless another process does.
+func (g *Graph) Tidy(ctx context.Context) error {
+	states, err := g.inspect(ctx, keys.state)
+	if err != nil || !slices.ContainsFunc(states, func(state map[string]string) bool { return state[fieldRepair] != "" }) {
+		return err
+	}
+	if ours, err := g.takeTurn(ctx, fieldVerify, verifyTerm); !ours {
+		return cmp.Or(err, g.lastTidy.Standing())
+	}
+	found, err := g.Verify(ctx)
+	if err == nil {
+		g.Peer.Logger.Info("verified a graph after a rollback", "graph", g.Name, "repaired", found.Halves)
+	}
+	return g.lastTidy.Note(err, verifyTerm)
+}
+
+// HoldRemoval notes that a user is being removed, and that this process sees to it for a term.
+func (g *Graph) HoldRemoval(ctx context.Context, u follow.User, term time.Duration) error {
+	return g.setRemoval(ctx, u, g.lease(term))
+}
+
+// EndRemoval notes that nothing is left to do.
+func (g *Graph) EndRemoval(ctx context.Context, u follow.User) error { return g.setRemoval(ctx, u, "") }
+
+func (g *Graph) setRemoval(ctx context.Context, u follow.User, lease string) error {
+	s := g.shardOf(u)
+	call := s.call(swapScript, []string{s.keys.removals()}, u.String(), "*", lease)
+	return outcome(g.Client.RunAcked(ctx, call), call)
+}
+
+// Removals returns the users who are being removed, each with whether that has been abandoned.
+func (g *Graph) Removals(ctx context.Context) (map[follow.User]bool, error) {
+	hashes, err := g.inspect(ctx, keys.removals)
+	removals := map[follow.User]bool{}
+	for _, hash := range hashes {
+		for id, lease := range hash {
+			if u, err := follow.ParseUser(id); err == nil {
+				removals[u] = g.lapsed(lease)
+			}
+		}
+	}
+	return removals, err
+}

@@ -1,0 +1,150 @@
+// Package graphsql keeps follow graphs in a SQL database, with an outbox of what
+// their copies in Redis must hear.
+package graphsql
+
+import (
+	"context"
+	_ "embed"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/redoubt/redoubt/internal/base/sqlx"
+)
+
+//go:embed schema.sql
+var firstMigration string
+
+// Schema is the graphs' tables.
+var Schema = sqlx.Schema{Name: "graph", Migrations: []string{firstMigration}}
+
+// Catalog is the graphs in a database.
+type Catalog struct{ DB *sqlx.DB }
+
+// key returns the number of a graph's rows, given its identity in hexadecimal.
+func key(identity string) int64 {
+	n, _ := strconv.ParseUint(identity, 16, 64)
+	return int64(n)
+}
+
+// Lookup returns the record that a graph was created with, or "".
+func (c Catalog) Lookup(ctx context.Context, name string) (record string, err error) {
+	records, err := sqlx.Column[string](ctx, c.DB, "SELECT record FROM {graphs} WHERE live_name = ?", name)
+	return strings.Join(records, ""), err
+}
+
+// Names returns the names of all graphs.
+func (c Catalog) Names(ctx context.Context) ([]string, error) {
+	return sqlx.Column[string](ctx, c.DB, "SELECT name FROM {graphs} WHERE live_name IS NOT NULL")
+}
+
+// Create adds an empty graph, unless the name is taken.
+func (c Catalog) Create(ctx context.Context, name, identity, record string) error {
+	_, err := c.DB.Exec(ctx, "INSERT INTO {graphs} (id, name, live_name, record) VALUES (?, ?, ?, ?)", key(identity), name, name, record)
+	if sqlx.IsDuplicate(err) {
+		return nil
+	}
+	return err
+}
+
+// Knows reports whether a graph is or was this database's, and whether it still exists.
+func (c Catalog) Knows(ctx context.Context, identity string) (known, live bool, err error) {
+	counts, err := sqlx.Column[int](ctx, c.DB, "SELECT CASE WHEN live_name IS NULL THEN 0 ELSE 1 END FROM {graphs} WHERE id = ?", key(identity))
+	return len(counts) > 0, len(counts) > 0 && counts[0] == 1, err
+}
+
+// Retire frees a graph's name, and stops its writers.
+func (c Catalog) Retire(ctx context.Context, identity string) error {
+	_, err := c.DB.Exec(ctx, "UPDATE {graphs} SET live_name = NULL WHERE id = ?", key(identity))
+	return err
+}
+
+// Purge deletes the rows of every retired graph that has had a name.
+func (c Catalog) Purge(ctx context.Context, name string) error {
+	retired, err := sqlx.Column[int64](ctx, c.DB, "SELECT id FROM {graphs} WHERE name = ? AND live_name IS NULL", name)
+	for _, id := range retired {
+		g := Graph{db: c.DB, id: id}
+		for _, table := range [][2]string{{"{edges}", "follower"}, {"{users}", "id"}, {"{updates}", "id"}, {"{requests}", "id"}, {"{removals}", "id"}} {
+			if err := g.deleteAll(ctx, table[0], table[1]); err != nil {
+				return err
+			}
+		}
+	}
+	return err
+}
+
+// deleteAll works in small steps along the second column of the primary key.
+func (g *Graph) deleteAll(ctx context.Context, table, column string) error {
+	for after := ""; ; {
+		began := time.Now()
+		from, args := " FROM "+table+" WHERE graph = ? AND "+column+" > ?", []any{g.id, after}
+		ends, err := sqlx.Column[string](ctx, g.db, "SELECT "+column+from+" ORDER BY "+column+" LIMIT 1 OFFSET 2000", args...)
+		if len(ends) > 0 {
+			after = ends[0]
+			from, args = from+" AND "+column+" <= ?", append(args, after)
+		}
+		if err == nil {
+			_, err = g.db.Exec(ctx, "DELETE"+from, args...)
+		}
+		if err != nil || len(ends) == 0 {
+			return err
+		}
+		g.db.Yield(ctx, time.Since(began))
+	}
+}
+
+// Graph is one graph's rows.
+type Graph struct {
+	db           *sqlx.DB
+	id           int64
+	maxFollowing int
+	now          func() int64
+}
+
+// Graph touches nothing. now returns Unix seconds.
+func (c Catalog) Graph(identity string, maxFollowing int, now func() int64) *Graph {
+	return &Graph{c.DB, key(identity), maxFollowing, now}
+}
+
+type scanner = func(dest ...any) error
+
+// isLive is a condition, with the graph's number as its argument.
+const isLive = "EXISTS (SELECT 1 FROM {graphs} WHERE id = ? AND live_name IS NOT NULL)"
+
+// anyOf returns a condition that picks rows by their whole primary key: the graph, and
+// some more columns. PostgreSQL would factor the graph out of alternatives, and read all
+// of one that its statistics take for empty.
+func anyOf(dialect sqlx.Dialect, rows int, columns ...string) string {
+	if dialect == sqlx.Postgres {
+		const number = "CAST(? AS BIGINT)"
+		key := "(" + number
+		for _, column := range columns {
+			if column == "version" {
+				key += ", " + number
+			} else {
+				key += ", ?"
+			}
+		}
+		key += ")"
+		return "(graph, " + strings.Join(columns, ", ") + ") IN (VALUES " + key + strings.Repeat(", "+key, rows-1) + ")"
+	}
+	key := "(graph = ? AND " + strings.Join(columns, " = ? AND ") + " = ?)"
+	return "(" + key + strings.Repeat(" OR "+key, rows-1) + ")"
+}
+
+// write runs a transaction about some number of rows. For many, it has PostgreSQL plan
+// each statement anew: a plan kept from when an import began would scan the whole table.
+func (g *Graph) write(ctx context.Context, rows int, do func(*sqlx.Tx) error) error {
+	const few = 8
+	return g.db.Write(ctx, func(tx *sqlx.Tx) error {
+		if rows > few && tx.Dialect() == sqlx.Postgres {
+			if _, err := tx.Exec(ctx, "SET LOCAL plan_cache_mode = force_custom_plan"); err != nil {
+				return err
+			}
+		}
+		return do(tx)
+	})
+}
+
+// rowsPerCondition is how many rows such a condition may pick.
+const rowsPerCondition = 64

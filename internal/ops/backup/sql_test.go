@@ -1,0 +1,359 @@
+package backup_test
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/redoubt/redoubt/blocklist"
+	"github.com/redoubt/redoubt/graph"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/sqlx"
+	"github.com/redoubt/redoubt/internal/ops/backup"
+	"github.com/redoubt/redoubt/internal/testkit/redistest"
+	"github.com/redoubt/redoubt/internal/testkit/sqltest"
+)
+
+func TestMain(m *testing.M) { os.Exit(sqltest.Main(m)) }
+
+func in(dialect sqlx.Dialect) func(*site) {
+	return func(s *site) { s.SQL = sqltest.New(s.T, dialect).Open() }
+}
+
+func withoutSQL(s *site) { s.SQL = nil }
+
+// fillSQL creates a list and a graph called kept, and the log of a dropped list.
+func (s *site) fillSQL() {
+	ctx := s.Context()
+	s.importBans(must(s.lists.Create(ctx, "gone", blocklist.Settings{Authority: blocklist.SQL})), "feed", 0, 3)
+	s.check(s.lists.Drop(ctx, "gone"))
+	s.importBans(must(s.lists.Create(ctx, "kept", blocklist.Settings{Authority: blocklist.SQL, PlainSets: true})), "feed", 0, 20)
+	s.importStar(must(s.graphs.Create(ctx, "kept", graph.Settings{Authority: graph.SQL})), "hub", 5)
+}
+
+// auditLog returns the rows of the audit tables, less what depends on a list's identity.
+func (s *site) auditLog() (lines []string) {
+	for _, query := range []string{
+		"SELECT l.name, l.live_name, r.revision, token, request, digest, made, caller, CASE WHEN staged > 0 THEN 1 ELSE 0 END, source, reason, operator, added, changed, removed FROM rd_block_revisions r",
+		"SELECT l.name, r.revision, kind, value, source, action, reason, operator, created, expires FROM rd_block_audit r",
+	} {
+		rows := must(s.SQL.QueryContext(s.Context(), query+" JOIN rd_block_lists l ON l.id = r.list"))
+		for rows.Next() {
+			cells := make([]any, len(must(rows.Columns())))
+			for i := range cells {
+				cells[i] = new(sql.NullString)
+			}
+			s.check(rows.Scan(cells...))
+			lines = append(lines, fmt.Sprint(cells...))
+		}
+		s.check(errors.Join(rows.Err(), rows.Close()))
+	}
+	return slices.Sorted(slices.Values(lines))
+}
+
+func (s *site) countRows(table string) (n int) {
+	s.check(s.SQL.QueryRowContext(s.Context(), "SELECT COUNT(*) FROM "+table).Scan(&n))
+	return n
+}
+
+func TestSQLDataMovesThroughEveryDatabase(t *testing.T) {
+	s := start(t, in(sqlx.SQLite))
+	ctx := t.Context()
+	s.fillSQL()
+	for name, structure := range map[string]blocklist.Structure{"bitmap": blocklist.Bitmap, "bloom": blocklist.Bloom} {
+		s.importBans(must(s.lists.Create(ctx, name, blocklist.Settings{Authority: blocklist.SQL, Structure: structure})), "feed", 4000, 600)
+	}
+	list := s.lists.List("kept")
+	for _, id := range []string{"DevA", "deva", "DevA ", "d\u00e9va"} {
+		must(list.Ban(ctx, blocklist.Change{Kind: blocklist.Device, Value: id, Reason: "it's \U0001F6AB", Operator: "on call", For: time.Hour}))
+		must(s.graphs.Graph("kept").Follow(ctx, strings.TrimSpace(id), "hub"))
+	}
+	must(list.Ban(ctx, blocklist.Change{Kind: blocklist.IP, Value: "198.51.100.0/24"}))
+	must(list.Allow(ctx, blocklist.Change{Kind: blocklist.IP, Value: "198.51.100.128/25", Source: "office"}))
+	s.importBans(list, "feed", 10, 20)
+	want, log := s.content(), s.auditLog()
+
+	for _, dialect := range []sqlx.Dialect{sqlx.MySQL, sqlx.Postgres, sqlx.SQLite} {
+		equal(s, s.take(0).State, backup.Complete)
+		s = s.elsewhere(redistest.Start(t).Client(), in(dialect))
+		equal(s, actions(s.restore(backup.Request{})), "created created created created created")
+		equal(s, must(s.elsewhere(s.Redis, withoutSQL).lists.List("kept").Blocked(ctx, blocklist.Visitor{Device: "DevA "})), true)
+		equal(s, s.content(), want)
+		equal(s, s.auditLog(), log)
+		equal(s, must(s.lists.List("kept").Verify(ctx)), blocklist.Verification{Entries: 26})
+		equal(s, must(s.graphs.Graph("kept").Verify(ctx)), graph.Verification{Users: 9, Follows: 13})
+	}
+	equal(s, s.take(0).Lost, nil)
+}
+
+func TestSQLIsReadAtOneInstantWhileWritesGoOn(t *testing.T) {
+	for _, dialect := range sqltest.Dialects {
+		t.Run(string(dialect), func(t *testing.T) {
+			s := start(t, in(dialect))
+			ctx := t.Context()
+			s.fillSQL()
+			var writer sync.WaitGroup
+			var done atomic.Bool
+			writer.Go(func() {
+				for n := 100; !done.Load(); n++ {
+					must(s.lists.List("kept").Ban(ctx, blocklist.Change{Kind: blocklist.User, Value: fmt.Sprint(n)}))
+				}
+			})
+			defer writer.Wait()
+			defer done.Store(true)
+			first := s.take(0).Stores[0].Counts
+			redistest.Eventually(t, "backups among writes", func() bool {
+				saved := s.take(0).Stores[0].Counts
+				if saved.Entries != saved.Changes || saved.Entries-saved.Revision != first.Entries-first.Revision {
+					t.Fatalf("the entries and the log are of different instants: %+v after %+v", saved, first)
+				}
+				return saved.Revision > first.Revision+20
+			})
+		})
+	}
+}
+
+func TestImportThatIsNotYetSettledIsSaved(t *testing.T) {
+	s := start(t, in(sqlx.SQLite))
+	ctx := t.Context()
+	s.fillSQL()
+	s.importBans(s.lists.List("kept"), "feed", 10, 600)
+	want, log := s.content(), s.auditLog()
+	// This takes the import back to the moment when it was published.
+	const columns = "place, kind, value, source, action, reason, operator, created, expires"
+	must(s.SQL.ExecContext(ctx, `UPDATE rd_block_lists SET batch = 7, batch_revision = revision WHERE live_name = 'kept';
+		INSERT INTO rd_block_staged SELECT list, 7, `+columns+` FROM rd_block_audit WHERE revision = 2;
+		DELETE FROM rd_block_audit WHERE revision = 2; DELETE FROM rd_block_entries;
+		INSERT INTO rd_block_entries SELECT list, `+columns+` FROM rd_block_audit WHERE list IN (SELECT list FROM rd_block_staged)`))
+	s.take(0)
+	target := s.elsewhere(redistest.Start(t).Client(), in(sqlx.SQLite))
+	target.restore(backup.Request{})
+	equal(s, target.content(), want)
+	equal(s, target.auditLog(), log)
+}
+
+func TestOverwriteInSQLNeverOpensTheGate(t *testing.T) {
+	s := start(t, in(sqlx.SQLite))
+	ctx := t.Context()
+	s.fillSQL()
+	want := s.content()
+	s.take(0)
+	s.importBans(s.lists.List("kept"), "later", 100, 1)
+	must(s.graphs.Graph("kept").Follow(ctx, "late", "hub"))
+	mirror := must(s.lists.List("kept").Mirror(ctx, blocklist.MirrorOptions{}))
+	_, err := s.service().Restore(ctx, backup.Request{})
+	s.refused(err, fault.ErrConflict, "already has list kept, graph kept;")
+
+	restored := must(s.spied(func(string) error {
+		if !mirror.Blocked(ctx, blocklist.Visitor{User: "7"}) || !must(s.Redis.SIsMember(ctx, "rd:block:{kept}:user", "7").Result()) {
+			t.Error("a banned user got in")
+		}
+		// A running server's upkeep must not put the old list back.
+		_, _ = s.lists.List("kept").Info(ctx)
+		return nil
+	}).Restore(ctx, backup.Request{Overwrite: true}))
+	equal(s, actions(restored), "overwritten overwritten kept")
+	redistest.Eventually(t, "the mirror to go back to the backup", func() bool { return !mirror.Blocked(ctx, blocklist.Visitor{User: "100"}) })
+	equal(s, s.content(), want)
+	equal(s, [2]int{s.countRows("rd_block_entries"), s.countRows("rd_graph_edges")}, [2]int{20, 10})
+
+	// The log of the list that was replaced stays.
+	next := s.take(0)
+	equal(s, next.Lost, nil)
+	equal(s, fmt.Sprint(next.Stores[3].Name, next.Stores[3].Changes), "audit log of the dropped list kept 21")
+}
+
+func TestMirrorThatFollowsSQLTakesARestoreForNoDrop(t *testing.T) {
+	s := start(t, in(sqlx.SQLite))
+	ctx := t.Context()
+	list := must(s.lists.Create(ctx, blocklist.DefaultList, blocklist.Settings{Authority: blocklist.SQL}))
+	s.importBans(list, "feed", 0, 20)
+	s.take(0)
+	s.importBans(list, "later", 100, 1)
+	mirror := must(list.Mirror(ctx, blocklist.MirrorOptions{}))
+	var swapped sync.Once
+	must(s.spied(func(string) error {
+		if s.countRows("rd_block_lists WHERE name = 'default'") == 2 {
+			// SQL has the restored list, and Redis has yet to hear of it.
+			swapped.Do(func() {
+				redistest.Eventually(t, "the mirror to follow SQL", func() bool { return !mirror.Blocked(ctx, blocklist.Visitor{User: "100"}) })
+				equal(s, mirror.Blocked(ctx, blocklist.Visitor{User: "7"}), true)
+			})
+		}
+		return nil
+	}).Restore(ctx, backup.Request{Overwrite: true}))
+	swapped.Do(func() { t.Error("the list was not replaced") })
+}
+
+func TestRestoreAfterAFlushKeepsWhatSQLHasSince(t *testing.T) {
+	s := start(t, in(sqlx.SQLite))
+	s.fillSQL()
+	s.fillSmall()
+	s.take(0)
+	s.importBans(s.lists.List("kept"), "later", 100, 1)
+	must(s.graphs.Graph("kept").Follow(t.Context(), "late", "hub"))
+	want := s.content()
+	s.flushAll()
+	equal(s, actions(s.restore(backup.Request{})), "rebuilt created rebuilt created created kept")
+	equal(s, must(s.elsewhere(s.Redis, withoutSQL).lists.List("kept").Blocked(t.Context(), blocklist.Visitor{User: "100"})), true)
+	equal(s, s.content(), want)
+}
+
+func TestRunningProcessTakesUpADatabaseThatWasEmptiedAndRestored(t *testing.T) {
+	s := start(t, in(sqlx.SQLite))
+	ctx := t.Context()
+	s.fillSQL()
+	want := s.content()
+	s.take(0)
+	for table := range strings.FieldsSeq("block_lists block_entries block_revisions block_audit graph_graphs graph_users graph_edges") {
+		must(s.SQL.ExecContext(ctx, "DELETE FROM rd_"+table))
+	}
+	equal(s, actions(s.restore(backup.Request{Overwrite: true})), "overwritten overwritten created")
+	equal(s, s.content(), want)
+}
+
+func withoutMembers(lines []string) []string {
+	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return strings.HasPrefix(line, "member ") })
+}
+
+func TestRestoreIntoSQLStoppedAtAnyCallIsNeverHalfAndGoesOn(t *testing.T) {
+	s := start(t, in(sqlx.SQLite))
+	s.fillSQL()
+	want, log := s.content(), s.auditLog()
+	s.take(0)
+	readers := map[string]func(*site, string) ([]string, error){"list kept": (*site).readList, "graph kept": (*site).readGraph}
+	refusals := 0
+	for stopAt := int64(1); ; stopAt++ {
+		s.flushAll()
+		target := s.elsewhere(s.Redis, in(sqlx.SQLite))
+		target.server = s.server
+		ctx, stop := context.WithCancel(t.Context())
+		var calls atomic.Int64
+		_, err := target.spied(func(command string) error {
+			writes := strings.HasPrefix(command, "hset") || strings.Contains(command, "epoch") || strings.Contains(command, "rd:g:")
+			if writes && calls.Add(1) >= stopAt {
+				stop()
+				return ctx.Err()
+			}
+			return nil
+		}).Restore(ctx, backup.Request{})
+		if stop(); err == nil {
+			break
+		}
+		for name, read := range readers {
+			// The plain sets fill with the copy in Redis, after SQL has the whole list.
+			if got, err := read(target, "kept"); err == nil {
+				equal(s, withoutMembers(got), withoutMembers(want[name]))
+			} else if !errors.Is(err, fault.ErrNotFound) {
+				s.refused(err, fault.ErrTryAgain, name+" is being restored")
+				refusals++
+			}
+		}
+		s.wait(time.Minute)
+		target.restore(backup.Request{})
+		equal(s, target.content(), want)
+		restored := target.auditLog()
+		equal(s, slices.ContainsFunc(log, func(line string) bool { return !slices.Contains(restored, line) }), false)
+		equal(s, [2]int{target.countRows("rd_block_entries"), target.countRows("rd_graph_edges")}, [2]int{20, 10})
+	}
+	equal(s, refusals > 10, true)
+}
+
+func TestBackupWithoutItsDatabaseIsPartialAndPushesNoDataOut(t *testing.T) {
+	s := start(t, in(sqlx.SQLite))
+	ctx := t.Context()
+	s.fillSQL()
+	s.fillSmall()
+	want, whole := s.content(), s.take(1).ID
+	down := s.elsewhere(s.Redis, in(sqlx.SQLite))
+	s.check(down.SQL.Close())
+	var last backup.Taken
+	for _, lacking := range []*site{down, s.elsewhere(s.Redis, withoutSQL), down} {
+		s.wait(time.Second)
+		var err error
+		last, err = lacking.service().Take(ctx, 1)
+		s.refused(err, fault.ErrInvalid, "is partial, since it lacks list kept, graph kept, ")
+		s.refused(err, fault.ErrInvalid, "audit log of the dropped list gone")
+		equal(s, s.outcome().Error, err.Error())
+		equal(s, s.ids(), []string{last.ID, whole})
+		equal(s, s.states(), "partial complete")
+	}
+	_, err := s.Shelf.Verify(ctx, "", "rd", func(string, int64, int64) {})
+	s.refused(err, fault.ErrDamaged, "is partial")
+
+	target := s.elsewhere(redistest.Start(t).Client(), withoutSQL)
+	restored, err := target.service().Restore(ctx, backup.Request{})
+	s.refused(err, fault.ErrDamaged, "list kept is not in this backup; for it, run redoubt restore "+whole+" --list kept")
+	equal(s, actions(restored), "created created created left left left left")
+	picks := []backup.Name{{Kind: backup.List, Name: "kept"}, {Kind: backup.Graph, Name: "kept"}, {Kind: backup.List, Name: "gone"}}
+	_, err = target.service().Restore(ctx, backup.Request{Backup: whole, Only: picks})
+	s.refused(err, fault.ErrDamaged, "name one with --sql")
+	target = target.elsewhere(target.Redis, in(sqlx.SQLite))
+	equal(s, actions(target.restore(backup.Request{Backup: whole, Only: picks})), "created created created")
+	equal(s, target.content(), want)
+
+	equal(s, s.take(1).Removed, []string{last.ID, whole})
+	equal(s, s.outcome().Error, "")
+}
+
+func TestPartialBackupDoesNotMissWhatARestoreReplaced(t *testing.T) {
+	s := start(t, in(sqlx.SQLite))
+	s.fillSQL()
+	s.fillSmall()
+	s.take(0)
+	s.restore(backup.Request{Overwrite: true})
+	down := s.elsewhere(s.Redis, in(sqlx.SQLite))
+	s.check(down.SQL.Close())
+	s.wait(time.Second)
+	_, err := down.service().Take(t.Context(), 0)
+	s.refused(err, fault.ErrInvalid, "is partial")
+	picks := []backup.Name{{Kind: backup.Graph, Name: "kept"}}
+	equal(s, actions(s.restore(backup.Request{Only: picks})), "rebuilt")
+}
+
+func TestPartialBackupThatIsTheLastToHaveAStoreStays(t *testing.T) {
+	s := start(t, in(sqlx.SQLite))
+	ctx := t.Context()
+	s.fillSQL()
+	s.fillSmall()
+	s.check(s.Redis.Unlink(ctx, "rd:block:{one}:p:1").Err())
+	holder, err := s.service().Take(ctx, 1)
+	s.refused(err, fault.ErrDamaged, "lacks list one")
+	for range 2 {
+		s.wait(time.Second)
+		taken, _ := s.elsewhere(s.Redis, withoutSQL).service().Take(ctx, 1)
+		equal(s, s.ids(), []string{taken.ID, holder.ID})
+	}
+}
+
+func TestFormatOneOnlyNamesStoresInSQL(t *testing.T) {
+	s := start(t, in(sqlx.SQLite))
+	ctx := t.Context()
+	s.fillSmall()
+	id := s.take(0).ID
+	must(s.graphs.Create(ctx, "social", graph.Settings{Authority: graph.SQL}))
+	var identity int64
+	s.check(s.SQL.QueryRowContext(ctx, "SELECT id FROM rd_graph_graphs").Scan(&identity))
+	s.editManifest(id, `"format": 2`, `"format": 1`)
+	s.editManifest(id, `"stores": [`, fmt.Sprintf(`"stores": [{"kind": "graph", "name": "social", "identity": "%016x",
+		"settings": {"authority": "sql"}, "in_sql": true, "afterwards": "redoubt graph verify social"},`, uint64(identity)))
+	equal(s, s.states(), "partial")
+
+	target := s.elsewhere(redistest.Start(t).Client(), in(sqlx.SQLite))
+	restored, err := target.service().Restore(ctx, backup.Request{})
+	s.refused(err, fault.ErrDamaged, "graph social is not in this backup")
+	equal(s, actions(restored), "created created created left")
+
+	s.flushAll()
+	equal(s, actions(s.restore(backup.Request{})), "created created created rebuilt")
+	_, err = s.service().Restore(ctx, backup.Request{Overwrite: true})
+	s.refused(err, fault.ErrDamaged, "graph social stays as the database has it")
+}

@@ -1,0 +1,58 @@
+package watch
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/redoubt/redoubt/internal/base/reach"
+)
+
+// Status is what is wrong now, and what was lately.
+type Status struct {
+	Open   []Alert   `json:"open" doc:"Those of all servers"`
+	Events []Event   `json:"events" doc:"The last 100 starts and ends, newest first"`
+	Looked time.Time `json:"looked,omitzero" doc:"When the last round was"`
+}
+
+// Status asks Redis, so all servers give the same while it takes writes. It leaves out what ctx does not reach.
+func (w *Watcher) Status(ctx context.Context) (Status, error) {
+	stored, err := w.ledger.load(ctx)
+	if err != nil {
+		return Status{}, err
+	}
+	s, err := parseState(stored.state)
+	if err != nil {
+		return Status{}, err
+	}
+	reports, err := w.ledger.reports(ctx)
+	if err != nil {
+		return Status{}, err
+	}
+	// A Redis that takes no write lacks this server's latest report.
+	reports[w.ledger.self] = report{Alerts: w.own.alerts()}
+	status := Status{Open: append([]Alert{}, s.Alerts...), Looked: s.At}
+	for _, r := range reports {
+		status.Open = append(status.Open, r.Alerts...)
+	}
+	slices.SortFunc(status.Open, compareAlerts)
+	status.Events, err = w.ledger.latest(ctx, 100)
+	within := reach.Of(ctx)
+	status.Open = slices.DeleteFunc(status.Open, func(a Alert) bool { return !covers(within, a.Subject) })
+	status.Events = slices.DeleteFunc(status.Events, func(e Event) bool { return !covers(within, e.Subject) })
+	return status, err
+}
+
+var kindsByNoun = map[string]reach.Kind{"store": reach.Series, "list": reach.Block, "graph": reach.Graph}
+
+// covers reads a subject such as "store iot, guard rate". One that starts otherwise is of
+// the server or its Redis as a whole.
+func covers(within reach.Reach, subject string) bool {
+	first, _, _ := strings.Cut(subject, ",")
+	noun, name, _ := strings.Cut(first, " ")
+	if kind, known := kindsByNoun[noun]; known {
+		return within.Covers(kind, name)
+	}
+	return within.CoversAll()
+}

@@ -1,0 +1,131 @@
+package watch
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/redoubt/redoubt/internal/graph/graphredis"
+	"github.com/redoubt/redoubt/internal/series/shard"
+	"github.com/redoubt/redoubt/series"
+)
+
+// A fold is due within 30 seconds, and a consumer has as long to acknowledge.
+const longestLag = 2 * time.Minute
+
+func (r *round) lookAtStores(ctx context.Context) {
+	db := r.Series()
+	if db == nil {
+		return
+	}
+	list := func(ctx context.Context) ([]string, error) {
+		names, err := db.Stores(ctx)
+		return slices.DeleteFunc(names, func(name string) bool { return name == HistoryStore }), err
+	}
+	look := func(ctx context.Context, name string, s *scope) error {
+		looked := series.ErrNotFound // A default store that does not exist lends nothing.
+		err := shard.Borrow(ctx, db.Store(name), func(loan shard.Loan) error {
+			looked = r.lookAtStore(ctx, loan.Set, s)
+			return looked
+		})
+		if err == nil && looked != nil {
+			return series.ErrNotFound
+		}
+		return err
+	}
+	trace := shard.Keyspace(r.Prefix).Registry(r.ledger.client).Trace
+	r.lookAtEach(ctx, family{noun: "store", accept: "series accept %s", names: list, look: look, trace: trace})
+}
+
+func (r *round) lookAtStore(ctx context.Context, set *shard.Set, s *scope) error {
+	statuses, err := set.Statuses(ctx)
+	if err != nil {
+		return err
+	}
+	refusals, err := set.Refusals(ctx)
+	if err != nil {
+		return err
+	}
+	groups, err := set.Groups(ctx)
+	if err != nil {
+		return err
+	}
+	subject := "store " + set.Store
+	var written, bytes, unfolded int64
+	var lag time.Duration
+	for _, st := range statuses {
+		written, bytes, unfolded, lag = written+st.Written, bytes+st.Bytes, unfolded+int64(st.Points()), max(lag, st.Age)
+	}
+	s.read(pointRate, r.countWrites(s, subject, "points", written), set.Store)
+	s.read(storeBytes, float64(bytes), set.Store)
+	s.read(foldLag, lag.Seconds(), set.Store)
+	if lag > longestLag {
+		s.Found.raise(FoldLag, subject, "%s points have waited up to %s to be folded, and writes are refused once the log is full; see the servers' logs for why upkeep fails",
+			humanize.Comma(unfolded), roughly(lag))
+	}
+	r.judgeRefusals(s, set.Store, refusals)
+	r.judgeGroups(s, set.Store, groups)
+	return lookForStuck(ctx, set, s)
+}
+
+func (r *round) judgeRefusals(s *scope, store string, refusals map[string]shard.Refused) {
+	quiet, before := r.quiet(), s.Refusals
+	s.Refusals = map[string]streak{}
+	for guard, refused := range refusals {
+		maps.DeleteFunc(refused.Culprits, func(_ string, at int64) bool { return r.At.Sub(time.UnixMicro(at)) > quiet+r.Every })
+		run, known := before[guard]
+		if !known && r.state.Round == 1 && len(refused.Culprits) == 0 {
+			run.Count = refused.Count // That was before the watch began.
+		}
+		count := run.advance(refused.Count, r.At, quiet)
+		s.Refusals[guard] = run
+		s.read(refusedTotal, float64(refused.Count), store, guard)
+		if count > 0 {
+			s.Found.raise(Refusals, fmt.Sprintf("store %s, guard %s", store, guard), "%s", describeRefusals(series.Guard(guard), count, refused))
+		}
+	}
+}
+
+func describeRefusals(guard series.Guard, count int64, refused shard.Refused) string {
+	culprits := strings.Join(slices.Sorted(maps.Keys(refused.Culprits)), ", ")
+	switch guard {
+	case series.GuardExpired:
+		return fmt.Sprintf("points dropped: %s; they came for times that had expired into the rollups, so send them sooner or lengthen retention", humanize.Comma(count))
+	case series.GuardQuery:
+		return fmt.Sprintf("queries refused: %s, such as %s; of the last, %s", humanize.Comma(count), culprits, refused.Reason)
+	default:
+		return fmt.Sprintf("points refused: %s, such as those of %s; of the last, %s", humanize.Comma(count), culprits, refused.Reason)
+	}
+}
+
+func (r *round) judgeGroups(s *scope, store string, groups map[string]shard.Group) {
+	before := s.Readers
+	s.Readers = map[string]chase{}
+	for name, g := range groups {
+		reader, behind := before[name], g.Unread+g.Pending
+		lag := reader.advance(g.Done, g.Done+behind, r.At)
+		s.Readers[name] = reader
+		s.read(consumerLag, lag.Seconds(), store, name)
+		if lag > longestLag {
+			s.Found.raise(ConsumerLag, fmt.Sprintf("store %s, group %s", store, name),
+				"it is %s and %s batches behind, and will miss points once the log is full; start more members, or remove the group", roughly(lag), humanize.Comma(behind))
+		}
+	}
+}
+
+func (r *round) lookAtGraphs(ctx context.Context) {
+	look := func(ctx context.Context, name string, s *scope) error {
+		info, err := r.Graphs.Graph(name).Info(ctx)
+		if err == nil {
+			s.read(graphPending, float64(info.Pending), name)
+		}
+		return err
+	}
+	trace := graphredis.Registry(r.ledger.client, r.Prefix).Trace
+	r.lookAtEach(ctx, family{noun: "graph", accept: "graph accept %s", names: r.Graphs.Graphs, look: look, trace: trace})
+}

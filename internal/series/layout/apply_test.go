@@ -1,0 +1,111 @@
+package layout
+
+import (
+	"errors"
+	"slices"
+	"testing"
+
+	"github.com/redoubt/redoubt/internal/base/wire"
+	"github.com/redoubt/redoubt/internal/series/chunk"
+	"github.com/redoubt/redoubt/internal/series/point"
+)
+
+func TestLoadingLeavesNoTrailOfTinySegments(t *testing.T) {
+	const batches, each = 80, 500
+	for name, place := range map[string]func(int) int{
+		"forward":   func(i int) int { return i },
+		"backward":  func(i int) int { return batches - i },
+		"scattered": func(i int) int { return i * 37 % batches },
+	} {
+		s, value := newStore(t, point.Last), noise()
+		for i := range batches {
+			s.fold(run(place(i)*each, each, value))
+		}
+		small := slices.DeleteFunc(s.head().Parts, func(s Part) bool { return s.Size > maxSegmentSize/3 })
+		if n := len(s.points()); n != batches*each || len(small) > joinRun {
+			t.Errorf("%s: %d points, and %d of %d segments are small", name, n, len(small), len(s.segments))
+		}
+	}
+}
+
+func TestSmallSegmentsAreJoinedUpToTheCountLimit(t *testing.T) {
+	const chunks = 100
+	s := newStore(t, point.Last)
+	for i := range chunks {
+		s.fold(run(i*chunk.MaxPoints, chunk.MaxPoints, steady))
+	}
+	s.fold(run(-maxSegmentCount, maxSegmentCount, steady))
+	if n := len(s.points()); n != chunks*chunk.MaxPoints+maxSegmentCount || len(s.segments) > 4+joinRun {
+		t.Errorf("%d points in %d segments", n, len(s.segments))
+	}
+}
+
+func TestOnePointAFoldIsMostlyAppended(t *testing.T) {
+	s, rewrites := newStore(t, point.Last), 0
+	for i := range chunk.MaxPoints {
+		if !s.fold(run(i, 1, steady)).appended {
+			rewrites++
+		}
+	}
+	if n := len(s.points()); n != chunk.MaxPoints || rewrites > n/6 {
+		t.Errorf("%d points took %d rewrites of the tail", n, rewrites)
+	}
+}
+
+func TestALatePointRewritesOneSegment(t *testing.T) {
+	s := newStore(t, point.Last)
+	s.fold(run(0, 16*chunk.MaxPoints, noise()))
+	late := run(6*chunk.MaxPoints, 1, steady)
+	if needs, edit := s.head().Needs(late, nil), s.fold(late); len(needs) != 1 || edit.dropped != 1 {
+		t.Errorf("fetched %d segments and replaced %d", len(needs), edit.dropped)
+	}
+}
+
+func TestALargeChangeIsAppliedInBites(t *testing.T) {
+	const n = 2*biteSegmentPoints + 1
+	s := newStore(t, point.Sum)
+	if loaded := s.fold(run(0, n, noise())); loaded.bites != 3 {
+		t.Errorf("%d points took %d bites, want 3", n, loaded.bites)
+	}
+	late := point.Change{Deleted: []point.Span{{From: 100, To: 200}}}
+	for _, p := range s.head().Parts {
+		late.Points = append(late.Points, run(int(p.Span.To), 1, steady).Points...)
+	}
+	want, _ := naive(s.points(), late, point.Sum)
+	if o := s.fold(late); o.bites != ceilDiv(len(late.Points), biteRewrites) || !slices.Equal(s.points(), want) {
+		t.Errorf("rewriting %d segments took %d bites, and left %d of %d points", len(late.Points), o.bites, len(s.points()), len(want))
+	}
+}
+
+func TestDamagedSegment(t *testing.T) {
+	for name, damage := range map[string]func([]byte) []byte{
+		"missing": func([]byte) []byte { return nil },
+		"cut":     func(data []byte) []byte { return data[:len(data)-1] },
+		"changed": func(data []byte) []byte { data[len(data)-1]++; return data },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newStore(t, point.Last)
+			for i := range joinRun {
+				s.fold(run(i*chunk.MaxPoints, chunk.MaxPoints, steady))
+			}
+			bad := s.head().Parts[0]
+			s.segments[bad.Number] = damage(s.segments[bad.Number])
+
+			_, err := s.plan(run(5, 1, steady))
+			want := wire.ErrChecksum
+			if name == "missing" {
+				want = ErrMissing
+			}
+			if e, ok := errors.AsType[*PartError](err); !ok || e.Part != bad || !errors.Is(err, want) {
+				t.Errorf("a late point into it: %v", err)
+			}
+			if edit := s.fold(run(joinRun*chunk.MaxPoints, 1, steady)); edit.dropped > 0 {
+				t.Errorf("a new point joined %d segments", edit.dropped)
+			}
+			s.fold(point.Change{Deleted: []point.Span{bad.Span}})
+			if got, want := len(s.points()), (joinRun-1)*chunk.MaxPoints+1; got != want {
+				t.Errorf("deleting it left %d points, want %d", got, want)
+			}
+		})
+	}
+}

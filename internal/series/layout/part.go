@@ -1,0 +1,146 @@
+package layout
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/redoubt/redoubt/internal/base/wire"
+	"github.com/redoubt/redoubt/internal/series/bucket"
+	"github.com/redoubt/redoubt/internal/series/chunk"
+	"github.com/redoubt/redoubt/internal/series/point"
+)
+
+// Kind is where and how a part is stored.
+type Kind byte
+
+// The kinds. Their numbers are stored.
+const (
+	// Segment is a run of chunks in a Redis string. It is replaced, never changed.
+	Segment Kind = iota
+	// Cold is a run of chunks in a file of the object store.
+	Cold
+	// Slice is points in a form that plain Redis commands read. It only grows.
+	Slice
+	// Block is a run of rollup summaries in a Redis string.
+	Block
+)
+
+// Part is an entry of a head's directory.
+type Part struct {
+	Kind Kind
+	// Number tells it from the series' other parts, past and present. For a cold
+	// part it names the file, in which the part starts at Offset.
+	Number uint64
+	Offset int64
+	Span   point.Span
+	// Size is in bytes; for a slice, it is an estimate.
+	Count, Size int
+	checksum    uint32
+}
+
+const keyBytes = 96
+
+// allocated adds the allocator's usual rounding.
+func allocated(size int) int64 { return int64(size) * 11 / 10 }
+
+// Footprint estimates the part's bytes in Redis.
+func (p Part) Footprint() int64 {
+	if p.Kind == Cold {
+		return 0
+	}
+	return keyBytes + allocated(p.Size)
+}
+
+// Content is what fetching a part found, unverified: Points for a slice, and
+// Data for the others.
+type Content struct {
+	Part   Part
+	Data   []byte
+	Points []point.Point
+}
+
+// PartError reports a part that is missing or does not match its head.
+type PartError struct {
+	Part Part
+	Err  error
+}
+
+func (e *PartError) Error() string { return fmt.Sprintf("part %d: %v", e.Part.Number, e.Err) }
+func (e *PartError) Unwrap() error { return e.Err }
+
+// ErrMissing means that a key or file is not there.
+var ErrMissing = errors.New("it is missing, or something else is in its place")
+
+// Verify returns a *PartError unless the content is the part's.
+func (c *Content) Verify() error {
+	switch p := c.Part; {
+	case len(c.Data) == 0 && len(c.Points) == 0:
+		return &PartError{p, ErrMissing}
+	case p.Kind == Slice && len(c.Points) >= p.Count:
+		// It may have grown since the head was read.
+		if c.Points = c.Points[:p.Count]; sliceChecksum(0, c.Points) == p.checksum {
+			return nil
+		}
+	case p.Kind != Slice && len(c.Data) == p.Size && wire.Checksum(c.Data) == p.checksum:
+		return nil
+	}
+	return &PartError{c.Part, wire.ErrChecksum}
+}
+
+// Chunks appends the chunks of a verified segment or cold part to dst.
+func (c *Content) Chunks(dst []chunk.Chunk) ([]chunk.Chunk, error) {
+	dst, err := chunk.Split(dst, c.Data)
+	return dst, c.blame(err)
+}
+
+// Summaries appends those of a verified block to dst.
+func (c *Content) Summaries(dst []bucket.Summary, funcs bucket.Funcs) ([]bucket.Summary, error) {
+	dst, err := bucket.DecodeBlock(dst, c.Data, funcs)
+	return dst, c.blame(err)
+}
+
+func (c *Content) blame(err error) error {
+	if err != nil {
+		return &PartError{c.Part, err}
+	}
+	return nil
+}
+
+// sliceChecksum continues a checksum over points, so a slice can grow unread.
+func sliceChecksum(checksum uint32, points []point.Point) uint32 {
+	buf := make([]byte, 0, 16*len(points))
+	for _, p := range points {
+		buf = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(buf, uint64(p.Time)), math.Float64bits(p.Value))
+	}
+	return wire.Extend(checksum, buf)
+}
+
+// segments cuts chunks into runs that each fit in a segment, and are closed
+// sooner once they reach size or count. The parts have no kind or number yet.
+func segments(chunks []chunk.Chunk, size, count int) (contents []Content) {
+	for len(chunks) > 0 {
+		p, n := Part{Span: point.Never}, 0
+		for _, c := range chunks {
+			if p.Size >= size || p.Count >= count || p.Size+len(c.Bytes) > maxSegmentSize || p.Count+c.Count > maxSegmentCount {
+				break
+			}
+			p.Span, p.Size, p.Count = p.Span.Hull(c.Span), p.Size+len(c.Bytes), p.Count+c.Count
+			n++
+		}
+		data := chunk.Join(make([]byte, 0, p.Size), chunks[:n])
+		p.checksum = wire.Checksum(data)
+		contents, chunks = append(contents, Content{Part: p, Data: data}), chunks[n:]
+	}
+	return contents
+}
+
+// ColdParts encodes points for a cold file. The caller sets Number and Offset.
+func ColdParts(points []point.Point) []Content {
+	contents := segments(chunk.EncodeAll(nil, points), maxSegmentSize, maxSegmentCount)
+	for i := range contents {
+		contents[i].Part.Kind = Cold
+	}
+	return contents
+}

@@ -1,0 +1,155 @@
+package layout
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/redoubt/redoubt/internal/base/wire"
+	"github.com/redoubt/redoubt/internal/series/bucket"
+	"github.com/redoubt/redoubt/internal/series/point"
+)
+
+// AddTier adds a tier in which everything is stale.
+func (h *Head) AddTier(step int64) {
+	h.Tiers = append(slices.Clip(h.Tiers), Tier{Step: step, Horizon: h.reach(step), Stale: []point.Span{point.Always.Align(step)}})
+	slices.SortFunc(h.Tiers, func(a, b Tier) int { return cmp.Compare(a.Step, b.Step) })
+}
+
+// reach returns how far back a tier can be built: as far as the points go, or a
+// finer tier.
+func (h *Head) reach(step int64) int64 {
+	known, coarsest := h.Expired.To+1, true
+	for _, t := range h.Tiers {
+		if t.Step < step && step%t.Step == 0 {
+			known = min(known, t.Horizon)
+		}
+		coarsest = coarsest && t.Step <= step
+	}
+	// A first bucket that lacks its start is all there is, unless a coarser tier has more.
+	if known = max(known, point.Always.From); !coarsest && known > point.Always.From {
+		known += step - 1
+	}
+	return point.Floor(known, step)
+}
+
+// ExtendTier moves a tier's horizon back towards wanted, as far as it can be built.
+// That matters once the tier is to be kept for longer.
+func (e *Edit) ExtendTier(step, wanted int64) {
+	t := e.Tier(step)
+	if horizon := max(e.reach(step), point.Floor(wanted, step)); horizon < t.Horizon {
+		t.Stale = union(append(slices.Clone(t.Stale), point.Span{From: horizon, To: t.Horizon - 1}), e.Expired)
+		t.Horizon = horizon
+	}
+}
+
+// NextRoll returns the span for which a tier's blocks should next be rebuilt: its
+// first stale buckets that can have data, and the blocks that they belong in. It
+// is empty if the tier is up to date. open tells a block that may still grow.
+func (h *Head) NextRoll(step int64, open func(Part) bool) point.Span {
+	t, data := h.Tier(step), h.Span()
+	for _, source := range h.Tiers {
+		if n := len(source.Blocks); n > 0 && step%source.Step == 0 {
+			data = data.Hull(source.Blocks[n-1].Span)
+		}
+	}
+	if data.Empty() {
+		return point.Never
+	}
+	span := point.Span{From: t.Stale[0].From, To: min(t.Stale[0].To, data.Align(step).To)}
+	replaced := 0
+	for i, b := range t.Blocks {
+		lastBefore := b.Span.To < span.From && (i+1 == len(t.Blocks) || t.Blocks[i+1].Span.From > span.From)
+		if span.Empty() || !b.Span.Overlaps(span) && (!lastBefore || !open(b)) {
+			continue
+		}
+		if span, replaced = span.Hull(b.Span), replaced+1; replaced == biteRemovals {
+			span.To = b.Span.To
+		}
+	}
+	return span
+}
+
+// BlockOf encodes summaries of a step, which it changes. The part has no number yet.
+func BlockOf(step int64, summaries []bucket.Summary) Content {
+	span := point.Span{From: summaries[0].Start, To: summaries[len(summaries)-1].Start + step - 1}
+	data := bucket.EncodeBlock(summaries)
+	return Content{Part: Part{Kind: Block, Span: span, Count: len(summaries), Size: len(data), checksum: wire.Checksum(data)}, Data: data}
+}
+
+// ReplaceBlocks makes blocks the tier's summaries for a span of whole buckets,
+// which no old block crosses the edge of.
+func (e *Edit) ReplaceBlocks(step int64, span point.Span, blocks []Content) {
+	t := e.Tier(step)
+	kept := make([]Part, 0, len(t.Blocks)+len(blocks))
+	for _, b := range t.Blocks {
+		if b.Span.Overlaps(span) {
+			e.Drop = append(e.Drop, b)
+		} else {
+			kept = append(kept, b)
+		}
+	}
+	for _, content := range blocks {
+		content.Part.Number = e.number()
+		kept, e.Put = append(kept, content.Part), append(e.Put, content)
+	}
+	slices.SortFunc(kept, func(a, b Part) int { return cmp.Compare(a.Span.From, b.Span.From) })
+	end := t.Stale[len(t.Stale)-1].To
+	if t.Blocks, t.Stale = kept, without(t.Stale, span); len(t.Stale) == 0 || t.Stale[len(t.Stale)-1].To != end {
+		t.Stale = append(t.Stale, point.Span{From: end + 1, To: end + step}) // The last bucket of all was rolled.
+	}
+}
+
+// ExpireTier moves a tier's horizon up and drops some of the blocks before it.
+// It reports whether none of those is left.
+func (e *Edit) ExpireTier(step, horizon int64) (done bool) {
+	t := e.Tier(step)
+	if len(t.Blocks) > 0 && t.Blocks[0].Span.From < horizon {
+		t.Horizon = max(t.Horizon, horizon)
+	}
+	for n := 0; len(t.Blocks) > 0 && t.Blocks[0].Span.To < horizon; n++ {
+		if n == biteRemovals {
+			return false
+		}
+		e.Drop, t.Blocks = append(e.Drop, t.Blocks[0]), t.Blocks[1:]
+	}
+	return true
+}
+
+// RemoveTier drops some of a tier's blocks, and with the last of them the tier.
+func (e *Edit) RemoveTier(step int64) (done bool) {
+	if done = e.ExpireTier(step, point.Always.Align(step).To+1); done {
+		e.Tiers = slices.DeleteFunc(e.Tiers, func(t Tier) bool { return t.Step == step })
+	}
+	return done
+}
+
+// Expire makes the points in span no longer count, if the tiers of the given steps
+// all have them.
+func (e *Edit) Expire(span point.Span, steps []int64) {
+	tiers := slices.Clone(e.Tiers)
+	for i := range tiers {
+		if t := &tiers[i]; slices.Contains(steps, t.Step) {
+			// After an idle series' last point there is nothing to roll, and now never will be.
+			if idle := (point.Span{From: e.Span().Align(t.Step).To + 1, To: span.To}); !idle.Empty() {
+				t.Stale = without(t.Stale, idle)
+			}
+			if slices.ContainsFunc(t.Stale, span.Hull(e.Expired).Overlaps) {
+				return
+			}
+		}
+	}
+	e.Tiers, e.Expired = tiers, e.Expired.Hull(span)
+}
+
+// Inherit makes span expired, and the blocks already there valid from each step's
+// horizon on.
+func (e *Edit) Inherit(span point.Span, horizons map[int64]int64) {
+	for step, horizon := range horizons {
+		if e.Tier(step) == nil {
+			e.AddTier(step)
+		}
+		t := e.Tier(step)
+		t.Horizon, t.Stale = max(t.Horizon, horizon), without(t.Stale, span)
+	}
+	e.Expired = span
+}

@@ -1,0 +1,50 @@
+package shard
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/redisx"
+)
+
+var databasesScript = script(redisx.Grows, "databases")
+
+// ClaimDatabases records the Influx database names whose points have no label, unless
+// some are recorded, and returns those in force. They are in the first shard's marker.
+func (set *Set) ClaimDatabases(ctx context.Context, names []string) ([]string, error) {
+	wanted, _ := json.Marshal(names) // It has only strings.
+	call := set.shards[0].call(databasesScript, nil, wanted)
+	_ = set.Client.RunAcked(ctx, call) // The call keeps its error.
+	r, err := replyOf(call)
+	if err != nil {
+		return nil, err
+	}
+	return set.parseDatabases(r.text())
+}
+
+// Databases returns the names that ClaimDatabases has recorded, if any. It only reads.
+func (set *Set) Databases(ctx context.Context) ([]string, error) {
+	var fields map[string]string
+	err := set.Client.Retry(ctx, func() (err error) {
+		fields, err = set.Client.Redis.HGetAll(ctx, set.shards[0].keys.marker()).Result()
+		return err
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case fields["identity"] != set.Identity:
+		return nil, ErrGone
+	case fields["databases"] == "":
+		return nil, nil
+	}
+	return set.parseDatabases(fields["databases"])
+}
+
+func (set *Set) parseDatabases(stored string) (names []string, _ error) {
+	if json.Unmarshal([]byte(stored), &names) != nil {
+		return nil, fault.Damagedf("store %s has Influx database names that cannot be read (%.100q); correct the field \"databases\" of %s",
+			set.Store, stored, set.shards[0].keys.marker())
+	}
+	return names, nil
+}

@@ -1,0 +1,218 @@
+package shard
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/redoubt/redoubt/internal/base/dump"
+	"github.com/redoubt/redoubt/internal/base/redisx"
+	"github.com/redoubt/redoubt/internal/base/wire"
+	"github.com/redoubt/redoubt/internal/series/chunk"
+	"github.com/redoubt/redoubt/internal/series/labels"
+	"github.com/redoubt/redoubt/internal/series/layout"
+	"github.com/redoubt/redoubt/internal/series/point"
+)
+
+// HasKeys reports whether Redis has any key of a store of this name.
+func (set *Set) HasKeys(ctx context.Context) (bool, error) {
+	return set.Client.Any(ctx, set.Keyspace.storePattern(set.Store))
+}
+
+// ObjectFolder returns where the store's files are, in an object store that has them.
+func (set *Set) ObjectFolder(ctx context.Context) (folder string, found bool, err error) {
+	if err := set.needObjects(); err != nil {
+		return "", false, err
+	}
+	err = set.Objects.List(ctx, set.objectMarker(), func(string, int64) error { found = true; return nil })
+	return set.objectFolder(), found, objectError(err)
+}
+
+// arriving is the records of one series that are not yet stored.
+type arriving struct {
+	id        labels.ID
+	cold, hot []chunk.Chunk
+	// history is tiers and blocks, in order.
+	history []record
+}
+
+// Load fills a store that no other process uses from what Save wrote, a wave of records
+// at a time. Points go straight into the layout or into cold files, past the log and
+// the guards. settings is what the markers have.
+func (set *Set) Load(ctx context.Context, settings string, records dump.Records) error {
+	// A wave is also how far a load can take Redis past maxmemory.
+	mostPoints, points, size := 1<<20, 0, 0
+	if set.Driver != nil {
+		mostPoints /= 8
+	}
+	byShard, byID := make([][]*arriving, set.Len()), map[labels.ID]*arriving{}
+	storeWave := func() error {
+		// Steps run at maxmemory, and this does not.
+		if err := set.CopySettings(ctx, settings); err != nil {
+			return err
+		}
+		err := set.eachInTurn(ctx, func(s *Shard) error { return s.loadAll(ctx, byShard[s.index]) })
+		clear(byShard)
+		clear(byID)
+		points, size = 0, 0
+		return err
+	}
+	err := records(func(data []byte) error {
+		rec, err := parseRecord(data)
+		if err != nil {
+			return dump.Unreadable("store", set.Store, err)
+		}
+		a := byID[rec.id]
+		if a == nil {
+			a = &arriving{id: rec.id}
+			byID[rec.id], byShard[set.Place(rec.id)] = a, append(byShard[set.Place(rec.id)], a)
+		}
+		switch {
+		case rec.kind == coldRecord && set.Rules().HasObjects:
+			a.cold = append(a.cold, rec.chunks...)
+		case rec.kind == coldRecord || rec.kind == hotRecord:
+			a.hot = append(a.hot, rec.chunks...)
+		default:
+			a.history = append(a.history, rec)
+		}
+		for _, c := range rec.chunks {
+			points += c.Count
+		}
+		if size += len(data); points < mostPoints && size < waveBytes {
+			return nil
+		}
+		return storeWave()
+	})
+	if err == nil {
+		err = storeWave()
+	}
+	if anotherFolds(err) {
+		return ErrGone // Only a failover can have touched the lease.
+	}
+	return err
+}
+
+// loadAll is never repeated, as a fold may be: nothing here is a commit point.
+func (s *Shard) loadAll(ctx context.Context, series []*arriving) error {
+	if len(series) == 0 {
+		return nil
+	}
+	ids := make([]labels.ID, len(series))
+	for i, a := range series {
+		ids[i] = a.id
+	}
+	if err := s.enlist(ctx, ids, redisx.Grows); err != nil {
+		return err
+	}
+	return s.withLease(ctx, func(f *folder) error {
+		refs := make([]uint32, len(ids))
+		for i, id := range ids {
+			refs[i], _ = f.catalog.lookup(id)
+		}
+		var heads []*held
+		for len(heads) < len(refs) {
+			more, damage, err := f.load(ctx, refs[len(heads):])
+			if err := cmp.Or(err, cmp.Or(damage...)); err != nil {
+				return err
+			}
+			heads = append(heads, more...)
+		}
+		for _, step := range []func(context.Context, []*arriving, []*held) error{f.loadCold, f.loadHot, f.loadHistories} {
+			if err := step(ctx, series, heads); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (f *folder) decode(chunks []chunk.Chunk) ([]point.Point, error) {
+	points, err := chunk.Decode(nil, chunks, point.Always)
+	if err != nil {
+		return nil, dump.Unreadable("store", f.Store, err)
+	}
+	return points, nil
+}
+
+func (f *folder) loadCold(ctx context.Context, series []*arriving, heads []*held) error {
+	file, parts := newColdFile(), make([][]layout.Part, len(series))
+	for i, a := range series {
+		points, err := f.decode(a.cold)
+		if err != nil {
+			return err
+		}
+		parts[i] = file.add(a.id, points)
+	}
+	if len(file.index) == 0 {
+		return nil
+	} else if err := f.lease.during(ctx, func() error { return f.upload(ctx, file) }); err != nil {
+		return err
+	}
+	for i, h := range heads {
+		if len(parts[i]) == 0 {
+			continue
+		}
+		e := h.head.Edit(f.Driver)
+		e.InsertCold(parts[i])
+		if err := f.store(ctx, h, e); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *folder) loadHot(ctx context.Context, series []*arriving, heads []*held) error {
+	var tasks []*task
+	for i, a := range series {
+		points, err := f.decode(a.hot)
+		if err != nil {
+			return err
+		} else if len(points) == 0 {
+			continue
+		}
+		t := &task{held: heads[i], merger: point.Merger{Policy: f.Policy}, change: point.Change{Points: make([]point.Logged, len(points))}}
+		for j, p := range points {
+			t.change.Points[j].Point = p
+		}
+		tasks = append(tasks, t)
+	}
+	return f.apply(ctx, tasks)
+}
+
+func (f *folder) loadHistories(ctx context.Context, series []*arriving, heads []*held) error {
+	for i, a := range series {
+		for left := a.history; len(left) > 0; {
+			e := heads[i].head.Edit(f.Driver)
+			taken, err := addHistory(e, left)
+			if err != nil {
+				return dump.Unreadable("store", f.Store, err)
+			} else if err := f.store(ctx, heads[i], e); err != nil {
+				return err
+			}
+			left = left[taken:]
+		}
+	}
+	return nil
+}
+
+// addHistory applies as many records as make one short step.
+func addHistory(e *layout.Edit, records []record) (taken int, _ error) {
+	for size := 0; taken < len(records) && size < maxCallBytes/2 && len(e.Put) < maxCallItems/2; taken++ {
+		switch rec := records[taken]; {
+		case rec.kind == blockRecord && e.Tier(rec.step) == nil:
+			return 0, wire.ErrMalformed
+		case rec.kind == blockRecord:
+			e.AddBlock(rec.step, rec.block.Part.Span, rec.block.Part.Count, rec.block.Data)
+			size += len(rec.block.Data)
+		default:
+			// Any tiers there are from a head that Save gave up on.
+			for len(e.Tiers) > 0 {
+				if !e.RemoveTier(e.Tiers[0].Step) {
+					return taken, nil
+				}
+			}
+			e.Expired, e.Tiers = rec.expired, slices.Clone(rec.tiers)
+		}
+	}
+	return taken, nil
+}

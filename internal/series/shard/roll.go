@@ -1,0 +1,197 @@
+package shard
+
+import (
+	"context"
+	"slices"
+
+	"github.com/redoubt/redoubt/internal/series/bucket"
+	"github.com/redoubt/redoubt/internal/series/labels"
+	"github.com/redoubt/redoubt/internal/series/layout"
+	"github.com/redoubt/redoubt/internal/series/point"
+)
+
+const (
+	// Rolling rewrites a block of each tier, so a fold waits for this many points
+	// that are not in the rollups. It is also about the most that a query then
+	// reads in their place.
+	pointsWorthRolling = 4096
+	// One edit adds about this many blocks at most.
+	blocksPerRoll = 8
+)
+
+func (f *folder) worthRolling(h *held) bool {
+	rollups := f.Rules().Rollups
+	if len(rollups) == 0 {
+		return false
+	}
+	stale := []point.Span{point.Always}
+	if t := h.head.Tier(rollups[0].Step); t != nil {
+		stale = t.Stale
+	}
+	points := 0
+	for _, span := range stale {
+		points += h.head.Estimate(span)
+	}
+	// A series that was emptied can leave only once its rollups know.
+	return points >= pointsWorthRolling || h.head.Runs() == 0
+}
+
+// roll brings every tier of the series up to date, each from the finer ones.
+func (f *folder) roll(ctx context.Context, series []*held) error {
+	for _, rollup := range f.Rules().Rollups {
+		for queue := series; ; {
+			var rolls []*rolling
+			for _, h := range queue {
+				if r := f.planRoll(h, rollup); r != nil {
+					rolls = append(rolls, r)
+				}
+			}
+			if len(rolls) == 0 {
+				break
+			}
+			if err := f.buildBlocks(ctx, rolls); err != nil {
+				return err
+			}
+			queue = nil
+			for _, r := range rolls {
+				if r.skipped {
+					continue
+				}
+				r.edit.ReplaceBlocks(rollup.Step, r.span, r.blocks)
+				if err := f.store(ctx, r.held, r.edit); err != nil {
+					return err
+				}
+				queue = append(queue, r.held)
+			}
+		}
+	}
+	return nil
+}
+
+func (f *folder) rollAndRetire(ctx context.Context, series []*held) error {
+	if err := f.roll(ctx, series); err != nil {
+		return err
+	}
+	return f.retire(ctx, f.lease, series)
+}
+
+// rolling builds one series' blocks for a span of one tier.
+type rolling struct {
+	*held
+	Rollup
+	edit *layout.Edit
+	// span is cut short, and full set, if it has too many buckets for one edit.
+	span point.Span
+	full bool
+
+	cutter    *bucket.Cutter
+	summaries []bucket.Summary
+	blocks    []layout.Content
+}
+
+func (f *folder) planRoll(h *held, rollup Rollup) *rolling {
+	if !h.ready() {
+		return nil
+	}
+	r := f.newRolling(h, rollup)
+	r.span = r.edit.NextRoll(r.Step, func(b layout.Part) bool { return r.fits(b.Count, b.Span.From, b.Span.To+1) })
+	if r.span.Empty() {
+		return nil
+	}
+	return r
+}
+
+func (f *folder) newRolling(h *held, rollup Rollup) *rolling {
+	r := &rolling{held: h, Rollup: rollup, edit: h.head.Edit(f.Driver)}
+	if r.edit.Tier(r.Step) == nil {
+		r.edit.AddTier(r.Step)
+	}
+	r.edit.ExtendTier(r.Step, f.Rules().horizon(rollup, f.Now()))
+	r.cutter = bucket.NewCutter(bucket.Every(r.Step), bucket.Mergeable, r.add)
+	return r
+}
+
+// fits reports whether a block of count buckets that starts at from can take one
+// at start. A block expires whole, so it spans a small share of the retention.
+func (r *rolling) fits(count int, from, start int64) bool {
+	const leastSteps, blocksPerRetention = 8, 16
+	return count < bucket.MaxBlockLen && (r.Keep == 0 || start-from < max(r.Keep/blocksPerRetention, leastSteps*r.Step))
+}
+
+func (r *rolling) add(s *bucket.Summary) error {
+	if len(r.summaries) > 0 && !r.fits(len(r.summaries), r.summaries[0].Start, s.Start) {
+		r.closeBlock()
+	}
+	// It can stop only where that cuts no old block in two.
+	cuts := func(b layout.Part) bool { return b.Span.From < s.Start && s.Start <= b.Span.To }
+	if !r.full && len(r.blocks) >= blocksPerRoll && !slices.ContainsFunc(r.edit.Tier(r.Step).Blocks, cuts) {
+		r.full, r.span.To = true, s.Start-1
+	}
+	if !r.full {
+		r.summaries = append(r.summaries, *s)
+	}
+	return nil
+}
+
+func (r *rolling) closeBlock() {
+	if len(r.summaries) > 0 {
+		r.blocks, r.summaries = append(r.blocks, layout.BlockOf(r.Step, r.summaries)), r.summaries[:0]
+	}
+}
+
+func (r *rolling) taken() int {
+	if r.full {
+		return 1
+	}
+	return 0
+}
+
+// buildBlocks reads the rolls' spans from the best data that there is, as a query
+// would. That includes the tier's own buckets, where they are not stale.
+func (f *folder) buildBlocks(ctx context.Context, rolls []*rolling) error {
+	series := make([]*held, len(rolls))
+	for i, r := range rolls {
+		series[i] = &held{ref: r.ref, id: r.id, head: r.edit.Head}
+	}
+	return f.scanHeld(ctx, series, func(i int, why error) { f.skip(rolls[i].held, why) }, rollScan(rolls))
+}
+
+func rollScan(rolls []*rolling) Scan {
+	return Scan{
+		whatRemains: true,
+		Span:        func(i int) point.Span { return rolls[i].span }, LimitEach: 1,
+		Grid: new(bucket.Every(rolls[0].Step)), Funcs: bucket.Mergeable,
+		Visit: func(i int, points []point.Point) (int, error) {
+			err := rolls[i].cutter.Add(points)
+			return rolls[i].taken(), err
+		},
+		VisitSummaries: func(i int, summaries []bucket.Summary, _ int64) (int, error) {
+			err := rolls[i].cutter.AddSummaries(summaries)
+			return rolls[i].taken(), err
+		},
+		Done: func(i int) error {
+			err := rolls[i].cutter.Close(nil)
+			rolls[i].closeBlock()
+			rolls[i].summaries = nil
+			return err
+		},
+	}
+}
+
+// scanHeld scans series as they are settled, without the log: what is built from
+// them must not outlive a failover that takes log entries back. A series that
+// cannot be read is given to failed, and the scan goes on.
+func (f *folder) scanHeld(ctx context.Context, series []*held, failed func(int, error), scan Scan) error {
+	scan.Series, scan.settled = make([]labels.ID, len(series)), make([]*snapshot, len(series))
+	for i, h := range series {
+		scan.Series[i], scan.settled[i] = h.id, newSnapshot(h.ref, h.head, point.Change{})
+	}
+	scan.failures = make([]error, len(series))
+	err := f.lease.during(ctx, func() error { return f.set.Run(ctx, scan) })
+	for i, why := range scan.failures {
+		if why != nil {
+			failed(i, why)
+		}
+	}
+	return err
+}

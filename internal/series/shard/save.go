@@ -1,0 +1,131 @@
+package shard
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/redoubt/redoubt/internal/base/dump"
+	"github.com/redoubt/redoubt/internal/series/chunk"
+	"github.com/redoubt/redoubt/internal/series/labels"
+	"github.com/redoubt/redoubt/internal/series/layout"
+	"github.com/redoubt/redoubt/internal/series/point"
+)
+
+// saving is one series on its way into a backup.
+type saving struct {
+	// coldThrough is the end of the cold tier. It stays put from the first later point on.
+	coldThrough int64
+	dump.Counts
+}
+
+// Save writes every series as records, and only reads.
+//
+// A series' points are read first and its rollups after, so whatever expires in
+// between is in the rollups by then. That needs no hold on sweeps, which would leave
+// the writers of a store with a memory budget waiting for room.
+func (set *Set) Save(ctx context.Context, sink dump.Sink) (total dump.Counts, err error) {
+	all, err := set.Select(ctx, labels.Selector{})
+	if err != nil {
+		return total, err
+	}
+	for ids := range slices.Chunk(all, roundSeries) {
+		series := slices.Repeat([]saving{{coldThrough: point.Never.To}}, len(ids))
+		if err := set.savePoints(ctx, ids, series, sink); err != nil {
+			return total, err
+		}
+		err := set.eachSnapshot(ctx, ids, func(r *reading) (err error) {
+			series[r.index].Summaries, err = r.saveHistory(ctx, sink)
+			return err
+		})
+		if err != nil {
+			return total, err
+		}
+		for _, s := range series {
+			total.Series += min(s.Points+s.Summaries, 1)
+			total.Points, total.ColdPoints, total.Summaries = total.Points+s.Points, total.ColdPoints+s.ColdPoints, total.Summaries+s.Summaries
+		}
+	}
+	return total, nil
+}
+
+func (set *Set) savePoints(ctx context.Context, ids []labels.ID, series []saving, sink dump.Sink) error {
+	write := func(kind byte, id labels.ID, points []point.Point) error {
+		if len(points) == 0 {
+			return nil
+		}
+		return sink.Write(record{kind: kind, id: id, chunks: chunk.EncodeAll(nil, points)}.encode())
+	}
+	return set.Run(ctx, Scan{
+		Series: ids,
+		Span:   func(int) point.Span { return point.Always },
+		Plan: func(i int, head *layout.Head, span point.Span) ([]layout.Piece, error) {
+			for _, p := range head.Parts {
+				if s := &series[i]; p.Kind == layout.Cold && s.Points == s.ColdPoints {
+					s.coldThrough = p.Span.To
+				}
+			}
+			return []layout.Piece{{Span: span}}, nil
+		},
+		Visit: func(i int, points []point.Point) (int, error) {
+			s := &series[i]
+			cold := point.CountBefore(points, s.coldThrough+1)
+			s.Points, s.ColdPoints = s.Points+int64(len(points)), s.ColdPoints+int64(cold)
+			return 0, cmp.Or(write(coldRecord, ids[i], points[:cold]), write(hotRecord, ids[i], points[cold:]))
+		},
+	})
+}
+
+// saveHistory writes the rollups that no points could rebuild, all from one head. If a
+// block has been replaced meanwhile, it starts again from another.
+func (r *reading) saveHistory(ctx context.Context, sink dump.Sink) (summaries int64, err error) {
+	for begun := false; ; begun = true {
+		if head := &r.snapshot.head; !begun && len(head.Tiers) == 0 && head.Expired.Empty() {
+			return 0, nil
+		}
+		summaries, err = r.saveTiers(ctx, sink)
+		bad, ok := errors.AsType[*layout.PartError](err)
+		if !ok {
+			return summaries, err
+		} else if bad.Part == r.badPart {
+			return 0, r.shard.damagedPart(r.id, r.snapshot.ref, err)
+		}
+		r.badPart = bad.Part
+		if err := r.shard.takeSnapshots(ctx, []*reading{r}); err != nil {
+			return 0, err
+		}
+	}
+}
+
+func (r *reading) saveTiers(ctx context.Context, sink dump.Sink) (summaries int64, _ error) {
+	const blocksPerTrip = 32
+	tiers := r.snapshot.head.History()
+	if err := sink.Write(record{kind: tiersRecord, id: r.id, expired: r.snapshot.head.Expired, tiers: tiers}.encode()); err != nil {
+		return 0, err
+	}
+	var blocks []layout.Part
+	steps := map[uint64]int64{}
+	for _, t := range tiers {
+		for _, b := range t.Blocks {
+			blocks, steps[b.Number] = append(blocks, b), t.Step
+		}
+	}
+	// The newest are the ones that folds replace, so they go while the head is fresh.
+	slices.SortFunc(blocks, func(a, b layout.Part) int { return cmp.Compare(b.Span.To, a.Span.To) })
+	for some := range slices.Chunk(blocks, blocksPerTrip) {
+		reads := r.shard.partReads(r.snapshot.ref, r.id, some)
+		if err := r.shard.set.fetch(ctx, reads); err != nil {
+			return 0, err
+		}
+		for _, read := range reads {
+			if err := read.Verify(); err != nil {
+				return 0, err
+			} else if err := sink.Write(record{kind: blockRecord, id: r.id, step: steps[read.Part.Number], block: read.Content}.encode()); err != nil {
+				return 0, err
+			}
+			summaries += int64(read.Part.Count)
+		}
+	}
+	return summaries, nil
+}

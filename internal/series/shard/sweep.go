@@ -1,0 +1,195 @@
+package shard
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/series/point"
+)
+
+// Swept is what a sweep did.
+type Swept struct {
+	// Expired and Archived count points: removed, and moved to the cold tier.
+	Expired, Archived int64
+	// Retired counts the series that it found or left empty.
+	Retired int
+	// FilesWritten and FilesDeleted are of the cold tier.
+	FilesWritten, FilesDeleted int
+	// Held is set if points were kept because history is being copied in.
+	Held bool
+}
+
+// sweep is one pass over a shard's series.
+type sweep struct {
+	Swept
+	Rules
+	now int64
+	// thorough archives all that is old enough, rather than wait for more.
+	thorough bool
+	// early, if not Always.From, is the time before which data must leave Redis
+	// whatever its age, to make room.
+	early int64
+	files coldFiles
+}
+
+// Sweep applies the store's rules now, on every shard.
+func (set *Set) Sweep(ctx context.Context) (total Swept, _ error) {
+	sweeps := make([]sweep, set.Len())
+	err := set.eachInTurn(ctx, func(s *Shard) error {
+		sweeps[s.index] = sweep{thorough: true, early: point.Always.From}
+		s.retryAt.Store(0)
+		err := s.sweep(ctx, &sweeps[s.index])
+		if err == nil || IsStuck(err) {
+			err = cmp.Or(err, s.makeRoom(ctx, &sweeps[s.index]))
+		}
+		return err
+	})
+	for _, sw := range sweeps {
+		total = Swept{
+			total.Expired + sw.Expired, total.Archived + sw.Archived, total.Retired + sw.Retired,
+			total.FilesWritten + sw.FilesWritten, total.FilesDeleted + sw.FilesDeleted, total.Held || sw.Held,
+		}
+	}
+	if err != nil {
+		return total, err
+	}
+	return total, set.stuckSeriesError(ctx)
+}
+
+// sweepInterval keeps what is overdue to a twentieth of what is kept.
+func (r Rules) sweepInterval() int64 {
+	shortest, longest := (10 * time.Second).Microseconds(), time.Hour.Microseconds()
+	interval := longest
+	if r.KeepLast > 0 {
+		interval = time.Minute.Microseconds()
+	}
+	ages := []int64{r.Retention, r.ColdAfter}
+	for _, rollup := range r.Rollups {
+		ages = append(ages, rollup.Keep)
+	}
+	for _, age := range ages {
+		if age > 0 {
+			interval = min(interval, age/20)
+		}
+	}
+	return max(interval, shortest)
+}
+
+func (s *Shard) sweepIfDue(ctx context.Context, st Status) error {
+	// After a failure, a sweep that found too little to archive would prove nothing. But a
+	// damaged series fails every sweep, and must not make the others' cold parts small.
+	thorough := st.swept == sweepFailed && !errors.Is(s.sweepSetback.err, fault.ErrDamaged)
+	sw := sweep{thorough: thorough, early: point.Always.From}
+	if since := s.Now() - st.swept; 0 <= since && since < s.Rules().sweepInterval() {
+		return nil
+	}
+	return s.sweep(ctx, &sw)
+}
+
+// sweepFailed stands for the time of a sweep that failed. It leaves the next one due, in
+// every process, so that the failure is reported for as long as its cause lasts.
+const sweepFailed = -1 << 53
+
+func (s *Shard) sweep(ctx context.Context, sw *sweep) error {
+	err := s.sweepOnce(ctx, sw)
+	if err == nil || ctx.Err() != nil || errors.Is(err, ErrGone) {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.Tuning.LeaseTerm)
+	defer cancel()
+	// If this fails too, the next sweep comes at the usual time.
+	_ = untilDone(ctx, func() error {
+		return s.withLease(ctx, func(f *folder) error {
+			f.lease.do("HSET", f.keys.marker(), "swept", int64(sweepFailed))
+			return nil
+		})
+	})
+	return err
+}
+
+func (s *Shard) sweepOnce(ctx context.Context, sw *sweep) error {
+	if _, err := s.FreshRules(ctx); err != nil {
+		return err
+	}
+	sw.now = s.Now()
+	// Folding first lets the points that guards have accepted reach the rollups.
+	// Noting the time first keeps other processes from making the same pass.
+	stuck := untilDone(ctx, func() error {
+		return s.withLease(ctx, func(f *folder) error {
+			f.lease.do("HSET", f.keys.marker(), "swept", sw.now)
+			return f.fold(ctx)
+		})
+	})
+	if _, ok := errors.AsType[stuckError](stuck); stuck != nil && !ok {
+		return stuck
+	}
+	sw.files.list(ctx, s)
+	err := s.eachBatch(ctx, func(f *folder, series []*held) (err error) {
+		// Read under the lease, so that they are no older than any head's tiers.
+		if sw.Rules, err = s.FreshRules(ctx); err != nil {
+			return err
+		}
+		for _, step := range []func(context.Context, *sweep, []*held) error{f.rollAll, f.expirePoints, f.expireTiers, f.archive} {
+			if err := step(ctx, sw, series); err != nil {
+				return err
+			}
+		}
+		sw.files.note(series)
+		for _, h := range series {
+			if h.empty() {
+				sw.Retired++
+			}
+		}
+		return f.retire(ctx, f.lease, series)
+	})
+	if err == nil {
+		err = s.collectFiles(ctx, sw) // Only a whole pass knows which are in use.
+	}
+	return cmp.Or(stuck, err)
+}
+
+// eachBatch gives work all the shard's series, a batch for each lease so that
+// folds get their turn. A series that is stuck does not stop the rest.
+func (s *Shard) eachBatch(ctx context.Context, work func(*folder, []*held) error) (stuck error) {
+	for next, more := uint32(0), true; more; {
+		err := untilDone(ctx, func() error {
+			return s.withLease(ctx, func(f *folder) error {
+				if f.worthFolding(f.lease.at.backlog, f.catalog.len()/pageSize+1) {
+					if err := f.fold(ctx); err != nil {
+						return err
+					}
+				}
+				refs := f.catalog.refsFrom(next, maxCallItems+1)
+				if more = len(refs) > 0; !more {
+					return nil
+				}
+				series, damage, err := f.load(ctx, refs)
+				for i, h := range series {
+					f.skip(h, damage[i])
+				}
+				if err == nil {
+					err = work(f, series)
+				}
+				if err == nil {
+					err = f.lease.commit(ctx)
+				}
+				if err == nil {
+					next, more = series[len(series)-1].ref+1, len(series) < len(refs)
+				}
+				return err
+			})
+		})
+		if _, ok := errors.AsType[stuckError](err); err != nil && (!ok || errors.Is(err, errMoved)) {
+			return err
+		}
+		stuck = cmp.Or(stuck, err)
+	}
+	return stuck
+}
+
+func (f *folder) rollAll(ctx context.Context, _ *sweep, series []*held) error {
+	return f.roll(ctx, series)
+}

@@ -1,0 +1,246 @@
+package shard
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/lane"
+	"github.com/redoubt/redoubt/internal/base/redisx"
+	"github.com/redoubt/redoubt/internal/base/wait"
+	"github.com/redoubt/redoubt/internal/series/point"
+)
+
+// Status is a shard's state at one instant.
+type Status struct {
+	// Entries is how many await the fold, and Backlog their weight.
+	Entries, Backlog int
+	// Age is how long the oldest of them has waited, at most.
+	Age time.Duration
+
+	// Bytes estimates the memory of the settled points.
+	Bytes int64
+	// Written counts the points that the shard has ever taken.
+	Written int64
+
+	queues                 queues
+	entry, folded, trimmed uint64
+	swept                  int64
+	pages, generation      int
+	sinceRotation          time.Duration
+}
+
+// Points returns how many points await the fold. A deleted series counts as one.
+func (st Status) Points() int { return st.Backlog - st.Entries*entryWeight }
+
+// Statuses returns each shard's status. It also checks that Redis still has this
+// process's last writes.
+func (set *Set) Statuses(ctx context.Context) ([]Status, error) {
+	statuses, errs := set.statuses(ctx, set.shards)
+	return statuses, cmp.Or(errs...)
+}
+
+func (set *Set) statuses(ctx context.Context, shards []*Shard) ([]Status, []error) {
+	calls, audits := make([]*redisx.Call, len(shards)), make([][]lane.Lane, len(shards))
+	for i, s := range shards {
+		calls[i] = s.call(statusScript, []string{s.keys.lanes(0), s.keys.lanes(1)})
+		audits[i] = s.lanes.ToAudit(s.Tuning.RepeatWindow)
+		for _, l := range audits[i] {
+			calls[i].Args = append(calls[i].Args, l.ID)
+		}
+	}
+	_ = set.Client.Run(ctx, calls...) // Each call keeps its error.
+	statuses, errs := make([]Status, len(shards)), make([]error, len(shards))
+	for i, s := range shards {
+		var r reply
+		if r, errs[i] = replyOf(calls[i]); errs[i] != nil {
+			continue
+		}
+		st := Status{entry: r.uint64(), folded: r.uint64(), Backlog: r.int(), pages: r.int(), generation: r.int()}
+		st.trimmed, st.Bytes, st.swept = r.uint64(), r.int64(), r.int64()
+		st.Age, st.sinceRotation = time.Duration(r.int())*time.Millisecond, time.Duration(r.int())*time.Millisecond
+		st.Written = r.int64() - int64(st.entry)*entryWeight
+		st.queues = r.queues()
+		s.noteRoom(st.queues)
+		if st.Entries = int(st.entry - st.folded); st.Entries == 0 {
+			st.Age = 0
+		}
+		statuses[i] = st
+		for _, l := range audits[i] {
+			if loss, lost := s.lanes.Audit(l, r.uint64()); lost {
+				s.announce(loss)
+			}
+		}
+	}
+	return statuses, errs
+}
+
+// maxBacklog is small where the fold multiplies a point's memory: that is how far
+// it can overshoot a budget, or maxmemory, at which it must still run.
+func (s *Shard) maxBacklog() int {
+	const slicedBacklog, packedPointBytes = 256 << 10, 10 // As for noise, which does not compress.
+	bound, pointBytes := s.Tuning.MaxBacklog, packedPointBytes
+	if s.Driver != nil {
+		bound, pointBytes = min(bound, slicedBacklog), s.Driver.PointBytes
+	}
+	if bound /= s.set.Len(); s.budget(100) > 0 {
+		bound = min(bound, int(s.budget(100-refuseAtPercent))/pointBytes)
+	}
+	return max(bound, 1)
+}
+
+// worthFolding weighs a fold's cost for each series against the log's memory and
+// the time that a new reader takes to load it.
+func (s *Shard) worthFolding(backlog, pages int) bool {
+	const pointsPerSeries, leastBacklog = 512, 64 << 10
+	return backlog >= min(max(pages*pageSize*pointsPerSeries, leastBacklog), s.maxBacklog()/3)
+}
+
+// FoldIfDue does what is due on each shard: a fold, trimming the log and forgetting
+// old receipts. One goroutine may call it at a time.
+func (set *Set) FoldIfDue(ctx context.Context) error {
+	return set.eachStatus(ctx, func(s *Shard, st Status) error { return s.foldIfDue(ctx, st) })
+}
+
+// SweepIfDue is FoldIfDue for sweeps, which take too long to share its goroutine.
+func (set *Set) SweepIfDue(ctx context.Context) error {
+	return set.eachStatus(ctx, func(s *Shard, st Status) error {
+		// Writers wait for room, so the failure of an ordinary sweep does not put this off.
+		if s.Rules().AgeOut && st.Bytes >= s.budget(ageOutAtPercent) {
+			return s.attempt(&s.roomSetback, func() error { return s.makeRoom(ctx, &sweep{early: point.Always.From}) })
+		}
+		return s.attempt(&s.sweepSetback, func() error { return s.sweepIfDue(ctx, st) })
+	})
+}
+
+// eachStatus goes on past a shard that fails.
+func (set *Set) eachStatus(ctx context.Context, do func(*Shard, Status) error) error {
+	statuses, errs := set.statuses(ctx, set.shards)
+	for i, s := range set.shards {
+		if errs[i] == nil {
+			errs[i] = do(s, statuses[i])
+		}
+	}
+	return cmp.Or(errs...)
+}
+
+func (s *Shard) foldIfDue(ctx context.Context, st Status) error {
+	if s.recent.busy.enter(ctx) == nil {
+		s.recent.forget(st.folded)
+		s.recent.busy.leave()
+	}
+	if st.sinceRotation >= s.Tuning.RepeatWindow {
+		if err := s.rotate(ctx, 1-st.generation); err != nil {
+			return err
+		}
+	}
+	if st.trimmed < st.folded {
+		if err := s.trim(ctx); err != nil {
+			return err
+		}
+	}
+	// Other programs read the sliced layouts, and see only what is folded.
+	due := s.Driver != nil || st.Age >= s.Tuning.FoldAfter || s.worthFolding(st.Backlog, st.pages)
+	retry := len(st.queues) > 0 && time.Now().UnixNano() >= s.retryAt.Load()
+	if (st.Entries == 0 || !due) && !retry {
+		return nil
+	}
+	return s.attempt(&s.foldSetback, func() error { return s.foldNow(ctx) })
+}
+
+// setback is a failure that stands until the work is tried again.
+type setback struct {
+	err   error
+	until time.Time
+}
+
+// attempt does background work, but not for a while after it has met damage or
+// an object store that it cannot use, as each try would load the whole backlog.
+func (s *Shard) attempt(last *setback, work func() error) error {
+	if time.Now().Before(last.until) {
+		return last.err
+	}
+	began := time.Now()
+	err := work()
+	if _, stuck := errors.AsType[stuckError](err); stuck || errors.Is(err, fault.ErrDamaged) {
+		const restPerWork = 4
+		*last = setback{err, time.Now().Add(max(s.Tuning.FoldAfter, restPerWork*time.Since(began)))}
+	}
+	if anotherFolds(err) {
+		return nil
+	}
+	return err
+}
+
+func anotherFolds(err error) bool { return errors.Is(err, errHeld) || errors.Is(err, errLost) }
+
+func (s *Shard) rotate(ctx context.Context, older int) error {
+	keys := []string{s.keys.tallies(), s.keys.lanes(older)}
+	for bucket := range 256 {
+		keys = append(keys, s.keys.receipts(older, byte(bucket)))
+	}
+	for bucket := range byte(rateBuckets) {
+		keys = append(keys, s.keys.rates(older, bucket))
+	}
+	_, err := s.run(ctx, s.call(rotateScript, keys, older, s.Tuning.RepeatWindow.Milliseconds(), tallyDays))
+	return err
+}
+
+// Fold returns once every entry written before the call is folded, by this process
+// or another, or is in the queue of a series that is still stuck.
+func (set *Set) Fold(ctx context.Context) error {
+	return set.eachInTurn(ctx, func(s *Shard) error {
+		var goal uint64
+		return untilDone(ctx, func() error {
+			statuses, errs := set.statuses(ctx, []*Shard{s})
+			st := statuses[0]
+			goal = min(cmp.Or(goal, st.entry), st.entry)
+			if errs[0] != nil || st.folded >= goal && len(st.queues) == 0 {
+				return errs[0]
+			}
+			s.retryAt.Store(0)
+			return s.foldNow(ctx)
+		})
+	})
+}
+
+// Flush is Fold, and then brings the rollups up to date. After that, it fails if a series is stuck.
+func (set *Set) Flush(ctx context.Context) error {
+	err := set.Fold(ctx)
+	if err == nil && len(set.Rules().Rollups) > 0 {
+		err = set.eachInTurn(ctx, func(s *Shard) error {
+			return s.eachBatch(ctx, func(f *folder, series []*held) error { return f.rollAndRetire(ctx, series) })
+		})
+	}
+	if err != nil {
+		return err
+	}
+	return set.stuckSeriesError(ctx)
+}
+
+// eachInTurn is each for work that holds a shard's whole backlog in memory.
+func (set *Set) eachInTurn(ctx context.Context, do func(*Shard) error) error {
+	running := make(gate, 4)
+	return set.each(func(s *Shard) error {
+		if err := running.enter(ctx); err != nil {
+			return err
+		}
+		defer running.leave()
+		return do(s)
+	})
+}
+
+// untilDone repeats work for as long as another process has the lease it needs.
+func untilDone(ctx context.Context, work func() error) error {
+	const poll = 5 * time.Millisecond
+	for {
+		if err := work(); !anotherFolds(err) {
+			return err
+		}
+		if !wait.For(ctx, poll) {
+			return redisx.Interrupted(ctx)
+		}
+	}
+}

@@ -1,3 +1,0 @@
-// Package promqltest runs Prometheus's own PromQL test scripts against a series
-// store. It is a module of its own to keep their many dependencies out of Redoubt's.
-package promqltest

@@ -1,0 +1,60 @@
+package faults
+
+import (
+	"flag"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/redoubt/redoubt/internal/front/cli"
+)
+
+var (
+	full      = flag.Bool("full", false, "repeat each fault on every set-up, and hold failovers to their time")
+	seed      = flag.Uint64("seed", 1, "seed of the writes and of the faults' moments")
+	failovers = flag.Int("failovers", 50, "how many failovers each set-up has in a full run")
+	soak      = flag.Duration("soak", 10*time.Minute, "how long the soak lasts in a full run")
+)
+
+// commandVariable makes this program the redoubt command, so that the race detector
+// covers the processes under test too.
+const commandVariable = "REDOUBT_FAULTS_COMMAND"
+
+func TestMain(m *testing.M) {
+	if os.Getenv(commandVariable) != "" {
+		os.Exit(cli.Main())
+	}
+	os.Exit(m.Run())
+}
+
+// pick returns what suits the length of the run.
+func pick[T any](short, long T) T {
+	if *full {
+		return long
+	}
+	return short
+}
+
+func onlyInFull(t *testing.T) {
+	if !*full {
+		t.Skip("only in make faults")
+	}
+}
+
+// on runs a scenario on each set-up: on short in any run, and on the others in a full one.
+func on(t *testing.T, short setup, others []setup, scenario func(*testing.T, setup)) {
+	t.Parallel()
+	for _, s := range append([]setup{short}, pick(nil, others)...) {
+		t.Run(string(s), func(t *testing.T) {
+			t.Parallel()
+			scenario(t, s)
+		})
+	}
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
