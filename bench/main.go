@@ -1,5 +1,5 @@
 // Command bench runs Redoubt and its peers on one server, in one run, and prints
-// how they compare. docs/performance.md has the method and the last results.
+// how they compare. docs/reference/performance.md has the method and the last results.
 package main
 
 import (

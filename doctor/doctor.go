@@ -2,7 +2,7 @@
 // says what a crash, a power cut and a lost machine would lose, and finds the
 // settings and keys that put data, speed or memory at risk. It only reads.
 //
-// docs/doctor.md lists the checks.
+// docs/reference/doctor.md lists the checks.
 package doctor
 
 import (

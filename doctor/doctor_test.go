@@ -16,7 +16,7 @@ import (
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
 )
 
-// doctorRules are those of the user in docs/doctor.md.
+// doctorRules are those of the user in docs/reference/doctor.md.
 const doctorRules = "%R~* +@read +@connection -@dangerous +info +config|get +slowlog|get +pubsub|numsub +acl|list +acl|dryrun +cluster|shards +cluster|info"
 
 func TestASoundSetUpIsQuiet(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"github.com/redoubt/redoubt/internal/base/sqlx"
 )
 
-// These pin docs/graph-internals.md. Stored graphs outlive this version, so a change needs a new format.
+// These pin docs/internals/graphs.md. Stored graphs outlive this version, so a change needs a new format.
 
 func wantBytes(t *testing.T, what, got, wantedHex string) {
 	t.Helper()

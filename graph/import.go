@@ -163,7 +163,7 @@ type FileOptions struct {
 }
 
 // ReadFile takes an edge list, or a log of follows and unfollows, plain or gzipped.
-// docs/graph-files.md has the forms. Bad lines are reported and passed over; a file
+// docs/reference/graph-files.md has the forms. Bad lines are reported and passed over; a file
 // that is ambiguous is an error.
 func (im *Import) ReadFile(name string, file io.Reader, options FileOptions) error {
 	return im.attempt(func() error {

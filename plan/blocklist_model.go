@@ -9,7 +9,7 @@ import (
 	"github.com/redoubt/redoubt/internal/blocklist/banpage"
 )
 
-// The keys of a list, as docs/blocklist-internals.md has them.
+// The keys of a list, as docs/internals/blocklists.md has them.
 
 // listOverhead is a list's marker, the start of its feed and other keys of its own.
 var listOverhead = footprint{5500, 4}

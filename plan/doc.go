@@ -7,7 +7,7 @@
 // weighing a sample on a server. [Choose] decides between Redis and SQL.
 //
 // Sizes are in bytes, and sums of money in the currency of the caller's prices.
-// docs/planning.md is the manual.
+// docs/reference/planning.md is the manual.
 package plan
 
 import "github.com/redoubt/redoubt/internal/base/fault"

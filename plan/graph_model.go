@@ -7,7 +7,7 @@ import (
 	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
-// The keys of a graph, as docs/graph-internals.md has them.
+// The keys of a graph, as docs/internals/graphs.md has them.
 
 // recordTime is what a record has beside the user.
 const recordTime = 4

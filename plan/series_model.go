@@ -12,7 +12,7 @@ import (
 	"github.com/redoubt/redoubt/series"
 )
 
-// The keys of a store, as docs/formats.md has them.
+// The keys of a store, as docs/internals/series-formats.md has them.
 
 const (
 	// chunkOverhead is a chunk's header and those of its columns, and blockOverhead a rollup block's.

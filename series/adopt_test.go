@@ -205,7 +205,7 @@ func TestAdoptChecksWhatItWrote(t *testing.T) {
 	wantError(t, wait(), series.ErrTryAgain, "1 points were written to store s but are not there")
 }
 
-// This follows docs/moving-in.md step by step, under the policy that shows any doubling.
+// This follows docs/reference/moving-in.md step by step, under the policy that shows any doubling.
 func TestCutoverWithNoDowntime(t *testing.T) {
 	t.Parallel()
 	client := redistest.Start(t).Client()

@@ -1,5 +1,5 @@
 # Envoy in front of an application, asking Redoubt about every request.
-# Run it with envoy -c envoy.yaml. See docs/gate.md.
+# Run it with envoy -c envoy.yaml. See docs/reference/gate.md.
 
 static_resources:
   listeners:

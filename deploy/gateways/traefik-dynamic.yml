@@ -1,5 +1,5 @@
 # Traefik in front of an application, asking Redoubt about every request.
-# This is dynamic configuration. See docs/gate.md.
+# This is dynamic configuration. See docs/reference/gate.md.
 #
 #   traefik --entryPoints.web.address=:8080 --providers.file.filename=traefik-dynamic.yml
 #

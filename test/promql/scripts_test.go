@@ -60,7 +60,7 @@ func TestScripts(t *testing.T) {
 }
 
 func TestDocsStateTheCounts(t *testing.T) {
-	docs, err := os.ReadFile("../../docs/promql.md")
+	docs, err := os.ReadFile("../../docs/reference/promql.md")
 	check(t, err)
 	var files, whole, kept, all int
 	var wanted []string
@@ -75,7 +75,7 @@ func TestDocsStateTheCounts(t *testing.T) {
 	wanted = append(wanted, fmt.Sprintf("%d of the %d files", whole, files), fmt.Sprintf("%d of the %d evaluations", kept, all))
 	for _, words := range wanted {
 		if !strings.Contains(strings.Join(strings.Fields(string(docs)), " "), words) {
-			t.Errorf("docs/promql.md should say %s", words)
+			t.Errorf("docs/reference/promql.md should say %s", words)
 		}
 	}
 }

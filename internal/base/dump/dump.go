@@ -1,6 +1,6 @@
 // Package dump is how a store gives its content to a backup, and takes it back.
 // The content is a sequence of records that name no key, shard or file, so that it
-// fits any server. docs/backup-format.md has their formats.
+// fits any server. docs/internals/backups.md has their formats.
 package dump
 
 import (

@@ -33,7 +33,7 @@ func (x *Index) Changes() []banpage.KeyVerdict {
 	return changes
 }
 
-// AppendLoaded appends what was loaded, as docs/blocklist-internals.md describes. Its
+// AppendLoaded appends what was loaded, as docs/internals/blocklists.md describes. Its
 // ranges may be newer than that. [Decode] and an Update with any later Changes give
 // an Index with the same answers.
 func (x *Index) AppendLoaded(buf []byte) []byte {

@@ -1,5 +1,5 @@
 // Package banpage is the bytes of a blocklist in Redis: its pages, their
-// filters and the events of its feed. docs/blocklist-internals.md describes them.
+// filters and the events of its feed. docs/internals/blocklists.md describes them.
 package banpage
 
 import (

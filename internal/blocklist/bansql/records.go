@@ -8,7 +8,7 @@ import (
 )
 
 // The kinds of a list's records in a backup. They name no place, table or dialect;
-// docs/backup-format.md has their bytes.
+// docs/internals/backups.md has their bytes.
 const (
 	revisionRecord = 1
 	changeRecord   = 2

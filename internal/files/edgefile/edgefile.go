@@ -1,5 +1,5 @@
 // Package edgefile reads the edge lists that people publish and logs of follows
-// and unfollows, and writes a graph as CSV. docs/graph-files.md has the rules.
+// and unfollows, and writes a graph as CSV. docs/reference/graph-files.md has the rules.
 package edgefile
 
 import (

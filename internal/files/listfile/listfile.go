@@ -1,6 +1,6 @@
 // Package listfile reads the blocklists that people download or keep in a
 // spreadsheet, and writes a list for other programs. The formats are described in
-// docs/blocklist-files.md.
+// docs/reference/blocklist-files.md.
 package listfile
 
 import (

@@ -1,5 +1,5 @@
 // Package pointfile reads time-series points from tables, JSON Lines and Influx
-// line protocol, and writes the export format. docs/importing.md has the rules.
+// line protocol, and writes the export format. docs/reference/series-files.md has the rules.
 package pointfile
 
 import (

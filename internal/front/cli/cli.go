@@ -1,4 +1,4 @@
-// Package cli is the redoubt command. docs/commands.md is its manual.
+// Package cli is the redoubt command. docs/reference/commands.md is its manual.
 package cli
 
 import (

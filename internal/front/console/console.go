@@ -1,5 +1,5 @@
 // Package console is the web console: static files that call the HTTP API.
-// docs/console.md is its manual.
+// docs/reference/console.md is its manual.
 package console
 
 import (

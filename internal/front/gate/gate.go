@@ -1,5 +1,5 @@
 // Package gate tells gateways and handlers whether a request's visitor is
-// blocked. docs/gate.md is the contract.
+// blocked. docs/reference/gate.md is the contract.
 package gate
 
 import (

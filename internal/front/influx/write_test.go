@@ -81,7 +81,7 @@ func TestVersion3(t *testing.T) {
 // recipe's statuses, and resends it after any other.
 func TestRepliesThatTheMQTTRecipeDependsOn(t *testing.T) {
 	s := start(t, ingest.Limits{})
-	page, err := os.ReadFile("../../../docs/collectors.md")
+	page, err := os.ReadFile("../../../docs/reference/collectors.md")
 	s.Check(err)
 	recipe := regexp.MustCompile(`(?s)\[\[outputs\.http\]\]\s+url = "http://[^/]+(/stores/(\w+)/[^"]+)".*?non_retryable_statuscodes = \[400\]`).FindSubmatch(page)
 	if recipe == nil {

@@ -1,4 +1,4 @@
-// Package server is the HTTP API. docs/http-api.md describes its routes.
+// Package server is the HTTP API. docs/reference/http-api.md describes its routes.
 package server
 
 import (

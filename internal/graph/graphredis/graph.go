@@ -1,5 +1,5 @@
 // Package graphredis keeps follow graphs in Redis: as the authority, or as a copy
-// of the hot part of what SQL holds. docs/graph-internals.md has the formats.
+// of the hot part of what SQL holds. docs/internals/graphs.md has the formats.
 package graphredis
 
 import (

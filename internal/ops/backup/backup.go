@@ -1,5 +1,5 @@
 // Package backup copies all stores to a folder or a bucket while they are in use, and
-// brings them back. docs/backups.md is its manual, and docs/backup-format.md
+// brings them back. docs/reference/backups.md is its manual, and docs/internals/backups.md
 // has the stored format.
 package backup
 

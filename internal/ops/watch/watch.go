@@ -1,5 +1,5 @@
 // Package watch looks over Redis and the stores at intervals, keeps what it sees as
-// time series, and raises alerts. docs/watching.md is its manual.
+// time series, and raises alerts. docs/reference/watching.md is its manual.
 //
 // Every server runs a Watcher. Whichever commits a round to the ledger first
 // announces what that round found, so each alert starts once and ends once. What

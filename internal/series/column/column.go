@@ -1,5 +1,5 @@
 // Package column compresses runs of integers and floats without loss, letting
-// each run choose its own encoding. docs/formats.md describes the bytes.
+// each run choose its own encoding. docs/internals/series-formats.md describes the bytes.
 //
 // A column does not store its length: the container does, and it is at least 1.
 package column

@@ -20,7 +20,7 @@ import { mayBeLarge } from "./readings.js";
  * @property {number} [usual] The estimate for sorted sets.
  */
 
-// Bytes an item in sorted sets: for each, the least that docs/performance.md measured.
+// Bytes an item in sorted sets: for each, the least that docs/reference/performance.md measured.
 // A ban's is that in a plain set, which is smaller still.
 const usualPoint = 78, usualBan = 49.4, usualFollow = 49.3;
 

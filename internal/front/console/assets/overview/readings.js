@@ -1,5 +1,5 @@
 // @ts-check
-// Reads the watcher's history, which docs/watching.md describes.
+// Reads the watcher's history, which docs/reference/watching.md describes.
 import { ApiError, get } from "../api.js";
 import { columnsOf } from "../chart/line.js";
 import { hour, iso, minute, parseDuration } from "../times.js";
