@@ -22,7 +22,8 @@ func newProbes(f *feed, address func(*rand.Rand) netip.Addr) probes {
 	p := probes{addresses: make([][4]byte, 1_000_000)}
 	for i := range p.addresses {
 		addr := address(r)
-		if p.addresses[i] = addr.As4(); f.blocks(addr) {
+		p.addresses[i] = addr.As4()
+		if f.blocks(addr) {
 			p.blocked++
 		}
 	}
@@ -54,7 +55,8 @@ func (s *session) keepChanging(list *blocklist.List, f *feed) (stop func() int) 
 		if i%4 >= 2 {
 			change.Value = f.ranges[i/4%len(f.ranges)].String()
 		}
-		if change.Source = "stream"; i%2 == 0 {
+		change.Source = "stream"
+		if i%2 == 0 {
 			s.published(list.Ban(s.ctx, change))
 		} else {
 			s.lift(list, change)
@@ -87,7 +89,8 @@ func checkMirror(s *session) {
 		member = append(member, float64(median(5000, func(i int) {
 			addr := netip.AddrFrom4(random.addresses[i])
 			found, err := s.monitor.SIsMember(s.ctx, set, addr.String()).Result()
-			if s.check(err); found != f.listed[addr] {
+			s.check(err)
+			if found != f.listed[addr] {
 				s.Fatalf("bench: SISMEMBER is wrong about %v", addr)
 			}
 		})))

@@ -86,7 +86,8 @@ type denials struct{ calls, delays []time.Duration }
 func (w *watcher) banWhile(list *blocklist.List, more func(made int) bool) (addresses, ranges denials) {
 	for made := 0; more(made); made++ {
 		addr, asRange, d := unlisted(w.bans), made%2 == 1, &addresses
-		if w.bans++; asRange {
+		w.bans++
+		if asRange {
 			d = &ranges
 		}
 		_, err := fmt.Fprintln(w.in, addr)

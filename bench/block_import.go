@@ -24,7 +24,8 @@ func (s *session) addToSet(path string) (key string) {
 			pipe.SAdd(s.ctx, key, members...)
 			members = members[:0]
 		}
-		if members = append(members, strings.TrimSuffix(line, "\n")); pipe.Len() == perPipeline {
+		members = append(members, strings.TrimSuffix(line, "\n"))
+		if pipe.Len() == perPipeline {
 			_, err = pipe.Exec(s.ctx)
 			s.check(err)
 		}

@@ -98,7 +98,8 @@ func (s *session) weighUsers(structure blocklist.Structure) footprint {
 			id := r.IntN(10 * len(banned))
 			v, want := blocklist.Visitor{User: strconv.Itoa(id)}, banned[id/10] == id
 			direct, err := list.Blocked(s.ctx, v)
-			if s.check(err); direct != want || m.Blocked(s.ctx, v) != want {
+			s.check(err)
+			if direct != want || m.Blocked(s.ctx, v) != want {
 				s.Fatalf("bench: the %s list is wrong about user %d", structure, id)
 			}
 		}

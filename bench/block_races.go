@@ -48,7 +48,8 @@ func (s *session) race(database *sqltest.Database, f *feed) (r raceResult) {
 	for i := range changes {
 		addresses[i] = unlisted(i)
 		changes[i] = changeOf(valueOf(addresses[i], i%5 == 0))
-		if changes[i].Source = "race"; i%2 == 0 {
+		changes[i].Source = "race"
+		if i%2 == 0 {
 			s.check(before.Add(blocklist.Entry{Kind: blocklist.IP, Value: changes[i].Value}))
 		}
 	}
@@ -106,7 +107,8 @@ func (s *session) valuesOf(list *blocklist.List, source string) map[string]bool 
 		for _, e := range page.Entries {
 			values[e.Value] = true
 		}
-		if query.Cursor = page.Next; page.Next == "" {
+		query.Cursor = page.Next
+		if page.Next == "" {
 			return values
 		}
 	}

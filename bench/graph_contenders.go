@@ -47,7 +47,8 @@ func randomFollows(r *rand.Rand, followers, users []string, each int) []edge {
 	for _, user := range followers {
 		for i, taken := 0, 0; taken < each; i++ {
 			j := i + r.IntN(len(others)-i)
-			if others[i], others[j] = others[j], others[i]; others[i] != user {
+			others[i], others[j] = others[j], others[i]
+			if others[i] != user {
 				edges, taken = append(edges, edge{user, others[i], randomPast(r)}), taken+1
 			}
 		}
@@ -81,7 +82,8 @@ func (o ourGraph) load(edges []edge) {
 		o.check(im.Add(graph.Change{Follower: e.follower, Followee: e.followee, At: e.since}))
 	}
 	report, err := im.Commit(o.ctx)
-	if o.check(err); report.Followed != len(edges) {
+	o.check(err)
+	if report.Followed != len(edges) {
 		o.Fatalf("bench: importing %d follows stored %d", len(edges), report.Followed)
 	}
 }

@@ -113,7 +113,8 @@ func runLinkMix(s *session) {
 		rates = append(rates, linkOperations/middle(times[i][1:]).Seconds())
 		rows = append(rows, []string{name, figure(rates[i])})
 	}
-	if printTable([]string{"", "operations/s"}, rows); !s.alone {
+	printTable([]string{"", "operations/s"}, rows)
+	if !s.alone {
 		s.report.atLeast("LinkBench's mix, against the recipe", rates[0]/rates[1], 0.7)
 		s.report.atLeast("  against MariaDB alone", rates[0]/rates[2], 3)
 	}

@@ -50,7 +50,8 @@ func (s *session) weighFollows(edges []edge) (ours, theirs float64) {
 		s.checkFollowers(store, edges, edges[0].followee)
 		return (used() - empty) / float64(len(edges))
 	}
-	if s.scoped(func() { ours = weigh(func() followStore { return s.newGraph() }) }); !s.alone {
+	s.scoped(func() { ours = weigh(func() followStore { return s.newGraph() }) })
+	if !s.alone {
 		s.scoped(func() { theirs = weigh(func() followStore { return s.newRecipe() }) })
 	}
 	return ours, theirs

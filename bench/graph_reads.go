@@ -51,7 +51,8 @@ func readStar(s *session) {
 	fans := randomIDs(r, s.followers)
 	var edges []edge
 	for i, fan := range fans {
-		if edges = append(edges, edge{fan, star, randomPast(r)}); i < 1000 {
+		edges = append(edges, edge{fan, star, randomPast(r)})
+		if i < 1000 {
 			edges = append(edges, edge{fan, small, randomPast(r)})
 		}
 	}
@@ -84,7 +85,8 @@ func readStar(s *session) {
 	longestOfRemoval := s.longestCall(func() {
 		removing = timed(func() {
 			removed, err := g.graph.Remove(s.ctx, star, nil)
-			if s.check(err); removed != s.followers || g.counts(fans[0]).Following != 1 {
+			s.check(err)
+			if removed != s.followers || g.counts(fans[0]).Following != 1 {
 				s.Fatalf("bench: removing the account ended %d follows", removed)
 			}
 		})
@@ -119,7 +121,8 @@ func intersectFollowees(s *session) {
 		s.check(err)
 	})
 	slices.Sort(ours)
-	if slices.Sort(theirs); len(ours) == 0 || !slices.Equal(ours, theirs) {
+	slices.Sort(theirs)
+	if len(ours) == 0 || !slices.Equal(ours, theirs) {
 		s.Fatalf("bench: Redoubt finds %d common followees, and SINTER %d", len(ours), len(theirs))
 	}
 	printTable([]string{"in common", "Redoubt", "SINTER"}, [][]string{{strconv.Itoa(len(ours)), microseconds(common), microseconds(sinter)}})

@@ -114,7 +114,8 @@ func (s *session) loadSensors(settings series.Settings, source *sensors.Workload
 	var batch []series.Sample
 	for left := items; left > 0; {
 		next := source.Next()
-		if batch, left = append(batch, next...), left-len(next); len(batch) >= 1000 || left <= 0 {
+		batch, left = append(batch, next...), left-len(next)
+		if len(batch) >= 1000 || left <= 0 {
 			s.check(store.Write(s.ctx, batch))
 			batch = nil
 		}

@@ -144,7 +144,8 @@ func addToHash(ctx context.Context, pipe redis.Pipeliner, key string, s series.S
 func (d direct) write(ctx context.Context, first int, batch []series.Sample) error {
 	pipe := d.client.Pipeline()
 	for i, sample := range batch {
-		if d.add(ctx, pipe, d.keys[first+i], sample); pipe.Len() == peerBatch || i == len(batch)-1 {
+		d.add(ctx, pipe, d.keys[first+i], sample)
+		if pipe.Len() == peerBatch || i == len(batch)-1 {
 			if _, err := pipe.Exec(ctx); err != nil {
 				return err
 			}

@@ -152,7 +152,8 @@ func memoryUnderRetention(s *session) {
 		for turn := range turns * (periods + 1) {
 			sim.pass(w, retention/turns, func(batch []series.Sample) []series.Sample { return batch[turn*leaving:][:active] })
 			// The first period fills the store.
-			if sim.sweep(); turn%turns == turns-1 && turn >= turns {
+			sim.sweep()
+			if turn%turns == turns-1 && turn >= turns {
 				sizes = append(sizes, s.usedMemory()-empty)
 			}
 		}

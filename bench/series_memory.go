@@ -56,7 +56,8 @@ func memoryOfFiles(s *session) {
 	var rows [][]string
 	for _, e := range s.field(redoubt, timeSeries) {
 		perPoint := s.measure(e, load{ids, len(distinct), func() func(*session, contender) { return write }}).bytes / float64(len(distinct))
-		if rows = append(rows, []string{e.name, fmt.Sprintf("%.3f", perPoint)}); e.name == redoubt.name {
+		rows = append(rows, []string{e.name, fmt.Sprintf("%.3f", perPoint)})
+		if e.name == redoubt.name {
 			s.report.atMost("Redis memory a point, "+filepath.Base(s.folder), perPoint, 2.2, " B")
 		}
 	}

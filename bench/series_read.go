@@ -26,7 +26,8 @@ func readSensors(s *session) {
 		var t readTimes
 		add := func(want int) func(int, float64, error) {
 			return func(n int, sum float64, err error) {
-				if s.check(err); n != want {
+				s.check(err)
+				if n != want {
 					s.Fatalf("bench: %s gave %d values, not %d", e.name, n, want)
 				}
 				t.sum += sum

@@ -94,7 +94,8 @@ func (s service) send(method, path string, header http.Header, body []byte) []by
 	s.check(err)
 	defer response.Body.Close()
 	reply, err := io.ReadAll(response.Body)
-	if s.check(err); response.StatusCode >= http.StatusMultipleChoices {
+	s.check(err)
+	if response.StatusCode >= http.StatusMultipleChoices {
 		s.Fatalf("bench: %s gave %s: %.500s", path, response.Status, reply)
 	}
 	return reply

@@ -140,7 +140,8 @@ func (s *session) usedMemory() float64 {
 		time.Sleep(120 * time.Millisecond) // A little over the server's cron period.
 		info := s.info()
 		used := s.number(info, "used_memory") - s.number(info, "mem_clients_normal")
-		if steady++; used < last-512 || used > last+512 {
+		steady++
+		if used < last-512 || used > last+512 {
 			steady = 0
 		}
 		last = used
@@ -155,7 +156,8 @@ func (s *session) removeKeys() {
 		if err == nil && len(keys) > 0 {
 			err = s.monitor.Del(ctx, keys...).Err() // Not UNLINK: its work would fall in the next measurement.
 		}
-		if s.check(err); next == 0 {
+		s.check(err)
+		if next == 0 {
 			return
 		}
 		cursor = next

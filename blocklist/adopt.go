@@ -24,7 +24,8 @@ func (im *Import) adopt(input *InputReport, line int, e Entry, err error) error 
 		input.Read++
 		return im.take(entry)
 	}
-	if input.Bad++; len(input.Faults) < mostRemarks {
+	input.Bad++
+	if len(input.Faults) < mostRemarks {
 		input.Faults = append(input.Faults, Remark{line, err.Error()})
 	}
 	return nil
@@ -75,7 +76,8 @@ func scanSet(ctx context.Context, source *redisx.Client, key string) (members []
 		members = nil
 		scan := source.Redis.SScan(ctx, key, 0, "", 1000).Iterator()
 		for member := range scan.Vals(ctx) {
-			if members = append(members, member); len(members) > MaxImport {
+			members = append(members, member)
+			if len(members) > MaxImport {
 				break
 			}
 		}

@@ -50,7 +50,8 @@ func (im *Import) ReadQuery(ctx context.Context, db *sql.DB, query string) error
 		cells, err := row.cells(rows)
 		input := InputReport{Name: "the query", Format: "sql", Notes: times.notes}
 		for line := 1; err == nil && rows.Next(); line++ {
-			if err = rows.Scan(cells...); err == nil {
+			err = rows.Scan(cells...)
+			if err == nil {
 				err = im.adoptRow(&input, line, row, times)
 			}
 		}
@@ -75,7 +76,8 @@ func (r *adoptedRow) cells(rows *sql.Rows) ([]any, error) {
 	var cells []any
 	for _, name := range names {
 		cell := known[strings.ToLower(name)]
-		if delete(known, strings.ToLower(name)); cell == nil {
+		delete(known, strings.ToLower(name))
+		if cell == nil {
 			// It may be one that says which rows count.
 			return nil, fault.Invalidf("the query's column %.80q is unknown or repeated; leave it out, or name it with AS: type, value, reason, operator, status, created_at or expires_at", name)
 		}
@@ -98,7 +100,8 @@ func (im *Import) adoptRow(input *InputReport, line int, row adoptedRow, times *
 			im.scope[bans] = true
 			im.lifted[bans]++
 		}
-		if input.Skipped++; len(input.Skips) < mostRemarks {
+		input.Skipped++
+		if len(input.Skips) < mostRemarks {
 			input.Skips = append(input.Skips, Remark{line, fmt.Sprintf("%.100q is lifted", row.value.String)})
 		}
 		return nil

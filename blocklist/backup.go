@@ -108,7 +108,8 @@ func (k keeper) Save(ctx context.Context, s *dump.Store, sink dump.Sink) error {
 			break
 		}
 		err = in.redis.ScanPages(ctx, 0, func(_ ban.Place, page banpage.Page) error {
-			if s.Entries += int64(len(page.Entries)); len(page.Entries) == 0 {
+			s.Entries += int64(len(page.Entries))
+			if len(page.Entries) == 0 {
 				return nil
 			}
 			return sink.Write([]byte(in.redis.Format.Encode(0, page.Entries)))
@@ -123,7 +124,8 @@ func (k keeper) Save(ctx context.Context, s *dump.Store, sink dump.Sink) error {
 	if err == nil {
 		m, err = in.redis.Marker(ctx)
 	}
-	if s.Revision = m.Revision; errors.Is(err, banredis.ErrGone) {
+	s.Revision = m.Revision
+	if errors.Is(err, banredis.ErrGone) {
 		return dump.ErrGone
 	}
 	return err

@@ -121,7 +121,8 @@ func (f *follower) followFeed(ctx context.Context) {
 		for following := true; following; {
 			hurried, cancel := peer.Hurry(ctx)
 			items, feedErr := f.list.db.hasty.Follow(hurried, f.list.name, seen, pollInterval)
-			if cancel(); feedErr != nil {
+			cancel()
+			if feedErr != nil {
 				f.report(ctx, feedErr)
 				wait.For(ctx, retryInterval)
 			} else if len(items) > 0 {
@@ -142,7 +143,8 @@ func (f *follower) apply(items []banredis.Item) (whole bool) {
 	f.answered()
 	var verdicts []banpage.KeyVerdict
 	for _, item := range items {
-		if whole = item.After == f.at.Token; !whole {
+		whole = item.After == f.at.Token
+		if !whole {
 			break
 		}
 		f.at, f.revision, verdicts = item.Position, item.Number, append(verdicts, item.Verdicts...)
@@ -154,7 +156,8 @@ func (f *follower) apply(items []banredis.Item) (whole bool) {
 		f.heard = append(f.heard, verdicts...)
 	}
 	if list := f.last.Load(); list != nil && list.identity() == f.in.redis.Identity {
-		if list.Update(verdicts); list.Worn() && f.heard == nil {
+		list.Update(verdicts)
+		if list.Worn() && f.heard == nil {
 			wake(f.loadSoon)
 		}
 	}

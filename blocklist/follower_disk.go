@@ -47,7 +47,8 @@ func (f *follower) restore(folder *bancopy.Folder) error {
 	var in *instance
 	if saved != nil && saved.Record.Identity != 0 {
 		var settingsErr error
-		if in, settingsErr = db.newInstance(f.list.name, saved.Record, banredis.Marker{}); settingsErr != nil {
+		in, settingsErr = db.newInstance(f.list.name, saved.Record, banredis.Marker{})
+		if settingsErr != nil {
 			saved, err = nil, settingsErr
 		}
 	}

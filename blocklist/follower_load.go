@@ -46,7 +46,8 @@ func (f *follower) load(ctx context.Context) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	heard := f.heard
-	if f.heard = nil; list == nil || f.jumped > owed {
+	f.heard = nil
+	if list == nil || f.jumped > owed {
 		return err
 	}
 	list.Update(heard)

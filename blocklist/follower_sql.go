@@ -79,12 +79,14 @@ func (f *follower) catchUpWithSQL(ctx context.Context) error {
 	if in == nil || in.sql == nil {
 		return err
 	}
-	if err = f.replaySQL(ctx, in, old); !errors.Is(err, bansql.ErrNoList) && !errors.Is(err, bansql.ErrDiverged) {
+	err = f.replaySQL(ctx, in, old)
+	if !errors.Is(err, bansql.ErrNoList) && !errors.Is(err, bansql.ErrDiverged) {
 		return err
 	}
 	dropped := false
 	if errors.Is(err, bansql.ErrNoList) {
-		if dropped, err = f.list.db.sql.HasHad(ctx, in.redis.Identity); err == nil && !dropped {
+		dropped, err = f.list.db.sql.HasHad(ctx, in.redis.Identity)
+		if err == nil && !dropped {
 			err = in.notOurDatabase()
 		}
 	}
@@ -151,7 +153,8 @@ func (f *follower) replaySQL(ctx context.Context, in *instance, old *mirrored) e
 		case f.last.Load() != old:
 			return nil // Redis has been quicker.
 		case f.applySQL(old, list, at, step):
-			if old = list; !step.More {
+			old = list
+			if !step.More {
 				return nil
 			}
 		}

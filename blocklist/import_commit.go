@@ -95,7 +95,8 @@ func (im *Import) commit(ctx context.Context, in *instance) error {
 	if err != nil || im.options.DryRun {
 		return err
 	}
-	if im.report.Unpublished = in.spread(ctx, im.report.Revision); in.sql != nil {
+	im.report.Unpublished = in.spread(ctx, im.report.Revision)
+	if in.sql != nil {
 		im.leaveToUpkeep(in.sql.Settle(ctx))
 	}
 	if im.options.Replace && im.report.Unpublished == nil {
@@ -154,7 +155,8 @@ func (im *Import) commitToSQL(ctx context.Context, in *instance, lease *bansql.I
 	_ = in.redis.RunJob(ctx, func(job *banredis.Job) error { return job.MakeRoom(ctx, d.weight) })
 	done := 0
 	im.report.Revision, err = lease.Publish(ctx, im.request(), im.summary(), d.changes, d.weight, func(rows int) {
-		if done += rows; im.options.Progress != nil {
+		done += rows
+		if im.options.Progress != nil {
 			im.options.Progress(done, len(d.changes))
 		}
 	})

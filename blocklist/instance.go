@@ -74,7 +74,8 @@ func (in *instance) catchUp(ctx context.Context) (banredis.Marker, error) {
 	}
 	lookup, cancel := peer.Hurry(ctx)
 	defer cancel()
-	switch m, err = in.db.hasty.Lookup(lookup, in.name); {
+	m, err = in.db.hasty.Lookup(lookup, in.name)
+	switch {
 	case err != nil:
 		return m, err
 	case m.State == banredis.Restoring:
@@ -108,7 +109,8 @@ func (in *instance) publish(ctx context.Context, revision int64) (err error) {
 			return errors.Join(err, fault.TryAgainf("stopped publishing: %w", ctx.Err()))
 		}
 		var m banredis.Marker
-		if m, err = in.catchUp(ctx); err == nil {
+		m, err = in.catchUp(ctx)
+		if err == nil {
 			err = in.copyThrough(ctx, m, revision)
 		}
 		if !errors.Is(err, ErrTryAgain) && !errors.Is(err, banredis.ErrGone) {

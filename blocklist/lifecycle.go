@@ -57,8 +57,11 @@ func (db *DB) findOrCreate(ctx context.Context, name string, settings Settings) 
 		r := bansql.Record{Identity: rand.Int64() | 1, Settings: settings.stored()}
 		if settings.Authority == SQL {
 			err = db.sql.Create(ctx, name, r, db.now())
-		} else if in, err = db.newInstance(name, r, m); err == nil {
-			err = in.redis.Create(ctx, m)
+		} else {
+			in, err = db.newInstance(name, r, m)
+			if err == nil {
+				err = in.redis.Create(ctx, m)
+			}
 		}
 		if err != nil {
 			return nil, fault.IfUnknown(err, "list %s may have been created; create it again to be sure", name)
@@ -120,7 +123,8 @@ func (l *List) Info(ctx context.Context) (info Info, err error) {
 	err = l.use(ctx, mustExist, func(in *instance) error {
 		var head bansql.Head
 		if in.sql != nil {
-			if head, err = in.sql.Head(ctx); err != nil && !errors.Is(err, bansql.ErrNoList) {
+			head, err = in.sql.Head(ctx)
+			if err != nil && !errors.Is(err, bansql.ErrNoList) {
 				return err
 			}
 		}

@@ -28,7 +28,8 @@ func TestEntriesExpireAndAreSwept(t *testing.T) {
 		redistest.Eventually(t, "the sweep", func() bool { return !s.inPlainSet(address(1)) })
 		wantEverywhere(s, list, mirror, address(300), true)
 		want(t, "the entry in its page", strings.Contains(s.client.Get(ctx, keyPrefix+"p:1").Val(), "short-lived"), false)
-		if s.clock.pass(time.Hour); s.database != nil {
+		s.clock.pass(time.Hour)
+		if s.database != nil {
 			redistest.Eventually(t, "the periodic sync to sweep SQL", func() bool { return s.rows("entries") == 1 })
 		}
 		s.wantQuietLog()

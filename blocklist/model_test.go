@@ -97,7 +97,8 @@ func (m *model) value() (blocklist.Kind, string) {
 
 func (m *model) entry(action blocklist.Action, source string, term time.Duration) blocklist.Entry {
 	e := blocklist.Entry{Action: action, Source: source}
-	if e.Kind, e.Value = m.value(); term > 0 {
+	e.Kind, e.Value = m.value()
+	if term > 0 {
 		e.Expires = m.clock.now().Add(term)
 	}
 	return e

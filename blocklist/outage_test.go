@@ -100,7 +100,8 @@ func TestAMirrorStartsFromDiskWhileRedisIsDown(t *testing.T) {
 		})
 		want(t, "the revision", second.Status().Revision, must(list.Info(ctx)).Revision)
 		must(list.Ban(ctx, blocklist.Change{Kind: blocklist.IP, Value: address(700)}))
-		if h.clock.pass(time.Hour); must(list.Info(ctx)).Settings.Structure != blocklist.Bloom {
+		h.clock.pass(time.Hour)
+		if must(list.Info(ctx)).Settings.Structure != blocklist.Bloom {
 			wantBlocked(t, second, map[string]bool{address(500): false, address(700): false})
 		}
 		h.proxy.Restore()

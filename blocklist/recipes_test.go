@@ -93,7 +93,8 @@ func banDuringReplaces(s *site) {
 	bans := 0
 	stopWriter := repeatedly(t, func(i int) {
 		published(t)(writer.Ban(ctx, ip(address(1e6+i))))
-		if bans++; i%2 == 1 {
+		bans++
+		if i%2 == 1 {
 			published(t)(writer.Remove(ctx, ip(address(1e6+i))))
 		}
 	})

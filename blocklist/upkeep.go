@@ -55,7 +55,8 @@ func (db *DB) discover(ctx context.Context) (names []string, err error) {
 	if err := db.peer.GreetOnce(ctx); err != nil {
 		return nil, err
 	}
-	if names, err = db.hasty.Names(ctx); err == nil {
+	names, err = db.hasty.Names(ctx)
+	if err == nil {
 		err = db.peer.Clock.Sync(ctx)
 	}
 	if db.sql == nil {

@@ -96,11 +96,13 @@ func (in *instance) replay(ctx context.Context, acceptLoss bool, v *Verification
 	}
 	after, err := in.catchUp(ctx)
 	if acceptLoss && errors.Is(err, bansql.ErrDiverged) {
-		if err = in.redis.Restart(ctx, before); err == nil {
+		err = in.redis.Restart(ctx, before)
+		if err == nil {
 			after, err = in.catchUp(ctx)
 		}
 	}
-	if v.Rebuilt = after.State == banredis.Loading; !v.Rebuilt {
+	v.Rebuilt = after.State == banredis.Loading
+	if !v.Rebuilt {
 		v.Replayed = max(after.Revision-before.Revision, 0)
 	}
 	return err

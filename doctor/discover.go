@@ -27,7 +27,8 @@ func discover(ctx context.Context, a access) (*facts, error) {
 	}
 	var seed *node
 	for _, addr := range a.seeds {
-		if seed = gatherServer(ctx, a, addr); seed.failure == nil {
+		seed = gatherServer(ctx, a, addr)
+		if seed.failure == nil {
 			break
 		}
 	}

@@ -133,7 +133,8 @@ func TestThePrivateServerHasOnlyNotes(t *testing.T) {
 	e := examine(t, client, doctor.Options{})
 	e.risks("seconds seconds everything none")
 	e.passes("password", "persistence")
-	if e.finds("replicas", doctor.Note); e.Findings[0].Severity != doctor.Note {
+	e.finds("replicas", doctor.Note)
+	if e.Findings[0].Severity != doctor.Note {
 		t.Error(e)
 	}
 }

@@ -67,7 +67,8 @@ func judge(f *facts) Report {
 	for _, c := range checks {
 		v := verdict{check: c, namesNodes: len(r.Nodes) > 1}
 		v.knows(nil, f.hidden)
-		if c.judge(&v, f); len(v.drafts) == 0 {
+		c.judge(&v, f)
+		if len(v.drafts) == 0 {
 			r.Passed = append(r.Passed, c.name)
 		}
 		for _, d := range v.drafts {

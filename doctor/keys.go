@@ -151,10 +151,12 @@ func (s *keyScanner) scan(ctx context.Context, db database, limit int64) (missed
 		}
 		s.note(ctx, client, db, page.Keys)
 		seen += int64(len(page.Keys) + page.Denied)
-		if s.Scanned += int64(len(page.Keys)); s.options.Progress != nil {
+		s.Scanned += int64(len(page.Keys))
+		if s.options.Progress != nil {
 			s.options.Progress(s.Scanned)
 		}
-		if cursor = page.Next; cursor == 0 {
+		cursor = page.Next
+		if cursor == 0 {
 			return missed
 		} else if seen >= limit {
 			return &gap{"the scan stopped at its limit of " + count(s.options.MaxKeys, "key"), "Raise --max-keys (Options.MaxKeys)."}
@@ -175,7 +177,8 @@ func (s *keyScanner) note(ctx context.Context, client *redis.Client, db database
 			}
 			continue
 		}
-		if s.census.Add(db.node.addr, db.index, key); isBig(key) {
+		s.census.Add(db.node.addr, db.index, key)
+		if isBig(key) {
 			s.big.add(found)
 		} else {
 			others = append(others, found)
@@ -186,7 +189,8 @@ func (s *keyScanner) note(ctx context.Context, client *redis.Client, db database
 
 func (s *keyScanner) sampleFamilies(ctx context.Context) {
 	families, all := s.census.Families()
-	if s.families = families; !all {
+	s.families = families
+	if !all {
 		s.unsampled = &gap{"there were too many patterns of keys to sample them all", "Try series adopt --dry-run on the patterns that you suspect."}
 	}
 	pacer := adopt.NewPacer(s.options.Rate)

@@ -122,7 +122,8 @@ func TestReplayOfTheAOF(t *testing.T) {
 	app := server.Client()
 	repeat(t, app, 2, `redis.call('set', i, i)`)
 	e := examine(t, app, doctor.Options{Quick: true})
-	if server.Restart(); app.DBSize(t.Context()).Val() == 0 {
+	server.Restart()
+	if app.DBSize(t.Context()).Val() == 0 {
 		e.finds("aof-replay", doctor.Critical, "A restart would skip")
 	} else {
 		e.finds("aof-replay", doctor.Note, "would skip part")
@@ -130,7 +131,8 @@ func TestReplayOfTheAOF(t *testing.T) {
 
 	run(t, app, "acl setuser default off ~* +@all", "acl save")
 	examine(t, app, doctor.Options{Quick: true}).passes("aof-replay", "password")
-	if server.Restart(); app.DBSize(t.Context()).Val() != 2 {
+	server.Restart()
+	if app.DBSize(t.Context()).Val() != 2 {
 		t.Error("the fix did not bring the keys back")
 	}
 }

@@ -103,7 +103,8 @@ func TestSentinel(t *testing.T) {
 	e.roles("primary replica sentinel sentinel sentinel")
 	e.findsOnly("placement")
 	e.finds("placement", doctor.Warning, "3 of 3 are on localhost")
-	if e.risks("seconds seconds everything automatic"); e.Risks.Failover.Seconds != 5.5 {
+	e.risks("seconds seconds everything automatic")
+	if e.Risks.Failover.Seconds != 5.5 {
 		t.Error(e)
 	}
 
@@ -164,7 +165,8 @@ func TestCluster(t *testing.T) {
 
 	cluster.Nodes[0].Kill()
 	e = examine(t, client, doctor.Options{})
-	if e.finds("big-keys", doctor.Unknown, cluster.Nodes[0].Addr); e.Scan.Complete {
+	e.finds("big-keys", doctor.Unknown, cluster.Nodes[0].Addr)
+	if e.Scan.Complete {
 		t.Error(e)
 	}
 	await(t, client, doctor.Options{}, "nodes", doctor.Critical).finds("nodes", doctor.Critical, cluster.Nodes[0].Addr)
@@ -174,7 +176,8 @@ func TestAClusterTooSmallToVote(t *testing.T) {
 	t.Parallel()
 	cluster := redistest.StartCluster(t, 1, 1)
 	e := examine(t, cluster.Client(), doctor.Options{})
-	if e.finds("quorum", doctor.Critical, "too few primaries"); e.Risks.Failover.Mode != "manual" {
+	e.finds("quorum", doctor.Critical, "too few primaries")
+	if e.Risks.Failover.Mode != "manual" {
 		t.Error(e)
 	}
 
@@ -182,7 +185,8 @@ func TestAClusterTooSmallToVote(t *testing.T) {
 	examine(t, cluster.Nodes[0].Client(), doctor.Options{}).finds("nodes", doctor.Critical, "cluster_slots_ok 16383")
 
 	run(t, cluster.Nodes[0].Client(), "acl setuser default -cluster|shards")
-	if e = examine(t, cluster.Client(), doctor.Options{}); len(e.Passed) > 0 || e.Scan.Complete {
+	e = examine(t, cluster.Client(), doctor.Options{})
+	if len(e.Passed) > 0 || e.Scan.Complete {
 		t.Errorf("with nodes that it cannot list: %s", e)
 	}
 }

@@ -127,7 +127,8 @@ func (a *adoption) read(ctx context.Context, keys []string) error {
 				items = nil
 				all := scan(ctx, keys[i], 0, "", page).Iterator()
 				for item := range all.Vals(ctx) {
-					if items = append(items, item); len(items) == width*(MaxImport+1) {
+					items = append(items, item)
+					if len(items) == width*(MaxImport+1) {
 						break // The import refuses so many.
 					}
 				}
@@ -159,13 +160,15 @@ func (a *adoption) adopt(key, member string, score []string) error {
 		a.input.SelfFollows++
 		return nil
 	case err != nil:
-		if a.input.Bad++; len(a.input.Faults) < mostRemarks {
+		a.input.Bad++
+		if len(a.input.Faults) < mostRemarks {
 			a.input.Faults = append(a.input.Faults, Remark{Text: fmt.Sprintf("key %.100q: %v", key, err)})
 		}
 		return nil
 	case len(score) > 0:
 		const note = "some scores are not Unix times, so those follows are dated now"
-		if c.Since, timed = timeOfScore(score[0]); !timed && !slices.Contains(a.input.Notes, note) {
+		c.Since, timed = timeOfScore(score[0])
+		if !timed && !slices.Contains(a.input.Notes, note) {
 			a.input.Notes = append(a.input.Notes, note)
 		}
 	}

@@ -149,8 +149,10 @@ func (k keeper) Plan(ctx context.Context, saved dump.Store, options dump.Options
 	} else if r.old.Authority == SQL || k.inSQL(ctx, saved.Name) {
 		return nil, fault.Newf(fault.ErrConflict, "graph %s is kept in SQL, and the backup has it in Redis; drop it first, or restore under another --prefix", saved.Name)
 	}
-	if plan.Occupant = options.OccupantOf(r.old.Stage, r.old.RestoredFrom); r.old.Stage == "" {
-		if r.leftovers, err = r.redis.HasKeys(ctx); r.leftovers {
+	plan.Occupant = options.OccupantOf(r.old.Stage, r.old.RestoredFrom)
+	if r.old.Stage == "" {
+		r.leftovers, err = r.redis.HasKeys(ctx)
+		if r.leftovers {
 			plan.Occupant = dump.Other
 		}
 	}
@@ -223,7 +225,8 @@ func (r *restoring) eachEdge(records dump.Records, visit func(follow.Edge) error
 func (r *restoring) resumeLater(ctx context.Context) (err error) {
 	for i := 0; i < len(r.removing) && err == nil; i++ {
 		var u follow.User
-		if u, err = follow.ParseUser(r.removing[i]); err == nil {
+		u, err = follow.ParseUser(r.removing[i])
+		if err == nil {
 			err = r.HoldRemoval(ctx, u, 0)
 		}
 	}

@@ -22,7 +22,8 @@ func (k keeper) listSQL(ctx context.Context) (map[string]record, error) {
 	records := map[string]record{}
 	for i := 0; i < len(names) && err == nil; i++ {
 		var r record
-		if r, err = k.lookUpSQL(ctx, names[i]); r.Stage != "" {
+		r, err = k.lookUpSQL(ctx, names[i])
+		if r.Stage != "" {
 			records[names[i]] = r
 		}
 	}
@@ -184,7 +185,8 @@ func (r *restoringSQL) replaceCopies(ctx context.Context) (err error) {
 		if _, err := r.db.newInstance(r.name, record{Tags: r.old.Tags}).redis.Remove(ctx); err != nil {
 			return err
 		}
-		if err = r.redis.Mark(ctx); !errors.Is(err, follow.ErrGone) {
+		err = r.redis.Mark(ctx)
+		if !errors.Is(err, follow.ErrGone) {
 			break
 		}
 	}

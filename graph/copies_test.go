@@ -135,7 +135,8 @@ func TestAnotherDatabaseIsRefused(t *testing.T) {
 			errorOf(stranger.Counts(ctx, "star")), errorOf(stranger.Follow(ctx, "bob", "star")), errorOf(stranger.Verify(ctx)),
 			errorOf(db.Create(ctx, "g", graph.Settings{Authority: graph.SQL})), db.Drop(ctx, "g"),
 		} {
-			if wantError(t, err, graph.ErrInvalid); !strings.Contains(err.Error(), "--sql") {
+			wantError(t, err, graph.ErrInvalid)
+			if !strings.Contains(err.Error(), "--sql") {
 				t.Fatalf("%q does not name the remedy", err)
 			}
 		}
@@ -204,13 +205,15 @@ func TestRedisHoldsTheNewestFollowersAndSQLTheRest(t *testing.T) {
 		}
 		first := must(redisOnly.Followers(ctx, "star", graph.Query{Limit: hot/2 - 1}))
 		all := slices.Concat(first.Links, must(g.Followers(ctx, "star", graph.Query{Limit: 200, Cursor: first.Next})).Links)
-		if slices.Reverse(all); !slices.Equal(ids(all), followers) || first.Total != len(followers) {
+		slices.Reverse(all)
+		if !slices.Equal(ids(all), followers) || first.Total != len(followers) {
 			t.Fatalf("of %d followers, the pages have %v", len(followers), ids(all))
 		}
 	}
 	for i, fan := range fans {
 		s.pass(time.Second)
-		if must(g.Follow(ctx, fan, "star")); i >= hot {
+		must(g.Follow(ctx, fan, "star"))
+		if i >= hot {
 			wantHeld(fans[:i+1])
 		}
 	}

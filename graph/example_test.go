@@ -53,7 +53,8 @@ func ExampleGraph_Followers() {
 		for _, link := range page.Links {
 			fmt.Println(link.ID, link.Since.Format("2 January"))
 		}
-		if query.Cursor = page.Next; page.Next == "" {
+		query.Cursor = page.Next
+		if page.Next == "" {
 			break
 		}
 	}

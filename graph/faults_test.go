@@ -228,7 +228,8 @@ func TestALossOfKeysIsNeverAnEmptyGraph(t *testing.T) {
 	wantLoss := func(text string) {
 		t.Helper()
 		for _, err := range []error{errorOf(g.Counts(ctx, user)), errorOf(g.Follow(ctx, user, "x")), errorOf(g.Verify(ctx)), g.Export(ctx, &strings.Builder{})} {
-			if wantError(t, err, graph.ErrDamaged); !strings.Contains(err.Error(), text) {
+			wantError(t, err, graph.ErrDamaged)
+			if !strings.Contains(err.Error(), text) {
 				t.Fatalf("%q does not say %q", err, text)
 			}
 		}

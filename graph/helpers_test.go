@@ -165,7 +165,8 @@ type pager = func(context.Context, string, graph.Query) (graph.Page, error)
 func everyPage(t testing.TB, list pager, user string, size int) (links []graph.Link) {
 	for q := (graph.Query{Limit: size}); ; {
 		page := must(list(t.Context(), user, q))
-		if links, q.Cursor = append(links, page.Links...), page.Next; page.Next == "" {
+		links, q.Cursor = append(links, page.Links...), page.Next
+		if page.Next == "" {
 			return links
 		}
 	}

@@ -128,7 +128,8 @@ func (im *Import) take(c follow.Change, timed, mutual bool) error {
 	if c.Verb == follow.Unfollow {
 		r.order++
 	}
-	if im.rows = append(im.rows, r); mutual || im.options.Undirected {
+	im.rows = append(im.rows, r)
+	if mutual || im.options.Undirected {
 		im.rows = append(im.rows, row{r.followee, r.follower, r.at, r.order + 2})
 	}
 	if im.options.Reserve == nil {

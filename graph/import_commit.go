@@ -109,7 +109,8 @@ func arrange(follows []row) {
 	slices.SortFunc(follows, func(a, b row) int { return cmp.Or(cmp.Compare(a.at, b.at), byPair(a, b)) })
 	start, gained := 0, map[uint32]int{}
 	for i, r := range follows {
-		if gained[r.followee]++; gained[r.followee] == mostOvertaken || i == len(follows)-1 {
+		gained[r.followee]++
+		if gained[r.followee] == mostOvertaken || i == len(follows)-1 {
 			slices.SortFunc(follows[start:i+1], func(a, b row) int {
 				return cmp.Or(cmp.Compare(a.follower, b.follower), cmp.Compare(a.at, b.at), byPair(a, b))
 			})

@@ -49,7 +49,8 @@ func (db *DB) newInstance(name string, r record) *instance {
 		Tags: r.Tags, MaxFollowing: r.MaxFollowing, HotFollowers: r.HotFollowers,
 	}
 	in := &instance{record: r, db: db, name: name, redis: graphredis.New(config)}
-	if in.store = in.redis; r.Authority == SQL {
+	in.store = in.redis
+	if r.Authority == SQL {
 		config.Client = db.hasty.Client
 		in.hot = graphhot.New(db.sql.Graph(r.Identity, r.MaxFollowing, db.now), graphredis.New(config), r.IdleAfter)
 		in.store = in.hot

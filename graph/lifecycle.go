@@ -27,7 +27,9 @@ func (db *DB) Create(ctx context.Context, name string, settings Settings) (*Grap
 	r, err := db.resolve(ctx, name, &settings)
 	if err != nil {
 		return nil, err
-	} else if settings.Shards = cmp.Or(settings.Shards, r.Shards); settings != r.Settings {
+	}
+	settings.Shards = cmp.Or(settings.Shards, r.Shards)
+	if settings != r.Settings {
 		return nil, fault.Newf(fault.ErrConflict, "graph %s exists with other settings (%+v); choose another name, or export and drop it first", name, r.Settings)
 	} else if _, err := db.attach(ctx, name, r); err != nil {
 		return nil, fault.After(err, "graph %s was created", name)
@@ -62,7 +64,8 @@ func (db *DB) find(ctx context.Context, name string) (r record, err error) {
 	if err := peer.CheckName("graph", name); err != nil {
 		return r, err
 	}
-	if err = db.peer.GreetOnce(ctx); err == nil && db.sql != nil {
+	err = db.peer.GreetOnce(ctx)
+	if err == nil && db.sql != nil {
 		quick, cancel := peer.Hurry(ctx)
 		defer cancel()
 		r, err = lookUp(quick, db.hasty, name)
@@ -199,7 +202,8 @@ func (db *DB) Drop(ctx context.Context, name string) error {
 func (db *DB) dropRemains(ctx context.Context, name string) error {
 	found, err := db.newInstance(name, record{}).redis.Remove(ctx)
 	accepted := false
-	if err = cmp.Or(err, db.purge(ctx, name)); err == nil {
+	err = cmp.Or(err, db.purge(ctx, name))
+	if err == nil {
 		accepted, err = db.acceptLoss(ctx, name)
 	}
 	switch {

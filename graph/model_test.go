@@ -104,7 +104,8 @@ func (m *model) apply(c graph.Change) (changed, capped bool) {
 		if m.lists[side][ends[0]] == nil {
 			m.lists[side][ends[0]] = map[string]time.Time{}
 		}
-		if m.lists[side][ends[0]][ends[1]] = cmp.Or(c.At, m.now()); c.Unfollow {
+		m.lists[side][ends[0]][ends[1]] = cmp.Or(c.At, m.now())
+		if c.Unfollow {
 			delete(m.lists[side][ends[0]], ends[1])
 		}
 	}
@@ -120,7 +121,8 @@ func (m *model) change(a, b string) {
 	}
 	outcome, err := m.any().Apply(m.t.Context(), c)
 	changed, capped := m.apply(c)
-	if want(m.t, fmt.Sprint(c), outcome, graph.Outcome{Changed: changed}); capped {
+	want(m.t, fmt.Sprint(c), outcome, graph.Outcome{Changed: changed})
+	if capped {
 		wantError(m.t, err, graph.ErrFollowingTooMany)
 	} else {
 		wantError(m.t, err, nil)

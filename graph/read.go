@@ -134,7 +134,8 @@ func (g *Graph) page(ctx context.Context, user string, side follow.Side, kind cu
 		// One more shows whether this page is the last.
 		list, err := v[0].Read(ctx, v[0].in, v[0].user, side, before, limit+1)
 		taken, _ := list.Take(limit)
-		if page = (Page{Links: linksOf(taken), Total: v[0].Counts[side]}); len(taken) < len(list) {
+		page = (Page{Links: linksOf(taken), Total: v[0].Counts[side]})
+		if len(taken) < len(list) {
 			page.Next = cursor.Format(kind, wire.AppendBytes(binary.AppendUvarint(nil, uint64(whose)), string(taken.Last())))
 		}
 		return err

@@ -64,7 +64,8 @@ func (g *Graph) Relations(ctx context.Context, user string, others ...string) ([
 	err := g.relate(ctx, user, others, func(v viewed, others []follow.User, records []follow.Record) error {
 		followers, err := v.in.FollowersAmong(ctx, v.user, others)
 		for i, r := range records {
-			if relations[i] = (Relation{}); r != "" {
+			relations[i] = (Relation{})
+			if r != "" {
 				relations[i].Following = r.Time().Time()
 			}
 			if since, follows := followers[others[i]]; follows {
@@ -121,7 +122,8 @@ func (g *Graph) FolloweesWhoFollow(ctx context.Context, user, account string) ([
 func (g *Graph) filterFollowing(ctx context.Context, user, other string, filter func(following follow.List, other viewed) (follow.List, error)) ([]Link, error) {
 	var list follow.List
 	err := g.look(ctx, []string{user, other}, func(v []viewed) (err error) {
-		if list, err = v[0].all(ctx, follow.Following); err == nil {
+		list, err = v[0].all(ctx, follow.Following)
+		if err == nil {
 			list, err = filter(list, v[1])
 		}
 		return err

@@ -62,15 +62,19 @@ func (in *instance) remove(ctx context.Context, u follow.User, stepped func(ende
 			return in.EndRemoval(ctx, u)
 		case len(edges) == 0:
 			// A follow whose writer died is in no list of the user's yet.
-			if settled, err = true, in.Settle(ctx); err != nil {
+			settled, err = true, in.Settle(ctx)
+			if err != nil {
 				return err
 			}
 			continue
 		}
 		ended, err := in.end(ctx, edges)
-		if stepped(ended, max(counts[follow.Following]+counts[follow.Followers]-ended, 0)); err != nil {
+		stepped(ended, max(counts[follow.Following]+counts[follow.Followers]-ended, 0))
+		if err != nil {
 			return err
-		} else if idle++; ended > 0 || !slices.Equal(edges, last) {
+		}
+		idle++
+		if ended > 0 || !slices.Equal(edges, last) {
 			idle, last = 0, edges
 		} else if idle == mostIdleSteps {
 			return fault.Damagedf("graph %s lists follows of user %s that cannot be ended, since another program has changed them; run graph verify", in.name, u)

@@ -81,7 +81,8 @@ func (p *listPlan) note() ban.Note {
 func (p *listPlan) dated(entries []ban.Entry) []ban.Entry {
 	for i := 0; i < len(entries) && p.Singly; i++ {
 		note := *entries[i].Note
-		if note.Created += int64(i); note.Expires != ban.Never {
+		note.Created += int64(i)
+		if note.Expires != ban.Never {
 			note.Expires += int64(i)
 		}
 		entries[i].Note = &note
@@ -144,7 +145,8 @@ func (p *listPlan) readSample(ctx context.Context, s Sampling) ([]ban.Entry, err
 	rows := rowLimit{ctx: ctx}
 	summary, err := listfile.Read(s.File, options, func(e ban.Entry) error {
 		if at := placer.Place(e.Key); at <= highest {
-			if kept = append(kept, ban.Placed{At: at, Entry: e}); len(kept) == 2*s.Items {
+			kept = append(kept, ban.Placed{At: at, Entry: e})
+			if len(kept) == 2*s.Items {
 				shrink()
 			}
 		}

@@ -58,7 +58,8 @@ func ExampleMeasureSeries() {
 	}
 	sensors := plan.SeriesWorkload{Series: 1000, Interval: time.Second, Retention: 7 * 24 * time.Hour}
 	f, err := plan.MeasureSeries(context.Background(), client, sensors, plan.Hosting{}, plan.Sampling{File: file, FileName: file.Name()})
-	if file.Close(); err != nil {
+	file.Close()
+	if err != nil {
 		log.Fatal(err)
 	}
 	fmt.Printf("%.2f bytes a point\n", f.Candidate("packed").SettledBytes/f.Items)

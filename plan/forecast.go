@@ -96,7 +96,8 @@ func (w *working) add(name string, count float64, total footprint) {
 }
 
 func (w *working) addTransient(name string, count, bytesEach float64) {
-	if count = math.Round(count); count > 0 {
+	count = math.Round(count)
+	if count > 0 {
 		w.terms = append(w.terms, Term{name, count, bytesEach, math.Round(count * bytesEach), true})
 	}
 }
@@ -112,7 +113,8 @@ func (w *working) candidate(name string, h Hosting, m *Measurement) Candidate {
 	c := Candidate{Name: name, Terms: w.terms, Measurement: m}
 	var data float64
 	for _, t := range w.terms {
-		if data += t.Bytes; !t.Transient {
+		data += t.Bytes
+		if !t.Transient {
 			c.SettledBytes += t.Bytes
 		}
 	}

@@ -120,7 +120,8 @@ func TestWorkingAddsUp(t *testing.T) {
 			for _, c := range f.Candidates {
 				var sum float64
 				for _, term := range c.Terms {
-					if sum += term.Bytes; term.Bytes < 0 || math.Abs(term.Count*term.BytesEach-term.Bytes) > 1+term.Bytes/1e9 {
+					sum += term.Bytes
+					if term.Bytes < 0 || math.Abs(term.Count*term.BytesEach-term.Bytes) > 1+term.Bytes/1e9 {
 						t.Errorf("%s, as %s, has the term %+v", f.Workload, c.Name, term)
 					}
 				}

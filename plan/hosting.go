@@ -41,7 +41,8 @@ func within(n, least, most float64) bool { return n >= least && n <= most }
 
 func (h Hosting) resolve() (_ Hosting, err error) {
 	h.Headroom, h.Copies, h.NodeBytes = cmp.Or(h.Headroom, 1.4), cmp.Or(h.Copies, 2), cmp.Or(h.NodeBytes, 16<<30)
-	if h.ColdPrice = cmp.Or(h.ColdPrice, 0.025); h.NodePrice == 0 {
+	h.ColdPrice = cmp.Or(h.ColdPrice, 0.025)
+	if h.NodePrice == 0 {
 		h.Price = cmp.Or(h.Price, 10)
 	}
 	switch {

@@ -59,7 +59,8 @@ type Measurement struct {
 }
 
 func (s Sampling) resolve() (Sampling, error) {
-	if s.Items = cmp.Or(s.Items, 100_000); s.Items < 1000 || s.Items > 1_000_000 {
+	s.Items = cmp.Or(s.Items, 100_000)
+	if s.Items < 1000 || s.Items > 1_000_000 {
 		return s, fault.Invalidf("a sample cannot have %d items; give 1,000 to 1,000,000", s.Items)
 	}
 	return s, nil
@@ -96,7 +97,8 @@ var errEnoughRows = errors.New("enough rows")
 
 func (l *rowLimit) count(rows int) error {
 	const mostRows = 10_000_000
-	if l.rows += rows; l.rows >= mostRows {
+	l.rows += rows
+	if l.rows >= mostRows {
 		return errEnoughRows
 	}
 	return l.ctx.Err()

@@ -36,7 +36,8 @@ var measurers = map[string]measurer{
 func wantKeys(t *testing.T, client *redis.Client, want ...string) {
 	t.Helper()
 	keys := must(client.Keys(t.Context(), "*").Result())
-	if slices.Sort(keys); !slices.Equal(keys, want) {
+	slices.Sort(keys)
+	if !slices.Equal(keys, want) {
 		t.Errorf("Redis has %d keys, such as %q; want %q", len(keys), keys[:min(len(keys), 5)], want)
 	}
 }

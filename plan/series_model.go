@@ -55,7 +55,8 @@ func (s storeShape) series(p seriesProfile, n float64) (points, own footprint) {
 		parts = points.objects
 		rest := math.Mod(n, chunk.MaxPoints)
 		chunks := min(math.Ceil(rest/pointsPerFold), usualTailChunks)
-		if tail = chunks*chunkOverhead + rest*p.packed; chunks > 1 {
+		tail = chunks*chunkOverhead + rest*p.packed
+		if chunks > 1 {
 			slack = appendSlack
 		}
 	case series.Module:

@@ -77,7 +77,8 @@ func gorillaBits(points []point.Point) float64 {
 		total += choice + 1 + widths[choice]
 
 		differs := math.Float64bits(p.Value) ^ math.Float64bits(last.Value)
-		if total++; differs == 0 {
+		total++
+		if differs == 0 {
 			continue
 		}
 		l, t := min(bits.LeadingZeros64(differs), 31), bits.TrailingZeros64(differs)

@@ -67,7 +67,8 @@ func (k *seriesPicker) add(id labels.ID, p point.Point) {
 	if id.Hash() > k.highestHash || len(k.points[id]) >= k.depth {
 		return
 	}
-	if k.points[id], k.held = append(k.points[id], p), k.held+1; k.held > 2*k.budget {
+	k.points[id], k.held = append(k.points[id], p), k.held+1
+	if k.held > 2*k.budget {
 		k.shrink()
 	}
 }
@@ -129,7 +130,8 @@ func (p *seriesPlan) readSample(ctx context.Context, s Sampling) ([]sampledSerie
 	}
 	if each := 1 + len(gaps)/len(sample); each < min(depth, chunk.MaxPoints)/4 {
 		p.notef("The file's series have only %s each, which says little of how longer ones compress. Give a file with about 1,000 of each.", amount.Of(float64(each), "point"))
-	} else if slices.Sort(gaps); len(gaps) > 0 {
+	} else if len(gaps) > 0 {
+		slices.Sort(gaps)
 		usual := time.Duration(min(gaps[len(gaps)/2], math.MaxInt64/1000)) * time.Microsecond
 		if !within(float64(usual)/float64(p.Interval), 0.5, 2) {
 			p.notef("The file's points are usually %s apart, and the workload's %s. Values may compress differently at that pace.", amount.Period(usual), amount.Period(p.Interval))

@@ -37,7 +37,8 @@ func (c *copier) compare(ctx context.Context) (found comparison, err error) {
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(readers)
 	for _, s := range c.batch {
-		if s.held, s.expired = s.held[:0], point.Never; c.target != nil {
+		s.held, s.expired = s.held[:0], point.Never
+		if c.target != nil {
 			group.Go(func() error { return c.readTarget(groupCtx, s) })
 		}
 	}
@@ -85,7 +86,8 @@ func (c *copier) compareTime(found *comparison, s *stretch, source, held []point
 		for _, p := range missing {
 			found.lacking = append(found.lacking, Sample{s.id, Time(p.Time), p.Value})
 		}
-		if found.repeats += n; len(held) == 0 {
+		found.repeats += n
+		if len(held) == 0 {
 			found.repeats--
 		}
 	}
@@ -123,7 +125,8 @@ func (s *Store) eachPoint(ctx context.Context, id ID, span point.Span, visit fun
 				}
 			}
 		}
-		if rq.Cursor = page.Next; rq.Cursor == "" {
+		rq.Cursor = page.Next
+		if rq.Cursor == "" {
 			return nil
 		}
 	}

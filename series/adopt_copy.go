@@ -84,7 +84,8 @@ func (c *copier) copyAll(ctx context.Context, source string, total int64, feed f
 			return c.report, err
 		}
 	}
-	if err = feed(); err == nil {
+	err = feed()
+	if err == nil {
 		err = c.copyBatch(ctx)
 	}
 	if !c.DryRun {
@@ -127,7 +128,8 @@ func (c *copier) add(ctx context.Context, id ID, p point.Point) error {
 	if id != c.latest {
 		c.latest, r.Series = id, r.Series+1
 	}
-	if r.Points++; r.Points == 1 {
+	r.Points++
+	if r.Points == 1 {
 		r.Span = Span{Time(p.Time), Time(p.Time)}
 	}
 	r.Span = Span{min(r.Span.From, Time(p.Time)), max(r.Span.To, Time(p.Time))}
@@ -150,7 +152,8 @@ func (c *copier) copyBatch(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if attempts++; attempts == 1 {
+		attempts++
+		if attempts == 1 {
 			before = now
 		}
 		if c.DryRun || len(now.lacking) == 0 {
@@ -158,9 +161,11 @@ func (c *copier) copyBatch(ctx context.Context) error {
 		}
 		return c.write(ctx, now)
 	})
-	if after = before; err == nil && !c.DryRun && len(before.lacking) > 0 {
+	after = before
+	if err == nil && !c.DryRun && len(before.lacking) > 0 {
 		err = c.patiently(ctx, func() (err error) {
-			if err = c.target.use(ctx, failIfAbsent, func(in *instance) error { return in.shards.Fold(ctx) }); err == nil {
+			err = c.target.use(ctx, failIfAbsent, func(in *instance) error { return in.shards.Fold(ctx) })
+			if err == nil {
 				after, err = c.compare(ctx)
 			}
 			return err

@@ -49,7 +49,8 @@ func contents(t *testing.T, store *series.Store) dataset {
 				all[name] = append(all[name], at(p.Time-newYear, p.Value))
 			}
 		}
-		if rq.Cursor = page.Next; rq.Cursor == "" {
+		rq.Cursor = page.Next
+		if rq.Cursor == "" {
 			return all
 		}
 	}

@@ -185,14 +185,16 @@ func (bq BucketQuery) plan() (p bucketPlan, err error) {
 	} else if p.span.Empty() {
 		return p, fault.Invalidf("the range is not in the years 1 to 9999; a Time is in microseconds")
 	}
-	if p.grid = bucket.Whole(p.span); bq.Step != "" {
+	p.grid = bucket.Whole(p.span)
+	if bq.Step != "" {
 		if p.grid, err = bucket.ParseStep(string(bq.Step), cmp.Or(bq.Zone, time.UTC)); err != nil {
 			return p, err
 		}
 	}
 	p.span, p.step, p.by = p.grid.Widen(p.span), bq.Step, bq.By
 	for t := p.span.From; bq.Empty && t <= p.span.To; t = p.grid.Bucket(t).To + 1 {
-		if p.allStarts = append(p.allStarts, Time(t)); len(p.allStarts) > maxGroupBuckets {
+		p.allStarts = append(p.allStarts, Time(t))
+		if len(p.allStarts) > maxGroupBuckets {
 			return p, tooManyBuckets(maxGroupBuckets, "buckets")
 		}
 	}

@@ -132,7 +132,8 @@ func (a *aggregator) closed(w *seriesBuckets, s *bucket.Summary) error {
 	}
 	kept := &bucket.Summary{Start: s.Start}
 	kept.Merge(s)
-	if w.summaries = append(w.summaries, kept); len(w.summaries) > maxGroupBuckets {
+	w.summaries = append(w.summaries, kept)
+	if len(w.summaries) > maxGroupBuckets {
 		return tooManyBuckets(maxGroupBuckets, "grouped buckets")
 	}
 	a.heldSummaries.Add(1)
@@ -142,7 +143,8 @@ func (a *aggregator) closed(w *seriesBuckets, s *bucket.Summary) error {
 // finish runs in order of series, so that a group's rounding is repeatable.
 func (a *aggregator) finish(i int) error {
 	w := a.working[i]
-	if a.working[i] = nil; w == nil {
+	a.working[i] = nil
+	if w == nil {
 		return nil
 	}
 	var next *point.Point
@@ -167,7 +169,11 @@ func (a *aggregator) finish(i int) error {
 		if held := group[s.Start]; held != nil {
 			held.Merge(s)
 			a.heldSummaries.Add(-1)
-		} else if group[s.Start], a.groupBuckets = s, a.groupBuckets+1; a.groupBuckets > maxGroupBuckets {
+			continue
+		}
+		group[s.Start] = s
+		a.groupBuckets++
+		if a.groupBuckets > maxGroupBuckets {
 			return tooManyBuckets(maxGroupBuckets, "grouped buckets")
 		}
 	}

@@ -28,7 +28,8 @@ func (k keeper) List(ctx context.Context) (stores []dump.Store, err error) {
 	names, err := k.Stores(ctx)
 	for i := 0; i < len(names) && err == nil; i++ {
 		var r record
-		if r, err = k.lookUp(ctx, names[i]); r.Stage == registry.Restoring {
+		r, err = k.lookUp(ctx, names[i])
+		if r.Stage == registry.Restoring {
 			err = dump.Restoring("store", names[i])
 		} else if r.Stage == registry.Ready {
 			stores = append(stores, dump.Store{Name: names[i], Identity: r.Identity})
@@ -109,7 +110,8 @@ func (k keeper) Plan(ctx context.Context, saved dump.Store, options dump.Options
 	}
 	plan.Occupant, r.leftovers = options.OccupantOf(r.old.Stage, r.old.RestoredFrom), true
 	if r.old.Stage == "" {
-		if r.leftovers, err = r.shards.HasKeys(ctx); r.leftovers {
+		r.leftovers, err = r.shards.HasKeys(ctx)
+		if r.leftovers {
 			plan.Occupant = dump.Other
 		}
 	}

@@ -63,7 +63,8 @@ func (b *batcher) write(ctx context.Context, in *instance, samples []Sample) []e
 	// A batch that nobody waits for is discarded, or an outage would pile them up.
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if shared.waiting--; shared.waiting == 0 {
+	shared.waiting--
+	if shared.waiting == 0 {
 		b.queue = slices.DeleteFunc(b.queue, func(queued *sharedBatch) bool { return queued == shared })
 	}
 	return forAll(fault.Newf(ErrOutcomeUnknown, "outcome unknown: %w", redisx.Interrupted(ctx)))
@@ -73,7 +74,8 @@ func (b *batcher) write(ctx context.Context, in *instance, samples []Sample) []e
 func (b *batcher) next() *sharedBatch {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.sending = len(b.queue) > 0; !b.sending {
+	b.sending = len(b.queue) > 0
+	if !b.sending {
 		return nil
 	}
 	next := b.queue[0]

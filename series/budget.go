@@ -38,7 +38,8 @@ func (s *Settings) stepFor(span point.Span, buckets int, least time.Duration) St
 				unit = max(unit, tier.Step)
 			}
 		}
-		if step = (step + unit - 1).Truncate(unit); fits(step) {
+		step = (step + unit - 1).Truncate(unit)
+		if fits(step) {
 			return Step(timetext.FormatDuration(step))
 		}
 	}

@@ -184,7 +184,8 @@ func TestConsumerKeepsEachSeriesInOrderAcrossShards(t *testing.T) {
 		for _, s := range d.Samples {
 			got[s.Series.String()] = append(got[s.Series.String()], at(s.Time, s.Value))
 		}
-		if total += len(d.Samples); total >= names*rounds {
+		total += len(d.Samples)
+		if total >= names*rounds {
 			break
 		}
 	}

@@ -92,7 +92,8 @@ func ExampleStore_Range() {
 		for _, s := range page.Series {
 			fmt.Println(s.Series, len(s.Points))
 		}
-		if query.Cursor = page.Next; query.Cursor == "" {
+		query.Cursor = page.Next
+		if query.Cursor == "" {
 			break
 		}
 	}

@@ -218,7 +218,8 @@ func TestReadersSeeWholeAnswersWhileDataAges(t *testing.T) {
 		}
 		for h := range series.Time(hours + 2) {
 			clock.advance(hour)
-			if half(h, 0); h >= 2 {
+			half(h, 0)
+			if h >= 2 {
 				half(h-2, 15*second)
 				complete.Add(1)
 			}

@@ -258,7 +258,8 @@ func TestAtMaxmemoryOnlyWritesAreRefused(t *testing.T) {
 
 	for _, name := range []string{"a", "new"} {
 		err := r.proxied.Write(ctx, samples(name, at(0, 1)))
-		if wantError(t, err, series.ErrTryAgain, "maxmemory"); errors.Is(err, series.ErrOutcomeUnknown) {
+		wantError(t, err, series.ErrTryAgain, "maxmemory")
+		if errors.Is(err, series.ErrOutcomeUnknown) {
 			t.Errorf("a clean refusal was reported as %v", err)
 		}
 	}

@@ -208,7 +208,8 @@ func (in *instance) limitRate(ctx context.Context, sc *screening, limit RateLimi
 	}
 	reason := fmt.Sprintf("its %s sends more than %g points a second; slow it down, or raise the rate limit", cmp.Or(limit.Label, "series"), limit.PerSecond)
 	for i, id := range sc.remaining {
-		if tokens[senderOf(id)]--; tokens[senderOf(id)] < 0 {
+		tokens[senderOf(id)]--
+		if tokens[senderOf(id)] < 0 {
 			sc.refuse(i, GuardRate, reason)
 		}
 	}

@@ -92,7 +92,8 @@ func (im *Import) Write(ctx context.Context, samples []Sample) error {
 		defer im.mu.Unlock()
 		for _, sample := range admitted {
 			if errs == nil || errs[in.shards.Place(labels.ID(sample.Series))] == nil {
-				if im.report.Stored++; in.precision.round(sample.Time) != int64(sample.Time) {
+				im.report.Stored++
+				if in.precision.round(sample.Time) != int64(sample.Time) {
 					im.report.Rounded++
 				}
 			}

@@ -64,12 +64,14 @@ func (q query) extents(ctx context.Context, ids []labels.ID) ([]Extent, error) {
 func (q query) total(ctx context.Context) (series int, all Extent, err error) {
 	extents, err := q.extents(ctx, q.ids)
 	for _, e := range slices.DeleteFunc(extents, Extent.empty) {
-		if series++; all.Points == 0 {
+		series++
+		if all.Points == 0 {
 			all.Span = e.Span
 		} else if e.Points > 0 {
 			all.Span = hull(all.Span, e.Span)
 		}
-		if all.Points += e.Points; e.RolledUp != nil {
+		all.Points += e.Points
+		if e.RolledUp != nil {
 			all.RolledUp = new(hull(*cmp.Or(all.RolledUp, e.RolledUp), *e.RolledUp))
 		}
 	}

@@ -189,7 +189,8 @@ func (tr *trial) checkRange(selector series.Selector, names []string, span serie
 		for _, s := range page.Series {
 			got[s.Series.String()], size = append(got[s.Series.String()], s.Points...), size+len(s.Points)
 		}
-		if query.Cursor = page.Next; page.Next == "" {
+		query.Cursor = page.Next
+		if page.Next == "" {
 			break
 		}
 		equal(tr.T, size, query.Limit)

@@ -64,7 +64,8 @@ func (q query) nearest(ctx context.Context, span point.Span, reverse bool, filte
 	return found, q.shards.Run(ctx, shard.Scan{
 		Series: q.ids, Span: sameSpan(span), Reverse: reverse, LimitEach: 1,
 		Visit: func(i int, points []point.Point) (int, error) {
-			if points = filter(points); len(points) == 0 {
+			points = filter(points)
+			if len(points) == 0 {
 				return 0, nil
 			}
 			if reverse {

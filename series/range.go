@@ -64,7 +64,8 @@ func (s *Store) Range(ctx context.Context, rq RangeQuery) (page RangePage, err e
 		if err = q.shards.Run(ctx, scan); err != nil {
 			return err
 		}
-		if page = p.page(); rq.Limit == 0 && page.Next != "" {
+		page = p.page()
+		if rq.Limit == 0 && page.Next != "" {
 			estimate.Points = int64(p.limit) + 1 // It was too low.
 			return q.admitPoints(estimate)
 		}
@@ -135,7 +136,8 @@ func (p *pager) page() (page RangePage) {
 	room := p.limit
 	for i, points := range p.read {
 		n := min(len(points), room)
-		if room -= n; n > 0 {
+		room -= n
+		if n > 0 {
 			page.Series = append(page.Series, Points{ID(p.ids[i]), points[:n:n]})
 		}
 		if n < len(points) {

@@ -58,7 +58,8 @@ func (r record) at(s registry.Stage) record {
 }
 
 func parseRecord(name, stored string) (r record, err error) {
-	if r.stored = stored; stored == "" {
+	r.stored = stored
+	if stored == "" {
 		return r, nil
 	}
 	decoder := json.NewDecoder(strings.NewReader(stored))

@@ -78,7 +78,8 @@ func TestPagingThroughTiesWhileMoreArrive(t *testing.T) {
 			write(t, store, "a", at(second, -1))
 			flush(t, store)
 		}
-		if got = slices.DeleteFunc(got, func(p series.Point) bool { return p.Value < 0 }); reverse {
+		got = slices.DeleteFunc(got, func(p series.Point) bool { return p.Value < 0 })
+		if reverse {
 			slices.Reverse(got)
 		}
 		samePoints(t, got, tied)
@@ -111,7 +112,8 @@ func TestLabelsAndListsShowOnlySeriesWithPoints(t *testing.T) {
 		for _, e := range page.Series {
 			listed = append(listed, e.Series.String())
 		}
-		if query.Cursor = page.Next; page.Next == "" {
+		query.Cursor = page.Next
+		if page.Next == "" {
 			break
 		}
 	}
@@ -263,7 +265,8 @@ func TestClusterSpreadsSeriesAndSurvivesMovingSlots(t *testing.T) {
 
 	writing := inBackground(func() (err error) {
 		for i := 1; i < rounds && err == nil; i++ {
-			if err = store.Write(t.Context(), fleet(n, at(0, 1))); err == nil {
+			err = store.Write(t.Context(), fleet(n, at(0, 1)))
+			if err == nil {
 				err = store.Flush(t.Context())
 			}
 		}

@@ -118,7 +118,8 @@ func (in *instance) outcome(ctx context.Context, samples []Sample, refused []Ref
 		case errors.Is(err, ErrOutcomeUnknown):
 			e.Unknown, e.Err = append(e.Unknown, i), err
 		default:
-			if e.NotStored = append(e.NotStored, i); e.Err == nil {
+			e.NotStored = append(e.NotStored, i)
+			if e.Err == nil {
 				e.Err = err
 			}
 		}
@@ -130,7 +131,8 @@ func (in *instance) outcome(ctx context.Context, samples []Sample, refused []Ref
 		}
 		in.countRefusals(ctx, samples, over)
 	}
-	if e.Err = cmp.Or(e.Err, refusalError(samples, e.Refused)); e.Err == nil {
+	e.Err = cmp.Or(e.Err, refusalError(samples, e.Refused))
+	if e.Err == nil {
 		return nil
 	}
 	return &e

@@ -63,7 +63,8 @@ func TestEachPrimaryHoldsItsShare(t *testing.T) {
 			held, total = append(held, bytes), total+bytes
 		}
 		least, most := slices.Min(held)*3/total, slices.Max(held)*3/total
-		if t.Logf("of %s, primaries hold %.2f to %.2f times their share", pattern, least, most); !(least >= 0.75 && most <= 1.25) {
+		t.Logf("of %s, primaries hold %.2f to %.2f times their share", pattern, least, most)
+		if !(least >= 0.75 && most <= 1.25) {
 			t.Errorf("they hold %.0f bytes", held)
 		}
 	}

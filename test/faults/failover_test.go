@@ -23,7 +23,8 @@ func (r *rig) replace(primary node, replicas []node, killed func()) (stall time.
 	stall = r.longestStall()
 	primary.Restart()
 	// It comes back as a primary, and Sentinel takes ten seconds to correct it. That is waited for one time in ten.
-	if r.replaced++; r.cluster == nil && r.replaced%10 != 1 {
+	r.replaced++
+	if r.cluster == nil && r.replaced%10 != 1 {
 		host, port, _ := net.SplitHostPort(replicas[heir].Addr)
 		r.do([]node{primary}, "replicaof", host, port)
 	}

@@ -66,7 +66,8 @@ func TestCommandsAreKilledMidway(t *testing.T) {
 		}
 		r.auditViews()
 		r.views = nil
-		if t.Logf("%s: killed at %d of its %d calls", kind, killed, calls); killed == 0 && *full {
+		t.Logf("%s: killed at %d of its %d calls", kind, killed, calls)
+		if killed == 0 && *full {
 			t.Errorf("%s was never killed", kind)
 		}
 	}
@@ -103,7 +104,8 @@ func (r *rig) killAt(j job, name string, moment int) (calls int) {
 	if !victim.Running() && !victim.cmd.ProcessState.Success() {
 		r.Fatalf("%s failed by itself", name)
 	}
-	if victim.Kill(); moment%2 == 0 {
+	victim.Kill()
+	if moment%2 == 0 {
 		proxy.Cut()
 	}
 	release()
@@ -125,7 +127,8 @@ func (r *rig) fill(s store) {
 		changes, _, body := g.points(second)
 		sent := g.send(changes)
 		r.must("POST "+path+"/write", body)
-		if sent.acknowledge(); second == writesPerGeneration/2 {
+		sent.acknowledge()
+		if second == writesPerGeneration/2 {
 			r.must("POST "+path+"/flush", "")
 		}
 	}

@@ -42,7 +42,7 @@ func newCommand(t *testing.T, args ...string) *command {
 		}
 		if log := c.log(); strings.Contains(log, "DATA RACE") || strings.Contains(log, "panic") {
 			t.Errorf("redoubt %s crashed or raced:\n%s", args[0], log)
-		} else if log = adminRequests.ReplaceAllString(log, ""); t.Failed() && log != "" {
+		} else if log := adminRequests.ReplaceAllString(log, ""); t.Failed() && log != "" {
 			t.Logf("the log of redoubt %s ends:\n%s", args[0], log[max(len(log)-2000, 0):])
 		}
 	})
@@ -73,7 +73,8 @@ func (c *command) run() string {
 // succeed runs the command, and fails the test if it fails.
 func (c *command) succeed() {
 	c.t.Helper()
-	if c.run(); !c.cmd.ProcessState.Success() {
+	c.run()
+	if !c.cmd.ProcessState.Success() {
 		c.t.Fatalf("redoubt %s failed", c.args[0])
 	}
 }
@@ -147,7 +148,8 @@ func (s *server) call(ctx context.Context, q request) (r reply) {
 		r.Error.Message = err.Error()
 		return r
 	}
-	if r.status = response.StatusCode; !r.ok() && bytes.HasPrefix(r.body, []byte("{")) {
+	r.status = response.StatusCode
+	if !r.ok() && bytes.HasPrefix(r.body, []byte("{")) {
 		_ = json.Unmarshal(r.body, &r) // An error of another shape has no kind, which is then reported.
 	}
 	return r

@@ -114,7 +114,8 @@ func (r *rig) auditViews() int {
 		var faults []fault
 		r.settle(func() (problem string) {
 			var answered bool
-			if faults, answered = r.look(r.Context(), r.servers[i%2], v, false); !answered {
+			faults, answered = r.look(r.Context(), r.servers[i%2], v, false)
+			if !answered {
 				return v.line + " fails"
 			} else if i := slices.IndexFunc(faults, func(f fault) bool { return !r.excuses(v, f) }); v.lags && i >= 0 {
 				return v.line + ": " + faults[i].String()
@@ -122,7 +123,8 @@ func (r *rig) auditViews() int {
 			return ""
 		})
 		for _, f := range faults {
-			if lost[[2]string{v.name, f.key}] = true; !r.excuses(v, f) {
+			lost[[2]string{v.name, f.key}] = true
+			if !r.excuses(v, f) {
 				r.complain("at the end, %s: %s", v.line, f)
 			}
 		}

@@ -77,7 +77,8 @@ func stand(t *testing.T, o options) *rig {
 	r.random = r.stream("faults")
 	r.ack = cmp.Or(o.ack, "auto")
 	dialect := sqlx.SQLite
-	if r.objects = t.TempDir(); o.remote || *full && o.setup != single {
+	r.objects = t.TempDir()
+	if o.remote || *full && o.setup != single {
 		dialect = map[bool]sqlx.Dialect{false: sqlx.Postgres, true: sqlx.MySQL}[o.setup == clustered]
 		r.bucket = objectstest.StartS3(t)
 		r.objects = r.bucket.URL()
@@ -90,7 +91,8 @@ func stand(t *testing.T, o options) *rig {
 			r.proxies = append(r.proxies, redistest.StartProxy(t, r.nodes[0].Addr))
 			url = "redis://" + login + r.proxies[i].Addr
 		}
-		if r.servers[i] = newServer(t, append(r.flags(url), "--verify-every", "5s", "--watch-every", "2s")...); o.adjust != nil {
+		r.servers[i] = newServer(t, append(r.flags(url), "--verify-every", "5s", "--watch-every", "2s")...)
+		if o.adjust != nil {
 			o.adjust(i, r.servers[i])
 		}
 		r.servers[i].start()
@@ -142,7 +144,8 @@ func (r *rig) stream(name string) *rand.Rand {
 func (r *rig) complain(format string, args ...any) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.tally.complaints++; r.tally.complaints <= 10 {
+	r.tally.complaints++
+	if r.tally.complaints <= 10 {
 		r.Errorf("%s "+format, append([]any{time.Now().Format("15:04:05.000")}, args...)...)
 	}
 }
@@ -176,7 +179,8 @@ func (r *rig) call(ctx context.Context, s *server, q request) reply {
 func (r *rig) must(line, body string) (reply reply) {
 	r.Helper()
 	redistest.Eventually(r, line, func() bool {
-		if reply = r.servers[0].call(r.Context(), request{line: line, body: body}); !reply.ok() && reply.status != 503 {
+		reply = r.servers[0].call(r.Context(), request{line: line, body: body})
+		if !reply.ok() && reply.status != 503 {
 			r.Fatalf("%s gave %d %s %s", line, reply.status, reply.body, reply.Error.Message)
 		}
 		return reply.ok()

@@ -41,7 +41,8 @@ func TestSoak(t *testing.T) {
 		all := readings[g.name]
 		quarter := len(all) / 4
 		early, late := median(all[quarter:2*quarter]), median(all[3*quarter:])
-		if t.Logf("%s: %.0f in the second quarter, and %.0f in the last", g.name, early, late); late > early+g.slack {
+		t.Logf("%s: %.0f in the second quarter, and %.0f in the last", g.name, early, late)
+		if late > early+g.slack {
 			t.Errorf("%s grows: %.0f", g.name, all)
 		}
 	}

@@ -98,8 +98,11 @@ func merged(a, b content) content {
 func (c savedCase) newSite(t *testing.T) (s *site) {
 	if c.module {
 		s = newSiteOn(t, redistest.TimeSeries(t, c.prefix), c.prefix)
-	} else if s = newSite(t); c.prefix != "" {
-		s.Prefix = c.prefix
+	} else {
+		s = newSite(t)
+		if c.prefix != "" {
+			s.Prefix = c.prefix
+		}
 	}
 	if c.dialect != "" {
 		s.database = sqltest.New(t, c.dialect)

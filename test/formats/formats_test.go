@@ -78,7 +78,8 @@ func openVersion(t *testing.T, version string, dialects []sqlx.Dialect) {
 			t.Run(string(dialect)+name, func(t *testing.T) {
 				s := newSite(t)
 				s.SQL = sqltest.New(t, dialect).Open()
-				if s.loadTables(folder); withCopies {
+				s.loadTables(folder)
+				if withCopies {
 					s.loadKeys(folder)
 				}
 				s.open()

@@ -190,7 +190,8 @@ func (s *site) fillGraph(name string, its graph.Settings, followees, followers i
 	im := g.Import(graph.ImportOptions{})
 	for n := range followees {
 		id, at := fmt.Sprintf("%064d", n), present.Add(-time.Duration(n+1)*time.Minute)
-		if s.check(im.Add(graph.Change{Follower: "hub", Followee: id, At: at})); n < followers {
+		s.check(im.Add(graph.Change{Follower: "hub", Followee: id, At: at}))
+		if n < followers {
 			s.check(im.Add(graph.Change{Follower: id, Followee: "hub", At: at}))
 		}
 	}

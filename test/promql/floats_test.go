@@ -34,12 +34,14 @@ func floatsOnly(t *testing.T, text string) script {
 	for start := 0; start < len(lines); {
 		end := start
 		for ; end < len(lines); end++ {
-			if lines[end] = strings.TrimSpace(lines[end]); lines[end] == "" || lines[end][0] == '#' {
+			lines[end] = strings.TrimSpace(lines[end])
+			if lines[end] == "" || lines[end][0] == '#' {
 				break
 			}
 		}
 		command := lines[start:end]
-		switch start = end + 1; {
+		start = end + 1
+		switch {
 		case len(command) == 0:
 		case command[0] == "clear":
 			missing, start = nil, end-len(command)+1
@@ -47,7 +49,8 @@ func floatsOnly(t *testing.T, text string) script {
 			missing = append(missing, trimLoad(t, command)...)
 			s.whole = s.whole && len(missing) == 0
 		default:
-			if s.evaluations++; selectsAny(t, command[0], missing) {
+			s.evaluations++
+			if selectsAny(t, command[0], missing) {
 				clear(command)
 			} else {
 				s.kept++

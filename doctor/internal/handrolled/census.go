@@ -104,7 +104,8 @@ func (c *Census) Add(node string, database int, key keyscan.Key) {
 	if t.format == nil && elements < fewestInSeries || isString && t.format.countsBuckets() {
 		return
 	}
-	if c.overflowed = c.overflowed || len(c.families) >= maxFamilies || c.series >= maxSeries; c.overflowed {
+	c.overflowed = c.overflowed || len(c.families) >= maxFamilies || c.series >= maxSeries
+	if c.overflowed {
 		return
 	}
 
@@ -147,7 +148,8 @@ func (f *Family) add(series uint64, m member, elements int64) {
 		i, f.samples = len(f.samples), append(f.samples, &sample{series: series})
 	}
 	s := f.samples[i]
-	if s.keys = append(s.keys, m); len(s.keys) == 2*chunk.MaxPoints {
+	s.keys = append(s.keys, m)
+	if len(s.keys) == 2*chunk.MaxPoints {
 		s.keepEarliest()
 	}
 }
@@ -168,7 +170,8 @@ func (c *Census) Families() (families []*Family, all bool) {
 		f := c.families[at]
 		general := slices.Clone(f.shape)
 		for i, p := range f.shape {
-			if at.shape = f.shape[:i].String(); c.isCrowded(at) && p.word != anyTime {
+			at.shape = f.shape[:i].String()
+			if c.isCrowded(at) && p.word != anyTime {
 				general[i].word = anyID
 			}
 		}

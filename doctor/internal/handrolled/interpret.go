@@ -48,7 +48,8 @@ func (f *Family) interpret() (i interpretation, ok bool) {
 			timePart, i.format.KeyTime, i.format.OffsetUnit = "{time}", f.format.flag, unit
 		}
 	case "stream":
-		if i.format, ok = streamFormat(excerpts); !ok {
+		i.format, ok = streamFormat(excerpts)
+		if !ok {
 			return i, false
 		}
 	}

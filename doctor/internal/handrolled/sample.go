@@ -97,7 +97,8 @@ func (s *sample) readCollections(ctx context.Context, clientOf func(string) *red
 		} else if err == nil && itemsOf(e) > 0 {
 			present, s.excerpts = append(present, key), append(s.excerpts, e)
 		}
-		if items += itemsOf(e); items >= chunk.MaxPoints {
+		items += itemsOf(e)
+		if items >= chunk.MaxPoints {
 			break
 		}
 	}

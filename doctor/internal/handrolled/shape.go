@@ -82,8 +82,11 @@ func (s shape) pattern(timePart string) string {
 			placeholder := "id"
 			if !named {
 				placeholder, named = "name", true
-			} else if labels++; labels > 1 {
-				placeholder += strconv.Itoa(labels)
+			} else {
+				labels++
+				if labels > 1 {
+					placeholder += strconv.Itoa(labels)
+				}
 			}
 			// The id may have this separator too, and the time is what follows the last.
 			if p.separator != "" && p.separator != ":" && p.separator != "-" {

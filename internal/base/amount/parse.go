@@ -44,7 +44,8 @@ var multiples = map[string]float64{
 // ParseNumber reads 1.5, 1,000, 1e6 or 100M, after any currency sign.
 func ParseNumber(text string) (float64, error) {
 	n, unit, ok := split(strings.TrimLeft(text, "$€£¥"))
-	if n *= multiples[unit]; !ok || multiples[unit] == 0 || math.IsInf(n, 0) {
+	n *= multiples[unit]
+	if !ok || multiples[unit] == 0 || math.IsInf(n, 0) {
 		return 0, fault.Invalidf("%.40q is not a number such as 2.5, 1,000, 1e6 or 100M", text)
 	}
 	return n, nil
@@ -71,7 +72,8 @@ func ParseCount(text string) (int64, error) {
 func ParseBytes(text string) (float64, error) {
 	n, unit, ok := split(text)
 	scale, err := humanize.ParseBytes("1" + unit)
-	if n *= float64(scale); !ok || err != nil || unit == "" || math.IsInf(n, 0) {
+	n *= float64(scale)
+	if !ok || err != nil || unit == "" || math.IsInf(n, 0) {
 		return 0, fault.Invalidf("%.40q is not a size such as 500MB or 16GiB", text)
 	}
 	return n, nil

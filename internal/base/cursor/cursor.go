@@ -33,7 +33,8 @@ func Parse(text string, kind Kind, read func(*wire.Reader)) error {
 	}
 	data, _ := base64.RawURLEncoding.DecodeString(text) // The checksum fails for it.
 	r, err := wire.Open(data, byte(kind))
-	if read(&r); err != nil || r.Close() != nil {
+	read(&r)
+	if err != nil || r.Close() != nil {
 		return fault.Invalidf("the cursor is not one of this query; pass the last page's cursor unchanged, in the same direction")
 	}
 	return nil

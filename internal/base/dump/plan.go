@@ -82,7 +82,8 @@ func Unreadable(noun, name string, cause error) error {
 func ParseSettings[T any](noun string, s Store, validate func(T) error) (settings T, err error) {
 	decoder := json.NewDecoder(strings.NewReader(string(s.Settings)))
 	decoder.DisallowUnknownFields()
-	if err = decoder.Decode(&settings); err == nil {
+	err = decoder.Decode(&settings)
+	if err == nil {
 		err = validate(settings)
 	}
 	if err != nil {

@@ -40,7 +40,8 @@ var Noticed atomic.Int64
 // Acknowledge notes that the write under way is stored. previous is the number that
 // Redis had before it, and window how long Redis keeps one.
 func (l *Lane) Acknowledge(previous uint64, window time.Duration) (loss Loss, lost bool) {
-	if lost = l.remembered(window) && previous < l.acked; lost {
+	lost = l.remembered(window) && previous < l.acked
+	if lost {
 		loss = Loss{l.acked - previous, l.ackedAt}
 	}
 	l.acked, l.ackedAt = l.Sent, time.Now()

@@ -47,7 +47,8 @@ var keyPrefix = regexp.MustCompile(`^[A-Za-z0-9_.:/-]{1,64}$`)
 
 // CheckPrefix returns the prefix of all keys, given the one that was asked for.
 func CheckPrefix(prefix string) (string, error) {
-	if prefix = cmp.Or(prefix, "rd"); !keyPrefix.MatchString(prefix) {
+	prefix = cmp.Or(prefix, "rd")
+	if !keyPrefix.MatchString(prefix) {
 		return "", fault.Invalidf("%.80q cannot be a key prefix; use up to 64 letters, digits and _ . : / -", prefix)
 	}
 	return prefix, nil

@@ -46,7 +46,8 @@ func (c *Client) RunAcked(ctx context.Context, calls ...*Call) error {
 		byNode := map[*redis.Client][]*Call{}
 		for _, call := range calls {
 			var node *redis.Client
-			if node, call.Err = cluster.MasterForKey(ctx, call.Keys[0]); call.Err == nil {
+			node, call.Err = cluster.MasterForKey(ctx, call.Keys[0])
+			if call.Err == nil {
 				byNode[node] = append(byNode[node], call)
 			}
 		}

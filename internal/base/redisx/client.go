@@ -126,7 +126,8 @@ func (c *Client) run(ctx context.Context, calls []*Call, attempt func([]*Call)) 
 	}
 	var first error
 	for _, call := range calls {
-		if call.Err = classify(ctx, call.Err); first == nil {
+		call.Err = classify(ctx, call.Err)
+		if first == nil {
 			first = call.Err
 		}
 	}

@@ -129,7 +129,8 @@ func TestRetryRepeatsOnlyPassingRefusals(t *testing.T) {
 	for refusal, want := range map[string]int{"LOADING x": 2, "READONLY x": 2, "BUSY x": 2, "BUSYGROUP x": 1, "OOM x": 1, "ERR x": 1} {
 		attempts := 0
 		err := c.Retry(t.Context(), func() error {
-			if attempts++; attempts > 1 {
+			attempts++
+			if attempts > 1 {
 				return nil
 			}
 			cmd := redis.NewCmd(t.Context(), "eval", "return redis.error_reply(ARGV[1])", 0, refusal)

@@ -43,7 +43,8 @@ type Registry struct {
 // Lookup returns a store's record, or "" if it has none.
 func (r Registry) Lookup(ctx context.Context, name string) (record string, err error) {
 	err = r.Client.Retry(ctx, func() (err error) {
-		if record, err = r.Client.Redis.HGet(ctx, r.Records, name).Result(); errors.Is(err, redis.Nil) {
+		record, err = r.Client.Redis.HGet(ctx, r.Records, name).Result()
+		if errors.Is(err, redis.Nil) {
 			return nil
 		}
 		return err

@@ -157,7 +157,8 @@ func mysqlNumber(err error) (number int, ok bool) {
 		return mysqlNumber(wrapper.Unwrap())
 	case interface{ Unwrap() []error }:
 		for _, inner := range wrapper.Unwrap() {
-			if number, ok = mysqlNumber(inner); ok {
+			number, ok = mysqlNumber(inner)
+			if ok {
 				break
 			}
 		}

@@ -116,7 +116,8 @@ func (f fields) statements(source string) ([]string, error) {
 	}
 	var statements []string
 	for _, statement := range statementEnd.Split(text.String(), -1) {
-		if statement = strings.TrimSpace(statement); statement != "" {
+		statement = strings.TrimSpace(statement)
+		if statement != "" {
 			statements = append(statements, statement)
 		}
 	}

@@ -75,7 +75,8 @@ func (db *DB) Dialect(ctx context.Context) (Dialect, error) {
 // matches fault.ErrOutcomeUnknown.
 func (db *DB) Exec(ctx context.Context, query string, args ...any) (affected int64, err error) {
 	err = db.asWriter(ctx, func(s *session) error {
-		if affected, err = s.Exec(ctx, query, args...); mayHaveRun(err) {
+		affected, err = s.Exec(ctx, query, args...)
+		if mayHaveRun(err) {
 			return outcomeUnknown(err)
 		}
 		return err

@@ -76,7 +76,8 @@ func (s *scanner) clock(hour string) bool {
 			// A fraction here would be of a minute.
 			return len(s.rest) < 2 || s.rest[0] != '.' && s.rest[0] != ',' || !isDigit(s.rest[1])
 		}
-		if digits, s.rest = cutDigits(s.rest[1:]); digits == "" || len(digits) > 2 {
+		digits, s.rest = cutDigits(s.rest[1:])
+		if digits == "" || len(digits) > 2 {
 			return false
 		}
 		*field = value(digits)
@@ -116,10 +117,12 @@ func (s *scanner) fraction() {
 func (s *scanner) zoneOffset() bool {
 	sign := s.rest[0]
 	var hours, minutes string
-	if hours, s.rest = cutDigits(s.rest[1:]); len(hours) == 4 {
+	hours, s.rest = cutDigits(s.rest[1:])
+	if len(hours) == 4 {
 		hours, minutes = hours[:2], hours[2:]
 	} else if strings.HasPrefix(s.rest, ":") {
-		if minutes, s.rest = cutDigits(s.rest[1:]); len(minutes) != 2 {
+		minutes, s.rest = cutDigits(s.rest[1:])
+		if len(minutes) != 2 {
 			return false
 		}
 	}
@@ -158,7 +161,8 @@ func (s *scanner) word() bool {
 		return true
 	case "am", "pm":
 		onDial := s.hasClock && s.hour <= 12
-		if s.hour %= 12; lower == "pm" {
+		s.hour %= 12
+		if lower == "pm" {
 			s.hour += 12
 		}
 		return onDial
@@ -218,7 +222,8 @@ func (s *scanner) arrangeDate() bool {
 		return false
 	}
 	s.year, s.month, s.day = value(year), max(s.monthName, value(month)), value(day)
-	if s.shortYear = len(year) == 2; s.shortYear {
+	s.shortYear = len(year) == 2
+	if s.shortYear {
 		s.year = 1969 + (s.year+31)%100 // POSIX's window, 1969 to 2068
 	}
 	return len(year) > 1 && len(month) <= 2 && len(day) <= 2 && (s.hasDate() || !s.hasClock)

@@ -39,7 +39,8 @@ func parseAddresses(text string) (Key, error) {
 	if from, to, ok := strings.Cut(text, "-"); ok {
 		first, ok1 := parseAddress(from)
 		last, ok2 := parseAddress(to)
-		switch first, last = first.Unmap(), last.Unmap(); {
+		first, last = first.Unmap(), last.Unmap()
+		switch {
 		case !ok1 || !ok2:
 			return "", notAnAddress(text)
 		case first.BitLen() != last.BitLen():

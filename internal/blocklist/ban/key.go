@@ -75,7 +75,8 @@ func ParseKey(kind Kind, value string) (Key, error) {
 
 // AppendAddress appends the key of a valid address, less any zone or IPv4 mapping.
 func AppendAddress(buf []byte, addr netip.Addr) []byte {
-	if addr = addr.Unmap(); addr.Is4() {
+	addr = addr.Unmap()
+	if addr.Is4() {
 		return appendBits(append(buf, byte(TagIPv4)), addr)
 	}
 	return appendBits(append(buf, byte(TagIPv6)), addr)

@@ -81,7 +81,8 @@ func Apply(held, changes []Placed) (after, applied, replaced []Placed) {
 			after, held = append(after, held[0]), held[1:]
 		}
 		for ; len(held) > 0 && compare(held[0], change) == 0; held = held[1:] {
-			if replaced = append(replaced, held[0]); change.Action == Remove {
+			replaced = append(replaced, held[0])
+			if change.Action == Remove {
 				note := *change.Note
 				note.Source = held[0].Source
 				applied = append(applied, Placed{change.At, Entry{change.Key, &note}})
@@ -170,7 +171,8 @@ func Verdicts(entries []Placed) iter.Seq2[Key, Verdict] {
 	return func(yield func(Key, Verdict) bool) {
 		var v Verdict
 		for i, e := range entries {
-			if v = v.And(e.Verdict()); i+1 == len(entries) || entries[i+1].Key != e.Key {
+			v = v.And(e.Verdict())
+			if i+1 == len(entries) || entries[i+1].Key != e.Key {
 				if !yield(e.Key, v) {
 					return
 				}

@@ -115,7 +115,8 @@ func (f *Folder) Load() (*Copy, error) {
 	if changesErr == nil {
 		var of string
 		var later state
-		if of, later, changesErr = decodeChanges(changes); changesErr == nil && of == s.token {
+		of, later, changesErr = decodeChanges(changes)
+		if changesErr == nil && of == s.token {
 			s = later
 		}
 	}

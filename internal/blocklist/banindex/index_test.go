@@ -110,10 +110,12 @@ func TestWornCountsKeysAndNotChanges(t *testing.T) {
 		batch[i] = banpage.KeyVerdict{Key: ban.NumberKey(uint64(i)), Verdict: forever}
 	}
 	x.Update(batch)
-	if x.Update(batch); x.Worn() {
+	x.Update(batch)
+	if x.Worn() {
 		t.Error("worn by changes to the same keys")
 	}
-	if x.Update([]banpage.KeyVerdict{{Key: ban.NumberKey(maxRecent)}}); !x.Worn() {
+	x.Update([]banpage.KeyVerdict{{Key: ban.NumberKey(maxRecent)}})
+	if !x.Worn() {
 		t.Error("not worn past the limit")
 	}
 }

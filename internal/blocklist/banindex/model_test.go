@@ -144,7 +144,8 @@ func (u *universe) compare(t *testing.T, x *Index, m model, when string) {
 	for _, addr := range slices.Concat(u.families[:]...) {
 		key := ban.RangeKey(addr, addr)
 		for _, spelling := range []netip.Addr{addr, netip.AddrFrom16(addr.As16()), addr.WithZone("eth0")} {
-			if expect(key, x.Address(spelling)); x.Far(spelling) {
+			expect(key, x.Address(spelling))
+			if x.Far(spelling) {
 				expect(key, Answer{})
 			}
 		}

@@ -28,7 +28,8 @@ func newTable[K comparable](filled []slot[K]) table[K] {
 func (t table[K]) find(key K) *slot[K] {
 	i, _ := bits.Mul64(maphash.Comparable(seed, key), uint64(len(t)))
 	for t[i].verdict != 0 && t[i].key != key {
-		if i++; i == uint64(len(t)) {
+		i++
+		if i == uint64(len(t)) {
 			i = 0
 		}
 	}

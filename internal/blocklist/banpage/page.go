@@ -60,7 +60,8 @@ func (f Format) Bare(e ban.Entry) bool {
 func (f Format) Weigh(entries []ban.Placed) (weight int64) {
 	var here int64
 	for i, e := range entries {
-		if here += entryWeight; f.Filtered(e.Entry) {
+		here += entryWeight
+		if f.Filtered(e.Entry) {
 			here -= entryWeight - 1
 		}
 		if i+1 == len(entries) || entries[i+1].At != e.At {

@@ -98,7 +98,8 @@ func (c *commit) replace(p stored, page string) {
 // admit tells the marker what checks and sweeps must know of some entries.
 func (c *commit) admit(entries []ban.Placed) {
 	for _, e := range entries {
-		if c.Depths |= e.Key.Depth(); e.Expires != ban.Never {
+		c.Depths |= e.Key.Depth()
+		if e.Expires != ban.Never {
 			c.sweepBy(e.Expires)
 		}
 	}
@@ -118,7 +119,8 @@ func (c *commit) rewrite(p stored, entries []ban.Placed) {
 	c.admit(entries)
 	c.Weight += format.Weigh(entries) - format.Weigh(old.Entries) - int64(old.Filter.Count)
 	if c.list.PlainSets {
-		if c.removeVanished(old.Entries, entries); !sameAllowedRanges(old.Entries, entries) {
+		c.removeVanished(old.Entries, entries)
+		if !sameAllowedRanges(old.Entries, entries) {
 			c.sweepBy(0)
 		}
 	}
@@ -190,7 +192,8 @@ func (l *List) untilFresh(ctx context.Context, attempt func(again bool) error) e
 
 // after returns the marker as far as a commit's effect on Pressing goes.
 func (m Marker) after(c *commit) Marker {
-	if m.Weight += c.Weight; c.SweepAt != nil {
+	m.Weight += c.Weight
+	if c.SweepAt != nil {
 		m.SweepAt = min(m.SweepAt, *c.SweepAt)
 	}
 	return m

@@ -32,7 +32,8 @@ func (f *Findings) add(more Findings) {
 }
 
 func (f *Findings) count(counter *int, e ban.Placed) {
-	if *counter++; len(f.Examples) < mostExamples {
+	*counter++
+	if len(f.Examples) < mostExamples {
 		f.Examples = append(f.Examples, e.Entry)
 	}
 }
@@ -52,7 +53,8 @@ func (p *pass) compare(ctx context.Context, m Marker, suspects []suspect, found 
 	changed := map[ban.Place]bool{}
 	for backlog := (bansql.Backlog{Head: m.head(), More: true}); backlog.More; {
 		var err error
-		if backlog, err = p.Truth.Since(ctx, backlog.Head); err != nil || backlog.Imported > 0 {
+		backlog, err = p.Truth.Since(ctx, backlog.Head)
+		if err != nil || backlog.Imported > 0 {
 			return err
 		}
 		for _, change := range backlog.Changes {

@@ -57,7 +57,8 @@ func (l *List) RunJob(ctx context.Context, work func(*Job) error) error {
 func (l *List) begin(ctx context.Context) (j *Job, err error) {
 	j = &Job{List: l}
 	return j, l.untilFresh(ctx, func(bool) (err error) {
-		if j.marker, err = l.Marker(ctx); err == nil {
+		j.marker, err = l.Marker(ctx)
+		if err == nil {
 			_, err = j.step(ctx, j.newStep())
 		}
 		return err

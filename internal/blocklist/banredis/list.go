@@ -136,7 +136,8 @@ func (l *List) fetch(ctx context.Context, ids []banpage.ID, withStaged bool) (v 
 	}
 	for i, batch := range batches {
 		for _, id := range batch {
-			if calls[i].Keys = append(calls[i].Keys, l.keys.page(id)); withStaged {
+			calls[i].Keys = append(calls[i].Keys, l.keys.page(id))
+			if withStaged {
 				calls[i].Keys = append(calls[i].Keys, l.keys.staged(id))
 			}
 		}
@@ -158,7 +159,8 @@ func (l *List) fetch(ctx context.Context, ids []banpage.ID, withStaged bool) (v 
 			p := stored{id: ids[len(v.pages)], data: rest[0]}
 			if withStaged {
 				// A list that was lost may have left staged pages behind.
-				if rest = rest[1:]; m.Published && banpage.HasStamp(rest[0], m.Batch) {
+				rest = rest[1:]
+				if m.Published && banpage.HasStamp(rest[0], m.Batch) {
 					p.staged = rest[0]
 				}
 			}

@@ -26,7 +26,8 @@ func (l *List) CatchUp(ctx context.Context) (m Marker, err error) {
 	goal := int64(math.MaxInt64)
 	for more := true; more && err == nil; {
 		err = l.untilFresh(ctx, func(bool) error {
-			if m, err = l.Marker(ctx); err != nil || m.Revision >= goal {
+			m, err = l.Marker(ctx)
+			if err != nil || m.Revision >= goal {
 				more = false
 				return err
 			}

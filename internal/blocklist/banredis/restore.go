@@ -95,7 +95,8 @@ func (w *pageFiller) closePagesBefore(ctx context.Context, at ban.Place) error {
 	for !w.done && w.page.End() <= at {
 		c := w.commit
 		c.put(w.keys.page(w.page), anyHead, w.Format.Encode(rand.Uint64(), w.entries))
-		if c.admit(w.entries); w.PlainSets {
+		c.admit(w.entries)
+		if w.PlainSets {
 			c.setMembers(w.entries, w.allowedRanges)
 		}
 		w.done = w.page.End() == ban.End

@@ -183,7 +183,8 @@ func (p *pass) advance(ctx context.Context, contended bool) error {
 	var suspects []suspect
 	for _, page := range v.pages {
 		var here []ban.Placed
-		if here, entries = ban.Before(entries, page.id.End()); !p.tidyPage(c, v.Marker, page, here) && p.Truth != nil {
+		here, entries = ban.Before(entries, page.id.End())
+		if !p.tidyPage(c, v.Marker, page, here) && p.Truth != nil {
 			suspects = append(suspects, suspect{page, here})
 		}
 	}
@@ -234,7 +235,8 @@ func (p *pass) tidyPage(c *commit, m Marker, page stored, entries []ban.Placed) 
 		c.removeVanished(old.Entries, entries)
 		c.setMembers(entries, p.allowedRanges)
 		_, assumed := ban.Before(p.allowedRanges, page.id.Start())
-		if assumed, _ = ban.Before(assumed, page.id.End()); !sameAllowedRanges(assumed, entries) {
+		assumed, _ = ban.Before(assumed, page.id.End())
+		if !sameAllowedRanges(assumed, entries) {
 			c.sweepBy(0)
 		}
 	}
@@ -253,7 +255,8 @@ func (p *pass) tidyPage(c *commit, m Marker, page stored, entries []ban.Placed) 
 		return false
 	}
 	encoded := p.Format.Encode(c.stamp, entries)
-	if right = err == nil && page.staged == "" && banpage.Alike(page.data, encoded); !right {
+	right = err == nil && page.staged == "" && banpage.Alike(page.data, encoded)
+	if !right {
 		c.replace(page, encoded)
 	} else if p.PlainSets {
 		c.replace(page, samePage)

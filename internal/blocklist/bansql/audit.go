@@ -72,11 +72,13 @@ func (l *List) Since(ctx context.Context, after Head) (b Backlog, err error) {
 			return nil
 		})
 	if err == nil && seen == 0 {
-		if _, err = l.Head(ctx); err == nil {
+		_, err = l.Head(ctx)
+		if err == nil {
 			err = ErrDiverged
 		}
 	}
-	if b.More = b.More || seen > most; err == nil {
+	b.More = b.More || seen > most
+	if err == nil {
 		err = l.changesOf(ctx, plain, "", func(_ int64, change ban.Placed) { b.Changes = append(b.Changes, change) })
 	}
 	return b, err
@@ -126,7 +128,8 @@ func (l *List) History(ctx context.Context, upTo int64, key ban.Key, visit func(
 	}
 	for err == nil && upTo > 0 {
 		var revisions []ban.Revision
-		if revisions, err = l.revisionsBack(ctx, upTo, key); len(revisions) == 0 {
+		revisions, err = l.revisionsBack(ctx, upTo, key)
+		if len(revisions) == 0 {
 			break
 		}
 		if err == nil {

@@ -44,7 +44,8 @@ func (r *row) scan(scan scanner) error {
 }
 
 func (r *row) entry(placer ban.Placer) (ban.Placed, error) {
-	if r.note.Action = ban.Action(r.action); r.shared == nil || *r.shared != r.note {
+	r.note.Action = ban.Action(r.action)
+	if r.shared == nil || *r.shared != r.note {
 		r.shared = new(r.note)
 	}
 	key, err := ban.ParseKey(ban.Kind(r.kind), r.value)

@@ -54,7 +54,8 @@ func (l *List) RunImport(ctx context.Context, work func(*Import) error) error {
 
 func (i *Import) claim(ctx context.Context) (claimed bool, err error) {
 	err = i.locked(ctx, func(tx *sqlx.Tx, s state) error {
-		if claimed = s.batchRevision == 0 && !i.leased(s); !claimed {
+		claimed = s.batchRevision == 0 && !i.leased(s)
+		if !claimed {
 			return nil
 		}
 		return i.extend(ctx, tx)
@@ -135,7 +136,8 @@ func (l *List) deleteAll(ctx context.Context, between func(context.Context) erro
 			return err
 		}
 		l.DB.Yield(ctx, time.Since(began))
-		if at = end; between != nil {
+		at = end
+		if between != nil {
 			if err := between(ctx); err != nil {
 				return err
 			}
@@ -186,7 +188,8 @@ func (l *List) Settle(ctx context.Context) error {
 	for at := ban.Place(0); err == nil && first.batchRevision > 0 && at < ban.End; {
 		began, end := time.Now(), ban.End
 		err = l.locked(ctx, func(tx *sqlx.Tx, s state) (err error) {
-			if end = ban.End; s.batch != first.batch {
+			end = ban.End
+			if s.batch != first.batch {
 				return nil
 			}
 			if end, err = l.stretchEnd(ctx, tx, at, rowsPerStep, "{staged} WHERE list = ? AND batch = ?", l.Identity, s.batch); err != nil {

@@ -94,7 +94,8 @@ func (l *List) apply(ctx context.Context, tx *sqlx.Tx, s state, w ban.Write) (re
 		return receipt, err
 	}
 	held := ban.Unexpired(before.entries, w.Time)
-	if receipt.Revision, err = l.revisionOf(ctx, tx, w.Request); err != nil || receipt.Revision > 0 {
+	receipt.Revision, err = l.revisionOf(ctx, tx, w.Request)
+	if err != nil || receipt.Revision > 0 {
 		receipt.Repeated, receipt.Covering = true, l.Placer.CoveringEntries(held, first)
 		return receipt, err
 	}
@@ -117,7 +118,8 @@ func (l *List) store(ctx context.Context, tx *sqlx.Tx, revision int64, changes [
 		if err != nil {
 			return err
 		}
-		if audit = appendEntry(append(audit, l.Identity, revision), e); e.Action != ban.Remove {
+		audit = appendEntry(append(audit, l.Identity, revision), e)
+		if e.Action != ban.Remove {
 			entries = appendEntry(append(entries, l.Identity), e)
 		}
 	}

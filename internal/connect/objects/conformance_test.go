@@ -160,7 +160,8 @@ func testAtomic(t *testing.T, store Store) {
 			for range 15 {
 				putErr := store.Put(t.Context(), "a/b", bytes.Repeat([]byte(letter), size))
 				data, err := store.ReadRange(t.Context(), "a/b", 0, size)
-				if err = errors.Join(putErr, err); err != nil || bytes.Count(data, data[:1]) != size {
+				err = errors.Join(putErr, err)
+				if err != nil || bytes.Count(data, data[:1]) != size {
 					t.Errorf("read a mixture of writes, or failed: %v", err)
 				}
 			}

@@ -58,7 +58,8 @@ func writeSynced(root *os.Root, name string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	if _, err = file.Write(data); err == nil {
+	_, err = file.Write(data)
+	if err == nil {
 		err = file.Sync()
 	}
 	return errors.Join(err, file.Close())
@@ -68,7 +69,8 @@ func writeSynced(root *os.Root, name string, data []byte) error {
 // for as long as it is empty; MkdirAll reports losing as either of two errors.
 func publish(root *os.Root, staged, name string) (err error) {
 	for range publishAttempts {
-		if err = root.MkdirAll(path.Dir(name), dirMode); err == nil {
+		err = root.MkdirAll(path.Dir(name), dirMode)
+		if err == nil {
 			err = root.Rename(staged, name)
 		}
 		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrExist) {

@@ -79,8 +79,10 @@ func parseBucket(rest string) (*bucketAddress, error) {
 		return nil, fault.Invalidf("the bucket's name is missing or not valid; write %s", bucketForm)
 	}
 	a.name = name
-	if prefix = strings.TrimSuffix(prefix, "/"); prefix != "" {
-		if prefix = unescape(prefix); !validName(prefix) {
+	prefix = strings.TrimSuffix(prefix, "/")
+	if prefix != "" {
+		prefix = unescape(prefix)
+		if !validName(prefix) {
 			return nil, fault.Invalidf(`the prefix is not valid; write a path such as "a/b"`)
 		}
 		a.prefix = prefix + "/"
@@ -123,7 +125,8 @@ func (a *bucketAddress) setOptions(query string) error {
 			a.lookup = minio.BucketLookupDNS
 		}
 	}
-	if a.iam = options.Has("credentials"); a.iam && (options.Get("credentials") != "iam" || a.key != "") {
+	a.iam = options.Has("credentials")
+	if a.iam && (options.Get("credentials") != "iam" || a.key != "") {
 		return fault.Invalidf("give either credentials=iam or KEY:SECRET@, or neither")
 	}
 	return nil

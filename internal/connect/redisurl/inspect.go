@@ -21,7 +21,8 @@ func OpenToInspect(ctx context.Context, url string) (client redis.UniversalClien
 		if addr.topology == standalone {
 			contact = ctx
 		}
-		if client, err = connect(contact, addr); errors.Is(err, fault.ErrTryAgain) && addr.topology != standalone {
+		client, err = connect(contact, addr)
+		if errors.Is(err, fault.ErrTryAgain) && addr.topology != standalone {
 			client, err = unconnected(addr)
 		}
 	}

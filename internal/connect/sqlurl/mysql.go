@@ -103,7 +103,8 @@ func applySSLOptions(config *mysql.Config) error {
 		if err != nil {
 			return fmt.Errorf("%w; check ssl-ca", err)
 		}
-		if secure.RootCAs = x509.NewCertPool(); !secure.RootCAs.AppendCertsFromPEM(pem) {
+		secure.RootCAs = x509.NewCertPool()
+		if !secure.RootCAs.AppendCertsFromPEM(pem) {
 			return fmt.Errorf("%s holds no PEM certificate; check ssl-ca", ca)
 		}
 	}

@@ -24,13 +24,15 @@ func (r *reader) findHeader(t *table, rows []headRow) error {
 	first := r.findKnownHeader(rows, t.separator)
 	isHeader := first >= 0
 	if !isHeader {
-		if first = skipTitles(rows, t.separator); first == len(rows) {
+		first = skipTitles(rows, t.separator)
+		if first == len(rows) {
 			return nil
 		}
 		isHeader = r.options.Header == "yes"
 		if row := rows[first]; r.options.Header == "" && r.findCommentedHeader(table{separator: t.separator, sample: unmarked(rows[first:])}) == nil {
 			var sure bool
-			if isHeader, sure = r.heads(row.cells, unmarked(rows[first+1:])); !sure {
+			isHeader, sure = r.heads(row.cells, unmarked(rows[first+1:]))
+			if !sure {
 				return fault.Invalidf("line %d: %.80q could be a header or an edge; pass --header yes or --header no",
 					r.lines.Number()+row.index+1, strings.Join(row.cells, string(t.separator)))
 			}
@@ -108,7 +110,8 @@ func (r *reader) findCommentedHeader(t table) []string {
 			if separator == ' ' {
 				names = slices.DeleteFunc(names, func(name string) bool { return !isWord(name) }) // Such as an arrow.
 			}
-			if names = names[:textfile.Width(names)]; len(names) > width && names[0] == "" {
+			names = names[:textfile.Width(names)]
+			if len(names) > width && names[0] == "" {
 				names = names[1:]
 			}
 			if len(names) > 1 && len(names) <= width && r.namesEnds(names) && (separator != ' ' || isKnownName(names[0]) && !isProse(names, nil)) {
@@ -139,7 +142,8 @@ func skipTitles(rows []headRow, separator byte) int {
 		case len(row.cells) != usual:
 			isTitle = separator == ' ' && len(row.cells) > usual && count(row.cells, isWord) > 1 || most(below, startsWithNumbers) && isWord(row.cells[0]) && !isDigits(row.cells[1])
 		}
-		if titles++; !isTitle || titles > maxTitleRows {
+		titles++
+		if !isTitle || titles > maxTitleRows {
 			return i
 		}
 	}

@@ -76,7 +76,8 @@ func areRounded(ids []string) bool {
 			return false
 		}
 		// A number such as 10^18 was round to begin with.
-		if seen[id] = true; !strings.HasSuffix(id[:spreadsheetDigits], "000") {
+		seen[id] = true
+		if !strings.HasSuffix(id[:spreadsheetDigits], "000") {
 			zeros += len(id) - spreadsheetDigits
 		}
 	}

@@ -67,7 +67,8 @@ func (r *reader) readJSONLines(head []string) error {
 			t.sample = append(t.sample, slices.Clone(rs.split(line)))
 		}
 	}
-	if t.names = rs.paths; t.names == nil {
+	t.names = rs.paths
+	if t.names == nil {
 		return fault.Invalidf("this seems to be JSON, but no line is a whole object; put one edge's object on each line, as jq -c does")
 	}
 	p, err := r.makePlan(t)

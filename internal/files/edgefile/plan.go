@@ -138,7 +138,8 @@ func (t table) lookUp(flag, value string) (int, error) {
 	var every, exact, alike []int
 	folded := textfile.Fold(value)
 	for i := range t.columns() {
-		if every = append(every, i); t.name(i) == value {
+		every = append(every, i)
+		if t.name(i) == value {
 			exact = append(exact, i)
 		} else if folded != "" && textfile.Fold(t.name(i)) == folded {
 			alike = append(alike, i)

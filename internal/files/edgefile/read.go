@@ -40,7 +40,8 @@ func Read(r io.Reader, options Options, each func(Row) error) (Summary, error) {
 		return Summary{}, err
 	}
 	in := &reader{options: options, lines: lines, times: times, each: each}
-	if err = in.read(); in.stopped != nil || !errors.Is(err, io.EOF) {
+	err = in.read()
+	if in.stopped != nil || !errors.Is(err, io.EOF) {
 		return in.Summary, err
 	}
 	err = in.finish()
@@ -112,7 +113,8 @@ func (r *reader) readTable(head []string) error {
 		if err != nil {
 			return err
 		}
-		if row.Cells = t.glue(row.Cells); t.repeatsHeader(row.Cells) {
+		row.Cells = t.glue(row.Cells)
+		if t.repeatsHeader(row.Cells) {
 			continue
 		}
 		if err := r.addRow(p, row); err != nil {
@@ -140,7 +142,8 @@ func (r *reader) finish() error {
 }
 
 func (r *reader) reject(line int, err error) {
-	if r.Bad++; len(r.Faults) < maxFaults {
+	r.Bad++
+	if len(r.Faults) < maxFaults {
 		r.Faults = append(r.Faults, Remark{line, err.Error()})
 	}
 }

@@ -232,7 +232,8 @@ func TestBadLines(t *testing.T) {
 	if summary.Bad != 2*maxFaults || len(summary.Faults) != maxFaults {
 		t.Errorf("a column that starts after the head: %d bad lines, %d listed", summary.Bad, len(summary.Faults))
 	}
-	if _, summary, _ = readAll(strings.Repeat("1 2\n", 20)+"the end\n", Options{}); summary.Read != 20 || summary.Bad != 1 {
+	_, summary, _ = readAll(strings.Repeat("1 2\n", 20)+"the end\n", Options{})
+	if summary.Read != 20 || summary.Bad != 1 {
 		t.Errorf("a phrase among numbers: got %+v", summary)
 	}
 	_, summary, _ = readAll("%%MatrixMarket matrix coordinate pattern general\n4 4 2\n1 2\n", Options{})

@@ -35,7 +35,8 @@ func (r *reader) addRow(p *plan, source textfile.Row) error {
 	case p.ended != absent && isSet(textfile.Cell(source.Cells, p.ended)):
 		r.Ended++
 	default:
-		if r.stopped = r.each(row); r.stopped == nil {
+		r.stopped = r.each(row)
+		if r.stopped == nil {
 			r.Read++
 		}
 	}

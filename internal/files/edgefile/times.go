@@ -113,7 +113,8 @@ func (r *reader) likeness(p *plan, column int) likeness {
 	for _, value := range values {
 		isDate := r.times.Kind(value) >= timetext.Date
 		if n, err := strconv.ParseFloat(value, 64); err == nil {
-			if numbers = append(numbers, n); isDate {
+			numbers = append(numbers, n)
+			if isDate {
 				compact++
 			}
 		} else if isDate {

@@ -133,7 +133,8 @@ func (e *export) entry(row []string) (entry ban.Entry, err error) {
 	if entry.Key, err = exportedKey(ban.Kind(strings.ToLower(cells[kindColumn])), cells[valueColumn]); err != nil {
 		return entry, err
 	}
-	if cells[kindColumn], cells[valueColumn] = "", ""; e.lastNote == nil || cells != e.lastCells {
+	cells[kindColumn], cells[valueColumn] = "", ""
+	if e.lastNote == nil || cells != e.lastCells {
 		note, err := e.note(cells)
 		if err != nil {
 			return entry, err

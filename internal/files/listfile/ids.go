@@ -69,7 +69,8 @@ func (r *reader) readIDs(head []string, preamble string) error {
 			err = fmt.Errorf("%.60q stands above ids of another form, like a header; put it in double quotes if it is an id", id)
 		}
 		var key ban.Key
-		if doubtful = false; err == nil {
+		doubtful = false
+		if err == nil {
 			key, err = parseID(r.kind, id)
 		}
 		if err != nil {
@@ -87,7 +88,8 @@ func (r *reader) idOf(line string) (string, error) {
 	}
 	id := strings.TrimSpace(line)
 	if !quoted.MatchString(id) {
-		if id = trailingComment.ReplaceAllString(id, ""); id != line {
+		id = trailingComment.ReplaceAllString(id, "")
+		if id != line {
 			r.notef("blanks around an id, and comments after it, are dropped; put an id in double quotes to keep them")
 		}
 	}

@@ -61,7 +61,8 @@ func (r *reader) readList() error {
 				r.skip(number, why)
 				continue
 			}
-			if denied = denied || rule.action == ban.Ban; denied && rule.action == ban.Allow && s.format == "nginx" {
+			denied = denied || rule.action == ban.Ban
+			if denied && rule.action == ban.Allow && s.format == "nginx" {
 				r.notef("an allow follows a deny: nginx takes the first match, but here an allowance beats every ban")
 			}
 			r.add(number, rule.key, rule.action)

@@ -84,7 +84,8 @@ func objection(name string, kind ban.Kind, action ban.Action) func(cell string) 
 	}
 	isStatus := hasWord(name, statusNames.has)
 	if isStatus {
-		if against = append(against, liftedWords); action != ban.Allow {
+		against = append(against, liftedWords)
+		if action != ban.Allow {
 			against = append(against, passWords)
 		}
 	}

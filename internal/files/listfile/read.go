@@ -40,10 +40,12 @@ func Read(r io.Reader, options Options, each func(ban.Entry) error) (Summary, er
 		return Summary{}, err
 	}
 	in := newReader(lines, options, each)
-	if err = in.read(); errors.Is(err, io.EOF) {
+	err = in.read()
+	if errors.Is(err, io.EOF) {
 		err = nil
 	}
-	if err = cmp.Or(in.stopped, err); err == nil && in.Read+in.Skipped == 0 && in.unread.Text != "" {
+	err = cmp.Or(in.stopped, err)
+	if err == nil && in.Read+in.Skipped == 0 && in.unread.Text != "" {
 		err = fault.Invalidf("no %s could be read from this file; line %d: %s", in.noun(), in.unread.Line, in.unread.Text)
 	}
 	return in.Summary, err
@@ -159,7 +161,8 @@ func (r *reader) isAside(line string) bool {
 	}
 	text := strings.TrimLeft(line, "#")
 	if text == line {
-		if text = strings.TrimPrefix(line, "//"); text == line {
+		text = strings.TrimPrefix(line, "//")
+		if text == line {
 			text = strings.TrimPrefix(line, ";")
 		}
 	}
@@ -205,20 +208,23 @@ func (r *reader) add(line int, key ban.Key, action ban.Action) {
 
 func (r *reader) emit(entry ban.Entry) {
 	if r.stopped == nil {
-		if r.stopped = r.each(entry); r.stopped == nil {
+		r.stopped = r.each(entry)
+		if r.stopped == nil {
 			r.Read++
 		}
 	}
 }
 
 func (r *reader) skip(line int, why string) {
-	if r.Skipped++; len(r.Skips) < maxRemarks {
+	r.Skipped++
+	if len(r.Skips) < maxRemarks {
 		r.Skips = append(r.Skips, Remark{line, why})
 	}
 }
 
 func (r *reader) reject(line int, err error) {
-	if r.Bad++; len(r.Faults) < maxRemarks {
+	r.Bad++
+	if len(r.Faults) < maxRemarks {
 		r.Faults = append(r.Faults, Remark{line, err.Error()})
 		r.unread = r.Faults[0]
 	}

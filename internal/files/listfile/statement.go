@@ -220,7 +220,8 @@ func parseIPSet(words []string) statement {
 func parseHosts(text string) statement {
 	clients, options, bracketed := text, "", false
 	for i, c := range text {
-		if bracketed = c == '[' || bracketed && c != ']'; c == ':' && !bracketed && !isAddress(text) {
+		bracketed = c == '[' || bracketed && c != ']'
+		if c == ':' && !bracketed && !isAddress(text) {
 			clients, options = text[:i], text[i:]
 			break
 		}

@@ -42,10 +42,12 @@ type column struct {
 func newColumn(index int, h heading) *column {
 	c := &column{index: index, name: strings.Join(strings.Fields(h.name), " "), notation: notation{mark: eitherMark}}
 	// pandas names the columns that it read without a name.
-	if c.unnamed = c.name == "" || strings.HasPrefix(c.name, "Unnamed: "); c.unnamed {
+	c.unnamed = c.name == "" || strings.HasPrefix(c.name, "Unnamed: ")
+	if c.unnamed {
 		c.name = "column" + strconv.Itoa(index+1)
 	}
-	if c.words = wordsOf(c.name); h.isLabel {
+	c.words = wordsOf(c.name)
+	if h.isLabel {
 		c.role = givesLabel
 	}
 	return c
@@ -98,7 +100,8 @@ func profileOf(c *column, rows []textfile.Row, times *timetext.Column) profile {
 		switch {
 		case isMissing(cell):
 		case n.fits == 0:
-			if p.texts++; times.Kind(cell) != timetext.NoTime {
+			p.texts++
+			if times.Kind(cell) != timetext.NoTime {
 				p.dates++
 			}
 		default:

@@ -62,7 +62,8 @@ func newDelimited(lines *textfile.Lines, tabs bool, opts Options, out *output) (
 	}
 	names := trimEmpty(row.Cells)
 	if len(names) > 0 {
-		if names[0] = strings.TrimLeft(names[0], "# "); names[0] == "" && h.separator == ' ' {
+		names[0] = strings.TrimLeft(names[0], "# ")
+		if names[0] == "" && h.separator == ' ' {
 			names = names[1:]
 		}
 	}

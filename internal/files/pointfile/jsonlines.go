@@ -41,7 +41,8 @@ func (j *jsonLines) next() (textfile.Row, error) {
 		if err != nil {
 			return textfile.Row{}, err
 		}
-		if line = strings.TrimSpace(line); line == "" {
+		line = strings.TrimSpace(line)
+		if line == "" {
 			continue
 		}
 		if line[0] == '#' {
@@ -99,7 +100,8 @@ func (j *jsonLines) flatten(object gjson.Result, depth int) (err error) {
 func (j *jsonLines) set(cell string) error {
 	index, known := j.indexes[string(j.path)]
 	if !known {
-		if index = len(j.found); index == textfile.MaxColumns {
+		index = len(j.found)
+		if index == textfile.MaxColumns {
 			return fault.Newf(fault.ErrTooLarge, "the file has more than the limit of %d different keys; split it", textfile.MaxColumns)
 		}
 		j.indexes[string(j.path)] = index

@@ -64,7 +64,8 @@ func rowBytes(row textfile.Row) (size int) {
 // read returns the source's next row that is not empty.
 func (l *lookahead) read() (row textfile.Row, ok bool) {
 	for l.end == nil {
-		if row, l.end = l.source.next(); len(trimEmpty(row.Cells)) > 0 {
+		row, l.end = l.source.next()
+		if len(trimEmpty(row.Cells)) > 0 {
 			return row, true
 		}
 	}
@@ -105,7 +106,8 @@ func (l *lookahead) holdUntil(enough func(textfile.Row) bool) (err error) {
 			return err
 		}
 		l.heldRows++
-		if size += rowBytes(row); enough(row) {
+		size += rowBytes(row)
+		if enough(row) {
 			break
 		}
 	}

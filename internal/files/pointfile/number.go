@@ -127,7 +127,8 @@ func (f *notation) parse(cell string) (float64, error) {
 	case n.unit != "":
 		f.unit = n.unit
 	}
-	if f.mark &= n.fits; f.mark == decimalComma {
+	f.mark &= n.fits
+	if f.mark == decimalComma {
 		return n.withComma, nil
 	}
 	return n.withPoint, nil

@@ -89,7 +89,8 @@ func detectFormat(head []string, path string) (string, error) {
 		if line == "" || new(lineproto.Dump).Take([]byte(line)) {
 			continue
 		}
-		if filled++; filled == 1 && jsonDocument.MatchString(line) {
+		filled++
+		if filled == 1 && jsonDocument.MatchString(line) {
 			return "", fault.Invalidf("this is one JSON document, not JSON Lines; put one object on each line, as jq -c '.[]' does")
 		}
 		if line[0] == '{' && line[len(line)-1] == '}' {

@@ -211,8 +211,10 @@ func (t *table) value(c *column, row textfile.Row) (v float64, ok bool, err erro
 		t.out.skipped[missingCells]++
 		return 0, false, nil
 	}
-	if v, err = c.notation.parse(cell); errors.Is(err, errDecimal) {
-		if c.notation.mark = t.markFor(cell); c.notation.mark != eitherMark {
+	v, err = c.notation.parse(cell)
+	if errors.Is(err, errDecimal) {
+		c.notation.mark = t.markFor(cell)
+		if c.notation.mark != eitherMark {
 			v, err = c.notation.parse(cell)
 		}
 	}

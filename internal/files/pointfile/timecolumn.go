@@ -98,9 +98,12 @@ func findTimeColumns(columns []*column, sample []textfile.Row, opts Options) (*t
 		if t.date, err = findColumns(columns, opts.TimeColumn, "--time-column"); err != nil {
 			return nil, err
 		}
-	} else if t.date = f.date(); t.date == nil {
-		return nil, fault.Invalidf("no column holds dates or Unix epochs (found %s); name one with --time-column, and its layout with --time-format",
-			listed(namesOf(columns)))
+	} else {
+		t.date = f.date()
+		if t.date == nil {
+			return nil, fault.Invalidf("no column holds dates or Unix epochs (found %s); name one with --time-column, and its layout with --time-format",
+				listed(namesOf(columns)))
+		}
 	}
 	first := t.date[0]
 	if kind := f.kinds[first.index]; len(t.date) == 3 || len(t.date) == 1 && (kind == timetext.Date || kind == timetext.NoTime) {
@@ -253,7 +256,8 @@ func (f timeFinder) mostly(c *column, test func(float64) bool) bool {
 	var numbers, passed int
 	for _, row := range f.rows {
 		if v, ok := point.ParseFloat(strings.Replace(c.cell(row), ",", ".", 1)); ok {
-			if numbers++; test(v) {
+			numbers++
+			if test(v) {
 				passed++
 			}
 		}

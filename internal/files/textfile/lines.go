@@ -46,7 +46,8 @@ func NewLines(r io.Reader) (*Lines, error) {
 		return nil, err
 	}
 	r = buffered
-	if l.gzipped = string(magic) == "\x1f\x8b"; l.gzipped {
+	l.gzipped = string(magic) == "\x1f\x8b"
+	if l.gzipped {
 		if r, err = gunzip(buffered); err != nil {
 			return nil, l.explain(err)
 		}
@@ -118,7 +119,8 @@ func (l *Lines) split(data []byte, atEOF bool) (advance int, line []byte, err er
 			return i + 1, data[:i], nil
 		}
 	}
-	if l.unended = atEOF && len(data) > 0; l.unended {
+	l.unended = atEOF && len(data) > 0
+	if l.unended {
 		return len(data), data, nil
 	}
 	return 0, nil, nil

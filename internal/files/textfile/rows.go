@@ -142,7 +142,8 @@ func (s *splitter) unquote(text string) (cell, rest string, err error) {
 			joined.WriteString(before + "\n")
 			spansLines = true
 			text, err = s.more()
-			if s.rowBytes += len(text) + 1; errors.Is(err, io.EOF) || s.rowBytes > MaxLineBytes {
+			s.rowBytes += len(text) + 1
+			if errors.Is(err, io.EOF) || s.rowBytes > MaxLineBytes {
 				err = errUnclosed
 			}
 			if err != nil {

@@ -57,7 +57,8 @@ func Secret(r *http.Request) string {
 		return cmp.Or(password, user)
 	}
 	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	switch secret = strings.TrimSpace(secret); strings.ToLower(scheme) {
+	secret = strings.TrimSpace(secret)
+	switch strings.ToLower(scheme) {
 	case "bearer":
 		return secret
 	case "token":

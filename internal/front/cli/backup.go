@@ -60,7 +60,8 @@ func withBackups[T any](ctx context.Context, a *app, shelf *backup.Shelf, needsS
 		progress := &stages{app: a}
 		defer progress.finish()
 		service, err := a.newBackups(shelf, client, database, progress.show)
-		if err = cmp.Or(outage, err); err == nil {
+		err = cmp.Or(outage, err)
+		if err == nil {
 			result, err = use(service)
 		}
 		return err

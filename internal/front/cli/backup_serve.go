@@ -39,7 +39,8 @@ func (f *backupFlags) schedule() (backup.Schedule, error) {
 		return schedule, nil
 	}
 	var err error
-	if schedule.Every, err = timetext.ParseDuration(f.every); err != nil || schedule.Every < time.Second {
+	schedule.Every, err = timetext.ParseDuration(f.every)
+	if err != nil || schedule.Every < time.Second {
 		return schedule, fault.Invalidf("--backup-every cannot be %.40q; give a second or more, such as 6h or 1d, or off", f.every)
 	}
 	return schedule, nil

@@ -141,7 +141,8 @@ func (c *blockCommands) warnIfBehind(ctx context.Context, api *blocklistapi.Serv
 func (c *blockCommands) inBatches(ctx context.Context, args []string, use func([]blocklistapi.Value) error) error {
 	var batch []blocklistapi.Value
 	add := func(value string) error {
-		if batch = append(batch, blocklistapi.Value(value)); len(batch) < blocklist.MaxCheck {
+		batch = append(batch, blocklistapi.Value(value))
+		if len(batch) < blocklist.MaxCheck {
 			return nil
 		}
 		defer func() { batch = nil }()
@@ -174,7 +175,8 @@ func (c *blockCommands) eachInputLine(ctx context.Context, visit func(string) er
 	lines, err := textfile.NewLines(input)
 	for err == nil {
 		var line string
-		if line, err = lines.Next(); err == nil && line != "" {
+		line, err = lines.Next()
+		if err == nil && line != "" {
 			if err := visit(line); err != nil {
 				return err
 			}

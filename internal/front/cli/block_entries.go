@@ -46,7 +46,8 @@ redoubt block list --search 192.0.2.0/24 --all`, cobra.NoArgs)
 			for _, e := range listing.Entries {
 				t.row(string(e.Kind), formatValue(e.Value), string(e.Action), e.Source, formatMoment(e.Expires, "never"), cmp.Or(e.Operator, "-"), cmp.Or(e.Reason, "-"))
 			}
-			if t.flush(); len(listing.Entries) == 0 {
+			t.flush()
+			if len(listing.Entries) == 0 {
 				c.explainNoEntries(filter)
 			}
 		})

@@ -157,7 +157,8 @@ func (c *blockCommands) printVerified(v blocklistapi.Verified) {
 		t.row("Example", describeEntry(e))
 	}
 	outcome := "nothing differed"
-	if t.flush(); t.rows > 0 {
+	t.flush()
+	if t.rows > 0 {
 		outcome = "its copies now agree"
 	}
 	c.println("List %s has %s, and %s.", v.List, quantity(v.Entries, "entry"), outcome)

@@ -136,7 +136,8 @@ func TestTailWithoutAGroupLeavesNone(t *testing.T) {
 	if code := cli.Run(t.Context(), write); code != 0 {
 		t.Fatalf("the import's exit code is %d", code)
 	}
-	if lines.Scan(); lines.Text() != "cpu,2023-11-14T22:13:20Z,1" {
+	lines.Scan()
+	if lines.Text() != "cpu,2023-11-14T22:13:20Z,1" {
 		t.Errorf("the tail printed %q", lines.Text())
 	}
 	interrupt()
@@ -145,7 +146,8 @@ func TestTailWithoutAGroupLeavesNone(t *testing.T) {
 	var groups bytes.Buffer
 	list := process(url, "series", "groups", "--json")
 	list.Stdout = &groups
-	if cli.Run(t.Context(), list); code != 0 || groups.String() != `{"groups":[]}`+"\n" {
+	cli.Run(t.Context(), list)
+	if code != 0 || groups.String() != `{"groups":[]}`+"\n" {
 		t.Errorf("exit code %d, and the groups are %s", code, &groups)
 	}
 }
@@ -166,7 +168,8 @@ func TestTailAcknowledgesOnlyWhatItPrinted(t *testing.T) {
 		t.Error("a tail that could not print ended well")
 	}
 	var out bytes.Buffer
-	if run(&out, "tail", "--group", "g", "--count", "1", "--idle", "5s"); !strings.Contains(out.String(), "cpu,") {
+	run(&out, "tail", "--group", "g", "--count", "1", "--idle", "5s")
+	if !strings.Contains(out.String(), "cpu,") {
 		t.Errorf("the next tail printed %q", &out)
 	}
 }
@@ -203,7 +206,8 @@ func TestDemoCommandsWorkAsPrinted(t *testing.T) {
 			t.Errorf("no %s in:\n%s", want, all.String())
 		}
 	}
-	if stop(); <-exit != 0 {
+	stop()
+	if <-exit != 0 {
 		t.Error("serve did not end cleanly")
 	}
 }

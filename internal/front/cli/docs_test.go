@@ -53,6 +53,8 @@ func TestREADMECodeIsARunningExample(t *testing.T) {
 
 func TestLinksBetweenDocsLeadSomewhere(t *testing.T) {
 	pages, _ := filepath.Glob(filepath.Join(checkout, "docs", "*.md"))
+	nested, _ := filepath.Glob(filepath.Join(checkout, "docs", "*", "*.md"))
+	pages = append(pages, nested...)
 	punctuation, headings := regexp.MustCompile(`[^\w -]`), regexp.MustCompile(`(?m)^#+ (.*)$`)
 	for _, page := range append(pages, filepath.Join(checkout, "README.md"), filepath.Join(checkout, "CHANGELOG.md")) {
 		page, _ = filepath.Rel(checkout, page)

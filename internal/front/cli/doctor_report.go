@@ -33,7 +33,8 @@ func (a *app) printDoctorReport(r doctor.Report) {
 		a.printHanging("  Fix", 10, f.Fix)
 		if f.Command != nil {
 			command, lacksPassword := a.pasteable(f.Command, r)
-			if a.println("%-10s%s", "  Run", command); lacksPassword {
+			a.println("%-10s%s", "  Run", command)
+			if lacksPassword {
 				a.printHanging("", 10, "(with the password in place of xxxxx)")
 			}
 		}
@@ -119,7 +120,8 @@ func (a *app) printHanging(label string, indent int, text string) {
 	for wraps && len(text) > room {
 		cut := strings.LastIndexByte(text[:room+1], ' ')
 		if cut <= 0 {
-			if cut = strings.IndexByte(text, ' '); cut < 0 {
+			cut = strings.IndexByte(text, ' ')
+			if cut < 0 {
 				break
 			}
 		}

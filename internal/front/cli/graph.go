@@ -115,7 +115,8 @@ running it again. The id can be used again afterwards.`
 			bar.ChangeMax(done + left + 1) // A full bar would end, and more followers may come.
 			_ = bar.Set(done)
 		})
-		if _ = bar.Finish(); err != nil {
+		_ = bar.Finish()
+		if err != nil {
 			return err
 		}
 		return show(c.app, removed, func() {

@@ -139,7 +139,8 @@ redoubt graph verify social`, c.graphArgument(optional))
 			t.finding("Keys", int(v.Keys), "keys that were missing or unreadable")
 			t.finding("Copies", int(v.Copies), "users of whom Redis had something else than SQL")
 			outcome := "nothing differed"
-			if t.flush(); v.Repaired > 0 {
+			t.flush()
+			if v.Repaired > 0 {
 				outcome = "what differed is repaired"
 			}
 			c.println("Graph %s has %s among %s, and %s.", v.Graph, quantity(int(v.Follows), "follow"), quantity(int(v.Users), "user"), outcome)

@@ -86,7 +86,8 @@ func (c *graphCommands) pages(fetch func(*graphapi.Service, context.Context, str
 		all := graphapi.Listing{Users: []graphapi.Link{}}
 		all.Next, err = pages.walk(func(p storeapi.Page) (string, error) {
 			page, err := fetch(api, ctx, c.graph, args[0], p)
-			if all.Total = page.Total; c.settings.json {
+			all.Total = page.Total
+			if c.settings.json {
 				all.Users = append(all.Users, page.Users...)
 				return page.Next, err
 			}
@@ -135,7 +136,8 @@ func (c *graphCommands) intersects(intersect func(*graphapi.Service, context.Con
 
 func (c *graphCommands) showUsers(listing graphapi.Listing) error {
 	return show(c.app, listing, func() {
-		if c.printLinks(listing.Users); listing.Total == 0 {
+		c.printLinks(listing.Users)
+		if listing.Total == 0 {
 			c.note("that list is empty in graph %s", c.graph)
 		}
 	})

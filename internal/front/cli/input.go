@@ -21,7 +21,8 @@ var errInputTwice = fault.Invalidf("standard input can be read only once; pass o
 
 // inputPaths returns the files that an import's arguments name, and their totalSize.
 func (a *app) inputPaths(args []string) (paths []string, size int64, err error) {
-	if paths = args; len(paths) == 0 {
+	paths = args
+	if len(paths) == 0 {
 		if file, ok := a.Stdin.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 			return nil, 0, fault.Invalidf("there is nothing to import; name a file, pipe one in, or pass - to type it")
 		}
@@ -36,7 +37,8 @@ func totalSize(paths []string) (total int64, err error) {
 	known := true
 	for i, path := range paths {
 		if path == standardInput {
-			if known = false; slices.Contains(paths[:i], path) {
+			known = false
+			if slices.Contains(paths[:i], path) {
 				return 0, errInputTwice
 			}
 			continue

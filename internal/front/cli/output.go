@@ -97,7 +97,8 @@ func (t *table) row(cells ...string) {
 		cells[i] = printable(cell)
 	}
 	fmt.Fprintln(t.columns, strings.Join(cells, "\t"))
-	if t.rows++; t.rows%alignedRows == 0 {
+	t.rows++
+	if t.rows%alignedRows == 0 {
 		t.flush()
 	}
 }

@@ -25,7 +25,8 @@ func (p paging) walk(fetch func(storeapi.Page) (next string, err error)) (next s
 		p.Limit = storeapi.MaxLimit
 	}
 	for {
-		if p.Cursor, err = fetch(p.Page); err != nil || !p.all || p.Cursor == "" {
+		p.Cursor, err = fetch(p.Page)
+		if err != nil || !p.all || p.Cursor == "" {
 			return p.Cursor, err
 		}
 	}

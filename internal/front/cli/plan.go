@@ -96,7 +96,8 @@ func (a *app) inLab(cmd *cobra.Command, paths []string, measure func(planapi.Lab
 	if len(paths) > 0 {
 		file := a.openInput(cmd.Context(), paths[0], io.Discard)
 		defer file.Close()
-		if lab.File = file; paths[0] != standardInput {
+		lab.File = file
+		if paths[0] != standardInput {
 			lab.FileName = paths[0]
 		}
 	}

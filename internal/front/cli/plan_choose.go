@@ -78,7 +78,8 @@ func (a *app) interview(ctx context.Context, request *planapi.Choose) error {
 			}
 			*q.answer = strings.TrimSpace(lines.Text())
 			_, err := request.Answer()
-			if asking = err != nil; asking && !interactive {
+			asking = err != nil
+			if asking && !interactive {
 				return err
 			} else if asking {
 				a.note("%v", err)

@@ -45,7 +45,8 @@ is interrupted, the same command goes on with it. It fails if it leaves anything
 		}
 		return show(a, restored, func() {
 			verb := "Restored"
-			if a.printRestoredStores(restored); restored.DryRun {
+			a.printRestoredStores(restored)
+			if restored.DryRun {
 				verb = "Nothing was written. Every checksum matches in"
 			}
 			a.println("%s backup %s, which has the writes up to %s.", verb, restored.Backup, restored.Began.Format(time.RFC3339))

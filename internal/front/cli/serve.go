@@ -134,7 +134,8 @@ func (s *serving) serve(ctx context.Context, client redis.UniversalClient, outag
 	}
 	defer graphs.Close()
 	if s.demo {
-		if ready.DemoList, err = demo.LoadList(ctx, lists); err == nil {
+		ready.DemoList, err = demo.LoadList(ctx, lists)
+		if err == nil {
 			ready.DemoGraph, err = demo.LoadGraph(ctx, graphs, s.now())
 		}
 		if err != nil {

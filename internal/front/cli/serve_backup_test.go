@@ -18,7 +18,8 @@ func TestScheduledBackupsAlertAndOutliveAFlush(t *testing.T) {
 	run := func(command string) string {
 		var out bytes.Buffer
 		p := process(redis.URL(), append(strings.Fields(command), "--data", data)...)
-		if p.Stdout, p.Stderr = &out, t.Output(); cli.Run(t.Context(), p) != 0 {
+		p.Stdout, p.Stderr = &out, t.Output()
+		if cli.Run(t.Context(), p) != 0 {
 			t.Fatalf("%s failed", command)
 		}
 		return out.String()
@@ -69,7 +70,8 @@ func TestRequestsNeverChooseWhereBackupsGo(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if reply.Body.Close(); reply.StatusCode != c.status {
+		reply.Body.Close()
+		if reply.StatusCode != c.status {
 			t.Errorf("%s gave %d, want %d", c.path, reply.StatusCode, c.status)
 		}
 	}

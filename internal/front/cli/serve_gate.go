@@ -35,7 +35,8 @@ type gateFlags struct {
 func (g *gateFlags) add(flags *pflag.FlagSet) {
 	header := func(name *string) func(string) error {
 		return func(text string) error {
-			if *name = text; !httpguts.ValidHeaderFieldName(text) {
+			*name = text
+			if !httpguts.ValidHeaderFieldName(text) {
 				return errors.New("give only a header's name, such as X-User-Id")
 			}
 			return nil
@@ -51,7 +52,8 @@ func (g *gateFlags) add(flags *pflag.FlagSet) {
 
 func setPeriod(d *time.Duration) func(string) error {
 	return func(text string) (err error) {
-		if *d, err = timetext.ParseDuration(text); err == nil && *d <= 0 {
+		*d, err = timetext.ParseDuration(text)
+		if err == nil && *d <= 0 {
 			return errors.New("give a duration above zero")
 		}
 		return err

@@ -21,7 +21,8 @@ func TestTheGateNeverOpensUnnoticed(t *testing.T) {
 	block := func(command string, exit int) {
 		t.Helper()
 		p := process(proxy.URL(), append(strings.Fields("block "+command), "--data", data)...)
-		if p.Stderr = t.Output(); cli.Run(t.Context(), p) != exit {
+		p.Stderr = t.Output()
+		if cli.Run(t.Context(), p) != exit {
 			t.Fatalf("block %s did not exit with %d", command, exit)
 		}
 	}

@@ -25,7 +25,8 @@ func check(t *testing.T, err error) {
 func createToken(t *testing.T, file, name, scope string) (secret string) {
 	var out bytes.Buffer
 	p := process("", "token", "create", name, "--scope", scope, "--on", "series/default", "--tokens", file)
-	if p.Stdout = &out; cli.Run(t.Context(), p) != 0 {
+	p.Stdout = &out
+	if cli.Run(t.Context(), p) != 0 {
 		t.Fatal("token create failed")
 	}
 	return strings.TrimSpace(out.String())

@@ -38,7 +38,8 @@ func serveFrom(t *testing.T, data, url string, args ...string) (ready served, en
 		exit <- cli.Run(ctx, p)
 	}()
 	end = sync.OnceFunc(func() {
-		if stop(); <-exit != 0 {
+		stop()
+		if <-exit != 0 {
 			t.Error("serve did not end cleanly")
 		}
 	})
@@ -67,7 +68,8 @@ func TestServeStartsWithoutRedis(t *testing.T) {
 	redis, database := redistest.Start(t), sqltest.Start(t, sqlx.Postgres).New(t).URL
 	block := func(command string) {
 		p := process(redis.URL(), append(strings.Fields("block "+command), "--sql", database)...)
-		if p.Stderr = t.Output(); cli.Run(t.Context(), p) != 0 {
+		p.Stderr = t.Output()
+		if cli.Run(t.Context(), p) != 0 {
 			t.Fatalf("block %s failed", command)
 		}
 	}

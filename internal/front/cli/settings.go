@@ -112,7 +112,8 @@ func anchor(key, value, folder string) string {
 	switch key {
 	case "data", "tokens":
 	case "objects", "sql":
-		if path = strings.TrimPrefix(value, "sqlite:"); strings.ContainsAny(path, ":@=") {
+		path = strings.TrimPrefix(value, "sqlite:")
+		if strings.ContainsAny(path, ":@=") {
 			return value // It names a server.
 		}
 	default:
@@ -146,7 +147,8 @@ func (a *ackFlag) Type() string   { return "level" }
 func (a *ackFlag) Set(text string) error {
 	*a = ackFlag{text: text}
 	for level := range strings.SplitSeq(strings.ReplaceAll(text, "+", ","), ",") {
-		switch level = strings.TrimSpace(level); level {
+		level = strings.TrimSpace(level)
+		switch level {
 		case "auto":
 		case "primary":
 			a.Primary = true
@@ -156,7 +158,8 @@ func (a *ackFlag) Set(text string) error {
 			a.Disk, a.DiskVouched = true, true
 		default:
 			count, ok := strings.CutPrefix(level, "replicas:")
-			if a.Replicas, _ = strconv.Atoi(count); !ok || a.Replicas < 1 {
+			a.Replicas, _ = strconv.Atoi(count)
+			if !ok || a.Replicas < 1 {
 				return fmt.Errorf("%.40q is not a level; use auto, primary, disk, disk:vouched, replicas:N with N from 1, or disk,replicas:N", level)
 			}
 		}

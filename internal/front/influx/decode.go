@@ -239,7 +239,8 @@ func (d *decoder) parseTime(stamp []byte) (series.Time, error) {
 	}
 	at, all := series.At(time.Unix(0, n)), series.AllTime()
 	if scale := series.Time(cmp.Or(d.unit, likelyUnit(n)) / time.Microsecond); scale > 0 {
-		if at = series.Time(n); at < all.From/scale || at > all.To/scale {
+		at = series.Time(n)
+		if at < all.From/scale || at > all.To/scale {
 			return 0, fmt.Errorf("the timestamp %d is not in the years 1 to 9999; check the precision", n)
 		}
 		at *= scale
@@ -255,7 +256,8 @@ func parseKey(key []byte) (series.ID, error) {
 	name, tags := string(measurement), map[string]string{}
 	for err == nil {
 		var tag, value []byte
-		if tag, value, err = d.NextTag(); tag == nil {
+		tag, value, err = d.NextTag()
+		if tag == nil {
 			break
 		} else if _, twice := tags[string(tag)]; twice {
 			return series.ID{}, fmt.Errorf("the tag %.80q is given twice; keep one", tag)

@@ -61,7 +61,8 @@ func expected(body []byte) (samples []series.Sample, ok bool) {
 		measurement, tags, first := string(text), map[string]string{}, len(samples)
 		for err == nil {
 			var tag, value []byte
-			if tag, value, err = d.NextTag(); tag == nil {
+			tag, value, err = d.NextTag()
+			if tag == nil {
 				break
 			} else if tags[string(tag)] != "" {
 				return nil, false

@@ -30,7 +30,9 @@ func indexUnescaped(text []byte, c byte) int {
 		i := bytes.IndexByte(text[from:], c)
 		if i < 0 {
 			return len(text)
-		} else if i += from; i == 0 || text[i-1] != '\\' {
+		}
+		i += from
+		if i == 0 || text[i-1] != '\\' {
 			return i
 		}
 		from = i + 1
@@ -62,7 +64,8 @@ func cutField(text []byte) (name, value, rest []byte, err error) {
 	name, text, end = text[:end], text[end+1:], 0
 	if len(text) > 0 && text[0] == '"' {
 		var closed bool
-		if end, closed = measureString(text); !closed || end < len(text) && !endsValue(text[end]) {
+		end, closed = measureString(text)
+		if !closed || end < len(text) && !endsValue(text[end]) {
 			return nil, nil, nil, errOpenString
 		}
 	}

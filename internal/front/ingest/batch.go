@@ -102,7 +102,8 @@ func tooLarge(format string, args ...any) error {
 func sizeText(bytes int) string { return humanize.IBytes(uint64(bytes)) }
 
 func (b *Batch) meet(points int) bool {
-	if b.met += points; b.met > b.rc.limits.Points && b.err == nil {
+	b.met += points
+	if b.met > b.rc.limits.Points && b.err == nil {
 		b.err = tooLarge("the request has more than the limit of %d points", b.rc.limits.Points)
 	}
 	return b.err == nil
@@ -171,7 +172,8 @@ func (b *Batch) ID(key []byte, parse func(key []byte) (series.ID, error)) (serie
 	k := b.last.successor()
 	if k == nil || k.key != string(key) {
 		part := b.rc.ids.partOf(key)
-		if k = part.get(key); k == nil {
+		k = part.get(key)
+		if k == nil {
 			id, err := parse(key)
 			if err != nil || !b.Hold(len(labels.ID(id).Key())) {
 				return id, err

@@ -110,7 +110,8 @@ func (b *Batch) fill(buffer *[]byte, from io.Reader, limit int) error {
 			return b.err
 		}
 		read, err := from.Read((*buffer)[n:cap(*buffer)])
-		switch *buffer = (*buffer)[:n+read]; {
+		*buffer = (*buffer)[:n+read]
+		switch {
 		case n+read > limit:
 			return errOverLimit
 		case errors.Is(err, io.EOF):
@@ -140,7 +141,8 @@ func (b *Batch) unsnap(limit int) error {
 	} else if size > limit {
 		return errOverLimit
 	}
-	if b.unpacked = b.unpacked[:0]; !grow(b, &b.unpacked, size) {
+	b.unpacked = b.unpacked[:0]
+	if !grow(b, &b.unpacked, size) {
 		return b.err
 	}
 	b.unpacked = b.unpacked[:size]

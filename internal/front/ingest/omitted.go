@@ -79,7 +79,8 @@ func (o *Omitted) reject(origin, points int, reason Reason, why func() string) {
 	if o.Rejected[reason] == 0 || !repeated && len(o.Examples) < maxExamples {
 		o.Examples = append(o.Examples, Example{origin, why()})
 	}
-	if o.Rejected[reason] += points; !repeated {
+	o.Rejected[reason] += points
+	if !repeated {
 		o.Origins = append(o.Origins, int32(origin))
 	}
 }

@@ -44,7 +44,8 @@ func (c *storeCache) load(ctx context.Context, db *series.DB, name string) (t ta
 		return t, nil
 	}
 	t = target{name: name, store: db.Store(name)}
-	if t.settings, err = t.store.Settings(ctx); err == nil {
+	t.settings, err = t.store.Settings(ctx)
+	if err == nil {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.targets[name] = t

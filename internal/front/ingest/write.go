@@ -58,7 +58,8 @@ func (t *target) send(ctx context.Context, b *Batch, whole bool) Outcome {
 		default:
 			stored += partial.Stored
 			for _, refusal := range partial.Refused {
-				if refusal.Index += first; refusal.Guard == series.GuardRate {
+				refusal.Index += first
+				if refusal.Guard == series.GuardRate {
 					limited = append(limited, refusal)
 				} else {
 					b.rejectRefused(refusal)

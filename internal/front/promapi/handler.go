@@ -101,7 +101,8 @@ func (h *Handler) Routes() (routes []protocol.Route) {
 			Method: http.MethodGet, Path: "/api/v1/" + cmp.Or(e.path, e.name), Summary: e.summary, Access: protocol.Read,
 			Serve: func(w http.ResponseWriter, r *http.Request, store string) { h.serve(w, r, e, store) },
 		}
-		if routes = append(routes, route); !e.getOnly {
+		routes = append(routes, route)
+		if !e.getOnly {
 			route.Method = http.MethodPost
 			routes = append(routes, route)
 		}

@@ -59,7 +59,8 @@ func union[T any](l listing, compare func(a, b T) int, find func(context.Context
 			}
 			all = append(all, found...)
 			slices.SortFunc(all, compare)
-			if all = slices.CompactFunc(all, func(a, b T) bool { return compare(a, b) == 0 }); len(all) > store.MaxSamples {
+			all = slices.CompactFunc(all, func(a, b T) bool { return compare(a, b) == 0 })
+			if len(all) > store.MaxSamples {
 				return a, fault.Newf(fault.ErrTooLarge, "the list has more than %d items; narrow the selectors", store.MaxSamples)
 			}
 		}

@@ -43,7 +43,8 @@ func readParams(w http.ResponseWriter, r *http.Request) *params {
 	r.Body = http.MaxBytesReader(w, r.Body, maxBody)
 	err := r.ParseForm()
 	if err == nil {
-		if err = r.ParseMultipartForm(maxBody); errors.Is(err, http.ErrNotMultipart) {
+		err = r.ParseMultipartForm(maxBody)
+		if errors.Is(err, http.ErrNotMultipart) {
 			err = nil
 		}
 	}
@@ -98,7 +99,8 @@ func (p *params) time(name string, otherwise time.Time) time.Time {
 	seconds, ok := unbounded[text]
 	if !ok {
 		var err error
-		if seconds, err = strconv.ParseFloat(text, 64); err != nil || math.IsNaN(seconds) {
+		seconds, err = strconv.ParseFloat(text, 64)
+		if err != nil || math.IsNaN(seconds) {
 			p.reject(name, "cannot parse %.100q to a valid timestamp; use Unix seconds or RFC 3339", text)
 			return otherwise
 		}

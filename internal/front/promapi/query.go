@@ -61,7 +61,8 @@ func evaluation(p *params, prepare func(context.Context, promread.Queryable, pro
 		}
 		a.data = func(out *encoder) {
 			out.raw(`{"resultType":"` + string(result.Value.Type()) + `","result":`)
-			if out.result(result.Value); wantStats {
+			out.result(result.Value)
+			if wantStats {
 				out.raw(`,"stats":`)
 				out.marshalled(new(stats.NewQueryStats(query.Stats()).Builtin()))
 			}

@@ -96,7 +96,8 @@ func TestAgreesWithTheEngineAcrossColdTierLayoutAndLog(t *testing.T) {
 				a := randomAsk(random, "x", age, time.Second, 7*time.Second, time.Minute, 5*time.Minute, 1234*time.Millisecond)
 				for _, f.summariseAll = range []bool{false, true} {
 					result := f.exec(a)
-					if values += f.agree(a, result, rounding); notes(result) != "" {
+					values += f.agree(a, result, rounding)
+					if notes(result) != "" {
 						t.Fatalf("%v: got the notes %q", a, notes(result))
 					}
 				}

@@ -84,7 +84,8 @@ func (q querier) read(ctx context.Context, run *execution, hints *storage.Select
 			if len(samples) == 0 {
 				continue
 			}
-			if run.held += samplesPerSeries; run.held > int64(q.MaxSamples) {
+			run.held += samplesPerSeries
+			if run.held > int64(q.MaxSamples) {
 				return fault.Newf(fault.ErrTooLarge, "the query's series would take more than its %d samples of memory; select fewer", q.MaxSamples)
 			}
 			found = append(found, promql.Series{Metric: labelsOf(s.ids[i]), Floats: samples})

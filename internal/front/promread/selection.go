@@ -57,7 +57,8 @@ func (s *selection) read(ctx context.Context) error {
 	} else if !errors.Is(err, errSummarisePoints) {
 		return err
 	}
-	if err = s.summarise(ctx, &f, tier); err == nil {
+	err = s.summarise(ctx, &f, tier)
+	if err == nil {
 		s.site.passThrough()
 	}
 	return err
@@ -119,7 +120,8 @@ func (s *selection) readPoints(ctx context.Context, summable bool) error {
 		})
 		held := s.held.Add(int64(len(kept) - len(s.samples[i])))
 		s.samples[i] = kept
-		switch ties = ties && ranged; {
+		ties = ties && ranged
+		switch {
 		case summable && (ties || held > s.room):
 			return 0, errSummarisePoints
 		case held > s.room:

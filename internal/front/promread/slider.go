@@ -91,7 +91,8 @@ func (s *slider) add(c *cell, edge int64) {
 	if c.count == 0 {
 		return
 	}
-	if s.advance(c.first.T); edge != s.openUntil {
+	s.advance(c.first.T)
+	if edge != s.openUntil {
 		s.closeOpen()
 	}
 	s.open.extend(c, s.f)
@@ -118,7 +119,8 @@ func (s *slider) advance(t int64) {
 			// Or the engine would look back to the last value.
 			s.values = append(s.values, promql.FPoint{T: end, F: math.Float64frombits(value.StaleNaN)})
 		}
-		if s.due++; !ok && s.queue.empty() {
+		s.due++
+		if !ok && s.queue.empty() {
 			s.due = max(s.due, s.next(t))
 		}
 	}

@@ -52,7 +52,8 @@ func (w windows) edge(t int64) (edge int64, covered bool) {
 	if ending == w.count {
 		return math.MaxInt64, false
 	}
-	if edge = w.end(ending); starting < w.count {
+	edge = w.end(ending)
+	if starting < w.count {
 		edge = min(edge, w.start(starting))
 	}
 	return edge, starting > ending

@@ -65,7 +65,8 @@ func (d *decoder) seriesV1(message []byte) error {
 			}
 			to = f.end
 		case seriesSample:
-			if samples++; samples == 1 {
+			samples++
+			if samples == 1 {
 				samplesFrom = start
 			}
 		case v1Histogram:
@@ -74,7 +75,8 @@ func (d *decoder) seriesV1(message []byte) error {
 			d.batch.Skip(ingest.Exemplar)
 		}
 	}
-	if d.place++; f.err != nil || samples == 0 {
+	d.place++
+	if f.err != nil || samples == 0 {
 		return f.err
 	}
 	key := message[from:to]
@@ -158,7 +160,8 @@ func (d *decoder) seriesV2(message []byte) error {
 			d.batch.Skip(ingest.Exemplar)
 		}
 	}
-	if d.place++; f.err != nil || samples == 0 {
+	d.place++
+	if f.err != nil || samples == 0 {
 		return f.err
 	}
 	err := errManyLabels

@@ -64,7 +64,8 @@ func (f *fields) next() bool {
 	tag, tagSize := protowire.ConsumeVarint(rest)
 	size := -1
 	if tagSize > 0 && tag >= 1<<3 {
-		switch rest = rest[tagSize:]; tag & 7 {
+		rest = rest[tagSize:]
+		switch tag & 7 {
 		case varint:
 			f.number, size = protowire.ConsumeVarint(rest)
 		case fixed64:

@@ -84,7 +84,8 @@ func TestImportingAList(t *testing.T) {
 
 	r, w := httptest.NewRequest(post, "http://127.0.0.1/v1/block/default/import", nil), httptest.NewRecorder()
 	r.ContentLength = maxBoundedFile + 1
-	if f.server.ServeHTTP(w, r); w.Code != 413 {
+	f.server.ServeHTTP(w, r)
+	if w.Code != 413 {
 		t.Errorf("too large a file gave %d", w.Code)
 	}
 }

@@ -20,7 +20,8 @@ func (s *Server) answerGateListener(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) answerGateway(w http.ResponseWriter, r *http.Request) {
 	recorder := &statusRecorder{ResponseWriter: w}
-	switch s.config.Gate.ServeHTTP(recorder, r); recorder.status {
+	s.config.Gate.ServeHTTP(recorder, r)
+	switch recorder.status {
 	case http.StatusOK:
 		s.metrics.allowed.Inc()
 	case http.StatusForbidden:

@@ -60,7 +60,8 @@ func (l List) All() iter.Seq[Record] {
 	return func(yield func(Record) bool) {
 		for l != "" {
 			var r Record
-			if r, l = l.Next(); !yield(r) {
+			r, l = l.Next()
+			if !yield(r) {
 				return
 			}
 		}

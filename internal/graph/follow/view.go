@@ -29,7 +29,8 @@ func (v View) Walk(ctx context.Context, deep Deep, u User, side Side, before Rec
 	run, more := v.Newest[side].Before(before), v.More[side]
 	for {
 		taken, n := run.Take(wanted)
-		if wanted -= n; n > 0 {
+		wanted -= n
+		if n > 0 {
 			if err := visit(taken); err != nil {
 				return err
 			}

@@ -81,7 +81,8 @@ func (g *Graph) refresh(ctx context.Context, u follow.User) error {
 	copies, err := g.copies(ctx, u)
 	if errors.Is(err, follow.ErrGone) {
 		// Redis was flushed, unless the graph was dropped.
-		if _, err = g.Backlog(ctx); err == nil {
+		_, err = g.Backlog(ctx)
+		if err == nil {
 			err = g.mark(ctx)
 		}
 	} else if err == nil && copies[0].Damaged {

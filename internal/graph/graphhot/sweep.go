@@ -68,7 +68,8 @@ func (g *Graph) Verify(ctx context.Context) (follow.Findings, error) {
 	users, err := g.redis.Users(ctx)
 	for i := 0; i < len(users) && err == nil; i++ {
 		var differs bool
-		if differs, err = g.differs(ctx, users[i]); differs {
+		differs, err = g.differs(ctx, users[i])
+		if differs {
 			found.Copies++
 			err = g.redis.Discard(ctx, users[i])
 		}
@@ -89,7 +90,8 @@ func (g *Graph) differs(ctx context.Context, u follow.User) (bool, error) {
 	}
 	var lists [2]follow.List
 	for side := range lists {
-		if lists[side], err = before.Read(ctx, g.redis, u, follow.Side(side), follow.Newest, follow.All); errors.Is(err, fault.ErrDamaged) {
+		lists[side], err = before.Read(ctx, g.redis, u, follow.Side(side), follow.Newest, follow.All)
+		if errors.Is(err, fault.ErrDamaged) {
 			return true, nil
 		} else if err != nil {
 			return false, err

@@ -20,8 +20,11 @@ func (g *Graph) Apply(ctx context.Context, changes []follow.Change, request foll
 	if len(applied.Updates) == 0 && len(changes) == 1 {
 		// It may be the repeat of a change whose first attempt died before publishing.
 		receipt.Unpublished = g.PublishUsers(ctx, changes[0].Follower, changes[0].Followee)
-	} else if receipt.Unpublished = g.publish(ctx, applied.Updates); receipt.Unpublished == nil && len(changes) > follow.MaxBatch {
-		_ = g.Forget(ctx, applied.Updates) // If not, the upkeep does.
+	} else {
+		receipt.Unpublished = g.publish(ctx, applied.Updates)
+		if receipt.Unpublished == nil && len(changes) > follow.MaxBatch {
+			_ = g.Forget(ctx, applied.Updates) // If not, the upkeep does.
+		}
 	}
 	return receipt, nil
 }
@@ -53,7 +56,8 @@ func (g *Graph) publish(ctx context.Context, updates []follow.Update) (err error
 		quick, cancel := peer.Hurry(ctx)
 		gaps, err = g.redis.Publish(quick, updates)
 		late := quick.Err() != nil
-		if cancel(); err == nil || late {
+		cancel()
+		if err == nil || late {
 			break
 		}
 	}

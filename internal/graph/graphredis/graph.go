@@ -98,7 +98,8 @@ func eachShard[T any](work map[*shard]T, do func(*shard, T) error) error {
 	started := 0
 	for s, item := range work {
 		err := &errs[started]
-		if started++; started == len(work) {
+		started++
+		if started == len(work) {
 			*err = do(s, item)
 		} else {
 			running.Go(func() { *err = do(s, item) })

@@ -183,7 +183,8 @@ func lay(snapshot follow.Snapshot) (head []byte, pieces []piece) {
 		for kept[side], list = cut(list, headKept); list != ""; {
 			var records follow.List
 			bound := oldest
-			if records, list = cut(list, pieceMost); list != "" {
+			records, list = cut(list, pieceMost)
+			if list != "" {
 				bound = records.Last()
 			}
 			member := appendBigEndian(append([]byte{byte(side + 1)}, bound...), int64(len(pieces)+1), 4)

@@ -47,8 +47,11 @@ func (v *verification) mending(ctx context.Context, read func() error) error {
 func (v *verification) mend(ctx context.Context, d damage) error {
 	if d.remedy[0] == "count" {
 		v.Counts++
-	} else if v.Keys++; d.remedy[0] == "head" || d.remedy[1] == int(follow.Following)+1 {
-		v.bereft[d.user] = true
+	} else {
+		v.Keys++
+		if d.remedy[0] == "head" || d.remedy[1] == int(follow.Following)+1 {
+			v.bereft[d.user] = true
+		}
 	}
 	call := userCall{shard: v.shardOf(d.user), script: mendScript, args: d.remedy}
 	call.place(d.user)
@@ -96,7 +99,8 @@ func (v *verification) walkSide(ctx context.Context, u follow.User, side follow.
 	last, err := walk(h, visit)
 	for tries := 0; tries < 3 && err == nil && last.counted != last.walked; tries++ {
 		var next tally
-		if h, err = v.mendedHead(ctx, u); err == nil {
+		h, err = v.mendedHead(ctx, u)
+		if err == nil {
 			next, err = walk(h, func(follow.Side, follow.Edge) {})
 		}
 		if err == nil && next == last {

@@ -102,7 +102,8 @@ func (s *shard) drain(ctx context.Context, to *shard) error {
 		case at.count() >= goal || len(entries) == 0:
 			return nil
 		default:
-			if at, err = s.deliver(ctx, to, parcel{at, entries}); err == nil && at == entry(reply[0]).position() {
+			at, err = s.deliver(ctx, to, parcel{at, entries})
+			if err == nil && at == entry(reply[0]).position() {
 				return nil
 			}
 		}

@@ -69,7 +69,8 @@ func (s *shard) readAll(ctx context.Context, reads []singleRead) {
 		err = follow.ErrGone
 	}
 	for i := range reads {
-		if reads[i].err = err; err == nil {
+		reads[i].err = err
+		if err == nil {
 			reads[i].stored, reads[i].marker = call.Reply[1+i], call.Reply[0]
 		}
 	}

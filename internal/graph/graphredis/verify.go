@@ -73,7 +73,8 @@ func (v *verification) run(ctx context.Context) error {
 	sums, halves := make([]uint64, buckets), int64(0)
 	err = v.eachHalf(ctx, users, func(side follow.Side, e follow.Edge) {
 		hash := maphash.Comparable(v.seed, e)
-		if halves++; side == follow.Following {
+		halves++
+		if side == follow.Following {
 			sums[hash%buckets] += hash
 			v.Follows++
 		} else {
@@ -160,7 +161,8 @@ func (v *verification) repair(ctx context.Context, edges []follow.Edge) error {
 		}
 		// With no rollback to explain it, an old follower's half has outlived a deleted head.
 		survivor := states[v.shardOf(e.Followee).index][fieldRepair] == "" && e.Since < v.began
-		if v.Halves++; first == follow.Followers && (survivor || v.bereft[e.Follower]) {
+		v.Halves++
+		if first == follow.Followers && (survivor || v.bereft[e.Follower]) {
 			changes = append(changes, follow.Change{Verb: follow.Follow, Edge: e})
 		}
 		changes = append(changes, follow.Change{Verb: follow.Restate, Edge: e})

@@ -97,7 +97,8 @@ func (s *shard) changeAll(ctx context.Context, left []singleChange) {
 		// What is wrong with one user, or one other shard, must not fail the rest.
 		particular := len(left) > 1 && !w.inDoubt && (errors.Is(err, fault.ErrDamaged) || w.outboxFull)
 		for i := range left {
-			if left[i].err = err; particular {
+			left[i].err = err
+			if particular {
 				left[i].err = nil
 				s.changeAll(ctx, left[i:i+1])
 			}
@@ -150,11 +151,13 @@ func (s *shard) write(ctx context.Context, n int, change func(i int) follow.Chan
 		w.args = append(w.args, request.ID, request.Digest)
 	}
 	err := w.attempt(ctx)
-	if w.outboxFull = errors.Is(err, errOutboxFull); w.outboxFull {
+	w.outboxFull = errors.Is(err, errOutboxFull)
+	if w.outboxFull {
 		quick, cancel := peer.Hurry(ctx)
 		defer cancel()
 		cause := eachShard(w.outboxes, func(to *shard, _ *outgoing) error { return s.relieve(quick, to) })
-		if err = w.attempt(ctx); errors.Is(err, errOutboxFull) && errors.Is(cause, fault.ErrDamaged) {
+		err = w.attempt(ctx)
+		if errors.Is(err, errOutboxFull) && errors.Is(cause, fault.ErrDamaged) {
 			err = cause // Waiting would not help.
 		}
 	}
@@ -234,7 +237,8 @@ func (w *write) finish(ctx context.Context, o *outgoing) error {
 		defer cancel()
 		if !w.repeated {
 			var reached position
-			if reached, o.err = w.shard.deliver(ctx, o.to, o.parcel); o.err != nil || reached == o.entries[len(o.entries)-1].position() {
+			reached, o.err = w.shard.deliver(ctx, o.to, o.parcel)
+			if o.err != nil || reached == o.entries[len(o.entries)-1].position() {
 				return
 			}
 		}

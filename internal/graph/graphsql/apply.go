@@ -83,7 +83,8 @@ func (g *Graph) apply(ctx context.Context, tx *sqlx.Tx, changes []follow.Change,
 	if len(changes) > follow.MaxBatch {
 		t.summarize()
 	}
-	if err = t.saveEdges(ctx, before, after); err == nil {
+	err = t.saveEdges(ctx, before, after)
+	if err == nil {
 		err = t.saveUsers(ctx)
 	}
 	if err == nil && request.ID != "" && t.Results[0] != follow.Capped {
@@ -191,7 +192,8 @@ func (t *transaction) decide(c follow.Change, edges map[pair]follow.Seconds) fol
 
 func (t *transaction) step(u follow.User, side follow.Side, r follow.Record, present bool) {
 	a := t.accounts[u]
-	if a.version, a.changed = a.version+1, true; present {
+	a.version, a.changed = a.version+1, true
+	if present {
 		a.counts[side]++
 	} else {
 		a.counts[side]--

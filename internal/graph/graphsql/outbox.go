@@ -30,7 +30,8 @@ func (g *Graph) updates(ctx context.Context, rest string, args ...any) (updates 
 		var id string
 		var record []byte
 		err := scan(&id, &u.Version, &u.Counts[follow.Following], &u.Counts[follow.Followers], &u.Side, &u.Present, &record)
-		if u.Record = follow.Record(record); err == nil {
+		u.Record = follow.Record(record)
+		if err == nil {
 			u.User, err = parseUser(id)
 		}
 		updates = append(updates, u)

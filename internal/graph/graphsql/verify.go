@@ -34,7 +34,8 @@ func (g *Graph) Verify(ctx context.Context) (found follow.Findings, err error) {
 	for after, seen := "", rowsPerPage; seen == rowsPerPage && err == nil; {
 		seen = 0
 		err = g.eachAccount(ctx, "graph = ? AND id > ? ORDER BY id LIMIT ?", []any{g.id, after, rowsPerPage}, func(u follow.User, a Account) {
-			if after, seen = u.String(), seen+1; a.Counts != counted[u] {
+			after, seen = u.String(), seen+1
+			if a.Counts != counted[u] {
 				suspects = append(suspects, u)
 			}
 			delete(counted, u)

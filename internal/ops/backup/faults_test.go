@@ -38,7 +38,8 @@ func TestDamagedBackupRestoresNothing(t *testing.T) {
 		flipped := []byte(string(whole))
 		flipped[len(whole)/2] ^= 1
 		for _, data := range [][]byte{flipped, whole[:len(whole)-1], {}, nil} {
-			if s.check(os.WriteFile(path, data, 0o600)); data == nil {
+			s.check(os.WriteFile(path, data, 0o600))
+			if data == nil {
 				s.check(os.Remove(path))
 			}
 			request := backup.Request{}
@@ -182,7 +183,8 @@ func TestRestoreStoppedAtAnyCallIsRefusedAndGoesOn(t *testing.T) {
 			}
 			return nil
 		}).Restore(ctx, backup.Request{})
-		if stop(); err == nil {
+		stop()
+		if err == nil {
 			break
 		}
 		fresh, whole := s.elsewhere(s.Redis), 0

@@ -39,7 +39,8 @@ type fileWriter struct {
 func (w *fileWriter) Write(record []byte) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.records = wire.AppendBytes(w.records, record); len(w.records) < fileBytes {
+	w.records = wire.AppendBytes(w.records, record)
+	if len(w.records) < fileBytes {
 		return nil
 	}
 	return w.flush()

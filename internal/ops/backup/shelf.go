@@ -85,7 +85,8 @@ func (sh *Shelf) survey(ctx context.Context) ([]*folder, error) {
 	all, err := sh.folders(ctx, "")
 	for i := 0; i < len(all) && err == nil; i++ {
 		f := all[i]
-		if f.manifest, err = sh.readManifest(ctx, f); errors.Is(err, fault.ErrDamaged) {
+		f.manifest, err = sh.readManifest(ctx, f)
+		if errors.Is(err, fault.ErrDamaged) {
 			f.damage, err = err, nil
 		} else if f.manifest != nil {
 			f.damage = f.checkSizes(f.manifest.Stores)

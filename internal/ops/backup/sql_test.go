@@ -245,7 +245,8 @@ func TestRestoreIntoSQLStoppedAtAnyCallIsNeverHalfAndGoesOn(t *testing.T) {
 			}
 			return nil
 		}).Restore(ctx, backup.Request{})
-		if stop(); err == nil {
+		stop()
+		if err == nil {
 			break
 		}
 		for name, read := range readers {

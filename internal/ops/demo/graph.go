@@ -23,7 +23,8 @@ func graphUser(n uint64) string { return fmt.Sprintf("demo-%d", n) }
 func LoadGraph(ctx context.Context, db *graph.DB, now time.Time) (name string, err error) {
 	for name = range names("demo") {
 		var ours graph.Counts
-		if ours, err = db.Graph(name).Counts(ctx, PopularUser); err != nil || ours.Followers > 0 {
+		ours, err = db.Graph(name).Counts(ctx, PopularUser)
+		if err != nil || ours.Followers > 0 {
 			break
 		}
 	}

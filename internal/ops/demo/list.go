@@ -39,7 +39,8 @@ var listChanges = []struct {
 func LoadList(ctx context.Context, db *blocklist.DB) (name string, err error) {
 	for name = range names("demo") {
 		var ours []blocklist.Count
-		if ours, err = db.List(name).Count(ctx, blocklist.Filter{Source: listSource}); err != nil || len(ours) > 0 {
+		ours, err = db.List(name).Count(ctx, blocklist.Filter{Source: listSource})
+		if err != nil || len(ours) > 0 {
 			break
 		}
 	}

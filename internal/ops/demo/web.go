@@ -46,7 +46,8 @@ func newWeb(ctx context.Context, db *series.DB, first, end time.Time) (*source, 
 	random, drift := rand.New(rand.NewPCG(3, 4)), make([]float64, len(regions))
 	next := func(at time.Time) (batch []series.Sample) {
 		for i, r := range regions {
-			if drift[i] = 0.995*drift[i] + 0.006*random.NormFloat64(); r.isAway(end.Sub(at)) {
+			drift[i] = 0.995*drift[i] + 0.006*random.NormFloat64()
+			if r.isAway(end.Sub(at)) {
 				continue
 			}
 			load := (1 + 0.55*math.Cos((float64(at.Unix())/3600-r.busiest)*math.Pi/12)) * (1 + drift[i])

@@ -57,7 +57,8 @@ func TestLostRepliesRepeatNothing(t *testing.T) {
 	}
 	s.rounds(2)
 	s.expect("started backup", "started lost_writes server a")
-	if s.checkStream(); dropped != 2 {
+	s.checkStream()
+	if dropped != 2 {
 		t.Errorf("%d replies were dropped", dropped)
 	}
 }

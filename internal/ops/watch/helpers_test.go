@@ -148,7 +148,8 @@ func (s *site) expect(want ...string) {
 			s.Errorf("%s was logged %d times", got[len(got)-1], logged)
 		}
 	}
-	if s.heard = len(s.posted); !slices.EqualFunc(got, want, matches) {
+	s.heard = len(s.posted)
+	if !slices.EqualFunc(got, want, matches) {
 		s.Fatalf("the events are:\n%s\nwant:\n%s\nthe log is:\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"), &s.log)
 	}
 }
@@ -156,7 +157,8 @@ func (s *site) expect(want ...string) {
 func matches(text, pattern string) bool {
 	for i, part := range strings.Split(pattern, "*") {
 		before, rest, found := strings.Cut(text, part)
-		if text = rest; !found || i == 0 && before != "" {
+		text = rest
+		if !found || i == 0 && before != "" {
 			return false
 		}
 	}

@@ -60,7 +60,8 @@ func (r *round) lookAtKeys(ctx context.Context, node *redis.Client, s *scope) er
 		if page, err = scanner.Step(ctx, s.Cursor); err != nil {
 			return err
 		}
-		if s.Largest, s.Cursor = r.largest(s.Largest, page.Keys), page.Next; s.Cursor == 0 {
+		s.Largest, s.Cursor = r.largest(s.Largest, page.Keys), page.Next
+		if s.Cursor == 0 {
 			break
 		}
 	}

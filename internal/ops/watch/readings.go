@@ -105,7 +105,8 @@ func (r *round) keepHistory(ctx context.Context) error {
 	err := db.Store(HistoryStore).Write(ctx, samples)
 	if errors.Is(err, series.ErrNotFound) || errors.Is(err, series.ErrDamaged) {
 		// Creating it only now leaves the settings to whoever alters them.
-		if _, err = db.Create(ctx, HistoryStore, historySettings); err == nil {
+		_, err = db.Create(ctx, HistoryStore, historySettings)
+		if err == nil {
 			err = db.Store(HistoryStore).Write(ctx, samples)
 		}
 	}

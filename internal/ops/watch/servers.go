@@ -23,7 +23,8 @@ func (r *round) lookAtServers(ctx context.Context) {
 		primaries, err = r.primaries(ctx)
 		return err
 	})
-	if r.note(ctx, "find the primaries", err); err != nil {
+	r.note(ctx, "find the primaries", err)
+	if err != nil {
 		return
 	}
 	maps.DeleteFunc(r.Scopes, func(name string, _ *scope) bool {

@@ -41,11 +41,13 @@ func (r *rate) advance(count int64, now time.Time) (perSecond float64) {
 	if !r.At.IsZero() && now.After(r.At) {
 		// A failover may roll the counter back.
 		step := [2]int64{max(count-r.Count, 0), now.Sub(r.At).Milliseconds()}
-		if _, perSecond = sum([][2]int64{step}); step[0] > 0 || len(r.Steps) > 0 {
+		_, perSecond = sum([][2]int64{step})
+		if step[0] > 0 || len(r.Steps) > 0 {
 			r.Steps = last(append(r.Steps, step), 2*window)
 		}
 	}
-	if r.Count, r.At = count, now; len(r.Steps) == 2*window {
+	r.Count, r.At = count, now
+	if len(r.Steps) == 2*window {
 		r.judge()
 	}
 	return perSecond
@@ -54,7 +56,8 @@ func (r *rate) advance(count int64, now time.Time) (perSecond float64) {
 // judge compares the latest window with the busiest before it, so that a job that
 // runs every ten minutes is no surge.
 func (r *rate) judge() {
-	if r.Taken++; r.Taken%window == 1 {
+	r.Taken++
+	if r.Taken%window == 1 {
 		r.Peaks = last(append(r.Peaks, 0), memoryWindows)
 	}
 	_, earlier := sum(r.Steps[:window])
@@ -97,7 +100,8 @@ type growth struct {
 // advance takes a reading, and returns the bytes gained a second. That is the lower
 // median of the changes between whole windows, so one import is no trend.
 func (g *growth) advance(used int64, now time.Time) (perSecond float64) {
-	if g.Taken++; g.Taken%window == 1 {
+	g.Taken++
+	if g.Taken%window == 1 {
 		g.Lows = last(append(g.Lows, [2]int64{now.UnixMilli(), used}), memoryWindows+1)
 	}
 	g.Lows[len(g.Lows)-1][1] = min(g.Lows[len(g.Lows)-1][1], used)
@@ -153,7 +157,8 @@ func (r *rhythm) advance(latest, now time.Time) (usual time.Duration, overdue bo
 	} else if latest.After(r.Last) {
 		r.Gaps = last(append(r.Gaps, latest.Sub(r.Last)), 5)
 	}
-	if r.Last = latest; len(r.Gaps) < 2 || r.Last.Sub(r.First) < settled {
+	r.Last = latest
+	if len(r.Gaps) < 2 || r.Last.Sub(r.First) < settled {
 		return 0, false
 	}
 	usual = slices.Sorted(slices.Values(r.Gaps))[len(r.Gaps)/2]
@@ -174,7 +179,8 @@ func (s *streak) advance(count int64, now time.Time, quiet time.Duration) int64 
 	if count > s.Count {
 		s.Rose = now
 	}
-	if s.Count = count; now.Sub(s.Rose) >= quiet || count < s.Before {
+	s.Count = count
+	if now.Sub(s.Rose) >= quiet || count < s.Before {
 		s.Before = count
 	}
 	return s.Count - s.Before

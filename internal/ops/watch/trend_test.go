@@ -39,7 +39,8 @@ func TestWhatIsASurge(t *testing.T) {
 		starts := 0
 		for round := range 2 * day {
 			count += c.writes(round)
-			if r.advance(count, at(round)); r.Surged.Equal(at(round)) {
+			r.advance(count, at(round))
+			if r.Surged.Equal(at(round)) {
 				starts++
 			}
 		}

@@ -94,7 +94,9 @@ func (w *Watcher) deliver(ctx context.Context) error {
 		id, n, err := w.ledger.claim(ctx, w.delivered, w.now(), 3*postTimeout)
 		if err != nil {
 			return err
-		} else if w.delivered = ""; id == "" || time.Since(began) > max(w.Every/2, postTimeout) {
+		}
+		w.delivered = ""
+		if id == "" || time.Since(began) > max(w.Every/2, postTimeout) {
 			return nil
 		} else if err := w.tell(ctx, n); err != nil {
 			return err

@@ -36,7 +36,8 @@ func (r *reader) readHash(ctx context.Context, k key) error {
 
 // bucketOf returns a key's series, and the time that any offsets in it count from.
 func (r *reader) bucketOf(k key) (id labels.ID, start int64, err error) {
-	if id, err = newID(r.name(k), k.labels); err == nil && r.Format.OffsetUnit > 0 {
+	id, err = newID(r.name(k), k.labels)
+	if err == nil && r.Format.OffsetUnit > 0 {
 		start, err = r.keyTimes.read(k.time)
 	}
 	return id, start, err

@@ -21,7 +21,8 @@ func NewPacer(rate int) *Pacer { return &Pacer{rate: rate, since: time.Now()} }
 
 // Did notes some work, and rests if enough has added up.
 func (p *Pacer) Did(ctx context.Context, items int) error {
-	if p.items += items; p.items < pageSize {
+	p.items += items
+	if p.items < pageSize {
 		return nil
 	}
 	worked := time.Since(p.since)

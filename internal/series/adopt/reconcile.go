@@ -52,7 +52,8 @@ func without(source, held []point.Point) (rest []point.Point) {
 		counts[identity(p)]++
 	}
 	for _, p := range source {
-		if counts[identity(p)]--; counts[identity(p)] < 0 {
+		counts[identity(p)]--
+		if counts[identity(p)] < 0 {
 			rest = append(rest, p)
 		}
 	}

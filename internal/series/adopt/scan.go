@@ -104,7 +104,8 @@ func (r *reader) readKeys(ctx context.Context, keys []key) error {
 		default:
 			err = r.settle(k, "", flaw("a key of type "+kind+" holds no series"))
 		}
-		if r.survey.Keys++; err != nil {
+		r.survey.Keys++
+		if err != nil {
 			return err
 		}
 	}
@@ -119,7 +120,8 @@ func (r *reader) inspect(ctx context.Context, keys []key) ([]*redis.StatusCmd, e
 		pipe := r.Client.Redis.Pipeline()
 		sizes = sizes[:0]
 		for i, k := range keys {
-			if types[i] = pipe.Type(ctx, k.text); r.survey.Bytes >= 0 {
+			types[i] = pipe.Type(ctx, k.text)
+			if r.survey.Bytes >= 0 {
 				sizes = append(sizes, pipe.MemoryUsage(ctx, k.text))
 			}
 		}

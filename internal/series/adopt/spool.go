@@ -78,7 +78,8 @@ func (s *Spool) add(id labels.ID, r record) error {
 		s.numbers[id], s.ids = number, append(s.ids, id)
 	}
 	r.series = number
-	if s.pending = append(s.pending, r); len(s.pending) < s.runLength {
+	s.pending = append(s.pending, r)
+	if len(s.pending) < s.runLength {
 		return nil
 	}
 	return fileError(s.spill())
@@ -163,12 +164,14 @@ type run struct {
 
 func (r *run) advance() (more bool, err error) {
 	if r.file == nil {
-		if more = len(r.memory) > 0; more {
+		more = len(r.memory) > 0
+		if more {
 			r.head, r.memory = r.memory[0], r.memory[1:]
 		}
 		return more, nil
 	}
-	if _, err = io.ReadFull(r.file, r.buf[:]); errors.Is(err, io.EOF) {
+	_, err = io.ReadFull(r.file, r.buf[:])
+	if errors.Is(err, io.EOF) {
 		return false, nil
 	}
 	r.head = parseRecord(r.buf[:])

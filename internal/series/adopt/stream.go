@@ -59,7 +59,8 @@ func (r *reader) readEntry(k key, entry redis.XMessage) error {
 	stamp, seq, _ := strings.Cut(entry.ID, "-")
 	rank := rankOf(stamp, seq)
 	if field := r.Format.TimeField; field != "" {
-		if stamp = text(field); stamp == "" {
+		stamp = text(field)
+		if stamp == "" {
 			return r.settle(k, entry.ID, errNoTimeField)
 		}
 	}

@@ -43,7 +43,8 @@ func (r *reader) readStrings(ctx context.Context, keys []key) error {
 
 func (r *reader) readString(k key, value string) (err error) {
 	var p point.Point
-	if p.Value, err = parseValue(value); err != nil || len(value) > longestValue {
+	p.Value, err = parseValue(value)
+	if err != nil || len(value) > longestValue {
 		return errNotNumber
 	}
 	if p.Time, err = r.timeOfString(k); err != nil {

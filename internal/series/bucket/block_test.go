@@ -60,7 +60,8 @@ func TestBlocksAnswerAsTheirPointsDo(t *testing.T) {
 			for _, g := range []Grid{Every(blockStep), Whole(point.Always)} {
 				got, n := answers(t, g, fs, block), 0
 				cut(t, g, fs, points, len(points), func(s *Summary) {
-					if n++; !near(got[s.Start], f.Of(s), 1e-12) {
+					n++
+					if !near(got[s.Start], f.Of(s), 1e-12) {
 						t.Errorf("%s: %s at %d is %v from the block, and %v from the points", kind, name, s.Start, got[s.Start], f.Of(s))
 					}
 				})

@@ -69,7 +69,8 @@ func naive(points []point.Point, span point.Span) map[string]float64 {
 		}
 		a := points[i-1]
 		if span.Has(b.Time) {
-			if increase += b.Value; b.Value >= a.Value {
+			increase += b.Value
+			if b.Value >= a.Value {
 				increase -= a.Value
 			}
 			elapsed += float64(b.Time-a.Time) / 1e6

@@ -77,7 +77,8 @@ func TestBucketsTileTimeAroundEveryClockChange(t *testing.T) {
 			g := grid(t, step, zone)
 			date := func(at int64) int64 { return dayOf(time.UnixMicro(at).In(g.zone)) }
 			for change := time.Date(1800, 1, 1, 0, 0, 0, 0, g.zone); change.Year() < 2027; {
-				if _, change = change.ZoneBounds(); change.IsZero() {
+				_, change = change.ZoneBounds()
+				if change.IsZero() {
 					break
 				}
 				for at := change.UnixMicro() - 2*day; at < change.UnixMicro()+2*day; {

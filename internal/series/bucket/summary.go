@@ -89,7 +89,8 @@ func summarise(run []point.Point, needs needs) Summary {
 			d := p.Value - s.mean
 			squares, residue = squares+d*d, residue+d
 		}
-		if s.spread = squares; finite(squares) {
+		s.spread = squares
+		if finite(squares) {
 			s.spread = max(squares-residue*residue/n, 0) // The mean was rounded.
 		}
 	}

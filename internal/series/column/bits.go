@@ -12,7 +12,8 @@ type bitWriter struct {
 // write appends v, which must fit in width bits.
 func (w *bitWriter) write(v uint64, width uint) {
 	w.pending |= v << (w.used & 63)
-	if w.used += width; w.used >= 64 {
+	w.used += width
+	if w.used >= 64 {
 		w.buf = binary.LittleEndian.AppendUint64(w.buf, w.pending)
 		w.used -= 64
 		w.pending = v >> (width - w.used)

@@ -59,7 +59,8 @@ func (p predictor) restore(values []int64, first, divisor int64) {
 			if p.zigzag {
 				u = wire.Unzigzag(uint64(u))
 			}
-			if u = (u + base) * divisor; p.order == 0 {
+			u = (u + base) * divisor
+			if p.order == 0 {
 				values[i] = first + u
 			} else {
 				slope += u
@@ -124,7 +125,8 @@ func cheapestPredictor(values []int64, level, steps predictor) predictor {
 		}
 		// Ties go to the predictor whose common residuals are nearest to zero,
 		// which sparse coding and the code table both reward.
-		if cost += (float64(top) - float64(counts[0])) / 16; cost < bestCost {
+		cost += (float64(top) - float64(counts[0])) / 16
+		if cost < bestCost {
 			best, bestCost = p, cost
 		}
 	}

@@ -55,7 +55,8 @@ func parseTerms(text string) ([]term, error) {
 	}
 	var terms []term
 	name, rest, braces := strings.Cut(text, "{")
-	if name = strings.TrimSpace(name); strings.ContainsAny(name, `}="`) {
+	name = strings.TrimSpace(name)
+	if strings.ContainsAny(name, `}="`) {
 		return nil, errors.New("labels and quoted names go inside braces")
 	} else if name != "" {
 		terms = append(terms, term{NameLabel, opEqual, name})
@@ -77,7 +78,8 @@ func parseTerms(text string) ([]term, error) {
 			return nil, s.expected("a comma or }")
 		}
 	}
-	if s.skipSpace(); s.rest != "" {
+	s.skipSpace()
+	if s.rest != "" {
 		return nil, s.expected("nothing after }")
 	}
 	return terms, nil
@@ -151,7 +153,8 @@ func (s *scanner) quoted() (string, error) {
 			if err != nil {
 				return "", s.expected(`a known escape (a backslash itself is \\)`)
 			}
-			if s.rest = rest; multibyte {
+			s.rest = rest
+			if multibyte {
 				text = utf8.AppendRune(text, r)
 			} else {
 				text = append(text, byte(r))

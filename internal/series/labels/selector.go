@@ -47,7 +47,8 @@ func ParseSelector(text string) (Selector, error) {
 		m := matcher{term: t}
 		if t.op == opMatch || t.op == opNotMatch {
 			// Compiled alone first, so that "a)|(b" cannot escape the anchors.
-			if _, err = regexp.Compile(t.value); err == nil {
+			_, err = regexp.Compile(t.value)
+			if err == nil {
 				m.pattern, err = regexp.Compile("^(?s:" + t.value + ")$")
 			}
 			if err != nil {

@@ -89,7 +89,8 @@ func DriverOf(name string, hashSlice int) *Driver {
 		"string": {PointBytes: 250, Microseconds: true, Negative: true, NonFinite: true, sliceLen: 250, form: stringKeys{indexed{"ZCARD"}}, removesByPoint: true},
 		"module": {PointBytes: 6, sliceLen: 1000, form: module{}, inPlace: true},
 	}[name]
-	if d.Name = name; !ok {
+	d.Name = name
+	if !ok {
 		return nil
 	}
 	return &d

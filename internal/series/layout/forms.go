@@ -161,7 +161,8 @@ func (stringKeys) read(ctx context.Context, client redis.Cmdable, reads []SliceR
 			return pipe.ZRange(ctx, r.key(), 0, int64(r.Part.Count-1))
 		},
 		func(r SliceRead, reply *redis.StringSliceCmd) {
-			if r.Points = nil; len(reply.Val()) > 0 {
+			r.Points = nil
+			if len(reply.Val()) > 0 {
 				times[r.Content], found = reply.Val(), append(found, r)
 			}
 		})

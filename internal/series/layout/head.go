@@ -79,7 +79,8 @@ func ParseHead(data []byte) (Head, error) {
 	}
 	h.directoryLen = 1 + afterVersion - len(r.Rest())
 	for {
-		if h.Commit = (Commit{Folded: r.Uvarint(), Partial: r.Uvarint()}); h.Partial != 0 {
+		h.Commit = (Commit{Folded: r.Uvarint(), Partial: r.Uvarint()})
+		if h.Partial != 0 {
 			h.Through = r.Varint()
 		}
 		if h.Tail, err = chunk.Split(h.Tail, r.Bytes()); err != nil {
@@ -111,7 +112,8 @@ func (h *Head) directory() []byte {
 // appendRecord adds chunks to a stored head's tail. The commit point is in the
 // same record, so one APPEND changes both.
 func appendRecord(head []byte, commit Commit, chunks []chunk.Chunk) []byte {
-	if head = binary.AppendUvarint(binary.AppendUvarint(head, commit.Folded), commit.Partial); commit.Partial != 0 {
+	head = binary.AppendUvarint(binary.AppendUvarint(head, commit.Folded), commit.Partial)
+	if commit.Partial != 0 {
 		head = binary.AppendVarint(head, commit.Through)
 	}
 	head = binary.AppendUvarint(head, uint64(sizeOf(chunks)))
@@ -154,7 +156,8 @@ func appendParts(buf []byte, parts []Part) []byte {
 	for _, p := range parts {
 		buf = appendSpan(binary.AppendUvarint(append(buf, byte(p.Kind)), p.Number), p.Span, &end)
 		buf = binary.AppendUvarint(binary.AppendUvarint(buf, uint64(p.Count)), uint64(p.Size))
-		if buf = binary.LittleEndian.AppendUint32(buf, p.checksum); p.Kind == Cold {
+		buf = binary.LittleEndian.AppendUint32(buf, p.checksum)
+		if p.Kind == Cold {
 			buf = binary.AppendUvarint(buf, uint64(p.Offset))
 		}
 	}

@@ -63,7 +63,8 @@ func (s *store) fold(c point.Change) (o outcome) {
 			s.t.Fatal(err)
 		}
 		c = c.Clip(point.Span{From: through + 1, To: point.Always.To})
-		if e.Partial, e.Through = s.folded+1, through; c.Empty() {
+		e.Partial, e.Through = s.folded+1, through
+		if c.Empty() {
 			s.folded++
 			e.Commit = Commit{Folded: s.folded}
 		}

@@ -80,7 +80,8 @@ func (c *Content) Verify() error {
 		return &PartError{p, ErrMissing}
 	case p.Kind == Slice && len(c.Points) >= p.Count:
 		// It may have grown since the head was read.
-		if c.Points = c.Points[:p.Count]; sliceChecksum(0, c.Points) == p.checksum {
+		c.Points = c.Points[:p.Count]
+		if sliceChecksum(0, c.Points) == p.checksum {
 			return nil
 		}
 	case p.Kind != Slice && len(c.Data) == p.Size && wire.Checksum(c.Data) == p.checksum:

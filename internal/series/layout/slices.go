@@ -105,7 +105,8 @@ func (e *Edit) WriteSlices(do Command, series Series) {
 		d.form.remove(do, series, content)
 	}
 	if afresh {
-		if do("UNLINK", series.Keys.Root()); has > 0 {
+		do("UNLINK", series.Keys.Root())
+		if has > 0 {
 			d.form.open(do, series)
 		}
 	}
@@ -128,7 +129,8 @@ func (s sliceEdit) difference() (d sliceEdit) {
 		}
 		var leaving *Content
 		for _, p := range content.Points {
-			if held[p.Time] = math.Float64bits(p.Value); staying[p.Time] {
+			held[p.Time] = math.Float64bits(p.Value)
+			if staying[p.Time] {
 				leaving = nil
 				continue
 			}

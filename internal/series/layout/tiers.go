@@ -88,7 +88,8 @@ func union(spans []point.Span, keep point.Span) []point.Span {
 				joined = append(joined, s)
 			}
 		}
-		if spans = joined; len(spans) <= maxStaleSpans || reach > point.Always.To-point.Always.From {
+		spans = joined
+		if len(spans) <= maxStaleSpans || reach > point.Always.To-point.Always.From {
 			return spans
 		}
 	}
@@ -203,7 +204,8 @@ func (h *Head) PiecesUpTo(step int64, span, within point.Span) (pieces []Piece, 
 // points have expired.
 func (h *Head) onlyIn(t *Tier, span point.Span) point.Span {
 	hull := point.Never
-	if span = span.Intersect(h.Expired); span.Empty() {
+	span = span.Intersect(h.Expired)
+	if span.Empty() {
 		return hull
 	}
 	for _, valid := range t.valid(span.Align(t.Step)) {

@@ -26,7 +26,8 @@ func (h *Head) reach(step int64) int64 {
 		coarsest = coarsest && t.Step <= step
 	}
 	// A first bucket that lacks its start is all there is, unless a coarser tier has more.
-	if known = max(known, point.Always.From); !coarsest && known > point.Always.From {
+	known = max(known, point.Always.From)
+	if !coarsest && known > point.Always.From {
 		known += step - 1
 	}
 	return point.Floor(known, step)
@@ -62,7 +63,8 @@ func (h *Head) NextRoll(step int64, open func(Part) bool) point.Span {
 		if span.Empty() || !b.Span.Overlaps(span) && (!lastBefore || !open(b)) {
 			continue
 		}
-		if span, replaced = span.Hull(b.Span), replaced+1; replaced == biteRemovals {
+		span, replaced = span.Hull(b.Span), replaced+1
+		if replaced == biteRemovals {
 			span.To = b.Span.To
 		}
 	}
@@ -94,7 +96,8 @@ func (e *Edit) ReplaceBlocks(step int64, span point.Span, blocks []Content) {
 	}
 	slices.SortFunc(kept, func(a, b Part) int { return cmp.Compare(a.Span.From, b.Span.From) })
 	end := t.Stale[len(t.Stale)-1].To
-	if t.Blocks, t.Stale = kept, without(t.Stale, span); len(t.Stale) == 0 || t.Stale[len(t.Stale)-1].To != end {
+	t.Blocks, t.Stale = kept, without(t.Stale, span)
+	if len(t.Stale) == 0 || t.Stale[len(t.Stale)-1].To != end {
 		t.Stale = append(t.Stale, point.Span{From: end + 1, To: end + step}) // The last bucket of all was rolled.
 	}
 }
@@ -117,7 +120,8 @@ func (e *Edit) ExpireTier(step, horizon int64) (done bool) {
 
 // RemoveTier drops some of a tier's blocks, and with the last of them the tier.
 func (e *Edit) RemoveTier(step int64) (done bool) {
-	if done = e.ExpireTier(step, point.Always.Align(step).To+1); done {
+	done = e.ExpireTier(step, point.Always.Align(step).To+1)
+	if done {
 		e.Tiers = slices.DeleteFunc(e.Tiers, func(t Tier) bool { return t.Step == step })
 	}
 	return done

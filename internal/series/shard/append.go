@@ -132,7 +132,8 @@ func (b *Batch) attempt(ctx context.Context, parts []*part) []error {
 	calls := make([]*redisx.Call, len(parts))
 	toSend := make([]*redisx.Call, 0, len(parts))
 	for i, p := range parts {
-		if calls[i], errs[i] = b.prepare(ctx, p); calls[i] != nil {
+		calls[i], errs[i] = b.prepare(ctx, p)
+		if calls[i] != nil {
 			toSend = append(toSend, calls[i])
 		}
 	}

@@ -72,7 +72,8 @@ func (f *folder) nextMove(sw *sweep, h *held, begun bool) point.Span {
 		run, count := head.Run(i)
 		moving := run.Intersect(old)
 		if i < len(head.Parts) && head.Parts[i].Kind == layout.Cold {
-			if moving = point.Never; sw.files.sparse[head.Parts[i].Number] {
+			moving = point.Never
+			if sw.files.sparse[head.Parts[i].Number] {
 				moving, urgent = run, true
 			}
 		}

@@ -76,7 +76,8 @@ func (s *Shard) catchUp(ctx context.Context) error {
 	for {
 		var asked []int
 		for n := range outdated {
-			if asked = append(asked, n); len(asked) == pagesPerCall {
+			asked = append(asked, n)
+			if len(asked) == pagesPerCall {
 				break
 			}
 		}
@@ -146,7 +147,8 @@ func (s *Shard) reviseCatalog(ctx context.Context, flags redisx.Flags, next func
 		for ref, head := range edit.heads {
 			call.Keys, call.Args = append(call.Keys, s.keys.head(ref)), append(call.Args, head)
 		}
-		if _, err = s.run(ctx, call); errors.Is(err, errStale) {
+		_, err = s.run(ctx, call)
+		if errors.Is(err, errStale) {
 			err = s.catchUp(ctx)
 		} else if err == nil {
 			s.catalog.install(to, max(len(s.catalog.pages), edit.number+1), map[int]*page{edit.number: &edit.page})

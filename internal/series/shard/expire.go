@@ -89,7 +89,8 @@ func (f *folder) lastPoints(ctx context.Context, series []*held, n int) ([]int64
 	// Whole runs are counted from the head. Only the one with the boundary is read.
 	spans, wanted := make([]point.Span, len(series)), make([]int, len(series))
 	for i, h := range series {
-		if spans[i], wanted[i] = point.Never, n; !h.ready() || h.head.Estimate(point.Always) <= keepLastTolerance(n) {
+		spans[i], wanted[i] = point.Never, n
+		if !h.ready() || h.head.Estimate(point.Always) <= keepLastTolerance(n) {
 			continue
 		}
 		for run := h.head.Runs() - 1; spans[i].Empty(); run-- {
@@ -103,7 +104,8 @@ func (f *folder) lastPoints(ctx context.Context, series []*held, n int) ([]int64
 	return from, f.scanHeld(ctx, series, func(i int, why error) { f.skip(series[i], why) }, Scan{
 		Span: func(i int) point.Span { return spans[i] }, Reverse: true, LimitEach: 1,
 		Visit: func(i int, points []point.Point) (int, error) {
-			if wanted[i] -= len(points); wanted[i] > 0 {
+			wanted[i] -= len(points)
+			if wanted[i] > 0 {
 				return 0, nil
 			}
 			from[i] = points[-wanted[i]].Time

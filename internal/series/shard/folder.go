@@ -76,7 +76,8 @@ func (s *Shard) tryWithLease(ctx context.Context, refused map[uint32]error, work
 		return err
 	}
 	f := &folder{Shard: s, lease: l, refused: refused}
-	if err = work(f); errors.Is(err, errMoved) {
+	err = work(f)
+	if errors.Is(err, errMoved) {
 		f.stuck, err = s.damaged(s.keys.log(), err), nil
 	}
 	// Only if the lease is still ours can nobody have changed what we failed to read.
@@ -104,7 +105,8 @@ func (f *folder) load(ctx context.Context, refs []uint32) ([]*held, []error, err
 		_, h.skipped = f.lease.at.queues[h.ref]
 		damage[i] = f.refused[h.ref]
 		var bad error
-		if h.head, bad = parseHead(stored); bad != nil {
+		h.head, bad = parseHead(stored)
+		if bad != nil {
 			h.head, damage[i] = layout.NewHead(h.id.Hash()), f.damagedHead(h.id, h.ref, bad)
 		}
 		series[i] = h
@@ -167,7 +169,8 @@ func (f *folder) apply(ctx context.Context, tasks []*task) error {
 		n := 0
 		for size := 0; n < len(tasks) && size < waveBytes; n++ {
 			t := tasks[n]
-			if t.through = point.Always.To; !t.whole {
+			t.through = point.Always.To
+			if !t.whole {
 				t.through = t.head.Bite(t.change, f.Driver)
 			}
 			t.reads = f.partReads(t.ref, t.id, t.head.Needs(t.bite(), f.Driver))
@@ -209,7 +212,8 @@ func (t *task) bite() point.Change {
 
 func (f *folder) applyBite(ctx context.Context, t *task) error {
 	e, bite := t.head.Edit(f.Driver), t.bite()
-	if f.skip(t.held, f.edit(e, t, bite)); t.skipped {
+	f.skip(t.held, f.edit(e, t, bite))
+	if t.skipped {
 		return nil
 	}
 	t.change, t.reads = t.change.Clip(point.Span{From: t.through + 1, To: point.Always.To}), nil
@@ -229,7 +233,8 @@ func (f *folder) applyBite(ctx context.Context, t *task) error {
 func (f *folder) edit(e *layout.Edit, t *task, bite point.Change) error {
 	contents := make([]*layout.Content, len(t.reads))
 	for i, read := range t.reads {
-		if contents[i] = &read.Content; read.err != nil {
+		contents[i] = &read.Content
+		if read.err != nil {
 			return fmt.Errorf("%s: series %s: %w", f, t.id, read.err)
 		}
 	}

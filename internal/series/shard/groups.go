@@ -88,7 +88,8 @@ func (s *Shard) unpack(ctx context.Context, r reply) (d Delivery, _ error) {
 		}
 	}
 	var named revision
-	if d.Series, named = s.catalog.idsOf(refs); named.token == catalogToken {
+	d.Series, named = s.catalog.idsOf(refs)
+	if named.token == catalogToken {
 		return d, nil
 	}
 	if err := s.refreshCatalog(ctx); err != nil {

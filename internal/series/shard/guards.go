@@ -48,7 +48,8 @@ func (set *Set) Admit(ctx context.Context, ids iter.Seq[labels.ID], limit int) (
 		if _, decided := refused[id]; decided || !isNew(id) {
 			continue
 		}
-		if refused[id] = limit <= 0; limit > 0 {
+		refused[id] = limit <= 0
+		if limit > 0 {
 			admitted[set.Place(id)], limit = append(admitted[set.Place(id)], id), limit-1
 		}
 	}

@@ -78,7 +78,8 @@ func (set *Set) Load(ctx context.Context, settings string, records dump.Records)
 		for _, c := range rec.chunks {
 			points += c.Count
 		}
-		if size += len(data); points < mostPoints && size < waveBytes {
+		size += len(data)
+		if points < mostPoints && size < waveBytes {
 			return nil
 		}
 		return storeWave()

@@ -123,13 +123,16 @@ const sparseMark = "sparse"
 
 func (c *coldFiles) list(ctx context.Context, s *Shard) {
 	*c = coldFiles{sizes: map[uint64]int64{}, inUse: map[uint64]int64{}, sparse: map[uint64]bool{}}
-	if c.listed = s.Rules().HasObjects; !c.listed {
+	c.listed = s.Rules().HasObjects
+	if !c.listed {
 		return
 	}
-	if c.err = s.set.checkObjects(ctx); c.err != nil {
+	c.err = s.set.checkObjects(ctx)
+	if c.err != nil {
 		return
 	}
-	if c.condemned, c.err = s.set.readHash(ctx, s.keys.condemned()); c.err != nil {
+	c.condemned, c.err = s.set.readHash(ctx, s.keys.condemned())
+	if c.err != nil {
 		return
 	}
 	c.err = objectError(s.Objects.List(ctx, s.fileFolder(), func(name string, size int64) error {

@@ -75,7 +75,8 @@ func parseRecord(data []byte) (rec record, err error) {
 			for range r.Count(len(r.Rest())) {
 				t.Stale = append(t.Stale, readSpan(&r))
 			}
-			if rec.tiers = append(rec.tiers, t); t.Step <= 0 || len(t.Stale) == 0 {
+			rec.tiers = append(rec.tiers, t)
+			if t.Step <= 0 || len(t.Stale) == 0 {
 				r.Fail()
 			}
 		}

@@ -68,7 +68,8 @@ func (s *Shard) editSlots(ctx context.Context, l *lease, refs []uint32, change f
 			edit := &pageEdit{number: number, page: s.catalog.page(number), heads: map[uint32][]byte{}, lease: l.token}
 			for _, ref := range byPage[number] {
 				if sl := &edit.page[ref%pageSize]; !sl.free() {
-					if change(ref, sl); sl.free() {
+					change(ref, sl)
+					if sl.free() {
 						edit.heads[ref] = nil
 					}
 				}

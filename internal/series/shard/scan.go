@@ -114,7 +114,8 @@ func (set *Set) Run(ctx context.Context, scan Scan) error {
 	for {
 		for ; started < len(scan.Series) && len(active) < roundSeries; started++ {
 			r := set.newReading(started, scan.Series[started], scan.Span(started))
-			if active = append(active, r); scan.settled != nil {
+			active = append(active, r)
+			if scan.settled != nil {
 				r.snapshot = scan.settled[started]
 			}
 		}
@@ -168,7 +169,8 @@ func (set *Set) prepare(ctx context.Context, scan *Scan, active []*reading) erro
 	scan.Admit = nil
 	plan := func(r *reading) (err error) {
 		if !r.planned && !r.left.Empty() {
-			if err = scan.planPieces(r); admit != nil {
+			err = scan.planPieces(r)
+			if admit != nil {
 				estimate.add(r, scan.Skip)
 			}
 		}
@@ -197,7 +199,8 @@ func (e *Estimate) add(r *reading, skip func(point.Span) bool) {
 		e.Series++
 	}
 	for _, piece := range r.pieces {
-		if e.Span = e.Span.Hull(piece.Span); piece.Tier == nil {
+		e.Span = e.Span.Hull(piece.Span)
+		if piece.Tier == nil {
 			e.Points += int64(r.snapshot.head.EstimateBut(piece.Span, skip) + len(r.snapshot.change.Within(piece.Span).Points))
 			continue
 		}

@@ -100,7 +100,8 @@ func (s *Shard) takeSnapshots(ctx context.Context, readings []*reading) error {
 					continue
 				}
 				// Most likely the mirror is behind, and the ref has passed on.
-				if r.badHeads++; r.badHeads == 3 {
+				r.badHeads++
+				if r.badHeads == 3 {
 					return s.damagedHead(r.id, refs[i], err)
 				}
 				readings = append(readings, r)
@@ -137,7 +138,8 @@ func (s *Shard) readSeries(ctx context.Context, refs []uint32) (position, []stri
 		if at.folded != failedAt.folded {
 			failedAt, failures = at, 0
 		}
-		if failures++; failures < 3 {
+		failures++
+		if failures < 3 {
 			continue
 		}
 		if lost, ok := errors.AsType[lostQueueError](err); ok {

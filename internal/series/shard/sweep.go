@@ -163,7 +163,8 @@ func (s *Shard) eachBatch(ctx context.Context, work func(*folder, []*held) error
 					}
 				}
 				refs := f.catalog.refsFrom(next, maxCallItems+1)
-				if more = len(refs) > 0; !more {
+				more = len(refs) > 0
+				if !more {
 					return nil
 				}
 				series, damage, err := f.load(ctx, refs)

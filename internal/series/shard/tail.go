@@ -152,7 +152,8 @@ func (p pending) between(after, last uint64) pending {
 // beyond returns what a head with the given commit point lacks, of the entries up
 // to last.
 func (p pending) beyond(commit layout.Commit, last uint64) pending {
-	if p = p.between(commit.Folded, last); commit.Partial == 0 {
+	p = p.between(commit.Folded, last)
+	if commit.Partial == 0 {
 		return p
 	}
 	rest := pending{points: slices.DeleteFunc(slices.Clone(p.points), func(l point.Logged) bool {

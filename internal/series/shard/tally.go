@@ -50,7 +50,8 @@ type tallies map[TallyID]Tally
 
 func (ts tallies) countRepeat(id TallyID, time int64, differs bool) {
 	t := ts[id]
-	if t.Repeated++; differs {
+	t.Repeated++
+	if differs {
 		t.Differing, t.Time = t.Differing+1, time
 	}
 	ts[id] = t

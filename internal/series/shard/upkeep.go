@@ -55,7 +55,8 @@ func (set *Set) statuses(ctx context.Context, shards []*Shard) ([]Status, []erro
 	statuses, errs := make([]Status, len(shards)), make([]error, len(shards))
 	for i, s := range shards {
 		var r reply
-		if r, errs[i] = replyOf(calls[i]); errs[i] != nil {
+		r, errs[i] = replyOf(calls[i])
+		if errs[i] != nil {
 			continue
 		}
 		st := Status{entry: r.uint64(), folded: r.uint64(), Backlog: r.int(), pages: r.int(), generation: r.int()}
@@ -64,7 +65,8 @@ func (set *Set) statuses(ctx context.Context, shards []*Shard) ([]Status, []erro
 		st.Written = r.int64() - int64(st.entry)*entryWeight
 		st.queues = r.queues()
 		s.noteRoom(st.queues)
-		if st.Entries = int(st.entry - st.folded); st.Entries == 0 {
+		st.Entries = int(st.entry - st.folded)
+		if st.Entries == 0 {
 			st.Age = 0
 		}
 		statuses[i] = st
@@ -85,7 +87,8 @@ func (s *Shard) maxBacklog() int {
 	if s.Driver != nil {
 		bound, pointBytes = min(bound, slicedBacklog), s.Driver.PointBytes
 	}
-	if bound /= s.set.Len(); s.budget(100) > 0 {
+	bound /= s.set.Len()
+	if s.budget(100) > 0 {
 		bound = min(bound, int(s.budget(100-refuseAtPercent))/pointBytes)
 	}
 	return max(bound, 1)

@@ -55,7 +55,8 @@ func (scan *Scan) planPieces(r *reading) error {
 		}
 		piece.Span = piece.Span.Intersect(data)
 	}
-	if r.pieces = slices.DeleteFunc(r.pieces, func(p layout.Piece) bool { return p.Span.Empty() }); len(r.pieces) == 0 {
+	r.pieces = slices.DeleteFunc(r.pieces, func(p layout.Piece) bool { return p.Span.Empty() })
+	if len(r.pieces) == 0 {
 		r.left = point.Never
 	}
 	return nil
@@ -110,7 +111,8 @@ func (scan *Scan) planWindow(r *reading, want int) (expected int) {
 			}
 			break
 		}
-		if expected += layout.Share(count, span, piece); inRedis {
+		expected += layout.Share(count, span, piece)
+		if inRedis {
 			w.totals = append(w.totals, head.Parts[i])
 		}
 	}
@@ -133,7 +135,8 @@ func (scan *Scan) planBlocks(r *reading) (expected int) {
 		if !b.Span.Overlaps(w.Span) {
 			continue
 		}
-		if blocks, expected = append(blocks, b), expected+pointsPerSummary*b.Count; len(blocks) == blocksPerWindow {
+		blocks, expected = append(blocks, b), expected+pointsPerSummary*b.Count
+		if len(blocks) == blocksPerWindow {
 			w.Span.To = min(w.Span.To, b.Span.To)
 		}
 	}
@@ -194,7 +197,8 @@ func (scan *Scan) deliver(ctx context.Context, r *reading, b *buffers) error {
 	if piece.Empty() {
 		r.pieces = r.pieces[1:]
 	}
-	if r.taken += taken; len(r.pieces) == 0 || scan.LimitEach > 0 && r.taken >= scan.LimitEach {
+	r.taken += taken
+	if len(r.pieces) == 0 || scan.LimitEach > 0 && r.taken >= scan.LimitEach {
 		r.left = point.Never
 	}
 	return nil
@@ -253,14 +257,18 @@ func (scan *Scan) points(r *reading, w window, b *buffers) (_ []point.Point, err
 	for _, read := range w.reads {
 		if read.Part.Kind == layout.Slice {
 			b.stored = append(b.stored, read.Points...)
-		} else if b.chunks, err = chunk.Split(b.chunks[:0], read.Data); err == nil {
-			err = decode(b.chunks)
+		} else {
+			b.chunks, err = chunk.Split(b.chunks[:0], read.Data)
+			if err == nil {
+				err = decode(b.chunks)
+			}
 		}
 		if err != nil {
 			return nil, r.shard.damagedPart(r.id, snap.ref, &layout.PartError{Part: read.Part, Err: err})
 		}
 	}
-	if b.chunks = append(b.chunks[:0], snap.head.Tail...); decode(b.chunks) != nil {
+	b.chunks = append(b.chunks[:0], snap.head.Tail...)
+	if decode(b.chunks) != nil {
 		return nil, r.shard.damagedHead(r.id, snap.ref, wire.ErrMalformed)
 	}
 	points := point.Within(b.stored, w.Span)

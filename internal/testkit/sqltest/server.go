@@ -138,7 +138,8 @@ func (s *Server) Restart() {
 	s.proc, err = testproc.StartLogged(s.command(s.engine.server, s.args), logPath)
 	must(s.t, "start a server", err)
 	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
-		if err = s.admin.Ping(); err == nil {
+		err = s.admin.Ping()
+		if err == nil {
 			return
 		}
 		if !s.proc.Running() || time.Now().After(deadline) {

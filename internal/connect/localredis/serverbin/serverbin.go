@@ -27,7 +27,8 @@ func Find(ctx context.Context) (string, error) {
 		if err != nil {
 			continue
 		}
-		if err = checkVersion(ctx, path); err == nil {
+		err = checkVersion(ctx, path)
+		if err == nil {
 			return path, nil
 		}
 		if ctx.Err() != nil {

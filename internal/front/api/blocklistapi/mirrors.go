@@ -143,7 +143,8 @@ func (m *Mirrors) replace(name string, added *blocklist.Mirror) {
 	if old, ok := next[name]; ok {
 		go old.Close() // It cannot fail, and the DB's Close waits for what it does.
 	}
-	if delete(next, name); added != nil {
+	delete(next, name)
+	if added != nil {
 		next[name] = mirror{added, func(ctx context.Context, v gate.Visitor) bool { return added.Blocked(ctx, blocklist.Visitor(v)) }}
 	}
 	m.byName.Store(&next)

@@ -65,7 +65,8 @@ func (c Changes) apply(s series.Settings) (series.Settings, error) {
 	if c.RateLimit != "" && s.RateLimit.PerSecond == 0 {
 		s.RateLimit = series.RateLimit{}
 	}
-	if s.AgeOut = s.AgeOut && s.MemoryBudget != 0; c.AgeOut != nil {
+	s.AgeOut = s.AgeOut && s.MemoryBudget != 0
+	if c.AgeOut != nil {
 		s.AgeOut = *c.AgeOut
 	}
 	if s.RateLimit.PerSecond == 0 && s.RateLimit != (series.RateLimit{}) {

@@ -37,7 +37,8 @@ const RawTier = "raw"
 // Size counts the answer's points and bucket values.
 func (a Answer) Size() (size int) {
 	for _, s := range a.Series {
-		if size += len(s.Points); s.Buckets != nil {
+		size += len(s.Points)
+		if s.Buckets != nil {
 			size += len(s.Buckets.Starts) * len(s.Buckets.Values)
 		}
 	}
@@ -66,7 +67,8 @@ func (q Query) Aggregations() (aggregations []series.Aggregation) {
 func splitList(values []string) (words []string) {
 	for _, value := range values {
 		for word := range strings.SplitSeq(value, ",") {
-			if word = strings.TrimSpace(word); !slices.Contains(words, word) {
+			word = strings.TrimSpace(word)
+			if !slices.Contains(words, word) {
 				words = append(words, word)
 			}
 		}

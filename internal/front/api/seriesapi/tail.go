@@ -62,7 +62,8 @@ func (s *Service) Tail(ctx context.Context, store string, t Tail, w io.Writer) (
 		if err := write(runsOf(d.Samples)); err != nil {
 			return err
 		}
-		if printed += len(d.Samples); len(d.Samples) > 0 {
+		printed += len(d.Samples)
+		if len(d.Samples) > 0 {
 			giveUp = time.Now().Add(idle)
 		}
 		if d.Receipt != "" {

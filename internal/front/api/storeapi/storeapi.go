@@ -39,7 +39,8 @@ func ReadEach(files []File, read func(name string, content io.Reader) error) err
 	for _, file := range files {
 		content := file.Open()
 		err := read(file.Name, content)
-		if content.Close(); err != nil {
+		content.Close()
+		if err != nil {
 			return err
 		}
 	}
