@@ -107,7 +107,7 @@ func (k keeper) Save(ctx context.Context, s *dump.Store, sink dump.Sink) error {
 		if err = in.saveHistory(ctx, sink); err != nil {
 			break
 		}
-		err = in.redis.ScanPages(ctx, 0, func(_ ban.Place, page banpage.Page) error {
+		err = in.redis.ScanPages(ctx, 0, func(_ ban.Hash, page banpage.Page) error {
 			s.Entries += int64(len(page.Entries))
 			if len(page.Entries) == 0 {
 				return nil
@@ -184,20 +184,20 @@ func (k keeper) Plan(ctx context.Context, saved dump.Store, options dump.Options
 }
 
 func (in *instance) stretchesOf(records dump.Records) banredis.Stretches {
-	return func(visit func([]ban.Placed) error) error {
-		var reached ban.Place
+	return func(visit func([]ban.Hashed) error) error {
+		var reached ban.Hash
 		return records(func(record []byte) error {
 			if isHistory(record) {
 				return nil
 			}
 			page, err := in.redis.Format.Decode(string(record), "")
-			if err == nil && (len(page.Entries) == 0 || page.Entries[0].At < reached) {
+			if err == nil && (len(page.Entries) == 0 || page.Entries[0].Hash < reached) {
 				err = errors.New("its entries are out of order")
 			}
 			if err != nil {
 				return dump.Unreadable("list", in.name, err)
 			}
-			reached = page.Entries[len(page.Entries)-1].At
+			reached = page.Entries[len(page.Entries)-1].Hash
 			return visit(page.Entries)
 		})
 	}

@@ -119,7 +119,7 @@ func (l *List) change(ctx context.Context, action ban.Action, c Change) (outcome
 		absent = emptyIfAbsent
 	}
 	err = l.use(ctx, absent, func(in *instance) error {
-		receipt, err := in.apply(ctx, ban.Write{Request: request, Changes: []ban.Placed{{At: in.redis.Format.Place(e.Key), Entry: e}}})
+		receipt, err := in.apply(ctx, ban.Write{Request: request, Changes: []ban.Hashed{{Hash: in.redis.Format.Hash(e.Key), Entry: e}}})
 		if err != nil {
 			return err
 		}

@@ -135,15 +135,15 @@ func (in *instance) coversInSQL(ctx context.Context, keys []ban.Key) ([]banredis
 	if in.sql == nil {
 		return nil, in.notOurDatabase()
 	}
-	placer := in.sql.Placer
-	var places []ban.Place
+	hasher := in.sql.Hasher
+	var hashes []ban.Hash
 	for _, key := range keys {
-		places = placer.Covering(places, key, ban.AllDepths)
+		hashes = hasher.Covering(hashes, key, ban.AllDepths)
 	}
-	entries, err := in.sql.At(ctx, places)
+	entries, err := in.sql.At(ctx, hashes)
 	covers := make([]banredis.Cover, len(keys))
 	for i, key := range keys {
-		covers[i].Entries = placer.CoveringEntries(entries, key)
+		covers[i].Entries = hasher.CoveringEntries(entries, key)
 	}
 	return covers, err
 }

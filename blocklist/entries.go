@@ -26,7 +26,7 @@ type Filter struct {
 	Search string
 }
 
-func (f Filter) matcher() (func(ban.Placed) bool, error) {
+func (f Filter) matcher() (func(ban.Hashed) bool, error) {
 	if f.Kind != "" && !slices.Contains(ban.Kinds, ban.Kind(f.Kind)) {
 		return nil, fault.Invalidf("%.40q is not a kind; use ip, user or device", f.Kind)
 	} else if f.Action != "" && f.Action != Ban && f.Action != Allow {
@@ -35,7 +35,7 @@ func (f Filter) matcher() (func(ban.Placed) bool, error) {
 	sought := strings.ToLower(f.Search)
 	has := func(text string) bool { return strings.Contains(strings.ToLower(text), sought) }
 	addresses, _ := ban.ParseKey(ban.IP, f.Search) // It is empty for other text.
-	return func(e ban.Placed) bool {
+	return func(e ban.Hashed) bool {
 		switch {
 		case f.Kind != "" && Kind(e.Key.Kind()) != f.Kind, f.Action != "" && Action(e.Action) != f.Action, f.Source != "" && e.Source != f.Source:
 			return false
@@ -48,9 +48,9 @@ func (f Filter) matcher() (func(ban.Placed) bool, error) {
 
 var errEnough = errors.New("the page is full")
 
-// each visits the entries that a filter picks, from a place on. If an import is
+// each visits the entries that a filter picks, from a hash on. If an import is
 // published meanwhile, it calls restart and begins again.
-func (l *List) each(ctx context.Context, f Filter, from ban.Place, restart func(), visit func(ban.Placed) error) error {
+func (l *List) each(ctx context.Context, f Filter, from ban.Hash, restart func(), visit func(ban.Hashed) error) error {
 	matches, err := f.matcher()
 	if err != nil {
 		return err
@@ -59,7 +59,7 @@ func (l *List) each(ctx context.Context, f Filter, from ban.Place, restart func(
 		authority, err := in.authority()
 		for tries := 0; authority != nil && (tries == 0 || tries < 5 && errors.Is(err, ban.ErrImportedMeanwhile)); tries++ {
 			restart()
-			err = authority.Scan(ctx, from, func(entries []ban.Placed) error {
+			err = authority.Scan(ctx, from, func(entries []ban.Hashed) error {
 				for _, e := range entries {
 					if !matches(e) {
 						continue
@@ -110,22 +110,22 @@ func (l *List) Entries(ctx context.Context, q Query) (page Page, err error) {
 	if err != nil {
 		return page, err
 	}
-	from := ban.Placed{Entry: ban.Entry{Note: &ban.Note{}}}
+	from := ban.Hashed{Entry: ban.Entry{Note: &ban.Note{}}}
 	err = cursor.Parse(q.Cursor, cursor.BlockEntries, func(r *wire.Reader) {
-		from.At, from.Key, from.Source = ban.Place(r.Uvarint()%uint64(ban.End)), ban.Key(r.Bytes()), string(r.Bytes())
+		from.Hash, from.Key, from.Source = ban.Hash(r.Uvarint()%uint64(ban.End)), ban.Key(r.Bytes()), string(r.Bytes())
 	})
 	if err != nil {
 		return page, err
 	}
-	var found []ban.Placed
-	err = l.each(ctx, q.Filter, from.At, func() { found = nil }, func(e ban.Placed) error {
+	var found []ban.Hashed
+	err = l.each(ctx, q.Filter, from.Hash, func() { found = nil }, func(e ban.Hashed) error {
 		if ban.Compare(e, from) < 0 {
 			return nil
 		} else if len(found) < limit {
 			found = append(found, e)
 			return nil
 		}
-		page.Next = cursor.Format(cursor.BlockEntries, wire.AppendBytes(wire.AppendBytes(binary.AppendUvarint(nil, uint64(e.At)), string(e.Key)), e.Source))
+		page.Next = cursor.Format(cursor.BlockEntries, wire.AppendBytes(wire.AppendBytes(binary.AppendUvarint(nil, uint64(e.Hash)), string(e.Key)), e.Source))
 		return errEnough
 	})
 	if err != nil {
@@ -147,7 +147,7 @@ type Count struct {
 // reads the whole list.
 func (l *List) Count(ctx context.Context, f Filter) ([]Count, error) {
 	counts := map[Count]Count{}
-	err := l.each(ctx, f, 0, func() { clear(counts) }, func(e ban.Placed) error {
+	err := l.each(ctx, f, 0, func() { clear(counts) }, func(e ban.Hashed) error {
 		group := Count{Source: e.Source, Kind: Kind(e.Key.Kind())}
 		count := cmp.Or(counts[group], group)
 		if e.Action == ban.Ban {

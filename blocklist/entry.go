@@ -46,8 +46,8 @@ func entryOf(e ban.Entry) Entry {
 	return Entry{Kind(e.Key.Kind()), e.Key.Value(), Action(e.Action), e.Source, e.Reason, e.Operator, timeOf(e.Created), timeOf(e.Expires)}
 }
 
-func entriesOf(placed []ban.Placed) (entries []Entry) {
-	for _, e := range placed {
+func entriesOf(hashed []ban.Hashed) (entries []Entry) {
+	for _, e := range hashed {
 		entries = append(entries, entryOf(e.Entry))
 	}
 	return entries
@@ -61,7 +61,7 @@ func timeOf(ms int64) time.Time {
 }
 
 // byValue is the order in which people like to read entries.
-func byValue(a, b ban.Placed) int {
+func byValue(a, b ban.Hashed) int {
 	if a.Key.Kind() == ban.IP && b.Key.Kind() == ban.IP {
 		aFirst, aLast := a.Key.Bounds()
 		bFirst, bLast := b.Key.Bounds()

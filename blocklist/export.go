@@ -39,10 +39,10 @@ func (l *List) Export(ctx context.Context, w io.Writer, format Format, f Filter)
 	if err != nil {
 		return 0, 0, err
 	}
-	var entries []ban.Placed
+	var entries []ban.Hashed
 	var unstated []ban.Key
 	memory := budget.Of(ctx).Meter()
-	err = l.each(ctx, Filter{Kind: f.Kind}, 0, func() { entries, unstated, left = nil, nil, 0 }, func(e ban.Placed) error {
+	err = l.each(ctx, Filter{Kind: f.Kind}, 0, func() { entries, unstated, left = nil, nil, 0 }, func(e ban.Hashed) error {
 		picked := picks(e)
 		if e.Action == ban.Allow && format != CSV && (!picked || !file.CanAllow(e.Key)) {
 			unstated = append(unstated, e.Key)
@@ -58,7 +58,7 @@ func (l *List) Export(ctx context.Context, w io.Writer, format Format, f Filter)
 		return 0, 0, err
 	}
 	entries, covered := subtract(entries, ban.NewAllowed(unstated))
-	slices.SortFunc(entries, func(a, b ban.Placed) int { return cmp.Or(cmp.Compare(a.Action, b.Action), byValue(a, b)) })
+	slices.SortFunc(entries, func(a, b ban.Hashed) int { return cmp.Or(cmp.Compare(a.Action, b.Action), byValue(a, b)) })
 	for _, e := range entries {
 		if err := file.Write(e.Entry); err != nil {
 			return 0, 0, err
@@ -79,9 +79,9 @@ func passesForAddress(key ban.Key) bool {
 }
 
 // subtract takes what is allowed out of the bans, in place, and counts those of which nothing remains.
-func subtract(entries []ban.Placed, allowed ban.Allowed) (rest []ban.Placed, covered int) {
-	var pieces []ban.Placed
-	rest = slices.DeleteFunc(entries, func(e ban.Placed) bool {
+func subtract(entries []ban.Hashed, allowed ban.Allowed) (rest []ban.Hashed, covered int) {
+	var pieces []ban.Hashed
+	rest = slices.DeleteFunc(entries, func(e ban.Hashed) bool {
 		if e.Action != ban.Ban {
 			return false
 		}
@@ -90,7 +90,7 @@ func subtract(entries []ban.Placed, allowed ban.Allowed) (rest []ban.Placed, cov
 			covered++
 		}
 		for _, key := range keys {
-			pieces = append(pieces, ban.Placed{Entry: ban.Entry{Key: key, Note: e.Note}})
+			pieces = append(pieces, ban.Hashed{Entry: ban.Entry{Key: key, Note: e.Note}})
 		}
 		return cut
 	})

@@ -128,7 +128,7 @@ func (f *follower) save(folder *bancopy.Folder, last bool) (news bool, err error
 		return false, nil
 	}
 	if in := list.in; in != nil {
-		saved.Record, saved.Placer = bansql.Record{Identity: in.redis.Identity, Settings: in.redis.Settings}, in.redis.Format.Placer
+		saved.Record, saved.Hasher = bansql.Record{Identity: in.redis.Identity, Settings: in.redis.Settings}, in.redis.Format.Hasher
 	}
 	return folder.Save(saved, last)
 }

@@ -69,7 +69,7 @@ func (f *follower) scan(ctx context.Context, in *instance, epoch string, at banr
 	head := headOf(m)
 	builder := banindex.NewBuilder(in.redis.Format)
 	if err == nil {
-		err = in.redis.ScanPages(ctx, 0, func(start ban.Place, page banpage.Page) error { builder.Add(start, page); return nil })
+		err = in.redis.ScanPages(ctx, 0, func(start ban.Hash, page banpage.Page) error { builder.Add(start, page); return nil })
 	}
 	lost := false
 	if err == nil {

@@ -207,11 +207,11 @@ func (in *instance) stepAfter(ctx context.Context, head bansql.Head) (step sqlSt
 	if err != nil || step.reload {
 		return step, err
 	}
-	var places []ban.Place
+	var hashes []ban.Hash
 	for _, change := range step.Changes {
-		places = append(places, change.At)
+		hashes = append(hashes, change.Hash)
 	}
-	entries, err := in.sql.At(ctx, places)
+	entries, err := in.sql.At(ctx, hashes)
 	verdicts := maps.Collect(ban.Verdicts(entries))
 	for _, change := range step.Changes {
 		step.verdicts = append(step.verdicts, banpage.KeyVerdict{Key: change.Key, Verdict: verdicts[change.Key]})
@@ -226,9 +226,9 @@ func (in *instance) loadFromSQL(ctx context.Context) (*mirrored, error) {
 	if err != nil {
 		return nil, err
 	}
-	format, start := in.redis.Format, ban.Place(0)
+	format, start := in.redis.Format, ban.Hash(0)
 	builder := banindex.NewBuilder(format)
-	err = in.sql.Scan(ctx, 0, func(entries []ban.Placed) (err error) {
+	err = in.sql.Scan(ctx, 0, func(entries []ban.Hashed) (err error) {
 		page := banpage.Page{Entries: entries}
 		if in.settings.Structure == Bloom {
 			// A stretch becomes a filter as it would in Redis, and so takes as little memory.
@@ -236,7 +236,7 @@ func (in *instance) loadFromSQL(ctx context.Context) (*mirrored, error) {
 		}
 		builder.Add(start, page)
 		if len(entries) > 0 {
-			start = entries[len(entries)-1].At + 1
+			start = entries[len(entries)-1].Hash + 1
 		}
 		return err
 	})

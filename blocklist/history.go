@@ -104,12 +104,12 @@ func (p *historyPager) read(ctx context.Context, in *instance, key ban.Key) erro
 	}
 	var covering []ban.Entry
 	if key != "" {
-		placer := in.redis.Format.Placer
-		entries, err := authority.At(ctx, placer.Covering(nil, key, ban.AllDepths))
+		hasher := in.redis.Format.Hasher
+		entries, err := authority.At(ctx, hasher.Covering(nil, key, ban.AllDepths))
 		if err != nil {
 			return err
 		}
-		covering = placer.CoveringEntries(entries, key)
+		covering = hasher.CoveringEntries(entries, key)
 		p.page.Covering = decide(key, banredis.Cover{Entries: covering}).Entries
 	}
 	if in.sql != nil {

@@ -14,7 +14,7 @@ import (
 type inference struct {
 	banredis.History
 	// made is the covering entries that an import is known to have made.
-	made map[int64][]ban.Placed
+	made map[int64][]ban.Hashed
 	// suspected is the imports that may have made one.
 	suspected map[int64]bool
 	// standsSince is the revision from which a source is known to have covered the value.
@@ -24,14 +24,14 @@ type inference struct {
 // eventsAbout returns the events that concern a key, newest first, and counts the
 // large imports that are not among them.
 func eventsAbout(key ban.Key, covering []ban.Entry, h banredis.History) (events []Event, otherImports int) {
-	in := inference{History: h, made: map[int64][]ban.Placed{}, suspected: map[int64]bool{}, standsSince: map[string]int64{}}
+	in := inference{History: h, made: map[int64][]ban.Hashed{}, suspected: map[int64]bool{}, standsSince: map[string]int64{}}
 	for _, e := range covering {
 		in.findOrigin(e)
 	}
 	// ended has the sources that a later revision may have taken an entry from.
 	ended := map[string]bool{}
 	for _, r := range h.Revisions {
-		r.Changes = slices.DeleteFunc(slices.Clone(r.Changes), func(c ban.Placed) bool { return !c.Key.Covers(key) })
+		r.Changes = slices.DeleteFunc(slices.Clone(r.Changes), func(c ban.Hashed) bool { return !c.Key.Covers(key) })
 		for _, change := range r.Changes {
 			ended[change.Source] = ended[change.Source] || change.Action == ban.Remove
 		}
@@ -62,7 +62,7 @@ func eventsAbout(key ban.Key, covering []ban.Entry, h banredis.History) (events 
 func (in *inference) findOrigin(e ban.Entry) {
 	var possible []ban.Revision
 	for _, r := range in.Revisions {
-		if i := slices.IndexFunc(r.Changes, func(c ban.Placed) bool { return c.Key == e.Key && c.Source == e.Source }); i >= 0 {
+		if i := slices.IndexFunc(r.Changes, func(c ban.Hashed) bool { return c.Key == e.Key && c.Source == e.Source }); i >= 0 {
 			// A bitmap keeps no time of creation.
 			change := r.Changes[i]
 			if change.Action == e.Action && change.Expires == e.Expires && (e.Created == 0 || change.Created == e.Created) {
@@ -105,7 +105,7 @@ func (in *inference) attribute(e ban.Entry, possible []ban.Revision, isOne bool)
 		note.Reason, note.Operator = r.Import.Reason, r.Import.Operator
 		e.Note = &note
 	}
-	in.made[r.Number] = append(in.made[r.Number], ban.Placed{Entry: e})
+	in.made[r.Number] = append(in.made[r.Number], ban.Hashed{Entry: e})
 	in.noteStanding(e, r)
 }
 

@@ -55,7 +55,7 @@ type Import struct {
 	note    ban.Note
 	// shared is the note of the last entry added, which the next may have too.
 	shared  *ban.Note
-	entries []ban.Placed
+	entries []ban.Hashed
 	// bytes is the memory that entries will have taken by the end.
 	bytes int64
 	// scopeIfEmpty is what the inputs were said to hold.
@@ -185,7 +185,7 @@ func (im *Import) take(e ban.Entry) error {
 	case len(im.entries) == MaxImport:
 		return fault.Newf(fault.ErrTooLarge, "an import takes up to %d entries; split it", MaxImport)
 	default:
-		im.entries = append(im.entries, ban.Placed{Entry: e})
+		im.entries = append(im.entries, ban.Hashed{Entry: e})
 		return im.reserve()
 	}
 	return nil

@@ -40,14 +40,14 @@ func (im *Import) finish(ctx context.Context) error {
 	if err != nil || exists {
 		return err
 	}
-	im.order(ban.Placer{})
+	im.order(ban.Hasher{})
 	im.report.Added = len(im.entries)
 	return im.checkNew(im.entries)
 }
 
 // checkNew refuses the excess of an import, as far as the list does not have it yet.
 // So a feed that was forced once can be refreshed with its guards on.
-func (im *Import) checkNew(entries []ban.Placed) error {
+func (im *Import) checkNew(entries []ban.Hashed) error {
 	for _, e := range entries {
 		if err := im.excess.Check(e.Entry); err != nil {
 			return err
@@ -56,19 +56,19 @@ func (im *Import) checkNew(entries []ban.Placed) error {
 	return nil
 }
 
-// order places and sorts the entries, and keeps the strongest of any that repeat.
-func (im *Import) order(placer ban.Placer) {
+// order hashes and sorts the entries, and keeps the strongest of any that repeat.
+func (im *Import) order(hasher ban.Hasher) {
 	for i := range im.entries {
-		im.entries[i].At = placer.Place(im.entries[i].Key)
+		im.entries[i].Hash = hasher.Hash(im.entries[i].Key)
 	}
-	ban.Sort(im.entries, func(a, b ban.Placed) int {
+	ban.Sort(im.entries, func(a, b ban.Hashed) int {
 		if c := ban.Compare(a, b); c != 0 {
 			return c
 		}
 		return cmp.Or(cmp.Compare(a.Action, b.Action), cmp.Compare(b.Expires, a.Expires), cmp.Compare(b.Created, a.Created), cmp.Compare(a.Reason, b.Reason))
 	})
 	all := len(im.entries)
-	im.entries = slices.CompactFunc(im.entries, func(a, b ban.Placed) bool { return ban.Compare(a, b) == 0 })
+	im.entries = slices.CompactFunc(im.entries, func(a, b ban.Hashed) bool { return ban.Compare(a, b) == 0 })
 	im.report.Repeated += all - len(im.entries)
 }
 
@@ -77,7 +77,7 @@ func (im *Import) commit(ctx context.Context, in *instance) error {
 	if err != nil {
 		return err
 	}
-	im.order(in.redis.Format.Placer)
+	im.order(in.redis.Format.Hasher)
 	im.report.NotInPlainSets = 0
 	for _, e := range im.entries {
 		if in.settings.PlainSets && e.Action == ban.Ban && e.Key.IsRange() {
@@ -121,7 +121,7 @@ func (im *Import) summary() ban.Import {
 }
 
 // applyFew makes an ordinary write of differences too few to be worth staging.
-func (im *Import) applyFew(ctx context.Context, in *instance, changes []ban.Placed) error {
+func (im *Import) applyFew(ctx context.Context, in *instance, changes []ban.Hashed) error {
 	if len(changes) == 0 {
 		return nil
 	}

@@ -12,7 +12,7 @@ import (
 
 // differences is what turns a list into what an import asks for.
 type differences struct {
-	changes []ban.Placed
+	changes []ban.Hashed
 	// weight is that of the new entries.
 	weight int64
 }
@@ -23,7 +23,7 @@ type comparison struct {
 	differences
 	format  banpage.Format
 	removal *ban.Note
-	added   []ban.Placed
+	added   []ban.Hashed
 	// had counts the entries of the import's source.
 	had [classes]int
 }
@@ -54,11 +54,11 @@ func (im *Import) compare(ctx context.Context, in *instance, held ban.Reader, re
 
 func (c *comparison) lookUp(ctx context.Context, held ban.Reader, renew func(context.Context) error) error {
 	for wanted := range slices.Chunk(c.entries, 500) {
-		places := make([]ban.Place, len(wanted))
+		hashes := make([]ban.Hash, len(wanted))
 		for i, e := range wanted {
-			places[i] = e.At
+			hashes[i] = e.Hash
 		}
-		entries, err := held.At(ctx, places)
+		entries, err := held.At(ctx, hashes)
 		if err == nil {
 			err = cmp.Or(c.pair(entries, wanted), renew(ctx))
 		}
@@ -71,12 +71,12 @@ func (c *comparison) lookUp(ctx context.Context, held ban.Reader, renew func(con
 
 func (c *comparison) scan(ctx context.Context, held ban.Reader, renew func(context.Context) error) error {
 	rest := c.entries
-	err := held.Scan(ctx, 0, func(entries []ban.Placed) error {
+	err := held.Scan(ctx, 0, func(entries []ban.Hashed) error {
 		if len(entries) == 0 {
 			return renew(ctx)
 		}
-		var wanted []ban.Placed
-		wanted, rest = ban.Before(rest, entries[len(entries)-1].At+1)
+		var wanted []ban.Hashed
+		wanted, rest = ban.Before(rest, entries[len(entries)-1].Hash+1)
 		return cmp.Or(c.pair(entries, wanted), renew(ctx))
 	})
 	if err != nil {
@@ -86,7 +86,7 @@ func (c *comparison) scan(ctx context.Context, held ban.Reader, renew func(conte
 	return c.countAdded(rest)
 }
 
-func (c *comparison) pair(held, wanted []ban.Placed) error {
+func (c *comparison) pair(held, wanted []ban.Hashed) error {
 	c.added = c.added[:0]
 	for old, e := range ban.Pairs(held, wanted) {
 		if old.Note == nil {
@@ -114,20 +114,20 @@ func (c *comparison) pair(held, wanted []ban.Placed) error {
 	return c.countAdded(c.added)
 }
 
-func (c *comparison) countAdded(entries []ban.Placed) error {
+func (c *comparison) countAdded(entries []ban.Hashed) error {
 	c.weight += c.format.Weigh(entries)
 	c.report.Added += len(entries)
 	return c.checkNew(entries)
 }
 
 // cutsShortAnothersBan catches a feed whose rows name sources, as an export's do.
-func (c *comparison) cutsShortAnothersBan(old, e ban.Placed) bool {
+func (c *comparison) cutsShortAnothersBan(old, e ban.Hashed) bool {
 	foreign := c.options.Source != "" && e.Source != c.options.Source
 	return foreign && old.Action == ban.Ban && (e.Action == ban.Allow || e.Expires < old.Expires)
 }
 
 // overwrite deals with an entry whose source already has one for its value.
-func (c *comparison) overwrite(old, e ban.Placed) error {
+func (c *comparison) overwrite(old, e ban.Hashed) error {
 	switch {
 	case old.Action == e.Action && old.Expires == e.Expires && (old.Reason == e.Reason || c.format.Bare(e.Entry)):
 		c.report.Unchanged++

@@ -29,7 +29,7 @@ func (c class) String() string {
 // scope is the classes that an import speaks for. It removes and overwrites no entry of another.
 type scope [classes]bool
 
-func (s *scope) has(e ban.Placed) bool { return s[classOf(e.Key.Kind(), e.Action)] }
+func (s *scope) has(e ban.Hashed) bool { return s[classOf(e.Key.Kind(), e.Action)] }
 
 // addBans adds the bans of every kind.
 func (s *scope) addBans() {

@@ -36,7 +36,7 @@ func (db *DB) newInstance(name string, r bansql.Record, m banredis.Marker) (*ins
 		Format: settings.format(r.Identity), PlainSets: settings.PlainSets,
 	}
 	if settings.Authority == SQL && db.sql != nil {
-		in.sql = &bansql.List{DB: db.sql.DB, Identity: r.Identity, Placer: config.Format.Placer, Now: db.now}
+		in.sql = &bansql.List{DB: db.sql.DB, Identity: r.Identity, Hasher: config.Format.Hasher, Now: db.now}
 		config.Client, config.Truth = db.hasty.Client, in.sql
 	}
 	in.redis = banredis.New(config, m)

@@ -277,7 +277,7 @@ func (l *mirrored) confirm(ctx context.Context, v Visitor) bool {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 250*time.Millisecond)
 	defer cancel()
-	entries, err := l.in.sql.At(ctx, []ban.Place{l.in.sql.Placer.Place(keys[0])})
+	entries, err := l.in.sql.At(ctx, []ban.Hash{l.in.sql.Hasher.Hash(keys[0])})
 	if err != nil {
 		return true
 	}

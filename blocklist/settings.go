@@ -91,5 +91,5 @@ func parseSettings(name, stored string) (s Settings, err error) {
 }
 
 func (s Settings) format(identity int64) banpage.Format {
-	return banpage.Format{Placer: ban.Placer{Seed: uint64(identity), Blocks: s.Structure == Bitmap}, ErrorRate: s.ErrorRate}
+	return banpage.Format{Hasher: ban.Hasher{Seed: uint64(identity), Blocks: s.Structure == Bitmap}, ErrorRate: s.ErrorRate}
 }

@@ -43,7 +43,7 @@ func MeasureBlocklist(ctx context.Context, client redis.UniversalClient, w Block
 func (p *listPlan) trials(_ context.Context, sc *scratch) (trials []trial, _ error) {
 	const pagesPerStep = 500
 	for _, s := range structures {
-		l := place(s, p.entries)
+		l := hashEntries(s, p.entries)
 		if !l.applies(s) {
 			continue
 		}
@@ -101,7 +101,7 @@ func (p *listPlan) generate(items int) (entries []ban.Entry) {
 	return p.dated(entries)
 }
 
-// randomKeys returns those of one place.
+// randomKeys returns those of one hash.
 func (p *listPlan) randomKeys(random *rand.Rand) (keys []ban.Key) {
 	var raw [16]byte
 	binary.BigEndian.PutUint64(raw[:], random.Uint64()>>3|1<<61)
@@ -118,7 +118,7 @@ func (p *listPlan) randomKeys(random *rand.Rand) (keys []ban.Key) {
 		return []ban.Key{ban.NumberKey(random.Uint64() >> 1)}
 	}
 	// A bitmap's size depends on how full its blocks are, so they are sampled whole, and
-	// only those that have an id: the first is placed as if there had to be one.
+	// only those that have an id: the first is hashed as if there had to be one.
 	const blockIDs = 1 << ban.BlockBits
 	first, span := random.Int64N(p.HighestID)/blockIDs*blockIDs, float64(min(blockIDs, p.HighestID))
 	logAbsent := math.Log1p(-float64(p.Entries) / float64(p.HighestID))
@@ -129,23 +129,23 @@ func (p *listPlan) randomKeys(random *rand.Rand) (keys []ban.Key) {
 	return keys
 }
 
-// readSample keeps the entries of the lowest places, which are a random choice that
+// readSample keeps the entries of the lowest hashes, which are a random choice that
 // leaves a bitmap's blocks whole.
 func (p *listPlan) readSample(ctx context.Context, s Sampling) ([]ban.Entry, error) {
 	options := listfile.Options{Kind: map[EntryKind]ban.Kind{Users: ban.User, Devices: ban.Device}[p.Kind], Column: s.Column, Note: p.note(), KeepPrivate: true}
-	placer, highest := ban.Placer{Seed: 1 << 32, Blocks: true}, ban.End
-	var kept []ban.Placed
+	hasher, highest := ban.Hasher{Seed: 1 << 32, Blocks: true}, ban.End
+	var kept []ban.Hashed
 	shrink := func() {
 		if len(kept) > s.Items {
 			ban.Sort(kept, ban.Compare)
 			kept = kept[:s.Items]
-			highest = kept[s.Items-1].At
+			highest = kept[s.Items-1].Hash
 		}
 	}
 	rows := rowLimit{ctx: ctx}
 	summary, err := listfile.Read(s.File, options, func(e ban.Entry) error {
-		if at := placer.Place(e.Key); at <= highest {
-			kept = append(kept, ban.Placed{At: at, Entry: e})
+		if at := hasher.Hash(e.Key); at <= highest {
+			kept = append(kept, ban.Hashed{Hash: at, Entry: e})
 			if len(kept) == 2*s.Items {
 				shrink()
 			}

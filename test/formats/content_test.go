@@ -187,7 +187,7 @@ func (s *site) readList(c content, name string) {
 		q.Cursor, more = page.Next, page.Next != ""
 	}
 	c.add(entries, name, sorted(lines)...)
-	// A listing would not notice that a value's place, or a filter's bits, had moved.
+	// A listing would not notice that a value's hash, or a filter's bits, had moved.
 	for kind, some := range values {
 		some = sorted(some)
 		for i, decision := range must(list.Check(ctx, kind, some...)) {

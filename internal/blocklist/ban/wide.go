@@ -94,7 +94,7 @@ type actionIn struct {
 
 // FindExcess returns nil if the entries have none. It leaves out single addresses,
 // of which it would take millions.
-func FindExcess(entries []Placed) *Excess {
+func FindExcess(entries []Hashed) *Excess {
 	x := &Excess{runs: map[Action][]netipx.IPRange{}, totals: map[actionIn]error{}}
 	covered := map[Action]*netipx.IPSetBuilder{Ban: {}, Allow: {}}
 	for _, e := range entries {

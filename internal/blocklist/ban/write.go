@@ -27,7 +27,7 @@ var ErrReusedID = fault.Newf(fault.ErrConflict, "another change has had this id;
 // source is of every source's entry.
 type Write struct {
 	Request
-	Changes []Placed
+	Changes []Hashed
 }
 
 // Receipt is what came of a Write.
@@ -36,7 +36,7 @@ type Receipt struct {
 	Revision int64
 	Repeated bool
 	// Replaced is the entries that were replaced or removed.
-	Replaced []Placed
+	Replaced []Hashed
 	// Covering is the entries that now cover the first change's key.
 	Covering []Entry
 }
@@ -52,17 +52,17 @@ type Import struct {
 type Revision struct {
 	Number, Time int64
 	Caller       string
-	Changes      []Placed
+	Changes      []Hashed
 	Import       *Import
 }
 
 // Reader reads the entries of a list that have not expired.
 type Reader interface {
-	// At returns the entries at some places, and perhaps others.
-	At(ctx context.Context, places []Place) ([]Placed, error)
-	// Scan visits the entries from a place on, a stretch at a time. It sees once
+	// At returns the entries at some hashes, and perhaps others.
+	At(ctx context.Context, hashes []Hash) ([]Hashed, error)
+	// Scan visits the entries from a hash on, a stretch at a time. It sees once
 	// each entry that is there throughout, and may fail with ErrImportedMeanwhile.
-	Scan(ctx context.Context, from Place, visit func([]Placed) error) error
+	Scan(ctx context.Context, from Hash, visit func([]Hashed) error) error
 }
 
 // ErrImportedMeanwhile ends a scan that would have seen only part of an import.
@@ -70,8 +70,8 @@ var ErrImportedMeanwhile = fault.TryAgainf("an import was published while the li
 
 // Apply returns the entries after the changes, the changes that had an effect,
 // each with its source, and the entries that those displaced.
-func Apply(held, changes []Placed) (after, applied, replaced []Placed) {
-	after = make([]Placed, 0, len(held)+len(changes))
+func Apply(held, changes []Hashed) (after, applied, replaced []Hashed) {
+	after = make([]Hashed, 0, len(held)+len(changes))
 	for _, change := range changes {
 		compare := Compare
 		if change.Action == Remove && change.Source == "" {
@@ -85,7 +85,7 @@ func Apply(held, changes []Placed) (after, applied, replaced []Placed) {
 			if change.Action == Remove {
 				note := *change.Note
 				note.Source = held[0].Source
-				applied = append(applied, Placed{change.At, Entry{change.Key, &note}})
+				applied = append(applied, Hashed{change.Hash, Entry{change.Key, &note}})
 			}
 		}
 		if change.Action != Remove {
@@ -96,11 +96,11 @@ func Apply(held, changes []Placed) (after, applied, replaced []Placed) {
 }
 
 // Overlay is Apply for staged differences, which each name their source.
-func Overlay(held, differences []Placed) []Placed {
+func Overlay(held, differences []Hashed) []Hashed {
 	if len(differences) == 0 {
 		return held
 	}
-	after := make([]Placed, 0, len(held)+len(differences))
+	after := make([]Hashed, 0, len(held)+len(differences))
 	for old, difference := range Pairs(held, differences) {
 		if difference.Note == nil {
 			after = append(after, old)
@@ -112,14 +112,14 @@ func Overlay(held, differences []Placed) []Placed {
 }
 
 // Pairs yields each entry of either list, beside the same entry of the other or a zero one.
-func Pairs(a, b []Placed) iter.Seq2[Placed, Placed] {
-	return func(yield func(Placed, Placed) bool) {
+func Pairs(a, b []Hashed) iter.Seq2[Hashed, Hashed] {
+	return func(yield func(Hashed, Hashed) bool) {
 		for len(a) > 0 || len(b) > 0 {
 			order := len(b) - len(a) // Right if either is empty.
 			if len(a) > 0 && len(b) > 0 {
 				order = Compare(a[0], b[0])
 			}
-			var x, y Placed
+			var x, y Hashed
 			if order <= 0 {
 				x, a = a[0], a[1:]
 			}
@@ -134,18 +134,18 @@ func Pairs(a, b []Placed) iter.Seq2[Placed, Placed] {
 }
 
 // Unexpired removes, in place, the entries that have expired by now.
-func Unexpired(entries []Placed, now int64) []Placed {
-	return slices.DeleteFunc(entries, func(e Placed) bool { return e.Expires <= now })
+func Unexpired(entries []Hashed, now int64) []Hashed {
+	return slices.DeleteFunc(entries, func(e Hashed) bool { return e.Expires <= now })
 }
 
-// Before splits entries at a place.
-func Before(entries []Placed, end Place) (before, rest []Placed) {
-	n, _ := slices.BinarySearchFunc(entries, end, func(e Placed, at Place) int { return int(min(max(e.At-at, -1), 1)) })
+// Before splits entries at a hash.
+func Before(entries []Hashed, end Hash) (before, rest []Hashed) {
+	n, _ := slices.BinarySearchFunc(entries, end, func(e Hashed, at Hash) int { return int(min(max(e.Hash-at, -1), 1)) })
 	return entries[:n:n], entries[n:]
 }
 
 // CoveringEntries returns those of the entries that cover k.
-func (p Placer) CoveringEntries(entries []Placed, k Key) (covering []Entry) {
+func (p Hasher) CoveringEntries(entries []Hashed, k Key) (covering []Entry) {
 	for _, at := range p.Covering(nil, k, AllDepths) {
 		_, rest := Before(entries, at)
 		there, _ := Before(rest, at+1)
@@ -167,7 +167,7 @@ func VerdictOf(entries []Entry) (v Verdict) {
 }
 
 // Verdicts yields each key of the entries with the verdict of that key's own entries.
-func Verdicts(entries []Placed) iter.Seq2[Key, Verdict] {
+func Verdicts(entries []Hashed) iter.Seq2[Key, Verdict] {
 	return func(yield func(Key, Verdict) bool) {
 		var v Verdict
 		for i, e := range entries {

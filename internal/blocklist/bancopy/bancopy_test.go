@@ -26,7 +26,7 @@ func loaded(count int) Copy {
 	var page banpage.Page
 	note := &ban.Note{Action: ban.Ban, Expires: ban.Never}
 	for i := range count {
-		page.Entries = append(page.Entries, ban.Placed{Entry: ban.Entry{Key: key(i), Note: note}})
+		page.Entries = append(page.Entries, ban.Hashed{Entry: ban.Entry{Key: key(i), Note: note}})
 	}
 	builder := banindex.NewBuilder(banpage.Format{})
 	builder.Add(0, page)

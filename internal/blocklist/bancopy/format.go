@@ -19,7 +19,7 @@ type Copy struct {
 	Index *banindex.Index
 	// Record is zero for the default list before its first change.
 	Record bansql.Record
-	Placer ban.Placer
+	Hasher ban.Hasher
 	Progress
 	// Confirmed is when it was last known to be current, by this machine's clock.
 	Confirmed time.Time
@@ -77,7 +77,7 @@ func readState(r *wire.Reader) (s state, err error) {
 func encodeSnapshot(token string, c Copy) []byte {
 	buf := wire.AppendBytes(binary.AppendVarint(begin(token), c.Record.Identity), c.Record.Settings)
 	var blocks byte
-	if c.Placer.Blocks {
+	if c.Hasher.Blocks {
 		blocks = 1
 	}
 	buf = wire.AppendBytes(append(buf, blocks), c.Index.AppendLoaded(nil))
@@ -91,8 +91,8 @@ func decodeSnapshot(data []byte) (c Copy, s state, err error) {
 		return c, s, err
 	}
 	c.Record = bansql.Record{Identity: r.Varint(), Settings: string(r.Bytes())}
-	c.Placer = ban.Placer{Seed: uint64(c.Record.Identity), Blocks: r.Byte() == 1}
-	if c.Index, err = banindex.Decode(r.Bytes(), c.Placer); err != nil {
+	c.Hasher = ban.Hasher{Seed: uint64(c.Record.Identity), Blocks: r.Byte() == 1}
+	if c.Index, err = banindex.Decode(r.Bytes(), c.Hasher); err != nil {
 		return c, s, err
 	}
 	s, err = readState(&r)

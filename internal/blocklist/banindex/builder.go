@@ -21,7 +21,7 @@ type Builder struct {
 func NewBuilder(format banpage.Format) *Builder {
 	return &Builder{
 		x: &Index{
-			placer: format.Placer, verdicts: []ban.Verdict{{}}, blocks: map[uint64]*block{},
+			hasher: format.Hasher, verdicts: []ban.Verdict{{}}, blocks: map[uint64]*block{},
 			users: map[string]uint32{}, devices: map[string]uint32{}, recentRanges: map[ban.Key]ban.Verdict{},
 		},
 		filtered: format.ErrorRate > 0,
@@ -29,8 +29,8 @@ func NewBuilder(format banpage.Format) *Builder {
 	}
 }
 
-// Add takes the next page, which starts at the given place.
-func (b *Builder) Add(start ban.Place, page banpage.Page) {
+// Add takes the next page, which starts at the given hash.
+func (b *Builder) Add(start ban.Hash, page banpage.Page) {
 	x := b.x
 	if b.filtered {
 		x.filterStarts, x.filters = append(x.filterStarts, start), append(x.filters, page.Filter)
@@ -53,7 +53,7 @@ func (b *Builder) Add(start ban.Place, page banpage.Page) {
 
 func (b *Builder) addUser(key ban.Key, verdict ban.Verdict) {
 	n, numeric := key.Number()
-	if !b.x.placer.Blocks || !numeric || verdict != (ban.Verdict{BanUntil: ban.Never}) {
+	if !b.x.hasher.Blocks || !numeric || verdict != (ban.Verdict{BanUntil: ban.Never}) {
 		b.x.users[strings.Clone(string(key[1:]))] = b.number(verdict)
 		return
 	}

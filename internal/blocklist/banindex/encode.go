@@ -92,9 +92,9 @@ func (t table[K]) appendTo(buf []byte, appendKey func([]byte, K) []byte) []byte 
 	return buf
 }
 
-// Decode reads what AppendLoaded wrote of a list with the given placer.
-func Decode(data []byte, placer ban.Placer) (*Index, error) {
-	b := NewBuilder(banpage.Format{Placer: placer})
+// Decode reads what AppendLoaded wrote of a list with the given hasher.
+func Decode(data []byte, hasher ban.Hasher) (*Index, error) {
+	b := NewBuilder(banpage.Format{Hasher: hasher})
 	x, r := b.x, wire.NewReader(data)
 	// each reads a count, and then so many items.
 	each := func(item func()) {
@@ -127,7 +127,7 @@ func Decode(data []byte, placer ban.Placer) (*Index, error) {
 		}
 	})
 	each(func() {
-		x.filterStarts = append(x.filterStarts, ban.Place(r.Uvarint()))
+		x.filterStarts = append(x.filterStarts, ban.Hash(r.Uvarint()))
 		x.filters = append(x.filters, banpage.ReadFilter(&r))
 	})
 	if x.filters != nil && (x.filterStarts[0] != 0 || !slices.IsSorted(x.filterStarts)) {

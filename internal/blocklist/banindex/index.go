@@ -34,8 +34,8 @@ type Index struct {
 	// blocks is the permanent bans of numeric ids, where those are dense.
 	blocks map[uint64]*block
 
-	placer       ban.Placer
-	filterStarts []ban.Place
+	hasher       ban.Hasher
+	filterStarts []ban.Hash
 	filters      []banpage.Filter
 
 	current atomic.Pointer[version]
@@ -130,7 +130,7 @@ func (e exact) shard() byte { return byte(maphash.String(seed, e.rest)) }
 func (x *Index) lookUpRecent(v *version, key exact, a *Answer) (found bool) {
 	a.Verdict, found = v.recent[key.shard()][key]
 	if !found && x.filters != nil {
-		at := x.placer.Hash(key.tag, key.rest)
+		at := x.hasher.Sum(key.tag, key.rest)
 		next, _ := slices.BinarySearch(x.filterStarts, at+1)
 		a.InFilter = x.filters[next-1].Has(at)
 	}

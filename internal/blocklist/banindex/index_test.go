@@ -130,10 +130,10 @@ func large(r *rand.Rand) (*Index, []netip.Addr) {
 	var page banpage.Page
 	for i := range addresses {
 		addresses[i] = ipv4(r.Uint32())
-		page.Entries = append(page.Entries, ban.Placed{Entry: ban.Entry{Key: ban.RangeKey(addresses[i], addresses[i]), Note: note}})
+		page.Entries = append(page.Entries, ban.Hashed{Entry: ban.Entry{Key: ban.RangeKey(addresses[i], addresses[i]), Note: note}})
 	}
 	for range 50_000 {
-		page.Entries = append(page.Entries, ban.Placed{Entry: ban.Entry{Key: ban.PrefixKey(netip.PrefixFrom(ipv4(r.Uint32()), 24)), Note: note}})
+		page.Entries = append(page.Entries, ban.Hashed{Entry: ban.Entry{Key: ban.PrefixKey(netip.PrefixFrom(ipv4(r.Uint32()), 24)), Note: note}})
 	}
 	b := NewBuilder(formats["set"])
 	b.Add(0, page)
@@ -152,7 +152,7 @@ func TestFarAnswersMostChecksWhateverTheListsShape(t *testing.T) {
 		var neighbours []netip.Addr
 		for i := range uint32(count) {
 			addr := ipv4(address(i))
-			b.Add(0, banpage.Page{Entries: []ban.Placed{{Entry: ban.Entry{Key: ban.RangeKey(addr, addr), Note: note}}}})
+			b.Add(0, banpage.Page{Entries: []ban.Hashed{{Entry: ban.Entry{Key: ban.RangeKey(addr, addr), Note: note}}}})
 			neighbours = append(neighbours, addr.Next())
 		}
 		if near := len(slices.DeleteFunc(neighbours, b.Index().Far)); near > count/50 {

@@ -28,19 +28,19 @@ func (m model) verdict(key ban.Key) (v ban.Verdict) {
 // load puts the model's entries in four real pages, and builds their Index.
 func (m model) load(t testing.TB, format banpage.Format) *Index {
 	t.Helper()
-	var entries []ban.Placed
+	var entries []ban.Hashed
 	for key, v := range m {
 		for action, until := range map[ban.Action]int64{ban.Ban: v.BanUntil, ban.Allow: v.AllowUntil} {
 			if until > 0 {
 				note := &ban.Note{Action: action, Source: string(action), Expires: until}
-				entries = append(entries, ban.Placed{At: format.Place(key), Entry: ban.Entry{Key: key, Note: note}})
+				entries = append(entries, ban.Hashed{Hash: format.Hash(key), Entry: ban.Entry{Key: key, Note: note}})
 			}
 		}
 	}
 	slices.SortFunc(entries, ban.Compare)
 	b := NewBuilder(format)
 	for id := banpage.ID(4); id < 8; id++ {
-		own := slices.DeleteFunc(slices.Clone(entries), func(e ban.Placed) bool { return e.At < id.Start() || e.At >= id.End() })
+		own := slices.DeleteFunc(slices.Clone(entries), func(e ban.Hashed) bool { return e.Hash < id.Start() || e.Hash >= id.End() })
 		page, err := format.Decode(format.Encode(1, own), "")
 		if err != nil {
 			t.Fatal(err)
@@ -51,9 +51,9 @@ func (m model) load(t testing.TB, format banpage.Format) *Index {
 }
 
 var formats = map[string]banpage.Format{
-	"set":    {Placer: ban.Placer{Seed: 1}},
-	"bitmap": {Placer: ban.Placer{Seed: 2, Blocks: true}},
-	"filter": {Placer: ban.Placer{Seed: 3}, ErrorRate: 1e-9},
+	"set":    {Hasher: ban.Hasher{Seed: 1}},
+	"bitmap": {Hasher: ban.Hasher{Seed: 2, Blocks: true}},
+	"filter": {Hasher: ban.Hasher{Seed: 3}, ErrorRate: 1e-9},
 }
 
 var forever = ban.Verdict{BanUntil: ban.Never}
@@ -176,7 +176,7 @@ func TestAnswersMatchANaiveModel(t *testing.T) {
 					if step == 4 {
 						loaded = x.AppendLoaded(nil)
 					} else if step%6 == 2 {
-						stored, err := Decode(loaded, format.Placer)
+						stored, err := Decode(loaded, format.Hasher)
 						if err != nil {
 							t.Fatal(err)
 						}

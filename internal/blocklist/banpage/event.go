@@ -51,7 +51,7 @@ func EncodeEvent(e Event) string {
 	return string(wire.Seal(buf, 0))
 }
 
-// DecodeEvent is the inverse of EncodeEvent, but leaves the changes unplaced.
+// DecodeEvent is the inverse of EncodeEvent, but leaves the changes unhashed.
 func DecodeEvent(stored string) (e Event, err error) {
 	r, err := open(stored)
 	if err != nil {
@@ -65,7 +65,7 @@ func DecodeEvent(stored string) (e Event, err error) {
 	e.Time, e.Caller = r.Varint(), r.text()
 	notes := r.notes()
 	for range r.count() {
-		e.Changes = append(e.Changes, ban.Placed{Entry: ban.Entry{Key: r.key(), Note: pick(&r, notes)}})
+		e.Changes = append(e.Changes, ban.Hashed{Entry: ban.Entry{Key: r.key(), Note: pick(&r, notes)}})
 	}
 	if flags&importFlag != 0 {
 		e.Import = &ban.Import{

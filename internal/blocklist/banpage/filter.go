@@ -9,7 +9,7 @@ import (
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
 )
 
-// Filter is a Bloom filter of one page's places. Each is built afresh for its
+// Filter is a Bloom filter of one page's hashes. Each is built afresh for its
 // count, so a list needs no capacity and forgets what is lifted.
 type Filter struct {
 	Count  int
@@ -19,15 +19,15 @@ type Filter struct {
 
 const maxProbes = 32
 
-func newFilter(places []ban.Place, errorRate float64) Filter {
-	if len(places) == 0 {
+func newFilter(hashes []ban.Hash, errorRate float64) Filter {
+	if len(hashes) == 0 {
 		return Filter{}
 	}
-	// The spare word keeps a filter of few places within the rate too.
-	size := int(float64(len(places))*-math.Log2(errorRate)/math.Ln2/8) + 8
-	f := Filter{Count: len(places), probes: min(max(int(math.Round(-math.Log2(errorRate))), 1), maxProbes)}
+	// The spare word keeps a filter of few hashes within the rate too.
+	size := int(float64(len(hashes))*-math.Log2(errorRate)/math.Ln2/8) + 8
+	f := Filter{Count: len(hashes), probes: min(max(int(math.Round(-math.Log2(errorRate))), 1), maxProbes)}
 	set := make([]byte, size)
-	for _, at := range places {
+	for _, at := range hashes {
 		for i := range f.probes {
 			bit := probe(at, i, size)
 			set[bit/8] |= 1 << (bit % 8)
@@ -56,8 +56,8 @@ func readFilter(r *wire.Reader, text func() string) Filter {
 	return f
 }
 
-// Has reports whether the place may be one of the filter's.
-func (f Filter) Has(at ban.Place) bool {
+// Has reports whether the hash may be one of the filter's.
+func (f Filter) Has(at ban.Hash) bool {
 	for i := range f.probes {
 		if bit := probe(at, i, len(f.bits)); f.bits[bit/8]&(1<<(bit%8)) == 0 {
 			return false
@@ -66,8 +66,8 @@ func (f Filter) Has(at ban.Place) bool {
 	return f.Count > 0
 }
 
-// probe scales the i-th output of SplitMix64, seeded with the place, to a bit.
-func probe(at ban.Place, i, size int) uint64 {
+// probe scales the i-th output of SplitMix64, seeded with the hash, to a bit.
+func probe(at ban.Hash, i, size int) uint64 {
 	x := uint64(at) + uint64(i+1)*0x9e3779b97f4a7c15
 	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
 	x = (x ^ x>>27) * 0x94d049bb133111eb

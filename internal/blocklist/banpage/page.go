@@ -23,20 +23,20 @@ const (
 
 	// A list's weight sizes its pages. A filter's member weighs 1.
 	entryWeight = 4
-	// Splitting a page does not part entries that share a place, so more of them weigh no more.
-	placeWeight = 256
+	// Splitting a page does not part entries that share a hash, so more of them weigh no more.
+	hashWeight = 256
 )
 
 // Format is how one list's entries lie in pages.
 type Format struct {
-	ban.Placer
+	ban.Hasher
 	// ErrorRate, if not zero, puts permanent exact bans in a filter.
 	ErrorRate float64
 }
 
 // Page is a stretch of a list.
 type Page struct {
-	Entries []ban.Placed
+	Entries []ban.Hashed
 	Filter  Filter
 }
 
@@ -57,26 +57,26 @@ func (f Format) Bare(e ban.Entry) bool {
 }
 
 // Weigh returns the weight of entries.
-func (f Format) Weigh(entries []ban.Placed) (weight int64) {
+func (f Format) Weigh(entries []ban.Hashed) (weight int64) {
 	var here int64
 	for i, e := range entries {
 		here += entryWeight
 		if f.Filtered(e.Entry) {
 			here -= entryWeight - 1
 		}
-		if i+1 == len(entries) || entries[i+1].At != e.At {
-			weight, here = weight+min(here, placeWeight), 0
+		if i+1 == len(entries) || entries[i+1].Hash != e.Hash {
+			weight, here = weight+min(here, hashWeight), 0
 		}
 	}
 	return weight
 }
 
 // Estimate is Weigh for a list of which only the counts are known.
-func (f Format) Estimate(entries, places int64) int64 {
+func (f Format) Estimate(entries, hashes int64) int64 {
 	if f.ErrorRate > 0 {
 		return entries
 	}
-	return min(entries*entryWeight, places*placeWeight)
+	return min(entries*entryWeight, hashes*hashWeight)
 }
 
 // Head returns the part of a stored page that changes whenever it is written.
@@ -93,19 +93,19 @@ func Alike(a, b string) bool {
 }
 
 // Encode returns the page of some entries. Equal entries give alike pages.
-func (f Format) Encode(stamp uint64, entries []ban.Placed) string {
+func (f Format) Encode(stamp uint64, entries []ban.Hashed) string {
 	w := pageWriter{notes: newNoteTable(), records: make([]byte, 0, 8*len(entries))}
-	var filtered []ban.Place
+	var filtered []ban.Hash
 	for i, e := range entries {
 		switch {
 		case f.Filtered(e.Entry):
-			filtered = append(filtered, e.At)
+			filtered = append(filtered, e.Hash)
 		case f.Bare(e.Entry):
 			w.addToBlock(e.Entry)
 		default:
 			w.addRecord(e.Entry)
 		}
-		if i+1 == len(entries) || entries[i+1].At != e.At {
+		if i+1 == len(entries) || entries[i+1].Hash != e.Hash {
 			w.endBlock()
 		}
 	}
@@ -120,7 +120,7 @@ type pageWriter struct {
 	notes                    noteTable
 	records, bitmaps         []byte
 	recordCount, bitmapCount uint64
-	// block is each source's ids at the present place.
+	// block is each source's ids at the present hash.
 	block map[string][]uint64
 }
 
@@ -147,7 +147,7 @@ func (w *pageWriter) endBlock() {
 	}
 	for _, source := range slices.Sorted(maps.Keys(w.block)) {
 		ids, note := w.block[source], &ban.Note{Action: ban.Ban, Source: source, Expires: ban.Never}
-		// Two blocks share a place only by chance.
+		// Two blocks share a hash only by chance.
 		if len(ids) < fewestInBitmap || ids[0]/blockIDs != ids[len(ids)-1]/blockIDs {
 			for _, id := range ids {
 				w.addRecord(ban.Entry{Key: ban.NumberKey(id), Note: note})
@@ -191,34 +191,34 @@ func (f Format) Decode(stored string, only ban.Key) (page Page, err error) {
 	return page, nil
 }
 
-func (f Format) records(r *reader, notes []ban.Note, only ban.Key) (entries []ban.Placed) {
+func (f Format) records(r *reader, notes []ban.Note, only ban.Key) (entries []ban.Hashed) {
 	count := r.count()
 	if only == "" {
-		entries = make([]ban.Placed, 0, count)
+		entries = make([]ban.Hashed, 0, count)
 	}
 	for range count {
 		key, note := r.key(), pick(r, notes)
 		if r.Err() != nil {
 			return nil
 		} else if only == "" || key.Covers(only) {
-			entries = append(entries, ban.Placed{At: f.Place(key), Entry: ban.Entry{Key: key, Note: note}})
+			entries = append(entries, ban.Hashed{Hash: f.Hash(key), Entry: ban.Entry{Key: key, Note: note}})
 		}
 	}
 	return entries
 }
 
-func (f Format) appendBitmap(entries []ban.Placed, first uint64, bitmap string, note *ban.Note, only ban.Key) []ban.Placed {
-	at := f.Place(ban.NumberKey(first))
+func (f Format) appendBitmap(entries []ban.Hashed, first uint64, bitmap string, note *ban.Note, only ban.Key) []ban.Hashed {
+	at := f.Hash(ban.NumberKey(first))
 	if only != "" {
 		if id, ok := only.Number(); ok && id-first < blockIDs && bitmap[id%blockIDs/8]&(1<<(id%8)) != 0 {
-			entries = append(entries, ban.Placed{At: at, Entry: ban.Entry{Key: only, Note: note}})
+			entries = append(entries, ban.Hashed{Hash: at, Entry: ban.Entry{Key: only, Note: note}})
 		}
 		return entries
 	}
 	for i := range len(bitmap) {
 		for set := bitmap[i]; set != 0; set &= set - 1 {
 			key := ban.NumberKey(first + uint64(8*i+bits.TrailingZeros8(set)))
-			entries = append(entries, ban.Placed{At: at, Entry: ban.Entry{Key: key, Note: note}})
+			entries = append(entries, ban.Hashed{Hash: at, Entry: ban.Entry{Key: key, Note: note}})
 		}
 	}
 	return entries

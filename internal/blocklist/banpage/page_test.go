@@ -14,30 +14,30 @@ import (
 )
 
 var (
-	set     = Format{Placer: ban.Placer{Seed: 7}}
-	bitmap  = Format{Placer: ban.Placer{Seed: 7, Blocks: true}}
-	bloom   = Format{Placer: ban.Placer{Seed: 7}, ErrorRate: 0.01}
+	set     = Format{Hasher: ban.Hasher{Seed: 7}}
+	bitmap  = Format{Hasher: ban.Hasher{Seed: 7, Blocks: true}}
+	bloom   = Format{Hasher: ban.Hasher{Seed: 7}, ErrorRate: 0.01}
 	formats = []Format{set, bitmap, bloom}
 
 	forEver = &ban.Note{Action: ban.Ban, Source: "feed", Reason: "spam", Created: 1000, Expires: ban.Never}
 	briefly = &ban.Note{Action: ban.Allow, Source: "manual", Operator: "ops", Created: 1000, Expires: 2000}
 )
 
-func entry(f Format, kind ban.Kind, value string, note *ban.Note) ban.Placed {
+func entry(f Format, kind ban.Kind, value string, note *ban.Note) ban.Hashed {
 	key, err := ban.ParseKey(kind, value)
 	if err != nil {
 		panic(err)
 	}
-	return ban.Placed{At: f.Place(key), Entry: ban.Entry{Key: key, Note: note}}
+	return ban.Hashed{Hash: f.Hash(key), Entry: ban.Entry{Key: key, Note: note}}
 }
 
-func sorted(entries []ban.Placed) []ban.Placed {
+func sorted(entries []ban.Hashed) []ban.Hashed {
 	ban.Sort(entries, ban.Compare)
-	return slices.CompactFunc(entries, func(a, b ban.Placed) bool { return ban.Compare(a, b) == 0 })
+	return slices.CompactFunc(entries, func(a, b ban.Hashed) bool { return ban.Compare(a, b) == 0 })
 }
 
 func pinnedPage() string {
-	return bloom.Encode(0x0102030405060708, sorted([]ban.Placed{
+	return bloom.Encode(0x0102030405060708, sorted([]ban.Hashed{
 		entry(bloom, ban.IP, "192.0.2.1", forEver), entry(bloom, ban.IP, "198.51.100.0/24", forEver), entry(bloom, ban.User, "42", briefly),
 	}))
 }
@@ -47,7 +47,7 @@ func pinnedEvent() Event {
 	return Event{
 		Verdicts: []KeyVerdict{{change.Key, ban.Verdict{BanUntil: ban.Never, AllowUntil: 2000}}}, Reload: true,
 		Revision: ban.Revision{
-			Time: 1000, Caller: "cli", Changes: []ban.Placed{{Entry: change.Entry}},
+			Time: 1000, Caller: "cli", Changes: []ban.Hashed{{Entry: change.Entry}},
 			Import: &ban.Import{Source: "feed", Reason: "r", Operator: "o", Added: 1, Changed: 2, Removed: 300},
 		},
 	}
@@ -79,10 +79,10 @@ func TestEveryChangedOrMissingByteIsNoticed(t *testing.T) {
 	}
 }
 
-func randomEntries(f Format, r *rand.Rand, count int) (entries []ban.Placed) {
+func randomEntries(f Format, r *rand.Rand, count int) (entries []ban.Hashed) {
 	for range count {
 		note := []*ban.Note{forEver, forEver, briefly, {Action: ban.Ban, Source: fmt.Sprint(r.IntN(3)), Created: r.Int64(), Expires: r.Int64()}}[r.IntN(4)]
-		entries = append(entries, []ban.Placed{
+		entries = append(entries, []ban.Hashed{
 			entry(f, ban.User, fmt.Sprint(4000+r.IntN(500)), note),
 			entry(f, ban.Device, fmt.Sprintf("\xff%x", r.Uint64()), note),
 			entry(f, ban.IP, fmt.Sprintf("192.0.2.%d/%d", r.IntN(256), 28+r.IntN(5)), note),
@@ -102,14 +102,14 @@ func TestPagesRoundTrip(t *testing.T) {
 			if err != nil || !Alike(stored, f.Encode(2, entries)) || !HasStamp(stored, 1) {
 				t.Fatalf("%+v, %d entries: %v", f, count, err)
 			}
-			want := []ban.Placed{}
+			want := []ban.Hashed{}
 			for _, e := range entries {
 				if f.Bare(e.Entry) {
 					e.Note = &ban.Note{Action: ban.Ban, Source: e.Source, Expires: ban.Never}
 				}
 				if !f.Filtered(e.Entry) {
 					want = append(want, e)
-				} else if !page.Filter.Has(e.At) {
+				} else if !page.Filter.Has(e.Hash) {
 					t.Fatalf("the filter lacks %s", e.Key.Value())
 				}
 			}
@@ -117,7 +117,7 @@ func TestPagesRoundTrip(t *testing.T) {
 				t.Fatalf("%+v: %d entries came back as %d, or differ", f, len(want), len(page.Entries))
 			}
 			for _, e := range want[:min(len(want), 50)] {
-				covering := slices.DeleteFunc(slices.Clone(want), func(other ban.Placed) bool { return !other.Key.Covers(e.Key) })
+				covering := slices.DeleteFunc(slices.Clone(want), func(other ban.Hashed) bool { return !other.Key.Covers(e.Key) })
 				if some, err := f.Decode(stored, e.Key); err != nil || !reflect.DeepEqual(some.Entries, covering) {
 					t.Fatalf("%+v: what covers %s is %v, %v", f, e.Key.Value(), some.Entries, err)
 				}

@@ -8,27 +8,27 @@ import (
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
 )
 
-// ID numbers a page as a heap does: page 1 spans all places, and the halves of
+// ID numbers a page as a heap does: page 1 spans all hashes, and the halves of
 // page n are 2n and 2n+1.
 type ID int64
 
-// IDAt returns the page that holds a place when there are 2^level pages.
-func IDAt(level int, at ban.Place) ID { return ID(1<<level | at>>(ban.PlaceBits-level)) }
+// IDAt returns the page that holds a hash when there are 2^level pages.
+func IDAt(level int, at ban.Hash) ID { return ID(1<<level | at>>(ban.HashBits-level)) }
 
 // Level returns how often page 1 was halved to give this page.
 func (id ID) Level() int { return bits.Len64(uint64(id)) - 1 }
 
-// Start returns the page's first place.
-func (id ID) Start() ban.Place { return ban.Place(id^1<<id.Level()) << (ban.PlaceBits - id.Level()) }
+// Start returns the page's first hash.
+func (id ID) Start() ban.Hash { return ban.Hash(id^1<<id.Level()) << (ban.HashBits - id.Level()) }
 
-// End returns the place after the page's last.
-func (id ID) End() ban.Place { return id.Start() + ban.End>>id.Level() }
+// End returns the hash after the page's last.
+func (id ID) End() ban.Hash { return id.Start() + ban.End>>id.Level() }
 
-// Shape says which pages a list has. It grows from the first place to the last.
+// Shape says which pages a list has. It grows from the first hash to the last.
 type Shape struct {
-	// Places before Frontier are in pages of level Next, and the others in pages of Level.
+	// Hashes before Frontier are in pages of level Next, and the others in pages of Level.
 	Level, Next int
-	Frontier    ban.Place
+	Frontier    ban.Hash
 }
 
 const (
@@ -42,16 +42,16 @@ func LevelFor(weight int64) int {
 	return min(bits.Len64(uint64(max(weight-1, 0)/pageWeight)), maxLevel)
 }
 
-// PageAt returns the page that holds a place.
-func (s Shape) PageAt(at ban.Place) ID {
+// PageAt returns the page that holds a hash.
+func (s Shape) PageAt(at ban.Hash) ID {
 	if at < s.Frontier {
 		return IDAt(s.Next, at)
 	}
 	return IDAt(s.Level, at)
 }
 
-// PagesFrom returns up to n pages in a row, from the one that holds a place.
-func (s Shape) PagesFrom(at ban.Place, n int) (ids []ID) {
+// PagesFrom returns up to n pages in a row, from the one that holds a hash.
+func (s Shape) PagesFrom(at ban.Hash, n int) (ids []ID) {
 	for ; at < ban.End && len(ids) < n; at = ids[len(ids)-1].End() {
 		ids = append(ids, s.PageAt(at))
 	}

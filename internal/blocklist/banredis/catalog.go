@@ -115,11 +115,11 @@ func (l *List) Restart(ctx context.Context, old Marker) error {
 	if err != nil {
 		return err
 	}
-	entries, places, err := l.Truth.Size(ctx)
+	entries, hashes, err := l.Truth.Size(ctx)
 	if err != nil {
 		return err
 	}
-	return unlessStale(l.restart(ctx, old, head, l.Format.Estimate(entries, places)))
+	return unlessStale(l.restart(ctx, old, head, l.Format.Estimate(entries, hashes)))
 }
 
 func (l *List) restart(ctx context.Context, old Marker, head bansql.Head, weight int64) error {

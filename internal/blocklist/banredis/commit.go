@@ -96,7 +96,7 @@ func (c *commit) replace(p stored, page string) {
 }
 
 // admit tells the marker what checks and sweeps must know of some entries.
-func (c *commit) admit(entries []ban.Placed) {
+func (c *commit) admit(entries []ban.Hashed) {
 	for _, e := range entries {
 		c.Depths |= e.Key.Depth()
 		if e.Expires != ban.Never {
@@ -112,7 +112,7 @@ func (c *commit) sweepBy(at int64) {
 }
 
 // rewrite gives a page new entries, outside a Job.
-func (c *commit) rewrite(p stored, entries []ban.Placed) {
+func (c *commit) rewrite(p stored, entries []ban.Hashed) {
 	format := c.list.Format
 	old, _ := format.Decode(p.data, "") // Only a copy of SQL rewrites a page that is damaged.
 	c.replace(p, format.Encode(c.stamp, entries))

@@ -31,7 +31,7 @@ func (f *Findings) add(more Findings) {
 	f.Examples = append(f.Examples, more.Examples[:min(len(more.Examples), mostExamples-len(f.Examples))]...)
 }
 
-func (f *Findings) count(counter *int, e ban.Placed) {
+func (f *Findings) count(counter *int, e ban.Hashed) {
 	*counter++
 	if len(f.Examples) < mostExamples {
 		f.Examples = append(f.Examples, e.Entry)
@@ -41,7 +41,7 @@ func (f *Findings) count(counter *int, e ban.Placed) {
 // suspect is a page that may differ from what SQL has for it.
 type suspect struct {
 	stored
-	entries []ban.Placed
+	entries []ban.Hashed
 }
 
 // compare counts the differences of pages that were read under m. What SQL has
@@ -50,7 +50,7 @@ func (p *pass) compare(ctx context.Context, m Marker, suspects []suspect, found 
 	if len(suspects) == 0 || m.State == Loading || m.Behind() {
 		return nil
 	}
-	changed := map[ban.Place]bool{}
+	changed := map[ban.Hash]bool{}
 	for backlog := (bansql.Backlog{Head: m.head(), More: true}); backlog.More; {
 		var err error
 		backlog, err = p.Truth.Since(ctx, backlog.Head)
@@ -58,7 +58,7 @@ func (p *pass) compare(ctx context.Context, m Marker, suspects []suspect, found 
 			return err
 		}
 		for _, change := range backlog.Changes {
-			changed[change.At] = true
+			changed[change.Hash] = true
 		}
 	}
 	for _, s := range suspects {
@@ -67,7 +67,7 @@ func (p *pass) compare(ctx context.Context, m Marker, suspects []suspect, found 
 	return nil
 }
 
-func (p *pass) comparePage(s suspect, changed map[ban.Place]bool, found *Findings) {
+func (p *pass) comparePage(s suspect, changed map[ban.Hash]bool, found *Findings) {
 	page, err := p.Format.Decode(s.data, "")
 	if err != nil {
 		found.DamagedPages++
@@ -76,10 +76,10 @@ func (p *pass) comparePage(s suspect, changed map[ban.Place]bool, found *Finding
 	inFilter := 0
 	for held, right := range ban.Pairs(ban.Unexpired(page.Entries, p.now()), s.entries) {
 		switch {
-		case changed[max(held.At, right.At)], right.Note != nil && right.Expires <= p.now():
+		case changed[max(held.Hash, right.Hash)], right.Note != nil && right.Expires <= p.now():
 		case right.Note == nil:
 			found.count(&found.Extra, held)
-		case held.Note == nil && p.Format.Filtered(right.Entry) && page.Filter.Has(right.At):
+		case held.Note == nil && p.Format.Filtered(right.Entry) && page.Filter.Has(right.Hash):
 			inFilter++
 		case held.Note == nil:
 			found.count(&found.Missing, right)

@@ -97,8 +97,8 @@ type view struct {
 	pages []stored
 }
 
-func (v view) pageAt(at ban.Place) stored {
-	i, _ := slices.BinarySearchFunc(v.pages, at+1, func(p stored, at ban.Place) int { return int(min(max(p.id.Start()-at, -1), 1)) })
+func (v view) pageAt(at ban.Hash) stored {
+	i, _ := slices.BinarySearchFunc(v.pages, at+1, func(p stored, at ban.Hash) int { return int(min(max(p.id.Start()-at, -1), 1)) })
 	return v.pages[i-1]
 }
 
@@ -173,10 +173,10 @@ func (l *List) fetch(ctx context.Context, ids []banpage.ID, withStaged bool) (v 
 	return v, agreed, nil
 }
 
-// pagesOf returns a want for read that picks the pages of some places.
-func pagesOf(places func(Marker) []ban.Place) func(Marker) []banpage.ID {
+// pagesOf returns a want for read that picks the pages of some hashes.
+func pagesOf(hashes func(Marker) []ban.Hash) func(Marker) []banpage.ID {
 	return func(m Marker) (ids []banpage.ID) {
-		for _, at := range slices.Sorted(slices.Values(places(m))) {
+		for _, at := range slices.Sorted(slices.Values(hashes(m))) {
 			ids = append(ids, m.shape().PageAt(at))
 		}
 		return slices.Compact(ids)
@@ -184,7 +184,7 @@ func pagesOf(places func(Marker) []ban.Place) func(Marker) []banpage.ID {
 }
 
 // stagedFormat keeps differences as they are.
-func (l *List) stagedFormat() banpage.Format { return banpage.Format{Placer: l.Format.Placer} }
+func (l *List) stagedFormat() banpage.Format { return banpage.Format{Hasher: l.Format.Hasher} }
 
 // decode returns what a page holds, expired entries too: all of it, or else what
 // covers the key only.

@@ -103,7 +103,7 @@ func (m Marker) Position() Position { return Position{m.Seq, m.SeqToken} }
 func (m Marker) head() bansql.Head { return bansql.Head{Revision: m.Revision, Token: m.Token} }
 
 func (m Marker) shape() banpage.Shape {
-	return banpage.Shape{Level: m.Level, Next: m.Next, Frontier: ban.Place(m.Frontier)}
+	return banpage.Shape{Level: m.Level, Next: m.Next, Frontier: ban.Hash(m.Frontier)}
 }
 
 func parseMarker(name string, pairs []string) (m Marker, err error) {

@@ -29,7 +29,7 @@ func (c *commit) changeSet(kind ban.Kind, member string, add bool) {
 }
 
 // setMembers states the membership of every key of a page.
-func (c *commit) setMembers(entries, allowedRanges []ban.Placed) {
+func (c *commit) setMembers(entries, allowedRanges []ban.Hashed) {
 	now := c.list.now()
 	for key, verdict := range ban.Verdicts(entries) {
 		if len(allowedRanges) > 0 {
@@ -40,7 +40,7 @@ func (c *commit) setMembers(entries, allowedRanges []ban.Placed) {
 }
 
 // removeVanished removes the keys that a page had and has no more.
-func (c *commit) removeVanished(old, entries []ban.Placed) {
+func (c *commit) removeVanished(old, entries []ban.Hashed) {
 	for _, e := range old {
 		if _, kept := slices.BinarySearchFunc(entries, e, ban.CompareKeys); !kept {
 			c.setMember(e.Key, false)
@@ -48,7 +48,7 @@ func (c *commit) removeVanished(old, entries []ban.Placed) {
 	}
 }
 
-func allowedRangesIn(entries []ban.Placed) (ranges []ban.Placed) {
+func allowedRangesIn(entries []ban.Hashed) (ranges []ban.Hashed) {
 	for _, e := range entries {
 		if e.Action == ban.Allow && e.Key.IsRange() {
 			ranges = append(ranges, e)
@@ -57,12 +57,12 @@ func allowedRangesIn(entries []ban.Placed) (ranges []ban.Placed) {
 	return ranges
 }
 
-func sameAllowedRanges(a, b []ban.Placed) bool {
-	return slices.EqualFunc(allowedRangesIn(a), allowedRangesIn(b), func(x, y ban.Placed) bool { return x.Key == y.Key && x.Expires == y.Expires })
+func sameAllowedRanges(a, b []ban.Hashed) bool {
+	return slices.EqualFunc(allowedRangesIn(a), allowedRangesIn(b), func(x, y ban.Hashed) bool { return x.Key == y.Key && x.Expires == y.Expires })
 }
 
-func (p *pass) findAllowedRanges(ctx context.Context) (ranges []ban.Placed, err error) {
-	visit := func(entries []ban.Placed) error {
+func (p *pass) findAllowedRanges(ctx context.Context) (ranges []ban.Hashed, err error) {
+	visit := func(entries []ban.Hashed) error {
 		ranges = append(ranges, allowedRangesIn(entries)...)
 		return p.Renew(ctx)
 	}
@@ -71,7 +71,7 @@ func (p *pass) findAllowedRanges(ctx context.Context) (ranges []ban.Placed, err 
 		return ranges, err
 	}
 	// As a Scan would, but for the damaged pages that the pass deals with.
-	for at := ban.Place(0); at < ban.End; {
+	for at := ban.Hash(0); at < ban.End; {
 		count := p.pagesPerCall()
 		v, err := p.read(ctx, func(m Marker) []banpage.ID { return m.shape().PagesFrom(at, count) })
 		if err != nil {
@@ -117,26 +117,26 @@ func (p *pass) removeStrays(ctx context.Context) error {
 func (p *pass) removeStraysAmong(ctx context.Context, kind ban.Kind, members []string) error {
 	c := p.newStep()
 	var keys []ban.Key
-	var places []ban.Place
+	var hashes []ban.Hash
 	for _, member := range members {
 		if key, err := ban.ParseKey(kind, member); err != nil || key.IsRange() || key.Value() != member {
 			c.changeSet(kind, member, false)
 		} else {
-			keys, places = append(keys, key), append(places, p.Format.Place(key))
+			keys, hashes = append(keys, key), append(hashes, p.Format.Hash(key))
 		}
 	}
-	v, err := p.read(ctx, pagesOf(func(Marker) []ban.Place { return places }))
+	v, err := p.read(ctx, pagesOf(func(Marker) []ban.Hash { return hashes }))
 	if err != nil {
 		return err
 	} else if v.Epoch != p.began.Epoch {
 		return ErrBusy
 	}
 	for i, key := range keys {
-		stored := v.pageAt(places[i])
+		stored := v.pageAt(hashes[i])
 		page, err := p.decode(stored, key)
 		if err != nil {
 			return err
-		} else if !slices.ContainsFunc(page.Entries, func(e ban.Placed) bool { return e.Key == key }) {
+		} else if !slices.ContainsFunc(page.Entries, func(e ban.Hashed) bool { return e.Key == key }) {
 			c.setMember(key, false)
 			c.replace(stored, samePage)
 		}

@@ -58,11 +58,11 @@ func (l *List) Lags(m Marker) bool { return m.Behind() || m.Revision < l.due.Loa
 
 func (l *List) publish(ctx context.Context, m *Marker, backlog bansql.Backlog) error {
 	changes := backlog.Changes
-	var places []ban.Place
+	var hashes []ban.Hash
 	for _, change := range changes {
-		places = append(places, change.At)
+		hashes = append(hashes, change.Hash)
 	}
-	want := pagesOf(func(Marker) []ban.Place { return places })
+	want := pagesOf(func(Marker) []ban.Hash { return hashes })
 	if l.PlainSets {
 		want = l.coveringPages(keysIn(changes))
 	}
@@ -77,7 +77,7 @@ func (l *List) publish(ctx context.Context, m *Marker, backlog bansql.Backlog) e
 	if backlog.Imported > 0 {
 		c.set("imported", backlog.Imported)
 	}
-	var all []ban.Placed
+	var all []ban.Hashed
 	for _, p := range v.pages {
 		entries, err := l.Truth.Between(ctx, p.id.Start(), p.id.End())
 		if err != nil {
@@ -89,7 +89,7 @@ func (l *List) publish(ctx context.Context, m *Marker, backlog bansql.Backlog) e
 			c.expect("level", int64(v.Level))
 			c.expect("frontier", v.Frontier)
 		}
-		if slices.ContainsFunc(places, func(at ban.Place) bool { return v.shape().PageAt(at) == p.id }) {
+		if slices.ContainsFunc(hashes, func(at ban.Hash) bool { return v.shape().PageAt(at) == p.id }) {
 			c.rewrite(p, entries)
 		} else {
 			c.replace(p, samePage)
@@ -100,7 +100,7 @@ func (l *List) publish(ctx context.Context, m *Marker, backlog bansql.Backlog) e
 	}
 	c.announce(banpage.Event{Reload: backlog.Imported > 0}, changes, all)
 	// At maxmemory, an unban takes along the bans that it would otherwise wait behind.
-	c.grows = c.grows && !slices.ContainsFunc(changes, func(change ban.Placed) bool { return change.Action != ban.Ban })
+	c.grows = c.grows && !slices.ContainsFunc(changes, func(change ban.Hashed) bool { return change.Action != ban.Ban })
 	if _, err = c.run(ctx); err != nil {
 		return err
 	}

@@ -16,11 +16,11 @@ type Cover struct {
 }
 
 func (l *List) coveringPages(keys []ban.Key) func(Marker) []banpage.ID {
-	return pagesOf(func(m Marker) (places []ban.Place) {
+	return pagesOf(func(m Marker) (hashes []ban.Hash) {
 		for _, key := range keys {
-			places = l.Format.Covering(places, key, ban.Depths(m.Depths))
+			hashes = l.Format.Covering(hashes, key, ban.Depths(m.Depths))
 		}
-		return places
+		return hashes
 	})
 }
 
@@ -49,7 +49,7 @@ func (l *List) readWhole(ctx context.Context, want func(Marker) []banpage.ID) (v
 }
 
 func (l *List) cover(v view, key ban.Key) (cover Cover, err error) {
-	own, now := l.Format.Place(key), l.now()
+	own, now := l.Format.Hash(key), l.now()
 	for _, id := range l.coveringPages([]ban.Key{key})(v.Marker) {
 		page, err := l.decode(v.pageAt(id.Start()), key)
 		if err != nil {
@@ -64,8 +64,8 @@ func (l *List) cover(v view, key ban.Key) (cover Cover, err error) {
 }
 
 // At implements ban.Reader, for a list whose authority is Redis.
-func (l *List) At(ctx context.Context, places []ban.Place) (entries []ban.Placed, err error) {
-	v, err := l.readWhole(ctx, pagesOf(func(Marker) []ban.Place { return places }))
+func (l *List) At(ctx context.Context, hashes []ban.Hash) (entries []ban.Hashed, err error) {
+	v, err := l.readWhole(ctx, pagesOf(func(Marker) []ban.Hash { return hashes }))
 	for _, p := range v.pages {
 		page, err := l.decode(p, "")
 		if err != nil {
@@ -77,15 +77,15 @@ func (l *List) At(ctx context.Context, places []ban.Place) (entries []ban.Placed
 }
 
 // Scan implements ban.Reader, for a list whose authority is Redis.
-func (l *List) Scan(ctx context.Context, from ban.Place, visit func([]ban.Placed) error) error {
-	return l.ScanPages(ctx, from, func(_ ban.Place, page banpage.Page) error {
+func (l *List) Scan(ctx context.Context, from ban.Hash, visit func([]ban.Hashed) error) error {
+	return l.ScanPages(ctx, from, func(_ ban.Hash, page banpage.Page) error {
 		_, entries := ban.Before(page.Entries, from)
 		return visit(entries)
 	})
 }
 
 // ScanPages visits each page, less its expired entries, and says where it starts.
-func (l *List) ScanPages(ctx context.Context, from ban.Place, visit func(ban.Place, banpage.Page) error) error {
+func (l *List) ScanPages(ctx context.Context, from ban.Hash, visit func(ban.Hash, banpage.Page) error) error {
 	var first Marker
 	for at := from; at < ban.End; {
 		count := l.pagesPerCall()

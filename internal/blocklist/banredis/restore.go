@@ -19,7 +19,7 @@ type Restore struct {
 }
 
 // Stretches visits a list's entries in order, afresh at each call.
-type Stretches func(visit func([]ban.Placed) error) error
+type Stretches func(visit func([]ban.Hashed) error) error
 
 func goneIfStale(err error) error {
 	if errors.Is(err, errStale) {
@@ -50,7 +50,7 @@ func (r *Restore) Begin(ctx context.Context, old Marker, revision int64) error {
 func (r *Restore) Fill(ctx context.Context, stretches Stretches) (count int64, err error) {
 	w := pageFiller{Restore: r, commit: r.newCommit(r.marker)}
 	var weight int64
-	err = stretches(func(entries []ban.Placed) error {
+	err = stretches(func(entries []ban.Hashed) error {
 		count, weight = count+int64(len(entries)), weight+r.Format.Weigh(entries)
 		if r.PlainSets {
 			w.allowedRanges = append(w.allowedRanges, ban.Unexpired(allowedRangesIn(entries), r.now())...)
@@ -65,9 +65,9 @@ func (r *Restore) Fill(ctx context.Context, stretches Stretches) (count int64, e
 	for field, value := range map[string]int64{"level": int64(level), "next": int64(level), "weight": weight} {
 		w.commit.set(field, value)
 	}
-	err = stretches(func(entries []ban.Placed) error {
+	err = stretches(func(entries []ban.Hashed) error {
 		for _, e := range entries {
-			if err := w.closePagesBefore(ctx, e.At); err != nil {
+			if err := w.closePagesBefore(ctx, e.Hash); err != nil {
 				return err
 			}
 			w.entries = append(w.entries, e)
@@ -83,15 +83,15 @@ func (r *Restore) Fill(ctx context.Context, stretches Stretches) (count int64, e
 // pageFiller writes every page of one level, in order.
 type pageFiller struct {
 	*Restore
-	allowedRanges []ban.Placed
+	allowedRanges []ban.Hashed
 	commit        *commit
 	// page is the one that has entries so far, and done is set past the last.
 	page    banpage.ID
-	entries []ban.Placed
+	entries []ban.Hashed
 	done    bool
 }
 
-func (w *pageFiller) closePagesBefore(ctx context.Context, at ban.Place) error {
+func (w *pageFiller) closePagesBefore(ctx context.Context, at ban.Hash) error {
 	for !w.done && w.page.End() <= at {
 		c := w.commit
 		c.put(w.keys.page(w.page), anyHead, w.Format.Encode(rand.Uint64(), w.entries))

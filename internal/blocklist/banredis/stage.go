@@ -32,7 +32,7 @@ func (j *Job) MakeRoom(ctx context.Context, weight int64) error {
 // Publish stages differences beside the pages of a list whose authority is
 // Redis, and makes them all count with one revision. Whether or not it
 // succeeds, a Tidy should follow.
-func (j *Job) Publish(ctx context.Context, request ban.Request, summary ban.Import, differences []ban.Placed, weight int64) (revision int64, err error) {
+func (j *Job) Publish(ctx context.Context, request ban.Request, summary ban.Import, differences []ban.Hashed, weight int64) (revision int64, err error) {
 	if err := j.MakeRoom(ctx, weight); err != nil {
 		return 0, err
 	}
@@ -44,8 +44,8 @@ func (j *Job) Publish(ctx context.Context, request ban.Request, summary ban.Impo
 		c := j.newStep()
 		c.Set["batch"] = strconv.FormatUint(batch, 10)
 		for len(differences) > 0 && c.size < bytesPerCall && len(c.pageKeys) < 2*mostPagesPerCall {
-			id := shape.PageAt(differences[0].At)
-			var here []ban.Placed
+			id := shape.PageAt(differences[0].Hash)
+			var here []ban.Hashed
 			here, differences = ban.Before(differences, id.End())
 			c.put(j.keys.staged(id), anyHead, j.stagedFormat().Encode(batch, here))
 		}

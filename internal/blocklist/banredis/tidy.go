@@ -76,9 +76,9 @@ type pass struct {
 	*Job
 	TidyOptions
 	began         Marker
-	allowedRanges []ban.Placed
+	allowedRanges []ban.Hashed
 
-	at ban.Place
+	at ban.Hash
 	// stride is how many pages the next step takes.
 	stride int
 	weight int64
@@ -182,7 +182,7 @@ func (p *pass) advance(ctx context.Context, contended bool) error {
 
 	var suspects []suspect
 	for _, page := range v.pages {
-		var here []ban.Placed
+		var here []ban.Hashed
 		here, entries = ban.Before(entries, page.id.End())
 		if !p.tidyPage(c, v.Marker, page, here) && p.Truth != nil {
 			suspects = append(suspects, suspect{page, here})
@@ -211,7 +211,7 @@ func (p *pass) advance(ctx context.Context, contended bool) error {
 }
 
 // rightEntries returns what the pages of a view should hold.
-func (p *pass) rightEntries(ctx context.Context, v view, found *Findings) (entries []ban.Placed, err error) {
+func (p *pass) rightEntries(ctx context.Context, v view, found *Findings) (entries []ban.Hashed, err error) {
 	if p.Truth != nil {
 		return p.Truth.Sweep(ctx, v.pages[0].id.Start(), v.pages[len(v.pages)-1].id.End())
 	}
@@ -229,7 +229,7 @@ func (p *pass) rightEntries(ctx context.Context, v view, found *Findings) (entri
 }
 
 // tidyPage adds one page's part to a step, and reports whether it was as it should be.
-func (p *pass) tidyPage(c *commit, m Marker, page stored, entries []ban.Placed) (right bool) {
+func (p *pass) tidyPage(c *commit, m Marker, page stored, entries []ban.Hashed) (right bool) {
 	old, err := p.Format.Decode(page.data, "")
 	if p.PlainSets {
 		c.removeVanished(old.Entries, entries)
@@ -247,7 +247,7 @@ func (p *pass) tidyPage(c *commit, m Marker, page stored, entries []ban.Placed) 
 		c.replace(page, noPage)
 		for at := page.id.Start(); at < page.id.End(); {
 			id := banpage.IDAt(m.Next, at)
-			var here []ban.Placed
+			var here []ban.Hashed
 			here, entries = ban.Before(entries, id.End())
 			c.put(p.keys.page(id), anyHead, p.Format.Encode(c.stamp, here))
 			at = id.End()

@@ -22,7 +22,7 @@ func (l *List) Apply(ctx context.Context, w ban.Write) (receipt ban.Receipt, err
 	return receipt, err
 }
 
-func keysIn(changes []ban.Placed) []ban.Key {
+func keysIn(changes []ban.Hashed) []ban.Key {
 	keys := make([]ban.Key, len(changes))
 	for i, change := range changes {
 		keys[i] = change.Key
@@ -44,14 +44,14 @@ func (l *List) apply(ctx context.Context, w ban.Write) (receipt ban.Receipt, err
 	c.expect("imported", v.Imported)
 	event := banpage.Event{Revision: ban.Revision{Time: w.Time, Caller: w.Caller}}
 
-	var before, after []ban.Placed
+	var before, after []ban.Hashed
 	changes := w.Changes
 	for _, p := range v.pages {
 		page, err := l.decode(p, "")
 		if err != nil {
 			return receipt, err
 		}
-		var here []ban.Placed
+		var here []ban.Hashed
 		here, changes = ban.Before(changes, p.id.End())
 		held := ban.Unexpired(page.Entries, w.Time)
 		entries, applied, replaced := ban.Apply(held, here)
@@ -86,7 +86,7 @@ func (l *List) apply(ctx context.Context, w ban.Write) (receipt ban.Receipt, err
 
 // announce adds an event that tells mirrors, and the plain sets, where the
 // changed keys now stand. entries has all that covers those keys.
-func (c *commit) announce(event banpage.Event, changes, entries []ban.Placed) {
+func (c *commit) announce(event banpage.Event, changes, entries []ban.Hashed) {
 	for _, change := range changes {
 		covering := c.list.Format.CoveringEntries(entries, change.Key)
 		own := banpage.KeyVerdict{Key: change.Key}

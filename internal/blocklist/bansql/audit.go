@@ -40,7 +40,7 @@ type Backlog struct {
 	// Head is the last of them.
 	Head
 	// Changes is those of the revisions that are not staged imports.
-	Changes []ban.Placed
+	Changes []ban.Hashed
 	// Imported is the last revision if that is one, and Weight what it may add.
 	Imported, Weight int64
 	More             bool
@@ -79,13 +79,13 @@ func (l *List) Since(ctx context.Context, after Head) (b Backlog, err error) {
 	}
 	b.More = b.More || seen > most
 	if err == nil {
-		err = l.changesOf(ctx, plain, "", func(_ int64, change ban.Placed) { b.Changes = append(b.Changes, change) })
+		err = l.changesOf(ctx, plain, "", func(_ int64, change ban.Hashed) { b.Changes = append(b.Changes, change) })
 	}
 	return b, err
 }
 
 // changesOf visits the audit rows of some revisions: all, or those that may cover a key.
-func (l *List) changesOf(ctx context.Context, revisions []int64, key ban.Key, visit func(revision int64, change ban.Placed)) error {
+func (l *List) changesOf(ctx context.Context, revisions []int64, key ban.Key, visit func(revision int64, change ban.Hashed)) error {
 	if len(revisions) == 0 {
 		return nil
 	}
@@ -99,7 +99,7 @@ func (l *List) changesOf(ctx context.Context, revisions []int64, key ban.Key, vi
 		if err := r.scan(scan); err != nil {
 			return err
 		}
-		change, err := r.entry(l.Placer)
+		change, err := r.entry(l.Hasher)
 		if err == nil {
 			visit(r.number, change)
 		}
@@ -113,10 +113,10 @@ func (l *List) ofKey(key ban.Key) (condition string, args []any) {
 	case key == "":
 		return "list = ?", []any{l.Identity}
 	case key.Kind() == ban.IP:
-		condition, args = among(l.Placer.Covering(nil, key, ban.AllDepths))
+		condition, args = among(l.Hasher.Covering(nil, key, ban.AllDepths))
 		return condition + " AND list = ?", append(args, l.Identity)
 	}
-	return "list = ? AND place = ? AND kind = ? AND value = ?", []any{l.Identity, int64(l.Placer.Place(key)), string(key.Kind()), []byte(key.Value())}
+	return "list = ? AND place = ? AND kind = ? AND value = ?", []any{l.Identity, int64(l.Hasher.Hash(key)), string(key.Kind()), []byte(key.Value())}
 }
 
 // History visits the revisions up to one, newest first. With a key, it gives
@@ -142,7 +142,7 @@ func (l *List) History(ctx context.Context, upTo int64, key ban.Key, visit func(
 
 // settleCovering brings into the audit log what a published import did to a key.
 func (l *List) settleCovering(ctx context.Context, key ban.Key) error {
-	condition, args := among(l.Placer.Covering(nil, key, ban.AllDepths))
+	condition, args := among(l.Hasher.Covering(nil, key, ban.AllDepths))
 	return l.locked(ctx, func(tx *sqlx.Tx, s state) error {
 		if s.batchRevision == 0 {
 			return nil
@@ -158,8 +158,8 @@ func (l *List) visitItemised(ctx context.Context, revisions []ban.Revision, key 
 			itemised = append(itemised, r.Number)
 		}
 	}
-	changes := map[int64][]ban.Placed{}
-	err := l.changesOf(ctx, itemised, key, func(number int64, change ban.Placed) {
+	changes := map[int64][]ban.Hashed{}
+	err := l.changesOf(ctx, itemised, key, func(number int64, change ban.Hashed) {
 		if key == "" || change.Key.Covers(key) {
 			changes[number] = append(changes[number], change)
 		}

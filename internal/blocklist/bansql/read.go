@@ -17,7 +17,7 @@ var ErrNoList = errors.New("no such list in SQL")
 type List struct {
 	DB       *sqlx.DB
 	Identity int64
-	Placer   ban.Placer
+	Hasher   ban.Hasher
 	// Now returns Unix milliseconds.
 	Now func() int64
 }
@@ -25,14 +25,14 @@ type List struct {
 // entryColumns are in every table of entries.
 const entryColumns, entryColumnCount = "place, kind, value, source, action, reason, operator, created, expires", 9
 
-func appendEntry(values []any, e ban.Placed) []any {
-	return append(values, int64(e.At), string(e.Key.Kind()), []byte(e.Key.Value()), e.Source, string(e.Action), e.Reason, e.Operator, e.Created, e.Expires)
+func appendEntry(values []any, e ban.Hashed) []any {
+	return append(values, int64(e.Hash), string(e.Key.Kind()), []byte(e.Key.Value()), e.Source, string(e.Action), e.Reason, e.Operator, e.Created, e.Expires)
 }
 
 // row reads a number and then entryColumns.
 type row struct {
 	number              int64
-	place               int64
+	hash                int64
 	kind, value, action string
 	note                ban.Note
 	// shared is the last row's note, which most rows repeat.
@@ -40,29 +40,29 @@ type row struct {
 }
 
 func (r *row) scan(scan scanner) error {
-	return scan(&r.number, &r.place, &r.kind, &r.value, &r.note.Source, &r.action, &r.note.Reason, &r.note.Operator, &r.note.Created, &r.note.Expires)
+	return scan(&r.number, &r.hash, &r.kind, &r.value, &r.note.Source, &r.action, &r.note.Reason, &r.note.Operator, &r.note.Created, &r.note.Expires)
 }
 
-func (r *row) entry(placer ban.Placer) (ban.Placed, error) {
+func (r *row) entry(hasher ban.Hasher) (ban.Hashed, error) {
 	r.note.Action = ban.Action(r.action)
 	if r.shared == nil || *r.shared != r.note {
 		r.shared = new(r.note)
 	}
 	key, err := ban.ParseKey(ban.Kind(r.kind), r.value)
-	if err != nil || placer.Place(key) != ban.Place(r.place) || r.action != "ban" && r.action != "allow" && r.action != "remove" {
-		return ban.Placed{}, fault.Damagedf("SQL has a row for %.40q %.80q at place %d that Redoubt did not write; delete it, and use block add", r.kind, r.value, r.place)
+	if err != nil || hasher.Hash(key) != ban.Hash(r.hash) || r.action != "ban" && r.action != "allow" && r.action != "remove" {
+		return ban.Hashed{}, fault.Damagedf("SQL has a row for %.40q %.80q at place %d that Redoubt did not write; delete it, and use block add", r.kind, r.value, r.hash)
 	}
-	return ban.Placed{At: ban.Place(r.place), Entry: ban.Entry{Key: key, Note: r.shared}}, nil
+	return ban.Hashed{Hash: ban.Hash(r.hash), Entry: ban.Entry{Key: key, Note: r.shared}}, nil
 }
 
 // snapshot is entries as one statement saw them, the expired too.
 type snapshot struct {
-	entries []ban.Placed
+	entries []ban.Hashed
 	// imported is the revision of the last staged import.
 	imported int64
 }
 
-// read returns the entries whose places meet a condition. It is one statement, so
+// read returns the entries whose hashes meet a condition. It is one statement, so
 // that rows on their way from staged to entries are seen once, and a list that
 // is gone does not pass for an empty one.
 func (l *List) read(ctx context.Context, db sqlx.Runner, condition string, args ...any) (s snapshot, err error) {
@@ -72,16 +72,16 @@ func (l *List) read(ctx context.Context, db sqlx.Runner, condition string, args 
 		UNION ALL SELECT 2, imported, '', '', '', '', '', '', 0, 0 FROM {lists} WHERE id = ? AND live_name IS NOT NULL`
 	id := []any{l.Identity}
 	var r row
-	var tables [2][]ban.Placed
+	var tables [2][]ban.Hashed
 	live := false
 	err = db.Query(ctx, query, slices.Concat(id, args, id, id, args, id), func(scan scanner) error {
 		if err := r.scan(scan); err != nil {
 			return err
 		} else if r.number == 2 {
-			live, s.imported = true, r.place
+			live, s.imported = true, r.hash
 			return nil
 		}
-		e, err := r.entry(l.Placer)
+		e, err := r.entry(l.Hasher)
 		tables[r.number] = append(tables[r.number], e)
 		return err
 	})
@@ -98,26 +98,26 @@ func (l *List) read(ctx context.Context, db sqlx.Runner, condition string, args 
 
 const inStretch = "place >= ? AND place < ?"
 
-func among(places []ban.Place) (condition string, args []any) {
-	for _, at := range places {
+func among(hashes []ban.Hash) (condition string, args []any) {
+	for _, at := range hashes {
 		args = append(args, int64(at))
 	}
 	return "place IN (" + sqlx.Marks(len(args)) + ")", args
 }
 
-// Between returns the unexpired entries from one place until before another.
-func (l *List) Between(ctx context.Context, start, end ban.Place) ([]ban.Placed, error) {
+// Between returns the unexpired entries from one hash until before another.
+func (l *List) Between(ctx context.Context, start, end ban.Hash) ([]ban.Hashed, error) {
 	s, err := l.read(ctx, l.DB, inStretch, int64(start), int64(end))
 	return ban.Unexpired(s.entries, l.Now()), err
 }
 
 // Sweep is Between, and also deletes the entries there that expired a while ago.
-func (l *List) Sweep(ctx context.Context, start, end ban.Place) ([]ban.Placed, error) {
+func (l *List) Sweep(ctx context.Context, start, end ban.Hash) ([]ban.Hashed, error) {
 	// Another process, whose clock is a little behind, must not miss what it takes to be in force.
 	const grace = 60_000
 	now := l.Now()
 	s, err := l.read(ctx, l.DB, inStretch, int64(start), int64(end))
-	if err == nil && slices.ContainsFunc(s.entries, func(e ban.Placed) bool { return e.Expires < now-grace }) {
+	if err == nil && slices.ContainsFunc(s.entries, func(e ban.Hashed) bool { return e.Expires < now-grace }) {
 		err = l.locked(ctx, func(tx *sqlx.Tx, _ state) error {
 			_, err := tx.Exec(ctx, "DELETE FROM {entries} WHERE list = ? AND expires < ? AND "+inStretch, l.Identity, now-grace, int64(start), int64(end))
 			return err
@@ -127,8 +127,8 @@ func (l *List) Sweep(ctx context.Context, start, end ban.Place) ([]ban.Placed, e
 }
 
 // At implements ban.Reader.
-func (l *List) At(ctx context.Context, places []ban.Place) (entries []ban.Placed, err error) {
-	for some := range slices.Chunk(slices.Compact(slices.Sorted(slices.Values(places))), 100) {
+func (l *List) At(ctx context.Context, hashes []ban.Hash) (entries []ban.Hashed, err error) {
+	for some := range slices.Chunk(slices.Compact(slices.Sorted(slices.Values(hashes))), 100) {
 		condition, args := among(some)
 		s, err := l.read(ctx, l.DB, condition, args...)
 		if err != nil {
@@ -140,7 +140,7 @@ func (l *List) At(ctx context.Context, places []ban.Place) (entries []ban.Placed
 }
 
 // Scan implements ban.Reader.
-func (l *List) Scan(ctx context.Context, from ban.Place, visit func([]ban.Placed) error) error {
+func (l *List) Scan(ctx context.Context, from ban.Hash, visit func([]ban.Hashed) error) error {
 	const rows = 4000
 	var imported int64
 	for at := from; at < ban.End; {
@@ -168,26 +168,26 @@ func (l *List) Scan(ctx context.Context, from ban.Place, visit func([]ban.Placed
 }
 
 // stretchEnd returns where a stretch of about so many of some rows ends.
-func (l *List) stretchEnd(ctx context.Context, db sqlx.Runner, start ban.Place, count int, rows string, args ...any) (ban.Place, error) {
+func (l *List) stretchEnd(ctx context.Context, db sqlx.Runner, start ban.Hash, count int, rows string, args ...any) (ban.Hash, error) {
 	last, err := sqlx.Column[int64](ctx, db, "SELECT place FROM "+rows+" AND place >= ? ORDER BY place LIMIT 1 OFFSET ?", append(args, int64(start), count-1)...)
 	if len(last) == 0 {
 		return ban.End, err
 	}
-	return ban.Place(last[0]) + 1, err
+	return ban.Hash(last[0]) + 1, err
 }
 
-// Size returns about how many entries there are, and in how many places.
-func (l *List) Size(ctx context.Context) (entries, places int64, err error) {
+// Size returns about how many entries there are, and in how many hashes.
+func (l *List) Size(ctx context.Context) (entries, hashes int64, err error) {
 	for _, rows := range []string{"{entries} WHERE list = ?", "{staged} WHERE list = ?"} {
 		distinct := "COUNT(*)"
-		if l.Placer.Blocks {
+		if l.Hasher.Blocks {
 			distinct = "COUNT(DISTINCT place)"
 		}
 		var n, in int64
 		if err := l.DB.Query(ctx, "SELECT COUNT(*), "+distinct+" FROM "+rows, []any{l.Identity}, func(scan scanner) error { return scan(&n, &in) }); err != nil {
 			return 0, 0, err
 		}
-		entries, places = entries+n, places+in
+		entries, hashes = entries+n, hashes+in
 	}
-	return entries, places, nil
+	return entries, hashes, nil
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
 )
 
-// The kinds of a list's records in a backup. They name no place, table or dialect;
+// The kinds of a list's records in a backup. They name no hash, table or dialect;
 // docs/internals/backups.md has their bytes.
 const (
 	revisionRecord = 1

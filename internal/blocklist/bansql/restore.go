@@ -17,7 +17,7 @@ const unfinished, abandoned = "-unfinished", "-abandoned"
 
 const (
 	// rowsPerSort is how many rows are put in the order of the primary key at a time.
-	// They come in that of another identity's places, which is none.
+	// They come in the order of another identity's hashes, which is no order here.
 	rowsPerSort = 200_000
 	// rowsPerLoad keeps a transaction short enough for a ban in another list to wait behind.
 	rowsPerLoad = 5 * rowsPerStep
@@ -41,7 +41,7 @@ type Restore struct {
 // numbered is an entry, with its revision if it is a change.
 type numbered struct {
 	revision int64
-	ban.Placed
+	ban.Hashed
 }
 
 const revisionColumnCount = 14
@@ -116,9 +116,11 @@ func (r *Restore) flush(ctx context.Context) error {
 
 func (r *Restore) insertEntries(ctx context.Context, rows []numbered, audit bool) error {
 	for i := range rows {
-		rows[i].At = r.Placer.Place(rows[i].Key)
+		rows[i].Hash = r.Hasher.Hash(rows[i].Key)
 	}
-	slices.SortFunc(rows, func(a, b numbered) int { return cmp.Or(cmp.Compare(a.revision, b.revision), cmp.Compare(a.At, b.At)) })
+	slices.SortFunc(rows, func(a, b numbered) int {
+		return cmp.Or(cmp.Compare(a.revision, b.revision), cmp.Compare(a.Hash, b.Hash))
+	})
 	head, columns := "INSERT INTO {entries} (list, "+entryColumns+")", 1+entryColumnCount
 	if audit {
 		head, columns = "INSERT INTO {audit} (list, revision, "+entryColumns+")", 2+entryColumnCount
@@ -131,7 +133,7 @@ func (r *Restore) insertEntries(ctx context.Context, rows []numbered, audit bool
 			if audit {
 				values = append(values, row.revision)
 			}
-			values = appendEntry(values, row.Placed)
+			values = appendEntry(values, row.Hashed)
 		}
 		if err := r.insert(ctx, head, columns, values); err != nil {
 			return err

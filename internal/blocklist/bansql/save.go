@@ -125,7 +125,7 @@ func (s *saving) saveRows(ctx context.Context, kind byte, revision int64, number
 		if err := r.scan(scan); err != nil {
 			return err
 		}
-		e, err := r.entry(s.Placer)
+		e, err := r.entry(s.Hasher)
 		if err != nil {
 			return err
 		}

@@ -126,7 +126,7 @@ func (l *List) deleteStaged(ctx context.Context, between func(context.Context) e
 
 // deleteAll removes some rows a stretch at a time, and calls between after each.
 func (l *List) deleteAll(ctx context.Context, between func(context.Context) error, rows string, args ...any) error {
-	for at := ban.Place(0); at < ban.End; {
+	for at := ban.Hash(0); at < ban.End; {
 		began := time.Now()
 		end, err := l.stretchEnd(ctx, l.DB, at, 5*rowsPerStep, rows, args...)
 		if err != nil {
@@ -148,7 +148,7 @@ func (l *List) deleteAll(ctx context.Context, between func(context.Context) erro
 
 // Publish stages differences of the given weight, and makes them all count with
 // one revision. A Settle should follow. staged hears of each step's rows.
-func (i *Import) Publish(ctx context.Context, r ban.Request, summary ban.Import, differences []ban.Placed, weight int64, staged func(rows int)) (revision int64, err error) {
+func (i *Import) Publish(ctx context.Context, r ban.Request, summary ban.Import, differences []ban.Hashed, weight int64, staged func(rows int)) (revision int64, err error) {
 	for some := range slices.Chunk(differences, rowsPerStep) {
 		values := make([]any, 0, len(some)*(2+entryColumnCount))
 		for _, e := range some {
@@ -185,7 +185,7 @@ func (i *Import) Publish(ctx context.Context, r ban.Request, summary ban.Import,
 // log. Any process may, and several at once.
 func (l *List) Settle(ctx context.Context) error {
 	first, err := l.state(ctx, l.DB)
-	for at := ban.Place(0); err == nil && first.batchRevision > 0 && at < ban.End; {
+	for at := ban.Hash(0); err == nil && first.batchRevision > 0 && at < ban.End; {
 		began, end := time.Now(), ban.End
 		err = l.locked(ctx, func(tx *sqlx.Tx, s state) (err error) {
 			end = ban.End
@@ -224,16 +224,16 @@ func (l *List) leased(s state) bool {
 	return s.batch != 0 && left > 0 && left <= 2*leaseTerm
 }
 
-// fold settles the published differences whose places meet a condition.
+// fold settles the published differences whose hashes meet a condition.
 func (l *List) fold(ctx context.Context, tx *sqlx.Tx, s state, condition string, args ...any) error {
 	rows := "{staged} WHERE list = ? AND batch = ? AND " + condition
 	args = append([]any{l.Identity, s.batch}, args...)
-	places, err := sqlx.Column[ban.Place](ctx, tx, "SELECT DISTINCT place FROM "+rows, args...)
-	if err != nil || len(places) == 0 {
+	hashes, err := sqlx.Column[ban.Hash](ctx, tx, "SELECT DISTINCT place FROM "+rows, args...)
+	if err != nil || len(hashes) == 0 {
 		return err
 	}
 	// As a join, this is quadratic wherever the statistics are older than the import.
-	for some := range slices.Chunk(places, 200) {
+	for some := range slices.Chunk(hashes, 200) {
 		condition, args := among(some)
 		_, err := tx.Exec(ctx, `DELETE FROM {entries} WHERE (SELECT 1 FROM {staged} s WHERE s.list = {entries}.list AND s.batch = ?
 			AND s.place = {entries}.place AND s.kind = {entries}.kind AND s.value = {entries}.value AND s.source = {entries}.source) = 1

@@ -78,11 +78,11 @@ func (l *List) Apply(ctx context.Context, w ban.Write) (receipt ban.Receipt, err
 
 func (l *List) apply(ctx context.Context, tx *sqlx.Tx, s state, w ban.Write) (receipt ban.Receipt, err error) {
 	first := w.Changes[0].Key
-	places := l.Placer.Covering(nil, first, ban.AllDepths)
+	hashes := l.Hasher.Covering(nil, first, ban.AllDepths)
 	for _, change := range w.Changes[1:] {
-		places = append(places, change.At)
+		hashes = append(hashes, change.Hash)
 	}
-	condition, args := among(slices.Compact(places))
+	condition, args := among(slices.Compact(hashes))
 	// A published import comes before this write, so its rows here go in first.
 	if s.batchRevision > 0 {
 		if err := l.fold(ctx, tx, s, condition, args...); err != nil {
@@ -96,11 +96,11 @@ func (l *List) apply(ctx context.Context, tx *sqlx.Tx, s state, w ban.Write) (re
 	held := ban.Unexpired(before.entries, w.Time)
 	receipt.Revision, err = l.revisionOf(ctx, tx, w.Request)
 	if err != nil || receipt.Revision > 0 {
-		receipt.Repeated, receipt.Covering = true, l.Placer.CoveringEntries(held, first)
+		receipt.Repeated, receipt.Covering = true, l.Hasher.CoveringEntries(held, first)
 		return receipt, err
 	}
 	after, applied, replaced := ban.Apply(held, w.Changes)
-	receipt.Replaced, receipt.Covering = replaced, l.Placer.CoveringEntries(after, first)
+	receipt.Replaced, receipt.Covering = replaced, l.Hasher.CoveringEntries(after, first)
 	if len(applied) == 0 {
 		return receipt, nil
 	}
@@ -111,7 +111,7 @@ func (l *List) apply(ctx context.Context, tx *sqlx.Tx, s state, w ban.Write) (re
 	return receipt, addRevision(ctx, tx, l.Identity, receipt.Revision, w.Request, 0, ban.Import{Changed: len(applied)})
 }
 
-func (l *List) store(ctx context.Context, tx *sqlx.Tx, revision int64, changes []ban.Placed) error {
+func (l *List) store(ctx context.Context, tx *sqlx.Tx, revision int64, changes []ban.Hashed) error {
 	var entries, audit []any
 	for _, e := range changes {
 		_, err := tx.Exec(ctx, "DELETE FROM {entries} WHERE list = ? AND place = ? AND kind = ? AND value = ? AND source = ?", appendEntry([]any{l.Identity}, e)[:5]...)
