@@ -15,22 +15,22 @@ import (
 	"github.com/redoubt/redoubt/internal/blocklist/bansql"
 )
 
-// backupLender keeps the field that [DB] embeds unexported.
-type backupLender = dump.Lender
+// backupAccess keeps the field that [DB] embeds unexported.
+type backupAccess = dump.Access
 
-func (db *DB) lendToBackup() dump.Keeper { return keeper{db} }
+func (db *DB) backupKeeper() dump.Keeper { return keeper{db} }
 
 type keeper struct{ *DB }
 
 func (k keeper) List(ctx context.Context) (stores []dump.Store, err error) {
-	names, err := k.patient.Names(ctx)
+	names, err := k.catalog.Names(ctx)
 	if err != nil {
 		return nil, err
 	}
 	slices.Sort(names)
 	markers := make([]banredis.Marker, len(names))
 	for i, name := range names {
-		if markers[i], err = k.patient.Lookup(ctx, name); err != nil {
+		if markers[i], err = k.catalog.Lookup(ctx, name); err != nil {
 			return nil, err
 		} else if markers[i].State == banredis.Restoring {
 			return nil, dump.Restoring("list", name)
@@ -132,7 +132,7 @@ func (k keeper) Save(ctx context.Context, s *dump.Store, sink dump.Sink) error {
 }
 
 func (k keeper) Superseded(ctx context.Context, s dump.Store) (bool, error) {
-	m, err := k.patient.Lookup(ctx, s.Name)
+	m, err := k.catalog.Lookup(ctx, s.Name)
 	if err != nil || m.HasEnded(s.Identity) || !s.InSQL || k.sql == nil {
 		return m.HasEnded(s.Identity), err
 	}

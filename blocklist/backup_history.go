@@ -28,7 +28,7 @@ func (in *instance) saveHistory(ctx context.Context, sink dump.Sink) error {
 	if err != nil {
 		return err
 	}
-	refreshes, err := in.db.patient.Refreshes(ctx, in.name)
+	refreshes, err := in.db.catalog.Refreshes(ctx, in.name)
 	sources := slices.Sorted(maps.Keys(refreshes))
 	for i := 0; i < len(sources) && err == nil; i++ {
 		err = sink.Write(append(binary.AppendVarint([]byte{refreshRecord}, refreshes[sources[i]].UnixMilli()), sources[i]...))
@@ -46,7 +46,7 @@ func (in *instance) restoreHistory(ctx context.Context, restore *banredis.Restor
 		if r.Err() != nil || record[0] > refreshRecord {
 			return dump.Unreadable("list", in.name, wire.ErrMalformed)
 		} else if record[0] == refreshRecord {
-			in.db.patient.NoteRefresh(ctx, in.name, rest, number)
+			in.db.catalog.NoteRefresh(ctx, in.name, rest, number)
 			return nil
 		}
 		event, err := banpage.DecodeEvent(rest)

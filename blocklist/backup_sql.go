@@ -52,7 +52,7 @@ func (k keeper) Survivor(ctx context.Context, s dump.Store) (dump.Occupant, erro
 	if err != nil || !same {
 		return dump.Other, err
 	}
-	switch m, err := k.patient.Lookup(ctx, s.Name); {
+	switch m, err := k.catalog.Lookup(ctx, s.Name); {
 	case err != nil, m.State == banredis.Restoring, m.Exists() && m.Identity != r.Identity:
 		return dump.Other, err
 	case m.Exists():
@@ -141,7 +141,7 @@ func (r *restoringSQL) takeName(ctx context.Context) (err error) {
 		return nil
 	}
 	// A process that has the database may have rebuilt its copy since the plan was made.
-	if r.old, err = r.db.patient.Lookup(ctx, r.name); err != nil {
+	if r.old, err = r.db.catalog.Lookup(ctx, r.name); err != nil {
 		return err
 	}
 	r.taken = true

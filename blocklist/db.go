@@ -65,11 +65,11 @@ type Ack struct {
 
 // DB is the lists under one key prefix.
 type DB struct {
-	backupLender
+	backupAccess
 	peer *peer.Peer
-	// patient retries through an outage. hasty is for when SQL can answer instead, and
-	// so waits for no replica.
-	patient, hasty banredis.Catalog
+	// catalog retries through an outage. failFast is the same catalog for when SQL can
+	// answer instead: it makes one attempt, and waits for no replica.
+	catalog, failFast banredis.Catalog
 	// sql is nil if this process has no database.
 	sql         *bansql.Catalog
 	verifyEvery time.Duration
@@ -80,7 +80,7 @@ type DB struct {
 	// followers is the set of those of the open mirrors.
 	followers sync.Map
 
-	publishSoon, tidySoon chan struct{}
+	publishSoon, reconcileSoon chan struct{}
 }
 
 // Open checks the client and its servers, and starts the upkeep. The client must
@@ -102,13 +102,13 @@ func Open(ctx context.Context, client redis.UniversalClient, options Options) (*
 		return nil, err
 	}
 	db := &DB{
-		peer:        p,
-		patient:     banredis.Catalog{Client: p.Client, Prefix: p.Prefix},
-		hasty:       banredis.Catalog{Client: &redisx.Client{Redis: client, Ack: redisx.Ack{Primary: true}}, Prefix: p.Prefix},
-		verifyEvery: cmp.Or(options.VerifyEvery, 5*time.Minute),
-		attached:    map[string]*instance{},
-		publishSoon: make(chan struct{}, 1),
-		tidySoon:    make(chan struct{}, 1),
+		peer:          p,
+		catalog:       banredis.Catalog{Client: p.Client, Prefix: p.Prefix},
+		failFast:      banredis.Catalog{Client: &redisx.Client{Redis: client, Ack: redisx.Ack{Primary: true}}, Prefix: p.Prefix},
+		verifyEvery:   cmp.Or(options.VerifyEvery, 5*time.Minute),
+		attached:      map[string]*instance{},
+		publishSoon:   make(chan struct{}, 1),
+		reconcileSoon: make(chan struct{}, 1),
 	}
 	if options.SQL != nil {
 		db.sql = &bansql.Catalog{DB: sqlx.New(options.SQL, p.Prefix, bansql.Schema, !options.NoMigrate)}
@@ -116,7 +116,7 @@ func Open(ctx context.Context, client redis.UniversalClient, options Options) (*
 	if err := db.peer.GreetOnce(ctx); err != nil && !errors.Is(err, ErrTryAgain) {
 		return nil, err
 	}
-	db.backupLender = db.lendToBackup
+	db.backupAccess = db.backupKeeper
 	if !options.NoUpkeep {
 		db.startUpkeep()
 	}

@@ -52,7 +52,7 @@ func (db *DB) drop(ctx context.Context, name string, forced bool) error {
 // dropRemains removes what a drop that was cut short has left, or a list that Redis
 // has lost and that mirrors have kept or the watcher has missed.
 func (db *DB) dropRemains(ctx context.Context, name string, m banredis.Marker, forced bool) error {
-	mirror, _, useErr := db.patient.LastUse(ctx, name)
+	mirror, _, useErr := db.catalog.LastUse(ctx, name)
 	lost, err := db.peer.Lost(ctx, "list", name)
 	err = cmp.Or(useErr, err)
 	switch {
@@ -66,10 +66,10 @@ func (db *DB) dropRemains(ctx context.Context, name string, m banredis.Marker, f
 }
 
 func (db *DB) dropFromRedis(ctx context.Context, name string, identity int64) error {
-	if err := db.patient.Drop(ctx, db.peer, name, identity); err != nil {
+	if err := db.catalog.Drop(ctx, db.peer, name, identity); err != nil {
 		return err
 	}
-	return banredis.AfterDrop(db.patient.EndAllUses(ctx, name), name)
+	return banredis.AfterDrop(db.catalog.EndAllUses(ctx, name), name)
 }
 
 func (db *DB) dropFromSQL(ctx context.Context, in *instance) error {

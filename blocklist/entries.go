@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/redoubt/redoubt/internal/base/cursor"
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/wire"
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
@@ -111,7 +110,7 @@ func (l *List) Entries(ctx context.Context, q Query) (page Page, err error) {
 		return page, err
 	}
 	from := ban.Hashed{Entry: ban.Entry{Note: &ban.Note{}}}
-	err = cursor.Parse(q.Cursor, cursor.BlockEntries, func(r *wire.Reader) {
+	err = wire.ParseCursor(q.Cursor, wire.BlockEntriesCursor, func(r *wire.Reader) {
 		from.Hash, from.Key, from.Source = ban.Hash(r.Uvarint()%uint64(ban.End)), ban.Key(r.Bytes()), string(r.Bytes())
 	})
 	if err != nil {
@@ -125,7 +124,7 @@ func (l *List) Entries(ctx context.Context, q Query) (page Page, err error) {
 			found = append(found, e)
 			return nil
 		}
-		page.Next = cursor.Format(cursor.BlockEntries, wire.AppendBytes(wire.AppendBytes(binary.AppendUvarint(nil, uint64(e.Hash)), string(e.Key)), e.Source))
+		page.Next = wire.FormatCursor(wire.BlockEntriesCursor, wire.AppendBytes(wire.AppendBytes(binary.AppendUvarint(nil, uint64(e.Hash)), string(e.Key)), e.Source))
 		return errEnough
 	})
 	if err != nil {

@@ -120,7 +120,7 @@ func (f *follower) followFeed(ctx context.Context) {
 		// Even a feed that cannot be followed tells when to look again.
 		for following := true; following; {
 			hurried, cancel := peer.Hurry(ctx)
-			items, feedErr := f.list.db.hasty.Follow(hurried, f.list.name, seen, pollInterval)
+			items, feedErr := f.list.db.failFast.Follow(hurried, f.list.name, seen, pollInterval)
 			cancel()
 			if feedErr != nil {
 				f.report(ctx, feedErr)
@@ -249,7 +249,7 @@ func (f *follower) meet(ctx context.Context, in *instance, m banredis.Marker) (a
 
 // meetAbsence tells a list that was dropped, or never was, from one that Redis has lost.
 func (f *follower) meetAbsence(ctx context.Context, notFound error) error {
-	m, err := f.list.db.hasty.Lookup(ctx, f.list.name)
+	m, err := f.list.db.failFast.Lookup(ctx, f.list.name)
 	if err != nil {
 		return err
 	} else if m.Exists() {

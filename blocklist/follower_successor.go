@@ -19,7 +19,7 @@ func (f *follower) seekSuccessor(ctx context.Context) {
 	}
 	hurried, cancel := peer.Hurry(ctx)
 	defer cancel()
-	m, _ := f.list.db.hasty.Lookup(hurried, f.list.name) // The feed reports a failure, and comes back.
+	m, _ := f.list.db.failFast.Lookup(hurried, f.list.name) // The feed reports a failure, and comes back.
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if known := f.last.Load().identity(); known != 0 && m.Exists() && m.Identity != known {

@@ -52,7 +52,7 @@ func (f *follower) noteUse(ctx context.Context) {
 	if noted {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pollInterval)
 		defer cancel()
-		_ = db.hasty.EndUse(ctx, f.list.name, self) // Otherwise the note grows old.
+		_ = db.failFast.EndUse(ctx, f.list.name, self) // Otherwise the note grows old.
 	}
 }
 
@@ -68,7 +68,7 @@ func (f *follower) noteUseIfDue(ctx context.Context, self string) (wrote bool, e
 	ctx, cancel := peer.Hurry(ctx)
 	defer cancel()
 	db := f.list.db
-	if err := db.hasty.NoteUse(ctx, f.list.name, self, db.now()); err != nil {
+	if err := db.failFast.NoteUse(ctx, f.list.name, self, db.now()); err != nil {
 		return true, err
 	}
 	f.asked.Store(false)
@@ -90,7 +90,7 @@ func (db *DB) checkUnused(ctx context.Context, name string) error {
 			return refusal("in this process")
 		}
 	}
-	mirror, at, err := db.patient.LastUse(ctx, name)
+	mirror, at, err := db.catalog.LastUse(ctx, name)
 	age := time.UnixMilli(db.now()).Sub(at)
 	if err != nil || age > inUseFor {
 		return err

@@ -7,7 +7,6 @@ import (
 	"math"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/base/cursor"
 	"github.com/redoubt/redoubt/internal/base/wire"
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
 	"github.com/redoubt/redoubt/internal/blocklist/banredis"
@@ -70,7 +69,7 @@ func (l *List) History(ctx context.Context, q HistoryQuery) (page HistoryPage, e
 	}
 	p := historyPager{limit: limit, upTo: math.MaxInt64}
 	if err == nil {
-		err = cursor.Parse(q.Cursor, cursor.BlockHistory, func(r *wire.Reader) { p.upTo, p.given = r.Varint(), r.Count(math.MaxInt32) })
+		err = wire.ParseCursor(q.Cursor, wire.BlockHistoryCursor, func(r *wire.Reader) { p.upTo, p.given = r.Varint(), r.Count(math.MaxInt32) })
 	}
 	if err != nil {
 		return page, err
@@ -146,7 +145,7 @@ func (p *historyPager) add(events []Event) error {
 		if event.Revision > p.upTo || event.Revision == p.upTo && p.seen <= p.given {
 			continue
 		} else if len(p.page.Events) == p.limit {
-			p.page.Next = cursor.Format(cursor.BlockHistory, binary.AppendUvarint(binary.AppendVarint(nil, event.Revision), uint64(p.seen-1)))
+			p.page.Next = wire.FormatCursor(wire.BlockHistoryCursor, binary.AppendUvarint(binary.AppendVarint(nil, event.Revision), uint64(p.seen-1)))
 			return errEnough
 		}
 		p.page.Events = append(p.page.Events, event)

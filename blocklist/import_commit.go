@@ -100,7 +100,7 @@ func (im *Import) commit(ctx context.Context, in *instance) error {
 		im.leaveToUpkeep(in.sql.Settle(ctx))
 	}
 	if im.options.Replace && im.report.Unpublished == nil {
-		in.db.hasty.NoteRefresh(ctx, in.name, im.note.Source, in.db.now())
+		in.db.failFast.NoteRefresh(ctx, in.name, im.note.Source, in.db.now())
 	}
 	return nil
 }
@@ -140,8 +140,8 @@ func (im *Import) commitToRedis(ctx context.Context, in *instance, job *banredis
 	request.Time = im.note.Created
 	im.report.Revision, err = job.Publish(ctx, request, im.summary(), d.changes, d.weight)
 	// This also frees what a failed import has staged.
-	if tidyErr := in.tidy(ctx, job); err == nil {
-		im.leaveToUpkeep(tidyErr)
+	if reconcileErr := in.reconcile(ctx, job); err == nil {
+		im.leaveToUpkeep(reconcileErr)
 	}
 	return err
 }

@@ -26,7 +26,7 @@ func nth(n int) func([]byte) bool {
 	}
 }
 
-// The import grows the list, stages, publishes and tidies. It dies before each step in turn.
+// The import grows the list, stages, publishes and reconciles. It dies before each step in turn.
 func TestAnImportThatDiesIsFinishedOrDiscarded(t *testing.T) {
 	forBothAuthorities(t, func(t *testing.T, s *site, server *redistest.Server) {
 		outcomes := map[int]bool{}

@@ -32,12 +32,12 @@ func (db *DB) newInstance(name string, r bansql.Record, m banredis.Marker) (*ins
 	}
 	in := &instance{db: db, name: name, settings: settings}
 	config := banredis.Config{
-		Peer: db.peer, Client: db.patient.Client, Name: name, Identity: r.Identity, Settings: r.Settings,
+		Peer: db.peer, Client: db.catalog.Client, Name: name, Identity: r.Identity, Settings: r.Settings,
 		Format: settings.format(r.Identity), PlainSets: settings.PlainSets,
 	}
 	if settings.Authority == SQL && db.sql != nil {
 		in.sql = &bansql.List{DB: db.sql.DB, Identity: r.Identity, Hasher: config.Format.Hasher, Now: db.now}
-		config.Client, config.Truth = db.hasty.Client, in.sql
+		config.Client, config.Truth = db.failFast.Client, in.sql
 	}
 	in.redis = banredis.New(config, m)
 	return in, nil
@@ -63,7 +63,7 @@ func (in *instance) notOurDatabase() error {
 }
 
 // catchUp gives Redis the revisions that it lacks. If it has lost the list, that
-// begins a rebuild, which a Tidy must finish.
+// begins a rebuild, which a reconciliation must finish.
 func (in *instance) catchUp(ctx context.Context) (banredis.Marker, error) {
 	if err := in.db.peer.GreetOnce(ctx); err != nil {
 		return banredis.Marker{}, err
@@ -74,7 +74,7 @@ func (in *instance) catchUp(ctx context.Context) (banredis.Marker, error) {
 	}
 	lookup, cancel := peer.Hurry(ctx)
 	defer cancel()
-	m, err = in.db.hasty.Lookup(lookup, in.name)
+	m, err = in.db.failFast.Lookup(lookup, in.name)
 	switch {
 	case err != nil:
 		return m, err
@@ -129,38 +129,38 @@ func (in *instance) copyThrough(ctx context.Context, m banredis.Marker, revision
 		return m.State == banredis.Loading && revision <= max(m.Copied, m.Imported) || m.Behind() && revision == m.Imported
 	}
 	if !awaited(m) {
-		in.tidyIfPressing(ctx, m)
+		in.reconcileIfPressing(ctx, m)
 		return nil
 	}
 	return in.redis.RunJob(ctx, func(job *banredis.Job) error {
 		if !awaited(job.Last()) {
 			return nil
 		}
-		return in.tidy(ctx, job)
+		return in.reconcile(ctx, job)
 	})
 }
 
-// tidyIfPressing does, after a write, the work that should not wait for upkeep.
-func (in *instance) tidyIfPressing(ctx context.Context, m banredis.Marker) {
+// reconcileIfPressing does, after a write, the work that should not wait for upkeep.
+func (in *instance) reconcileIfPressing(ctx context.Context, m banredis.Marker) {
 	if !m.Pressing() {
 		return
 	} else if in.db.hasUpkeep && m.SweepAt != 0 {
-		wake(in.db.tidySoon)
+		wake(in.db.reconcileSoon)
 		return
 	}
-	err := in.redis.TryJob(ctx, func(job *banredis.Job) error { return in.tidy(ctx, job) })
+	err := in.redis.TryJob(ctx, func(job *banredis.Job) error { return in.reconcile(ctx, job) })
 	if err != nil && !errors.Is(err, banredis.ErrBusy) {
 		in.db.peer.Logger.Warn("a change is stored, but the upkeep after it failed", "list", in.name, "error", err)
 	}
 }
 
-func (in *instance) tidy(ctx context.Context, job *banredis.Job) error {
-	_, err := in.tidyWith(ctx, job, banredis.TidyOptions{})
+func (in *instance) reconcile(ctx context.Context, job *banredis.Job) error {
+	_, err := in.reconcileWith(ctx, job, banredis.ReconcileOptions{})
 	return err
 }
 
-func (in *instance) tidyWith(ctx context.Context, job *banredis.Job, options banredis.TidyOptions) (banredis.Findings, error) {
-	found, err := job.Tidy(ctx, options)
+func (in *instance) reconcileWith(ctx context.Context, job *banredis.Job, options banredis.ReconcileOptions) (banredis.Findings, error) {
+	found, err := job.Reconcile(ctx, options)
 	if found.Drift() > 0 {
 		in.db.peer.Logger.Warn("a blocklist had drifted, and was repaired", "list", in.name, "missing", found.Missing,
 			"extra", found.Extra, "changed", found.Changed, "damaged_pages", found.DamagedPages, "set_members", found.Members)

@@ -72,13 +72,13 @@ func (db *DB) findOrCreate(ctx context.Context, name string, settings Settings) 
 // Lists returns the names of all lists, in order. If only the database fails, it returns
 // those that Redis has, which are then not nil, beside the error.
 func (db *DB) Lists(ctx context.Context) (names []string, err error) {
-	listed, err := db.patient.Names(ctx)
+	listed, err := db.catalog.Names(ctx)
 	if err != nil {
 		return nil, err
 	}
 	names = []string{}
 	for _, name := range listed {
-		if m, err := db.patient.Lookup(ctx, name); err != nil && !errors.Is(err, ErrDamaged) {
+		if m, err := db.catalog.Lookup(ctx, name); err != nil && !errors.Is(err, ErrDamaged) {
 			return nil, err
 		} else if m.Exists() || m.State == banredis.Restoring || err != nil {
 			names = append(names, name)

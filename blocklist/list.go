@@ -86,7 +86,7 @@ func (l *List) instance(ctx context.Context, absent absence) (*instance, error) 
 
 // explainLoss returns nil if an instance has gone in an orderly way.
 func (l *List) explainLoss(ctx context.Context, in *instance, cause error) error {
-	m, err := l.db.patient.Lookup(ctx, l.name)
+	m, err := l.db.catalog.Lookup(ctx, l.name)
 	same := m.Exists() && m.Identity == in.redis.Identity
 	switch {
 	case err != nil:
@@ -136,7 +136,7 @@ func (db *DB) find(ctx context.Context, name string) (*instance, banredis.Marker
 		case err == nil:
 			err = sqlErr
 		case db.peer.Greeted():
-			m, err = db.patient.Lookup(ctx, name)
+			m, err = db.catalog.Lookup(ctx, name)
 		}
 	}
 	if err != nil || !m.Exists() {
@@ -150,11 +150,11 @@ func (db *DB) lookUp(ctx context.Context, name string) (banredis.Marker, error) 
 	if err := db.peer.GreetOnce(ctx); err != nil {
 		return banredis.Marker{}, err
 	} else if db.sql == nil {
-		return db.patient.Lookup(ctx, name)
+		return db.catalog.Lookup(ctx, name)
 	}
 	ctx, cancel := peer.Hurry(ctx)
 	defer cancel()
-	return db.hasty.Lookup(ctx, name)
+	return db.failFast.Lookup(ctx, name)
 }
 
 // attach makes in the instance of its name, unless that has the same identity.

@@ -22,7 +22,7 @@ func wake(chore chan struct{}) {
 func (db *DB) startUpkeep() {
 	db.hasUpkeep = true
 	db.keepUp("publish", db.publishSoon, db.discover, (*instance).keepPublished)
-	db.keepUp("tidy", db.tidySoon, func(context.Context) ([]string, error) { return nil, nil }, (*instance).keepTidy)
+	db.keepUp("reconcile", db.reconcileSoon, func(context.Context) ([]string, error) { return nil, nil }, (*instance).reconcileIfDue)
 	wake(db.publishSoon)
 }
 
@@ -55,7 +55,7 @@ func (db *DB) discover(ctx context.Context) (names []string, err error) {
 	if err := db.peer.GreetOnce(ctx); err != nil {
 		return nil, err
 	}
-	names, err = db.hasty.Names(ctx)
+	names, err = db.failFast.Names(ctx)
 	if err == nil {
 		err = db.peer.Clock.Sync(ctx)
 	}
@@ -76,24 +76,24 @@ func (in *instance) keepPublished(ctx context.Context) (err error) {
 		m, err = in.redis.Watch(ctx)
 	}
 	if err == nil && m.Pressing() {
-		wake(in.db.tidySoon)
+		wake(in.db.reconcileSoon)
 	}
 	return err
 }
 
-func (in *instance) keepTidy(ctx context.Context) error {
+func (in *instance) reconcileIfDue(ctx context.Context) error {
 	if in.settings.Authority == SQL && in.sql == nil {
 		return nil
 	}
 	verifyDue := func(m banredis.Marker) bool { return in.db.now()-m.Verified >= in.db.verifyEvery.Milliseconds() }
-	due := func(m banredis.Marker) bool { return m.Exists() && (in.redis.NeedsTidy(m) || verifyDue(m)) }
+	due := func(m banredis.Marker) bool { return m.Exists() && (in.redis.NeedsReconcile(m) || verifyDue(m)) }
 	if due(in.redis.Last()) {
 		if err := in.checkOurs(ctx); err != nil {
 			return err
 		}
 		err := in.redis.TryJob(ctx, func(job *banredis.Job) (err error) {
 			if m := job.Last(); due(m) { // Another process may just have done it.
-				_, err = in.tidyWith(ctx, job, banredis.TidyOptions{Verify: verifyDue(m)})
+				_, err = in.reconcileWith(ctx, job, banredis.ReconcileOptions{Verify: verifyDue(m)})
 			}
 			return err
 		})

@@ -74,7 +74,7 @@ func (in *instance) verify(ctx context.Context, acceptLoss bool) (v Verification
 		return v, err
 	}
 	err = in.redis.RunJob(ctx, func(job *banredis.Job) error {
-		found, err := in.tidyWith(ctx, job, banredis.TidyOptions{Verify: true, AcceptLoss: acceptLoss})
+		found, err := in.reconcileWith(ctx, job, banredis.ReconcileOptions{Verify: true, AcceptLoss: acceptLoss})
 		v.Entries, v.Missing, v.Extra, v.Changed = found.Entries, found.Missing, found.Extra, found.Changed
 		v.DamagedPages, v.SetMembers = found.DamagedPages, found.Members
 		for _, e := range found.Examples {
@@ -90,7 +90,7 @@ func (in *instance) replay(ctx context.Context, acceptLoss bool, v *Verification
 	if err := in.sql.Settle(ctx); err != nil {
 		return err
 	}
-	before, err := in.db.patient.Lookup(ctx, in.name)
+	before, err := in.db.catalog.Lookup(ctx, in.name)
 	if err != nil {
 		return err
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/redoubt/redoubt/doctor/internal/handrolled"
+	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/ops/keyscan"
-	"github.com/redoubt/redoubt/internal/series/adopt"
 )
 
 // keyFacts is what a scan kept of the keys, which is bounded however many there are.
@@ -193,7 +193,7 @@ func (s *keyScanner) sampleFamilies(ctx context.Context) {
 	if !all {
 		s.unsampled = &gap{"there were too many patterns of keys to sample them all", "Try series adopt --dry-run on the patterns that you suspect."}
 	}
-	pacer := adopt.NewPacer(s.options.Rate)
+	pacer := redisx.NewPacer(s.options.Rate)
 	for _, family := range families {
 		err := family.Sample(ctx, func(addr string) *redis.Client { return s.client(addr, family.Database) }, pacer)
 		s.unsampled = cmp.Or(s.unsampled, gapOf("reading a sample", err))

@@ -18,10 +18,10 @@ import (
 	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
-// backupLender keeps the field that [DB] embeds unexported.
-type backupLender = dump.Lender
+// backupAccess keeps the field that [DB] embeds unexported.
+type backupAccess = dump.Access
 
-func (db *DB) lendToBackup() dump.Keeper { return keeper{db} }
+func (db *DB) backupKeeper() dump.Keeper { return keeper{db} }
 
 type keeper struct{ *DB }
 

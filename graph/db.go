@@ -64,11 +64,11 @@ type Ack struct {
 
 // DB is the graphs under one key prefix.
 type DB struct {
-	backupLender
+	backupAccess
 	peer *peer.Peer
-	// patient retries through an outage. hasty is for when SQL can answer instead, and
+	// patient retries through an outage. failFast is for when SQL can answer instead, and
 	// so waits for no replica.
-	patient, hasty registry.Registry
+	patient, failFast registry.Registry
 	// sql is nil if this process has no database.
 	sql           *graphsql.Catalog
 	allowEviction bool
@@ -97,11 +97,11 @@ func Open(ctx context.Context, client redis.UniversalClient, options Options) (*
 	}
 	db := &DB{peer: p, allowEviction: options.AllowEviction, attached: map[string]*instance{}}
 	db.patient = graphredis.Registry(p.Client, p.Prefix)
-	db.hasty = graphredis.Registry(&redisx.Client{Redis: client, Ack: redisx.Ack{Primary: true}}, p.Prefix)
+	db.failFast = graphredis.Registry(&redisx.Client{Redis: client, Ack: redisx.Ack{Primary: true}}, p.Prefix)
 	if options.SQL != nil {
 		db.sql = &graphsql.Catalog{DB: sqlx.New(options.SQL, p.Prefix, graphsql.Schema, !options.NoMigrate)}
 	}
-	db.backupLender = db.lendToBackup
+	db.backupAccess = db.backupKeeper
 	if !options.NoUpkeep {
 		db.startUpkeep()
 	}

@@ -26,9 +26,9 @@ type store interface {
 	EndRemoval(context.Context, follow.User) error
 	Removals(context.Context) (abandoned map[follow.User]bool, err error)
 
-	// Settle is the upkeep that is quick and urgent, and Tidy the rest.
+	// Settle is the upkeep that is quick and urgent, and Reconcile the rest.
 	Settle(context.Context) error
-	Tidy(context.Context) error
+	Reconcile(context.Context) error
 	Verify(context.Context) (follow.Findings, error)
 }
 
@@ -51,7 +51,7 @@ func (db *DB) newInstance(name string, r record) *instance {
 	in := &instance{record: r, db: db, name: name, redis: graphredis.New(config)}
 	in.store = in.redis
 	if r.Authority == SQL {
-		config.Client = db.hasty.Client
+		config.Client = db.failFast.Client
 		in.hot = graphhot.New(db.sql.Graph(r.Identity, r.MaxFollowing, db.now), graphredis.New(config), r.IdleAfter)
 		in.store = in.hot
 	}

@@ -68,7 +68,7 @@ func (db *DB) find(ctx context.Context, name string) (r record, err error) {
 	if err == nil && db.sql != nil {
 		quick, cancel := peer.Hurry(ctx)
 		defer cancel()
-		r, err = lookUp(quick, db.hasty, name)
+		r, err = lookUp(quick, db.failFast, name)
 	}
 	if db.sql != nil && r.Stage == "" && (err == nil || errors.Is(err, ErrTryAgain)) {
 		if stored, sqlErr := db.sql.Lookup(ctx, name); stored != "" || err == nil {

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/base/cursor"
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/wire"
 	"github.com/redoubt/redoubt/internal/graph/follow"
@@ -106,21 +105,21 @@ type Page struct {
 
 // Following returns a page of those whom a user follows.
 func (g *Graph) Following(ctx context.Context, user string, q Query) (Page, error) {
-	return g.page(ctx, user, follow.Following, cursor.GraphFollowing, q)
+	return g.page(ctx, user, follow.Following, wire.GraphFollowingCursor, q)
 }
 
 // Followers returns a page of those who follow a user.
 func (g *Graph) Followers(ctx context.Context, user string, q Query) (Page, error) {
-	return g.page(ctx, user, follow.Followers, cursor.GraphFollowers, q)
+	return g.page(ctx, user, follow.Followers, wire.GraphFollowersCursor, q)
 }
 
-func (g *Graph) page(ctx context.Context, user string, side follow.Side, kind cursor.Kind, q Query) (page Page, err error) {
+func (g *Graph) page(ctx context.Context, user string, side follow.Side, kind wire.CursorKind, q Query) (page Page, err error) {
 	limit, before := cmp.Or(q.Limit, 100), follow.Newest
 	if limit < 1 || limit > MaxPage {
 		return page, fault.Invalidf("a page cannot have %d users; use a limit from 1 to %d", q.Limit, MaxPage)
 	}
 	whose := wire.Checksum([]byte(user))
-	err = cursor.Parse(q.Cursor, kind, func(r *wire.Reader) {
+	err = wire.ParseCursor(q.Cursor, kind, func(r *wire.Reader) {
 		owner := r.Uvarint()
 		before = follow.Record(r.Bytes())
 		if n, valid := follow.List(before).Count(); n != 1 || !valid || owner != uint64(whose) {
@@ -136,7 +135,7 @@ func (g *Graph) page(ctx context.Context, user string, side follow.Side, kind cu
 		taken, _ := list.Take(limit)
 		page = (Page{Links: linksOf(taken), Total: v[0].Counts[side]})
 		if len(taken) < len(list) {
-			page.Next = cursor.Format(kind, wire.AppendBytes(binary.AppendUvarint(nil, uint64(whose)), string(taken.Last())))
+			page.Next = wire.FormatCursor(kind, wire.AppendBytes(binary.AppendUvarint(nil, uint64(whose)), string(taken.Last())))
 		}
 		return err
 	})

@@ -16,7 +16,7 @@ import (
 // startUpkeep runs three chores, so that long work delays nothing else.
 func (db *DB) startUpkeep() {
 	db.keepUp("settle", db.discover, (*instance).settle)
-	db.keepUp("tidy", nil, func(in *instance, ctx context.Context) error { return in.Tidy(ctx) })
+	db.keepUp("reconcile", nil, func(in *instance, ctx context.Context) error { return in.Reconcile(ctx) })
 	db.keepUp("remove", nil, (*instance).resumeRemovals)
 }
 
@@ -50,7 +50,7 @@ func (db *DB) discover(ctx context.Context) ([]string, error) {
 	if err := db.peer.GreetOnce(ctx); err != nil {
 		return nil, err
 	}
-	names, err := db.names(ctx, db.hasty)
+	names, err := db.names(ctx, db.failFast)
 	return names, cmp.Or(err, db.peer.Clock.Sync(ctx))
 }
 
@@ -59,9 +59,9 @@ func (in *instance) settle(ctx context.Context) error {
 	if err := in.Settle(ctx); err != nil || in.Authority != SQL {
 		return err
 	}
-	r, err := lookUp(ctx, in.db.hasty, in.name)
+	r, err := lookUp(ctx, in.db.failFast, in.name)
 	if err == nil && r.Stage == "" {
-		r, err = swap(ctx, in.db.hasty, in.name, r, in.at(registry.Ready))
+		r, err = swap(ctx, in.db.failFast, in.name, r, in.at(registry.Ready))
 	}
 	if err == nil && r.Identity != in.Identity {
 		return shadowed(in.name)

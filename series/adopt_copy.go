@@ -9,7 +9,6 @@ import (
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/base/wait"
-	"github.com/redoubt/redoubt/internal/series/adopt"
 	"github.com/redoubt/redoubt/internal/series/point"
 )
 
@@ -27,7 +26,7 @@ const (
 type copier struct {
 	CopyOptions
 	span  point.Span
-	pacer *adopt.Pacer
+	pacer *redisx.Pacer
 
 	// target is nil in a dry run towards a store that does not exist.
 	target   *Store
@@ -49,7 +48,7 @@ func (db *DB) newCopier(target *Store, settings Settings, options CopyOptions) (
 	if options.Rate < 0 {
 		return nil, fault.Invalidf("a rate cannot be negative")
 	}
-	c = &copier{CopyOptions: options, span: point.Always, pacer: adopt.NewPacer(options.Rate), target: target, settings: settings, now: db.peer.Clock.Now}
+	c = &copier{CopyOptions: options, span: point.Always, pacer: redisx.NewPacer(options.Rate), target: target, settings: settings, now: db.peer.Clock.Now}
 	if options.Span != nil {
 		c.span, err = options.Span.checked()
 	}

@@ -17,10 +17,10 @@ import (
 	"github.com/redoubt/redoubt/internal/series/shard"
 )
 
-// backupLender keeps the field that [DB] embeds unexported.
-type backupLender = dump.Lender
+// backupAccess keeps the field that [DB] embeds unexported.
+type backupAccess = dump.Access
 
-func (db *DB) lendToBackup() dump.Keeper { return keeper{db} }
+func (db *DB) backupKeeper() dump.Keeper { return keeper{db} }
 
 type keeper struct{ *DB }
 

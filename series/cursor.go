@@ -5,14 +5,13 @@ import (
 	"math"
 	"slices"
 
-	"github.com/redoubt/redoubt/internal/base/cursor"
 	"github.com/redoubt/redoubt/internal/base/wire"
 	"github.com/redoubt/redoubt/internal/series/labels"
 )
 
 // position names the first point of the next page. The zero position is the start.
 type position struct {
-	kind   cursor.Kind
+	kind   wire.CursorKind
 	series labels.ID
 	time   int64
 	// rank is the point's place among those that share its time, in order of
@@ -21,11 +20,11 @@ type position struct {
 }
 
 func (c position) String() string {
-	return cursor.Format(c.kind, binary.AppendUvarint(binary.AppendVarint(wire.AppendBytes(nil, c.series.Key()), c.time), uint64(c.rank)))
+	return wire.FormatCursor(c.kind, binary.AppendUvarint(binary.AppendVarint(wire.AppendBytes(nil, c.series.Key()), c.time), uint64(c.rank)))
 }
 
-func parseCursor(text string, kind cursor.Kind) (c position, err error) {
-	err = cursor.Parse(text, kind, func(r *wire.Reader) {
+func parseCursor(text string, kind wire.CursorKind) (c position, err error) {
+	err = wire.ParseCursor(text, kind, func(r *wire.Reader) {
 		c = position{kind, labels.FromKey(string(r.Bytes())), r.Varint(), r.Count(math.MaxInt32)}
 	})
 	return c, err

@@ -69,7 +69,7 @@ type Ack struct {
 
 // DB is the stores under one key prefix.
 type DB struct {
-	backupLender
+	backupAccess
 	peer     *peer.Peer
 	keyspace shard.Keyspace
 	registry registry.Registry
@@ -104,7 +104,7 @@ func open(ctx context.Context, client redis.UniversalClient, options Options, tu
 		options: options, tuning: tuning,
 		attached: map[string]*instance{}, foldSoon: make(chan struct{}, 1),
 	}
-	db.backupLender = db.lendToBackup
+	db.backupAccess = db.backupKeeper
 	if !options.NoUpkeep {
 		db.startUpkeep()
 	}

@@ -7,8 +7,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/redoubt/redoubt/internal/base/cursor"
 	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/wire"
 	"github.com/redoubt/redoubt/internal/series/labels"
 	"github.com/redoubt/redoubt/internal/series/layout"
 	"github.com/redoubt/redoubt/internal/series/point"
@@ -112,7 +112,7 @@ func (s *Store) List(ctx context.Context, lq ListQuery) (page ListPage, err erro
 	if lq.Limit < 0 {
 		return page, fault.Invalidf("a page cannot have %d series; use a limit from 1 up", lq.Limit)
 	}
-	from, err := parseCursor(lq.Cursor, cursor.SeriesList)
+	from, err := parseCursor(lq.Cursor, wire.SeriesListCursor)
 	if err != nil {
 		return page, err
 	}
@@ -128,7 +128,7 @@ func (s *Store) List(ctx context.Context, lq ListQuery) (page ListPage, err erro
 					continue
 				}
 				if lq.Limit > 0 && len(page.Series) == lq.Limit {
-					page.Next = position{kind: cursor.SeriesList, series: labels.ID(e.Series)}.String()
+					page.Next = position{kind: wire.SeriesListCursor, series: labels.ID(e.Series)}.String()
 					return nil
 				}
 				page.Series = append(page.Series, e)

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/redoubt/redoubt/internal/base/cursor"
 	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/wire"
 	"github.com/redoubt/redoubt/internal/series/point"
 	"github.com/redoubt/redoubt/internal/series/shard"
 )
@@ -44,9 +44,9 @@ func (s *Store) Range(ctx context.Context, rq RangeQuery) (page RangePage, err e
 	if rq.Limit < 0 || rq.Limit > MaxReply {
 		return page, fault.Invalidf("a page cannot have %d points; use a limit from 1 to %d", rq.Limit, MaxReply)
 	}
-	kind := cursor.SeriesForward
+	kind := wire.SeriesForwardCursor
 	if rq.Reverse {
-		kind = cursor.SeriesReverse
+		kind = wire.SeriesReverseCursor
 	}
 	from, err := parseCursor(rq.Cursor, kind)
 	if err != nil {
@@ -81,7 +81,7 @@ func (s *Store) Range(ctx context.Context, rq RangeQuery) (page RangePage, err e
 type pager struct {
 	query
 	from  position
-	kind  cursor.Kind
+	kind  wire.CursorKind
 	limit int
 	read  []pageSeries
 	taken atomic.Int64
@@ -95,7 +95,7 @@ func (p *pager) resumes(series int) bool { return p.ids[series] == p.from.series
 
 func (p *pager) spanOf(series int) point.Span {
 	span := p.span
-	if p.resumes(series) && p.kind == cursor.SeriesReverse {
+	if p.resumes(series) && p.kind == wire.SeriesReverseCursor {
 		span.To = min(span.To, p.from.time)
 	} else if p.resumes(series) {
 		span.From = max(span.From, p.from.time)
@@ -104,7 +104,7 @@ func (p *pager) spanOf(series int) point.Span {
 }
 
 func (p *pager) take(series int, points []point.Point) (int, error) {
-	reverse := p.kind == cursor.SeriesReverse
+	reverse := p.kind == wire.SeriesReverseCursor
 	if p.resumes(series) {
 		ties := len(point.Within(points, point.Span{From: p.from.time, To: p.from.time}))
 		if reverse {
@@ -152,7 +152,7 @@ func (p *pager) page() (page RangePage) {
 func (p *pager) rank(series, n int) (rank int) {
 	points := p.read[series]
 	time, earlier := points[n].Time, points[:n]
-	if p.kind == cursor.SeriesReverse {
+	if p.kind == wire.SeriesReverseCursor {
 		earlier = points[n+1:]
 	} else if p.resumes(series) && int64(time) == p.from.time {
 		rank = p.from.rank

@@ -11,7 +11,6 @@ import (
 	"github.com/redoubt/redoubt/graph"
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/ops/backup"
-	"github.com/redoubt/redoubt/internal/ops/backup/outcome"
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
 	"github.com/redoubt/redoubt/series"
 )
@@ -65,13 +64,13 @@ func (s *site) fillBackups() {
 	must(s.Redis.Del(ctx, s.keys("ts:lost:*")...).Result())
 	must(s.Redis.HDel(ctx, s.keys("ts:{stores}")[0], "lost").Result())
 	_, _ = s.earlier(time.Minute).backups(s.files).Take(ctx, 5)
-	s.check(outcome.Schedule(ctx, s.Redis, s.Prefix, time.Hour))
-	s.check(outcome.Record(ctx, s.Redis, s.Prefix, errors.New("the disk is full")))
+	s.check(backup.RecordSchedule(ctx, s.Redis, s.Prefix, time.Hour))
+	s.check(backup.RecordOutcome(ctx, s.Redis, s.Prefix, errors.New("the disk is full")))
 }
 
 func (s *site) readBackups(c content) {
 	ctx := s.Context()
-	last := must(outcome.Last(ctx, s.Redis, s.Prefix))
+	last := must(backup.LastOutcome(ctx, s.Redis, s.Prefix))
 	c.add(records, "outcome", fmt.Sprint(last.Ended, last.LastGood, last.Period, last.ScheduledSince, last.Error))
 	if _, err := s.backups(s.files).Restore(ctx, backup.Request{DryRun: true, Overwrite: true}); !errors.Is(err, fault.ErrConflict) {
 		s.Errorf("restoring the backup that was taken after a loss gives %v", err)

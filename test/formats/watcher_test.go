@@ -8,7 +8,7 @@ import (
 
 	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/graph"
-	"github.com/redoubt/redoubt/internal/ops/backup/outcome"
+	"github.com/redoubt/redoubt/internal/ops/backup"
 	"github.com/redoubt/redoubt/internal/ops/watch"
 	"github.com/redoubt/redoubt/series"
 )
@@ -32,7 +32,7 @@ func (s *site) fillWatcher() {
 	for round, failure := range []error{errors.New("the first failure"), nil, errors.New("the second failure")} {
 		age := time.Duration(9-3*round) * time.Minute
 		s.write(store, age, age-time.Minute, time.Minute)
-		s.check(outcome.Record(ctx, s.Redis, s.Prefix, failure))
+		s.check(backup.RecordOutcome(ctx, s.Redis, s.Prefix, failure))
 		s.earlier(age).watcher(map[string]blocklist.MirrorStatus{"set": {Loaded: true, Age: time.Hour}}).Round(ctx)
 	}
 	s.need("watch:{w}:state", "watch:{w}:alerts", "watch:{w}:servers", "ts:"+watch.HistoryStore+":*")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/series/adopt"
 	"github.com/redoubt/redoubt/internal/series/chunk"
 )
@@ -37,7 +38,7 @@ func itemsOf(e adopt.Excerpt) int {
 
 // Sample reads about a chunk's worth of points from each of a few series, and stops
 // as soon as the keys prove to hold something else. It returns go-redis's errors.
-func (f *Family) Sample(ctx context.Context, clientOf func(node string) *redis.Client, pacer *adopt.Pacer) error {
+func (f *Family) Sample(ctx context.Context, clientOf func(node string) *redis.Client, pacer *redisx.Pacer) error {
 	for _, s := range f.samples {
 		s.keepEarliest()
 		read := s.readCollections
@@ -60,7 +61,7 @@ func IsGone(err error) bool {
 	return errors.Is(err, redis.Nil) || slices.ContainsFunc([]string{"WRONGTYPE", "MOVED", "ASK"}, func(prefix string) bool { return redis.HasErrorPrefix(err, prefix) })
 }
 
-func (s *sample) readStrings(ctx context.Context, clientOf func(string) *redis.Client, pacer *adopt.Pacer) error {
+func (s *sample) readStrings(ctx context.Context, clientOf func(string) *redis.Client, pacer *redisx.Pacer) error {
 	pipes, values := map[string]redis.Pipeliner{}, make([]*redis.StringCmd, len(s.keys))
 	for i, key := range s.keys {
 		if pipes[key.node] == nil {
@@ -83,7 +84,7 @@ func (s *sample) readStrings(ctx context.Context, clientOf func(string) *redis.C
 	return pacer.Did(ctx, len(values))
 }
 
-func (s *sample) readCollections(ctx context.Context, clientOf func(string) *redis.Client, pacer *adopt.Pacer) error {
+func (s *sample) readCollections(ctx context.Context, clientOf func(string) *redis.Client, pacer *redisx.Pacer) error {
 	var present []member
 	defer func() { s.keys = present }()
 	items := 0
@@ -105,7 +106,7 @@ func (s *sample) readCollections(ctx context.Context, clientOf func(string) *red
 	return nil
 }
 
-func readSome(ctx context.Context, client *redis.Client, key member, count int64, pacer *adopt.Pacer) (e adopt.Excerpt, err error) {
+func readSome(ctx context.Context, client *redis.Client, key member, count int64, pacer *redisx.Pacer) (e adopt.Excerpt, err error) {
 	e.Key = key.Name
 	switch key.Type {
 	case "zset":
@@ -122,7 +123,7 @@ func readSome(ctx context.Context, client *redis.Client, key member, count int64
 	return e, pacer.Did(ctx, itemsOf(e))
 }
 
-func readFields(ctx context.Context, client *redis.Client, key string, page int64, pacer *adopt.Pacer) (map[string]string, error) {
+func readFields(ctx context.Context, client *redis.Client, key string, page int64, pacer *redisx.Pacer) (map[string]string, error) {
 	fields := map[string]string{}
 	for cursor := uint64(0); ; {
 		pairs, next, err := client.HScan(ctx, key, cursor, "", page).Result()

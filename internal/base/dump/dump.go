@@ -70,11 +70,11 @@ type Sink interface {
 // Records visits a store's records in order, afresh at each call. visit may keep them.
 type Records func(visit func(record []byte) error) error
 
-// Lender is embedded by each kind's DB. Its method is unexported, which lets the DB
+// Access is embedded by each kind's DB. Its method is unexported, which lets the DB
 // be given to [KeeperOf] and keeps backups out of the public API.
-type Lender func() Keeper
+type Access func() Keeper
 
-func (l Lender) keeper() Keeper { return l() }
+func (a Access) keeper() Keeper { return a() }
 
 // KeeperOf returns the Keeper of a DB.
 func KeeperOf(db interface{ keeper() Keeper }) Keeper { return db.keeper() }

@@ -50,10 +50,10 @@ func TestCluster(t *testing.T) {
 		replica := cluster.Nodes[primaries]
 		replica.Pause()
 		defer replica.Resume()
-		hasty := &Client{Redis: c.Redis, Ack: c.Ack}
+		failFast := &Client{Redis: c.Redis, Ack: c.Ack}
 		for range 10 { // A WAIT sent to any other primary would succeed.
 			call := oneForEachPrimary()[0]
-			wantFault(t, hasty.RunAcked(t.Context(), call), fault.ErrTryAgain, "0 of 1 replicas")
+			wantFault(t, failFast.RunAcked(t.Context(), call), fault.ErrTryAgain, "0 of 1 replicas")
 			if !call.InDoubt {
 				t.Error("an unconfirmed write is not in doubt")
 			}

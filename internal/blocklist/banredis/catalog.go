@@ -107,7 +107,7 @@ func unlessStale(err error) error {
 }
 
 // Restart begins a new copy of SQL in place of the marker old, unless another
-// process has been quicker. A Tidy then fills it.
+// process has been quicker. A reconciliation then fills it.
 func (l *List) Restart(ctx context.Context, old Marker) error {
 	// The latest changes are left to CatchUp, so that mirrors need not wait for the copy.
 	const replayed = 20

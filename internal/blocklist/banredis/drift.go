@@ -7,7 +7,7 @@ import (
 	"github.com/redoubt/redoubt/internal/blocklist/bansql"
 )
 
-// Findings is what a Tidy found wrong, and put right.
+// Findings is what a reconciliation found wrong, and put right.
 type Findings struct {
 	Entries int
 	// Missing, Extra and Changed count entries, as Redis had them against SQL.
@@ -98,7 +98,7 @@ func (p *pass) comparePage(s suspect, changed map[ban.Hash]bool, found *Findings
 // membersWereSettled reports whether only drift can have changed the plain sets in
 // a step under m, and not an import, an expiry or a change on its way from SQL.
 func (p *pass) membersWereSettled(ctx context.Context, m Marker) bool {
-	if !p.Verify || p.NeedsTidy(p.began) || min(p.began.SweepAt, m.SweepAt) <= p.now() {
+	if !p.Verify || p.NeedsReconcile(p.began) || min(p.began.SweepAt, m.SweepAt) <= p.now() {
 		return false
 	} else if p.Truth == nil {
 		return true

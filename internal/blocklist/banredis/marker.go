@@ -61,10 +61,10 @@ type Marker struct {
 	Batch     uint64 `redis:"batch"`
 	Published bool   `redis:"published"`
 
-	// SweepAt is when an entry next expires, or zero to ask for a Tidy at once.
-	SweepAt int64 `redis:"sweep_at"`
-	Tidying bool  `redis:"tidying"`
-	Tidied  int64 `redis:"tidied"`
+	// SweepAt is when an entry next expires, or zero to ask for a reconciliation at once.
+	SweepAt     int64 `redis:"sweep_at"`
+	Reconciling bool  `redis:"tidying"`
+	Reconciled  int64 `redis:"tidied"`
 	// Drift is what the verification at Verified found wrong.
 	Verified int64 `redis:"verified"`
 	Drift    int   `redis:"drift"`

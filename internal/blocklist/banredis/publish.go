@@ -15,7 +15,7 @@ import (
 // time, whichever of a writer, a replay and a sync is slowest.
 
 // CatchUp publishes the revisions that SQL has and Redis lacks, in order, and
-// returns the marker that results. Imports among them are left to a Tidy.
+// returns the marker that results. Imports among them are left to a reconciliation.
 func (l *List) CatchUp(ctx context.Context) (m Marker, err error) {
 	release, err := l.takeTurn(ctx)
 	if err != nil {

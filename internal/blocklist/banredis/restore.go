@@ -134,7 +134,7 @@ func (r *Restore) Finish(ctx context.Context, backup string) error {
 	if _, err := c.run(ctx); err != nil || !r.PlainSets {
 		return goneIfStale(err)
 	}
-	return r.tidy(ctx)
+	return r.reconcile(ctx)
 }
 
 // CopySQL is Finish for a list whose authority is SQL, which must have it by now.
@@ -151,12 +151,12 @@ func (r *Restore) CopySQL(ctx context.Context, backup string) error {
 	if _, err := c.run(ctx); err != nil {
 		return goneIfStale(err)
 	}
-	return r.tidy(ctx)
+	return r.reconcile(ctx)
 }
 
-func (r *Restore) tidy(ctx context.Context) error {
+func (r *Restore) reconcile(ctx context.Context) error {
 	return r.RunJob(ctx, func(job *Job) error {
-		_, err := job.Tidy(ctx, TidyOptions{strays: true})
+		_, err := job.Reconcile(ctx, ReconcileOptions{strays: true})
 		return err
 	})
 }

@@ -19,19 +19,19 @@ func (j *Job) MakeRoom(ctx context.Context, weight int64) error {
 	if m.Batch == 0 && m.Level == m.Next && level <= m.Level {
 		return nil
 	}
-	// Tidying runs at maxmemory too, but growing for an import that cannot fit should not.
+	// Reconciling runs at maxmemory too, but growing for an import that cannot fit should not.
 	probe := j.newStep()
 	probe.grows = level > m.Level
 	if _, err := j.step(ctx, probe); err != nil {
 		return err
 	}
-	_, err := j.Tidy(ctx, TidyOptions{level: level})
+	_, err := j.Reconcile(ctx, ReconcileOptions{level: level})
 	return err
 }
 
 // Publish stages differences beside the pages of a list whose authority is
 // Redis, and makes them all count with one revision. Whether or not it
-// succeeds, a Tidy should follow.
+// succeeds, a reconciliation should follow.
 func (j *Job) Publish(ctx context.Context, request ban.Request, summary ban.Import, differences []ban.Hashed, weight int64) (revision int64, err error) {
 	if err := j.MakeRoom(ctx, weight); err != nil {
 		return 0, err

@@ -3,7 +3,7 @@ package banredis
 import (
 	"context"
 
-	"github.com/redoubt/redoubt/internal/base/lane"
+	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
 	"github.com/redoubt/redoubt/internal/blocklist/banpage"
 )
@@ -118,7 +118,7 @@ func (l *List) noticeLoss(ctx context.Context, m Marker, acked *Position) error 
 	lost, err := l.Lost(ctx, m, *acked)
 	if lost && l.acked.CompareAndSwap(acked, nil) {
 		l.Losses.Add(1)
-		lane.Noticed.Add(1)
+		redisx.LossesNoticed.Add(1)
 		l.Peer.Logger.Error(LossMessage, "list", l.Name)
 	}
 	return err

@@ -15,7 +15,7 @@ import (
 
 	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/graph"
-	"github.com/redoubt/redoubt/internal/base/lane"
+	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/front/api/blocklistapi"
 	"github.com/redoubt/redoubt/internal/ops/backup"
 	"github.com/redoubt/redoubt/internal/ops/watch"
@@ -46,7 +46,7 @@ func (s *serving) newWatcher(client redis.UniversalClient, lists *blocklist.DB, 
 	return watch.New(watch.Config{
 		Redis: client, Prefix: prefix, Folder: folder, Series: s.seriesDB.Load, Lists: lists, Graphs: graphs,
 		Mirrors: mirrors.Statuses, GateFaults: mirrors.Faults, UnrecordedBackup: backups.UnrecordedFailure,
-		Losses: lane.Noticed.Load, Server: fmt.Sprintf("%s:%d", host, s.listener.Addr().(*net.TCPAddr).Port),
+		Losses: redisx.LossesNoticed.Load, Server: fmt.Sprintf("%s:%d", host, s.listener.Addr().(*net.TCPAddr).Port),
 		Every: s.watchEvery, Webhook: webhook, Logger: s.logger(),
 	}), nil
 }

@@ -23,8 +23,8 @@ type Graph struct {
 
 	loads singleflight.Group
 	// restUntil is when to try Redis again for reads, in Unix nanoseconds.
-	restUntil atomic.Int64
-	lastTidy  peer.Turn
+	restUntil     atomic.Int64
+	lastReconcile peer.Turn
 }
 
 // New touches nothing. redis should have a client that does not retry.

@@ -12,15 +12,15 @@ import (
 	"github.com/redoubt/redoubt/internal/graph/graphredis"
 )
 
-// Tidy removes the copies of idle users and of past epochs, and those that are at
+// Reconcile removes the copies of idle users and of past epochs, and those that are at
 // another version than SQL for good, if that is due and no other process does it.
-func (g *Graph) Tidy(ctx context.Context) error {
+func (g *Graph) Reconcile(ctx context.Context) error {
 	period := min(g.idleAfter/4, 5*time.Minute)
 	ours, err := g.redis.TakeSweep(ctx, period)
 	if errors.Is(err, follow.ErrGone) {
 		return nil // There are no copies until the next marker.
 	} else if !ours {
-		return cmp.Or(err, g.lastTidy.Standing())
+		return cmp.Or(err, g.lastReconcile.Standing())
 	}
 	users, err := g.redis.Users(ctx)
 	for some := range slices.Chunk(users, 500) {
@@ -28,7 +28,7 @@ func (g *Graph) Tidy(ctx context.Context) error {
 			err = g.sweep(ctx, some)
 		}
 	}
-	return g.lastTidy.Note(err, period)
+	return g.lastReconcile.Note(err, period)
 }
 
 func (g *Graph) sweep(ctx context.Context, users []follow.User) error {

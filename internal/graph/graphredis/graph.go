@@ -13,7 +13,6 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
-	"github.com/redoubt/redoubt/internal/base/lane"
 	"github.com/redoubt/redoubt/internal/base/peer"
 	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/base/wire"
@@ -40,18 +39,18 @@ type Graph struct {
 	Losses atomic.Int64
 
 	// mark is what its markers start with.
-	mark     string
-	shards   []*shard
-	lastTidy peer.Turn
+	mark          string
+	shards        []*shard
+	lastReconcile peer.Turn
 }
 
 // shard is the users whose keys share a slot.
 type shard struct {
 	*Graph
-	index  int
-	keys   keys
-	marker string
-	lanes  lane.Pool
+	index     int
+	keys      keys
+	marker    string
+	sequences redisx.SequencePool
 	// These take single reads and changes. Unfollows go apart, since they run at maxmemory.
 	reads              carpool[singleRead]
 	follows, unfollows carpool[singleChange]

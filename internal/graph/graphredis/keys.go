@@ -60,8 +60,8 @@ func (k keys) outbox(to int) string { return string(k) + ".out:" + strconv.Itoa(
 // removals is a hash from each user who is being removed to when that work's lease ends.
 func (k keys) removals() string { return string(k) + ".removals" }
 
-// lanes are two hashes from a writer's lane to its last write: the new and the old.
-func (k keys) lanes() []string { return []string{string(k) + ".lanes", string(k) + ".lanes:old"} }
+// sequences are two hashes from a writer's sequence to its last write: the new and the old.
+func (k keys) sequences() []string { return []string{string(k) + ".lanes", string(k) + ".lanes:old"} }
 
 // receipts are two such hashes, from requests' ids to what came of them.
 func (k keys) receipts(bucket byte) []string {

@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/base/lane"
 	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/graph/follow"
 )
@@ -86,9 +85,9 @@ type round struct {
 func (g *Graph) look(ctx context.Context) (round, error) {
 	// Receivers are read first, so that only a rollback puts one ahead of its sender.
 	states, stateErr := g.inspect(ctx, keys.state)
-	calls, audits := make([]*redisx.Call, len(g.shards)), make([][]lane.Lane, len(g.shards))
+	calls, audits := make([]*redisx.Call, len(g.shards)), make([][]redisx.Sequence, len(g.shards))
 	for i, s := range g.shards {
-		calls[i], audits[i] = s.call(statusScript, s.keys.lanes()), s.lanes.ToAudit(follow.RepeatWindow)
+		calls[i], audits[i] = s.call(statusScript, s.keys.sequences()), s.sequences.ToAudit(follow.RepeatWindow)
 		for to := range g.shards {
 			calls[i].Keys = append(calls[i].Keys, s.keys.outbox(to))
 		}
@@ -110,7 +109,7 @@ func (g *Graph) look(ctx context.Context) (round, error) {
 		}
 		for j, l := range audits[i] {
 			stored, _ := strconv.ParseUint(reply[2*len(g.shards)+j], 10, 64)
-			if loss, lost := s.lanes.Audit(l, stored); lost {
+			if loss, lost := s.sequences.Audit(l, stored); lost {
 				s.announce(loss)
 			}
 		}
@@ -137,9 +136,9 @@ func (r *round) compare(s, to *shard, length int64, last entry, received positio
 	}
 }
 
-// rotateCall forgets the lanes and receipts that have been old for a whole window.
+// rotateCall forgets the sequences and receipts that have been old for a whole window.
 func (s *shard) rotateCall(held string) *redisx.Call {
-	keys := append([]string{s.keys.state()}, s.keys.lanes()...)
+	keys := append([]string{s.keys.state()}, s.keys.sequences()...)
 	for bucket := range 256 {
 		keys = append(keys, s.keys.receipts(byte(bucket))...)
 	}
@@ -165,20 +164,20 @@ func (g *Graph) Settle(ctx context.Context) error {
 	return cmp.Or(err, drainErr, g.Client.Run(ctx, r.chores...))
 }
 
-// Tidy verifies the graph if a rollback has been noticed, unless another process does.
-func (g *Graph) Tidy(ctx context.Context) error {
+// Reconcile verifies the graph if a rollback has been noticed, unless another process does.
+func (g *Graph) Reconcile(ctx context.Context) error {
 	states, err := g.inspect(ctx, keys.state)
 	if err != nil || !slices.ContainsFunc(states, func(state map[string]string) bool { return state[fieldRepair] != "" }) {
 		return err
 	}
 	if ours, err := g.takeTurn(ctx, fieldVerify, verifyTerm); !ours {
-		return cmp.Or(err, g.lastTidy.Standing())
+		return cmp.Or(err, g.lastReconcile.Standing())
 	}
 	found, err := g.Verify(ctx)
 	if err == nil {
 		g.Peer.Logger.Info("verified a graph after a rollback", "graph", g.Name, "repaired", found.Halves)
 	}
-	return g.lastTidy.Note(err, verifyTerm)
+	return g.lastReconcile.Note(err, verifyTerm)
 }
 
 // HoldRemoval notes that a user is being removed, and that this process sees to it for a term.

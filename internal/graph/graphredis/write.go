@@ -9,7 +9,6 @@ import (
 	"sync"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
-	"github.com/redoubt/redoubt/internal/base/lane"
 	"github.com/redoubt/redoubt/internal/base/peer"
 	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/base/wire"
@@ -114,7 +113,7 @@ func outcomeUnknown(err error) error {
 // write is one run of write.lua.
 type write struct {
 	userCall
-	lane *lane.Lane
+	sequence *redisx.Sequence
 	// outboxes has one for each other shard that the changes are for.
 	outboxes   map[*shard]*outgoing
 	outboxFull bool
@@ -136,8 +135,8 @@ type outgoing struct {
 
 // write makes the first of n changes, and as many more as Redis has time for.
 func (s *shard) write(ctx context.Context, n int, change func(i int) follow.Change, request follow.Request) (*write, error) {
-	w := &write{userCall: userCall{shard: s, script: unfollowScript, acked: true, ownKeys: s.keys.lanes()}, lane: s.lanes.Take()}
-	defer s.lanes.Put(w.lane)
+	w := &write{userCall: userCall{shard: s, script: unfollowScript, acked: true, ownKeys: s.keys.sequences()}, sequence: s.sequences.Take()}
+	defer s.sequences.Put(w.sequence)
 	if request.ID != "" {
 		w.ownKeys = append(w.ownKeys, s.keys.receipts(byte(wire.Checksum([]byte(request.ID))))...)
 	}
@@ -145,8 +144,8 @@ func (s *shard) write(ctx context.Context, n int, change func(i int) follow.Chan
 	for i := range n {
 		packed = w.pack(packed, change(i))
 	}
-	w.lane.Sent++
-	w.args = []any{&w.lane.ID, w.lane.Sent, packed, s.MaxFollowing, appendBigEndian(nil, s.now(), 4)}
+	w.sequence.Sent++
+	w.args = []any{&w.sequence.ID, w.sequence.Sent, packed, s.MaxFollowing, appendBigEndian(nil, s.now(), 4)}
 	if request.ID != "" {
 		w.args = append(w.args, request.ID, request.Digest)
 	}
@@ -207,7 +206,7 @@ func (w *write) attempt(ctx context.Context) error {
 		return fault.TryAgainf("graph %s has had too many changes with ids in %v; send fewer with one", w.shard.Name, follow.RepeatWindow)
 	}
 	previous, _ := strconv.ParseUint(reply[1], 10, 64)
-	if loss, lost := w.lane.Acknowledge(previous, follow.RepeatWindow); lost {
+	if loss, lost := w.sequence.Acknowledge(previous, follow.RepeatWindow); lost {
 		w.shard.announce(loss)
 	}
 	w.results, w.repeated = reply[2], reply[0] == "repeat"
@@ -220,10 +219,10 @@ func (w *write) attempt(ctx context.Context) error {
 }
 
 // announce is how an acknowledged write never goes missing in silence.
-func (s *shard) announce(loss lane.Loss) {
+func (s *shard) announce(loss redisx.Loss) {
 	s.Losses.Add(1)
-	lane.Noticed.Add(1)
-	s.Peer.Logger.Error(lane.LossMessage, "graph", s.Name, "shard", s.index, "batches", loss.Writes, "newest", loss.Newest)
+	redisx.LossesNoticed.Add(1)
+	s.Peer.Logger.Error(redisx.LossMessage, "graph", s.Name, "shard", s.index, "batches", loss.Writes, "newest", loss.Newest)
 }
 
 // finish delivers the halves that belong in another shard, once for all who shared the

@@ -152,7 +152,7 @@ func (s *Service) now(ctx context.Context) (time.Time, error) {
 	return time.UnixMilli(clock.Now() / 1000).UTC(), err
 }
 
-// toTidyUp returns a context for what should be done even though ctx has ended.
-func toTidyUp(ctx context.Context) (context.Context, context.CancelFunc) {
+// toCleanUp returns a context for what should be done even though ctx has ended.
+func toCleanUp(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 }

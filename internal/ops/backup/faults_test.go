@@ -18,7 +18,6 @@ import (
 	"github.com/redoubt/redoubt/graph"
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/ops/backup"
-	"github.com/redoubt/redoubt/internal/ops/backup/outcome"
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
 	"github.com/redoubt/redoubt/series"
 )
@@ -119,7 +118,7 @@ func TestDamageInRedisOrTheColdTierLeavesAPartialBackupOfTheRest(t *testing.T) {
 			s.refused(err, fault.ErrDamaged, "is partial")
 			equal(s, s.states(), "partial")
 			equal(s, [2]int{len(taken.Stores), len(taken.Missing)}, [2]int{3, 1})
-			equal(s, must(outcome.Last(t.Context(), s.Redis, "rd")).Error, err.Error())
+			equal(s, must(backup.LastOutcome(t.Context(), s.Redis, "rd")).Error, err.Error())
 		})
 	}
 }

@@ -72,7 +72,7 @@ func (l lease) during(ctx context.Context, work func(context.Context) error) err
 
 // end lets another process take the lease after a rest. If it fails, the term runs out.
 func (l lease) end(ctx context.Context, done bool, rest time.Duration) {
-	ctx, cancel := toTidyUp(ctx)
+	ctx, cancel := toCleanUp(ctx)
 	defer cancel()
 	_, _ = l.ask(ctx, map[bool]string{true: "done", false: "undone"}[done], rest)
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/base/wait"
-	"github.com/redoubt/redoubt/internal/ops/backup/outcome"
 )
 
 // Schedule is one backup in each period, counted from the Unix epoch by Redis's clock.
@@ -26,7 +25,7 @@ func (s *Service) Follow(ctx context.Context, schedule Schedule) {
 	}
 	for {
 		// It is said again each time, since a flush takes it away.
-		err := outcome.Schedule(ctx, s.config.Redis, s.config.Prefix, schedule.Every)
+		err := RecordSchedule(ctx, s.config.Redis, s.config.Prefix, schedule.Every)
 		if err == nil && schedule.Every == 0 {
 			return
 		} else if schedule.Every > 0 && (err == nil || redisx.RefusesWrites(err)) {
@@ -63,7 +62,7 @@ func (s *Service) takeIfDue(ctx context.Context, schedule Schedule) error {
 	}
 	l.end(ctx, err == nil, schedule.restAfter(taken, err))
 	if errors.Is(err, errNothing) {
-		return outcome.Idle(ctx, s.config.Redis, s.config.Prefix)
+		return recordIdle(ctx, s.config.Redis, s.config.Prefix)
 	}
 	return err
 }

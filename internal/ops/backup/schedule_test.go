@@ -13,7 +13,6 @@ import (
 	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/ops/backup"
-	"github.com/redoubt/redoubt/internal/ops/backup/outcome"
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
 	"github.com/redoubt/redoubt/series"
 )
@@ -22,13 +21,13 @@ var hourly = backup.Schedule{Every: time.Hour, Keep: 2}
 
 func (s *site) tick() error { return s.service().TakeIfDue(s.Context(), hourly) }
 
-func (s *site) outcome() outcome.Outcome { return must(outcome.Last(s.Context(), s.Redis, "rd")) }
+func (s *site) outcome() backup.Outcome { return must(backup.LastOutcome(s.Context(), s.Redis, "rd")) }
 
 func TestOneBackupInEachPeriodHoweverManyServersRun(t *testing.T) {
 	s := start(t)
 	s.check(s.tick())
 	idle := s.outcome() // An empty server is no failure, and its backup is not late.
-	equal(s, idle, outcome.Outcome{ScheduledSince: idle.ScheduledSince})
+	equal(s, idle, backup.Outcome{ScheduledSince: idle.ScheduledSince})
 	equal(s, idle.ScheduledSince.IsZero(), false)
 	s.fillSmall()
 	byHand := s.take(0).ID

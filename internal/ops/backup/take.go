@@ -10,7 +10,7 @@ import (
 
 	"github.com/redoubt/redoubt/internal/base/dump"
 	"github.com/redoubt/redoubt/internal/base/fault"
-	"github.com/redoubt/redoubt/internal/ops/watch"
+	"github.com/redoubt/redoubt/internal/base/reach"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -119,7 +119,7 @@ func (t *taking) list(ctx context.Context, keepers map[Kind]dump.Keeper, some []
 		for _, store := range stores {
 			// The watcher's readings describe this server, and come back after a flush: they
 			// would make it look alive, and be in the way of every restore.
-			if kind != Series || store.Name != watch.HistoryStore {
+			if kind != Series || store.Name != reach.HistoryStore {
 				listed = append(listed, savedStore{Kind: kind, Store: store})
 			}
 		}
@@ -204,7 +204,7 @@ func (t *taking) publish(ctx context.Context, keepers map[Kind]dump.Keeper) (err
 
 // abandon removes what it can of a backup that failed. A later one sees to the rest.
 func (t *taking) abandon(ctx context.Context) {
-	ctx, cancel := toTidyUp(ctx)
+	ctx, cancel := toCleanUp(ctx)
 	defer cancel()
 	t.taken = Taken{}
 	if found, _ := t.config.Shelf.folders(ctx, t.manifest.ID+"/"); len(found) > 0 {

@@ -3,8 +3,6 @@ package backup
 import (
 	"context"
 	"time"
-
-	"github.com/redoubt/redoubt/internal/ops/backup/outcome"
 )
 
 // unrecordedFailure is that of a backup whose outcome Redis would not take.
@@ -16,14 +14,14 @@ type unrecordedFailure struct {
 
 // record notes a backup's outcome in Redis or, failing that, in this process.
 func (s *Service) record(ctx context.Context, failure error) error {
-	ctx, cancel := toTidyUp(ctx)
+	ctx, cancel := toCleanUp(ctx)
 	defer cancel()
-	err := outcome.Record(ctx, s.config.Redis, s.config.Prefix, failure)
+	err := RecordOutcome(ctx, s.config.Redis, s.config.Prefix, failure)
 	if err == nil || failure == nil {
 		s.unrecorded.Store(nil)
 		return err
 	}
-	last, _ := outcome.Last(ctx, s.config.Redis, s.config.Prefix) // A Redis that is down has its own alert.
+	last, _ := LastOutcome(ctx, s.config.Redis, s.config.Prefix) // A Redis that is down has its own alert.
 	s.unrecorded.Store(&unrecordedFailure{failure, last.Ended})
 	return err
 }
@@ -35,7 +33,7 @@ func (s *Service) UnrecordedFailure(ctx context.Context) error {
 	if failure == nil {
 		return nil
 	}
-	if last, err := outcome.Last(ctx, s.config.Redis, s.config.Prefix); err == nil && !last.Ended.Equal(failure.after) {
+	if last, err := LastOutcome(ctx, s.config.Redis, s.config.Prefix); err == nil && !last.Ended.Equal(failure.after) {
 		s.unrecorded.CompareAndSwap(failure, nil)
 		return nil
 	}

@@ -8,7 +8,6 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/redoubt/redoubt/internal/base/redisx"
-	"github.com/redoubt/redoubt/internal/series/adopt"
 )
 
 // StepSize is about how many keys one step looks at.
@@ -48,7 +47,7 @@ type Scanner struct {
 // A pass gives every key that the server holds throughout, and may give one
 // twice. Errors have fault's kinds; after one, the same cursor may be tried again.
 func (s Scanner) Step(ctx context.Context, cursor uint64) (page Page, err error) {
-	pacer := adopt.NewPacer(s.Rate)
+	pacer := redisx.NewPacer(s.Rate)
 	once := redisx.Client{Redis: s.Node}
 	err = once.Retry(ctx, func() error {
 		names, next, err := s.Node.Scan(ctx, cursor, s.Match, StepSize).Result()

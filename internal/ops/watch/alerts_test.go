@@ -10,7 +10,7 @@ import (
 
 	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/internal/base/redisx"
-	"github.com/redoubt/redoubt/internal/ops/backup/outcome"
+	"github.com/redoubt/redoubt/internal/ops/backup"
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
 	"github.com/redoubt/redoubt/series"
 )
@@ -111,11 +111,11 @@ func TestFeedStops(t *testing.T) {
 
 func TestBackupFailsOrIsOverdue(t *testing.T) {
 	s := start(t)
-	s.check(outcome.Record(t.Context(), s.client, "rd", errors.New("the bucket is down")))
+	s.check(backup.RecordOutcome(t.Context(), s.client, "rd", errors.New("the bucket is down")))
 	s.rounds(2)
 	s.expect("started backup backups: *none has succeeded: the bucket is down")
-	s.check(outcome.Record(t.Context(), s.client, "rd", nil))
-	s.check(outcome.Schedule(t.Context(), s.client, "rd", time.Hour))
+	s.check(backup.RecordOutcome(t.Context(), s.client, "rd", nil))
+	s.check(backup.RecordSchedule(t.Context(), s.client, "rd", time.Hour))
 	s.rounds(1)
 	s.expect("ended backup")
 	s.clock.Add(3 * time.Hour.Milliseconds())
@@ -127,7 +127,7 @@ func TestFlushIsDamageAndEndsNothing(t *testing.T) {
 	s := start(t)
 	s.send(must(s.series.Create(t.Context(), "sensors", series.Settings{})), time.Second)()
 	must(s.series.Create(t.Context(), "trial", series.Settings{}))
-	s.check(outcome.Record(t.Context(), s.client, "rd", errors.New("no")))
+	s.check(backup.RecordOutcome(t.Context(), s.client, "rd", errors.New("no")))
 	s.rounds(1)
 	s.check(s.series.Drop(t.Context(), "trial"))
 	s.rounds(1)
@@ -139,7 +139,7 @@ func TestFlushIsDamageAndEndsNothing(t *testing.T) {
 	if kept := must(s.series.Store(HistoryStore).Count(t.Context(), must(series.ParseSelector(string(usedBytes))), series.AllTime())); kept != 2 {
 		t.Errorf("the history has %d rounds since", kept)
 	}
-	s.check(outcome.Record(t.Context(), s.client, "rd", nil))
+	s.check(backup.RecordOutcome(t.Context(), s.client, "rd", nil))
 	s.rounds(1)
 	s.expect("ended backup")
 }

@@ -4,11 +4,11 @@ import (
 	"context"
 
 	"github.com/redoubt/redoubt/internal/base/timetext"
-	"github.com/redoubt/redoubt/internal/ops/backup/outcome"
+	"github.com/redoubt/redoubt/internal/ops/backup"
 )
 
 func (r *round) lookAtBackups(ctx context.Context, s *scope) error {
-	o, err := outcome.Last(ctx, r.Redis, r.Prefix)
+	o, err := backup.LastOutcome(ctx, r.Redis, r.Prefix)
 	if err != nil {
 		return err
 	}

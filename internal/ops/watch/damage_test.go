@@ -194,7 +194,7 @@ func TestAChoreThatKeepsFailingRaisesAnAlert(t *testing.T) {
 	defer p.Close()
 	var mended atomic.Bool
 	p.KeepUp(peer.Chore{
-		Noun: "graph", Name: "tidy",
+		Noun: "graph", Name: "reconcile",
 		Stores: func(context.Context, bool) ([]string, error) { return []string{"sound", "social"}, nil },
 		Do: func(_ context.Context, name string) error {
 			if name == "social" && !mended.Load() {
@@ -204,9 +204,9 @@ func TestAChoreThatKeepsFailingRaisesAnAlert(t *testing.T) {
 		},
 	})
 	s.awaitAlert(Upkeep, true)
-	s.expect("started upkeep graph social, chore tidy: *the database is read-only")
+	s.expect("started upkeep graph social, chore reconcile: *the database is read-only")
 	mended.Store(true)
 	redistest.Eventually(t, "the note to go", func() bool { return len(must(peer.Failures(p.Client, p.Prefix).Read(t.Context()))) == 0 })
 	s.rounds(1)
-	s.expect("ended upkeep graph social, chore tidy")
+	s.expect("ended upkeep graph social, chore reconcile")
 }

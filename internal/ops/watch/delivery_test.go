@@ -9,14 +9,14 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/blocklist"
-	"github.com/redoubt/redoubt/internal/ops/backup/outcome"
+	"github.com/redoubt/redoubt/internal/ops/backup"
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
 )
 
 func TestWebhookCatchesUpInOrder(t *testing.T) {
 	s := start(t)
-	fail := func() { s.check(outcome.Record(t.Context(), s.client, "rd", errors.New("no"))) }
-	succeed := func() { s.check(outcome.Record(t.Context(), s.client, "rd", nil)) }
+	fail := func() { s.check(backup.RecordOutcome(t.Context(), s.client, "rd", errors.New("no"))) }
+	succeed := func() { s.check(backup.RecordOutcome(t.Context(), s.client, "rd", nil)) }
 	s.refuseWith(http.StatusBadGateway)
 	s.rounds(2, fail)
 	s.rounds(2, succeed)
@@ -41,7 +41,7 @@ func TestLostRepliesRepeatNothing(t *testing.T) {
 	s := startOn(t, proxy.Client())
 	s.watchers = s.watchers[:1]
 	s.rounds(1)
-	s.check(outcome.Record(t.Context(), s.client, "rd", errors.New("no")))
+	s.check(backup.RecordOutcome(t.Context(), s.client, "rd", errors.New("no")))
 	s.watchers[0].Losses = func() int64 { return 1 }
 	dropped := 0
 	for _, kind := range []Kind{BackupFailed, LostWrites} {

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/base/lane"
+	"github.com/redoubt/redoubt/internal/base/redisx"
 )
 
 // own is the alerts that only this server can raise. They must get out while Redis
@@ -58,7 +58,7 @@ func (w *Watcher) lookAtSelf(ctx context.Context, outage error) {
 	w.lookAtGate(&found)
 	w.lookAtOwnBackup(ctx, &found)
 	if times := o.losses.advance(losses, now, w.quiet()); times > 0 {
-		found.raise(LostWrites, subject, "%s (times noticed: %d; the server's log says where)", lane.LossMessage, times)
+		found.raise(LostWrites, subject, "%s (times noticed: %d; the server's log says where)", redisx.LossMessage, times)
 	}
 	open, events := reconcile(o.alerts(), found, now)
 	o.mu.Lock()

@@ -43,7 +43,7 @@ type Source struct {
 	OwnPrefix string
 	// Span is the times wanted.
 	Span  point.Span
-	Pacer *Pacer
+	Pacer *redisx.Pacer
 	// Progress hears the number of keys read so far.
 	Progress func(keys int64)
 }

@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
-	"github.com/redoubt/redoubt/internal/base/lane"
 	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/series/labels"
 	"github.com/redoubt/redoubt/internal/series/logentry"
@@ -50,8 +49,8 @@ type part struct {
 	entry logentry.Entry
 	data  []byte
 
-	lane    *lane.Lane
-	inDoubt bool
+	sequence *redisx.Sequence
+	inDoubt  bool
 }
 
 var spareParts = sync.Pool{New: func() any { return new([]part) }}
@@ -87,8 +86,8 @@ func (b *Batch) Append(ctx context.Context) (errs []error) {
 			p.entry.Delete, p.entry.Tally = b.Delete, uint64(b.Tally)
 			// It keeps its number through refusals, in case an earlier attempt is
 			// still on its way.
-			p.lane = p.shard.lanes.Take()
-			p.lane.Sent++
+			p.sequence = p.shard.sequences.Take()
+			p.sequence.Sent++
 			pending = append(pending, p)
 		}
 	}
@@ -99,7 +98,7 @@ func (b *Batch) Append(ctx context.Context) (errs []error) {
 			}
 			errs[p.shard.index] = p.explain(err)
 		}
-		p.shard.lanes.Put(p.lane)
+		p.shard.sequences.Put(p.sequence)
 		p.entry.Reset()
 		*p = part{ids: p.ids[:0], entry: p.entry, data: p.data[:0]}
 	}
@@ -164,8 +163,8 @@ func (b *Batch) prepare(ctx context.Context, p *part) (*redisx.Call, error) {
 		return nil, nil
 	}
 	p.data = p.entry.Append(p.data[:0])
-	call := s.call(appendScripts[flags], []string{s.keys.log(), s.keys.revisions(), s.keys.lanes(0), s.keys.lanes(1)},
-		p.lane.ID, p.lane.Sent, numbered.number, numbered.token, len(p.entry.Refs)+entryWeight, bound, p.data, budget)
+	call := s.call(appendScripts[flags], []string{s.keys.log(), s.keys.revisions(), s.keys.sequences(0), s.keys.sequences(1)},
+		p.sequence.ID, p.sequence.Sent, numbered.number, numbered.token, len(p.entry.Refs)+entryWeight, bound, p.data, budget)
 	if r := b.Receipt; r != nil {
 		call.Keys = append(call.Keys, s.keys.receipts(0, r.ID[0]), s.keys.receipts(1, r.ID[0]))
 		call.Args = append(call.Args, r.ID[:], r.Content[:], maxReceiptsPerKey)
@@ -219,7 +218,7 @@ func (p *part) settle(ctx context.Context, call *redisx.Call) error {
 	case errors.Is(err, errOver) && !s.Rules().AgeOut:
 		return s.overBudget()
 	case err == nil:
-		if loss, lost := p.lane.Acknowledge(r.uint64(), s.Tuning.RepeatWindow); lost {
+		if loss, lost := p.sequence.Acknowledge(r.uint64(), s.Tuning.RepeatWindow); lost {
 			s.announce(loss)
 		}
 		if s.worthFolding(r.int(), r.int()) {
@@ -252,10 +251,10 @@ func (p *part) explain(err error) error {
 }
 
 // announce is how an acknowledged write never goes missing in silence.
-func (s *Shard) announce(loss lane.Loss) {
+func (s *Shard) announce(loss redisx.Loss) {
 	s.set.lossesLogged.Add(1)
-	lane.Noticed.Add(1)
-	s.Logger.Error(lane.LossMessage, "store", s.Store, "shard", s.index, "batches", loss.Writes, "newest", loss.Newest)
+	redisx.LossesNoticed.Add(1)
+	s.Logger.Error(redisx.LossMessage, "store", s.Store, "shard", s.index, "batches", loss.Writes, "newest", loss.Newest)
 }
 
 // Losses returns how often this process has found acknowledged writes missing.

@@ -61,8 +61,10 @@ func (k keys) queue(ref uint32) string { return string(k) + "queue:" + strconv.I
 // stuck is a hash from the ref of each such series to why it cannot.
 func (k keys) stuck() string { return string(k) + "stuck" }
 
-// lanes is a hash from a writer's lane to the last write applied from it.
-func (k keys) lanes(generation int) string { return string(k) + "lanes:" + strconv.Itoa(generation) }
+// sequences is a hash from a writer's sequence to the last write applied from it.
+func (k keys) sequences(generation int) string {
+	return string(k) + "lanes:" + strconv.Itoa(generation)
+}
 
 // receipts is a hash from callers' write ids to digests of what they wrote.
 func (k keys) receipts(generation int, bucket byte) string {

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
-	"github.com/redoubt/redoubt/internal/base/lane"
 	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/series/labels"
 	"github.com/redoubt/redoubt/internal/series/layout"
@@ -104,9 +103,9 @@ type Shard struct {
 	index int
 	keys  keys
 
-	catalog catalog
-	recent  recentLog
-	lanes   lane.Pool
+	catalog   catalog
+	recent    recentLog
+	sequences redisx.SequencePool
 	// folding admits one of this process's goroutines to the fold.
 	folding gate
 

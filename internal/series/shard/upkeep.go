@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
-	"github.com/redoubt/redoubt/internal/base/lane"
 	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/base/wait"
 	"github.com/redoubt/redoubt/internal/series/point"
@@ -43,10 +42,10 @@ func (set *Set) Statuses(ctx context.Context) ([]Status, error) {
 }
 
 func (set *Set) statuses(ctx context.Context, shards []*Shard) ([]Status, []error) {
-	calls, audits := make([]*redisx.Call, len(shards)), make([][]lane.Lane, len(shards))
+	calls, audits := make([]*redisx.Call, len(shards)), make([][]redisx.Sequence, len(shards))
 	for i, s := range shards {
-		calls[i] = s.call(statusScript, []string{s.keys.lanes(0), s.keys.lanes(1)})
-		audits[i] = s.lanes.ToAudit(s.Tuning.RepeatWindow)
+		calls[i] = s.call(statusScript, []string{s.keys.sequences(0), s.keys.sequences(1)})
+		audits[i] = s.sequences.ToAudit(s.Tuning.RepeatWindow)
 		for _, l := range audits[i] {
 			calls[i].Args = append(calls[i].Args, l.ID)
 		}
@@ -71,7 +70,7 @@ func (set *Set) statuses(ctx context.Context, shards []*Shard) ([]Status, []erro
 		}
 		statuses[i] = st
 		for _, l := range audits[i] {
-			if loss, lost := s.lanes.Audit(l, r.uint64()); lost {
+			if loss, lost := s.sequences.Audit(l, r.uint64()); lost {
 				s.announce(loss)
 			}
 		}
@@ -180,7 +179,7 @@ func (s *Shard) attempt(last *setback, work func() error) error {
 func anotherFolds(err error) bool { return errors.Is(err, errHeld) || errors.Is(err, errLost) }
 
 func (s *Shard) rotate(ctx context.Context, older int) error {
-	keys := []string{s.keys.tallies(), s.keys.lanes(older)}
+	keys := []string{s.keys.tallies(), s.keys.sequences(older)}
 	for bucket := range 256 {
 		keys = append(keys, s.keys.receipts(older, byte(bucket)))
 	}

@@ -1,9 +1,9 @@
--- Reads the ends of a shard's outboxes, and the numbers of some lanes.
+-- Reads the ends of a shard's outboxes, and the numbers of some sequences.
 --
--- KEYS[2,3]  the lanes, new and old
+-- KEYS[2,3]  the sequences, new and old
 -- KEYS[4..]  the outboxes
--- ARGV[2..]  the lanes to look up
--- Reply      {'ok', each outbox's length and last entry..., each lane's number...}
+-- ARGV[2..]  the sequences to look up
+-- Reply      {'ok', each outbox's length and last entry..., each sequence's number...}
 
 local reply = {'ok'}
 for i = 4, #KEYS do

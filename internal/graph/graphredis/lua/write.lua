@@ -1,14 +1,14 @@
 -- Applies follows and unfollows by this shard's users, at most once. Where the
 -- followee is in another shard, that half goes into the outbox for it.
 --
--- Own KEYS   the lanes, new and old; with a request's id, its receipts, new and
+-- Own KEYS   the sequences, new and old; with a request's id, its receipts, new and
 --            old; the outboxes
--- ARGV[4,5]  the writer's lane, and this write's number in it
+-- ARGV[4,5]  the writer's sequence, and this write's number in it
 -- ARGV[6]    the changes: verb, the follower's place, the followee's or 0, the
 --            outbox's among our own keys, time, follower, followee
 -- ARGV[7,8]  the most followees that a user may have, and the time now
 -- ARGV[9,10] a request's id and digest, if it has one
--- Reply      {'ok', the lane's previous number, a result for each change that was
+-- Reply      {'ok', the sequence's previous number, a result for each change that was
 --            reached, each new outbox entry behind the position before it...}, or
 --            {'repeat', the same two}
 --            {'full'}      an outbox is
@@ -16,17 +16,17 @@
 --            {'crowded'}   too many request ids at once
 
 local MOST_IN_OUTBOX, MOST_RECEIPTS = 5000, 8192
-local lane, number, changes, request = ARGV[4], ARGV[5], ARGV[6], ARGV[9]
+local sequence, number, changes, request = ARGV[4], ARGV[5], ARGV[6], ARGV[9]
 
 local function recall(own_key, field)
   return redis.call('HGET', KEYS[own_keys + own_key], field) or redis.call('HGET', KEYS[own_keys + own_key + 1], field)
 end
 
-local previous, earlier_results = string.match(recall(1, lane) or '0 ', '^(%d+) (.*)')
+local previous, earlier_results = string.match(recall(1, sequence) or '0 ', '^(%d+) (.*)')
 
 -- A repeat writes too: WAIT confirms nothing on a connection that has not written.
 local function acknowledge(results)
-  redis.call('HSET', KEYS[own_keys + 1], lane, number .. ' ' .. results)
+  redis.call('HSET', KEYS[own_keys + 1], sequence, number .. ' ' .. results)
   return results
 end
 

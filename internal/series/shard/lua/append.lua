@@ -2,15 +2,15 @@
 --
 -- KEYS[2]     the log
 -- KEYS[3]     the catalog's revisions
--- KEYS[4,5]   lanes, generations 0 and 1
+-- KEYS[4,5]   sequences, generations 0 and 1
 -- KEYS[6,7]   receipts, generations 0 and 1; only with a caller's write id
--- ARGV[2,3]   the writer's lane, and this write's number in it
+-- ARGV[2,3]   the writer's sequence, and this write's number in it
 -- ARGV[4,5]   the catalog revision that numbered the entry's series, and its token
 -- ARGV[6,7]   the entry's weight, and the backlog at which to refuse it
 -- ARGV[8]     the entry
 -- ARGV[9]     the layout's size at which to refuse it, or 0
 -- ARGV[10..]  a digest of the write id, one of the write, and the most receipts a key holds
--- Reply       {'ok', the lane's previous number, backlog, catalog pages, queues}, or
+-- Reply       {'ok', the sequence's previous number, backlog, catalog pages, queues}, or
 --             {'stale'}     the series' numbers may have changed
 --             {'full'}      the fold is behind
 --             {'over'}      the memory budget is spent
@@ -22,7 +22,7 @@ if not state then
   return {'gone'}
 end
 local entry, token, backlog, revision, revision_token, floor, generation, pages, bytes, written, queues = unpack(state)
-local lane, number, write_id = ARGV[2], ARGV[3], ARGV[10]
+local sequence, number, write_id = ARGV[2], ARGV[3], ARGV[10]
 backlog = tonumber(backlog)
 
 local function recall(first_key, field)
@@ -30,11 +30,11 @@ local function recall(first_key, field)
     or redis.call('HGET', KEYS[first_key + 1 - generation], field)
 end
 
-local previous = recall(4, lane) or '0'
+local previous = recall(4, sequence) or '0'
 
 -- A repeat writes too: WAIT confirms nothing on a connection that has not written.
 local function acknowledge()
-  redis.call('HSET', KEYS[4 + generation], lane, digits(math.max(number, previous)))
+  redis.call('HSET', KEYS[4 + generation], sequence, digits(math.max(number, previous)))
   return {'ok', previous, backlog, pages, queues}
 end
 
@@ -66,7 +66,7 @@ end
 
 -- The token digests the whole history, since a failover can issue an entry's
 -- number twice, even to the same write.
-local next_token = string.sub(redis.sha1hex(token .. lane .. number), 1, 16)
+local next_token = string.sub(redis.sha1hex(token .. sequence .. number), 1, 16)
 redis.call('XADD', KEYS[2], digits(entry + 1), 'after', token, 'token', next_token, 'weight', ARGV[6], 'data', ARGV[8])
 if backlog == 0 then
   redis.call('HSET', marker, 'since', now())

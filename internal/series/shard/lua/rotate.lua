@@ -1,4 +1,4 @@
--- Forgets the older generation of lanes, receipts and rates, and starts to fill
+-- Forgets the older generation of sequences, receipts and rates, and starts to fill
 -- it again. The newer one lasts until the next rotation, a whole window away.
 -- Also forgets the tallies of imports that never finished.
 --

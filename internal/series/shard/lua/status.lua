@@ -1,10 +1,10 @@
 -- Reads what upkeep and reports need to know of a shard.
 --
--- KEYS[2,3]  lanes, generations 0 and 1
--- ARGV[2..]  lanes to look up
+-- KEYS[2,3]  sequences, generations 0 and 1
+-- ARGV[2..]  sequences to look up
 -- Reply      {'ok', entry, folded, backlog, pages, generation, trimmed, bytes,
 --             swept, ms since the backlog began, ms since the last rotation,
---             written, queues, each lane's number...}
+--             written, queues, each sequence's number...}
 
 local reply = read_marker('entry', 'folded', 'backlog', 'pages', 'generation', 'trimmed', 'bytes', 'swept', 'since', 'rotated', 'written', 'queues')
 if not reply then

@@ -9,8 +9,8 @@ import (
 	"github.com/redoubt/redoubt/internal/blocklist/banpage"
 )
 
-// TidyOptions say what a Tidy does beyond the usual.
-type TidyOptions struct {
+// ReconcileOptions say what a reconciliation does beyond the usual.
+type ReconcileOptions struct {
 	// Verify records the findings in the marker, and looks for strays in the plain sets.
 	Verify bool
 	// AcceptLoss empties damaged pages that have no SQL to repair them from.
@@ -24,9 +24,9 @@ type TidyOptions struct {
 // A page splits into at most 2^mostLevelsAtOnce in one step.
 const mostLevelsAtOnce = 7
 
-// NeedsTidy reports whether a Tidy is due.
-func (l *List) NeedsTidy(m Marker) bool {
-	if m.Pressing() || m.Batch != 0 || m.Tidying || banpage.LevelFor(m.Weight) > m.Level || l.Truth != nil && l.suspect.Load() {
+// NeedsReconcile reports whether a reconciliation is due.
+func (l *List) NeedsReconcile(m Marker) bool {
+	if m.Pressing() || m.Batch != 0 || m.Reconciling || banpage.LevelFor(m.Weight) > m.Level || l.Truth != nil && l.suspect.Load() {
 		return true
 	}
 	// Checks ignore what has expired, so only readers of the plain sets are in a hurry.
@@ -35,27 +35,27 @@ func (l *List) NeedsTidy(m Marker) bool {
 		rest = 2 * time.Millisecond << m.Level
 	}
 	now := l.now()
-	return m.SweepAt <= now && now-m.Tidied >= rest.Milliseconds()
+	return m.SweepAt <= now && now-m.Reconciled >= rest.Milliseconds()
 }
 
-// Pressing reports whether a writer should not leave a Tidy to the upkeep, which
+// Pressing reports whether a writer should not leave a reconciliation to the upkeep, which
 // may be running nowhere.
 func (m Marker) Pressing() bool {
 	return m.State == Loading || m.Behind() || m.SweepAt == 0 || banpage.LevelFor(m.Weight) > m.Level+1
 }
 
-// Tidy brings every page to what it should be: its staged differences folded in
+// Reconcile brings every page to what it should be: its staged differences folded in
 // or thrown away, its expired entries gone, split if the list has grown, equal to
 // SQL if that is the authority, and matched by the plain sets. It changes no
 // answer but to correct it, and may stop at any step.
-func (j *Job) Tidy(ctx context.Context, options TidyOptions) (found Findings, err error) {
+func (j *Job) Reconcile(ctx context.Context, options ReconcileOptions) (found Findings, err error) {
 	for passes := 0; ; passes++ {
 		if err := j.look(ctx); err != nil {
 			return found, err
 		}
 		m := j.marker
 		level := max(options.level, banpage.LevelFor(m.Weight))
-		// A writer that asked for a Tidy meanwhile found the lease taken.
+		// A writer that asked for a reconciliation meanwhile found the lease taken.
 		asked := m.SweepAt == 0 && passes < 3
 		if passes > 0 && level <= m.Level && !asked {
 			return found, nil
@@ -64,7 +64,7 @@ func (j *Job) Tidy(ctx context.Context, options TidyOptions) (found Findings, er
 			m.Next = min(max(level, m.Level), m.Level+mostLevelsAtOnce)
 		}
 		found.Entries = 0
-		p := pass{Job: j, TidyOptions: options, began: m, stride: 1, found: &found}
+		p := pass{Job: j, ReconcileOptions: options, began: m, stride: 1, found: &found}
 		if err := p.run(ctx); err != nil {
 			return found, err
 		}
@@ -74,7 +74,7 @@ func (j *Job) Tidy(ctx context.Context, options TidyOptions) (found Findings, er
 // pass is one walk over a list's pages.
 type pass struct {
 	*Job
-	TidyOptions
+	ReconcileOptions
 	began         Marker
 	allowedRanges []ban.Hashed
 
@@ -152,7 +152,7 @@ func (p *pass) pace(c *commit, entries int) {
 	}
 }
 
-// advance tidies the next few pages. After a writer has been quicker, it starts
+// advance reconciles the next few pages. After a writer has been quicker, it starts
 // again from one page, and takes its turn among this process's writers.
 func (p *pass) advance(ctx context.Context, contended bool) error {
 	if contended {
@@ -184,7 +184,7 @@ func (p *pass) advance(ctx context.Context, contended bool) error {
 	for _, page := range v.pages {
 		var here []ban.Hashed
 		here, entries = ban.Before(entries, page.id.End())
-		if !p.tidyPage(c, v.Marker, page, here) && p.Truth != nil {
+		if !p.reconcilePage(c, v.Marker, page, here) && p.Truth != nil {
 			suspects = append(suspects, suspect{page, here})
 		}
 	}
@@ -228,8 +228,8 @@ func (p *pass) rightEntries(ctx context.Context, v view, found *Findings) (entri
 	return ban.Unexpired(entries, p.now()), nil
 }
 
-// tidyPage adds one page's part to a step, and reports whether it was as it should be.
-func (p *pass) tidyPage(c *commit, m Marker, page stored, entries []ban.Hashed) (right bool) {
+// reconcilePage adds one page's part to a step, and reports whether it was as it should be.
+func (p *pass) reconcilePage(c *commit, m Marker, page stored, entries []ban.Hashed) (right bool) {
 	old, err := p.Format.Decode(page.data, "")
 	if p.PlainSets {
 		c.removeVanished(old.Entries, entries)

@@ -1,12 +1,13 @@
-package adopt
+package redisx
 
 import (
 	"context"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/base/wait"
 )
+
+const itemsPerRest = 1000
 
 // Pacer leaves Redis to its other clients for a third of the time or more. The
 // busier the server, the longer a step takes, and so the rest after it.
@@ -22,7 +23,7 @@ func NewPacer(rate int) *Pacer { return &Pacer{rate: rate, since: time.Now()} }
 // Did notes some work, and rests if enough has added up.
 func (p *Pacer) Did(ctx context.Context, items int) error {
 	p.items += items
-	if p.items < pageSize {
+	if p.items < itemsPerRest {
 		return nil
 	}
 	worked := time.Since(p.since)
@@ -31,7 +32,7 @@ func (p *Pacer) Did(ctx context.Context, items int) error {
 		rest = max(rest, time.Duration(p.items)*time.Second/time.Duration(p.rate)-worked)
 	}
 	if !wait.For(ctx, rest) {
-		return redisx.Interrupted(ctx)
+		return Interrupted(ctx)
 	}
 	p.since, p.items = time.Now(), 0
 	return nil

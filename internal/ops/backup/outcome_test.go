@@ -1,43 +1,43 @@
-package outcome_test
+package backup_test
 
 import (
 	"errors"
 	"testing"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/ops/backup/outcome"
+	"github.com/redoubt/redoubt/internal/ops/backup"
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
 )
 
 func TestOutcomeFollowsBackupsAndTheSchedule(t *testing.T) {
 	ctx, client := t.Context(), redistest.Start(t).Client()
-	after := func(err error) outcome.Outcome {
+	after := func(err error) backup.Outcome {
 		t.Helper()
-		last, readErr := outcome.Last(ctx, client, "rd")
+		last, readErr := backup.LastOutcome(ctx, client, "rd")
 		if err != nil || readErr != nil {
 			t.Fatal(err, readErr)
 		}
 		return last
 	}
-	if none := after(nil); none != (outcome.Outcome{}) || none.Overdue(time.Now()) {
+	if none := after(nil); none != (backup.Outcome{}) || none.Overdue(time.Now()) {
 		t.Errorf("before any backup: %+v", none)
 	}
-	due := after(outcome.Schedule(ctx, client, "rd", time.Hour))
+	due := after(backup.RecordSchedule(ctx, client, "rd", time.Hour))
 	if since := due.ScheduledSince; due.Overdue(since.Add(2*time.Hour)) || !due.Overdue(since.Add(2*time.Hour+time.Second)) {
 		t.Errorf("a schedule that never ran must be overdue after two periods: %+v", due)
 	}
-	good := after(outcome.Record(ctx, client, "rd", nil))
+	good := after(backup.RecordOutcome(ctx, client, "rd", nil))
 	if good.Ended.IsZero() || good.LastGood != good.Ended || good.Error != "" {
 		t.Errorf("after a good backup: %+v", good)
 	}
-	failed := after(outcome.Record(ctx, client, "rd", errors.New("the disk is full")))
+	failed := after(backup.RecordOutcome(ctx, client, "rd", errors.New("the disk is full")))
 	if failed.Error != "the disk is full" || failed.LastGood != good.LastGood || failed.Period != time.Hour {
 		t.Errorf("after a failure: %+v", failed)
 	}
-	if mended := after(outcome.Record(ctx, client, "rd", nil)); mended.Error != "" {
+	if mended := after(backup.RecordOutcome(ctx, client, "rd", nil)); mended.Error != "" {
 		t.Errorf("after another good backup: %+v", mended)
 	}
-	if off := after(outcome.Schedule(ctx, client, "rd", 0)); off.Overdue(time.Now().AddDate(1, 0, 0)) {
+	if off := after(backup.RecordSchedule(ctx, client, "rd", 0)); off.Overdue(time.Now().AddDate(1, 0, 0)) {
 		t.Errorf("with no schedule: %+v", off)
 	}
 }
