@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/blocklist"
+	"github.com/redoubt/redoubt/internal/blocklist/banhttp"
 	"github.com/redoubt/redoubt/internal/front/gate"
 )
 
@@ -32,8 +33,7 @@ func loadGate(s *session) {
 	list := s.newList(blocklist.Options{})
 	s.fill(list, f)
 	m := s.mirror(list)
-	check := func(ctx context.Context, v gate.Visitor) bool { return m.Blocked(ctx, blocklist.Visitor(v)) }
-	ours := httptest.NewServer(gate.Handler(func(context.Context, string) gate.Check { return check }, gate.Options{}))
+	ours := httptest.NewServer(gate.Handler(func(context.Context, string) gate.Check { return m.Blocked }, banhttp.Options{}))
 	defer ours.Close()
 	empty := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	defer empty.Close()

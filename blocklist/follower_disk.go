@@ -13,10 +13,6 @@ import (
 // A full disk is tried less often, since each try may encode the whole list.
 const saveInterval, saveRetryInterval = time.Second, 4 * time.Second
 
-// SavedLists returns the names of the lists that mirrors have kept in a [MirrorOptions.Dir].
-// It needs neither Redis nor SQL.
-func (db *DB) SavedLists(dir string) ([]string, error) { return bancopy.Names(dir, db.peer.Prefix) }
-
 // folders is where a mirror keeps its list, and its successor's.
 type folders struct {
 	own, successor *bancopy.Folder

@@ -1,11 +1,10 @@
 package blocklist
 
 import (
-	"context"
 	"net/http"
 	"net/netip"
 
-	"github.com/redoubt/redoubt/internal/front/gate"
+	"github.com/redoubt/redoubt/internal/blocklist/banhttp"
 )
 
 // MiddlewareOptions say whose word about a request's visitor counts.
@@ -25,15 +24,28 @@ type MiddlewareOptions struct {
 // everyone in, it answers 400 to a trusted proxy that names no visitor, and 503 while
 // the list is [Mirror.Missing]. It logs both.
 func Middleware(m *Mirror, options MiddlewareOptions) func(http.Handler) http.Handler {
-	check := func(ctx context.Context, v gate.Visitor) bool { return m.Blocked(ctx, Visitor(v)) }
-	lists := func(context.Context, string) gate.Check {
-		if m.Missing() {
-			return nil
-		}
-		return check
-	}
-	return gate.Middleware(lists, m.list.name, gate.Options{
-		TrustedProxies: options.TrustedProxies, UserHeader: options.UserHeader, DeviceHeader: options.DeviceHeader,
-		NoProxy: options.NoProxy, Faults: m.faults,
+	reader := banhttp.NewReader(banhttp.Options{
+		TrustedProxies: options.TrustedProxies, UserHeader: options.UserHeader, DeviceHeader: options.DeviceHeader, NoProxy: options.NoProxy,
 	})
+	return func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			v, trusted := reader.Visitor(r)
+			// Any visitor may send the header, so it is no reason to refuse one.
+			if !trusted && (v.IP.IsPrivate() || v.IP.IsLoopback()) && !options.NoProxy && banhttp.Forwards(r) {
+				m.faults.Note(banhttp.Untrusted, banhttp.PeerOf(r))
+			}
+			switch {
+			case m.Missing():
+				m.faults.Note(banhttp.NoList, m.list.name)
+				banhttp.Refuse(w, r, http.StatusServiceUnavailable, banhttp.NoList)
+			case trusted && !v.IP.IsValid():
+				m.faults.Note(banhttp.NoVisitor, banhttp.PeerOf(r))
+				banhttp.Refuse(w, r, http.StatusBadRequest, banhttp.NoVisitor)
+			case m.Blocked(r.Context(), Visitor(v)):
+				banhttp.Answer(w, r, http.StatusForbidden)
+			default:
+				next.ServeHTTP(w, r)
+			}
+		})
+	}
 }

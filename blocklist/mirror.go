@@ -9,9 +9,9 @@ import (
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/peer"
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
+	"github.com/redoubt/redoubt/internal/blocklist/banhttp"
 	"github.com/redoubt/redoubt/internal/blocklist/banindex"
 	"github.com/redoubt/redoubt/internal/blocklist/bansql"
-	"github.com/redoubt/redoubt/internal/front/gate"
 )
 
 // Fallback is how a [Mirror] answers while it has no list, or one that is too old.
@@ -57,7 +57,7 @@ type Mirror struct {
 	asked atomic.Bool
 	// fellBack is when the fallback last answered, in Unix milliseconds.
 	fellBack atomic.Int64
-	faults   *gate.Faults
+	faults   *banhttp.Faults
 	follower *follower
 }
 
@@ -117,7 +117,7 @@ func (l *List) Mirror(ctx context.Context, options MirrorOptions) (*Mirror, erro
 	} else if err := peer.CheckName("list", l.name); err != nil {
 		return nil, err
 	}
-	m := &Mirror{list: l, options: options, faults: gate.NewFaults(l.db.peer.Logger)}
+	m := &Mirror{list: l, options: options, faults: banhttp.NewFaults(l.db.peer.Logger)}
 	m.follow()
 	select {
 	case <-m.follower.tried:
@@ -196,9 +196,9 @@ func (m *Mirror) withoutList(ctx context.Context, v Visitor) bool {
 	}
 	m.fellBack.Store(time.Now().UnixMilli())
 	if m.Missing() {
-		m.faults.Note(gate.NoList, m.list.name)
+		m.faults.Note(banhttp.NoList, m.list.name)
 	} else {
-		m.faults.Note(gate.NoCopy, m.list.name)
+		m.faults.Note(banhttp.NoMirror, m.list.name)
 	}
 	return m.fallBack(ctx, v)
 }

@@ -3,6 +3,7 @@ package blocklist_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -90,6 +91,14 @@ func TestMiddleware(t *testing.T) {
 		want(t, fmt.Sprint(c), reply.Code, c.status)
 	}
 	want(t, "a word about the proxy that is not trusted", strings.Contains(s.log.String(), "peer=172.17.0.2"), true)
+
+	echo := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.Copy(w, r.Body) })
+	for peer, outcome := range map[string]string{"192.0.2.1:1": `403 "" no-store`, "192.0.2.2:1": `200 "a=1" `} {
+		request, reply := httptest.NewRequestWithContext(ctx, http.MethodPost, "/", strings.NewReader("a=1")), httptest.NewRecorder()
+		request.RemoteAddr = peer
+		blocklist.Middleware(mirror, blocklist.MiddlewareOptions{})(echo).ServeHTTP(reply, request)
+		want(t, "a post from "+peer, fmt.Sprintf("%d %q %s", reply.Code, reply.Body, reply.Header().Get("Cache-Control")), outcome)
+	}
 
 	status := func(m *blocklist.Mirror, options blocklist.MiddlewareOptions, peer string, local net.Addr) int {
 		request := httptest.NewRequestWithContext(context.WithValue(ctx, http.LocalAddrContextKey, local), http.MethodGet, "/", nil)

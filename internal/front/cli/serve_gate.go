@@ -17,6 +17,7 @@ import (
 	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/internal/base/sqlx"
 	"github.com/redoubt/redoubt/internal/base/timetext"
+	"github.com/redoubt/redoubt/internal/blocklist/banhttp"
 	"github.com/redoubt/redoubt/internal/blocklist/bansql"
 	"github.com/redoubt/redoubt/internal/connect/redisurl"
 	"github.com/redoubt/redoubt/internal/front/api/blocklistapi"
@@ -27,7 +28,7 @@ import (
 // gateFlags are serve's flags for blocklists.
 type gateFlags struct {
 	listen      string
-	visitors    gate.Options
+	visitors    banhttp.Options
 	mirrors     blocklist.MirrorOptions
 	verifyEvery time.Duration
 }
@@ -98,8 +99,8 @@ func (a *app) savedGate(flags gateFlags) server.SavedGate {
 	if flags.mirrors.Dir, err = a.mirrorsFolder(); err != nil {
 		return nil // Opening Redis says what is wrong with its URL.
 	}
-	checks := blocklistapi.SavedChecks(flags.mirrors, cmp.Or(a.settings.prefix, defaultPrefix))
-	flags.visitors.TrustedProxies, flags.visitors.Faults = a.settings.trustedProxies, gate.NewFaults(a.logger())
+	checks := blocklist.SavedChecks(flags.mirrors, cmp.Or(a.settings.prefix, defaultPrefix))
+	flags.visitors.TrustedProxies, flags.visitors.Faults = a.settings.trustedProxies, banhttp.NewFaults(a.logger())
 	handler := gate.Handler(func(_ context.Context, list string) gate.Check { return checks(list) }, flags.visitors)
 	return func(list string) http.Handler {
 		if checks(list) == nil {
@@ -125,7 +126,7 @@ func (a *app) openGate(ctx context.Context, lists *blocklist.DB, database *sql.D
 	if err != nil {
 		return nil, nil, fmt.Errorf("the gate: %w", err)
 	}
-	mirrors.Faults = gate.NewFaults(a.logger())
+	mirrors.Faults = banhttp.NewFaults(a.logger())
 	flags.visitors.TrustedProxies, flags.visitors.Faults = a.settings.trustedProxies, mirrors.Faults
 	return mirrors, gate.Handler(mirrors.Check, flags.visitors), nil
 }

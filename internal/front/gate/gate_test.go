@@ -3,8 +3,6 @@ package gate_test
 import (
 	"bufio"
 	"bytes"
-	"fmt"
-	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -13,11 +11,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/redoubt/redoubt/internal/blocklist/banhttp"
 	"github.com/redoubt/redoubt/internal/front/gate"
 )
 
 func TestHandlerAnswersOnly200Or403(t *testing.T) {
-	server := httptest.NewServer(gate.Handler(lists, gate.Options{}))
+	server := httptest.NewServer(gate.Handler(lists, banhttp.Options{}))
 	defer server.Close()
 	for _, request := range [][]string{
 		{"GET /gate/default"},
@@ -44,7 +43,7 @@ func TestHandlerAnswersOnly200Or403(t *testing.T) {
 }
 
 func TestPathsThatAreTheGates(t *testing.T) {
-	handler := gate.Handler(lists, gate.Options{})
+	handler := gate.Handler(lists, banhttp.Options{})
 	for target, want := range map[string]int{
 		"/gate/default":          http.StatusForbidden,
 		"/gate/other/../default": http.StatusOK,
@@ -83,12 +82,12 @@ func TestARequestThatCannotBeJudgedIsRefusedAndNoted(t *testing.T) {
 		{"default", bannedIP, "X-Forwarded-For: 192.0.2.1", 403, "", bannedIP},
 	} {
 		var log bytes.Buffer
-		faults := gate.NewFaults(slog.New(slog.NewTextHandler(&log, nil)))
+		faults := banhttp.NewFaults(slog.New(slog.NewTextHandler(&log, nil)))
 		r, w := httptest.NewRequest(http.MethodGet, "/gate/"+c.list, nil), httptest.NewRecorder()
 		name, value, _ := strings.Cut(c.header, ": ")
 		r.Header.Set(name, value)
 		r.RemoteAddr = c.peer + ":1"
-		gate.Handler(lists, gate.Options{TrustedProxies: prefixes("10.0.0.0/8"), Faults: faults}).ServeHTTP(w, r)
+		gate.Handler(lists, banhttp.Options{TrustedProxies: prefixes("10.0.0.0/8"), Faults: faults}).ServeHTTP(w, r)
 		if w.Code != c.status || !strings.Contains(w.Body.String(), c.advice) || w.Header().Get("Cache-Control") != "no-store" {
 			t.Errorf("%+v: got %d %q", c, w.Code, w.Body)
 		}
@@ -98,41 +97,13 @@ func TestARequestThatCannotBeJudgedIsRefusedAndNoted(t *testing.T) {
 	}
 }
 
-func TestAFloodOfNamesIsNotedWithinBounds(t *testing.T) {
-	var log bytes.Buffer
-	faults := gate.NewFaults(slog.New(slog.NewTextHandler(&log, nil)))
-	for i := range 10_000 {
-		faults.Note(gate.NoList, fmt.Sprint(i, strings.Repeat("x", 1000)))
-	}
-	faults.Note(gate.NoVisitor, "10.0.0.1")
-	if noted := faults.Within(time.Hour); len(noted) != 10 || noted[0].About != "" || noted[9].About != "10.0.0.1" {
-		t.Errorf("noted %+v", noted)
-	}
-	if lines := strings.Count(log.String(), "\n"); lines != 10 || log.Len() > 4000 {
-		t.Errorf("logged %d lines, of %d bytes", lines, log.Len())
-	}
-}
-
-func TestMiddleware(t *testing.T) {
-	echo := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.Copy(w, r.Body) })
-	server := httptest.NewServer(gate.Middleware(lists, "default", gate.Options{TrustedProxies: prefixes("127.0.0.1/32")})(echo))
-	defer server.Close()
-	addr := server.Listener.Addr().String()
-	if got := send(t, bannedIP, addr, post("a=1", "X-Forwarded-For: "+innocentIP)); got.status != http.StatusForbidden || got.body != "" {
-		t.Errorf("the banned visitor got %+v", got)
-	}
-	if got := send(t, innocentIP, addr, post("a=1", "X-Forwarded-For: "+bannedIP)); got.body != "a=1" || got.header.Get("Cache-Control") != "" {
-		t.Errorf("the innocent visitor got %+v", got)
-	}
-}
-
 // BenchmarkLoopback sets the gate beside an empty handler. Its client does as
 // little as it can, so as not to hide the difference.
 func BenchmarkLoopback(b *testing.B) {
 	request := []byte(message("GET /gate/default", "X-Forwarded-For: 192.0.2.1", "X-User-Id: user-1"))
 	for name, handler := range map[string]http.Handler{
 		"empty": http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}),
-		"gate":  gate.Handler(lists, gate.Options{UserHeader: "X-User-Id"}),
+		"gate":  gate.Handler(lists, banhttp.Options{UserHeader: "X-User-Id"}),
 	} {
 		b.Run(name, func(b *testing.B) {
 			server := httptest.NewServer(handler)

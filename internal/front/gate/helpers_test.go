@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/internal/front/gate"
 )
 
@@ -18,11 +19,11 @@ const bannedIP, innocentIP, bannedUser = "127.0.0.2", "127.0.0.3", "user-13"
 
 var bannedAddr = netip.MustParseAddr(bannedIP)
 
-func isBanned(_ context.Context, v gate.Visitor) bool {
+func isBanned(_ context.Context, v blocklist.Visitor) bool {
 	return v.IP == bannedAddr || v.User == bannedUser
 }
 
-func nobody(context.Context, gate.Visitor) bool { return false }
+func nobody(context.Context, blocklist.Visitor) bool { return false }
 
 // lists has its bans in the list named default, and one more that is empty.
 func lists(_ context.Context, name string) gate.Check { return checks[name] }

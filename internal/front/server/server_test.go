@@ -18,6 +18,7 @@ import (
 	"github.com/redoubt/redoubt/graph"
 	"github.com/redoubt/redoubt/internal/base/reach"
 	"github.com/redoubt/redoubt/internal/base/sqlx"
+	"github.com/redoubt/redoubt/internal/blocklist/banhttp"
 	"github.com/redoubt/redoubt/internal/front/api/blocklistapi"
 	"github.com/redoubt/redoubt/internal/front/api/graphapi"
 	"github.com/redoubt/redoubt/internal/front/api/seriesapi"
@@ -72,7 +73,7 @@ func start(t *testing.T, adjust ...func(*Config)) fixture {
 		Series: func() *seriesapi.Service { return api },
 		Block:  blocklistapi.New(lists, nil, mirrors),
 		Graph:  graphapi.New(graphs, client, now),
-		Gate:   gate.Handler(mirrors.Check, gate.Options{}),
+		Gate:   gate.Handler(mirrors.Check, banhttp.Options{}),
 		Ready:  func(ctx context.Context) error { return client.Ping(ctx).Err() },
 		Logger: logger, Metrics: prometheus.NewRegistry(), Queries: slots.New("queries", 4, nil),
 	}

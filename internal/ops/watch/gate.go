@@ -6,7 +6,7 @@ import (
 
 	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/internal/base/peer"
-	"github.com/redoubt/redoubt/internal/front/gate"
+	"github.com/redoubt/redoubt/internal/blocklist/banhttp"
 )
 
 // An alert about one list names it in its subject, and names no other, so that a
@@ -35,7 +35,7 @@ func (w *Watcher) lookAtMirrors(found *findings, mirrors map[string]blocklist.Mi
 			found.raise(StaleMirror, subject, "its gate may miss bans: its copy has not been current for %s%s", roughly(m.Age), cause)
 		}
 		if time.Since(m.FellBack) < w.quiet() {
-			found.raise(GateFallback, subject, "%s", gate.NoCopy.Advice())
+			found.raise(GateFallback, subject, "%s", banhttp.NoMirror.Advice())
 		}
 		if m.DiskErr != nil {
 			found.raise(MirrorDisk, subject, "its gate cannot rely on its copy on disk if it starts while Redis is down: %v", m.DiskErr)
@@ -43,7 +43,7 @@ func (w *Watcher) lookAtMirrors(found *findings, mirrors map[string]blocklist.Mi
 	}
 }
 
-var faultKinds = map[gate.Cause]Kind{gate.NoList: UnknownList, gate.NoCopy: GateFallback, gate.NoVisitor: GateProxy, gate.Untrusted: GateProxy}
+var faultKinds = map[banhttp.Cause]Kind{banhttp.NoList: UnknownList, banhttp.NoMirror: GateFallback, banhttp.NoVisitor: GateProxy, banhttp.Untrusted: GateProxy}
 
 func (w *Watcher) lookAtGate(found *findings) {
 	for _, fault := range w.GateFaults.Within(w.quiet()) {

@@ -19,7 +19,7 @@ import (
 	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/graph"
 	"github.com/redoubt/redoubt/internal/base/redisx"
-	"github.com/redoubt/redoubt/internal/front/gate"
+	"github.com/redoubt/redoubt/internal/blocklist/banhttp"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -36,7 +36,7 @@ type Config struct {
 	Graphs  *graph.DB
 	Mirrors func() map[string]blocklist.MirrorStatus
 	// GateFaults may be nil.
-	GateFaults *gate.Faults
+	GateFaults *banhttp.Faults
 	// Losses counts the times that this process has found acknowledged writes missing.
 	Losses func() int64
 	// UnrecordedBackup, if not nil, returns the failure of a backup that Redis could not be told of.

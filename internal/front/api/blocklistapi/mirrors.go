@@ -13,6 +13,7 @@ import (
 	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/internal/base/peer"
 	"github.com/redoubt/redoubt/internal/base/wait"
+	"github.com/redoubt/redoubt/internal/blocklist/banhttp"
 	"github.com/redoubt/redoubt/internal/front/api/storeapi"
 	"github.com/redoubt/redoubt/internal/front/gate"
 )
@@ -31,23 +32,18 @@ const (
 // So a new list works at once, and a flood of wrong names costs Redis little.
 type Mirrors struct {
 	// Faults, if set before the first Check, hears when the fallback answers for a name that has no mirror.
-	Faults *gate.Faults
+	Faults *banhttp.Faults
 
 	db       *blocklist.DB
 	options  blocklist.MirrorOptions
 	sqlNames func(context.Context) ([]string, error)
 	// byName is replaced whole, by refresh.
-	byName atomic.Pointer[map[string]mirror]
+	byName atomic.Pointer[map[string]*blocklist.Mirror]
 	// answering is set if Redis gave the names at the last refresh.
 	answering atomic.Bool
 	// refreshed is closed at the end of a refresh that has yet to begin.
 	refreshed   atomic.Pointer[chan struct{}]
 	refreshSoon chan struct{}
-}
-
-type mirror struct {
-	*blocklist.Mirror
-	check gate.Check
 }
 
 // LoadMirrors returns once each list has been loaded or has failed to, or ctx has ended.
@@ -56,7 +52,7 @@ type mirror struct {
 func LoadMirrors(ctx context.Context, db *blocklist.DB, options blocklist.MirrorOptions, sqlNames func(context.Context) ([]string, error)) (*Mirrors, error) {
 	options.Fallback = storeapi.Word[blocklist.Fallback](string(options.Fallback))
 	m := &Mirrors{db: db, options: options, sqlNames: sqlNames, refreshSoon: make(chan struct{}, 1)}
-	m.byName.Store(&map[string]mirror{})
+	m.byName.Store(&map[string]*blocklist.Mirror{})
 	m.refreshed.Store(new(make(chan struct{})))
 	var saved []string
 	if options.Dir != "" {
@@ -145,7 +141,7 @@ func (m *Mirrors) replace(name string, added *blocklist.Mirror) {
 	}
 	delete(next, name)
 	if added != nil {
-		next[name] = mirror{added, func(ctx context.Context, v gate.Visitor) bool { return added.Blocked(ctx, blocklist.Visitor(v)) }}
+		next[name] = added
 	}
 	m.byName.Store(&next)
 }
@@ -153,7 +149,7 @@ func (m *Mirrors) replace(name string, added *blocklist.Mirror) {
 // find returns nil unless a list has a mirror, and that takes it to exist.
 func (m *Mirrors) find(name string) gate.Check {
 	if known, ok := (*m.byName.Load())[name]; ok && !known.Missing() {
-		return known.check
+		return known.Blocked
 	}
 	return nil
 }
@@ -171,8 +167,8 @@ func (m *Mirrors) Check(ctx context.Context, name string) gate.Check {
 	if known || m.answering.Load() {
 		return m.find(name)
 	}
-	return func(context.Context, gate.Visitor) bool {
-		m.Faults.Note(gate.NoCopy, name)
+	return func(context.Context, blocklist.Visitor) bool {
+		m.Faults.Note(banhttp.NoMirror, name)
 		return m.options.Fallback == blocklist.DenyAll
 	}
 }

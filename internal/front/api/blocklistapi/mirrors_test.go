@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/redoubt/redoubt/blocklist"
-	"github.com/redoubt/redoubt/internal/front/gate"
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
 )
 
@@ -25,7 +24,7 @@ func TestANewListIsEnforcedAtItsFirstRequest(t *testing.T) {
 	var following sync.WaitGroup
 	following.Go(func() { mirrors.Follow(ctx) })
 	t.Cleanup(following.Wait)
-	banned, innocent := gate.Visitor{IP: netip.MustParseAddr("192.0.2.1")}, gate.Visitor{IP: netip.MustParseAddr("192.0.2.2")}
+	banned, innocent := blocklist.Visitor{IP: netip.MustParseAddr("192.0.2.1")}, blocklist.Visitor{IP: netip.MustParseAddr("192.0.2.2")}
 	if mirrors.Check(ctx, blocklist.DefaultList)(ctx, banned) {
 		t.Error("the default list is not empty before its first change")
 	}

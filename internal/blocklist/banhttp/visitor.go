@@ -1,4 +1,6 @@
-package gate
+// Package banhttp is what the library's middleware and the gate share: finding the
+// visitor of a request, replying, and the record of requests that could not be judged.
+package banhttp
 
 import (
 	"net"
@@ -68,12 +70,13 @@ func (rd *Reader) Visitor(r *http.Request) (v Visitor, trusted bool) {
 	}, true
 }
 
-// forwards reports whether a request claims to be made for someone else.
-func forwards(r *http.Request) bool {
+// Forwards reports whether a request claims to be made for someone else.
+func Forwards(r *http.Request) bool {
 	return len(r.Header["X-Forwarded-For"])+len(r.Header["X-Real-Ip"])+len(r.Header["Forwarded"]) > 0
 }
 
-func peerOf(r *http.Request) string {
+// PeerOf names the sender of a request for a log.
+func PeerOf(r *http.Request) string {
 	if peer := parseHop(r.RemoteAddr); peer.IsValid() {
 		return peer.String()
 	}

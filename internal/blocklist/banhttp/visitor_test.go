@@ -1,4 +1,4 @@
-package gate_test
+package banhttp_test
 
 import (
 	"context"
@@ -7,21 +7,28 @@ import (
 	"net/netip"
 	"testing"
 
-	"github.com/redoubt/redoubt/internal/front/gate"
+	"github.com/redoubt/redoubt/internal/blocklist/banhttp"
 )
 
 func request(peer string, forwardedFor ...string) *http.Request {
 	return &http.Request{RemoteAddr: peer, Header: http.Header{"X-Forwarded-For": forwardedFor}}
 }
 
-func visitor(reader *gate.Reader, r *http.Request) gate.Visitor {
+func prefixes(cidrs ...string) (parsed []netip.Prefix) {
+	for _, cidr := range cidrs {
+		parsed = append(parsed, netip.MustParsePrefix(cidr))
+	}
+	return parsed
+}
+
+func visitor(reader *banhttp.Reader, r *http.Request) banhttp.Visitor {
 	v, _ := reader.Visitor(r)
 	return v
 }
 
 func TestVisitorsAddress(t *testing.T) {
 	const proxy = "10.0.0.1:4000"
-	reader := gate.NewReader(gate.Options{TrustedProxies: prefixes("10.0.0.1/8", "::ffff:172.16.0.0/108", "fe80::/10")})
+	reader := banhttp.NewReader(banhttp.Options{TrustedProxies: prefixes("10.0.0.1/8", "::ffff:172.16.0.0/108", "fe80::/10")})
 	for _, c := range []struct {
 		name    string
 		request *http.Request
@@ -55,7 +62,7 @@ func TestVisitorsAddress(t *testing.T) {
 }
 
 func TestLoopbackIsTrustedByDefault(t *testing.T) {
-	reader := gate.NewReader(gate.Options{})
+	reader := banhttp.NewReader(banhttp.Options{})
 	for peer, want := range map[string]string{"127.0.0.9:1": "192.0.2.1", "[::1]:1": "192.0.2.1", "10.0.0.1:1": "10.0.0.1"} {
 		if got := visitor(reader, request(peer, "192.0.2.1")).IP.String(); got != want {
 			t.Errorf("from %s: got %s, want %s", peer, got, want)
@@ -64,7 +71,7 @@ func TestLoopbackIsTrustedByDefault(t *testing.T) {
 }
 
 func TestUnixSocketPeerIsTrusted(t *testing.T) {
-	reader := gate.NewReader(gate.Options{TrustedProxies: prefixes("10.0.0.0/8")})
+	reader := banhttp.NewReader(banhttp.Options{TrustedProxies: prefixes("10.0.0.0/8")})
 	ctx := context.WithValue(t.Context(), http.LocalAddrContextKey, &net.UnixAddr{Name: "site.sock", Net: "unix"})
 	if got := visitor(reader, request("@", "192.0.2.1").WithContext(ctx)).IP.String(); got != "192.0.2.1" {
 		t.Errorf("got %s, want the forwarded address", got)
@@ -75,25 +82,25 @@ func TestUnixSocketPeerIsTrusted(t *testing.T) {
 }
 
 func TestUserAndDevice(t *testing.T) {
-	named := gate.Options{UserHeader: "x-user-id", DeviceHeader: "X-DEVICE-ID"}
+	named := banhttp.Options{UserHeader: "x-user-id", DeviceHeader: "X-DEVICE-ID"}
 	for _, c := range []struct {
 		name, peer   string
-		options      gate.Options
+		options      banhttp.Options
 		user, device string
 	}{
 		{"trusted peer", "127.0.0.1:1", named, "last", "Dev,A"},
 		{"untrusted peer", "192.0.2.1:1", named, "", ""},
-		{"not configured", "127.0.0.1:1", gate.Options{}, "", ""},
+		{"not configured", "127.0.0.1:1", banhttp.Options{}, "", ""},
 	} {
 		r := &http.Request{RemoteAddr: c.peer, Header: http.Header{"X-User-Id": {"first", "last"}, "X-Device-Id": {"Dev,A"}}}
-		if got := visitor(gate.NewReader(c.options), r); got.User != c.user || got.Device != c.device {
+		if got := visitor(banhttp.NewReader(c.options), r); got.User != c.user || got.Device != c.device {
 			t.Errorf("%s: got %+v, want user %q and device %q", c.name, got, c.user, c.device)
 		}
 	}
 }
 
 func TestReadingAVisitorDoesNotAllocate(t *testing.T) {
-	reader := gate.NewReader(gate.Options{UserHeader: "x-user-id"})
+	reader := banhttp.NewReader(banhttp.Options{UserHeader: "x-user-id"})
 	for _, hops := range []string{"192.0.2.1", "junk, 192.0.2.1:80, 127.0.0.1", "2001:db8::1", "[2001:db8::1]:80"} {
 		r := request("[::1]:4000", hops)
 		if n := testing.AllocsPerRun(100, func() { reader.Visitor(r) }); n != 0 {
@@ -105,7 +112,7 @@ func TestReadingAVisitorDoesNotAllocate(t *testing.T) {
 func FuzzVisitorCannotChangeItsAddress(f *testing.F) {
 	f.Add("192.0.2.9", "unknown")
 	f.Add(`"[`, "127.0.0.1,,[")
-	reader := gate.NewReader(gate.Options{})
+	reader := banhttp.NewReader(banhttp.Options{})
 	f.Fuzz(func(t *testing.T, earlierLine, earlierHops string) {
 		if got := visitor(reader, request("127.0.0.1:1", earlierLine, earlierHops+", 192.0.2.1")).IP.String(); got != "192.0.2.1" {
 			t.Errorf("got %s", got)

@@ -1,4 +1,4 @@
-package gate
+package banhttp
 
 import (
 	"cmp"
@@ -14,9 +14,9 @@ import (
 type Cause int
 
 const (
-	// NoList and NoCopy are about a list's name.
+	// NoList and NoMirror are about a list's name.
 	NoList Cause = iota
-	NoCopy
+	NoMirror
 	// NoVisitor and Untrusted are about a peer's address.
 	NoVisitor
 	Untrusted
@@ -27,7 +27,7 @@ const (
 func (c Cause) Advice() string {
 	return [...]string{
 		NoList:    "there is no such list; create it, or correct its name in the gateway",
-		NoCopy:    "the fallback answers, since this host has no copy of the list that it can trust; bring Redis back",
+		NoMirror:  "the fallback answers, since this host has no copy of the list that it can trust; bring Redis back",
 		NoVisitor: "the request comes from a trusted proxy, and names no visitor; send the visitor's address as X-Forwarded-For",
 		Untrusted: "the request comes from a peer that is not a trusted proxy, so its word about the visitor cannot be taken; " +
 			"name the gateway in --trusted-proxy (TrustedProxies)",
