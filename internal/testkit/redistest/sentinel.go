@@ -65,3 +65,14 @@ func (s *Sentinel) Client() *redis.Client {
 	LimitArguments(s.Monitor.t, client)
 	return client
 }
+
+// StartMonitor starts a sentinel that watches nothing until it is sent SENTINEL MONITOR.
+func StartMonitor(t TB) *Server {
+	t.Helper()
+	s := newServer(t)
+	config := filepath.Join(s.dir, "sentinel.conf")
+	must(t, "configure the sentinel", os.WriteFile(config, nil, 0o600))
+	s.args, s.readyLine = []string{config, "--sentinel", "--bind", loopback, "--port", s.port, "--dir", s.dir}, "Sentinel ID is"
+	s.start()
+	return s
+}

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -16,6 +17,13 @@ import (
 	"github.com/redoubt/redoubt/internal/connect/localredis/serverbin"
 	"github.com/redoubt/redoubt/internal/testkit/testproc"
 )
+
+var serverProgram = sync.OnceValues(func() (string, error) {
+	if program := os.Getenv("REDOUBT_TEST_SERVER"); program != "" {
+		return exec.LookPath(program)
+	}
+	return serverbin.Find(ctx)
+})
 
 // Server is one real server process. Its methods are safe for concurrent use.
 type Server struct {
@@ -112,8 +120,11 @@ func (s *Server) Restart() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 
+	program, err := serverProgram()
+	must(s.t, "find the server's program", err)
+	args := slices.Concat(s.args, s.replicaOf, []string{"--loglevel", "notice"})
 	logPath := filepath.Join(s.dir, "server.log")
-	proc, err := spawn(slices.Concat(s.args, s.replicaOf, []string{"--loglevel", "notice"}), logPath)
+	proc, err := testproc.StartLogged(exec.Command(program, args...), logPath)
 	must(s.t, "start a server", err)
 	s.proc = proc
 
