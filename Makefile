@@ -5,9 +5,12 @@ GOLANGCI_LINT_VERSION := 2.12.2
 FUZZTIME ?= 10s
 TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
+# Go's test cache cannot see a server's program change, hence -count=1.
+TESTFLAGS := -vet=off -count=1
+
 export PATH := $(CURDIR)/.tools/bin:$(PATH):/usr/sbin
 
-.PHONY: build run test lint tools fuzz bench faults dist check-dist redis mariadb postgres nginx prometheus victoria-metrics chromium compiler linter
+.PHONY: build run quick test lint tools fuzz bench faults dist check-dist redis mariadb postgres nginx prometheus victoria-metrics chromium compiler linter
 .NOTPARALLEL:
 
 build:
@@ -17,12 +20,16 @@ build:
 run: redis build
 	bin/redoubt serve --demo $(ARGS)
 
-# REDOUBT_TEST_SERVER=/path/to/valkey-server picks the server under test. Go's
-# test cache cannot see that program change, hence -count=1. The linter, vet and
-# the tests get the same flags, so that everything is compiled once. Pointer
-# checks would make SQLite several times slower.
+# With -short, a test that needs any server but Redis is skipped.
+# Example: make quick ARGS='-run Mirror'
+quick: redis
+	go test -short $(TESTFLAGS) $(ARGS) ./...
+
+# REDOUBT_TEST_SERVER=/path/to/valkey-server picks the server under test. The
+# linter, vet and the tests get the same flags, so that everything is compiled
+# once. Pointer checks would make SQLite several times slower.
 test: export GORACE := atexit_sleep_ms=0
-test lint: export GOGC := 400
+quick test lint: export GOGC := 400
 test: export CGO_ENABLED := 1
 test: export GOFLAGS := $(shell go env GOFLAGS) -race -gcflags=all=-dwarf=false '-gcflags=modernc.org/...=-dwarf=false -d=checkptr=0'
 test: tools
@@ -30,7 +37,8 @@ test: tools
 	go -C test/promql vet ./...
 	@# The linter works while the tests wait.
 	nice $(MAKE) -s lint & \
-	go -C test/promql test -vet=off -count=1 ./... && go test -vet=off -count=1 -timeout 30m ./...; \
+	go -C test/promql test $(TESTFLAGS) ./... && \
+	go run ./internal/testkit/sqltest/withsql go test $(TESTFLAGS) -timeout 30m ./...; \
 	status=$$?; wait $$! && exit $$status
 
 lint: linter

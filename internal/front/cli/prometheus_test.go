@@ -84,6 +84,7 @@ func promtool[T any](t *testing.T, command, url string, args ...string) (answer 
 func stamp(at model.Time) string { return at.Time().UTC().Format(time.RFC3339Nano) }
 
 func TestPrometheusGetsItsOwnAnswersBack(t *testing.T) {
+	testproc.SkipIfShort(t, "Prometheus")
 	t.Parallel()
 	target := new(shop)
 	scraped := httptest.NewServer(target)

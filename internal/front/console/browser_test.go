@@ -3,6 +3,7 @@ package console_test
 import (
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -24,6 +25,11 @@ const patience = time.Minute
 var chromium context.Context
 
 func TestMain(m *testing.M) {
+	flag.Parse()
+	if testing.Short() {
+		m.Run() // A test that starts a site is then skipped.
+		return
+	}
 	// chromedp itself turns the sandbox off for root, and only then.
 	allocator, stop := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.DisableGPU, chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.StartTimeout(patience))...)

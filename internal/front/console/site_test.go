@@ -10,6 +10,7 @@ import (
 
 	"github.com/redoubt/redoubt/internal/front/cli"
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
+	"github.com/redoubt/redoubt/internal/testkit/testproc"
 )
 
 // markup would log an error, and add an element, if a page took it for HTML.
@@ -28,6 +29,7 @@ type site struct {
 }
 
 func serve(t *testing.T, args ...string) *site {
+	testproc.SkipIfShort(t, "Chromium")
 	s := &site{t: t, redis: redistest.Start(t)}
 	banner, stdout := io.Pipe()
 	p := cli.Process{

@@ -42,9 +42,11 @@ http {
 }
 `
 
-// Start runs nginx until the test ends, and returns its host:port.
+// Start runs nginx until the test ends, and returns its host:port. Under -short it
+// skips the test.
 func Start(t testing.TB, config Config) string {
 	t.Helper()
+	testproc.SkipIfShort(t, "nginx")
 	dir, addr := t.TempDir(), net.JoinHostPort(testproc.Loopback, testproc.ReservePort(t))
 	for name, text := range map[string]string{"nginx.conf": mainConfig, "site.conf": site(t, config, addr)} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {

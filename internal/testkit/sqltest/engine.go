@@ -13,6 +13,8 @@ import (
 
 // engine is how to run one kind of server.
 type engine struct {
+	name                string
+	addrVariable        string // of the environment; it holds the address of a server that Share started
 	initializer, server string // programs
 	installer           string
 	args                func(dir, port string) (initializer, server []string)
@@ -25,6 +27,7 @@ type engine struct {
 
 var engines = map[sqlx.Dialect]*engine{
 	sqlx.MySQL: {
+		name: "MariaDB", addrVariable: "REDOUBT_TEST_MARIADB",
 		initializer: "mariadb-install-db", server: "mariadbd", installer: "scripts/ensure-mariadb",
 		args: func(dir, port string) (initializer, server []string) {
 			// Servers that share a tmpdir delete each other's files at start.
@@ -36,7 +39,7 @@ var engines = map[sqlx.Dialect]*engine{
 					"--auth-root-authentication-method=normal", "--skip-test-db", "--skip-name-resolve", "--debug-no-sync", "--innodb-flush-method=nosync",
 				}), slices.Concat(both, []string{
 					"--bind-address=" + testproc.Loopback, "--port=" + port, "--socket=" + filepath.Join(dir, "socket"),
-					"--skip-name-resolve", "--max-connections=500",
+					"--skip-name-resolve", "--max-connections=1000",
 				})
 		},
 		volatile:  []string{"--innodb-flush-log-at-trx-commit=0", "--innodb-flush-method=nosync", "--debug-no-sync"},
@@ -44,11 +47,12 @@ var engines = map[sqlx.Dialect]*engine{
 		urlFormat: "mysql://root@%s/%s", adminDatabase: "mysql",
 	},
 	sqlx.Postgres: {
+		name: "PostgreSQL", addrVariable: "REDOUBT_TEST_POSTGRES",
 		initializer: "initdb", server: "postgres", installer: "scripts/ensure-postgres",
 		args: func(dir, port string) (initializer, server []string) {
 			data := filepath.Join(dir, "data")
 			return []string{"-D", data, "--username=postgres", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync"},
-				[]string{"-D", data, "-h", testproc.Loopback, "-p", port, "-k", dir, "--max_connections=300", "--dynamic_shared_memory_type=mmap"}
+				[]string{"-D", data, "-h", testproc.Loopback, "-p", port, "-k", dir, "--max_connections=600", "--dynamic_shared_memory_type=mmap"}
 		},
 		volatile:    []string{"--fsync=off", "--synchronous_commit=off", "--full_page_writes=off"},
 		refusesRoot: true,

@@ -3,13 +3,13 @@ package sqltest
 import (
 	"database/sql"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -30,13 +30,12 @@ type Server struct {
 	// Addr is the server's host:port, which stays the same across restarts.
 	Addr string
 
-	t         TB
-	engine    *engine // nil for SQLite
-	dir       string
-	args      []string
-	user      *syscall.Credential // nil for our own
-	admin     *sql.DB
-	databases atomic.Int64
+	t      TB
+	engine *engine // nil for SQLite
+	dir    string
+	args   []string
+	user   *syscall.Credential // nil for our own
+	admin  *sql.DB
 
 	mu   sync.Mutex
 	proc *testproc.Process
@@ -44,11 +43,13 @@ type Server struct {
 
 // Start starts a private server that syncs each commit to disk, and ends at
 // cleanup. args are further arguments for it. SQLite has no process to Kill.
+// Under -short it skips a test of any other dialect.
 func Start(t TB, dialect sqlx.Dialect, args ...string) *Server {
 	t.Helper()
 	if dialect == sqlx.SQLite {
 		return &Server{t: t}
 	}
+	testproc.SkipIfShort(t, engines[dialect].name)
 	return start(t, dialect, args)
 }
 
@@ -72,15 +73,20 @@ func start(t TB, dialect sqlx.Dialect, args []string) *Server {
 	if output, err := s.command(s.engine.initializer, initArgs).CombinedOutput(); err != nil {
 		t.Fatalf("sqltest: %s: %v\n%s", s.engine.initializer, err, output)
 	}
-	s.admin, err = sqlurl.Open(s.url(s.engine.adminDatabase))
-	must(t, "open the server", err)
-	s.admin.SetMaxIdleConns(0) // None goes stale in a restart.
-	t.Cleanup(func() {
-		s.admin.Close()
-		s.Kill()
-	})
+	t.Cleanup(s.Kill)
+	s.connect()
 	s.Restart()
 	return s
+}
+
+// connect opens the pool that creates databases.
+func (s *Server) connect() {
+	s.t.Helper()
+	var err error
+	s.admin, err = sqlurl.Open(s.url(s.engine.adminDatabase))
+	must(s.t, "open the server", err)
+	s.admin.SetMaxIdleConns(0) // None goes stale in a restart.
+	s.t.Cleanup(func() { s.admin.Close() })
 }
 
 func (s *Server) command(name string, args []string) *exec.Cmd {
@@ -105,7 +111,7 @@ func (s *Server) New(t TB) *Database {
 	if s.engine == nil {
 		return &Database{URL: "sqlite:" + filepath.Join(t.TempDir(), "test.db"), t: t}
 	}
-	name := fmt.Sprint("test", s.databases.Add(1))
+	name := fmt.Sprintf("test%016x", rand.Uint64()) // Other processes may use the server too.
 	_, err := s.admin.Exec("CREATE DATABASE " + name)
 	must(t, "create a database", err)
 	return &Database{URL: s.url(name), t: t}

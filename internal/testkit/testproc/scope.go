@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// Scope is a TB for examples, which have no test of their own.
+// Scope is a TB for examples and programs, which have no test of their own.
 type Scope struct{ cleanups []func() }
 
 func (*Scope) Helper()                           {}
