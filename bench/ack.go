@@ -11,7 +11,7 @@ import (
 	"github.com/redoubt/redoubt/graph"
 	"github.com/redoubt/redoubt/internal/connect/localredis"
 	"github.com/redoubt/redoubt/internal/connect/redisurl"
-	"github.com/redoubt/redoubt/internal/ops/sensors"
+	"github.com/redoubt/redoubt/internal/ops/demo"
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
 	"github.com/redoubt/redoubt/series"
 )
@@ -46,7 +46,7 @@ var ackLoads = []struct {
 		db, err := series.Open(s.ctx, client, series.Options{Ack: ack})
 		s.check(err)
 		s.Cleanup(func() { _ = db.Close() })
-		store, workload := db.Store(series.DefaultStore), sensors.New(1000, start)
+		store, workload := db.Store(series.DefaultStore), demo.NewWorkload(1000, start)
 		return func(int) error { return store.Write(s.ctx, workload.Next()) }
 	}},
 	{"Single bans", 2000, func(s *session, client redis.UniversalClient, ack series.Ack) func(int) error {

@@ -13,7 +13,7 @@ import (
 	"github.com/redoubt/redoubt/graph"
 	"github.com/redoubt/redoubt/internal/base/sqlx"
 	"github.com/redoubt/redoubt/internal/files/pointfile"
-	"github.com/redoubt/redoubt/internal/ops/sensors"
+	"github.com/redoubt/redoubt/internal/ops/demo"
 	"github.com/redoubt/redoubt/internal/series/labels"
 	"github.com/redoubt/redoubt/plan"
 	"github.com/redoubt/redoubt/series"
@@ -78,7 +78,7 @@ func (t *forecasts) compareLayouts(count int, rollups []series.Rollup, layouts .
 	// The file has the first points of some of the series.
 	depth := min(sampleItems/30, loadItems/count)
 	var file bytes.Buffer
-	writer, source := pointfile.NewWriter(&file), sensors.New(count, start)
+	writer, source := pointfile.NewWriter(&file), demo.NewWorkload(count, start)
 	for range depth {
 		for _, sample := range source.Next()[:sampleItems/depth] {
 			t.check(writer.Write(labels.ID(sample.Series), int64(sample.Time), sample.Value))
@@ -96,13 +96,13 @@ func (t *forecasts) compareLayouts(count int, rollups []series.Rollup, layouts .
 			what += ", rolled up"
 		}
 		t.compare(what, calculated.Candidate(string(l)), measured.Candidate(string(l)), func(items int) {
-			t.loadSensors(series.Settings{Layout: l, Rollups: rollups}, sensors.New(count, start), items)
+			t.loadSensors(series.Settings{Layout: l, Rollups: rollups}, demo.NewWorkload(count, start), items)
 		})
 	}
 }
 
 // loadSensors leaves the folding to the upkeep, as a running store does.
-func (s *session) loadSensors(settings series.Settings, source *sensors.Workload, items int) {
+func (s *session) loadSensors(settings series.Settings, source *demo.Workload, items int) {
 	s.Cleanup(s.removeKeys)
 	client := s.dial()
 	defer client.Close()

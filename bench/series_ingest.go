@@ -5,7 +5,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/redoubt/redoubt/internal/ops/sensors"
+	"github.com/redoubt/redoubt/internal/ops/demo"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -42,7 +42,7 @@ func ingestWide(s *session) {
 func ingestSinglePoints(s *session) {
 	const writers, each = 64, 5000
 	printTitle("Single points: %d goroutines, each waiting for every write", writers)
-	w := sensors.New(writers, start)
+	w := demo.NewWorkload(writers, start)
 	perWriter := make([][]series.Sample, writers)
 	for range each {
 		for i, sample := range w.Next() {

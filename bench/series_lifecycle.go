@@ -11,7 +11,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/redoubt/redoubt/internal/connect/objects"
-	"github.com/redoubt/redoubt/internal/ops/sensors"
+	"github.com/redoubt/redoubt/internal/ops/demo"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -96,7 +96,7 @@ func (s *session) simulate(settings series.Settings, play func(*simulation)) {
 }
 
 // pass lets time go by, with the readings of those series that chosen picks.
-func (sim *simulation) pass(w *sensors.Workload, d time.Duration, chosen func([]series.Sample) []series.Sample) {
+func (sim *simulation) pass(w *demo.Workload, d time.Duration, chosen func([]series.Sample) []series.Sample) {
 	var batch []series.Sample
 	for left := d; left > 0; left -= time.Second {
 		batch = append(batch, chosen(w.Next())...)
@@ -122,7 +122,7 @@ func readRollups(s *session) {
 	var rows [][]string
 	for _, tiers := range [][]series.Rollup{nil, twoTiers} {
 		s.simulate(series.Settings{Rollups: tiers}, func(sim *simulation) {
-			sim.pass(sensors.New(seriesCount, start), 30*day, everySeries)
+			sim.pass(demo.NewWorkload(seriesCount, start), 30*day, everySeries)
 			s.check(sim.Flush(s.ctx))
 			var answer series.BucketAnswer
 			took := median(21+200*len(tiers), func(int) {
@@ -148,7 +148,7 @@ func memoryUnderRetention(s *session) {
 	empty := s.usedMemory()
 	var sizes []float64
 	s.simulate(settings, func(sim *simulation) {
-		w := sensors.New(active+leaving*turns*(periods+1), start)
+		w := demo.NewWorkload(active+leaving*turns*(periods+1), start)
 		for turn := range turns * (periods + 1) {
 			sim.pass(w, retention/turns, func(batch []series.Sample) []series.Sample { return batch[turn*leaving:][:active] })
 			// The first period fills the store.
@@ -177,12 +177,12 @@ func longestCalls(s *session) {
 		}
 		settings := series.Settings{Layout: layout, Retention: 2 * time.Hour, ColdAfter: time.Hour, Rollups: twoTiers}
 		s.simulate(settings, func(sim *simulation) {
-			w := sensors.New(seriesCount, start)
+			w := demo.NewWorkload(seriesCount, start)
 			worst := s.longestCall(func() {
 				for range 4 {
 					sim.pass(w, time.Hour, everySeries)
 					for _, age := range []series.Time{600e6, 3500e6} {
-						s.check(sim.Write(s.ctx, sensors.New(seriesCount, series.Time(sim.now.Load())-age+1000).Next()))
+						s.check(sim.Write(s.ctx, demo.NewWorkload(seriesCount, series.Time(sim.now.Load())-age+1000).Next()))
 					}
 					sim.sweep()
 				}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/ops/sensors"
+	"github.com/redoubt/redoubt/internal/ops/demo"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -22,9 +22,9 @@ type load struct {
 
 func sensorsLoad(seriesCount, seconds int) load {
 	return load{
-		ids: sensors.New(seriesCount, start).IDs(), points: seriesCount * seconds,
+		ids: demo.NewWorkload(seriesCount, start).IDs(), points: seriesCount * seconds,
 		prepare: func() func(*session, contender) {
-			w := sensors.New(seriesCount, start)
+			w := demo.NewWorkload(seriesCount, start)
 			return func(s *session, c contender) {
 				for range seconds {
 					s.check(c.write(s.ctx, 0, w.Next()))

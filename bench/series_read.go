@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/ops/sensors"
+	"github.com/redoubt/redoubt/internal/ops/demo"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -38,7 +38,7 @@ func readSensors(s *session) {
 			averages := func(int) { add(seriesCount * seconds / 60)(r.minuteAverages(s.ctx, hour)) }
 			t.one = median(10_000, func(i int) { add(seconds)(r.readSeries(s.ctx, i%seriesCount)) })
 			t.averages = median(31, averages)
-			defer s.keepWriting(c, sensors.New(seriesCount, hour.To+1))()
+			defer s.keepWriting(c, demo.NewWorkload(seriesCount, hour.To+1))()
 			t.averagesUnderLoad = median(101, averages)
 		})
 		s.removeKeys()
@@ -58,7 +58,7 @@ func readSensors(s *session) {
 }
 
 // keepWriting offers a batch every 10 ms until stop is called.
-func (s *session) keepWriting(c contender, w *sensors.Workload) (stop func()) {
+func (s *session) keepWriting(c contender, w *demo.Workload) (stop func()) {
 	ctx, cancel := context.WithCancel(s.ctx)
 	var writer sync.WaitGroup
 	writer.Go(func() {

@@ -11,7 +11,7 @@ import (
 	"github.com/klauspost/compress/snappy"
 	"github.com/prometheus/prometheus/prompb"
 
-	"github.com/redoubt/redoubt/internal/ops/sensors"
+	"github.com/redoubt/redoubt/internal/ops/demo"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -26,7 +26,7 @@ type requests struct {
 }
 
 func (r requests) with(encode func([]series.Sample) []byte) requests {
-	w := sensors.New(servedSeries, start)
+	w := demo.NewWorkload(servedSeries, start)
 	for range servedSeconds {
 		r.bodies = append(r.bodies, encode(w.Next()))
 	}
@@ -35,7 +35,7 @@ func (r requests) with(encode func([]series.Sample) []byte) requests {
 
 func (s *session) remoteWrites() requests {
 	var request prompb.WriteRequest
-	for _, id := range sensors.New(servedSeries, start).IDs() {
+	for _, id := range demo.NewWorkload(servedSeries, start).IDs() {
 		all := []prompb.Label{{Name: "__name__", Value: id.Name()}}
 		for _, name := range slices.Sorted(maps.Keys(id.Labels())) {
 			all = append(all, prompb.Label{Name: name, Value: id.Labels()[name]})
@@ -55,7 +55,7 @@ func (s *session) remoteWrites() requests {
 
 func lineWrites() requests {
 	var heads []string
-	for _, id := range sensors.New(servedSeries, start).IDs() {
+	for _, id := range demo.NewWorkload(servedSeries, start).IDs() {
 		head := id.Name()
 		for _, name := range slices.Sorted(maps.Keys(id.Labels())) {
 			head += "," + name + "=" + id.Labels()[name]

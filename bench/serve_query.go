@@ -5,7 +5,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/ops/sensors"
+	"github.com/redoubt/redoubt/internal/ops/demo"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -63,7 +63,7 @@ func answerPromQL(s *session) {
 func (s *session) writeMonth() {
 	client := s.dial()
 	defer client.Close()
-	store, w := openRedoubt(series.Settings{Rollups: twoTiers})(s, client, nil), sensors.New(servedSeries, start)
+	store, w := openRedoubt(series.Settings{Rollups: twoTiers})(s, client, nil), demo.NewWorkload(servedSeries, start)
 	var batch []series.Sample
 	for at := time.Duration(0); at < month; at += monthInterval {
 		for _, sample := range w.Next() {

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/redoubt/redoubt/internal/base/amount"
 )
 
 // costly is how long a command must have taken to count, where its arguments do
@@ -75,7 +77,7 @@ func checkSlowLog(v *verdict, f *facts) {
 			if entries := blamed[p]; len(entries) > 0 {
 				// Arguments past the key may be stored values.
 				worst := slices.MaxFunc(entries, func(a, b redis.SlowLog) int { return cmp.Compare(a.Duration, b.Duration) })
-				v.add(Warning, p, n, "%s in the slow log; the longest was %s %s, for %.1f ms at %s", count(len(entries), "call"),
+				v.add(Warning, p, n, "%s in the slow log; the longest was %s %s, for %.1f ms at %s", amount.Of(len(entries), "call"),
 					strings.ToUpper(worst.Args[0]), quoteKey(worst.Args[1]), worst.Duration.Seconds()*1000, worst.Time.UTC().Format(time.RFC3339))
 			}
 		}

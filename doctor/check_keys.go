@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/redoubt/redoubt/doctor/internal/handrolled"
+	"github.com/redoubt/redoubt/internal/base/amount"
 	"github.com/redoubt/redoubt/internal/base/timetext"
 	"github.com/redoubt/redoubt/internal/ops/keyscan"
 )
@@ -47,7 +48,7 @@ func isBig(key keyscan.Key) bool {
 }
 
 func (k foundKey) String() string {
-	length, where := count(k.Length, "element"), ""
+	length, where := amount.Of(k.Length, "element"), ""
 	if k.Type == "string" {
 		length = size(k.Length)
 	}
@@ -71,7 +72,7 @@ func checkBigKeys(v *verdict, f *facts) {
 			v.add(severity, p, key.node, "%s", key)
 		}
 		if more := t.count - len(t.longest); more > 0 {
-			v.add(severity, p, nil, "and %s", count(more, "other key"))
+			v.add(severity, p, nil, "and %s", amount.Of(more, "other key"))
 		}
 	}
 	list(Warning, keysTooBig, f.keys.big)
@@ -86,10 +87,10 @@ func checkCompactEncodings(v *verdict, f *facts) {
 	for _, setting := range slices.Sorted(maps.Keys(f.keys.encodings.justPast)) {
 		t := f.keys.encodings.justPast[setting]
 		example := t.longest[0]
-		v.add(Note, nearlyCompact, nil, "%s within twice %s; %s", count(t.count, "key"), example.node.config.quote(setting), example)
+		v.add(Note, nearlyCompact, nil, "%s within twice %s; %s", amount.Of(t.count, "key"), example.node.config.quote(setting), example)
 	}
 	if t := f.keys.encodings.converted; t.count > 0 {
-		v.add(Note, lostCompact, nil, "%s; %s", count(t.count, "key"), t.longest[0])
+		v.add(Note, lostCompact, nil, "%s; %s", amount.Of(t.count, "key"), t.longest[0])
 	}
 	v.knows(nil, f.keys.encodings.gap)
 }
@@ -129,8 +130,8 @@ func reportSeries(v *verdict, keys *keyFacts, e handrolled.Estimate) {
 	if !keys.Complete {
 		among = ", among the keys scanned"
 	}
-	v.add(Note, p, nil, "%s with %s of %s series%s; %s", count(e.Keys, typeNouns[e.Type]), count(e.Points, "point"), humanize.Comma(e.Series), among, now)
+	v.add(Note, p, nil, "%s with %s of %s series%s; %s", amount.Of(e.Keys, typeNouns[e.Type]), amount.Of(e.Points, "point"), humanize.Comma(e.Series), among, now)
 	finding := v.add(Note, p, nil, "a sample of %s encodes in %.2f bytes each, so a store would need about %s",
-		count(e.SampledPoints, "point"), float64(e.SampledBytes)/float64(e.SampledPoints), size(e.BytesAfter))
+		amount.Of(e.SampledPoints, "point"), float64(e.SampledBytes)/float64(e.SampledPoints), size(e.BytesAfter))
 	finding.Command, finding.Saving = command, &Saving{e.Keys, e.Points, e.BytesNow, e.BytesAfter}
 }

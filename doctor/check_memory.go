@@ -3,6 +3,8 @@ package doctor
 import (
 	"strconv"
 	"strings"
+
+	"github.com/redoubt/redoubt/internal/base/amount"
 )
 
 const (
@@ -58,7 +60,7 @@ func evictsAnyKey(n *node) bool { return strings.HasPrefix(n.info.text("maxmemor
 func checkEvictions(v *verdict, f *facts) {
 	for _, n := range f.servers {
 		if evicted := n.info.number("evicted_keys"); v.knows(n, n.info.lacks("evicted_keys")) && evicted > 0 {
-			v.add(Critical, hasEvicted, n, "%s since the server started or its statistics were reset", count(evicted, "key"))
+			v.add(Critical, hasEvicted, n, "%s since the server started or its statistics were reset", amount.Of(evicted, "key"))
 		}
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/redoubt/redoubt/internal/base/amount"
 )
 
 var (
@@ -110,7 +112,7 @@ func checkEmptyRestart(v *verdict, f *facts) {
 			continue
 		}
 		if nothing, g := n.savesNothing(); v.knows(n, g) && nothing {
-			v.add(Critical, restartsEmpty, n, `appendonly no, save "", and %s`, count(len(n.replicas), "replica"))
+			v.add(Critical, restartsEmpty, n, `appendonly no, save "", and %s`, amount.Of(len(n.replicas), "replica"))
 		}
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"net"
 	"slices"
+
+	"github.com/redoubt/redoubt/internal/base/amount"
 )
 
 // fewestVoters is the smallest number that keeps a majority after losing one.
@@ -80,7 +82,7 @@ func checkQuorum(v *verdict, f *facts) {
 		checkSentinels(v, f)
 	case cluster:
 		if f.voters() < fewestVoters && len(f.servers) > len(f.primaries()) {
-			v.add(Critical, fewPrimaries, nil, "%s, and a majority of them must outlive the one that fails", count(f.voters(), "primary"))
+			v.add(Critical, fewPrimaries, nil, "%s, and a majority of them must outlive the one that fails", amount.Of(f.voters(), "primary"))
 		}
 	}
 	for _, n := range f.primaries() {
@@ -89,7 +91,7 @@ func checkQuorum(v *verdict, f *facts) {
 			continue
 		}
 		if has, g := f.hasSuccessor(n); v.knows(n, g) && !has {
-			v.add(Critical, nothingToPromote, n, "%s, %d in step, and none of those may be promoted", count(len(n.replicas), "replica"), len(n.followers()))
+			v.add(Critical, nothingToPromote, n, "%s, %d in step, and none of those may be promoted", amount.Of(len(n.replicas), "replica"), len(n.followers()))
 		}
 	}
 }
@@ -109,8 +111,8 @@ func checkSentinels(v *verdict, f *facts) {
 		}
 	}
 	if quorum := guide.watch.number("quorum"); f.voters() <= f.votesNeeded() {
-		v.add(Warning, fewSentinels, nil, "%s with a quorum of %d", count(f.voters(), "Sentinel"), quorum)
+		v.add(Warning, fewSentinels, nil, "%s with a quorum of %d", amount.Of(f.voters(), "Sentinel"), quorum)
 	} else if quorum == 1 {
-		v.add(Note, loneVerdict, nil, "%s with a quorum of 1", count(f.voters(), "Sentinel"))
+		v.add(Note, loneVerdict, nil, "%s with a quorum of 1", amount.Of(f.voters(), "Sentinel"))
 	}
 }

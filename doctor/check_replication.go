@@ -2,6 +2,8 @@ package doctor
 
 import (
 	"slices"
+
+	"github.com/redoubt/redoubt/internal/base/amount"
 )
 
 const (
@@ -151,7 +153,7 @@ func checkPlacement(v *verdict, f *facts) {
 		if len(n.replicas) == 0 {
 			v.knows(n, n.info.gap)
 		} else if countAlongside(n, n.replicas) == len(n.replicas) {
-			v.add(Warning, replicasAlongside, n, "%s, at the same host address", count(len(n.replicas), "replica"))
+			v.add(Warning, replicasAlongside, n, "%s, at the same host address", amount.Of(len(n.replicas), "replica"))
 		}
 	}
 	voters, needed, crowded := f.sentinels, f.votesNeeded(), sentinelsAlongside

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 )
 
 type check struct {
@@ -159,10 +158,6 @@ func warningUnlessPrivate(n *node) Severity {
 }
 
 func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
-
-func count[N int | int64](n N, noun string) string {
-	return humanize.Comma(int64(n)) + " " + english.PluralWord(int(min(n, 2)), noun, "")
-}
 
 func age(then, now time.Time) string { return humanize.RelTime(then, now, "ago", "ahead") }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/redoubt/redoubt/doctor/internal/handrolled"
+	"github.com/redoubt/redoubt/internal/base/amount"
 	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/ops/keyscan"
 )
@@ -159,7 +160,7 @@ func (s *keyScanner) scan(ctx context.Context, db database, limit int64) (missed
 		if cursor == 0 {
 			return missed
 		} else if seen >= limit {
-			return &gap{"the scan stopped at its limit of " + count(s.options.MaxKeys, "key"), "Raise --max-keys (Options.MaxKeys)."}
+			return &gap{"the scan stopped at its limit of " + amount.Of(s.options.MaxKeys, "key"), "Raise --max-keys (Options.MaxKeys)."}
 		}
 	}
 }

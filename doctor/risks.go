@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/redoubt/redoubt/internal/base/amount"
 )
 
 // The values of Risk.Loss.
@@ -68,7 +70,7 @@ func riskWithoutAOF(n *node) (r Risk, lacksAOF bool) {
 		return risk(lossEverything, "Everything", "the AOF and snapshots are off"+spreads), true
 	case !n.hasAOF():
 		return risk(lossUnbounded, "Every write since the last snapshot", fmt.Sprintf("the AOF is off; %s since the last snapshot or start, %s%s",
-			count(n.info.number("rdb_changes_since_last_save"), "change"), n.lastSnapshot(), spreads)), true
+			amount.Of(n.info.number("rdb_changes_since_last_save"), "change"), n.lastSnapshot(), spreads)), true
 	case n.info.text("aof_last_write_status") == "err":
 		return risk(lossUnbounded, "Every write since the AOF failed", n.info.quote("aof_last_write_status")), true
 	}
@@ -131,7 +133,7 @@ func lostMachineRisk(n *node) Risk {
 		return risk(lossEverything, everything, "there is no replica")
 	}
 
-	reason := count(len(elsewhere), "replica") + " elsewhere"
+	reason := amount.Of(len(elsewhere), "replica") + " elsewhere"
 	if listed := slices.DeleteFunc(elsewhere, func(replica *node) bool { return !replica.link.has("offset") }); len(listed) > 0 {
 		nearest := slices.MinFunc(listed, func(a, b *node) int { return cmp.Compare(a.bytesBehind(), b.bytesBehind()) })
 		reason += fmt.Sprintf(", the nearest %s behind", size(nearest.bytesBehind()))

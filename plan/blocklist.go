@@ -144,7 +144,7 @@ func (p *listPlan) describe() string {
 	if p.Singly {
 		made = "made one at a time"
 	}
-	return fmt.Sprintf("%s of %s, %s", amount.Of(float64(p.Entries), term), what, made)
+	return fmt.Sprintf("%s of %s, %s", amount.About(float64(p.Entries), term), what, made)
 }
 
 func (p *listPlan) recommend(f Forecast) Recommendation {
@@ -169,7 +169,7 @@ func (p *listPlan) recommend(f Forecast) Recommendation {
 		reason = fmt.Sprintf("It is exact, keeps each entry's source, reason and expiry, and takes only %s.", amount.Bytes(set.DataBytes))
 	default:
 		return Recommendation{Summary: "a larger node, or several lists", Reason: fmt.Sprintf(
-			"A list lives on one node, and this one fits in no structure. As sets, it would fill %s of this size.", amount.Of(float64(set.Primaries), "node"))}
+			"A list lives on one node, and this one fits in no structure. As sets, it would fill %s of this size.", amount.About(float64(set.Primaries), "node"))}
 	}
 	if p.Durable {
 		reason += " SQL keeps every change, and Redis is rebuilt from it after a loss."

@@ -172,7 +172,7 @@ func (c *Choice) priceDatabase(s Situation) (answer string) {
 	c.DatabaseMachines, c.DatabaseCost = int64(machines), machines*s.MachinePrice+people
 	answer = "With no --rate given, one machine is taken to keep up, and has a standby."
 	if s.Rate > 0 {
-		answer = fmt.Sprintf("%s a second, at %s a machine, take %s and as many standbys.", amount.Of(s.Rate, "operation"), amount.Count(s.MachineRate), amount.Of(primaries, "machine"))
+		answer = fmt.Sprintf("%s a second, at %s a machine, take %s and as many standbys.", amount.About(s.Rate, "operation"), amount.Count(s.MachineRate), amount.About(primaries, "machine"))
 	}
 	return answer + fmt.Sprintf(" That is %s machines × %s + %s for people = %s a month.", amount.Count(machines), amount.Money(s.MachinePrice), amount.Money(people), amount.Money(c.DatabaseCost))
 }
@@ -183,8 +183,8 @@ func (c *Choice) priceRedis(s Situation, h Hosting) (answer string) {
 	}
 	c.Whole, c.Hot = new(h.bill(s.Bytes, 0)), new(h.bill(s.Bytes*s.Hot, 0))
 	answer = fmt.Sprintf("%s × %g of headroom × (1 + %s) = %s on %s, for %s a month. The hot %s would cost %s.",
-		amount.Bytes(s.Bytes), h.Headroom, amount.Of(float64(c.Replicas), "replica"),
-		amount.Bytes(c.Whole.TotalBytes), amount.Of(float64(c.Whole.Nodes), "node"), amount.Money(c.Whole.MonthlyCost), amount.Share(s.Hot), amount.Money(c.Hot.MonthlyCost))
+		amount.Bytes(s.Bytes), h.Headroom, amount.About(float64(c.Replicas), "replica"),
+		amount.Bytes(c.Whole.TotalBytes), amount.About(float64(c.Whole.Nodes), "node"), amount.Money(c.Whole.MonthlyCost), amount.Share(s.Hot), amount.Money(c.Hot.MonthlyCost))
 	if s.Budget > 0 {
 		answer += fmt.Sprintf(" The budget is %s.", amount.Money(s.Budget))
 	}

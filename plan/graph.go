@@ -95,7 +95,7 @@ func (p *graphPlan) forecast() Forecast {
 		ids = "ids like those of " + p.fromFile
 	}
 	f.Workload = fmt.Sprintf("%s users × %s = %s, with %s; %s of users are active", amount.Count(float64(p.Users)), amount.Count(p.Follows),
-		amount.Of(f.Items, "follow"), ids, amount.Share(p.Active))
+		amount.About(f.Items, "follow"), ids, amount.Share(p.Active))
 	// A copy is a head like any other, so one weighing serves both.
 	for _, authority := range []graph.Authority{graph.Redis, graph.SQL} {
 		c := p.work(authority).candidate(string(authority), p.hosting, p.measured[string(graph.Redis)])
@@ -116,7 +116,7 @@ func (p *graphPlan) forecast() Forecast {
 
 func (p *graphPlan) recommend(whole, hot Candidate) Recommendation {
 	best, r := hot, Recommendation{Summary: "SQL as the authority, with active users in Redis"}
-	sizes := fmt.Sprintf("Redis then holds %s on %s, and not %s on %s.", amount.Bytes(hot.DataBytes), amount.Of(float64(hot.Nodes), "node"),
+	sizes := fmt.Sprintf("Redis then holds %s on %s, and not %s on %s.", amount.Bytes(hot.DataBytes), amount.About(float64(hot.Nodes), "node"),
 		amount.Bytes(whole.DataBytes), amount.Count(float64(whole.Nodes)))
 	switch {
 	case hot.Unfit != "" && whole.Unfit != "":

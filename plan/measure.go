@@ -121,7 +121,7 @@ func (f *findings) conclude(s Sampling, err error, items int, plural string, not
 
 func (f *findings) noteBadLines(count int) {
 	if count > 0 {
-		f.notef("Left out of the sample: %s that could not be read.", amount.Of(float64(count), "line"))
+		f.notef("Left out of the sample: %s that could not be read.", amount.About(float64(count), "line"))
 	}
 }
 

@@ -185,7 +185,7 @@ func (p *seriesPlan) describe() string {
 		values = "like those of " + p.fromFile
 	}
 	return fmt.Sprintf("%s series × a point every %s × %s = %s %s", amount.Count(float64(p.Series)), amount.Period(p.Interval),
-		amount.Period(p.kept()), amount.Of(p.points(), "point"), values)
+		amount.Period(p.kept()), amount.About(p.points(), "point"), values)
 }
 
 // unfit says why a layout cannot serve the workload.

@@ -53,7 +53,7 @@ func (p *seriesPlan) outgrowsRedis(best Candidate) string {
 	case perDay >= 1e9 && p.kept() >= year && heavy:
 		return fmt.Sprintf("%s points a day, kept for %s and analysed over all that time, call for a column store on disk. "+
 			"Redis would hold %s on %s, and a query reads at most 500 million points.",
-			amount.Count(perDay), amount.Period(p.kept()), amount.Bytes(best.DataBytes), amount.Of(float64(best.Nodes), "node"))
+			amount.Count(perDay), amount.Period(p.kept()), amount.Bytes(best.DataBytes), amount.About(float64(best.Nodes), "node"))
 	case best.Primaries > mostStoreShards:
 		return fmt.Sprintf("The %s would need %s primaries of this size, and a store spreads over at most 1,024.", amount.Bytes(best.DataBytes), amount.Count(float64(best.Primaries)))
 	}

@@ -129,7 +129,7 @@ func (p *seriesPlan) readSample(ctx context.Context, s Sampling) ([]sampledSerie
 		sample = append(sample, sampledSeries{id: id, points: points})
 	}
 	if each := 1 + len(gaps)/len(sample); each < min(depth, chunk.MaxPoints)/4 {
-		p.notef("The file's series have only %s each, which says little of how longer ones compress. Give a file with about 1,000 of each.", amount.Of(float64(each), "point"))
+		p.notef("The file's series have only %s each, which says little of how longer ones compress. Give a file with about 1,000 of each.", amount.About(float64(each), "point"))
 	} else if len(gaps) > 0 {
 		slices.Sort(gaps)
 		usual := time.Duration(min(gaps[len(gaps)/2], math.MaxInt64/1000)) * time.Microsecond

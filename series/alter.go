@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 
+	"github.com/redoubt/redoubt/internal/base/amount"
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/registry"
 	"github.com/redoubt/redoubt/internal/series/shard"
@@ -52,12 +52,9 @@ func (r Removal) String() string {
 }
 
 func describeData(series int, points, buckets int64) string {
-	quantity := func(n int64, noun string) string {
-		return humanize.Comma(n) + " " + english.PluralWord(int(min(n, 2)), noun, "")
-	}
-	text := quantity(points, "point")
+	text := amount.Of(points, "point")
 	if buckets > 0 {
-		text += " and " + quantity(buckets, "rollup bucket")
+		text += " and " + amount.Of(buckets, "rollup bucket")
 	}
 	return fmt.Sprintf("%s from %s series", text, humanize.Comma(int64(series)))
 }

@@ -8,15 +8,14 @@ import (
 
 	"github.com/redoubt/redoubt/internal/base/reach"
 	"github.com/redoubt/redoubt/internal/front/auth"
-	"github.com/redoubt/redoubt/internal/front/protocol"
 )
 
 const tokensFolder, tokensFile = "tokens", "tokens.toml"
 
 // powers says who holds a secret, and what they may do.
 func powers(folder, secret string) string {
-	token, known := must(auth.Read(filepath.Join(folder, tokensFile))).Identify(secret)
-	return fmt.Sprint(token.Name, " known=", known, " read=", token.Allows(protocol.Read), " write=", token.Allows(protocol.Write), " admin=", token.Allows(protocol.Admin))
+	token, known := must(auth.ReadFile(filepath.Join(folder, tokensFile))).Identify(secret)
+	return fmt.Sprint(token.Name, " known=", known, " read=", token.Allows(auth.Read), " write=", token.Allows(auth.Write), " admin=", token.Allows(auth.Admin))
 }
 
 // writeTokens has one token that was written by hand. The secrets open nothing but this file.
@@ -24,8 +23,8 @@ func writeTokens(t *testing.T, folder string) {
 	s, path := &site{T: t}, filepath.Join(folder, tokensFile)
 	secrets := []string{"a-secret-that-was-typed-in"}
 	s.check(os.WriteFile(path, fmt.Appendf(nil, "# Written by hand.\n[typed]\nscopes = [\"read\", \"write\"]\nsecret = %q\n", secrets[0]), 0o600))
-	for _, scope := range []protocol.Access{protocol.Read, protocol.Write, protocol.Admin} {
-		_, secret, err := auth.Create(path, "may-"+string(scope), []protocol.Access{scope}, reach.Reach{reach.Everything})
+	for _, scope := range []auth.Access{auth.Read, auth.Write, auth.Admin} {
+		_, secret, err := auth.Create(path, "may-"+string(scope), []auth.Access{scope}, reach.Reach{reach.Everything})
 		s.check(err)
 		secrets = append(secrets, secret)
 	}
@@ -43,7 +42,7 @@ func openTokens(t *testing.T, version string) {
 			t.Errorf("a token was %q, and is %q", want[0], got)
 		}
 	}
-	for _, token := range must(auth.Read(filepath.Join(folder, tokensFile))) {
+	for _, token := range must(auth.ReadFile(filepath.Join(folder, tokensFile))) {
 		if !token.On.CoversAll() {
 			t.Errorf("token %s reached every store, and reaches %q", token.Name, token.On)
 		}

@@ -38,7 +38,8 @@ func TestFormatting(t *testing.T) {
 	for _, c := range [][2]string{
 		{Bytes(60.48e9), "60.5 GB"}, {Bytes(0.3512), "0.351 B"}, {Bytes(999_600), "1 MB"}, {Bytes(-1500), "-1.5 kB"},
 		{Count(604.8e6), "604.8 million"}, {Count(86400), "86,400"}, {Count(999_999.7), "1 million"}, {Count(2.5), "2.5"},
-		{Of(1, "node"), "1 node"}, {Of(2e9, "point"), "2 billion points"},
+		{Of(1, "entry"), "1 entry"}, {Of(0, "batch"), "0 batches"}, {Of(1_234_567, "entry"), "1,234,567 entries"},
+		{About(1, "node"), "1 node"}, {About(2e9, "point"), "2 billion points"},
 		{Money(0.001), "<0.01"}, {Money(12.5), "12.50"}, {Money(1693.4), "1,693"},
 		{Share(0.07), "7%"}, {Period(2 * Year), "2y"}, {Period(7 * Day), "7d"},
 	} {

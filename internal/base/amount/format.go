@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/redoubt/redoubt/internal/base/timetext"
 )
@@ -39,12 +40,19 @@ func Count(n float64) string {
 	return humanize.Commaf(rounded(n, 3))
 }
 
-// Of writes a count and a noun whose plural takes an s.
-func Of(n float64, noun string) string {
-	if n != 1 {
-		noun += "s"
+// Of writes an exact count with its noun, as in "1,204 entries".
+func Of[N int | int64](n N, noun string) string {
+	return humanize.Comma(int64(n)) + " " + inflect(noun, n == 1)
+}
+
+// About writes an estimate with its noun, as in "604.8 million points".
+func About(n float64, noun string) string { return Count(n) + " " + inflect(noun, n == 1) }
+
+func inflect(noun string, one bool) string {
+	if one {
+		return noun
 	}
-	return Count(n) + " " + noun
+	return english.PluralWord(2, noun, "")
 }
 
 // Money writes a sum in no particular currency.

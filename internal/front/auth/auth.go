@@ -1,4 +1,5 @@
-// Package auth is the tokens with which callers of the server say who they are.
+// Package auth is the tokens with which callers of the server say who they are, and
+// the reloading of those and other credentials from their files.
 package auth
 
 import (
@@ -11,14 +12,24 @@ import (
 	"strings"
 
 	"github.com/redoubt/redoubt/internal/base/reach"
-	"github.com/redoubt/redoubt/internal/front/protocol"
+)
+
+// Access is the scope that a route's caller must have.
+type Access string
+
+const (
+	// Open routes need no token: they tell only that the server is there.
+	Open  Access = ""
+	Read  Access = "read"
+	Write Access = "write"
+	Admin Access = "admin"
 )
 
 // Token is a name for a secret, and what its holder may do.
 type Token struct {
-	Name   string            `json:"name"`
-	Scopes []protocol.Access `json:"scopes"`
-	On     reach.Reach       `json:"on"`
+	Name   string      `json:"name"`
+	Scopes []Access    `json:"scopes"`
+	On     reach.Reach `json:"on"`
 
 	// Suspended is set if the file cannot be used and no longer has the token. It may have
 	// been revoked, or the file may be in the middle of being saved.
@@ -31,8 +42,8 @@ type Token struct {
 
 // Allows reports whether the token has a scope. Admin has all; write does not have
 // read, so that a collector's token reveals nothing.
-func (t Token) Allows(scope protocol.Access) bool {
-	return scope == protocol.Open || slices.Contains(t.Scopes, scope) || slices.Contains(t.Scopes, protocol.Admin)
+func (t Token) Allows(scope Access) bool {
+	return scope == Open || slices.Contains(t.Scopes, scope) || slices.Contains(t.Scopes, Admin)
 }
 
 // Tokens is a file's, in order of name.

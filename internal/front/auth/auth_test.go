@@ -10,30 +10,29 @@ import (
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/reach"
-	"github.com/redoubt/redoubt/internal/front/protocol"
 )
 
 func TestCreatedTokensAreKnownByTheirSecretsAlone(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "tokens.toml")
 	secrets := map[string]string{}
-	for name, scope := range map[string]protocol.Access{"grafana": protocol.Read, "edge.1": protocol.Write, "ops": protocol.Admin} {
-		_, secret, err := Create(path, name, []protocol.Access{scope}, reach.Reach{"series/iot"})
+	for name, scope := range map[string]Access{"grafana": Read, "edge.1": Write, "ops": Admin} {
+		_, secret, err := Create(path, name, []Access{scope}, reach.Reach{"series/iot"})
 		if err != nil {
 			t.Fatal(err)
 		}
 		secrets[name] = secret
 	}
-	if _, _, err := Create(path, "ops", []protocol.Access{protocol.Read}, nil); !errors.Is(err, fault.ErrConflict) {
+	if _, _, err := Create(path, "ops", []Access{Read}, nil); !errors.Is(err, fault.ErrConflict) {
 		t.Errorf("a second token of one name gave %v", err)
 	}
-	tokens, err := Read(path)
+	tokens, err := ReadFile(path)
 	text, _ := os.ReadFile(path)
 	if info, _ := os.Stat(path); err != nil || info.Mode().Perm() != 0o600 || strings.Contains(string(text), "rdt_") {
 		t.Fatalf("%v, with mode %v and the text %s", err, info.Mode(), text)
 	}
 	for name, allowed := range map[string][3]bool{"grafana": {true, false, false}, "edge.1": {false, true, false}, "ops": {true, true, true}} {
 		token, known := tokens.Identify(secrets[name])
-		if got := [3]bool{token.Allows(protocol.Read), token.Allows(protocol.Write), token.Allows(protocol.Admin)}; !known || token.Name != name || got != allowed {
+		if got := [3]bool{token.Allows(Read), token.Allows(Write), token.Allows(Admin)}; !known || token.Name != name || got != allowed {
 			t.Errorf("%s was taken for %+v", name, token)
 		}
 	}

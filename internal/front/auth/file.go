@@ -20,13 +20,11 @@ import (
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/peer"
 	"github.com/redoubt/redoubt/internal/base/reach"
-	"github.com/redoubt/redoubt/internal/front/protocol"
-	"github.com/redoubt/redoubt/internal/front/reload"
 )
 
 // entry is a table of the file, whose name is the token's.
 type entry struct {
-	Scopes []protocol.Access `toml:"scopes"`
+	Scopes []Access `toml:"scopes"`
 	// On is nil in a token that reaches everything without saying so.
 	On     reach.Reach `toml:"on,omitempty"`
 	SHA256 string      `toml:"sha256,omitempty"`
@@ -43,7 +41,7 @@ func (e entry) token(name string) (t Token, err error) {
 	}
 	badReach := t.On.Validate()
 	digest, _ := hex.DecodeString(e.SHA256) // Its length tells.
-	unknown := slices.ContainsFunc(e.Scopes, func(s protocol.Access) bool { return s != protocol.Read && s != protocol.Write && s != protocol.Admin })
+	unknown := slices.ContainsFunc(e.Scopes, func(s Access) bool { return s != Read && s != Write && s != Admin })
 	switch {
 	case len(e.Scopes) == 0 || unknown:
 		err = fault.Invalidf("token %s needs scopes from among read, write and admin", name)
@@ -61,8 +59,8 @@ func (e entry) token(name string) (t Token, err error) {
 	return t, cmp.Or(peer.CheckName("token", name), err)
 }
 
-// Read returns a file's tokens. Its errors never quote the file, which may have secrets.
-func Read(path string) (Tokens, error) {
+// ReadFile returns a file's tokens. Its errors never quote the file, which may have secrets.
+func ReadFile(path string) (Tokens, error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return nil, fault.Invalidf("cannot read the tokens (%w); make the file with token create", err)
@@ -79,8 +77,8 @@ func Read(path string) (Tokens, error) {
 // stops no collector. But those that it no longer has are suspended.
 func Follow(path string, logger *slog.Logger) (func() Tokens, error) {
 	var good Tokens
-	return reload.Func(logger, func() (Tokens, error) {
-		tokens, err := Read(path)
+	return Reload(logger, func() (Tokens, error) {
+		tokens, err := ReadFile(path)
 		if err == nil && len(tokens) == 0 {
 			err = fault.Invalidf("%s has no tokens; add one with token create", path)
 		}
@@ -133,7 +131,7 @@ func parse(text []byte) (tokens Tokens, err error) {
 
 // Create adds a token to a file, which it makes if need be, and returns it with its
 // secret. The file gets only the digest. With a nil reach the token has everything.
-func Create(path, name string, scopes []protocol.Access, on reach.Reach) (created Token, secret string, err error) {
+func Create(path, name string, scopes []Access, on reach.Reach) (created Token, secret string, err error) {
 	secret = "rdt_" + rand.Text()
 	digest := sha256.Sum256([]byte(secret))
 	e := entry{Scopes: scopes, On: on, SHA256: hex.EncodeToString(digest[:])}
@@ -141,10 +139,10 @@ func Create(path, name string, scopes []protocol.Access, on reach.Reach) (create
 	if err != nil {
 		return Token{}, "", err
 	}
-	if on == nil && slices.Contains(scopes, protocol.Write) {
+	if on == nil && slices.Contains(scopes, Write) {
 		return Token{}, "", fault.Invalidf("a token that writes must say where: add --on series/NAME, block/NAME or graph/NAME for each, or --on '*' for everything")
 	}
-	tokens, err := Read(path)
+	tokens, err := ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return Token{}, "", err
 	} else if slices.ContainsFunc(tokens, func(t Token) bool { return t.Name == name }) {

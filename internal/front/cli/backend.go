@@ -126,8 +126,8 @@ func (a *app) blocklistOptions(database *sql.DB) blocklist.Options {
 
 // blocklists is what a block command works with.
 type blocklists struct {
-	api   *blocklistapi.Service
-	redis redis.UniversalClient
+	service *blocklistapi.Service
+	redis   redis.UniversalClient
 	// outage says why Redis is down, if it is.
 	outage error
 }

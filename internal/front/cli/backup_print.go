@@ -6,27 +6,27 @@ import (
 	"strings"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/front/api/seriesapi"
+	"github.com/redoubt/redoubt/internal/base/amount"
 	"github.com/redoubt/redoubt/internal/ops/backup"
 )
 
 func describeHolding(h backup.Holding) string {
 	switch {
 	case h.Kind == backup.Audit:
-		return fmt.Sprintf("%s to a dropped list, revision %d", seriesapi.Quantity(h.Changes, "change"), h.Revision)
+		return fmt.Sprintf("%s to a dropped list, revision %d", amount.Of(h.Changes, "change"), h.Revision)
 	case h.Kind == backup.List && h.InSQL:
-		return fmt.Sprintf("%s, revision %d, %s in its audit log", seriesapi.Quantity(h.Entries, "entry"), h.Revision, seriesapi.Quantity(h.Changes, "change"))
+		return fmt.Sprintf("%s, revision %d, %s in its audit log", amount.Of(h.Entries, "entry"), h.Revision, amount.Of(h.Changes, "change"))
 	case h.Kind == backup.List:
-		return fmt.Sprintf("%s, revision %d", seriesapi.Quantity(h.Entries, "entry"), h.Revision)
+		return fmt.Sprintf("%s, revision %d", amount.Of(h.Entries, "entry"), h.Revision)
 	case h.Kind == backup.Graph:
-		return seriesapi.Quantity(h.Follows, "follow")
+		return amount.Of(h.Follows, "follow")
 	}
-	text := fmt.Sprintf("%s series, %s", comma(int(h.Series)), seriesapi.Quantity(h.Points, "point"))
+	text := fmt.Sprintf("%s series, %s", comma(int(h.Series)), amount.Of(h.Points, "point"))
 	if h.ColdPoints > 0 {
 		text += fmt.Sprintf(" (%s cold)", comma(int(h.ColdPoints)))
 	}
 	if h.Summaries > 0 {
-		text += ", " + seriesapi.Quantity(h.Summaries, "older rollup bucket")
+		text += ", " + amount.Of(h.Summaries, "older rollup bucket")
 	}
 	return text
 }

@@ -35,11 +35,11 @@ redoubt block import feed.txt --source feed --replace`,
 }
 
 // runs makes run the body of cmd.
-func (c *blockCommands) runs(cmd *cobra.Command, run func(ctx context.Context, api *blocklistapi.Service, args []string) error) *cobra.Command {
+func (c *blockCommands) runs(cmd *cobra.Command, run func(ctx context.Context, service *blocklistapi.Service, args []string) error) *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return c.withBlocklists(cmd.Context(), false, func(b blocklists) error {
 			c.outage = b.outage
-			return run(cmd.Context(), b.api, args)
+			return run(cmd.Context(), b.service, args)
 		})
 	}
 	return cmd

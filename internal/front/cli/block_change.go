@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/redoubt/redoubt/blocklist"
+	"github.com/redoubt/redoubt/internal/base/amount"
 	"github.com/redoubt/redoubt/internal/files/textfile"
 	"github.com/redoubt/redoubt/internal/front/api/blocklistapi"
 )
@@ -43,9 +44,9 @@ func (c *blockCommands) changes(action blocklist.Action, cmd *cobra.Command) *co
 		cmd.Flags().StringVar(&change.Source, "source", "", "`name` of whose entry this is (default manual)")
 		cmd.Flags().BoolVar(&change.Force, "force", false, "take even public space wider than /8, or /16 in IPv6")
 	}
-	return c.runs(cmd, func(ctx context.Context, api *blocklistapi.Service, args []string) error {
+	return c.runs(cmd, func(ctx context.Context, service *blocklistapi.Service, args []string) error {
 		change.Kind, change.Value = args[0], blocklistapi.Value(args[1])
-		changed, err := api.Change(ctx, c.list, action, "", change)
+		changed, err := service.Change(ctx, c.list, action, "", change)
 		if err != nil {
 			return err
 		}
@@ -107,10 +108,10 @@ cut -d' ' -f1 access.log | redoubt block check ip - | grep ^blocked`, kindAnd(tr
 
 It prints one line for each value, which starts with "blocked" or "allowed", and
 exits with 0 either way. The VALUE - reads a value from each line of standard input.`
-	return c.runs(cmd, func(ctx context.Context, api *blocklistapi.Service, args []string) error {
+	return c.runs(cmd, func(ctx context.Context, service *blocklistapi.Service, args []string) error {
 		all := blocklistapi.Checked{Decisions: []blocklistapi.Decision{}}
 		err := c.inBatches(ctx, args[1:], func(values []blocklistapi.Value) error {
-			checked, err := api.Check(ctx, c.list, blocklistapi.Check{Kind: args[0], Values: values})
+			checked, err := service.Check(ctx, c.list, blocklistapi.Check{Kind: args[0], Values: values})
 			if c.settings.json {
 				all.Decisions = append(all.Decisions, checked.Decisions...)
 				return err
@@ -123,17 +124,17 @@ exits with 0 either way. The VALUE - reads a value from each line of standard in
 		if err != nil {
 			return err
 		}
-		defer c.warnIfBehind(ctx, api)
+		defer c.warnIfBehind(ctx, service)
 		return show(c.app, all, func() {})
 	})
 }
 
 // warnIfBehind says so if Redis is up and lacks changes that SQL has.
-func (c *blockCommands) warnIfBehind(ctx context.Context, api *blocklistapi.Service) {
+func (c *blockCommands) warnIfBehind(ctx context.Context, service *blocklistapi.Service) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	if info, err := api.Info(ctx, c.list, false); err == nil && c.outage == nil && info.Unpublished > 0 {
-		c.note("Redis lacks %s of list %s, which only processes that have its database enforce; run block verify", quantity(int(info.Unpublished), "revision"), c.list)
+	if info, err := service.Info(ctx, c.list, false); err == nil && c.outage == nil && info.Unpublished > 0 {
+		c.note("Redis lacks %s of list %s, which only processes that have its database enforce; run block verify", amount.Of(info.Unpublished, "revision"), c.list)
 	}
 }
 

@@ -9,9 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/redoubt/redoubt/blocklist"
+	"github.com/redoubt/redoubt/internal/base/amount"
 	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/api/blocklistapi"
-	"github.com/redoubt/redoubt/internal/front/api/storeapi"
 )
 
 func addFilterFlags(cmd *cobra.Command, f *blocklistapi.Filter) {
@@ -30,10 +31,10 @@ redoubt block list --search 192.0.2.0/24 --all`, cobra.NoArgs)
 	var pages paging
 	addFilterFlags(cmd, &filter)
 	pages.addFlags(cmd, "entries")
-	return c.runs(cmd, func(ctx context.Context, api *blocklistapi.Service, _ []string) (err error) {
+	return c.runs(cmd, func(ctx context.Context, service *blocklistapi.Service, _ []string) (err error) {
 		listing := blocklistapi.Listing{Entries: []blocklistapi.Entry{}}
-		listing.Next, err = pages.walk(func(p storeapi.Page) (string, error) {
-			page, err := api.List(ctx, c.list, filter, p)
+		listing.Next, err = pages.walk(func(p api.Page) (string, error) {
+			page, err := service.List(ctx, c.list, filter, p)
 			listing.Entries = append(listing.Entries, page.Entries...)
 			return page.Next, err
 		})
@@ -69,8 +70,8 @@ redoubt block count --by-source`, cobra.NoArgs)
 	var filter blocklistapi.Filter
 	addFilterFlags(cmd, &filter)
 	bySource := cmd.Flags().Bool("by-source", false, "show each source's bans and allowances of each kind")
-	return c.runs(cmd, func(ctx context.Context, api *blocklistapi.Service, _ []string) error {
-		counted, err := api.Count(ctx, c.list, filter)
+	return c.runs(cmd, func(ctx context.Context, service *blocklistapi.Service, _ []string) error {
+		counted, err := service.Count(ctx, c.list, filter)
 		if err != nil {
 			return err
 		}
@@ -95,15 +96,15 @@ redoubt block export --format csv > whole-list.csv`, cobra.NoArgs)
 	var request blocklistapi.Export
 	addFilterFlags(cmd, &request.Filter)
 	cmd.Flags().StringVar(&request.Format, "format", "plain", "`name` of the format: plain, csv or nginx")
-	return c.runs(cmd, func(ctx context.Context, api *blocklistapi.Service, _ []string) error {
+	return c.runs(cmd, func(ctx context.Context, service *blocklistapi.Service, _ []string) error {
 		if c.settings.json && !cmd.Flags().Changed("format") {
 			return fault.Invalidf("an export is not JSON; choose a --format, or use block list --all --json")
 		}
-		written, left, err := api.Export(ctx, c.list, request, c.out)
+		written, left, err := service.Export(ctx, c.list, request, c.out)
 		switch {
 		case err != nil:
 		case left > 0:
-			c.note("left out %s that the format %s cannot express; allowances are subtracted from the bans, and --format csv has every entry", quantity(left, "entry"), request.FileFormat())
+			c.note("left out %s that the format %s cannot express; allowances are subtracted from the bans, and --format csv has every entry", amount.Of(left, "entry"), request.FileFormat())
 		case written == 0:
 			c.explainNoEntries(request.Filter)
 		}
@@ -122,15 +123,15 @@ redoubt block history ip 192.0.2.1`, func(cmd *cobra.Command, args []string) err
 	})
 	var pages paging
 	pages.addFlags(cmd, "changes")
-	return c.runs(cmd, func(ctx context.Context, api *blocklistapi.Service, args []string) error {
+	return c.runs(cmd, func(ctx context.Context, service *blocklistapi.Service, args []string) error {
 		var subject blocklistapi.Subject
 		if len(args) > 0 {
 			subject = blocklistapi.Subject{Kind: args[0], Value: args[1]}
 		}
 		var history blocklistapi.History
 		events := []blocklistapi.Event{}
-		next, err := pages.walk(func(p storeapi.Page) (string, error) {
-			page, err := api.History(ctx, c.list, subject, p)
+		next, err := pages.walk(func(p api.Page) (string, error) {
+			page, err := service.History(ctx, c.list, subject, p)
 			events = append(events, page.Events...)
 			history = page
 			return page.Next, err
@@ -155,7 +156,7 @@ func (c *blockCommands) printEvents(events []blocklistapi.Event) {
 		case e.Action == blocklist.Imported:
 			what = totals
 		case differences > 0:
-			what += ", in an import of " + quantity(differences, "change")
+			what += ", in an import of " + amount.Of(differences, "change")
 		}
 		operator := cmp.Or(e.Operator, "-")
 		if e.Caller != "" {
@@ -176,7 +177,7 @@ func (c *blockCommands) explainHistory(h blocklistapi.History) {
 		c.note("it is covered by the %s, made %s", describeEntry(e), formatMoment(e.Created, "at a time that the list does not keep"))
 	}
 	if h.OtherImports > 0 {
-		c.note("Redis has only the totals of %s, so a ban from there that has expired is not shown", quantity(h.OtherImports, "other large import"))
+		c.note("Redis has only the totals of %s, so a ban from there that has expired is not shown", amount.Of(h.OtherImports, "other large import"))
 	}
 	if h.Forgotten == 0 {
 		return

@@ -9,10 +9,11 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/spf13/cobra"
 
+	"github.com/redoubt/redoubt/internal/base/amount"
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/connect/sqlurl"
+	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/api/blocklistapi"
-	"github.com/redoubt/redoubt/internal/front/api/seriesapi"
 )
 
 func (c *blockCommands) importFiles() *cobra.Command {
@@ -45,7 +46,7 @@ over, and the exit code is then 2. With no FILE, or with -, it reads standard in
 		}
 		return c.withBlocklists(cmd.Context(), false, func(b blocklists) error {
 			progress, files := c.startLoadingFiles(cmd.Context(), paths, size)
-			return c.runLoad(progress, &request.Batch, func() (blocklistapi.Loaded, error) { return b.api.Import(cmd.Context(), c.list, request, files...) })
+			return c.runLoad(progress, &request.Batch, func() (blocklistapi.Loaded, error) { return b.service.Import(cmd.Context(), c.list, request, files...) })
 		})
 	}
 	return cmd
@@ -99,7 +100,7 @@ to catch up: what has been lifted there is then lifted here.`
 					return c.adoptQuery(cmd.Context(), b, request)
 				}
 				return withOrigin(cmd.Context(), request.url, b.redis, func(source redis.UniversalClient) (blocklistapi.Loaded, error) {
-					return b.api.AdoptSets(cmd.Context(), c.list, request.Batch, source, request.kind, keys)
+					return b.service.AdoptSets(cmd.Context(), c.list, request.Batch, source, request.kind, keys)
 				})
 			})
 		})
@@ -111,7 +112,7 @@ func (c *blockCommands) adoptQuery(ctx context.Context, b blocklists, request ad
 	var zone *time.Location
 	if request.zone != "" {
 		var err error
-		if zone, err = seriesapi.ParseZone(request.zone); err != nil {
+		if zone, err = api.ParseZone(request.zone); err != nil {
 			return blocklistapi.Loaded{}, err
 		}
 	}
@@ -120,7 +121,7 @@ func (c *blockCommands) adoptQuery(ctx context.Context, b blocklists, request ad
 		return blocklistapi.Loaded{}, fmt.Errorf("--origin: %w", err)
 	}
 	defer source.Close()
-	return b.api.AdoptQuery(ctx, c.list, request.Batch, source, request.query, zone)
+	return b.service.AdoptQuery(ctx, c.list, request.Batch, source, request.query, zone)
 }
 
 // runLoad shows the progress of run, which carries out batch, and then its report.
@@ -134,7 +135,7 @@ func (c *blockCommands) runLoad(progress *loading, batch *blocklistapi.Batch, ru
 
 func (c *blockCommands) printLoaded(l blocklistapi.Loaded) {
 	for _, in := range l.Inputs {
-		c.println("%s: %s, %s skipped, %s bad (%s)", in.Name, quantity(in.Read, "entry"), comma(in.Skipped), comma(in.Bad), in.Format)
+		c.println("%s: %s, %s skipped, %s bad (%s)", in.Name, amount.Of(in.Read, "entry"), comma(in.Skipped), comma(in.Bad), in.Format)
 		for _, note := range in.Notes {
 			c.println("  %s", note)
 		}
@@ -151,16 +152,16 @@ func (c *blockCommands) printLoaded(l blocklistapi.Loaded) {
 	}
 	c.println("List %s: %s.", l.List, summary)
 	if l.IgnoredAllowances > 0 {
-		c.println("Left out %s.", quantity(l.IgnoredAllowances, "allowance"))
+		c.println("Left out %s.", amount.Of(l.IgnoredAllowances, "allowance"))
 	}
 	if l.Overruled > 0 {
-		c.println("Left out %s of values that the same source allows; to ban those, lift the allowances with block remove.", quantity(l.Overruled, "ban"))
+		c.println("Left out %s of values that the same source allows; to ban those, lift the allowances with block remove.", amount.Of(l.Overruled, "ban"))
 	}
 	if l.Spared > 0 {
-		c.println("Kept %s of the source, of a kind or an action that the input does not have.", quantity(l.Spared, "entry"))
+		c.println("Kept %s of the source, of a kind or an action that the input does not have.", amount.Of(l.Spared, "entry"))
 	}
 	if l.NotInPlainSets > 0 {
-		c.note("programs that read the plain sets of list %s will not block %s of this input, since a set cannot hold one; have them ask the gate", l.List, quantity(l.NotInPlainSets, "range"))
+		c.note("programs that read the plain sets of list %s will not block %s of this input, since a set cannot hold one; have them ask the gate", l.List, amount.Of(l.NotInPlainSets, "range"))
 	}
 	if l.DryRun {
 		c.println("This was a dry run: nothing was written.")

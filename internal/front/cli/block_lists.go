@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/redoubt/redoubt/blocklist"
+	"github.com/redoubt/redoubt/internal/base/amount"
 	"github.com/redoubt/redoubt/internal/front/api/blocklistapi"
 )
 
@@ -25,7 +26,7 @@ redoubt block create accounts --authority sql --structure bitmap`, c.listArgumen
 	flags.BoolVar(&settings.PlainSets, "plain-sets", false, "also keep a Redis set of each kind's blocked values, for SISMEMBER")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return c.withBlocklists(cmd.Context(), settings.NeedsSQL(), func(b blocklists) error {
-			info, err := b.api.Create(cmd.Context(), c.list, settings)
+			info, err := b.service.Create(cmd.Context(), c.list, settings)
 			if err != nil {
 				return err
 			}
@@ -60,8 +61,8 @@ func (c *blockCommands) info() *cobra.Command {
 	cmd := command("info [LIST]", "Show a list's settings, revision and last verification", `
 redoubt block info edge --memory`, c.listArgument(optional))
 	memory := cmd.Flags().Bool("memory", false, "also measure what it takes in Redis, by looking at every key")
-	return c.runs(cmd, func(ctx context.Context, api *blocklistapi.Service, _ []string) error {
-		info, err := api.Info(ctx, c.list, *memory)
+	return c.runs(cmd, func(ctx context.Context, service *blocklistapi.Service, _ []string) error {
+		info, err := service.Info(ctx, c.list, *memory)
 		if err != nil {
 			return err
 		}
@@ -73,7 +74,7 @@ redoubt block info edge --memory`, c.listArgument(optional))
 			if c.outage != nil {
 				t.row("Redis", "down: "+c.outage.Error())
 			} else if info.Unpublished > 0 {
-				t.row("Unpublished", quantity(int(info.Unpublished), "revision")+"; a running serve publishes them, as does block sync")
+				t.row("Unpublished", amount.Of(info.Unpublished, "revision")+"; a running serve publishes them, as does block sync")
 			}
 			if info.Verified != nil {
 				t.row("Verified", formatMoment(info.Verified, ""))
@@ -90,8 +91,8 @@ redoubt block info edge --memory`, c.listArgument(optional))
 func (c *blockCommands) lists() *cobra.Command {
 	cmd := command("lists", "List the lists", `
 redoubt block lists`, cobra.NoArgs)
-	return c.runs(cmd, func(ctx context.Context, api *blocklistapi.Service, _ []string) error {
-		all, err := api.Lists(ctx)
+	return c.runs(cmd, func(ctx context.Context, service *blocklistapi.Service, _ []string) error {
+		all, err := service.Lists(ctx)
 		if err != nil {
 			return err
 		}
@@ -108,8 +109,8 @@ func (c *blockCommands) drop() *cobra.Command {
 redoubt block drop demo`, c.listArgument(required))
 	var how blocklistapi.Dropping
 	cmd.Flags().BoolVar(&how.Force, "force", false, "drop it even if a gate is being asked about it")
-	return c.runs(cmd, func(ctx context.Context, api *blocklistapi.Service, _ []string) error {
-		dropped, err := api.Drop(ctx, c.list, how)
+	return c.runs(cmd, func(ctx context.Context, service *blocklistapi.Service, _ []string) error {
+		dropped, err := service.Drop(ctx, c.list, how)
 		if err != nil {
 			return err
 		}
@@ -133,8 +134,8 @@ backup, or the loss of damaged pages. Until then, gates keep their last good lis
 }
 
 func (c *blockCommands) compares(compare func(*blocklistapi.Service, context.Context, string) (blocklistapi.Verified, error), cmd *cobra.Command) *cobra.Command {
-	return c.runs(cmd, func(ctx context.Context, api *blocklistapi.Service, _ []string) error {
-		verified, err := compare(api, ctx, c.list)
+	return c.runs(cmd, func(ctx context.Context, service *blocklistapi.Service, _ []string) error {
+		verified, err := compare(service, ctx, c.list)
 		if err != nil {
 			return err
 		}
@@ -161,5 +162,5 @@ func (c *blockCommands) printVerified(v blocklistapi.Verified) {
 	if t.rows > 0 {
 		outcome = "its copies now agree"
 	}
-	c.println("List %s has %s, and %s.", v.List, quantity(v.Entries, "entry"), outcome)
+	c.println("List %s has %s, and %s.", v.List, amount.Of(v.Entries, "entry"), outcome)
 }

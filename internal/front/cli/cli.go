@@ -21,7 +21,7 @@ import (
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/connect/redisurl"
-	"github.com/redoubt/redoubt/internal/front/api/problem"
+	"github.com/redoubt/redoubt/internal/front/server"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -187,7 +187,7 @@ const required, optional = true, false
 
 func (a *app) report(err error) {
 	if a.settings.json {
-		_ = writeJSON(a.Stderr, problem.Of(err)) // There is nowhere else to say it.
+		_ = writeJSON(a.Stderr, server.ReportOf(err)) // There is nowhere else to say it.
 		return
 	}
 	lines := strings.Split(err.Error(), "\n")

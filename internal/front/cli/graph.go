@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/redoubt/redoubt/graph"
+	"github.com/redoubt/redoubt/internal/base/amount"
 	"github.com/redoubt/redoubt/internal/front/api/graphapi"
 )
 
@@ -32,9 +33,9 @@ redoubt graph import edges.csv`,
 }
 
 // runs makes run the body of cmd.
-func (c *graphCommands) runs(cmd *cobra.Command, run func(ctx context.Context, api *graphapi.Service, args []string) error) *cobra.Command {
+func (c *graphCommands) runs(cmd *cobra.Command, run func(ctx context.Context, service *graphapi.Service, args []string) error) *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return c.withGraphs(cmd.Context(), false, func(api *graphapi.Service) error { return run(cmd.Context(), api, args) })
+		return c.withGraphs(cmd.Context(), false, func(service *graphapi.Service) error { return run(cmd.Context(), service, args) })
 	}
 	return cmd
 }
@@ -85,9 +86,9 @@ With --at, it spares a follow that is newer than that.`
 func (c *graphCommands) changes(cmd *cobra.Command, apply func(*graphapi.Service, context.Context, string, string, graphapi.Change) (graphapi.Changed, error), changed, unchanged string) *cobra.Command {
 	var change graphapi.Change
 	cmd.Flags().StringVar((*string)(&change.At), "at", "", "`time` at which it happened, such as 2026-03-29T14:30:00Z or now-1h (default: now)")
-	return c.runs(cmd, func(ctx context.Context, api *graphapi.Service, args []string) error {
+	return c.runs(cmd, func(ctx context.Context, service *graphapi.Service, args []string) error {
 		change.Follower, change.Followee = graphapi.ID(args[0]), graphapi.ID(args[1])
-		result, err := apply(api, ctx, c.graph, "", change)
+		result, err := apply(service, ctx, c.graph, "", change)
 		if err != nil {
 			return err
 		}
@@ -109,9 +110,9 @@ redoubt graph remove 42`)
 
 It works in small steps. If it is interrupted, a running serve finishes it, as does
 running it again. The id can be used again afterwards.`
-	return c.runs(cmd, func(ctx context.Context, api *graphapi.Service, args []string) error {
+	return c.runs(cmd, func(ctx context.Context, service *graphapi.Service, args []string) error {
 		bar := c.newProgress("Removing", 1)
-		removed, err := api.Remove(ctx, c.graph, args[0], func(done, left int) {
+		removed, err := service.Remove(ctx, c.graph, args[0], func(done, left int) {
 			bar.ChangeMax(done + left + 1) // A full bar would end, and more followers may come.
 			_ = bar.Set(done)
 		})
@@ -120,7 +121,7 @@ running it again. The id can be used again afterwards.`
 			return err
 		}
 		return show(c.app, removed, func() {
-			c.println("Removed %s from graph %s, which ended %s.", formatValue(removed.User), c.graph, quantity(removed.Removed, "follow"))
+			c.println("Removed %s from graph %s, which ended %s.", formatValue(removed.User), c.graph, amount.Of(removed.Removed, "follow"))
 		})
 	})
 }

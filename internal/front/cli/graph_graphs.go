@@ -6,8 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/redoubt/redoubt/internal/base/amount"
+	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/api/graphapi"
-	"github.com/redoubt/redoubt/internal/front/api/storeapi"
 )
 
 func (c *graphCommands) create() *cobra.Command {
@@ -22,8 +23,8 @@ redoubt graph create social --authority sql --hot-followers 2000`, c.graphArgume
 	flags.StringVar(&settings.IdleAfter, "idle-after", "", "with sql, the `duration` for which Redis holds a user whom nobody reads (default 1d)")
 	flags.IntVar(&settings.Shards, "shards", 0, "among how many slots the users are spread (default: 1, or 8 for each primary of a Cluster)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return c.withGraphs(cmd.Context(), settings.NeedsSQL(), func(api *graphapi.Service) error {
-			info, err := api.Create(cmd.Context(), c.graph, settings)
+		return c.withGraphs(cmd.Context(), settings.NeedsSQL(), func(service *graphapi.Service) error {
+			info, err := service.Create(cmd.Context(), c.graph, settings)
 			if err != nil {
 				return err
 			}
@@ -55,8 +56,8 @@ redoubt graph info social --memory`, c.graphArgument(optional))
 
 graph verify counts its users and follows.`
 	memory := cmd.Flags().Bool("memory", false, "also measure what it takes in Redis, by looking at every key")
-	return c.runs(cmd, func(ctx context.Context, api *graphapi.Service, _ []string) error {
-		info, err := api.Info(ctx, c.graph, *memory)
+	return c.runs(cmd, func(ctx context.Context, service *graphapi.Service, _ []string) error {
+		info, err := service.Info(ctx, c.graph, *memory)
 		if err != nil {
 			return err
 		}
@@ -71,13 +72,13 @@ graph verify counts its users and follows.`
 				t.row("Follows", comma(int(*info.Follows)))
 			}
 			if info.Pending > 0 {
-				t.row("Pending", quantity(int(info.Pending), "update")+"; a running serve sees to them, as does graph verify")
+				t.row("Pending", amount.Of(info.Pending, "update")+"; a running serve sees to them, as does graph verify")
 			}
 			if info.NeedsRepair {
 				t.row("Needs repair", "Redis has been rolled back; a running serve repairs that, as does graph verify")
 			}
 			if len(info.Removing) > 0 {
-				t.row("Removing", strings.Join(storeapi.Each(info.Removing, formatValue), " "))
+				t.row("Removing", strings.Join(api.Each(info.Removing, formatValue), " "))
 			}
 			t.flush()
 		})
@@ -87,8 +88,8 @@ graph verify counts its users and follows.`
 func (c *graphCommands) graphs() *cobra.Command {
 	cmd := command("graphs", "List the graphs", `
 redoubt graph graphs`, cobra.NoArgs)
-	return c.runs(cmd, func(ctx context.Context, api *graphapi.Service, _ []string) error {
-		all, err := api.Graphs(ctx)
+	return c.runs(cmd, func(ctx context.Context, service *graphapi.Service, _ []string) error {
+		all, err := service.Graphs(ctx)
 		if err != nil {
 			return err
 		}
@@ -103,8 +104,8 @@ redoubt graph graphs`, cobra.NoArgs)
 func (c *graphCommands) drop() *cobra.Command {
 	cmd := command("drop GRAPH", "Remove a graph and its follows", `
 redoubt graph drop demo`, c.graphArgument(required))
-	return c.runs(cmd, func(ctx context.Context, api *graphapi.Service, _ []string) error {
-		dropped, err := api.Drop(ctx, c.graph)
+	return c.runs(cmd, func(ctx context.Context, service *graphapi.Service, _ []string) error {
+		dropped, err := service.Drop(ctx, c.graph)
 		if err != nil {
 			return err
 		}
@@ -115,8 +116,8 @@ redoubt graph drop demo`, c.graphArgument(required))
 func (c *graphCommands) accept() *cobra.Command {
 	cmd := command("accept GRAPH", "Accept that Redis has lost a graph, which ends its damage alert", `
 redoubt graph accept default`, c.graphArgument(required))
-	return c.runs(cmd, func(ctx context.Context, api *graphapi.Service, _ []string) error {
-		accepted, err := api.AcceptLoss(ctx, c.graph)
+	return c.runs(cmd, func(ctx context.Context, service *graphapi.Service, _ []string) error {
+		accepted, err := service.AcceptLoss(ctx, c.graph)
 		if err != nil {
 			return err
 		}
@@ -127,8 +128,8 @@ redoubt graph accept default`, c.graphArgument(required))
 func (c *graphCommands) verify() *cobra.Command {
 	cmd := command("verify [GRAPH]", "Compare both directions, the counts and SQL, and repair what differs", `
 redoubt graph verify social`, c.graphArgument(optional))
-	return c.runs(cmd, func(ctx context.Context, api *graphapi.Service, _ []string) error {
-		v, err := api.Verify(ctx, c.graph)
+	return c.runs(cmd, func(ctx context.Context, service *graphapi.Service, _ []string) error {
+		v, err := service.Verify(ctx, c.graph)
 		if err != nil {
 			return err
 		}
@@ -143,7 +144,7 @@ redoubt graph verify social`, c.graphArgument(optional))
 			if v.Repaired > 0 {
 				outcome = "what differed is repaired"
 			}
-			c.println("Graph %s has %s among %s, and %s.", v.Graph, quantity(int(v.Follows), "follow"), quantity(int(v.Users), "user"), outcome)
+			c.println("Graph %s has %s among %s, and %s.", v.Graph, amount.Of(v.Follows, "follow"), amount.Of(v.Users, "user"), outcome)
 		})
 	})
 }

@@ -8,8 +8,9 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/spf13/cobra"
 
+	"github.com/redoubt/redoubt/internal/base/amount"
+	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/api/graphapi"
-	"github.com/redoubt/redoubt/internal/front/api/storeapi"
 )
 
 func (c *graphCommands) importFiles() *cobra.Command {
@@ -38,10 +39,10 @@ With no FILE, or with -, it reads standard input.`
 		if err != nil {
 			return err
 		}
-		return c.withGraphs(cmd.Context(), false, func(api *graphapi.Service) error {
+		return c.withGraphs(cmd.Context(), false, func(service *graphapi.Service) error {
 			progress, files := c.startLoadingFiles(cmd.Context(), paths, size)
 			request.Progress = progress.stored
-			loaded, err := api.Import(cmd.Context(), c.graph, request, files...)
+			loaded, err := service.Import(cmd.Context(), c.graph, request, files...)
 			progress.finish()
 			return showLoaded[*graphapi.LoadError](c.app, loaded, err, c.printLoaded)
 		})
@@ -75,11 +76,11 @@ become the follows' times. To catch up with unfollows too, run it again with --r
 	addGraphBatchFlags(cmd, &request.Batch)
 	cmd.Flags().StringVar(&request.Members, "members", "", "which `list` of its user a key holds: following or followers (default: what the pattern says)")
 	url := cmd.Flags().String("origin", "", "`URL` of the server that has the keys (default: that of --redis)")
-	return c.runs(cmd, func(ctx context.Context, api *graphapi.Service, patterns []string) error {
+	return c.runs(cmd, func(ctx context.Context, service *graphapi.Service, patterns []string) error {
 		progress := c.startLoading()
 		request.Patterns, request.Progress = patterns, progress.stored
 		loaded, err := withOrigin(ctx, *url, nil, func(source redis.UniversalClient) (graphapi.Loaded, error) {
-			return api.Adopt(ctx, c.graph, request, source)
+			return service.Adopt(ctx, c.graph, request, source)
 		})
 		progress.finish()
 		return showLoaded[*graphapi.LoadError](c.app, loaded, err, c.printLoaded)
@@ -88,28 +89,28 @@ become the follows' times. To catch up with unfollows too, run it again with --r
 
 func (c *graphCommands) printLoaded(l graphapi.Loaded) {
 	for _, in := range l.Inputs {
-		c.println("%s: %s read, %s bad (%s)", in.Name, quantity(in.Read, in.Unit()), comma(in.Bad), in.Format)
+		c.println("%s: %s read, %s bad (%s)", in.Name, amount.Of(in.Read, in.Unit()), comma(in.Bad), in.Format)
 		for _, note := range in.Notes {
 			c.println("  %s", note)
 		}
 		if in.SelfFollows > 0 {
-			c.println("  skipped %s", quantity(in.SelfFollows, "self-follow"))
+			c.println("  skipped %s", amount.Of(in.SelfFollows, "self-follow"))
 		}
 		if in.Skipped > 0 && in.FromKeys() {
-			c.println("  skipped %s of another type", quantity(in.Skipped, "key"))
+			c.println("  skipped %s of another type", amount.Of(in.Skipped, "key"))
 		} else if in.Skipped > 0 {
-			c.println("  skipped %s marked as ended", quantity(in.Skipped, "line"))
+			c.println("  skipped %s marked as ended", amount.Of(in.Skipped, "line"))
 		}
 		c.printRemarks("bad", in.Unit(), in.Faults, in.Bad)
 	}
-	c.println("That comes to %s among %s.", quantity(l.Follows, "follow"), quantity(l.Users, "user"))
+	c.println("That comes to %s among %s.", amount.Of(l.Follows, "follow"), amount.Of(l.Users, "user"))
 	if l.DryRun {
 		c.println("This was a dry run: nothing was written.")
 		return
 	}
-	c.println("Graph %s: %s added, %s ended.", l.Graph, quantity(l.Followed, "follow"), comma(l.Unfollowed))
+	c.println("Graph %s: %s added, %s ended.", l.Graph, amount.Of(l.Followed, "follow"), comma(l.Unfollowed))
 	if l.Refused > 0 {
-		c.println("Refused %s of users who are at the limit, such as %s", quantity(l.Refused, "follow"), strings.Join(storeapi.Each(l.AtLimit, formatValue), " "))
+		c.println("Refused %s of users who are at the limit, such as %s", amount.Of(l.Refused, "follow"), strings.Join(api.Each(l.AtLimit, formatValue), " "))
 	}
 }
 
@@ -118,10 +119,10 @@ func (c *graphCommands) export() *cobra.Command {
 redoubt graph export > follows.csv`, cobra.NoArgs)
 	var request graphapi.Export
 	cmd.Flags().StringVar(&request.Format, "format", "", "`name` of the format: csv or jsonl (default: csv, or jsonl with --json)")
-	return c.runs(cmd, func(ctx context.Context, api *graphapi.Service, _ []string) error {
+	return c.runs(cmd, func(ctx context.Context, service *graphapi.Service, _ []string) error {
 		if c.settings.json && request.Format == "" {
 			request.Format = "jsonl"
 		}
-		return api.Export(ctx, c.graph, request, c.out)
+		return service.Export(ctx, c.graph, request, c.out)
 	})
 }

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/api/graphapi"
-	"github.com/redoubt/redoubt/internal/front/api/storeapi"
 )
 
 func (c *graphCommands) check() *cobra.Command {
@@ -18,8 +18,8 @@ redoubt graph check ada 42 43 44 | grep ^yes`)
 
 It prints one line for each B, which starts with "yes" or "no", and exits with 0
 either way.`
-	return c.runs(cmd, func(ctx context.Context, api *graphapi.Service, args []string) error {
-		checked, err := api.Check(ctx, c.graph, graphapi.CheckOf(args[0], args[1:]))
+	return c.runs(cmd, func(ctx context.Context, service *graphapi.Service, args []string) error {
+		checked, err := service.Check(ctx, c.graph, graphapi.CheckOf(args[0], args[1:]))
 		if err != nil {
 			return err
 		}
@@ -38,8 +38,8 @@ either way.`
 func (c *graphCommands) relations() *cobra.Command {
 	cmd := userCommand("relations A B...", "Show since when A follows each B, and is followed by them", `
 redoubt graph relations ada 42 43`)
-	return c.runs(cmd, func(ctx context.Context, api *graphapi.Service, args []string) error {
-		related, err := api.Relations(ctx, c.graph, graphapi.CheckOf(args[0], args[1:]))
+	return c.runs(cmd, func(ctx context.Context, service *graphapi.Service, args []string) error {
+		related, err := service.Relations(ctx, c.graph, graphapi.CheckOf(args[0], args[1:]))
 		if err != nil {
 			return err
 		}
@@ -56,8 +56,8 @@ redoubt graph relations ada 42 43`)
 func (c *graphCommands) counts() *cobra.Command {
 	cmd := userCommand("counts USER", "Count a user's followees and followers", `
 redoubt graph counts 42 --json`)
-	return c.runs(cmd, func(ctx context.Context, api *graphapi.Service, args []string) error {
-		counts, err := api.Counts(ctx, c.graph, args[0])
+	return c.runs(cmd, func(ctx context.Context, service *graphapi.Service, args []string) error {
+		counts, err := service.Counts(ctx, c.graph, args[0])
 		if err != nil {
 			return err
 		}
@@ -79,13 +79,13 @@ redoubt graph followers 42 --limit 20
 redoubt graph followers 42 --all | cut -d' ' -f1`))
 }
 
-func (c *graphCommands) pages(fetch func(*graphapi.Service, context.Context, string, string, storeapi.Page) (graphapi.Listing, error), cmd *cobra.Command) *cobra.Command {
+func (c *graphCommands) pages(fetch func(*graphapi.Service, context.Context, string, string, api.Page) (graphapi.Listing, error), cmd *cobra.Command) *cobra.Command {
 	var pages paging
 	pages.addFlags(cmd, "users")
-	return c.runs(cmd, func(ctx context.Context, api *graphapi.Service, args []string) (err error) {
+	return c.runs(cmd, func(ctx context.Context, service *graphapi.Service, args []string) (err error) {
 		all := graphapi.Listing{Users: []graphapi.Link{}}
-		all.Next, err = pages.walk(func(p storeapi.Page) (string, error) {
-			page, err := fetch(api, ctx, c.graph, args[0], p)
+		all.Next, err = pages.walk(func(p api.Page) (string, error) {
+			page, err := fetch(service, ctx, c.graph, args[0], p)
 			all.Total = page.Total
 			if c.settings.json {
 				all.Users = append(all.Users, page.Users...)
@@ -105,8 +105,8 @@ func (c *graphCommands) pages(fetch func(*graphapi.Service, context.Context, str
 func (c *graphCommands) mutuals() *cobra.Command {
 	cmd := userCommand("mutuals USER", "List those whom a user follows and who follow back", `
 redoubt graph mutuals ada`)
-	return c.runs(cmd, func(ctx context.Context, api *graphapi.Service, args []string) error {
-		listing, err := api.Mutuals(ctx, c.graph, args[0])
+	return c.runs(cmd, func(ctx context.Context, service *graphapi.Service, args []string) error {
+		listing, err := service.Mutuals(ctx, c.graph, args[0])
 		if err != nil {
 			return err
 		}
@@ -125,8 +125,8 @@ redoubt graph followees-who-follow ada 42`))
 }
 
 func (c *graphCommands) intersects(intersect func(*graphapi.Service, context.Context, string, string, string) (graphapi.Listing, error), cmd *cobra.Command) *cobra.Command {
-	return c.runs(cmd, func(ctx context.Context, api *graphapi.Service, args []string) error {
-		listing, err := intersect(api, ctx, c.graph, args[0], args[1])
+	return c.runs(cmd, func(ctx context.Context, service *graphapi.Service, args []string) error {
+		listing, err := intersect(service, ctx, c.graph, args[0], args[1])
 		if err != nil {
 			return err
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 
 	"github.com/redoubt/redoubt/internal/connect/redisurl"
-	"github.com/redoubt/redoubt/internal/front/api/storeapi"
+	"github.com/redoubt/redoubt/internal/front/api"
 )
 
 // loading shows the progress of an import that first reads, and then stores.
@@ -24,11 +24,11 @@ type loading struct {
 func (a *app) startLoading() *loading { return &loading{app: a, bar: a.newProgress("Reading", -1)} }
 
 // startLoadingFiles takes the results of inputPaths. Reading the files advances the bar.
-func (a *app) startLoadingFiles(ctx context.Context, paths []string, size int64) (*loading, []storeapi.File) {
+func (a *app) startLoadingFiles(ctx context.Context, paths []string, size int64) (*loading, []api.File) {
 	bar := a.newProgress("Reading", size, progressbar.OptionShowBytes(true))
-	files := make([]storeapi.File, len(paths))
+	files := make([]api.File, len(paths))
 	for i, path := range paths {
-		files[i] = storeapi.File{Name: path, Open: func() io.ReadCloser { return a.openInput(ctx, path, progressWriter{bar}) }}
+		files[i] = api.File{Name: path, Open: func() io.ReadCloser { return a.openInput(ctx, path, progressWriter{bar}) }}
 		if path == standardInput {
 			files[i].Name = "standard input"
 		}
@@ -59,7 +59,7 @@ func showLoaded[Partial error, T any](a *app, loaded T, err error, asText func(T
 }
 
 // printRemarks lists the first of a total of lines, or other units, that are what.
-func (a *app) printRemarks(what, unit string, remarks []storeapi.InputRemark, total int) {
+func (a *app) printRemarks(what, unit string, remarks []api.InputRemark, total int) {
 	for _, r := range remarks {
 		if r.Line == 0 {
 			a.println("  %s %s: %s", what, unit, r.Text)

@@ -16,8 +16,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
-	"github.com/redoubt/redoubt/internal/front/api/seriesapi"
-	"github.com/redoubt/redoubt/internal/front/api/storeapi"
+	"github.com/redoubt/redoubt/internal/front/api"
 )
 
 // show prints a result as JSON if that is wanted, and otherwise calls asText.
@@ -134,7 +133,7 @@ func (a *app) newProgress(what string, total int64, options ...progressbar.Optio
 }
 
 // warnUnpublished says so if a change has not reached Redis, and which command cures that.
-func (a *app) warnUnpublished(p storeapi.Publication, cure string) {
+func (a *app) warnUnpublished(p api.Publication, cure string) {
 	if p.Pending() && !a.settings.json {
 		a.note("stored, not yet published: %s", p.Unpublished)
 		a.note("once Redis is back, a running serve publishes it, as does %s", cure)
@@ -155,7 +154,5 @@ func formatMoment(t *time.Time, absent string) string {
 	}
 	return t.Format(time.RFC3339)
 }
-
-func quantity(n int, noun string) string { return seriesapi.Quantity(int64(n), noun) }
 
 func comma(n int) string { return humanize.Comma(int64(n)) }

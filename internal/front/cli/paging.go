@@ -3,26 +3,26 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/redoubt/redoubt/internal/front/api/storeapi"
+	"github.com/redoubt/redoubt/internal/front/api"
 )
 
 // paging is the flags that choose one page, or all.
 type paging struct {
-	storeapi.Page
+	api.Page
 	all bool
 }
 
 func (p *paging) addFlags(cmd *cobra.Command, items string) {
-	cmd.Flags().IntVar(&p.Limit, "limit", storeapi.DefaultLimit, "list one page of at most this many "+items)
+	cmd.Flags().IntVar(&p.Limit, "limit", api.DefaultLimit, "list one page of at most this many "+items)
 	cmd.Flags().StringVar(&p.Cursor, "cursor", "", "continue where a page ended")
 	cmd.Flags().BoolVar(&p.all, "all", false, "list every page")
 	cmd.MarkFlagsMutuallyExclusive("all", "limit")
 }
 
 // walk fetches the chosen pages, and returns the cursor of what is left.
-func (p paging) walk(fetch func(storeapi.Page) (next string, err error)) (next string, err error) {
+func (p paging) walk(fetch func(api.Page) (next string, err error)) (next string, err error) {
 	if p.all {
-		p.Limit = storeapi.MaxLimit
+		p.Limit = api.MaxLimit
 	}
 	for {
 		p.Cursor, err = fetch(p.Page)

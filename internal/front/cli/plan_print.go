@@ -117,7 +117,7 @@ func (a *app) printMeasurements(f plan.Forecast) {
 			if !m.Applied {
 				verdict += "; not used"
 			}
-			rows, shown[m] = append(rows, []string{name, amount.Of(float64(m.Items), "item"), amount.Bytes(m.Bytes), verdict}), true
+			rows, shown[m] = append(rows, []string{name, amount.About(float64(m.Items), "item"), amount.Bytes(m.Bytes), verdict}), true
 		}
 	}
 	if len(rows) > 0 {
@@ -137,10 +137,10 @@ func (a *app) printWorking(c plan.Candidate, h plan.Hosting) {
 		row("data", "", "= "+amount.Bytes(c.DataBytes))
 		row("with headroom", fmt.Sprintf("× %g", h.Headroom), "= "+amount.Bytes(c.MemoryBytes))
 		row("shards", "÷ "+amount.Bytes(h.NodeBytes)+" a node", "= "+amount.Count(float64(c.Primaries)))
-		row("with "+quantity(h.Copies-1, "replica"), fmt.Sprintf("× %d", h.Copies), "= "+amount.Bytes(c.TotalBytes)+" on "+amount.Of(float64(c.Nodes), "node"))
+		row("with "+amount.Of(h.Copies-1, "replica"), fmt.Sprintf("× %d", h.Copies), "= "+amount.Bytes(c.TotalBytes)+" on "+amount.About(float64(c.Nodes), "node"))
 		cost := fmt.Sprintf("%s × %g a GB", amount.Bytes(c.TotalBytes), h.Price)
 		if h.NodePrice > 0 {
-			cost = fmt.Sprintf("%s × %s", amount.Of(float64(c.Nodes), "node"), amount.Money(h.NodePrice))
+			cost = fmt.Sprintf("%s × %s", amount.About(float64(c.Nodes), "node"), amount.Money(h.NodePrice))
 		}
 		if c.ColdBytes > 0 {
 			cold := c.ColdBytes / 1e9 * h.ColdPrice
@@ -162,7 +162,7 @@ func (a *app) printChoice(c plan.Choice) {
 	a.println("Answer: %s.", c.Summary)
 	a.paragraph("", c.Reason)
 	a.println("")
-	a.println("With %s and --ack %s. In redis.conf:", quantity(c.Replicas, "replica"), c.Ack)
+	a.println("With %s and --ack %s. In redis.conf:", amount.Of(c.Replicas, "replica"), c.Ack)
 	a.println("")
 	// Redis takes no comment on the line of a setting.
 	for _, s := range c.Settings {

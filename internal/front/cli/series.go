@@ -30,10 +30,10 @@ redoubt series query 'temp{room="A1"}' --from now-1h`,
 }
 
 // runs makes run the body of cmd. It gets the one argument, or "" for none.
-func (c *seriesCommands) runs(cmd *cobra.Command, run func(ctx context.Context, api *seriesapi.Service, arg string) error) *cobra.Command {
+func (c *seriesCommands) runs(cmd *cobra.Command, run func(ctx context.Context, service *seriesapi.Service, arg string) error) *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return c.withSeries(cmd.Context(), func(api *seriesapi.Service) error {
-			return run(cmd.Context(), api, append(args, "")[0])
+		return c.withSeries(cmd.Context(), func(service *seriesapi.Service) error {
+			return run(cmd.Context(), service, append(args, "")[0])
 		})
 	}
 	return cmd

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/api/seriesapi"
 	"github.com/redoubt/redoubt/internal/series/point"
 	"github.com/redoubt/redoubt/series"
@@ -28,25 +29,25 @@ redoubt series list --label room`, one("SELECTOR", optional))
 	flags.StringVar(&label, "label", "", "list the values of the label with this `name`; __name__ gives the series' names")
 	cmd.MarkFlagsMutuallyExclusive("labels", "label", "limit")
 	cmd.MarkFlagsMutuallyExclusive("labels", "label", "cursor")
-	return c.runs(cmd, func(ctx context.Context, api *seriesapi.Service, selector string) error {
+	return c.runs(cmd, func(ctx context.Context, service *seriesapi.Service, selector string) error {
 		request.Selector = selector
 		switch {
 		case labels:
-			names, err := api.LabelNames(ctx, c.store, request.Scope)
+			names, err := service.LabelNames(ctx, c.store, request.Scope)
 			return showWords(c, names, names.Labels, names.Remark, err)
 		case flags.Changed("label"):
-			values, err := api.LabelValues(ctx, c.store, label, request.Scope)
+			values, err := service.LabelValues(ctx, c.store, label, request.Scope)
 			return showWords(c, values, values.Values, values.Remark, err)
 		}
-		return c.listSeries(ctx, api, request)
+		return c.listSeries(ctx, service, request)
 	})
 }
 
 func (c *seriesCommands) stores() *cobra.Command {
 	cmd := command("stores", "List the stores", `
 redoubt series stores`, cobra.NoArgs)
-	return c.runs(cmd, func(ctx context.Context, api *seriesapi.Service, _ string) error {
-		all, err := api.Stores(ctx)
+	return c.runs(cmd, func(ctx context.Context, service *seriesapi.Service, _ string) error {
+		all, err := service.Stores(ctx)
 		return showWords(c, all, all.Stores, seriesapi.Remark{}, err)
 	})
 }
@@ -64,12 +65,12 @@ func showWords[T any](c *seriesCommands, result T, words []string, remark series
 	})
 }
 
-func (c *seriesCommands) listSeries(ctx context.Context, api *seriesapi.Service, request seriesapi.List) error {
-	zone, err := seriesapi.ParseZone(request.TZ)
+func (c *seriesCommands) listSeries(ctx context.Context, service *seriesapi.Service, request seriesapi.List) error {
+	zone, err := api.ParseZone(request.TZ)
 	if err != nil {
 		return err
 	}
-	listing, err := api.List(ctx, c.store, request)
+	listing, err := service.List(ctx, c.store, request)
 	if err != nil {
 		return err
 	}
@@ -102,12 +103,12 @@ func (c *seriesCommands) latest() *cobra.Command {
 redoubt series latest 'temp{room="A1"}'`, one("SELECTOR", optional))
 	var zoneName string
 	cmd.Flags().StringVar(&zoneName, "tz", "", "IANA `zone` in which to show times (default UTC)")
-	return c.runs(cmd, func(ctx context.Context, api *seriesapi.Service, selector string) error {
-		zone, err := seriesapi.ParseZone(zoneName)
+	return c.runs(cmd, func(ctx context.Context, service *seriesapi.Service, selector string) error {
+		zone, err := api.ParseZone(zoneName)
 		if err != nil {
 			return err
 		}
-		latest, err := api.Latest(ctx, c.store, selector)
+		latest, err := service.Latest(ctx, c.store, selector)
 		if err != nil {
 			return err
 		}
@@ -127,9 +128,9 @@ func (c *seriesCommands) count() *cobra.Command {
 redoubt series count temp --from now-1d`, one("SELECTOR", optional))
 	var scope seriesapi.Scope
 	addScopeFlags(cmd, &scope)
-	return c.runs(cmd, func(ctx context.Context, api *seriesapi.Service, selector string) error {
+	return c.runs(cmd, func(ctx context.Context, service *seriesapi.Service, selector string) error {
 		scope.Selector = selector
-		count, err := api.Count(ctx, c.store, scope)
+		count, err := service.Count(ctx, c.store, scope)
 		return showWords(c, count, []string{strconv.FormatInt(count.Points, 10)}, count.Remark, err)
 	})
 }
@@ -141,9 +142,9 @@ redoubt series delete '{file="trial"}' --all --dry-run`, one("SELECTOR", require
 	var request seriesapi.Delete
 	addScopeFlags(cmd, &request.Scope)
 	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "count what would be deleted, and delete nothing")
-	return c.runs(cmd, func(ctx context.Context, api *seriesapi.Service, selector string) error {
+	return c.runs(cmd, func(ctx context.Context, service *seriesapi.Service, selector string) error {
 		request.Selector = selector
-		deleted, err := api.Delete(ctx, c.store, request)
+		deleted, err := service.Delete(ctx, c.store, request)
 		if err != nil {
 			return err
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
+	"github.com/redoubt/redoubt/internal/base/amount"
 	"github.com/redoubt/redoubt/internal/front/api/seriesapi"
 	"github.com/redoubt/redoubt/internal/series/point"
 	"github.com/redoubt/redoubt/series"
@@ -40,11 +41,11 @@ other {word} a label, and * is ignored. Run it again to resume or catch up.`
 	flags.StringVar(&request.TimeField, "time-field", "", "the stream `field` that holds the time")
 	flags.StringArrayVar(&request.ValueFields, "value-field", nil, "a stream `field` that becomes a series; repeatable")
 	flags.StringArrayVar(&request.LabelFields, "label-field", nil, "a stream `field` that becomes a label; repeatable")
-	return c.runs(cmd, func(ctx context.Context, api *seriesapi.Service, pattern string) error {
+	return c.runs(cmd, func(ctx context.Context, service *seriesapi.Service, pattern string) error {
 		request.Pattern = pattern
 		return c.runCopy(&request.Copy, func() (seriesapi.Copied, error) {
 			return withOrigin(ctx, *origin, nil, func(source redis.UniversalClient) (seriesapi.Copied, error) {
-				return api.Adopt(ctx, c.store, request, source)
+				return service.Adopt(ctx, c.store, request, source)
 			})
 		})
 	})
@@ -65,8 +66,8 @@ created first. Run it again to resume or catch up.`
 	flags.IntVar(&request.Shards, "shards", 0, "its shard count (default: the old store's)")
 	flags.StringVar(&request.Since, "since", "", "first `time` to copy")
 	flags.StringVar(&request.Until, "until", "", "last `time` to copy")
-	return c.runs(cmd, func(ctx context.Context, api *seriesapi.Service, _ string) error {
-		return c.runCopy(&request.Copy, func() (seriesapi.Copied, error) { return api.Migrate(ctx, c.store, request) })
+	return c.runs(cmd, func(ctx context.Context, service *seriesapi.Service, _ string) error {
+		return c.runCopy(&request.Copy, func() (seriesapi.Copied, error) { return service.Migrate(ctx, c.store, request) })
 	})
 }
 
@@ -103,9 +104,9 @@ func (c *seriesCommands) runCopy(request *seriesapi.Copy, run func() (seriesapi.
 
 func (c *seriesCommands) printCopied(r seriesapi.Copied) {
 	t := c.newTable()
-	read := fmt.Sprintf("%s of %s series", seriesapi.Quantity(r.Points, "point"), humanize.Comma(int64(r.Series)))
+	read := fmt.Sprintf("%s of %s series", amount.Of(r.Points, "point"), humanize.Comma(int64(r.Series)))
 	if r.Keys != nil {
-		read += " in " + seriesapi.Quantity(*r.Keys, "key")
+		read += " in " + amount.Of(*r.Keys, "key")
 	}
 	t.row("Read", read)
 	if r.Points > 0 {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/redoubt/redoubt/internal/base/amount"
 	"github.com/redoubt/redoubt/internal/front/api/seriesapi"
 )
 
@@ -21,7 +22,7 @@ A group gets every point written since its first use, at least once, and the
 tails in it share the work. Points are acknowledged once they are printed, along
 with those that the selector leaves out. With no --group, the tail starts now.`
 	request := seriesapi.Tail{OnGap: func(batches int64) {
-		c.note("gap: %s of writes left the log unread; export still finds their points", seriesapi.Quantity(batches, "batch"))
+		c.note("gap: %s of writes left the log unread; export still finds their points", amount.Of(batches, "batch"))
 	}}
 	flags := cmd.Flags()
 	flags.StringVar(&request.Group, "group", "", "`name` of the consumer group, which keeps its place between runs")
@@ -29,9 +30,9 @@ with those that the selector leaves out. With no --group, the tail starts now.`
 	flags.IntVar(&request.Count, "count", 0, "end after the delivery that reaches this many points")
 	flags.StringVar(&request.Idle, "idle", "", "end when no point has come for this `duration`; 0s ends once caught up")
 	flags.StringVar(&request.Term, "term", "", "`duration` after which unacknowledged points go to any member again (default 30s)")
-	return c.runs(cmd, func(ctx context.Context, api *seriesapi.Service, selector string) error {
+	return c.runs(cmd, func(ctx context.Context, service *seriesapi.Service, selector string) error {
 		request.Selector, request.Format = selector, c.pointFormat(request.Format)
-		return api.Tail(ctx, c.store, request, flushingWriter{c.out})
+		return service.Tail(ctx, c.store, request, flushingWriter{c.out})
 	})
 }
 
@@ -51,15 +52,15 @@ func (c *seriesCommands) groups() *cobra.Command {
 redoubt series groups sensors
 redoubt series groups sensors --remove alerts`, c.storeArgument(optional))
 	remove := cmd.Flags().String("remove", "", "remove the group with this `name`")
-	return c.runs(cmd, func(ctx context.Context, api *seriesapi.Service, _ string) error {
+	return c.runs(cmd, func(ctx context.Context, service *seriesapi.Service, _ string) error {
 		if cmd.Flags().Changed("remove") {
-			removed, err := api.RemoveGroup(ctx, c.store, *remove)
+			removed, err := service.RemoveGroup(ctx, c.store, *remove)
 			if err != nil {
 				return err
 			}
 			return show(c.app, removed, func() { c.println("Removed group %s.", removed.Group) })
 		}
-		all, err := api.Groups(ctx, c.store)
+		all, err := service.Groups(ctx, c.store)
 		if err != nil {
 			return err
 		}

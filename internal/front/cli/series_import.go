@@ -9,6 +9,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
+	"github.com/redoubt/redoubt/internal/base/amount"
 	"github.com/redoubt/redoubt/internal/front/api/seriesapi"
 )
 
@@ -38,14 +39,14 @@ With no FILE, or with -, it reads standard input.`
 		if err != nil {
 			return err
 		}
-		return c.withSeries(cmd.Context(), func(api *seriesapi.Service) error {
-			return c.runImport(cmd.Context(), api, options, paths, size)
+		return c.withSeries(cmd.Context(), func(service *seriesapi.Service) error {
+			return c.runImport(cmd.Context(), service, options, paths, size)
 		})
 	}
 	return cmd
 }
 
-func (c *seriesCommands) runImport(ctx context.Context, api *seriesapi.Service, options seriesapi.ImportOptions, paths []string, size int64) error {
+func (c *seriesCommands) runImport(ctx context.Context, service *seriesapi.Service, options seriesapi.ImportOptions, paths []string, size int64) error {
 	bar := c.newProgress("Importing", size, progressbar.OptionShowBytes(true))
 	sources := make([]seriesapi.Source, len(paths))
 	for i, path := range paths {
@@ -54,7 +55,7 @@ func (c *seriesCommands) runImport(ctx context.Context, api *seriesapi.Service, 
 			sources[i].Name = path
 		}
 	}
-	imported, err := api.Import(ctx, c.store, options, sources...)
+	imported, err := service.Import(ctx, c.store, options, sources...)
 	_ = bar.Finish()
 	if err == nil {
 		return show(c.app, imported, func() { c.printImported(imported) })
@@ -68,7 +69,7 @@ func (c *seriesCommands) runImport(ctx context.Context, api *seriesapi.Service, 
 func (c *seriesCommands) printImported(imported seriesapi.Imported) {
 	for _, file := range imported.Inputs {
 		c.println("%s: %s from %s (%s)", cmp.Or(file.Name, "standard input"),
-			seriesapi.Quantity(file.Points, "point"), seriesapi.Quantity(file.Rows, "row"), file.Format)
+			amount.Of(file.Points, "point"), amount.Of(file.Rows, "row"), file.Format)
 		for _, skip := range file.Skipped {
 			c.println("  skipped %s: %s", skip.Reason, humanize.Comma(skip.Count))
 		}
@@ -76,13 +77,13 @@ func (c *seriesCommands) printImported(imported seriesapi.Imported) {
 			c.println("  %s", note)
 		}
 	}
-	c.println("Stored %s in store %s; %s skipped, %s repeated.", seriesapi.Quantity(imported.Stored, "point"),
+	c.println("Stored %s in store %s; %s skipped, %s repeated.", amount.Of(imported.Stored, "point"),
 		imported.Store, humanize.Comma(imported.Skipped), humanize.Comma(imported.Repeated))
 	if len(imported.Refused) > 0 {
 		c.println("Refused by guards: %s.", describeRefusals(imported.Refused))
 	}
 	if imported.Expired > 0 {
-		c.println("Expired: %s dropped, since only rollups remain at their times.", seriesapi.Quantity(imported.Expired, "point"))
+		c.println("Expired: %s dropped, since only rollups remain at their times.", amount.Of(imported.Expired, "point"))
 	}
 	for _, warning := range imported.Warnings {
 		c.println("Note: %s.", warning)

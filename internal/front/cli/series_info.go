@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/redoubt/redoubt/internal/base/amount"
 	"github.com/redoubt/redoubt/internal/front/api/seriesapi"
 	"github.com/redoubt/redoubt/series"
 )
@@ -19,8 +20,8 @@ import (
 func (c *seriesCommands) info() *cobra.Command {
 	cmd := command("info [STORE]", "Show a store's settings, size, memory, refusals and groups", `
 redoubt series info demo`, c.storeArgument(optional))
-	return c.runs(cmd, func(ctx context.Context, api *seriesapi.Service, _ string) error {
-		info, err := api.Info(ctx, c.store)
+	return c.runs(cmd, func(ctx context.Context, service *seriesapi.Service, _ string) error {
+		info, err := service.Info(ctx, c.store)
 		if err != nil {
 			return err
 		}
@@ -43,25 +44,25 @@ func (c *seriesCommands) printInfo(info seriesapi.Info) {
 		t.row("Only rollups", formatSpan(*info.RolledUp, time.UTC))
 	}
 	if info.ColdPoints > 0 {
-		t.row("Cold", seriesapi.Quantity(info.ColdPoints, "point")+" in "+formatBytes(info.ColdBytes))
+		t.row("Cold", amount.Of(info.ColdPoints, "point")+" in "+formatBytes(info.ColdBytes))
 	}
 	t.row("Memory", describeMemory(info))
 	if budget := info.Settings.MemoryBudget; budget > 0 {
 		t.row("Budget used", fmt.Sprintf("%s, %.0f%%", formatBytes(info.BudgetBytes), 100*float64(info.BudgetBytes)/float64(budget)))
 	}
-	unfolded := seriesapi.Quantity(int64(info.Unfolded), "point")
+	unfolded := amount.Of(info.Unfolded, "point")
 	if info.Unfolded > 0 {
 		unfolded += fmt.Sprintf(", for up to %.1f s", info.FoldLagSeconds)
 	}
 	t.row("Unfolded", unfolded)
 	t.row("Refused", cmp.Or(describeRefusals(info.Refused), "none"))
 	for _, g := range info.Groups {
-		t.row("Group", fmt.Sprintf("%s: %s unread, %s pending", g.Name, seriesapi.Quantity(g.Unread, "batch"), humanize.Comma(g.Pending)))
+		t.row("Group", fmt.Sprintf("%s: %s unread, %s pending", g.Name, amount.Of(g.Unread, "batch"), humanize.Comma(g.Pending)))
 	}
 }
 
 func addSettings(t *table, s seriesapi.Settings) {
-	t.row("Settings", fmt.Sprintf("layout %s, duplicates %s, precision %s, %s", s.Layout, s.Duplicates, s.Precision, seriesapi.Quantity(int64(s.Shards), "shard")))
+	t.row("Settings", fmt.Sprintf("layout %s, duplicates %s, precision %s, %s", s.Layout, s.Duplicates, s.Precision, amount.Of(s.Shards, "shard")))
 	t.row("Retention", cmp.Or(s.Retention, "forever"))
 	t.row("Keep last", formatCap(s.KeepLast))
 	t.row("Rollups", cmp.Or(strings.Join(s.Rollups, ", "), "off"))

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/api/seriesapi"
 )
 
@@ -44,13 +45,13 @@ increase, and percentiles such as p50 and p99.9.`
 		}
 		return nil
 	}
-	return c.runs(cmd, func(ctx context.Context, api *seriesapi.Service, selector string) error {
+	return c.runs(cmd, func(ctx context.Context, service *seriesapi.Service, selector string) error {
 		q.Selector = selector
 		printAnswer, err := c.newPrinter(format, q)
 		if err != nil {
 			return err
 		}
-		answer, err := api.Query(ctx, c.store, q)
+		answer, err := service.Query(ctx, c.store, q)
 		if err != nil {
 			return err
 		}
@@ -80,7 +81,7 @@ func (c *seriesCommands) noteSource(answer seriesapi.Answer) {
 }
 
 func (c *seriesCommands) newPrinter(format string, q seriesapi.Query) (func(seriesapi.Answer) error, error) {
-	zone, err := seriesapi.ParseZone(q.TZ)
+	zone, err := api.ParseZone(q.TZ)
 	switch {
 	case err != nil:
 		return nil, err
@@ -105,9 +106,9 @@ redoubt series export temp --from now-1d | redoubt series import --store copy`, 
 	var request seriesapi.Export
 	addScopeFlags(cmd, &request.Scope)
 	cmd.Flags().StringVar(&request.Format, "format", "", "csv or jsonl (default csv, or jsonl with --json)")
-	return c.runs(cmd, func(ctx context.Context, api *seriesapi.Service, selector string) error {
+	return c.runs(cmd, func(ctx context.Context, service *seriesapi.Service, selector string) error {
 		request.Selector, request.Format = selector, c.pointFormat(request.Format)
-		remark, err := api.Export(ctx, c.store, request, c.out)
+		remark, err := service.Export(ctx, c.store, request, c.out)
 		c.explain(remark)
 		return err
 	})

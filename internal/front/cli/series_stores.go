@@ -10,6 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/redoubt/redoubt/internal/base/amount"
+	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/api/seriesapi"
 	"github.com/redoubt/redoubt/series"
 )
@@ -25,8 +27,8 @@ redoubt series create ticks --duplicates keep --precision us --cold-after 1d`, c
 	flags.StringVar((*string)(&changes.Precision), "precision", "ms", "`unit` to which times are rounded down: ms or us")
 	flags.IntVar(&changes.Shards, "shards", 0, "cluster slots to spread over (default: by the number of primaries)")
 	addRuleFlags(flags, &changes)
-	return c.runs(cmd, func(ctx context.Context, api *seriesapi.Service, _ string) error {
-		created, err := api.Create(ctx, c.store, changes)
+	return c.runs(cmd, func(ctx context.Context, service *seriesapi.Service, _ string) error {
+		created, err := service.Create(ctx, c.store, changes)
 		if err != nil {
 			return err
 		}
@@ -59,11 +61,11 @@ the terminal. In a duration, m is minutes and mo is months.`
 	var options seriesapi.AlterOptions
 	flags.BoolVar(&options.Force, "force", false, "accept settings that remove stored points or rollups")
 	flags.BoolVar(&options.DryRun, "dry-run", false, "show the settings and what they would remove, but change nothing")
-	return c.runs(cmd, func(ctx context.Context, api *seriesapi.Service, _ string) error {
-		altered, err := api.Alter(ctx, c.store, changes, options)
+	return c.runs(cmd, func(ctx context.Context, service *seriesapi.Service, _ string) error {
+		altered, err := service.Alter(ctx, c.store, changes, options)
 		refusal, refused := errors.AsType[*series.RemovalError](err)
 		if refused && c.confirm(ctx, fmt.Sprintf("These settings remove %s of store %s, for good. Go on?", refusal.Removal, c.store)) {
-			altered, err = api.Alter(ctx, c.store, changes, seriesapi.AlterOptions{Force: true})
+			altered, err = service.Alter(ctx, c.store, changes, seriesapi.AlterOptions{Force: true})
 		}
 		if err != nil {
 			return err
@@ -88,7 +90,7 @@ func (c *seriesCommands) printAltered(altered seriesapi.Altered) {
 
 // addRuleFlags adds the settings that a store can change.
 func addRuleFlags(flags *pflag.FlagSet, changes *seriesapi.Changes) {
-	add := func(setting *seriesapi.Scalar, name, usage string) {
+	add := func(setting *api.Scalar, name, usage string) {
 		flags.StringVar((*string)(setting), name, "", usage)
 	}
 	add(&changes.Retention, "retention", "remove points at this `age`, such as 30d or 6mo")
@@ -119,14 +121,14 @@ func (c *seriesCommands) printSettings(settings seriesapi.Settings) {
 func (c *seriesCommands) sweep() *cobra.Command {
 	cmd := command("sweep [STORE]", "Apply a store's retention, rollups and cold tier now", `
 redoubt series sweep sensors`, c.storeArgument(optional))
-	return c.runs(cmd, func(ctx context.Context, api *seriesapi.Service, _ string) error {
-		swept, err := api.Sweep(ctx, c.store)
+	return c.runs(cmd, func(ctx context.Context, service *seriesapi.Service, _ string) error {
+		swept, err := service.Sweep(ctx, c.store)
 		if err != nil {
 			return err
 		}
 		return show(c.app, swept, func() {
 			c.println("Swept store %s: %s expired, %s moved to the cold tier, %d series retired.", c.store,
-				seriesapi.Quantity(swept.Expired, "point"), humanize.Comma(swept.Archived), swept.Retired)
+				amount.Of(swept.Expired, "point"), humanize.Comma(swept.Archived), swept.Retired)
 			if swept.FilesWritten+swept.FilesDeleted > 0 {
 				c.println("Cold files: %d written, %d deleted.", swept.FilesWritten, swept.FilesDeleted)
 			}
@@ -140,8 +142,8 @@ redoubt series sweep sensors`, c.storeArgument(optional))
 func (c *seriesCommands) flush() *cobra.Command {
 	cmd := command("flush [STORE]", "Fold a store's log now, which settles its memory use", `
 redoubt series flush demo`, c.storeArgument(optional))
-	return c.runs(cmd, func(ctx context.Context, api *seriesapi.Service, _ string) error {
-		flushed, err := api.Flush(ctx, c.store)
+	return c.runs(cmd, func(ctx context.Context, service *seriesapi.Service, _ string) error {
+		flushed, err := service.Flush(ctx, c.store)
 		if err != nil {
 			return err
 		}
@@ -152,8 +154,8 @@ redoubt series flush demo`, c.storeArgument(optional))
 func (c *seriesCommands) drop() *cobra.Command {
 	cmd := command("drop STORE", "Remove a store and all its points", `
 redoubt series drop demo`, c.storeArgument(required))
-	return c.runs(cmd, func(ctx context.Context, api *seriesapi.Service, _ string) error {
-		dropped, err := api.Drop(ctx, c.store)
+	return c.runs(cmd, func(ctx context.Context, service *seriesapi.Service, _ string) error {
+		dropped, err := service.Drop(ctx, c.store)
 		if err != nil {
 			return err
 		}
@@ -164,8 +166,8 @@ redoubt series drop demo`, c.storeArgument(required))
 func (c *seriesCommands) accept() *cobra.Command {
 	cmd := command("accept STORE", "Accept that Redis has lost a store, which ends its damage alert", `
 redoubt series accept default`, c.storeArgument(required))
-	return c.runs(cmd, func(ctx context.Context, api *seriesapi.Service, _ string) error {
-		accepted, err := api.AcceptLoss(ctx, c.store)
+	return c.runs(cmd, func(ctx context.Context, service *seriesapi.Service, _ string) error {
+		accepted, err := service.AcceptLoss(ctx, c.store)
 		if err != nil {
 			return err
 		}

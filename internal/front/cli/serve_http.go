@@ -17,15 +17,13 @@ import (
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/reach"
+	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/auth"
 	"github.com/redoubt/redoubt/internal/front/influx"
 	"github.com/redoubt/redoubt/internal/front/ingest"
 	"github.com/redoubt/redoubt/internal/front/promapi"
 	"github.com/redoubt/redoubt/internal/front/promwrite"
-	"github.com/redoubt/redoubt/internal/front/protocol"
-	"github.com/redoubt/redoubt/internal/front/reload"
 	"github.com/redoubt/redoubt/internal/front/server"
-	"github.com/redoubt/redoubt/internal/front/slots"
 )
 
 // httpFlags are serve's flags for where it listens, and for how much it takes on.
@@ -93,7 +91,7 @@ func (s *serving) secure() (err error) {
 		}
 	}
 	if s.http.certificate != "" {
-		s.certificate, err = reload.Func(s.logger(), func() (tls.Certificate, error) {
+		s.certificate, err = auth.Reload(s.logger(), func() (tls.Certificate, error) {
 			return tls.LoadX509KeyPair(s.http.certificate, s.http.key)
 		}, s.http.certificate, s.http.key)
 		if err != nil {
@@ -131,9 +129,9 @@ func (s *serving) openServer(ctx context.Context, config server.Config) {
 	config.Logger, config.Tokens, config.OwnsProcess = s.logger(), s.tokens, true
 	config.Metrics = prometheus.NewRegistry()
 	config.Metrics.MustRegister(config.Watcher.Collector(reach.Reach{reach.Everything}), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	config.Queries = slots.New("queries", s.http.maxQueries, config.Metrics)
+	config.Queries = api.NewSlots("queries", s.http.maxQueries, config.Metrics)
 	writes := ingest.Config{DB: s.seriesDB.Load, Logger: config.Logger, Registerer: config.Metrics, Limits: s.http.writes}
-	config.Protocols = []protocol.Handler{promwrite.New(writes), influx.New(writes), promapi.New(promapi.Config{
+	config.Protocols = []api.Protocol{promwrite.New(writes), influx.New(writes), promapi.New(promapi.Config{
 		DB: s.seriesDB.Load, Logger: config.Logger, Registerer: config.Metrics, Now: s.now,
 		Slots: config.Queries, MaxSamples: s.http.maxSamples, Timeout: s.http.queryTimeout,
 	})}

@@ -7,9 +7,8 @@ import (
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/reach"
-	"github.com/redoubt/redoubt/internal/front/api/storeapi"
+	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/auth"
-	"github.com/redoubt/redoubt/internal/front/protocol"
 )
 
 func (a *app) tokenCommand() *cobra.Command {
@@ -36,9 +35,9 @@ redoubt token create back-office --scope read,write --on block/default --on 'gra
 		}
 		var patterns reach.Reach
 		if cmd.Flags().Changed("on") {
-			patterns = append(reach.Reach{}, storeapi.Each(*on, strings.TrimSpace)...)
+			patterns = append(reach.Reach{}, api.Each(*on, strings.TrimSpace)...)
 		}
-		token, secret, err := auth.Create(a.settings.tokens, args[0], storeapi.Each(*scopes, storeapi.Word[protocol.Access]), patterns)
+		token, secret, err := auth.Create(a.settings.tokens, args[0], api.Each(*scopes, api.Word[auth.Access]), patterns)
 		if err != nil {
 			return err
 		}
@@ -61,14 +60,14 @@ redoubt token list --tokens tokens.toml`, cobra.NoArgs)
 		if a.settings.tokens == "" {
 			return errNoTokenFile
 		}
-		tokens, err := auth.Read(a.settings.tokens)
+		tokens, err := auth.ReadFile(a.settings.tokens)
 		if err != nil {
 			return err
 		}
 		return show(a, map[string]auth.Tokens{"tokens": append(auth.Tokens{}, tokens...)}, func() {
 			t := a.newTable("TOKEN", "SCOPES", "ON")
 			for _, token := range tokens {
-				t.row(token.Name, strings.Join(storeapi.Each(token.Scopes, func(s protocol.Access) string { return string(s) }), ","), strings.Join(token.On, ","))
+				t.row(token.Name, strings.Join(api.Each(token.Scopes, func(s auth.Access) string { return string(s) }), ","), strings.Join(token.On, ","))
 			}
 			t.flush()
 		})

@@ -11,21 +11,20 @@ import (
 
 	"github.com/redoubt/redoubt/internal/base/reach"
 	"github.com/redoubt/redoubt/internal/front/auth"
-	"github.com/redoubt/redoubt/internal/front/protocol"
 )
 
 func TestTokensAndScopes(t *testing.T) {
 	tokens := filepath.Join(t.TempDir(), "tokens.toml")
-	secret := func(name string, on string, scopes ...protocol.Access) string {
+	secret := func(name string, on string, scopes ...auth.Access) string {
 		_, secret, err := auth.Create(tokens, name, scopes, reach.Reach{on})
 		if err != nil {
 			t.Fatal(err)
 		}
 		return secret
 	}
-	reader, duty := secret("reader", "*", protocol.Read), secret("duty", "block/default", protocol.Read, protocol.Write)
+	reader, duty := secret("reader", "*", auth.Read), secret("duty", "block/default", auth.Read, auth.Write)
 	s := serve(t, "--tokens", tokens)
-	s.token = secret("ops", "*", protocol.Admin)
+	s.token = secret("ops", "*", auth.Admin)
 	s.call("PUT /v1/block/other-team", "", 200)
 	s.call("POST /v1/block/default/add", `{"kind":"user","value":"7","reason":"a secret"}`, 200)
 

@@ -12,7 +12,7 @@ import (
 	"github.com/influxdata/line-protocol/v2/lineprotocol"
 
 	"github.com/redoubt/redoubt/internal/front/ingest"
-	"github.com/redoubt/redoubt/internal/ops/sensors"
+	"github.com/redoubt/redoubt/internal/ops/demo"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -126,7 +126,7 @@ func FuzzDecode(f *testing.F) {
 
 func BenchmarkDecode(b *testing.B) {
 	var body []byte
-	for _, sample := range sensors.New(1000, 1e15).Next() {
+	for _, sample := range demo.NewWorkload(1000, 1e15).Next() {
 		body = append(body, sample.Series.Name()...)
 		for label, value := range sample.Series.Labels() {
 			body = fmt.Appendf(body, ",%s=%s", label, value)

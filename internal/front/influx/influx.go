@@ -8,8 +8,9 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/redoubt/redoubt/internal/front/api"
+	"github.com/redoubt/redoubt/internal/front/auth"
 	"github.com/redoubt/redoubt/internal/front/ingest"
-	"github.com/redoubt/redoubt/internal/front/protocol"
 )
 
 // version is that of the InfluxDB which has the v1 and v2 routes. Clients choose
@@ -26,17 +27,17 @@ type Handler struct{ receiver *ingest.Receiver }
 func New(config Config) *Handler { return &Handler{ingest.NewReceiver("influx", config)} }
 
 // Routes returns the routes. /query needs only the scope that a collector's token has.
-func (h *Handler) Routes() []protocol.Route {
+func (h *Handler) Routes() []api.Route {
 	const query = "InfluxQL's CREATE DATABASE and SHOW DATABASES, for collectors that start with them"
-	return []protocol.Route{
-		{Method: http.MethodPost, Path: "/write", Summary: "Influx line protocol, v1", Access: protocol.Write, SecretParameter: "p", Serve: h.write},
-		{Method: http.MethodPost, Path: "/api/v2/write", Summary: "Influx line protocol, v2", Access: protocol.Write, Serve: h.write},
-		{Method: http.MethodPost, Path: "/api/v3/write_lp", Summary: "Influx line protocol, v3", Access: protocol.Write, Serve: h.writeV3},
-		{Method: http.MethodGet, Path: "/query", Summary: query, Access: protocol.Write, SecretParameter: "p", Serve: h.query},
-		{Method: http.MethodPost, Path: "/query", Summary: query, Access: protocol.Write, SecretParameter: "p", Serve: h.query},
-		{Method: http.MethodGet, Path: "/ping", Summary: "Influx clients' check of the connection", Access: protocol.Open, Serve: h.ping},
-		{Method: http.MethodGet, Path: "/health", Summary: "Influx clients' check of health", Access: protocol.Open, Serve: h.health},
-		{Method: http.MethodGet, Path: "/ready", Summary: "Influx clients' check of readiness", Access: protocol.Open, Serve: h.ready},
+	return []api.Route{
+		{Method: http.MethodPost, Path: "/write", Summary: "Influx line protocol, v1", Access: auth.Write, SecretParameter: "p", Serve: h.write},
+		{Method: http.MethodPost, Path: "/api/v2/write", Summary: "Influx line protocol, v2", Access: auth.Write, Serve: h.write},
+		{Method: http.MethodPost, Path: "/api/v3/write_lp", Summary: "Influx line protocol, v3", Access: auth.Write, Serve: h.writeV3},
+		{Method: http.MethodGet, Path: "/query", Summary: query, Access: auth.Write, SecretParameter: "p", Serve: h.query},
+		{Method: http.MethodPost, Path: "/query", Summary: query, Access: auth.Write, SecretParameter: "p", Serve: h.query},
+		{Method: http.MethodGet, Path: "/ping", Summary: "Influx clients' check of the connection", Access: auth.Open, Serve: h.ping},
+		{Method: http.MethodGet, Path: "/health", Summary: "Influx clients' check of health", Access: auth.Open, Serve: h.health},
+		{Method: http.MethodGet, Path: "/ready", Summary: "Influx clients' check of readiness", Access: auth.Open, Serve: h.ready},
 	}
 }
 

@@ -15,9 +15,9 @@ import (
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/reach"
+	"github.com/redoubt/redoubt/internal/front/api"
+	"github.com/redoubt/redoubt/internal/front/auth"
 	"github.com/redoubt/redoubt/internal/front/promread"
-	"github.com/redoubt/redoubt/internal/front/protocol"
-	"github.com/redoubt/redoubt/internal/front/slots"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -32,7 +32,7 @@ type Config struct {
 	Now func() time.Time
 
 	// Slots bounds the requests that read a store at once.
-	Slots *slots.Slots
+	Slots *api.Slots
 	// MaxSamples bounds the samples that a query holds from the store, and again
 	// those that it computes. Each takes 16 bytes.
 	MaxSamples int
@@ -83,7 +83,7 @@ type work func(context.Context, promread.Queryable) (answer, error)
 const buildInfo = `{"application":"Redoubt","version":"3.16.0","revision":"","branch":"","buildUser":"","buildDate":"","goVersion":""}`
 
 // Routes returns the API.
-func (h *Handler) Routes() (routes []protocol.Route) {
+func (h *Handler) Routes() (routes []api.Route) {
 	for _, e := range []endpoint{
 		{name: "query", summary: "Evaluate PromQL at one time", read: h.instantQuery},
 		{name: "query_range", summary: "Evaluate PromQL at each step of a range", read: h.rangeQuery},
@@ -97,8 +97,8 @@ func (h *Handler) Routes() (routes []protocol.Route) {
 		{name: "alerts", summary: "List alerts, of which there are none", getOnly: true, fixed: `{"alerts":[]}`},
 		{name: "buildinfo", path: "status/buildinfo", summary: "Give the version of Prometheus that the API follows", getOnly: true, fixed: buildInfo},
 	} {
-		route := protocol.Route{
-			Method: http.MethodGet, Path: "/api/v1/" + cmp.Or(e.path, e.name), Summary: e.summary, Access: protocol.Read,
+		route := api.Route{
+			Method: http.MethodGet, Path: "/api/v1/" + cmp.Or(e.path, e.name), Summary: e.summary, Access: auth.Read,
 			Serve: func(w http.ResponseWriter, r *http.Request, store string) { h.serve(w, r, e, store) },
 		}
 		routes = append(routes, route)

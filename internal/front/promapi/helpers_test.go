@@ -14,8 +14,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/redis/go-redis/v9"
 
+	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/promapi"
-	"github.com/redoubt/redoubt/internal/front/slots"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -37,18 +37,18 @@ func open(t testing.TB, client *redis.Client) *series.DB {
 	return db
 }
 
-// api is a handler's routes for one store.
-type api struct {
+// site is a handler's routes for one store.
+type site struct {
 	*http.ServeMux
 	metrics *prometheus.Registry
 }
 
-func serve(db *series.DB, config promapi.Config) api { return serveStore(db, "", config) }
+func serve(db *series.DB, config promapi.Config) site { return serveStore(db, "", config) }
 
-func serveStore(db *series.DB, store string, config promapi.Config) api {
-	a := api{http.NewServeMux(), prometheus.NewRegistry()}
+func serveStore(db *series.DB, store string, config promapi.Config) site {
+	a := site{http.NewServeMux(), prometheus.NewRegistry()}
 	config.DB, config.Now = func() *series.DB { return db }, func() time.Time { return now }
-	config.Slots = slots.New("queries", 1, a.metrics)
+	config.Slots = api.NewSlots("queries", 1, a.metrics)
 	config.Registerer, config.Logger = a.metrics, slog.New(slog.DiscardHandler)
 	for _, route := range promapi.New(config).Routes() {
 		a.HandleFunc(route.Method+" "+route.Path, func(w http.ResponseWriter, r *http.Request) { route.Serve(w, r, store) })
@@ -57,7 +57,7 @@ func serveStore(db *series.DB, store string, config promapi.Config) api {
 }
 
 // call takes parameters as names and values in turn.
-func (a api) call(method, path string, params ...string) reply {
+func (a site) call(method, path string, params ...string) reply {
 	form := url.Values{}
 	for i := 0; i < len(params); i += 2 {
 		form.Add(params[i], params[i+1])
@@ -74,7 +74,7 @@ func (a api) call(method, path string, params ...string) reply {
 }
 
 // metric returns the total of a counter's or a gauge's series.
-func (a api) metric(t *testing.T, name string) (total float64) {
+func (a site) metric(t *testing.T, name string) (total float64) {
 	families, err := a.metrics.Gather()
 	check(t, err)
 	for _, family := range families {

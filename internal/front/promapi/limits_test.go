@@ -44,7 +44,7 @@ func TestCostlyQueriesAreRefused(t *testing.T) {
 }
 
 // stalled returns an API whose next call to Redis waits until it is released.
-func stalled(t *testing.T, config promapi.Config) (_ api, held <-chan struct{}, release func()) {
+func stalled(t *testing.T, config promapi.Config) (_ site, held <-chan struct{}, release func()) {
 	proxy := redistest.StartProxy(t, redistest.Start(t).Addr)
 	a := serve(withRooms(t, open(t, proxy.Client())), config)
 	held, release = proxy.Hold(func([]byte) bool { return true })

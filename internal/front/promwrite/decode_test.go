@@ -11,7 +11,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/redoubt/redoubt/internal/front/ingest"
-	"github.com/redoubt/redoubt/internal/ops/sensors"
+	"github.com/redoubt/redoubt/internal/ops/demo"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -127,7 +127,7 @@ func TestOrderOfSeriesMayChange(t *testing.T) {
 
 func BenchmarkDecode(b *testing.B) {
 	var all []prompb.TimeSeries
-	for _, sample := range sensors.New(1000, 1e15).Next() {
+	for _, sample := range demo.NewWorkload(1000, 1e15).Next() {
 		text := sample.Series.Name()
 		for label, value := range sample.Series.Labels() {
 			text += " " + label + " " + value

@@ -9,8 +9,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/redoubt/redoubt/internal/front/api"
+	"github.com/redoubt/redoubt/internal/front/auth"
 	"github.com/redoubt/redoubt/internal/front/ingest"
-	"github.com/redoubt/redoubt/internal/front/protocol"
 )
 
 const (
@@ -31,9 +32,9 @@ type Handler struct{ receiver *ingest.Receiver }
 func New(config Config) *Handler { return &Handler{ingest.NewReceiver("remote_write", config)} }
 
 // Routes returns the one route.
-func (h *Handler) Routes() []protocol.Route {
-	return []protocol.Route{
-		{Method: http.MethodPost, Path: "/api/v1/write", Summary: "Prometheus remote write, 1.0 and 2.0", Access: protocol.Write, Serve: h.write},
+func (h *Handler) Routes() []api.Route {
+	return []api.Route{
+		{Method: http.MethodPost, Path: "/api/v1/write", Summary: "Prometheus remote write, 1.0 and 2.0", Access: auth.Write, Serve: h.write},
 	}
 }
 

@@ -10,13 +10,13 @@ import (
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/reach"
+	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/auth"
-	"github.com/redoubt/redoubt/internal/front/protocol"
 )
 
 // admit returns the request with its caller noted, or why it is refused. secret is
 // what it offers for a token.
-func (s *Server) admit(w http.ResponseWriter, r *http.Request, secret string, needed protocol.Access) (*http.Request, error) {
+func (s *Server) admit(w http.ResponseWriter, r *http.Request, secret string, needed auth.Access) (*http.Request, error) {
 	caller, err := s.identify(r, secret, needed)
 	if err != nil {
 		s.logRefusal.Do(func() {
@@ -31,7 +31,7 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request, secret string, ne
 		}
 		return r, err
 	}
-	if needed == protocol.Admin {
+	if needed == auth.Admin {
 		s.config.Logger.Info("an admin request", "token", caller.Name, "from", r.RemoteAddr, "method", r.Method, "path", r.URL.Path)
 	}
 	if caller.Name != "" {
@@ -41,7 +41,7 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request, secret string, ne
 }
 
 // identify returns the zero token for a caller who needs none.
-func (s *Server) identify(r *http.Request, secret string, needed protocol.Access) (none auth.Token, err error) {
+func (s *Server) identify(r *http.Request, secret string, needed auth.Access) (none auth.Token, err error) {
 	// A browser sends a password that it has been given on behalf of any page.
 	if fromOtherOrigin(r) {
 		return none, fault.Newf(fault.ErrForbidden, "a web page from another origin may not use this API; call it from a program, or type its address")
@@ -53,7 +53,7 @@ func (s *Server) identify(r *http.Request, secret string, needed protocol.Access
 		}
 		return none, nil
 	}
-	if needed == protocol.Open {
+	if needed == auth.Open {
 		return none, nil
 	}
 	token, known := s.config.Tokens().Identify(secret)
@@ -82,33 +82,33 @@ func fromOtherOrigin(r *http.Request) bool {
 }
 
 // unusualAccess has the operations whose scope is not their method's.
-var unusualAccess = map[string]protocol.Access{
-	"health": protocol.Open, "ready": protocol.Open,
+var unusualAccess = map[string]auth.Access{
+	"health": auth.Open, "ready": auth.Open,
 
-	"block-check-many": protocol.Read, "graph-check-many": protocol.Read, "graph-relations-many": protocol.Read,
-	"series-receive": protocol.Read, "series-acknowledge": protocol.Read,
+	"block-check-many": auth.Read, "graph-check-many": auth.Read, "graph-relations-many": auth.Read,
+	"series-receive": auth.Read, "series-acknowledge": auth.Read,
 
-	"series-write": protocol.Write, "series-import": protocol.Write, "series-flush": protocol.Write,
-	"block-add": protocol.Write, "block-allow": protocol.Write, "block-remove": protocol.Write, "block-import": protocol.Write,
-	"graph-follow": protocol.Write, "graph-unfollow": protocol.Write, "graph-remove": protocol.Write, "graph-import": protocol.Write,
+	"series-write": auth.Write, "series-import": auth.Write, "series-flush": auth.Write,
+	"block-add": auth.Write, "block-allow": auth.Write, "block-remove": auth.Write, "block-import": auth.Write,
+	"graph-follow": auth.Write, "graph-unfollow": auth.Write, "graph-remove": auth.Write, "graph-import": auth.Write,
 
 	// It names other programs' keys, and the ways into Redis that are open.
-	"doctor-examine": protocol.Admin,
+	"doctor-examine": auth.Admin,
 }
 
 // accessOf takes anything but a GET for an admin's, so that a new route starts closed.
-func accessOf(op *huma.Operation) protocol.Access {
+func accessOf(op *huma.Operation) auth.Access {
 	if access, unusual := unusualAccess[op.OperationID]; unusual {
 		return access
 	} else if op.Method == http.MethodGet {
-		return protocol.Read
+		return auth.Read
 	}
-	return protocol.Admin
+	return auth.Admin
 }
 
 // describeAccess puts an operation's scope into the OpenAPI document.
 func describeAccess(_ *huma.OpenAPI, op *huma.Operation) {
-	if access := accessOf(op); access != protocol.Open {
+	if access := accessOf(op); access != auth.Open {
 		op.Security = []map[string][]string{{"bearer": {string(access)}}, {"basic": {string(access)}}}
 	}
 }
@@ -127,7 +127,7 @@ func (s *Server) admitOperation(ctx huma.Context, next func(huma.Context)) {
 }
 
 // handle adds a route that is not an operation of the JSON API.
-func (s *Server) handle(pattern string, needed protocol.Access, handler http.Handler) {
+func (s *Server) handle(pattern string, needed auth.Access, handler http.Handler) {
 	s.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 		if r, err := s.admit(w, r, auth.Secret(r), needed); err != nil {
 			failureOf(err).write(w)
@@ -138,7 +138,7 @@ func (s *Server) handle(pattern string, needed protocol.Access, handler http.Han
 }
 
 // mount adds a protocol's routes, for the default store and for a named one.
-func (s *Server) mount(p protocol.Handler) {
+func (s *Server) mount(p api.Protocol) {
 	for _, route := range p.Routes() {
 		serve := func(w http.ResponseWriter, r *http.Request) {
 			secret := auth.Secret(r)

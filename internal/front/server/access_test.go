@@ -14,31 +14,30 @@ import (
 	"testing"
 
 	"github.com/redoubt/redoubt/internal/base/reach"
+	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/auth"
-	"github.com/redoubt/redoubt/internal/front/protocol"
-	"github.com/redoubt/redoubt/internal/front/slots"
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
 )
 
 // secured has a token for each scope, named after it.
 type secured struct {
 	fixture
-	secrets map[protocol.Access]string
+	secrets map[auth.Access]string
 	log     *bytes.Buffer
 }
 
-var scopes = []protocol.Access{protocol.Read, protocol.Write, protocol.Admin}
+var scopes = []auth.Access{auth.Read, auth.Write, auth.Admin}
 
 func startSecured(t *testing.T) secured {
-	s := secured{secrets: map[protocol.Access]string{}, log: new(bytes.Buffer)}
+	s := secured{secrets: map[auth.Access]string{}, log: new(bytes.Buffer)}
 	path := filepath.Join(t.TempDir(), "tokens.toml")
 	var err error
 	for _, scope := range scopes {
-		if _, s.secrets[scope], err = auth.Create(path, string(scope), []protocol.Access{scope}, reach.Reach{reach.Everything}); err != nil {
+		if _, s.secrets[scope], err = auth.Create(path, string(scope), []auth.Access{scope}, reach.Reach{reach.Everything}); err != nil {
 			t.Fatal(err)
 		}
 	}
-	tokens, err := auth.Read(path)
+	tokens, err := auth.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -48,22 +47,22 @@ func startSecured(t *testing.T) secured {
 	return s
 }
 
-func (s secured) as(scope protocol.Access) string { return "Authorization: Bearer " + s.secrets[scope] }
+func (s secured) as(scope auth.Access) string { return "Authorization: Bearer " + s.secrets[scope] }
 
 func TestEveryOperationNeedsItsScope(t *testing.T) {
 	s := startSecured(t)
 	var admins []string
 	for pattern, op := range s.operations() {
 		request, needed := regexp.MustCompile(`\{\w+\}`).ReplaceAllString(pattern, "absent"), accessOf(op)
-		if needed == protocol.Open {
+		if needed == auth.Open {
 			s.call(request, "", 200, "ok")
 			continue
-		} else if needed == protocol.Admin {
+		} else if needed == auth.Admin {
 			admins = append(admins, op.OperationID)
 		}
 		s.call(request, "", 401, `"kind":"unauthenticated"`)
 		for _, scope := range scopes {
-			if scope == needed || scope == protocol.Admin {
+			if scope == needed || scope == auth.Admin {
 				s.call(request+"?unknown=1", "", 400, "not a parameter", s.as(scope)) // That check comes next.
 			} else {
 				s.call(request, "", 403, "lacks the scope "+string(needed), s.as(scope))
@@ -81,7 +80,7 @@ func TestEveryOperationNeedsItsScope(t *testing.T) {
 
 func TestWaysToSendAToken(t *testing.T) {
 	s := startSecured(t)
-	writer, basic := s.secrets[protocol.Write], "Authorization: Basic "+base64.StdEncoding.EncodeToString([]byte("grafana:"+s.secrets[protocol.Read]))
+	writer, basic := s.secrets[auth.Write], "Authorization: Basic "+base64.StdEncoding.EncodeToString([]byte("grafana:"+s.secrets[auth.Read]))
 	s.call("POST /api/v2/write?precision=ns", "a value=1 1000000000", 204, "", "Authorization: Token "+writer)
 	s.call("POST /write?precision=ns&u=telegraf&p="+writer, "a value=2 2000000000", 204, "")
 	s.call("GET /stores/default/api/v1/query?query=sum_over_time(a[1m])&time=2", "", 200, `"value":[2,"3"]`, basic, "Host: redoubt.example")
@@ -91,13 +90,13 @@ func TestWaysToSendAToken(t *testing.T) {
 	// Each protocol is refused in its own words.
 	s.call("POST /api/v2/write", "a value=3", 401, `"code":"unauthorized"`, "Authorization: Token not-"+writer)
 	s.call("POST /write", "a value=3", 403, `{"error":"token read lacks`, basic)
-	s.call("GET /api/v1/labels?p="+s.secrets[protocol.Read], "", 401, `"status":"error"`)
+	s.call("GET /api/v1/labels?p="+s.secrets[auth.Read], "", 401, `"status":"error"`)
 	if challenges := s.call("GET /metrics", "", 401, "").Header().Values("Www-Authenticate"); len(challenges) != 2 {
 		t.Errorf("the challenges are %q", challenges)
 	}
 	s.call("GET ~", "", 403, "another origin", basic, "Sec-Fetch-Site: cross-site")
 
-	s.call("PUT ~/lab", "", 200, "lab", s.as(protocol.Admin))
+	s.call("PUT ~/lab", "", 200, "lab", s.as(auth.Admin))
 	if log := s.log.String(); !strings.Contains(log, "a caller was refused") || !strings.Contains(log, "token=admin") || strings.Contains(log, "rdt_") {
 		t.Errorf("the log is:\n%s", log)
 	}
@@ -107,10 +106,10 @@ func TestAuditHasTokenAndOperator(t *testing.T) {
 	s := startSecured(t)
 	for _, authority := range []string{"redis", "sql"} {
 		list := "/v1/block/" + authority
-		s.call("PUT "+list, `{"authority":"`+authority+`"}`, 200, authority, s.as(protocol.Admin))
-		s.call("POST "+list+"/add", `{"kind":"user","value":"7","operator":"night-shift"}`, 200, `"revision":1`, s.as(protocol.Write))
-		s.call("POST "+list+"/import", "198.51.100.7\n", 200, `"revision":2`, s.as(protocol.Admin))
-		history := s.call("GET "+list+"/history", "", 200, "", s.as(protocol.Read)).Body.String()
+		s.call("PUT "+list, `{"authority":"`+authority+`"}`, 200, authority, s.as(auth.Admin))
+		s.call("POST "+list+"/add", `{"kind":"user","value":"7","operator":"night-shift"}`, 200, `"revision":1`, s.as(auth.Write))
+		s.call("POST "+list+"/import", "198.51.100.7\n", 200, `"revision":2`, s.as(auth.Admin))
+		history := s.call("GET "+list+"/history", "", 200, "", s.as(auth.Read)).Body.String()
 		if !regexp.MustCompile(`"caller":"admin".*"operator":"night-shift".*"caller":"write"`).MatchString(history) {
 			t.Errorf("the history is %s", history)
 		}
@@ -119,7 +118,7 @@ func TestAuditHasTokenAndOperator(t *testing.T) {
 
 func TestGateIgnoresEveryCheck(t *testing.T) {
 	s := startSecured(t)
-	s.call("POST /v1/block/default/add", `{"kind":"ip","value":"198.51.100.7"}`, 200, "", s.as(protocol.Write))
+	s.call("POST /v1/block/default/add", `{"kind":"ip","value":"198.51.100.7"}`, 200, "", s.as(auth.Write))
 	status := func(visitor string) int {
 		r, w := httptest.NewRequestWithContext(t.Context(), "POST", "http://shop.example/gate/default/cart", nil), httptest.NewRecorder()
 		r.RemoteAddr = "127.0.0.1:9"
@@ -135,7 +134,7 @@ func TestGateIgnoresEveryCheck(t *testing.T) {
 	if got := status("198.51.100.8"); got != 200 {
 		t.Errorf("an innocent visitor got %d", got)
 	}
-	s.call("GET /metrics", "", 200, `redoubt_gate_answers_total{answer="deny"} 1`, s.as(protocol.Read))
+	s.call("GET /metrics", "", 200, `redoubt_gate_answers_total{answer="deny"} 1`, s.as(auth.Read))
 }
 
 func TestOnlyLocalCallersWithoutTokens(t *testing.T) {
@@ -158,7 +157,7 @@ func TestOnlyLocalCallersWithoutTokens(t *testing.T) {
 }
 
 func TestBusyServerRefusesQueriesButTakesBans(t *testing.T) {
-	queries := slots.New("queries", 1, nil)
+	queries := api.NewSlots("queries", 1, nil)
 	f := start(t, func(c *Config) { c.Queries = queries })
 	// More takers than may wait: one is refused at once, which shows that the queue is full.
 	ctx, leave := context.WithCancel(t.Context())

@@ -19,9 +19,9 @@ func backupOp(id, method, summary string) huma.Operation {
 // addBackupRoutes adds routes that have no parameter: a request must not choose where the
 // server reads or writes. Restoring and deleting are left to the command line.
 func (s *Server) addBackupRoutes() {
-	api := s.config.Backups
+	service := s.config.Backups
 	route(s, backupOp("list", get, "List the backups, newest first"),
-		func(ctx context.Context, _ *struct{}) (backup.Inventory, error) { return api.List(ctx) })
+		func(ctx context.Context, _ *struct{}) (backup.Inventory, error) { return service.List(ctx) })
 	var taking sync.Mutex
 	untimedRoute(s, backupOp("take", post, "Take a backup, to the place that the server was given"),
 		func(ctx context.Context, in *backupInput) (backup.Taken, error) {
@@ -30,7 +30,7 @@ func (s *Server) addBackupRoutes() {
 					return backup.Taken{}, fault.TryAgainf("another request is taking a backup; try again once it has ended")
 				}
 				defer taking.Unlock()
-				return api.Take(ctx, 0)
+				return service.Take(ctx, 0)
 			})
 		})
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/redoubt/redoubt/internal/base/budget"
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/reach"
+	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/api/blocklistapi"
-	"github.com/redoubt/redoubt/internal/front/api/storeapi"
 )
 
 const (
@@ -54,7 +54,7 @@ type (
 	entriesInput struct {
 		InList
 		blocklistapi.Filter
-		storeapi.Page
+		api.Page
 	}
 	filterInput struct {
 		InList
@@ -63,7 +63,7 @@ type (
 	historyInput struct {
 		InList
 		blocklistapi.Subject
-		storeapi.Page
+		api.Page
 	}
 	listImportInput struct {
 		InList
@@ -83,41 +83,41 @@ func blockOp(id, method, path, summary string) huma.Operation {
 
 // addBlockRoutes gives each block command but adopt the route of the same name.
 func (s *Server) addBlockRoutes() {
-	api := s.config.Block
+	service := s.config.Block
 
 	route(s, blockOp("lists", get, "", "List the lists"),
 		func(ctx context.Context, _ *struct{}) (blocklistapi.Lists, error) {
-			all, err := api.Lists(ctx)
+			all, err := service.Lists(ctx)
 			all.Lists = reach.Of(ctx).Filter(reach.Block, all.Lists)
 			return all, err
 		})
 	route(s, blockOp("info", get, "/{list}", "Describe a list, and the gate's mirror of it"),
 		func(ctx context.Context, in *listInfoInput) (blocklistapi.ListInfo, error) {
-			return api.Info(ctx, in.List, in.Memory)
+			return service.Info(ctx, in.List, in.Memory)
 		})
 	route(s, blockOp("drop", del, "/{list}", "Remove a list and its entries"),
 		func(ctx context.Context, in *dropListInput) (blocklistapi.DroppedList, error) {
-			return api.Drop(ctx, in.List, in.Dropping)
+			return service.Drop(ctx, in.List, in.Dropping)
 		})
 	route(s, blockOp("list", get, "/{list}/list", "List entries"),
 		func(ctx context.Context, in *entriesInput) (blocklistapi.Listing, error) {
-			return api.List(ctx, in.List, in.Filter, in.Page)
+			return service.List(ctx, in.List, in.Filter, in.Page)
 		})
 	route(s, blockOp("count", get, "/{list}/count", "Count entries"),
 		func(ctx context.Context, in *filterInput) (blocklistapi.Counted, error) {
-			return api.Count(ctx, in.List, in.Filter)
+			return service.Count(ctx, in.List, in.Filter)
 		})
 	route(s, blockOp("history", get, "/{list}/history", "List who changed what, when and why"),
 		func(ctx context.Context, in *historyInput) (blocklistapi.History, error) {
-			return api.History(ctx, in.List, in.Subject, in.Page)
+			return service.History(ctx, in.List, in.Subject, in.Page)
 		})
 	untimedRoute(s, blockOp("verify", post, "/{list}/verify", "Compare a list's copies, and repair them"),
 		func(ctx context.Context, in *listBodyInput) (blocklistapi.Verified, error) {
-			return atLength(&in.Exchange, func() (blocklistapi.Verified, error) { return api.Verify(ctx, in.List) })
+			return atLength(&in.Exchange, func() (blocklistapi.Verified, error) { return service.Verify(ctx, in.List) })
 		})
 	untimedRoute(s, blockOp("sync", post, "/{list}/sync", "Verify a list, and accept what cannot be repaired"),
 		func(ctx context.Context, in *listBodyInput) (blocklistapi.Verified, error) {
-			return atLength(&in.Exchange, func() (blocklistapi.Verified, error) { return api.Sync(ctx, in.List) })
+			return atLength(&in.Exchange, func() (blocklistapi.Verified, error) { return service.Sync(ctx, in.List) })
 		})
 	route(s, blockOp("check", get, "/{list}/check", "Say whether values are blocked, and why"), s.checkQueried)
 	route(s, blockOp("check-many", post, "/{list}/check", "The same, for up to 10,000 values"), s.checkPosted)

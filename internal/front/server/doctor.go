@@ -6,7 +6,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/redoubt/redoubt/doctor"
-	"github.com/redoubt/redoubt/internal/front/slots"
+	"github.com/redoubt/redoubt/internal/front/api"
 )
 
 // Doctor examines the server's own Redis. It fills in the options that say where that is.
@@ -25,7 +25,7 @@ func doctorOp(id, path, summary string) huma.Operation {
 
 func (s *Server) addDoctorRoutes() {
 	// Scans side by side would add up to more than the pace of any.
-	scans := slots.New("key scans", 1, s.config.Metrics)
+	scans := api.NewSlots("key scans", 1, s.config.Metrics)
 	untimedRoute(s, doctorOp("examine", "", "Audit the settings and keys of this Redis"),
 		func(ctx context.Context, in *doctorInput) (doctor.Report, error) {
 			if !in.Quick {

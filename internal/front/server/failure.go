@@ -15,13 +15,13 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
-	"github.com/redoubt/redoubt/internal/front/api/problem"
+	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/api/seriesapi"
 )
 
 // failure is every error reply.
 type failure struct {
-	problem.Report
+	Report
 	status  int
 	headers http.Header
 }
@@ -37,7 +37,7 @@ var parameterFlag = regexp.MustCompile(`(^|[ (])--(from|to|all|tz|step|agg|by|em
 var switchFlag = regexp.MustCompile(`(^|[ (])--(force|keep-private|with-allowances|bans-only)\b`)
 
 func failureOf(err error) *failure {
-	f := &failure{problem.Of(err), fault.Classify(err).HTTPStatus, http.Header{}}
+	f := &failure{ReportOf(err), fault.Classify(err).HTTPStatus, http.Header{}}
 	f.Problem.Message = parameterFlag.ReplaceAllString(switchFlag.ReplaceAllString(f.Problem.Message, "$1?$2=true"), "$1?$2")
 	if errors.Is(err, fault.ErrTryAgain) {
 		f.headers.Set("Retry-After", "1")
@@ -46,7 +46,7 @@ func failureOf(err error) *failure {
 	if limited, ok := errors.AsType[*seriesapi.RateError](err); ok {
 		f.status = http.StatusTooManyRequests
 		f.headers.Set("Retry-After", fmt.Sprint(max(1, math.Ceil(limited.Wait.Seconds()))))
-	} else if errors.Is(err, seriesapi.ErrIncomplete) {
+	} else if errors.Is(err, api.ErrIncomplete) {
 		f.status = http.StatusUnprocessableEntity
 	}
 	return f

@@ -13,7 +13,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
-	"github.com/redoubt/redoubt/internal/front/api/storeapi"
+	"github.com/redoubt/redoubt/internal/front/api"
 )
 
 const (
@@ -37,15 +37,15 @@ func (e *Exchange) fileBody() (*stream, error) {
 var errFileTooLarge = fault.Newf(fault.ErrTooLarge, "the file is larger than %s; gzip it, split it, or use the import command", humanize.IBytes(maxBoundedFile))
 
 // boundedFile is fileBody for an import that holds all its rows in memory.
-func (e *Exchange) boundedFile() (storeapi.File, error) {
+func (e *Exchange) boundedFile() (api.File, error) {
 	body, err := e.fileBody()
 	if err != nil {
-		return storeapi.File{}, err
+		return api.File{}, err
 	} else if e.r.ContentLength > maxBoundedFile {
-		return storeapi.File{}, errFileTooLarge
+		return api.File{}, errFileTooLarge
 	}
 	bounded := boundedBody{http.MaxBytesReader(e.w, io.NopCloser(body), maxBoundedFile)}
-	return storeapi.File{Name: "the body", Open: func() io.ReadCloser { return bounded }}, nil
+	return api.File{Name: "the body", Open: func() io.ReadCloser { return bounded }}, nil
 }
 
 // boundedBody words the error of a body that passes its limit.

@@ -7,8 +7,8 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/redoubt/redoubt/internal/base/reach"
+	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/api/graphapi"
-	"github.com/redoubt/redoubt/internal/front/api/storeapi"
 )
 
 // InGraph, embedded in an input, names the graph of a graph route.
@@ -40,7 +40,7 @@ type (
 	}
 	userPageInput struct {
 		OfUser
-		storeapi.Page
+		api.Page
 	}
 	pairInput struct {
 		OfUser
@@ -77,11 +77,11 @@ func graphOp(id, method, path, summary string) huma.Operation {
 
 // addGraphRoutes gives each graph command the route of the same name.
 func (s *Server) addGraphRoutes() {
-	api := s.config.Graph
+	service := s.config.Graph
 
 	route(s, graphOp("graphs", get, "", "List the graphs"),
 		func(ctx context.Context, _ *struct{}) (graphapi.Graphs, error) {
-			all, err := api.Graphs(ctx)
+			all, err := service.Graphs(ctx)
 			all.Graphs = reach.Of(ctx).Filter(reach.Graph, all.Graphs)
 			return all, err
 		})
@@ -91,31 +91,31 @@ func (s *Server) addGraphRoutes() {
 			if err != nil {
 				return graphapi.Info{}, err
 			}
-			return api.Create(ctx, in.Graph, settings)
+			return service.Create(ctx, in.Graph, settings)
 		})
 	s.api.OpenAPI().Paths["/v1/graph/{graph}"].Put.RequestBody = &huma.RequestBody{Content: jsonContent(schemaOf[graphapi.Settings](s.api))}
 	untimedRoute(s, graphOp("info", get, "/{graph}", "Describe a graph"),
 		func(ctx context.Context, in *graphInfoInput) (graphapi.Info, error) {
-			return atLength(&in.Exchange, func() (graphapi.Info, error) { return api.Info(ctx, in.Graph, in.Memory) })
+			return atLength(&in.Exchange, func() (graphapi.Info, error) { return service.Info(ctx, in.Graph, in.Memory) })
 		})
 	untimedRoute(s, graphOp("drop", del, "/{graph}", "Remove a graph and its follows"),
 		func(ctx context.Context, in *graphBodyInput) (graphapi.Dropped, error) {
-			return atLength(&in.Exchange, func() (graphapi.Dropped, error) { return api.Drop(ctx, in.Graph) })
+			return atLength(&in.Exchange, func() (graphapi.Dropped, error) { return service.Drop(ctx, in.Graph) })
 		})
 	route(s, graphOp("accept", post, "/{graph}/accept", "Accept that Redis has lost a graph, which ends its damage alert"),
 		func(ctx context.Context, in *InGraph) (graphapi.AcceptedGraph, error) {
-			return api.AcceptLoss(ctx, in.Graph)
+			return service.AcceptLoss(ctx, in.Graph)
 		})
 	untimedRoute(s, graphOp("verify", post, "/{graph}/verify", "Compare both directions, the counts and SQL, and repair them"),
 		func(ctx context.Context, in *graphBodyInput) (graphapi.Verified, error) {
-			return atLength(&in.Exchange, func() (graphapi.Verified, error) { return api.Verify(ctx, in.Graph) })
+			return atLength(&in.Exchange, func() (graphapi.Verified, error) { return service.Verify(ctx, in.Graph) })
 		})
 	untimedRoute(s, graphOp("remove", post, "/{graph}/remove", "End all of a user's follows, in both directions"),
 		func(ctx context.Context, in *removeUserInput) (graphapi.Removed, error) {
-			return atLength(&in.Exchange, func() (graphapi.Removed, error) { return api.Remove(ctx, in.Graph, in.User, nil) })
+			return atLength(&in.Exchange, func() (graphapi.Removed, error) { return service.Remove(ctx, in.Graph, in.User, nil) })
 		})
-	s.addFollowRoute("follow", "Make one user follow another", api.Follow)
-	s.addFollowRoute("unfollow", "End a follow", api.Unfollow)
+	s.addFollowRoute("follow", "Make one user follow another", service.Follow)
+	s.addFollowRoute("unfollow", "End a follow", service.Unfollow)
 	s.addGraphReadRoutes()
 	s.addGraphFileRoutes()
 }
@@ -134,34 +134,34 @@ func (s *Server) addFollowRoute(name, summary string, apply func(context.Context
 }
 
 func (s *Server) addGraphReadRoutes() {
-	api := s.config.Graph
+	service := s.config.Graph
 
 	route(s, graphOp("counts", get, "/{graph}/counts", "Count a user's followees and followers"),
 		func(ctx context.Context, in *OfUser) (graphapi.Counts, error) {
-			return api.Counts(ctx, in.Graph, in.User)
+			return service.Counts(ctx, in.Graph, in.User)
 		})
 	route(s, graphOp("following", get, "/{graph}/following", "List those whom a user follows, newest first"),
 		func(ctx context.Context, in *userPageInput) (graphapi.Listing, error) {
-			return api.Following(ctx, in.Graph, in.User, in.Page)
+			return service.Following(ctx, in.Graph, in.User, in.Page)
 		})
 	route(s, graphOp("followers", get, "/{graph}/followers", "List those who follow a user, newest first"),
 		func(ctx context.Context, in *userPageInput) (graphapi.Listing, error) {
-			return api.Followers(ctx, in.Graph, in.User, in.Page)
+			return service.Followers(ctx, in.Graph, in.User, in.Page)
 		})
 	route(s, graphOp("mutuals", get, "/{graph}/mutuals", "List those whom a user follows and who follow back"),
 		func(ctx context.Context, in *OfUser) (graphapi.Listing, error) {
-			return api.Mutuals(ctx, in.Graph, in.User)
+			return service.Mutuals(ctx, in.Graph, in.User)
 		})
 	route(s, graphOp("common", get, "/{graph}/common", "List those whom two users both follow"),
 		func(ctx context.Context, in *pairInput) (graphapi.Listing, error) {
-			return api.Common(ctx, in.Graph, in.User, in.Other)
+			return service.Common(ctx, in.Graph, in.User, in.Other)
 		})
 	route(s, graphOp("followees-who-follow", get, "/{graph}/followees-who-follow", "List those whom a user follows and who follow another"),
 		func(ctx context.Context, in *pairInput) (graphapi.Listing, error) {
-			return api.FolloweesWhoFollow(ctx, in.Graph, in.User, in.Other)
+			return service.FolloweesWhoFollow(ctx, in.Graph, in.User, in.Other)
 		})
-	addAskingRoutes(s, "check", "Say whether a user follows others", api.Check)
-	addAskingRoutes(s, "relations", "Say since when a user follows others, and is followed by them", api.Relations)
+	addAskingRoutes(s, "check", "Say whether a user follows others", service.Check)
+	addAskingRoutes(s, "relations", "Say since when a user follows others, and is followed by them", service.Relations)
 }
 
 // addAskingRoutes adds a GET, and a POST for more users than a URL holds.
@@ -181,7 +181,7 @@ func addAskingRoutes[Out any](s *Server, name, summary string, ask func(context.
 }
 
 func (s *Server) addGraphFileRoutes() {
-	api := s.config.Graph
+	service := s.config.Graph
 
 	load := graphOp("import", post, "/{graph}/import", "Import an edge list or a log of up to 1 GiB, plain or gzipped")
 	untimedRoute(s, load, func(ctx context.Context, in *graphImportInput) (graphapi.Loaded, error) {
@@ -190,14 +190,14 @@ func (s *Server) addGraphFileRoutes() {
 			return graphapi.Loaded{}, err
 		}
 		defer in.allowAnyTime()()
-		return api.Import(ctx, in.Graph, in.Import, file)
+		return service.Import(ctx, in.Graph, in.Import, file)
 	})
 	s.api.OpenAPI().Paths[load.Path].Post.RequestBody = &huma.RequestBody{Required: true, Content: fileContent("application/octet-stream")}
 
 	// There is no origin parameter: a request must not make the server dial an address.
 	untimedRoute(s, graphOp("adopt", post, "/{graph}/adopt", "Copy in the sets that another program wrote to this Redis"),
 		func(ctx context.Context, in *graphAdoptInput) (graphapi.Loaded, error) {
-			return atLength(&in.Exchange, func() (graphapi.Loaded, error) { return api.Adopt(ctx, in.Graph, in.Adopt, nil) })
+			return atLength(&in.Exchange, func() (graphapi.Loaded, error) { return service.Adopt(ctx, in.Graph, in.Adopt, nil) })
 		})
 
 	export := graphOp("export", get, "/{graph}/export", "Export every follow as CSV or JSON Lines")
@@ -206,6 +206,6 @@ func (s *Server) addGraphFileRoutes() {
 		if in.JSONLines() {
 			mediaType = jsonLinesType
 		}
-		s.sendFile(ctx, export.OperationID, in.Exchange, mediaType, func(w io.Writer) error { return api.Export(ctx, in.Graph, in.Export, w) })
+		s.sendFile(ctx, export.OperationID, in.Exchange, mediaType, func(w io.Writer) error { return service.Export(ctx, in.Graph, in.Export, w) })
 	}, &huma.Response{Description: "The follows", Content: fileContent(csvType, jsonLinesType)})
 }

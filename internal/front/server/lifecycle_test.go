@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
-
-	"github.com/redoubt/redoubt/internal/front/api/problem"
 )
 
 func (f fixture) decode(reply *bytes.Buffer, into any) {
@@ -48,7 +46,7 @@ func TestGuardsRefuseSinglePoints(t *testing.T) {
 		`"write":{"stored":1,"refused_total":1,"refused":[{"index":1,"guard":"ahead","reason":"its time is over 5m ahead`)
 
 	flood := f.call("POST ~/s/write", "["+strings.Repeat(`{"name":"c","value":1},`, 1500)+`{"name":"d","value":1}]`, 429, `"stored":2,"refused_total":1499`)
-	var report problem.Report
+	var report Report
 	f.decode(flood.Body, &report)
 	if listed, wait := len(report.Problem.Write.Refused), flood.Header().Get("Retry-After"); listed != 1000 || wait != "60" {
 		t.Errorf("%d refusals are listed, and Retry-After is %q", listed, wait)

@@ -13,7 +13,7 @@ import (
 
 	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/internal/base/budget"
-	"github.com/redoubt/redoubt/internal/front/slots"
+	"github.com/redoubt/redoubt/internal/front/api"
 )
 
 const (
@@ -39,7 +39,7 @@ func addSpareProcessors() {
 
 // slotsOf returns nil for an operation that is cheap, or that must never wait
 // behind others, as a ban must not.
-func (s *Server) slotsOf(op *huma.Operation) *slots.Slots {
+func (s *Server) slotsOf(op *huma.Operation) *api.Slots {
 	store, name, _ := strings.Cut(op.OperationID, "-")
 	switch {
 	case slices.Contains([]string{"import", "export", "adopt", "migrate"}, name):

@@ -9,6 +9,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/redoubt/redoubt/doctor"
+	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/api/blocklistapi"
 	"github.com/redoubt/redoubt/internal/front/api/graphapi"
 	"github.com/redoubt/redoubt/internal/front/api/seriesapi"
@@ -28,7 +29,7 @@ func newAPI(mux *http.ServeMux) huma.API {
 	schemas := config.Components.Schemas
 	describeAs[seriesapi.Time, time.Time](schemas)
 	describeAs[seriesapi.Value, numberOrString](schemas)
-	describeAs[seriesapi.Scalar, numberOrString](schemas)
+	describeAs[api.Scalar, numberOrString](schemas)
 	describeAs[seriesapi.Points, []point](schemas)
 	describeAs[seriesapi.Buckets, []bucket](schemas)
 	describeAs[blocklistapi.Value, textOrBytes](schemas)
@@ -89,8 +90,8 @@ func (bucket) Schema(huma.Registry) *huma.Schema {
 	}
 }
 
-func schemaOf[T any](api huma.API) *huma.Schema {
-	return api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[T](), true, "")
+func schemaOf[T any](routes huma.API) *huma.Schema {
+	return routes.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[T](), true, "")
 }
 
 func jsonContent(schema *huma.Schema) map[string]*huma.MediaType {

@@ -13,7 +13,6 @@ import (
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/reach"
 	"github.com/redoubt/redoubt/internal/front/auth"
-	"github.com/redoubt/redoubt/internal/front/protocol"
 )
 
 type health struct {
@@ -21,8 +20,8 @@ type health struct {
 }
 
 func (s *Server) addOperationRoutes() {
-	s.handle("GET /routes", protocol.Open, http.HandlerFunc(s.index))
-	s.handle("GET /metrics", protocol.Read, http.HandlerFunc(s.serveMetrics))
+	s.handle("GET /routes", auth.Open, http.HandlerFunc(s.index))
+	s.handle("GET /metrics", auth.Read, http.HandlerFunc(s.serveMetrics))
 	route(s, huma.Operation{OperationID: "token", Method: http.MethodGet, Path: "/v1/token", Summary: "Say what the caller's token reaches"},
 		func(ctx context.Context, _ *struct{}) (holder, error) {
 			return holder{auth.Caller(ctx), reach.Of(ctx)}, nil

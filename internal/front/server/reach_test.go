@@ -9,7 +9,6 @@ import (
 
 	"github.com/redoubt/redoubt/internal/base/reach"
 	"github.com/redoubt/redoubt/internal/front/auth"
-	"github.com/redoubt/redoubt/internal/front/protocol"
 )
 
 // startWithTeams has a store, a list and a graph called ours, and others called theirs.
@@ -17,14 +16,14 @@ import (
 func startWithTeams(t *testing.T) (f fixture, ours, all string) {
 	path := filepath.Join(t.TempDir(), "tokens.toml")
 	header := func(name string, on ...string) string {
-		_, secret, err := auth.Create(path, name, []protocol.Access{protocol.Admin}, on)
+		_, secret, err := auth.Create(path, name, []auth.Access{auth.Admin}, on)
 		if err != nil {
 			t.Fatal(err)
 		}
 		return "Authorization: Bearer " + secret
 	}
 	ours, all = header("team", "series/ours", "series/planned", "block/ours", "graph/ours"), header("ops", reach.Everything)
-	tokens, err := auth.Read(path)
+	tokens, err := auth.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -67,7 +66,7 @@ func TestEveryProtocolKeepsToTheTokensReach(t *testing.T) {
 	f, ours, _ := startWithTeams(t)
 	for _, p := range f.server.config.Protocols {
 		for _, route := range p.Routes() {
-			if route.Access != protocol.Open {
+			if route.Access != auth.Open {
 				f.call(route.Method+" /stores/theirs"+route.Path, "", 403, "series/theirs", ours)
 			}
 		}

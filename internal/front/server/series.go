@@ -80,51 +80,55 @@ func seriesOp(id, method, path, summary string) huma.Operation {
 
 // addSeriesRoutes gives each series command the route of the same name.
 func (s *Server) addSeriesRoutes() {
-	api := s.config.Series
+	service := s.config.Series
 
 	route(s, seriesOp("stores", get, "", "List the stores"),
 		func(ctx context.Context, _ *struct{}) (seriesapi.Stores, error) {
-			all, err := api().Stores(ctx)
+			all, err := service().Stores(ctx)
 			all.Stores = reach.Of(ctx).Filter(reach.Series, all.Stores)
 			return all, err
 		})
 	route(s, seriesOp("info", get, "/{store}", "Describe a store"),
-		func(ctx context.Context, in *InStore) (seriesapi.Info, error) { return api().Info(ctx, in.Store) })
+		func(ctx context.Context, in *InStore) (seriesapi.Info, error) { return service().Info(ctx, in.Store) })
 	route(s, seriesOp("drop", del, "/{store}", "Remove a store and all its points"),
-		func(ctx context.Context, in *InStore) (seriesapi.Dropped, error) { return api().Drop(ctx, in.Store) })
+		func(ctx context.Context, in *InStore) (seriesapi.Dropped, error) {
+			return service().Drop(ctx, in.Store)
+		})
 	route(s, seriesOp("accept", post, "/{store}/accept", "Accept that Redis has lost a store, which ends its damage alert"),
 		func(ctx context.Context, in *InStore) (seriesapi.Accepted, error) {
-			return api().AcceptLoss(ctx, in.Store)
+			return service().AcceptLoss(ctx, in.Store)
 		})
 	route(s, seriesOp("flush", post, "/{store}/flush", "Fold the log into the layout"),
-		func(ctx context.Context, in *InStore) (seriesapi.Flushed, error) { return api().Flush(ctx, in.Store) })
+		func(ctx context.Context, in *InStore) (seriesapi.Flushed, error) {
+			return service().Flush(ctx, in.Store)
+		})
 	route(s, seriesOp("query", get, "/{store}/query", "Read points, or buckets of them"), s.queryPoints)
 	route(s, seriesOp("latest", get, "/{store}/latest", "Read each series' last point"),
 		func(ctx context.Context, in *latestInput) (seriesapi.Latest, error) {
-			return api().Latest(ctx, in.Store, in.Selector)
+			return service().Latest(ctx, in.Store, in.Selector)
 		})
 	route(s, seriesOp("count", get, "/{store}/count", "Count points"),
 		func(ctx context.Context, in *scopeInput) (seriesapi.Count, error) {
-			return api().Count(ctx, in.Store, in.Scope)
+			return service().Count(ctx, in.Store, in.Scope)
 		})
 	route(s, seriesOp("list", get, "/{store}/list", "List series"),
 		func(ctx context.Context, in *listInput) (seriesapi.Listing, error) {
-			return api().List(ctx, in.Store, in.List)
+			return service().List(ctx, in.Store, in.List)
 		})
 	route(s, seriesOp("labels", get, "/{store}/labels", "List label names"),
 		func(ctx context.Context, in *scopeInput) (seriesapi.LabelNames, error) {
-			return api().LabelNames(ctx, in.Store, in.Scope)
+			return service().LabelNames(ctx, in.Store, in.Scope)
 		})
 	route(s, seriesOp("label-values", get, "/{store}/labels/{label}", "List a label's values"),
 		func(ctx context.Context, in *labelInput) (seriesapi.LabelValues, error) {
-			return api().LabelValues(ctx, in.Store, in.Label, in.Scope)
+			return service().LabelValues(ctx, in.Store, in.Label, in.Scope)
 		})
 	route(s, seriesOp("delete", post, "/{store}/delete", "Delete points"),
 		func(ctx context.Context, in *deleteInput) (seriesapi.Deleted, error) {
 			if err := in.refuseBody(); err != nil {
 				return seriesapi.Deleted{}, err
 			}
-			return api().Delete(ctx, in.Store, in.Delete)
+			return service().Delete(ctx, in.Store, in.Delete)
 		})
 
 	route(s, seriesOp("create", put, "/{store}", "Create a store"), s.createStore)

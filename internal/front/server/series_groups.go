@@ -25,22 +25,24 @@ type (
 )
 
 func (s *Server) addGroupRoutes() {
-	api := s.config.Series
+	service := s.config.Series
 	route(s, seriesOp("groups", get, "/{store}/groups", "List the consumer groups"),
-		func(ctx context.Context, in *InStore) (seriesapi.Groups, error) { return api().Groups(ctx, in.Store) })
+		func(ctx context.Context, in *InStore) (seriesapi.Groups, error) {
+			return service().Groups(ctx, in.Store)
+		})
 	route(s, seriesOp("remove-group", del, "/{store}/groups/{group}", "Remove a consumer group"),
 		func(ctx context.Context, in *InGroup) (seriesapi.Removed, error) {
-			return api().RemoveGroup(ctx, in.Store, in.Group)
+			return service().RemoveGroup(ctx, in.Store, in.Group)
 		})
 	route(s, seriesOp("receive", post, "/{store}/groups/{group}/receive", "Wait for a group's next points"),
 		func(ctx context.Context, in *receiveInput) (seriesapi.Delivery, error) {
 			if err := in.refuseBody(); err != nil {
 				return seriesapi.Delivery{}, err
 			}
-			return api().Receive(ctx, in.Store, in.Group, in.Receive)
+			return service().Receive(ctx, in.Store, in.Group, in.Receive)
 		})
 	route(s, seriesOp("acknowledge", post, "/{store}/groups/{group}/acknowledge", "Acknowledge a delivery"),
 		func(ctx context.Context, in *acknowledgeInput) (seriesapi.Acknowledged, error) {
-			return api().Acknowledge(ctx, in.Store, in.Group, in.Receipt)
+			return service().Acknowledge(ctx, in.Store, in.Group, in.Receipt)
 		})
 }

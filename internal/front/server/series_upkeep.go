@@ -22,19 +22,19 @@ type (
 // addUpkeepRoutes adds the routes that take as long as the data needs. Each stops
 // if its caller hangs up, and the same request then resumes it.
 func (s *Server) addUpkeepRoutes() {
-	api := s.config.Series
+	service := s.config.Series
 	untimedRoute(s, seriesOp("sweep", post, "/{store}/sweep", "Apply retention, rollups and the cold tier now"),
 		func(ctx context.Context, in *bodyInput) (seriesapi.Swept, error) {
-			return atLength(&in.Exchange, func() (seriesapi.Swept, error) { return api().Sweep(ctx, in.Store) })
+			return atLength(&in.Exchange, func() (seriesapi.Swept, error) { return service().Sweep(ctx, in.Store) })
 		})
 	// There is no origin parameter: a request must not make the server dial an address.
 	untimedRoute(s, seriesOp("adopt", post, "/{store}/adopt", "Copy in the keys that another program wrote to this Redis"),
 		func(ctx context.Context, in *adoptInput) (seriesapi.Copied, error) {
-			return atLength(&in.Exchange, func() (seriesapi.Copied, error) { return api().Adopt(ctx, in.Store, in.Adopt, nil) })
+			return atLength(&in.Exchange, func() (seriesapi.Copied, error) { return service().Adopt(ctx, in.Store, in.Adopt, nil) })
 		})
 	untimedRoute(s, seriesOp("migrate", post, "/{store}/migrate", "Copy a store into another layout or shard count"),
 		func(ctx context.Context, in *migrateInput) (seriesapi.Copied, error) {
-			return atLength(&in.Exchange, func() (seriesapi.Copied, error) { return api().Migrate(ctx, in.Store, in.Migrate) })
+			return atLength(&in.Exchange, func() (seriesapi.Copied, error) { return service().Migrate(ctx, in.Store, in.Migrate) })
 		})
 }
 

@@ -14,13 +14,12 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/redoubt/redoubt/internal/base/budget"
+	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/api/blocklistapi"
 	"github.com/redoubt/redoubt/internal/front/api/graphapi"
 	"github.com/redoubt/redoubt/internal/front/api/seriesapi"
 	"github.com/redoubt/redoubt/internal/front/auth"
 	"github.com/redoubt/redoubt/internal/front/gate"
-	"github.com/redoubt/redoubt/internal/front/protocol"
-	"github.com/redoubt/redoubt/internal/front/slots"
 	"github.com/redoubt/redoubt/internal/ops/backup"
 	"github.com/redoubt/redoubt/internal/ops/watch"
 )
@@ -52,12 +51,12 @@ type Config struct {
 	// Ready returns an error while the stores cannot be reached.
 	Ready func(context.Context) error
 	// Protocols are other programs', served beside the JSON API.
-	Protocols []protocol.Handler
+	Protocols []api.Protocol
 	// Tokens is nil if callers need none, and Certificate if Serve speaks plain HTTP.
 	Tokens      func() auth.Tokens
 	Certificate func() tls.Certificate
 	// Queries bounds the reads of time series that run at once.
-	Queries *slots.Slots
+	Queries *api.Slots
 	// Memory is the most bytes that all requests and connections hold together. Zero is [DefaultMemory].
 	Memory int64
 	// OwnsProcess lets Open tune the Go runtime for the budget and the gate.
@@ -73,7 +72,7 @@ type Server struct {
 	mux                 *http.ServeMux
 	api                 huma.API
 	metrics             metrics
-	transfers, listings *slots.Slots
+	transfers, listings *api.Slots
 	budget              *budget.Budget
 	// A flood of strangers must not become a flood of lines.
 	logRefusal, logUnready rate.Sometimes
@@ -83,8 +82,8 @@ func newServer(front *Front, config Config) *Server {
 	s := &Server{
 		front: front, budget: budget.New(front.memory-front.lobby.limit, processors()),
 		config: config, mux: http.NewServeMux(), metrics: newMetrics(config.Metrics),
-		transfers:  slots.New("transfers", maxTransfers, config.Metrics),
-		listings:   slots.New("listings", maxListings, config.Metrics),
+		transfers:  api.NewSlots("transfers", maxTransfers, config.Metrics),
+		listings:   api.NewSlots("listings", maxListings, config.Metrics),
 		logRefusal: rate.Sometimes{First: 10, Interval: 10 * time.Second}, logUnready: rate.Sometimes{Interval: time.Minute},
 	}
 	s.reportMemory()
@@ -142,7 +141,7 @@ func untimedRoute[In, Out any](s *Server, op huma.Operation, handle func(context
 	huma.Register(s.api, op, func(ctx context.Context, in *In) (*reply[Out], error) {
 		out, err := handle(ctx, in)
 		// The reply to a change is small, and must not be refused once that has been made.
-		if err == nil && accessOf(&op) == protocol.Read {
+		if err == nil && accessOf(&op) == auth.Read {
 			err = budget.Of(ctx).Meter().Await(ctx, int64(replyBytes(out)))
 		}
 		if err != nil {

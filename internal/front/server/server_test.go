@@ -19,6 +19,7 @@ import (
 	"github.com/redoubt/redoubt/internal/base/reach"
 	"github.com/redoubt/redoubt/internal/base/sqlx"
 	"github.com/redoubt/redoubt/internal/blocklist/banhttp"
+	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/api/blocklistapi"
 	"github.com/redoubt/redoubt/internal/front/api/graphapi"
 	"github.com/redoubt/redoubt/internal/front/api/seriesapi"
@@ -26,8 +27,6 @@ import (
 	"github.com/redoubt/redoubt/internal/front/influx"
 	"github.com/redoubt/redoubt/internal/front/ingest"
 	"github.com/redoubt/redoubt/internal/front/promapi"
-	"github.com/redoubt/redoubt/internal/front/protocol"
-	"github.com/redoubt/redoubt/internal/front/slots"
 	"github.com/redoubt/redoubt/internal/ops/watch"
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
 	"github.com/redoubt/redoubt/internal/testkit/sqltest"
@@ -68,21 +67,21 @@ func start(t *testing.T, adjust ...func(*Config)) fixture {
 	}
 	t.Cleanup(func() { graphs.Close() })
 	now := func() time.Time { return time.Date(2026, 4, 1, 12, 0, 0, 0, time.UTC) }
-	api := seriesapi.New(db, now)
+	service := seriesapi.New(db, now)
 	config := Config{
-		Series: func() *seriesapi.Service { return api },
+		Series: func() *seriesapi.Service { return service },
 		Block:  blocklistapi.New(lists, nil, mirrors),
 		Graph:  graphapi.New(graphs, client, now),
 		Gate:   gate.Handler(mirrors.Check, banhttp.Options{}),
 		Ready:  func(ctx context.Context) error { return client.Ping(ctx).Err() },
-		Logger: logger, Metrics: prometheus.NewRegistry(), Queries: slots.New("queries", 4, nil),
+		Logger: logger, Metrics: prometheus.NewRegistry(), Queries: api.NewSlots("queries", 4, nil),
 	}
 	writes := ingest.Config{DB: func() *series.DB { return db }, Logger: logger, Registerer: config.Metrics}
 	config.Watcher = watch.New(watch.Config{
 		Redis: client, Prefix: "rd", Series: writes.DB, Lists: lists, Graphs: graphs, Mirrors: mirrors.Statuses, Losses: func() int64 { return 0 }, Logger: logger,
 	})
 	config.Metrics.MustRegister(config.Watcher.Collector(reach.Reach{reach.Everything}))
-	config.Protocols = []protocol.Handler{influx.New(writes), promapi.New(promapi.Config{DB: writes.DB, Logger: logger, Slots: config.Queries})}
+	config.Protocols = []api.Protocol{influx.New(writes), promapi.New(promapi.Config{DB: writes.DB, Logger: logger, Slots: config.Queries})}
 	for _, change := range adjust {
 		change(&config)
 	}

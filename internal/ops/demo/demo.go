@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
-	"github.com/redoubt/redoubt/internal/ops/sensors"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -70,7 +69,7 @@ type Series struct {
 // earlier LoadSeries's. progress hears how many of the sensors' points each write added.
 func LoadSeries(ctx context.Context, db *series.DB, now time.Time, readings int, progress func(points int)) (*Series, error) {
 	first := now.Truncate(time.Second).Add(-time.Duration(readings-1) * time.Second)
-	workload := sensors.New(Sensors, series.At(first))
+	workload := NewWorkload(Sensors, series.At(first))
 	name, err := prepare(ctx, db, "demo", series.Settings{}, sensorSeries, workload.IDs())
 	if err != nil {
 		return nil, err

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/graph"
-	"github.com/redoubt/redoubt/internal/ops/sensors"
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
 	"github.com/redoubt/redoubt/series"
 )
@@ -30,7 +29,7 @@ func TestPrepareRemovesOnlyGeneratedSeries(t *testing.T) {
 	must(err)
 	must(theirs.Write(ctx, []series.Sample{{Series: lookalike, Value: 1}}))
 
-	workload := sensors.New(Sensors, 0)
+	workload := NewWorkload(Sensors, 0)
 	for run := range int64(2) {
 		name, err := prepare(ctx, db, "demo", series.Settings{}, sensorSeries, workload.IDs())
 		must(err)

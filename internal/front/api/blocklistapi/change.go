@@ -6,7 +6,7 @@ import (
 
 	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/internal/base/fault"
-	"github.com/redoubt/redoubt/internal/front/api/storeapi"
+	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/auth"
 )
 
@@ -29,7 +29,7 @@ type Changed struct {
 	Replaced []Entry `json:"replaced" doc:"The entries that were replaced or removed"`
 	Decision
 	NotInPlainSet bool `json:"not_in_plain_set,omitempty" doc:"Whether the value is blocked, but only as a range, which readers of the list's plain sets do not see"`
-	storeapi.Publication
+	api.Publication
 }
 
 var changes = map[blocklist.Action]func(*blocklist.List, context.Context, blocklist.Change) (blocklist.Outcome, error){
@@ -43,12 +43,12 @@ func (s *Service) Change(ctx context.Context, list string, action blocklist.Acti
 		return Changed{}, err
 	}
 	o, err := changes[action](s.db.List(list), ctx, blocklist.Change{
-		Kind: storeapi.Word[blocklist.Kind](c.Kind), Value: string(c.Value), Source: c.Source, Reason: c.Reason, Operator: c.Operator, For: term, ID: id,
+		Kind: api.Word[blocklist.Kind](c.Kind), Value: string(c.Value), Source: c.Source, Reason: c.Reason, Operator: c.Operator, For: term, ID: id,
 		Caller: auth.Caller(ctx), Force: c.Force,
 	})
 	return Changed{
-		List: list, Revision: o.Revision, Repeated: o.Repeated, Replaced: storeapi.Each(o.Replaced, entryOf), Decision: decisionOf(o.Decision),
-		NotInPlainSet: o.NotInPlainSet, Publication: storeapi.Publication{Unpublished: storeapi.Message(o.Unpublished)},
+		List: list, Revision: o.Revision, Repeated: o.Repeated, Replaced: api.Each(o.Replaced, entryOf), Decision: decisionOf(o.Decision),
+		NotInPlainSet: o.NotInPlainSet, Publication: api.Publication{Unpublished: api.Message(o.Unpublished)},
 	}, err
 }
 
@@ -69,11 +69,11 @@ func (s *Service) Check(ctx context.Context, list string, c Check) (checked Chec
 		return checked, fault.Invalidf("there is nothing to check; give a value")
 	}
 	for values := range slices.Chunk(c.Values, blocklist.MaxCheck) {
-		decisions, err := s.db.List(list).Check(ctx, storeapi.Word[blocklist.Kind](c.Kind), storeapi.Each(values, func(v Value) string { return string(v) })...)
+		decisions, err := s.db.List(list).Check(ctx, api.Word[blocklist.Kind](c.Kind), api.Each(values, func(v Value) string { return string(v) })...)
 		if err != nil {
 			return Checked{}, err
 		}
-		checked.Decisions = append(checked.Decisions, storeapi.Each(decisions, decisionOf)...)
+		checked.Decisions = append(checked.Decisions, api.Each(decisions, decisionOf)...)
 	}
 	return checked, nil
 }

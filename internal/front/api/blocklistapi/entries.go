@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/blocklist"
-	"github.com/redoubt/redoubt/internal/front/api/storeapi"
+	"github.com/redoubt/redoubt/internal/front/api"
 )
 
 // Filter picks entries.
@@ -19,7 +19,7 @@ type Filter struct {
 }
 
 func (f Filter) parse() blocklist.Filter {
-	return blocklist.Filter{Kind: storeapi.Word[blocklist.Kind](f.Kind), Action: storeapi.Word[blocklist.Action](f.Action), Source: f.Source, Search: f.Search}
+	return blocklist.Filter{Kind: api.Word[blocklist.Kind](f.Kind), Action: api.Word[blocklist.Action](f.Action), Source: f.Source, Search: f.Search}
 }
 
 // Listing is a page of entries.
@@ -29,9 +29,9 @@ type Listing struct {
 }
 
 // List returns a page of the unexpired entries.
-func (s *Service) List(ctx context.Context, list string, f Filter, p storeapi.Page) (Listing, error) {
+func (s *Service) List(ctx context.Context, list string, f Filter, p api.Page) (Listing, error) {
 	page, err := s.db.List(list).Entries(ctx, blocklist.Query{Filter: f.parse(), Limit: p.Limit, Cursor: p.Cursor})
-	return Listing{storeapi.Each(page.Entries, entryOf), page.Next}, err
+	return Listing{api.Each(page.Entries, entryOf), page.Next}, err
 }
 
 // Counted is how many entries a filter picks. A range is one entry.
@@ -51,7 +51,7 @@ type SourceCount struct {
 // Count reads the whole list.
 func (s *Service) Count(ctx context.Context, list string, f Filter) (Counted, error) {
 	counts, err := s.db.List(list).Count(ctx, f.parse())
-	counted := Counted{Sources: storeapi.Each(counts, func(c blocklist.Count) SourceCount { return SourceCount(c) })}
+	counted := Counted{Sources: api.Each(counts, func(c blocklist.Count) SourceCount { return SourceCount(c) })}
 	for _, c := range counts {
 		counted.Entries += c.Bans + c.Allowances
 	}
@@ -66,7 +66,7 @@ type Export struct {
 
 // FileFormat returns the format that was asked for, or the default.
 func (e Export) FileFormat() blocklist.Format {
-	return cmp.Or(storeapi.Word[blocklist.Format](e.Format), blocklist.Plain)
+	return cmp.Or(api.Word[blocklist.Format](e.Format), blocklist.Plain)
 }
 
 // Export returns how many entries it wrote, and how many it left out.
@@ -103,13 +103,13 @@ type Event struct {
 }
 
 // History returns who changed what, when and why.
-func (s *Service) History(ctx context.Context, list string, of Subject, p storeapi.Page) (History, error) {
-	page, err := s.db.List(list).History(ctx, blocklist.HistoryQuery{Kind: storeapi.Word[blocklist.Kind](of.Kind), Value: of.Value, Limit: p.Limit, Cursor: p.Cursor})
-	events := storeapi.Each(page.Events, func(e blocklist.Event) Event {
+func (s *Service) History(ctx context.Context, list string, of Subject, p api.Page) (History, error) {
+	page, err := s.db.List(list).History(ctx, blocklist.HistoryQuery{Kind: api.Word[blocklist.Kind](of.Kind), Value: of.Value, Limit: p.Limit, Cursor: p.Cursor})
+	events := api.Each(page.Events, func(e blocklist.Event) Event {
 		return Event{e.Revision, entryOf(e.Entry), e.Caller, e.Added, e.Changed, e.Removed, e.Uncertain}
 	})
 	return History{
-		Events: events, Next: page.Next, Forgotten: page.Forgotten, Restored: page.Restored, Since: storeapi.TimeOf(page.Since),
-		Covering: storeapi.Each(page.Covering, entryOf), OtherImports: page.OtherImports,
+		Events: events, Next: page.Next, Forgotten: page.Forgotten, Restored: page.Restored, Since: api.TimeOf(page.Since),
+		Covering: api.Each(page.Covering, entryOf), OtherImports: page.OtherImports,
 	}, err
 }

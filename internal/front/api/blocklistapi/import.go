@@ -15,7 +15,7 @@ import (
 	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/internal/base/budget"
 	"github.com/redoubt/redoubt/internal/base/fault"
-	"github.com/redoubt/redoubt/internal/front/api/storeapi"
+	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/auth"
 )
 
@@ -60,19 +60,19 @@ type Loaded struct {
 	Spared            int     `json:"spared,omitempty" doc:"The source's entries that replace left, since the import has none of their kind and action"`
 	NotInPlainSets    int     `json:"not_in_plain_sets,omitempty" doc:"Bans of ranges, which readers of the list's plain sets do not see"`
 	Inputs            []Input `json:"inputs"`
-	storeapi.Publication
+	api.Publication
 }
 
 // Input says how one file, set or query was read.
 type Input struct {
-	Name    string                 `json:"name"`
-	Format  string                 `json:"format"`
-	Read    int                    `json:"read" doc:"Entries"`
-	Skipped int                    `json:"skipped" doc:"Entries left out on purpose"`
-	Bad     int                    `json:"bad" doc:"Lines that could not be read"`
-	Skips   []storeapi.InputRemark `json:"skips,omitempty" doc:"The first 100 skipped"`
-	Faults  []storeapi.InputRemark `json:"faults,omitempty" doc:"The first 100 bad lines"`
-	Notes   []string               `json:"notes,omitempty" doc:"Choices that the import made"`
+	Name    string            `json:"name"`
+	Format  string            `json:"format"`
+	Read    int               `json:"read" doc:"Entries"`
+	Skipped int               `json:"skipped" doc:"Entries left out on purpose"`
+	Bad     int               `json:"bad" doc:"Lines that could not be read"`
+	Skips   []api.InputRemark `json:"skips,omitempty" doc:"The first 100 skipped"`
+	Faults  []api.InputRemark `json:"faults,omitempty" doc:"The first 100 bad lines"`
+	Notes   []string          `json:"notes,omitempty" doc:"Choices that the import made"`
 }
 
 // LoadError is an import or adoption that was carried out in part, with its account.
@@ -85,14 +85,14 @@ func (e *LoadError) Unwrap() error { return e.error }
 
 // Import stores the entries of all files, or of none. Bad lines are passed over,
 // and are a [*LoadError] at the end.
-func (s *Service) Import(ctx context.Context, list string, request Import, files ...storeapi.File) (Loaded, error) {
+func (s *Service) Import(ctx context.Context, list string, request Import, files ...api.File) (Loaded, error) {
 	options := blocklist.FileOptions{
-		Kind: storeapi.Word[blocklist.Kind](request.Kind), Allow: request.Allow, Column: request.Column, Protected: s.proxies, KeepPrivate: request.KeepPrivate,
+		Kind: api.Word[blocklist.Kind](request.Kind), Allow: request.Allow, Column: request.Column, Protected: s.proxies, KeepPrivate: request.KeepPrivate,
 	}
 	loaded := Loaded{List: list, DryRun: request.DryRun}
 	allowances := blocklist.ImportOptions{WithAllowances: request.WithAllowances, BansOnly: request.BansOnly}
 	err := s.load(ctx, &loaded, request.Batch, allowances, func(im *blocklist.Import) error {
-		return storeapi.ReadEach(files, func(name string, content io.Reader) error { return im.ReadFile(name, content, options) })
+		return api.ReadEach(files, func(name string, content io.Reader) error { return im.ReadFile(name, content, options) })
 	})
 	return loaded, loaded.conclude(request.Batch, err)
 }
@@ -101,7 +101,7 @@ func (s *Service) Import(ctx context.Context, list string, request Import, files
 // no kind, it is the key's last part.
 func (s *Service) AdoptSets(ctx context.Context, list string, b Batch, client redis.UniversalClient, kind string, keys []string) (Loaded, error) {
 	loaded := Loaded{List: list, DryRun: b.DryRun}
-	kinds := storeapi.Each(keys, func(key string) blocklist.Kind { return cmp.Or(storeapi.Word[blocklist.Kind](kind), kindOfKey(key)) })
+	kinds := api.Each(keys, func(key string) blocklist.Kind { return cmp.Or(api.Word[blocklist.Kind](kind), kindOfKey(key)) })
 	if i := slices.Index(kinds, ""); i >= 0 {
 		return loaded, fault.Invalidf("key %.200q does not end in ip, user or device; say what it holds with --kind", keys[i])
 	}
@@ -153,14 +153,14 @@ func (s *Service) load(ctx context.Context, l *Loaded, b Batch, options blocklis
 	if err != nil {
 		return err
 	}
-	l.Revision, l.Unpublished = max(l.Revision, r.Revision), storeapi.Message(r.Unpublished)
+	l.Revision, l.Unpublished = max(l.Revision, r.Revision), api.Message(r.Unpublished)
 	l.Added, l.Changed, l.Unchanged, l.Removed = l.Added+r.Added, l.Changed+r.Changed, l.Unchanged+r.Unchanged, l.Removed+r.Removed
 	l.Repeated, l.Expired = l.Repeated+r.Repeated, l.Expired+r.Expired
 	l.IgnoredAllowances, l.Overruled = l.IgnoredAllowances+r.IgnoredAllowances, l.Overruled+r.Overruled
 	l.Spared, l.NotInPlainSets = l.Spared+r.Spared, l.NotInPlainSets+r.NotInPlainSets
-	remarkOf := func(r blocklist.Remark) storeapi.InputRemark { return storeapi.InputRemark(r) }
+	remarkOf := func(r blocklist.Remark) api.InputRemark { return api.InputRemark(r) }
 	for _, in := range r.Inputs {
-		l.Inputs = append(l.Inputs, Input{in.Name, in.Format, in.Read, in.Skipped, in.Bad, storeapi.Each(in.Skips, remarkOf), storeapi.Each(in.Faults, remarkOf), in.Notes})
+		l.Inputs = append(l.Inputs, Input{in.Name, in.Format, in.Read, in.Skipped, in.Bad, api.Each(in.Skips, remarkOf), api.Each(in.Faults, remarkOf), in.Notes})
 	}
 	return nil
 }
@@ -172,7 +172,7 @@ func (l *Loaded) conclude(b Batch, err error) error {
 		bad += in.Bad
 	}
 	if err == nil && bad > 0 && !b.SkipBad {
-		err = storeapi.BadInput(bad, "line", b.DryRun)
+		err = api.BadInput(bad, "line", b.DryRun)
 	}
 	if err == nil || len(l.Inputs) == 0 {
 		return err

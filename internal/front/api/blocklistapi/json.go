@@ -8,7 +8,7 @@ import (
 
 	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/internal/base/fault"
-	"github.com/redoubt/redoubt/internal/front/api/storeapi"
+	"github.com/redoubt/redoubt/internal/front/api"
 )
 
 // Value is an address, a range or an id. It encodes byte for byte: as a string, or
@@ -59,7 +59,7 @@ type Entry struct {
 }
 
 func entryOf(e blocklist.Entry) Entry {
-	return Entry{e.Kind, Value(e.Value), e.Action, e.Source, e.Reason, e.Operator, storeapi.TimeOf(e.Created), storeapi.TimeOf(e.Expires)}
+	return Entry{e.Kind, Value(e.Value), e.Action, e.Source, e.Reason, e.Operator, api.TimeOf(e.Created), api.TimeOf(e.Expires)}
 }
 
 // Decision says whether a value is blocked, and why.
@@ -72,5 +72,5 @@ type Decision struct {
 }
 
 func decisionOf(d blocklist.Decision) Decision {
-	return Decision{d.Kind, Value(d.Value), d.Blocked, storeapi.Each(d.Entries, entryOf), d.Unconfirmed}
+	return Decision{d.Kind, Value(d.Value), d.Blocked, api.Each(d.Entries, entryOf), d.Unconfirmed}
 }

@@ -7,8 +7,7 @@ import (
 
 	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/internal/base/fault"
-	"github.com/redoubt/redoubt/internal/front/api/seriesapi"
-	"github.com/redoubt/redoubt/internal/front/api/storeapi"
+	"github.com/redoubt/redoubt/internal/front/api"
 )
 
 // Lists is the names of all lists.
@@ -33,13 +32,13 @@ type ListSettings struct {
 
 // NeedsSQL reports whether a list with these settings is kept in a database.
 func (s ListSettings) NeedsSQL() bool {
-	return storeapi.Word[blocklist.Authority](string(s.Authority)) == blocklist.SQL
+	return api.Word[blocklist.Authority](string(s.Authority)) == blocklist.SQL
 }
 
 // Create makes a list, or finds that it exists with the same settings.
 func (s *Service) Create(ctx context.Context, list string, settings ListSettings) (ListInfo, error) {
-	settings.Authority = storeapi.Word[blocklist.Authority](string(settings.Authority))
-	settings.Structure = storeapi.Word[blocklist.Structure](string(settings.Structure))
+	settings.Authority = api.Word[blocklist.Authority](string(settings.Authority))
+	settings.Structure = api.Word[blocklist.Structure](string(settings.Structure))
 	if _, err := s.db.Create(ctx, list, blocklist.Settings(settings)); err != nil {
 		return ListInfo{}, err
 	}
@@ -73,7 +72,7 @@ func (s *Service) Info(ctx context.Context, list string, memory bool) (ListInfo,
 		return info, err
 	}
 	bytes, err := s.db.List(list).Memory(ctx)
-	info.Bytes = seriesapi.KnownBytes(bytes)
+	info.Bytes = api.KnownBytes(bytes)
 	return info, err
 }
 
@@ -87,7 +86,7 @@ func (s *Service) describeWithMirror(ctx context.Context, list string) (ListInfo
 	if errors.Is(err, blocklist.ErrNotFound) {
 		return info, err
 	}
-	info.Mirror, info.Unavailable = s.mirrors.status(list), storeapi.Message(err)
+	info.Mirror, info.Unavailable = s.mirrors.status(list), api.Message(err)
 	return info, nil
 }
 
@@ -98,7 +97,7 @@ func (s *Service) describe(ctx context.Context, list string) (ListInfo, error) {
 	}
 	return ListInfo{
 		List: list, Settings: new(ListSettings(i.Settings)), Revision: &i.Revision, Unpublished: i.Unpublished,
-		Verified: storeapi.TimeOf(i.Verified), Drift: i.Drift, Losses: i.Losses, PlainSets: i.PlainSets,
+		Verified: api.TimeOf(i.Verified), Drift: i.Drift, Losses: i.Losses, PlainSets: i.PlainSets,
 	}, nil
 }
 
@@ -147,5 +146,5 @@ func (s *Service) Sync(ctx context.Context, list string) (Verified, error) {
 }
 
 func verifiedOf(list string, v blocklist.Verification) Verified {
-	return Verified{list, v.Entries, v.Rebuilt, v.Replayed, v.Missing, v.Extra, v.Changed, storeapi.Each(v.Examples, entryOf), v.DamagedPages, v.SetMembers}
+	return Verified{list, v.Entries, v.Rebuilt, v.Replayed, v.Missing, v.Extra, v.Changed, api.Each(v.Examples, entryOf), v.DamagedPages, v.SetMembers}
 }

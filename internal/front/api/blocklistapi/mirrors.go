@@ -14,7 +14,7 @@ import (
 	"github.com/redoubt/redoubt/internal/base/peer"
 	"github.com/redoubt/redoubt/internal/base/wait"
 	"github.com/redoubt/redoubt/internal/blocklist/banhttp"
-	"github.com/redoubt/redoubt/internal/front/api/storeapi"
+	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/gate"
 )
 
@@ -50,7 +50,7 @@ type Mirrors struct {
 // Those on disk answer by then in any case. sqlNames, unless nil, names the lists in SQL,
 // for when Redis cannot. The mirrors end with db.
 func LoadMirrors(ctx context.Context, db *blocklist.DB, options blocklist.MirrorOptions, sqlNames func(context.Context) ([]string, error)) (*Mirrors, error) {
-	options.Fallback = storeapi.Word[blocklist.Fallback](string(options.Fallback))
+	options.Fallback = api.Word[blocklist.Fallback](string(options.Fallback))
 	m := &Mirrors{db: db, options: options, sqlNames: sqlNames, refreshSoon: make(chan struct{}, 1)}
 	m.byName.Store(&map[string]*blocklist.Mirror{})
 	m.refreshed.Store(new(make(chan struct{})))
@@ -218,6 +218,6 @@ func (m *Mirrors) status(name string) *MirrorStatus {
 	}
 	return &MirrorStatus{
 		Loaded: s.Loaded, Revision: s.Revision, AgeSeconds: s.Age.Round(time.Millisecond).Seconds(), FallingBack: s.FallingBack,
-		FollowingSQL: s.FollowingSQL, Losses: s.Losses, Error: storeapi.Message(s.Err), DiskError: storeapi.Message(s.DiskErr),
+		FollowingSQL: s.FollowingSQL, Losses: s.Losses, Error: api.Message(s.Err), DiskError: api.Message(s.DiskErr),
 	}
 }

@@ -6,17 +6,17 @@ import (
 	"strings"
 
 	"github.com/redoubt/redoubt/graph"
+	"github.com/redoubt/redoubt/internal/base/amount"
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/timetext"
-	"github.com/redoubt/redoubt/internal/front/api/seriesapi"
-	"github.com/redoubt/redoubt/internal/front/api/storeapi"
+	"github.com/redoubt/redoubt/internal/front/api"
 )
 
 // Change asks for a follow or an unfollow.
 type Change struct {
-	Follower ID               `json:"follower"`
-	Followee ID               `json:"followee"`
-	At       seriesapi.Scalar `json:"at,omitempty" doc:"When it happened: RFC 3339, a date, a Unix epoch or now-1h; the default is now"`
+	Follower ID         `json:"follower"`
+	Followee ID         `json:"followee"`
+	At       api.Scalar `json:"at,omitempty" doc:"When it happened: RFC 3339, a date, a Unix epoch or now-1h; the default is now"`
 }
 
 // Changed is what came of a [Change].
@@ -24,7 +24,7 @@ type Changed struct {
 	Follower string `json:"follower"`
 	Followee string `json:"followee"`
 	Changed  bool   `json:"changed" doc:"False if the graph already was that way, or an unfollow is older than the follow"`
-	storeapi.Publication
+	api.Publication
 }
 
 // Follow makes one user follow another. A key, if not empty, makes it safe to repeat.
@@ -47,7 +47,7 @@ func (s *Service) apply(ctx context.Context, name string, change graph.Change, c
 		}
 	}
 	outcome, err := s.db.Graph(name).Apply(ctx, change)
-	return Changed{change.Follower, change.Followee, outcome.Changed, storeapi.Publication{Unpublished: storeapi.Message(outcome.Unpublished)}}, err
+	return Changed{change.Follower, change.Followee, outcome.Changed, api.Publication{Unpublished: api.Message(outcome.Unpublished)}}, err
 }
 
 // Removed is what came of removing a user.
@@ -60,7 +60,7 @@ type Removed struct {
 func (s *Service) Remove(ctx context.Context, name, user string, progress func(removed, left int)) (Removed, error) {
 	removed, err := s.db.Graph(name).Remove(ctx, user, progress)
 	if err != nil && removed > 0 {
-		err = fmt.Errorf("%w (%s ended so far; remove the user again for the rest)", err, seriesapi.Quantity(int64(removed), "follow"))
+		err = fmt.Errorf("%w (%s ended so far; remove the user again for the rest)", err, amount.Of(removed, "follow"))
 	}
 	return Removed{user, removed}, err
 }

@@ -7,8 +7,7 @@ import (
 	"github.com/redoubt/redoubt/graph"
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/timetext"
-	"github.com/redoubt/redoubt/internal/front/api/seriesapi"
-	"github.com/redoubt/redoubt/internal/front/api/storeapi"
+	"github.com/redoubt/redoubt/internal/front/api"
 )
 
 // Graphs is the names of all graphs.
@@ -32,12 +31,12 @@ type Settings struct {
 }
 
 // NeedsSQL reports whether a graph with these settings is kept in a database.
-func (s Settings) NeedsSQL() bool { return storeapi.Word[graph.Authority](s.Authority) == graph.SQL }
+func (s Settings) NeedsSQL() bool { return api.Word[graph.Authority](s.Authority) == graph.SQL }
 
 // Create makes a graph, or finds that it exists with the same settings.
 func (s *Service) Create(ctx context.Context, name string, asked Settings) (_ Info, err error) {
 	settings := graph.Settings{
-		Authority: storeapi.Word[graph.Authority](asked.Authority), MaxFollowing: asked.MaxFollowing, HotFollowers: asked.HotFollowers, Shards: asked.Shards,
+		Authority: api.Word[graph.Authority](asked.Authority), MaxFollowing: asked.MaxFollowing, HotFollowers: asked.HotFollowers, Shards: asked.Shards,
 	}
 	if asked.IdleAfter != "" {
 		if settings.IdleAfter, err = timetext.ParseDuration(asked.IdleAfter); err != nil {
@@ -81,7 +80,7 @@ func (s *Service) Info(ctx context.Context, name string, memory bool) (Info, err
 		return info, nil
 	}
 	bytes, err := s.db.Graph(name).Memory(ctx)
-	info.Bytes = seriesapi.KnownBytes(bytes)
+	info.Bytes = api.KnownBytes(bytes)
 	if err == nil && i.Settings.Authority == graph.Redis {
 		info.Follows = new(int64)
 		err = s.db.Graph(name).Edges(ctx, func(string, graph.Link) error { *info.Follows++; return nil })

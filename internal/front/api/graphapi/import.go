@@ -9,10 +9,10 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/redoubt/redoubt/graph"
+	"github.com/redoubt/redoubt/internal/base/amount"
 	"github.com/redoubt/redoubt/internal/base/budget"
 	"github.com/redoubt/redoubt/internal/base/fault"
-	"github.com/redoubt/redoubt/internal/front/api/seriesapi"
-	"github.com/redoubt/redoubt/internal/front/api/storeapi"
+	"github.com/redoubt/redoubt/internal/front/api"
 )
 
 // Batch is what an import and an adoption both take.
@@ -60,14 +60,14 @@ type Loaded struct {
 
 // Input says how one file, or one pattern of keys, was read.
 type Input struct {
-	Name        string                 `json:"name"`
-	Format      string                 `json:"format"`
-	Read        int                    `json:"read" doc:"Rows or members"`
-	SelfFollows int                    `json:"self_follows" doc:"Those left out because a user would follow themselves"`
-	Skipped     int                    `json:"skipped" doc:"Rows that the file marks as ended, or keys that are not sets"`
-	Bad         int                    `json:"bad" doc:"Lines or members that could not be read"`
-	Faults      []storeapi.InputRemark `json:"faults,omitempty" doc:"The first 100 of those"`
-	Notes       []string               `json:"notes,omitempty" doc:"Choices that the import made"`
+	Name        string            `json:"name"`
+	Format      string            `json:"format"`
+	Read        int               `json:"read" doc:"Rows or members"`
+	SelfFollows int               `json:"self_follows" doc:"Those left out because a user would follow themselves"`
+	Skipped     int               `json:"skipped" doc:"Rows that the file marks as ended, or keys that are not sets"`
+	Bad         int               `json:"bad" doc:"Lines or members that could not be read"`
+	Faults      []api.InputRemark `json:"faults,omitempty" doc:"The first 100 of those"`
+	Notes       []string          `json:"notes,omitempty" doc:"Choices that the import made"`
 }
 
 // FromKeys reports whether the input is a pattern of keys.
@@ -91,8 +91,8 @@ func (e *LoadError) Unwrap() error { return e.error }
 
 // Import reads all files before it stores anything. Bad lines and refused follows are
 // passed over, and are a [*LoadError] at the end.
-func (s *Service) Import(ctx context.Context, name string, r Import, files ...storeapi.File) (Loaded, error) {
-	zone, err := seriesapi.ParseZone(r.TZ)
+func (s *Service) Import(ctx context.Context, name string, r Import, files ...api.File) (Loaded, error) {
+	zone, err := api.ParseZone(r.TZ)
 	if err != nil {
 		return Loaded{}, err
 	}
@@ -101,7 +101,7 @@ func (s *Service) Import(ctx context.Context, name string, r Import, files ...st
 		TimeFormat: r.TimeFormat, Zone: zone, Header: strings.ToLower(r.Header),
 	}
 	return s.load(ctx, name, r.Batch, func(im *graph.Import) error {
-		return storeapi.ReadEach(files, func(name string, content io.Reader) error { return im.ReadFile(name, content, options) })
+		return api.ReadEach(files, func(name string, content io.Reader) error { return im.ReadFile(name, content, options) })
 	})
 }
 
@@ -140,7 +140,7 @@ func (s *Service) load(ctx context.Context, name string, b Batch, read func(*gra
 	if err != nil && r.Followed+r.Unfollowed == 0 {
 		return Loaded{}, err
 	}
-	loaded := Loaded{name, b.DryRun, r.Users, r.Follows, r.Followed, r.Unfollowed, r.Refused, r.AtLimit, storeapi.Each(r.Inputs, inputOf)}
+	loaded := Loaded{name, b.DryRun, r.Users, r.Follows, r.Followed, r.Unfollowed, r.Refused, r.AtLimit, api.Each(r.Inputs, inputOf)}
 	if err == nil {
 		err = loaded.shortfall(b)
 	}
@@ -151,22 +151,22 @@ func (s *Service) load(ctx context.Context, name string, b Batch, read func(*gra
 }
 
 func inputOf(in graph.InputReport) Input {
-	faults := storeapi.Each(in.Faults, func(r graph.Remark) storeapi.InputRemark { return storeapi.InputRemark(r) })
+	faults := api.Each(in.Faults, func(r graph.Remark) api.InputRemark { return api.InputRemark(r) })
 	return Input{in.Name, in.Format, in.Read, in.SelfFollows, in.Skipped, in.Bad, faults, in.Notes}
 }
 
 // shortfall is the error of a load that has left something out.
 func (l Loaded) shortfall(b Batch) error {
 	if l.Refused > 0 {
-		return fault.Newf(seriesapi.ErrIncomplete, "%s would pass the limit of a user's followees, and the rest is stored; to keep them, import into a graph created with a higher limit",
-			seriesapi.Quantity(int64(l.Refused), "follow"))
+		return fault.Newf(api.ErrIncomplete, "%s would pass the limit of a user's followees, and the rest is stored; to keep them, import into a graph created with a higher limit",
+			amount.Of(l.Refused, "follow"))
 	}
 	bad := 0
 	for _, in := range l.Inputs {
 		bad += in.Bad
 	}
 	if bad > 0 && !b.SkipBad {
-		return storeapi.BadInput(bad, l.Inputs[0].Unit(), b.DryRun)
+		return api.BadInput(bad, l.Inputs[0].Unit(), b.DryRun)
 	}
 	return nil
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/redoubt/redoubt/graph"
 	"github.com/redoubt/redoubt/internal/base/fault"
-	"github.com/redoubt/redoubt/internal/front/api/storeapi"
+	"github.com/redoubt/redoubt/internal/front/api"
 )
 
 // Counts is the lengths of both of a user's lists.
@@ -35,7 +35,7 @@ type Listing struct {
 }
 
 func pageOf(page graph.Page, err error) (Listing, error) {
-	return Listing{storeapi.Each(page.Links, func(l graph.Link) Link { return Link(l) }), page.Total, page.Next}, err
+	return Listing{api.Each(page.Links, func(l graph.Link) Link { return Link(l) }), page.Total, page.Next}, err
 }
 
 func listOf(links []graph.Link, err error) (Listing, error) {
@@ -43,12 +43,12 @@ func listOf(links []graph.Link, err error) (Listing, error) {
 }
 
 // Following returns a page of those whom a user follows.
-func (s *Service) Following(ctx context.Context, name, user string, p storeapi.Page) (Listing, error) {
+func (s *Service) Following(ctx context.Context, name, user string, p api.Page) (Listing, error) {
 	return pageOf(s.db.Graph(name).Following(ctx, user, graph.Query(p)))
 }
 
 // Followers returns a page of those who follow a user.
-func (s *Service) Followers(ctx context.Context, name, user string, p storeapi.Page) (Listing, error) {
+func (s *Service) Followers(ctx context.Context, name, user string, p api.Page) (Listing, error) {
 	return pageOf(s.db.Graph(name).Followers(ctx, user, graph.Query(p)))
 }
 
@@ -75,7 +75,7 @@ type Check struct {
 
 // CheckOf returns the Check of ids that came as plain text.
 func CheckOf(user string, others []string) Check {
-	return Check{ID(user), storeapi.Each(others, func(id string) ID { return ID(id) })}
+	return Check{ID(user), api.Each(others, func(id string) ID { return ID(id) })}
 }
 
 // askAbout passes a check to ask, and returns each answer as convert words it.
@@ -83,7 +83,7 @@ func askAbout[Answer, Worded any](ctx context.Context, c Check, ask func(context
 	if len(c.Others) == 0 {
 		return nil, fault.Invalidf("there is nobody to ask about; give at least one other user")
 	}
-	others := storeapi.Each(c.Others, func(id ID) string { return string(id) })
+	others := api.Each(c.Others, func(id ID) string { return string(id) })
 	answers, err := ask(ctx, string(c.User), others...)
 	worded := make([]Worded, len(answers))
 	for i, answer := range answers {
@@ -127,7 +127,7 @@ type Relation struct {
 // Relations is Check in both directions, with times.
 func (s *Service) Relations(ctx context.Context, name string, c Check) (Related, error) {
 	relations, err := askAbout(ctx, c, s.db.Graph(name).Relations, func(id string, r graph.Relation) Relation {
-		return Relation{id, storeapi.TimeOf(r.Following), storeapi.TimeOf(r.FollowedBy), r.Mutual()}
+		return Relation{id, api.TimeOf(r.Following), api.TimeOf(r.FollowedBy), r.Mutual()}
 	})
 	return Related{string(c.User), relations}, err
 }

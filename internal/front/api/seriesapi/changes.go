@@ -13,6 +13,7 @@ import (
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/timetext"
+	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -23,18 +24,18 @@ type Changes struct {
 	Duplicates   series.Duplicates `json:"duplicates,omitempty" doc:"last (the default), first, min, max, sum or keep; fixed at creation"`
 	Precision    series.Precision  `json:"precision,omitempty" doc:"ms (the default) or us; fixed at creation"`
 	Shards       int               `json:"shards,omitempty" doc:"1 to 1024; fixed at creation"`
-	Retention    Scalar            `json:"retention,omitempty" doc:"The age at which points are removed, such as 30d"`
-	KeepLast     Scalar            `json:"keep_last,omitempty" doc:"About how many points each series keeps"`
+	Retention    api.Scalar        `json:"retention,omitempty" doc:"The age at which points are removed, such as 30d"`
+	KeepLast     api.Scalar        `json:"keep_last,omitempty" doc:"About how many points each series keeps"`
 	Rollups      []string          `json:"rollups,omitempty" doc:"Tiers to add or change, such as 1m:30d or 1h:forever; 1m:off removes one, and off all"`
-	ColdAfter    Scalar            `json:"cold_after,omitempty" doc:"The age at which points move to the object store"`
-	MaxAhead     Scalar            `json:"max_ahead,omitempty" doc:"How far in the future a point may be; the default is 5m"`
-	MaxAge       Scalar            `json:"max_age,omitempty" doc:"How far in the past a point may be when it is written"`
-	RateLimit    Scalar            `json:"rate_limit,omitempty" doc:"The points that a series may send, such as 10/s or 60/m"`
-	RateBurst    Scalar            `json:"rate_burst,omitempty" doc:"The points that it may send at once; the default is a minute's worth"`
-	RateLabel    Scalar            `json:"rate_label,omitempty" doc:"A label whose series share one rate limit for each of its values"`
-	MaxSeries    Scalar            `json:"max_series,omitempty"`
-	PointBudget  Scalar            `json:"point_budget,omitempty" doc:"The most points or buckets in an answer"`
-	MemoryBudget Scalar            `json:"memory_budget,omitempty" doc:"Bytes, or a size such as 64MB"`
+	ColdAfter    api.Scalar        `json:"cold_after,omitempty" doc:"The age at which points move to the object store"`
+	MaxAhead     api.Scalar        `json:"max_ahead,omitempty" doc:"How far in the future a point may be; the default is 5m"`
+	MaxAge       api.Scalar        `json:"max_age,omitempty" doc:"How far in the past a point may be when it is written"`
+	RateLimit    api.Scalar        `json:"rate_limit,omitempty" doc:"The points that a series may send, such as 10/s or 60/m"`
+	RateBurst    api.Scalar        `json:"rate_burst,omitempty" doc:"The points that it may send at once; the default is a minute's worth"`
+	RateLabel    api.Scalar        `json:"rate_label,omitempty" doc:"A label whose series share one rate limit for each of its values"`
+	MaxSeries    api.Scalar        `json:"max_series,omitempty"`
+	PointBudget  api.Scalar        `json:"point_budget,omitempty" doc:"The most points or buckets in an answer"`
+	MemoryBudget api.Scalar        `json:"memory_budget,omitempty" doc:"Bytes, or a size such as 64MB"`
 	AgeOut       *bool             `json:"age_out,omitempty" doc:"Near the memory budget, let the oldest points leave rather than refuse writes"`
 }
 
@@ -80,11 +81,11 @@ func (c Changes) apply(s series.Settings) (series.Settings, error) {
 	return s, nil
 }
 
-func isOff(text Scalar) bool {
+func isOff(text api.Scalar) bool {
 	return text == "off" || text == "none" || text == "forever" || text == "null"
 }
 
-func change[T any](setting *T, name string, text Scalar, parse func(string) (T, error)) (err error) {
+func change[T any](setting *T, name string, text api.Scalar, parse func(string) (T, error)) (err error) {
 	if isOff(text) {
 		*setting = *new(T)
 	} else if text != "" {

@@ -2,6 +2,7 @@ package seriesapi
 
 import (
 	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -55,14 +56,14 @@ func copiedOf(store string, dryRun bool, r series.CopyReport) Copied {
 	c := Copied{
 		Store: store, DryRun: dryRun, Series: r.Series, Points: r.Points,
 		Copied: r.Copied, Present: r.Present, Differing: r.Differing, Refused: r.Refused, Expired: r.Expired, Missing: r.Missing,
-		Rounded: r.Rounded, Repeated: r.Repeated, Raced: r.Raced, SourceBytes: KnownBytes(r.SourceBytes),
+		Rounded: r.Rounded, Repeated: r.Repeated, Raced: r.Raced, SourceBytes: api.KnownBytes(r.SourceBytes),
 	}
 	c.First, c.Last = ends(r.Points, r.Span)
 	if r.Example.Series != (series.ID{}) {
 		c.Example = new(sampleOf(r.Example))
 	}
 	if !dryRun {
-		c.TargetBytes = KnownBytes(r.TargetBytes)
+		c.TargetBytes = api.KnownBytes(r.TargetBytes)
 	}
 	return c
 }
@@ -82,7 +83,7 @@ func (c Copied) conclude(complete bool, err error) (Copied, error) {
 		c.TargetBytes = nil // It was never measured.
 		return c, &CopyError{c, err}
 	case !complete:
-		return c, &CopyError{c, fault.Newf(ErrIncomplete,
+		return c, &CopyError{c, fault.Newf(api.ErrIncomplete,
 			"the copy is not complete; mend what its report counts as unreadable, differing, refused or raced, and run it again")}
 	}
 	c.Complete = true

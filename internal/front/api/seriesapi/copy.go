@@ -7,6 +7,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -40,7 +41,7 @@ func (s *Service) Adopt(ctx context.Context, store string, a Adopt, source redis
 	if a.Pattern == "" {
 		return Copied{}, fault.Invalidf("an adoption needs a pattern, such as ts:{name}:{id}:*")
 	}
-	zone, err := ParseZone(a.TZ)
+	zone, err := api.ParseZone(a.TZ)
 	if err != nil {
 		return Copied{}, err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/redoubt/redoubt/internal/base/budget"
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/files/pointfile"
+	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -27,7 +28,7 @@ type ImportOptions struct {
 }
 
 func (o ImportOptions) parse() (pointfile.Options, error) {
-	zone, err := ParseZone(o.TZ)
+	zone, err := api.ParseZone(o.TZ)
 	options := pointfile.Options{
 		Format: o.Format, Labels: map[string]string{}, TimeColumn: o.TimeColumn, TimeFormat: o.TimeFormat,
 		Zone: zone, Decimal: o.Decimal, LabelColumns: o.LabelColumns, SkipBad: o.SkipBad,

@@ -5,11 +5,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
-
+	"github.com/redoubt/redoubt/internal/base/amount"
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/files/pointfile"
+	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -36,9 +35,9 @@ func (im *Imported) shortfall() error {
 	}
 	switch {
 	case refused > 0:
-		return fault.Newf(ErrIncomplete, "guards refused %s, such as %s", Quantity(refused, "point"), im.RefusalExample)
+		return fault.Newf(api.ErrIncomplete, "guards refused %s, such as %s", amount.Of(refused, "point"), im.RefusalExample)
 	case im.Expired > 0:
-		return fault.Newf(ErrIncomplete, "%s came for times of which only rollups remain; import them into a new store", Quantity(im.Expired, "point"))
+		return fault.Newf(api.ErrIncomplete, "%s came for times of which only rollups remain; import them into a new store", amount.Of(im.Expired, "point"))
 	}
 	return nil
 }
@@ -59,15 +58,10 @@ func (e *ImportError) Error() string {
 	if e.Imported.Stored == 0 && !errors.Is(e.Err, series.ErrOutcomeUnknown) {
 		return fmt.Sprintf("%v (nothing was stored)", e.Err)
 	}
-	return fmt.Sprintf("%v (%s stored in all)", e.Err, Quantity(e.Imported.Stored, "point"))
+	return fmt.Sprintf("%v (%s stored in all)", e.Err, amount.Of(e.Imported.Stored, "point"))
 }
 
 func (e *ImportError) Unwrap() error { return e.Err }
-
-// Quantity returns a count with its noun, as in "1,204 points".
-func Quantity(n int64, noun string) string {
-	return humanize.Comma(n) + " " + english.PluralWord(int(min(n, 2)), noun, "")
-}
 
 var duplicateOutcomes = map[series.Duplicates]string{
 	series.KeepLast:  "the later value replaced the earlier",
@@ -90,7 +84,7 @@ func (s *Service) finishImport(ctx context.Context, load *series.Import, im *Imp
 	if report.Rounded > 0 {
 		im.Warnings = append(im.Warnings, fmt.Sprintf(
 			"the times of %s were rounded down to milliseconds; a store created with --precision us keeps microseconds",
-			Quantity(report.Rounded, "point")))
+			amount.Of(report.Rounded, "point")))
 	}
 	if err != nil || report.Repeated == 0 {
 		return err
@@ -113,10 +107,10 @@ func describeRepeats(report series.ImportReport, policy series.Duplicates) strin
 	case report.Differing == 0 && !keepsAll:
 		return ""
 	case report.Differing == 0:
-		return fmt.Sprintf("%s repeated a time and its value; %s", Quantity(report.Repeated, "point"), outcome)
+		return fmt.Sprintf("%s repeated a time and its value; %s", amount.Of(report.Repeated, "point"), outcome)
 	case !keepsAll:
 		outcome += "; a store created with --duplicates keep holds both"
 	}
 	return fmt.Sprintf("%s repeated a time with a different value, such as %s at %s; %s",
-		Quantity(report.Differing, "point"), report.ExampleSeries, report.ExampleTime, outcome)
+		amount.Of(report.Differing, "point"), report.ExampleSeries, report.ExampleTime, outcome)
 }

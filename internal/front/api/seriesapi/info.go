@@ -3,6 +3,7 @@ package seriesapi
 import (
 	"context"
 
+	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -41,7 +42,7 @@ func (s *Service) Info(ctx context.Context, store string) (Info, error) {
 	info := Info{
 		Store: store, Settings: settingsOf(measured.Settings), Series: measured.Series, Points: measured.Points,
 		RolledUp: spanOf(measured.RolledUp), ColdPoints: measured.ColdPoints, ColdBytes: measured.ColdBytes,
-		Bytes: KnownBytes(bytes), BudgetBytes: measured.BudgetBytes,
+		Bytes: api.KnownBytes(bytes), BudgetBytes: measured.BudgetBytes,
 		Unfolded: measured.Unfolded, FoldLagSeconds: measured.FoldLag.Seconds(), Losses: measured.Losses,
 		Refused: measured.Refused, Groups: groups.Groups,
 	}
@@ -50,14 +51,6 @@ func (s *Service) Info(ctx context.Context, store string) (Info, error) {
 		info.BytesPerPoint = float64(max(bytes, 0)) / float64(hot)
 	}
 	return info, err
-}
-
-// KnownBytes returns nil for the size that a server would not tell.
-func KnownBytes(size int64) *int64 {
-	if size < 0 {
-		return nil
-	}
-	return &size
 }
 
 // ends returns the times of the first and last of some points, if there are any.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/timetext"
+	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -40,7 +41,7 @@ func (sc Scope) parse(now time.Time, need bounds) (parsed scope, err error) {
 	if parsed.selector, err = series.ParseSelector(cmp.Or(sc.Selector, "{}")); err != nil {
 		return parsed, err
 	}
-	if parsed.zone, err = ParseZone(sc.TZ); err != nil {
+	if parsed.zone, err = api.ParseZone(sc.TZ); err != nil {
 		return parsed, err
 	}
 	parsed.span = series.AllTime()
@@ -82,13 +83,4 @@ func parseTime(field, text string, now time.Time, zone *time.Location) (series.T
 		return 0, fmt.Errorf("%s: %w", field, err)
 	}
 	return series.At(t), nil
-}
-
-// ParseZone reads the value of --tz. The empty name is UTC.
-func ParseZone(name string) (*time.Location, error) {
-	zone, err := time.LoadLocation(name)
-	if err != nil {
-		return nil, fault.Invalidf("--tz: %.80q is not a time zone; use an IANA name such as Europe/Berlin, or UTC", name)
-	}
-	return zone, nil
 }

@@ -8,17 +8,11 @@ package seriesapi
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/series"
 )
-
-// ErrIncomplete is the [fault.ErrInvalid] of a request that was carried out but
-// for some of its points.
-var ErrIncomplete = fmt.Errorf("%w: incomplete", fault.ErrInvalid)
 
 // Service answers requests about the stores of one DB.
 type Service struct {

@@ -3,7 +3,6 @@ package seriesapi
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
@@ -13,6 +12,7 @@ import (
 	"github.com/redoubt/redoubt/internal/base/budget"
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/timetext"
+	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/series/labels"
 	"github.com/redoubt/redoubt/internal/series/point"
 	"github.com/redoubt/redoubt/series"
@@ -23,24 +23,8 @@ type NewPoint struct {
 	Series string            `json:"series,omitempty" example:"temp{room=\"A1\"}"`
 	Name   string            `json:"name,omitempty"`
 	Labels map[string]string `json:"labels,omitempty"`
-	Time   Scalar            `json:"time,omitempty" doc:"RFC 3339, a date, a Unix epoch or now-1h; the default is now"`
-	Value  Scalar            `json:"value" doc:"A number, or Inf, -Inf, NaN or NaN(0x…) as a string"`
-}
-
-// Scalar is the text of a JSON number or string, so that no digit is lost on
-// the way to its parser. It is empty only for a member that was left out.
-type Scalar string
-
-// UnmarshalJSON implements [json.Unmarshaler].
-func (s *Scalar) UnmarshalJSON(data []byte) error {
-	var text string
-	if data[0] == '"' {
-		if err := json.Unmarshal(data, &text); err != nil {
-			return err
-		}
-	}
-	*s = Scalar(cmp.Or(text, string(data)))
-	return nil
+	Time   api.Scalar        `json:"time,omitempty" doc:"RFC 3339, a date, a Unix epoch or now-1h; the default is now"`
+	Value  api.Scalar        `json:"value" doc:"A number, or Inf, -Inf, NaN or NaN(0x…) as a string"`
 }
 
 // Written is the reply to a write.
@@ -81,7 +65,7 @@ func (s *Service) markRefusal(ctx context.Context, store string, err error) erro
 		return err
 	}
 	if !errors.Is(err, series.ErrTryAgain) {
-		return fault.Newf(ErrIncomplete, "%w", err)
+		return fault.Newf(api.ErrIncomplete, "%w", err)
 	}
 	limited := &RateError{Err: err}
 	if settings, err := s.db.Store(store).Settings(ctx); err == nil && settings.RateLimit.PerSecond > 0 {

@@ -17,8 +17,8 @@ import (
 
 	"github.com/redoubt/redoubt/internal/base/budget"
 	"github.com/redoubt/redoubt/internal/base/reach"
+	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/ingest"
-	"github.com/redoubt/redoubt/internal/front/protocol"
 	"github.com/redoubt/redoubt/internal/series/point"
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
 	"github.com/redoubt/redoubt/series"
@@ -42,7 +42,7 @@ type Server struct {
 }
 
 // Start starts Redis and the server, until the test ends.
-func Start[H protocol.Handler](t *testing.T, newHandler func(ingest.Config) H, limits ingest.Limits) *Server {
+func Start[H api.Protocol](t *testing.T, newHandler func(ingest.Config) H, limits ingest.Limits) *Server {
 	s := &Server{t: t, Redis: redistest.Start(t), Budget: budget.New(256<<20, 2), metrics: prometheus.NewRegistry()}
 	logger := slog.New(slog.DiscardHandler)
 	var err error

@@ -1,6 +1,4 @@
-// Package sensors generates the workload of the demo and the benchmarks:
-// thermometers with five labels, each read once a second.
-package sensors
+package demo
 
 import (
 	"fmt"
@@ -9,7 +7,8 @@ import (
 	"github.com/redoubt/redoubt/series"
 )
 
-// Workload yields the same readings for the same arguments.
+// Workload is the readings of the demo and the benchmarks: thermometers with five
+// labels, each read once a second. It yields the same readings for the same arguments.
 type Workload struct {
 	random *rand.Rand
 	next   series.Time
@@ -18,9 +17,9 @@ type Workload struct {
 	batch  []series.Sample
 }
 
-// New returns a workload whose first readings are at start. A value begins
+// NewWorkload returns a workload whose first readings are at start. A value begins
 // between 20.0 and 30.0, and moves by -0.2 to 0.2 in tenths, each as likely.
-func New(seriesCount int, start series.Time) *Workload {
+func NewWorkload(seriesCount int, start series.Time) *Workload {
 	w := &Workload{random: rand.New(rand.NewPCG(1, uint64(seriesCount))), next: start}
 	for i := range seriesCount {
 		id, _ := series.NewID("temp", map[string]string{ // These labels are always valid.

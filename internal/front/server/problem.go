@@ -1,6 +1,4 @@
-// Package problem is the JSON form of an error, for the command line and the
-// HTTP API alike.
-package problem
+package server
 
 import (
 	"errors"
@@ -12,7 +10,7 @@ import (
 	"github.com/redoubt/redoubt/series"
 )
 
-// Report is the document that stands in for a result.
+// Report is the JSON form of an error, for the command line and the HTTP API alike.
 type Report struct {
 	Problem Problem `json:"error"`
 }
@@ -56,8 +54,8 @@ func partialWrite(e *series.WriteError) *PartialWrite {
 	return w
 }
 
-// Of describes a non-nil error.
-func Of(err error) Report {
+// ReportOf describes a non-nil error.
+func ReportOf(err error) Report {
 	p := Problem{Kind: fault.Classify(err).Name, Message: err.Error()}
 	// Imports and copies come first: their callers never saw the batch that a WriteError indexes.
 	if failed, ok := errors.AsType[*seriesapi.ImportError](err); ok {

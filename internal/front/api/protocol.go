@@ -1,23 +1,15 @@
-// Package protocol is how another program's HTTP protocol plugs into the server.
-package protocol
+package api
 
-import "net/http"
+import (
+	"net/http"
 
-// Access is the scope that a route's caller must have.
-type Access string
-
-const (
-	// Open routes need no token: they tell only that the server is there.
-	Open  Access = ""
-	Read  Access = "read"
-	Write Access = "write"
-	Admin Access = "admin"
+	"github.com/redoubt/redoubt/internal/front/auth"
 )
 
 // Route is served at Path, a ServeMux pattern, and under /stores/STORE/.
 type Route struct {
 	Method, Path, Summary string
-	Access                Access
+	Access                auth.Access
 	// SecretParameter, if set, names a query parameter that may hold the token.
 	SecretParameter string
 	// Serve gets the store that the path names, which the caller reaches. If that is "",
@@ -25,8 +17,8 @@ type Route struct {
 	Serve func(w http.ResponseWriter, r *http.Request, store string)
 }
 
-// Handler is one protocol.
-type Handler interface {
+// Protocol is the HTTP protocol of another program, such as Prometheus.
+type Protocol interface {
 	Routes() []Route
 	// Refuse writes an error in the shape that the protocol's clients read.
 	Refuse(w http.ResponseWriter, r *http.Request, status int, message string)

@@ -1,14 +1,18 @@
-// Package storeapi is the parts of requests and replies that blocklists and graphs
-// have in common.
-package storeapi
+// Package api is what the front ends share: the parts of requests and replies that are
+// the same for every store, and the way in which another program's protocol plugs into
+// the server. Each store's own operations are in a package under it.
+package api
 
 import (
+	"cmp"
+	"encoding/json"
+	"fmt"
 	"io"
 	"strings"
 	"time"
 
+	"github.com/redoubt/redoubt/internal/base/amount"
 	"github.com/redoubt/redoubt/internal/base/fault"
-	"github.com/redoubt/redoubt/internal/front/api/seriesapi"
 )
 
 // Publication is part of the reply to every change.
@@ -59,7 +63,7 @@ func BadInput(count int, noun string, dryRun bool) error {
 	if dryRun {
 		rest = "the rest would be stored"
 	}
-	return fault.Newf(seriesapi.ErrIncomplete, "%s could not be read, and %s; correct the input, or accept that with --skip-bad", seriesapi.Quantity(int64(count), noun), rest)
+	return fault.Newf(ErrIncomplete, "%s could not be read, and %s; correct the input, or accept that with --skip-bad", amount.Of(count, noun), rest)
 }
 
 // Message is empty for no error.
@@ -88,4 +92,41 @@ func Each[From, To any](from []From, convert func(From) To) []To {
 		to[i] = convert(element)
 	}
 	return to
+}
+
+// ErrIncomplete is the [fault.ErrInvalid] of a request that was carried out but
+// for some of its input.
+var ErrIncomplete = fmt.Errorf("%w: incomplete", fault.ErrInvalid)
+
+// KnownBytes returns nil for the size that a server would not tell.
+func KnownBytes(size int64) *int64 {
+	if size < 0 {
+		return nil
+	}
+	return &size
+}
+
+// ParseZone reads the value of --tz. The empty name is UTC.
+func ParseZone(name string) (*time.Location, error) {
+	zone, err := time.LoadLocation(name)
+	if err != nil {
+		return nil, fault.Invalidf("--tz: %.80q is not a time zone; use an IANA name such as Europe/Berlin, or UTC", name)
+	}
+	return zone, nil
+}
+
+// Scalar is the text of a JSON number or string, so that no digit is lost on
+// the way to its parser. It is empty only for a member that was left out.
+type Scalar string
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (s *Scalar) UnmarshalJSON(data []byte) error {
+	var text string
+	if data[0] == '"' {
+		if err := json.Unmarshal(data, &text); err != nil {
+			return err
+		}
+	}
+	*s = Scalar(cmp.Or(text, string(data)))
+	return nil
 }

@@ -1,4 +1,4 @@
-package storeapi_test
+package api_test
 
 import (
 	"context"

@@ -1,5 +1,4 @@
-// Package slots bounds how many requests of a kind run at once.
-package slots
+package api
 
 import (
 	"context"
@@ -18,15 +17,15 @@ const (
 	longestWait    = 5 * time.Second
 )
 
-// Slots is safe for concurrent use.
+// Slots bounds how many requests of a kind run at once. It is safe for concurrent use.
 type Slots struct {
 	kind    string
 	running chan struct{}
 	waiting atomic.Int64
 }
 
-// New returns n slots for a kind of request, such as "queries". metrics may be nil.
-func New(kind string, n int, metrics prometheus.Registerer) *Slots {
+// NewSlots returns n slots for a kind of request, such as "queries". metrics may be nil.
+func NewSlots(kind string, n int, metrics prometheus.Registerer) *Slots {
 	s := &Slots{kind: kind, running: make(chan struct{}, n)}
 	gauge := func(name, help string, value func() float64) {
 		promauto.With(metrics).NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help, ConstLabels: prometheus.Labels{"kind": kind}}, value)

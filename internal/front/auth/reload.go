@@ -1,5 +1,4 @@
-// Package reload keeps a value up to date with the files that it is read from.
-package reload
+package auth
 
 import (
 	"io/fs"
@@ -9,9 +8,9 @@ import (
 	"sync"
 )
 
-// Func reads the value, and returns a function that gives it, read anew if a file
+// Reload reads a value, and returns a function that gives it, read anew if a file
 // has changed. A change that cannot be read is logged once, and the last value stays.
-func Func[T any](logger *slog.Logger, read func() (T, error), paths ...string) (func() T, error) {
+func Reload[T any](logger *slog.Logger, read func() (T, error), paths ...string) (func() T, error) {
 	seen := inspect(paths)
 	value, err := read()
 	if err != nil {

@@ -1,4 +1,4 @@
-package storeapi_test
+package api_test
 
 import (
 	"context"
@@ -19,10 +19,10 @@ import (
 	"github.com/redoubt/redoubt/graph"
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/sqlx"
+	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/api/blocklistapi"
 	"github.com/redoubt/redoubt/internal/front/api/graphapi"
 	"github.com/redoubt/redoubt/internal/front/api/seriesapi"
-	"github.com/redoubt/redoubt/internal/front/api/storeapi"
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
 	"github.com/redoubt/redoubt/internal/testkit/sqltest"
 	"github.com/redoubt/redoubt/series"
@@ -86,8 +86,8 @@ func (p process) contents(ctx context.Context, kind string) string {
 
 type request func(ctx context.Context, p process) error
 
-func file(text string) storeapi.File {
-	return storeapi.File{Name: "file", Open: func() io.ReadCloser { return io.NopCloser(strings.NewReader(text)) }}
+func file(text string) api.File {
+	return api.File{Name: "file", Open: func() io.ReadCloser { return io.NopCloser(strings.NewReader(text)) }}
 }
 
 func lines(n int, format string) string {
