@@ -183,7 +183,7 @@ func (k keeper) Plan(ctx context.Context, saved dump.Store, options dump.Options
 	return plan, nil
 }
 
-func (in *instance) stretchesOf(records dump.Records) banredis.Stretches {
+func (in *instance) stretchesOf(records dump.Records) banredis.Chunks {
 	return func(visit func([]ban.Hashed) error) error {
 		var reached ban.Hash
 		return records(func(record []byte) error {

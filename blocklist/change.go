@@ -147,6 +147,6 @@ func (in *instance) spread(ctx context.Context, revision int64) (unpublished err
 	if in.sql != nil {
 		return in.publish(ctx, revision)
 	}
-	in.reconcileIfPressing(ctx, in.redis.Last())
+	in.reconcileIfUrgent(ctx, in.redis.Last())
 	return nil
 }

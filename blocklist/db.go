@@ -77,8 +77,8 @@ type DB struct {
 
 	mu       sync.RWMutex
 	attached map[string]*instance
-	// followers is the set of those of the open mirrors.
-	followers sync.Map
+	// mirrors is the set of those that are open.
+	mirrors sync.Map
 
 	publishSoon, reconcileSoon chan struct{}
 }

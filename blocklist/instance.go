@@ -37,7 +37,7 @@ func (db *DB) newInstance(name string, r bansql.Record, m banredis.Marker) (*ins
 	}
 	if settings.Authority == SQL && db.sql != nil {
 		in.sql = &bansql.List{DB: db.sql.DB, Identity: r.Identity, Hasher: config.Format.Hasher, Now: db.now}
-		config.Client, config.Truth = db.failFast.Client, in.sql
+		config.Client, config.SQL = db.failFast.Client, in.sql
 	}
 	in.redis = banredis.New(config, m)
 	return in, nil
@@ -129,7 +129,7 @@ func (in *instance) copyThrough(ctx context.Context, m banredis.Marker, revision
 		return m.State == banredis.Loading && revision <= max(m.Copied, m.Imported) || m.Behind() && revision == m.Imported
 	}
 	if !awaited(m) {
-		in.reconcileIfPressing(ctx, m)
+		in.reconcileIfUrgent(ctx, m)
 		return nil
 	}
 	return in.redis.RunJob(ctx, func(job *banredis.Job) error {
@@ -140,9 +140,9 @@ func (in *instance) copyThrough(ctx context.Context, m banredis.Marker, revision
 	})
 }
 
-// reconcileIfPressing does, after a write, the work that should not wait for upkeep.
-func (in *instance) reconcileIfPressing(ctx context.Context, m banredis.Marker) {
-	if !m.Pressing() {
+// reconcileIfUrgent does, after a write, the work that should not wait for upkeep.
+func (in *instance) reconcileIfUrgent(ctx context.Context, m banredis.Marker) {
+	if !m.Urgent() {
 		return
 	} else if in.db.hasUpkeep && m.SweepAt != 0 {
 		wake(in.db.reconcileSoon)

@@ -45,7 +45,7 @@ type Mirror struct {
 	list    *List
 	options MirrorOptions
 	// last is the last good list, if any. trusted is the same unless that is too old.
-	last, trusted atomic.Pointer[mirrored]
+	last, trusted atomic.Pointer[loadedList]
 	// successor mirrors a list that has taken the name of this one, which Redis has lost.
 	successor   atomic.Pointer[Mirror]
 	isSuccessor bool
@@ -58,11 +58,12 @@ type Mirror struct {
 	// fellBack is when the fallback last answered, in Unix milliseconds.
 	fellBack atomic.Int64
 	faults   *banhttp.Faults
-	follower *follower
+
+	following
 }
 
-// mirrored is one load of a list, and the changes since.
-type mirrored struct {
+// loadedList is one load of a list, and the changes since.
+type loadedList struct {
 	*banindex.Index
 	// in is nil for the default list before its first change.
 	in *instance
@@ -70,17 +71,17 @@ type mirrored struct {
 	// since the index stops asking about a key that changes.
 	confirmed *[4096]atomic.Pointer[confirmation]
 
-	// The follower's lock guards these. The index has every revision up to head, unless
-	// that is zero, and Redis is not followed until it has reached the revision floor.
-	head  bansql.Head
-	floor int64
+	// The mirror's lock guards these. The index has every revision up to head, unless
+	// that is zero, and Redis is not followed until it has reached the revision minRevision.
+	head        bansql.Head
+	minRevision int64
 
 	// noted is when Redis was last told that the list is in use. Only noteUse has it.
 	noted time.Time
 }
 
-func newMirrored(index *banindex.Index, in *instance) *mirrored {
-	list := &mirrored{Index: index, in: in}
+func newLoadedList(index *banindex.Index, in *instance) *loadedList {
+	list := &loadedList{Index: index, in: in}
 	if in != nil && in.settings.Structure == Bloom && !in.settings.Unconfirmed && in.sql != nil {
 		list.confirmed = new([4096]atomic.Pointer[confirmation])
 	}
@@ -88,7 +89,7 @@ func newMirrored(index *banindex.Index, in *instance) *mirrored {
 }
 
 // identity is zero for no list, and for one that has yet to be created.
-func (l *mirrored) identity() int64 {
+func (l *loadedList) identity() int64 {
 	if l == nil || l.in == nil {
 		return 0
 	}
@@ -120,7 +121,7 @@ func (l *List) Mirror(ctx context.Context, options MirrorOptions) (*Mirror, erro
 	m := &Mirror{list: l, options: options, faults: banhttp.NewFaults(l.db.peer.Logger)}
 	m.follow()
 	select {
-	case <-m.follower.tried:
+	case <-m.tried:
 	case <-ctx.Done():
 	}
 	return m, nil
@@ -128,8 +129,8 @@ func (l *List) Mirror(ctx context.Context, options MirrorOptions) (*Mirror, erro
 
 // Close stops following. The mirror goes on answering, from a list that ages.
 func (m *Mirror) Close() error {
-	m.follower.stop()
-	m.follower.closing.Wait()
+	m.stop()
+	m.closing.Wait()
 	return nil
 }
 
@@ -159,9 +160,6 @@ type MirrorStatus struct {
 	DiskErr error
 }
 
-// Status returns the mirror's state.
-func (m *Mirror) Status() MirrorStatus { return m.follower.status() }
-
 // Blocked reports whether a visitor's address, user or device is blocked. It takes
 // no lock and allocates nothing. It uses ctx and the network only to confirm a
 // [Bloom] filter's hit, during the first load, and for [AskSQL].
@@ -174,7 +172,7 @@ func (m *Mirror) Blocked(ctx context.Context, v Visitor) bool {
 		return m.withoutList(ctx, v)
 	}
 	m.markAsked()
-	if list.Far(v.IP) && v.User == "" && v.Device == "" {
+	if list.RulesOut(v.IP) && v.User == "" && v.Device == "" {
 		return false
 	}
 	return list.blocked(ctx, v)
@@ -183,7 +181,7 @@ func (m *Mirror) Blocked(ctx context.Context, v Visitor) bool {
 // markAsked only reads, except once in a while.
 func (m *Mirror) markAsked() {
 	if !m.asked.Load() {
-		m.follower.firstAsked()
+		m.firstAsked()
 	}
 }
 
@@ -235,9 +233,9 @@ func (m *Mirror) fallBack(ctx context.Context, v Visitor) bool {
 	return blocked
 }
 
-func (l *mirrored) blocked(ctx context.Context, v Visitor) bool {
+func (l *loadedList) blocked(ctx context.Context, v Visitor) bool {
 	var none banindex.Answer
-	if v.IP.IsValid() && !l.Far(v.IP) {
+	if v.IP.IsValid() && !l.RulesOut(v.IP) {
 		if a := l.Address(v.IP); a != none && l.blocks(ctx, a, Visitor{IP: v.IP}) {
 			return true
 		}
@@ -251,7 +249,7 @@ func (l *mirrored) blocked(ctx context.Context, v Visitor) bool {
 }
 
 // blocks decides about the one value that v has.
-func (l *mirrored) blocks(ctx context.Context, a banindex.Answer, v Visitor) bool {
+func (l *loadedList) blocks(ctx context.Context, a banindex.Answer, v Visitor) bool {
 	now := int64(ban.Never - 1)
 	// Reading the clock takes longer than the rest of a check.
 	if a.BanUntil > 0 && a.BanUntil < ban.Never || a.AllowUntil > 0 && a.AllowUntil < ban.Never {
@@ -263,7 +261,7 @@ func (l *mirrored) blocks(ctx context.Context, a banindex.Answer, v Visitor) boo
 var confirmationSeed = maphash.MakeSeed()
 
 // confirm takes the filter's word if SQL is not to be had: few of its hits are wrong.
-func (l *mirrored) confirm(ctx context.Context, v Visitor) bool {
+func (l *loadedList) confirm(ctx context.Context, v Visitor) bool {
 	if l.confirmed == nil {
 		return true
 	}

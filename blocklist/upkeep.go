@@ -75,7 +75,7 @@ func (in *instance) keepPublished(ctx context.Context) (err error) {
 		defer cancel()
 		m, err = in.redis.Watch(ctx)
 	}
-	if err == nil && m.Pressing() {
+	if err == nil && m.Urgent() {
 		wake(in.db.reconcileSoon)
 	}
 	return err

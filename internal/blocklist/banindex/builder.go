@@ -80,15 +80,15 @@ func (b *Builder) number(verdict ban.Verdict) uint32 {
 // Index ends the Builder's use.
 func (b *Builder) Index() *Index {
 	x := b.x
-	x.sieve = newSieve(len(b.ipv4), len(x.ranges))
+	x.prefilter = newPrefilter(len(b.ipv4), len(x.ranges))
 	x.ipv4, x.ipv6 = newTable(b.ipv4), newTable(b.ipv6)
 	for _, s := range b.ipv4 {
-		x.sieve.addSingle(s.key)
+		x.prefilter.addSingle(s.key)
 	}
 
 	slices.SortFunc(x.ranges, compareRanges)
 	for _, r := range x.ranges {
-		x.sieve.addRange(r)
+		x.prefilter.addRange(r)
 	}
 	first := new(version)
 	first.fillSpans(x.ranges)

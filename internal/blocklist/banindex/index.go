@@ -22,8 +22,8 @@ import (
 
 // Index is safe for concurrent use.
 type Index struct {
-	// sieve alone answers most checks.
-	sieve sieve
+	// prefilter alone answers most checks.
+	prefilter prefilter
 
 	// The tables of exact values hold indexes into verdicts.
 	verdicts []ban.Verdict
@@ -69,13 +69,13 @@ type Answer struct {
 	InFilter bool
 }
 
-// Far reports, very quickly, that no entry covers a valid address. False tells nothing.
-func (x *Index) Far(addr netip.Addr) bool {
+// RulesOut reports, very quickly, that no entry covers a valid address. False tells nothing.
+func (x *Index) RulesOut(addr netip.Addr) bool {
 	if !addr.Is4() || x.filters != nil {
 		return false
 	}
 	n := number(addr)
-	return !x.sieve.maybeSingle(n) && !x.sieve.maybeInRange(n)
+	return !x.prefilter.maybeSingle(n) && !x.prefilter.maybeInRange(n)
 }
 
 // Address looks up a valid address.
@@ -83,11 +83,11 @@ func (x *Index) Address(addr netip.Addr) (a Answer) {
 	v, bits := x.current.Load(), addr.As16()
 	if addr.Is4() || addr.Is4In6() {
 		n := binary.BigEndian.Uint32(bits[12:])
-		own := x.sieve.maybeSingle(n) || x.filters != nil
+		own := x.prefilter.maybeSingle(n) || x.filters != nil
 		if own && !x.lookUpRecent(v, exact{ban.TagIPv4, string(bits[12:])}, &a) {
 			a.Verdict = x.verdicts[x.ipv4.find(n).verdict]
 		}
-		if x.sieve.maybeInRange(n) {
+		if x.prefilter.maybeInRange(n) {
 			a.Verdict = a.And(v.spans[bits[12]].at4(n))
 		}
 		return a
@@ -150,13 +150,13 @@ func (x *Index) Update(verdicts []banpage.KeyVerdict) {
 	for _, v := range verdicts {
 		if v.Key.IsRange() {
 			r := newRange(v.Key, v.Verdict)
-			x.sieve.addRange(r)
+			x.prefilter.addRange(r)
 			x.setRange(r)
 			x.recentRanges[ban.Key(strings.Clone(string(v.Key)))] = v.Verdict
 			clear(next.spans[sectionOf(r.first) : sectionOf(r.last)+1])
 			continue
 		} else if v.Key.Tag() == ban.TagIPv4 {
-			x.sieve.addSingle(v.Key.IPv4())
+			x.prefilter.addSingle(v.Key.IPv4())
 		}
 		key := exact{v.Key.Tag(), strings.Clone(string(v.Key[1:]))}
 		shard := key.shard()
@@ -177,8 +177,8 @@ func (x *Index) Update(verdicts []banpage.KeyVerdict) {
 // maxRecent bounds the maps that an update copies.
 const maxRecent = 1 << 15
 
-// Worn reports whether so much has changed that the list should be loaded anew.
-func (x *Index) Worn() bool {
+// NeedsReload reports whether so much has changed that the list should be loaded anew.
+func (x *Index) NeedsReload() bool {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	return x.recentCount+len(x.recentRanges) > maxRecent

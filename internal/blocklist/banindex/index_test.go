@@ -37,7 +37,7 @@ func TestReadersSeeWholeUpdates(t *testing.T) {
 		readers.Go(func() {
 			for started.Done(); !done.Load(); {
 				for _, addr := range addresses {
-					if x.Far(addr) || x.Address(addr).Verdict != forever {
+					if x.RulesOut(addr) || x.Address(addr).Verdict != forever {
 						t.Errorf("%v was let in", addr)
 						return
 					}
@@ -76,7 +76,7 @@ func TestLookupsDoNotAllocate(t *testing.T) {
 		allocations := testing.AllocsPerRun(10, func() {
 			for _, addresses := range u.families {
 				for _, addr := range addresses {
-					x.Far(addr)
+					x.RulesOut(addr)
 					x.Address(addr)
 				}
 			}
@@ -111,11 +111,11 @@ func TestWornCountsKeysAndNotChanges(t *testing.T) {
 	}
 	x.Update(batch)
 	x.Update(batch)
-	if x.Worn() {
+	if x.NeedsReload() {
 		t.Error("worn by changes to the same keys")
 	}
 	x.Update([]banpage.KeyVerdict{{Key: ban.NumberKey(maxRecent)}})
-	if !x.Worn() {
+	if !x.NeedsReload() {
 		t.Error("not worn past the limit")
 	}
 }
@@ -155,7 +155,7 @@ func TestFarAnswersMostChecksWhateverTheListsShape(t *testing.T) {
 			b.Add(0, banpage.Page{Entries: []ban.Hashed{{Entry: ban.Entry{Key: ban.RangeKey(addr, addr), Note: note}}}})
 			neighbours = append(neighbours, addr.Next())
 		}
-		if near := len(slices.DeleteFunc(neighbours, b.Index().Far)); near > count/50 {
+		if near := len(slices.DeleteFunc(neighbours, b.Index().RulesOut)); near > count/50 {
 			t.Errorf("%s: %d of %d unlisted neighbours need a full lookup", name, near, count)
 		}
 	}
@@ -171,7 +171,7 @@ func BenchmarkIndex(b *testing.B) {
 	for name, addresses := range map[string][]netip.Addr{"random": random, "listed": listed} {
 		b.Run(name, func(b *testing.B) {
 			for i := 0; b.Loop(); i++ {
-				if addr := addresses[i%(1<<20)]; !x.Far(addr) {
+				if addr := addresses[i%(1<<20)]; !x.RulesOut(addr) {
 					x.Address(addr)
 				}
 			}

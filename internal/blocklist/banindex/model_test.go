@@ -145,7 +145,7 @@ func (u *universe) compare(t *testing.T, x *Index, m model, when string) {
 		key := ban.RangeKey(addr, addr)
 		for _, spelling := range []netip.Addr{addr, netip.AddrFrom16(addr.As16()), addr.WithZone("eth0")} {
 			expect(key, x.Address(spelling))
-			if x.Far(spelling) {
+			if x.RulesOut(spelling) {
 				expect(key, Answer{})
 			}
 		}

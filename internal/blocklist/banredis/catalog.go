@@ -111,11 +111,11 @@ func unlessStale(err error) error {
 func (l *List) Restart(ctx context.Context, old Marker) error {
 	// The latest changes are left to CatchUp, so that mirrors need not wait for the copy.
 	const replayed = 20
-	head, err := l.Truth.HeadBefore(ctx, replayed)
+	head, err := l.SQL.HeadBefore(ctx, replayed)
 	if err != nil {
 		return err
 	}
-	entries, hashes, err := l.Truth.Size(ctx)
+	entries, hashes, err := l.SQL.Size(ctx)
 	if err != nil {
 		return err
 	}

@@ -190,7 +190,7 @@ func (l *List) untilFresh(ctx context.Context, attempt func(again bool) error) e
 	}
 }
 
-// after returns the marker as far as a commit's effect on Pressing goes.
+// after returns the marker as far as a commit's effect on Urgent goes.
 func (m Marker) after(c *commit) Marker {
 	m.Weight += c.Weight
 	if c.SweepAt != nil {

@@ -53,7 +53,7 @@ func (p *pass) compare(ctx context.Context, m Marker, suspects []suspect, found 
 	changed := map[ban.Hash]bool{}
 	for backlog := (bansql.Backlog{Head: m.head(), More: true}); backlog.More; {
 		var err error
-		backlog, err = p.Truth.Since(ctx, backlog.Head)
+		backlog, err = p.SQL.Since(ctx, backlog.Head)
 		if err != nil || backlog.Imported > 0 {
 			return err
 		}
@@ -100,9 +100,9 @@ func (p *pass) comparePage(s suspect, changed map[ban.Hash]bool, found *Findings
 func (p *pass) membersWereSettled(ctx context.Context, m Marker) bool {
 	if !p.Verify || p.NeedsReconcile(p.began) || min(p.began.SweepAt, m.SweepAt) <= p.now() {
 		return false
-	} else if p.Truth == nil {
+	} else if p.SQL == nil {
 		return true
 	}
-	head, _ := p.Truth.Head(ctx) // The members are right either way.
+	head, _ := p.SQL.Head(ctx) // The members are right either way.
 	return head == m.head() && !m.Behind()
 }

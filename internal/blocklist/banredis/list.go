@@ -26,8 +26,8 @@ type Config struct {
 	Settings  string
 	Format    banpage.Format
 	PlainSets bool
-	// Truth is the authority, if that is SQL and this process has the database.
-	Truth *bansql.List
+	// SQL is the authority, if that is SQL and this process has the database.
+	SQL *bansql.List
 }
 
 // ErrGone means that a list's marker is missing, or is another list's.
@@ -64,7 +64,7 @@ func New(config Config, m Marker) *List {
 
 func (l *List) now() int64 { return l.Peer.Clock.Now() / 1000 }
 
-func (l *List) takeTurn(ctx context.Context) (release func(), err error) {
+func (l *List) lockWrites(ctx context.Context) (release func(), err error) {
 	select {
 	case l.turn <- struct{}{}:
 		return func() { <-l.turn }, nil

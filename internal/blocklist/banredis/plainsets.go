@@ -66,8 +66,8 @@ func (p *pass) findAllowedRanges(ctx context.Context) (ranges []ban.Hashed, err 
 		ranges = append(ranges, allowedRangesIn(entries)...)
 		return p.Renew(ctx)
 	}
-	if p.Truth != nil {
-		err = p.Truth.Scan(ctx, 0, visit)
+	if p.SQL != nil {
+		err = p.SQL.Scan(ctx, 0, visit)
 		return ranges, err
 	}
 	// As a Scan would, but for the damaged pages that the pass deals with.

@@ -17,7 +17,7 @@ import (
 // CatchUp publishes the revisions that SQL has and Redis lacks, in order, and
 // returns the marker that results. Imports among them are left to a reconciliation.
 func (l *List) CatchUp(ctx context.Context) (m Marker, err error) {
-	release, err := l.takeTurn(ctx)
+	release, err := l.lockWrites(ctx)
 	if err != nil {
 		return m, err
 	}
@@ -31,7 +31,7 @@ func (l *List) CatchUp(ctx context.Context) (m Marker, err error) {
 				more = false
 				return err
 			}
-			backlog, err := l.Truth.Since(ctx, m.head())
+			backlog, err := l.SQL.Since(ctx, m.head())
 			if err != nil {
 				return err
 			}
@@ -79,7 +79,7 @@ func (l *List) publish(ctx context.Context, m *Marker, backlog bansql.Backlog) e
 	}
 	var all []ban.Hashed
 	for _, p := range v.pages {
-		entries, err := l.Truth.Between(ctx, p.id.Start(), p.id.End())
+		entries, err := l.SQL.Between(ctx, p.id.Start(), p.id.End())
 		if err != nil {
 			return err
 		}

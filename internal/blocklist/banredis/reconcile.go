@@ -26,7 +26,7 @@ const mostLevelsAtOnce = 7
 
 // NeedsReconcile reports whether a reconciliation is due.
 func (l *List) NeedsReconcile(m Marker) bool {
-	if m.Pressing() || m.Batch != 0 || m.Reconciling || banpage.LevelFor(m.Weight) > m.Level || l.Truth != nil && l.suspect.Load() {
+	if m.Urgent() || m.Batch != 0 || m.Reconciling || banpage.LevelFor(m.Weight) > m.Level || l.SQL != nil && l.suspect.Load() {
 		return true
 	}
 	// Checks ignore what has expired, so only readers of the plain sets are in a hurry.
@@ -38,9 +38,9 @@ func (l *List) NeedsReconcile(m Marker) bool {
 	return m.SweepAt <= now && now-m.Reconciled >= rest.Milliseconds()
 }
 
-// Pressing reports whether a writer should not leave a reconciliation to the upkeep, which
+// Urgent reports whether a writer should not leave a reconciliation to the upkeep, which
 // may be running nowhere.
-func (m Marker) Pressing() bool {
+func (m Marker) Urgent() bool {
 	return m.State == Loading || m.Behind() || m.SweepAt == 0 || banpage.LevelFor(m.Weight) > m.Level+1
 }
 
@@ -125,7 +125,7 @@ func (p *pass) lastStep() *commit {
 	}
 	// A page that a change rewrote from SQL may have lost drift that mirrors had
 	// loaded, so they start afresh after every comparison.
-	if p.Truth != nil && (p.Verify || p.began.State == Loading || p.began.Behind()) || p.found.Drift() > 0 {
+	if p.SQL != nil && (p.Verify || p.began.State == Loading || p.began.Behind()) || p.found.Drift() > 0 {
 		c.event = banpage.EncodeEvent(banpage.Event{Reload: true})
 	}
 	return c
@@ -156,7 +156,7 @@ func (p *pass) pace(c *commit, entries int) {
 // again from one page, and takes its turn among this process's writers.
 func (p *pass) advance(ctx context.Context, contended bool) error {
 	if contended {
-		release, err := p.takeTurn(ctx)
+		release, err := p.lockWrites(ctx)
 		if err != nil {
 			return err
 		}
@@ -184,7 +184,7 @@ func (p *pass) advance(ctx context.Context, contended bool) error {
 	for _, page := range v.pages {
 		var here []ban.Hashed
 		here, entries = ban.Before(entries, page.id.End())
-		if !p.reconcilePage(c, v.Marker, page, here) && p.Truth != nil {
+		if !p.reconcilePage(c, v.Marker, page, here) && p.SQL != nil {
 			suspects = append(suspects, suspect{page, here})
 		}
 	}
@@ -212,8 +212,8 @@ func (p *pass) advance(ctx context.Context, contended bool) error {
 
 // rightEntries returns what the pages of a view should hold.
 func (p *pass) rightEntries(ctx context.Context, v view, found *Findings) (entries []ban.Hashed, err error) {
-	if p.Truth != nil {
-		return p.Truth.Sweep(ctx, v.pages[0].id.Start(), v.pages[len(v.pages)-1].id.End())
+	if p.SQL != nil {
+		return p.SQL.Sweep(ctx, v.pages[0].id.Start(), v.pages[len(v.pages)-1].id.End())
 	}
 	for _, stored := range v.pages {
 		page, err := p.decode(stored, "")

@@ -18,8 +18,8 @@ type Restore struct {
 	seq int64
 }
 
-// Stretches visits a list's entries in order, afresh at each call.
-type Stretches func(visit func([]ban.Hashed) error) error
+// Chunks visits a list's entries in order, afresh at each call.
+type Chunks func(visit func([]ban.Hashed) error) error
 
 func goneIfStale(err error) error {
 	if errors.Is(err, errStale) {
@@ -47,10 +47,10 @@ func (r *Restore) Begin(ctx context.Context, old Marker, revision int64) error {
 }
 
 // Fill writes the pages and the plain sets, and returns how many entries they have.
-func (r *Restore) Fill(ctx context.Context, stretches Stretches) (count int64, err error) {
+func (r *Restore) Fill(ctx context.Context, chunks Chunks) (count int64, err error) {
 	w := pageFiller{Restore: r, commit: r.newCommit(r.marker)}
 	var weight int64
-	err = stretches(func(entries []ban.Hashed) error {
+	err = chunks(func(entries []ban.Hashed) error {
 		count, weight = count+int64(len(entries)), weight+r.Format.Weigh(entries)
 		if r.PlainSets {
 			w.allowedRanges = append(w.allowedRanges, ban.Unexpired(allowedRangesIn(entries), r.now())...)
@@ -65,7 +65,7 @@ func (r *Restore) Fill(ctx context.Context, stretches Stretches) (count int64, e
 	for field, value := range map[string]int64{"level": int64(level), "next": int64(level), "weight": weight} {
 		w.commit.set(field, value)
 	}
-	err = stretches(func(entries []ban.Hashed) error {
+	err = chunks(func(entries []ban.Hashed) error {
 		for _, e := range entries {
 			if err := w.closePagesBefore(ctx, e.Hash); err != nil {
 				return err

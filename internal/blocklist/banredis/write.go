@@ -10,7 +10,7 @@ import (
 
 // Apply makes changes to a list whose authority is Redis.
 func (l *List) Apply(ctx context.Context, w ban.Write) (receipt ban.Receipt, err error) {
-	release, err := l.takeTurn(ctx)
+	release, err := l.lockWrites(ctx)
 	if err != nil {
 		return receipt, err
 	}

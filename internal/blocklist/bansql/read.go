@@ -96,7 +96,7 @@ func (l *List) read(ctx context.Context, db sqlx.Runner, condition string, args 
 	return s, nil
 }
 
-const inStretch = "place >= ? AND place < ?"
+const inHashRange = "place >= ? AND place < ?"
 
 func among(hashes []ban.Hash) (condition string, args []any) {
 	for _, at := range hashes {
@@ -107,7 +107,7 @@ func among(hashes []ban.Hash) (condition string, args []any) {
 
 // Between returns the unexpired entries from one hash until before another.
 func (l *List) Between(ctx context.Context, start, end ban.Hash) ([]ban.Hashed, error) {
-	s, err := l.read(ctx, l.DB, inStretch, int64(start), int64(end))
+	s, err := l.read(ctx, l.DB, inHashRange, int64(start), int64(end))
 	return ban.Unexpired(s.entries, l.Now()), err
 }
 
@@ -116,10 +116,10 @@ func (l *List) Sweep(ctx context.Context, start, end ban.Hash) ([]ban.Hashed, er
 	// Another process, whose clock is a little behind, must not miss what it takes to be in force.
 	const grace = 60_000
 	now := l.Now()
-	s, err := l.read(ctx, l.DB, inStretch, int64(start), int64(end))
+	s, err := l.read(ctx, l.DB, inHashRange, int64(start), int64(end))
 	if err == nil && slices.ContainsFunc(s.entries, func(e ban.Hashed) bool { return e.Expires < now-grace }) {
 		err = l.locked(ctx, func(tx *sqlx.Tx, _ state) error {
-			_, err := tx.Exec(ctx, "DELETE FROM {entries} WHERE list = ? AND expires < ? AND "+inStretch, l.Identity, now-grace, int64(start), int64(end))
+			_, err := tx.Exec(ctx, "DELETE FROM {entries} WHERE list = ? AND expires < ? AND "+inHashRange, l.Identity, now-grace, int64(start), int64(end))
 			return err
 		})
 	}
@@ -144,16 +144,16 @@ func (l *List) Scan(ctx context.Context, from ban.Hash, visit func([]ban.Hashed)
 	const rows = 4000
 	var imported int64
 	for at := from; at < ban.End; {
-		end, err := l.stretchEnd(ctx, l.DB, at, rows, "{entries} WHERE list = ?", l.Identity)
+		end, err := l.hashRangeEnd(ctx, l.DB, at, rows, "{entries} WHERE list = ?", l.Identity)
 		if err != nil {
 			return err
 		}
-		stagedEnd, err := l.stretchEnd(ctx, l.DB, at, rows, "{staged} WHERE list = ? AND batch = (SELECT batch FROM {lists} WHERE id = ? AND batch_revision > 0)", l.Identity, l.Identity)
+		stagedEnd, err := l.hashRangeEnd(ctx, l.DB, at, rows, "{staged} WHERE list = ? AND batch = (SELECT batch FROM {lists} WHERE id = ? AND batch_revision > 0)", l.Identity, l.Identity)
 		if err != nil {
 			return err
 		}
 		end = min(end, stagedEnd)
-		s, err := l.read(ctx, l.DB, inStretch, int64(at), int64(end))
+		s, err := l.read(ctx, l.DB, inHashRange, int64(at), int64(end))
 		if err != nil {
 			return err
 		} else if at != from && s.imported != imported {
@@ -167,8 +167,8 @@ func (l *List) Scan(ctx context.Context, from ban.Hash, visit func([]ban.Hashed)
 	return nil
 }
 
-// stretchEnd returns where a stretch of about so many of some rows ends.
-func (l *List) stretchEnd(ctx context.Context, db sqlx.Runner, start ban.Hash, count int, rows string, args ...any) (ban.Hash, error) {
+// hashRangeEnd returns where a stretch of about so many of some rows ends.
+func (l *List) hashRangeEnd(ctx context.Context, db sqlx.Runner, start ban.Hash, count int, rows string, args ...any) (ban.Hash, error) {
 	last, err := sqlx.Column[int64](ctx, db, "SELECT place FROM "+rows+" AND place >= ? ORDER BY place LIMIT 1 OFFSET ?", append(args, int64(start), count-1)...)
 	if len(last) == 0 {
 		return ban.End, err

@@ -128,11 +128,11 @@ func (l *List) deleteStaged(ctx context.Context, between func(context.Context) e
 func (l *List) deleteAll(ctx context.Context, between func(context.Context) error, rows string, args ...any) error {
 	for at := ban.Hash(0); at < ban.End; {
 		began := time.Now()
-		end, err := l.stretchEnd(ctx, l.DB, at, 5*rowsPerStep, rows, args...)
+		end, err := l.hashRangeEnd(ctx, l.DB, at, 5*rowsPerStep, rows, args...)
 		if err != nil {
 			return err
 		}
-		if _, err := l.DB.Exec(ctx, "DELETE FROM "+rows+" AND "+inStretch, append(args, int64(at), int64(end))...); err != nil {
+		if _, err := l.DB.Exec(ctx, "DELETE FROM "+rows+" AND "+inHashRange, append(args, int64(at), int64(end))...); err != nil {
 			return err
 		}
 		l.DB.Yield(ctx, time.Since(began))
@@ -192,10 +192,10 @@ func (l *List) Settle(ctx context.Context) error {
 			if s.batch != first.batch {
 				return nil
 			}
-			if end, err = l.stretchEnd(ctx, tx, at, rowsPerStep, "{staged} WHERE list = ? AND batch = ?", l.Identity, s.batch); err != nil {
+			if end, err = l.hashRangeEnd(ctx, tx, at, rowsPerStep, "{staged} WHERE list = ? AND batch = ?", l.Identity, s.batch); err != nil {
 				return err
 			}
-			if err := l.fold(ctx, tx, s, inStretch, int64(at), int64(end)); err != nil {
+			if err := l.fold(ctx, tx, s, inHashRange, int64(at), int64(end)); err != nil {
 				return err
 			} else if end == ban.End {
 				s = state{}

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/blocklist/bancopy"
+	"github.com/redoubt/redoubt/internal/blocklist/bandisk"
 	"github.com/redoubt/redoubt/internal/blocklist/banredis"
 	"github.com/redoubt/redoubt/internal/blocklist/bansql"
 )
@@ -15,90 +15,90 @@ const saveInterval, saveRetryInterval = time.Second, 4 * time.Second
 
 // folders is where a mirror keeps its list, and its successor's.
 type folders struct {
-	own, successor *bancopy.Folder
+	own, successor *bandisk.Folder
 	// hasSuccessor keeps a process from removing a successor that only another has seen.
 	hasSuccessor bool
 }
 
 // restoreAll starts the mirror from what is on disk, and its successor if it had one.
-func (f *follower) restoreAll(ctx context.Context) *folders {
-	own := bancopy.Open(f.options.Dir, f.list.db.peer.Prefix, f.list.name)
+func (m *Mirror) restoreAll(ctx context.Context) *folders {
+	own := bandisk.Open(m.options.Dir, m.list.db.peer.Prefix, m.list.name)
 	disk := &folders{own: own, successor: own.Successor()}
-	ctx, second := f.newSuccessor(ctx)
-	err, successorErr := f.restore(disk.own), second.restore(disk.successor)
-	f.reportDisk(errors.Join(err, successorErr))
+	ctx, second := m.newSuccessor(ctx)
+	err, successorErr := m.restore(disk.own), second.restore(disk.successor)
+	m.reportDisk(errors.Join(err, successorErr))
 	disk.hasSuccessor = second.last.Load() != nil || successorErr != nil
 	if second.last.Load() == nil {
 		second.stop()
 	} else {
-		f.startSuccessor(ctx, second)
+		m.startSuccessor(ctx, second)
 	}
 	return disk
 }
 
 // restore takes the list in a folder, if there is one.
-func (f *follower) restore(folder *bancopy.Folder) error {
-	db := f.list.db
+func (m *Mirror) restore(folder *bandisk.Folder) error {
+	db := m.list.db
 	saved, err := folder.Load()
 	var in *instance
 	if saved != nil && saved.Record.Identity != 0 {
 		var settingsErr error
-		in, settingsErr = db.newInstance(f.list.name, saved.Record, banredis.Marker{})
+		in, settingsErr = db.newInstance(m.list.name, saved.Record, banredis.Marker{})
 		if settingsErr != nil {
 			saved, err = nil, settingsErr
 		}
 	}
 
-	f.mu.Lock()
-	defer f.mu.Unlock()
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	if saved == nil {
-		f.unreadable = errors.Is(err, ErrDamaged)
+		m.unreadable = errors.Is(err, ErrDamaged)
 		return err
 	}
-	list := newMirrored(saved.Index, in)
+	list := newLoadedList(saved.Index, in)
 	list.head = saved.Head
 	if in != nil && in.sql != nil {
-		list.floor = saved.Head.Revision
+		list.minRevision = saved.Head.Revision
 	}
-	f.detach()
-	f.take(list)
-	f.epoch, f.at, f.revision = saved.Epoch, saved.At, saved.Revision
-	f.confirmedRevision = max(saved.Revision, saved.Head.Revision)
+	m.detach()
+	m.take(list)
+	m.epoch, m.at, m.revision = saved.Epoch, saved.At, saved.Revision
+	m.confirmedRevision = max(saved.Revision, saved.Head.Revision)
 	// This makes it monotonic, and keeps it out of the future if the clock was set back.
-	f.trustAsOf(time.Now().Add(-max(time.Since(saved.Confirmed), 0)))
+	m.trustAsOf(time.Now().Add(-max(time.Since(saved.Confirmed), 0)))
 	return err
 }
 
 // keepOnDisk saves for the last time once the feed has said all that it will.
-func (f *follower) keepOnDisk(disk *folders, feedEnded <-chan struct{}) {
+func (m *Mirror) keepOnDisk(disk *folders, feedEnded <-chan struct{}) {
 	defer disk.own.Close()
 	defer disk.successor.Close()
 	for last := false; !last; {
 		pause := saveInterval
-		if f.status().DiskErr != nil {
+		if m.Status().DiskErr != nil {
 			pause = saveRetryInterval
 		}
 		select {
 		case <-feedEnded:
 			last = true
-		case <-f.saveSoon:
+		case <-m.saveSoon:
 		case <-time.After(pause):
 		}
-		if news, err := f.saveAll(disk, last); news {
-			f.reportDisk(err)
+		if news, err := m.saveAll(disk, last); news {
+			m.reportDisk(err)
 		}
 	}
 }
 
 // saveAll removes a successor's copy only once the list that has ended it is on disk.
-func (f *follower) saveAll(disk *folders, last bool) (news bool, err error) {
-	successor := f.successor.Load()
-	news, err = f.save(disk.own, last)
+func (m *Mirror) saveAll(disk *folders, last bool) (news bool, err error) {
+	successor := m.successor.Load()
+	news, err = m.save(disk.own, last)
 	switch {
 	case err != nil:
 	case successor != nil:
 		disk.hasSuccessor = true
-		more, err := successor.follower.save(disk.successor, last)
+		more, err := successor.save(disk.successor, last)
 		return news || more, err
 	case disk.hasSuccessor && news:
 		err = disk.successor.Remove()
@@ -108,14 +108,14 @@ func (f *follower) saveAll(disk *folders, last bool) (news bool, err error) {
 }
 
 // save reports whether there was something to write or remove.
-func (f *follower) save(folder *bancopy.Folder, last bool) (news bool, err error) {
-	f.mu.Lock()
-	list, dropped := f.last.Load(), f.dropped
-	saved := bancopy.Copy{Progress: bancopy.Progress{Epoch: f.epoch, At: f.at, Revision: f.revision}, Confirmed: f.confirmedAt}
+func (m *Mirror) save(folder *bandisk.Folder, last bool) (news bool, err error) {
+	m.mu.Lock()
+	list, dropped := m.last.Load(), m.dropped
+	saved := bandisk.List{Progress: bandisk.Progress{Epoch: m.epoch, At: m.at, Revision: m.revision}, Confirmed: m.confirmedAt}
 	if list != nil {
 		saved.Index, saved.Head = list.Index, list.head
 	}
-	f.mu.Unlock()
+	m.mu.Unlock()
 
 	if list == nil {
 		if dropped {
@@ -130,14 +130,14 @@ func (f *follower) save(folder *bancopy.Folder, last bool) (news bool, err error
 }
 
 // reportDisk keeps the outcome of the last read or write, and logs when that changes.
-func (f *follower) reportDisk(err error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	switch logger := f.list.db.peer.Logger; {
-	case err != nil && f.diskErr == nil:
-		logger.Error("a blocklist's copy on disk has failed", "list", f.list.name, "error", err)
-	case err == nil && f.diskErr != nil:
-		logger.Info("a blocklist's copy on disk is good again", "list", f.list.name)
+func (m *Mirror) reportDisk(err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	switch logger := m.list.db.peer.Logger; {
+	case err != nil && m.diskErr == nil:
+		logger.Error("a blocklist's copy on disk has failed", "list", m.list.name, "error", err)
+	case err == nil && m.diskErr != nil:
+		logger.Info("a blocklist's copy on disk is good again", "list", m.list.name)
 	}
-	f.diskErr = err
+	m.diskErr = err
 }

@@ -19,7 +19,7 @@ const mostReplayed = 20_000
 
 // followSQL keeps a list whose authority is SQL current while Redis fails to. One that
 // refuses writes still answers, so it also fails if it lacks what SQL had a pause ago.
-func (f *follower) followSQL(ctx context.Context) {
+func (m *Mirror) followSQL(ctx context.Context) {
 	failing := false
 	var due sqlRevision
 	// A Redis that hangs at the start is not waited for.
@@ -27,26 +27,26 @@ func (f *follower) followSQL(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-f.sqlSoon:
+		case <-m.sqlSoon:
 		case <-time.After(pause):
 		}
-		if !f.redisFails(due) {
-			due = f.lastInSQL(ctx)
+		if !m.redisFails(due) {
+			due = m.lastInSQL(ctx)
 			continue
 		}
 		due = sqlRevision{}
-		err := f.catchUpWithSQL(ctx)
+		err := m.catchUpWithSQL(ctx)
 		if err != nil && !failing && ctx.Err() == nil {
-			f.list.db.peer.Logger.Error("a blocklist's mirror cannot follow SQL in place of Redis", "list", f.list.name, "error", err)
+			m.list.db.peer.Logger.Error("a blocklist's mirror cannot follow SQL in place of Redis", "list", m.list.name, "error", err)
 		}
 		failing = err != nil
 
-		f.mu.Lock()
-		f.followingSQL = f.followingSQL && !failing
-		if f.err != nil || f.followingSQL {
-			f.haveTry()
+		m.mu.Lock()
+		m.followingSQL = m.followingSQL && !failing
+		if m.err != nil || m.followingSQL {
+			m.markTried()
 		}
-		f.mu.Unlock()
+		m.mu.Unlock()
 	}
 }
 
@@ -54,8 +54,8 @@ func (f *follower) followSQL(ctx context.Context) {
 type sqlRevision struct{ identity, number int64 }
 
 // lastInSQL returns zeros unless SQL is the authority of the mirror's list, and answers.
-func (f *follower) lastInSQL(ctx context.Context) sqlRevision {
-	list := f.last.Load()
+func (m *Mirror) lastInSQL(ctx context.Context) sqlRevision {
+	list := m.last.Load()
 	if list.identity() == 0 || list.in.sql == nil {
 		return sqlRevision{}
 	}
@@ -66,93 +66,93 @@ func (f *follower) lastInSQL(ctx context.Context) sqlRevision {
 }
 
 // redisFails is false during a load that may end the failure, which a change from SQL would void.
-func (f *follower) redisFails(due sqlRevision) bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	lags := f.in != nil && f.in.redis.Identity == due.identity && f.revision < due.number
-	return time.Now().After(f.silentAfter) || (lags || f.complained()) && f.heard == nil
+func (m *Mirror) redisFails(due sqlRevision) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	lags := m.in != nil && m.in.redis.Identity == due.identity && m.revision < due.number
+	return time.Now().After(m.silentAfter) || (lags || m.hasFailed()) && m.duringLoad == nil
 }
 
-func (f *follower) catchUpWithSQL(ctx context.Context) error {
-	old := f.last.Load()
-	in, err := f.instanceInSQL(ctx, old)
+func (m *Mirror) catchUpWithSQL(ctx context.Context) error {
+	old := m.last.Load()
+	in, err := m.instanceInSQL(ctx, old)
 	if in == nil || in.sql == nil {
 		return err
 	}
-	err = f.replaySQL(ctx, in, old)
+	err = m.replaySQL(ctx, in, old)
 	if !errors.Is(err, bansql.ErrNoList) && !errors.Is(err, bansql.ErrDiverged) {
 		return err
 	}
 	dropped := false
 	if errors.Is(err, bansql.ErrNoList) {
-		dropped, err = f.list.db.sql.HasHad(ctx, in.redis.Identity)
+		dropped, err = m.list.db.sql.HasHad(ctx, in.redis.Identity)
 		if err == nil && !dropped {
 			err = in.notOurDatabase()
 		}
 	}
 	if dropped {
 		// A restore gives the name to another list as it drops this one.
-		if next, err := f.instanceInSQL(ctx, nil); err != nil {
+		if next, err := m.instanceInSQL(ctx, nil); err != nil {
 			return err
 		} else if next != nil {
-			return f.replaySQL(ctx, next, old)
+			return m.replaySQL(ctx, next, old)
 		}
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	switch {
-	case old.identity() == 0 || f.last.Load() != old:
+	case old.identity() == 0 || m.last.Load() != old:
 	case dropped:
-		f.dropped = true
-		f.forget()
+		m.dropped = true
+		m.forget()
 	default:
-		old.floor = 0 // This database will never publish that revision.
+		old.minRevision = 0 // This database will never publish that revision.
 	}
 	return err
 }
 
 // instanceInSQL returns the instance of a list, or else that of its name in SQL, or nil.
-func (f *follower) instanceInSQL(ctx context.Context, list *mirrored) (*instance, error) {
+func (m *Mirror) instanceInSQL(ctx context.Context, list *loadedList) (*instance, error) {
 	if list.identity() != 0 {
 		return list.in, nil
 	}
 	ctx, cancel := peer.Hurry(ctx)
 	defer cancel()
-	r, err := f.list.db.sql.Lookup(ctx, f.list.name)
+	r, err := m.list.db.sql.Lookup(ctx, m.list.name)
 	if r.Identity == 0 {
 		return nil, err
 	}
-	return f.list.db.newInstance(f.list.name, r, banredis.Marker{})
+	return m.list.db.newInstance(m.list.name, r, banredis.Marker{})
 }
 
 // replaySQL brings the mirror from old, which may be nil or another list, to the last revision.
-func (f *follower) replaySQL(ctx context.Context, in *instance, old *mirrored) error {
-	defer f.loadingSQL.Store(nil)
+func (m *Mirror) replaySQL(ctx context.Context, in *instance, old *loadedList) error {
+	defer m.loadingSQL.Store(nil)
 	list := old
 	for {
 		var head bansql.Head
-		f.mu.Lock()
-		at := f.at
+		m.mu.Lock()
+		at := m.at
 		if list.identity() == in.redis.Identity {
 			head = list.head
 		}
-		f.mu.Unlock()
+		m.mu.Unlock()
 
 		step, err := in.stepAfter(ctx, head)
 		switch {
 		case err != nil:
 			return err
-		case step.reload || list.Worn():
-			f.loadingSQL.Store(in)
+		case step.reload || list.NeedsReload():
+			m.loadingSQL.Store(in)
 			if list, err = in.loadFromSQL(ctx); err != nil {
 				return err
 			}
 		case list != old && step.More:
 			list.Update(step.verdicts)
 			list.head = step.Head
-		case f.last.Load() != old:
+		case m.last.Load() != old:
 			return nil // Redis has been quicker.
-		case f.applySQL(old, list, at, step):
+		case m.applySQL(old, list, at, step):
 			old = list
 			if !step.More {
 				return nil
@@ -162,23 +162,23 @@ func (f *follower) replaySQL(ctx context.Context, in *instance, old *mirrored) e
 }
 
 // applySQL does nothing if the feed has moved on from at, since that may have said later things.
-func (f *follower) applySQL(old, list *mirrored, at banredis.Position, step sqlStep) (applied bool) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.last.Load() != old || f.at != at {
+func (m *Mirror) applySQL(old, list *loadedList, at banredis.Position, step sqlStep) (applied bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.last.Load() != old || m.at != at {
 		return false
 	}
 	if list != old || step.Head != list.head {
-		f.detach()
+		m.detach()
 		list.Update(step.verdicts)
-		list.head, list.floor = step.Head, step.Revision
+		list.head, list.minRevision = step.Head, step.Revision
 	}
 	if list != old {
-		f.take(list)
+		m.take(list)
 	}
 	if !step.More {
-		f.confirmedRevision, f.followingSQL = step.Revision, true
-		f.trust()
+		m.confirmedRevision, m.followingSQL = step.Revision, true
+		m.trust()
 	}
 	return true
 }
@@ -219,7 +219,7 @@ func (in *instance) stepAfter(ctx context.Context, head bansql.Head) (step sqlSt
 	return step, err
 }
 
-func (in *instance) loadFromSQL(ctx context.Context) (*mirrored, error) {
+func (in *instance) loadFromSQL(ctx context.Context) (*loadedList, error) {
 	hurried, cancel := peer.Hurry(ctx)
 	defer cancel()
 	head, err := in.sql.Head(hurried)
@@ -243,7 +243,7 @@ func (in *instance) loadFromSQL(ctx context.Context) (*mirrored, error) {
 	if err != nil {
 		return nil, err
 	}
-	list := newMirrored(builder.Index(), in)
+	list := newLoadedList(builder.Index(), in)
 	list.head = head
 	return list, nil
 }

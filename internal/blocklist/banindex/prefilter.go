@@ -5,9 +5,9 @@ import (
 	"sync/atomic"
 )
 
-// A sieve knows of most IPv4 addresses that no entry covers them, and is small
+// A prefilter knows of most IPv4 addresses that no entry covers them, and is small
 // enough to stay in the processor's cache. It only ever gains bits.
-type sieve struct {
+type prefilter struct {
 	// singles is a Bloom filter of the addresses with entries of their own.
 	singles []atomic.Uint64
 	// prefixes has a bit for each /24, or wider prefix if ranges are few, that a range has touched.
@@ -15,11 +15,11 @@ type sieve struct {
 	shift    uint8
 }
 
-// newSieve gives each address 12 bits and each range over 64, and leaves room for more. A larger
+// newPrefilter gives each address 12 bits and each range over 64, and leaves room for more. A larger
 // one would let fewer through, but lose more than that to cache misses.
-func newSieve(addresses, ranges int) sieve {
+func newPrefilter(addresses, ranges int) prefilter {
 	prefixBits := min(max(bits.Len(uint(ranges))+6, 18), 24)
-	return sieve{
+	return prefilter{
 		singles:  make([]atomic.Uint64, (addresses+maxRecent/2)*12/64),
 		prefixes: make([]atomic.Uint64, 1<<prefixBits/64),
 		shift:    uint8(32 - prefixBits),
@@ -27,24 +27,24 @@ func newSieve(addresses, ranges int) sieve {
 }
 
 // single returns an address's bits, which are in one word so that one read finds them.
-func (s *sieve) single(addr uint32) (word *atomic.Uint64, mask uint64) {
+func (s *prefilter) single(addr uint32) (word *atomic.Uint64, mask uint64) {
 	high, low := bits.Mul64(uint64(addr)^0xbf58476d1ce4e5b9, 0x9e3779b97f4a7c15)
 	i, _ := bits.Mul64(low, uint64(len(s.singles)))
 	h := high ^ low
 	return &s.singles[i], 1<<(h%64) | 1<<(h>>6%64) | 1<<(h>>12%64) | 1<<(h>>18%64)
 }
 
-func (s *sieve) addSingle(addr uint32) {
+func (s *prefilter) addSingle(addr uint32) {
 	word, mask := s.single(addr)
 	word.Or(mask)
 }
 
-func (s *sieve) maybeSingle(addr uint32) bool {
+func (s *prefilter) maybeSingle(addr uint32) bool {
 	word, mask := s.single(addr)
 	return word.Load()&mask == mask
 }
 
-func (s *sieve) addRange(r addressRange) {
+func (s *prefilter) addRange(r addressRange) {
 	if !r.first.Is4() {
 		return
 	}
@@ -53,7 +53,7 @@ func (s *sieve) addRange(r addressRange) {
 	}
 }
 
-func (s *sieve) maybeInRange(addr uint32) bool {
+func (s *prefilter) maybeInRange(addr uint32) bool {
 	n := addr >> (s.shift % 32)
 	return s.prefixes[n/64].Load()&(1<<(n%64)) != 0
 }

@@ -13,77 +13,77 @@ import (
 	"github.com/redoubt/redoubt/internal/blocklist/bansql"
 )
 
-func (f *follower) loadWhenOwed(ctx context.Context) {
+func (m *Mirror) loadOnRequest(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-f.loadSoon:
+		case <-m.loadSoon:
 		}
-		if err := f.load(ctx); err != nil {
+		if err := m.load(ctx); err != nil {
 			if !errors.Is(err, ban.ErrImportedMeanwhile) {
-				f.report(ctx, err)
+				m.report(ctx, err)
 				wait.For(ctx, retryInterval)
 			}
-			wake(f.loadSoon)
+			wake(m.loadSoon)
 		}
 	}
 }
 
 // load scans the list, and then replays what the feed has said meanwhile.
-func (f *follower) load(ctx context.Context) error {
-	f.mu.Lock()
-	in, epoch, at, owed := f.in, f.epoch, f.at, f.owed
-	if f.detached || in == nil {
-		f.mu.Unlock()
+func (m *Mirror) load(ctx context.Context) error {
+	m.mu.Lock()
+	in, epoch, at, loadsWanted := m.in, m.epoch, m.at, m.loadsWanted
+	if m.detached || in == nil {
+		m.mu.Unlock()
 		return nil
 	}
-	f.heard = []banpage.KeyVerdict{}
-	f.mu.Unlock()
+	m.duringLoad = []banpage.KeyVerdict{}
+	m.mu.Unlock()
 
-	list, err := f.scan(ctx, in, epoch, at)
+	list, err := m.scan(ctx, in, epoch, at)
 
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	heard := f.heard
-	f.heard = nil
-	if list == nil || f.jumped > owed {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	duringLoad := m.duringLoad
+	m.duringLoad = nil
+	if list == nil || m.lastJump > loadsWanted {
 		return err
 	}
-	list.Update(heard)
-	f.take(list)
-	f.paid = owed
-	f.recovered()
-	f.confirm()
-	f.haveTry()
+	list.Update(duringLoad)
+	m.take(list)
+	m.loadsDone = loadsWanted
+	m.recovered()
+	m.confirm()
+	m.markTried()
 	return nil
 }
 
 // scan returns nil and no error if the feed will say when to try again.
-func (f *follower) scan(ctx context.Context, in *instance, epoch string, at banredis.Position) (*mirrored, error) {
-	m, err := in.redis.Marker(ctx)
+func (m *Mirror) scan(ctx context.Context, in *instance, epoch string, at banredis.Position) (*loadedList, error) {
+	marker, err := in.redis.Marker(ctx)
 	// Half an import is better than no list, but not than the last good one.
-	if err == nil && m.Behind() && f.last.Load().identity() != 0 {
+	if err == nil && marker.Behind() && m.last.Load().identity() != 0 {
 		return nil, nil
 	}
-	head := headOf(m)
+	head := headOf(marker)
 	builder := banindex.NewBuilder(in.redis.Format)
 	if err == nil {
 		err = in.redis.ScanPages(ctx, 0, func(start ban.Hash, page banpage.Page) error { builder.Add(start, page); return nil })
 	}
 	lost := false
 	if err == nil {
-		m, err = in.redis.Marker(ctx)
+		marker, err = in.redis.Marker(ctx)
 	}
 	if err == nil {
-		lost, err = in.redis.Lost(ctx, m, at)
+		lost, err = in.redis.Lost(ctx, marker, at)
 	}
-	if errors.Is(err, banredis.ErrGone) || err == nil && (lost || m.Epoch != epoch) {
+	if errors.Is(err, banredis.ErrGone) || err == nil && (lost || marker.Epoch != epoch) {
 		return nil, fault.TryAgainf("Redis lost some or all of list %s while it was being loaded", in.name)
 	} else if err != nil {
 		return nil, err
 	}
-	list := newMirrored(builder.Index(), in)
+	list := newLoadedList(builder.Index(), in)
 	list.head = head
 	return list, nil
 }

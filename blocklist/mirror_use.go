@@ -22,16 +22,16 @@ const (
 // firstAsked is kept out of line, so that the rest of markAsked is not.
 //
 //go:noinline
-func (f *follower) firstAsked() {
-	f.asked.Store(true)
-	wake(f.noteSoon)
+func (m *Mirror) firstAsked() {
+	m.asked.Store(true)
+	wake(m.noteSoon)
 }
 
 // noteUse tells Redis while the mirror is being asked, or holds what Redis has lost,
 // so that no process drops the list unawares.
-func (f *follower) noteUse(ctx context.Context) {
-	db := f.list.db
-	defer db.followers.Delete(f)
+func (m *Mirror) noteUse(ctx context.Context) {
+	db := m.list.db
+	defer db.mirrors.Delete(m)
 	host, _ := os.Hostname()
 	self, noted, warned := redisx.NewToken()+" "+host, false, false
 	ticker := time.NewTicker(time.Second)
@@ -39,39 +39,39 @@ func (f *follower) noteUse(ctx context.Context) {
 	for ctx.Err() == nil {
 		select {
 		case <-ctx.Done():
-		case <-f.noteSoon:
+		case <-m.noteSoon:
 		case <-ticker.C:
 		}
-		wrote, err := f.noteUseIfDue(ctx, self)
+		wrote, err := m.noteUseIfDue(ctx, self)
 		noted = noted || wrote
 		if err != nil && !errors.Is(err, ErrTryAgain) && !warned && ctx.Err() == nil {
 			warned = true
-			db.peer.Logger.Warn("a blocklist's mirror cannot tell Redis that it is in use, so a drop will not be refused", "list", f.list.name, "error", err)
+			db.peer.Logger.Warn("a blocklist's mirror cannot tell Redis that it is in use, so a drop will not be refused", "list", m.list.name, "error", err)
 		}
 	}
 	if noted {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pollInterval)
 		defer cancel()
-		_ = db.failFast.EndUse(ctx, f.list.name, self) // Otherwise the note grows old.
+		_ = db.failFast.EndUse(ctx, m.list.name, self) // Otherwise the note grows old.
 	}
 }
 
 // noteUseIfDue reports whether Redis may have been written to.
-func (f *follower) noteUseIfDue(ctx context.Context, self string) (wrote bool, err error) {
-	f.mu.Lock()
-	list, damaged := f.last.Load(), errors.Is(f.err, ErrDamaged)
-	f.mu.Unlock()
+func (m *Mirror) noteUseIfDue(ctx context.Context, self string) (wrote bool, err error) {
+	m.mu.Lock()
+	list, damaged := m.last.Load(), errors.Is(m.err, ErrDamaged)
+	m.mu.Unlock()
 	recently := list != nil && time.Since(list.noted) < noteInterval
-	if ctx.Err() != nil || !damaged && (recently || !f.isAsked()) {
+	if ctx.Err() != nil || !damaged && (recently || !m.isAsked()) {
 		return false, nil
 	}
 	ctx, cancel := peer.Hurry(ctx)
 	defer cancel()
-	db := f.list.db
-	if err := db.failFast.NoteUse(ctx, f.list.name, self, db.now()); err != nil {
+	db := m.list.db
+	if err := db.failFast.NoteUse(ctx, m.list.name, self, db.now()); err != nil {
 		return true, err
 	}
-	f.asked.Store(false)
+	m.asked.Store(false)
 	if list != nil {
 		list.noted = time.Now()
 	}
@@ -85,8 +85,8 @@ func (db *DB) checkUnused(ctx context.Context, name string) error {
 			"point its gateways at another list first, or drop it with --force (ForceDrop)", name, where)
 	}
 	// Redis may not yet have heard of this process's own.
-	for key := range db.followers.Range {
-		if f := key.(*follower); f.list.name == name && f.isAsked() {
+	for key := range db.mirrors.Range {
+		if m := key.(*Mirror); m.list.name == name && m.isAsked() {
 			return refusal("in this process")
 		}
 	}

@@ -1,4 +1,4 @@
-package bancopy
+package bandisk
 
 import (
 	"encoding/binary"
@@ -14,8 +14,8 @@ import (
 
 const version = 1
 
-// Copy is a list as a mirror has it.
-type Copy struct {
+// List is a list as a mirror has it.
+type List struct {
 	Index *banindex.Index
 	// Record is zero for the default list before its first change.
 	Record bansql.Record
@@ -44,7 +44,7 @@ func open(data []byte) (r wire.Reader, token string, err error) {
 	return r, string(r.Bytes()), err
 }
 
-func appendState(buf []byte, token string, c Copy) []byte {
+func appendState(buf []byte, token string, c List) []byte {
 	buf = binary.AppendVarint(wire.AppendBytes(buf, token), c.Confirmed.UnixMilli())
 	buf = binary.AppendVarint(wire.AppendBytes(buf, c.Epoch), c.Revision)
 	buf = binary.AppendVarint(wire.AppendBytes(buf, c.At.Token), c.At.Seq)
@@ -74,7 +74,7 @@ func readState(r *wire.Reader) (s state, err error) {
 	return s, r.Close()
 }
 
-func encodeSnapshot(token string, c Copy) []byte {
+func encodeSnapshot(token string, c List) []byte {
 	buf := wire.AppendBytes(binary.AppendVarint(begin(token), c.Record.Identity), c.Record.Settings)
 	var blocks byte
 	if c.Hasher.Blocks {
@@ -84,8 +84,8 @@ func encodeSnapshot(token string, c Copy) []byte {
 	return wire.Seal(appendState(buf, token, c), 0)
 }
 
-// decodeSnapshot returns a Copy to which its state has yet to be applied.
-func decodeSnapshot(data []byte) (c Copy, s state, err error) {
+// decodeSnapshot returns a List to which its state has yet to be applied.
+func decodeSnapshot(data []byte) (c List, s state, err error) {
 	r, _, err := open(data)
 	if err != nil {
 		return c, s, err
@@ -99,7 +99,7 @@ func decodeSnapshot(data []byte) (c Copy, s state, err error) {
 	return c, s, err
 }
 
-func encodeChanges(snapshot, token string, c Copy) []byte {
+func encodeChanges(snapshot, token string, c List) []byte {
 	return wire.Seal(appendState(begin(snapshot), token, c), 0)
 }
 

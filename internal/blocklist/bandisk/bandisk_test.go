@@ -1,4 +1,4 @@
-package bancopy
+package bandisk
 
 import (
 	"encoding/binary"
@@ -22,7 +22,7 @@ func address(i int) netip.Addr {
 func key(i int) ban.Key { return ban.RangeKey(address(i), address(i)) }
 
 // loaded returns a list that bans the first so many addresses.
-func loaded(count int) Copy {
+func loaded(count int) List {
 	var page banpage.Page
 	note := &ban.Note{Action: ban.Ban, Expires: ban.Never}
 	for i := range count {
@@ -30,10 +30,10 @@ func loaded(count int) Copy {
 	}
 	builder := banindex.NewBuilder(banpage.Format{})
 	builder.Add(0, page)
-	return Copy{Index: builder.Index(), Record: bansql.Record{Identity: 1, Settings: "{}"}, Confirmed: time.Now()}
+	return List{Index: builder.Index(), Record: bansql.Record{Identity: 1, Settings: "{}"}, Confirmed: time.Now()}
 }
 
-func (c Copy) ban(i int) {
+func (c List) ban(i int) {
 	c.Index.Update([]banpage.KeyVerdict{{Key: key(i), Verdict: ban.Verdict{BanUntil: ban.Never}}})
 }
 

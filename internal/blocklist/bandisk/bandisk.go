@@ -1,4 +1,4 @@
-// Package bancopy keeps a mirror's last good list on disk.
+// Package bandisk keeps a mirror's last good list on disk.
 //
 // A list has a folder of three files, each replaced by a rename. The snapshot is
 // written when the list has been loaded anew, the changes when a ban arrives, and
@@ -9,7 +9,7 @@
 //  2. A file counts only beside the one whose token it names, so a crash between two
 //     renames leaves a state that the mirror really had.
 //  3. Only the process that holds the folder's lock writes. Any may read.
-package bancopy
+package bandisk
 
 import (
 	"errors"
@@ -92,7 +92,7 @@ func (f *Folder) file(name string) string { return filepath.Join(f.path, name) }
 
 // Load returns the copy, or nil if there is none. If only the latest changes are
 // unreadable, it returns the copy without them beside the error.
-func (f *Folder) Load() (*Copy, error) {
+func (f *Folder) Load() (*List, error) {
 	if _, err := os.Stat(f.path); err != nil {
 		return nil, nil //nolint:nilerr // Save reports a folder that cannot be had.
 	}
@@ -144,7 +144,7 @@ func (f *Folder) readConfirmation() (token string, at time.Time) {
 // Save writes what the files lack of c. A confirmation alone is put off for a moment,
 // unless last is set. It reports whether it found something to write, even if that is
 // another process's to do.
-func (f *Folder) Save(c Copy, last bool) (news bool, err error) {
+func (f *Folder) Save(c List, last bool) (news bool, err error) {
 	updates := c.Index.Updates()
 	changed := c.Index != f.index || updates != f.updates || c.Progress != f.progress
 	if lag := c.Confirmed.Sub(f.confirmed); !changed && (lag <= 0 || lag < confirmEvery && !last) {
@@ -154,7 +154,7 @@ func (f *Folder) Save(c Copy, last bool) (news bool, err error) {
 		}
 		return false, nil
 	}
-	if ours, err := f.takeTurn(c.Confirmed); err != nil || !ours {
+	if ours, err := f.tryLock(c.Confirmed); err != nil || !ours {
 		return true, f.unwritable(err)
 	}
 	token := f.stateToken
@@ -185,8 +185,8 @@ func (f *Folder) unwritable(err error) error {
 	return fmt.Errorf("%w; make that folder writable", err)
 }
 
-// takeTurn reports whether this process is the one to write a copy that was current at some time.
-func (f *Folder) takeTurn(confirmed time.Time) (bool, error) {
+// tryLock reports whether this process is the one to write a copy that was current at some time.
+func (f *Folder) tryLock(confirmed time.Time) (bool, error) {
 	info, err := os.Stat(f.file(snapshotFile))
 	if err != nil || f.snapshot == nil || !os.SameFile(info, f.snapshot) || !info.ModTime().Equal(f.snapshot.ModTime()) {
 		// Another process has replaced it, or someone has removed it, perhaps with the lock.
@@ -213,7 +213,7 @@ func (f *Folder) takeTurn(confirmed time.Time) (bool, error) {
 	return true, nil
 }
 
-func (f *Folder) writeSnapshot(token string, c Copy) (err error) {
+func (f *Folder) writeSnapshot(token string, c List) (err error) {
 	if err := f.replace(snapshotFile, encodeSnapshot(token, c), true); err != nil {
 		return err
 	}

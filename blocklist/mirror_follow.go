@@ -1,0 +1,312 @@
+package blocklist
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/peer"
+	"github.com/redoubt/redoubt/internal/base/wait"
+	"github.com/redoubt/redoubt/internal/blocklist/banindex"
+	"github.com/redoubt/redoubt/internal/blocklist/banpage"
+	"github.com/redoubt/redoubt/internal/blocklist/banredis"
+)
+
+const (
+	// pollInterval is how long a mirror waits on a quiet feed before it reads the marker.
+	pollInterval   = 500 * time.Millisecond
+	shortestMaxAge = 4 * pollInterval
+	retryInterval  = 200 * time.Millisecond
+)
+
+// following is the state of a Mirror's background work. One goroutine follows the feed,
+// and another loads the list when that is not enough, so that a load delays no ban. Others
+// follow SQL while Redis fails, keep the list on disk, and tell Redis that it is in use.
+type following struct {
+	stop context.CancelFunc
+	// tried is closed once the first load has worked or failed.
+	tried     chan struct{}
+	markTried func()
+	// closing waits for the work that a stop leaves to do.
+	closing sync.WaitGroup
+
+	loadSoon, sqlSoon, saveSoon, noteSoon chan struct{}
+
+	mu sync.Mutex
+	// in, epoch and at say which feed is being followed, and how far.
+	in       *instance
+	epoch    string
+	at       banredis.Position
+	revision int64
+	// loadsWanted counts the reasons to load, and loadsDone those that a load has met.
+	// lastJump is what loadsWanted was when the position last moved other than along the feed.
+	loadsWanted, loadsDone, lastJump int
+	// duringLoad is the changes since the load under way began. It is nil without one.
+	duringLoad []banpage.KeyVerdict
+	// detached is set while the list has come from disk or SQL, and not along the feed.
+	// Nothing is taken from Redis until a marker has been checked, which asks for a load.
+	detached bool
+	// dropped is set from a drop until the next list.
+	dropped bool
+	// silentAfter is when Redis counts as down, unless it answers first.
+	silentAfter time.Time
+
+	confirmedAt       time.Time
+	confirmedRevision int64
+	expire            *time.Timer
+	losses            int
+	followingSQL      bool
+	err, diskErr      error
+	// unreadable is set if there was a list on disk, but it could not be read.
+	unreadable bool
+}
+
+// prepare readies a mirror that has yet to start, and returns the context that its stop ends.
+func (m *Mirror) prepare(ctx context.Context) context.Context {
+	ctx, m.stop = context.WithCancel(ctx)
+	m.tried = make(chan struct{})
+	m.markTried = sync.OnceFunc(func() { close(m.tried) })
+	for _, soon := range []*chan struct{}{&m.loadSoon, &m.sqlSoon, &m.saveSoon, &m.noteSoon} {
+		*soon = make(chan struct{}, 1)
+	}
+	return ctx
+}
+
+func (m *Mirror) follow() {
+	db := m.list.db
+	ctx := m.prepare(db.peer.Lifetime)
+	feedEnded := make(chan struct{})
+	if m.options.Dir != "" {
+		disk := m.restoreAll(ctx)
+		m.goUntilClosed(func() { m.keepOnDisk(disk, feedEnded) })
+	}
+	db.mirrors.Store(m, nil)
+	m.goUntilClosed(func() { m.noteUse(ctx) })
+	db.peer.Go(func() {
+		defer close(feedEnded)
+		m.followFeed(ctx)
+	})
+	db.peer.Go(func() { m.loadOnRequest(ctx) })
+	if db.sql != nil {
+		db.peer.Go(func() { m.followSQL(ctx) })
+	}
+}
+
+// goUntilClosed runs work for which both the mirror's Close and the DB's wait.
+func (m *Mirror) goUntilClosed(work func()) {
+	m.closing.Add(1)
+	m.list.db.peer.Go(func() {
+		defer m.closing.Done()
+		work()
+	})
+}
+
+func (m *Mirror) followFeed(ctx context.Context) {
+	defer m.markTried()
+	var seen int64
+	for ctx.Err() == nil {
+		at, err := m.readMarker(ctx)
+		m.report(ctx, err)
+		if errors.Is(err, ErrDamaged) {
+			m.seekSuccessor(ctx)
+		}
+		if err == nil || errors.Is(err, ErrNotFound) {
+			seen = at.Seq
+		}
+		// Even a feed that cannot be followed tells when to look again.
+		for following := true; following; {
+			hurried, cancel := peer.Hurry(ctx)
+			items, feedErr := m.list.db.failFast.Follow(hurried, m.list.name, seen, pollInterval)
+			cancel()
+			if feedErr != nil {
+				m.report(ctx, feedErr)
+				wait.For(ctx, retryInterval)
+			} else if len(items) > 0 {
+				seen = items[len(items)-1].Seq
+			}
+			following = len(items) > 0 && err == nil && m.apply(items)
+		}
+	}
+}
+
+// apply reports whether the items follow on from what the mirror has.
+func (m *Mirror) apply(items []banredis.Item) (whole bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.detached || m.in == nil {
+		return false
+	}
+	m.answered()
+	var verdicts []banpage.KeyVerdict
+	for _, item := range items {
+		whole = item.After == m.at.Token
+		if !whole {
+			break
+		}
+		m.at, m.revision, verdicts = item.Position, item.Number, append(verdicts, item.Verdicts...)
+		if item.Reload {
+			m.requestLoad()
+		}
+	}
+	if m.duringLoad != nil {
+		m.duringLoad = append(m.duringLoad, verdicts...)
+	}
+	if list := m.last.Load(); list != nil && list.identity() == m.in.redis.Identity {
+		list.Update(verdicts)
+		if list.NeedsReload() && m.duringLoad == nil {
+			wake(m.loadSoon)
+		}
+	}
+	if whole && len(items) < banredis.MaxItems {
+		m.confirm()
+	}
+	return whole
+}
+
+func (m *Mirror) requestLoad() {
+	m.loadsWanted++
+	wake(m.loadSoon)
+}
+
+// readMarker reads the marker, and returns from where to follow the feed.
+func (m *Mirror) readMarker(ctx context.Context) (at banredis.Position, err error) {
+	ctx, cancel := peer.Hurry(ctx)
+	defer cancel()
+	if m.isSuccessor {
+		return m.readMarkerAsSuccessor(ctx)
+	}
+	err = m.list.use(ctx, mustExist, func(in *instance) error {
+		marker, err := in.redis.Marker(ctx)
+		if err == nil {
+			at, err = m.checkMarker(ctx, in, marker)
+		}
+		return err
+	})
+	if errors.Is(err, ErrNotFound) {
+		return banredis.Position{}, m.checkAbsence(ctx, err)
+	}
+	return at, err
+}
+
+// checkMarker decides what a marker means for the mirror. Only the feed's goroutine moves
+// the position, so it reads that without the lock.
+func (m *Mirror) checkMarker(ctx context.Context, in *instance, marker banredis.Marker) (at banredis.Position, err error) {
+	if known := m.last.Load().identity(); known != 0 && known != marker.Identity && !marker.Accepted {
+		return m.at, replaced(in.name)
+	}
+	lost, follows := false, false
+	if marker.Epoch == m.epoch {
+		lost, err = in.redis.Lost(ctx, marker, m.at)
+		if err == nil && !lost {
+			follows, err = in.redis.Follows(ctx, marker, m.at)
+		}
+	}
+	if err != nil {
+		return m.at, err
+	}
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.answered()
+	list := m.last.Load()
+	switch {
+	case lost && in.settings.Authority == SQL && marker.Revision < m.revision:
+		wake(in.db.publishSoon)
+		return m.at, fault.TryAgainf("Redis has rolled list %s back; waiting for it to be replayed from SQL", in.name)
+	case list.identity() == marker.Identity && marker.Revision < list.minRevision:
+		wake(in.db.publishSoon)
+		return m.at, fault.TryAgainf("Redis lacks changes to list %s, or has rolled them back; waiting for them to be published from SQL", in.name)
+	}
+	m.missing.Store(false)
+	m.failing.Store(false)
+	if follows && !m.detached {
+		if marker.Position() == m.at {
+			m.confirm()
+			if list != nil && m.loadsDone == m.loadsWanted {
+				list.head = headOf(marker)
+			}
+		}
+		return m.at, nil
+	}
+	if lost && in.settings.Authority == Redis {
+		m.losses++
+		in.db.peer.Logger.Error("Redis lost blocklist changes that this mirror had seen", "list", in.name)
+	}
+	m.at = marker.Position()
+	// What changes during a rebuild need not wait for its end.
+	if marker.State == banredis.Loading && marker.Epoch != m.epoch {
+		m.at = banredis.Position{Token: marker.Epoch}
+	}
+	m.in, m.epoch, m.revision, m.detached = in, marker.Epoch, marker.Revision, false
+	m.requestLoad()
+	m.lastJump = m.loadsWanted
+	return m.at, nil
+}
+
+// checkAbsence tells a list that was dropped, or never was, from one that Redis has lost.
+func (m *Mirror) checkAbsence(ctx context.Context, notFound error) error {
+	marker, err := m.list.db.failFast.Lookup(ctx, m.list.name)
+	if err != nil {
+		return err
+	} else if marker.Exists() {
+		return notFound // It has just been created.
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.answered()
+	isDefault := m.list.name == DefaultList
+	if marker.State == banredis.Dropped {
+		m.dropped, m.unreadable = true, false
+	} else if m.last.Load().identity() != 0 || m.unreadable && isDefault {
+		return fault.Damagedf("Redis has lost list %s, or was never told of it; restore it, or create and import it again "+
+			"and then run block sync, or let go of it with block drop --force", m.list.name)
+	}
+	m.forget()
+	m.in, m.epoch, m.at, m.revision = nil, "", banredis.Position{}, 0
+	if !isDefault {
+		return notFound
+	}
+	m.recovered()
+	m.markTried()
+	return nil
+}
+
+// detach voids any load under way. The caller holds the lock.
+func (m *Mirror) detach() {
+	m.detached = true
+	m.loadsWanted++
+	m.lastJump = m.loadsWanted
+}
+
+// forget drops the list, as its owner has. The default list is then empty. The caller holds the lock.
+func (m *Mirror) forget() {
+	m.detach()
+	m.confirmedRevision = 0
+	m.asked.Store(false)
+	if m.list.name != DefaultList {
+		m.missing.Store(true)
+		m.last.Store(nil)
+		m.trusted.Store(nil)
+		m.endSuccessor()
+		wake(m.saveSoon)
+		return
+	}
+	if list := m.last.Load(); list == nil || list.in != nil {
+		m.take(newLoadedList(banindex.NewBuilder(banpage.Format{}).Index(), nil))
+	}
+	m.trust()
+}
+
+// take makes a list the last good one. The caller holds the lock.
+func (m *Mirror) take(list *loadedList) {
+	m.last.Store(list)
+	if m.trusted.Load() != nil {
+		m.trusted.Store(list)
+	}
+	m.endSuccessor()
+	m.missing.Store(false)
+	m.dropped, m.unreadable = false, false
+	wake(m.saveSoon)
+}
