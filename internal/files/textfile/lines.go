@@ -1,5 +1,5 @@
-// Package textfile turns a file's bytes into lines and table rows of bounded
-// size, for the importers.
+// Package textfile turns a file's bytes into lines of bounded size, and keeps text safe in
+// the cells of an export.
 package textfile
 
 import (
@@ -32,13 +32,24 @@ type Lines struct {
 	gzipped bool
 	// unended is set once the scanner has returned a line with no line end.
 	unended bool
+	// array is nil unless the text is one.
+	array *array
+	// peeked are the lines to come, and numbers where they start.
 	peeked  []string
-	scanned int
-	err     error
+	numbers []int
+	// scanned is the number of the last line scanned, and number that of the last returned.
+	scanned, number int
+	err             error
 }
 
 // NewLines starts reading r.
-func NewLines(r io.Reader) (*Lines, error) {
+func NewLines(r io.Reader) (*Lines, error) { return open(r, false) }
+
+// NewRecords is NewLines, except that if the text is one JSON array, each of its elements
+// counts as a line. The array then reads like JSON Lines.
+func NewRecords(r io.Reader) (*Lines, error) { return open(r, true) }
+
+func open(r io.Reader, arrays bool) (*Lines, error) {
 	l := &Lines{}
 	buffered := bufio.NewReaderSize(r, bufferBytes)
 	magic, err := buffered.Peek(2)
@@ -52,24 +63,34 @@ func NewLines(r io.Reader) (*Lines, error) {
 			return nil, l.explain(err)
 		}
 	}
-	l.scanner = bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
+	text := bufio.NewReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
+	l.scanner = bufio.NewScanner(text)
 	l.scanner.Buffer(make([]byte, bufferBytes), MaxLineBytes+len("\r\n"))
 	l.scanner.Split(l.split)
+	if arrays && startsArray(text) {
+		l.array = &array{}
+		l.scanner.Split(l.array.split)
+	}
 	return l, nil
 }
 
+// IsArray reports whether the lines are the elements of a JSON array.
+func (l *Lines) IsArray() bool { return l.array != nil }
+
 // Next returns the next line without its line end, or io.EOF.
-func (l *Lines) Next() (string, error) {
+func (l *Lines) Next() (line string, err error) {
 	if len(l.peeked) == 0 {
-		return l.scan()
+		line, err = l.scan()
+		l.number = l.scanned
+		return line, err
 	}
-	line := l.peeked[0]
-	l.peeked = l.peeked[1:]
+	line, l.number = l.peeked[0], l.numbers[0]
+	l.peeked, l.numbers = l.peeked[1:], l.numbers[1:]
 	return line, nil
 }
 
 // Number returns the number, from 1, of the line that Next returned last.
-func (l *Lines) Number() int { return l.scanned - len(l.peeked) }
+func (l *Lines) Number() int { return l.number }
 
 // Peek returns up to n of the lines to come. An error waits for Next to reach it.
 func (l *Lines) Peek(n int) []string {
@@ -78,10 +99,21 @@ func (l *Lines) Peek(n int) []string {
 		if err != nil {
 			break
 		}
-		l.peeked = append(l.peeked, line)
+		l.peeked, l.numbers = append(l.peeked, line), append(l.numbers, l.scanned)
 		size += len(line)
 	}
 	return l.peeked[:min(n, len(l.peeked))]
+}
+
+// PeekedAll reports whether Peek has come to the end of the text.
+func (l *Lines) PeekedAll() bool { return errors.Is(l.err, io.EOF) }
+
+// Failure returns the error that Next would return now, unless that is io.EOF.
+func (l *Lines) Failure() error {
+	if len(l.peeked) > 0 || l.PeekedAll() {
+		return nil
+	}
+	return l.err
 }
 
 func (l *Lines) scan() (string, error) {
@@ -103,6 +135,9 @@ func (l *Lines) scan() (string, error) {
 		return "", l.err
 	}
 	l.scanned++
+	if l.array != nil {
+		l.scanned = l.array.line
+	}
 	return line, nil
 }
 
@@ -132,6 +167,10 @@ func (l *Lines) explain(err error) error {
 	switch {
 	case err == nil:
 		return io.EOF
+	case errors.Is(err, errArrayCut), errors.Is(err, errAfterArray):
+		return fault.Invalidf("line %d: %w", l.array.breaks+1, err)
+	case errors.Is(err, bufio.ErrTooLong) && l.array != nil:
+		return fault.Newf(fault.ErrTooLarge, "line %d starts a JSON record longer than the limit of 1 MiB; export the data as CSV", l.array.breaks+1)
 	case errors.Is(err, bufio.ErrTooLong):
 		return fault.Newf(fault.ErrTooLarge, "line %d is longer than the limit of 1 MiB; put one record on each line", l.scanned+1)
 	case l.gzipped && corrupt:
