@@ -130,7 +130,7 @@ func (q query) remove(ctx context.Context) (deleted Deleted, _ error) {
 		errs := batch.Append(ctx)
 		var doubtful Deleted
 		for i, id := range ids {
-			switch shard := q.shards.Place(id); {
+			switch shard := q.shards.ShardOf(id); {
 			case errs == nil || errs[shard] == nil:
 				deleted.add(each[i])
 			case errors.Is(errs[shard], ErrOutcomeUnknown):

@@ -126,7 +126,7 @@ func TestWriteOnceSpansProcessesUntilItsWindowEnds(t *testing.T) {
 	equal(t, keys(t, r.redis, "*:receipts:*"), []string{})
 }
 
-func TestAFolderThatWakesWithoutItsLeaseChangesNothing(t *testing.T) {
+func TestACompactorThatWakesWithoutItsLeaseChangesNothing(t *testing.T) {
 	r := newRig(t)
 	write(t, r.direct, "a", ramp(0, 100)...)
 	held, release := r.proxy.Hold(committing)
@@ -140,7 +140,7 @@ func TestAFolderThatWakesWithoutItsLeaseChangesNothing(t *testing.T) {
 	samePoints(t, read(t, r.direct, "a"), ramp(0, 200))
 }
 
-func TestAFolderCutOffAtAnyStepLosesAndLeaksNothing(t *testing.T) {
+func TestAFoldCutOffAtAnyStepLosesAndLeaksNothing(t *testing.T) {
 	r := newRig(t, impatient)
 	const n = 1200 // Three steps' worth of series, and one that takes several alone.
 	big := noise(90_000)
@@ -166,7 +166,7 @@ func TestAFolderCutOffAtAnyStepLosesAndLeaksNothing(t *testing.T) {
 				r.expireLease()
 			}
 		}
-		for range 2 { // As the folder left it, and once another has finished.
+		for range 2 { // As the fold left it, and once another has finished.
 			got := aggregate(t, r.direct, series.BucketQuery{Selector: selector("m"), Span: series.AllTime(), By: []string{"__name__"}}, series.Min, series.Max)
 			equal(t, got[0].Values, [][]float64{{float64(step + 1)}, {float64(step + 1)}})
 			samePoints(t, read(t, r.direct, "big"), big)

@@ -166,7 +166,7 @@ func (in *instance) guard(ctx context.Context, samples []Sample, from source) (a
 
 func (in *instance) refuseStuck(ctx context.Context, sc *screening) {
 	full := in.shards.FullSeries(ctx, func(shard int) bool {
-		return slices.ContainsFunc(sc.samples, func(s Sample) bool { return in.shards.Place(labels.ID(s.Series)) == shard })
+		return slices.ContainsFunc(sc.samples, func(s Sample) bool { return in.shards.ShardOf(labels.ID(s.Series)) == shard })
 	})
 	if len(full) == 0 {
 		return

@@ -91,7 +91,7 @@ func (im *Import) Write(ctx context.Context, samples []Sample) error {
 		im.mu.Lock()
 		defer im.mu.Unlock()
 		for _, sample := range admitted {
-			if errs == nil || errs[in.shards.Place(labels.ID(sample.Series))] == nil {
+			if errs == nil || errs[in.shards.ShardOf(labels.ID(sample.Series))] == nil {
 				im.report.Stored++
 				if in.precision.round(sample.Time) != int64(sample.Time) {
 					im.report.Rounded++

@@ -23,20 +23,20 @@ const (
 	victimSeries = 1500
 )
 
-func busyFolder(_ *series.Options, tuning *shard.Tuning) {
+func busyFold(_ *series.Options, tuning *shard.Tuning) {
 	tuning.MaxBacklog, tuning.LeaseTerm = 6*victimSeries, 200*time.Millisecond
 }
 
 // A real process that writes and folds is killed again and again. Its successor
 // sends the batch that was in doubt once more, under the same id.
-func TestKilledWritersAndFoldersLoseNothing(t *testing.T) {
+func TestKilledWritersAndFoldsLoseNothing(t *testing.T) {
 	if addr := os.Getenv(victimServer); addr != "" {
 		beVictim(t, addr)
 		return
 	}
 	t.Parallel()
 	server := redistest.Start(t)
-	store := start(t, server.Client(), busyFolder).create(t, series.Settings{Duplicates: series.KeepSum})
+	store := start(t, server.Client(), busyFold).create(t, series.Settings{Duplicates: series.KeepSum})
 	random, acked := rand.New(rand.NewPCG(3, 4)), 0
 	for range 8 {
 		victim := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
@@ -67,7 +67,7 @@ func TestKilledWritersAndFoldersLoseNothing(t *testing.T) {
 
 // beVictim prints how many batches have been acknowledged, after each.
 func beVictim(t *testing.T, addr string) {
-	store := start(t, redis.NewClient(&redis.Options{Addr: addr}), withUpkeep, busyFolder).Store("s")
+	store := start(t, redis.NewClient(&redis.Options{Addr: addr}), withUpkeep, busyFold).Store("s")
 	first, _ := strconv.Atoi(os.Getenv(victimFirst))
 	batch := fleet(victimSeries, at(0, 1))
 	for n := first; n < first+1000; n++ {

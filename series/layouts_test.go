@@ -182,9 +182,9 @@ func TestAChangedSliceIsDamage(t *testing.T) {
 	wantError(t, err, series.ErrDamaged, "slice 0")
 }
 
-// A sum shows a bite that is applied twice, and a delete in the same change one
+// A sum shows a portion that is applied twice, and a delete in the same change one
 // that is applied out of turn.
-func TestASlicedFoldCutOffBetweenBites(t *testing.T) {
+func TestASlicedFoldCutOffBetweenPortions(t *testing.T) {
 	r := newRig(t, impatient)
 	direct, err := start(t, r.redis).Create(t.Context(), "z", series.Settings{Layout: series.SortedSets, Duplicates: series.KeepSum})
 	check(t, err)

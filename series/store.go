@@ -15,7 +15,7 @@ const DefaultStore = "default"
 
 // Store is a named set of series that share settings.
 type Store struct {
-	lender
+	seamAccess
 	db   *DB
 	name string
 }
@@ -24,7 +24,7 @@ type Store struct {
 // its methods return [ErrNotFound].
 func (db *DB) Store(name string) *Store {
 	s := &Store{db: db, name: name}
-	s.lender = s.lend
+	s.seamAccess = s.readEngine
 	return s
 }
 

@@ -106,7 +106,7 @@ func (in *instance) outcome(ctx context.Context, samples []Sample, refused []Ref
 	for i, sample := range samples {
 		var err error
 		if shardErrs != nil {
-			err = shardErrs[in.shards.Place(labels.ID(sample.Series))]
+			err = shardErrs[in.shards.ShardOf(labels.ID(sample.Series))]
 		}
 		switch {
 		case len(refused) > 0 && refused[0].Index == i:

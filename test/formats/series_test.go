@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/series/shard"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -86,8 +85,7 @@ func (s *site) fillRecords() {
 	}
 	// One write id is in each generation.
 	s.check(guarded.WriteOnce(ctx, "older", []series.Sample{sampleAt("older", time.Second, 1)}))
-	must(s.Redis.HSet(ctx, s.keys("ts:guarded:*:shard")[0], "rotated", 0).Result())
-	s.check(shard.Borrow(ctx, guarded, func(loan shard.Loan) error { return loan.FoldIfDue(ctx) }))
+	must(s.Redis.HSet(ctx, s.keys("ts:guarded:*:shard")[0], "generation", 1).Result())
 	s.check(guarded.WriteOnce(ctx, "newer", []series.Sample{sampleAt("newer", time.Second, 1)}))
 
 	// An import that never finished has a tally, and an entry that adds to it.

@@ -9,7 +9,7 @@ import (
 	promlabels "github.com/prometheus/prometheus/model/labels"
 
 	"github.com/redoubt/redoubt/internal/series/labels"
-	"github.com/redoubt/redoubt/internal/series/shard"
+	"github.com/redoubt/redoubt/internal/series/seam"
 )
 
 func selectorText(matchers []*promlabels.Matcher) string {
@@ -22,13 +22,13 @@ func selectorText(matchers []*promlabels.Matcher) string {
 
 // match looks series up by the equalities, and leaves the rest to the matchers
 // themselves, whose patterns are compiled already and may be of any length.
-func match(ctx context.Context, set *shard.Set, matchers []*promlabels.Matcher) ([]labels.ID, error) {
+func match(ctx context.Context, reader *seam.Reader, matchers []*promlabels.Matcher) ([]labels.ID, error) {
 	equalities := slices.DeleteFunc(slices.Clone(matchers), func(m *promlabels.Matcher) bool { return m.Type != promlabels.MatchEqual })
 	indexed, err := labels.ParseSelector(selectorText(equalities))
 	if err != nil {
 		return nil, err
 	}
-	ids, err := set.Select(ctx, indexed)
+	ids, err := reader.Select(ctx, indexed)
 	return slices.DeleteFunc(ids, func(id labels.ID) bool {
 		return slices.ContainsFunc(matchers, func(m *promlabels.Matcher) bool { return !m.Matches(id.Get(m.Name)) })
 	}), err

@@ -12,7 +12,7 @@ import (
 	"github.com/redoubt/redoubt/internal/base/budget"
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/series/labels"
-	"github.com/redoubt/redoubt/internal/series/shard"
+	"github.com/redoubt/redoubt/internal/series/seam"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -67,15 +67,15 @@ func (q querier) read(ctx context.Context, run *execution, hints *storage.Select
 	if len(matchers) > 0 {
 		at = run.sites[matchers[0]]
 	}
-	err = shard.Borrow(ctx, q.Store, func(loan shard.Loan) (err error) {
-		s := selection{Loan: loan, run: run, site: at, windows: at.windows(hints), summariseAll: q.summariseAll}
+	err = seam.Read(ctx, q.Store, func(reader *seam.Reader) (err error) {
+		s := selection{Reader: reader, run: run, site: at, windows: at.windows(hints), summariseAll: q.summariseAll}
 		if s.span().Empty() {
 			return nil
 		}
-		if s.ids, err = match(ctx, loan.Set, matchers); err != nil {
+		if s.ids, err = match(ctx, reader, matchers); err != nil {
 			return err
 		}
-		s.room = min(loan.PointBudget, int64(q.MaxSamples)-run.held)
+		s.room = min(reader.PointBudget, int64(q.MaxSamples)-run.held)
 		if err := s.read(ctx); err != nil {
 			return err
 		}

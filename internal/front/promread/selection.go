@@ -11,9 +11,8 @@ import (
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/series/labels"
-	"github.com/redoubt/redoubt/internal/series/layout"
 	"github.com/redoubt/redoubt/internal/series/point"
-	"github.com/redoubt/redoubt/internal/series/shard"
+	"github.com/redoubt/redoubt/internal/series/seam"
 )
 
 const (
@@ -31,7 +30,7 @@ var (
 
 // selection is the reading of one selector.
 type selection struct {
-	shard.Loan
+	*seam.Reader
 	windows
 	run  *execution
 	site *site
@@ -64,11 +63,11 @@ func (s *selection) read(ctx context.Context) error {
 	return err
 }
 
-func (s *selection) newScan() shard.Scan {
+func (s *selection) newScan() seam.Scan {
 	s.samples = make([][]promql.FPoint, len(s.ids))
 	s.held.Store(0)
 	span := s.span()
-	return shard.Scan{Series: s.ids, Span: func(int) point.Span { return span }, Skip: s.miss}
+	return seam.Scan{Series: s.ids, Span: func(int) point.Span { return span }, Skip: s.miss}
 }
 
 // readPoints keeps the points that the engine will look at, as they are.
@@ -77,17 +76,17 @@ func (s *selection) readPoints(ctx context.Context, summable bool) error {
 	ranged := s.site != nil && s.site.matrix != nil
 	var tied atomic.Bool
 	scan := s.newScan()
-	scan.Plan = func(i int, head *layout.Head, span point.Span) ([]layout.Piece, error) {
+	scan.Plan = func(i int, head *seam.Head, span point.Span) ([]seam.Piece, error) {
 		gone := head.RolledUp(span)
 		if s.miss(gone) {
-			return []layout.Piece{{Span: span}}, nil
+			return []seam.Piece{{Span: span}}, nil
 		} else if summable {
 			return nil, errConsiderRollups
 		}
 		return nil, fault.Invalidf("series %s: from %s to %s only rollups remain, and %s needs the points; start the range later, or use avg_over_time, rate or the like",
 			s.ids[i], point.FormatTime(gone.From), point.FormatTime(gone.To), s.site.subject())
 	}
-	scan.Admit = func(e shard.Estimate) error {
+	scan.Admit = func(e seam.Estimate) error {
 		switch wanted := int64(float64(e.Points) * s.share()); {
 		case summable && e.Points > s.PointBudget:
 			return errConsiderRollups
@@ -158,7 +157,7 @@ func (s *selection) checkReads(reads int64) error {
 		return nil
 	}
 	cure := "select fewer series or shorten the range"
-	if _, summable := s.site.function(); summable && len(s.Rules().Rollups) == 0 {
+	if _, summable := s.site.function(); summable && len(s.RollupSteps()) == 0 {
 		cure += ", or give the store rollups"
 	}
 	return fault.Newf(fault.ErrTooLarge, "%s: the query would read about %d points and may read %d; %s", s.name(), reads, s.ReadBudget, cure)

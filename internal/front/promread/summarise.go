@@ -12,9 +12,8 @@ import (
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/timetext"
 	"github.com/redoubt/redoubt/internal/series/bucket"
-	"github.com/redoubt/redoubt/internal/series/layout"
 	"github.com/redoubt/redoubt/internal/series/point"
-	"github.com/redoubt/redoubt/internal/series/shard"
+	"github.com/redoubt/redoubt/internal/series/seam"
 )
 
 // With this many buckets in a window, those that its edges cut matter little.
@@ -27,7 +26,7 @@ func (s *selection) summarise(ctx context.Context, f *function, tier int64) erro
 	var queued atomic.Int64
 	feed := func(i int, add func(*slider)) error {
 		if sliders[i] == nil {
-			sliders[i] = &slider{windows: s.windows, f: f, tied: s.Unit < 1000 || s.Policy == point.Keep}
+			sliders[i] = &slider{windows: s.windows, f: f, tied: s.SharesMilliseconds()}
 		}
 		had, hadQueued := len(sliders[i].values), sliders[i].queue.samples()
 		add(sliders[i])
@@ -41,7 +40,7 @@ func (s *selection) summarise(ctx context.Context, f *function, tier int64) erro
 	var estimated bool
 	scan := s.newScan()
 	scan.Funcs = f.columns()
-	scan.Plan = func(i int, head *layout.Head, span point.Span) ([]layout.Piece, error) {
+	scan.Plan = func(i int, head *seam.Head, span point.Span) ([]seam.Piece, error) {
 		pieces, lost := s.pieces(head, tier, span)
 		if !lost.Empty() {
 			return nil, fault.TryAgainf("series %s: its rollups from %s to %s are being rearranged; try again after the next sweep",
@@ -49,7 +48,7 @@ func (s *selection) summarise(ctx context.Context, f *function, tier int64) erro
 		}
 		return pieces, nil
 	}
-	scan.Admit = func(e shard.Estimate) error {
+	scan.Admit = func(e seam.Estimate) error {
 		if err := s.checkReads(e.Points + e.Summaries); err != nil {
 			return err
 		}
@@ -81,7 +80,7 @@ func (s *selection) summarise(ctx context.Context, f *function, tier int64) erro
 }
 
 // pieces never reaches back into what a scan has read already.
-func (s *selection) pieces(head *layout.Head, tier int64, left point.Span) ([]layout.Piece, point.Span) {
+func (s *selection) pieces(head *seam.Head, tier int64, left point.Span) ([]seam.Piece, point.Span) {
 	within := point.Always
 	if left.From > s.span().From {
 		within.From = left.From
@@ -94,15 +93,15 @@ func (s *selection) pieces(head *layout.Head, tier int64, left point.Span) ([]la
 // and failing that the cheapest. It refuses an answer that would be too large.
 func (s *selection) chooseTier(ctx context.Context) (int64, error) {
 	steps := []int64{0}
-	for _, rollup := range s.Rules().Rollups {
-		if s.suits(millis(rollup.Step)) {
+	for _, step := range s.RollupSteps() {
+		if s.suits(millis(step)) {
 			steps = steps[:1] // Finer tiers would be no better.
 		}
-		steps = append(steps, rollup.Step)
+		steps = append(steps, step)
 	}
 	reads, span := make([]int64, len(steps)), s.span()
 	var values int64
-	err := s.Heads(ctx, s.ids, func(_ int, head *layout.Head) error {
+	err := s.Heads(ctx, s.ids, func(_ int, head *seam.Head) error {
 		for i, step := range steps {
 			pieces, _ := s.pieces(head, step, span)
 			for _, piece := range pieces {
@@ -133,14 +132,11 @@ func (s *selection) suits(step int64) bool {
 	return s.count == 1 || s.width >= ampleBuckets*step || s.first%step == 0 && s.step%step == 0 && s.width%step == 0
 }
 
-func (s *selection) readsOf(head *layout.Head, piece layout.Piece) (reads int64) {
+func (s *selection) readsOf(head *seam.Head, piece seam.Piece) int64 {
 	if piece.Tier == nil {
 		return int64(head.EstimateBut(piece.Span, s.miss))
 	}
-	for _, block := range piece.Tier.Blocks {
-		reads += int64(layout.Share(block.Count, block.Span, piece.Span))
-	}
-	return reads
+	return int64(piece.Tier.Estimate(piece.Span))
 }
 
 func (s *selection) rollupNote(f *function, step int64, estimated bool) error {

@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/redoubt/redoubt/internal/graph/graphredis"
+	"github.com/redoubt/redoubt/internal/series/seam"
 	"github.com/redoubt/redoubt/internal/series/shard"
 	"github.com/redoubt/redoubt/series"
 )
@@ -28,52 +29,52 @@ func (r *round) lookAtStores(ctx context.Context) {
 		return slices.DeleteFunc(names, func(name string) bool { return name == HistoryStore }), err
 	}
 	look := func(ctx context.Context, name string, s *scope) error {
-		looked := series.ErrNotFound // A default store that does not exist lends nothing.
-		err := shard.Borrow(ctx, db.Store(name), func(loan shard.Loan) error {
-			looked = r.lookAtStore(ctx, loan.Set, s)
-			return looked
+		var health *seam.Health
+		err := seam.Read(ctx, db.Store(name), func(store *seam.Reader) error {
+			h, err := store.Health(ctx)
+			health = &h
+			return err
 		})
-		if err == nil && looked != nil {
-			return series.ErrNotFound
+		if err != nil {
+			return err
 		}
-		return err
+		if health == nil {
+			return series.ErrNotFound // It is a default store that does not exist yet.
+		}
+		r.judgeStore(s, name, health)
+		return nil
 	}
 	trace := shard.Keyspace(r.Prefix).Registry(r.ledger.client).Trace
 	r.lookAtEach(ctx, family{noun: "store", accept: "series accept %s", names: list, look: look, trace: trace})
 }
 
-func (r *round) lookAtStore(ctx context.Context, set *shard.Set, s *scope) error {
-	statuses, err := set.Statuses(ctx)
-	if err != nil {
-		return err
-	}
-	refusals, err := set.Refusals(ctx)
-	if err != nil {
-		return err
-	}
-	groups, err := set.Groups(ctx)
-	if err != nil {
-		return err
-	}
-	subject := "store " + set.Store
-	var written, bytes, unfolded int64
-	var lag time.Duration
-	for _, st := range statuses {
-		written, bytes, unfolded, lag = written+st.Written, bytes+st.Bytes, unfolded+int64(st.Points()), max(lag, st.Age)
-	}
-	s.read(pointRate, r.countWrites(s, subject, "points", written), set.Store)
-	s.read(storeBytes, float64(bytes), set.Store)
-	s.read(foldLag, lag.Seconds(), set.Store)
-	if lag > longestLag {
+func (r *round) judgeStore(s *scope, store string, h *seam.Health) {
+	subject := "store " + store
+	s.read(pointRate, r.countWrites(s, subject, "points", h.Written), store)
+	s.read(storeBytes, float64(h.Bytes), store)
+	s.read(foldLag, h.FoldLag.Seconds(), store)
+	if h.FoldLag > longestLag {
 		s.Found.raise(FoldLag, subject, "%s points have waited up to %s to be folded, and writes are refused once the log is full; see the servers' logs for why upkeep fails",
-			humanize.Comma(unfolded), roughly(lag))
+			humanize.Comma(h.Unfolded), roughly(h.FoldLag))
 	}
-	r.judgeRefusals(s, set.Store, refusals)
-	r.judgeGroups(s, set.Store, groups)
-	return lookForStuck(ctx, set, s)
+	r.judgeRefusals(s, store, h.Refusals)
+	r.judgeGroups(s, store, h.Groups)
+	judgeStuck(s, store, h.Stuck)
 }
 
-func (r *round) judgeRefusals(s *scope, store string, refusals map[string]shard.Refused) {
+// judgeStuck raises one alert for a store, since one lost cold file can stop many series.
+func judgeStuck(s *scope, store string, stuck []seam.Stuck) {
+	if len(stuck) == 0 {
+		return
+	}
+	which := fmt.Sprintf("series %s cannot be folded", stuck[0].Series)
+	if len(stuck) > 1 {
+		which = fmt.Sprintf("series %s and %d more cannot be folded", stuck[0].Series, len(stuck)-1)
+	}
+	s.Found.raise(FoldLag, "store "+store+", stuck series", "%s; new points are kept until too many wait, and then refused: %v", which, stuck[0].Err)
+}
+
+func (r *round) judgeRefusals(s *scope, store string, refusals map[string]seam.Refused) {
 	quiet, before := r.quiet(), s.Refusals
 	s.Refusals = map[string]streak{}
 	for guard, refused := range refusals {
@@ -91,7 +92,7 @@ func (r *round) judgeRefusals(s *scope, store string, refusals map[string]shard.
 	}
 }
 
-func describeRefusals(guard series.Guard, count int64, refused shard.Refused) string {
+func describeRefusals(guard series.Guard, count int64, refused seam.Refused) string {
 	culprits := strings.Join(slices.Sorted(maps.Keys(refused.Culprits)), ", ")
 	switch guard {
 	case series.GuardExpired:
@@ -103,7 +104,7 @@ func describeRefusals(guard series.Guard, count int64, refused shard.Refused) st
 	}
 }
 
-func (r *round) judgeGroups(s *scope, store string, groups map[string]shard.Group) {
+func (r *round) judgeGroups(s *scope, store string, groups map[string]seam.Group) {
 	before := s.Readers
 	s.Readers = map[string]chase{}
 	for name, g := range groups {

@@ -61,19 +61,19 @@ func TestALatePointRewritesOneSegment(t *testing.T) {
 	}
 }
 
-func TestALargeChangeIsAppliedInBites(t *testing.T) {
-	const n = 2*biteSegmentPoints + 1
+func TestALargeChangeIsAppliedInPortions(t *testing.T) {
+	const n = 2*portionSegmentPoints + 1
 	s := newStore(t, point.Sum)
-	if loaded := s.fold(run(0, n, noise())); loaded.bites != 3 {
-		t.Errorf("%d points took %d bites, want 3", n, loaded.bites)
+	if loaded := s.fold(run(0, n, noise())); loaded.portions != 3 {
+		t.Errorf("%d points took %d portions, want 3", n, loaded.portions)
 	}
 	late := point.Change{Deleted: []point.Span{{From: 100, To: 200}}}
 	for _, p := range s.head().Parts {
 		late.Points = append(late.Points, run(int(p.Span.To), 1, steady).Points...)
 	}
 	want, _ := naive(s.points(), late, point.Sum)
-	if o := s.fold(late); o.bites != ceilDiv(len(late.Points), biteRewrites) || !slices.Equal(s.points(), want) {
-		t.Errorf("rewriting %d segments took %d bites, and left %d of %d points", len(late.Points), o.bites, len(s.points()), len(want))
+	if o := s.fold(late); o.portions != ceilDiv(len(late.Points), portionRewrites) || !slices.Equal(s.points(), want) {
+		t.Errorf("rewriting %d segments took %d portions, and left %d of %d points", len(late.Points), o.portions, len(s.points()), len(want))
 	}
 }
 

@@ -29,7 +29,7 @@ func (h *Head) Edit(d *Driver) *Edit {
 	return e
 }
 
-// Apply applies a change that is no more than a Bite. fetched holds the contents
+// Apply applies a change that is no more than a portion. fetched holds the contents
 // of the parts that Needs named. A bad one gives a *PartError.
 func (e *Edit) Apply(c point.Change, m point.Merger, fetched []*Content) error {
 	old := e.Head

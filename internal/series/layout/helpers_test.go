@@ -37,27 +37,27 @@ func (s *store) head() *Head {
 func (s *store) fetch(p Part) *Content { return &Content{Part: p, Data: s.segments[p.Number]} }
 
 // plan gives Apply only the parts that Needs names.
-func (s *store) plan(bite point.Change) (*Edit, error) {
+func (s *store) plan(portion point.Change) (*Edit, error) {
 	h := s.head()
 	var fetched []*Content
-	for _, p := range h.Needs(bite, nil) {
+	for _, p := range h.Needs(portion, nil) {
 		fetched = append(fetched, s.fetch(p))
 	}
 	e := h.Edit(nil)
-	return e, e.Apply(bite, s.merger, fetched)
+	return e, e.Apply(portion, s.merger, fetched)
 }
 
-// outcome is what all the bites of a fold stored.
+// outcome is what all the portions of a fold stored.
 type outcome struct {
-	bites, put, dropped int
-	appended, emptied   bool
+	portions, put, dropped int
+	appended, emptied      bool
 }
 
-// fold applies a change bite by bite, and stores each.
+// fold applies a change portion by portion, and stores each.
 func (s *store) fold(c point.Change) (o outcome) {
 	s.t.Helper()
-	for ; !c.Empty(); o.bites++ {
-		through := s.head().Bite(c, nil)
+	for ; !c.Empty(); o.portions++ {
+		through := s.head().PortionEnd(c, nil)
 		e, err := s.plan(c.Clip(point.Span{From: point.Always.From, To: through}))
 		if err != nil {
 			s.t.Fatal(err)

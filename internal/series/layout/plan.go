@@ -7,24 +7,24 @@ import (
 // One edit must be a short step for Redis. These bound it.
 const (
 	// Of the packed layout: new points, and parts read and written again.
-	biteSegmentPoints = 32 << 10
-	biteRewrites      = 8
+	portionSegmentPoints = 32 << 10
+	portionRewrites      = 8
 	// Of the others, where Redis works for each point. They rewrite one slice.
-	biteSlicePoints = 250
+	portionSlicePoints = 250
 	// Of a layout that is changed in place, where the points are late.
-	biteLatePoints = 32
+	portionLatePoints = 32
 	// Parts that are only removed.
-	biteRemovals = 64
+	portionRemovals = 64
 )
 
-// Bite returns the time up to which a change can be applied in one edit. A nil
+// PortionEnd returns the time up to which a change can be applied in one edit. A nil
 // driver is the packed layout.
-func (h *Head) Bite(c point.Change, d *Driver) int64 {
-	through, points := point.Always.To, biteSegmentPoints
+func (h *Head) PortionEnd(c point.Change, d *Driver) int64 {
+	through, points := point.Always.To, portionSegmentPoints
 	if d != nil {
-		points = biteSlicePoints
+		points = portionSlicePoints
 		if d.inPlace && len(c.Points) > 0 && c.Points[0].Time <= h.Span().To {
-			points = biteLatePoints
+			points = portionLatePoints
 		}
 	}
 	if len(c.Points) > points {
@@ -43,11 +43,11 @@ func (h *Head) Bite(c point.Change, d *Driver) int64 {
 		case !mustRead(p, c, d):
 			cost++
 		case p.Kind == Slice:
-			cost += biteRemovals
+			cost += portionRemovals
 		default:
-			cost += biteRemovals / biteRewrites
+			cost += portionRemovals / portionRewrites
 		}
-		if cost >= biteRemovals {
+		if cost >= portionRemovals {
 			return min(through, max(share.To, p.Span.To))
 		}
 	}

@@ -43,6 +43,14 @@ func (t *Tier) Span() point.Span {
 	return point.Span{From: max(t.Blocks[0].Span.From, t.Horizon), To: t.Blocks[len(t.Blocks)-1].Span.To}
 }
 
+// Estimate returns about how many of the tier's summaries lie in span.
+func (t *Tier) Estimate(span point.Span) (count int) {
+	for _, b := range t.Blocks {
+		count += Share(b.Count, b.Span, span)
+	}
+	return count
+}
+
 // RollupSpan returns the span of all tiers' summaries.
 func (h *Head) RollupSpan() point.Span {
 	span := point.Never

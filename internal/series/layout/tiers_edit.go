@@ -64,7 +64,7 @@ func (h *Head) NextRoll(step int64, open func(Part) bool) point.Span {
 			continue
 		}
 		span, replaced = span.Hull(b.Span), replaced+1
-		if replaced == biteRemovals {
+		if replaced == portionRemovals {
 			span.To = b.Span.To
 		}
 	}
@@ -110,7 +110,7 @@ func (e *Edit) ExpireTier(step, horizon int64) (done bool) {
 		t.Horizon = max(t.Horizon, horizon)
 	}
 	for n := 0; len(t.Blocks) > 0 && t.Blocks[0].Span.To < horizon; n++ {
-		if n == biteRemovals {
+		if n == portionRemovals {
 			return false
 		}
 		e.Drop, t.Blocks = append(e.Drop, t.Blocks[0]), t.Blocks[1:]

@@ -69,7 +69,7 @@ func (b *Batch) Len() int { return b.len }
 
 // Add adds a point or, to a delete, a series.
 func (b *Batch) Add(id labels.ID, time int64, value float64) {
-	p := &b.parts[b.set.Place(id)]
+	p := &b.parts[b.set.ShardOf(id)]
 	p.ids = append(p.ids, id)
 	p.entry.Times, p.entry.Values = append(p.entry.Times, time), append(p.entry.Values, value)
 	b.len++
@@ -155,7 +155,7 @@ func (b *Batch) prepare(ctx context.Context, p *part) (*redisx.Call, error) {
 	}
 	numbered, unready := p.number(flags)
 	for ; len(unready) > 0; numbered, unready = p.number(flags) {
-		if err := s.enlist(ctx, unready, flags); err != nil {
+		if err := s.register(ctx, unready, flags); err != nil {
 			return nil, err
 		}
 	}

@@ -24,7 +24,7 @@ const (
 
 // move is a span of a series on its way into a cold file.
 type move struct {
-	*held
+	*staged
 	span   point.Span
 	points []point.Point
 	parts  []layout.Part
@@ -33,24 +33,24 @@ type move struct {
 // archive moves old points to the cold tier. They leave Redis in the step that
 // refers to their file, after it has been read back; a crash before that leaves
 // only a file that a later sweep deletes.
-func (f *folder) archive(ctx context.Context, sw *sweep, series []*held) error {
+func (c *compactor) archive(ctx context.Context, sw *sweep, series []*staged) error {
 	if !sw.files.usable() {
 		return nil
 	}
-	for queue, begun := series, map[*held]bool{}; len(queue) > 0; {
+	for queue, begun := series, map[*staged]bool{}; len(queue) > 0; {
 		var moves []*move
 		points := 0
 		for ; len(queue) > 0 && points < filePoints; queue = queue[1:] {
-			if span := f.nextMove(sw, queue[0], begun[queue[0]]); !span.Empty() {
-				moves, points = append(moves, &move{held: queue[0], span: span}), points+queue[0].head.Estimate(span)
+			if span := c.nextMove(sw, queue[0], begun[queue[0]]); !span.Empty() {
+				moves, points = append(moves, &move{staged: queue[0], span: span}), points+queue[0].head.Estimate(span)
 			}
 		}
-		if err := f.moveAll(ctx, sw, moves); err != nil {
+		if err := c.moveAll(ctx, sw, moves); err != nil {
 			return err
 		}
 		queue = slices.Clip(queue)
 		for _, m := range moves {
-			queue, begun[m.held] = append(queue, m.held), true
+			queue, begun[m.staged] = append(queue, m.staged), true
 		}
 	}
 	return nil
@@ -58,7 +58,7 @@ func (f *folder) archive(ctx context.Context, sw *sweep, series []*held) error {
 
 // nextMove returns the series' first span that should be in a new file and is
 // no more than one edit can remove.
-func (f *folder) nextMove(sw *sweep, h *held, begun bool) point.Span {
+func (c *compactor) nextMove(sw *sweep, h *staged, begun bool) point.Span {
 	head := &h.head
 	if !h.ready() || !head.Leftovers().Empty() {
 		return point.Never
@@ -86,20 +86,20 @@ func (f *folder) nextMove(sw *sweep, h *held, begun bool) point.Span {
 	if span.Empty() || !urgent && points < pointsWorthArchiving && span.From > sw.now-2*sw.ColdAfter {
 		return point.Never
 	}
-	span.To = min(span.To, head.Bite(point.Change{Deleted: []point.Span{span}}, f.Driver))
+	span.To = min(span.To, head.PortionEnd(point.Change{Deleted: []point.Span{span}}, c.Driver))
 	return span
 }
 
-func (f *folder) moveAll(ctx context.Context, sw *sweep, moves []*move) error {
+func (c *compactor) moveAll(ctx context.Context, sw *sweep, moves []*move) error {
 	if len(moves) == 0 {
 		return nil
 	}
-	series := make([]*held, len(moves))
+	series := make([]*staged, len(moves))
 	for i, m := range moves {
-		series[i] = m.held
+		series[i] = m.staged
 	}
 	file := newColdFile()
-	err := f.scanHeld(ctx, series, func(i int, why error) { f.skip(series[i], why) }, Scan{
+	err := c.scanSettled(ctx, series, func(i int, why error) { c.skip(series[i], why) }, Scan{
 		Span: func(i int) point.Span { return moves[i].span },
 		Visit: func(i int, points []point.Point) (int, error) {
 			moves[i].points = append(moves[i].points, points...)
@@ -113,12 +113,12 @@ func (f *folder) moveAll(ctx context.Context, sw *sweep, moves []*move) error {
 	if err != nil {
 		return err
 	}
-	if err := f.lease.during(ctx, func() error { sw.files.err = f.upload(ctx, file); return nil }); err != nil {
+	if err := c.lease.during(ctx, func() error { sw.files.err = c.upload(ctx, file); return nil }); err != nil {
 		return err
 	}
 	if sw.files.err != nil {
 		for _, m := range moves {
-			f.skip(m.held, sw.files.err)
+			c.skip(m.staged, sw.files.err)
 		}
 		return nil
 	}
@@ -129,7 +129,7 @@ func (f *folder) moveAll(ctx context.Context, sw *sweep, moves []*move) error {
 			continue
 		}
 		tasks = append(tasks, &task{
-			held: m.held, change: point.Change{Deleted: []point.Span{m.span}}, whole: true,
+			staged: m.staged, change: point.Change{Deleted: []point.Span{m.span}}, whole: true,
 			amend: func(e *layout.Edit, _ point.Change, _ int64) {
 				e.InsertCold(m.parts)
 				for _, p := range m.parts {
@@ -138,7 +138,7 @@ func (f *folder) moveAll(ctx context.Context, sw *sweep, moves []*move) error {
 			},
 		})
 	}
-	return f.apply(ctx, tasks)
+	return c.apply(ctx, tasks)
 }
 
 // upload stores the file and makes sure that it reads back.

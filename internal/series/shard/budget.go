@@ -44,7 +44,7 @@ func (s *Shard) makeRoom(ctx context.Context, sw *sweep) error {
 		return err
 	}
 	var occupied occupancy
-	err = s.eachBatch(ctx, func(_ *folder, series []*held) error {
+	err = s.eachBatch(ctx, func(_ *compactor, series []*staged) error {
 		for _, h := range series {
 			occupied.add(&h.head)
 		}

@@ -79,7 +79,7 @@ type labelPair struct{ label, value string }
 type catalog struct {
 	// changing admits one goroutine to refresh or revise the mirror. That one
 	// may read the fields below without mu.
-	changing gate
+	changing mutex
 
 	mu       sync.RWMutex
 	revision revision

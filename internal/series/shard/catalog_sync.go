@@ -22,7 +22,7 @@ const revisionsKept = 256
 func (set *Set) Select(ctx context.Context, selector labels.Selector) ([]labels.ID, error) {
 	shards := set.shards
 	if id, ok := selector.Only(); ok {
-		shards = shards[set.Place(id):][:1]
+		shards = shards[set.ShardOf(id):][:1]
 	}
 	calls := make([]*redisx.Call, len(shards))
 	for i, s := range shards {
@@ -59,10 +59,10 @@ func (s *Shard) pagesCall(have revision, pages []int) *redisx.Call {
 }
 
 func (s *Shard) refreshCatalog(ctx context.Context) error {
-	if err := s.catalog.changing.enter(ctx); err != nil {
+	if err := s.catalog.changing.lock(ctx); err != nil {
 		return err
 	}
-	defer s.catalog.changing.leave()
+	defer s.catalog.changing.unlock()
 	return s.catchUp(ctx)
 }
 
@@ -128,10 +128,10 @@ type pageEdit struct {
 // until it returns nil. When another process gets in first, the mirror catches
 // up and next is asked again.
 func (s *Shard) reviseCatalog(ctx context.Context, flags redisx.Flags, next func() (*pageEdit, error)) error {
-	if err := s.catalog.changing.enter(ctx); err != nil {
+	if err := s.catalog.changing.lock(ctx); err != nil {
 		return err
 	}
-	defer s.catalog.changing.leave()
+	defer s.catalog.changing.unlock()
 	if err := s.catchUp(ctx); err != nil {
 		return err
 	}
@@ -159,9 +159,9 @@ func (s *Shard) reviseCatalog(ctx context.Context, flags redisx.Flags, next func
 	}
 }
 
-// enlist gives each series a ref that writers may use: it revives one that is
+// register gives each series a ref that writers may use: it revives one that is
 // retiring and, unless only deleting, adds one that is new.
-func (s *Shard) enlist(ctx context.Context, ids []labels.ID, flags redisx.Flags) error {
+func (s *Shard) register(ctx context.Context, ids []labels.ID, flags redisx.Flags) error {
 	c := &s.catalog
 	settled := func(id labels.ID) bool {
 		l, listed := c.listings[id.Key()]

@@ -34,7 +34,7 @@ func (set *Set) WhileNothingExpires(ctx context.Context, change func() error) er
 	}
 	// A sweep learns of a hold when it takes the lease, so wait for one that has it.
 	err := set.each(func(s *Shard) error {
-		return untilDone(ctx, func() error { return s.withLease(ctx, func(*folder) error { return nil }) })
+		return untilDone(ctx, func() error { return s.withLease(ctx, func(*compactor) error { return nil }) })
 	})
 	if err == nil {
 		err = change()
@@ -54,21 +54,21 @@ func (set *Set) CopyRollups(ctx context.Context, from *Set, id labels.ID) error 
 	if err != nil || source.RolledUp(point.Always).Empty() {
 		return err
 	}
-	s := set.shards[set.Place(id)]
-	if err := s.enlist(ctx, []labels.ID{id}, redisx.Grows); err != nil {
+	s := set.shards[set.ShardOf(id)]
+	if err := s.register(ctx, []labels.ID{id}, redisx.Grows); err != nil {
 		return err
 	}
 	return untilDone(ctx, func() error {
-		return s.withLease(ctx, func(f *folder) error {
-			ref, _ := f.catalog.lookup(id)
-			series, damage, err := f.load(ctx, []uint32{ref})
+		return s.withLease(ctx, func(c *compactor) error {
+			ref, _ := c.catalog.lookup(id)
+			series, damage, err := c.load(ctx, []uint32{ref})
 			if err != nil || damage[0] != nil {
 				return cmp.Or(err, damage[0])
 			}
 			if h := series[0]; h.id != id {
 				return fault.TryAgainf("%s: series %s left the catalog during the copy; try again", s, id)
 			} else if h.head.Expired.Empty() {
-				return f.copyTiers(ctx, from, &source, h)
+				return c.copyTiers(ctx, from, &source, h)
 			}
 			return nil
 		})
@@ -77,14 +77,14 @@ func (set *Set) CopyRollups(ctx context.Context, from *Set, id labels.ID) error 
 
 // copyTiers stores the blocks first, still marked stale, and makes them count with
 // its last edit. So a copy that stops half way can simply be made again.
-func (f *folder) copyTiers(ctx context.Context, from *Set, source *layout.Head, h *held) error {
+func (c *compactor) copyTiers(ctx context.Context, from *Set, source *layout.Head, h *staged) error {
 	span := source.Expired
-	rollups := f.Rules().Rollups
+	rollups := c.Rules().Rollups
 	homeless := func(t layout.Tier) bool {
 		return len(t.Blocks) > 0 && !slices.ContainsFunc(rollups, func(r Rollup) bool { return r.Step%t.Step == 0 })
 	}
 	if slices.ContainsFunc(source.Tiers, homeless) || span.Align(rollups[len(rollups)-1].Step) != span {
-		return fault.Invalidf("%s: series %s has history only as rollups, which this store's tiers cannot hold; give it the source's", f, h.id)
+		return fault.Invalidf("%s: series %s has history only as rollups, which this store's tiers cannot hold; give it the source's", c, h.id)
 	}
 	if h.head.Estimate(span) > 0 {
 		return nil // An earlier copy brought the points themselves.
@@ -99,23 +99,23 @@ func (f *folder) copyTiers(ctx context.Context, from *Set, source *layout.Head, 
 		}
 		horizons[rollup.Step] = point.Floor(horizon, rollup.Step)
 		for left := (point.Span{From: max(span.From, horizon), To: span.To}); !left.Empty(); {
-			r := f.newRolling(h, rollup)
+			r := c.newRolling(h, rollup)
 			r.span = left
 			scan := rollScan([]*rolling{r})
 			scan.Series = []labels.ID{h.id}
-			if err := f.lease.during(ctx, func() error { return from.Run(ctx, scan) }); err != nil {
+			if err := c.lease.during(ctx, func() error { return from.Run(ctx, scan) }); err != nil {
 				return err
 			}
 			stale := r.edit.Tier(r.Step).Stale
 			r.edit.ReplaceBlocks(r.Step, r.span, r.blocks)
 			r.edit.Tier(r.Step).Stale = stale
-			if err := f.store(ctx, h, r.edit); err != nil {
+			if err := c.store(ctx, h, r.edit); err != nil {
 				return err
 			}
 			left.From = r.span.To + 1
 		}
 	}
-	e := h.head.Edit(f.Driver)
+	e := h.head.Edit(c.Driver)
 	e.Inherit(span, horizons)
-	return f.store(ctx, h, e)
+	return c.store(ctx, h, e)
 }

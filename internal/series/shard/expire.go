@@ -24,14 +24,15 @@ func (r Rules) horizon(tier Rollup, now int64) int64 {
 	return r.align(now - tier.Keep)
 }
 
-func (r Rules) steps() (steps []int64) {
+// Steps returns those of the tiers, finest first.
+func (r Rules) Steps() (steps []int64) {
 	for _, tier := range r.Rollups {
 		steps = append(steps, tier.Step)
 	}
 	return steps
 }
 
-func (f *folder) expirePoints(ctx context.Context, sw *sweep, series []*held) error {
+func (c *compactor) expirePoints(ctx context.Context, sw *sweep, series []*staged) error {
 	keepFrom := point.Always.From
 	if sw.Retention > 0 {
 		keepFrom = sw.now - sw.Retention
@@ -39,11 +40,11 @@ func (f *folder) expirePoints(ctx context.Context, sw *sweep, series []*held) er
 	if sw.ColdAfter == 0 {
 		keepFrom = max(keepFrom, sw.early)
 	}
-	if f.lease.heldUntil > sw.now {
+	if c.lease.heldUntil > sw.now {
 		sw.Held = true
 		return nil
 	}
-	firstKept, err := f.lastPoints(ctx, series, sw.KeepLast)
+	firstKept, err := c.lastPoints(ctx, series, sw.KeepLast)
 	if err != nil {
 		return err
 	}
@@ -52,12 +53,12 @@ func (f *folder) expirePoints(ctx context.Context, sw *sweep, series []*held) er
 		if !h.ready() {
 			continue
 		}
-		e := h.head.Edit(f.Driver)
+		e := h.head.Edit(c.Driver)
 		old := h.head.Span().Intersect(point.Span{From: point.Always.From, To: sw.align(max(keepFrom, firstKept[i])) - 1})
 		if len(sw.Rollups) > 0 {
-			// All of it stops counting with the first bite, so no bucket is ever half gone.
+			// All of it stops counting with the first portion, so no bucket is ever half gone.
 			if !old.Empty() {
-				e.Expire(old.Align(sw.Rollups[len(sw.Rollups)-1].Step), sw.steps())
+				e.Expire(old.Align(sw.Rollups[len(sw.Rollups)-1].Step), sw.Steps())
 			}
 			old = e.Leftovers().Intersect(point.Always)
 		}
@@ -66,14 +67,14 @@ func (f *folder) expirePoints(ctx context.Context, sw *sweep, series []*held) er
 		}
 		expired, tiers := e.Expired, e.Tiers
 		tasks = append(tasks, &task{
-			held: h, change: point.Change{Deleted: []point.Span{old}},
+			staged: h, change: point.Change{Deleted: []point.Span{old}},
 			amend: func(e *layout.Edit, _ point.Change, _ int64) {
 				e.Expired, e.Tiers = expired, tiers
 				sw.Expired += int64(h.head.Estimate(point.Always) - e.Estimate(point.Always))
 			},
 		})
 	}
-	return f.apply(ctx, tasks)
+	return c.apply(ctx, tasks)
 }
 
 // keepLastTolerance is how many points a series may have before it is cut back to n.
@@ -81,7 +82,7 @@ func keepLastTolerance(n int) int { return n + n/20 }
 
 // lastPoints returns, for each series, the time of the first of its last n points.
 // It gives Always.From for one that has only a few more, to spare its rewriting.
-func (f *folder) lastPoints(ctx context.Context, series []*held, n int) ([]int64, error) {
+func (c *compactor) lastPoints(ctx context.Context, series []*staged, n int) ([]int64, error) {
 	from := slices.Repeat([]int64{point.Always.From}, len(series))
 	if n == 0 {
 		return from, nil
@@ -101,7 +102,7 @@ func (f *folder) lastPoints(ctx context.Context, series []*held, n int) ([]int64
 			}
 		}
 	}
-	return from, f.scanHeld(ctx, series, func(i int, why error) { f.skip(series[i], why) }, Scan{
+	return from, c.scanSettled(ctx, series, func(i int, why error) { c.skip(series[i], why) }, Scan{
 		Span: func(i int) point.Span { return spans[i] }, Reverse: true, LimitEach: 1,
 		Visit: func(i int, points []point.Point) (int, error) {
 			wanted[i] -= len(points)
@@ -115,13 +116,13 @@ func (f *folder) lastPoints(ctx context.Context, series []*held, n int) ([]int64
 }
 
 // expireTiers also removes those that the store no longer has.
-func (f *folder) expireTiers(ctx context.Context, sw *sweep, series []*held) error {
-	if f.lease.heldUntil > sw.now {
+func (c *compactor) expireTiers(ctx context.Context, sw *sweep, series []*staged) error {
+	if c.lease.heldUntil > sw.now {
 		return nil
 	}
 	for _, h := range series {
 		for done := !h.ready() || len(h.head.Tiers) == 0; !done; {
-			e := h.head.Edit(f.Driver)
+			e := h.head.Edit(c.Driver)
 			done = true
 			for _, t := range h.head.Tiers {
 				i := slices.IndexFunc(sw.Rollups, func(r Rollup) bool { return r.Step == t.Step })
@@ -135,7 +136,7 @@ func (f *folder) expireTiers(ctx context.Context, sw *sweep, series []*held) err
 				e.Expired = point.Never
 			}
 			if !slices.EqualFunc(e.Tiers, h.head.Tiers, func(a, b layout.Tier) bool { return a.Horizon == b.Horizon && len(a.Blocks) == len(b.Blocks) }) {
-				if err := f.store(ctx, h, e); err != nil {
+				if err := c.store(ctx, h, e); err != nil {
 					return err
 				}
 			}

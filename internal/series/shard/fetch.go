@@ -7,7 +7,8 @@ import (
 	"io"
 	"io/fs"
 	"slices"
-	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/series/labels"
@@ -96,9 +97,8 @@ func (set *Set) fetchCold(ctx context.Context, reads []*partRead) {
 	slices.SortFunc(reads, func(a, b *partRead) int {
 		return cmp.Or(cmp.Compare(a.Part.Number, b.Part.Number), cmp.Compare(a.Part.Offset, b.Part.Offset))
 	})
-	var requests sync.WaitGroup
-	defer requests.Wait()
-	running := make(chan struct{}, 16)
+	var requests errgroup.Group
+	requests.SetLimit(16)
 	for len(reads) > 0 {
 		first := reads[0]
 		n, size := 0, 0
@@ -107,9 +107,7 @@ func (set *Set) fetchCold(ctx context.Context, reads []*partRead) {
 		}
 		run := reads[:n]
 		reads = reads[n:]
-		running <- struct{}{}
-		requests.Go(func() {
-			defer func() { <-running }()
+		requests.Go(func() error {
 			var data []byte
 			err := refused
 			if err == nil {
@@ -122,6 +120,8 @@ func (set *Set) fetchCold(ctx context.Context, reads []*partRead) {
 					read.err = objectError(err)
 				}
 			}
+			return nil
 		})
 	}
+	_ = requests.Wait() // Each read keeps its error.
 }

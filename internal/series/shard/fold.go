@@ -13,20 +13,27 @@ import (
 )
 
 func (s *Shard) foldNow(ctx context.Context) error {
-	return s.withLease(ctx, func(f *folder) error { return f.fold(ctx) })
+	return s.withLease(ctx, func(c *compactor) error { return c.fold(ctx) })
 }
 
-// fold settles every entry that was in the log when the lease began.
+// fold settles every entry that was in the log when the lease began. It may stop
+// anywhere, since under the lease:
 //
-// It may stop anywhere: each series' head says how far that series has got, and
-// entries leave the log only when all have got past them, or have them in a queue.
-func (f *folder) fold(ctx context.Context) error {
+//  1. A series' commit point changes in the same step as its points. So each entry is
+//     applied to it once, and readers take from the log exactly what it lacks.
+//  2. A change too large for one step is applied in portions, in order of time. The
+//     commit point then also says how far, and that change is finished before any other.
+//  3. The marker's folded passes an entry only when every series has it, or has it in
+//     its queue. Only then may the entry leave the log.
+//  4. Readers merge unfolded entries just as the fold does, so no answer depends on
+//     whether it has run.
+func (c *compactor) fold(ctx context.Context) error {
 	var log tail
-	log.restart(f.lease.at.folded)
-	if err := f.extend(ctx, &log, f.lease.at); err != nil {
+	log.restart(c.lease.at.folded)
+	if err := c.extend(ctx, &log, c.lease.at); err != nil {
 		return err
 	}
-	retry := time.Now().UnixNano() >= f.retryAt.Load()
+	retry := time.Now().UnixNano() >= c.retryAt.Load()
 	var refs []uint32
 	for ref := range uint32(len(log.series)) {
 		if log.mentions(ref) {
@@ -34,81 +41,81 @@ func (f *folder) fold(ctx context.Context) error {
 		}
 	}
 	if retry {
-		refs = slices.AppendSeq(refs, maps.Keys(f.lease.at.queues))
+		refs = slices.AppendSeq(refs, maps.Keys(c.lease.at.queues))
 		slices.Sort(refs)
 		refs = slices.Compact(refs)
 	}
-	var emptied []*held
+	var emptied []*staged
 	// A series that is skipped is no failure of the fold, unless it holds the log back.
 	var behind error
-	defer func(before error) { f.stuck = cmp.Or(before, behind) }(f.stuck)
+	defer func(before error) { c.stuck = cmp.Or(before, behind) }(c.stuck)
 	for len(refs) > 0 {
-		series, err := f.loadToFold(ctx, &log, refs, retry)
+		series, err := c.loadToFold(ctx, &log, refs, retry)
 		if err != nil {
 			return err
 		}
 		// A fold that stopped in the middle of a series is finished first.
 		for range 2 {
-			if err := f.apply(ctx, f.foldTasks(&log, series)); err != nil {
+			if err := c.apply(ctx, c.foldTasks(&log, series)); err != nil {
 				return err
 			}
 		}
 		for _, h := range series {
-			if _, queued := f.lease.at.queues[h.ref]; queued && !h.skipped {
-				err = f.dequeue(ctx, h)
-			} else if h.skipped && !queued && len(f.lease.at.queues) >= maxStuck {
+			if _, queued := c.lease.at.queues[h.ref]; queued && !h.skipped {
+				err = c.dequeue(ctx, h)
+			} else if h.skipped && !queued && len(c.lease.at.queues) >= maxStuck {
 				behind = cmp.Or(behind, h.why)
 			} else if h.skipped {
-				err = f.enqueue(ctx, &log, h)
+				err = c.enqueue(ctx, &log, h)
 			}
-			if err := cmp.Or(err, f.lease.makeRoom(ctx, 1)); err != nil {
+			if err := cmp.Or(err, c.lease.makeRoom(ctx, 1)); err != nil {
 				return err
 			}
 		}
-		if err := f.roll(ctx, slices.DeleteFunc(slices.Clone(series), func(h *held) bool { return !f.worthRolling(h) })); err != nil {
+		if err := c.roll(ctx, slices.DeleteFunc(slices.Clone(series), func(h *staged) bool { return !c.worthRolling(h) })); err != nil {
 			return err
 		}
 		refs = refs[len(series):]
-		emptied = append(emptied, slices.DeleteFunc(series, func(h *held) bool { return !h.empty() })...)
+		emptied = append(emptied, slices.DeleteFunc(series, func(h *staged) bool { return !h.empty() })...)
 	}
 	if behind != nil {
-		return f.lease.flush(ctx)
+		return c.lease.flush(ctx)
 	}
-	if err := f.advance(ctx, &log); err != nil {
+	if err := c.advance(ctx, &log); err != nil {
 		return err
 	}
 	if retry {
-		f.retryAt.Store(time.Now().Add(f.Tuning.FoldAfter).UnixNano())
+		c.retryAt.Store(time.Now().Add(c.Tuning.FoldAfter).UnixNano())
 	}
-	return f.retire(ctx, f.lease, emptied)
+	return c.retire(ctx, c.lease, emptied)
 }
 
 // loadToFold is load that skips the series which cannot be folded. A stuck one is tried
 // again with retry, or after a delete, which may be its cure; log then gains its queue.
-func (f *folder) loadToFold(ctx context.Context, log *tail, refs []uint32, retry bool) ([]*held, error) {
-	series, damage, err := f.load(ctx, refs)
+func (c *compactor) loadToFold(ctx context.Context, log *tail, refs []uint32, retry bool) ([]*staged, error) {
+	series, damage, err := c.load(ctx, refs)
 	for i, h := range series {
 		if logged := log.of(h.ref); h.skipped && (retry || len(logged.deletions) > 0) {
 			h.skipped = false
-			queued, tallies, err := f.queued(ctx, f.lease.at, h.ref)
+			queued, tallies, err := c.queued(ctx, c.lease.at, h.ref)
 			switch {
 			case err == nil:
 				log.prepend(h.ref, queued, tallies)
 			case errors.Is(err, errMoved):
-				damage[i] = f.damagedQueue(h.ref)
+				damage[i] = c.damagedQueue(h.ref)
 			default:
 				return nil, err
 			}
 		}
 		// Deleting the whole series is the way out of any damage but a refusal.
-		if f.refused[h.ref] != nil || !log.of(h.ref).erases() {
-			f.skip(h, damage[i])
+		if c.refused[h.ref] != nil || !log.of(h.ref).erases() {
+			c.skip(h, damage[i])
 		}
 	}
 	return series, err
 }
 
-func (f *folder) foldTasks(log *tail, series []*held) (tasks []*task) {
+func (c *compactor) foldTasks(log *tail, series []*staged) (tasks []*task) {
 	for _, h := range series {
 		if h.skipped || h.head.Folded >= log.last() {
 			continue
@@ -122,13 +129,13 @@ func (f *folder) foldTasks(log *tail, series []*held) (tasks []*task) {
 			logged = logged.then(later.beyond(layout.Commit{Partial: log.last(), Through: h.head.Through}, log.last()))
 		}
 		if !logged.empty() || h.head.Partial != 0 {
-			tasks = append(tasks, f.foldTask(log, h, logged.change(), goal))
+			tasks = append(tasks, c.foldTask(log, h, logged.change(), goal))
 		}
 	}
 	return tasks
 }
 
-func (f *folder) foldTask(log *tail, h *held, change point.Change, goal uint64) *task {
+func (c *compactor) foldTask(log *tail, h *staged, change point.Change, goal uint64) *task {
 	var counts tallies
 	count := func(p point.Logged) (tallies, TallyID) {
 		if counts == nil {
@@ -136,18 +143,19 @@ func (f *folder) foldTask(log *tail, h *held, change point.Change, goal uint64) 
 		}
 		return counts, log.tally(p.Entry)
 	}
-	t := &task{held: h}
+	t := &task{staged: h}
 	var late []point.Logged
 	t.change, late = h.head.Screen(change)
-	t.merger = point.Merger{Policy: f.Policy, Repeated: func(p point.Logged, differs bool) {
+	t.merger = point.Merger{Policy: c.Policy, Repeated: func(p point.Logged, differs bool) {
 		counts, id := count(p)
 		counts.countRepeat(id, p.Time, differs)
 	}}
-	t.amend = func(e *layout.Edit, bite point.Change, through int64) {
-		e.MarkStale(bite)
-		e.Partial, e.Through = goal, through
+	t.amend = func(e *layout.Edit, portion point.Change, through int64) {
+		e.MarkStale(portion)
 		if t.change.Empty() {
 			e.Commit, t.through = layout.Commit{Folded: goal}, point.Always.To
+		} else {
+			e.Partial, e.Through = goal, through
 		}
 	}
 	t.stored = func() {
@@ -158,28 +166,28 @@ func (f *folder) foldTask(log *tail, h *held, change point.Change, goal uint64) 
 			counts[id] = tally
 		}
 		if n := counts[0].Expired; n > 0 {
-			f.lease.do("HINCRBY", f.keys.refusals(), GuardExpired, n)
-			f.Logger.Error("acknowledged points were dropped: their times have expired, and only rollups cover them",
-				"store", f.Store, "series", h.id.String(), "points", n)
+			c.lease.do("HINCRBY", c.keys.refusals(), GuardExpired, n)
+			c.Logger.Error("acknowledged points were dropped: their times have expired, and only rollups cover them",
+				"store", c.Store, "series", h.id.String(), "points", n)
 		}
-		counts.queue(f.lease, h.ref)
+		counts.queue(c.lease, h.ref)
 	}
 	return t
 }
 
 // advance marks the entries as folded, and removes those that nothing awaits.
-func (f *folder) advance(ctx context.Context, log *tail) error {
+func (c *compactor) advance(ctx context.Context, log *tail) error {
 	weight := 0
 	for _, e := range log.entries {
 		weight += e.weight
 	}
-	f.lease.do("HSET", f.keys.marker(), "folded", log.last(), "since", f.lease.began)
-	f.lease.do("HINCRBY", f.keys.marker(), "backlog", -weight)
-	f.lease.do("HINCRBY", f.keys.marker(), "kept", weight)
-	if err := f.lease.commit(ctx); err != nil {
+	c.lease.do("HSET", c.keys.marker(), "folded", log.last(), "since", c.lease.began)
+	c.lease.do("HINCRBY", c.keys.marker(), "backlog", -weight)
+	c.lease.do("HINCRBY", c.keys.marker(), "kept", weight)
+	if err := c.lease.commit(ctx); err != nil {
 		return err
 	}
-	return f.trim(ctx)
+	return c.trim(ctx)
 }
 
 func (s *Shard) trim(ctx context.Context) error {

@@ -20,7 +20,7 @@ import (
 // together pass the limit.
 func (set *Set) Admit(ctx context.Context, ids iter.Seq[labels.ID], limit int) (refused map[labels.ID]bool, err error) {
 	isNew := func(id labels.ID) bool {
-		_, listed := set.shards[set.Place(id)].catalog.lookup(id)
+		_, listed := set.shards[set.ShardOf(id)].catalog.lookup(id)
 		return !listed
 	}
 	var unknown []labels.ID
@@ -32,10 +32,10 @@ func (set *Set) Admit(ctx context.Context, ids iter.Seq[labels.ID], limit int) (
 	if len(unknown) == 0 {
 		return nil, nil
 	}
-	if err := set.admitting.enter(ctx); err != nil {
+	if err := set.admitting.lock(ctx); err != nil {
 		return nil, err
 	}
-	defer set.admitting.leave()
+	defer set.admitting.unlock()
 	if err := set.each(func(s *Shard) error { return s.refreshCatalog(ctx) }); err != nil {
 		return nil, err
 	}
@@ -50,14 +50,14 @@ func (set *Set) Admit(ctx context.Context, ids iter.Seq[labels.ID], limit int) (
 		}
 		refused[id] = limit <= 0
 		if limit > 0 {
-			admitted[set.Place(id)], limit = append(admitted[set.Place(id)], id), limit-1
+			admitted[set.ShardOf(id)], limit = append(admitted[set.ShardOf(id)], id), limit-1
 		}
 	}
 	return refused, set.each(func(s *Shard) error {
 		if len(admitted[s.index]) == 0 {
 			return nil
 		}
-		return s.enlist(ctx, admitted[s.index], redisx.Grows)
+		return s.register(ctx, admitted[s.index], redisx.Grows)
 	})
 }
 
@@ -71,7 +71,7 @@ func (set *Set) Spend(ctx context.Context, wanted map[uint64]int, interval time.
 	}
 	senders := map[place][]uint64{}
 	for sender := range wanted {
-		p := place{set.placeHash(sender), byte(sender % rateBuckets)}
+		p := place{set.shardOfHash(sender), byte(sender % rateBuckets)}
 		senders[p] = append(senders[p], sender)
 	}
 	var calls []*redisx.Call

@@ -14,7 +14,14 @@ import (
 )
 
 // lease is the right to change a shard's layout. It gathers commands into steps,
-// each of which Redis runs atomically, and only while the lease is ours.
+// each of which Redis runs atomically. The token in the shard's marker guards these:
+//
+//  1. A step runs only if it presents the marker's token, and it leaves a new one. So
+//     a holder never builds on steps that a promoted replica has not seen.
+//  2. A step that finds the token it was to leave has run already, and does nothing.
+//  3. The term only decides when another process may take the lease. Safety rests on
+//     the token, so a holder that is slow or has a wrong clock changes nothing.
+//  4. Within a process, Shard.folding admits one goroutine to the lease.
 type lease struct {
 	shard *Shard
 	token string

@@ -65,7 +65,7 @@ func (set *Set) Load(ctx context.Context, settings string, records dump.Records)
 		a := byID[rec.id]
 		if a == nil {
 			a = &arriving{id: rec.id}
-			byID[rec.id], byShard[set.Place(rec.id)] = a, append(byShard[set.Place(rec.id)], a)
+			byID[rec.id], byShard[set.ShardOf(rec.id)] = a, append(byShard[set.ShardOf(rec.id)], a)
 		}
 		switch {
 		case rec.kind == coldRecord && set.Rules().HasObjects:
@@ -102,23 +102,23 @@ func (s *Shard) loadAll(ctx context.Context, series []*arriving) error {
 	for i, a := range series {
 		ids[i] = a.id
 	}
-	if err := s.enlist(ctx, ids, redisx.Grows); err != nil {
+	if err := s.register(ctx, ids, redisx.Grows); err != nil {
 		return err
 	}
-	return s.withLease(ctx, func(f *folder) error {
+	return s.withLease(ctx, func(c *compactor) error {
 		refs := make([]uint32, len(ids))
 		for i, id := range ids {
-			refs[i], _ = f.catalog.lookup(id)
+			refs[i], _ = c.catalog.lookup(id)
 		}
-		var heads []*held
+		var heads []*staged
 		for len(heads) < len(refs) {
-			more, damage, err := f.load(ctx, refs[len(heads):])
+			more, damage, err := c.load(ctx, refs[len(heads):])
 			if err := cmp.Or(err, cmp.Or(damage...)); err != nil {
 				return err
 			}
 			heads = append(heads, more...)
 		}
-		for _, step := range []func(context.Context, []*arriving, []*held) error{f.loadCold, f.loadHot, f.loadHistories} {
+		for _, step := range []func(context.Context, []*arriving, []*staged) error{c.loadCold, c.loadHot, c.loadHistories} {
 			if err := step(ctx, series, heads); err != nil {
 				return err
 			}
@@ -127,18 +127,18 @@ func (s *Shard) loadAll(ctx context.Context, series []*arriving) error {
 	})
 }
 
-func (f *folder) decode(chunks []chunk.Chunk) ([]point.Point, error) {
+func (c *compactor) decode(chunks []chunk.Chunk) ([]point.Point, error) {
 	points, err := chunk.Decode(nil, chunks, point.Always)
 	if err != nil {
-		return nil, dump.Unreadable("store", f.Store, err)
+		return nil, dump.Unreadable("store", c.Store, err)
 	}
 	return points, nil
 }
 
-func (f *folder) loadCold(ctx context.Context, series []*arriving, heads []*held) error {
+func (c *compactor) loadCold(ctx context.Context, series []*arriving, heads []*staged) error {
 	file, parts := newColdFile(), make([][]layout.Part, len(series))
 	for i, a := range series {
-		points, err := f.decode(a.cold)
+		points, err := c.decode(a.cold)
 		if err != nil {
 			return err
 		}
@@ -146,48 +146,48 @@ func (f *folder) loadCold(ctx context.Context, series []*arriving, heads []*held
 	}
 	if len(file.index) == 0 {
 		return nil
-	} else if err := f.lease.during(ctx, func() error { return f.upload(ctx, file) }); err != nil {
+	} else if err := c.lease.during(ctx, func() error { return c.upload(ctx, file) }); err != nil {
 		return err
 	}
 	for i, h := range heads {
 		if len(parts[i]) == 0 {
 			continue
 		}
-		e := h.head.Edit(f.Driver)
+		e := h.head.Edit(c.Driver)
 		e.InsertCold(parts[i])
-		if err := f.store(ctx, h, e); err != nil {
+		if err := c.store(ctx, h, e); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (f *folder) loadHot(ctx context.Context, series []*arriving, heads []*held) error {
+func (c *compactor) loadHot(ctx context.Context, series []*arriving, heads []*staged) error {
 	var tasks []*task
 	for i, a := range series {
-		points, err := f.decode(a.hot)
+		points, err := c.decode(a.hot)
 		if err != nil {
 			return err
 		} else if len(points) == 0 {
 			continue
 		}
-		t := &task{held: heads[i], merger: point.Merger{Policy: f.Policy}, change: point.Change{Points: make([]point.Logged, len(points))}}
+		t := &task{staged: heads[i], merger: point.Merger{Policy: c.Policy}, change: point.Change{Points: make([]point.Logged, len(points))}}
 		for j, p := range points {
 			t.change.Points[j].Point = p
 		}
 		tasks = append(tasks, t)
 	}
-	return f.apply(ctx, tasks)
+	return c.apply(ctx, tasks)
 }
 
-func (f *folder) loadHistories(ctx context.Context, series []*arriving, heads []*held) error {
+func (c *compactor) loadHistories(ctx context.Context, series []*arriving, heads []*staged) error {
 	for i, a := range series {
 		for left := a.history; len(left) > 0; {
-			e := heads[i].head.Edit(f.Driver)
+			e := heads[i].head.Edit(c.Driver)
 			taken, err := addHistory(e, left)
 			if err != nil {
-				return dump.Unreadable("store", f.Store, err)
-			} else if err := f.store(ctx, heads[i], e); err != nil {
+				return dump.Unreadable("store", c.Store, err)
+			} else if err := c.store(ctx, heads[i], e); err != nil {
 				return err
 			}
 			left = left[taken:]

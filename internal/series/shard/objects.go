@@ -22,19 +22,19 @@ type Objects interface {
 	List(ctx context.Context, prefix string, visit func(name string, size int64) error) error
 }
 
-// patientObjects ends a request that stalls, which would else hold a lease for ever.
-type patientObjects struct{ Objects }
+// timeoutObjects ends a request that stalls, which would else hold a lease for ever.
+type timeoutObjects struct{ Objects }
 
-const objectPatience = 2 * time.Minute
+const objectTimeout = 2 * time.Minute
 
-func (p patientObjects) Put(ctx context.Context, name string, data []byte) error {
-	ctx, cancel := context.WithTimeout(ctx, objectPatience)
+func (p timeoutObjects) Put(ctx context.Context, name string, data []byte) error {
+	ctx, cancel := context.WithTimeout(ctx, objectTimeout)
 	defer cancel()
 	return p.Objects.Put(ctx, name, data)
 }
 
-func (p patientObjects) ReadRange(ctx context.Context, name string, offset int64, size int) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, objectPatience)
+func (p timeoutObjects) ReadRange(ctx context.Context, name string, offset int64, size int) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, objectTimeout)
 	defer cancel()
 	return p.Objects.ReadRange(ctx, name, offset, size)
 }
@@ -149,7 +149,7 @@ func (c *coldFiles) usable() bool { return c.listed && c.err == nil }
 
 func fileField(number uint64) string { return strconv.FormatUint(number, 16) }
 
-func (c *coldFiles) note(series []*held) {
+func (c *coldFiles) note(series []*staged) {
 	for _, h := range series {
 		for _, p := range h.head.Parts {
 			if p.Kind == layout.Cold {
@@ -191,13 +191,13 @@ func (s *Shard) collectFiles(ctx context.Context, sw *sweep) error {
 	}
 	// Under the lease, which also lets it run at maxmemory.
 	return untilDone(ctx, func() error {
-		return s.withLease(ctx, func(f *folder) error {
-			f.lease.do("UNLINK", s.keys.condemned())
+		return s.withLease(ctx, func(c *compactor) error {
+			c.lease.do("UNLINK", s.keys.condemned())
 			for field, mark := range marks {
-				if err := f.lease.makeRoom(ctx, 1); err != nil {
+				if err := c.lease.makeRoom(ctx, 1); err != nil {
 					return err
 				}
-				f.lease.do("HSET", s.keys.condemned(), field, mark)
+				c.lease.do("HSET", s.keys.condemned(), field, mark)
 			}
 			return nil
 		})

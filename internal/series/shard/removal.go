@@ -73,7 +73,7 @@ func (r Rules) mayKeepFewerPoints(old Rules) bool {
 	// Points expire in whole buckets of the coarsest tier, so the tiers matter too.
 	return tighter(r.Retention, old.Retention) || tighter(int64(r.KeepLast), int64(old.KeepLast)) ||
 		r.agesOutForGood() && (!old.agesOutForGood() || tighter(r.MemoryBudget, old.MemoryBudget)) ||
-		!slices.Equal(r.steps(), old.steps())
+		!slices.Equal(r.Steps(), old.Steps())
 }
 
 // tierSpansLost returns, by step, the times that a tier of old has and of r does not.
@@ -118,13 +118,13 @@ func (set *Set) keptFrom(ctx context.Context, ids []labels.ID, r Rules, now int6
 		if r.Retention > 0 {
 			from[i] = max(from[i], now-r.Retention)
 		}
-		byBudget = byBudget || early[set.Place(id)] > from[i]
-		from[i] = r.align(max(from[i], early[set.Place(id)]))
+		byBudget = byBudget || early[set.ShardOf(id)] > from[i]
+		from[i] = r.align(max(from[i], early[set.ShardOf(id)]))
 	}
 	return from, byBudget, nil
 }
 
-// lastPointsFrom is folder.lastPoints for a reader, to whom the log's points count too.
+// lastPointsFrom is compactor.lastPoints for a reader, to whom the log's points count too.
 func (set *Set) lastPointsFrom(ctx context.Context, ids []labels.ID, n int) ([]int64, error) {
 	from := slices.Repeat([]int64{point.Always.From}, len(ids))
 	if n == 0 {
@@ -169,7 +169,7 @@ func (set *Set) ageOutTimes(ctx context.Context, ids []labels.ID, r Rules) ([]in
 			continue
 		}
 		var occupied occupancy
-		own := slices.DeleteFunc(slices.Clone(ids), func(id labels.ID) bool { return set.Place(id) != s.index })
+		own := slices.DeleteFunc(slices.Clone(ids), func(id labels.ID) bool { return set.ShardOf(id) != s.index })
 		if err := set.Heads(ctx, own, func(_ int, head *layout.Head) error { occupied.add(head); return nil }); err != nil {
 			return nil, err
 		}

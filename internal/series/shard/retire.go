@@ -16,8 +16,8 @@ import (
 //
 // A series also stays while the log keeps entries of it for a consumer group,
 // which needs the catalog to name them.
-func (s *Shard) retire(ctx context.Context, l *lease, series []*held) error {
-	if !slices.ContainsFunc(series, (*held).empty) {
+func (s *Shard) retire(ctx context.Context, l *lease, series []*staged) error {
+	if !slices.ContainsFunc(series, (*staged).empty) {
 		return nil
 	}
 	if err := l.flush(ctx); err != nil {

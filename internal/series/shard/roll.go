@@ -19,8 +19,8 @@ const (
 	blocksPerRoll = 8
 )
 
-func (f *folder) worthRolling(h *held) bool {
-	rollups := f.Rules().Rollups
+func (c *compactor) worthRolling(h *staged) bool {
+	rollups := c.Rules().Rollups
 	if len(rollups) == 0 {
 		return false
 	}
@@ -37,19 +37,19 @@ func (f *folder) worthRolling(h *held) bool {
 }
 
 // roll brings every tier of the series up to date, each from the finer ones.
-func (f *folder) roll(ctx context.Context, series []*held) error {
-	for _, rollup := range f.Rules().Rollups {
+func (c *compactor) roll(ctx context.Context, series []*staged) error {
+	for _, rollup := range c.Rules().Rollups {
 		for queue := series; ; {
 			var rolls []*rolling
 			for _, h := range queue {
-				if r := f.planRoll(h, rollup); r != nil {
+				if r := c.planRoll(h, rollup); r != nil {
 					rolls = append(rolls, r)
 				}
 			}
 			if len(rolls) == 0 {
 				break
 			}
-			if err := f.buildBlocks(ctx, rolls); err != nil {
+			if err := c.buildBlocks(ctx, rolls); err != nil {
 				return err
 			}
 			queue = nil
@@ -58,26 +58,26 @@ func (f *folder) roll(ctx context.Context, series []*held) error {
 					continue
 				}
 				r.edit.ReplaceBlocks(rollup.Step, r.span, r.blocks)
-				if err := f.store(ctx, r.held, r.edit); err != nil {
+				if err := c.store(ctx, r.staged, r.edit); err != nil {
 					return err
 				}
-				queue = append(queue, r.held)
+				queue = append(queue, r.staged)
 			}
 		}
 	}
 	return nil
 }
 
-func (f *folder) rollAndRetire(ctx context.Context, series []*held) error {
-	if err := f.roll(ctx, series); err != nil {
+func (c *compactor) rollAndRetire(ctx context.Context, series []*staged) error {
+	if err := c.roll(ctx, series); err != nil {
 		return err
 	}
-	return f.retire(ctx, f.lease, series)
+	return c.retire(ctx, c.lease, series)
 }
 
 // rolling builds one series' blocks for a span of one tier.
 type rolling struct {
-	*held
+	*staged
 	Rollup
 	edit *layout.Edit
 	// span is cut short, and full set, if it has too many buckets for one edit.
@@ -89,11 +89,11 @@ type rolling struct {
 	blocks    []layout.Content
 }
 
-func (f *folder) planRoll(h *held, rollup Rollup) *rolling {
+func (c *compactor) planRoll(h *staged, rollup Rollup) *rolling {
 	if !h.ready() {
 		return nil
 	}
-	r := f.newRolling(h, rollup)
+	r := c.newRolling(h, rollup)
 	r.span = r.edit.NextRoll(r.Step, func(b layout.Part) bool { return r.fits(b.Count, b.Span.From, b.Span.To+1) })
 	if r.span.Empty() {
 		return nil
@@ -101,12 +101,12 @@ func (f *folder) planRoll(h *held, rollup Rollup) *rolling {
 	return r
 }
 
-func (f *folder) newRolling(h *held, rollup Rollup) *rolling {
-	r := &rolling{held: h, Rollup: rollup, edit: h.head.Edit(f.Driver)}
+func (c *compactor) newRolling(h *staged, rollup Rollup) *rolling {
+	r := &rolling{staged: h, Rollup: rollup, edit: h.head.Edit(c.Driver)}
 	if r.edit.Tier(r.Step) == nil {
 		r.edit.AddTier(r.Step)
 	}
-	r.edit.ExtendTier(r.Step, f.Rules().horizon(rollup, f.Now()))
+	r.edit.ExtendTier(r.Step, c.Rules().horizon(rollup, c.Now()))
 	r.cutter = bucket.NewCutter(bucket.Every(r.Step), bucket.Mergeable, r.add)
 	return r
 }
@@ -148,12 +148,12 @@ func (r *rolling) taken() int {
 
 // buildBlocks reads the rolls' spans from the best data that there is, as a query
 // would. That includes the tier's own buckets, where they are not stale.
-func (f *folder) buildBlocks(ctx context.Context, rolls []*rolling) error {
-	series := make([]*held, len(rolls))
+func (c *compactor) buildBlocks(ctx context.Context, rolls []*rolling) error {
+	series := make([]*staged, len(rolls))
 	for i, r := range rolls {
-		series[i] = &held{ref: r.ref, id: r.id, head: r.edit.Head}
+		series[i] = &staged{ref: r.ref, id: r.id, head: r.edit.Head}
 	}
-	return f.scanHeld(ctx, series, func(i int, why error) { f.skip(rolls[i].held, why) }, rollScan(rolls))
+	return c.scanSettled(ctx, series, func(i int, why error) { c.skip(rolls[i].staged, why) }, rollScan(rolls))
 }
 
 func rollScan(rolls []*rolling) Scan {
@@ -178,16 +178,16 @@ func rollScan(rolls []*rolling) Scan {
 	}
 }
 
-// scanHeld scans series as they are settled, without the log: what is built from
+// scanSettled scans series as they are settled, without the log: what is built from
 // them must not outlive a failover that takes log entries back. A series that
 // cannot be read is given to failed, and the scan goes on.
-func (f *folder) scanHeld(ctx context.Context, series []*held, failed func(int, error), scan Scan) error {
+func (c *compactor) scanSettled(ctx context.Context, series []*staged, failed func(int, error), scan Scan) error {
 	scan.Series, scan.settled = make([]labels.ID, len(series)), make([]*snapshot, len(series))
 	for i, h := range series {
 		scan.Series[i], scan.settled[i] = h.id, newSnapshot(h.ref, h.head, point.Change{})
 	}
 	scan.failures = make([]error, len(series))
-	err := f.lease.during(ctx, func() error { return f.set.Run(ctx, scan) })
+	err := c.lease.during(ctx, func() error { return c.set.Run(ctx, scan) })
 	for i, why := range scan.failures {
 		if why != nil {
 			failed(i, why)

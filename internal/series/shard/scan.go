@@ -99,7 +99,7 @@ type reading struct {
 }
 
 func (set *Set) newReading(index int, id labels.ID, span point.Span) *reading {
-	return &reading{index: index, id: id, shard: set.shards[set.Place(id)], left: span}
+	return &reading{index: index, id: id, shard: set.shards[set.ShardOf(id)], left: span}
 }
 
 // Run carries out the scan.
@@ -202,10 +202,8 @@ func (e *Estimate) add(r *reading, skip func(point.Span) bool) {
 		e.Span = e.Span.Hull(piece.Span)
 		if piece.Tier == nil {
 			e.Points += int64(r.snapshot.head.EstimateBut(piece.Span, skip) + len(r.snapshot.change.Within(piece.Span).Points))
-			continue
-		}
-		for _, b := range piece.Tier.Blocks {
-			e.Summaries += int64(layout.Share(b.Count, b.Span, piece.Span))
+		} else {
+			e.Summaries += int64(piece.Tier.Estimate(piece.Span))
 		}
 	}
 }

@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/series/labels"
@@ -65,7 +67,7 @@ type Tuning struct {
 	MaxBacklog int
 	// FoldAfter is how long a small backlog waits for more.
 	FoldAfter time.Duration
-	// LeaseTerm is how long the fold stands still after a folder dies.
+	// LeaseTerm is how long the fold stands still after the lease's holder dies.
 	LeaseTerm time.Duration
 	// RepeatWindow is the least time for which a repeated write is recognised.
 	RepeatWindow time.Duration
@@ -93,7 +95,7 @@ type Set struct {
 	// ownsObjects is set once the object store is known to be this store's.
 	ownsObjects atomic.Bool
 	// admitting keeps two goroutines from both taking the last room for a series.
-	admitting gate
+	admitting mutex
 }
 
 // Shard is the part of a store that lives in one cluster slot.
@@ -107,9 +109,9 @@ type Shard struct {
 	recent    recentLog
 	sequences redisx.SequencePool
 	// folding admits one of this process's goroutines to the fold.
-	folding gate
+	folding mutex
 
-	foldSetback, sweepSetback, roomSetback setback
+	foldFailure, sweepFailure, roomFailure failure
 	// hasRoom is set while no stuck series is known to be full. It starts unset.
 	hasRoom atomic.Bool
 	// retryAt is the Unix nanosecond from which a fold tries the stuck series again.
@@ -119,12 +121,12 @@ type Shard struct {
 // NewSet returns the shards with the given hash tags. It does no I/O.
 func NewSet(config Config, tags []string) *Set {
 	if config.Objects != nil {
-		config.Objects = patientObjects{config.Objects}
+		config.Objects = timeoutObjects{config.Objects}
 	}
-	set := &Set{Config: config, admitting: newGate()}
+	set := &Set{Config: config, admitting: newMutex()}
 	for i, tag := range tags {
-		s := &Shard{Config: &set.Config, set: set, index: i, keys: config.Keyspace.shard(config.Store, tag), folding: newGate()}
-		s.catalog.changing, s.recent.busy = newGate(), newGate()
+		s := &Shard{Config: &set.Config, set: set, index: i, keys: config.Keyspace.shard(config.Store, tag), folding: newMutex()}
+		s.catalog.changing, s.recent.busy = newMutex(), newMutex()
 		set.shards = append(set.shards, s)
 	}
 	return set
@@ -133,10 +135,10 @@ func NewSet(config Config, tags []string) *Set {
 // Len returns the number of shards.
 func (set *Set) Len() int { return len(set.shards) }
 
-// Place returns the index of the shard that holds a series.
-func (set *Set) Place(id labels.ID) int { return set.placeHash(id.Hash()) }
+// ShardOf returns the index of the shard that holds a series.
+func (set *Set) ShardOf(id labels.ID) int { return set.shardOfHash(id.Hash()) }
 
-func (set *Set) placeHash(hash uint64) int { return int(hash >> 32 * uint64(len(set.shards)) >> 32) }
+func (set *Set) shardOfHash(hash uint64) int { return int(hash >> 32 * uint64(len(set.shards)) >> 32) }
 
 // readHash returns a hash that is known to be small.
 func (set *Set) readHash(ctx context.Context, key string) (fields map[string]string, err error) {
@@ -178,18 +180,16 @@ func (s *Shard) series(id labels.ID) layout.Series {
 	return layout.Series{ID: id, Keys: seriesKeys{s.keys, id.String()}, Unit: s.Unit}
 }
 
-// gate is a mutex that a context can stop waiting for.
-type gate chan struct{}
+// mutex is one that a context can stop waiting for.
+type mutex struct{ held *semaphore.Weighted }
 
-func newGate() gate { return make(gate, 1) }
+func newMutex() mutex { return mutex{semaphore.NewWeighted(1)} }
 
-func (g gate) enter(ctx context.Context) error {
-	select {
-	case g <- struct{}{}:
-		return nil
-	case <-ctx.Done():
+func (m mutex) lock(ctx context.Context) error {
+	if m.held.Acquire(ctx, 1) != nil {
 		return redisx.Interrupted(ctx)
 	}
+	return nil
 }
 
-func (g gate) leave() { <-g }
+func (m mutex) unlock() { m.held.Release(1) }

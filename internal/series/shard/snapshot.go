@@ -34,7 +34,7 @@ func newSnapshot(ref uint32, head layout.Head, change point.Change) *snapshot {
 // recentLog is the unfolded entries that this process's readers have seen, so
 // that a query fetches only those written since the last.
 type recentLog struct {
-	busy gate
+	busy mutex
 	tail tail
 	// forgotten counts the times that the tail's start has moved.
 	forgotten atomic.Int64
@@ -99,8 +99,8 @@ func (s *Shard) takeSnapshots(ctx context.Context, readings []*reading) error {
 					r.snapshot = newSnapshot(refs[i], head, logged[i].beyond(head.Commit, at.entry).change())
 					continue
 				}
-				// Most likely the mirror is behind, and the ref has passed on.
 				r.badHeads++
+				// Most likely the mirror is behind, and the ref has passed on.
 				if r.badHeads == 3 {
 					return s.damagedHead(r.id, refs[i], err)
 				}
@@ -170,10 +170,10 @@ func (s *Shard) unfolded(ctx context.Context, at position, refs []uint32, forgot
 	if at.entry == at.folded {
 		return logged, nil
 	}
-	if err := s.recent.busy.enter(ctx); err != nil {
+	if err := s.recent.busy.lock(ctx); err != nil {
 		return nil, err
 	}
-	defer s.recent.busy.leave()
+	defer s.recent.busy.unlock()
 	t := &s.recent.tail
 	if t.after > at.folded {
 		if s.recent.forgotten.Load() != forgotten {

@@ -102,14 +102,14 @@ func (s *Shard) damagedQueue(ref uint32) error {
 }
 
 // enqueue copies a skipped series' entries from the log to its queue.
-func (f *folder) enqueue(ctx context.Context, log *tail, h *held) error {
-	note, known := f.lease.at.queues[h.ref]
+func (c *compactor) enqueue(ctx context.Context, log *tail, h *staged) error {
+	note, known := c.lease.at.queues[h.ref]
 	if !known {
-		f.Logger.Error("a series cannot be folded; its points are kept and can be read, and other series go on", "store", f.Store, "series", h.id.String(), "error", h.why)
-		f.lease.do("UNLINK", f.keys.queue(h.ref))
+		c.Logger.Error("a series cannot be folded; its points are kept and can be read, and other series go on", "store", c.Store, "series", h.id.String(), "error", h.why)
+		c.lease.do("UNLINK", c.keys.queue(h.ref))
 	}
 	if h.why != nil {
-		f.lease.do("HSET", f.keys.stuck(), h.ref, formatReason(h.why))
+		c.lease.do("HSET", c.keys.stuck(), h.ref, formatReason(h.why))
 	}
 	var e logentry.Entry
 	for left := log.of(h.ref).between(max(note.Last, h.head.Folded, log.after), log.last()); !left.empty(); {
@@ -125,11 +125,11 @@ func (f *folder) enqueue(ctx context.Context, log *tail, h *held) error {
 			e.Refs, e.Delete = append(e.Refs, int64(h.ref)), &share.deletions[0].span
 		}
 		data := e.Append(nil)
-		f.lease.do("XADD", f.keys.queue(h.ref), entryID(number), "data", data)
-		f.lease.bytes += len(data)
+		c.lease.do("XADD", c.keys.queue(h.ref), entryID(number), "data", data)
+		c.lease.bytes += len(data)
 		note = queue{note.Entries + 1, number, note.Weight + len(e.Refs) + entryWeight}
-		f.lease.noteQueue(h.ref, note)
-		if err := f.lease.makeRoom(ctx, 1); err != nil {
+		c.lease.noteQueue(h.ref, note)
+		if err := c.lease.makeRoom(ctx, 1); err != nil {
 			return err
 		}
 	}
@@ -137,14 +137,14 @@ func (f *folder) enqueue(ctx context.Context, log *tail, h *held) error {
 }
 
 // dequeue removes the queue of a series whose head has all of it.
-func (f *folder) dequeue(ctx context.Context, h *held) error {
-	f.lease.do("UNLINK", f.keys.queue(h.ref))
-	f.lease.do("HDEL", f.keys.stuck(), h.ref)
-	f.lease.noteQueue(h.ref, queue{})
+func (c *compactor) dequeue(ctx context.Context, h *staged) error {
+	c.lease.do("UNLINK", c.keys.queue(h.ref))
+	c.lease.do("HDEL", c.keys.stuck(), h.ref)
+	c.lease.noteQueue(h.ref, queue{})
 	// Redis may yet refuse the step that has the series' change.
-	err := f.lease.commit(ctx)
+	err := c.lease.commit(ctx)
 	if err == nil {
-		f.Logger.Info("a series that could not be folded has caught up", "store", f.Store, "series", h.id.String())
+		c.Logger.Info("a series that could not be folded has caught up", "store", c.Store, "series", h.id.String())
 	}
 	return err
 }

@@ -81,7 +81,7 @@ func (r Rules) sweepInterval() int64 {
 func (s *Shard) sweepIfDue(ctx context.Context, st Status) error {
 	// After a failure, a sweep that found too little to archive would prove nothing. But a
 	// damaged series fails every sweep, and must not make the others' cold parts small.
-	thorough := st.swept == sweepFailed && !errors.Is(s.sweepSetback.err, fault.ErrDamaged)
+	thorough := st.swept == sweepFailed && !errors.Is(s.sweepFailure.err, fault.ErrDamaged)
 	sw := sweep{thorough: thorough, early: point.Always.From}
 	if since := s.Now() - st.swept; 0 <= since && since < s.Rules().sweepInterval() {
 		return nil
@@ -102,8 +102,8 @@ func (s *Shard) sweep(ctx context.Context, sw *sweep) error {
 	defer cancel()
 	// If this fails too, the next sweep comes at the usual time.
 	_ = untilDone(ctx, func() error {
-		return s.withLease(ctx, func(f *folder) error {
-			f.lease.do("HSET", f.keys.marker(), "swept", int64(sweepFailed))
+		return s.withLease(ctx, func(c *compactor) error {
+			c.lease.do("HSET", c.keys.marker(), "swept", int64(sweepFailed))
 			return nil
 		})
 	})
@@ -118,21 +118,21 @@ func (s *Shard) sweepOnce(ctx context.Context, sw *sweep) error {
 	// Folding first lets the points that guards have accepted reach the rollups.
 	// Noting the time first keeps other processes from making the same pass.
 	stuck := untilDone(ctx, func() error {
-		return s.withLease(ctx, func(f *folder) error {
-			f.lease.do("HSET", f.keys.marker(), "swept", sw.now)
-			return f.fold(ctx)
+		return s.withLease(ctx, func(c *compactor) error {
+			c.lease.do("HSET", c.keys.marker(), "swept", sw.now)
+			return c.fold(ctx)
 		})
 	})
 	if _, ok := errors.AsType[stuckError](stuck); stuck != nil && !ok {
 		return stuck
 	}
 	sw.files.list(ctx, s)
-	err := s.eachBatch(ctx, func(f *folder, series []*held) (err error) {
+	err := s.eachBatch(ctx, func(c *compactor, series []*staged) (err error) {
 		// Read under the lease, so that they are no older than any head's tiers.
 		if sw.Rules, err = s.FreshRules(ctx); err != nil {
 			return err
 		}
-		for _, step := range []func(context.Context, *sweep, []*held) error{f.rollAll, f.expirePoints, f.expireTiers, f.archive} {
+		for _, step := range []func(context.Context, *sweep, []*staged) error{c.rollAll, c.expirePoints, c.expireTiers, c.archive} {
 			if err := step(ctx, sw, series); err != nil {
 				return err
 			}
@@ -143,7 +143,7 @@ func (s *Shard) sweepOnce(ctx context.Context, sw *sweep) error {
 				sw.Retired++
 			}
 		}
-		return f.retire(ctx, f.lease, series)
+		return c.retire(ctx, c.lease, series)
 	})
 	if err == nil {
 		err = s.collectFiles(ctx, sw) // Only a whole pass knows which are in use.
@@ -153,29 +153,29 @@ func (s *Shard) sweepOnce(ctx context.Context, sw *sweep) error {
 
 // eachBatch gives work all the shard's series, a batch for each lease so that
 // folds get their turn. A series that is stuck does not stop the rest.
-func (s *Shard) eachBatch(ctx context.Context, work func(*folder, []*held) error) (stuck error) {
+func (s *Shard) eachBatch(ctx context.Context, work func(*compactor, []*staged) error) (stuck error) {
 	for next, more := uint32(0), true; more; {
 		err := untilDone(ctx, func() error {
-			return s.withLease(ctx, func(f *folder) error {
-				if f.worthFolding(f.lease.at.backlog, f.catalog.len()/pageSize+1) {
-					if err := f.fold(ctx); err != nil {
+			return s.withLease(ctx, func(c *compactor) error {
+				if c.worthFolding(c.lease.at.backlog, c.catalog.len()/pageSize+1) {
+					if err := c.fold(ctx); err != nil {
 						return err
 					}
 				}
-				refs := f.catalog.refsFrom(next, maxCallItems+1)
+				refs := c.catalog.refsFrom(next, maxCallItems+1)
 				more = len(refs) > 0
 				if !more {
 					return nil
 				}
-				series, damage, err := f.load(ctx, refs)
+				series, damage, err := c.load(ctx, refs)
 				for i, h := range series {
-					f.skip(h, damage[i])
+					c.skip(h, damage[i])
 				}
 				if err == nil {
-					err = work(f, series)
+					err = work(c, series)
 				}
 				if err == nil {
-					err = f.lease.commit(ctx)
+					err = c.lease.commit(ctx)
 				}
 				if err == nil {
 					next, more = series[len(series)-1].ref+1, len(series) < len(refs)
@@ -191,6 +191,6 @@ func (s *Shard) eachBatch(ctx context.Context, work func(*folder, []*held) error
 	return stuck
 }
 
-func (f *folder) rollAll(ctx context.Context, _ *sweep, series []*held) error {
-	return f.roll(ctx, series)
+func (c *compactor) rollAll(ctx context.Context, _ *sweep, series []*staged) error {
+	return c.roll(ctx, series)
 }

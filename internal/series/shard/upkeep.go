@@ -6,6 +6,8 @@ import (
 	"errors"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/base/wait"
@@ -111,9 +113,9 @@ func (set *Set) SweepIfDue(ctx context.Context) error {
 	return set.eachStatus(ctx, func(s *Shard, st Status) error {
 		// Writers wait for room, so the failure of an ordinary sweep does not put this off.
 		if s.Rules().AgeOut && st.Bytes >= s.budget(ageOutAtPercent) {
-			return s.attempt(&s.roomSetback, func() error { return s.makeRoom(ctx, &sweep{early: point.Always.From}) })
+			return s.attempt(&s.roomFailure, func() error { return s.makeRoom(ctx, &sweep{early: point.Always.From}) })
 		}
-		return s.attempt(&s.sweepSetback, func() error { return s.sweepIfDue(ctx, st) })
+		return s.attempt(&s.sweepFailure, func() error { return s.sweepIfDue(ctx, st) })
 	})
 }
 
@@ -129,9 +131,9 @@ func (set *Set) eachStatus(ctx context.Context, do func(*Shard, Status) error) e
 }
 
 func (s *Shard) foldIfDue(ctx context.Context, st Status) error {
-	if s.recent.busy.enter(ctx) == nil {
+	if s.recent.busy.lock(ctx) == nil {
 		s.recent.forget(st.folded)
-		s.recent.busy.leave()
+		s.recent.busy.unlock()
 	}
 	if st.sinceRotation >= s.Tuning.RepeatWindow {
 		if err := s.rotate(ctx, 1-st.generation); err != nil {
@@ -149,18 +151,18 @@ func (s *Shard) foldIfDue(ctx context.Context, st Status) error {
 	if (st.Entries == 0 || !due) && !retry {
 		return nil
 	}
-	return s.attempt(&s.foldSetback, func() error { return s.foldNow(ctx) })
+	return s.attempt(&s.foldFailure, func() error { return s.foldNow(ctx) })
 }
 
-// setback is a failure that stands until the work is tried again.
-type setback struct {
+// failure is a failure that stands until the work is tried again.
+type failure struct {
 	err   error
 	until time.Time
 }
 
 // attempt does background work, but not for a while after it has met damage or
 // an object store that it cannot use, as each try would load the whole backlog.
-func (s *Shard) attempt(last *setback, work func() error) error {
+func (s *Shard) attempt(last *failure, work func() error) error {
 	if time.Now().Before(last.until) {
 		return last.err
 	}
@@ -168,7 +170,7 @@ func (s *Shard) attempt(last *setback, work func() error) error {
 	err := work()
 	if _, stuck := errors.AsType[stuckError](err); stuck || errors.Is(err, fault.ErrDamaged) {
 		const restPerWork = 4
-		*last = setback{err, time.Now().Add(max(s.Tuning.FoldAfter, restPerWork*time.Since(began)))}
+		*last = failure{err, time.Now().Add(max(s.Tuning.FoldAfter, restPerWork*time.Since(began)))}
 	}
 	if anotherFolds(err) {
 		return nil
@@ -213,7 +215,7 @@ func (set *Set) Flush(ctx context.Context) error {
 	err := set.Fold(ctx)
 	if err == nil && len(set.Rules().Rollups) > 0 {
 		err = set.eachInTurn(ctx, func(s *Shard) error {
-			return s.eachBatch(ctx, func(f *folder, series []*held) error { return f.rollAndRetire(ctx, series) })
+			return s.eachBatch(ctx, func(c *compactor, series []*staged) error { return c.rollAndRetire(ctx, series) })
 		})
 	}
 	if err != nil {
@@ -224,14 +226,12 @@ func (set *Set) Flush(ctx context.Context) error {
 
 // eachInTurn is each for work that holds a shard's whole backlog in memory.
 func (set *Set) eachInTurn(ctx context.Context, do func(*Shard) error) error {
-	running := make(gate, 4)
-	return set.each(func(s *Shard) error {
-		if err := running.enter(ctx); err != nil {
-			return err
-		}
-		defer running.leave()
-		return do(s)
-	})
+	var running errgroup.Group
+	running.SetLimit(4)
+	for _, s := range set.shards {
+		running.Go(func() error { return do(s) })
+	}
+	return running.Wait()
 }
 
 // untilDone repeats work for as long as another process has the lease it needs.

@@ -1,0 +1,66 @@
+// Package seam is the one way into the series engine from outside the series package.
+// PromQL scans through it at the engine's speed, and the watcher reads a store's health.
+// Nothing here changes a store.
+package seam
+
+import (
+	"context"
+
+	"github.com/redoubt/redoubt/internal/series/labels"
+	"github.com/redoubt/redoubt/internal/series/layout"
+	"github.com/redoubt/redoubt/internal/series/point"
+	"github.com/redoubt/redoubt/internal/series/shard"
+)
+
+// The engine's types that cross the seam.
+type (
+	Scan     = shard.Scan
+	Estimate = shard.Estimate
+	Head     = layout.Head
+	Piece    = layout.Piece
+)
+
+// Access is embedded by series.Store. Its method is unexported, which lets a store
+// be given to [Read] and keeps scans out of the public API.
+type Access func(ctx context.Context, read func(*Reader) error) error
+
+func (a Access) access() Access { return a }
+
+// Read calls read with a reader of a store, unless that is a default one that does
+// not exist yet. It may call it again, so read must start afresh.
+func Read(ctx context.Context, store interface{ access() Access }, read func(*Reader) error) error {
+	return store.access()(ctx, read)
+}
+
+// Reader reads one store, for the length of a call to [Read].
+type Reader struct {
+	shards *shard.Set
+	// PointBudget bounds what its user may hold, and ReadBudget what that may read.
+	PointBudget, ReadBudget int64
+}
+
+// NewReader is for the series package.
+func NewReader(shards *shard.Set, pointBudget, readBudget int64) *Reader {
+	return &Reader{shards, pointBudget, readBudget}
+}
+
+// Select returns the series that a selector picks, in order. Some may have no points.
+func (r *Reader) Select(ctx context.Context, selector labels.Selector) ([]labels.ID, error) {
+	return r.shards.Select(ctx, selector)
+}
+
+// Heads visits each series' head, in order, for a caller who plans a scan.
+func (r *Reader) Heads(ctx context.Context, ids []labels.ID, visit func(series int, head *Head) error) error {
+	return r.shards.Heads(ctx, ids, visit)
+}
+
+// Run carries out a scan.
+func (r *Reader) Run(ctx context.Context, scan Scan) error { return r.shards.Run(ctx, scan) }
+
+// RollupSteps returns the tiers' steps in microseconds, finest first.
+func (r *Reader) RollupSteps() []int64 { return r.shards.Rules().Steps() }
+
+// SharesMilliseconds reports whether a series can have several points in one millisecond.
+func (r *Reader) SharesMilliseconds() bool {
+	return r.shards.Unit < 1000 || r.shards.Policy == point.Keep
+}
