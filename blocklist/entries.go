@@ -16,13 +16,10 @@ import (
 
 // Filter picks entries. Empty fields pick all.
 type Filter struct {
-	Kind   Kind
-	Action Action
-	Source string
-	// Search is looked for, in any letter case, in the value, source, reason and
-	// operator. If it is an address or a range, it picks the addresses and ranges
-	// that overlap it instead.
-	Search string
+	Kind   Kind   `query:"kind" value:"kind" doc:"Only entries of this kind: ip, user or device"`
+	Action Action `query:"action" value:"action" doc:"Only entries with this action: ban or allow"`
+	Source string `query:"source" value:"name" doc:"Only entries of this source"`
+	Search string `query:"search" value:"text" doc:"Text in the value, source, reason or operator, in any letter case; or an address or range that entries overlap"`
 }
 
 func (f Filter) matcher() (func(ban.Hashed) bool, error) {
@@ -137,9 +134,10 @@ func (l *List) Entries(ctx context.Context, q Query) (page Page, err error) {
 
 // Count is how many entries of one kind a source has. A range is one entry.
 type Count struct {
-	Source           string
-	Kind             Kind
-	Bans, Allowances int
+	Source     string `json:"source"`
+	Kind       Kind   `json:"kind"`
+	Bans       int    `json:"bans"`
+	Allowances int    `json:"allowances"`
 }
 
 // Count counts the unexpired entries that a filter picks, by source and kind. It

@@ -17,28 +17,28 @@ const MaxImport = 20_000_000
 
 // ImportOptions apply to a whole import.
 type ImportOptions struct {
-	// Source, Reason, Operator and For are those of each entry that does not have
-	// its own. The default source is "import".
-	Source, Reason, Operator string
-	For                      time.Duration
+	// Source, Reason, Operator and For are those of each entry that does not have its own.
+	Source   string `query:"source" value:"name" doc:"Whose entries these are (default import)"`
+	Reason   string `query:"reason" value:"text" doc:"Why they are made"`
+	Operator string `query:"operator" value:"name" doc:"Who decided"`
+	For      time.Duration
 	// Caller is as in [Change].
 	Caller string
 	// An allowance beats every source's bans, so a file that has one is refused unless
-	// WithAllowances takes them, or BansOnly leaves them out.
-	WithAllowances, BansOnly bool
-	// Replace also removes the source's entries that the import lacks, of the kinds
-	// that it has. Bans replace bans, and allowances replace allowances. With
-	// WithAllowances, the bans of a kind replace its allowances too.
-	Replace bool
+	// one of these two is set.
+	WithAllowances bool `query:"with-allowances" doc:"Take the files' allowances, which override every source's bans"`
+	BansOnly       bool `query:"bans-only" doc:"Leave out the files' allowances"`
+	// Bans replace bans, and allowances replace allowances. With WithAllowances, the
+	// bans of a kind replace its allowances too.
+	Replace bool `query:"replace" doc:"Also remove the source's entries that the input lacks, of the kinds that it has"`
 	// Force permits what is likely to be a mistake: new entries that cover more public
 	// space than a /8, allowances in place of the source's bans, the shortening of
 	// another source's ban, and a replacement that is empty or has under half of the
 	// source's entries of some kind.
-	Force bool
+	Force bool `query:"force" doc:"Take public space wider than /8 (IPv6 /16), let allowances overwrite the source's bans, and replace with under half of the source's entries"`
 	// Zone is that of the times with no offset in [Import.ReadQuery].
-	Zone *time.Location
-	// DryRun reports what would change, and changes nothing.
-	DryRun bool
+	Zone   *time.Location
+	DryRun bool `query:"dry-run" doc:"Report what would change, but write and create nothing"`
 	// Progress, if not nil, hears how many of the differences SQL has staged.
 	Progress func(done, total int)
 	// Reserve, if not nil, hears how many bytes of memory the import will need, as that
@@ -70,47 +70,39 @@ type Import struct {
 
 // ImportReport is what an import did, or in a dry run would do.
 type ImportReport struct {
-	// Revision is zero if nothing changed.
-	Revision int64
-	// Changed is the entries whose action, reason or expiry differed.
-	Added, Changed, Unchanged, Removed int
-	// Repeated is the entries left out because their value and source came twice.
-	// An allowance is kept before a ban, and a longer term before a shorter.
-	Repeated int
-	// Expired is the entries left out because their time had passed.
-	Expired int
-	// IgnoredAllowances is those left out by BansOnly.
-	IgnoredAllowances int
-	// Overruled is the bans left out because their source has an allowance of the
-	// same value, which an import of bans alone does not overwrite.
-	Overruled int
-	// Spared is the source's entries that Replace left, since the import has none of
-	// their kind and action.
-	Spared int
-	// NotInPlainSets is the import's bans of ranges, if the list keeps plain sets.
-	NotInPlainSets int
-	// Inputs has a report for each file, set or query.
-	Inputs []InputReport
+	Revision  int64 `json:"revision" doc:"0 if nothing changed"`
+	Added     int   `json:"added"`
+	Changed   int   `json:"changed" doc:"Entries whose action, reason or expiry differed"`
+	Unchanged int   `json:"unchanged"`
+	Removed   int   `json:"removed"`
+	// Of repeats, an allowance is kept before a ban, and a longer term before a shorter.
+	Repeated          int           `json:"repeated" doc:"Entries left out because their value and source came twice"`
+	Expired           int           `json:"expired" doc:"Entries left out because their time had passed"`
+	IgnoredAllowances int           `json:"ignored_allowances,omitempty" doc:"Allowances left out by bans-only"`
+	Overruled         int           `json:"overruled,omitempty" doc:"Bans left out because their source allows the same value"`
+	Spared            int           `json:"spared,omitempty" doc:"The source's entries that replace left, since the import has none of their kind and action"`
+	NotInPlainSets    int           `json:"not_in_plain_sets,omitempty" doc:"Bans of ranges, which readers of the list's plain sets do not see"`
+	Inputs            []InputReport `json:"inputs"`
 	// Unpublished is as in [Outcome].
-	Unpublished error
+	Unpublished error `json:"-"`
 }
 
 // InputReport is what was read from one file, set or query.
 type InputReport struct {
-	Name, Format string
-	// Read counts entries, Skipped those left out on purpose, and Bad the lines or
-	// rows that could not be read.
-	Read, Skipped, Bad int
-	// Skips and Faults explain the first 100 of each.
-	Skips, Faults []Remark
-	// Notes are the choices made for the caller, such as which column was taken.
-	Notes []string
+	Name    string   `json:"name"`
+	Format  string   `json:"format"`
+	Read    int      `json:"read" doc:"Entries"`
+	Skipped int      `json:"skipped" doc:"Entries left out on purpose"`
+	Bad     int      `json:"bad" doc:"Lines or rows that could not be read"`
+	Skips   []Remark `json:"skips,omitempty" doc:"The first 100 skipped"`
+	Faults  []Remark `json:"faults,omitempty" doc:"The first 100 bad lines"`
+	Notes   []string `json:"notes,omitempty" doc:"Choices that the import made, such as which column it took"`
 }
 
 // Remark is about a line or a row, numbered from 1.
 type Remark struct {
-	Line int
-	Text string
+	Line int    `json:"line" doc:"0 if the input has no lines"`
+	Text string `json:"text"`
 }
 
 // Import begins an import. Nothing is stored until its Commit.
@@ -210,18 +202,14 @@ func (im *Import) reserve() error {
 
 // FileOptions say what a file leaves unsaid.
 type FileOptions struct {
-	// Kind is that of the values. The default is [IP], unless the file has a kind column.
-	Kind Kind
-	// Allow makes allowances of the values that the file gives no action. It needs no
-	// WithAllowances.
-	Allow bool
-	// Column is the name or the number, from 1, of the values' column or JSON field.
-	// By default it is found.
-	Column string
+	Kind Kind `query:"kind" value:"kind" doc:"The kind of the values, unless the file has a kind column: ip (default), user or device"`
+	// Allow needs no WithAllowances.
+	Allow  bool   `query:"allow" doc:"Make allowances of the values that the file gives no action"`
+	Column string `query:"column" value:"column" doc:"The values' column or JSON field, by name or number from 1"`
 	// Bans that overlap private or loopback addresses, or Protected, are skipped and
 	// reported, unless KeepPrivate is set.
 	Protected   []netip.Prefix
-	KeepPrivate bool
+	KeepPrivate bool `query:"keep-private" doc:"Keep bans that overlap private addresses or trusted proxies"`
 }
 
 // ReadFile takes the entries of a plain or gzipped file: a list with or without

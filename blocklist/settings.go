@@ -37,16 +37,12 @@ const (
 
 // Settings are fixed when a list is created. The zero value is a [Set] in [Redis].
 type Settings struct {
-	Authority Authority `json:"authority"`
-	Structure Structure `json:"structure"`
-	// ErrorRate is the share of innocent values that a [Bloom] filter takes for
-	// banned. The default is 0.001.
-	ErrorRate float64 `json:"error_rate,omitzero"`
-	// Unconfirmed blocks those without asking SQL.
-	Unconfirmed bool `json:"unconfirmed,omitzero"`
-	// PlainSets also keeps a Redis set of the blocked values of each kind, for
-	// programs that call SISMEMBER. Ranges cannot be in it. [Info] has its keys.
-	PlainSets bool `json:"plain_sets,omitzero"`
+	Authority   Authority `json:"authority" required:"false" value:"name" doc:"Where a change is first stored: redis (default) or sql"`
+	Structure   Structure `json:"structure" required:"false" value:"name" doc:"How Redis holds permanent bans: set (default), bitmap or bloom"`
+	ErrorRate   float64   `json:"error_rate,omitzero" value:"share" doc:"The share of innocent values that a Bloom filter takes for banned (default 0.001)"`
+	Unconfirmed bool      `json:"unconfirmed,omitzero" doc:"Block a Bloom filter's hits without asking SQL"`
+	// Ranges cannot be in a plain set. [Info] has the sets' keys.
+	PlainSets bool `json:"plain_sets,omitzero" doc:"Also keep a Redis set of each kind's blocked values, for SISMEMBER"`
 }
 
 func (s Settings) withDefaults() Settings {

@@ -10,20 +10,15 @@ import (
 
 // Verification is what a comparison found, all of which it has repaired.
 type Verification struct {
-	// Entries counts those that the list has.
-	Entries int
-	// Rebuilt is set if Redis had lost the list, and Replayed counts the revisions
-	// that it had missed.
-	Rebuilt  bool
-	Replayed int64
-	// Missing, Extra and Changed count the entries in which Redis differed from
-	// SQL, and Examples has some of them.
-	Missing, Extra, Changed int
-	Examples                []Entry
-	// DamagedPages counts the keys that were lost or unreadable.
-	DamagedPages int
-	// SetMembers counts those that the plain sets lacked or should not have had.
-	SetMembers int
+	Entries      int     `json:"entries" doc:"How many the list has"`
+	Rebuilt      bool    `json:"rebuilt" doc:"Whether Redis had lost the list"`
+	Replayed     int64   `json:"replayed" doc:"The revisions that Redis had missed"`
+	Missing      int     `json:"missing" doc:"With extra and changed, the entries in which Redis differed from SQL"`
+	Extra        int     `json:"extra"`
+	Changed      int     `json:"changed"`
+	Examples     []Entry `json:"examples,omitempty" doc:"Some of those entries"`
+	DamagedPages int     `json:"damaged_pages" doc:"The keys that were lost or unreadable"`
+	SetMembers   int     `json:"set_members" doc:"Those that the plain sets lacked or should not have had"`
 }
 
 // Verify reads the whole list. It compares Redis with SQL, if that is the

@@ -17,14 +17,12 @@ const MaxImport = 100_000_000
 
 // ImportOptions configure an [Import].
 type ImportOptions struct {
-	// Undirected takes each row for a change in both directions.
-	Undirected bool
-	// Replace also ends the follows that the import lacks, unless they were made after
-	// the second in which it began. It refuses an import that has no follows and,
-	// unless Force is set, one that would leave the graph under half of its size.
-	Replace, Force bool
-	// DryRun reads and reports the input, and changes nothing.
-	DryRun bool
+	Undirected bool `query:"undirected" doc:"Take each edge for a follow in both directions"`
+	// Replace spares the follows that were made after the second in which the import
+	// began. It refuses an import that has no follows.
+	Replace bool `query:"replace" doc:"Also end the follows that the input lacks"`
+	Force   bool `query:"force" doc:"Replace even if the input has under half as many follows as the graph"`
+	DryRun  bool `query:"dry-run" doc:"Read and report the input, but write and create nothing"`
 	// Progress, if not nil, hears how many changes have been stored.
 	Progress func(done, total int)
 	// Reserve, if not nil, hears how many bytes of memory the import will need, as that
@@ -62,35 +60,31 @@ func (r row) unfollows() bool { return r.order%2 == 1 }
 
 // ImportReport is what an import read and did.
 type ImportReport struct {
-	Inputs []InputReport
-	// Users counts the ids that were read, and Follows the follows that the rows come to.
-	Users, Follows int
-	// Followed and Unfollowed count the changes to the graph.
-	Followed, Unfollowed int
-	// Refused counts the follows past [Settings.MaxFollowing], and AtLimit has the first
-	// hundred users who had any.
-	Refused int
-	AtLimit []string
+	Inputs     []InputReport `json:"inputs"`
+	Users      int           `json:"users" doc:"The ids that were read"`
+	Follows    int           `json:"follows" doc:"What the rows come to, without repeats and those that a later row ends"`
+	Followed   int           `json:"followed" doc:"The follows that were new; 0 in a dry run"`
+	Unfollowed int           `json:"unfollowed" doc:"The follows that were ended; 0 in a dry run"`
+	Refused    int           `json:"refused" doc:"The follows past the graph's max_following"`
+	AtLimit    []string      `json:"at_limit,omitempty" doc:"The first 100 users who had any"`
 }
 
 // InputReport is what became of one file, or one pattern of keys.
 type InputReport struct {
-	Name, Format string
-	// Read counts the rows that were taken, and Bad those that could not be read.
-	Read, Bad int
-	// SelfFollows and Skipped count those left out. The latter are rows that the file
-	// marks as ended, and keys that are not sets.
-	SelfFollows, Skipped int
-	// Faults has the first hundred bad rows.
-	Faults []Remark
-	// Notes are the choices that were made, such as who follows whom.
-	Notes []string
+	Name        string   `json:"name"`
+	Format      string   `json:"format"`
+	Read        int      `json:"read" doc:"The rows or members that were taken"`
+	Bad         int      `json:"bad" doc:"Lines or members that could not be read"`
+	SelfFollows int      `json:"self_follows" doc:"Those left out because a user would follow themselves"`
+	Skipped     int      `json:"skipped" doc:"Rows that the file marks as ended, or keys that are not sets"`
+	Faults      []Remark `json:"faults,omitempty" doc:"The first 100 bad ones"`
+	Notes       []string `json:"notes,omitempty" doc:"Choices that the import made, such as who follows whom"`
 }
 
 // Remark is about a line of a file, counted from 1, or 0 for a key.
 type Remark struct {
-	Line int
-	Text string
+	Line int    `json:"line" doc:"0 if the input has no lines"`
+	Text string `json:"text"`
 }
 
 const mostRemarks = 100
@@ -152,15 +146,14 @@ func (im *Import) number(u follow.User) uint32 {
 // FileOptions overrule what [Import.ReadFile] would work out from a file. A column is
 // a name in the header, a JSON field or a number from 1.
 type FileOptions struct {
-	FollowerColumn, FolloweeColumn string
-	// TimeColumn and ActionColumn may be "none".
-	TimeColumn, ActionColumn string
-	// TimeFormat is dmy, mdy, s, ms, us, ns, epoch, excel, or a strftime or Go layout.
-	TimeFormat string
+	FollowerColumn string `query:"follower-column" value:"column" doc:"The followers' column or JSON field, by name or number from 1"`
+	FolloweeColumn string `query:"followee-column" value:"column" doc:"The column of those who are followed"`
+	TimeColumn     string `query:"time-column" value:"column" doc:"The column of the follows' times, or none"`
+	ActionColumn   string `query:"action-column" value:"column" doc:"The column that says follow or unfollow, or none"`
+	TimeFormat     string `query:"time-format" value:"format" doc:"The format of the times: dmy, mdy, s, ms, us, ns, epoch, excel, or a strftime or Go layout"`
 	// Zone is that of times that have no offset. Nil is UTC.
-	Zone *time.Location
-	// Header is "yes" or "no".
-	Header string
+	Zone   *time.Location
+	Header string `query:"header" value:"yes|no" doc:"Whether the first row is a header: yes or no (default: tell from the rows)"`
 }
 
 // ReadFile takes an edge list, or a log of follows and unfollows, plain or gzipped.

@@ -13,12 +13,15 @@ import (
 )
 
 // Counts is how many accounts a user follows, and how many follow the user.
-type Counts struct{ Following, Followers int }
+type Counts struct {
+	Following int `json:"following"`
+	Followers int `json:"followers"`
+}
 
 // Link is a user in a list, and since when.
 type Link struct {
-	ID    string
-	Since time.Time
+	ID    string    `json:"id"`
+	Since time.Time `json:"since" doc:"When the follow was made"`
 }
 
 func linksOf(list follow.List) []Link {

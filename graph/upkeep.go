@@ -71,12 +71,13 @@ func (in *instance) settle(ctx context.Context) error {
 
 // Verification is what [Graph.Verify] found.
 type Verification struct {
-	// Users counts those who have an edge.
-	Users, Follows int64
-	// Halves counts the edges that only one direction had, Counts the counts that were
-	// wrong, and Keys the keys that were missing or unreadable. Copies counts the users
-	// of whom Redis had something else than SQL. All of these have been repaired.
-	Halves, Counts, Keys, Copies int64
+	Users   int64 `json:"users" doc:"Those who follow or are followed"`
+	Follows int64 `json:"follows"`
+	// The rest count what has been repaired.
+	Halves int64 `json:"halves" doc:"The follows that only one direction had"`
+	Counts int64 `json:"counts" doc:"The counts that differed from their lists"`
+	Keys   int64 `json:"keys" doc:"The keys that were missing or unreadable"`
+	Copies int64 `json:"copies" doc:"The users of whom Redis had something else than SQL"`
 }
 
 // Repaired adds up what was wrong.

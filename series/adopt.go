@@ -29,24 +29,23 @@ type AdoptOptions struct {
 type KeyFormat struct {
 	// Name names the series where the pattern has no {name}. The default is a
 	// RedisTimeSeries key's __name__ label, or else the pattern's literal words.
-	Name string
+	Name string `query:"name" value:"name" doc:"The series' name, where the pattern has no {name}"`
 	// TimeUnit is that of points' Unix times: s, ms, us or ns. By default it follows
 	// from their size, and a time before 1990 or over a year ahead is an error.
-	TimeUnit string
+	TimeUnit string `query:"time-unit" value:"unit" doc:"The unit of points' Unix times: s, ms, us or ns"`
 	// KeyTime is how {time} is written: a unit as above, a layout such as %Y%m%d,
 	// or a length such as 1h where it numbers the buckets since 1970.
-	KeyTime string
+	KeyTime string `query:"key-time" value:"format" doc:"How {time} is written: a unit, a layout such as %Y%m%d, or 1h if it counts hours since 1970"`
 	// OffsetUnit, if set, makes a hash's fields offsets from its key's {time}.
 	OffsetUnit time.Duration
 	// Zone is that of dates with no offset. The default is UTC.
 	Zone *time.Location
 	// TimeField is the field that holds a stream entry's time, if its id does not.
-	TimeField string
+	TimeField string `query:"time-field" value:"field" doc:"The stream field that holds the time"`
 	// ValueFields are the stream fields that become series, by default all that
 	// have no other role. Each is called name_field, or name if it is "value".
-	ValueFields []string
-	// LabelFields are the stream fields that become labels.
-	LabelFields []string
+	ValueFields []string `query:"value-field,explode" value:"field" doc:"A stream field that becomes a series; repeatable"`
+	LabelFields []string `query:"label-field,explode" value:"field" doc:"A stream field that becomes a label; repeatable"`
 }
 
 // AdoptReport is what [Store.Adopt] found and did.
@@ -62,9 +61,9 @@ type AdoptReport struct {
 
 // Omission is all that was left out for one reason.
 type Omission struct {
-	Reason  string
-	Count   int64
-	Example string
+	Reason  string `json:"reason"`
+	Count   int64  `json:"count"`
+	Example string `json:"example"`
 }
 
 // Complete reports whether everything was readable and is now in the store.

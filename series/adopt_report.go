@@ -2,13 +2,12 @@ package series
 
 // CopyOptions are what [Store.Adopt] and [DB.Migrate] have in common.
 type CopyOptions struct {
-	// DryRun reads and compares, but writes and creates nothing.
-	DryRun bool
+	DryRun bool `query:"dry-run" doc:"Read, compare and report, but write and create nothing"`
 	// Span limits the copy to these times. Nil is all of them.
 	Span *Span
 	// Rate is the most points a second to read, and to write. Zero is no limit.
 	// Either way, the copy rests after each step for half as long as it took.
-	Rate int
+	Rate int `query:"rate" doc:"Copy at most this many points a second"`
 	// Progress, if set, is called after each step, on the caller's goroutine.
 	Progress func(CopyProgress)
 }
@@ -24,40 +23,31 @@ type CopyProgress struct {
 
 // CopyReport accounts for every point of a copy's source.
 type CopyReport struct {
-	// Series, Points and Span describe what was read. Points is the sum of the
-	// next six counts.
-	Series int
-	Points int64
-	Span   Span
+	Series int   `json:"series"`
+	Points int64 `json:"points" doc:"Points read: the sum of the six counts from copied to missing"`
+	// Span is that of the points that were read.
+	Span Span `json:"-"`
 
-	// Copied were written and then read back; in a dry run, they would be written.
-	Copied int64
-	// Present were in the target already.
-	Present int64
-	// Differing were left out because the target has another value at their time.
-	Differing int64
-	// Refused are those that the target's guards or retention do not admit.
-	Refused int64
-	// Expired have times at which the target now keeps only rollups, so they can
-	// be neither compared nor added.
-	Expired int64
-	// Missing were written, but the check did not find them.
-	Missing int64
+	Copied    int64 `json:"copied" doc:"Written and read back; in a dry run, to be written"`
+	Present   int64 `json:"present" doc:"In the target already"`
+	Differing int64 `json:"differing" doc:"Left out, since the target has another value at their time"`
+	Refused   int64 `json:"refused" doc:"Not admitted by the target's guards or retention"`
+	Expired   int64 `json:"expired" doc:"At times for which the target has only rollups left"`
+	Missing   int64 `json:"missing" doc:"Written, but not read back"`
 	// Example is a source point that is Differing or Missing.
-	Example Sample
+	Example Sample `json:"example"`
 
-	// Rounded counts the points whose time was finer than the target's precision,
-	// and Repeated those that share a time with an earlier one of the source, and
-	// so meet the target's duplicate policy.
-	Rounded, Repeated int64
+	Rounded  int64 `json:"rounded" doc:"Points whose time was finer than the target's precision"`
+	Repeated int64 `json:"repeated" doc:"Points that share a time with an earlier one of the source, and so meet the duplicate policy"`
 	// Raced counts the points whose time a live writer filled in the instant between
 	// their comparison and their write. The two met under the duplicate policy. A
 	// Span that ends before the live writers' times rules this out.
-	Raced int64
+	Raced int64 `json:"raced" doc:"Points whose time a live writer filled during the copy"`
 
 	// SourceBytes and TargetBytes are Redis's estimates of the memory of the source
 	// and of the whole target afterwards, or -1 where it denies MEMORY USAGE.
-	SourceBytes, TargetBytes int64
+	SourceBytes int64 `json:"source_bytes"`
+	TargetBytes int64 `json:"target_bytes"`
 }
 
 // Complete reports whether the check found every point as the source has it,

@@ -15,10 +15,9 @@ import (
 
 // AlterOptions say how far [Store.AlterWith] may go.
 type AlterOptions struct {
-	// Force accepts settings under which a sweep removes stored points or rollups.
-	Force bool
-	// DryRun returns what would happen, and changes nothing. It needs no Force.
-	DryRun bool
+	Force bool `query:"force" doc:"Accept settings that remove stored points or rollups"`
+	// A dry run needs no Force.
+	DryRun bool `query:"dry-run" doc:"Report the settings and what they would remove, and change nothing"`
 }
 
 // Altered is a store's new settings, and what they cost.
@@ -30,13 +29,12 @@ type Altered struct {
 // Removal is what the next sweep removes under new settings, and would have kept
 // under the old. It covers the log and the cold tier.
 type Removal struct {
-	// Series counts those that lose anything.
-	Series int
-	// Buckets counts the summaries of rollup tiers.
-	Points, Buckets int64
+	Series  int   `json:"series" doc:"How many series lose anything"`
+	Points  int64 `json:"points"`
+	Buckets int64 `json:"buckets" doc:"Summaries of rollup tiers"`
 	// Estimated is set if [Settings.AgeOut] decides some of it, or if an alter was forced
 	// on a store that could not be read. The counts are then zero.
-	Estimated bool
+	Estimated bool `json:"estimated,omitempty" doc:"Set if a memory budget decides some of it, or if a forced alter could not count"`
 }
 
 // String returns such as "1,204 points and 60 rollup buckets from 3 series".

@@ -134,9 +134,9 @@ func (c *Consumer) Acknowledge(ctx context.Context, receipt string) error {
 
 // Group is a consumer group's progress, in batches of writes.
 type Group struct {
-	Name string
-	// Unread have gone to no member yet, and Pending await acknowledgement.
-	Unread, Pending int64
+	Name    string `json:"name"`
+	Unread  int64  `json:"unread" doc:"Batches of writes that have gone to no member yet"`
+	Pending int64  `json:"pending" doc:"Batches that await acknowledgement"`
 }
 
 // Groups returns the store's consumer groups, in order.

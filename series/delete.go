@@ -15,11 +15,9 @@ import (
 
 // Deleted is what a delete found in its span just before it took effect.
 type Deleted struct {
-	Series int
-	// Points leaves out any that were too damaged to count.
-	Points int64
-	// Buckets counts the summaries, in all tiers, of times for which only those remained.
-	Buckets int64
+	Series  int   `json:"series" doc:"How many series lost points"`
+	Points  int64 `json:"points" doc:"Without any that were too damaged to count"`
+	Buckets int64 `json:"buckets,omitempty" doc:"Summaries, in all tiers, of times for which only rollups remained"`
 }
 
 func (d Deleted) describe() string { return describeData(d.Series, d.Points, d.Buckets) }

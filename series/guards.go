@@ -42,11 +42,9 @@ const (
 
 // Refusal is a sample that a guard turned away.
 type Refusal struct {
-	// Index is its place in the write.
-	Index int
-	Guard Guard
-	// Reason says what is wrong with it, and what to do.
-	Reason string
+	Index  int    `json:"index" doc:"Its place in the write"`
+	Guard  Guard  `json:"guard" doc:"ahead, age, retention, rate, series or layout"`
+	Reason string `json:"reason" doc:"What is wrong with it, and what to do"`
 }
 
 // source is where a write comes from, which decides the guards that it skips.

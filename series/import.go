@@ -26,25 +26,16 @@ type Import struct {
 
 // ImportReport is what an import did.
 type ImportReport struct {
-	// Stored counts the points that were acknowledged, repeats included.
-	Stored int64
-	// Rounded is those whose time was finer than the store's precision.
-	Rounded int64
-	// Repeated is those that came at a time their series already had, from this
-	// import or before it, and so met the store's duplicate policy.
-	Repeated int64
-	// Differing is the repeats whose value was not the one already there.
-	Differing int64
+	Stored    int64 `json:"stored" doc:"Points that were acknowledged, repeats included"`
+	Rounded   int64 `json:"rounded" doc:"Points whose time was finer than the store's precision"`
+	Repeated  int64 `json:"repeated" doc:"Points at a time that their series already had, which met the store's duplicate policy"`
+	Differing int64 `json:"differing" doc:"Repeats whose value was not the one already there"`
 	// ExampleSeries and ExampleTime locate one of the differing repeats.
-	ExampleSeries ID
-	ExampleTime   Time
-	// Expired is those that came for a time that only rollups still cover, and
-	// were dropped.
-	Expired int64
-	// Refused counts, apart from Stored, the points that each guard turned away.
-	Refused map[Guard]int64
-	// RefusalExample describes the first of them.
-	RefusalExample string
+	ExampleSeries  ID              `json:"-"`
+	ExampleTime    Time            `json:"-"`
+	Expired        int64           `json:"expired" doc:"Points written but then dropped, since only rollups remain at their time"`
+	Refused        map[Guard]int64 `json:"refused,omitempty" doc:"The points that each guard turned away, which are not among the stored"`
+	RefusalExample string          `json:"refusal_example,omitempty" doc:"The first of them, and why"`
 }
 
 // Import begins a bulk load, which must finish within seven days.

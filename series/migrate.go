@@ -12,9 +12,8 @@ import (
 
 // MigrateOptions say what [DB.Migrate] changes.
 type MigrateOptions struct {
-	// Layout and Shards are the new store's. Where zero, they are the old one's.
-	Layout Layout
-	Shards int
+	Layout Layout `query:"layout" value:"name" doc:"The new store's layout (default: the old store's)"`
+	Shards int    `query:"shards" doc:"The new store's shard count (default: the old store's)"`
 	CopyOptions
 }
 

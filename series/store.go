@@ -147,14 +147,12 @@ func (s *Store) Flush(ctx context.Context) error {
 
 // Swept is what a sweep did.
 type Swept struct {
-	// Expired and Archived count points: removed, and moved to the cold tier.
-	Expired, Archived int64
-	// Retired counts the series that it found or left empty.
-	Retired int
-	// FilesWritten and FilesDeleted are of the cold tier.
-	FilesWritten, FilesDeleted int
-	// Held is set if old points were kept because history is being copied in.
-	Held bool
+	Expired      int64 `json:"expired" doc:"Points removed"`
+	Archived     int64 `json:"archived" doc:"Points moved to the cold tier"`
+	Retired      int   `json:"retired" doc:"Series found or left empty"`
+	FilesWritten int   `json:"files_written" doc:"Files added to the cold tier"`
+	FilesDeleted int   `json:"files_deleted" doc:"Files removed from the cold tier"`
+	Held         bool  `json:"held" doc:"Whether old points were kept because an adoption or migration has not completed"`
 }
 
 // Sweep applies the store's retention, rollups, cold tier and memory budget now,

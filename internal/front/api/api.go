@@ -1,17 +1,19 @@
 // Package api is what the front ends share: the parts of requests and replies that are
 // the same for every store, and the way in which another program's protocol plugs into
 // the server. Each store's own operations are in a package under it.
+//
+// An operation is described once, by the tags of its request and its reply. A field with
+// a query tag is both a query parameter and the flag of that name, and so is a field of
+// a JSON body. Its doc tag is the help of both, and its value tag is what the flag's help
+// calls its argument. Errors call a field by its flag.
 package api
 
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
-	"io"
 	"strings"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/base/amount"
 	"github.com/redoubt/redoubt/internal/base/fault"
 )
 
@@ -23,47 +25,13 @@ type Publication struct {
 // Pending reports whether the change is stored, but not yet published.
 func (p Publication) Pending() bool { return p.Unpublished != "" }
 
-// DefaultLimit and MaxLimit are the usual and the largest size of a [Page].
-const DefaultLimit, MaxLimit = 100, 10_000
+// MaxLimit is the largest size of a [Page].
+const MaxLimit = 10_000
 
 // Page asks for part of a long answer.
 type Page struct {
-	Limit  int    `query:"limit" doc:"The most items in a page: 100 by default, and up to 10,000"`
-	Cursor string `query:"cursor" doc:"The previous page's next"`
-}
-
-// File is a file to import.
-type File struct {
-	Name string
-	Open func() io.ReadCloser
-}
-
-// ReadEach calls read with one file after another, until that fails.
-func ReadEach(files []File, read func(name string, content io.Reader) error) error {
-	for _, file := range files {
-		content := file.Open()
-		err := read(file.Name, content)
-		content.Close()
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// InputRemark is about a line or a row of an import, numbered from 1.
-type InputRemark struct {
-	Line int    `json:"line" doc:"0 if the input has no lines"`
-	Text string `json:"text"`
-}
-
-// BadInput is the error of an import that passed over some of what noun names.
-func BadInput(count int, noun string, dryRun bool) error {
-	rest := "the rest is stored"
-	if dryRun {
-		rest = "the rest would be stored"
-	}
-	return fault.Newf(ErrIncomplete, "%s could not be read, and %s; correct the input, or accept that with --skip-bad", amount.Of(count, noun), rest)
+	Limit  int    `query:"limit" doc:"The most items in a page, up to 10,000 (default 100)"`
+	Cursor string `query:"cursor" doc:"Where to continue: the cursor that the previous page gave"`
 }
 
 // Message is empty for no error.
@@ -75,7 +43,7 @@ func Message(err error) string {
 }
 
 // Word reads one of a fixed set of words, in any letter case. The store refuses others.
-func Word[T ~string](text string) T { return T(strings.ToLower(text)) }
+func Word[T, Text ~string](text Text) T { return T(strings.ToLower(string(text))) }
 
 // TimeOf is nil for the zero time.
 func TimeOf(t time.Time) *time.Time {
@@ -94,16 +62,17 @@ func Each[From, To any](from []From, convert func(From) To) []To {
 	return to
 }
 
-// ErrIncomplete is the [fault.ErrInvalid] of a request that was carried out but
-// for some of its input.
-var ErrIncomplete = fmt.Errorf("%w: incomplete", fault.ErrInvalid)
-
 // KnownBytes returns nil for the size that a server would not tell.
 func KnownBytes(size int64) *int64 {
 	if size < 0 {
 		return nil
 	}
 	return &size
+}
+
+// TimeZone is part of every request that may have times with no offset.
+type TimeZone struct {
+	TZ string `query:"tz" value:"zone" doc:"The IANA zone of times with no offset, such as Europe/Berlin (default UTC)"`
 }
 
 // ParseZone reads the value of --tz. The empty name is UTC.
@@ -129,4 +98,19 @@ func (s *Scalar) UnmarshalJSON(data []byte) error {
 	}
 	*s = Scalar(cmp.Or(text, string(data)))
 	return nil
+}
+
+// Dropped names a store, a list or a graph that is gone.
+type Dropped struct {
+	Name string `json:"dropped"`
+}
+
+// Accepted names a store or a graph whose loss is no longer an alert.
+type Accepted struct {
+	Name string `json:"accepted"`
+}
+
+// Measure is part of a request to describe a list or a graph.
+type Measure struct {
+	Memory bool `query:"memory" doc:"Also measure what it takes in Redis, by looking at every key"`
 }

@@ -104,16 +104,14 @@ func createStore(ctx context.Context, p process) error {
 
 func importPoints(store string) request {
 	return func(ctx context.Context, p process) error {
-		source := seriesapi.Source{Open: func() (io.ReadCloser, error) {
-			return file("series,time,value\n" + lines(4, "m%d,2026-01-01T00:00:00Z,1")).Open(), nil
-		}}
+		source := file("series,time,value\n" + lines(4, "m%d,2026-01-01T00:00:00Z,1"))
 		return errOf(p.series.Import(ctx, store, seriesapi.ImportOptions{}, source))
 	}
 }
 
 func alterStore(store string) request {
 	return func(ctx context.Context, p process) error {
-		return errOf(p.series.Alter(ctx, store, seriesapi.Changes{Retention: "1d"}, seriesapi.AlterOptions{Force: true}))
+		return errOf(p.series.Alter(ctx, store, seriesapi.Changes{Retention: "1d"}, series.AlterOptions{Force: true}))
 	}
 }
 
@@ -123,7 +121,7 @@ func joinGroup(ctx context.Context, p process) error {
 
 func createList(authority blocklist.Authority) request {
 	return func(ctx context.Context, p process) error {
-		return errOf(p.block.Create(ctx, "l", blocklistapi.ListSettings{Authority: authority}))
+		return errOf(p.block.Create(ctx, "l", blocklist.Settings{Authority: authority}))
 	}
 }
 
@@ -135,7 +133,7 @@ func changeList(list string, action blocklist.Action) request {
 
 func importBans(list string, n int) request {
 	return func(ctx context.Context, p process) error {
-		return errOf(p.block.Import(ctx, list, blocklistapi.Import{Kind: "user"}, file(lines(n, "u%d"))))
+		return errOf(p.block.Import(ctx, list, blocklistapi.Import{FileOptions: blocklist.FileOptions{Kind: "user"}}, file(lines(n, "u%d"))))
 	}
 }
 
@@ -195,7 +193,7 @@ var changes = map[string]struct {
 		return errOf(p.series.RemoveGroup(ctx, "s", "g"))
 	}},
 	"series migrate": {given: filledStore, waits: true, says: `store new (was created|has)`, do: func(ctx context.Context, p process) error {
-		return errOf(p.series.Migrate(ctx, "s", seriesapi.Migrate{To: "new", Layout: "zset"}))
+		return errOf(p.series.Migrate(ctx, "s", seriesapi.Migrate{To: "new", MigrateOptions: series.MigrateOptions{Layout: "zset"}}))
 	}},
 	"series adopt": {
 		given: []request{func(ctx context.Context, p process) error {
@@ -253,8 +251,8 @@ func TestAFailureHasChangedNothingOrSaysWhat(t *testing.T) {
 
 // describe returns an error's message, and the account that a command prints before it.
 func describe(err error) string {
-	if partial, ok := errors.AsType[*blocklistapi.LoadError](err); ok {
-		return fmt.Sprintf("%v; its account has %d added", err, partial.Loaded.Added)
+	if partial, ok := errors.AsType[*api.ReportError[blocklistapi.Loaded]](err); ok {
+		return fmt.Sprintf("%v; its account has %d added", err, partial.Report.Added)
 	}
 	return err.Error()
 }

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/redis/go-redis/v9"
-	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
@@ -57,9 +56,9 @@ func (a *app) newBackups(shelf *backup.Shelf, client redis.UniversalClient, data
 // withBackups returns what use does, whose progress it shows.
 func withBackups[T any](ctx context.Context, a *app, shelf *backup.Shelf, needsSQL bool, use func(*backup.Service) (T, error)) (result T, err error) {
 	err = a.withRedisAndSQL(ctx, needsSQL, func(client redis.UniversalClient, database *sql.DB, outage error) error {
-		progress := &stages{app: a}
+		progress := a.newProgress(inBytes)
 		defer progress.finish()
-		service, err := a.newBackups(shelf, client, database, progress.show)
+		service, err := a.newBackups(shelf, client, database, progress.report)
 		err = cmp.Or(outage, err)
 		if err == nil {
 			result, err = use(service)
@@ -67,27 +66,6 @@ func withBackups[T any](ctx context.Context, a *app, shelf *backup.Shelf, needsS
 		return err
 	})
 	return result, err
-}
-
-// stages shows a bar for each thing that is done in turn.
-type stages struct {
-	*app
-	doing string
-	bar   *progressbar.ProgressBar
-}
-
-func (s *stages) show(doing string, bytes, total int64) {
-	if doing != s.doing {
-		s.finish()
-		s.doing, s.bar = doing, s.newProgress(doing, cmp.Or(total, -1), progressbar.OptionShowBytes(true))
-	}
-	_ = s.bar.Set64(bytes)
-}
-
-func (s *stages) finish() {
-	if s.bar != nil {
-		_ = s.bar.Finish()
-	}
 }
 
 func (a *app) backupCommand() *cobra.Command {
@@ -112,12 +90,10 @@ For a schedule, see serve --backup-every.`
 			return err
 		}
 		taken, err := withBackups(cmd.Context(), a, shelf, false, func(s *backup.Service) (backup.Taken, error) { return s.Take(cmd.Context(), *keep) })
-		if err == nil {
-			return show(a, taken, func() { a.printTaken(taken) })
-		} else if taken.State == backup.Partial && !a.settings.json {
+		if err != nil && taken.State == backup.Partial && !a.settings.json {
 			a.printTaken(taken)
 		}
-		return err
+		return show(a, taken, err, func() { a.printTaken(taken) })
 	}
 	return cmd
 }
@@ -140,10 +116,7 @@ func (a *app) backupList() *cobra.Command {
 	return a.onShelf(command("list", "List the backups, newest first", `
 redoubt backup list --from /mnt/backups`, cobra.NoArgs), func(ctx context.Context, shelf *backup.Shelf, _ string) error {
 		listing, err := shelf.List(ctx)
-		if err != nil {
-			return err
-		}
-		return show(a, listing, func() { a.printInventory(listing) })
+		return show(a, listing, err, func() { a.printInventory(listing) })
 	})
 }
 
@@ -151,16 +124,13 @@ func (a *app) backupVerify() *cobra.Command {
 	return a.onShelf(command("verify [ID]", "Read a backup, by default the newest, and check every checksum", `
 redoubt backup verify
 redoubt backup verify 20260401-030000`, one("ID", optional)), func(ctx context.Context, shelf *backup.Shelf, id string) error {
-		progress := &stages{app: a}
-		b, err := shelf.Verify(ctx, id, a.settings.prefix, progress.show)
+		progress := a.newProgress(inBytes)
+		b, err := shelf.Verify(ctx, id, a.settings.prefix, progress.report)
 		progress.finish()
 		if b.State == backup.Partial && !a.settings.json {
 			a.printHoldings(b)
 		}
-		if err != nil {
-			return err
-		}
-		return show(a, b, func() {
+		return show(a, b, err, func() {
 			a.printHoldings(b)
 			a.println("Backup %s is whole: every checksum matches.", b.ID)
 		})
@@ -171,9 +141,6 @@ func (a *app) backupDelete() *cobra.Command {
 	return a.onShelf(command("delete ID", "Remove a backup", `
 redoubt backup delete 20260401-030000.012-9f3c`, one("ID", required)), func(ctx context.Context, shelf *backup.Shelf, id string) error {
 		b, err := shelf.Delete(ctx, id)
-		if err != nil {
-			return err
-		}
-		return show(a, b, func() { a.println("Deleted backup %s.", b.ID) })
+		return show(a, b, err, func() { a.println("Deleted backup %s.", b.ID) })
 	})
 }

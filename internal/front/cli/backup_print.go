@@ -21,9 +21,9 @@ func describeHolding(h backup.Holding) string {
 	case h.Kind == backup.Graph:
 		return amount.Of(h.Follows, "follow")
 	}
-	text := fmt.Sprintf("%s series, %s", comma(int(h.Series)), amount.Of(h.Points, "point"))
+	text := fmt.Sprintf("%s series, %s", comma(h.Series), amount.Of(h.Points, "point"))
 	if h.ColdPoints > 0 {
-		text += fmt.Sprintf(" (%s cold)", comma(int(h.ColdPoints)))
+		text += fmt.Sprintf(" (%s cold)", comma(h.ColdPoints))
 	}
 	if h.Summaries > 0 {
 		text += ", " + amount.Of(h.Summaries, "older rollup bucket")

@@ -62,9 +62,9 @@ func kindAnd(many bool) cobra.PositionalArgs {
 	}
 }
 
-func (c *blockCommands) addAuthorFlags(cmd *cobra.Command, reason, operator *string) {
-	cmd.Flags().StringVar(reason, "reason", "", "`text` that says why")
-	cmd.Flags().StringVar(operator, "operator", "", "`name` of who decided (default: your login)")
+// defaultToLogin makes the user's login the default of --operator.
+func defaultToLogin(cmd *cobra.Command, operator *string) {
+	cmd.Flags().Lookup("operator").Usage += " (default: your login)"
 	cmd.PreRun = func(cmd *cobra.Command, _ []string) {
 		if cmd.Flags().Changed("operator") {
 			return
@@ -73,10 +73,6 @@ func (c *blockCommands) addAuthorFlags(cmd *cobra.Command, reason, operator *str
 			*operator = current.Username
 		}
 	}
-}
-
-func addTermFlag(cmd *cobra.Command, term *string) {
-	cmd.Flags().StringVar(term, "for", "", "expire after this `duration`, such as 90m or 7d (default: never)")
 }
 
 var entryNouns = map[blocklist.Action]string{blocklist.Ban: "ban", blocklist.Allow: "allowance"}

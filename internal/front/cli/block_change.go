@@ -35,15 +35,13 @@ redoubt block remove ip 192.0.2.0/24 --reason 'cleaned up'`, kindAnd(false)))
 
 func (c *blockCommands) changes(action blocklist.Action, cmd *cobra.Command) *cobra.Command {
 	var change blocklistapi.Change
-	addTermFlag(cmd, &change.For)
-	c.addAuthorFlags(cmd, &change.Reason, &change.Operator)
 	if action == blocklist.Remove {
-		cmd.Flags().StringVar(&change.Source, "source", "", "lift only the entry of the source with this `name`")
+		addFlags(cmd.Flags(), &change, "force")
 		cmd.Flags().Lookup("for").Hidden = true // Taken only so that the store can say what to do instead.
 	} else {
-		cmd.Flags().StringVar(&change.Source, "source", "", "`name` of whose entry this is (default manual)")
-		cmd.Flags().BoolVar(&change.Force, "force", false, "take even public space wider than /8, or /16 in IPv6")
+		addFlags(cmd.Flags(), &change)
 	}
+	defaultToLogin(cmd, &change.Operator)
 	return c.runs(cmd, func(ctx context.Context, service *blocklistapi.Service, args []string) error {
 		change.Kind, change.Value = args[0], blocklistapi.Value(args[1])
 		changed, err := service.Change(ctx, c.list, action, "", change)
@@ -54,7 +52,7 @@ func (c *blockCommands) changes(action blocklist.Action, cmd *cobra.Command) *co
 		if changed.NotInPlainSet {
 			defer c.note("programs that read the plain sets of list %s will not block %s, since a set cannot hold a range; have them ask the gate", c.list, changed.Value)
 		}
-		return show(c.app, changed, func() {
+		return show(c.app, changed, nil, func() {
 			if action == blocklist.Remove {
 				c.printRemoved(changed, change.Source)
 			} else {
@@ -125,7 +123,7 @@ exits with 0 either way. The VALUE - reads a value from each line of standard in
 			return err
 		}
 		defer c.warnIfBehind(ctx, service)
-		return show(c.app, all, func() {})
+		return show(c.app, all, nil, func() {})
 	})
 }
 

@@ -15,22 +15,14 @@ import (
 	"github.com/redoubt/redoubt/internal/front/api/blocklistapi"
 )
 
-func addFilterFlags(cmd *cobra.Command, f *blocklistapi.Filter) {
-	flags := cmd.Flags()
-	flags.StringVar(&f.Kind, "kind", "", "only entries of this `kind`: ip, user or device")
-	flags.StringVar(&f.Action, "action", "", "only entries with this `action`: ban or allow")
-	flags.StringVar(&f.Source, "source", "", "only entries of the source with this `name`")
-	flags.StringVar(&f.Search, "search", "", "`text` in the value, source, reason or operator; or an address or range that entries overlap")
-}
-
 func (c *blockCommands) entries() *cobra.Command {
 	cmd := command("list", "List entries", `
 redoubt block list --source manual
 redoubt block list --search 192.0.2.0/24 --all`, cobra.NoArgs)
-	var filter blocklistapi.Filter
+	var filter blocklist.Filter
 	var pages paging
-	addFilterFlags(cmd, &filter)
-	pages.addFlags(cmd, "entries")
+	addFlags(cmd.Flags(), &filter)
+	pages.addFlags(cmd)
 	return c.runs(cmd, func(ctx context.Context, service *blocklistapi.Service, _ []string) (err error) {
 		listing := blocklistapi.Listing{Entries: []blocklistapi.Entry{}}
 		listing.Next, err = pages.walk(func(p api.Page) (string, error) {
@@ -38,11 +30,8 @@ redoubt block list --search 192.0.2.0/24 --all`, cobra.NoArgs)
 			listing.Entries = append(listing.Entries, page.Entries...)
 			return page.Next, err
 		})
-		if err != nil {
-			return err
-		}
 		defer c.offerNext(listing.Next)
-		return show(c.app, listing, func() {
+		return show(c.app, listing, err, func() {
 			t := c.newTable("KIND", "VALUE", "ACTION", "SOURCE", "EXPIRES", "OPERATOR", "REASON")
 			for _, e := range listing.Entries {
 				t.row(string(e.Kind), formatValue(e.Value), string(e.Action), e.Source, formatMoment(e.Expires, "never"), cmp.Or(e.Operator, "-"), cmp.Or(e.Reason, "-"))
@@ -55,8 +44,8 @@ redoubt block list --search 192.0.2.0/24 --all`, cobra.NoArgs)
 	})
 }
 
-func (c *blockCommands) explainNoEntries(filter blocklistapi.Filter) {
-	if filter == (blocklistapi.Filter{}) {
+func (c *blockCommands) explainNoEntries(filter blocklist.Filter) {
+	if filter == (blocklist.Filter{}) {
 		c.note("list %s has no entries; block lists names all the lists", c.list)
 	} else {
 		c.note("no entry of list %s matches", c.list)
@@ -67,15 +56,12 @@ func (c *blockCommands) count() *cobra.Command {
 	cmd := command("count", "Count entries; a range is one", `
 redoubt block count --kind ip --action ban
 redoubt block count --by-source`, cobra.NoArgs)
-	var filter blocklistapi.Filter
-	addFilterFlags(cmd, &filter)
+	var filter blocklist.Filter
+	addFlags(cmd.Flags(), &filter)
 	bySource := cmd.Flags().Bool("by-source", false, "show each source's bans and allowances of each kind")
 	return c.runs(cmd, func(ctx context.Context, service *blocklistapi.Service, _ []string) error {
 		counted, err := service.Count(ctx, c.list, filter)
-		if err != nil {
-			return err
-		}
-		return show(c.app, counted, func() {
+		return show(c.app, counted, err, func() {
 			if !*bySource {
 				c.println("%d", counted.Entries)
 				return
@@ -94,8 +80,7 @@ func (c *blockCommands) export() *cobra.Command {
 redoubt block export --kind ip > banned.txt
 redoubt block export --format csv > whole-list.csv`, cobra.NoArgs)
 	var request blocklistapi.Export
-	addFilterFlags(cmd, &request.Filter)
-	cmd.Flags().StringVar(&request.Format, "format", "plain", "`name` of the format: plain, csv or nginx")
+	addFlags(cmd.Flags(), &request)
 	return c.runs(cmd, func(ctx context.Context, service *blocklistapi.Service, _ []string) error {
 		if c.settings.json && !cmd.Flags().Changed("format") {
 			return fault.Invalidf("an export is not JSON; choose a --format, or use block list --all --json")
@@ -122,7 +107,7 @@ redoubt block history ip 192.0.2.1`, func(cmd *cobra.Command, args []string) err
 		return kindAnd(false)(cmd, args)
 	})
 	var pages paging
-	pages.addFlags(cmd, "changes")
+	pages.addFlags(cmd)
 	return c.runs(cmd, func(ctx context.Context, service *blocklistapi.Service, args []string) error {
 		var subject blocklistapi.Subject
 		if len(args) > 0 {
@@ -141,7 +126,7 @@ redoubt block history ip 192.0.2.1`, func(cmd *cobra.Command, args []string) err
 		}
 		history.Events, history.Next = events, next
 		defer c.offerNext(next)
-		return show(c.app, history, func() { c.printEvents(history.Events); c.explainHistory(history) })
+		return show(c.app, history, nil, func() { c.printEvents(history.Events); c.explainHistory(history) })
 	})
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/spf13/cobra"
@@ -28,36 +27,20 @@ A file that has allowances needs --with-allowances or --bans-only. Bans that ove
 private addresses or a --trusted-proxy are skipped. Bad lines are listed and passed
 over, and the exit code is then 2. With no FILE, or with -, it reads standard input.`
 	var request blocklistapi.Import
-	c.addBatchFlags(cmd, &request.Batch)
-	addTermFlag(cmd, &request.For)
-	flags := cmd.Flags()
-	flags.StringVar(&request.Kind, "kind", "", "`kind` of the values: ip (default), user or device")
-	flags.StringVar(&request.Source, "source", "", "`name` of whose entries these are (default import)")
-	flags.BoolVar(&request.Replace, "replace", false, "also remove the source's entries that the files lack, of the kinds that they have")
-	flags.BoolVar(&request.Allow, "allow", false, "make allowances instead of bans")
-	flags.BoolVar(&request.WithAllowances, "with-allowances", false, "take the files' allowances, which override every source's bans")
-	flags.BoolVar(&request.BansOnly, "bans-only", false, "leave out the files' allowances")
-	flags.StringVar(&request.Column, "column", "", "the values' `column` or JSON field, by name or number from 1")
-	flags.BoolVar(&request.KeepPrivate, "keep-private", false, "keep bans that overlap private addresses or trusted proxies")
+	addFlags(cmd.Flags(), &request)
+	defaultToLogin(cmd, &request.Operator)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		paths, size, err := c.inputPaths(args)
 		if err != nil {
 			return err
 		}
 		return c.withBlocklists(cmd.Context(), false, func(b blocklists) error {
-			progress, files := c.startLoadingFiles(cmd.Context(), paths, size)
-			return c.runLoad(progress, &request.Batch, func() (blocklistapi.Loaded, error) { return b.service.Import(cmd.Context(), c.list, request, files...) })
+			return c.runLoad(&request.Batch, func(progress *progress) (blocklistapi.Loaded, error) {
+				return b.service.Import(cmd.Context(), c.list, request, progress.openFiles(cmd.Context(), "Reading", paths, size)...)
+			})
 		})
 	}
 	return cmd
-}
-
-func (c *blockCommands) addBatchFlags(cmd *cobra.Command, b *blocklistapi.Batch) {
-	c.addAuthorFlags(cmd, &b.Reason, &b.Operator)
-	flags := cmd.Flags()
-	flags.BoolVar(&b.Force, "force", false, "take public space wider than /8 (IPv6 /16), and replace with under half of the source's entries")
-	flags.BoolVar(&b.DryRun, "dry-run", false, "read, compare and report, but write and create nothing")
-	flags.BoolVar(&b.SkipBad, "skip-bad", false, "exit with 0 even if some lines cannot be read")
 }
 
 // adoption is the flags of adopt.
@@ -80,8 +63,9 @@ of that name. With no KEY it runs a query, by default
 where type is 1, 2, 3 or ip, user, device, and status 0 means lifted. Run it again
 to catch up: what has been lifted there is then lifted here.`
 	var request adoption
-	c.addBatchFlags(cmd, &request.Batch)
 	flags := cmd.Flags()
+	addFlags(flags, &request.Batch, "source", "for", "replace", "with-allowances", "bans-only")
+	defaultToLogin(cmd, &request.Operator)
 	flags.StringVar(&request.url, "origin", "", "`URL` of the server that has the keys, or of the database (default: that of --redis, or of --sql)")
 	flags.StringVar(&request.kind, "kind", "", "`kind` of the keys' members: ip, user or device (default: each key's last part)")
 	flags.StringVar(&request.query, "query", "", "`SQL` that returns type and value, and perhaps reason, operator, status, created_at and expires_at")
@@ -95,7 +79,7 @@ to catch up: what has been lifted there is then lifted here.`
 			return fault.Invalidf("there is nothing to adopt; name the keys of Redis sets or, without --kind, a database with --origin")
 		}
 		return c.withBlocklists(cmd.Context(), false, func(b blocklists) error {
-			return c.runLoad(c.startLoading(), &request.Batch, func() (blocklistapi.Loaded, error) {
+			return c.runLoad(&request.Batch, func(*progress) (blocklistapi.Loaded, error) {
 				if len(keys) == 0 {
 					return c.adoptQuery(cmd.Context(), b, request)
 				}
@@ -109,10 +93,9 @@ to catch up: what has been lifted there is then lifted here.`
 }
 
 func (c *blockCommands) adoptQuery(ctx context.Context, b blocklists, request adoption) (blocklistapi.Loaded, error) {
-	var zone *time.Location
 	if request.zone != "" {
 		var err error
-		if zone, err = api.ParseZone(request.zone); err != nil {
+		if request.Zone, err = api.ParseZone(request.zone); err != nil {
 			return blocklistapi.Loaded{}, err
 		}
 	}
@@ -121,16 +104,17 @@ func (c *blockCommands) adoptQuery(ctx context.Context, b blocklists, request ad
 		return blocklistapi.Loaded{}, fmt.Errorf("--origin: %w", err)
 	}
 	defer source.Close()
-	return b.service.AdoptQuery(ctx, c.list, request.Batch, source, request.query, zone)
+	return b.service.AdoptQuery(ctx, c.list, request.Batch, source, request.query)
 }
 
 // runLoad shows the progress of run, which carries out batch, and then its report.
-func (c *blockCommands) runLoad(progress *loading, batch *blocklistapi.Batch, run func() (blocklistapi.Loaded, error)) error {
-	batch.Progress = progress.stored
-	loaded, err := run()
+func (c *blockCommands) runLoad(batch *blocklistapi.Batch, run func(*progress) (blocklistapi.Loaded, error)) error {
+	progress := c.newProgress()
+	batch.Progress = progress.storing
+	loaded, err := run(progress)
 	progress.finish()
 	defer c.warnUnpublished(loaded.Publication, "block sync")
-	return showLoaded[*blocklistapi.LoadError](c.app, loaded, err, c.printLoaded)
+	return show(c.app, loaded, err, func() { c.printLoaded(loaded) })
 }
 
 func (c *blockCommands) printLoaded(l blocklistapi.Loaded) {

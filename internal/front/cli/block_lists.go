@@ -10,6 +10,7 @@ import (
 
 	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/internal/base/amount"
+	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/api/blocklistapi"
 )
 
@@ -17,20 +18,12 @@ func (c *blockCommands) create() *cobra.Command {
 	cmd := command("create LIST", "Create a list", `
 redoubt block create edge
 redoubt block create accounts --authority sql --structure bitmap`, c.listArgument(required))
-	var settings blocklistapi.ListSettings
-	flags := cmd.Flags()
-	flags.StringVar((*string)(&settings.Authority), "authority", "redis", "`name` of where a change is first stored: redis, or sql for --sql")
-	flags.StringVar((*string)(&settings.Structure), "structure", "set", "`name` of how Redis holds permanent bans: set, bitmap or bloom")
-	flags.Float64Var(&settings.ErrorRate, "error-rate", 0, "`share` of innocent values that a Bloom filter takes for banned (default 0.001)")
-	flags.BoolVar(&settings.Unconfirmed, "unconfirmed", false, "block a Bloom filter's hits without asking SQL")
-	flags.BoolVar(&settings.PlainSets, "plain-sets", false, "also keep a Redis set of each kind's blocked values, for SISMEMBER")
+	var settings blocklist.Settings
+	addFlags(cmd.Flags(), &settings)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return c.withBlocklists(cmd.Context(), settings.NeedsSQL(), func(b blocklists) error {
+		return c.withBlocklists(cmd.Context(), blocklistapi.NeedsSQL(settings), func(b blocklists) error {
 			info, err := b.service.Create(cmd.Context(), c.list, settings)
-			if err != nil {
-				return err
-			}
-			return show(c.app, info, func() {
+			return show(c.app, info, err, func() {
 				c.println("List %s is ready.", info.List)
 				t := c.newTable()
 				c.addListSettings(t, info)
@@ -50,7 +43,7 @@ func (c *blockCommands) addListSettings(t *table, info blocklistapi.ListInfo) {
 	if s.Unconfirmed {
 		structure += ", unconfirmed"
 	}
-	t.row("Authority", c.describeAuthority(string(s.Authority), s.NeedsSQL()))
+	t.row("Authority", c.describeAuthority(string(s.Authority), s.Authority == blocklist.SQL))
 	t.row("Structure", structure)
 	for _, kind := range slices.Sorted(maps.Keys(info.PlainSets)) {
 		t.row("Plain set", fmt.Sprintf("%s: %s", kind, info.PlainSets[kind]))
@@ -60,13 +53,11 @@ func (c *blockCommands) addListSettings(t *table, info blocklistapi.ListInfo) {
 func (c *blockCommands) info() *cobra.Command {
 	cmd := command("info [LIST]", "Show a list's settings, revision and last verification", `
 redoubt block info edge --memory`, c.listArgument(optional))
-	memory := cmd.Flags().Bool("memory", false, "also measure what it takes in Redis, by looking at every key")
+	var measure api.Measure
+	addFlags(cmd.Flags(), &measure)
 	return c.runs(cmd, func(ctx context.Context, service *blocklistapi.Service, _ []string) error {
-		info, err := service.Info(ctx, c.list, *memory)
-		if err != nil {
-			return err
-		}
-		return show(c.app, info, func() {
+		info, err := service.Info(ctx, c.list, measure.Memory)
+		return show(c.app, info, err, func() {
 			t := c.newTable()
 			t.row("List", info.List)
 			c.addListSettings(t, info)
@@ -80,7 +71,7 @@ redoubt block info edge --memory`, c.listArgument(optional))
 				t.row("Verified", formatMoment(info.Verified, ""))
 				t.row("Drift repaired", comma(info.Drift))
 			}
-			if *memory {
+			if measure.Memory {
 				t.row("Memory", formatMemory(info.Bytes))
 			}
 			t.flush()
@@ -93,14 +84,7 @@ func (c *blockCommands) lists() *cobra.Command {
 redoubt block lists`, cobra.NoArgs)
 	return c.runs(cmd, func(ctx context.Context, service *blocklistapi.Service, _ []string) error {
 		all, err := service.Lists(ctx)
-		if err != nil {
-			return err
-		}
-		return show(c.app, all, func() {
-			for _, name := range all.Lists {
-				c.println("%s", name)
-			}
-		})
+		return show(c.app, all, err, func() { c.printLines(all.Lists) })
 	})
 }
 
@@ -108,13 +92,10 @@ func (c *blockCommands) drop() *cobra.Command {
 	cmd := command("drop LIST", "Remove a list and its entries", `
 redoubt block drop demo`, c.listArgument(required))
 	var how blocklistapi.Dropping
-	cmd.Flags().BoolVar(&how.Force, "force", false, "drop it even if a gate is being asked about it")
+	addFlags(cmd.Flags(), &how)
 	return c.runs(cmd, func(ctx context.Context, service *blocklistapi.Service, _ []string) error {
 		dropped, err := service.Drop(ctx, c.list, how)
-		if err != nil {
-			return err
-		}
-		return show(c.app, dropped, func() { c.println("Dropped list %s.", c.list) })
+		return show(c.app, dropped, err, func() { c.println("Dropped list %s.", c.list) })
 	})
 }
 
@@ -136,10 +117,7 @@ backup, or the loss of damaged pages. Until then, gates keep their last good lis
 func (c *blockCommands) compares(compare func(*blocklistapi.Service, context.Context, string) (blocklistapi.Verified, error), cmd *cobra.Command) *cobra.Command {
 	return c.runs(cmd, func(ctx context.Context, service *blocklistapi.Service, _ []string) error {
 		verified, err := compare(service, ctx, c.list)
-		if err != nil {
-			return err
-		}
-		return show(c.app, verified, func() { c.printVerified(verified) })
+		return show(c.app, verified, err, func() { c.printVerified(verified) })
 	})
 }
 
@@ -148,12 +126,12 @@ func (c *blockCommands) printVerified(v blocklistapi.Verified) {
 	if v.Rebuilt {
 		t.row("Rebuilt", "Redis had lost the list")
 	}
-	t.finding("Replayed", int(v.Replayed), "revisions that Redis had missed")
-	t.finding("Missing", v.Missing, "entries that SQL had and Redis lacked")
-	t.finding("Extra", v.Extra, "entries that only Redis had")
-	t.finding("Changed", v.Changed, "entries that differed")
-	t.finding("Damaged", v.DamagedPages, "keys that were lost or unreadable")
-	t.finding("Plain sets", v.SetMembers, "members that were missing or extra")
+	t.finding("Replayed", v.Replayed, "revisions that Redis had missed")
+	t.finding("Missing", int64(v.Missing), "entries that SQL had and Redis lacked")
+	t.finding("Extra", int64(v.Extra), "entries that only Redis had")
+	t.finding("Changed", int64(v.Changed), "entries that differed")
+	t.finding("Damaged", int64(v.DamagedPages), "keys that were lost or unreadable")
+	t.finding("Plain sets", int64(v.SetMembers), "members that were missing or extra")
 	for _, e := range v.Examples {
 		t.row("Example", describeEntry(e))
 	}

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/redis/go-redis/v9"
-	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
 	"github.com/redoubt/redoubt/doctor"
@@ -45,9 +44,7 @@ a fact is unknown, and for --fail-on counts as the worst that it could have foun
 			bar.ignored = append(bar.ignored, "eviction-policy")
 		}
 		report, err := a.examine(cmd.Context(), options)
-		if err == nil {
-			err = show(a, report, func() { a.printDoctorReport(report) })
-		}
+		err = show(a, report, err, func() { a.printDoctorReport(report) })
 		if err != nil {
 			return err
 		}
@@ -58,9 +55,9 @@ a fact is unknown, and for --fail-on counts as the worst that it could have foun
 }
 
 func (a *app) examine(ctx context.Context, options doctor.Options) (report doctor.Report, err error) {
-	progress := a.newProgress("Scanning keys", -1, progressbar.OptionShowCount())
-	defer func() { _ = progress.Finish() }()
-	options.Progress = func(scanned int64) { _ = progress.Set64(scanned) }
+	progress := a.newProgress(withCount)
+	defer progress.finish()
+	options.Progress = func(scanned int64) { progress.report("Scanning keys", scanned, unknownTotal) }
 	err = a.withRedisURL(ctx, func(url string, _ ...redis.Hook) error {
 		client, err := redisurl.OpenToInspect(ctx, url)
 		if err != nil {

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/redoubt/redoubt/doctor"
 	"github.com/redoubt/redoubt/internal/connect/redisurl"
 )
@@ -47,11 +45,11 @@ func (a *app) printDoctorReport(r doctor.Report) {
 	case scan == nil:
 		a.printHanging("Skipped", 10, strings.Join(r.Skipped, ", "))
 	case scan.Complete:
-		a.printHanging("Scanned", 10, "all keys: "+humanize.Comma(scan.Scanned))
+		a.printHanging("Scanned", 10, "all keys: "+comma(scan.Scanned))
 	case scan.Total > scan.Scanned:
-		a.printHanging("Scanned", 10, fmt.Sprintf("only some keys: %s of %s", humanize.Comma(scan.Scanned), humanize.Comma(scan.Total)))
+		a.printHanging("Scanned", 10, fmt.Sprintf("only some keys: %s of %s", comma(scan.Scanned), comma(scan.Total)))
 	default:
-		a.printHanging("Scanned", 10, "only some keys: "+humanize.Comma(scan.Scanned))
+		a.printHanging("Scanned", 10, "only some keys: "+comma(scan.Scanned))
 	}
 }
 

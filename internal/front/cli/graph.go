@@ -85,15 +85,12 @@ With --at, it spares a follow that is newer than that.`
 // changes prints one of two formats, which take the follower and the followee.
 func (c *graphCommands) changes(cmd *cobra.Command, apply func(*graphapi.Service, context.Context, string, string, graphapi.Change) (graphapi.Changed, error), changed, unchanged string) *cobra.Command {
 	var change graphapi.Change
-	cmd.Flags().StringVar((*string)(&change.At), "at", "", "`time` at which it happened, such as 2026-03-29T14:30:00Z or now-1h (default: now)")
+	addFlags(cmd.Flags(), &change)
 	return c.runs(cmd, func(ctx context.Context, service *graphapi.Service, args []string) error {
 		change.Follower, change.Followee = graphapi.ID(args[0]), graphapi.ID(args[1])
 		result, err := apply(service, ctx, c.graph, "", change)
-		if err != nil {
-			return err
-		}
 		defer c.warnUnpublished(result.Publication, "graph verify")
-		return show(c.app, result, func() {
+		return show(c.app, result, err, func() {
 			format := unchanged
 			if result.Changed {
 				format = changed
@@ -111,16 +108,10 @@ redoubt graph remove 42`)
 It works in small steps. If it is interrupted, a running serve finishes it, as does
 running it again. The id can be used again afterwards.`
 	return c.runs(cmd, func(ctx context.Context, service *graphapi.Service, args []string) error {
-		bar := c.newProgress("Removing", 1)
-		removed, err := service.Remove(ctx, c.graph, args[0], func(done, left int) {
-			bar.ChangeMax(done + left + 1) // A full bar would end, and more followers may come.
-			_ = bar.Set(done)
-		})
-		_ = bar.Finish()
-		if err != nil {
-			return err
-		}
-		return show(c.app, removed, func() {
+		progress := c.newProgress()
+		removed, err := service.Remove(ctx, c.graph, args[0], func(done, left int) { progress.report("Removing", int64(done), int64(done+left)) })
+		progress.finish()
+		return show(c.app, removed, err, func() {
 			c.println("Removed %s from graph %s, which ended %s.", formatValue(removed.User), c.graph, amount.Of(removed.Removed, "follow"))
 		})
 	})

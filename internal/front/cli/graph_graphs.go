@@ -16,19 +16,11 @@ func (c *graphCommands) create() *cobra.Command {
 redoubt graph create friends
 redoubt graph create social --authority sql --hot-followers 2000`, c.graphArgument(required))
 	var settings graphapi.Settings
-	flags := cmd.Flags()
-	flags.StringVar(&settings.Authority, "authority", "redis", "`name` of what holds every follow: redis, or sql for --sql")
-	flags.IntVar(&settings.MaxFollowing, "max-following", 0, "the most accounts that one user may follow (default 50000)")
-	flags.IntVar(&settings.HotFollowers, "hot-followers", 0, "with sql, how many of an account's newest followers Redis holds (default 10000)")
-	flags.StringVar(&settings.IdleAfter, "idle-after", "", "with sql, the `duration` for which Redis holds a user whom nobody reads (default 1d)")
-	flags.IntVar(&settings.Shards, "shards", 0, "among how many slots the users are spread (default: 1, or 8 for each primary of a Cluster)")
+	addFlags(cmd.Flags(), &settings)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return c.withGraphs(cmd.Context(), settings.NeedsSQL(), func(service *graphapi.Service) error {
 			info, err := service.Create(cmd.Context(), c.graph, settings)
-			if err != nil {
-				return err
-			}
-			return show(c.app, info, func() {
+			return show(c.app, info, err, func() {
 				c.println("Graph %s is ready.", info.Graph)
 				t := c.newTable()
 				c.addSettings(t, info.Settings)
@@ -55,21 +47,19 @@ redoubt graph info social --memory`, c.graphArgument(optional))
 	cmd.Long = cmd.Short + `.
 
 graph verify counts its users and follows.`
-	memory := cmd.Flags().Bool("memory", false, "also measure what it takes in Redis, by looking at every key")
+	var measure api.Measure
+	addFlags(cmd.Flags(), &measure)
 	return c.runs(cmd, func(ctx context.Context, service *graphapi.Service, _ []string) error {
-		info, err := service.Info(ctx, c.graph, *memory)
-		if err != nil {
-			return err
-		}
-		return show(c.app, info, func() {
+		info, err := service.Info(ctx, c.graph, measure.Memory)
+		return show(c.app, info, err, func() {
 			t := c.newTable()
 			t.row("Graph", info.Graph)
 			c.addSettings(t, info.Settings)
-			if *memory {
+			if measure.Memory {
 				t.row("Memory", formatMemory(info.Bytes))
 			}
 			if info.Follows != nil {
-				t.row("Follows", comma(int(*info.Follows)))
+				t.row("Follows", comma(*info.Follows))
 			}
 			if info.Pending > 0 {
 				t.row("Pending", amount.Of(info.Pending, "update")+"; a running serve sees to them, as does graph verify")
@@ -90,14 +80,7 @@ func (c *graphCommands) graphs() *cobra.Command {
 redoubt graph graphs`, cobra.NoArgs)
 	return c.runs(cmd, func(ctx context.Context, service *graphapi.Service, _ []string) error {
 		all, err := service.Graphs(ctx)
-		if err != nil {
-			return err
-		}
-		return show(c.app, all, func() {
-			for _, name := range all.Graphs {
-				c.println("%s", name)
-			}
-		})
+		return show(c.app, all, err, func() { c.printLines(all.Graphs) })
 	})
 }
 
@@ -106,10 +89,7 @@ func (c *graphCommands) drop() *cobra.Command {
 redoubt graph drop demo`, c.graphArgument(required))
 	return c.runs(cmd, func(ctx context.Context, service *graphapi.Service, _ []string) error {
 		dropped, err := service.Drop(ctx, c.graph)
-		if err != nil {
-			return err
-		}
-		return show(c.app, dropped, func() { c.println("Dropped graph %s.", c.graph) })
+		return show(c.app, dropped, err, func() { c.println("Dropped graph %s.", c.graph) })
 	})
 }
 
@@ -118,10 +98,7 @@ func (c *graphCommands) accept() *cobra.Command {
 redoubt graph accept default`, c.graphArgument(required))
 	return c.runs(cmd, func(ctx context.Context, service *graphapi.Service, _ []string) error {
 		accepted, err := service.AcceptLoss(ctx, c.graph)
-		if err != nil {
-			return err
-		}
-		return show(c.app, accepted, func() { c.println("Accepted the loss of graph %s.", c.graph) })
+		return show(c.app, accepted, err, func() { c.println("Accepted the loss of graph %s.", c.graph) })
 	})
 }
 
@@ -130,15 +107,12 @@ func (c *graphCommands) verify() *cobra.Command {
 redoubt graph verify social`, c.graphArgument(optional))
 	return c.runs(cmd, func(ctx context.Context, service *graphapi.Service, _ []string) error {
 		v, err := service.Verify(ctx, c.graph)
-		if err != nil {
-			return err
-		}
-		return show(c.app, v, func() {
+		return show(c.app, v, err, func() {
 			t := c.newTable()
-			t.finding("Halves", int(v.Halves), "follows that only one direction had")
-			t.finding("Counts", int(v.Counts), "counts that differed from their lists")
-			t.finding("Keys", int(v.Keys), "keys that were missing or unreadable")
-			t.finding("Copies", int(v.Copies), "users of whom Redis had something else than SQL")
+			t.finding("Halves", v.Halves, "follows that only one direction had")
+			t.finding("Counts", v.Counts, "counts that differed from their lists")
+			t.finding("Keys", v.Keys, "keys that were missing or unreadable")
+			t.finding("Copies", v.Copies, "users of whom Redis had something else than SQL")
 			outcome := "nothing differed"
 			t.flush()
 			if v.Repaired > 0 {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/redoubt/redoubt/graph"
 	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/api/graphapi"
 )
@@ -20,10 +21,7 @@ It prints one line for each B, which starts with "yes" or "no", and exits with 0
 either way.`
 	return c.runs(cmd, func(ctx context.Context, service *graphapi.Service, args []string) error {
 		checked, err := service.Check(ctx, c.graph, graphapi.CheckOf(args[0], args[1:]))
-		if err != nil {
-			return err
-		}
-		return show(c.app, checked, func() {
+		return show(c.app, checked, err, func() {
 			for _, other := range checked.Others {
 				if other.Follows {
 					c.println("yes %s follows %s", formatValue(checked.User), formatValue(other.ID))
@@ -40,10 +38,7 @@ func (c *graphCommands) relations() *cobra.Command {
 redoubt graph relations ada 42 43`)
 	return c.runs(cmd, func(ctx context.Context, service *graphapi.Service, args []string) error {
 		related, err := service.Relations(ctx, c.graph, graphapi.CheckOf(args[0], args[1:]))
-		if err != nil {
-			return err
-		}
-		return show(c.app, related, func() {
+		return show(c.app, related, err, func() {
 			t := c.newTable("USER", "FOLLOWING", "FOLLOWED BY")
 			for _, other := range related.Others {
 				t.row(formatValue(other.ID), formatMoment(other.Following, "-"), formatMoment(other.FollowedBy, "-"))
@@ -58,10 +53,7 @@ func (c *graphCommands) counts() *cobra.Command {
 redoubt graph counts 42 --json`)
 	return c.runs(cmd, func(ctx context.Context, service *graphapi.Service, args []string) error {
 		counts, err := service.Counts(ctx, c.graph, args[0])
-		if err != nil {
-			return err
-		}
-		return show(c.app, counts, func() {
+		return show(c.app, counts, err, func() {
 			c.println("following %d", counts.Following)
 			c.println("followers %d", counts.Followers)
 		})
@@ -81,9 +73,9 @@ redoubt graph followers 42 --all | cut -d' ' -f1`))
 
 func (c *graphCommands) pages(fetch func(*graphapi.Service, context.Context, string, string, api.Page) (graphapi.Listing, error), cmd *cobra.Command) *cobra.Command {
 	var pages paging
-	pages.addFlags(cmd, "users")
+	pages.addFlags(cmd)
 	return c.runs(cmd, func(ctx context.Context, service *graphapi.Service, args []string) (err error) {
-		all := graphapi.Listing{Users: []graphapi.Link{}}
+		all := graphapi.Listing{Users: []graph.Link{}}
 		all.Next, err = pages.walk(func(p api.Page) (string, error) {
 			page, err := fetch(service, ctx, c.graph, args[0], p)
 			all.Total = page.Total
@@ -135,7 +127,7 @@ func (c *graphCommands) intersects(intersect func(*graphapi.Service, context.Con
 }
 
 func (c *graphCommands) showUsers(listing graphapi.Listing) error {
-	return show(c.app, listing, func() {
+	return show(c.app, listing, nil, func() {
 		c.printLinks(listing.Users)
 		if listing.Total == 0 {
 			c.note("that list is empty in graph %s", c.graph)
@@ -143,7 +135,7 @@ func (c *graphCommands) showUsers(listing graphapi.Listing) error {
 	})
 }
 
-func (c *graphCommands) printLinks(links []graphapi.Link) {
+func (c *graphCommands) printLinks(links []graph.Link) {
 	for _, link := range links {
 		c.println("%s %s", formatValue(link.ID), formatMoment(&link.Since, ""))
 	}

@@ -9,7 +9,6 @@ import (
 	"os"
 	"slices"
 
-	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
@@ -50,7 +49,7 @@ func totalSize(paths []string) (total int64, err error) {
 		total, known = total+size, known && size >= 0
 	}
 	if !known || total == 0 {
-		return -1, nil
+		return unknownTotal, nil
 	}
 	return total, nil
 }
@@ -105,12 +104,4 @@ func (a *app) openInput(ctx context.Context, path string, progress io.Writer) io
 		w.CloseWithError(withoutPath(err))
 	}()
 	return r
-}
-
-// progressWriter advances a bar, and never fails as the bar does when a file grows.
-type progressWriter struct{ bar *progressbar.ProgressBar }
-
-func (w progressWriter) Write(p []byte) (int, error) {
-	_ = w.bar.Add(len(p))
-	return len(p), nil
 }

@@ -13,19 +13,22 @@ import (
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
-	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
 	"github.com/redoubt/redoubt/internal/front/api"
 )
 
-// show prints a result as JSON if that is wanted, and otherwise calls asText.
-func show[T any](a *app, result T, asText func()) error {
-	if a.settings.json {
+// show prints the result of a call that ended with err: as JSON if that is wanted, and
+// otherwise by calling asText. A failure has a result only if it carries a report.
+func show[T any](a *app, result T, err error, asText func()) error {
+	switch {
+	case a.settings.json && err == nil:
 		return writeJSON(a.out, result)
+	case a.settings.json: // The JSON of an error has its report.
+	case err == nil, api.ReportIn[T](err) != nil:
+		asText()
 	}
-	asText()
-	return nil
+	return err
 }
 
 func writeJSON[T any](w io.Writer, value T) error {
@@ -102,14 +105,21 @@ func (t *table) row(cells ...string) {
 	}
 }
 
-// finding adds a row for what a verification found, if it found any.
-func (t *table) finding(name string, count int, meaning string) {
+// finding adds a row for a count of something unusual, unless that is zero.
+func (t *table) finding(name string, count int64, meaning string) {
 	if count > 0 {
 		t.row(name, fmt.Sprintf("%s (%s)", comma(count), meaning))
 	}
 }
 
 func (t *table) flush() { _ = t.columns.Flush() } // Run reports the error.
+
+// printLines prints a result that is a word a line.
+func (a *app) printLines(words []string) {
+	for _, word := range words {
+		a.println("%s", word)
+	}
+}
 
 // terminalWidth returns w's columns, and whether it is a terminal at all.
 func terminalWidth(w io.Writer) (int, bool) {
@@ -119,17 +129,6 @@ func terminalWidth(w io.Writer) (int, bool) {
 	}
 	width, _, err := term.GetSize(int(file.Fd()))
 	return width, err == nil
-}
-
-// newProgress returns a bar that shows only on a terminal, and vanishes at its
-// Finish. A total of -1 is unknown.
-func (a *app) newProgress(what string, total int64, options ...progressbar.Option) *progressbar.ProgressBar {
-	_, visible := terminalWidth(a.Stderr)
-	return progressbar.NewOptions64(total, append(options,
-		progressbar.OptionSetWriter(a.Stderr), progressbar.OptionSetVisibility(visible && !a.settings.json),
-		progressbar.OptionSetDescription(what), progressbar.OptionSetWidth(24), progressbar.OptionClearOnFinish(),
-		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionSetSpinnerChangeInterval(0),
-	)...)
 }
 
 // warnUnpublished says so if a change has not reached Redis, and which command cures that.
@@ -155,4 +154,4 @@ func formatMoment(t *time.Time, absent string) string {
 	return t.Format(time.RFC3339)
 }
 
-func comma(n int) string { return humanize.Comma(int64(n)) }
+func comma[N int | int64](n N) string { return humanize.Comma(int64(n)) }

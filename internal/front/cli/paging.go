@@ -12,9 +12,8 @@ type paging struct {
 	all bool
 }
 
-func (p *paging) addFlags(cmd *cobra.Command, items string) {
-	cmd.Flags().IntVar(&p.Limit, "limit", api.DefaultLimit, "list one page of at most this many "+items)
-	cmd.Flags().StringVar(&p.Cursor, "cursor", "", "continue where a page ended")
+func (p *paging) addFlags(cmd *cobra.Command) {
+	addFlags(cmd.Flags(), &p.Page)
 	cmd.Flags().BoolVar(&p.all, "all", false, "list every page")
 	cmd.MarkFlagsMutuallyExclusive("all", "limit")
 }

@@ -2,8 +2,6 @@ package cli
 
 import (
 	"io"
-	"reflect"
-	"strings"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/spf13/cobra"
@@ -51,9 +49,9 @@ be anything that import reads, or - for standard input.`
 	var options Options
 	flags, sampleFlags := cmd.Flags(), pflag.NewFlagSet("", pflag.ContinueOnError)
 	flags.SortFlags, sampleFlags.SortFlags = false, false
-	addRequestFlags(flags, &workload)
+	addFlags(flags, &workload)
 	measure := flags.Bool("measure", false, "weigh a sample on the server")
-	addRequestFlags(sampleFlags, &options)
+	addFlags(sampleFlags, &options)
 	flags.AddFlagSet(sampleFlags)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		var f plan.Forecast
@@ -69,10 +67,7 @@ be anything that import reads, or - for standard input.`
 				}
 			})
 		}
-		if err != nil {
-			return err
-		}
-		return show(a, f, func() { a.printForecast(f) })
+		return show(a, f, err, func() { a.printForecast(f) })
 	}
 	return cmd
 }
@@ -82,16 +77,11 @@ func (a *app) inLab(cmd *cobra.Command, paths []string, measure func(planapi.Lab
 	if _, err := totalSize(paths); err != nil {
 		return plan.Forecast{}, err
 	}
-	bar := a.newProgress("Sampling", -1)
-	defer func() { _ = bar.Finish() }()
+	progress := a.newProgress()
+	defer progress.finish()
 	lab := planapi.Lab{
-		Connect: func(use func(redis.UniversalClient) error) error { return a.withRedis(cmd.Context(), use) },
-		Progress: func(name string, done, total int) {
-			_ = bar.Finish()
-			bar = a.newProgress("Weighing "+name, int64(total))
-			_ = bar.RenderBlank()
-			_ = bar.Set(done)
-		},
+		Connect:  func(use func(redis.UniversalClient) error) error { return a.withRedis(cmd.Context(), use) },
+		Progress: func(name string, done, total int) { progress.report("Weighing "+name, int64(done), int64(total)) },
 	}
 	if len(paths) > 0 {
 		file := a.openInput(cmd.Context(), paths[0], io.Discard)
@@ -103,38 +93,3 @@ func (a *app) inLab(cmd *cobra.Command, paths []string, measure func(planapi.Lab
 	}
 	return measure(lab)
 }
-
-// addRequestFlags gives each of a request's query parameters the flag of the same name.
-func addRequestFlags[Request any](flags *pflag.FlagSet, request *Request) {
-	fields := reflect.ValueOf(request).Elem()
-	for _, field := range reflect.VisibleFields(fields.Type()) {
-		if field.Anonymous {
-			continue
-		}
-		name, _, _ := strings.Cut(field.Tag.Get("query"), ",")
-		doc := field.Tag.Get("doc")
-		usage := strings.ToLower(doc[:1]) + doc[1:]
-		switch target := fields.FieldByIndex(field.Index).Addr().Interface().(type) {
-		case *bool:
-			flags.BoolVar(target, name, false, usage)
-			continue
-		case *string:
-			flags.StringVar(target, name, "", usage)
-		case *[]string:
-			flags.StringArrayVar(target, name, nil, usage)
-		}
-		flag := flags.Lookup(name)
-		flag.Value, flag.DefValue = namedValue{flag.Value, field.Tag.Get("value")}, ""
-	}
-}
-
-// namedValue says what a flag's help calls its argument.
-type namedValue struct {
-	pflag.Value
-	name string
-}
-
-func (v namedValue) Type() string { return v.name }
-
-// String is empty, since help would otherwise show an empty list as a default.
-func (v namedValue) String() string { return "" }

@@ -29,7 +29,7 @@ or reads the answers from a pipe, one a line.`
 	var request planapi.Choose
 	cmd.Args = nameArgument("preset", &request.Preset, optional)
 	cmd.Flags().SortFlags = false
-	addRequestFlags(cmd.Flags(), &request)
+	addFlags(cmd.Flags(), &request)
 	cmd.Flags().Lookup("replicas").Usage = "replicas of each primary (default 1, or 2 if a loss is serious)"
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if request.Preset == "" && request.Loss == "" && a.Stdin != nil {
@@ -38,10 +38,7 @@ or reads the answers from a pipe, one a line.`
 			}
 		}
 		choice, err := request.Answer()
-		if err != nil {
-			return err
-		}
-		return show(a, choice, func() { a.printChoice(choice) })
+		return show(a, choice, err, func() { a.printChoice(choice) })
 	}
 	return cmd
 }

@@ -43,7 +43,7 @@ is interrupted, the same command goes on with it. It fails if it leaves anything
 			}
 			return err
 		}
-		return show(a, restored, func() {
+		return show(a, restored, nil, func() {
 			verb := "Restored"
 			a.printRestoredStores(restored)
 			if restored.DryRun {

@@ -39,18 +39,6 @@ func (c *seriesCommands) runs(cmd *cobra.Command, run func(ctx context.Context, 
 	return cmd
 }
 
-func addScopeFlags(cmd *cobra.Command, scope *seriesapi.Scope) {
-	flags := cmd.Flags()
-	flags.StringVar(&scope.From, "from", "", "first `time`, included: RFC 3339, a date, a Unix epoch or now-1h")
-	flags.StringVar(&scope.To, "to", "", "last `time`, included")
-	flags.BoolVar(&scope.All, "all", false, "all times, instead of --from and --to")
-	addZoneFlag(cmd, &scope.TZ)
-}
-
-func addZoneFlag(cmd *cobra.Command, name *string) {
-	cmd.Flags().StringVar(name, "tz", "", "IANA `zone` of times with no offset, such as Europe/Berlin (default UTC)")
-}
-
 // explain says why a result is empty, if it is.
 func (c *seriesCommands) explain(remark seriesapi.Remark) {
 	if remark.PointsElsewhere() {
@@ -58,14 +46,6 @@ func (c *seriesCommands) explain(remark seriesapi.Remark) {
 	} else if remark.Note != "" {
 		c.note("%s", remark.Note)
 	}
-}
-
-// pointFormat returns the value of an export's --format, whose default follows --json.
-func (c *seriesCommands) pointFormat(flag string) string {
-	if flag == "" && c.settings.json {
-		return "jsonl"
-	}
-	return flag
 }
 
 func formatSpan(span seriesapi.Span, zone *time.Location) string {

@@ -21,10 +21,8 @@ redoubt series list --label room`, one("SELECTOR", optional))
 	var request seriesapi.List
 	var labels bool
 	var label string
-	addScopeFlags(cmd, &request.Scope)
 	flags := cmd.Flags()
-	flags.IntVar(&request.Limit, "limit", 0, "list one page of at most this many series")
-	flags.StringVar(&request.Cursor, "cursor", "", "continue where a page ended")
+	addFlags(flags, &request)
 	flags.BoolVar(&labels, "labels", false, "list the names of the series' labels")
 	flags.StringVar(&label, "label", "", "list the values of the label with this `name`; __name__ gives the series' names")
 	cmd.MarkFlagsMutuallyExclusive("labels", "label", "limit")
@@ -52,17 +50,10 @@ redoubt series stores`, cobra.NoArgs)
 	})
 }
 
-// showWords prints a result whose text is a word a line, unless err is set.
+// showWords shows a result whose text is a word a line.
 func showWords[T any](c *seriesCommands, result T, words []string, remark seriesapi.Remark, err error) error {
-	if err != nil {
-		return err
-	}
 	c.explain(remark)
-	return show(c.app, result, func() {
-		for _, word := range words {
-			c.println("%s", word)
-		}
-	})
+	return show(c.app, result, err, func() { c.printLines(words) })
 }
 
 func (c *seriesCommands) listSeries(ctx context.Context, service *seriesapi.Service, request seriesapi.List) error {
@@ -71,12 +62,9 @@ func (c *seriesCommands) listSeries(ctx context.Context, service *seriesapi.Serv
 		return err
 	}
 	listing, err := service.List(ctx, c.store, request)
-	if err != nil {
-		return err
-	}
 	c.explain(listing.Remark)
 	defer c.offerNext(listing.Next)
-	return show(c.app, listing, func() { c.printExtents(listing.Series, zone) })
+	return show(c.app, listing, err, func() { c.printExtents(listing.Series, zone) })
 }
 
 func (c *seriesCommands) printExtents(extents []seriesapi.Extent, zone *time.Location) {
@@ -109,11 +97,8 @@ redoubt series latest 'temp{room="A1"}'`, one("SELECTOR", optional))
 			return err
 		}
 		latest, err := service.Latest(ctx, c.store, selector)
-		if err != nil {
-			return err
-		}
 		c.explain(latest.Remark)
-		return show(c.app, latest, func() {
+		return show(c.app, latest, err, func() {
 			t := c.newTable("SERIES", "TIME", "VALUE")
 			for _, p := range latest.Series {
 				t.row(p.Series, formatTime(p.Time, zone), point.FormatValue(float64(p.Value)))
@@ -127,7 +112,7 @@ func (c *seriesCommands) count() *cobra.Command {
 	cmd := command("count [SELECTOR]", "Count points", `
 redoubt series count temp --from now-1d`, one("SELECTOR", optional))
 	var scope seriesapi.Scope
-	addScopeFlags(cmd, &scope)
+	addFlags(cmd.Flags(), &scope)
 	return c.runs(cmd, func(ctx context.Context, service *seriesapi.Service, selector string) error {
 		scope.Selector = selector
 		count, err := service.Count(ctx, c.store, scope)
@@ -140,16 +125,12 @@ func (c *seriesCommands) delete() *cobra.Command {
 redoubt series delete 'temp{room="A1"}' --from 2026-03-01 --to 2026-03-02T12:00:00Z
 redoubt series delete '{file="trial"}' --all --dry-run`, one("SELECTOR", required))
 	var request seriesapi.Delete
-	addScopeFlags(cmd, &request.Scope)
-	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "count what would be deleted, and delete nothing")
+	addFlags(cmd.Flags(), &request)
 	return c.runs(cmd, func(ctx context.Context, service *seriesapi.Service, selector string) error {
 		request.Selector = selector
 		deleted, err := service.Delete(ctx, c.store, request)
-		if err != nil {
-			return err
-		}
 		c.explain(deleted.Remark)
-		return show(c.app, deleted, func() {
+		return show(c.app, deleted, err, func() {
 			counts := series.Removal{Series: deleted.Series, Points: deleted.Points, Buckets: deleted.Buckets}
 			if deleted.DryRun {
 				c.println("Would delete %s.", counts)

@@ -24,14 +24,9 @@ with those that the selector leaves out. With no --group, the tail starts now.`
 	request := seriesapi.Tail{OnGap: func(batches int64) {
 		c.note("gap: %s of writes left the log unread; export still finds their points", amount.Of(batches, "batch"))
 	}}
-	flags := cmd.Flags()
-	flags.StringVar(&request.Group, "group", "", "`name` of the consumer group, which keeps its place between runs")
-	flags.StringVar(&request.Format, "format", "", "csv or jsonl (default csv, or jsonl with --json)")
-	flags.IntVar(&request.Count, "count", 0, "end after the delivery that reaches this many points")
-	flags.StringVar(&request.Idle, "idle", "", "end when no point has come for this `duration`; 0s ends once caught up")
-	flags.StringVar(&request.Term, "term", "", "`duration` after which unacknowledged points go to any member again (default 30s)")
+	addExportFlags(cmd, &request)
 	return c.runs(cmd, func(ctx context.Context, service *seriesapi.Service, selector string) error {
-		request.Selector, request.Format = selector, c.pointFormat(request.Format)
+		request.Selector, request.Format = selector, c.exportFormat(request.Format)
 		return service.Tail(ctx, c.store, request, flushingWriter{c.out})
 	})
 }
@@ -55,16 +50,10 @@ redoubt series groups sensors --remove alerts`, c.storeArgument(optional))
 	return c.runs(cmd, func(ctx context.Context, service *seriesapi.Service, _ string) error {
 		if cmd.Flags().Changed("remove") {
 			removed, err := service.RemoveGroup(ctx, c.store, *remove)
-			if err != nil {
-				return err
-			}
-			return show(c.app, removed, func() { c.println("Removed group %s.", removed.Group) })
+			return show(c.app, removed, err, func() { c.println("Removed group %s.", removed.Group) })
 		}
 		all, err := service.Groups(ctx, c.store)
-		if err != nil {
-			return err
-		}
-		return show(c.app, all, func() {
+		return show(c.app, all, err, func() {
 			t := c.newTable("GROUP", "UNREAD BATCHES", "PENDING BATCHES")
 			for _, g := range all.Groups {
 				t.row(g.Name, strconv.FormatInt(g.Unread, 10), strconv.FormatInt(g.Pending, 10))

@@ -22,10 +22,7 @@ func (c *seriesCommands) info() *cobra.Command {
 redoubt series info demo`, c.storeArgument(optional))
 	return c.runs(cmd, func(ctx context.Context, service *seriesapi.Service, _ string) error {
 		info, err := service.Info(ctx, c.store)
-		if err != nil {
-			return err
-		}
-		return show(c.app, info, func() { c.printInfo(info) })
+		return show(c.app, info, err, func() { c.printInfo(info) })
 	})
 }
 
@@ -34,8 +31,8 @@ func (c *seriesCommands) printInfo(info seriesapi.Info) {
 	defer t.flush()
 	t.row("Store", info.Store)
 	addSettings(t, info.Settings)
-	t.row("Series", humanize.Comma(int64(info.Series)))
-	t.row("Points", humanize.Comma(info.Points))
+	t.row("Series", comma(info.Series))
+	t.row("Points", comma(info.Points))
 	if info.Points > 0 {
 		t.row("First", formatTime(*info.First, time.UTC))
 		t.row("Last", formatTime(*info.Last, time.UTC))
@@ -57,7 +54,7 @@ func (c *seriesCommands) printInfo(info seriesapi.Info) {
 	t.row("Unfolded", unfolded)
 	t.row("Refused", cmp.Or(describeRefusals(info.Refused), "none"))
 	for _, g := range info.Groups {
-		t.row("Group", fmt.Sprintf("%s: %s unread, %s pending", g.Name, amount.Of(g.Unread, "batch"), humanize.Comma(g.Pending)))
+		t.row("Group", fmt.Sprintf("%s: %s unread, %s pending", g.Name, amount.Of(g.Unread, "batch"), comma(g.Pending)))
 	}
 }
 
@@ -88,7 +85,7 @@ func formatCap(n int) string {
 	if n == 0 {
 		return "off"
 	}
-	return humanize.Comma(int64(n))
+	return comma(n)
 }
 
 func formatBytes(size int64) string { return humanize.IBytes(uint64(size)) }
@@ -113,7 +110,7 @@ func describeMemory(info seriesapi.Info) string {
 func describeRefusals(refused map[series.Guard]int64) string {
 	var counts []string
 	for _, guard := range slices.Sorted(maps.Keys(refused)) {
-		counts = append(counts, fmt.Sprintf("%s %s", guard, humanize.Comma(refused[guard])))
+		counts = append(counts, fmt.Sprintf("%s %s", guard, comma(refused[guard])))
 	}
 	return strings.Join(counts, ", ")
 }

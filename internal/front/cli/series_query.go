@@ -27,16 +27,8 @@ variance, stddev_sample, variance_sample, twa (time-weighted average), rate,
 increase, and percentiles such as p50 and p99.9.`
 	var q seriesapi.Query
 	var format string
-	addScopeFlags(cmd, &q.Scope)
 	flags := cmd.Flags()
-	flags.StringVar(&q.Step, "step", "", "`width` of a bucket, such as 15s, 1h, 1d, 1w, 1mo or 1y")
-	flags.IntVar(&q.MaxPoints, "max-points", 0, "pick a step that gives each series at most this many buckets")
-	flags.StringArrayVar(&q.Agg, "agg", nil, "`aggregations`, repeated or with commas (default avg); one bucket if there is no --step")
-	flags.StringArrayVar(&q.By, "by", nil, "`labels` by which to pool series; __name__ pools all of a name")
-	flags.BoolVar(&q.Empty, "empty", false, "include buckets that have no points")
-	flags.BoolVar(&q.Reverse, "reverse", false, "show each series' latest points first")
-	flags.IntVar(&q.Limit, "limit", 0, "show one page of at most this many points")
-	flags.StringVar(&q.Cursor, "cursor", "", "continue where a page ended")
+	addFlags(flags, &q)
 	flags.StringVar(&format, "format", "table", "table, csv, chart or json")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		// An explicit format beats a standing REDOUBT_JSON.
@@ -104,10 +96,9 @@ func (c *seriesCommands) export() *cobra.Command {
 redoubt series export --all > points.csv
 redoubt series export temp --from now-1d | redoubt series import --store copy`, one("SELECTOR", optional))
 	var request seriesapi.Export
-	addScopeFlags(cmd, &request.Scope)
-	cmd.Flags().StringVar(&request.Format, "format", "", "csv or jsonl (default csv, or jsonl with --json)")
+	addExportFlags(cmd, &request)
 	return c.runs(cmd, func(ctx context.Context, service *seriesapi.Service, selector string) error {
-		request.Selector, request.Format = selector, c.pointFormat(request.Format)
+		request.Selector, request.Format = selector, c.exportFormat(request.Format)
 		remark, err := service.Export(ctx, c.store, request, c.out)
 		c.explain(remark)
 		return err

@@ -171,7 +171,7 @@ func (s *serving) serve(ctx context.Context, client redis.UniversalClient, outag
 		Gate:    gate,
 		Ready:   func(ctx context.Context) error { return redisx.Ping(ctx, client) },
 	})
-	if err := cmp.Or(show(s.app, ready, func() { s.printStarted(ready) }), s.out.Flush()); err != nil {
+	if err := cmp.Or(show(s.app, ready, nil, func() { s.printStarted(ready) }), s.out.Flush()); err != nil {
 		return err
 	}
 	return s.run(ctx, client, mirrors.Follow, schedule, watcher.Run, feed)

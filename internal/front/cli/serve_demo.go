@@ -6,8 +6,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/redoubt/redoubt/internal/connect/localredis"
 	"github.com/redoubt/redoubt/internal/connect/redisurl"
 	"github.com/redoubt/redoubt/internal/ops/demo"
@@ -19,7 +17,7 @@ var demoReadings = 3600
 
 // loadDemoSeries notes the stores in ready, and returns what goes on writing to them.
 func (s *serving) loadDemoSeries(ctx context.Context, watcher *watch.Watcher, ready *started) (feed func(context.Context), err error) {
-	bar := s.newProgress("Loading the demo", int64(demo.Sensors*demoReadings))
+	bar := s.newProgress().begin("Loading the demo", int64(demo.Sensors*demoReadings))
 	loaded, err := demo.LoadSeries(ctx, s.seriesDB.Load(), s.now(), demoReadings, func(points int) { _ = bar.Add(points) })
 	_ = bar.Finish()
 	if err != nil {
@@ -76,7 +74,7 @@ func (a *app) printStarted(ready started) {
 		a.println("Callers need a token from %s, as in curl -H 'Authorization: Bearer SECRET'", printable(a.settings.tokens))
 	}
 	if info := ready.Demo; info != nil {
-		fmt.Fprintf(a.out, demoGuide, ready.URL, info.Store, humanize.Comma(int64(info.Series)), humanize.Comma(info.Points),
+		fmt.Fprintf(a.out, demoGuide, ready.URL, info.Store, comma(info.Series), comma(info.Points),
 			describeMemory(*info), printable(a.invocation()), ready.DemoWeb)
 		fmt.Fprintf(a.out, demoListGuide, ready.URL, ready.DemoList, demo.BannedAddress)
 		fmt.Fprintf(a.out, demoGraphGuide, ready.URL, ready.DemoGraph, demo.GraphUsers, demo.PopularUser)

@@ -86,7 +86,7 @@ leave that to an administrator. The tables' names follow --prefix.`
 			return err
 		}
 		result.SQL = lists + "\n" + graphs
-		return show(a, result, func() { fmt.Fprint(a.out, result.SQL) })
+		return show(a, result, nil, func() { fmt.Fprint(a.out, result.SQL) })
 	}
 	return group("sql", "Look after the SQL database", examples, cmd)
 }

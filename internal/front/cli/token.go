@@ -45,7 +45,7 @@ redoubt token create back-office --scope read,write --on block/default --on 'gra
 			auth.Token
 			Secret string `json:"secret"`
 		}{token, secret}
-		return show(a, created, func() {
+		return show(a, created, nil, func() {
 			a.println("%s", created.Secret)
 			a.note("keep this secret of token %s; the file has only its digest", created.Name)
 		})
@@ -61,10 +61,7 @@ redoubt token list --tokens tokens.toml`, cobra.NoArgs)
 			return errNoTokenFile
 		}
 		tokens, err := auth.ReadFile(a.settings.tokens)
-		if err != nil {
-			return err
-		}
-		return show(a, map[string]auth.Tokens{"tokens": append(auth.Tokens{}, tokens...)}, func() {
+		return show(a, map[string]auth.Tokens{"tokens": append(auth.Tokens{}, tokens...)}, err, func() {
 			t := a.newTable("TOKEN", "SCOPES", "ON")
 			for _, token := range tokens {
 				t.row(token.Name, strings.Join(api.Each(token.Scopes, func(s auth.Access) string { return string(s) }), ","), strings.Join(token.On, ","))

@@ -23,14 +23,12 @@ func (s *Server) addBackupRoutes() {
 	route(s, backupOp("list", get, "List the backups, newest first"),
 		func(ctx context.Context, _ *struct{}) (backup.Inventory, error) { return service.List(ctx) })
 	var taking sync.Mutex
-	untimedRoute(s, backupOp("take", post, "Take a backup, to the place that the server was given"),
-		func(ctx context.Context, in *backupInput) (backup.Taken, error) {
-			return atLength(&in.Exchange, func() (backup.Taken, error) {
-				if !taking.TryLock() {
-					return backup.Taken{}, fault.TryAgainf("another request is taking a backup; try again once it has ended")
-				}
-				defer taking.Unlock()
-				return service.Take(ctx, 0)
-			})
+	longRoute(s, backupOp("take", post, "Take a backup, to the place that the server was given"),
+		func(ctx context.Context, _ *backupInput) (backup.Taken, error) {
+			if !taking.TryLock() {
+				return backup.Taken{}, fault.TryAgainf("another request is taking a backup; try again once it has ended")
+			}
+			defer taking.Unlock()
+			return service.Take(ctx, 0)
 		})
 }

@@ -34,7 +34,7 @@ type (
 	}
 	listInfoInput struct {
 		InList
-		Memory bool `query:"memory" doc:"Also measure what it takes in Redis, by looking at every key"`
+		api.Measure
 	}
 	dropListInput struct {
 		InList
@@ -53,12 +53,12 @@ type (
 	}
 	entriesInput struct {
 		InList
-		blocklistapi.Filter
+		blocklist.Filter
 		api.Page
 	}
 	filterInput struct {
 		InList
-		blocklistapi.Filter
+		blocklist.Filter
 	}
 	historyInput struct {
 		InList
@@ -96,7 +96,7 @@ func (s *Server) addBlockRoutes() {
 			return service.Info(ctx, in.List, in.Memory)
 		})
 	route(s, blockOp("drop", del, "/{list}", "Remove a list and its entries"),
-		func(ctx context.Context, in *dropListInput) (blocklistapi.DroppedList, error) {
+		func(ctx context.Context, in *dropListInput) (api.Dropped, error) {
 			return service.Drop(ctx, in.List, in.Dropping)
 		})
 	route(s, blockOp("list", get, "/{list}/list", "List entries"),
@@ -111,28 +111,26 @@ func (s *Server) addBlockRoutes() {
 		func(ctx context.Context, in *historyInput) (blocklistapi.History, error) {
 			return service.History(ctx, in.List, in.Subject, in.Page)
 		})
-	untimedRoute(s, blockOp("verify", post, "/{list}/verify", "Compare a list's copies, and repair them"),
+	longRoute(s, blockOp("verify", post, "/{list}/verify", "Compare a list's copies, and repair them"),
 		func(ctx context.Context, in *listBodyInput) (blocklistapi.Verified, error) {
-			return atLength(&in.Exchange, func() (blocklistapi.Verified, error) { return service.Verify(ctx, in.List) })
+			return service.Verify(ctx, in.List)
 		})
-	untimedRoute(s, blockOp("sync", post, "/{list}/sync", "Verify a list, and accept what cannot be repaired"),
+	longRoute(s, blockOp("sync", post, "/{list}/sync", "Verify a list, and accept what cannot be repaired"),
 		func(ctx context.Context, in *listBodyInput) (blocklistapi.Verified, error) {
-			return atLength(&in.Exchange, func() (blocklistapi.Verified, error) { return service.Sync(ctx, in.List) })
+			return service.Sync(ctx, in.List)
 		})
 	route(s, blockOp("check", get, "/{list}/check", "Say whether values are blocked, and why"), s.checkQueried)
-	route(s, blockOp("check-many", post, "/{list}/check", "The same, for up to 10,000 values"), s.checkPosted)
-	route(s, blockOp("create", put, "/{list}", "Create a list"), s.createList)
-
-	// Bodies are described afterwards, since huma reads any that it knows of at registration.
-	paths := s.api.OpenAPI().Paths
-	paths["/v1/block/{list}"].Put.RequestBody = &huma.RequestBody{Content: jsonContent(schemaOf[blocklistapi.ListSettings](s.api))}
-	paths["/v1/block/{list}/check"].Post.RequestBody = &huma.RequestBody{Required: true, Content: jsonContent(schemaOf[blocklistapi.Check](s.api))}
+	objectRoute(s, blockOp("check-many", post, "/{list}/check", "The same, for up to 10,000 values"), required, s.checkPosted)
+	objectRoute(s, blockOp("create", put, "/{list}", "Create a list"), optional,
+		func(ctx context.Context, in *listBodyInput, settings blocklist.Settings) (blocklistapi.ListInfo, error) {
+			return service.Create(ctx, in.List, settings)
+		})
 
 	s.addChangeRoute("add", "Ban a value", blocklist.Ban)
 	s.addChangeRoute("allow", "Allow a value, whatever bans cover it", blocklist.Allow)
 	s.addChangeRoute("remove", "Lift a ban or an allowance", blocklist.Remove)
 	publishingRoute(s, blockOp("import", post, "/{list}/import", "Import a list of up to 1 GiB, plain or gzipped"),
-		fileContent("application/octet-stream"), s.importList)
+		fileContent(bytesType), s.importList)
 
 	export := blockOp("export", get, "/{list}/export", "Export entries as plain text, CSV or nginx rules")
 	exportRoute(s, export, s.exportList, &huma.Response{
@@ -144,7 +142,7 @@ func (s *Server) addBlockRoutes() {
 func (s *Server) addChangeRoute(name, summary string, action blocklist.Action) {
 	publishingRoute(s, blockOp(name, post, "/{list}/"+name, summary), jsonContent(schemaOf[blocklistapi.Change](s.api)),
 		func(ctx context.Context, in *changeInput) (blocklistapi.Changed, error) {
-			change, err := readObject[blocklistapi.Change](&in.Exchange)
+			change, err := readObject[blocklistapi.Change](&in.Exchange, required)
 			if err != nil {
 				return blocklistapi.Changed{}, err
 			}
@@ -155,14 +153,6 @@ func (s *Server) addChangeRoute(name, summary string, action blocklist.Action) {
 		})
 }
 
-func (s *Server) createList(ctx context.Context, in *listBodyInput) (blocklistapi.ListInfo, error) {
-	settings, err := readOptionalObject[blocklistapi.ListSettings](&in.Exchange)
-	if err != nil {
-		return blocklistapi.ListInfo{}, err
-	}
-	return s.config.Block.Create(ctx, in.List, settings)
-}
-
 func (s *Server) checkQueried(ctx context.Context, in *checkInput) (blocklistapi.Checked, error) {
 	check := blocklistapi.Check{Kind: in.Kind}
 	for _, value := range in.Values {
@@ -171,11 +161,8 @@ func (s *Server) checkQueried(ctx context.Context, in *checkInput) (blocklistapi
 	return s.config.Block.Check(ctx, in.List, check)
 }
 
-func (s *Server) checkPosted(ctx context.Context, in *listBodyInput) (blocklistapi.Checked, error) {
-	check, err := readObject[blocklistapi.Check](&in.Exchange)
-	if err != nil {
-		return blocklistapi.Checked{}, err
-	} else if len(check.Values) > maxCheckBatch {
+func (s *Server) checkPosted(ctx context.Context, in *listBodyInput, check blocklistapi.Check) (blocklistapi.Checked, error) {
+	if len(check.Values) > maxCheckBatch {
 		return blocklistapi.Checked{}, fault.Newf(fault.ErrTooLarge, "a check takes up to %d values, and this has %d; split it", maxCheckBatch, len(check.Values))
 	}
 	return s.config.Block.Check(ctx, in.List, check)

@@ -26,7 +26,7 @@ func doctorOp(id, path, summary string) huma.Operation {
 func (s *Server) addDoctorRoutes() {
 	// Scans side by side would add up to more than the pace of any.
 	scans := api.NewSlots("key scans", 1, s.config.Metrics)
-	untimedRoute(s, doctorOp("examine", "", "Audit the settings and keys of this Redis"),
+	longRoute(s, doctorOp("examine", "", "Audit the settings and keys of this Redis"),
 		func(ctx context.Context, in *doctorInput) (doctor.Report, error) {
 			if !in.Quick {
 				if err := scans.Take(ctx); err != nil {
@@ -34,9 +34,7 @@ func (s *Server) addDoctorRoutes() {
 				}
 				defer scans.Release()
 			}
-			return atLength(&in.Exchange, func() (doctor.Report, error) {
-				return s.config.Doctor(ctx, doctor.Options{Quick: in.Quick, MaxKeys: in.MaxKeys, Rate: in.Rate})
-			})
+			return s.config.Doctor(ctx, doctor.Options{Quick: in.Quick, MaxKeys: in.MaxKeys, Rate: in.Rate})
 		})
 	route(s, doctorOp("risks", "/risks", "Say what a crash, a power cut and a lost machine would lose"),
 		func(ctx context.Context, _ *struct{}) (doctor.Risks, error) {

@@ -18,6 +18,7 @@ import (
 
 const (
 	plainType, csvType, jsonLinesType = "text/plain", "text/csv", "application/jsonl"
+	bytesType                         = "application/octet-stream"
 
 	fileBuffer     = 64 << 10
 	maxBoundedFile = 1 << 30

@@ -6,6 +6,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/redoubt/redoubt/graph"
 	"github.com/redoubt/redoubt/internal/base/reach"
 	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/api/graphapi"
@@ -31,7 +32,7 @@ type (
 	graphInfoInput struct {
 		InGraph
 		Exchange
-		Memory bool `query:"memory" doc:"Also measure what it takes in Redis, by looking at every key"`
+		api.Measure
 	}
 	followInput struct {
 		InGraph
@@ -85,34 +86,29 @@ func (s *Server) addGraphRoutes() {
 			all.Graphs = reach.Of(ctx).Filter(reach.Graph, all.Graphs)
 			return all, err
 		})
-	route(s, graphOp("create", put, "/{graph}", "Create a graph"),
-		func(ctx context.Context, in *graphBodyInput) (graphapi.Info, error) {
-			settings, err := readOptionalObject[graphapi.Settings](&in.Exchange)
-			if err != nil {
-				return graphapi.Info{}, err
-			}
+	objectRoute(s, graphOp("create", put, "/{graph}", "Create a graph"), optional,
+		func(ctx context.Context, in *graphBodyInput, settings graphapi.Settings) (graphapi.Info, error) {
 			return service.Create(ctx, in.Graph, settings)
 		})
-	s.api.OpenAPI().Paths["/v1/graph/{graph}"].Put.RequestBody = &huma.RequestBody{Content: jsonContent(schemaOf[graphapi.Settings](s.api))}
-	untimedRoute(s, graphOp("info", get, "/{graph}", "Describe a graph"),
+	longRoute(s, graphOp("info", get, "/{graph}", "Describe a graph"),
 		func(ctx context.Context, in *graphInfoInput) (graphapi.Info, error) {
-			return atLength(&in.Exchange, func() (graphapi.Info, error) { return service.Info(ctx, in.Graph, in.Memory) })
+			return service.Info(ctx, in.Graph, in.Memory)
 		})
-	untimedRoute(s, graphOp("drop", del, "/{graph}", "Remove a graph and its follows"),
-		func(ctx context.Context, in *graphBodyInput) (graphapi.Dropped, error) {
-			return atLength(&in.Exchange, func() (graphapi.Dropped, error) { return service.Drop(ctx, in.Graph) })
+	longRoute(s, graphOp("drop", del, "/{graph}", "Remove a graph and its follows"),
+		func(ctx context.Context, in *graphBodyInput) (api.Dropped, error) {
+			return service.Drop(ctx, in.Graph)
 		})
 	route(s, graphOp("accept", post, "/{graph}/accept", "Accept that Redis has lost a graph, which ends its damage alert"),
-		func(ctx context.Context, in *InGraph) (graphapi.AcceptedGraph, error) {
+		func(ctx context.Context, in *InGraph) (api.Accepted, error) {
 			return service.AcceptLoss(ctx, in.Graph)
 		})
-	untimedRoute(s, graphOp("verify", post, "/{graph}/verify", "Compare both directions, the counts and SQL, and repair them"),
+	longRoute(s, graphOp("verify", post, "/{graph}/verify", "Compare both directions, the counts and SQL, and repair them"),
 		func(ctx context.Context, in *graphBodyInput) (graphapi.Verified, error) {
-			return atLength(&in.Exchange, func() (graphapi.Verified, error) { return service.Verify(ctx, in.Graph) })
+			return service.Verify(ctx, in.Graph)
 		})
-	untimedRoute(s, graphOp("remove", post, "/{graph}/remove", "End all of a user's follows, in both directions"),
+	longRoute(s, graphOp("remove", post, "/{graph}/remove", "End all of a user's follows, in both directions"),
 		func(ctx context.Context, in *removeUserInput) (graphapi.Removed, error) {
-			return atLength(&in.Exchange, func() (graphapi.Removed, error) { return service.Remove(ctx, in.Graph, in.User, nil) })
+			return service.Remove(ctx, in.Graph, in.User, nil)
 		})
 	s.addFollowRoute("follow", "Make one user follow another", service.Follow)
 	s.addFollowRoute("unfollow", "End a follow", service.Unfollow)
@@ -123,7 +119,7 @@ func (s *Server) addGraphRoutes() {
 func (s *Server) addFollowRoute(name, summary string, apply func(context.Context, string, string, graphapi.Change) (graphapi.Changed, error)) {
 	publishingRoute(s, graphOp(name, post, "/{graph}/"+name, summary), jsonContent(schemaOf[graphapi.Change](s.api)),
 		func(ctx context.Context, in *followInput) (graphapi.Changed, error) {
-			change, err := readObject[graphapi.Change](&in.Exchange)
+			change, err := readObject[graphapi.Change](&in.Exchange, required)
 			if err != nil {
 				return graphapi.Changed{}, err
 			}
@@ -137,7 +133,7 @@ func (s *Server) addGraphReadRoutes() {
 	service := s.config.Graph
 
 	route(s, graphOp("counts", get, "/{graph}/counts", "Count a user's followees and followers"),
-		func(ctx context.Context, in *OfUser) (graphapi.Counts, error) {
+		func(ctx context.Context, in *OfUser) (graph.Counts, error) {
 			return service.Counts(ctx, in.Graph, in.User)
 		})
 	route(s, graphOp("following", get, "/{graph}/following", "List those whom a user follows, newest first"),
@@ -169,15 +165,10 @@ func addAskingRoutes[Out any](s *Server, name, summary string, ask func(context.
 	route(s, graphOp(name, get, "/{graph}/"+name, summary), func(ctx context.Context, in *othersInput) (Out, error) {
 		return ask(ctx, in.Graph, graphapi.CheckOf(in.User, in.Others))
 	})
-	many := graphOp(name+"-many", post, "/{graph}/"+name, "The same, for up to 10,000 others")
-	route(s, many, func(ctx context.Context, in *graphBodyInput) (out Out, err error) {
-		check, err := readObject[graphapi.Check](&in.Exchange)
-		if err != nil {
-			return out, err
-		}
-		return ask(ctx, in.Graph, check)
-	})
-	s.api.OpenAPI().Paths[many.Path].Post.RequestBody = &huma.RequestBody{Required: true, Content: jsonContent(schemaOf[graphapi.Check](s.api))}
+	objectRoute(s, graphOp(name+"-many", post, "/{graph}/"+name, "The same, for up to 10,000 others"), required,
+		func(ctx context.Context, in *graphBodyInput, check graphapi.Check) (Out, error) {
+			return ask(ctx, in.Graph, check)
+		})
 }
 
 func (s *Server) addGraphFileRoutes() {
@@ -192,12 +183,12 @@ func (s *Server) addGraphFileRoutes() {
 		defer in.allowAnyTime()()
 		return service.Import(ctx, in.Graph, in.Import, file)
 	})
-	s.api.OpenAPI().Paths[load.Path].Post.RequestBody = &huma.RequestBody{Required: true, Content: fileContent("application/octet-stream")}
+	s.describeBody(load, required, fileContent(bytesType))
 
 	// There is no origin parameter: a request must not make the server dial an address.
-	untimedRoute(s, graphOp("adopt", post, "/{graph}/adopt", "Copy in the sets that another program wrote to this Redis"),
+	longRoute(s, graphOp("adopt", post, "/{graph}/adopt", "Copy in the sets that another program wrote to this Redis"),
 		func(ctx context.Context, in *graphAdoptInput) (graphapi.Loaded, error) {
-			return atLength(&in.Exchange, func() (graphapi.Loaded, error) { return service.Adopt(ctx, in.Graph, in.Adopt, nil) })
+			return service.Adopt(ctx, in.Graph, in.Adopt, nil)
 		})
 
 	export := graphOp("export", get, "/{graph}/export", "Export every follow as CSV or JSON Lines")

@@ -117,20 +117,11 @@ func (c *chunkReader) endTurn() {
 	}
 }
 
-// readObject reads and decodes a body that is one object.
-func readObject[T any](e *Exchange) (object T, err error) {
+// readObject reads and decodes a body that is one object. Unless that is needed, no body
+// stands for an empty object.
+func readObject[T any](e *Exchange, needed bool) (object T, err error) {
 	body, _, err := e.openJSON()
-	if err != nil {
-		return object, explainJSON[T](err)
-	}
-	defer body.close()
-	return decodeObject[T](body)
-}
-
-// readOptionalObject is readObject that takes no body for an empty object.
-func readOptionalObject[T any](e *Exchange) (object T, err error) {
-	body, _, err := e.openJSON()
-	if errors.Is(err, io.EOF) {
+	if errors.Is(err, io.EOF) && !needed {
 		return object, nil
 	} else if err != nil {
 		return object, explainJSON[T](err)

@@ -8,7 +8,9 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
+	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/doctor"
+	"github.com/redoubt/redoubt/graph"
 	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/api/blocklistapi"
 	"github.com/redoubt/redoubt/internal/front/api/graphapi"
@@ -42,15 +44,17 @@ func schemaName(t reflect.Type, hint string) string {
 		t = t.Elem()
 	}
 	switch t.PkgPath() {
-	case reflect.TypeFor[blocklistapi.Service]().PkgPath():
+	case packageOf[blocklistapi.Service](), packageOf[blocklist.DB]():
 		return "Block" + t.Name()
-	case reflect.TypeFor[graphapi.Service]().PkgPath():
+	case packageOf[graphapi.Service](), packageOf[graph.DB]():
 		return "Graph" + t.Name()
-	case reflect.TypeFor[doctor.Report]().PkgPath():
+	case packageOf[doctor.Report]():
 		return "Doctor" + t.Name()
 	}
 	return huma.DefaultSchemaNamer(t, hint)
 }
+
+func packageOf[T any]() string { return reflect.TypeFor[T]().PkgPath() }
 
 func describeAs[T, StandIn any](schemas huma.Registry) {
 	schemas.RegisterTypeAlias(reflect.TypeFor[T](), reflect.TypeFor[StandIn]())

@@ -82,7 +82,7 @@ func addForecastRoutes[In, Options any, W planapi.Workload[Options]](s *Server, 
 			return use(planner.Redis)
 		}})
 	})
-	s.api.OpenAPI().Paths[measure.Path].Post.RequestBody = &huma.RequestBody{Content: fileContent("application/octet-stream")}
+	s.describeBody(measure, optional, fileContent(bytesType))
 }
 
 // optionalFile is boundedFile that gives nil for an empty body.

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/api/blocklistapi"
 	"github.com/redoubt/redoubt/internal/front/api/graphapi"
 	"github.com/redoubt/redoubt/internal/front/api/seriesapi"
@@ -20,56 +21,43 @@ type Problem struct {
 	Kind        string               `json:"kind" doc:"bad_input, not_found, conflict, too_large, unauthenticated, forbidden, try_again, outcome_unknown, damaged or internal"`
 	Message     string               `json:"message"`
 	Write       *PartialWrite        `json:"write,omitempty"`
-	Import      *seriesapi.Imported  `json:"import,omitempty" doc:"The account of an import of points"`
-	BlockImport *blocklistapi.Loaded `json:"block_import,omitempty" doc:"The account of an import into a blocklist"`
-	GraphImport *graphapi.Loaded     `json:"graph_import,omitempty" doc:"The account of an import into a graph"`
+	Import      *seriesapi.Imported  `json:"import,omitempty" doc:"The report of an import of points"`
+	BlockImport *blocklistapi.Loaded `json:"block_import,omitempty" doc:"The report of an import into a blocklist"`
+	GraphImport *graphapi.Loaded     `json:"graph_import,omitempty" doc:"The report of an import into a graph"`
 	Copy        *seriesapi.Copied    `json:"copy,omitempty"`
-	Removal     *seriesapi.Removal   `json:"removal,omitempty" doc:"What an alter that was refused would remove"`
+	Removal     *series.Removal      `json:"removal,omitempty" doc:"What an alter that was refused would remove"`
 }
 
 // PartialWrite says what became of each point of a write that failed.
 type PartialWrite struct {
-	Stored       int       `json:"stored"`
-	RefusedTotal int       `json:"refused_total,omitempty" doc:"How many points guards turned away"`
-	Refused      []Refusal `json:"refused,omitempty" doc:"The first 1,000 of them"`
-	NotStored    []int     `json:"not_stored,omitempty" doc:"Indexes of the other points that were not stored"`
-	Unknown      []int     `json:"unknown,omitempty" doc:"Indexes of the points that may have been stored"`
-}
-
-// Refusal is a point that a guard turned away.
-type Refusal struct {
-	Index  int          `json:"index"`
-	Guard  series.Guard `json:"guard" doc:"ahead, age, retention, rate, series or layout"`
-	Reason string       `json:"reason"`
+	Stored       int              `json:"stored"`
+	RefusedTotal int              `json:"refused_total,omitempty" doc:"How many points guards turned away"`
+	Refused      []series.Refusal `json:"refused,omitempty" doc:"The first 1,000 of them"`
+	NotStored    []int            `json:"not_stored,omitempty" doc:"Indexes of the other points that were not stored"`
+	Unknown      []int            `json:"unknown,omitempty" doc:"Indexes of the points that may have been stored"`
 }
 
 // Each refusal carries a sentence, so all of them could dwarf the write itself.
 const maxRefusals = 1000
 
 func partialWrite(e *series.WriteError) *PartialWrite {
-	w := &PartialWrite{Stored: e.Stored, RefusedTotal: len(e.Refused), NotStored: e.NotStored, Unknown: e.Unknown}
-	for _, refusal := range e.Refused[:min(len(e.Refused), maxRefusals)] {
-		w.Refused = append(w.Refused, Refusal(refusal))
-	}
-	return w
+	listed := e.Refused[:min(len(e.Refused), maxRefusals)]
+	return &PartialWrite{Stored: e.Stored, RefusedTotal: len(e.Refused), Refused: listed, NotStored: e.NotStored, Unknown: e.Unknown}
 }
 
 // ReportOf describes a non-nil error.
 func ReportOf(err error) Report {
-	p := Problem{Kind: fault.Classify(err).Name, Message: err.Error()}
-	// Imports and copies come first: their callers never saw the batch that a WriteError indexes.
-	if failed, ok := errors.AsType[*seriesapi.ImportError](err); ok {
-		p.Import = &failed.Imported
-	} else if failed, ok := errors.AsType[*seriesapi.CopyError](err); ok {
-		p.Copy = &failed.Copied
-	} else if failed, ok := errors.AsType[*blocklistapi.LoadError](err); ok {
-		p.BlockImport = &failed.Loaded
-	} else if failed, ok := errors.AsType[*graphapi.LoadError](err); ok {
-		p.GraphImport = &failed.Loaded
-	} else if failed, ok := errors.AsType[*series.WriteError](err); ok {
+	p := Problem{
+		Kind: fault.Classify(err).Name, Message: err.Error(),
+		Import: api.ReportIn[seriesapi.Imported](err), Copy: api.ReportIn[seriesapi.Copied](err),
+		BlockImport: api.ReportIn[blocklistapi.Loaded](err), GraphImport: api.ReportIn[graphapi.Loaded](err),
+	}
+	// The caller of an import or a copy never saw the batch that a WriteError indexes.
+	if failed, ok := errors.AsType[*series.WriteError](err); ok && p.Import == nil && p.Copy == nil {
 		p.Write = partialWrite(failed)
-	} else if refused, ok := errors.AsType[*series.RemovalError](err); ok {
-		p.Removal = new(seriesapi.Removal(refused.Removal))
+	}
+	if refused, ok := errors.AsType[*series.RemovalError](err); ok {
+		p.Removal = &refused.Removal
 	}
 	return Report{p}
 }

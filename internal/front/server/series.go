@@ -11,7 +11,9 @@ import (
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/reach"
+	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/api/seriesapi"
+	"github.com/redoubt/redoubt/series"
 )
 
 // InStore, embedded in an input, names the store of a series route.
@@ -59,7 +61,7 @@ type (
 	alterInput struct {
 		InStore
 		Exchange
-		seriesapi.AlterOptions
+		series.AlterOptions
 	}
 	labelInput struct {
 		InStore
@@ -91,11 +93,11 @@ func (s *Server) addSeriesRoutes() {
 	route(s, seriesOp("info", get, "/{store}", "Describe a store"),
 		func(ctx context.Context, in *InStore) (seriesapi.Info, error) { return service().Info(ctx, in.Store) })
 	route(s, seriesOp("drop", del, "/{store}", "Remove a store and all its points"),
-		func(ctx context.Context, in *InStore) (seriesapi.Dropped, error) {
+		func(ctx context.Context, in *InStore) (api.Dropped, error) {
 			return service().Drop(ctx, in.Store)
 		})
 	route(s, seriesOp("accept", post, "/{store}/accept", "Accept that Redis has lost a store, which ends its damage alert"),
-		func(ctx context.Context, in *InStore) (seriesapi.Accepted, error) {
+		func(ctx context.Context, in *InStore) (api.Accepted, error) {
 			return service().AcceptLoss(ctx, in.Store)
 		})
 	route(s, seriesOp("flush", post, "/{store}/flush", "Fold the log into the layout"),
@@ -131,18 +133,22 @@ func (s *Server) addSeriesRoutes() {
 			return service().Delete(ctx, in.Store, in.Delete)
 		})
 
-	route(s, seriesOp("create", put, "/{store}", "Create a store"), s.createStore)
-	route(s, seriesOp("alter", patch, "/{store}", "Change a store's settings"), s.alterStore)
-	route(s, seriesOp("write", post, "/{store}/write", "Write points"), s.writePoints)
-	untimedRoute(s, seriesOp("import", post, "/{store}/import", "Import CSV, TSV, JSON Lines or line protocol"), s.importPoints)
+	objectRoute(s, seriesOp("create", put, "/{store}", "Create a store"), optional,
+		func(ctx context.Context, in *bodyInput, changes seriesapi.Changes) (seriesapi.Configured, error) {
+			return service().Create(ctx, in.Store, changes)
+		})
+	objectRoute(s, seriesOp("alter", patch, "/{store}", "Change a store's settings"), required,
+		func(ctx context.Context, in *alterInput, changes seriesapi.Changes) (seriesapi.Altered, error) {
+			return service().Alter(ctx, in.Store, changes, in.AlterOptions)
+		})
 
-	// Described only now, since huma reads any body that it knows of at registration.
-	paths, point := s.api.OpenAPI().Paths, schemaOf[seriesapi.NewPoint](s.api)
-	points := &huma.Schema{OneOf: []*huma.Schema{{Type: huma.TypeArray, Items: point}, point}}
-	paths["/v1/series/{store}"].Put.RequestBody = &huma.RequestBody{Content: jsonContent(schemaOf[seriesapi.Changes](s.api))}
-	paths["/v1/series/{store}"].Patch.RequestBody = &huma.RequestBody{Required: true, Content: jsonContent(schemaOf[seriesapi.Changes](s.api))}
-	paths["/v1/series/{store}/write"].Post.RequestBody = &huma.RequestBody{Required: true, Content: jsonContent(points)}
-	paths["/v1/series/{store}/import"].Post.RequestBody = &huma.RequestBody{Required: true, Content: fileContent("application/octet-stream")}
+	write, point := seriesOp("write", post, "/{store}/write", "Write points"), schemaOf[seriesapi.NewPoint](s.api)
+	route(s, write, s.writePoints)
+	s.describeBody(write, required, jsonContent(&huma.Schema{OneOf: []*huma.Schema{{Type: huma.TypeArray, Items: point}, point}}))
+
+	load := seriesOp("import", post, "/{store}/import", "Import CSV, TSV, JSON Lines or line protocol")
+	untimedRoute(s, load, s.importPoints)
+	s.describeBody(load, required, fileContent(bytesType))
 
 	exportRoute(s, seriesOp("export", get, "/{store}/export", "Export points exactly"), s.exportPoints,
 		&huma.Response{Description: "The points", Content: fileContent(csvType, jsonLinesType)})
@@ -159,22 +165,6 @@ func (s *Server) requireSeries(ctx huma.Context, next func(huma.Context)) {
 }
 
 var errSeriesUnopened = fault.TryAgainf("the series stores are not open, since Redis has not been usable since the server started; see the server's log")
-
-func (s *Server) createStore(ctx context.Context, in *bodyInput) (seriesapi.Configured, error) {
-	changes, err := readOptionalObject[seriesapi.Changes](&in.Exchange)
-	if err != nil {
-		return seriesapi.Configured{}, err
-	}
-	return s.config.Series().Create(ctx, in.Store, changes)
-}
-
-func (s *Server) alterStore(ctx context.Context, in *alterInput) (seriesapi.Altered, error) {
-	changes, err := readOptionalObject[seriesapi.Changes](&in.Exchange)
-	if err != nil {
-		return seriesapi.Altered{}, err
-	}
-	return s.config.Series().Alter(ctx, in.Store, changes, in.AlterOptions)
-}
 
 // maxAnswer bounds a reply whatever the store's point budget, since its JSON is
 // built in memory that all callers share.
@@ -199,7 +189,7 @@ func (s *Server) importPoints(ctx context.Context, in *importInput) (seriesapi.I
 		return seriesapi.Imported{}, err
 	}
 	defer body.extendWrite()
-	source := seriesapi.Source{Open: func() (io.ReadCloser, error) { return io.NopCloser(body), nil }}
+	source := api.File{Open: func() io.ReadCloser { return io.NopCloser(body) }}
 	return s.config.Series().Import(ctx, in.Store, in.ImportOptions, source)
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/redoubt/redoubt/internal/front/api/seriesapi"
+	"github.com/redoubt/redoubt/series"
 )
 
 type (
@@ -23,26 +24,17 @@ type (
 // if its caller hangs up, and the same request then resumes it.
 func (s *Server) addUpkeepRoutes() {
 	service := s.config.Series
-	untimedRoute(s, seriesOp("sweep", post, "/{store}/sweep", "Apply retention, rollups and the cold tier now"),
-		func(ctx context.Context, in *bodyInput) (seriesapi.Swept, error) {
-			return atLength(&in.Exchange, func() (seriesapi.Swept, error) { return service().Sweep(ctx, in.Store) })
+	longRoute(s, seriesOp("sweep", post, "/{store}/sweep", "Apply retention, rollups and the cold tier now"),
+		func(ctx context.Context, in *bodyInput) (series.Swept, error) {
+			return service().Sweep(ctx, in.Store)
 		})
 	// There is no origin parameter: a request must not make the server dial an address.
-	untimedRoute(s, seriesOp("adopt", post, "/{store}/adopt", "Copy in the keys that another program wrote to this Redis"),
+	longRoute(s, seriesOp("adopt", post, "/{store}/adopt", "Copy in the keys that another program wrote to this Redis"),
 		func(ctx context.Context, in *adoptInput) (seriesapi.Copied, error) {
-			return atLength(&in.Exchange, func() (seriesapi.Copied, error) { return service().Adopt(ctx, in.Store, in.Adopt, nil) })
+			return service().Adopt(ctx, in.Store, in.Adopt, nil)
 		})
-	untimedRoute(s, seriesOp("migrate", post, "/{store}/migrate", "Copy a store into another layout or shard count"),
+	longRoute(s, seriesOp("migrate", post, "/{store}/migrate", "Copy a store into another layout or shard count"),
 		func(ctx context.Context, in *migrateInput) (seriesapi.Copied, error) {
-			return atLength(&in.Exchange, func() (seriesapi.Copied, error) { return service().Migrate(ctx, in.Store, in.Migrate) })
+			return service().Migrate(ctx, in.Store, in.Migrate)
 		})
-}
-
-// atLength does the work of a request that has no body and no deadline.
-func atLength[T any](e *Exchange, work func() (T, error)) (result T, err error) {
-	if err := e.refuseBody(); err != nil {
-		return result, err
-	}
-	defer e.allowAnyTime()()
-	return work()
 }

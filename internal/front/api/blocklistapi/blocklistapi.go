@@ -1,8 +1,6 @@
 // Package blocklistapi is what the command line and the HTTP API have in common for
 // blocklists: requests as people spell them, the calls that answer them, and
 // replies as JSON.
-//
-// A request's field is both a flag and the parameter of the same name.
 package blocklistapi
 
 import (

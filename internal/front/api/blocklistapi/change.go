@@ -12,12 +12,12 @@ import (
 
 // Change asks for a ban, an allowance or a removal.
 type Change struct {
-	Kind     string `json:"kind" doc:"ip, user or device"`
-	Value    Value  `json:"value"`
-	For      string `json:"for,omitempty" doc:"How long a ban or an allowance lasts, such as 90m or 7d; the default is for ever"`
-	Source   string `json:"source,omitempty" doc:"Whose entry it is; the default is manual or, in a removal, every source"`
-	Reason   string `json:"reason,omitempty"`
-	Operator string `json:"operator,omitempty" doc:"Who decided"`
+	Kind     string `json:"kind" flag:"-" doc:"ip, user or device"`
+	Value    Value  `json:"value" flag:"-"`
+	For      string `json:"for,omitempty" value:"duration" doc:"How long a ban or an allowance lasts, such as 90m or 7d (default: for ever)"`
+	Source   string `json:"source,omitempty" value:"name" doc:"Whose entry it is (default: manual or, in a removal, every source)"`
+	Reason   string `json:"reason,omitempty" value:"text" doc:"Why the change is made"`
+	Operator string `json:"operator,omitempty" value:"name" doc:"Who decided"`
 	Force    bool   `json:"force,omitempty" doc:"Ban or allow even public space wider than /8, or /16 in IPv6"`
 }
 

@@ -10,16 +10,10 @@ import (
 	"github.com/redoubt/redoubt/internal/front/api"
 )
 
-// Filter picks entries.
-type Filter struct {
-	Kind   string `query:"kind" doc:"ip, user or device"`
-	Action string `query:"action" doc:"ban or allow"`
-	Source string `query:"source"`
-	Search string `query:"search" doc:"Text in the value, source, reason or operator; or an address or range that entries overlap"`
-}
-
-func (f Filter) parse() blocklist.Filter {
-	return blocklist.Filter{Kind: api.Word[blocklist.Kind](f.Kind), Action: api.Word[blocklist.Action](f.Action), Source: f.Source, Search: f.Search}
+// anyCase returns a filter whose words may be in any letter case, as the store spells them.
+func anyCase(f blocklist.Filter) blocklist.Filter {
+	f.Kind, f.Action = api.Word[blocklist.Kind](f.Kind), api.Word[blocklist.Action](f.Action)
+	return f
 }
 
 // Listing is a page of entries.
@@ -29,29 +23,21 @@ type Listing struct {
 }
 
 // List returns a page of the unexpired entries.
-func (s *Service) List(ctx context.Context, list string, f Filter, p api.Page) (Listing, error) {
-	page, err := s.db.List(list).Entries(ctx, blocklist.Query{Filter: f.parse(), Limit: p.Limit, Cursor: p.Cursor})
+func (s *Service) List(ctx context.Context, list string, f blocklist.Filter, p api.Page) (Listing, error) {
+	page, err := s.db.List(list).Entries(ctx, blocklist.Query{Filter: anyCase(f), Limit: p.Limit, Cursor: p.Cursor})
 	return Listing{api.Each(page.Entries, entryOf), page.Next}, err
 }
 
 // Counted is how many entries a filter picks. A range is one entry.
 type Counted struct {
-	Entries int           `json:"entries"`
-	Sources []SourceCount `json:"sources"`
-}
-
-// SourceCount is how many entries of one kind a source has.
-type SourceCount struct {
-	Source     string         `json:"source"`
-	Kind       blocklist.Kind `json:"kind"`
-	Bans       int            `json:"bans"`
-	Allowances int            `json:"allowances"`
+	Entries int               `json:"entries"`
+	Sources []blocklist.Count `json:"sources"`
 }
 
 // Count reads the whole list.
-func (s *Service) Count(ctx context.Context, list string, f Filter) (Counted, error) {
-	counts, err := s.db.List(list).Count(ctx, f.parse())
-	counted := Counted{Sources: api.Each(counts, func(c blocklist.Count) SourceCount { return SourceCount(c) })}
+func (s *Service) Count(ctx context.Context, list string, f blocklist.Filter) (Counted, error) {
+	counts, err := s.db.List(list).Count(ctx, anyCase(f))
+	counted := Counted{Sources: append([]blocklist.Count{}, counts...)}
 	for _, c := range counts {
 		counted.Entries += c.Bans + c.Allowances
 	}
@@ -60,8 +46,8 @@ func (s *Service) Count(ctx context.Context, list string, f Filter) (Counted, er
 
 // Export asks for a list as a file.
 type Export struct {
-	Filter
-	Format string `query:"format" doc:"plain (default), csv or nginx"`
+	blocklist.Filter
+	Format string `query:"format" value:"name" doc:"plain (default), csv or nginx"`
 }
 
 // FileFormat returns the format that was asked for, or the default.
@@ -71,7 +57,7 @@ func (e Export) FileFormat() blocklist.Format {
 
 // Export returns how many entries it wrote, and how many it left out.
 func (s *Service) Export(ctx context.Context, list string, e Export, w io.Writer) (written, left int, err error) {
-	return s.db.List(list).Export(ctx, w, e.FileFormat(), e.parse())
+	return s.db.List(list).Export(ctx, w, e.FileFormat(), anyCase(e.Filter))
 }
 
 // Subject picks the history of one value, if it is given.

@@ -21,25 +21,16 @@ func (s *Service) Lists(ctx context.Context) (Lists, error) {
 	return Lists{append([]string{}, names...)}, err
 }
 
-// ListSettings are fixed when a list is created.
-type ListSettings struct {
-	Authority   blocklist.Authority `json:"authority,omitempty" doc:"redis (default) or sql"`
-	Structure   blocklist.Structure `json:"structure,omitempty" doc:"set (default), bitmap or bloom"`
-	ErrorRate   float64             `json:"error_rate,omitempty" doc:"The share of innocent values that a Bloom filter takes for banned; the default is 0.001"`
-	Unconfirmed bool                `json:"unconfirmed,omitempty" doc:"Block those without asking SQL"`
-	PlainSets   bool                `json:"plain_sets,omitempty" doc:"Also keep a Redis set of each kind's blocked values"`
-}
-
 // NeedsSQL reports whether a list with these settings is kept in a database.
-func (s ListSettings) NeedsSQL() bool {
-	return api.Word[blocklist.Authority](string(s.Authority)) == blocklist.SQL
+func NeedsSQL(s blocklist.Settings) bool {
+	return api.Word[blocklist.Authority](s.Authority) == blocklist.SQL
 }
 
 // Create makes a list, or finds that it exists with the same settings.
-func (s *Service) Create(ctx context.Context, list string, settings ListSettings) (ListInfo, error) {
-	settings.Authority = api.Word[blocklist.Authority](string(settings.Authority))
-	settings.Structure = api.Word[blocklist.Structure](string(settings.Structure))
-	if _, err := s.db.Create(ctx, list, blocklist.Settings(settings)); err != nil {
+func (s *Service) Create(ctx context.Context, list string, settings blocklist.Settings) (ListInfo, error) {
+	settings.Authority = api.Word[blocklist.Authority](settings.Authority)
+	settings.Structure = api.Word[blocklist.Structure](settings.Structure)
+	if _, err := s.db.Create(ctx, list, settings); err != nil {
 		return ListInfo{}, err
 	}
 	info, err := s.describe(ctx, list)
@@ -49,7 +40,7 @@ func (s *Service) Create(ctx context.Context, list string, settings ListSettings
 // ListInfo describes a list.
 type ListInfo struct {
 	List        string                    `json:"list"`
-	Settings    *ListSettings             `json:"settings,omitempty"`
+	Settings    *blocklist.Settings       `json:"settings,omitempty"`
 	Revision    *int64                    `json:"revision,omitempty" doc:"That of the last change"`
 	Unpublished int64                     `json:"unpublished_revisions,omitempty" doc:"The revisions that SQL has and Redis is not known to have"`
 	Verified    *time.Time                `json:"verified,omitempty" doc:"When the list was last verified"`
@@ -96,14 +87,9 @@ func (s *Service) describe(ctx context.Context, list string) (ListInfo, error) {
 		return ListInfo{List: list}, err
 	}
 	return ListInfo{
-		List: list, Settings: new(ListSettings(i.Settings)), Revision: &i.Revision, Unpublished: i.Unpublished,
+		List: list, Settings: &i.Settings, Revision: &i.Revision, Unpublished: i.Unpublished,
 		Verified: api.TimeOf(i.Verified), Drift: i.Drift, Losses: i.Losses, PlainSets: i.PlainSets,
 	}, nil
-}
-
-// DroppedList names a list that is gone.
-type DroppedList struct {
-	List string `json:"dropped"`
 }
 
 // Dropping is how a list is to be dropped.
@@ -112,25 +98,18 @@ type Dropping struct {
 }
 
 // Drop removes a list and its entries.
-func (s *Service) Drop(ctx context.Context, list string, how Dropping) (DroppedList, error) {
+func (s *Service) Drop(ctx context.Context, list string, how Dropping) (api.Dropped, error) {
 	if how.Force {
-		return DroppedList{list}, s.db.ForceDrop(ctx, list)
+		return api.Dropped{Name: list}, s.db.ForceDrop(ctx, list)
 	}
-	return DroppedList{list}, s.db.Drop(ctx, list)
+	return api.Dropped{Name: list}, s.db.Drop(ctx, list)
 }
 
 // Verified is what a comparison found, all of which it has repaired.
 type Verified struct {
-	List         string  `json:"list"`
-	Entries      int     `json:"entries"`
-	Rebuilt      bool    `json:"rebuilt" doc:"Whether Redis had lost the list"`
-	Replayed     int64   `json:"replayed" doc:"The revisions that Redis had missed"`
-	Missing      int     `json:"missing" doc:"With extra and changed, the entries in which Redis differed from SQL"`
-	Extra        int     `json:"extra"`
-	Changed      int     `json:"changed"`
-	Examples     []Entry `json:"examples,omitempty"`
-	DamagedPages int     `json:"damaged_pages" doc:"The keys that were lost or unreadable"`
-	SetMembers   int     `json:"set_members" doc:"Those that the plain sets lacked or should not have had"`
+	List string `json:"list"`
+	blocklist.Verification
+	Examples []Entry `json:"examples,omitempty"`
 }
 
 // Verify compares and repairs a list.
@@ -146,5 +125,5 @@ func (s *Service) Sync(ctx context.Context, list string) (Verified, error) {
 }
 
 func verifiedOf(list string, v blocklist.Verification) Verified {
-	return Verified{list, v.Entries, v.Rebuilt, v.Replayed, v.Missing, v.Extra, v.Changed, api.Each(v.Examples, entryOf), v.DamagedPages, v.SetMembers}
+	return Verified{list, v, api.Each(v.Examples, entryOf)}
 }

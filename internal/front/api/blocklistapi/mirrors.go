@@ -50,7 +50,7 @@ type Mirrors struct {
 // Those on disk answer by then in any case. sqlNames, unless nil, names the lists in SQL,
 // for when Redis cannot. The mirrors end with db.
 func LoadMirrors(ctx context.Context, db *blocklist.DB, options blocklist.MirrorOptions, sqlNames func(context.Context) ([]string, error)) (*Mirrors, error) {
-	options.Fallback = api.Word[blocklist.Fallback](string(options.Fallback))
+	options.Fallback = api.Word[blocklist.Fallback](options.Fallback)
 	m := &Mirrors{db: db, options: options, sqlNames: sqlNames, refreshSoon: make(chan struct{}, 1)}
 	m.byName.Store(&map[string]*blocklist.Mirror{})
 	m.refreshed.Store(new(make(chan struct{})))

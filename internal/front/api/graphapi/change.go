@@ -14,9 +14,9 @@ import (
 
 // Change asks for a follow or an unfollow.
 type Change struct {
-	Follower ID         `json:"follower"`
-	Followee ID         `json:"followee"`
-	At       api.Scalar `json:"at,omitempty" doc:"When it happened: RFC 3339, a date, a Unix epoch or now-1h; the default is now"`
+	Follower ID         `json:"follower" flag:"-"`
+	Followee ID         `json:"followee" flag:"-"`
+	At       api.Scalar `json:"at,omitempty" value:"time" doc:"When it happened: RFC 3339, a date, a Unix epoch or now-1h (default: now)"`
 }
 
 // Changed is what came of a [Change].

@@ -13,7 +13,7 @@ import (
 
 // Export asks for a graph as a file.
 type Export struct {
-	Format string `query:"format" doc:"csv (default) or jsonl"`
+	Format string `query:"format" value:"name" doc:"csv (default) or jsonl"`
 }
 
 // JSONLines reports whether that is the format.

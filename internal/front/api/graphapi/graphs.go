@@ -23,11 +23,11 @@ func (s *Service) Graphs(ctx context.Context) (Graphs, error) {
 
 // Settings are fixed when a graph is created.
 type Settings struct {
-	Authority    string `json:"authority,omitempty" doc:"redis (default) or sql"`
-	MaxFollowing int    `json:"max_following,omitempty" doc:"The most accounts that one user may follow; the default is 50,000"`
-	HotFollowers int    `json:"hot_followers,omitempty" doc:"With sql, how many of an account's newest followers Redis holds; the default is 10,000"`
-	IdleAfter    string `json:"idle_after,omitempty" doc:"With sql, how long Redis holds a user whom nobody reads; the default is 1d"`
-	Shards       int    `json:"shards,omitempty" doc:"The default is 1, or 8 for each primary of a Cluster"`
+	Authority    string `json:"authority,omitempty" value:"name" doc:"What holds every follow: redis (default) or sql"`
+	MaxFollowing int    `json:"max_following,omitempty" doc:"The most accounts that one user may follow (default 50000)"`
+	HotFollowers int    `json:"hot_followers,omitempty" doc:"With sql, how many of an account's newest followers Redis holds (default 10000)"`
+	IdleAfter    string `json:"idle_after,omitempty" value:"duration" doc:"With sql, how long Redis holds a user whom nobody reads (default 1d)"`
+	Shards       int    `json:"shards,omitempty" doc:"Among how many slots the users are spread (default: 1, or 8 for each primary of a Cluster)"`
 }
 
 // NeedsSQL reports whether a graph with these settings is kept in a database.
@@ -88,40 +88,25 @@ func (s *Service) Info(ctx context.Context, name string, memory bool) (Info, err
 	return info, err
 }
 
-// Dropped names a graph that is gone.
-type Dropped struct {
-	Graph string `json:"dropped"`
-}
-
 // Drop removes a graph and its edges.
-func (s *Service) Drop(ctx context.Context, name string) (Dropped, error) {
-	return Dropped{name}, s.db.Drop(ctx, name)
+func (s *Service) Drop(ctx context.Context, name string) (api.Dropped, error) {
+	return api.Dropped{Name: name}, s.db.Drop(ctx, name)
 }
 
 // Verified is what a reading of the whole graph found, all of which it has repaired.
 type Verified struct {
-	Graph    string `json:"graph"`
-	Users    int64  `json:"users" doc:"Those who follow or are followed"`
-	Follows  int64  `json:"follows"`
-	Repaired int64  `json:"repaired" doc:"The sum of halves, counts, keys and copies"`
-	Halves   int64  `json:"halves" doc:"The follows that only one direction had"`
-	Counts   int64  `json:"counts" doc:"The counts that differed from their lists"`
-	Keys     int64  `json:"keys" doc:"The keys that were missing or unreadable"`
-	Copies   int64  `json:"copies" doc:"The users of whom Redis had something else than SQL"`
+	Graph string `json:"graph"`
+	graph.Verification
+	Repaired int64 `json:"repaired" doc:"The sum of halves, counts, keys and copies"`
 }
 
 // Verify compares and repairs a graph.
 func (s *Service) Verify(ctx context.Context, name string) (Verified, error) {
 	v, err := s.db.Graph(name).Verify(ctx)
-	return Verified{name, v.Users, v.Follows, v.Repaired(), v.Halves, v.Counts, v.Keys, v.Copies}, err
-}
-
-// AcceptedGraph names a graph whose loss is no longer an alert.
-type AcceptedGraph struct {
-	Graph string `json:"accepted"`
+	return Verified{name, v, v.Repaired()}, err
 }
 
 // AcceptLoss gives up a graph that was lost, and leaves alone any that has taken its name.
-func (s *Service) AcceptLoss(ctx context.Context, name string) (AcceptedGraph, error) {
-	return AcceptedGraph{name}, s.db.AcceptLoss(ctx, name)
+func (s *Service) AcceptLoss(ctx context.Context, name string) (api.Accepted, error) {
+	return api.Accepted{Name: name}, s.db.AcceptLoss(ctx, name)
 }

@@ -9,33 +9,20 @@ import (
 	"github.com/redoubt/redoubt/internal/front/api"
 )
 
-// Counts is the lengths of both of a user's lists.
-type Counts struct {
-	Following int `json:"following"`
-	Followers int `json:"followers"`
-}
-
 // Counts takes one round trip.
-func (s *Service) Counts(ctx context.Context, name, user string) (Counts, error) {
-	counts, err := s.db.Graph(name).Counts(ctx, user)
-	return Counts(counts), err
-}
-
-// Link is a user in a list.
-type Link struct {
-	ID    string    `json:"id"`
-	Since time.Time `json:"since" doc:"When the follow was made"`
+func (s *Service) Counts(ctx context.Context, name, user string) (graph.Counts, error) {
+	return s.db.Graph(name).Counts(ctx, user)
 }
 
 // Listing is a list of users or a page of one, newest follow first.
 type Listing struct {
-	Users []Link `json:"users"`
-	Total int    `json:"total" doc:"The length of the whole list"`
-	Next  string `json:"next,omitempty" doc:"The cursor of the next page, if there is one"`
+	Users []graph.Link `json:"users"`
+	Total int          `json:"total" doc:"The length of the whole list"`
+	Next  string       `json:"next,omitempty" doc:"The cursor of the next page, if there is one"`
 }
 
 func pageOf(page graph.Page, err error) (Listing, error) {
-	return Listing{api.Each(page.Links, func(l graph.Link) Link { return Link(l) }), page.Total, page.Next}, err
+	return Listing{append([]graph.Link{}, page.Links...), page.Total, page.Next}, err
 }
 
 func listOf(links []graph.Link, err error) (Listing, error) {

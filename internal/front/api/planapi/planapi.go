@@ -1,7 +1,4 @@
 // Package planapi is the planner's requests as people spell them.
-//
-// A request's field is both a flag and the query parameter of the same name. Its
-// tag "value" is what the flag's help calls its argument. Errors call it by the flag.
 package planapi
 
 import (

@@ -12,7 +12,7 @@ import (
 type List struct {
 	Scope
 	Limit  int    `query:"limit" doc:"The most series in a page"`
-	Cursor string `query:"cursor" doc:"The previous page's next"`
+	Cursor string `query:"cursor" doc:"Where to continue: the cursor that the previous page gave"`
 }
 
 // Listing is the reply to a [List].
@@ -157,10 +157,8 @@ type Delete struct {
 
 // Deleted is what a delete removed or, in a dry run, would.
 type Deleted struct {
-	Series  int   `json:"series" doc:"How many series lost points"`
-	Points  int64 `json:"points"`
-	Buckets int64 `json:"buckets,omitempty" doc:"Summaries of times for which only rollups remained"`
-	DryRun  bool  `json:"dry_run,omitempty"`
+	series.Deleted
+	DryRun bool `json:"dry_run,omitempty"`
 	Remark
 }
 
@@ -182,5 +180,5 @@ func (s *Service) Delete(ctx context.Context, store string, d Delete) (Deleted, 
 		return Deleted{}, err
 	}
 	remark, err := s.remark(ctx, store, sc, deleted.Series == 0)
-	return Deleted{deleted.Series, deleted.Points, deleted.Buckets, d.DryRun, remark}, err
+	return Deleted{deleted, d.DryRun, remark}, err
 }

@@ -20,23 +20,23 @@ import (
 // Changes are settings as people write them. One that is left out stays as it is
 // or, in a new store, takes its default. "off" or null clears one.
 type Changes struct {
-	Layout       series.Layout     `json:"layout,omitempty" doc:"packed (the default), zset, hash, stream, string or module; fixed at creation"`
-	Duplicates   series.Duplicates `json:"duplicates,omitempty" doc:"last (the default), first, min, max, sum or keep; fixed at creation"`
-	Precision    series.Precision  `json:"precision,omitempty" doc:"ms (the default) or us; fixed at creation"`
-	Shards       int               `json:"shards,omitempty" doc:"1 to 1024; fixed at creation"`
-	Retention    api.Scalar        `json:"retention,omitempty" doc:"The age at which points are removed, such as 30d"`
-	KeepLast     api.Scalar        `json:"keep_last,omitempty" doc:"About how many points each series keeps"`
-	Rollups      []string          `json:"rollups,omitempty" doc:"Tiers to add or change, such as 1m:30d or 1h:forever; 1m:off removes one, and off all"`
-	ColdAfter    api.Scalar        `json:"cold_after,omitempty" doc:"The age at which points move to the object store"`
-	MaxAhead     api.Scalar        `json:"max_ahead,omitempty" doc:"How far in the future a point may be; the default is 5m"`
-	MaxAge       api.Scalar        `json:"max_age,omitempty" doc:"How far in the past a point may be when it is written"`
-	RateLimit    api.Scalar        `json:"rate_limit,omitempty" doc:"The points that a series may send, such as 10/s or 60/m"`
-	RateBurst    api.Scalar        `json:"rate_burst,omitempty" doc:"The points that it may send at once; the default is a minute's worth"`
-	RateLabel    api.Scalar        `json:"rate_label,omitempty" doc:"A label whose series share one rate limit for each of its values"`
-	MaxSeries    api.Scalar        `json:"max_series,omitempty"`
-	PointBudget  api.Scalar        `json:"point_budget,omitempty" doc:"The most points or buckets in an answer"`
-	MemoryBudget api.Scalar        `json:"memory_budget,omitempty" doc:"Bytes, or a size such as 64MB"`
-	AgeOut       *bool             `json:"age_out,omitempty" doc:"Near the memory budget, let the oldest points leave rather than refuse writes"`
+	Layout       series.Layout     `json:"layout,omitempty" value:"name" doc:"How points lie in Redis: packed (default), zset, hash, stream, string or module; fixed at creation"`
+	Duplicates   series.Duplicates `json:"duplicates,omitempty" value:"policy" doc:"What to keep of points at one time: last (default), first, min, max, sum or keep; fixed at creation"`
+	Precision    series.Precision  `json:"precision,omitempty" value:"unit" doc:"The unit to which times are rounded down: ms (default) or us; fixed at creation"`
+	Shards       int               `json:"shards,omitempty" doc:"The Cluster slots to spread over, 1 to 1024 (default: by the number of primaries); fixed at creation"`
+	Retention    api.Scalar        `json:"retention,omitempty" value:"age" doc:"Remove points at this age, such as 30d or 6mo"`
+	KeepLast     api.Scalar        `json:"keep_last,omitempty" value:"N" doc:"Keep only about this many of each series' last points"`
+	Rollups      []string          `json:"rollups,omitempty" flag:"rollup" value:"STEP:KEEP" doc:"Tiers of summaries to add or change, such as 1m:30d or 1h:forever; 1m:off removes one, and off all"`
+	ColdAfter    api.Scalar        `json:"cold_after,omitempty" value:"age" doc:"Move points to the object store at this age"`
+	MaxAhead     api.Scalar        `json:"max_ahead,omitempty" value:"duration" doc:"Refuse points that are further in the future than this (5m in a new store)"`
+	MaxAge       api.Scalar        `json:"max_age,omitempty" value:"age" doc:"Refuse points that arrive older than this"`
+	RateLimit    api.Scalar        `json:"rate_limit,omitempty" value:"rate" doc:"Refuse a series' points past this rate, such as 10/s or 60/m"`
+	RateBurst    api.Scalar        `json:"rate_burst,omitempty" value:"N" doc:"Let this many points past the rate limit at once (at first, a minute's worth)"`
+	RateLabel    api.Scalar        `json:"rate_label,omitempty" value:"label" doc:"Limit the rate for each value of this label, instead of each series"`
+	MaxSeries    api.Scalar        `json:"max_series,omitempty" value:"N" doc:"Refuse points that would make more series than this"`
+	PointBudget  api.Scalar        `json:"point_budget,omitempty" value:"N" doc:"Refuse queries whose answer has more points or buckets than this (at most 5000000)"`
+	MemoryBudget api.Scalar        `json:"memory_budget,omitempty" value:"size" doc:"Refuse writes when the store nears this size in Redis: bytes, or such as 64MB"`
+	AgeOut       *bool             `json:"age_out,omitempty" doc:"Near the memory budget, let the oldest points leave instead; false ends that"`
 }
 
 // apply returns s with the changes made. The store checks that they fit together.

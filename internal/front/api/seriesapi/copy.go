@@ -11,32 +11,19 @@ import (
 	"github.com/redoubt/redoubt/series"
 )
 
-// Copy is what [Adopt] and [Migrate] have in common.
-type Copy struct {
-	DryRun bool `query:"dry-run" doc:"Read, compare and report, but write and create nothing"`
-	Rate   int  `query:"rate" doc:"The most points a second"`
-	// Progress, if set, is called after each step.
-	Progress func(series.CopyProgress)
-}
-
 // Adopt asks for the points of keys that another program wrote.
 type Adopt struct {
-	Copy
-	Pattern     string   `query:"pattern" doc:"Picks keys and takes them apart" example:"ts:{name}:{id}:*"`
-	From        string   `query:"from" doc:"First time to copy"`
-	To          string   `query:"to" doc:"Last time to copy"`
-	TZ          string   `query:"tz" doc:"IANA zone of times with no offset; the default is UTC"`
-	Name        string   `query:"name" doc:"The series' name, where the pattern has none"`
-	TimeUnit    string   `query:"time-unit" doc:"The unit of points' Unix times: s, ms, us or ns"`
-	KeyTime     string   `query:"key-time" doc:"How a key's time is written: a unit, a layout such as %Y%m%d, or a bucket's length"`
-	OffsetUnit  string   `query:"offset-unit" doc:"Makes hash fields offsets from the key's time, in a unit such as 1s"`
-	TimeField   string   `query:"time-field" doc:"The stream field that holds the time"`
-	ValueFields []string `query:"value-field,explode" doc:"The stream fields that become series"`
-	LabelFields []string `query:"label-field,explode" doc:"The stream fields that become labels"`
+	series.CopyOptions
+	series.KeyFormat
+	api.TimeZone
+	Pattern    string `query:"pattern" flag:"-" doc:"Picks keys and takes them apart" example:"ts:{name}:{id}:*"`
+	From       string `query:"from" value:"time" doc:"The first time to copy"`
+	To         string `query:"to" value:"time" doc:"The last time to copy"`
+	OffsetUnit string `query:"offset-unit" value:"unit" doc:"Take hash fields for offsets from {time}, in this unit, such as 1s"`
 }
 
 // Adopt copies keys into a store. They are in source or, if that is nil, on the
-// store's own server. A copy that began and is not complete is a [*CopyError].
+// store's own server. A copy that began and is not complete is a [*api.ReportError].
 func (s *Service) Adopt(ctx context.Context, store string, a Adopt, source redis.UniversalClient) (Copied, error) {
 	if a.Pattern == "" {
 		return Copied{}, fault.Invalidf("an adoption needs a pattern, such as ts:{name}:{id}:*")
@@ -50,15 +37,10 @@ func (s *Service) Adopt(ctx context.Context, store string, a Adopt, source redis
 	if err := cmp.Or(spanErr, unitErr); err != nil {
 		return Copied{}, err
 	}
-	report, err := s.db.Store(store).Adopt(ctx, series.AdoptOptions{
-		Pattern: a.Pattern, Origin: source, CopyOptions: a.options(span),
-		Format: series.KeyFormat{
-			Name: a.Name, TimeUnit: a.TimeUnit, KeyTime: a.KeyTime, OffsetUnit: offsetUnit, Zone: zone,
-			TimeField: a.TimeField, ValueFields: a.ValueFields, LabelFields: a.LabelFields,
-		},
-	})
+	a.Span, a.Zone, a.KeyFormat.OffsetUnit = &span, zone, offsetUnit
+	report, err := s.db.Store(store).Adopt(ctx, series.AdoptOptions{Pattern: a.Pattern, Origin: source, Format: a.KeyFormat, CopyOptions: a.CopyOptions})
 	copied := copiedOf(store, a.DryRun, report.CopyReport)
-	copied.Keys, copied.Unreadable, copied.Ignored = &report.Keys, omissionsOf(report.Unreadable), omissionsOf(report.Ignored)
+	copied.Keys, copied.Unreadable, copied.Ignored = &report.Keys, report.Unreadable, report.Ignored
 	if report.Keys == 0 {
 		copied.Note = "no key fits the pattern; check it against a key's whole name, and the server's database number"
 	}
@@ -67,15 +49,13 @@ func (s *Service) Adopt(ctx context.Context, store string, a Adopt, source redis
 
 // Migrate asks for a copy of a store in another layout or shard count.
 type Migrate struct {
-	Copy
-	To     string `query:"to" doc:"The new store"`
-	Layout string `query:"layout" doc:"Its layout; the default is the old store's"`
-	Shards int    `query:"shards" doc:"Its shard count; the default is the old store's"`
-	Since  string `query:"since" doc:"First time to copy"`
-	Until  string `query:"until" doc:"Last time to copy"`
+	series.MigrateOptions
+	To    string `query:"to" value:"name" doc:"The new store"`
+	Since string `query:"since" value:"time" doc:"The first time to copy"`
+	Until string `query:"until" value:"time" doc:"The last time to copy"`
 }
 
-// Migrate leaves store as it is. A copy that began and is not complete is a [*CopyError].
+// Migrate leaves store as it is. A copy that began and is not complete is a [*api.ReportError].
 func (s *Service) Migrate(ctx context.Context, store string, m Migrate) (Copied, error) {
 	if m.To == "" {
 		return Copied{}, fault.Invalidf("a migration needs a new store; name it with --to")
@@ -84,10 +64,49 @@ func (s *Service) Migrate(ctx context.Context, store string, m Migrate) (Copied,
 	if err != nil {
 		return Copied{}, err
 	}
-	report, err := s.db.Migrate(ctx, store, m.To, series.MigrateOptions{Layout: series.Layout(m.Layout), Shards: m.Shards, CopyOptions: m.options(span)})
+	m.Span = &span
+	report, err := s.db.Migrate(ctx, store, m.To, m.MigrateOptions)
 	return copiedOf(m.To, m.DryRun, report).conclude(report.Complete(), err)
 }
 
-func (c Copy) options(span series.Span) series.CopyOptions {
-	return series.CopyOptions{DryRun: c.DryRun, Span: &span, Rate: c.Rate, Progress: c.Progress}
+// Copied is the report of an adoption or a migration.
+type Copied struct {
+	Store    string `json:"store" doc:"The target"`
+	DryRun   bool   `json:"dry_run"`
+	Complete bool   `json:"complete" doc:"Whether the target has, or in a dry run would have, every point as the source has it"`
+	Keys     *int64 `json:"keys,omitempty" doc:"Keys that fit an adoption's pattern"`
+	series.CopyReport
+	First       *Time             `json:"first,omitempty"`
+	Last        *Time             `json:"last,omitempty"`
+	Example     *Sample           `json:"example,omitempty" doc:"A point that is differing or missing"`
+	Unreadable  []series.Omission `json:"unreadable,omitempty" doc:"Keys, or items of them, that gave no point"`
+	Ignored     []series.Omission `json:"ignored,omitempty" doc:"Keys that only resemble the pattern, and Redoubt's own"`
+	SourceBytes *int64            `json:"source_bytes,omitempty" doc:"The source's memory; absent where MEMORY USAGE is denied"`
+	TargetBytes *int64            `json:"target_bytes,omitempty" doc:"The whole target's memory afterwards; absent in a dry run too"`
+	Remark
+}
+
+func copiedOf(store string, dryRun bool, r series.CopyReport) Copied {
+	c := Copied{Store: store, DryRun: dryRun, CopyReport: r, SourceBytes: api.KnownBytes(r.SourceBytes)}
+	c.First, c.Last = ends(r.Points, r.Span)
+	if r.Example.Series != (series.ID{}) {
+		c.Example = new(sampleOf(r.Example))
+	}
+	if !dryRun {
+		c.TargetBytes = api.KnownBytes(r.TargetBytes)
+	}
+	return c
+}
+
+func (c Copied) conclude(complete bool, err error) (Copied, error) {
+	switch {
+	case err != nil && c.Points == 0:
+		return Copied{}, err
+	case err != nil:
+		c.TargetBytes = nil // It was never measured.
+	case !complete:
+		err = fault.Newf(api.ErrIncomplete, "the copy is not complete; mend what its report counts as unreadable, differing, refused or raced, and run it again")
+	}
+	c.Complete = err == nil
+	return api.WithReport(c, err)
 }

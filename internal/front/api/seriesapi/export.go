@@ -19,7 +19,7 @@ const exportPage = 100_000
 // Export asks for points in a form that an import reads back exactly.
 type Export struct {
 	Scope
-	Format string `query:"format" doc:"csv (the default) or jsonl"`
+	Format string `query:"format" doc:"csv (default) or jsonl"`
 }
 
 // Export streams points to w, with no bound on their number. If its first page

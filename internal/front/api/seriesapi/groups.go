@@ -17,8 +17,8 @@ const MaxWait = 10 * time.Second
 
 // Subscription is how a member of a consumer group reads.
 type Subscription struct {
-	Selector string `query:"selector" doc:"Leaves out other series' points, which are acknowledged with the rest"`
-	Term     string `query:"term" doc:"How long until a delivery that is not acknowledged goes to any member again; the default is 30s"`
+	Selector string `query:"selector" flag:"-" doc:"Leaves out other series' points, which are acknowledged with the rest"`
+	Term     string `query:"term" value:"duration" doc:"How long until a delivery that is not acknowledged goes to any member again (default 30s)"`
 }
 
 // subscriber is a parsed Subscription.
@@ -100,24 +100,13 @@ func (s *Service) Acknowledge(ctx context.Context, store, group, receipt string)
 
 // Groups is a store's consumer groups.
 type Groups struct {
-	Groups []Group `json:"groups"`
-}
-
-// Group is a consumer group's progress.
-type Group struct {
-	Name    string `json:"name"`
-	Unread  int64  `json:"unread" doc:"Batches of writes that have gone to no member yet"`
-	Pending int64  `json:"pending" doc:"Batches that await acknowledgement"`
+	Groups []series.Group `json:"groups"`
 }
 
 // Groups returns them in order.
 func (s *Service) Groups(ctx context.Context, store string) (Groups, error) {
 	found, err := s.db.Store(store).Groups(ctx)
-	groups := make([]Group, len(found))
-	for i, group := range found {
-		groups[i] = Group(group)
-	}
-	return Groups{groups}, err
+	return Groups{orEmpty(found)}, err
 }
 
 // Removed names a group that is gone.

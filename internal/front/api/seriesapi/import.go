@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"strings"
 	"sync"
 
@@ -17,13 +16,13 @@ import (
 
 // ImportOptions overrule what an import would work out from each file.
 type ImportOptions struct {
-	Format       string   `query:"format" doc:"csv, tsv, jsonl or lp"`
-	Labels       []string `query:"label,explode" doc:"NAME=VALUE, a label for every series"`
-	TimeColumn   string   `query:"time-column" doc:"The time's column, by name or number from 1"`
-	TimeFormat   string   `query:"time-format" doc:"dmy, mdy, s, ms, us, ns, excel, or a strftime or Go layout"`
-	TZ           string   `query:"tz" doc:"IANA zone of times with no offset; the default is UTC"`
-	Decimal      string   `query:"decimal" doc:"point or comma"`
-	LabelColumns []string `query:"label-column,explode" doc:"All the columns that become labels, or none"`
+	Format     string   `query:"format" doc:"csv, tsv, jsonl or lp"`
+	Labels     []string `query:"label,explode" value:"NAME=VALUE" doc:"A label to put on every series, as NAME=VALUE; repeatable"`
+	TimeColumn string   `query:"time-column" value:"column" doc:"The time's column, by name or number from 1; date,clock joins two"`
+	TimeFormat string   `query:"time-format" doc:"dmy, mdy, s, ms, us, ns, excel, or a strftime or Go layout"`
+	api.TimeZone
+	Decimal      string   `query:"decimal" value:"mark" doc:"The decimal mark: point or comma"`
+	LabelColumns []string `query:"label-column,explode" value:"column" doc:"A column that becomes a label, or none; repeatable"`
 	SkipBad      bool     `query:"skip-bad" doc:"Count unreadable rows and values, and go on"`
 }
 
@@ -46,17 +45,10 @@ func (o ImportOptions) parse() (pointfile.Options, error) {
 	return options, err
 }
 
-// Source is a file to import.
-type Source struct {
-	// Name is the file's path, or empty for a stream that has none.
-	Name string
-	Open func() (io.ReadCloser, error)
-}
-
 // Import reads sources into a store, in order, and folds what it stored. It
 // stops at the first fault, but goes on past points that guards refuse, which are
-// an error at the end. Once reading has begun, an error is an [*ImportError].
-func (s *Service) Import(ctx context.Context, store string, o ImportOptions, sources ...Source) (Imported, error) {
+// an error at the end. Once reading has begun, an error is an [*api.ReportError].
+func (s *Service) Import(ctx context.Context, store string, o ImportOptions, sources ...api.File) (Imported, error) {
 	options, err := o.parse()
 	if err != nil {
 		return Imported{}, err
@@ -72,29 +64,23 @@ func (s *Service) Import(ctx context.Context, store string, o ImportOptions, sou
 	for _, source := range sources {
 		var summary pointfile.Summary
 		summary, err = importSource(ctx, load, source, options)
-		imported.Inputs = append(imported.Inputs, ImportedFile{source.Name, summary})
+		imported.Inputs = append(imported.Inputs, ImportedFile{source.Path, summary})
 		if err != nil {
-			if source.Name != "" {
-				err = fmt.Errorf("%s: %w", source.Name, err)
+			if source.Path != "" {
+				err = fmt.Errorf("%s: %w", source.Path, err)
 			}
 			break
 		}
 	}
 	// What was stored is folded and accounted for, also after an interruption.
 	finishErr := s.finishImport(context.WithoutCancel(ctx), load, &imported)
-	if err = cmp.Or(err, finishErr, imported.shortfall()); err != nil {
-		return imported, &ImportError{imported, err}
-	}
-	return imported, nil
+	return imported.conclude(cmp.Or(err, finishErr, imported.shortfall()))
 }
 
-func importSource(ctx context.Context, load *series.Import, source Source, options pointfile.Options) (pointfile.Summary, error) {
-	file, err := source.Open()
-	if err != nil {
-		return pointfile.Summary{}, err
-	}
+func importSource(ctx context.Context, load *series.Import, source api.File, options pointfile.Options) (pointfile.Summary, error) {
+	file := source.Open()
 	defer file.Close()
-	options.Name = source.Name
+	options.Name = source.Path
 	writer := overlappedWriter{load: load}
 	summary, err := pointfile.Read(file, options, func(points []pointfile.Point) error { return writer.write(ctx, points) })
 	switch writeErr := writer.wait(); {

@@ -12,23 +12,17 @@ import (
 	"github.com/redoubt/redoubt/series"
 )
 
-// Imported is the account of an import.
+// Imported is the report of an import.
 type Imported struct {
-	Store          string                 `json:"store"`
-	Stored         int64                  `json:"stored" doc:"Points written, repeats included"`
-	Skipped        int64                  `json:"skipped" doc:"Cells, rows and columns left out; each file gives its reasons"`
-	Repeated       int64                  `json:"repeated" doc:"Points at a time that their series already had"`
-	Differing      int64                  `json:"differing" doc:"Repeats whose value was not the one already there"`
-	Rounded        int64                  `json:"rounded" doc:"Points whose time was finer than the store's precision"`
-	Expired        int64                  `json:"expired" doc:"Points written but then dropped, since only rollups remain at their time"`
-	Refused        map[series.Guard]int64 `json:"refused,omitempty" doc:"The points that each guard turned away"`
-	RefusalExample string                 `json:"refusal_example,omitempty" doc:"The first of them, and why"`
-	Inputs         []ImportedFile         `json:"inputs"`
-	Warnings       []string               `json:"warnings,omitempty" doc:"What became of differing repeats and of rounded times"`
+	Store string `json:"store"`
+	series.ImportReport
+	Skipped  int64          `json:"skipped" doc:"Cells, rows and columns left out; each file gives its reasons"`
+	Inputs   []ImportedFile `json:"inputs"`
+	Warnings []string       `json:"warnings,omitempty" doc:"What became of differing repeats and of rounded times"`
 }
 
 // shortfall returns an error if points were read that the store does not have.
-func (im *Imported) shortfall() error {
+func (im Imported) shortfall() error {
 	var refused int64
 	for _, points := range im.Refused {
 		refused += points
@@ -48,20 +42,17 @@ type ImportedFile struct {
 	pointfile.Summary
 }
 
-// ImportError is a failed import, with the account of what it had done.
-type ImportError struct {
-	Imported Imported
-	Err      error
-}
-
-func (e *ImportError) Error() string {
-	if e.Imported.Stored == 0 && !errors.Is(e.Err, series.ErrOutcomeUnknown) {
-		return fmt.Sprintf("%v (nothing was stored)", e.Err)
+// conclude adds to an error, which may be nil, what the import has stored.
+func (im Imported) conclude(err error) (Imported, error) {
+	switch {
+	case err == nil:
+	case im.Stored == 0 && !errors.Is(err, series.ErrOutcomeUnknown):
+		err = fmt.Errorf("%w (nothing was stored)", err)
+	default:
+		err = fmt.Errorf("%w (%s stored in all)", err, amount.Of(im.Stored, "point"))
 	}
-	return fmt.Sprintf("%v (%s stored in all)", e.Err, amount.Of(e.Imported.Stored, "point"))
+	return api.WithReport(im, err)
 }
-
-func (e *ImportError) Unwrap() error { return e.Err }
 
 var duplicateOutcomes = map[series.Duplicates]string{
 	series.KeepLast:  "the later value replaced the earlier",
@@ -79,8 +70,7 @@ func (s *Service) finishImport(ctx context.Context, load *series.Import, im *Imp
 		}
 	}
 	report, err := load.Finish(ctx)
-	im.Stored, im.Rounded, im.Repeated, im.Differing = report.Stored, report.Rounded, report.Repeated, report.Differing
-	im.Expired, im.Refused, im.RefusalExample = report.Expired, report.Refused, report.RefusalExample
+	im.ImportReport = report
 	if report.Rounded > 0 {
 		im.Warnings = append(im.Warnings, fmt.Sprintf(
 			"the times of %s were rounded down to milliseconds; a store created with --precision us keeps microseconds",

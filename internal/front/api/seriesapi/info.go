@@ -25,7 +25,7 @@ type Info struct {
 	FoldLagSeconds float64                `json:"fold_lag_seconds" doc:"How long the oldest of those may have waited"`
 	Losses         int64                  `json:"losses" doc:"How often this process found that Redis had lost acknowledged writes"`
 	Refused        map[series.Guard]int64 `json:"refused,omitempty" doc:"The points that each guard has turned away, and under query the queries that asked for too much"`
-	Groups         []Group                `json:"groups,omitempty"`
+	Groups         []series.Group         `json:"groups,omitempty"`
 }
 
 // Info measures a store.

@@ -12,14 +12,14 @@ import (
 // Query asks for points as they were written or, with Step, MaxPoints, Agg or By, for buckets.
 type Query struct {
 	Scope
-	Step      string   `query:"step" doc:"Width of a bucket, such as 15s, 1h, 1d or 1mo; without it, agg makes one bucket"`
-	MaxPoints int      `query:"max-points" doc:"Instead of step: picks one that gives each series at most this many buckets"`
-	Agg       []string `query:"agg,explode" doc:"Aggregations, repeated or with commas; the default is avg"`
-	By        []string `query:"by,explode" doc:"Labels by which to pool series; __name__ pools all of a name"`
+	Step      string   `query:"step" value:"width" doc:"The width of a bucket, such as 15s, 1h, 1d, 1w, 1mo or 1y; from 1d up, it follows the calendar of tz"`
+	MaxPoints int      `query:"max-points" doc:"Pick a step that gives each series at most this many buckets"`
+	Agg       []string `query:"agg,explode" value:"aggregations" doc:"Aggregations, repeated or with commas (default avg); with no step there is one bucket"`
+	By        []string `query:"by,explode" value:"labels" doc:"Labels by which to pool series; __name__ pools all of a name"`
 	Empty     bool     `query:"empty" doc:"Include buckets that have no points"`
 	Reverse   bool     `query:"reverse" doc:"Give each series' latest points first"`
 	Limit     int      `query:"limit" doc:"The most points in a page, over all series"`
-	Cursor    string   `query:"cursor" doc:"The previous page's next"`
+	Cursor    string   `query:"cursor" doc:"Where to continue: the cursor that the previous page gave"`
 }
 
 // Answer is the reply to a [Query], or one page of it.

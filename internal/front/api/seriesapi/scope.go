@@ -14,11 +14,11 @@ import (
 
 // Scope picks series and times.
 type Scope struct {
-	Selector string `query:"selector" doc:"A Prometheus selector; {} is every series" example:"temp{room=\"A1\"}"`
-	From     string `query:"from" doc:"First time, included: RFC 3339, a date, a Unix epoch or now-1h" example:"now-1h"`
-	To       string `query:"to" doc:"Last time, included; with from, the default is now"`
+	Selector string `query:"selector" flag:"-" doc:"A Prometheus selector; {} is every series" example:"temp{room=\"A1\"}"`
+	From     string `query:"from" value:"time" doc:"The first time, included: RFC 3339, a date, a Unix epoch or now-1h" example:"now-1h"`
+	To       string `query:"to" value:"time" doc:"The last time, included; with from, the default is now"`
 	All      bool   `query:"all" doc:"All times, instead of from and to"`
-	TZ       string `query:"tz" doc:"IANA zone of times with no offset, and of calendar steps; the default is UTC"`
+	api.TimeZone
 }
 
 // scope is a parsed Scope.

@@ -1,9 +1,6 @@
 // Package seriesapi is what the command line and the HTTP API have in common:
 // requests as people spell them, the store calls that answer them, and replies
 // as JSON.
-//
-// A request's field is both a flag and the query parameter of the same name.
-// Errors call it by the flag.
 package seriesapi
 
 import (

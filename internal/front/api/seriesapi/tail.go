@@ -16,12 +16,10 @@ import (
 type Tail struct {
 	Subscription
 	// Group, if empty, is one that lasts only as long as the tail.
-	Group  string
-	Format string
-	// Count, if not zero, ends the tail with the delivery that reaches it.
-	Count int
-	// Idle, if set, ends the tail once it has had no point for so long.
-	Idle string
+	Group  string `flag:"group" value:"name" doc:"The consumer group, which keeps its place between runs"`
+	Format string `flag:"format" doc:"csv (default) or jsonl"`
+	Count  int    `flag:"count" doc:"End after the delivery that reaches this many points"`
+	Idle   string `flag:"idle" value:"duration" doc:"End when no point has come for this long; 0s ends once caught up"`
 	// OnGap hears how many batches of writes left the log unread.
 	OnGap func(batches int64)
 }
