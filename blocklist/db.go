@@ -12,6 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/lifecycle"
 	"github.com/redoubt/redoubt/internal/base/peer"
 	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/base/sqlx"
@@ -75,8 +76,7 @@ type DB struct {
 	verifyEvery time.Duration
 	hasUpkeep   bool
 
-	mu       sync.RWMutex
-	attached map[string]*instance
+	instances *lifecycle.Instances[instance]
 	// mirrors is the set of those that are open.
 	mirrors sync.Map
 
@@ -104,11 +104,14 @@ func Open(ctx context.Context, client redis.UniversalClient, options Options) (*
 	db := &DB{
 		peer:          p,
 		catalog:       banredis.Catalog{Client: p.Client, Prefix: p.Prefix},
-		failFast:      banredis.Catalog{Client: &redisx.Client{Redis: client, Ack: redisx.Ack{Primary: true}}, Prefix: p.Prefix},
+		failFast:      banredis.Catalog{Client: p.Client.FailFast(), Prefix: p.Prefix},
 		verifyEvery:   cmp.Or(options.VerifyEvery, 5*time.Minute),
-		attached:      map[string]*instance{},
 		publishSoon:   make(chan struct{}, 1),
 		reconcileSoon: make(chan struct{}, 1),
+	}
+	db.instances = &lifecycle.Instances[instance]{
+		Peer: p, Noun: "list", Open: db.open, CreateDefault: db.createDefault, NotFound: notFound,
+		Gone: []error{banredis.ErrGone, bansql.ErrNoList}, ExplainLoss: (*instance).explainLoss,
 	}
 	if options.SQL != nil {
 		db.sql = &bansql.Catalog{DB: sqlx.New(options.SQL, p.Prefix, bansql.Schema, !options.NoMigrate)}

@@ -39,9 +39,7 @@ func (db *DB) drop(ctx context.Context, name string, forced bool) error {
 			return err
 		}
 	}
-	db.mu.Lock()
-	delete(db.attached, name)
-	db.mu.Unlock()
+	db.instances.Detach(name, nil)
 	err = db.dropFromRedis(ctx, name, in.redis.Identity)
 	if in.settings.Authority == SQL {
 		return banredis.AfterDrop(err, name)

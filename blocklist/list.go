@@ -7,6 +7,7 @@ import (
 
 	"github.com/redoubt/redoubt/internal/base/dump"
 	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/lifecycle"
 	"github.com/redoubt/redoubt/internal/base/peer"
 	"github.com/redoubt/redoubt/internal/blocklist/banredis"
 	"github.com/redoubt/redoubt/internal/blocklist/bansql"
@@ -24,93 +25,61 @@ type List struct {
 // List returns a handle, without looking whether the list exists.
 func (db *DB) List(name string) *List { return &List{db, name} }
 
-// absence is what to do about a default list that does not exist.
-type absence int
+const mustExist, emptyIfAbsent, createIfAbsent = lifecycle.MustExist, lifecycle.EmptyIfAbsent, lifecycle.CreateIfAbsent
 
-const (
-	mustExist absence = iota
-	emptyIfAbsent
-	createIfAbsent
-)
-
-var errClosed = fault.Invalidf("the blocklists are closed; open them again")
-
-// use calls do with the list's instance, and again if that has been replaced.
-func (l *List) use(ctx context.Context, absent absence, do func(*instance) error) error {
-	if l.db.peer.Lifetime.Err() != nil {
-		return errClosed
-	}
-	for range 3 {
-		in, err := l.instance(ctx, absent)
-		creates := in == nil && err == nil && absent == createIfAbsent
-		if creates {
-			in, err = l.db.findOrCreate(ctx, l.name, Settings{}.withDefaults())
-		}
-		if in == nil {
-			return err
-		}
-		err = do(in)
-		if creates {
-			err = fault.After(err, "list %s was created", l.name)
-		}
-		if !errors.Is(err, banredis.ErrGone) && !errors.Is(err, bansql.ErrNoList) {
-			return err
-		}
-		if err := l.explainLoss(ctx, in, err); err != nil {
-			return err
-		}
-		l.db.detach(in)
-	}
-	return fault.TryAgainf("list %s keeps being replaced; try again", l.name)
+func (l *List) use(ctx context.Context, absent lifecycle.Absence, do func(*instance) error) error {
+	return l.db.instances.Use(ctx, l.name, absent, do)
 }
 
-// instance returns nil and no error for a default list that may be absent, and is.
-func (l *List) instance(ctx context.Context, absent absence) (*instance, error) {
-	l.db.mu.RLock()
-	in := l.db.attached[l.name]
-	l.db.mu.RUnlock()
-	if in != nil {
-		return in, nil
-	}
-	in, _, err := l.db.find(ctx, l.name)
-	switch {
-	case err != nil:
+// open attaches the list of a name, if there is one.
+func (db *DB) open(ctx context.Context, name string) (*instance, error) {
+	in, _, err := db.find(ctx, name)
+	if in == nil {
 		return nil, err
-	case in != nil:
-		return l.db.attach(ctx, in), nil
-	case l.name != DefaultList || absent == mustExist:
-		return nil, fault.Newf(fault.ErrNotFound, "there is no list %s; create it with block create, or check --redis, --sql and --prefix", l.name)
 	}
-	return nil, nil
+	return db.attach(ctx, in), nil
 }
 
-// explainLoss returns nil if an instance has gone in an orderly way.
-func (l *List) explainLoss(ctx context.Context, in *instance, cause error) error {
-	m, err := l.db.catalog.Lookup(ctx, l.name)
+func (db *DB) createDefault(ctx context.Context) (*instance, error) {
+	return db.findOrCreate(ctx, DefaultList, Settings{}.withDefaults())
+}
+
+func notFound(_ context.Context, name string) error {
+	return fault.Newf(fault.ErrNotFound, "there is no list %s; create it with block create, or check --redis, --sql and --prefix", name)
+}
+
+// explainLoss returns nil if an instance has gone in an orderly way, and then detaches it.
+func (in *instance) explainLoss(ctx context.Context, cause error) (err error) {
+	defer func() {
+		if err == nil {
+			in.db.instances.Detach(in.name, in)
+		}
+	}()
+	m, err := in.db.catalog.Lookup(ctx, in.name)
 	same := m.Exists() && m.Identity == in.redis.Identity
 	switch {
 	case err != nil:
 		return err
 	case m.State == banredis.Restoring:
-		return dump.Restoring("list", l.name)
+		return dump.Restoring("list", in.name)
 	case m.State == banredis.Dropped, m.Exists() && !same && m.Accepted:
 		return nil
 	case errors.Is(cause, bansql.ErrNoList):
-		if ours, err := l.db.sql.HasHad(ctx, in.redis.Identity); err != nil || !ours {
+		if ours, err := in.db.sql.HasHad(ctx, in.redis.Identity); err != nil || !ours {
 			return cmp.Or(err, in.notOurDatabase())
 		} else if same {
-			return fault.Newf(fault.ErrNotFound, "list %s is being dropped; if that was cut short, drop it again", l.name)
+			return fault.Newf(fault.ErrNotFound, "list %s is being dropped; if that was cut short, drop it again", in.name)
 		}
 		return nil
 	case same:
 		return nil
 	case m.Exists():
-		return replaced(l.name)
+		return replaced(in.name)
 	case in.settings.Authority == SQL:
-		wake(l.db.publishSoon)
-		return fault.TryAgainf("Redis has lost list %s, which any process that has its SQL database rebuilds; try again shortly", l.name)
+		wake(in.db.publishSoon)
+		return fault.TryAgainf("Redis has lost list %s, which any process that has its SQL database rebuilds; try again shortly", in.name)
 	}
-	return fault.Damagedf("Redis has lost list %s: it was flushed, evicted or restarted empty; restore it, or create and import it again and then run block sync", l.name)
+	return fault.Damagedf("Redis has lost list %s: it was flushed, evicted or restarted empty; restore it, or create and import it again and then run block sync", in.name)
 }
 
 func replaced(name string) error {
@@ -159,24 +128,12 @@ func (db *DB) lookUp(ctx context.Context, name string) (banredis.Marker, error) 
 
 // attach makes in the instance of its name, unless that has the same identity.
 func (db *DB) attach(ctx context.Context, in *instance) *instance {
-	db.mu.Lock()
-	if known := db.attached[in.name]; known != nil && known.redis.Identity == in.redis.Identity {
-		db.mu.Unlock()
-		return known
+	if inUse := db.instances.Attach(in.name, banredis.FormatIdentity(in.redis.Identity), in); inUse != in {
+		return inUse
 	}
-	db.attached[in.name] = in
-	db.mu.Unlock()
 	// A process that lives for one check must not answer from a copy that is behind.
 	if in.sql != nil && in.redis.Last().Exists() {
 		_, _ = in.catchUpInPlace(ctx) // Whoever needs this to work reports why it does not.
 	}
 	return in
-}
-
-func (db *DB) detach(in *instance) {
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	if db.attached[in.name] == in {
-		delete(db.attached, in.name)
-	}
 }

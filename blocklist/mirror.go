@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/lifecycle"
 	"github.com/redoubt/redoubt/internal/base/peer"
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
 	"github.com/redoubt/redoubt/internal/blocklist/banhttp"
@@ -114,7 +115,7 @@ func (l *List) Mirror(ctx context.Context, options MirrorOptions) (*Mirror, erro
 		return nil, fault.Invalidf("a quiet list is confirmed every %v, so a mirror cannot be held to an age of %v; give it %v or more", pollInterval, options.MaxAge, shortestMaxAge)
 	}
 	if l.db.peer.Lifetime.Err() != nil {
-		return nil, errClosed
+		return nil, lifecycle.ErrClosed
 	} else if err := peer.CheckName("list", l.name); err != nil {
 		return nil, err
 	}

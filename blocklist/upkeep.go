@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
-	"slices"
 
 	"github.com/redoubt/redoubt/internal/base/peer"
 	"github.com/redoubt/redoubt/internal/blocklist/banredis"
@@ -32,11 +30,7 @@ func (db *DB) keepUp(name string, soon chan struct{}, more func(context.Context)
 		Title: "blocklist upkeep", Noun: "list", Name: name, Wake: soon,
 		Stores: func(ctx context.Context, _ bool) ([]string, error) {
 			names, err := more(ctx)
-			db.mu.RLock()
-			names = slices.AppendSeq(names, maps.Keys(db.attached))
-			db.mu.RUnlock()
-			slices.Sort(names)
-			return slices.Compact(names), err
+			return db.instances.WithAttached(names), err
 		},
 		Do: func(ctx context.Context, list string) error {
 			err := db.List(list).use(ctx, mustExist, func(in *instance) error { return do(in, ctx) })

@@ -42,11 +42,9 @@ func (l *List) Sync(ctx context.Context) (v Verification, err error) {
 	if err != nil {
 		return v, err
 	}
-	l.db.mu.Lock()
-	if known := l.db.attached[l.name]; known != nil && in != nil && in.redis.Identity != known.redis.Identity {
-		delete(l.db.attached, l.name)
+	if known := l.db.instances.Attached(l.name); known != nil && in != nil && in.redis.Identity != known.redis.Identity {
+		l.db.instances.Detach(l.name, known)
 	}
-	l.db.mu.Unlock()
 	err = l.use(ctx, emptyIfAbsent, func(in *instance) (err error) {
 		if v, err = in.verify(ctx, true); err != nil {
 			return err

@@ -12,7 +12,6 @@ import (
 
 	"github.com/redoubt/redoubt/internal/base/dump"
 	"github.com/redoubt/redoubt/internal/base/fault"
-	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/base/registry"
 	"github.com/redoubt/redoubt/internal/base/wire"
 	"github.com/redoubt/redoubt/internal/graph/follow"
@@ -26,13 +25,13 @@ func (db *DB) backupKeeper() dump.Keeper { return keeper{db} }
 type keeper struct{ *DB }
 
 func (k keeper) List(ctx context.Context) (stores []dump.Store, err error) {
-	names, err := k.patient.Names(ctx)
+	names, err := k.graphs.Registry.Names(ctx)
 	if err != nil {
 		return nil, err
 	}
 	inRedis := map[string]record{}
 	for _, name := range names {
-		if inRedis[name], err = lookUp(ctx, k.patient, name); err != nil {
+		if inRedis[name], err = k.graphs.Lookup(ctx, name); err != nil {
 			return nil, err
 		} else if inRedis[name].Stage == registry.Restoring {
 			return nil, dump.Restoring("graph", name)
@@ -85,7 +84,7 @@ func (k keeper) Save(ctx context.Context, s *dump.Store, sink dump.Sink) (err er
 }
 
 func (k keeper) saveFromRedis(ctx context.Context, s *dump.Store, write func(follow.User, follow.List) error) (removing []string, err error) {
-	r, err := lookUp(ctx, k.patient, s.Name)
+	r, err := k.graphs.Lookup(ctx, s.Name)
 	if err != nil || r.Identity != s.Identity {
 		return nil, cmp.Or(err, follow.ErrGone)
 	}
@@ -101,12 +100,8 @@ func (k keeper) saveFromRedis(ctx context.Context, s *dump.Store, write func(fol
 }
 
 func (k keeper) Superseded(ctx context.Context, s dump.Store) (bool, error) {
-	if dropped, err := k.patient.WasDropped(ctx, s.Identity); err != nil || dropped {
-		return dropped, err
-	}
-	r, err := lookUp(ctx, k.patient, s.Name)
-	if restoredOver := r.RestoredFrom != "" && r.Identity != s.Identity; err != nil || restoredOver || !s.InSQL || k.sql == nil {
-		return restoredOver, err
+	if ended, _, err := k.graphs.Ended(ctx, s.Name, s.Identity); err != nil || ended || !s.InSQL || k.sql == nil {
+		return ended, err
 	}
 	// Redis may have been flushed since the drop.
 	known, live, err := k.sql.Knows(ctx, s.Identity)
@@ -137,14 +132,15 @@ func (k keeper) Plan(ctx context.Context, saved dump.Store, options dump.Options
 		settings.Shards = min(shardsPerPrimary*options.SpreadOver, mostShards)
 		plan.Notes = append(plan.Notes, fmt.Sprintf("has %d shards instead of %d, to use every primary", settings.Shards, had))
 	}
-	next := record{Format: recordFormat, Identity: redisx.NewToken(), Settings: settings, Tags: redisx.SpreadTags(max(settings.Shards, 1)), RestoredFrom: options.Backup}
+	next := newRecord(settings)
+	next.RestoredFrom = options.Backup
 	if saved.InSQL {
 		return plan, k.planSQL(ctx, saved, next, plan)
 	}
 	r.instance = k.newInstance(saved.Name, next)
 	// A list that changed while it was read may be a little over the limit.
 	r.redis.MaxFollowing = math.MaxInt32
-	if r.old, err = lookUp(ctx, k.patient, saved.Name); err != nil {
+	if r.old, err = k.graphs.Lookup(ctx, saved.Name); err != nil {
 		return nil, err
 	} else if r.old.Authority == SQL || k.inSQL(ctx, saved.Name) {
 		return nil, fault.Newf(fault.ErrConflict, "graph %s is kept in SQL, and the backup has it in Redis; drop it first, or restore under another --prefix", saved.Name)
@@ -160,9 +156,8 @@ func (k keeper) Plan(ctx context.Context, saved dump.Store, options dump.Options
 }
 
 func (r *restoring) begin(ctx context.Context) error {
-	begun := r.at(registry.Restoring)
-	if now, err := r.db.patient.Swap(ctx, r.name, r.old.stored, begun.stored, r.old.Identity); err != nil || now != begun.stored {
-		return cmp.Or(err, dump.Overtaken("graph", r.name))
+	if err := r.db.graphs.Restore(ctx, r.name, r.old, r.at(registry.Restoring)); err != nil {
+		return err
 	}
 	if r.leftovers {
 		// With no identity, it removes the keys of any graph of the name.
@@ -234,12 +229,7 @@ func (r *restoring) resumeLater(ctx context.Context) (err error) {
 }
 
 func (r *restoring) finish(ctx context.Context) error {
-	ready := r.at(registry.Ready)
-	now, err := swap(ctx, r.db.patient, r.name, r.at(registry.Restoring), ready)
-	if err == nil && now.stored != ready.stored {
-		return dump.Overtaken("graph", r.name)
-	}
-	return err
+	return r.db.graphs.Restore(ctx, r.name, r.at(registry.Restoring), r.at(registry.Ready))
 }
 
 func (r *restoring) explain(err error) error {

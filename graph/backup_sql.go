@@ -1,7 +1,6 @@
 package graph
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
@@ -38,7 +37,7 @@ func (k keeper) lookUpSQL(ctx context.Context, name string) (record, error) {
 	if err != nil {
 		return record{}, err
 	}
-	return parseRecord(name, stored)
+	return k.graphs.Parse(name, stored)
 }
 
 // hasHad reports whether a graph is or was this process's database's.
@@ -59,7 +58,7 @@ func (k keeper) survivor(ctx context.Context, name string, same func(record) boo
 	if err != nil || r.Stage == "" || !same(r) {
 		return dump.Other, err
 	}
-	switch copied, err := lookUp(ctx, k.patient, name); {
+	switch copied, err := k.graphs.Lookup(ctx, name); {
 	case err == nil && copied.Stage == "":
 		return dump.Uncopied, nil
 	case err == nil && copied.Identity == r.Identity:
@@ -91,7 +90,7 @@ func (k keeper) planSQL(ctx context.Context, saved dump.Store, next record, plan
 	r.placeholder = r.placeholder.at(registry.Restoring)
 	plan.Begin, plan.Fill, plan.Finish = r.begin, r.fill, r.finish
 
-	if r.old, err = lookUp(ctx, k.patient, saved.Name); err != nil {
+	if r.old, err = k.graphs.Lookup(ctx, saved.Name); err != nil {
 		return err
 	} else if r.old.Stage == registry.Restoring {
 		plan.Occupant = dump.Unfinished
@@ -132,15 +131,13 @@ func (r *restoringSQL) takeName(ctx context.Context) error {
 		return nil
 	}
 	// A process that has the database may have told Redis of its graph since the plan was made.
-	old, err := lookUp(ctx, r.db.patient, r.name)
+	old, err := r.db.graphs.Lookup(ctx, r.name)
 	if err != nil {
 		return err
 	}
-	if now, err := r.db.patient.Swap(ctx, r.name, old.stored, r.placeholder.stored, old.Identity); err != nil || now != r.placeholder.stored {
-		return cmp.Or(err, dump.Overtaken("graph", r.name))
-	}
-	r.taken = true
-	return nil
+	err = r.db.graphs.Restore(ctx, r.name, old, r.placeholder)
+	r.taken = err == nil
+	return err
 }
 
 func (r *restoringSQL) fill(ctx context.Context, records dump.Records) (counts dump.Counts, err error) {
@@ -166,13 +163,13 @@ func (r *restoringSQL) fill(ctx context.Context, records dump.Records) (counts d
 
 func (r *restoringSQL) finish(ctx context.Context) error {
 	ready := r.at(registry.Ready)
-	if err := r.rows.Publish(ctx, r.name, ready.stored); err != nil {
+	if err := r.rows.Publish(ctx, r.name, ready.Stored); err != nil {
 		return r.explain(err)
 	} else if err := r.replaceCopies(ctx); err != nil {
 		return r.explain(err)
 	}
-	if now, err := swap(ctx, r.db.patient, r.name, r.placeholder, ready); err != nil || now.stored != ready.stored {
-		return cmp.Or(err, dump.Overtaken("graph", r.name))
+	if err := r.db.graphs.Restore(ctx, r.name, r.placeholder, ready); err != nil {
+		return err
 	}
 	return r.db.purge(ctx, r.name)
 }

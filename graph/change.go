@@ -120,7 +120,7 @@ func (g *Graph) ApplyIn(ctx context.Context, tx *sql.Tx, c Change) (p Pending, e
 		return p, err
 	}
 	// A graph that is gone is not looked for again: the transaction may be spoiled.
-	in, err := g.instance(ctx, mustExist)
+	in, err := g.db.instances.Find(ctx, g.name, mustExist)
 	if err != nil {
 		return p, err
 	} else if in.hot == nil {
@@ -128,8 +128,8 @@ func (g *Graph) ApplyIn(ctx context.Context, tx *sql.Tx, c Change) (p Pending, e
 	}
 	applied, err := in.hot.ApplyIn(ctx, tx, []follow.Change{change}, c.request())
 	if errors.Is(err, follow.ErrGone) {
-		g.db.detach(in)
-		return p, notFound(g.name)
+		in.detach()
+		return p, notFound(ctx, g.name)
 	} else if err != nil {
 		return p, err
 	}

@@ -5,16 +5,14 @@ import (
 	"database/sql"
 	"errors"
 	"log/slog"
-	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/redoubt/redoubt/internal/base/lifecycle"
 	"github.com/redoubt/redoubt/internal/base/peer"
 	"github.com/redoubt/redoubt/internal/base/redisx"
-	"github.com/redoubt/redoubt/internal/base/registry"
 	"github.com/redoubt/redoubt/internal/base/sqlx"
-	"github.com/redoubt/redoubt/internal/graph/graphredis"
 	"github.com/redoubt/redoubt/internal/graph/graphsql"
 )
 
@@ -66,15 +64,14 @@ type Ack struct {
 type DB struct {
 	backupAccess
 	peer *peer.Peer
-	// patient retries through an outage. failFast is for when SQL can answer instead, and
-	// so waits for no replica.
-	patient, failFast registry.Registry
+	// graphs retries through an outage. failFast is the same registry for when SQL can
+	// answer instead: it makes one attempt, and waits for no replica.
+	graphs    *lifecycle.Manager[record, *record]
+	failFast  lifecycle.Records[record, *record]
+	instances *lifecycle.Instances[instance]
 	// sql is nil if this process has no database.
 	sql           *graphsql.Catalog
 	allowEviction bool
-
-	mu       sync.RWMutex
-	attached map[string]*instance
 }
 
 // Open checks the client and its servers, and starts the upkeep. The client must
@@ -95,9 +92,8 @@ func Open(ctx context.Context, client redis.UniversalClient, options Options) (*
 	if err != nil && !errors.Is(err, ErrTryAgain) {
 		return nil, err
 	}
-	db := &DB{peer: p, allowEviction: options.AllowEviction, attached: map[string]*instance{}}
-	db.patient = graphredis.Registry(p.Client, p.Prefix)
-	db.failFast = graphredis.Registry(&redisx.Client{Redis: client, Ack: redisx.Ack{Primary: true}}, p.Prefix)
+	db := &DB{peer: p, allowEviction: options.AllowEviction}
+	db.manageGraphs()
 	if options.SQL != nil {
 		db.sql = &graphsql.Catalog{DB: sqlx.New(options.SQL, p.Prefix, graphsql.Schema, !options.NoMigrate)}
 	}

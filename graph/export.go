@@ -37,7 +37,7 @@ func (g *Graph) edges(ctx context.Context, visit func(follow.Edge) error) error 
 			return visit(e)
 		})
 		if begun && errors.Is(err, follow.ErrGone) {
-			return cmp.Or(in.explainLoss(ctx), fault.Newf(ErrNotFound, "graph %s was dropped while it was being read", g.name))
+			return cmp.Or(in.explainLoss(ctx, err), fault.Newf(ErrNotFound, "graph %s was dropped while it was being read", g.name))
 		}
 		return err
 	})

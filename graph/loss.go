@@ -2,25 +2,49 @@ package graph
 
 import (
 	"context"
+	"errors"
 
-	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
 // AcceptLoss gives up a graph that a server has found lost, which ends its damage alert.
 // A graph that has since taken the name stays as it is.
 func (db *DB) AcceptLoss(ctx context.Context, name string) error {
-	accepted, err := db.acceptLoss(ctx, name)
-	if err == nil && !accepted {
-		return fault.Newf(ErrNotFound, "no server has found graph %.80s lost, so there is nothing to accept; for other damage, restore it or drop it", name)
-	}
-	return err
+	return db.graphs.AcceptLoss(ctx, name)
 }
 
-func (db *DB) acceptLoss(ctx context.Context, name string) (accepted bool, err error) {
-	identity, err := db.peer.Lost(ctx, "graph", name)
-	if err != nil {
-		return false, err
+func (in *instance) detach() { in.db.instances.Detach(in.name, in) }
+
+// explainLoss finds out why a marker or a row is gone, and returns nil if the graph
+// was dropped or restored. An empty graph must not pass for a new one.
+func (in *instance) explainLoss(ctx context.Context, _ error) error {
+	if in.Authority == Redis {
+		return in.db.graphs.ExplainLoss(ctx, in.name, in.Identity, in.detach)
 	}
-	accepted, err = db.patient.AcceptLoss(ctx, name, identity)
-	return accepted, fault.IfUnknown(err, "the loss of graph %s may have been accepted; try again", name)
+	known, live, err := in.db.sql.Knows(ctx, in.Identity)
+	switch {
+	case err != nil:
+		return err
+	case live:
+		return in.explainMarker(ctx)
+	case !known:
+		// A graph from a backup takes the name when the database is lost.
+		r, _ := in.db.graphs.Lookup(ctx, in.name) // There is an error to report either way.
+		if !r.RestoredOver(in.Identity) {
+			return notOurDatabase(in.name)
+		}
+	}
+	in.detach()
+	return nil
+}
+
+// explainMarker is for a graph that SQL still has. It returns nil if Redis had only
+// been flushed, or had gone back to a graph that is since dropped.
+func (in *instance) explainMarker(ctx context.Context) error {
+	if _, err := in.db.graphs.Resolve(ctx, in.name, nil); err != nil {
+		return err
+	} else if err := in.redis.Mark(ctx); !errors.Is(err, follow.ErrGone) {
+		return err
+	}
+	return shadowed(in.name)
 }

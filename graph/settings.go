@@ -2,11 +2,11 @@ package graph
 
 import (
 	"cmp"
-	"encoding/json"
-	"strings"
 	"time"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/lifecycle"
+	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/base/registry"
 )
 
@@ -74,34 +74,20 @@ const recordFormat = 1
 
 // record is a graph's entry in the registry, and in SQL. The zero record is none.
 type record struct {
-	Format   int            `json:"format"`
-	Identity string         `json:"identity"`
-	Stage    registry.Stage `json:"stage"`
+	registry.Header
 	Settings
 	// Tags are the shards' hash tags.
 	Tags []string `json:"tags"`
-	// RestoredFrom is the id of the backup that it came from, if any.
-	RestoredFrom string `json:"restored_from,omitzero"`
-
-	stored string
 }
 
-func (r record) at(stage registry.Stage) record {
-	r.Stage = stage
-	stored, _ := json.Marshal(r) // It has only strings and numbers.
-	r.stored = string(stored)
-	return r
+func newRecord(settings Settings) record {
+	header := registry.Header{Format: recordFormat, Identity: redisx.NewToken()}
+	return record{header, settings, redisx.SpreadTags(max(settings.Shards, 1))}
 }
 
-func parseRecord(name, stored string) (r record, err error) {
-	r.stored = stored
-	if stored == "" {
-		return r, nil
-	}
-	decoder := json.NewDecoder(strings.NewReader(stored))
-	decoder.DisallowUnknownFields() // Ignoring a setting would break its promise.
-	if decoder.Decode(&r) != nil || r.Format != recordFormat || !r.Stage.Known() || len(r.Tags) == 0 || r.validate() != nil {
-		return record{}, fault.Damagedf("graph %s has settings that this version cannot read (%.300s); a newer Redoubt may have written them, so upgrade", name, stored)
-	}
-	return r, nil
+// Usable is lifecycle.Record's.
+func (r record) Usable() bool {
+	return r.Format == recordFormat && len(r.Tags) > 0 && r.validate() == nil
 }
+
+func (r record) at(stage registry.Stage) record { return lifecycle.At(r, stage) }

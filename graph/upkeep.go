@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
-	"slices"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/peer"
@@ -28,9 +26,7 @@ func (db *DB) keepUp(name string, discover func(context.Context) ([]string, erro
 			if discover != nil {
 				names, err = discover(ctx)
 			}
-			db.mu.RLock()
-			defer db.mu.RUnlock()
-			return slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(names, maps.Keys(db.attached))))), err
+			return db.instances.WithAttached(names), err
 		},
 		Do: func(ctx context.Context, graph string) error {
 			err := db.Graph(graph).use(ctx, mustExist, func(in *instance) error { return do(in, ctx) })
@@ -50,7 +46,7 @@ func (db *DB) discover(ctx context.Context) ([]string, error) {
 	if err := db.peer.GreetOnce(ctx); err != nil {
 		return nil, err
 	}
-	names, err := db.names(ctx, db.failFast)
+	names, err := db.names(ctx, db.failFast.Registry)
 	return names, cmp.Or(err, db.peer.Clock.Sync(ctx))
 }
 
@@ -59,9 +55,9 @@ func (in *instance) settle(ctx context.Context) error {
 	if err := in.Settle(ctx); err != nil || in.Authority != SQL {
 		return err
 	}
-	r, err := lookUp(ctx, in.db.failFast, in.name)
+	r, err := in.db.failFast.Lookup(ctx, in.name)
 	if err == nil && r.Stage == "" {
-		r, err = swap(ctx, in.db.failFast, in.name, r, in.at(registry.Ready))
+		r, err = in.db.failFast.Swap(ctx, in.name, r, in.at(registry.Ready))
 	}
 	if err == nil && r.Identity != in.Identity {
 		return shadowed(in.name)

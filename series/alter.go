@@ -130,7 +130,7 @@ func (r record) changed(change func(*Settings)) (Settings, error) {
 // alter does all that can fail before the one step that changes the registry.
 func (in *instance) alter(ctx context.Context, change func(*Settings), options AlterOptions) (Altered, error) {
 	db, name := in.db, in.shards.Store
-	r, err := db.lookUp(ctx, name)
+	r, err := db.stores.Lookup(ctx, name)
 	if err != nil {
 		return Altered{}, err
 	}
@@ -152,10 +152,10 @@ func (in *instance) alter(ctx context.Context, change func(*Settings), options A
 			return Altered{}, err
 		}
 		next = next.at(registry.Ready)
-		if r, err = db.swap(ctx, name, r, next); err != nil {
+		if r, err = db.stores.Swap(ctx, name, r, next); err != nil {
 			return Altered{}, fault.IfUnknown(err, "the new settings of store %s may be in force; see its info, or alter it again", name)
 		}
-		if r.stored == next.stored {
+		if r.Stored == next.Stored {
 			in.adopt(r)
 			in.copySettings(ctx, r)
 			return altered, nil
@@ -191,7 +191,7 @@ func (in *instance) checkRemoval(ctx context.Context, old, next record, options 
 // copySettings cannot fail an alter, which is in force by now. Only a person who
 // rebuilds a lost registry reads the copies.
 func (in *instance) copySettings(ctx context.Context, r record) {
-	if err := in.shards.CopySettings(ctx, r.stored); err != nil {
+	if err := in.shards.CopySettings(ctx, r.Stored); err != nil {
 		in.db.peer.Logger.Warn("a store is altered, but its shards' spare copies of the settings are not; repeat the alter to renew them",
 			"store", in.shards.Store, "error", err)
 	}

@@ -28,7 +28,7 @@ func (k keeper) List(ctx context.Context) (stores []dump.Store, err error) {
 	names, err := k.Stores(ctx)
 	for i := 0; i < len(names) && err == nil; i++ {
 		var r record
-		r, err = k.lookUp(ctx, names[i])
+		r, err = k.stores.Lookup(ctx, names[i])
 		if r.Stage == registry.Restoring {
 			err = dump.Restoring("store", names[i])
 		} else if r.Stage == registry.Ready {
@@ -39,7 +39,7 @@ func (k keeper) List(ctx context.Context) (stores []dump.Store, err error) {
 }
 
 func (k keeper) Save(ctx context.Context, s *dump.Store, sink dump.Sink) error {
-	r, err := k.lookUp(ctx, s.Name)
+	r, err := k.stores.Lookup(ctx, s.Name)
 	if err != nil || r.Identity != s.Identity {
 		return cmp.Or(err, dump.ErrGone)
 	}
@@ -73,11 +73,8 @@ func (k keeper) Save(ctx context.Context, s *dump.Store, sink dump.Sink) error {
 }
 
 func (k keeper) Superseded(ctx context.Context, s dump.Store) (bool, error) {
-	r, err := k.lookUp(ctx, s.Name)
-	if err != nil || r.RestoredFrom != "" && r.Identity != s.Identity {
-		return err == nil, err
-	}
-	return k.registry.WasDropped(ctx, s.Identity)
+	ended, _, err := k.stores.Ended(ctx, s.Name, s.Identity)
+	return ended, err
 }
 
 // restoring is a store on its way back from a backup. It gets a new identity, so that no
@@ -96,7 +93,8 @@ func (k keeper) Plan(ctx context.Context, saved dump.Store, options dump.Options
 	if err != nil {
 		return nil, err
 	}
-	r := &restoring{DB: k.DB, saved: saved, next: record{Format: recordFormat, Identity: redisx.NewToken(), Settings: settings, RestoredFrom: options.Backup}}
+	r := &restoring{DB: k.DB, saved: saved, next: newRecord(settings)}
+	r.next.RestoredFrom = options.Backup
 	plan := &dump.Plan{Begin: r.begin, Fill: r.fill, Finish: r.finish}
 	if plan.Notes, err = r.fit(ctx, options); err != nil {
 		return nil, fmt.Errorf("store %s: %w", saved.Name, err)
@@ -105,7 +103,7 @@ func (k keeper) Plan(ctx context.Context, saved dump.Store, options dump.Options
 		plan.Notes = append(plan.Notes, fmt.Sprintf("has points that group %s had yet to receive; its next delivery reports them as missed", group))
 	}
 	r.shards = k.newInstance(saved.Name, r.next).shards
-	if r.old, err = k.lookUp(ctx, saved.Name); err != nil {
+	if r.old, err = k.stores.Lookup(ctx, saved.Name); err != nil {
 		return nil, err
 	}
 	plan.Occupant, r.leftovers = options.OccupantOf(r.old.Stage, r.old.RestoredFrom), true
@@ -140,22 +138,22 @@ func (r *restoring) fit(ctx context.Context, options dump.Options) (notes []stri
 		return notes, err
 	}
 	// Those files may still be the cold tier of the server that was backed up.
-	folder, found, err := r.newInstance(r.saved.Name, record{Identity: r.saved.Identity}).shards.ObjectFolder(ctx)
-	if now, _ := r.lookUp(ctx, r.saved.Name); found && now.Identity != r.saved.Identity {
+	folder, found, err := r.newInstance(r.saved.Name, record{Header: registry.Header{Identity: r.saved.Identity}}).shards.ObjectFolder(ctx)
+	if now, _ := r.stores.Lookup(ctx, r.saved.Name); found && now.Identity != r.saved.Identity {
 		notes = append(notes, fmt.Sprintf("has cold files of its own; delete the old ones, in %s of --objects, unless another server uses them", folder))
 	}
 	return notes, err
 }
 
 func (r *restoring) begin(ctx context.Context) error {
-	name, begun := r.saved.Name, r.next.at(registry.Restoring)
+	name := r.saved.Name
 	if r.next.HasObjects {
 		if err := r.shards.ClaimObjects(ctx); err != nil {
 			return err
 		}
 	}
-	if now, err := r.registry.Swap(ctx, name, r.old.stored, begun.stored, r.old.Identity); err != nil || now != begun.stored {
-		return cmp.Or(err, dump.Overtaken("store", name))
+	if err := r.stores.Restore(ctx, name, r.old, r.next.at(registry.Restoring)); err != nil {
+		return err
 	}
 	old := r.newInstance(name, r.old).shards
 	if r.leftovers {
@@ -171,7 +169,7 @@ func (r *restoring) begin(ctx context.Context) error {
 	return r.explain(r.shards.Create(ctx, r.ready()))
 }
 
-func (r *restoring) ready() string { return r.next.at(registry.Ready).stored }
+func (r *restoring) ready() string { return r.next.at(registry.Ready).Stored }
 
 func (r *restoring) fill(ctx context.Context, records dump.Records) (dump.Counts, error) {
 	err := r.shards.Load(ctx, r.ready(), records)
@@ -197,11 +195,7 @@ func (r *restoring) fill(ctx context.Context, records dump.Records) (dump.Counts
 }
 
 func (r *restoring) finish(ctx context.Context) error {
-	now, err := r.swap(ctx, r.saved.Name, r.next.at(registry.Restoring), r.next.at(registry.Ready))
-	if err == nil && now.stored != r.ready() {
-		return dump.Overtaken("store", r.saved.Name)
-	}
-	return err
+	return r.stores.Restore(ctx, r.saved.Name, r.next.at(registry.Restoring), r.next.at(registry.Ready))
 }
 
 func (r *restoring) explain(err error) error {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/lifecycle"
 	"github.com/redoubt/redoubt/internal/base/peer"
 	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/series/shard"
@@ -47,7 +48,7 @@ func (s *Store) Consumer(group string, term time.Duration) *Consumer {
 	return &Consumer{s, group, cmp.Or(term, 30*time.Second)}
 }
 
-func (c *Consumer) use(ctx context.Context, absent absence, do func(*instance) error) error {
+func (c *Consumer) use(ctx context.Context, absent lifecycle.Absence, do func(*instance) error) error {
 	if err := peer.CheckName("group", c.group); err != nil {
 		return err
 	}

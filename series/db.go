@@ -3,14 +3,13 @@ package series
 import (
 	"context"
 	"log/slog"
-	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/redoubt/redoubt/internal/base/lifecycle"
 	"github.com/redoubt/redoubt/internal/base/peer"
 	"github.com/redoubt/redoubt/internal/base/redisx"
-	"github.com/redoubt/redoubt/internal/base/registry"
 	"github.com/redoubt/redoubt/internal/series/shard"
 )
 
@@ -72,13 +71,12 @@ type DB struct {
 	backupAccess
 	peer     *peer.Peer
 	keyspace shard.Keyspace
-	registry registry.Registry
 	options  Options
 	tuning   shard.Tuning
 
-	mu       sync.RWMutex
-	attached map[string]*instance
-	foldSoon chan struct{}
+	stores    *lifecycle.Manager[record, *record]
+	instances *lifecycle.Instances[instance]
+	foldSoon  chan struct{}
 }
 
 // Open checks the client and its servers, and starts the upkeep. The client must
@@ -99,11 +97,8 @@ func open(ctx context.Context, client redis.UniversalClient, options Options, tu
 	if err := p.Greet(ctx); err != nil {
 		return nil, err
 	}
-	db := &DB{
-		peer: p, keyspace: shard.Keyspace(p.Prefix), registry: shard.Keyspace(p.Prefix).Registry(p.Client),
-		options: options, tuning: tuning,
-		attached: map[string]*instance{}, foldSoon: make(chan struct{}, 1),
-	}
+	db := &DB{peer: p, keyspace: shard.Keyspace(p.Prefix), options: options, tuning: tuning, foldSoon: make(chan struct{}, 1)}
+	db.manageStores()
 	db.backupAccess = db.backupKeeper
 	if !options.NoUpkeep {
 		db.startUpkeep()
@@ -121,24 +116,3 @@ func (db *DB) Close() error {
 // Now returns the time on Redis's clock, by which points age and guards judge them.
 // It makes no round trip.
 func (db *DB) Now() time.Time { return time.UnixMicro(db.peer.Clock.Now()) }
-
-// attach returns the instance of a record, keeping the one in use if it is that.
-func (db *DB) attach(name string, r record) *instance {
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	in := db.attached[name]
-	if in == nil || in.shards.Identity != r.Identity {
-		in = db.newInstance(name, r)
-		db.attached[name] = in
-	}
-	return in
-}
-
-// detach forgets a store's instance if it is in, or in is nil.
-func (db *DB) detach(name string, in *instance) {
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	if in == nil || db.attached[name] == in {
-		delete(db.attached, name)
-	}
-}

@@ -1,6 +1,7 @@
 package series
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
@@ -46,3 +47,16 @@ func (e *WriteError) Error() string {
 }
 
 func (e *WriteError) Unwrap() error { return e.Err }
+
+// annotate is fault.After that keeps a [*WriteError] outermost. One that has stored
+// points needs no note that anything changed.
+func annotate(err error, format string, args ...any) error {
+	partial, ok := errors.AsType[*WriteError](err)
+	if !ok {
+		return fault.After(err, format, args...)
+	}
+	if partial.Stored == 0 {
+		partial.Err = fault.After(partial.Err, format, args...)
+	}
+	return err
+}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/redoubt/redoubt/internal/base/lifecycle"
 	"github.com/redoubt/redoubt/internal/base/reach"
 	"github.com/redoubt/redoubt/internal/series/layout"
 )
@@ -37,7 +38,7 @@ type Info struct {
 // Settings returns the store's settings, with their defaults filled in.
 func (s *Store) Settings(ctx context.Context) (Settings, error) { return s.settings(ctx, failIfAbsent) }
 
-func (s *Store) settings(ctx context.Context, absent absence) (settings Settings, err error) {
+func (s *Store) settings(ctx context.Context, absent lifecycle.Absence) (settings Settings, err error) {
 	err = s.use(ctx, absent, func(in *instance) error {
 		_, err := in.reread(ctx)
 		settings = *in.settings()

@@ -59,7 +59,7 @@ func (in *instance) settings() *Settings { return &in.known.Load().Settings }
 
 // reread reads the settings from the registry.
 func (in *instance) reread(ctx context.Context) (shard.Rules, error) {
-	r, err := in.db.lookUp(ctx, in.shards.Store)
+	r, err := in.db.stores.Lookup(ctx, in.shards.Store)
 	if err != nil {
 		return shard.Rules{}, err
 	}

@@ -3,12 +3,10 @@ package series
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"reflect"
-	"strings"
 
-	"github.com/redoubt/redoubt/internal/base/fault"
-	"github.com/redoubt/redoubt/internal/base/peer"
+	"github.com/redoubt/redoubt/internal/base/lifecycle"
+	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/base/registry"
 	"github.com/redoubt/redoubt/internal/series/shard"
 )
@@ -17,9 +15,7 @@ const recordFormat = 1
 
 // record is a store's entry in the registry. The zero record is none.
 type record struct {
-	Format   int            `json:"format"`
-	Identity string         `json:"identity"`
-	Stage    registry.Stage `json:"stage"`
+	registry.Header
 	Settings
 	// Tags are the shards' hash tags.
 	Tags []string `json:"tags"`
@@ -27,10 +23,6 @@ type record struct {
 	HashSlice int `json:"hash_slice,omitzero"`
 	// HasObjects is set once an object store has been claimed for cold files.
 	HasObjects bool `json:"has_objects,omitzero"`
-	// RestoredFrom is the id of the backup that it came from, if any.
-	RestoredFrom string `json:"restored_from,omitzero"`
-
-	stored string
 }
 
 func (r record) rules() shard.Rules {
@@ -50,52 +42,16 @@ func (r record) has(settings Settings) bool {
 	return reflect.DeepEqual(r.withDefaults(), settings)
 }
 
-func (r record) at(s registry.Stage) record {
-	r.Stage = s
-	stored, _ := json.Marshal(r) // It has only strings and numbers.
-	r.stored = string(stored)
-	return r
+func newRecord(settings Settings) record {
+	return record{Header: registry.Header{Format: recordFormat, Identity: redisx.NewToken()}, Settings: settings}
 }
 
-func parseRecord(name, stored string) (r record, err error) {
-	r.stored = stored
-	if stored == "" {
-		return r, nil
-	}
-	decoder := json.NewDecoder(strings.NewReader(stored))
-	decoder.DisallowUnknownFields() // Ignoring a setting would break its promise.
-	err = decoder.Decode(&r)
-	if err != nil || r.Format != recordFormat || !r.Stage.Known() || len(r.Tags) == 0 || r.validate() != nil {
-		return record{}, fault.Damagedf("store %s has settings that this version cannot read (%.300s); a newer Redoubt may have written them, so upgrade", name, stored)
-	}
-	return r, nil
+// Usable is lifecycle.Record's.
+func (r record) Usable() bool {
+	return r.Format == recordFormat && len(r.Tags) > 0 && r.validate() == nil
 }
 
-func checkName(name string) error { return peer.CheckName("store", name) }
-
-func (db *DB) lookUp(ctx context.Context, name string) (record, error) {
-	if err := checkName(name); err != nil {
-		return record{}, err
-	}
-	stored, err := db.registry.Lookup(ctx, name)
-	if err != nil {
-		return record{}, err
-	}
-	return parseRecord(name, stored)
-}
-
-// swap replaces a store's record if it is still old, and returns the one in force.
-func (db *DB) swap(ctx context.Context, name string, old, next record) (record, error) {
-	dropped := ""
-	if next.Stage == registry.Dropping {
-		dropped = next.Identity
-	}
-	stored, err := db.registry.Swap(ctx, name, old.stored, next.stored, dropped)
-	if err != nil {
-		return record{}, err
-	}
-	return parseRecord(name, stored)
-}
+func (r record) at(stage registry.Stage) record { return lifecycle.At(r, stage) }
 
 // Stores returns the names of all stores, in order.
-func (db *DB) Stores(ctx context.Context) ([]string, error) { return db.registry.Names(ctx) }
+func (db *DB) Stores(ctx context.Context) ([]string, error) { return db.stores.Registry.Names(ctx) }

@@ -2,9 +2,8 @@ package series
 
 import (
 	"context"
-	"maps"
-	"slices"
 
+	"github.com/redoubt/redoubt/internal/base/lifecycle"
 	"github.com/redoubt/redoubt/internal/base/peer"
 	"github.com/redoubt/redoubt/internal/series/shard"
 )
@@ -26,7 +25,7 @@ func (db *DB) keepUp(name string, wake <-chan struct{}, chore func(*shard.Set, c
 	db.peer.KeepUp(peer.Chore{
 		Title: "time-series upkeep", Noun: "store", Name: name, Wake: wake, Stores: db.storesToKeepUp,
 		Do: func(ctx context.Context, store string) error {
-			return db.Store(store).use(ctx, skipIfAbsent, func(in *instance) error { return chore(in.shards, ctx) })
+			return db.Store(store).use(ctx, lifecycle.SkipIfAbsent, func(in *instance) error { return chore(in.shards, ctx) })
 		},
 	})
 }
@@ -37,10 +36,5 @@ func (db *DB) storesToKeepUp(ctx context.Context, woken bool) (names []string, e
 			return nil, err
 		}
 	}
-	// A store in use that the registry has lost must be noticed too.
-	db.mu.RLock()
-	names = slices.AppendSeq(names, maps.Keys(db.attached))
-	db.mu.RUnlock()
-	slices.Sort(names)
-	return slices.Compact(names), nil
+	return db.instances.WithAttached(names), nil
 }

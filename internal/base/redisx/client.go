@@ -31,6 +31,10 @@ type Client struct {
 	standbys sync.Map
 }
 
+// FailFast returns a client of the same servers that makes one attempt and waits for no
+// replica. It is for calls that something else can stand in for.
+func (c *Client) FailFast() *Client { return &Client{Redis: c.Redis, Ack: Ack{Primary: true}} }
+
 // Script is a Lua script that replies with an array of strings.
 type Script struct{ source, sha string }
 

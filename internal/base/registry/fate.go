@@ -15,14 +15,7 @@ type Fate struct {
 	Ended bool
 }
 
-// header is the fields that the records of all kinds of store have.
-type header struct {
-	Identity     string `json:"identity"`
-	Stage        Stage  `json:"stage"`
-	RestoredFrom string `json:"restored_from"`
-}
-
-func (r Registry) lookUpHeader(ctx context.Context, name string) (h header, record string, err error) {
+func (r Registry) lookUpHeader(ctx context.Context, name string) (h Header, record string, err error) {
 	record, err = r.Lookup(ctx, name)
 	if err == nil && record != "" && json.Unmarshal([]byte(record), &h) != nil {
 		err = fault.Damagedf("the settings of %s in %s cannot be read; restore it from a backup", name, r.Records)
@@ -41,7 +34,7 @@ func (r Registry) Trace(ctx context.Context, name, identity string) (fate Fate, 
 	}
 	switch {
 	case identity == "" || identity == fate.Present:
-	case h.RestoredFrom != "":
+	case h.RestoredOver(identity):
 		fate.Ended = true
 	default:
 		// Read second, since a drop is listed before its record goes.

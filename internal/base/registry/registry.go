@@ -30,6 +30,25 @@ const (
 // Known reports whether this version has the stage.
 func (s Stage) Known() bool { return s == Creating || s == Ready || s == Dropping || s == Restoring }
 
+// Header is the fields that the records of all kinds of store have.
+type Header struct {
+	Format   int    `json:"format"`
+	Identity string `json:"identity"`
+	Stage    Stage  `json:"stage"`
+	// RestoredFrom is the id of the backup that the store came from, if any.
+	RestoredFrom string `json:"restored_from,omitzero"`
+	// Stored is the whole record as the registry has it, which a swap must present.
+	Stored string `json:"-"`
+}
+
+// Head lets generic code reach the header of a record that embeds one.
+func (h *Header) Head() *Header { return h }
+
+// RestoredOver reports whether a store from a backup has taken the place of an identity.
+func (h *Header) RestoredOver(identity string) bool {
+	return h.RestoredFrom != "" && h.Identity != identity
+}
+
 // Registry is two keys of one slot.
 type Registry struct {
 	Client *redisx.Client
@@ -66,10 +85,12 @@ func (r Registry) Swap(ctx context.Context, name, old, next, dropped string) (st
 	return r.swap(ctx, swapScript, name, old, next, dropped)
 }
 
-// Begin is Swap for the first record of a new store. It is the one step of a creation
-// that Redis refuses at maxmemory, so that none is left half done for want of room.
-func (r Registry) Begin(ctx context.Context, name, record string) (string, error) {
-	return r.swap(ctx, beginScript, name, "", record, "")
+// Begin stores the first record of a new store, and reports false if the name is taken. It is
+// the one step of a creation that Redis refuses at maxmemory, so that none is left half
+// done for want of room.
+func (r Registry) Begin(ctx context.Context, name, record string) (began bool, err error) {
+	inForce, err := r.swap(ctx, beginScript, name, "", record, "")
+	return inForce == record, err
 }
 
 func (r Registry) swap(ctx context.Context, script *redisx.Script, name, old, next, dropped string) (string, error) {
