@@ -57,7 +57,7 @@ func (l *List) Export(ctx context.Context, w io.Writer, format Format, f Filter)
 	if err != nil {
 		return 0, 0, err
 	}
-	entries, covered := subtract(entries, ban.NewAllowed(unstated))
+	entries, covered := subtract(entries, ban.NewSet(unstated))
 	slices.SortFunc(entries, func(a, b ban.Hashed) int { return cmp.Or(cmp.Compare(a.Action, b.Action), byValue(a, b)) })
 	for _, e := range entries {
 		if err := file.Write(e.Entry); err != nil {
@@ -79,7 +79,7 @@ func passesForAddress(key ban.Key) bool {
 }
 
 // subtract takes what is allowed out of the bans, in place, and counts those of which nothing remains.
-func subtract(entries []ban.Hashed, allowed ban.Allowed) (rest []ban.Hashed, covered int) {
+func subtract(entries []ban.Hashed, allowed ban.Set) (rest []ban.Hashed, covered int) {
 	var pieces []ban.Hashed
 	rest = slices.DeleteFunc(entries, func(e ban.Hashed) bool {
 		if e.Action != ban.Ban {

@@ -42,14 +42,18 @@ type MirrorOptions struct {
 // Mirror is a list in this process's memory, kept up to date in the background.
 // It gives the answers of [List.Blocked]. While Redis is down, or has lost the
 // list, it keeps the last good one, and follows [SQL] if that is the authority.
+//
+// If new lists take the name of a lost one, the bans of them all hold until [List.Sync],
+// except those that a newer list removes or allows.
 type Mirror struct {
 	list    *List
 	options MirrorOptions
 	// last is the last good list, if any. trusted is the same unless that is too old.
 	last, trusted atomic.Pointer[loadedList]
 	// successor mirrors a list that has taken the name of this one, which Redis has lost.
+	// predecessor is set in that mirror, and leads back to this one.
 	successor   atomic.Pointer[Mirror]
-	isSuccessor bool
+	predecessor *Mirror
 	// missing is set while Redis says that there is no such list, and failing while it
 	// cannot be asked. loadingSQL is the list that is being loaded from SQL, if any.
 	missing, failing atomic.Bool
@@ -68,6 +72,10 @@ type loadedList struct {
 	*banindex.Index
 	// in is nil for the default list before its first change.
 	in *instance
+	// now returns Unix milliseconds.
+	now func() int64
+	// lost, in a successor, is the lists that Redis lost between the first mirror's and this one.
+	lost banindex.Stack
 	// confirmed is what SQL has said of filter hits. It cannot go out of date,
 	// since the index stops asking about a key that changes.
 	confirmed *[4096]atomic.Pointer[confirmation]
@@ -76,13 +84,15 @@ type loadedList struct {
 	// that is zero, and Redis is not followed until it has reached the revision minRevision.
 	head        bansql.Head
 	minRevision int64
+	// rolledBack is set if the next load may lack bans that nobody removed.
+	rolledBack bool
 
 	// noted is when Redis was last told that the list is in use. Only noteUse has it.
 	noted time.Time
 }
 
-func newLoadedList(index *banindex.Index, in *instance) *loadedList {
-	list := &loadedList{Index: index, in: in}
+func (db *DB) newLoadedList(index *banindex.Index, in *instance) *loadedList {
+	list := &loadedList{Index: index, in: in, now: db.now}
 	if in != nil && in.settings.Structure == Bloom && !in.settings.Unconfirmed && in.sql != nil {
 		list.confirmed = new([4096]atomic.Pointer[confirmation])
 	}
@@ -165,8 +175,12 @@ type MirrorStatus struct {
 // no lock and allocates nothing. It uses ctx and the network only to confirm a
 // [Bloom] filter's hit, during the first load, and for [AskSQL].
 func (m *Mirror) Blocked(ctx context.Context, v Visitor) bool {
-	if successor := m.successor.Load(); successor != nil && successor.hasBlocked(ctx, v) {
-		return true
+	if successor := m.successor.Load(); successor != nil {
+		rest, blocked := successor.last.Load().screen(ctx, v)
+		if blocked {
+			return true
+		}
+		v = rest
 	}
 	list := m.trusted.Load()
 	if list == nil {
@@ -254,7 +268,7 @@ func (l *loadedList) blocks(ctx context.Context, a banindex.Answer, v Visitor) b
 	now := int64(ban.Never - 1)
 	// Reading the clock takes longer than the rest of a check.
 	if a.BanUntil > 0 && a.BanUntil < ban.Never || a.AllowUntil > 0 && a.AllowUntil < ban.Never {
-		now = l.in.db.now()
+		now = l.now()
 	}
 	return a.Blocks(now) || a.InFilter && a.AllowUntil <= now && l.confirm(ctx, v)
 }

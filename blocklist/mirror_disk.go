@@ -24,14 +24,14 @@ type folders struct {
 func (m *Mirror) restoreAll(ctx context.Context) *folders {
 	own := bandisk.Open(m.options.Dir, m.list.db.peer.Prefix, m.list.name)
 	disk := &folders{own: own, successor: own.Successor()}
-	ctx, second := m.newSuccessor(ctx)
-	err, successorErr := m.restore(disk.own), second.restore(disk.successor)
+	ctx, successor := m.newSuccessor(ctx)
+	err, successorErr := m.restore(disk.own), successor.restore(disk.successor)
 	m.reportDisk(errors.Join(err, successorErr))
-	disk.hasSuccessor = second.last.Load() != nil || successorErr != nil
-	if second.last.Load() == nil {
-		second.stop()
+	disk.hasSuccessor = successor.last.Load() != nil || successorErr != nil
+	if successor.last.Load() == nil {
+		successor.stop()
 	} else {
-		m.startSuccessor(ctx, second)
+		m.startSuccessor(ctx, successor)
 	}
 	return disk
 }
@@ -55,8 +55,8 @@ func (m *Mirror) restore(folder *bandisk.Folder) error {
 		m.unreadable = errors.Is(err, ErrDamaged)
 		return err
 	}
-	list := newLoadedList(saved.Index, in)
-	list.head = saved.Head
+	list := db.newLoadedList(saved.Index, in)
+	list.head, list.lost = saved.Head, saved.Lost
 	if in != nil && in.sql != nil {
 		list.minRevision = saved.Head.Revision
 	}
@@ -65,7 +65,8 @@ func (m *Mirror) restore(folder *bandisk.Folder) error {
 	m.epoch, m.at, m.revision = saved.Epoch, saved.At, saved.Revision
 	m.confirmedRevision = max(saved.Revision, saved.Head.Revision)
 	// This makes it monotonic, and keeps it out of the future if the clock was set back.
-	m.trustAsOf(time.Now().Add(-max(time.Since(saved.Confirmed), 0)))
+	now := time.Now()
+	m.trustAsOf(now.Add(-max(now.Sub(saved.Confirmed), 0)))
 	return err
 }
 
@@ -113,7 +114,7 @@ func (m *Mirror) save(folder *bandisk.Folder, last bool) (news bool, err error) 
 	list, dropped := m.last.Load(), m.dropped
 	saved := bandisk.List{Progress: bandisk.Progress{Epoch: m.epoch, At: m.at, Revision: m.revision}, Confirmed: m.confirmedAt}
 	if list != nil {
-		saved.Index, saved.Head = list.Index, list.head
+		saved.Index, saved.Lost, saved.Head = list.Index, list.lost, list.head
 	}
 	m.mu.Unlock()
 
@@ -124,7 +125,7 @@ func (m *Mirror) save(folder *bandisk.Folder, last bool) (news bool, err error) 
 		return false, nil
 	}
 	if in := list.in; in != nil {
-		saved.Record, saved.Hasher = bansql.Record{Identity: in.redis.Identity, Settings: in.redis.Settings}, in.redis.Format.Hasher
+		saved.Record = bansql.Record{Identity: in.redis.Identity, Settings: in.redis.Settings}
 	}
 	return folder.Save(saved, last)
 }

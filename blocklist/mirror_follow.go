@@ -154,7 +154,7 @@ func (m *Mirror) apply(items []banredis.Item) (whole bool) {
 		m.duringLoad = append(m.duringLoad, verdicts...)
 	}
 	if list := m.last.Load(); list != nil && list.identity() == m.in.redis.Identity {
-		list.Update(verdicts)
+		m.update(list, verdicts)
 		if list.NeedsReload() && m.duringLoad == nil {
 			wake(m.loadSoon)
 		}
@@ -174,7 +174,7 @@ func (m *Mirror) requestLoad() {
 func (m *Mirror) readMarker(ctx context.Context) (at banredis.Position, err error) {
 	ctx, cancel := peer.Hurry(ctx)
 	defer cancel()
-	if m.isSuccessor {
+	if m.predecessor != nil {
 		return m.readMarkerAsSuccessor(ctx)
 	}
 	err = m.list.use(ctx, mustExist, func(in *instance) error {
@@ -234,6 +234,9 @@ func (m *Mirror) checkMarker(ctx context.Context, in *instance, marker banredis.
 		m.losses++
 		in.db.peer.Logger.Error("Redis lost blocklist changes that this mirror had seen", "list", in.name)
 	}
+	if list != nil && (lost || marker.Epoch != m.epoch) {
+		list.rolledBack = true
+	}
 	m.at = marker.Position()
 	// What changes during a rebuild need not wait for its end.
 	if marker.State == banredis.Loading && marker.Epoch != m.epoch {
@@ -283,18 +286,18 @@ func (m *Mirror) detach() {
 // forget drops the list, as its owner has. The default list is then empty. The caller holds the lock.
 func (m *Mirror) forget() {
 	m.detach()
+	m.endSuccessor()
 	m.confirmedRevision = 0
 	m.asked.Store(false)
 	if m.list.name != DefaultList {
 		m.missing.Store(true)
 		m.last.Store(nil)
 		m.trusted.Store(nil)
-		m.endSuccessor()
 		wake(m.saveSoon)
 		return
 	}
 	if list := m.last.Load(); list == nil || list.in != nil {
-		m.take(newLoadedList(banindex.NewBuilder(banpage.Format{}).Index(), nil))
+		m.take(m.list.db.newLoadedList(banindex.NewBuilder(banpage.Format{}).Index(), nil))
 	}
 	m.trust()
 }
@@ -305,7 +308,6 @@ func (m *Mirror) take(list *loadedList) {
 	if m.trusted.Load() != nil {
 		m.trusted.Store(list)
 	}
-	m.endSuccessor()
 	m.missing.Store(false)
 	m.dropped, m.unreadable = false, false
 	wake(m.saveSoon)

@@ -42,6 +42,10 @@ func (m *Mirror) load(ctx context.Context) error {
 	m.mu.Unlock()
 
 	list, err := m.scan(ctx, in, epoch, at)
+	var lacking []ban.Key
+	if list != nil {
+		lacking = m.inherit(list)
+	}
 
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -50,8 +54,10 @@ func (m *Mirror) load(ctx context.Context) error {
 	if list == nil || m.lastJump > loadsWanted {
 		return err
 	}
-	list.Update(duringLoad)
+	m.update(list, duringLoad)
+	m.unbanLacking(list, lacking)
 	m.take(list)
+	m.endSuccessor()
 	m.loadsDone = loadsWanted
 	m.recovered()
 	m.confirm()
@@ -83,7 +89,7 @@ func (m *Mirror) scan(ctx context.Context, in *instance, epoch string, at banred
 	} else if err != nil {
 		return nil, err
 	}
-	list := newLoadedList(builder.Index(), in)
+	list := in.db.newLoadedList(builder.Index(), in)
 	list.head = head
 	return list, nil
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/internal/blocklist/bandisk"
-	"github.com/redoubt/redoubt/internal/blocklist/banindex"
 )
 
 // SavedLists returns the names of the lists that mirrors have kept in a [MirrorOptions.Dir].
@@ -38,15 +37,19 @@ func savedCheck(folder *bandisk.Folder, maxAge time.Duration) check {
 	if own == nil || maxAge != 0 && time.Since(own.Confirmed) >= maxAge {
 		return nil
 	}
-	successor, _ := folder.Successor().Load()
-	return func(_ context.Context, v Visitor) bool {
-		return blocks(own.Index, v) || successor != nil && blocks(successor.Index, v)
+	saved, _ := folder.Successor().Load()
+	first, successor := offline(own), offline(saved)
+	return func(ctx context.Context, v Visitor) bool {
+		rest, blocked := successor.screen(ctx, v)
+		return blocked || first.blocked(ctx, rest)
 	}
 }
 
-// blocks takes a Bloom filter's word, as a mirror does while SQL is not to be had.
-func blocks(index *banindex.Index, v Visitor) bool {
-	now := time.Now().UnixMilli()
-	banned := func(a banindex.Answer) bool { return a.Blocks(now) || a.InFilter && a.AllowUntil <= now }
-	return v.IP.IsValid() && banned(index.Address(v.IP)) || v.User != "" && banned(index.User(v.User)) || v.Device != "" && banned(index.Device(v.Device))
+// offline returns a list that needs no DB. It goes by this machine's clock, and takes a
+// Bloom filter's word.
+func offline(saved *bandisk.List) *loadedList {
+	if saved == nil {
+		return nil
+	}
+	return &loadedList{Index: saved.Index, lost: saved.Lost, now: func() int64 { return time.Now().UnixMilli() }}
 }

@@ -176,6 +176,9 @@ func (m *Mirror) applySQL(old, list *loadedList, at banredis.Position, step sqlS
 	if list != old {
 		m.take(list)
 	}
+	if list.identity() != old.identity() {
+		m.endSuccessor()
+	}
 	if !step.More {
 		m.confirmedRevision, m.followingSQL = step.Revision, true
 		m.trust()
@@ -243,7 +246,7 @@ func (in *instance) loadFromSQL(ctx context.Context) (*loadedList, error) {
 	if err != nil {
 		return nil, err
 	}
-	list := newLoadedList(builder.Index(), in)
+	list := in.db.newLoadedList(builder.Index(), in)
 	list.head = head
 	return list, nil
 }

@@ -41,14 +41,18 @@ func (h *host) file(name string) string {
 	return strings.Join(must(filepath.Glob(filepath.Join(h.dir, "*", "*", name))), "")
 }
 
+// visitorNamed takes an address or a user.
+func visitorNamed(value string) blocklist.Visitor {
+	if strings.ContainsAny(value, ".:") {
+		return visitorOf(blocklist.IP, value)
+	}
+	return visitorOf(blocklist.User, value)
+}
+
 func wantBlocked(t testing.TB, mirror *blocklist.Mirror, answers map[string]bool) {
 	t.Helper()
 	for value, blocked := range answers {
-		kind := blocklist.IP
-		if !strings.ContainsAny(value, ".:") {
-			kind = blocklist.User
-		}
-		want(t, value, mirror.Blocked(t.Context(), visitorOf(kind, value)), blocked)
+		want(t, value, mirror.Blocked(t.Context(), visitorNamed(value)), blocked)
 	}
 	want(t, "when the fallback answered", mirror.Status().FellBack, time.Time{})
 }

@@ -2,33 +2,33 @@ package ban
 
 import "go4.org/netipx"
 
-// Allowed is all that some allowances let in.
-type Allowed struct {
+// Set is all the values that some keys name.
+type Set struct {
 	addresses []netipx.IPRange
 	ids       map[Key]bool
 }
 
-// NewAllowed returns what the keys name together.
-func NewAllowed(keys []Key) Allowed {
-	a := Allowed{ids: map[Key]bool{}}
+// NewSet returns what the keys name together.
+func NewSet(keys []Key) Set {
+	s := Set{ids: map[Key]bool{}}
 	var b netipx.IPSetBuilder
 	for _, key := range keys {
 		if key.Kind() == IP {
 			b.AddRange(key.Range())
 		} else {
-			a.ids[key] = true
+			s.ids[key] = true
 		}
 	}
-	a.addresses = setOf(&b).Ranges()
-	return a
+	s.addresses = setOf(&b).Ranges()
+	return s
 }
 
-// Subtract reports whether any of a key is allowed, and if so returns the rest of it as CIDRs.
-func (a Allowed) Subtract(key Key) (rest []Key, cut bool) {
+// Subtract reports whether any of a key is in the set, and if so returns the rest of it as CIDRs.
+func (s Set) Subtract(key Key) (rest []Key, cut bool) {
 	if key.Kind() != IP {
-		return nil, a.ids[key]
+		return nil, s.ids[key]
 	}
-	holes := overlapping(a.addresses, key.Range())
+	holes := overlapping(s.addresses, key.Range())
 	if len(holes) == 0 {
 		return nil, false
 	}

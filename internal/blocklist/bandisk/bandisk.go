@@ -70,7 +70,7 @@ type Folder struct {
 	index                     *banindex.Index
 	snapshot                  fs.FileInfo
 	snapshotToken, stateToken string
-	updates                   int
+	updates, lostUpdates      int
 	progress                  Progress
 	confirmed                 time.Time
 }
@@ -110,7 +110,7 @@ func (f *Folder) Load() (*List, error) {
 	if err != nil {
 		return nil, f.unreadable(snapshotFile, err)
 	}
-	f.index, f.snapshot, f.snapshotToken = c.Index, info, s.token
+	f.index, f.snapshot, f.snapshotToken, f.lostUpdates = c.Index, info, s.token, c.Lost.Updates()
 
 	if changesErr == nil {
 		var of string
@@ -145,7 +145,10 @@ func (f *Folder) readConfirmation() (token string, at time.Time) {
 // unless last is set. It reports whether it found something to write, even if that is
 // another process's to do.
 func (f *Folder) Save(c List, last bool) (news bool, err error) {
-	updates := c.Index.Updates()
+	updates, lostUpdates := c.Index.Updates(), c.Lost.Updates()
+	if lostUpdates != f.lostUpdates {
+		f.index = nil // Only a snapshot has the lost lists.
+	}
 	changed := c.Index != f.index || updates != f.updates || c.Progress != f.progress
 	if lag := c.Confirmed.Sub(f.confirmed); !changed && (lag <= 0 || lag < confirmEvery && !last) {
 		// A process that has lost touch makes way for one that has not.
@@ -172,7 +175,8 @@ func (f *Folder) Save(c List, last bool) (news bool, err error) {
 	if err != nil {
 		return true, errors.Join(f.unwritable(err), f.lock.Unlock())
 	}
-	f.stateToken, f.updates, f.progress, f.confirmed = token, updates, c.Progress, c.Confirmed
+	f.stateToken, f.progress, f.confirmed = token, c.Progress, c.Confirmed
+	f.updates, f.lostUpdates = updates, lostUpdates
 	return true, nil
 }
 

@@ -108,7 +108,7 @@ func TestAnUnknownVersionIsRefused(t *testing.T) {
 	f := openEdge(t, t.TempDir())
 	must(f.Save(loaded(1), false))
 	data := must(wire.Unseal(must(os.ReadFile(f.file(snapshotFile)))))
-	data[0]++
+	data[0] = versionWithLost + 1
 	if err := os.WriteFile(f.file(snapshotFile), wire.Seal(data, 0), 0o600); err != nil {
 		t.Fatal(err)
 	}

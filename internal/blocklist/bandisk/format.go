@@ -12,14 +12,16 @@ import (
 	"github.com/redoubt/redoubt/internal/blocklist/bansql"
 )
 
-const version = 1
+// A snapshot that has lost lists is of versionWithLost. All other files are of version.
+const version, versionWithLost = 1, 2
 
 // List is a list as a mirror has it.
 type List struct {
 	Index *banindex.Index
 	// Record is zero for the default list before its first change.
 	Record bansql.Record
-	Hasher ban.Hasher
+	// Lost is the lists that had the name between the first mirror's and a successor's.
+	Lost banindex.Stack
 	Progress
 	// Confirmed is when it was last known to be current, by this machine's clock.
 	Confirmed time.Time
@@ -37,9 +39,9 @@ type Progress struct {
 
 // Each file starts with the token of what it adds to: the changes with the
 // snapshot's, and the confirmation with the changes'.
-func begin(token string) []byte { return wire.AppendBytes([]byte{version}, token) }
+func begin(version byte, token string) []byte { return wire.AppendBytes([]byte{version}, token) }
 
-func open(data []byte) (r wire.Reader, token string, err error) {
+func open(data []byte, version byte) (r wire.Reader, token string, err error) {
 	r, err = wire.Open(data, version)
 	return r, string(r.Bytes()), err
 }
@@ -49,7 +51,16 @@ func appendState(buf []byte, token string, c List) []byte {
 	buf = binary.AppendVarint(wire.AppendBytes(buf, c.Epoch), c.Revision)
 	buf = binary.AppendVarint(wire.AppendBytes(buf, c.At.Token), c.At.Seq)
 	buf = binary.AppendVarint(wire.AppendBytes(buf, c.Head.Token), c.Head.Revision)
-	return wire.AppendBytes(buf, banpage.EncodeEvent(banpage.Event{Verdicts: c.Index.Changes()}))
+	return appendChanges(buf, c.Index)
+}
+
+func appendChanges(buf []byte, index *banindex.Index) []byte {
+	return wire.AppendBytes(buf, banpage.EncodeEvent(banpage.Event{Verdicts: index.Changes()}))
+}
+
+func readChanges(r *wire.Reader) ([]banpage.KeyVerdict, error) {
+	event, err := banpage.DecodeEvent(string(r.Bytes()))
+	return event.Verdicts, err
 }
 
 // state is all that has happened to a list since it was loaded.
@@ -66,18 +77,20 @@ func readState(r *wire.Reader) (s state, err error) {
 	s.Epoch, s.Revision = string(r.Bytes()), r.Varint()
 	s.At.Token, s.At.Seq = string(r.Bytes()), r.Varint()
 	s.Head.Token, s.Head.Revision = string(r.Bytes()), r.Varint()
-	event, err := banpage.DecodeEvent(string(r.Bytes()))
-	if err != nil {
+	if s.changes, err = readChanges(r); err != nil {
 		return s, err
 	}
-	s.changes = event.Verdicts
 	return s, r.Close()
 }
 
 func encodeSnapshot(token string, c List) []byte {
-	buf := wire.AppendBytes(binary.AppendVarint(begin(token), c.Record.Identity), c.Record.Settings)
+	buf := begin(version, token)
+	if len(c.Lost) > 0 {
+		buf = appendLost(begin(versionWithLost, token), c.Lost)
+	}
+	buf = wire.AppendBytes(binary.AppendVarint(buf, c.Record.Identity), c.Record.Settings)
 	var blocks byte
-	if c.Hasher.Blocks {
+	if c.Index.Hasher().Blocks {
 		blocks = 1
 	}
 	buf = wire.AppendBytes(append(buf, blocks), c.Index.AppendLoaded(nil))
@@ -86,25 +99,59 @@ func encodeSnapshot(token string, c List) []byte {
 
 // decodeSnapshot returns a List to which its state has yet to be applied.
 func decodeSnapshot(data []byte) (c List, s state, err error) {
-	r, _, err := open(data)
+	var r wire.Reader
+	if len(data) > 0 && data[0] == versionWithLost {
+		r, _, err = open(data, versionWithLost)
+		if err == nil {
+			c.Lost, err = readLost(&r)
+		}
+	} else {
+		r, _, err = open(data, version)
+	}
 	if err != nil {
 		return c, s, err
 	}
 	c.Record = bansql.Record{Identity: r.Varint(), Settings: string(r.Bytes())}
-	c.Hasher = ban.Hasher{Seed: uint64(c.Record.Identity), Blocks: r.Byte() == 1}
-	if c.Index, err = banindex.Decode(r.Bytes(), c.Hasher); err != nil {
+	hasher := ban.Hasher{Seed: uint64(c.Record.Identity), Blocks: r.Byte() == 1}
+	if c.Index, err = banindex.Decode(r.Bytes(), hasher); err != nil {
 		return c, s, err
 	}
 	s, err = readState(&r)
 	return c, s, err
 }
 
+func appendLost(buf []byte, lost banindex.Stack) []byte {
+	buf = binary.AppendUvarint(buf, uint64(len(lost)))
+	for _, index := range lost {
+		buf = binary.AppendUvarint(buf, index.Hasher().Seed)
+		buf = appendChanges(wire.AppendBytes(buf, index.AppendLoaded(nil)), index)
+	}
+	return buf
+}
+
+func readLost(r *wire.Reader) (lost banindex.Stack, err error) {
+	for range r.Count(len(r.Rest())) {
+		hasher := ban.Hasher{Seed: r.Uvarint()}
+		index, err := banindex.Decode(r.Bytes(), hasher)
+		if err != nil {
+			return nil, err
+		}
+		changes, err := readChanges(r)
+		if err != nil {
+			return nil, err
+		}
+		index.Update(changes)
+		lost = append(lost, index)
+	}
+	return lost, nil
+}
+
 func encodeChanges(snapshot, token string, c List) []byte {
-	return wire.Seal(appendState(begin(snapshot), token, c), 0)
+	return wire.Seal(appendState(begin(version, snapshot), token, c), 0)
 }
 
 func decodeChanges(data []byte) (snapshot string, s state, err error) {
-	r, snapshot, err := open(data)
+	r, snapshot, err := open(data, version)
 	if err != nil {
 		return "", s, err
 	}
@@ -113,13 +160,13 @@ func decodeChanges(data []byte) (snapshot string, s state, err error) {
 }
 
 func encodeConfirmation(token string, at time.Time) []byte {
-	return wire.Seal(binary.AppendVarint(begin(token), at.UnixMilli()), 0)
+	return wire.Seal(binary.AppendVarint(begin(version, token), at.UnixMilli()), 0)
 }
 
 // decodeConfirmation returns zeros for one that is unreadable, as after a power cut.
 // The copy then only seems older than it is.
 func decodeConfirmation(data []byte) (token string, at time.Time) {
-	r, token, err := open(data)
+	r, token, err := open(data, version)
 	if err != nil {
 		return "", time.Time{}
 	}

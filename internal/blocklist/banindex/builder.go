@@ -36,28 +36,34 @@ func (b *Builder) Add(start ban.Hash, page banpage.Page) {
 		x.filterStarts, x.filters = append(x.filterStarts, start), append(x.filters, page.Filter)
 	}
 	for key, verdict := range ban.Verdicts(page.Entries) {
-		switch key.Tag() {
-		case ban.TagIPv4:
-			b.ipv4 = append(b.ipv4, slot[uint32]{key.IPv4(), b.number(verdict)})
-		case ban.TagIPv6:
-			b.ipv6 = append(b.ipv6, slot[[16]byte]{[16]byte([]byte(key[1:])), b.number(verdict)})
-		case ban.TagUser:
-			b.addUser(key, verdict)
-		case ban.TagDevice:
-			x.devices[strings.Clone(string(key[1:]))] = b.number(verdict)
-		default:
-			x.ranges = append(x.ranges, newRange(key, verdict))
-		}
+		b.add(key, verdict)
 	}
 }
 
+// add takes each key once.
+func (b *Builder) add(key ban.Key, verdict ban.Verdict) {
+	switch key.Tag() {
+	case ban.TagIPv4:
+		b.ipv4 = append(b.ipv4, slot[uint32]{key.IPv4(), b.number(verdict)})
+	case ban.TagIPv6:
+		b.ipv6 = append(b.ipv6, slot[[16]byte]{[16]byte([]byte(key[1:])), b.number(verdict)})
+	case ban.TagUser:
+		b.addUser(key, verdict)
+	case ban.TagDevice:
+		b.x.devices[strings.Clone(string(key[1:]))] = b.number(verdict)
+	default:
+		b.x.ranges = append(b.x.ranges, newRange(key, verdict))
+	}
+}
+
+// addUser puts a permanent ban of a numeric id in a block, if the list is a bitmap or has that block.
 func (b *Builder) addUser(key ban.Key, verdict ban.Verdict) {
 	n, numeric := key.Number()
-	if !b.x.hasher.Blocks || !numeric || verdict != (ban.Verdict{BanUntil: ban.Never}) {
+	ids := b.x.blocks[n>>ban.BlockBits]
+	if !numeric || verdict != (ban.Verdict{BanUntil: ban.Never}) || ids == nil && !b.x.hasher.Blocks {
 		b.x.users[strings.Clone(string(key[1:]))] = b.number(verdict)
 		return
 	}
-	ids := b.x.blocks[n>>ban.BlockBits]
 	if ids == nil {
 		ids = new(block)
 		b.x.blocks[n>>ban.BlockBits] = ids

@@ -10,6 +10,9 @@ import (
 	"github.com/redoubt/redoubt/internal/blocklist/banpage"
 )
 
+// Hasher returns that of the list.
+func (x *Index) Hasher() ban.Hasher { return x.hasher }
+
 // Updates counts the calls of Update that have changed anything.
 func (x *Index) Updates() int {
 	x.mu.Lock()
@@ -27,7 +30,7 @@ func (x *Index) Changes() []banpage.KeyVerdict {
 	x.mu.Unlock()
 	for _, shard := range v.recent {
 		for key, verdict := range shard {
-			changes = append(changes, banpage.KeyVerdict{Key: ban.Key(string(rune(key.tag)) + key.rest), Verdict: verdict})
+			changes = append(changes, banpage.KeyVerdict{Key: key.joined(), Verdict: verdict})
 		}
 	}
 	return changes
@@ -78,16 +81,12 @@ func appendVerdict(buf []byte, v ban.Verdict) []byte {
 
 func (t table[K]) appendTo(buf []byte, appendKey func([]byte, K) []byte) []byte {
 	filled := 0
-	for _, s := range t {
-		if s.verdict != 0 {
-			filled++
-		}
+	for range t.all {
+		filled++
 	}
 	buf = appendCount(buf, filled)
-	for _, s := range t {
-		if s.verdict != 0 {
-			buf = binary.AppendUvarint(appendKey(buf, s.key), uint64(s.verdict))
-		}
+	for key, verdict := range t.all {
+		buf = binary.AppendUvarint(appendKey(buf, key), uint64(verdict))
 	}
 	return buf
 }

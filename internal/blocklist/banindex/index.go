@@ -62,6 +62,8 @@ type exact struct {
 	rest string
 }
 
+func (e exact) joined() ban.Key { return ban.Key(string(rune(e.tag)) + e.rest) }
+
 // Answer is what an Index knows of a value.
 type Answer struct {
 	ban.Verdict

@@ -35,3 +35,12 @@ func (t table[K]) find(key K) *slot[K] {
 	}
 	return &t[i]
 }
+
+// all yields the key and the verdict's number of each filled slot.
+func (t table[K]) all(yield func(K, uint32) bool) {
+	for _, s := range t {
+		if s.verdict != 0 && !yield(s.key, s.verdict) {
+			return
+		}
+	}
+}

@@ -1,0 +1,129 @@
+package banindex
+
+import (
+	"encoding/binary"
+	"iter"
+	"math/bits"
+	"slices"
+
+	"github.com/redoubt/redoubt/internal/blocklist/ban"
+	"github.com/redoubt/redoubt/internal/blocklist/banpage"
+)
+
+// own returns what the index has for a key itself, without the ranges that cover it.
+func (x *Index) own(key ban.Key) (a Answer) {
+	switch value := string(key[1:]); key.Tag() {
+	case ban.TagUser:
+		return x.User(value)
+	case ban.TagDevice:
+		return x.Device(value)
+	case ban.TagIPv4:
+		if !x.lookUpRecent(x.current.Load(), exact{ban.TagIPv4, value}, &a) {
+			a.Verdict = x.verdicts[x.ipv4.find(key.IPv4()).verdict]
+		}
+	case ban.TagIPv6:
+		if !x.lookUpRecent(x.current.Load(), exact{ban.TagIPv6, value}, &a) {
+			a.Verdict = x.verdicts[x.ipv6.find([16]byte([]byte(value))).verdict]
+		}
+	default:
+		x.mu.Lock()
+		defer x.mu.Unlock()
+		if i, found := slices.BinarySearchFunc(x.ranges, newRange(key, ban.Verdict{}), compareRanges); found {
+			a.Verdict = x.ranges[i].Verdict
+		}
+	}
+	return a
+}
+
+// Bans reports whether a key has a ban of its own at a time, even one that an allowance beats.
+func (x *Index) Bans(key ban.Key, now int64) bool {
+	a := x.own(key)
+	return a.BanUntil > now || a.InFilter
+}
+
+// all yields each key once with its verdict, which may be zero. It cannot list what a
+// Bloom filter holds.
+func (x *Index) all() iter.Seq2[ban.Key, ban.Verdict] {
+	x.mu.Lock()
+	v, ranges := x.current.Load(), slices.Clone(x.ranges)
+	x.mu.Unlock()
+	return func(yield func(ban.Key, ban.Verdict) bool) {
+		more := true
+		visit := func(key ban.Key, verdict ban.Verdict) { more = more && yield(key, verdict) }
+		x.eachLoaded(func(key exact, verdict ban.Verdict) {
+			if _, changed := v.recent[key.shard()][key]; !changed {
+				visit(key.joined(), verdict)
+			}
+		})
+		for _, shard := range v.recent {
+			for key, verdict := range shard {
+				visit(key.joined(), verdict)
+			}
+		}
+		for _, r := range ranges {
+			visit(ban.RangeKey(r.first, r.last), r.Verdict)
+		}
+	}
+}
+
+// eachLoaded visits the exact values as they were loaded.
+func (x *Index) eachLoaded(visit func(exact, ban.Verdict)) {
+	for key, n := range x.ipv4.all {
+		visit(exact{ban.TagIPv4, string(binary.BigEndian.AppendUint32(nil, key))}, x.verdicts[n])
+	}
+	for key, n := range x.ipv6.all {
+		visit(exact{ban.TagIPv6, string(key[:])}, x.verdicts[n])
+	}
+	for id, n := range x.users {
+		visit(exact{ban.TagUser, id}, x.verdicts[n])
+	}
+	for id, n := range x.devices {
+		visit(exact{ban.TagDevice, id}, x.verdicts[n])
+	}
+	for high, ids := range x.blocks {
+		for i, word := range ids {
+			for ; word != 0; word &= word - 1 {
+				key := ban.NumberKey(high<<ban.BlockBits | uint64(i*64+bits.TrailingZeros64(word)))
+				visit(exact{ban.TagUser, string(key[1:])}, ban.Verdict{BanUntil: ban.Never})
+			}
+		}
+	}
+}
+
+// UnbannedBy returns the keys whose bans an Update with some verdicts would remove.
+func (x *Index) UnbannedBy(verdicts []banpage.KeyVerdict, now int64) (keys []ban.Key) {
+	banned := map[ban.Key]bool{}
+	for _, v := range verdicts {
+		was, seen := banned[v.Key]
+		if !seen {
+			was = x.Bans(v.Key, now)
+		}
+		banned[v.Key] = v.BanUntil > now
+		if was && !banned[v.Key] {
+			keys = append(keys, v.Key)
+		}
+	}
+	return keys
+}
+
+// UnbannedIn returns the keys that x bans and a later load of its list does not.
+func (x *Index) UnbannedIn(later *Index, now int64) (keys []ban.Key) {
+	for key, verdict := range x.all() {
+		if verdict.BanUntil > now && !later.Bans(key, now) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// Unban removes whatever bans some keys have, and leaves their allowances. It must not
+// run beside an Update.
+func (x *Index) Unban(keys []ban.Key) {
+	var verdicts []banpage.KeyVerdict
+	for _, key := range keys {
+		if a := x.own(key); a.BanUntil > 0 || a.InFilter {
+			verdicts = append(verdicts, banpage.KeyVerdict{Key: key, Verdict: ban.Verdict{AllowUntil: a.AllowUntil}})
+		}
+	}
+	x.Update(verdicts)
+}
