@@ -1,7 +1,7 @@
 package peer
 
 // These keys are how the stores and the watcher, which may be in other processes, tell
-// each other of trouble. docs/reference/watching.md describes them.
+// each other of trouble. docs/internals/watcher.md describes them.
 
 // failuresKey is a hash from a process and a chore to the stores for which it keeps failing.
 func failuresKey(prefix string) string { return prefix + ":watch:{w}:failures" }

@@ -1,6 +1,6 @@
 // Package shard keeps one time-series store in Redis: each shard's catalog of
 // series, its log, and the fold from the log into the layout.
-// docs/internals/architecture.md explains how they fit together.
+// docs/internals/series.md explains how they fit together.
 package shard
 
 import (
