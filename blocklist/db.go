@@ -11,10 +11,12 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/redoubt/redoubt/internal/base/dump"
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/lifecycle"
 	"github.com/redoubt/redoubt/internal/base/peer"
 	"github.com/redoubt/redoubt/internal/base/redisx"
+	"github.com/redoubt/redoubt/internal/base/registry"
 	"github.com/redoubt/redoubt/internal/base/sqlx"
 	"github.com/redoubt/redoubt/internal/blocklist/banredis"
 	"github.com/redoubt/redoubt/internal/blocklist/bansql"
@@ -64,9 +66,16 @@ type Ack struct {
 	Primary bool
 }
 
+// These keep the fields that [DB] embeds unexported.
+type (
+	backupAccess = dump.Access
+	watchAccess  = registry.Access[registry.ListTracer]
+)
+
 // DB is the lists under one key prefix.
 type DB struct {
 	backupAccess
+	watchAccess
 	peer *peer.Peer
 	// catalog retries through an outage. failFast is the same catalog for when SQL can
 	// answer instead: it makes one attempt, and waits for no replica.
@@ -119,7 +128,10 @@ func Open(ctx context.Context, client redis.UniversalClient, options Options) (*
 	if err := db.peer.GreetOnce(ctx); err != nil && !errors.Is(err, ErrTryAgain) {
 		return nil, err
 	}
-	db.backupAccess = db.backupKeeper
+	db.backupAccess = func() dump.Keeper { return keeper{db} }
+	db.watchAccess = func(client *redisx.Client) registry.ListTracer {
+		return banredis.Catalog{Client: client, Prefix: p.Prefix}
+	}
 	if !options.NoUpkeep {
 		db.startUpkeep()
 	}

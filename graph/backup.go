@@ -17,11 +17,7 @@ import (
 	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
-// backupAccess keeps the field that [DB] embeds unexported.
-type backupAccess = dump.Access
-
-func (db *DB) backupKeeper() dump.Keeper { return keeper{db} }
-
+// keeper is the dump.Keeper of a DB.
 type keeper struct{ *DB }
 
 func (k keeper) List(ctx context.Context) (stores []dump.Store, err error) {

@@ -9,10 +9,13 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/redoubt/redoubt/internal/base/dump"
 	"github.com/redoubt/redoubt/internal/base/lifecycle"
 	"github.com/redoubt/redoubt/internal/base/peer"
 	"github.com/redoubt/redoubt/internal/base/redisx"
+	"github.com/redoubt/redoubt/internal/base/registry"
 	"github.com/redoubt/redoubt/internal/base/sqlx"
+	"github.com/redoubt/redoubt/internal/graph/graphredis"
 	"github.com/redoubt/redoubt/internal/graph/graphsql"
 )
 
@@ -60,9 +63,16 @@ type Ack struct {
 	Primary bool
 }
 
+// These keep the fields that [DB] embeds unexported.
+type (
+	backupAccess = dump.Access
+	watchAccess  = registry.Access[registry.Tracer]
+)
+
 // DB is the graphs under one key prefix.
 type DB struct {
 	backupAccess
+	watchAccess
 	peer *peer.Peer
 	// graphs retries through an outage. failFast is the same registry for when SQL can
 	// answer instead: it makes one attempt, and waits for no replica.
@@ -97,7 +107,8 @@ func Open(ctx context.Context, client redis.UniversalClient, options Options) (*
 	if options.SQL != nil {
 		db.sql = &graphsql.Catalog{DB: sqlx.New(options.SQL, p.Prefix, graphsql.Schema, !options.NoMigrate)}
 	}
-	db.backupAccess = db.backupKeeper
+	db.backupAccess = func() dump.Keeper { return keeper{db} }
+	db.watchAccess = func(client *redisx.Client) registry.Tracer { return graphredis.Registry(client, p.Prefix) }
 	if !options.NoUpkeep {
 		db.startUpkeep()
 	}

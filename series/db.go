@@ -7,9 +7,11 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/redoubt/redoubt/internal/base/dump"
 	"github.com/redoubt/redoubt/internal/base/lifecycle"
 	"github.com/redoubt/redoubt/internal/base/peer"
 	"github.com/redoubt/redoubt/internal/base/redisx"
+	"github.com/redoubt/redoubt/internal/base/registry"
 	"github.com/redoubt/redoubt/internal/series/shard"
 )
 
@@ -66,9 +68,16 @@ type Ack struct {
 	Primary bool
 }
 
+// These keep the fields that [DB] embeds unexported.
+type (
+	backupAccess = dump.Access
+	watchAccess  = registry.Access[registry.Tracer]
+)
+
 // DB is the stores under one key prefix.
 type DB struct {
 	backupAccess
+	watchAccess
 	peer     *peer.Peer
 	keyspace shard.Keyspace
 	options  Options
@@ -99,7 +108,8 @@ func open(ctx context.Context, client redis.UniversalClient, options Options, tu
 	}
 	db := &DB{peer: p, keyspace: shard.Keyspace(p.Prefix), options: options, tuning: tuning, foldSoon: make(chan struct{}, 1)}
 	db.manageStores()
-	db.backupAccess = db.backupKeeper
+	db.backupAccess = func() dump.Keeper { return keeper{db} }
+	db.watchAccess = func(client *redisx.Client) registry.Tracer { return db.keyspace.Registry(client) }
 	if !options.NoUpkeep {
 		db.startUpkeep()
 	}

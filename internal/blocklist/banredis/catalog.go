@@ -9,6 +9,7 @@ import (
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/peer"
 	"github.com/redoubt/redoubt/internal/base/redisx"
+	"github.com/redoubt/redoubt/internal/base/registry"
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
 	"github.com/redoubt/redoubt/internal/blocklist/banpage"
 	"github.com/redoubt/redoubt/internal/blocklist/bansql"
@@ -27,6 +28,16 @@ func (c Catalog) Lookup(ctx context.Context, name string) (Marker, error) {
 		return Marker{}, err
 	}
 	return parseMarker(name, call.Reply)
+}
+
+// Trace returns the fate of the list that had a name and an identity.
+func (c Catalog) Trace(ctx context.Context, name, identity string) (registry.Fate, error) {
+	m, err := c.Lookup(ctx, name)
+	fate := registry.Fate{Ended: m.HasEnded(identity) || m.Accepted || m.State == Dropped}
+	if m.Exists() {
+		fate.Present = FormatIdentity(m.Identity)
+	}
+	return fate, err
 }
 
 // Names returns the names of all lists, and perhaps of some that do not exist.

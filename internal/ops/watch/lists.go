@@ -9,15 +9,16 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/redoubt/redoubt/blocklist"
+	"github.com/redoubt/redoubt/internal/base/registry"
 	"github.com/redoubt/redoubt/internal/base/timetext"
-	"github.com/redoubt/redoubt/internal/blocklist/banredis"
 )
 
 // A change is published, and reaches a mirror, within milliseconds.
 const longestStaleness = 30 * time.Second
 
 func (r *round) lookAtLists(ctx context.Context) {
-	r.lookAtEach(ctx, family{noun: "list", accept: "block sync %s", names: r.Lists.Lists, look: r.lookAtList, trace: r.traceList})
+	trace := registry.TracerOf(r.Lists, r.ledger.client).Trace
+	r.lookAtEach(ctx, family{noun: "list", accept: "block sync %s", names: r.Lists.Lists, look: r.lookAtList, trace: trace})
 }
 
 func (r *round) lookAtList(ctx context.Context, name string, s *scope) error {
@@ -31,7 +32,7 @@ func (r *round) lookAtList(ctx context.Context, name string, s *scope) error {
 			return err
 		}
 	}
-	refreshes, err := banredis.Catalog{Client: r.ledger.client, Prefix: r.Prefix}.Refreshes(ctx, name)
+	refreshes, err := registry.TracerOf(r.Lists, r.ledger.client).Refreshes(ctx, name)
 	if err != nil {
 		return err
 	}

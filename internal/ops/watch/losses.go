@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"strconv"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/peer"
 	"github.com/redoubt/redoubt/internal/base/registry"
-	"github.com/redoubt/redoubt/internal/blocklist/banredis"
 )
 
 // To a process that never had it open, a lost store is just a name that is not in use.
@@ -39,7 +39,7 @@ func (r *round) lookAtOne(ctx context.Context, f family, name string, s *scope) 
 	}
 	if s.Identity == "" && absent && s.before.has(Damage) {
 		// The state was stored without identities. Any will do for a drop to list.
-		s.Identity, fate.Ended = banredis.FormatIdentity(rand.Int64()), false
+		s.Identity, fate.Ended = strconv.FormatInt(rand.Int64(), 10), false
 	}
 	subject := f.noun + " " + name
 	switch {
@@ -62,14 +62,4 @@ func (r *round) lookAtOne(ctx context.Context, f family, name string, s *scope) 
 	}
 	return fault.Damagedf("%s has vanished without being dropped: Redis was flushed, or restarted without its data; "+
 		"restore it from a backup, or drop it, or create it again and accept the loss with redoubt %s", subject, accept)
-}
-
-// traceList is registry.Registry.Trace for lists, whose markers keep the same history.
-func (r *round) traceList(ctx context.Context, name, identity string) (registry.Fate, error) {
-	m, err := banredis.Catalog{Client: r.ledger.client, Prefix: r.Prefix}.Lookup(ctx, name)
-	fate := registry.Fate{Ended: m.HasEnded(identity) || m.Accepted || m.State == banredis.Dropped}
-	if m.Exists() {
-		fate.Present = banredis.FormatIdentity(m.Identity)
-	}
-	return fate, err
 }

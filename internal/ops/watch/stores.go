@@ -10,9 +10,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/redoubt/redoubt/internal/graph/graphredis"
+	"github.com/redoubt/redoubt/internal/base/registry"
 	"github.com/redoubt/redoubt/internal/series/seam"
-	"github.com/redoubt/redoubt/internal/series/shard"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -44,7 +43,7 @@ func (r *round) lookAtStores(ctx context.Context) {
 		r.judgeStore(s, name, health)
 		return nil
 	}
-	trace := shard.Keyspace(r.Prefix).Registry(r.ledger.client).Trace
+	trace := registry.TracerOf(db, r.ledger.client).Trace
 	r.lookAtEach(ctx, family{noun: "store", accept: "series accept %s", names: list, look: look, trace: trace})
 }
 
@@ -127,6 +126,6 @@ func (r *round) lookAtGraphs(ctx context.Context) {
 		}
 		return err
 	}
-	trace := graphredis.Registry(r.ledger.client, r.Prefix).Trace
+	trace := registry.TracerOf(r.Graphs, r.ledger.client).Trace
 	r.lookAtEach(ctx, family{noun: "graph", accept: "graph accept %s", names: r.Graphs.Graphs, look: look, trace: trace})
 }
