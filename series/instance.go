@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/redoubt/redoubt/internal/base/groupcommit"
 	"github.com/redoubt/redoubt/internal/series/layout"
 	"github.com/redoubt/redoubt/internal/series/point"
 	"github.com/redoubt/redoubt/internal/series/shard"
@@ -20,7 +21,7 @@ type instance struct {
 	shards *shard.Set
 	// precision is the one setting that every write needs and that cannot change.
 	precision Precision
-	batcher   batcher
+	writes    groupcommit.Queue[sharedWrite]
 
 	known      atomic.Pointer[knownSettings]
 	refreshing sync.Mutex
@@ -37,6 +38,7 @@ type knownSettings struct {
 
 func (db *DB) newInstance(name string, r record) *instance {
 	in := &instance{db: db, precision: r.Precision}
+	in.writes = groupcommit.Queue[sharedWrite]{Peer: db.peer, InFlight: 1, MaxSize: MaxWrite, Prepare: in.prepareBatch}
 	in.adopt(r)
 	in.shards = shard.NewSet(shard.Config{
 		Client: db.peer.Client, Keyspace: db.keyspace, Objects: db.options.Objects, Logger: db.peer.Logger, Tuning: db.tuning,

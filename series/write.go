@@ -28,7 +28,7 @@ const MaxWrite = logentry.MaxLen
 // single samples, each shard stores all of its others or none, and a [*WriteError]
 // says which. Write's own retries never store a sample twice.
 func (s *Store) Write(ctx context.Context, samples []Sample) error {
-	return s.write(ctx, samples, live, func(in *instance, admitted []Sample) []error { return in.batcher.write(ctx, in, admitted) })
+	return s.write(ctx, samples, live, func(in *instance, admitted []Sample) []error { return in.writeShared(ctx, admitted) })
 }
 
 // WriteOnce is [Store.Write] with an id that makes it safe to repeat: for at

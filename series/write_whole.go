@@ -15,7 +15,7 @@ func (s *Store) WriteWhole(ctx context.Context, samples []Sample) error {
 		if len(admitted) < len(samples) {
 			return slices.Repeat([]error{errOthersRefused}, in.shards.Len())
 		}
-		return in.batcher.write(ctx, in, admitted)
+		return in.writeShared(ctx, admitted)
 	})
 	if partial, ok := errors.AsType[*WriteError](err); ok && errors.Is(err, errOthersRefused) {
 		partial.Err = refusalError(samples, partial.Refused)

@@ -22,3 +22,6 @@ func After(err error, format string, args ...any) error {
 	}
 	return fmt.Errorf("%w (%s)", err, fmt.Sprintf(format, args...))
 }
+
+// OutcomeUnknown marks the error of a change that may have been made all the same.
+func OutcomeUnknown(err error) error { return Newf(ErrOutcomeUnknown, "outcome unknown: %w", err) }

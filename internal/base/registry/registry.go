@@ -97,7 +97,7 @@ func (r Registry) swap(ctx context.Context, script *redisx.Script, name, old, ne
 	call := &redisx.Call{Script: script, Keys: []string{r.Records, r.Dropped}, Args: []any{name, old, next, dropped}}
 	switch err := r.Client.RunAcked(ctx, call); {
 	case err != nil && call.InDoubt:
-		return "", fault.Newf(fault.ErrOutcomeUnknown, "outcome unknown: %w", err)
+		return "", fault.OutcomeUnknown(err)
 	case err != nil:
 		return "", err
 	}

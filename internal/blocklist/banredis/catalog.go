@@ -76,7 +76,7 @@ func (l *List) reset(ctx context.Context, old Marker, m *Marker, firstPage strin
 		"sweep_at", int64(ban.Never), "tidying", 0, "tidied", now, "verified", now, "drift", 0, "job", "", "job_until", 0,
 	}}
 	if err := l.Client.RunAcked(ctx, call); err != nil && call.InDoubt {
-		return fault.Newf(fault.ErrOutcomeUnknown, "outcome unknown: %w", err)
+		return fault.OutcomeUnknown(err)
 	} else if err != nil {
 		return err
 	} else if call.Reply[0] != "ok" {

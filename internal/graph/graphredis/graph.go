@@ -3,7 +3,6 @@
 package graphredis
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -11,8 +10,10 @@ import (
 	"sync/atomic"
 
 	"github.com/redis/go-redis/v9"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/groupcommit"
 	"github.com/redoubt/redoubt/internal/base/peer"
 	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/base/wire"
@@ -51,9 +52,9 @@ type shard struct {
 	keys      keys
 	marker    string
 	sequences redisx.SequencePool
-	// These take single reads and changes. Unfollows go apart, since they run at maxmemory.
-	reads              carpool[singleRead]
-	follows, unfollows carpool[singleChange]
+	// These group concurrent single reads and changes. Unfollows go apart, since they run at maxmemory.
+	reads              *groupcommit.Queue[singleRead]
+	follows, unfollows *groupcommit.Queue[singleChange]
 }
 
 // New touches nothing.
@@ -65,12 +66,19 @@ func New(config Config) *Graph {
 	for i, tag := range config.Tags {
 		k := shardKeys(config.Peer.Prefix, config.Name, tag)
 		s := &shard{Graph: g, index: i, keys: k, marker: k.marker()}
-		s.reads = carpool[singleRead]{drive: s.readAll, cars: 2, seats: headsPerCall, lifetime: g.Peer.Lifetime}
-		s.follows = carpool[singleChange]{drive: s.changeAll, cars: 1, seats: follow.MaxBatch, lifetime: g.Peer.Lifetime}
-		s.unfollows = carpool[singleChange]{drive: s.changeAll, cars: 1, seats: follow.MaxBatch, lifetime: g.Peer.Lifetime}
+		s.reads = newQueue(g.Peer, 2, headsPerCall, s.readAll)
+		s.follows = newQueue(g.Peer, 1, follow.MaxBatch, s.changeAll)
+		s.unfollows = newQueue(g.Peer, 1, follow.MaxBatch, s.changeAll)
 		g.shards = append(g.shards, s)
 	}
 	return g
+}
+
+// newQueue is for items that borrow nothing from their callers.
+func newQueue[T any](p *peer.Peer, inFlight, most int, send func(context.Context, []*T)) *groupcommit.Queue[T] {
+	return &groupcommit.Queue[T]{Peer: p, InFlight: inFlight, MaxSize: most, Prepare: func(items []*T) func(context.Context) {
+		return func(ctx context.Context) { send(ctx, items) }
+	}}
 }
 
 func (g *Graph) shardOf(u follow.User) *shard {
@@ -92,20 +100,14 @@ func (g *Graph) byShard(n int, user func(i int) follow.User) map[*shard][]int {
 
 // eachShard does each shard's work at the same time, and returns one of the errors.
 func eachShard[T any](work map[*shard]T, do func(*shard, T) error) error {
-	errs := make([]error, len(work))
-	var running sync.WaitGroup
-	started := 0
+	var shards errgroup.Group
 	for s, item := range work {
-		err := &errs[started]
-		started++
-		if started == len(work) {
-			*err = do(s, item)
-		} else {
-			running.Go(func() { *err = do(s, item) })
+		if len(work) == 1 {
+			return do(s, item)
 		}
+		shards.Go(func() error { return do(s, item) })
 	}
-	running.Wait()
-	return cmp.Or(errs...)
+	return shards.Wait()
 }
 
 // now returns Unix seconds.

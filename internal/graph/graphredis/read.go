@@ -17,9 +17,12 @@ const headsPerCall = 64
 // It takes one round trip.
 func (g *Graph) fetch(ctx context.Context, users []follow.User, visit func(i int, stored, marker string) error) error {
 	if len(users) == 1 {
-		r, err := g.shardOf(users[0]).reads.take(ctx, singleRead{user: users[0]})
-		if err := cmp.Or(err, r.err); err != nil {
+		r := &singleRead{user: users[0]}
+		if err := g.shardOf(r.user).reads.Do(ctx, r, 1); err != nil {
 			return err
+		}
+		if r.err != nil {
+			return r.err
 		}
 		return visit(0, r.stored, r.marker)
 	}
@@ -62,7 +65,7 @@ type singleRead struct {
 	err            error
 }
 
-func (s *shard) readAll(ctx context.Context, reads []singleRead) {
+func (s *shard) readAll(ctx context.Context, reads []*singleRead) {
 	call := s.headsCall(len(reads), func(i int) follow.User { return reads[i].user })
 	err := s.Client.Run(ctx, call)
 	if err == nil && !strings.HasPrefix(call.Reply[0], s.mark) {

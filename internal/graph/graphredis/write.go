@@ -64,17 +64,18 @@ type singleChange struct {
 
 func (g *Graph) applyOne(ctx context.Context, change follow.Change) (result follow.Result, unpublished, err error) {
 	s := g.shardOf(change.Follower)
-	pool := &s.unfollows
+	queue := s.unfollows
 	if change.Verb == follow.Follow {
-		pool = &s.follows
+		queue = s.follows
 	}
 	if ctx.Err() != nil {
 		return 0, nil, redisx.Interrupted(ctx)
 	}
-	c, err := pool.take(ctx, singleChange{Change: change})
-	if err != nil {
-		return 0, nil, outcomeUnknown(err)
-	} else if c.err != nil {
+	c := &singleChange{Change: change}
+	if err := queue.Do(ctx, c, 1); err != nil {
+		return 0, nil, fault.OutcomeUnknown(err)
+	}
+	if c.err != nil {
 		return 0, nil, c.err
 	}
 	if o := c.write.outboxes[g.shardOf(change.Followee)]; o != nil {
@@ -83,7 +84,7 @@ func (g *Graph) applyOne(ctx context.Context, change follow.Change) (result foll
 	return c.result, unpublished, nil
 }
 
-func (s *shard) changeAll(ctx context.Context, left []singleChange) {
+func (s *shard) changeAll(ctx context.Context, left []*singleChange) {
 	for len(left) > 0 {
 		w, err := s.write(ctx, len(left), func(i int) follow.Change { return left[i].Change }, follow.Request{})
 		if err == nil {
@@ -104,10 +105,6 @@ func (s *shard) changeAll(ctx context.Context, left []singleChange) {
 		}
 		return
 	}
-}
-
-func outcomeUnknown(err error) error {
-	return fault.Newf(fault.ErrOutcomeUnknown, "outcome unknown: %w", err)
 }
 
 // write is one run of write.lua.
@@ -161,7 +158,7 @@ func (s *shard) write(ctx context.Context, n int, change func(i int) follow.Chan
 		}
 	}
 	if err != nil && w.inDoubt && !errors.Is(err, follow.ErrGone) {
-		err = outcomeUnknown(err)
+		err = fault.OutcomeUnknown(err)
 	}
 	return w, err
 }
