@@ -10,6 +10,7 @@ import (
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
 	"github.com/redoubt/redoubt/internal/files/listfile"
+	"github.com/redoubt/redoubt/internal/files/table"
 )
 
 // MaxImport is the most entries in one import, which holds them in memory.
@@ -36,7 +37,7 @@ type ImportOptions struct {
 	// another source's ban, and a replacement that is empty or has under half of the
 	// source's entries of some kind.
 	Force bool `query:"force" doc:"Take public space wider than /8 (IPv6 /16), let allowances overwrite the source's bans, and replace with under half of the source's entries"`
-	// Zone is that of the times with no offset in [Import.ReadQuery].
+	// Zone is that of the times with no offset in [Import.ReadQuery] and [Import.ReadFile].
 	Zone   *time.Location
 	DryRun bool `query:"dry-run" doc:"Report what would change, but write and create nothing"`
 	// Progress, if not nil, hears how many of the differences SQL has staged.
@@ -213,8 +214,8 @@ type FileOptions struct {
 }
 
 // ReadFile takes the entries of a plain or gzipped file: a list with or without
-// comments, a netset, deny lines, ranges, CSV or JSON Lines. Bad lines are
-// reported and passed over. The name is for messages.
+// comments, a netset, deny lines, ranges, CSV, JSON, or what CrowdSec or Fail2ban
+// prints. Bad lines are reported and passed over. The name is for messages.
 func (im *Import) ReadFile(name string, r io.Reader, options FileOptions) error {
 	return im.attempt(func() error {
 		note := im.note
@@ -225,7 +226,8 @@ func (im *Import) ReadFile(name string, r io.Reader, options FileOptions) error 
 		}
 		mayAllow := options.Allow || im.options.WithAllowances || im.options.BansOnly
 		s, err := listfile.Read(r, listfile.Options{
-			Kind: ban.Kind(options.Kind), Column: options.Column, Note: note, Protected: options.Protected, KeepPrivate: options.KeepPrivate,
+			Kind: ban.Kind(options.Kind), Column: options.Column, Note: note, Zone: im.options.Zone,
+			Protected: options.Protected, KeepPrivate: options.KeepPrivate,
 		}, func(e ban.Entry) error {
 			if e.Action == ban.Allow && !mayAllow {
 				return fault.Invalidf("it allows %s %.100q, which would override every source's bans; "+
@@ -242,7 +244,7 @@ func (im *Import) ReadFile(name string, r io.Reader, options FileOptions) error 
 	})
 }
 
-func remarks(from []listfile.Remark) (to []Remark) {
+func remarks(from []table.Remark) (to []Remark) {
 	for _, remark := range from {
 		to = append(to, Remark(remark))
 	}

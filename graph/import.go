@@ -152,8 +152,9 @@ type FileOptions struct {
 	ActionColumn   string `query:"action-column" value:"column" doc:"The column that says follow or unfollow, or none"`
 	TimeFormat     string `query:"time-format" value:"format" doc:"The format of the times: dmy, mdy, s, ms, us, ns, epoch, excel, or a strftime or Go layout"`
 	// Zone is that of times that have no offset. Nil is UTC.
-	Zone   *time.Location
-	Header string `query:"header" value:"yes|no" doc:"Whether the first row is a header: yes or no (default: tell from the rows)"`
+	Zone     *time.Location
+	Header   string `query:"header" value:"yes|no" doc:"Whether the first row is a header: yes or no (default: tell from the rows)"`
+	Follower string `query:"follower" value:"user" doc:"Whose follows these are, if the file names only the followees, as Mastodon's export does"`
 }
 
 // ReadFile takes an edge list, or a log of follows and unfollows, plain or gzipped.

@@ -5,20 +5,20 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/redoubt/redoubt/internal/files/table"
 	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
 func (p *plan) findAction(dynamic bool) {
-	p.ended = firstOf(p.named(endedName))
 	if dynamic {
 		p.action, p.flags = 2, true
 		return
 	}
-	if len(p.free(p.isFilled))+count(p.ends[:], func(end int) bool { return end != absent }) < 3 {
+	if len(p.free(p.isFilled)) <= p.missingEnds() {
 		return
 	}
 	candidates := p.free(func(i int) bool {
-		values, name := p.values(i), p.name(i)
+		values, name := p.values(i), p.Name(i)
 		return holdsActions(values) || statusName.has(name) && (slices.ContainsFunc(values, isAction) || slices.ContainsFunc(values, unmetStatus.has))
 	})
 	// Beside a column that only ever says "follow", the one that varies is the action.
@@ -26,7 +26,7 @@ func (p *plan) findAction(dynamic bool) {
 		return !slices.ContainsFunc(p.values(i), func(cell string) bool { return verbOf(cell) == follow.Unfollow })
 	})
 	p.action = firstOf(slices.Concat(varying, p.named(flagName), p.named(actionName), candidates))
-	p.flags = flagName.has(p.name(p.action))
+	p.flags = flagName.has(p.Name(p.action))
 }
 
 // holdsActions reports whether cells are a log's actions, whatever their column's name.
@@ -34,14 +34,14 @@ func holdsActions(cells []string) bool {
 	mentions := func(word string) func(string) bool {
 		return func(cell string) bool { return strings.Contains(strings.ToLower(cell), word) }
 	}
-	return slices.ContainsFunc(cells, isAction) && most(cells, func(cell string) bool { return verbOf(cell) != 0 }) ||
+	return slices.ContainsFunc(cells, isAction) && table.Most(cells, func(cell string) bool { return verbOf(cell) != 0 }) ||
 		slices.ContainsFunc(cells, says("unfollow")) ||
-		slices.ContainsFunc(cells, mentions("unfollow")) && most(cells, mentions("follow")) ||
+		slices.ContainsFunc(cells, mentions("unfollow")) && table.Most(cells, mentions("follow")) ||
 		slices.ContainsFunc(cells, unfollowEvent.has) || areLetters(cells)
 }
 
 func areLetters(cells []string) bool {
-	f, u := count(cells, says("f")), count(cells, says("u"))
+	f, u := table.Count(cells, says("f")), table.Count(cells, says("u"))
 	return f > 0 && u > 0 && f+u == len(cells)
 }
 
@@ -85,11 +85,12 @@ func (p *plan) parseAction(cell string) (follow.Verb, error) {
 		return follow.Follow, nil
 	case p.letters && strings.EqualFold(cell, "u"), verb == 0 && unfollowEvent.has(cell):
 		return follow.Unfollow, nil
-	case verb == 0, strings.EqualFold(cell, "f") && !flagName.has(p.name(p.action)): // It could be false or follow.
-		return 0, fmt.Errorf("%.40q in column %s is not an action; write follow or unfollow, or pass --action-column none", cell, p.label(p.action))
+	case verb == 0, strings.EqualFold(cell, "f") && !flagName.has(p.Name(p.action)): // It could be false or follow.
+		return 0, fmt.Errorf("%.40q in column %s is not an action; write follow or unfollow, or pass --action-column none", cell, p.Label(p.action))
 	case !p.flags:
+		p.recent.refusedFlag = true
 		return 0, fmt.Errorf("%q in column %s could be either action; pass --action-column %d if 1 and true mean follow, or --action-column none",
-			cell, p.label(p.action), p.action+1)
+			cell, p.Label(p.action), p.action+1)
 	default:
 		return verb, nil
 	}

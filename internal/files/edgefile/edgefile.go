@@ -5,6 +5,7 @@ package edgefile
 import (
 	"time"
 
+	"github.com/redoubt/redoubt/internal/files/table"
 	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
@@ -22,6 +23,9 @@ type Options struct {
 	Zone *time.Location
 	// Header (--header) is yes or no. Empty means to tell from the rows.
 	Header string
+	// Follower (--follower) is the user whose follows the file lists, if it names only
+	// the followees.
+	Follower string
 }
 
 // Row is one follow or unfollow. It keeps no part of the file alive.
@@ -42,19 +46,10 @@ type Summary struct {
 	Format string
 	// Log is set if the rows have an action, so that their order matters.
 	Log bool
-	// Read counts the rows handed over, and Bad the lines that could not be read.
-	Read, Bad int
+	// Read counts the rows handed over.
+	Read int
 	// SelfFollows and Ended count the rows left out: those from a user to the same
 	// user, and those that a column such as deleted_at marks as over.
 	SelfFollows, Ended int
-	// Faults holds the first 100 bad lines.
-	Faults []Remark
-	// Notes are the choices made for the user, such as who follows whom.
-	Notes []string
-}
-
-// Remark is about one line, numbered from 1.
-type Remark struct {
-	Line int
-	Text string
+	table.Report
 }

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/text/width"
 
+	"github.com/redoubt/redoubt/internal/files/table"
 	"github.com/redoubt/redoubt/internal/files/textfile"
 	"github.com/redoubt/redoubt/internal/graph/follow"
 )
@@ -23,25 +24,25 @@ var (
 )
 
 func (r *reader) parseID(p *plan, cell string, line int) (follow.User, error) {
-	if isDigits(cell) {
+	if table.IsDigits(cell) {
 		if p.rounded && isRound(cell) {
 			return "", fmt.Errorf("%.60q seems to be an id that a spreadsheet has rounded to 15 digits; get the file again with that column as text, or put a ' before the id", cell)
 		}
 		return follow.ParseUser(cell)
 	}
 	id := cell
-	if p.separator != 0 && strings.HasPrefix(cell, textfile.EscapeMark) {
+	if !p.IsJSON() && strings.HasPrefix(cell, textfile.EscapeMark) {
 		id = unescapeID(cell)
-	} else if p.separator != 0 && (isMissing(cell) || cell == "-") {
+	} else if !p.IsJSON() && (isMissing(cell) || cell == "-") {
 		return "", fmt.Errorf("%q seems to stand for a missing id; if it is one, put a ' before it", cell)
-	} else if p.separator != 0 && isDigits(width.Narrow.String(cell)) {
+	} else if !p.IsJSON() && table.IsDigits(width.Narrow.String(cell)) {
 		return "", fmt.Errorf("%.60q has full-width digits, which would make it another user than the number; use plain digits, or put a ' before it", cell)
-	} else if err := checkNumber(cell, p.numeric && p.separator != 0); err != nil {
+	} else if err := checkNumber(cell, p.numeric && !p.IsJSON()); err != nil {
 		return "", err
 	}
-	if p.numeric && !p.recent.sawText && !isDigits(id) {
+	if p.numeric && !p.recent.sawText && !table.IsDigits(id) {
 		p.recent.sawText = true
-		r.notef("most ids are numbers, but line %d has the id %.64q", line, id)
+		r.Notef("most ids are numbers, but line %d has the id %.64q", line, id)
 	}
 	return follow.ParseUser(id)
 }
@@ -59,10 +60,10 @@ func checkNumber(id string, amongNumbers bool) error {
 	return nil
 }
 
-func isNumber(id string) bool { return isDigits(id) || grouped.MatchString(id) }
+func isNumber(id string) bool { return table.IsDigits(id) || grouped.MatchString(id) }
 
 func isRound(id string) bool {
-	return len(id) > spreadsheetDigits && isDigits(id) && strings.Trim(id[spreadsheetDigits:], "0") == ""
+	return len(id) > spreadsheetDigits && table.IsDigits(id) && strings.Trim(id[spreadsheetDigits:], "0") == ""
 }
 
 // areRounded reports whether all the long ids end in zeros, too many for chance.
@@ -70,7 +71,7 @@ func areRounded(ids []string) bool {
 	const enoughZeros = 6
 	zeros, seen := 0, map[string]bool{}
 	for _, id := range ids {
-		if len(id) <= spreadsheetDigits || !isDigits(id) || seen[id] {
+		if len(id) <= spreadsheetDigits || !table.IsDigits(id) || seen[id] {
 			continue
 		} else if !isRound(id) {
 			return false
@@ -86,7 +87,7 @@ func areRounded(ids []string) bool {
 
 // isFooter reports whether two cells are a row such as "Total 7" or "(7 rows)".
 func isFooter(first, second string) bool {
-	return isTotal(first) && isDigit(second[0]) || second == "rows)" || second == "row)" || second == "rows" && isDigits(first)
+	return isTotal(first) && isDigit(second[0]) || second == "rows)" || second == "row)" || second == "rows" && table.IsDigits(first)
 }
 
 func isTotal(id string) bool {
@@ -96,7 +97,7 @@ func isTotal(id string) bool {
 // escapeID returns a cell that a spreadsheet leaves alone and parseID gives back.
 func escapeID(id string) string {
 	cell := textfile.Escape(id)
-	if cell == id && (id[0] == '%' || strings.HasPrefix(id, fence) || strings.HasPrefix(id, "// ") || isMissing(id) || isTotal(id) || id == "rows" || id == "rows)" || id == "row)" || checkNumber(id, true) != nil) {
+	if cell == id && (id[0] == '%' || strings.HasPrefix(id, "```") || strings.HasPrefix(id, "// ") || isMissing(id) || isTotal(id) || id == "rows" || id == "rows)" || id == "row)" || checkNumber(id, true) != nil) {
 		cell = textfile.EscapeMark + strings.ReplaceAll(id, `\`, `\x5c`)
 	}
 	// With an apostrophe at both ends, it would be an id in quotes.
@@ -112,7 +113,7 @@ func unescapeID(cell string) string {
 	if len(cell) > 1 && strings.HasSuffix(cell, "'") {
 		return cell[1 : len(cell)-1]
 	}
-	if id := textfile.Unescape(cell); id != "" && (isDigits(id) || escapeID(id) != id) {
+	if id := textfile.Unescape(cell); id != "" && (table.IsDigits(id) || escapeID(id) != id) {
 		return id
 	}
 	return cell

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/redoubt/redoubt/internal/files/textfile"
+	"github.com/redoubt/redoubt/internal/files/table"
 )
 
 // pattern matches whole names, whatever their case and punctuation.
@@ -15,7 +15,7 @@ func names(expression string) pattern { return pattern{regexp.MustCompile(`^(` +
 
 func (p pattern) has(name string) bool {
 	const maxNameBytes = 60
-	return name != "" && len(name) <= maxNameBytes && p.folded.MatchString(textfile.Fold(name))
+	return name != "" && len(name) <= maxNameBytes && p.folded.MatchString(table.Fold(name))
 }
 
 // user is the words for a user or an id, which may surround those for a side.
@@ -49,7 +49,7 @@ var (
 	proseWord   = names(`and|of|the|for|with|in|is|are|list|edges|graph|network`)
 	preposition = names(`to|from`)
 	sampleUser  = names(`.|user.`)
-	listName    = names(`format|columns|fields|header`)
+	truthValue  = names(`true|false`)
 	// unclearName could be either side, or a count, and so cannot be read by its place.
 	unclearName = names(`.*(follow|subscri|friend|fans).*`)
 
@@ -77,7 +77,7 @@ func findTwins(names []string) (twins [2]int, found bool) {
 	const maxNames = 100
 	var folded []string
 	for _, name := range names[:min(len(names), maxNames)] {
-		folded = append(folded, textfile.Fold(name))
+		folded = append(folded, table.Fold(name))
 	}
 	for _, words := range [][2]string{{"follower", "followee"}, {"follower", "followed"}, {"follower", "following"}, {"source", "target"}, {"source", "destination"}, {"src", "dst"}, {"from", "to"}} {
 		for i, name := range folded {

@@ -6,14 +6,17 @@ import (
 	"strings"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
-	"github.com/redoubt/redoubt/internal/files/textfile"
+	"github.com/redoubt/redoubt/internal/files/table"
+	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
 const absent = -1
 
-// plan says how to read the rows of a table, or the records of JSON Lines.
+// plan says how to read the rows of a table, or the records of JSON.
 type plan struct {
-	table
+	*table.Reader
+	// follower, unless empty, stands for a column of followers.
+	follower follow.User
 	// ends are the columns of the follower and the followee.
 	ends [2]int
 	// The other columns may be absent. The clock adds a time of day to a date,
@@ -23,6 +26,8 @@ type plan struct {
 	flags bool
 	// letters is set if it is given as F or U.
 	letters bool
+	// fields counts the columns of JSON that have been seen.
+	fields int
 	// needed counts the cells up to the last that is read, and a row has at most limit.
 	needed, limit int
 	// numeric is set if nearly all ids in the head are numbers, and rounded if a
@@ -35,16 +40,27 @@ type plan struct {
 
 var endFlags = [2]string{"--follower-column", "--followee-column"}
 
-func (r *reader) makePlan(t table) (*plan, error) {
-	p := &plan{table: t, ends: [2]int{absent, absent}, time: absent, clock: absent, action: absent, ended: absent, edgeType: absent}
+func (r *reader) makePlan(t *table.Reader) (p *plan, err error) {
+	p = &plan{Reader: t, ends: [2]int{absent, absent}, time: absent, clock: absent, action: absent, ended: absent, edgeType: absent, fields: len(t.Names)}
+	if r.options.Follower != "" {
+		if p.follower, err = follow.ParseUser(r.options.Follower); err != nil {
+			return nil, fault.Invalidf("--follower: %w", err)
+		}
+	}
 	if err := p.takeOptions(r.options); err != nil {
+		return nil, err
+	}
+	if err := p.takeMastodon(); err != nil {
 		return nil, err
 	}
 	if err := p.findNamedEnds(); err != nil {
 		return nil, err
 	}
+	if !isNone(r.options.ActionColumn) {
+		p.ended = firstOf(p.named(endedName))
+	}
 	if r.options.ActionColumn == "" {
-		p.findAction(r.preamble.dynamic)
+		p.findAction(r.banner.dynamic)
 	}
 	if err := r.findTime(p); err != nil {
 		return nil, err
@@ -55,18 +71,22 @@ func (r *reader) makePlan(t table) (*plan, error) {
 	p.measure()
 
 	r.Log = p.action != absent
-	r.notef("the user in column %s follows the one in column %s", p.label(p.ends[0]), p.label(p.ends[1]))
+	follower := "the user in column " + p.Label(p.ends[0])
+	if p.follower != "" {
+		follower = strconv.Quote(r.options.Follower)
+	}
+	r.Notef("%s follows the one in column %s", follower, p.Label(p.ends[1]))
 	if p.time != absent {
-		r.notef("the time is read from column %s; pass --time-column none if that is something else", p.label(p.time))
+		r.Notef("the time is read from column %s; pass --time-column none if that is something else", p.Label(p.time))
 	}
 	if r.Log {
-		r.notef("column %s says whether to follow or unfollow", p.label(p.action))
+		r.Notef("column %s says whether to follow or unfollow", p.Label(p.action))
 	}
-	if r.preamble.symmetric {
-		r.notef("the file declares that its edges go both ways")
+	if r.banner.symmetric {
+		r.Notef("the file declares that its edges go both ways")
 	}
 	if unused := p.free(p.isFilled); unused != nil {
-		r.notef("these columns are not read: %s", p.labels(unused))
+		r.Notef("these columns are not read: %s", p.Label(unused...))
 	}
 	return p, nil
 }
@@ -78,7 +98,7 @@ func (p *plan) taken() []int {
 // free returns the columns that have no role yet and pass a test.
 func (p *plan) free(test func(column int) bool) (columns []int) {
 	taken := p.taken()
-	for i := range p.columns() {
+	for i := range p.width() {
 		if !slices.Contains(taken, i) && test(i) {
 			columns = append(columns, i)
 		}
@@ -89,13 +109,13 @@ func (p *plan) free(test func(column int) bool) (columns []int) {
 // named returns the free columns whose name, or whose last part as a JSON field's path, fits.
 func (p *plan) named(name pattern) []int {
 	return p.free(func(i int) bool {
-		path := p.name(i)
-		return name.has(path) || p.separator == 0 && strings.HasPrefix(path, "data.") && name.has(path[len("data."):])
+		path := p.Name(i)
+		return name.has(path) || p.IsJSON() && strings.HasPrefix(path, "data.") && name.has(path[len("data."):])
 	})
 }
 
 func (p *plan) isFilled(column int) bool {
-	return p.sample == nil || slices.ContainsFunc(p.sample, func(row []string) bool { return textfile.Cell(row, column) != "" })
+	return p.Sample == nil || slices.ContainsFunc(p.Sample, func(row []string) bool { return table.Cell(row, column) != "" })
 }
 
 func firstOf(columns []int) int {
@@ -119,7 +139,7 @@ func (p *plan) takeOptions(o Options) error {
 		if option.value == "" || i >= len(p.ends) && isNone(option.value) {
 			continue
 		}
-		column, err := p.lookUp(option.flag, option.value)
+		column, err := p.Find(option.flag, option.value)
 		if err != nil {
 			return err
 		}
@@ -131,30 +151,18 @@ func (p *plan) takeOptions(o Options) error {
 	return nil
 }
 
-func (t table) lookUp(flag, value string) (int, error) {
-	if n, err := strconv.Atoi(value); err == nil && n >= 1 && n <= t.columns() {
-		return n - 1, nil
+// values returns a column's cells in the sample, without the missing ones.
+func (p *plan) values(column int) []string { return slices.DeleteFunc(p.Values(column), isMissing) }
+
+// hasHeaderRow reports whether the names cover every column. Those in a comment may not.
+func (p *plan) hasHeaderRow() bool { return (p.IsJSON() || p.HeaderLine > 0) && table.Width(p.Names) > 0 }
+
+// width is the number of columns that may have a role.
+func (p *plan) width() int {
+	if p.hasHeaderRow() {
+		return table.Width(p.Names)
 	}
-	var every, exact, alike []int
-	folded := textfile.Fold(value)
-	for i := range t.columns() {
-		every = append(every, i)
-		if t.name(i) == value {
-			exact = append(exact, i)
-		} else if folded != "" && textfile.Fold(t.name(i)) == folded {
-			alike = append(alike, i)
-		}
-	}
-	if exact == nil {
-		exact = alike
-	}
-	switch len(exact) {
-	case 0:
-		return 0, fault.Invalidf("%s %.40q is not in this file, whose columns are %s", flag, value, t.labels(every))
-	case 1:
-		return exact[0], nil
-	}
-	return 0, fault.Invalidf("%d columns are named %.40q; give %s the number of one", len(exact), value, flag)
+	return p.Len()
 }
 
 // measure learns from the sample what a sound row looks like.
@@ -164,20 +172,20 @@ func (p *plan) measure() {
 	}))
 	p.letters = areLetters(p.values(p.action))
 	ids := slices.Concat(p.values(p.ends[0]), p.values(p.ends[1]))
-	p.numeric = len(ids) > 0 && 4*count(ids, isNumber) >= 3*len(ids)
+	p.numeric = len(ids) > 0 && 4*table.Count(ids, isNumber) >= 3*len(ids)
 	isMixed := func(row []string) bool {
-		return isDigits(textfile.Cell(row, p.ends[0])) != isDigits(textfile.Cell(row, p.ends[1]))
+		return table.IsDigits(table.Cell(row, p.ends[0])) != table.IsDigits(table.Cell(row, p.ends[1]))
 	}
-	p.onlyNumbers = p.separator == ' ' && p.numeric && 10*count(ids, isDigits) >= 9*len(ids) && !slices.ContainsFunc(p.sample, isMixed)
+	p.onlyNumbers = p.Separator == ' ' && p.numeric && 10*table.Count(ids, table.IsDigits) >= 9*len(ids) && !slices.ContainsFunc(p.Sample, isMixed)
 	p.rounded = areRounded(ids)
-	p.needed, p.limit = slices.Max(p.taken())+1, p.columns()
-	if p.names != nil && !p.commented {
+	p.needed, p.limit = slices.Max(p.taken())+1, p.width()
+	if p.hasHeaderRow() {
 		return
 	}
 	// A wider row may have had its ids shifted by a stray separator, unless they are
 	// numbers and such rows are common.
-	usual := max(usualWidth(p.sample), p.needed, len(p.names))
-	if wider := count(p.sample, func(row []string) bool { return len(row) > usual }); !p.numeric || 10*wider < len(p.sample) {
+	usual := max(p.UsualWidth(), p.needed, len(p.Names))
+	if wider := table.Count(p.Sample, func(row []string) bool { return table.Width(row) > usual }); !p.numeric || 10*wider < len(p.Sample) {
 		p.limit = usual
 	}
 }

@@ -10,20 +10,16 @@ import (
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/timetext"
+	"github.com/redoubt/redoubt/internal/files/table"
 	"github.com/redoubt/redoubt/internal/files/textfile"
 )
 
-const (
-	// headLines are looked at to find the format, the header and the columns.
-	headLines = 1000
-	maxFaults = 100
-	maxNotes  = 20
-	// none is the value of an option that turns a column off.
-	none = "none"
-)
+// none is the value of an option that turns a column off.
+const none = "none"
 
 // Read calls each with the rows of a plain or gzipped file, in file order and
-// repeats included. Memory does not grow with the file.
+// repeats included, except that a first row which looked like counts may come last.
+// Memory does not grow with the file.
 //
 // Bad lines are counted and passed over. A file with nothing readable, or one that
 // is ambiguous, is a fault.ErrInvalid. Errors from r and each come back as they are.
@@ -31,94 +27,105 @@ func Read(r io.Reader, options Options, each func(Row) error) (Summary, error) {
 	if !slices.Contains([]string{"", "yes", "no"}, options.Header) {
 		return Summary{}, fault.Invalidf("--header %.40q is unknown; use yes or no", options.Header)
 	}
+	if options.Follower != "" && options.FollowerColumn != "" {
+		return Summary{}, fault.Invalidf("--follower and --follower-column both say who follows; give one of the two")
+	}
 	times, err := timetext.NewColumn(options.TimeFormat, options.Zone)
 	if err != nil {
 		return Summary{}, err
 	}
-	lines, err := textfile.NewLines(r)
+	lines, err := textfile.NewRecords(r)
 	if err != nil {
 		return Summary{}, err
 	}
 	in := &reader{options: options, lines: lines, times: times, each: each}
 	err = in.read()
-	if in.stopped != nil || !errors.Is(err, io.EOF) {
-		return in.Summary, err
-	}
-	err = in.finish()
 	return in.Summary, err
 }
 
-// reader is one pass over a file. Its read methods end with io.EOF.
+// reader is one pass over a file.
 type reader struct {
 	Summary
-	options  Options
-	lines    *textfile.Lines
-	times    *timetext.Column
-	preamble preamble
-	each     func(Row) error
-	// stopped is the error that each returned.
-	stopped error
+	options Options
+	lines   *textfile.Lines
+	times   *timetext.Column
+	banner  banner
+	each    func(Row) error
 }
 
 func (r *reader) read() error {
-	if err := r.readPreamble(); err != nil {
+	if err := r.readBanner(); err != nil {
 		return err
 	}
-	head := slices.Clone(r.lines.Peek(headLines))
-	filled := slices.DeleteFunc(slices.Clone(head), isAside)
-	if len(filled) == 0 {
-		_, err := r.lines.Next()
-		return err
-	}
-	if err := refuseOtherShapes(filled); err != nil {
-		return err
-	}
-	if most(filled, isObject) {
-		return r.readJSONLines(filled)
-	}
-	return r.readTable(head)
-}
-
-func (r *reader) readTable(head []string) error {
-	t, err := r.findTable(head)
+	t, err := r.open()
 	if err != nil {
 		return err
 	}
-	r.Format = cmp.Or(r.Format, map[byte]string{'\t': "tsv", ',': "csv", ';': "csv"}[t.separator], "table")
+	if t.Names == nil && r.options.Follower == "" && t.UsualWidth() < 2 {
+		return refuseSingleColumn(t)
+	}
+	counts := r.findCountLine(t)
 	p, err := r.makePlan(t)
 	if err != nil {
 		return err
 	}
-	for range t.above {
-		if _, err := r.lines.Next(); err != nil {
+	r.Format = cmp.Or(r.Format, t.Format())
+	for {
+		row, err := t.Next()
+		switch {
+		case errors.Is(err, io.EOF):
+			return r.finish(p, counts)
+		case err != nil:
+			return err
+		case row.Err != nil:
+			r.Reject(row.Line, row.Err)
+		case row.Marked && !isMissing(row.Cells[0]):
+			if !p.numeric && table.Width(row.Cells) >= p.needed && row.Line > t.HeaderLine && !isBanner(row.Text) {
+				r.Reject(row.Line, errMarked(row.Text))
+			}
+		case counts.holds(row):
+		default:
+			err = r.addRow(p, row)
+		}
+		if err != nil {
 			return err
 		}
 	}
-	rows := textfile.NewRows(r.lines, t.separator)
+}
+
+func (r *reader) open() (*table.Reader, error) {
+	dialect := table.Dialect{
+		IsData: isEdge, IsHeader: r.isHeader, GuessHeader: r.guessHeader, Header: r.options.Header,
+		TrailingComments: true, UnwrapArrays: true,
+	}
+	if r.Format != "" {
+		dialect.Header = "no"
+	}
+	t, err := table.Open(r.lines, dialect)
+	if err != nil {
+		return nil, err
+	}
+	r.NoteTitles(t.Titles...)
+	// A line of counts, or a sentence, may stand in the place of a header and name no column.
+	if t.HeaderLine > 0 && (!slices.ContainsFunc(t.Names, table.IsWord) || isSentence(t.Columns)) {
+		t.Names = nil
+	}
+	return t, r.readComments(slices.Concat(t.Comments, t.Titles))
+}
+
+// refuseSingleColumn returns nil for a file that has only comments.
+func refuseSingleColumn(t *table.Reader) error {
 	for {
-		line, err := r.lines.Next()
-		if err != nil {
+		row, err := t.Next()
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
 			return err
-		}
-		if isAside(line) {
-			continue
-		}
-		if isMarked(line) && !isMissing(textfile.Cell(textfile.Split(line, t.separator), 0)) {
-			if cells := t.split(line); !p.numeric && len(cells) >= p.needed && !t.repeatsHeader(cells) {
-				r.reject(r.lines.Number(), errMarked(line))
-			}
-			continue
-		}
-		row, err := rows.From(cutComment(line, t.separator, p.needed))
-		if err != nil {
-			return err
-		}
-		row.Cells = t.glue(row.Cells)
-		if t.repeatsHeader(row.Cells) {
-			continue
-		}
-		if err := r.addRow(p, row); err != nil {
-			return err
+		case !row.Marked:
+			return fault.Invalidf("no edge could be read from this file; line %d: %.60q is not two ids with a comma, tab, semicolon, bar or blank between them", row.Line, row.Text)
+		case len(t.Sample) == 0:
+			return fault.Invalidf("line %d: %w", row.Line, errMarked(row.Text))
 		}
 	}
 }
@@ -127,53 +134,57 @@ func errMarked(line string) error {
 	return fmt.Errorf("%.60q could be a comment or an edge; put a blank after a comment's mark, and double quotes around an id", line)
 }
 
-func (r *reader) finish() error {
+func (r *reader) finish(p *plan, counts *countLine) error {
+	if err := r.settleCountLine(p, counts); err != nil {
+		return err
+	}
 	rows := r.Read + r.SelfFollows + r.Ended
 	if rows == 0 && r.Bad > 0 {
 		return fault.Invalidf("no edge could be read from this file; line %d: %s", r.Faults[0].Line, r.Faults[0].Text)
 	}
-	if size := r.preamble.size; size.line > 0 && size.entries != rows+r.Bad {
-		r.reject(size.line, fmt.Errorf("the matrix declares %d entries and has %d; get a whole copy of the file", size.entries, rows+r.Bad))
+	if r.banner.sizeLine > 0 && r.banner.entries != rows+r.Bad {
+		r.Reject(r.banner.sizeLine, fmt.Errorf("the matrix declares %d entries and has %d; get a whole copy of the file", r.banner.entries, rows+r.Bad))
 	}
-	if how := r.times.String(); how != "" {
-		r.notef("times are read as %s", how)
+	how := r.times.String()
+	if how != "" {
+		r.Notef("times are read as %s", how)
 	}
+	r.setFlags(p)
 	return nil
 }
 
-func (r *reader) reject(line int, err error) {
-	r.Bad++
-	if len(r.Faults) < maxFaults {
-		r.Faults = append(r.Faults, Remark{line, err.Error()})
+// setFlags states every choice as an option.
+func (r *reader) setFlags(p *plan) {
+	switch {
+	case p.IsJSON(), r.Format == formatKONECT, r.Format == formatMatrix:
+	case p.HeaderLine > 0:
+		r.Flag("--header", "yes")
+	default:
+		r.Flag("--header", "no")
 	}
-}
-
-func (r *reader) notef(format string, args ...any) {
-	if len(r.Notes) == maxNotes {
-		return
-	}
-	if note := fmt.Sprintf(format, args...); !slices.Contains(r.Notes, note) {
-		r.Notes = append(r.Notes, note)
-	}
-}
-
-func count[T any](items []T, test func(T) bool) (passed int) {
-	for _, item := range items {
-		if test(item) {
-			passed++
+	r.Flag("--follower", r.options.Follower)
+	for side, column := range p.ends {
+		if column != absent {
+			r.Flag(endFlags[side], p.FlagValue(column))
 		}
 	}
-	return passed
-}
-
-// most reports whether at least half of the items, and at least one, pass a test.
-func most[T any](items []T, test func(T) bool) bool {
-	return len(items) > 0 && 2*count(items, test) >= len(items)
-}
-
-// all reports whether there are items, and each passes a test.
-func all[T any](items []T, test func(T) bool) bool {
-	return len(items) > 0 && count(items, test) == len(items)
+	if p.time == absent {
+		r.Flag("--time-column", none)
+	} else {
+		r.Flag("--time-column", p.FlagValue(p.time))
+		r.Flag("--time-format", r.options.TimeFormat)
+	}
+	if p.time != absent && r.options.Zone != nil {
+		r.Flag("--tz", r.options.Zone.String())
+	}
+	// Naming the column would turn the bad lines with 1 and 0 into actions, and "none"
+	// would bring back the follows that have ended.
+	switch {
+	case p.action != absent && !p.recent.refusedFlag:
+		r.Flag("--action-column", p.FlagValue(p.action))
+	case p.action == absent && p.ended == absent:
+		r.Flag("--action-column", none)
+	}
 }
 
 func isDigit(c byte) bool { return '0' <= c && c <= '9' }
@@ -184,7 +195,5 @@ func leadingDigits(text string) (n int) {
 	}
 	return n
 }
-
-func isDigits(text string) bool { return text != "" && leadingDigits(text) == len(text) }
 
 func isNone(option string) bool { return strings.EqualFold(option, none) }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/files/table"
 	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
@@ -49,6 +50,28 @@ func expect(t *testing.T, text string, options Options, want string) {
 	if got := spell(rows); err != nil || got != want || summary.Bad > 0 || summary.Read != len(rows) {
 		t.Errorf("%.200q\n got %s, %v, %+v\nwant %s", text, got, err, summary, want)
 	}
+	checkFlagsRepeat(t, text, options, rows, summary)
+}
+
+// checkFlagsRepeat reads a file again with nothing but the flags of its summary.
+func checkFlagsRepeat(t *testing.T, text string, first Options, rows []Row, summary Summary) {
+	t.Helper()
+	var o Options
+	fields := map[string]*string{
+		"--header": &o.Header, "--follower": &o.Follower, "--follower-column": &o.FollowerColumn, "--followee-column": &o.FolloweeColumn,
+		"--time-column": &o.TimeColumn, "--time-format": &o.TimeFormat, "--action-column": &o.ActionColumn,
+	}
+	for flag := range slices.Chunk(summary.Flags, 2) {
+		if flag[0] == "--tz" {
+			o.Zone = first.Zone
+		} else {
+			*fields[flag[0]] = flag[1]
+		}
+	}
+	again, second, err := readAll(text, o)
+	if err != nil || !slices.Equal(again, rows) || second.Bad != summary.Bad || second.Ended != summary.Ended || !slices.Equal(second.Flags, summary.Flags) {
+		t.Errorf("%.200q with %q\n got %.200s, %v, %+v\nwant %.200s", text, summary.Flags, spell(again), err, second, spell(rows))
+	}
 }
 
 func expectEach(t *testing.T, want string, texts ...string) {
@@ -72,7 +95,7 @@ func TestShapesOfOneGraph(t *testing.T) {
 		gzipped("1 2\n3 4\n"),
 		"# a \"b\n% c\n#d e\n\n1 2 # five\n#5 6\n3 4\n",
 		"1,2 # met at school, long ago\n,\n3,4,\n",
-		strings.Repeat("# licence\n", 2*headLines)+"# ToNodeId\tFromNodeId\n2\t1\n4\t3\n",
+		strings.Repeat("# licence\n", 2*table.HeadLines)+"# ToNodeId\tFromNodeId\n2\t1\n4\t3\n",
 		"# Directed graph (each unordered pair of nodes is saved once): x.txt\n# edges to target from source\n1\t2\n3\t4\n",
 		"# Format: followee, follower\n2 1\n4 3\n", "#dst,src\n2,1\n4,3\n",
 		"id_1,id_2\n1,2\n3,4\n", "wer;wen\n1;2\n3;4\n", "u v\n1 2\n3 4\n", "node_2,node_1\n2,1\n4,3\n",
@@ -86,6 +109,7 @@ func TestShapesOfOneGraph(t *testing.T) {
 		"source,target,weight\n1,2,1700000000\n3,4,1700000001\n", "source,target,tweet_id\n1,2,1700000000000000001\n3,4,1700000000000000002\n",
 		"% asym positive\n% 2 4 4\n1 2 1700000000\n3 4 1700000001\n",
 		"%%MatrixMarket matrix coordinate integer general\n%made by hand\n4 4 2\n1 2 1700000000\n3 4 1700000001\n",
+		"[\n{\"src\":1,\"dst\":2},\n{\"src\":3,\"dst\":[4]}\n]", "[[1,2],[3,4]]",
 		`{"to":2,"from":"1","tags":[1,2]}`+"\n\n"+`{"from":3,"to":4}`,
 		`{"followee":{"id":2,"name":"b"},"follower":{"id":1,"name":"a"}}`+"\n"+`{"follower":{"id":3},"followee":{"id":4}}`,
 	)
@@ -151,7 +175,7 @@ func TestTimes(t *testing.T) {
 	expectEach(t, "1500000000>1600000000@1700000000", "1500000000 1600000000 1700000000\n")
 	expectEach(t, "1500000000>20231114", "1500000000 20231114\n")
 	expectEach(t, "1>2@1706745600 3>4@1707782400", "1,2,01/02/2024\n3,4,13/02/2024\n")
-	expect(t, "1,2,01/02/2024\n", Options{TimeFormat: "mdy", Zone: time.FixedZone("", 3600)}, "1>2@1704150000")
+	expect(t, "1,2,01/02/2024\n", Options{TimeFormat: "mdy", Zone: time.FixedZone("CET", 3600)}, "1>2@1704150000")
 	expect(t, "1,2,1700000000\n", Options{TimeColumn: "none"}, "1>2")
 	expect(t, "src,dst,t\n1,2,0\n3,4,5\n", Options{TimeFormat: "s"}, "1>2@0 3>4@5")
 	expect(t, "wann,wen,Wer\n1700000000,ann,bob\n", Options{FollowerColumn: "wer", FolloweeColumn: "2", TimeColumn: "wann"}, "bob>ann@1700000000")
@@ -181,6 +205,51 @@ func TestMutualEdges(t *testing.T) {
 		"% sym unweighted\n2 1\n4 3\n", "# Undirected graph: x.txt\n# FromNodeId\tToNodeId\n2\t1\n4\t3\n",
 		"%%MatrixMarket matrix coordinate pattern symmetric\n4 4 2\n2 1\n4 3\n", "%MatrixMarket matrix coordinate real skew-symmetric,,\n4,4,2\n2,1,1\n4,3,1\n")
 	expectEach(t, "1=2 3>4", "Source,Target,Type,Id,Label,timeset,Weight\n1,2,Undirected,0,,,1.0\n3,4,Directed,1,,,2.0\n")
+}
+
+const following = "Account address,Show boosts,Notify on new posts,Languages\nbob@x.org,true,false,\ncy@y.org,false,false,\"en, de\"\n"
+
+func TestFollowsOfOneUser(t *testing.T) {
+	for _, text := range []string{
+		following, "Account address;Show boosts\nbob@x.org;TRUE\ncy@y.org;TRUE\n", "bob@x.org\ncy@y.org\n", "n,followee\n1,bob@x.org\n2,cy@y.org\n", `["bob@x.org","cy@y.org"]`,
+	} {
+		expect(t, text, Options{Follower: "ann"}, "ann>bob@x.org ann>cy@y.org")
+	}
+}
+
+// chain returns n edges, each from a number to the next, with the ids multiplied by step.
+func chain(n, step int) (text string) {
+	for i := 1; i <= n; i++ {
+		text += fmt.Sprintln(i*step, (i+1)*step)
+	}
+	return text
+}
+
+func TestCountLineIsNoEdge(t *testing.T) {
+	for _, first := range []string{"4 3", "# A graph\n4 3", "4 4 3", "9 3"} {
+		expectEach(t, "1>2 2>3 3>4", first+"\n"+chain(3, 1))
+	}
+	expectEach(t, "ann>bob bob>cy cy>ann", "3 3\nann bob\nbob cy\ncy ann\n")
+	expectEach(t, "1>2 2>1 2>3 3>2", "3 2\n1 2\n2 1\n2 3\n3 2\n")
+	expectEach(t, "4>1 1>2 2>3 3>4", "4 1\n"+chain(3, 1))
+	expect(t, "4 3\n"+chain(3, 1), Options{Header: "no"}, "4>3 1>2 2>3 3>4")
+
+	const long = 2 * table.HeadLines
+	for text, want := range map[string]int{
+		fmt.Sprintln(long+1, long) + chain(long, 1):   long,
+		fmt.Sprintln(long+1, long) + chain(long, 7):   long,
+		fmt.Sprintln(long+1, long-5) + chain(long, 1): long + 1,
+	} {
+		rows, summary, err := readAll(text, Options{})
+		if err != nil || len(rows) != want || summary.Bad > 0 {
+			t.Errorf("%.30q: got %d rows, %v; want %d", text, len(rows), err, want)
+		}
+	}
+	for _, text := range []string{"3 2\n" + chain(2, 1), "13 40\n" + chain(12, 1)} {
+		if _, _, err := readAll(text, Options{}); !errors.Is(err, fault.ErrInvalid) || !strings.Contains(err.Error(), "--header no if it is an edge") {
+			t.Errorf("%q: got %v; want a question", text, err)
+		}
+	}
 }
 
 func TestLeftOutRowsAreCounted(t *testing.T) {
@@ -226,10 +295,11 @@ func TestBadLines(t *testing.T) {
 		if err != nil || len(rows) != 3 || summary.Bad != 1 || summary.Faults[0].Line != 5 || !strings.Contains(summary.Faults[0].Text, c.want) {
 			t.Errorf("%s: got %s, %+v, %v; want line 5 to fail with %q", c.line, spell(rows), summary, err, c.want)
 		}
+		checkFlagsRepeat(t, c.above+c.line+"\n", Options{}, rows, summary)
 	}
 
-	_, summary, _ := readAll(strings.Repeat("1 2\n", headLines)+strings.Repeat("1 2 1700000000\n", 2*maxFaults), Options{})
-	if summary.Bad != 2*maxFaults || len(summary.Faults) != maxFaults {
+	_, summary, _ := readAll(strings.Repeat("1 2\n", table.HeadLines)+strings.Repeat("1 2 1700000000\n", 2*table.MaxRemarks), Options{})
+	if summary.Bad != 2*table.MaxRemarks || len(summary.Faults) != table.MaxRemarks {
 		t.Errorf("a column that starts after the head: %d bad lines, %d listed", summary.Bad, len(summary.Faults))
 	}
 	_, summary, _ = readAll(strings.Repeat("1 2\n", 20)+"the end\n", Options{})
@@ -237,7 +307,7 @@ func TestBadLines(t *testing.T) {
 		t.Errorf("a phrase among numbers: got %+v", summary)
 	}
 	_, summary, _ = readAll("%%MatrixMarket matrix coordinate pattern general\n4 4 2\n1 2\n", Options{})
-	if want := []Remark{{2, "the matrix declares 2 entries and has 1; get a whole copy of the file"}}; !slices.Equal(summary.Faults, want) {
+	if want := []table.Remark{{Line: 2, Text: "the matrix declares 2 entries and has 1; get a whole copy of the file"}}; !slices.Equal(summary.Faults, want) {
 		t.Errorf("a matrix cut short: got %+v", summary)
 	}
 }
@@ -286,7 +356,15 @@ func TestRefusalsComeBeforeAnyRow(t *testing.T) {
 		{"1\n2\n", Options{}, "not two ids"},
 		{"1:2\n3:4\n", Options{}, "not two ids"},
 		{"<!DOCTYPE html>\n<p>Not found</p>", Options{}, "HTML"},
-		{"[\n{\"src\":1,\"dst\":2}\n]", Options{}, "JSON array"},
+		{following, Options{}, "whose follows are these? Name that user, as in --follower"},
+		{"Account address,Hide notifications\nbob@x.org,true\n", Options{Follower: "ann"}, "muted accounts"},
+		{"#domain,#severity,#reject_media\nx.org,suspend,false\ny.org,silence,true\n", Options{}, "blocked domains"},
+		{"x.org\ny.org\n", Options{}, "not two ids"},
+		{"Friends,bob@x.org\nFriends,cy@y.org\n", Options{}, "lists.csv"},
+		{"who,shown\nbob,true\ncy,false\n", Options{Header: "yes"}, "only true and false"},
+		{"follower,followee\n1,2\n", Options{Follower: "ann"}, "leave --follower out"},
+		{"1,2\n", Options{Follower: "ann"}, "--followee-column"},
+		{"1,2\n", Options{Follower: "ann", FollowerColumn: "1"}, "give one of the two"},
 		{`{"nodes":[{"id":1}],"links":[{"source":1,"target":2}]}`, Options{}, "JSON array"},
 		{"(1, 2)\n(3, 4)\n", Options{}, "tuples"},
 		{"digraph g {\na -> b;\n}", Options{}, "DOT"},
@@ -304,10 +382,10 @@ func TestRefusalsComeBeforeAnyRow(t *testing.T) {
 }
 
 func TestLateSurprisesStopTheFile(t *testing.T) {
-	whole := gzipped(strings.Repeat("1 2\n", 2*headLines))
+	whole := gzipped(strings.Repeat("1 2\n", 2*table.HeadLines))
 	for text, want := range map[string]string{
-		strings.Repeat("1,2,13/02/2024\n", headLines) + "1,2,02/13/2024\n":                      "line 1001",
-		strings.Repeat(`{"src":1,"dst":2}`+"\n", headLines) + `{"src":1,"dst":2,"op":"delete"}`: `line 1001: the field "op"`,
+		strings.Repeat("1,2,13/02/2024\n", table.HeadLines) + "1,2,02/13/2024\n":                      "line 1001",
+		strings.Repeat(`{"src":1,"dst":2}`+"\n", table.HeadLines) + `{"src":1,"dst":2,"op":"delete"}`: `line 1001: the field "op"`,
 		whole[:len(whole)-4]: "gzip data breaks off",
 	} {
 		if _, _, err := readAll(text, Options{}); !errors.Is(err, fault.ErrInvalid) || !strings.Contains(err.Error(), want) {
@@ -349,7 +427,7 @@ func FuzzRead(f *testing.F) {
 		line := 0
 		for _, row := range rows {
 			change, err := follow.NewChange(row.Verb, row.Follower.String(), row.Followee.String(), row.Since)
-			if err != nil || change != row.Change || row.Verb != follow.Follow && row.Verb != follow.Unfollow || row.Line <= line || !row.Timed && row.Since != 0 {
+			if err != nil || change != row.Change || row.Verb != follow.Follow && row.Verb != follow.Unfollow || row.Line <= line && len(rows) < table.HeadLines/2 || !row.Timed && row.Since != 0 {
 				t.Fatalf("invalid row %+v: %v", row, err)
 			}
 			edges, line = append(edges, row.Edge), row.Line

@@ -7,7 +7,7 @@ import (
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/timetext"
-	"github.com/redoubt/redoubt/internal/files/textfile"
+	"github.com/redoubt/redoubt/internal/files/table"
 	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
@@ -20,40 +20,69 @@ type recent struct {
 	timed bool
 	// sawText is set once an id among numbers was not one.
 	sawText bool
+	// refusedFlag is set once an action such as 1 or 0 was a bad line.
+	refusedFlag bool
 }
 
 // addRow hands a row over, or counts why not. An error ends the file.
-func (r *reader) addRow(p *plan, source textfile.Row) error {
-	row := Row{Line: source.Line, Mutual: r.preamble.symmetric}
+func (r *reader) addRow(p *plan, source table.Row) error {
+	if len(p.Names) > p.fields {
+		if err := r.checkLateFields(p, source.Line); err != nil {
+			return err
+		}
+	}
+	row := Row{Line: source.Line, Mutual: r.banner.symmetric}
 	switch err := r.parseRow(p, source.Cells, &row); {
 	case err != nil && errors.Is(err, timetext.ErrDayOrder):
 		return fault.Invalidf("line %d: %w", row.Line, err)
 	case err != nil:
-		r.reject(row.Line, err)
+		r.Reject(row.Line, err)
 	case row.Follower == row.Followee:
 		r.SelfFollows++
-	case p.ended != absent && isSet(textfile.Cell(source.Cells, p.ended)):
+	case p.ended != absent && isSet(table.Cell(source.Cells, p.ended)):
 		r.Ended++
 	default:
-		r.stopped = r.each(row)
-		if r.stopped == nil {
-			r.Read++
+		if err := r.each(row); err != nil {
+			return err
+		}
+		r.Read++
+	}
+	return nil
+}
+
+// checkLateFields refuses a time or an action in JSON that the sample gave no sign of.
+func (r *reader) checkLateFields(p *plan, line int) error {
+	for _, path := range p.Names[p.fields:] {
+		var flag string
+		if namesTime(path) && p.time == absent && r.options.TimeColumn == "" {
+			flag = "--time-column"
+		} else if (actionName.has(path) && p.action == absent || endedName.has(path)) && r.options.ActionColumn == "" {
+			flag = "--action-column"
+		}
+		if flag != "" {
+			return fault.Invalidf("line %d: the field %q is in none of the first records; add it to them, or pass %s none", line, path, flag)
 		}
 	}
-	return r.stopped
+	p.fields = len(p.Names)
+	return nil
 }
 
 func isSet(cell string) bool { return !isNoTime(cell) && flagOf(cell) != follow.Unfollow }
 
 func (r *reader) parseRow(p *plan, cells []string, row *Row) (err error) {
-	if width := textfile.Width(cells); width > p.limit {
+	width := table.Width(cells)
+	if width > p.limit && !p.IsJSON() {
 		return fmt.Errorf("the row has %d cells where %d are expected; put double quotes around a cell that holds the separator", width, p.limit)
 	}
 	last := &p.recent
 	for side, column := range p.ends {
-		cell := textfile.Cell(cells, column)
+		if column == absent {
+			last.users[side] = p.follower
+			continue
+		}
+		cell := table.Cell(cells, column)
 		if cell == "" {
-			return fmt.Errorf("there is no id in column %s", p.label(column))
+			return fmt.Errorf("there is no id in column %s", p.Label(column))
 		}
 		if cell != last.ids[side] {
 			user, err := r.parseID(p, cell, row.Line)
@@ -63,15 +92,15 @@ func (r *reader) parseRow(p *plan, cells []string, row *Row) (err error) {
 			last.ids[side], last.users[side] = cell, user
 		}
 	}
-	if p.separator != 0 && isFooter(last.ids[0], last.ids[1]) {
+	if !p.IsJSON() && isFooter(last.ids[0], last.ids[1]) {
 		return fmt.Errorf("%q seems to be a row of totals; take it out, or put a ' before an id", last.ids[0]+" "+last.ids[1])
 	}
-	if p.onlyNumbers && !isDigit(last.ids[0][0]) && isWord(last.ids[0]) && !isDigit(last.ids[1][0]) {
+	if p.onlyNumbers && p.follower == "" && !isDigit(last.ids[0][0]) && table.IsWord(last.ids[0]) && !isDigit(last.ids[1][0]) {
 		return fmt.Errorf("%.60q stands among numbers, like a stray phrase; if it is an edge, part the file's cells with tabs or commas", last.ids[0]+" "+last.ids[1])
 	}
 	row.Verb, row.Follower, row.Followee = follow.Follow, last.users[0], last.users[1]
 	if p.action != absent {
-		if row.Verb, err = p.parseAction(textfile.Cell(cells, p.action)); err != nil {
+		if row.Verb, err = p.parseAction(table.Cell(cells, p.action)); err != nil {
 			return err
 		}
 	}
@@ -85,12 +114,12 @@ func (r *reader) parseRow(p *plan, cells []string, row *Row) (err error) {
 		}
 		row.Since, row.Timed = last.since, last.timed
 	}
-	switch kind := textfile.Cell(cells, p.edgeType); {
+	switch kind := table.Cell(cells, p.edgeType); {
 	case kind == "" || strings.EqualFold(kind, "directed"):
 	case strings.EqualFold(kind, "undirected") || strings.EqualFold(kind, "mutual"):
 		row.Mutual = true
 	default:
-		return fmt.Errorf("%.40q in column %s is not a type of edge; write Directed or Undirected", kind, p.label(p.edgeType))
+		return fmt.Errorf("%.40q in column %s is not a type of edge; write Directed or Undirected", kind, p.Label(p.edgeType))
 	}
 	return nil
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/timetext"
-	"github.com/redoubt/redoubt/internal/files/textfile"
+	"github.com/redoubt/redoubt/internal/files/table"
 	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
@@ -36,9 +36,9 @@ func (r *reader) findTime(p *plan) (err error) {
 		}
 		return nil
 	}
-	if most(p.timeValues(p.time), r.isKind(timetext.Date)) {
+	if table.Most(p.timeValues(p.time), r.isKind(timetext.Date)) {
 		p.clock = firstOf(p.free(func(i int) bool {
-			return (i == p.time+1 || namesTime(p.name(i))) && !weightName.has(p.name(i)) && most(p.values(i), r.isKind(timetext.Clock))
+			return (i == p.time+1 || namesTime(p.Name(i))) && !weightName.has(p.Name(i)) && table.Most(p.values(i), r.isKind(timetext.Clock))
 		}))
 	}
 	return r.settleTimes(p)
@@ -51,13 +51,13 @@ func (r *reader) isKind(kind timetext.Kind) func(string) bool {
 func (r *reader) chooseTime(p *plan) (int, error) {
 	const konectTime = 3
 	switch {
-	case r.Format == formatKONECT && p.columns() > konectTime && !slices.Contains(p.taken(), konectTime):
+	case r.Format == formatKONECT && p.width() > konectTime && !slices.Contains(p.taken(), konectTime):
 		return konectTime, nil
 	case r.Format == formatKONECT, r.Format == formatMatrix:
 		return absent, nil
 	}
 	for _, name := range timeNames {
-		switch named := slices.DeleteFunc(p.named(name), func(i int) bool { return most(p.values(i), r.isKind(timetext.Clock)) }); {
+		switch named := slices.DeleteFunc(p.named(name), func(i int) bool { return table.Most(p.values(i), r.isKind(timetext.Clock)) }); {
 		case len(named) == 1:
 			return named[0], nil
 		case len(named) > 1:
@@ -68,7 +68,7 @@ func (r *reader) chooseTime(p *plan) (int, error) {
 	// Of the columns that the ids will be taken from, only dates stand out, and
 	// epochs where the others have none.
 	var forIDs []int
-	if missing := count(p.ends[:], func(end int) bool { return end == absent }); missing > 0 {
+	if missing := p.missingEnds(); missing > 0 {
 		forIDs = p.free(p.isFilled)
 		if len(forIDs) > missing && r.likeness(p, forIDs[0]) == recentEpochs && r.likeness(p, forIDs[1]) == unlikeTimes &&
 			(missing == 1 || r.likeness(p, forIDs[2]) < recentEpochs) {
@@ -80,14 +80,14 @@ func (r *reader) chooseTime(p *plan) (int, error) {
 		forIDs = forIDs[:min(len(forIDs), missing)]
 	}
 	candidates := p.free(func(i int) bool {
-		like, name := r.likeness(p, i), p.name(i)
+		like, name := r.likeness(p, i), p.Name(i)
 		return !weightName.has(name) && (like == dates || like > unlikeTimes && !slices.Contains(forIDs, i) && !idName.has(name))
 	})
 	if candidates == nil {
 		return absent, nil
 	}
 	// A name that is not known may be that of another time, such as a birthday.
-	if only := candidates[0]; len(candidates) == 1 && r.likeness(p, only) > maybeTimes && p.name(only) == "" {
+	if only := candidates[0]; len(candidates) == 1 && r.likeness(p, only) > maybeTimes && p.Name(only) == "" {
 		return only, nil
 	}
 	return absent, p.errWhichTime(candidates)
@@ -95,7 +95,7 @@ func (r *reader) chooseTime(p *plan) (int, error) {
 
 func (p *plan) errWhichTime(columns []int) error {
 	return fault.Invalidf("column %s could hold the time of a follow, or something else; pass --time-column %d or --time-column none",
-		strings.ReplaceAll(p.labels(columns), ", ", " or "), columns[0]+1)
+		strings.ReplaceAll(p.Label(columns...), ", ", " or "), columns[0]+1)
 }
 
 // isNoTime reports whether a cell stands for an unknown time.
@@ -131,10 +131,10 @@ func (r *reader) likeness(p *plan, column int) likeness {
 		return dates
 	case 2*len(numbers) < len(values):
 		return unlikeTimes
-	case all(numbers, recent(1)), all(numbers, recent(1e3)):
+	case table.All(numbers, recent(1)), table.All(numbers, recent(1e3)):
 		return recentEpochs
 	// In finer units, times look like Snowflake ids.
-	case most(numbers, recent(1, 1e3, 1e6, 1e9)), compact > 0 && compact == len(numbers):
+	case table.Most(numbers, recent(1, 1e3, 1e6, 1e9)), compact > 0 && compact == len(numbers):
 		return maybeTimes
 	}
 	return unlikeTimes
@@ -145,7 +145,7 @@ func (r *reader) likeness(p *plan, column int) likeness {
 func (r *reader) settleTimes(p *plan) error {
 	var failure, ambiguity error
 	read := 0
-	for _, row := range p.sample {
+	for _, row := range p.Sample {
 		_, timed, err := r.parseTime(p, p.timeText(row))
 		switch {
 		case errors.Is(err, timetext.ErrDayOrder):
@@ -168,8 +168,8 @@ func (r *reader) settleTimes(p *plan) error {
 }
 
 func (p *plan) timeText(cells []string) string {
-	text := textfile.Cell(cells, p.time)
-	if clock := textfile.Cell(cells, p.clock); clock != "" {
+	text := table.Cell(cells, p.time)
+	if clock := table.Cell(cells, p.clock); clock != "" {
 		return text + " " + clock
 	}
 	return text
@@ -193,10 +193,10 @@ func (r *reader) parseTime(p *plan, text string) (since follow.Seconds, timed bo
 		since, err = follow.SecondsAt(reading.Time)
 	}
 	if err != nil {
-		return 0, false, fmt.Errorf("the time %.60q in column %s: %w", text, p.label(p.time), err)
+		return 0, false, fmt.Errorf("the time %.60q in column %s: %w", text, p.Label(p.time), err)
 	}
 	if reading.Repeat != 0 {
-		r.notef("a time that the clocks showed twice is read as the first of the two")
+		r.Notef("a time that the clocks showed twice is read as the first of the two")
 	}
 	return since, true, nil
 }

@@ -57,7 +57,7 @@ func TestExportIsSafeInASpreadsheet(t *testing.T) {
 func TestExportReadsBackWhole(t *testing.T) {
 	pieces := strings.Fields(`# % ' " , ; | \ \x41 = - + . : { } [ ( ) < // 0 1 000 12345678 1234567890123450000 E+18 a é follower followee time
 		unfollow total rows NULL #N/A 2024-01-01 10:30 graph --- 123e4567-e89b-12d3-a456-426614174000`)
-	pieces = append(pieces, " ", " # ", fence, "\u00a0", "\ufeff")
+	pieces = append(pieces, " ", " # ", "```", "\u00a0", "\ufeff")
 	random := rand.New(rand.NewPCG(1, 2))
 	id := func() (id string) {
 		for range 1 + random.IntN(4) {

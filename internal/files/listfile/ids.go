@@ -9,7 +9,7 @@ import (
 	"unicode"
 
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
-	"github.com/redoubt/redoubt/internal/files/textfile"
+	"github.com/redoubt/redoubt/internal/files/table"
 )
 
 // idSeparators leave out the bar and the blank, which ids often hold. Those part
@@ -28,8 +28,6 @@ func isIDName(name string) bool {
 	return idNames[ban.User].has(name) || idNames[ban.Device].has(name) || vagueNames.has(name)
 }
 
-func isDigits(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
-
 // parseID refuses what is left of a number that has been through a spreadsheet.
 func parseID(kind ban.Kind, id string) (ban.Key, error) {
 	if strings.ContainsAny(id, "+.") && mangled.MatchString(id) {
@@ -38,30 +36,26 @@ func parseID(kind ban.Kind, id string) (ban.Key, error) {
 	return ban.ParseKey(kind, id)
 }
 
-// readIDs reads users or devices from a table, or else one from each line.
-func (r *reader) readIDs(head []string, preamble string) error {
-	t := r.findListHeader(head)
-	if wide, ok := r.findIDTable(head, preamble); ok && (t.names == nil || wide.separator != ' ') {
-		return r.readTable(wide)
+// readIDs reads a user or a device from each line.
+func (r *reader) readIDs() error {
+	header, err := r.skipListHeader()
+	if err != nil {
+		return err
 	}
-	if r.options.Column != "" || t.names != nil {
-		if _, err := r.makePlan(t); err != nil {
+	lines := r.filledLines()
+	if header != "" || r.options.Column != "" && len(lines) > 0 {
+		oneColumn := table.Columns{Separator: ',', Names: []string{strings.Trim(header, `"`)}, Sample: [][]string{lines[:min(len(lines), 1)]}}
+		if _, err := r.makePlan(&oneColumn); err != nil {
 			return err
 		}
 	}
-	if err := r.skipHeader(t); err != nil {
-		return err
-	}
-	if t.names != nil {
-		r.notef("line %d, %.60q, is taken for the header; put it in double quotes if it is an id", r.lines.Number(), t.names[0])
-	}
-	doubtful := t.names == nil && (headsNumbers(t.sample, 0) || headsWords(t.sample))
+	doubtful := header == "" && len(lines) > 1 && (headsNumbers(lines[0], lines[1:]) || headsWords(lines[0], lines[1:]))
 	for {
 		line, err := r.next()
 		if err != nil {
 			return err
 		}
-		if r.isAside(line) || t.names != nil && strings.TrimSpace(line) == t.names[0] {
+		if r.isAside(line) || strings.TrimSpace(line) == header {
 			continue
 		}
 		id, err := r.idOf(line)
@@ -74,7 +68,7 @@ func (r *reader) readIDs(head []string, preamble string) error {
 			key, err = parseID(r.kind, id)
 		}
 		if err != nil {
-			r.reject(r.lines.Number(), err)
+			r.Reject(r.lines.Number(), err)
 		} else {
 			r.add(r.lines.Number(), key, "")
 		}
@@ -83,14 +77,14 @@ func (r *reader) readIDs(head []string, preamble string) error {
 
 // idOf returns the id on a line of a list. Double quotes keep all that they enclose.
 func (r *reader) idOf(line string) (string, error) {
-	if isDigits(line) {
+	if table.IsDigits(line) {
 		return line, nil
 	}
 	id := strings.TrimSpace(line)
 	if !quoted.MatchString(id) {
 		id = trailingComment.ReplaceAllString(id, "")
 		if id != line {
-			r.notef("blanks around an id, and comments after it, are dropped; put an id in double quotes to keep them")
+			r.Notef("blanks around an id, and comments after it, are dropped; put an id in double quotes to keep them")
 		}
 	}
 	if quoted.MatchString(id) {
@@ -101,7 +95,7 @@ func (r *reader) idOf(line string) (string, error) {
 		return "", fmt.Errorf("%.60q could be an id or a comment; put an id in double quotes, and a blank after a comment's #", id)
 	case strings.ContainsAny(id, idSeparators):
 		return "", fmt.Errorf("%.60q could be an id or several columns; put an id in double quotes, or pick a column with --column", id)
-	case isBinary(id):
+	case table.HasControl(id):
 		return "", fmt.Errorf("%.60q has control characters; put it in double quotes if they belong to the id", id)
 	}
 	return id, nil
@@ -109,7 +103,7 @@ func (r *reader) idOf(line string) (string, error) {
 
 // standsAlone reports whether an id reads back as itself from any line of a list.
 func standsAlone(id string) bool {
-	if isDigits(id) {
+	if table.IsDigits(id) {
 		return true
 	}
 	r := reader{kind: ban.User}
@@ -117,103 +111,93 @@ func standsAlone(id string) bool {
 		return false
 	}
 	read, err := r.idOf(id)
-	_, isTable := r.findIDTable([]string{id}, "")
-	return err == nil && read == id && !isTable && !isIDName(id) && !isObject(id) && !mangled.MatchString(id) && refuseOtherShapes([]string{id}) == nil
+	isHeader := isIDName(id) || r.namesIDs(table.Columns{Separator: ' ', Names: strings.Fields(id)}) || slices.ContainsFunc(strings.Split(id, "|"), isIDName)
+	isOtherForm := id[0] == '[' || strings.HasPrefix(id, "sep=") || table.IsObject(id) || numberAndText.MatchString(id) || table.CheckText([]string{id}) != nil
+	return err == nil && read == id && !isHeader && !isOtherForm && !mangled.MatchString(id)
 }
 
-// headsNumbers reports whether a column's first cell is a word and its others, of
-// which there are several, are all numbers.
-func headsNumbers(rows [][]string, column int) bool {
-	return len(rows) > 2 && strings.ContainsFunc(textfile.Cell(rows[0], column), unicode.IsLetter) && !strings.ContainsFunc(textfile.Cell(rows[0], column), unicode.IsDigit) &&
-		!slices.ContainsFunc(rows[1:], func(row []string) bool { return !isDigits(textfile.Cell(row, column)) })
+// headsNumbers reports whether a word stands above several cells that are all numbers.
+func headsNumbers(first string, below []string) bool {
+	isNumber := func(cell string) bool { return table.IsDigits(strings.TrimSpace(cell)) }
+	return len(below) > 1 && table.IsWord(first) && !strings.ContainsFunc(first, unicode.IsDigit) && table.All(below, isNumber)
 }
 
 // headsWords reports whether a phrase such as "Banned users" stands above single words.
-func headsWords(rows [][]string) bool {
-	isPhrase := func(row []string) bool { return strings.Contains(row[0], " ") }
-	return len(rows) > 1 && isPhrase(rows[0]) && slices.ContainsFunc(strings.Fields(rows[0][0]), isIDName) && !most(rows[1:], isPhrase)
+func headsWords(first string, below []string) bool {
+	isPhrase := func(line string) bool { return strings.Contains(strings.TrimSpace(line), " ") }
+	return isPhrase(first) && slices.ContainsFunc(strings.Fields(first), isIDName) && !table.Most(below, isPhrase)
 }
 
 // isHeading reports whether a cell is a name that a header of ids is known to have.
-func (r *reader) isHeading(cell string) bool {
-	_, isNumber := strconv.Atoi(r.options.Column)
-	named := isNumber != nil && cell != "" && textfile.Fold(cell) != "" && textfile.Fold(cell) == textfile.Fold(r.options.Column)
-	return named || isIDName(cell)
-}
+func (r *reader) isHeading(cell string) bool { return isIDName(cell) || r.isAskedFor(cell) }
 
-// findListHeader looks for the header of a list of ids. Only lines of several
-// words, or those above an empty one, pass for its titles.
-func (r *reader) findListHeader(head []string) table {
-	rows := make([][]string, len(head))
-	for i, line := range head {
-		if !r.isAside(line) {
-			rows[i] = []string{strings.TrimSpace(line)}
-		}
-	}
-	for i, row := range rows[:min(len(rows), maxTitleLines)] {
-		if row == nil {
+// skipListHeader takes the header of a list of ids, if it has one, and returns it. Only
+// lines of several words, or those above an empty one, pass for its titles.
+func (r *reader) skipListHeader() (header string, err error) {
+	head := r.lines.Peek(table.HeadLines)
+	var titles []table.Remark
+	for i, line := range head[:min(len(head), maxTitleLines)] {
+		line = strings.TrimSpace(line)
+		if r.isAside(line) {
 			continue
 		}
 		// Quotes mark an id, unless the program that wrote the file put them on every line.
-		isQuoted := func(row []string) bool { return row == nil || quoted.MatchString(row[0]) }
-		if r.isHeading(row[0]) && (!isQuoted(row) || i+1 < len(rows) && !slices.ContainsFunc(rows[i:], func(row []string) bool { return !isQuoted(row) })) {
-			return newTable(rows, ',', i)
+		allQuoted := table.All(head[i+1:], func(line string) bool { return r.isAside(line) || quoted.MatchString(strings.TrimSpace(line)) })
+		if r.isHeading(line) && (!quoted.MatchString(line) || allQuoted) {
+			r.passOver(titles...)
+			r.Notef("line %d, %.60q, is taken for the header; put it in double quotes if it is an id", r.lines.Number()+i+1, line)
+			for range i + 1 {
+				_, err = r.lines.Next()
+			}
+			return line, err
 		}
-		if !strings.Contains(row[0], " ") && !strings.HasPrefix(row[0], "sep=") && (i+1 == len(rows) || rows[i+1] != nil) {
+		if !strings.Contains(line, " ") && (i+1 == len(head) || !r.isAside(head[i+1])) {
 			break
 		}
+		titles = append(titles, table.Remark{Line: r.lines.Number() + i + 1, Text: line})
 	}
-	return newTable(rows, ',', -1)
+	return "", nil
 }
 
-// findIDTable reports whether a header, or a separator on most lines, makes a table.
-func (r *reader) findIDTable(head []string, preamble string) (table, bool) {
-	for _, separator := range []byte(separators) {
-		rows := r.split(head, separator)
-		for i, row := range rows[:min(len(rows), maxTitleLines)] {
-			if t := newTable(rows, separator, i); r.isHeader(row, t) && !r.isHeading(head[i]) {
-				return t, true
-			}
-			if textfile.Width(row) > 1 && separator != ' ' && i+1 < len(rows) && textfile.Width(rows[i+1]) == textfile.Width(row) {
-				break // The rows have begun, and one of them may hold the word "user".
-			}
-		}
-	}
-	for _, separator := range []byte(idSeparators + " ") {
-		var rows [][]string
-		for _, line := range head {
-			rows = append(rows, r.split([]string{trailingComment.ReplaceAllString(line, "")}, separator)[0])
-		}
-		t := newTable(rows, separator, -1)
-		if !most(t.sample, func(row []string) bool { return len(row) > 1 }) ||
-			separator == ' ' && !most(slices.DeleteFunc(slices.Clone(head), r.isAside), numberAndText.MatchString) {
-			continue
-		}
-		column, _ := strconv.Atoi(r.options.Column)
-		if names := textfile.Split(preamble, separator); r.isHeader(names, t) {
-			t.names, t.commented = names, true
-		} else if headsNumbers(t.sample, column-1) || slices.ContainsFunc(t.sample[0], otherNames.has) {
-			t = newTable(rows, separator, slices.IndexFunc(rows, func(row []string) bool { return row != nil }))
-		}
-		return t, true
-	}
-	return table{}, false
-}
-
-// isHeader reports whether a row names the columns of t's sample.
-func (r *reader) isHeader(row []string, t table) bool {
-	known := func(cell string) bool {
-		return r.isHeading(cell) || otherNames.has(cell) || kindNames.has(cell) || textfile.Fold(cell) == "status" || textfile.Fold(cell) == "action"
-	}
-	switch {
-	case len(row) < 2 || !slices.ContainsFunc(row, r.isHeading) || slices.ContainsFunc(row, isDigits):
-		return false
-	case t.separator == ' ':
-		return !slices.ContainsFunc(row, func(cell string) bool { return !known(cell) })
-	case len(t.sample) == 0:
+// isIDTable reports whether a header, or a separator on most lines, makes a table.
+func (r *reader) isIDTable(t *table.Reader) bool {
+	if r.namesIDs(t.Columns) {
 		return true
 	}
+	return t.Separator != '|' && table.Most(r.filledLines(), func(line string) bool {
+		line = trailingComment.ReplaceAllString(line, "")
+		if t.Separator == ' ' {
+			return numberAndText.MatchString(line)
+		}
+		return strings.IndexByte(line, t.Separator) >= 0 && !quoted.MatchString(line)
+	})
+}
+
+func startsWithNumber(cells []string) bool {
+	return table.IsDigits(table.Cell(cells, 0)) && !strings.ContainsAny(strings.Join(cells, ""), idSeparators)
+}
+
+func isMastodonFollows(c table.Columns) bool { return c.Index("showboosts") >= 0 }
+
+// namesIDs reports whether a row names several columns, one of which holds ids.
+func (r *reader) namesIDs(c table.Columns) bool {
+	isKnown := func(name string) bool {
+		return r.isHeading(name) || otherNames.has(name) || kindNames.has(name) || table.Fold(name) == "status" || table.Fold(name) == "action"
+	}
+	column := slices.IndexFunc(c.Names, r.isHeading)
+	switch {
+	case namesDecisions(c), isMastodonFollows(c):
+		return true
+	case len(c.Names) < 2 || column < 0 || slices.ContainsFunc(c.Names, table.IsDigits):
+		return false
+	case c.Separator == ' ':
+		return table.All(c.Names, isKnown) && !r.isHeading(strings.Join(c.Names, ""))
+	}
 	// In "user,alice" above "user,bob", the word is data.
-	column := slices.IndexFunc(row, r.isHeading)
-	return most(t.sample, func(row []string) bool { return len(row) > 1 }) && !most(t.sample, func(row []string) bool { return r.isHeading(textfile.Cell(row, column)) })
+	return len(c.Sample) == 0 || table.Most(c.Sample, func(row []string) bool { return len(row) > 1 }) && !table.Most(c.Values(column), r.isHeading)
+}
+
+func (r *reader) guessIDHeader(c table.Columns) (bool, error) {
+	number, _ := strconv.Atoi(r.options.Column)
+	return headsNumbers(c.Name(number-1), c.Values(number-1)) || slices.ContainsFunc(c.Names, otherNames.has), nil
 }

@@ -6,27 +6,11 @@ import (
 	"strings"
 
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
+	"github.com/redoubt/redoubt/internal/files/table"
 )
 
 // maxTitleLines may stand above the first entry or the header.
 const maxTitleLines = 10
-
-// readAddresses reads a table where a header or the place of the addresses calls
-// for one, and else a list, whose lines may each have a form of their own.
-func (r *reader) readAddresses(head, filled []string, preamble string) error {
-	t := r.findAddressTable(head, preamble)
-	if r.options.Column != "" {
-		return r.readTable(t)
-	}
-	if len(t.sample) == 0 {
-		return r.readList()
-	}
-	isList := most(filled[min(t.above, len(filled)-1):], func(line string) bool { return parseStatement(line).err == nil })
-	if isList && !t.needsHeader() || t.separator == ' ' && !t.needsHeader() && !t.isAligned() {
-		return r.readList()
-	}
-	return r.readTable(t)
-}
 
 func (r *reader) readList() error {
 	var keys keyArena
@@ -48,10 +32,10 @@ func (r *reader) readList() error {
 		switch {
 		case s.err != nil && r.Read+r.Skipped+r.Bad == 0 && titles < maxTitleLines && isTitle(line):
 			titles++
-			r.passOver(number, line)
+			r.passOver(table.Remark{Line: number, Text: line})
 			continue
 		case s.err != nil:
-			r.reject(number, s.err)
+			r.Reject(number, s.err)
 			continue
 		case s.format != "":
 			r.Format = s.format
@@ -63,7 +47,7 @@ func (r *reader) readList() error {
 			}
 			denied = denied || rule.action == ban.Ban
 			if denied && rule.action == ban.Allow && s.format == "nginx" {
-				r.notef("an allow follows a deny: nginx takes the first match, but here an allowance beats every ban")
+				r.Notef("an allow follows a deny: nginx takes the first match, but here an allowance beats every ban")
 			}
 			r.add(number, rule.key, rule.action)
 		}

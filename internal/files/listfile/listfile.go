@@ -5,8 +5,10 @@ package listfile
 
 import (
 	"net/netip"
+	"time"
 
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
+	"github.com/redoubt/redoubt/internal/files/table"
 )
 
 // Options say what a file leaves unsaid.
@@ -19,6 +21,8 @@ type Options struct {
 	Column string
 	// Note is that of every entry whose line does not give its own.
 	Note ban.Note
+	// Zone (--tz) is the zone of times that have no offset. Nil is UTC.
+	Zone *time.Location
 	// Bans that overlap Protected are skipped, as are private ones.
 	Protected []netip.Prefix
 	// KeepPrivate skips neither.
@@ -27,20 +31,12 @@ type Options struct {
 
 // Summary is what became of a file.
 type Summary struct {
-	// Format is list, nginx, apache, hosts.deny, ipset, p2p, csv, tsv, table, jsonl
-	// or, for an export in CSV, redoubt.
+	// Format is list, nginx, apache, hosts.deny, ipset, p2p, crowdsec, fail2ban, csv, tsv,
+	// table, jsonl or, for an export in CSV, redoubt.
 	Format string
-	// Read counts the entries handed over, Skipped those left out on purpose, and
-	// Bad the lines that could not be read.
-	Read, Skipped, Bad int
-	// Skips and Faults hold the first 100 of each.
-	Skips, Faults []Remark
-	// Notes are the choices made for the user, such as which column was taken.
-	Notes []string
-}
-
-// Remark is about one line, numbered from 1.
-type Remark struct {
-	Line int
-	Text string
+	// Read counts the entries handed over, and Skipped those left out on purpose.
+	Read, Skipped int
+	// Skips explains the first of those.
+	Skips []table.Remark
+	table.Report
 }

@@ -6,7 +6,7 @@ import (
 	"unicode"
 
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
-	"github.com/redoubt/redoubt/internal/files/textfile"
+	"github.com/redoubt/redoubt/internal/files/table"
 )
 
 type wordSet map[string]bool
@@ -20,7 +20,7 @@ func words(list string) wordSet {
 }
 
 // has ignores case and punctuation, so that "User ID" is userid.
-func (s wordSet) has(name string) bool { return len(name) <= 40 && s[textfile.Fold(name)] }
+func (s wordSet) has(name string) bool { return len(name) <= 40 && s[table.Fold(name)] }
 
 // hasWord reports whether a text, or one of its words, passes a test.
 func hasWord(text string, test func(string) bool) bool {
@@ -38,7 +38,7 @@ var (
 	maskNames    = words(`mask netmask subnetmask subnet bits maskbits prefix prefixlen prefixlength masklen cidr`)
 	kindNames    = words(`kind type`)
 	statusNames  = words(`action status state verdict policy decision disposition list listtype rule mode access`)
-	allowedNames = words(`allow allowed isallowed whitelist whitelisted iswhitelisted allowlist allowlisted isallowlisted trusted`)
+	allowedNames = words(`allow allowed isallowed whitelist whitelisted iswhitelisted allowlist allowlisted isallowlisted trusted simulated`)
 	bannedNames  = words(`banned isbanned blocked isblocked blacklisted isblacklisted`)
 	activeNames  = words(`active isactive enabled isenabled status`)
 
@@ -54,9 +54,8 @@ var (
 // What their cells say.
 var (
 	allowWords  = words(`allow allowed allowlist allowlisted whitelist whitelisted safelist permit permitted accept accepted`)
-	passWords   = words(`pass white trusted ignore ignored exempt bypass skip`)
+	passWords   = words(`pass white trusted ignore ignored exempt bypass skip captcha challenge simulated`)
 	banWords    = words(`ban banned block blocked deny denied drop reject blacklist blacklisted blocklist denylist`)
-	totalWords  = words(`total totals sum summe`)
 	liftedWords = words(`lifted unban unbanned unblock unblocked removed deleted revoked expired inactive disabled delisted`)
 	yesWords    = words(`true yes y t 1`)
 	noWords     = words(`false no n f 0`)

@@ -1,19 +1,19 @@
 package listfile
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
-	"github.com/redoubt/redoubt/internal/files/textfile"
+	"github.com/redoubt/redoubt/internal/files/table"
 )
 
-// plan says how to read the rows of a table, or the records of JSON Lines.
+// plan says how to read the rows of a table, or the records of JSON.
 type plan struct {
-	table
+	*table.Columns
 	// values are the columns of the value, of which a row fills one.
 	values []int
 	// last and mask are the columns that make the value a range, or -1.
@@ -21,8 +21,8 @@ type plan struct {
 	objections []func(cell string) bool
 }
 
-func (r *reader) makePlan(t table) (*plan, error) {
-	p := &plan{table: t, last: -1, mask: -1}
+func (r *reader) makePlan(c *table.Columns) (*plan, error) {
+	p := &plan{Columns: c, last: -1, mask: -1}
 	var err error
 	switch {
 	case r.options.Column != "":
@@ -38,179 +38,166 @@ func (r *reader) makePlan(t table) (*plan, error) {
 	if r.kind == ban.IP {
 		p.findPartner()
 	}
-	switch taken := p.labels(p.values); {
+	switch taken := p.Label(p.values...); {
 	case p.last >= 0:
-		r.notef("ranges are read from column %s to column %s", taken, p.label(p.last))
+		r.Notef("ranges are read from column %s to column %s", taken, p.Label(p.last))
 	case p.mask >= 0:
-		r.notef("networks are read from column %s, with the mask in column %s", taken, p.label(p.mask))
+		r.Notef("networks are read from column %s, with the mask in column %s", taken, p.Label(p.mask))
 	default:
-		r.notef("the %s is read from column %s", r.noun(), taken)
+		r.Notef("the %s is read from column %s", r.noun(), taken)
+	}
+	switch {
+	case p.last >= 0:
+		r.Flag("--column", fmt.Sprintf("%d-%d", p.values[0]+1, p.last+1))
+	case len(p.values) == 1:
+		r.Flag("--column", p.FlagValue(p.values[0]))
 	}
 	return p, nil
 }
 
-// labels lists some columns, or with nil all of them.
-func (p *plan) labels(columns []int) string {
-	var labels []string
-	for i := range p.columns() {
-		if (columns == nil || slices.Contains(columns, i)) && len(labels) < 20 {
-			labels = append(labels, p.label(i))
-		}
-	}
-	return strings.Join(labels, ", ")
-}
-
-// where returns the columns whose name passes a test.
-func (t table) where(test func(name string) bool) (columns []int) {
-	for i, name := range t.names {
-		if test(name) {
-			columns = append(columns, i)
-		}
-	}
-	return columns
-}
-
 func (p *plan) takeColumn(column string, kind ban.Kind) error {
-	p.values = p.where(func(name string) bool { return name == column })
-	if p.values == nil {
-		p.values = p.where(func(name string) bool { return name != "" && textfile.Fold(name) == textfile.Fold(column) })
-	}
-	index := func(text string) int {
-		if n, err := strconv.Atoi(text); err == nil && n >= 1 && n <= p.columns() {
-			return n - 1
-		}
-		return -1
-	}
 	from, to, _ := strings.Cut(column, "-")
-	switch {
-	case len(p.values) > 1:
-		return fault.Invalidf("%d columns are named %.40q; give --column the number of one", len(p.values), column)
-	case p.values != nil:
-	case index(column) >= 0:
-		p.values = []int{index(column)}
-	case kind == ban.IP && index(from) >= 0 && index(to) >= 0:
-		p.values, p.last = []int{index(from)}, index(to)
-	default:
-		return fault.Invalidf("--column %.40q is not in this file, whose columns are %s", column, p.labels(nil))
+	isRange := kind == ban.IP && table.IsDigits(from) && table.IsDigits(to)
+	if isRange {
+		column = from
 	}
-	return nil
+	value, err := p.Find("--column", column)
+	p.values = []int{value}
+	if err == nil && isRange {
+		p.last, err = p.Find("--column", to)
+	}
+	return err
 }
 
 func (p *plan) findAddresses() error {
-	counts := p.countAddresses()
+	counts := countAddresses(*p.Columns)
 	for i, count := range counts {
 		if count > 0 {
 			p.values = append(p.values, i)
 		}
 	}
 	if p.values == nil {
-		return fault.Invalidf("no column holds an address as its whole value (the columns are %s); pass --kind for users or devices, or --column", p.labels(nil))
+		return fault.Invalidf("no column holds an address as its whole value (the columns are %s); pass --kind for users or devices, or --column", p.AllLabels())
 	}
 	// A column of remarks may hold an address now and then, and one of masks holds none.
 	commonest := slices.Max(counts)
 	p.values = slices.DeleteFunc(p.values, func(i int) bool {
-		return 10*counts[i] < commonest && !namesAddress(textfile.Cell(p.names, i)) ||
-			counts[i] < commonest && otherNames.has(textfile.Cell(p.names, i))
+		return 10*counts[i] < commonest && !namesAddress(p.Name(i)) ||
+			counts[i] < commonest && otherNames.has(p.Name(i))
 	})
 	if len(p.values) == 2 {
 		first, second := p.values[0], p.values[1]
-		if lastNames.has(textfile.Cell(p.names, first)) {
+		if lastNames.has(p.Name(first)) {
 			first, second = second, first
 		}
 		switch {
-		case p.areEnds(first, second), p.names == nil && p.holdsNetworks(first, second):
+		case p.areEnds(first, second), p.Names == nil && p.holdsNetworks(first, second):
 			p.values, p.last = []int{first}, second
-		case most(p.sample, func(row []string) bool { return isMask(textfile.Cell(row, second)) }):
-			p.values, p.mask = []int{first}, second
+		case p.holdsMasks(second):
+			p.values = []int{first}
 		}
 	}
 	// Columns that take turns, such as ipv4 and ipv6, leave no doubt.
-	for _, row := range p.sample {
-		if filled := slices.DeleteFunc(slices.Clone(p.values), func(i int) bool { return !isAddress(textfile.Cell(row, i)) }); len(filled) > 1 {
-			return fault.Invalidf("a line has several addresses, in columns %s; pick one with --column, or pass --column %d-%d if they are the ends of a range",
-				p.labels(p.values), filled[0]+1, filled[1]+1)
+	for _, row := range p.Sample {
+		if table.Count(p.values, func(i int) bool { return isAddress(table.Cell(row, i)) }) > 1 {
+			return p.errSeveral()
 		}
 	}
 	return nil
 }
 
+// errSeveral offers a range only where each pair is a narrow one, since two unrelated
+// addresses would span a great part of the internet.
+func (p *plan) errSeveral() error {
+	advice := "put one on each line if all are to be banned, or pick the column to ban with --column"
+	if len(p.values) == 2 && p.allPairs(p.values[0], p.values[1], isSpan) {
+		advice += fmt.Sprintf(", or pass --column %d-%d if they are the ends of a range", p.values[0]+1, p.values[1]+1)
+	}
+	return fault.Invalidf("a line has several addresses, in columns %s; %s", p.Label(p.values...), advice)
+}
+
+func (p *plan) holdsMasks(column int) bool {
+	return table.Most(p.Sample, func(row []string) bool { return isMask(table.Cell(row, column)) })
+}
+
 // areEnds reports whether a header makes two columns the ends of ranges. "From" and
 // "to" may as well be the two sides of a connection.
-func (t table) areEnds(first, last int) bool {
-	name := textfile.Cell(t.names, first)
-	return firstNames.has(name) && lastNames.has(textfile.Cell(t.names, last)) &&
-		(!strings.Contains(textfile.Fold(name), "from") || t.allPairs(first, last, isSpan))
+func (p *plan) areEnds(first, last int) bool {
+	name := p.Name(first)
+	return firstNames.has(name) && lastNames.has(p.Name(last)) &&
+		(!strings.Contains(table.Fold(name), "from") || p.allPairs(first, last, isSpan))
 }
 
 // holdsNetworks reports whether two unnamed columns are plainly the ends of ranges.
-func (t table) holdsNetworks(first, last int) bool {
-	return t.allPairs(first, last, isSpan) &&
-		most(t.sample, func(row []string) bool { return isBlock(textfile.Cell(row, first), textfile.Cell(row, last)) })
+func (p *plan) holdsNetworks(first, last int) bool {
+	return p.allPairs(first, last, isSpan) &&
+		table.Most(p.Sample, func(row []string) bool { return isBlock(table.Cell(row, first), table.Cell(row, last)) })
 }
 
 // allPairs reports whether the rows with an address in both columns pass a test.
-func (t table) allPairs(first, last int, test func(first, last string) bool) bool {
-	return !slices.ContainsFunc(t.sample, func(row []string) bool {
-		from, to := textfile.Cell(row, first), textfile.Cell(row, last)
+func (p *plan) allPairs(first, last int, test func(first, last string) bool) bool {
+	return !slices.ContainsFunc(p.Sample, func(row []string) bool {
+		from, to := table.Cell(row, first), table.Cell(row, last)
 		return isAddress(from) && isAddress(to) && !test(from, to)
 	})
 }
 
-// findPartner looks for the column that a header says completes the value.
+// findPartner looks for the column that completes the value.
 func (p *plan) findPartner() {
 	if p.last >= 0 || p.mask >= 0 || len(p.values) > 1 {
 		return
 	}
 	value := p.values[0]
-	for i, name := range p.names {
+	for i := range p.Len() {
 		isLength := func(row []string) bool {
-			_, err := withMask(textfile.Cell(row, value), textfile.Cell(row, i))
+			_, err := withMask(table.Cell(row, value), table.Cell(row, i))
 			return err == nil
 		}
-		isEnd := func(row []string) bool { return isAddress(textfile.Cell(row, i)) }
-		if maskNames.has(name) && most(p.sample, isLength) {
+		isEnd := func(row []string) bool { return isAddress(table.Cell(row, i)) }
+		if maskNames.has(p.Name(i)) && table.Most(p.Sample, isLength) || i != value && p.holdsMasks(i) {
 			p.mask = i
-		} else if p.areEnds(value, i) && most(p.sample, isEnd) {
+		} else if p.areEnds(value, i) && table.Most(p.Sample, isEnd) {
 			p.last = i
 		}
 	}
 }
 
 func (p *plan) findIDs(kind ban.Kind) error {
-	p.values = p.where(func(name string) bool { return idNames[kind].has(name) || idNames[kind].has(leaf(name)) })
+	p.values = p.Where(func(name string) bool { return idNames[kind].has(name) || idNames[kind].has(leaf(name)) })
 	if p.values == nil {
 		// Beside "value" or "email", a bare "id" may well number the rows.
-		p.values = p.where(vagueNames.has)
-		if len(p.values) > 1 && p.where(kindNames.has) != nil {
-			p.values = p.where(func(name string) bool { return textfile.Fold(name) == "value" })
+		p.values = p.Where(vagueNames.has)
+		if len(p.values) > 1 && p.Where(kindNames.has) != nil {
+			p.values = p.Where(func(name string) bool { return table.Fold(name) == "value" })
 		}
-		if p.where(func(name string) bool { return isIDName(name) && !vagueNames.has(name) }) != nil {
+		if p.Where(func(name string) bool { return isIDName(name) && !vagueNames.has(name) }) != nil {
 			p.values = nil
 		}
 	}
-	if p.columns() == 1 && p.values == nil && !isIDName(textfile.Cell(p.names, 0)) {
+	if p.Len() == 1 && p.values == nil && !isIDName(p.Name(0)) {
 		p.values = []int{0}
 	}
 	if len(p.values) != 1 {
+		choices := cmp.Or(p.Label(p.values...), p.AllLabels())
 		return fault.Invalidf("it is not clear which of the columns %s holds the %s; pick one with --column, or put double quotes around ids that hold a separator",
-			p.labels(p.values), kind)
+			choices, kind)
 	}
 	return nil
 }
 
-func (r *reader) addRow(p *plan, row textfile.Row) {
+func (r *reader) addRow(p *plan, row table.Row) {
 	for i, cell := range row.Cells {
 		if i == len(p.objections) {
-			p.objections = append(p.objections, objection(leaf(textfile.Cell(p.names, i)), r.kind, r.options.Note.Action))
+			p.objections = append(p.objections, objection(leaf(p.Name(i)), r.kind, r.options.Note.Action))
 		}
 		if !slices.Contains(p.values, i) && p.objections[i](cell) {
-			r.skip(row.Line, fmt.Sprintf("%.60q has %.40q in column %s", p.value(row.Cells), cell, p.label(i)))
+			r.skip(row.Line, fmt.Sprintf("%.60q has %.40q in column %s", p.value(row.Cells), cell, p.Label(i)))
 			return
 		}
 	}
 	key, err := p.key(r.kind, row.Cells)
 	if err != nil {
-		r.reject(row.Line, err)
+		r.Reject(row.Line, err)
 		return
 	}
 	r.add(row.Line, key, "")
@@ -218,7 +205,7 @@ func (r *reader) addRow(p *plan, row textfile.Row) {
 
 func (p *plan) value(cells []string) string {
 	for _, i := range p.values {
-		if cell := textfile.Cell(cells, i); cell != "" && (len(p.values) == 1 || addressLike.MatchString(cell)) {
+		if cell := table.Cell(cells, i); cell != "" && (len(p.values) == 1 || addressLike.MatchString(cell)) {
 			return cell
 		}
 	}
@@ -229,16 +216,16 @@ func (p *plan) key(kind ban.Kind, cells []string) (ban.Key, error) {
 	value := p.value(cells)
 	switch {
 	case value == "":
-		return "", fmt.Errorf("there is no value in column %s", p.labels(p.values))
-	case kind != ban.IP && totalWords.has(value) && most(p.sample, func(row []string) bool { return isDigits(p.value(row)) }):
+		return "", fmt.Errorf("there is no value in column %s", p.Label(p.values...))
+	case kind != ban.IP && table.IsTotal(value) && table.Most(p.Sample, func(row []string) bool { return table.IsDigits(p.value(row)) }):
 		return "", fmt.Errorf("%q stands among numbers, like a row of totals; take it out", value)
 	case kind != ban.IP:
 		return parseID(kind, value)
-	case len(p.values) > 1 && slices.ContainsFunc(p.values, func(i int) bool { return textfile.Cell(cells, i) != value && isAddress(textfile.Cell(cells, i)) }):
-		return "", fmt.Errorf("the line has several addresses, in columns %s; pick one with --column", p.labels(p.values))
-	case textfile.Cell(cells, p.last) != "":
+	case len(p.values) > 1 && slices.ContainsFunc(p.values, func(i int) bool { return table.Cell(cells, i) != value && isAddress(table.Cell(cells, i)) }):
+		return "", fmt.Errorf("the line has several addresses, in columns %s; pick one with --column", p.Label(p.values...))
+	case table.Cell(cells, p.last) != "":
 		return ban.ParseKey(ban.IP, value+"-"+cells[p.last])
-	case textfile.Cell(cells, p.mask) != "":
+	case table.Cell(cells, p.mask) != "":
 		return withMask(value, cells[p.mask])
 	}
 	return parseAddress(cutComment(value))

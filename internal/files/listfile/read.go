@@ -5,22 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
-	"unicode"
+	"time"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
+	"github.com/redoubt/redoubt/internal/files/table"
 	"github.com/redoubt/redoubt/internal/files/textfile"
 )
 
-const (
-	// headLines are looked at to find the format, the header and the column.
-	headLines  = 1000
-	maxRemarks = 100
-	maxNotes   = 20
-)
+// maxSharedNotes bounds the memory of a file in which every row has its own.
+const maxSharedNotes = 1 << 14
 
 // Read calls each with the entries of a plain or gzipped file, in file order.
 // Entries with equal notes share one. Memory does not grow with the file.
@@ -35,7 +31,7 @@ func Read(r io.Reader, options Options, each func(ban.Entry) error) (Summary, er
 	if options.Kind != "" && !slices.Contains(ban.Kinds, options.Kind) {
 		return Summary{}, fault.Invalidf("--kind %.40q is unknown; use ip, user or device", options.Kind)
 	}
-	lines, err := textfile.NewLines(r)
+	lines, err := textfile.NewRecords(r)
 	if err != nil {
 		return Summary{}, err
 	}
@@ -45,6 +41,9 @@ func Read(r io.Reader, options Options, each func(ban.Entry) error) (Summary, er
 		err = nil
 	}
 	err = cmp.Or(in.stopped, err)
+	if in.Bad > 0 {
+		in.unread = in.Faults[0]
+	}
 	if err == nil && in.Read+in.Skipped == 0 && in.unread.Text != "" {
 		err = fault.Invalidf("no %s could be read from this file; line %d: %s", in.noun(), in.unread.Line, in.unread.Text)
 	}
@@ -59,13 +58,15 @@ type reader struct {
 	// kind is options.Kind with its default.
 	kind           ban.Kind
 	banned, allows *ban.Note
+	// notes are those that rows have given.
+	notes map[ban.Note]*ban.Note
 	// guard is nil if no ban is to be skipped.
 	guard *guard
 	each  func(ban.Entry) error
 	// stopped is the error that each returned.
 	stopped error
 	// unread is the best account of why nothing was read, should that be so.
-	unread Remark
+	unread table.Remark
 }
 
 func newReader(lines *textfile.Lines, options Options, each func(ban.Entry) error) *reader {
@@ -78,87 +79,55 @@ func newReader(lines *textfile.Lines, options Options, each func(ban.Entry) erro
 	if !options.KeepPrivate {
 		r.guard = newGuard(options.Protected)
 	}
-	r.Format = "list"
+	r.Format, r.notes = "list", map[ban.Note]*ban.Note{}
+	r.Flag("--kind", string(options.Kind))
 	return r
 }
 
 func (r *reader) read() error {
-	// A preamble may be longer than the head, and its last line may be the header.
-	var preamble string
-	for next := r.lines.Peek(1); len(next) == 1 && r.isAside(next[0]); next = r.lines.Peek(1) {
-		if text := strings.TrimLeft(next[0], "#;/ \t"); strings.ContainsFunc(text, unicode.IsLetter) {
-			preamble = text
-		}
-		if _, err := r.lines.Next(); err != nil {
+	if !r.lines.IsArray() && r.kind == ban.IP && r.options.Column == "" {
+		read, err := r.findFail2ban(r.filledLines())
+		if err != nil {
 			return err
 		}
-	}
-	head := slices.Clone(r.lines.Peek(headLines))
-	if len(head) == 0 {
-		_, err := r.lines.Next()
-		return err
-	}
-	if t, ok := findExport(head, r.options.Column); ok {
-		return r.readExport(t, head)
-	}
-	filled := slices.DeleteFunc(slices.Clone(head), r.isAside)
-	if err := refuseOtherShapes(filled); err != nil {
-		return err
-	}
-	if most(filled, isObject) {
-		return r.readJSONLines(filled)
-	}
-	if r.kind != ban.IP {
-		return r.readIDs(head, preamble)
-	}
-	return r.readAddresses(head, filled, preamble)
-}
-
-var (
-	markup       = regexp.MustCompile(`(?i)^<(!doctype|!--|\?xml|(html|head|body|title|meta|script|h1|div|center|p|error)\b)`)
-	jsonDocument = regexp.MustCompile(`^(\[\s*([{\["\]]|\d+\s*[,\]]|$)|\{\s*$|\{\s*".*[,\[{]$)`)
-)
-
-func refuseOtherShapes(filled []string) error {
-	first := strings.TrimSpace(filled[0])
-	switch {
-	case markup.MatchString(first), slices.ContainsFunc(filled[:min(len(filled), 20)], startsPage):
-		return fault.Invalidf("this seems to be an HTML or XML page, not a list; check the download's address, and fetch the raw file")
-	case jsonDocument.MatchString(first):
-		return fault.Invalidf("this seems to be a JSON array or document, not JSON Lines; put one value or object on each line, as jq -c '.[]' does")
-	case strings.HasPrefix(first, "%PDF-"), most(filled, isBinary):
-		return fault.Invalidf("this seems to be a binary file, not a list; unpack it, or save it as UTF-8 text")
-	}
-	return nil
-}
-
-func startsPage(line string) bool {
-	line = strings.ToLower(line)
-	return strings.HasPrefix(line, "<html") || strings.HasPrefix(line, "<!doctype")
-}
-
-func isBinary(line string) bool {
-	return strings.ContainsFunc(line, func(r rune) bool { return r < ' ' && r != '\t' })
-}
-
-// most reports whether at least half of the lines, and at least one, pass a test.
-func most[T any](lines []T, test func(T) bool) bool {
-	passed := 0
-	for _, line := range lines {
-		if test(line) {
-			passed++
+		if read != nil {
+			return r.readFail2ban(read)
 		}
 	}
-	return passed > 0 && 2*passed >= len(lines)
+	dialect := table.Dialect{IsData: hasAddress, IsHeader: r.namesAddresses, UnwrapArrays: true}
+	if r.kind != ban.IP {
+		dialect.IsData, dialect.IsHeader, dialect.GuessHeader = startsWithNumber, r.namesIDs, r.guessIDHeader
+	}
+	t, err := table.Open(r.lines, dialect)
+	switch {
+	case err != nil:
+		return err
+	case isCrowdSec(t):
+		return r.readCrowdSec(t)
+	case isExport(t.Columns) && r.takesValueColumn(t.Columns):
+		return r.readExport(t)
+	case isMastodonFollows(t.Columns):
+		return fault.Invalidf("this is Mastodon's export of the accounts that someone follows, not of those to ban; import blocked_accounts.csv instead")
+	case t.IsJSON(), r.kind == ban.IP && r.isAddressTable(t), r.kind != ban.IP && r.isIDTable(t):
+		return r.readTable(t)
+	case r.kind == ban.IP:
+		return r.readList()
+	}
+	return r.readIDs()
 }
 
-// isAside reports whether a line is a comment, an empty row or a code fence. An id may start with
-// any character, so among ids a comment's mark needs a blank after it.
+// filledLines returns the first lines to come, without the comments.
+func (r *reader) filledLines() []string {
+	return slices.DeleteFunc(slices.Clone(r.lines.Peek(table.HeadLines)), r.isAside)
+}
+
+// isAside reports whether a line is a comment or empty. An id may start with any
+// character, so among ids a comment's mark needs a blank after it.
 func (r *reader) isAside(line string) bool {
-	line = strings.TrimSpace(line)
-	if strings.Trim(line, `,;" `+"\t\x1a") == "" || strings.HasPrefix(line, "```") {
+	if table.IsComment(line) {
 		return true
 	}
+	line = strings.TrimSpace(line)
 	text := strings.TrimLeft(line, "#")
 	if text == line {
 		text = strings.TrimPrefix(line, "//")
@@ -197,16 +166,47 @@ func (r *reader) add(line int, key ban.Key, action ban.Action) {
 	if cmp.Or(action, r.options.Note.Action) == ban.Allow {
 		note = r.allows
 	}
-	if note.Action == ban.Ban && r.guard != nil {
-		if why := r.guard.lockout(key); why != "" {
+	r.emit(line, ban.Entry{Key: key, Note: note})
+}
+
+// addBan hands over a ban that has a reason and an expiry of its own.
+func (r *reader) addBan(line int, key ban.Key, reason string, expires int64) {
+	if r.options.Note.Action == ban.Allow {
+		r.skip(line, key.Value()+" is a ban, and the import makes allowances")
+		return
+	}
+	note := *r.banned
+	note.Reason, note.Expires = cmp.Or(reason, note.Reason), expires
+	if err := note.Check(); err != nil {
+		r.Reject(line, err)
+		return
+	}
+	r.emit(line, ban.Entry{Key: key, Note: r.share(note)})
+}
+
+func (r *reader) share(note ban.Note) *ban.Note {
+	shared := r.notes[note]
+	if shared != nil {
+		return shared
+	}
+	if len(r.notes) == maxSharedNotes {
+		clear(r.notes)
+	}
+	// The texts would otherwise keep their whole line alive.
+	note.Source, note.Reason, note.Operator = strings.Clone(note.Source), strings.Clone(note.Reason), strings.Clone(note.Operator)
+	r.notes[note] = &note
+	return &note
+}
+
+// emit hands over an entry, unless it is a ban that would lock the site out.
+func (r *reader) emit(line int, entry ban.Entry) {
+	if entry.Action == ban.Ban && r.guard != nil {
+		why := r.guard.lockout(entry.Key)
+		if why != "" {
 			r.skip(line, why)
 			return
 		}
 	}
-	r.emit(ban.Entry{Key: key, Note: note})
-}
-
-func (r *reader) emit(entry ban.Entry) {
 	if r.stopped == nil {
 		r.stopped = r.each(entry)
 		if r.stopped == nil {
@@ -217,30 +217,22 @@ func (r *reader) emit(entry ban.Entry) {
 
 func (r *reader) skip(line int, why string) {
 	r.Skipped++
-	if len(r.Skips) < maxRemarks {
-		r.Skips = append(r.Skips, Remark{line, why})
+	if len(r.Skips) < table.MaxRemarks {
+		r.Skips = append(r.Skips, table.Remark{Line: line, Text: why})
 	}
 }
 
-func (r *reader) reject(line int, err error) {
-	r.Bad++
-	if len(r.Faults) < maxRemarks {
-		r.Faults = append(r.Faults, Remark{line, err.Error()})
-		r.unread = r.Faults[0]
+// passOver notes the lines that were taken for titles.
+func (r *reader) passOver(titles ...table.Remark) {
+	r.NoteTitles(titles...)
+	if len(titles) > 0 && r.unread.Text == "" {
+		r.unread = table.Remark{Line: titles[0].Line, Text: fmt.Sprintf("%.100q seems to be a heading or a message, and no entry follows", titles[0].Text)}
 	}
 }
 
-// passOver notes a line that was taken for a title or a header.
-func (r *reader) passOver(line int, text string) {
-	r.notef("line %d, %.60q, is taken for a heading", line, text)
-	r.unread = cmp.Or(r.unread, Remark{line, fmt.Sprintf("%.100q seems to be a heading or a message, and no entry follows", text)})
-}
-
-func (r *reader) notef(format string, args ...any) {
-	if len(r.Notes) == maxNotes {
-		return
-	}
-	if note := fmt.Sprintf(format, args...); !slices.Contains(r.Notes, note) {
-		r.Notes = append(r.Notes, note)
-	}
+// noteZone tells in which zone the file's local times were read.
+func (r *reader) noteZone() {
+	zone := cmp.Or(r.options.Zone, time.UTC).String()
+	r.Notef("times with no offset are read as %s; --tz names another zone", zone)
+	r.Flag("--tz", zone)
 }

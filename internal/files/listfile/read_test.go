@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"io"
 	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
+	"github.com/redoubt/redoubt/internal/files/table"
 )
 
 var feed = ban.Note{Action: ban.Ban, Source: "feed", Created: 1000, Expires: ban.Never}
@@ -60,7 +62,24 @@ func runCases(t *testing.T, kind ban.Kind, cases []readCase) {
 			} else if err != nil || got != c.want || summary.Read != len(entries) {
 				t.Errorf("got %q, error %v and %+v, want %q", got, err, summary, c.want)
 			}
+			if err == nil {
+				checkFlagsRepeat(t, c.text, summary, got)
+			}
 		})
+	}
+}
+
+// checkFlagsRepeat reads a file again with nothing but the flags of its summary.
+func checkFlagsRepeat(t *testing.T, text string, summary Summary, want string) {
+	t.Helper()
+	flags := map[string]string{}
+	for flag := range slices.Chunk(summary.Flags, 2) {
+		flags[flag[0]] = flag[1]
+	}
+	entries, second, err := readAll(text, Options{Kind: ban.Kind(flags["--kind"]), Column: flags["--column"]})
+	got := outcome(entries, second)
+	if err != nil || got != want || !slices.Equal(second.Flags, summary.Flags) {
+		t.Errorf("with %q: got %q, %v and %q, want %q", summary.Flags, got, err, second.Flags, want)
 	}
 }
 
@@ -89,7 +108,7 @@ func TestLists(t *testing.T) {
 		{"lines of several", "", "192.0.2.1 198.51.100.7\n192.0.2.2 203.0.113.3\n", "!--column"},
 		{"private", "", "0.0.0.0/0\n100.64.0.1\n::1\nfd00::1\n::ffff:10.0.0.1\n9.0.0.0-10.0.0.0\n192.0.2.1", "192.0.2.1 skip:1 skip:2 skip:3 skip:4 skip:5 skip:6"},
 		{"html", "", "<!DOCTYPE html>\n<p>Your address:\n192.0.2.1\n</p>", "!HTML"},
-		{"json array", "", `["192.0.2.1"]`, "!JSON array"},
+		{"json array", "", `["192.0.2.1", "x", "2001:db8::/32"]`, "192.0.2.1 2001:db8::/32 bad:1"},
 		{"json document", "", "{\n \"ip\": \"192.0.2.1\"\n}", "!JSON"},
 		{"binary", "", "\x89PNG\r\n\x1a\n\x00\x00\x01", "!binary"},
 		{"message", "", "Too many requests from 192.0.2.1\n", "!Too many requests"},
@@ -125,10 +144,12 @@ func TestTables(t *testing.T) {
 		{"header again", "", "n,ip\n1,192.0.2.1\nn,ip\n2,192.0.2.2\n", "192.0.2.1 192.0.2.2"},
 		{"no addresses", "", "a,b\n1,2\n", "!no address"},
 		{"json", "", `{"n":1,"peer":{"ip":"192.0.2.1"}}` + "\n{\"type\":\"metadata\"}\n{\"peer\":{\"ip\":\"x\"}}\n{\"peer\"\n", "192.0.2.1 bad:3 bad:4"},
+		{"json array", "", "[{\"ip\":\"192.0.2.1\"},\n{\"ip\":\"192.0.2.2\",\"action\":\"captcha\"}]", "192.0.2.1 skip:2"},
+		{"unnamed netmask", "", "x,192.0.2.0,255.255.255.0\n", "192.0.2.0/24"},
 		{"json, two sides", "", `{"src":"192.0.2.1","dst":"192.0.2.2"}`, "!--column"},
 		{"json, named", "dst", `{"src":"192.0.2.1","dst":"192.0.2.2"}`, "192.0.2.2"},
 		{"json, allowed", "", `{"ip":"192.0.2.1","list":"whitelist"}`, "skip:1"},
-		{"json, allowed past the head", "", `{"ip":"192.0.2.1"}` + strings.Repeat("\n{}", headLines) + "\n" + `{"ip":"192.0.2.2","rule":{"action":"pass"}}`, "192.0.2.1 skip:1002"},
+		{"json, allowed past the head", "", `{"ip":"192.0.2.1"}` + strings.Repeat("\n{}", table.HeadLines) + "\n" + `{"ip":"192.0.2.2","rule":{"action":"pass"}}`, "192.0.2.1 skip:1002"},
 		{"iptables", "", "-A INPUT -s 192.0.2.1/32 -j DROP\n-A INPUT -s 192.0.2.2/32 -j ACCEPT\n", "192.0.2.1 skip:2"},
 		{"json on one line", "", `{"you":"192.0.2.9","data":["192.0.2.1","192.0.2.2"]}`, "!JSON document"},
 	})

@@ -70,16 +70,14 @@ func IsComment(line string) bool {
 	return strings.Contains(line, "---") && strings.Trim(line, "-+:| \t") == ""
 }
 
-// isCommentRow allows for the quotes that a spreadsheet puts around a comment that
-// holds its separator.
+// isCommentRow allows for the quotes that a spreadsheet puts around a comment that holds
+// its separator. Quotes that have no such reason mark an id or a name, such as "#".
 func isCommentRow(line string) bool {
-	return IsComment(strings.TrimPrefix(line, `"`)) && !isQuotedMark(line)
-}
-
-// isQuotedMark reports whether a line starts with a cell that is only a mark, as a
-// header does whose first column numbers the rows.
-func isQuotedMark(line string) bool {
-	return (strings.HasPrefix(line, `"#"`) || strings.HasPrefix(line, `"%"`)) && IsWord(line)
+	text, quoted := strings.CutPrefix(line, `"`)
+	if !quoted || !IsWord(text) && !strings.ContainsAny(text, "0123456789#%") {
+		return IsComment(line)
+	}
+	return IsComment(text) && strings.ContainsAny(text, ",;\t")
 }
 
 func isMarked(line string) bool {

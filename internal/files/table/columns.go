@@ -75,14 +75,14 @@ func (c Columns) Values(column int) (values []string) {
 	return values
 }
 
-// Find returns the column that a flag's value stands for: an exact name, or else a
-// number from 1, or else a name in another case or punctuation.
+// Find returns the column that a flag's value stands for: a number from 1, or else an
+// exact name, or else a name in another case or punctuation.
 func (c Columns) Find(flag, value string) (int, error) {
-	found := c.Where(func(name string) bool { return name == value })
 	number, err := strconv.Atoi(value)
-	if found == nil && err == nil && number >= 1 && number <= c.Len() {
+	if err == nil && number >= 1 && number <= c.Len() {
 		return number - 1, nil
 	}
+	found := c.Where(func(name string) bool { return name == value })
 	folded := Fold(value)
 	if found == nil && folded != "" {
 		found = c.Where(func(name string) bool { return Fold(name) == folded })

@@ -89,6 +89,9 @@ func (h head) score() []int {
 	// A title or two may have blanks where the rows have none, and must not tip the balance.
 	if h.separator == ' ' {
 		split = (split + 1) / 2
+		if 2*data < min(len(rows)-1, scoredRows) {
+			data = 0
+		}
 	}
 	return []int{known, data, split}
 }
@@ -184,7 +187,9 @@ func (r *Reader) findLayout(lines []string) error {
 		r.Names, r.HeaderLine = h.rows[first], h.numbers[first]
 		r.above = r.HeaderLine - top + 1
 	}
-	r.header = slices.Clone(r.Names)
+	if slices.ContainsFunc(r.Names, IsWord) {
+		r.header = slices.Clone(r.Names)
+	}
 	r.takeSample(lines[r.above:])
 	if isHeader && r.hasRowNames(lines[r.above-1:]) {
 		r.Names = slices.Insert(r.Names, 0, "")
@@ -278,7 +283,8 @@ func (r *Reader) takeSample(lines []string) {
 	// A header such as "date time value" has a name for each half of a time.
 	r.joinTimes = false
 	take()
-	r.joinTimes = r.UsualWidth() > Width(r.Names)
+	timed := slices.DeleteFunc(r.Sample, func(row []string) bool { return !slices.ContainsFunc(row, isClock) })
+	r.joinTimes = !Most(timed, func(row []string) bool { return len(row) <= len(r.Names) })
 	if r.commentAfter > 0 && r.HeaderLine > 0 {
 		r.commentAfter = Width(r.Names)
 	}

@@ -48,6 +48,13 @@ func (r *Report) Notef(format string, args ...any) {
 	}
 }
 
+// NoteTitles tells of the lines that were passed over as titles.
+func (r *Report) NoteTitles(titles ...Remark) {
+	for _, title := range titles {
+		r.Notef("line %d, %.60q, is taken for a title", title.Line, title.Text)
+	}
+}
+
 // Flag adds a flag and its value, unless the value is empty.
 func (r *Report) Flag(name, value string) {
 	if value != "" {

@@ -8,7 +8,10 @@ import (
 	"github.com/redoubt/redoubt/internal/base/fault"
 )
 
-const documentAdvice = "one JSON document; take out its array of records, as jq '.data' does, or put each record on a line, as jq -c does"
+const documentAdvice = "one JSON document, not a JSON array or JSON Lines; put each record of its array on a line, as jq -c '.data[]' does"
+
+// ErrDocument refuses a JSON object that is the envelope of the records.
+var ErrDocument = fault.Invalidf("this seems to be %s", documentAdvice)
 
 // otherShapes would be misread as tables. Each is known by its first line.
 var otherShapes = []struct {

@@ -29,6 +29,7 @@ type Batch struct {
 type Import struct {
 	Batch
 	blocklist.FileOptions
+	api.TimeZone
 }
 
 // Loaded is the report of an import or an adoption.
@@ -42,9 +43,14 @@ type Loaded struct {
 // Import stores the entries of all files, or of none. Bad lines are passed over,
 // and are a [*api.ReportError] at the end.
 func (s *Service) Import(ctx context.Context, list string, request Import, files ...api.File) (Loaded, error) {
+	zone, err := api.ParseZone(request.TZ)
+	if err != nil {
+		return Loaded{}, err
+	}
+	request.Zone = zone
 	request.Kind, request.Protected = api.Word[blocklist.Kind](request.Kind), s.proxies
 	loaded := Loaded{List: list, DryRun: request.DryRun}
-	err := s.load(ctx, &loaded, request.Batch, func(im *blocklist.Import) error {
+	err = s.load(ctx, &loaded, request.Batch, func(im *blocklist.Import) error {
 		return api.ReadEach(files, func(name string, content io.Reader) error { return im.ReadFile(name, content, request.FileOptions) })
 	})
 	return loaded.conclude(request.Batch, err)
