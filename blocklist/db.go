@@ -123,7 +123,7 @@ func Open(ctx context.Context, client redis.UniversalClient, options Options) (*
 		Gone: []error{banredis.ErrGone, bansql.ErrNoList}, ExplainLoss: (*instance).explainLoss,
 	}
 	if options.SQL != nil {
-		db.sql = &bansql.Catalog{DB: sqlx.New(options.SQL, p.Prefix, bansql.Schema, !options.NoMigrate)}
+		db.sql = bansql.NewCatalog(sqlx.New(options.SQL, p.Prefix, bansql.Schema, !options.NoMigrate))
 	}
 	if err := db.peer.GreetOnce(ctx); err != nil && !errors.Is(err, ErrTryAgain) {
 		return nil, err

@@ -105,7 +105,7 @@ func Open(ctx context.Context, client redis.UniversalClient, options Options) (*
 	db := &DB{peer: p, allowEviction: options.AllowEviction}
 	db.manageGraphs()
 	if options.SQL != nil {
-		db.sql = &graphsql.Catalog{DB: sqlx.New(options.SQL, p.Prefix, graphsql.Schema, !options.NoMigrate)}
+		db.sql = graphsql.NewCatalog(sqlx.New(options.SQL, p.Prefix, graphsql.Schema, !options.NoMigrate))
 	}
 	db.backupAccess = func() dump.Keeper { return keeper{db} }
 	db.watchAccess = func(client *redisx.Client) registry.Tracer { return graphredis.Registry(client, p.Prefix) }

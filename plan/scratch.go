@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -116,21 +115,13 @@ func (s *scratch) renew(ctx context.Context) error {
 // Call that even after an error.
 func (s *scratch) claim(ctx context.Context) (release func() error, err error) {
 	lasting := context.WithoutCancel(ctx)
-	done := make(chan struct{})
-	var renewing sync.WaitGroup
-	renewing.Go(func() {
-		for ticks := time.Tick(claimTerm / 5); ; {
-			select {
-			case <-done:
-				return
-			case <-ticks:
-				_ = finishing(lasting, s.renew) // The measurement meets the same failure, and reports it.
-			}
-		}
-	})
+	lease := peer.Lease{Term: claimTerm, Extend: func(ctx context.Context) error {
+		_ = finishing(ctx, s.renew) // The measurement meets the same failure, and reports it.
+		return nil
+	}}
+	_, stop := lease.KeepAlive(lasting)
 	return func() error {
-		close(done)
-		renewing.Wait()
+		stop()
 		if err := s.removeRun(lasting, s.token); err != nil {
 			return fmt.Errorf("keys that start with %s: are left, for the next measurement to remove: %w", s.prefix, err)
 		}

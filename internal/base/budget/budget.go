@@ -156,9 +156,9 @@ func (m *Meter) Reach(total int64) error {
 // before it holds much, so that a crowd of them runs in turn and none is cut short.
 func (m *Meter) Await(ctx context.Context, total int64) error {
 	const patience, pause = 5 * time.Second, 20 * time.Millisecond
-	for began := time.Now(); ; {
+	for backoff := wait.NewBackoff(patience, pause, pause); ; {
 		err := m.Reach(total)
-		if !errors.Is(err, fault.ErrTryAgain) || time.Since(began) > patience || !wait.For(ctx, pause) {
+		if !errors.Is(err, fault.ErrTryAgain) || !backoff.Pause(ctx) {
 			return err
 		}
 	}

@@ -32,12 +32,8 @@ func (b Board) Set(ctx context.Context, field, value string) error {
 }
 
 // Read returns all notes.
-func (b Board) Read(ctx context.Context) (notes map[string]string, err error) {
-	err = b.client.Retry(ctx, func() (err error) {
-		notes, err = b.client.Redis.HGetAll(ctx, b.key).Result()
-		return err
-	})
-	return notes, err
+func (b Board) Read(ctx context.Context) (map[string]string, error) {
+	return redisx.Get(ctx, b.client, func() (map[string]string, error) { return b.client.Redis.HGetAll(ctx, b.key).Result() })
 }
 
 // Lost returns the identity that the watcher found lost under a name, or "". noun is

@@ -168,6 +168,15 @@ func (c *Client) Retry(ctx context.Context, do func() error) error {
 	}
 }
 
+// Get is Retry for one command that has a reply.
+func Get[T any](ctx context.Context, c *Client, command func() (T, error)) (reply T, err error) {
+	err = c.Retry(ctx, func() (err error) {
+		reply, err = command()
+		return err
+	})
+	return reply, err
+}
+
 // EachPrimary calls do for every primary, at the same time in a cluster.
 func (c *Client) EachPrimary(ctx context.Context, do func(context.Context, redis.UniversalClient) error) error {
 	if cluster, ok := c.Redis.(*redis.ClusterClient); ok {
@@ -176,28 +185,9 @@ func (c *Client) EachPrimary(ctx context.Context, do func(context.Context, redis
 	return classify(ctx, do(ctx, c.Redis))
 }
 
-// Backoff paces the retries of one operation.
-type Backoff struct {
-	deadline time.Time
-	pause    time.Duration
-}
-
 // Backoff starts the client's patience running.
-func (c *Client) Backoff() Backoff { return Backoff{time.Now().Add(c.Patience), time.Millisecond} }
-
-// Pause waits a little longer each time. It reports false once patience has run
-// out or ctx has ended.
-func (b *Backoff) Pause(ctx context.Context) bool {
-	const longest = 200 * time.Millisecond
-	left := time.Until(b.deadline)
-	if left <= 0 {
-		return false
-	}
-	if !wait.For(ctx, min(left, b.pause/2+rand.N(b.pause))) {
-		return false
-	}
-	b.pause = min(2*b.pause, longest)
-	return true
+func (c *Client) Backoff() wait.Backoff {
+	return wait.NewBackoff(c.Patience, time.Millisecond, 200*time.Millisecond)
 }
 
 // NewToken returns a random identifier, for whatever a counter cannot identify

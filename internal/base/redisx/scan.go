@@ -3,15 +3,10 @@ package redisx
 import (
 	"context"
 	"errors"
-	"strings"
 	"sync/atomic"
 
 	"github.com/redis/go-redis/v9"
-
-	"github.com/redoubt/redoubt/internal/base/fault"
 )
-
-var errUnsettled = fault.TryAgainf("Redis failed over or moved slots while its keys were being listed; try again once it has settled")
 
 const keysPerScan = 1000
 
@@ -19,41 +14,30 @@ const keysPerScan = 1000
 // may visit a key twice. Where a failover or a moving slot may have hidden one, it
 // fails with fault.ErrTryAgain.
 func (c *Client) Scan(ctx context.Context, pattern string, visit func(node redis.UniversalClient, keys []string) error) error {
-	return c.EachPrimary(ctx, func(ctx context.Context, node redis.UniversalClient) error {
-		before, err := c.holdings(ctx, node)
-		for cursor, first := uint64(0), true; err == nil && (first || cursor != 0); first = false {
-			var keys []string
-			keys, cursor, err = node.Scan(ctx, cursor, pattern, keysPerScan).Result()
+	scanNode := func(ctx context.Context, node redis.UniversalClient) error {
+		for cursor := uint64(0); ; {
+			keys, next, err := node.Scan(ctx, cursor, pattern, keysPerScan).Result()
 			// The count is only a hint to the server, and visit may put its keys in one call.
 			for ; err == nil && len(keys) > 0; keys = keys[min(len(keys), 2*keysPerScan):] {
 				err = visit(node, keys[:min(len(keys), 2*keysPerScan)])
 			}
+			if err != nil || next == 0 {
+				return err
+			}
+			cursor = next
 		}
-		if err != nil {
-			return err
-		}
-		after, err := c.holdings(ctx, node)
-		if moving := strings.Contains(after, "["); err == nil && (moving || after != before) {
-			return errUnsettled
-		}
-		return err
-	})
+	}
+	return c.whileSettled(ctx, func() error { return c.EachPrimary(ctx, scanNode) }, c.holdings)
 }
 
-// holdings names a server's process and its slots, with those that move in brackets.
-func (c *Client) holdings(ctx context.Context, node redis.UniversalClient) (string, error) {
-	info, err := Info(ctx, node, "server")
-	if err != nil || !c.IsCluster() {
-		return info["run_id"], err
-	}
-	const firstSlotField = 8
-	nodes, err := node.ClusterNodes(ctx).Result()
-	for line := range strings.Lines(nodes) {
-		if fields := strings.Fields(line); len(fields) >= firstSlotField && strings.Contains(fields[2], "myself") {
-			return info["run_id"] + strings.Join(fields[firstSlotField:], " "), nil
-		}
-	}
-	return "", err
+// Any reports whether a key matches a pattern.
+func (c *Client) Any(ctx context.Context, pattern string) (bool, error) {
+	var seen atomic.Bool
+	err := c.Scan(ctx, pattern, func(redis.UniversalClient, []string) error {
+		seen.Store(true)
+		return nil
+	})
+	return seen.Load(), err
 }
 
 // Memory adds up MEMORY USAGE over the keys that match a pattern, or returns -1
@@ -83,11 +67,4 @@ func (c *Client) Memory(ctx context.Context, pattern string) (int64, error) {
 		err = nil // The sum is an estimate at any time.
 	}
 	return total.Load(), err
-}
-
-// Primaries counts the servers among which keys are spread.
-func (c *Client) Primaries(ctx context.Context) (int, error) {
-	var primaries atomic.Int64
-	err := c.EachPrimary(ctx, func(context.Context, redis.UniversalClient) error { primaries.Add(1); return nil })
-	return int(primaries.Load()), err
 }

@@ -5,43 +5,56 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/redoubt/redoubt/internal/base/fault"
 )
+
+var errUnsettled = fault.TryAgainf("Redis failed over or moved slots while its keys were being listed; try again once it has settled")
 
 // WhileSettled runs a scan of the caller's own, and fails as [Client.Scan] does if a
 // failover or a moving slot may have hidden a key from it.
 func (c *Client) WhileSettled(ctx context.Context, scan func() error) error {
-	before, err := c.allHoldings(ctx)
+	return c.whileSettled(ctx, scan, func(ctx context.Context, node redis.UniversalClient) (string, error) {
+		held, err := c.holdings(ctx, node)
+		if refusal(err, "NOPERM") {
+			return c.visibleHoldings(ctx, node)
+		}
+		return held, err
+	})
+}
+
+// whileSettled fails unless the primaries' holdings are the same after a scan as before it, with no slot moving.
+func (c *Client) whileSettled(ctx context.Context, scan func() error, holdings question) error {
+	before, err := c.askPrimaries(ctx, holdings)
 	if err != nil {
 		return err
 	}
 	if err := scan(); err != nil {
 		return err
 	}
-	after, err := c.allHoldings(ctx)
-	if err == nil && (after != before || strings.Contains(after, "[")) {
+	after, err := c.askPrimaries(ctx, holdings)
+	if err == nil && (!slices.Equal(after, before) || strings.Contains(strings.Join(after, ""), "[")) {
 		return errUnsettled
 	}
 	return err
 }
 
-func (c *Client) allHoldings(ctx context.Context) (string, error) {
-	var mu sync.Mutex
-	var all []string
-	err := c.EachPrimary(ctx, func(ctx context.Context, node redis.UniversalClient) error {
-		held, err := c.holdings(ctx, node)
-		if refusal(err, "NOPERM") {
-			held, err = c.visibleHoldings(ctx, node)
+// holdings names a server's process and its slots, with those that move in brackets.
+func (c *Client) holdings(ctx context.Context, node redis.UniversalClient) (string, error) {
+	process, err := runID(ctx, node)
+	if err != nil || !c.IsCluster() {
+		return process, err
+	}
+	const firstSlotField = 8
+	nodes, err := node.ClusterNodes(ctx).Result()
+	for line := range strings.Lines(nodes) {
+		if fields := strings.Fields(line); len(fields) >= firstSlotField && strings.Contains(fields[2], "myself") {
+			return process + strings.Join(fields[firstSlotField:], " "), nil
 		}
-		mu.Lock()
-		defer mu.Unlock()
-		all = append(all, held)
-		return err
-	})
-	slices.Sort(all)
-	return strings.Join(all, "\n"), err
+	}
+	return "", err
 }
 
 // visibleHoldings is what a user who may only read can tell: which server answers, and which has each slot.

@@ -105,21 +105,14 @@ func (r Registry) swap(ctx context.Context, script *redisx.Script, name, old, ne
 }
 
 // WasDropped reports whether a store was lately removed on purpose.
-func (r Registry) WasDropped(ctx context.Context, identity string) (dropped bool, err error) {
-	err = r.Client.Retry(ctx, func() error {
-		identities, err := r.Client.Redis.LRange(ctx, r.Dropped, 0, -1).Result()
-		dropped = slices.Contains(identities, identity)
-		return err
-	})
-	return dropped, err
+func (r Registry) WasDropped(ctx context.Context, identity string) (bool, error) {
+	identities, err := redisx.Get(ctx, r.Client, func() ([]string, error) { return r.Client.Redis.LRange(ctx, r.Dropped, 0, -1).Result() })
+	return slices.Contains(identities, identity), err
 }
 
 // Names returns the names of all stores, in order.
-func (r Registry) Names(ctx context.Context) (names []string, err error) {
-	err = r.Client.Retry(ctx, func() (err error) {
-		names, err = r.Client.Redis.HKeys(ctx, r.Records).Result()
-		return err
-	})
+func (r Registry) Names(ctx context.Context) ([]string, error) {
+	names, err := redisx.Get(ctx, r.Client, func() ([]string, error) { return r.Client.Redis.HKeys(ctx, r.Records).Result() })
 	slices.Sort(names)
 	return names, err
 }

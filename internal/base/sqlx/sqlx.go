@@ -11,6 +11,8 @@ import (
 	"database/sql"
 	"strings"
 	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
 )
 
 // Dialect is a family of databases.
@@ -46,10 +48,10 @@ type DB struct {
 	schema     Schema
 	prefix     string // of tables
 	mayMigrate bool
-	writers    turnstile // of SQLite
+	writers    *semaphore.Weighted // of SQLite
 
 	ready     atomic.Pointer[rewriter] // nil until ready
-	preparing turnstile
+	preparing *semaphore.Weighted
 	failure   atomic.Pointer[error] // of the last attempt to become ready
 }
 
@@ -58,7 +60,7 @@ type DB struct {
 func New(db *sql.DB, prefix string, schema Schema, migrate bool) *DB {
 	return &DB{
 		pool: db, schema: schema, prefix: tablePrefix(prefix, schema.Name), mayMigrate: migrate,
-		writers: writersOf(db), preparing: newTurnstile(),
+		writers: writersOf(db), preparing: semaphore.NewWeighted(1),
 	}
 }
 
@@ -120,10 +122,10 @@ func (db *DB) session(ctx context.Context) (*session, error) {
 
 func (db *DB) prepare(ctx context.Context) (*rewriter, error) {
 	earlier := db.failure.Load()
-	if !db.preparing.enter(ctx) {
+	if db.preparing.Acquire(ctx, 1) != nil {
 		return nil, interrupted(ctx)
 	}
-	defer db.preparing.leave()
+	defer db.preparing.Release(1)
 	if r := db.ready.Load(); r != nil {
 		return r, nil
 	}

@@ -3,11 +3,12 @@ package sqlx
 import (
 	"context"
 	"database/sql"
-	"math/rand/v2"
 	"runtime"
 	"sync"
 	"time"
 	"weak"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/wait"
@@ -90,10 +91,10 @@ func (db *DB) asWriter(ctx context.Context, write func(*session) error) error {
 		if s.dialect == SQLite {
 			queued, cancel := context.WithTimeout(ctx, patience)
 			defer cancel()
-			if !db.writers.enter(queued) {
+			if db.writers.Acquire(queued, 1) != nil {
 				return false, fault.TryAgainf("stopped waiting behind other writes to SQLite (%w); try again shortly", queued.Err())
 			}
-			defer db.writers.leave()
+			defer db.writers.Release(1)
 		}
 		s.lost = nil
 		err := write(s)
@@ -103,41 +104,26 @@ func (db *DB) asWriter(ctx context.Context, write func(*session) error) error {
 
 // retry repeats attempt while it asks for that and patience lasts.
 func retry(ctx context.Context, attempt func() (again bool, err error)) error {
-	deadline := time.Now().Add(patience)
-	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
-		if again, err := attempt(); !again || time.Now().After(deadline) {
+	for backoff := wait.NewBackoff(patience, time.Millisecond, 50*time.Millisecond); ; {
+		again, err := attempt()
+		switch {
+		case again && backoff.Pause(ctx):
+		case again && ctx.Err() != nil:
+			return interrupted(ctx)
+		default:
 			return err
 		}
-		if !wait.For(ctx, pause/2+rand.N(pause)) {
-			return interrupted(ctx)
-		}
 	}
 }
 
-// turnstile is a lock that is granted in order of arrival.
-type turnstile chan struct{}
-
-func newTurnstile() turnstile { return make(turnstile, 1) }
-
-func (t turnstile) enter(ctx context.Context) (entered bool) {
-	select {
-	case t <- struct{}{}:
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
-func (t turnstile) leave() { <-t }
-
-// poolWriters maps a weak.Pointer[sql.DB] to the turnstile that its stores share.
+// poolWriters maps a weak.Pointer[sql.DB] to the lock that its stores share, which is granted in order of arrival.
 var poolWriters sync.Map
 
-func writersOf(pool *sql.DB) turnstile {
+func writersOf(pool *sql.DB) *semaphore.Weighted {
 	key := weak.Make(pool)
-	writers, known := poolWriters.LoadOrStore(key, newTurnstile())
+	writers, known := poolWriters.LoadOrStore(key, semaphore.NewWeighted(1))
 	if !known && pool != nil {
 		runtime.AddCleanup(pool, func(key weak.Pointer[sql.DB]) { poolWriters.Delete(key) }, key)
 	}
-	return writers.(turnstile)
+	return writers.(*semaphore.Weighted)
 }

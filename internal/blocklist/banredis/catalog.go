@@ -41,12 +41,8 @@ func (c Catalog) Trace(ctx context.Context, name, identity string) (registry.Fat
 }
 
 // Names returns the names of all lists, and perhaps of some that do not exist.
-func (c Catalog) Names(ctx context.Context) (names []string, err error) {
-	err = c.Client.Retry(ctx, func() (err error) {
-		names, err = c.Client.Redis.SMembers(ctx, registryKey(c.Prefix)).Result()
-		return err
-	})
-	return names, err
+func (c Catalog) Names(ctx context.Context) ([]string, error) {
+	return redisx.Get(ctx, c.Client, func() ([]string, error) { return c.Client.Redis.SMembers(ctx, registryKey(c.Prefix)).Result() })
 }
 
 var (

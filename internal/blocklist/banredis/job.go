@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/redoubt/redoubt/internal/base/peer"
 	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/base/wait"
 )
@@ -23,9 +24,10 @@ type jobStep struct {
 // Job is the holder of a list's lease. Single changes never wait for it.
 type Job struct {
 	*List
-	marker  Marker
-	token   string
-	renewed time.Time
+	// Renew keeps the lease through work that commits nothing.
+	peer.Lease
+	marker Marker
+	token  string
 }
 
 // TryJob runs work under the lease, or fails with ErrBusy.
@@ -41,11 +43,9 @@ func (l *List) TryJob(ctx context.Context, work func(*Job) error) error {
 // RunJob is TryJob that waits for the lease.
 func (l *List) RunJob(ctx context.Context, work func(*Job) error) error {
 	for {
-		j, err := l.begin(ctx)
-		if err == nil {
-			defer j.end(ctx)
-			return work(j)
-		} else if !errors.Is(err, ErrBusy) {
+		began := false
+		err := l.TryJob(ctx, func(j *Job) error { began = true; return work(j) })
+		if began || !errors.Is(err, ErrBusy) {
 			return err
 		}
 		if !wait.For(ctx, 20*time.Millisecond) {
@@ -56,10 +56,11 @@ func (l *List) RunJob(ctx context.Context, work func(*Job) error) error {
 
 func (l *List) begin(ctx context.Context) (j *Job, err error) {
 	j = &Job{List: l}
+	j.Lease = peer.Lease{Term: leaseTerm, Extend: j.extend}
 	return j, l.untilFresh(ctx, func(bool) (err error) {
 		j.marker, err = l.Marker(ctx)
 		if err == nil {
-			_, err = j.step(ctx, j.newStep())
+			err = j.extend(ctx)
 		}
 		return err
 	})
@@ -79,16 +80,13 @@ func (j *Job) step(ctx context.Context, c *commit) (committed, error) {
 	c.Job = &jobStep{j.token, redisx.NewToken(), leaseTerm.Milliseconds()}
 	done, err := c.run(ctx)
 	if err == nil {
-		j.token, j.renewed = c.Job.To, time.Now()
+		j.token = c.Job.To
+		j.Extended()
 	}
 	return done, err
 }
 
-// Renew keeps the lease through work that commits nothing. It is cheap to call often.
-func (j *Job) Renew(ctx context.Context) error {
-	if time.Since(j.renewed) < leaseTerm/5 {
-		return nil
-	}
+func (j *Job) extend(ctx context.Context) error {
 	_, err := j.step(ctx, j.newStep())
 	return err
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/peer"
 	"github.com/redoubt/redoubt/internal/base/redisx"
@@ -41,9 +43,9 @@ type List struct {
 	last atomic.Pointer[Marker]
 	// pageBytes is the recent size of a page, by which reads are batched.
 	pageBytes atomic.Int64
-	// turn is held from a write's read to its commit, so that this process's
+	// writing is held from a write's read to its commit, so that this process's
 	// writers do not undo each other's work.
-	turn chan struct{}
+	writing *semaphore.Weighted
 	// acked is this process's last acknowledged write.
 	acked atomic.Pointer[Position]
 	// Losses counts the times that Redis proved to have lost that.
@@ -56,7 +58,7 @@ type List struct {
 
 // New returns a List whose marker was last seen as m, which may be zero.
 func New(config Config, m Marker) *List {
-	l := &List{Config: config, keys: keysOf(config.Peer.Prefix, config.Name), turn: make(chan struct{}, 1)}
+	l := &List{Config: config, keys: keysOf(config.Peer.Prefix, config.Name), writing: semaphore.NewWeighted(1)}
 	l.last.Store(&m)
 	l.pageBytes.Store(bytesPerCall / 8)
 	return l
@@ -65,12 +67,10 @@ func New(config Config, m Marker) *List {
 func (l *List) now() int64 { return l.Peer.Clock.Now() / 1000 }
 
 func (l *List) lockWrites(ctx context.Context) (release func(), err error) {
-	select {
-	case l.turn <- struct{}{}:
-		return func() { <-l.turn }, nil
-	case <-ctx.Done():
+	if l.writing.Acquire(ctx, 1) != nil {
 		return nil, redisx.Interrupted(ctx)
 	}
+	return func() { l.writing.Release(1) }, nil
 }
 
 const bytesPerCall, mostPagesPerCall = 256 << 10, 128

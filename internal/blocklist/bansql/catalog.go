@@ -21,7 +21,10 @@ var firstMigration string
 var Schema = sqlx.Schema{Name: "block", Migrations: []string{firstMigration}}
 
 // Catalog is the lists in a database.
-type Catalog struct{ DB *sqlx.DB }
+type Catalog struct{ sqlx.Catalog }
+
+// NewCatalog touches nothing.
+func NewCatalog(db *sqlx.DB) *Catalog { return &Catalog{sqlx.Catalog{DB: db, Table: "{lists}"}} }
 
 // Record is a list's identity and its caller's settings. The zero Record is none.
 type Record struct {
@@ -36,11 +39,6 @@ func (c Catalog) Lookup(ctx context.Context, name string) (r Record, err error) 
 	err = c.DB.Query(ctx, "SELECT id, settings FROM {lists} WHERE live_name = ?", []any{name},
 		func(scan scanner) error { return scan(&r.Identity, &r.Settings) })
 	return r, err
-}
-
-// Names returns the names of all lists.
-func (c Catalog) Names(ctx context.Context) ([]string, error) {
-	return sqlx.Column[string](ctx, c.DB, "SELECT name FROM {lists} WHERE live_name IS NOT NULL")
 }
 
 // Create adds an empty list, unless the name is taken.
@@ -61,17 +59,22 @@ func (c Catalog) Create(ctx context.Context, name string, r Record, now int64) e
 
 // HasHad reports whether a list is or was this database's.
 func (c Catalog) HasHad(ctx context.Context, identity int64) (bool, error) {
-	ids, err := sqlx.Column[int64](ctx, c.DB, "SELECT id FROM {lists} WHERE id = ?", identity)
-	return len(ids) > 0, err
+	known, _, err := c.Status(ctx, identity)
+	return known, err
 }
 
 // Drop frees a name, and removes the entries of every list that has had it. The
 // audit log stays.
 func (c Catalog) Drop(ctx context.Context, name string) error {
-	if _, err := c.DB.Exec(ctx, "UPDATE {lists} SET live_name = NULL WHERE live_name = ?", name); err != nil {
+	if err := c.FreeName(ctx, c.DB, name); err != nil {
 		return err
 	}
 	return c.DeleteDropped(ctx, name)
+}
+
+// DeleteDropped removes the entries of the dropped lists that have had a name.
+func (c Catalog) DeleteDropped(ctx context.Context, name string) error {
+	return c.EachDropped(ctx, name, func(id int64) error { return (&List{DB: c.DB, Identity: id}).deleteRows(ctx) })
 }
 
 func (l *List) deleteRows(ctx context.Context) error {

@@ -4,16 +4,11 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"time"
 
 	"github.com/redoubt/redoubt/internal/base/sqlx"
 	"github.com/redoubt/redoubt/internal/base/wire"
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
 )
-
-// No list can have these names. A restore fills a list under the first, where nothing
-// finds it. The next restore gives what that has left the second, and deletes it.
-const unfinished, abandoned = "-unfinished", "-abandoned"
 
 const (
 	// rowsPerSort is how many rows are put in the order of the primary key at a time.
@@ -48,11 +43,11 @@ const revisionColumnCount = 14
 
 // Fill stores the records where nothing finds them.
 func (r *Restore) Fill(ctx context.Context, settings string, records func(visit func([]byte) error) error) error {
-	if err := (Catalog{r.DB}).deleteUnfinished(ctx); err != nil {
-		return err
+	err := NewCatalog(r.DB).DeleteUnfinished(ctx, func(id int64) error { return (&List{DB: r.DB, Identity: id}).deleteWithLog(ctx) })
+	if err == nil {
+		_, err = r.DB.Exec(ctx, `INSERT INTO {lists} (id, name, live_name, settings, revision, imported, batch, batch_revision, batch_until)
+			VALUES (?, ?, NULL, ?, 0, 0, 0, 0, 0)`, r.Identity, sqlx.Unfinished, settings)
 	}
-	_, err := r.DB.Exec(ctx, `INSERT INTO {lists} (id, name, live_name, settings, revision, imported, batch, batch_revision, batch_until)
-		VALUES (?, ?, NULL, ?, 0, 0, 0, 0, 0)`, r.Identity, unfinished, settings)
 	if err != nil {
 		return err
 	}
@@ -151,17 +146,8 @@ func (r *Restore) insert(ctx context.Context, head string, columns int, values [
 
 // step runs do in a transaction, if the list is still this restore's and has all its steps.
 func (r *Restore) step(ctx context.Context, do func(*sqlx.Tx) error) error {
-	began := time.Now()
-	err := r.DB.Write(ctx, func(tx *sqlx.Tx) error {
-		found, err := tx.Exec(ctx, "UPDATE {lists} SET revision = revision + 1 WHERE id = ? AND name = ? AND revision = ?", r.Identity, unfinished, r.steps)
-		if err != nil || found == 0 {
-			return cmp.Or(err, ErrNoList)
-		}
-		return do(tx)
-	})
 	r.steps++
-	r.DB.Yield(ctx, time.Since(began))
-	return err
+	return NewCatalog(r.DB).RestoreStep(ctx, r.Identity, "revision", r.steps-1, r.steps, ErrNoList, do)
 }
 
 // Publish gives the list its name in one transaction. If it is live, that drops the list
@@ -171,7 +157,7 @@ func (r *Restore) Publish(ctx context.Context, name string, live bool) error {
 		var liveName *string
 		if live {
 			liveName = &name
-			if _, err := tx.Exec(ctx, "UPDATE {lists} SET live_name = NULL WHERE live_name = ?", name); err != nil {
+			if err := NewCatalog(r.DB).FreeName(ctx, tx, name); err != nil {
 				return err
 			}
 		}
@@ -180,39 +166,16 @@ func (r *Restore) Publish(ctx context.Context, name string, live bool) error {
 	})
 }
 
-// DeleteDropped removes the entries of the dropped lists that have had a name.
-func (c Catalog) DeleteDropped(ctx context.Context, name string) error {
-	dropped, err := sqlx.Column[int64](ctx, c.DB, "SELECT id FROM {lists} WHERE name = ? AND live_name IS NULL", name)
-	for i := 0; i < len(dropped) && err == nil; i++ {
-		err = (&List{DB: c.DB, Identity: dropped[i]}).deleteRows(ctx)
-	}
-	return err
-}
-
-// deleteUnfinished removes all that restores which were cut short have stored.
-func (c Catalog) deleteUnfinished(ctx context.Context) error {
-	if _, err := c.DB.Exec(ctx, "UPDATE {lists} SET name = ? WHERE name = ?", abandoned, unfinished); err != nil {
-		return err
-	} else if err := c.DeleteDropped(ctx, abandoned); err != nil {
+func (l *List) deleteWithLog(ctx context.Context) error {
+	if err := l.deleteRows(ctx); err != nil {
 		return err
 	}
-	identities, err := sqlx.Column[int64](ctx, c.DB, "SELECT id FROM {lists} WHERE name = ?", abandoned)
-	for i := 0; i < len(identities) && err == nil; i++ {
-		err = (&List{DB: c.DB, Identity: identities[i]}).deleteLog(ctx)
-	}
-	return err
-}
-
-func (l *List) deleteLog(ctx context.Context) error {
 	if err := l.deleteAll(ctx, nil, "{audit} WHERE list = ?", l.Identity); err != nil {
 		return err
 	}
 	for {
 		first, err := sqlx.Column[int64](ctx, l.DB, "SELECT revision FROM {revisions} WHERE list = ? ORDER BY revision LIMIT 1", l.Identity)
-		if err != nil {
-			return err
-		} else if len(first) == 0 {
-			_, err = l.DB.Exec(ctx, "DELETE FROM {lists} WHERE id = ?", l.Identity)
+		if err != nil || len(first) == 0 {
 			return err
 		}
 		if _, err := l.DB.Exec(ctx, "DELETE FROM {revisions} WHERE list = ? AND revision < ?", l.Identity, first[0]+rowsPerLoad); err != nil {

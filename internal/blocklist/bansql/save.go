@@ -23,7 +23,7 @@ func (c Catalog) Logs(ctx context.Context, dropped bool) (logs []Log, err error)
 	}
 	condition := "l.live_name IS NOT NULL"
 	if dropped {
-		condition = "l.live_name IS NULL AND l.name NOT IN ('" + unfinished + "', '" + abandoned + "')"
+		condition = "l.live_name IS NULL AND l.name NOT IN ('" + sqlx.Unfinished + "', '" + sqlx.Abandoned + "')"
 	}
 	query := "SELECT l.id, l.settings, l.name, l.revision, r.token FROM {lists} l JOIN {revisions} r ON r.list = l.id AND r.revision = l.revision WHERE " + condition + " ORDER BY l.name, l.id"
 	err = c.DB.Query(ctx, query, nil, func(scan scanner) error {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/peer"
 	"github.com/redoubt/redoubt/internal/base/sqlx"
 	"github.com/redoubt/redoubt/internal/base/wait"
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
@@ -24,13 +25,16 @@ var errOvertaken = fault.TryAgainf("another process took over the list's import;
 // Import is the one import that a list may have under way.
 type Import struct {
 	*List
-	batch   int64
-	renewed time.Time
+	peer.Lease
+	batch int64
 }
 
 // RunImport waits until no other import is under way, and then runs work.
 func (l *List) RunImport(ctx context.Context, work func(*Import) error) error {
 	i := &Import{List: l, batch: rand.Int64() | 1}
+	i.Lease = peer.Lease{Term: leaseTerm * time.Millisecond, Extend: func(ctx context.Context) error {
+		return i.held(ctx, func(*sqlx.Tx, state) error { return nil })
+	}}
 	for {
 		if err := l.Settle(ctx); err != nil {
 			return err
@@ -64,7 +68,7 @@ func (i *Import) claim(ctx context.Context) (claimed bool, err error) {
 }
 
 func (i *Import) extend(ctx context.Context, tx *sqlx.Tx) error {
-	i.renewed = time.Now()
+	i.Extended()
 	_, err := tx.Exec(ctx, "UPDATE {lists} SET batch = ?, batch_until = ? WHERE id = ?", i.batch, i.Now()+leaseTerm, i.Identity)
 	return err
 }
@@ -87,14 +91,6 @@ func (i *Import) held(ctx context.Context, do func(*sqlx.Tx, state) error) error
 		}
 		return do(tx, s)
 	})
-}
-
-// Renew keeps the lease. It is cheap to call often.
-func (i *Import) Renew(ctx context.Context) error {
-	if time.Since(i.renewed).Milliseconds() < leaseTerm/5 {
-		return nil
-	}
-	return i.held(ctx, func(*sqlx.Tx, state) error { return nil })
 }
 
 // discardOthers removes the rows of imports that were never published. It looks

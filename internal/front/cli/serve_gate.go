@@ -120,7 +120,7 @@ func (a *app) openGate(ctx context.Context, lists *blocklist.DB, database *sql.D
 	}
 	var sqlNames func(context.Context) ([]string, error)
 	if database != nil {
-		sqlNames = bansql.Catalog{DB: sqlx.New(database, cmp.Or(a.settings.prefix, defaultPrefix), bansql.Schema, !a.settings.noMigrate)}.Names
+		sqlNames = bansql.NewCatalog(sqlx.New(database, cmp.Or(a.settings.prefix, defaultPrefix), bansql.Schema, !a.settings.noMigrate)).Names
 	}
 	mirrors, err := blocklistapi.LoadMirrors(ctx, lists, flags.mirrors, sqlNames)
 	if err != nil {

@@ -23,7 +23,7 @@ func (v *verification) eachHalf(ctx context.Context, users []follow.User, visit 
 			}
 			return err
 		})
-		if err := cmp.Or(err, v.renew(ctx)); err != nil {
+		if err := cmp.Or(err, v.verifying.Renew(ctx)); err != nil {
 			return err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/peer"
 	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
@@ -25,9 +26,9 @@ type verification struct {
 	follow.Findings
 	seed maphash.Seed
 	// bereft is the users whose followees were found damaged, and so are not the truth.
-	bereft  map[follow.User]bool
-	began   follow.Seconds
-	renewed time.Time
+	bereft    map[follow.User]bool
+	began     follow.Seconds
+	verifying peer.Lease
 }
 
 const (
@@ -39,7 +40,9 @@ const (
 // Verify repairs keys that cannot be read, wrong counts, and edges that one direction
 // lacks. Writes may go on meanwhile.
 func (g *Graph) Verify(ctx context.Context) (follow.Findings, error) {
-	v := verification{Graph: g, seed: maphash.MakeSeed(), bereft: map[follow.User]bool{}, began: follow.Seconds(g.now()), renewed: time.Now()}
+	v := verification{Graph: g, seed: maphash.MakeSeed(), bereft: map[follow.User]bool{}, began: follow.Seconds(g.now())}
+	v.verifying = peer.Lease{Term: verifyTerm, Extend: func(ctx context.Context) error { return v.setLease(ctx, g.lease(verifyTerm)) }}
+	v.verifying.Extended()
 	// Damage can block a delivery, and is mended below.
 	if err := g.Settle(ctx); err != nil && !errors.Is(err, fault.ErrDamaged) {
 		return v.Findings, err
@@ -60,7 +63,6 @@ func (g *Graph) Verify(ctx context.Context) (follow.Findings, error) {
 }
 
 func (v *verification) setLease(ctx context.Context, lease string) error {
-	v.renewed = time.Now()
 	_, err := v.shards[0].swap(ctx, v.shards[0].keys.state(), fieldVerify, "*", lease)
 	return err
 }
@@ -126,7 +128,7 @@ func (v *verification) compare(ctx context.Context, users []follow.User, picked 
 
 // repair looks at edges afresh, since most may only have changed during the walk.
 func (v *verification) repair(ctx context.Context, edges []follow.Edge) error {
-	if err := v.renew(ctx); err != nil {
+	if err := v.verifying.Renew(ctx); err != nil {
 		return err
 	}
 	suspects := map[follow.Edge]follow.Side{}
@@ -186,11 +188,4 @@ func loneHalf(ctx context.Context, from follow.Deep, e follow.Edge) (side follow
 		side = follow.Followers
 	}
 	return side, following != followed, err
-}
-
-func (v *verification) renew(ctx context.Context) error {
-	if time.Since(v.renewed) < verifyTerm/3 {
-		return nil
-	}
-	return v.setLease(ctx, v.lease(verifyTerm))
 }

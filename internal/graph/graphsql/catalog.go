@@ -19,7 +19,10 @@ var firstMigration string
 var Schema = sqlx.Schema{Name: "graph", Migrations: []string{firstMigration}}
 
 // Catalog is the graphs in a database.
-type Catalog struct{ DB *sqlx.DB }
+type Catalog struct{ sqlx.Catalog }
+
+// NewCatalog touches nothing.
+func NewCatalog(db *sqlx.DB) *Catalog { return &Catalog{sqlx.Catalog{DB: db, Table: "{graphs}"}} }
 
 // key returns the number of a graph's rows, given its identity in hexadecimal.
 func key(identity string) int64 {
@@ -33,11 +36,6 @@ func (c Catalog) Lookup(ctx context.Context, name string) (record string, err er
 	return strings.Join(records, ""), err
 }
 
-// Names returns the names of all graphs.
-func (c Catalog) Names(ctx context.Context) ([]string, error) {
-	return sqlx.Column[string](ctx, c.DB, "SELECT name FROM {graphs} WHERE live_name IS NOT NULL")
-}
-
 // Create adds an empty graph, unless the name is taken.
 func (c Catalog) Create(ctx context.Context, name, identity, record string) error {
 	_, err := c.DB.Exec(ctx, "INSERT INTO {graphs} (id, name, live_name, record) VALUES (?, ?, ?, ?)", key(identity), name, name, record)
@@ -49,8 +47,7 @@ func (c Catalog) Create(ctx context.Context, name, identity, record string) erro
 
 // Knows reports whether a graph is or was this database's, and whether it still exists.
 func (c Catalog) Knows(ctx context.Context, identity string) (known, live bool, err error) {
-	counts, err := sqlx.Column[int](ctx, c.DB, "SELECT CASE WHEN live_name IS NULL THEN 0 ELSE 1 END FROM {graphs} WHERE id = ?", key(identity))
-	return len(counts) > 0, len(counts) > 0 && counts[0] == 1, err
+	return c.Status(ctx, key(identity))
 }
 
 // Retire frees a graph's name, and stops its writers.
@@ -61,16 +58,16 @@ func (c Catalog) Retire(ctx context.Context, identity string) error {
 
 // Purge deletes the rows of every retired graph that has had a name.
 func (c Catalog) Purge(ctx context.Context, name string) error {
-	retired, err := sqlx.Column[int64](ctx, c.DB, "SELECT id FROM {graphs} WHERE name = ? AND live_name IS NULL", name)
-	for _, id := range retired {
-		g := Graph{db: c.DB, id: id}
-		for _, table := range [][2]string{{"{edges}", "follower"}, {"{users}", "id"}, {"{updates}", "id"}, {"{requests}", "id"}, {"{removals}", "id"}} {
-			if err := g.deleteAll(ctx, table[0], table[1]); err != nil {
-				return err
-			}
+	return c.EachDropped(ctx, name, func(id int64) error { return (&Graph{db: c.DB, id: id}).deleteRows(ctx) })
+}
+
+func (g *Graph) deleteRows(ctx context.Context) error {
+	for _, table := range [][2]string{{"{edges}", "follower"}, {"{users}", "id"}, {"{updates}", "id"}, {"{requests}", "id"}, {"{removals}", "id"}} {
+		if err := g.deleteAll(ctx, table[0], table[1]); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // deleteAll works in small steps along the second column of the primary key.

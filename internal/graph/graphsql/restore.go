@@ -1,21 +1,15 @@
 package graphsql
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/redoubt/redoubt/internal/base/sqlx"
 	"github.com/redoubt/redoubt/internal/graph/follow"
 )
-
-// No graph can have these names. A restore fills a graph under the first, where nothing
-// finds it. The next restore gives what that has left the second, and deletes it.
-const unfinished, abandoned = "-unfinished", "-abandoned"
 
 // edgesPerLoad keeps a transaction short enough for other writers to wait behind.
 const edgesPerLoad = 10_000
@@ -32,15 +26,9 @@ type Restore struct {
 
 // Restore deletes what earlier ones left unfinished, and starts the graph where nothing finds it.
 func (g *Graph) Restore(ctx context.Context) (*Restore, error) {
-	_, err := g.db.Exec(ctx, "UPDATE {graphs} SET name = ? WHERE name = ?", abandoned, unfinished)
+	err := NewCatalog(g.db).DeleteUnfinished(ctx, func(id int64) error { return (&Graph{db: g.db, id: id}).deleteRows(ctx) })
 	if err == nil {
-		err = Catalog{g.db}.Purge(ctx, abandoned)
-	}
-	if err == nil {
-		_, err = g.db.Exec(ctx, "DELETE FROM {graphs} WHERE name = ?", abandoned)
-	}
-	if err == nil {
-		_, err = g.db.Exec(ctx, "INSERT INTO {graphs} (id, name, live_name, record) VALUES (?, ?, NULL, '0')", g.id, unfinished)
+		_, err = g.db.Exec(ctx, "INSERT INTO {graphs} (id, name, live_name, record) VALUES (?, ?, NULL, '0')", g.id, sqlx.Unfinished)
 	}
 	return &Restore{Graph: g}, err
 }
@@ -99,24 +87,15 @@ func addToCounts(ctx context.Context, tx *sqlx.Tx, values []any) error {
 
 // step runs do in a transaction, if the graph is still this restore's and has all its steps.
 func (r *Restore) step(ctx context.Context, do func(*sqlx.Tx) error) error {
-	began := time.Now()
-	err := r.db.Write(ctx, func(tx *sqlx.Tx) error {
-		found, err := tx.Exec(ctx, "UPDATE {graphs} SET record = ? WHERE id = ? AND name = ? AND record = ?", strconv.Itoa(r.steps+1), r.id, unfinished, strconv.Itoa(r.steps))
-		if err != nil || found == 0 {
-			return cmp.Or(err, follow.ErrGone)
-		}
-		return do(tx)
-	})
 	r.steps++
-	r.db.Yield(ctx, time.Since(began))
-	return err
+	return NewCatalog(r.db).RestoreStep(ctx, r.id, "record", strconv.Itoa(r.steps-1), strconv.Itoa(r.steps), follow.ErrGone, do)
 }
 
 // Publish gives the graph its name and record, and retires the one that had the name, in
 // one transaction.
 func (r *Restore) Publish(ctx context.Context, name, record string) error {
 	return r.step(ctx, func(tx *sqlx.Tx) error {
-		if _, err := tx.Exec(ctx, "UPDATE {graphs} SET live_name = NULL WHERE live_name = ?", name); err != nil {
+		if err := NewCatalog(r.db).FreeName(ctx, tx, name); err != nil {
 			return err
 		}
 		_, err := tx.Exec(ctx, "UPDATE {graphs} SET name = ?, live_name = ?, record = ? WHERE id = ?", name, name, record, r.id)

@@ -4,12 +4,11 @@ import (
 	"context"
 	_ "embed"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/peer"
 	"github.com/redoubt/redoubt/internal/base/redisx"
-	"github.com/redoubt/redoubt/internal/base/wait"
 )
 
 var (
@@ -52,17 +51,14 @@ func (l lease) take(ctx context.Context) (bool, error) { return l.ask(ctx, "take
 // during keeps the lease while work runs, and stops the work if it is lost.
 func (l lease) during(ctx context.Context, work func(context.Context) error) error {
 	lost := fault.TryAgainf("the %s lost its turn: Redis was flushed, failed over or out of reach; try again", l.job)
-	held, stop := context.WithCancelCause(ctx)
-	var renewing sync.WaitGroup
-	defer renewing.Wait()
-	defer stop(nil)
-	renewing.Go(func() {
-		for wait.For(held, leaseTerm/4) {
-			if granted, err := l.ask(held, "renew", leaseTerm); err == nil && !granted {
-				stop(lost)
-			}
+	holder := peer.Lease{Term: leaseTerm, Extend: func(ctx context.Context) error {
+		if granted, err := l.ask(ctx, "renew", leaseTerm); err == nil && !granted {
+			return lost
 		}
-	})
+		return nil // After an outage the lease may still be ours, which the next renewal shows.
+	}}
+	held, stop := holder.KeepAlive(ctx)
+	defer stop()
 	err := work(held)
 	if err != nil && held.Err() != nil && ctx.Err() == nil {
 		return lost

@@ -95,12 +95,12 @@ func (r *restoring) run(ctx context.Context) error {
 
 // await waits out the lease of a restore that was killed.
 func (r *restoring) await(ctx context.Context, l lease) error {
-	for deadline := time.Now().Add(leaseTerm + time.Second); ; {
+	for backoff := wait.NewBackoff(leaseTerm+time.Second, leaseTerm/50, leaseTerm/50); ; {
 		if granted, err := l.take(ctx); granted || err != nil {
 			return err
 		}
 		r.config.Progress("Waiting for another restore", 0, -1)
-		if time.Now().After(deadline) || !wait.For(ctx, leaseTerm/50) {
+		if !backoff.Pause(ctx) {
 			return fault.TryAgainf("another restore is running under the prefix %s; try again once it has ended", r.config.Prefix)
 		}
 	}
