@@ -164,26 +164,26 @@ func (r *restoring) begin(ctx context.Context) error {
 	return r.explain(r.redis.Mark(ctx))
 }
 
-// fill imports the edges a wave at a time, which rebuilds followers and counts from them.
+// fill imports the edges a batch at a time, which rebuilds followers and counts from them.
 func (r *restoring) fill(ctx context.Context, records dump.Records) (counts dump.Counts, err error) {
-	const waveEdges = 1 << 20
+	const edgesPerImport = 1 << 20
 	g := r.db.Graph(r.name)
-	wave := g.Import(ImportOptions{})
-	storeWave := func() error {
-		wave.renumber()
-		err := wave.store(ctx, r.instance, wave.rows, nil)
-		counts.Follows, wave = counts.Follows+int64(wave.report.Followed), g.Import(ImportOptions{})
+	batch := g.Import(ImportOptions{})
+	storeBatch := func() error {
+		batch.renumber()
+		err := batch.store(ctx, r.instance, batch.rows, nil)
+		counts.Follows, batch = counts.Follows+int64(batch.report.Followed), g.Import(ImportOptions{})
 		return err
 	}
 	err = r.eachEdge(records, func(e follow.Edge) error {
-		wave.rows = append(wave.rows, row{follower: wave.number(e.Follower), followee: wave.number(e.Followee), at: e.Since})
-		if len(wave.rows) < waveEdges {
+		batch.rows = append(batch.rows, row{follower: batch.number(e.Follower), followee: batch.number(e.Followee), at: e.Since})
+		if len(batch.rows) < edgesPerImport {
 			return nil
 		}
-		return storeWave()
+		return storeBatch()
 	})
 	if err == nil {
-		err = storeWave()
+		err = storeBatch()
 	}
 	if err == nil {
 		err = r.resumeLater(ctx)

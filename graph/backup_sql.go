@@ -69,7 +69,7 @@ func (k keeper) survivor(ctx context.Context, name string, same func(record) boo
 }
 
 func (k keeper) Rebuild(ctx context.Context, name string) error {
-	return k.Graph(name).use(ctx, mustExist, func(in *instance) error { return in.settle(ctx) })
+	return k.Graph(name).use(ctx, mustExist, func(in *instance) error { return in.drain(ctx) })
 }
 
 // restoringSQL is a graph on its way back into a database. It is filled beside the graph

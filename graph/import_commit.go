@@ -95,7 +95,7 @@ func (im *Import) store(ctx context.Context, in *instance, follows, unfollows []
 			}
 		}
 	}
-	if err := in.settle(ctx); err != nil {
+	if err := in.drain(ctx); err != nil {
 		return fmt.Errorf("the import is stored, but some reads do not show it yet: %w", err)
 	}
 	return nil

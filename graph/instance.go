@@ -24,8 +24,8 @@ type store interface {
 	EndRemoval(context.Context, follow.User) error
 	Removals(context.Context) (abandoned map[follow.User]bool, err error)
 
-	// Settle is the upkeep that is quick and urgent, and Reconcile the rest.
-	Settle(context.Context) error
+	// Drain is the upkeep that is quick and urgent, and Reconcile the rest.
+	Drain(context.Context) error
 	Reconcile(context.Context) error
 	Verify(context.Context) (follow.Findings, error)
 }
@@ -98,7 +98,7 @@ func (db *DB) attach(ctx context.Context, name string, r record) (*instance, err
 	// A process that lives for one read must not answer from what a killed one left.
 	quick, cancel := peer.Hurry(ctx)
 	defer cancel()
-	_ = in.settle(quick) // Whatever needs this to work reports why it does not.
+	_ = in.drain(quick) // Whatever needs this to work reports why it does not.
 	return db.instances.Attach(name, r.Identity, in), nil
 }
 

@@ -47,7 +47,7 @@ func (g *Graph) Remove(ctx context.Context, user string, progress func(removed, 
 func (in *instance) remove(ctx context.Context, u follow.User, stepped func(ended, left int)) error {
 	const mostIdleSteps = 3
 	var last []follow.Edge
-	for renew, idle, settled := int64(0), 0, in.hot != nil; ; {
+	for renew, idle, drained := int64(0), 0, in.hot != nil; ; {
 		if now := in.db.now(); now >= renew {
 			if err := in.HoldRemoval(ctx, u, removalTerm); err != nil {
 				return err
@@ -58,11 +58,11 @@ func (in *instance) remove(ctx context.Context, u follow.User, stepped func(ende
 		switch {
 		case err != nil:
 			return err
-		case len(edges) == 0 && settled:
+		case len(edges) == 0 && drained:
 			return in.EndRemoval(ctx, u)
 		case len(edges) == 0:
 			// A follow whose writer died is in no list of the user's yet.
-			settled, err = true, in.Settle(ctx)
+			drained, err = true, in.Drain(ctx)
 			if err != nil {
 				return err
 			}

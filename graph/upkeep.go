@@ -13,7 +13,7 @@ import (
 
 // startUpkeep runs three chores, so that long work delays nothing else.
 func (db *DB) startUpkeep() {
-	db.keepUp("settle", db.discover, (*instance).settle)
+	db.keepUp("drain", db.discover, (*instance).drain)
 	db.keepUp("reconcile", nil, func(in *instance, ctx context.Context) error { return in.Reconcile(ctx) })
 	db.keepUp("remove", nil, (*instance).resumeRemovals)
 }
@@ -50,9 +50,9 @@ func (db *DB) discover(ctx context.Context) ([]string, error) {
 	return names, cmp.Or(err, db.peer.Clock.Sync(ctx))
 }
 
-// settle also tells Redis of a graph in SQL, so that a host with another database is refused.
-func (in *instance) settle(ctx context.Context) error {
-	if err := in.Settle(ctx); err != nil || in.Authority != SQL {
+// drain also tells Redis of a graph in SQL, so that a host with another database is refused.
+func (in *instance) drain(ctx context.Context) error {
+	if err := in.Drain(ctx); err != nil || in.Authority != SQL {
 		return err
 	}
 	r, err := in.db.failFast.Lookup(ctx, in.name)

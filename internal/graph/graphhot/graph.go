@@ -22,8 +22,8 @@ type Graph struct {
 	idleAfter time.Duration
 
 	loads singleflight.Group
-	// restUntil is when to try Redis again for reads, in Unix nanoseconds.
-	restUntil     atomic.Int64
+	// backOffUntil is when to try Redis again for reads, in Unix nanoseconds.
+	backOffUntil  atomic.Int64
 	lastReconcile peer.Turn
 }
 
@@ -34,10 +34,10 @@ func New(sql *graphsql.Graph, redis *graphredis.Graph, idleAfter time.Duration) 
 
 func (g *Graph) now() int64 { return g.redis.Peer.Clock.Now() / 1e6 }
 
-// rest keeps reads away from Redis for a moment, so that each does not wait for it to fail.
-func (g *Graph) rest() { g.restUntil.Store(time.Now().Add(time.Second).UnixNano()) }
+// backOff keeps reads away from Redis for a moment, so that each does not wait for it to fail.
+func (g *Graph) backOff() { g.backOffUntil.Store(time.Now().Add(time.Second).UnixNano()) }
 
-func (g *Graph) resting() bool { return time.Now().UnixNano() < g.restUntil.Load() }
+func (g *Graph) backingOff() bool { return time.Now().UnixNano() < g.backOffUntil.Load() }
 
 // mark writes the shards' markers, and starts new epochs where the server has changed.
 func (g *Graph) mark(ctx context.Context) error {

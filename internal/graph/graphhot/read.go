@@ -31,17 +31,17 @@ func (g *Graph) View(ctx context.Context, users ...follow.User) (views []follow.
 	return views, err
 }
 
-var errResting = errors.New("resting")
+var errBackingOff = errors.New("backing off")
 
 func (g *Graph) copies(ctx context.Context, users ...follow.User) ([]graphredis.Copy, error) {
-	if g.resting() {
-		return nil, errResting
+	if g.backingOff() {
+		return nil, errBackingOff
 	}
 	quick, cancel := peer.Hurry(ctx)
 	defer cancel()
 	copies, err := g.redis.Copies(quick, users...)
 	if errors.Is(err, fault.ErrTryAgain) && ctx.Err() == nil {
-		g.rest()
+		g.backOff()
 	}
 	return copies, err
 }
@@ -96,7 +96,7 @@ func (g *Graph) refresh(ctx context.Context, u follow.User) error {
 
 // Older is follow.Deep's.
 func (g *Graph) Older(ctx context.Context, u follow.User, side follow.Side, before follow.Record, wanted int) (follow.List, bool, error) {
-	if !g.resting() {
+	if !g.backingOff() {
 		quick, cancel := peer.Hurry(ctx)
 		defer cancel()
 		records, more, err := g.redis.OlderCopied(quick, u, side, before, wanted)

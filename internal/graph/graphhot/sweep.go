@@ -55,12 +55,12 @@ func (g *Graph) sweep(ctx context.Context, users []follow.User) error {
 // Verify checks SQL against itself, and then every copy against SQL.
 func (g *Graph) Verify(ctx context.Context) (follow.Findings, error) {
 	// The outbox goes first: a user whose row was deleted would take its versions again.
-	if err := g.Settle(ctx); err != nil {
+	if err := g.Drain(ctx); err != nil {
 		return follow.Findings{}, err
 	}
 	found, err := g.Graph.Verify(ctx)
 	if err == nil {
-		err = g.Settle(ctx)
+		err = g.Drain(ctx)
 	}
 	if err != nil {
 		return found, err

@@ -10,6 +10,24 @@ import (
 	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
+// SQL has an outbox of updates, which bring the copies in Redis up to date.
+//
+// Invariants:
+//  1. A change to a user raises their version, and adds an update to the outbox, in the
+//     same transaction. The lock on the user's row guards this.
+//  2. An update leaves the outbox only after it has been published. So if its writer dies,
+//     the upkeep of any process publishes it.
+//  3. A copy takes only its next version, which publish.lua checks as it writes. So any
+//     process may publish at any time, with no lease. After a gap the copy is caught up
+//     from the outbox, or discarded.
+//  4. A load writes a placeholder before it reads SQL, and publishing notes versions there.
+//     copy.lua fills it only for the token that it holds, and nobody reads the copy until
+//     it has reached those versions. So no change is missed that commits during a load.
+//  5. A copy counts only in the epoch in which it was loaded. mark.lua starts a new epoch
+//     on a server that has restarted or been replaced, since that may have lost updates.
+//
+// The sweep's lease only spares work.
+
 // Apply commits changes in SQL, all or none, and then publishes them.
 func (g *Graph) Apply(ctx context.Context, changes []follow.Change, request follow.Request) (follow.Receipt, error) {
 	applied, err := g.Graph.Apply(ctx, changes, request)
@@ -68,7 +86,7 @@ func (g *Graph) publish(ctx context.Context, updates []follow.Update) (err error
 		}
 	}
 	if err != nil {
-		g.rest() // This process, at least, reads what it has written.
+		g.backOff() // This process, at least, reads what it has written.
 	}
 	return err
 }
@@ -94,8 +112,8 @@ func (g *Graph) catchUp(ctx context.Context, u follow.User, version int64) error
 	return err
 }
 
-// Settle publishes what its writers have not, and empties the outbox of what they have.
-func (g *Graph) Settle(ctx context.Context) error {
+// Drain publishes what its writers have not, and empties the outbox of what they have.
+func (g *Graph) Drain(ctx context.Context) error {
 	backlog, err := g.Backlog(ctx)
 	if err != nil {
 		return err

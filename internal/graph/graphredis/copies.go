@@ -47,7 +47,7 @@ func (g *Graph) OlderCopied(ctx context.Context, u follow.User, side follow.Side
 
 func (g *Graph) copyCall(script *redisx.Script, u follow.User, action string, args ...any) *userCall {
 	call := &userCall{shard: g.shardOf(u), script: script, args: append([]any{action, g.now()}, args...)}
-	call.place(u)
+	call.declareUser(u)
 	return call
 }
 
@@ -62,7 +62,7 @@ func (g *Graph) Load(ctx context.Context, u follow.User, read func() (follow.Sna
 	if err != nil {
 		return err
 	}
-	head, pieces := lay(snapshot)
+	head, pieces := layOut(snapshot)
 	call := g.copyCall(loadScript, u, "fill", reply[1], head)
 	for i, p := range pieces {
 		call.declarePiece(1, uint32(i+1))
@@ -122,7 +122,7 @@ func (s *shard) publish(ctx context.Context, updates []follow.Update, picked []i
 	var packed []byte
 	for _, i := range picked {
 		u := updates[i]
-		packed = appendBigEndian(binary.BigEndian.AppendUint16(packed, call.place(u.User)), u.Version, 6)
+		packed = appendBigEndian(binary.BigEndian.AppendUint16(packed, call.declareUser(u.User)), u.Version, 6)
 		packed = appendBigEndian(appendBigEndian(packed, int64(u.Counts[follow.Following]), 3), int64(u.Counts[follow.Followers]), 4)
 		packed = appendSized(append(packed, byte(u.Side)+1, bit(u.Present)), u.Record)
 	}
@@ -164,5 +164,5 @@ func (g *Graph) CopyStates(ctx context.Context, users []follow.User) ([]CopyStat
 // TakeSweep reports whether it is this process's turn to look over the copies, and
 // if so keeps the others from it for a term.
 func (g *Graph) TakeSweep(ctx context.Context, term time.Duration) (bool, error) {
-	return g.takeTurn(ctx, fieldSweep, term)
+	return g.takeLease(ctx, fieldSweep, term)
 }

@@ -172,8 +172,8 @@ func (p piece) fitsBelow(above follow.Record) bool {
 	return above >= p.bound()
 }
 
-// lay returns the head and the pieces, numbered from 1, of a copy.
-func lay(snapshot follow.Snapshot) (head []byte, pieces []piece) {
+// layOut returns the head and the pieces, numbered from 1, of a copy.
+func layOut(snapshot follow.Snapshot) (head []byte, pieces []piece) {
 	flags, kept := byte(isCopy|isLoaded), snapshot.Lists
 	for side, list := range snapshot.Lists {
 		if len(list) <= headMost {
@@ -220,13 +220,15 @@ func cut(list follow.List, bytes int) (newer, older follow.List) {
 type damage struct {
 	error
 	user follow.User
-	// remedy is mend.lua's arguments.
-	remedy []any
+	// repairArgs is repair.lua's arguments.
+	repairArgs []any
 }
 
 func (d damage) Unwrap() error { return d.error }
 
-func (g *Graph) damage(u follow.User, remedy ...any) error { return damage{g.damaged(u), u, remedy} }
+func (g *Graph) damage(u follow.User, repairArgs ...any) error {
+	return damage{g.damaged(u), u, repairArgs}
+}
 
 func (g *Graph) damaged(u follow.User) error {
 	return fault.Damagedf("graph %s has lost part of the lists of user %s: keys were evicted, deleted or overwritten; run graph verify, which restores them from the other direction", g.Name, u)

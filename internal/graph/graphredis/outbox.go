@@ -9,6 +9,29 @@ import (
 	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
+// An edge has two halves: a record among the follower's followees, and one among the
+// followee's followers. No script can write both if the users are in different shards. So
+// the follower's shard, the sender, keeps an outbox for each other shard, its receiver.
+//
+// Invariants. No lock or lease guards them, only that a script runs atomically, so any
+// process may deliver at any time:
+//  1. The follower's half is the truth. write.lua changes it and appends the other half to
+//     the outbox in one step, or does neither if the outbox is full.
+//  2. A position identifies all the entries up to it. write.lua chains their digests,
+//     because a sender that a failover has rolled back issues the same count again.
+//  3. A receiver applies entries once each, and in order. deliver.lua takes only those that
+//     follow the stored position, and stores the new position in the same step.
+//  4. An entry is trimmed only after its receiver was seen to have it. trim.lua always
+//     keeps the last, from which the next position is made.
+//  5. The receiver's position is read before the outbox. So only a rollback can put it
+//     ahead of the outbox.
+//  6. A position that is not in the outbox is replaced in the same step that sets the
+//     receiver's repair token, by swap.lua. A verification clears only the token that it
+//     saw when it began, so no rollback goes unrepaired. The verify lease only spares work.
+//
+// The writer delivers its own entries. If it dies, the next writer to that outbox does, or
+// the upkeep.
+
 // position is how far an outbox has come: a count of its entries, and a digest of them.
 type position string
 
@@ -45,8 +68,8 @@ func (e entry) made() int64           { return bigEndian(string(e[positionBytes:
 func (e entry) followee() follow.User { return follow.User(e[entrySign+2:][:e[entrySign+1]]) }
 func (e entry) record() follow.Record { return follow.Record(e[entrySign+2+int(e[entrySign+1]):]) }
 
-// parcel is entries that follow a position, in order.
-type parcel struct {
+// delivery is entries that follow a position, in order.
+type delivery struct {
 	after   position
 	entries []entry
 }
@@ -58,16 +81,16 @@ func bit(set bool) byte {
 	return 0
 }
 
-// deliver applies the start of a parcel if the receiver is at its position, and
+// deliver applies the start of a delivery if the receiver is at its position, and
 // returns where that is afterwards.
-func (s *shard) deliver(ctx context.Context, to *shard, p parcel) (position, error) {
+func (s *shard) deliver(ctx context.Context, to *shard, d delivery) (position, error) {
 	call := userCall{shard: to, script: deliverScript, ownKeys: []string{to.keys.state()}}
 	var halves []byte
-	for _, e := range p.entries {
-		halves = binary.BigEndian.AppendUint16(append(halves, e.position()...), call.place(e.followee()))
+	for _, e := range d.entries {
+		halves = binary.BigEndian.AppendUint16(append(halves, e.position()...), call.declareUser(e.followee()))
 		halves = appendSized(append(halves, bit(e[entrySign] == '+')), e.record())
 	}
-	call.args = []any{fieldPosition(s.index), string(p.after), halves}
+	call.args = []any{fieldPosition(s.index), string(d.after), halves}
 	reply, err := call.run(ctx)
 	if err != nil {
 		return "", err
@@ -77,9 +100,8 @@ func (s *shard) deliver(ctx context.Context, to *shard, p parcel) (position, err
 
 // drain delivers all that the outbox for another shard holds now.
 func (s *shard) drain(ctx context.Context, to *shard) error {
-	// An empty parcel after no position asks for the receiver's. That is read first,
-	// so that only a rollback can put it ahead of the outbox.
-	at, err := s.deliver(ctx, to, parcel{})
+	// An empty delivery after no position asks for the receiver's, which comes first (invariant 5).
+	at, err := s.deliver(ctx, to, delivery{})
 	for goal := int64(-1); err == nil; {
 		var reply []string
 		if reply, err = s.ask(ctx, outboxScript, []string{s.keys.outbox(to.index)}, at.count(), follow.MaxBatch); err != nil {
@@ -89,20 +111,20 @@ func (s *shard) drain(ctx context.Context, to *shard) error {
 		for i, text := range reply[1:] {
 			entries[i] = entry(text)
 		}
-		joined := at == start && (len(entries) == 0 || entries[0].position().count() == 1)
+		contiguous := at == start && (len(entries) == 0 || entries[0].position().count() == 1)
 		if len(entries) > 0 && entries[0].position() == at {
-			joined, entries = true, entries[1:]
+			contiguous, entries = true, entries[1:]
 		}
 		if goal < 0 {
 			goal = entry(reply[0]).position().count()
 		}
 		switch {
-		case !joined:
-			at, err = s.rejoin(ctx, to, at)
+		case !contiguous:
+			at, err = s.resync(ctx, to, at)
 		case at.count() >= goal || len(entries) == 0:
 			return nil
 		default:
-			at, err = s.deliver(ctx, to, parcel{at, entries})
+			at, err = s.deliver(ctx, to, delivery{at, entries})
 			if err == nil && at == entry(reply[0]).position() {
 				return nil
 			}
@@ -111,9 +133,9 @@ func (s *shard) drain(ctx context.Context, to *shard) error {
 	return err
 }
 
-// rejoin acts on a receiver whose position is not in the outbox: one of the two has
+// resync acts on a receiver whose position is not in the outbox: one of the two has
 // been rolled back. It goes to the outbox's start, and asks for a verification.
-func (s *shard) rejoin(ctx context.Context, to *shard, at position) (position, error) {
+func (s *shard) resync(ctx context.Context, to *shard, at position) (position, error) {
 	reply, err := s.ask(ctx, outboxScript, []string{s.keys.outbox(to.index)}, 0, 1)
 	if err != nil {
 		return "", err
@@ -129,7 +151,7 @@ func (s *shard) rejoin(ctx context.Context, to *shard, at position) (position, e
 	} else if swapped {
 		s.Peer.Logger.Warn("a failover rolled back one half of some follows; a verification will repair them", "graph", s.Name, "from", s.index, "to", to.index)
 	}
-	return s.deliver(ctx, to, parcel{})
+	return s.deliver(ctx, to, delivery{})
 }
 
 // Delivered entries are kept for a while, so that a receiver that a failover has
@@ -140,10 +162,10 @@ func (s *shard) trimCall(to *shard, firstKept int64) *redisx.Call {
 	return s.call(trimScript, []string{s.keys.outbox(to.index)}, firstKept)
 }
 
-// relieve makes room in an outbox.
-func (s *shard) relieve(ctx context.Context, to *shard) error {
+// makeRoom drains a full outbox, and trims what has been delivered.
+func (s *shard) makeRoom(ctx context.Context, to *shard) error {
 	err := s.drain(ctx, to)
-	at, askErr := s.deliver(ctx, to, parcel{})
+	at, askErr := s.deliver(ctx, to, delivery{})
 	if err := cmp.Or(err, askErr); err != nil {
 		return err
 	}

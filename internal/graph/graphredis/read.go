@@ -101,7 +101,7 @@ func (g *Graph) older(ctx context.Context, u follow.User, side follow.Side, befo
 	const recordsPerPiece, mostPieces = 1000, 16
 	most := min(2+wanted/recordsPerPiece, mostPieces)
 	call := userCall{shard: g.shardOf(u), script: readScript, args: []any{int(side) + 1, string(before), most}}
-	call.place(u)
+	call.declareUser(u)
 	reply, err := call.run(ctx)
 	if err == nil {
 		h, err = g.parseHead(u, reply[2], reply[1])

@@ -118,7 +118,7 @@ func (g *Graph) checkNotOrphan(ctx context.Context, e follow.Edge) error {
 			return err
 		} else if look == looks {
 			break
-		} else if err := g.Settle(ctx); err != nil {
+		} else if err := g.Drain(ctx); err != nil {
 			return err
 		}
 	}
@@ -136,18 +136,18 @@ type userBits struct {
 
 func newUserBits(seed maphash.Seed) userBits { return userBits{seed, make([]uint64, 1<<20)} }
 
-func (b userBits) place(u follow.User) (word *uint64, bit uint64) {
+func (b userBits) locate(u follow.User) (word *uint64, bit uint64) {
 	hash := maphash.Comparable(b.seed, u)
 	return &b.words[hash/64%uint64(len(b.words))], 1 << (hash % 64)
 }
 
 func (b userBits) add(u follow.User) {
-	word, bit := b.place(u)
+	word, bit := b.locate(u)
 	*word |= bit
 }
 
 func (b userBits) has(u follow.User) bool {
-	word, bit := b.place(u)
+	word, bit := b.locate(u)
 	return *word&bit != 0
 }
 

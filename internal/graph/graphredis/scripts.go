@@ -38,7 +38,7 @@ var (
 	// These free memory, or finish what a write has begun, so they run at maxmemory too.
 	unfollowScript = script(redisx.Frees, editing+"write")
 	deliverScript  = script(redisx.Frees, editing+"deliver")
-	mendScript     = script(redisx.Frees, editing+"mend")
+	repairScript   = script(redisx.Frees, editing+"repair")
 	copyScript     = script(redisx.Frees, editing+"copy")
 	trimScript     = script(redisx.Frees, "prelude trim")
 	swapScript     = script(redisx.Frees, "prelude swap")
@@ -91,8 +91,8 @@ type userCall struct {
 	pieceKeys []string
 }
 
-// place declares a user's keys, once, and returns the user's place among them.
-func (c *userCall) place(u follow.User) uint16 {
+// declareUser declares a user's keys, once, and returns the user's index among them.
+func (c *userCall) declareUser(u follow.User) uint16 {
 	for i := len(c.users); i > 0; i-- {
 		if c.users[i-1] == u {
 			return uint16(i)
@@ -103,9 +103,9 @@ func (c *userCall) place(u follow.User) uint16 {
 	return uint16(len(c.users))
 }
 
-func (c *userCall) declarePiece(place uint16, number uint32) {
-	c.labels = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint16(c.labels, place), number)
-	c.pieceKeys = append(c.pieceKeys, c.shard.keys.piece(c.users[place-1], number))
+func (c *userCall) declarePiece(index uint16, number uint32) {
+	c.labels = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint16(c.labels, index), number)
+	c.pieceKeys = append(c.pieceKeys, c.shard.keys.piece(c.users[index-1], number))
 }
 
 // run runs the script, and again with the pieces that it asks for.
@@ -139,8 +139,8 @@ func (c *userCall) run(ctx context.Context) (reply []string, err error) {
 func (c *userCall) explain(err error) error {
 	if _, after, found := strings.Cut(err.Error(), "DAMAGED "); found {
 		number, _, _ := strings.Cut(after, " ")
-		if place, _ := strconv.Atoi(number); place > 0 && place <= len(c.users) {
-			return c.shard.damaged(c.users[place-1])
+		if index, _ := strconv.Atoi(number); index > 0 && index <= len(c.users) {
+			return c.shard.damaged(c.users[index-1])
 		}
 	} else if strings.HasPrefix(err.Error(), "ERR user_script") {
 		return fault.Damagedf("graph %s has keys that cannot be read (%v); run graph verify", c.shard.Name, err)

@@ -49,8 +49,8 @@ func (g *Graph) lease(term time.Duration) string {
 	return strconv.FormatInt(g.now()+int64(term.Seconds()), 10)
 }
 
-// takeTurn reports whether a job of the whole graph is this process's, for a term.
-func (g *Graph) takeTurn(ctx context.Context, field string, term time.Duration) (bool, error) {
+// takeLease reports whether a job of the whole graph is this process's, for a term.
+func (g *Graph) takeLease(ctx context.Context, field string, term time.Duration) (bool, error) {
 	s := g.shards[0]
 	reply, err := s.ask(ctx, inspectScript, []string{s.keys.state()})
 	held := ""
@@ -77,13 +77,13 @@ type Status struct {
 type round struct {
 	Status
 	// behind has the receivers that each shard's outboxes are ahead of.
-	behind map[*shard][]*shard
-	chores []*redisx.Call
+	behind  map[*shard][]*shard
+	cleanup []*redisx.Call
 }
 
 // look goes on past a shard that fails.
 func (g *Graph) look(ctx context.Context) (round, error) {
-	// Receivers are read first, so that only a rollback puts one ahead of its sender.
+	// Receivers are read first (invariant 5 of the outbox).
 	states, stateErr := g.inspect(ctx, keys.state)
 	calls, audits := make([]*redisx.Call, len(g.shards)), make([][]redisx.Sequence, len(g.shards))
 	for i, s := range g.shards {
@@ -110,12 +110,12 @@ func (g *Graph) look(ctx context.Context) (round, error) {
 		for j, l := range audits[i] {
 			stored, _ := strconv.ParseUint(reply[2*len(g.shards)+j], 10, 64)
 			if loss, lost := s.sequences.Audit(l, stored); lost {
-				s.announce(loss)
+				s.reportLoss(loss)
 			}
 		}
 		r.NeedsRepair = r.NeedsRepair || states[i][fieldRepair] != ""
 		if held := states[i][fieldRotate]; g.lapsed(held) {
-			r.chores = append(r.chores, s.rotateCall(held))
+			r.cleanup = append(r.cleanup, s.rotateCall(held))
 		}
 	}
 	return r, err
@@ -132,7 +132,7 @@ func (r *round) compare(s, to *shard, length int64, last entry, received positio
 		firstKept = sent.count()
 	}
 	if first := sent.count() - length + 1; firstKept > first && received.count() <= sent.count() {
-		r.chores = append(r.chores, s.trimCall(to, firstKept))
+		r.cleanup = append(r.cleanup, s.trimCall(to, firstKept))
 	}
 }
 
@@ -151,9 +151,9 @@ func (g *Graph) Status(ctx context.Context) (Status, error) {
 	return r.Status, err
 }
 
-// Settle finishes the edges that have one half only, checks that Redis still has
+// Drain finishes the edges that have one half only, checks that Redis still has
 // this process's last writes, and drops what is no longer needed.
-func (g *Graph) Settle(ctx context.Context) error {
+func (g *Graph) Drain(ctx context.Context) error {
 	r, err := g.look(ctx)
 	drainErr := eachShard(r.behind, func(s *shard, receivers []*shard) (err error) {
 		for _, to := range receivers {
@@ -161,7 +161,7 @@ func (g *Graph) Settle(ctx context.Context) error {
 		}
 		return err
 	})
-	return cmp.Or(err, drainErr, g.Client.Run(ctx, r.chores...))
+	return cmp.Or(err, drainErr, g.Client.Run(ctx, r.cleanup...))
 }
 
 // Reconcile verifies the graph if a rollback has been noticed, unless another process does.
@@ -170,7 +170,7 @@ func (g *Graph) Reconcile(ctx context.Context) error {
 	if err != nil || !slices.ContainsFunc(states, func(state map[string]string) bool { return state[fieldRepair] != "" }) {
 		return err
 	}
-	if ours, err := g.takeTurn(ctx, fieldVerify, verifyTerm); !ours {
+	if ours, err := g.takeLease(ctx, fieldVerify, verifyTerm); !ours {
 		return cmp.Or(err, g.lastReconcile.Standing())
 	}
 	found, err := g.Verify(ctx)

@@ -25,10 +25,10 @@ type verification struct {
 	*Graph
 	follow.Findings
 	seed maphash.Seed
-	// bereft is the users whose followees were found damaged, and so are not the truth.
-	bereft    map[follow.User]bool
-	began     follow.Seconds
-	verifying peer.Lease
+	// followeesDamaged is the users whose followees were found damaged, and so are not the truth.
+	followeesDamaged map[follow.User]bool
+	began            follow.Seconds
+	verifying        peer.Lease
 }
 
 const (
@@ -40,11 +40,11 @@ const (
 // Verify repairs keys that cannot be read, wrong counts, and edges that one direction
 // lacks. Writes may go on meanwhile.
 func (g *Graph) Verify(ctx context.Context) (follow.Findings, error) {
-	v := verification{Graph: g, seed: maphash.MakeSeed(), bereft: map[follow.User]bool{}, began: follow.Seconds(g.now())}
+	v := verification{Graph: g, seed: maphash.MakeSeed(), followeesDamaged: map[follow.User]bool{}, began: follow.Seconds(g.now())}
 	v.verifying = peer.Lease{Term: verifyTerm, Extend: func(ctx context.Context) error { return v.setLease(ctx, g.lease(verifyTerm)) }}
 	v.verifying.Extended()
-	// Damage can block a delivery, and is mended below.
-	if err := g.Settle(ctx); err != nil && !errors.Is(err, fault.ErrDamaged) {
+	// Damage can block a delivery, and is repaired below.
+	if err := g.Drain(ctx); err != nil && !errors.Is(err, fault.ErrDamaged) {
 		return v.Findings, err
 	}
 	states, err := g.inspect(ctx, keys.state)
@@ -119,15 +119,15 @@ func (v *verification) compare(ctx context.Context, users []follow.User, picked 
 		return cmp.Or(cmp.Compare(a.Since, b.Since), cmp.Compare(a.Follower, b.Follower), cmp.Compare(a.Followee, b.Followee))
 	})
 	for some := range slices.Chunk(edges, follow.MaxBatch) {
-		if err := v.repair(ctx, some); err != nil {
+		if err := v.repairEdges(ctx, some); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// repair looks at edges afresh, since most may only have changed during the walk.
-func (v *verification) repair(ctx context.Context, edges []follow.Edge) error {
+// repairEdges looks at edges afresh, since most may only have changed during the walk.
+func (v *verification) repairEdges(ctx context.Context, edges []follow.Edge) error {
 	if err := v.verifying.Renew(ctx); err != nil {
 		return err
 	}
@@ -144,7 +144,7 @@ func (v *verification) repair(ctx context.Context, edges []follow.Edge) error {
 		return nil
 	}
 	// A write that was under way looks the same, until it has been delivered.
-	if err := v.Settle(ctx); err != nil {
+	if err := v.Drain(ctx); err != nil {
 		return err
 	}
 	states, err := v.inspect(ctx, keys.state)
@@ -164,7 +164,7 @@ func (v *verification) repair(ctx context.Context, edges []follow.Edge) error {
 		// With no rollback to explain it, an old follower's half has outlived a deleted head.
 		survivor := states[v.shardOf(e.Followee).index][fieldRepair] == "" && e.Since < v.began
 		v.Halves++
-		if first == follow.Followers && (survivor || v.bereft[e.Follower]) {
+		if first == follow.Followers && (survivor || v.followeesDamaged[e.Follower]) {
 			changes = append(changes, follow.Change{Verb: follow.Follow, Edge: e})
 		}
 		changes = append(changes, follow.Change{Verb: follow.Restate, Edge: e})

@@ -95,10 +95,10 @@ func (s *shard) changeAll(ctx context.Context, left []*singleChange) {
 			continue
 		}
 		// What is wrong with one user, or one other shard, must not fail the rest.
-		particular := len(left) > 1 && !w.inDoubt && (errors.Is(err, fault.ErrDamaged) || w.outboxFull)
+		isolate := len(left) > 1 && !w.inDoubt && (errors.Is(err, fault.ErrDamaged) || w.outboxFull)
 		for i := range left {
 			left[i].err = err
-			if particular {
+			if isolate {
 				left[i].err = nil
 				s.changeAll(ctx, left[i:i+1])
 			}
@@ -122,10 +122,10 @@ type write struct {
 // outgoing is a write's part in one outbox.
 type outgoing struct {
 	to *shard
-	// place is the outbox's among the script's own keys.
-	place uint16
-	// parcel has the new entries, unless the write was a repeat.
-	parcel
+	// index is the outbox's among the script's own keys.
+	index uint16
+	// delivery has the new entries, unless the write was a repeat.
+	delivery
 	once sync.Once
 	err  error
 }
@@ -151,7 +151,7 @@ func (s *shard) write(ctx context.Context, n int, change func(i int) follow.Chan
 	if w.outboxFull {
 		quick, cancel := peer.Hurry(ctx)
 		defer cancel()
-		cause := eachShard(w.outboxes, func(to *shard, _ *outgoing) error { return s.relieve(quick, to) })
+		cause := eachShard(w.outboxes, func(to *shard, _ *outgoing) error { return s.makeRoom(quick, to) })
 		err = w.attempt(ctx)
 		if errors.Is(err, errOutboxFull) && errors.Is(cause, fault.ErrDamaged) {
 			err = cause // Waiting would not help.
@@ -167,22 +167,22 @@ func (w *write) pack(buf []byte, c follow.Change) []byte {
 	if c.Verb == follow.Follow {
 		w.script = followScript
 	}
-	follower, followee, outbox := w.place(c.Follower), uint16(0), uint16(0)
+	follower, followee, outbox := w.declareUser(c.Follower), uint16(0), uint16(0)
 	if to := w.shard.shardOf(c.Followee); to == w.shard {
-		followee = w.place(c.Followee)
+		followee = w.declareUser(c.Followee)
 	} else if o := w.outboxes[to]; o != nil {
-		outbox = o.place
+		outbox = o.index
 	} else {
 		if w.outboxes == nil {
 			w.outboxes = map[*shard]*outgoing{}
 		}
 		w.ownKeys = append(w.ownKeys, w.shard.keys.outbox(to.index))
 		outbox = uint16(len(w.ownKeys))
-		w.outboxes[to] = &outgoing{to: to, place: outbox}
+		w.outboxes[to] = &outgoing{to: to, index: outbox}
 	}
 	buf = append(buf, byte(c.Verb))
-	for _, place := range [...]uint16{follower, followee, outbox} {
-		buf = binary.BigEndian.AppendUint16(buf, place)
+	for _, index := range [...]uint16{follower, followee, outbox} {
+		buf = binary.BigEndian.AppendUint16(buf, index)
 	}
 	return appendSized(appendSized(binary.BigEndian.AppendUint32(buf, uint32(c.Since)), c.Follower), c.Followee)
 }
@@ -204,7 +204,7 @@ func (w *write) attempt(ctx context.Context) error {
 	}
 	previous, _ := strconv.ParseUint(reply[1], 10, 64)
 	if loss, lost := w.sequence.Acknowledge(previous, follow.RepeatWindow); lost {
-		w.shard.announce(loss)
+		w.shard.reportLoss(loss)
 	}
 	w.results, w.repeated = reply[2], reply[0] == "repeat"
 	for _, text := range reply[3:] {
@@ -215,8 +215,8 @@ func (w *write) attempt(ctx context.Context) error {
 	return nil
 }
 
-// announce is how an acknowledged write never goes missing in silence.
-func (s *shard) announce(loss redisx.Loss) {
+// reportLoss is how an acknowledged write never goes missing in silence.
+func (s *shard) reportLoss(loss redisx.Loss) {
 	s.Losses.Add(1)
 	redisx.LossesNoticed.Add(1)
 	s.Peer.Logger.Error(redisx.LossMessage, "graph", s.Name, "shard", s.index, "batches", loss.Writes, "newest", loss.Newest)
@@ -233,7 +233,7 @@ func (w *write) finish(ctx context.Context, o *outgoing) error {
 		defer cancel()
 		if !w.repeated {
 			var reached position
-			reached, o.err = w.shard.deliver(ctx, o.to, o.parcel)
+			reached, o.err = w.shard.deliver(ctx, o.to, o.delivery)
 			if o.err != nil || reached == o.entries[len(o.entries)-1].position() {
 				return
 			}

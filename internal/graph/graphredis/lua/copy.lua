@@ -20,7 +20,7 @@ local current = copy and copy.epoch == epoch
 local function discard()
   local keys = {head, members}
   for _, member in ipairs(redis.call('ZRANGE', members, 0, -1)) do
-    keys[#keys + 1] = piece({user = {place = 1}}, member, true).key
+    keys[#keys + 1] = piece({user = {index = 1}}, member, true).key
   end
   return #needed == 0 and redis.call('UNLINK', unpack(keys)) >= 0
 end

@@ -3,7 +3,7 @@
 -- Own KEYS  the shard's state
 -- ARGV[4]   its field for the position reached in that outbox
 -- ARGV[5]   the position that the halves follow
--- ARGV[6]   the halves: position, the followee's place, 1 to add or 0, record
+-- ARGV[6]   the halves: position, the followee's index, 1 to add or 0, record
 -- Reply     {'ok', the position reached}, which is unchanged if it was another
 
 local state, halves = KEYS[own_keys + 1], ARGV[6]
@@ -13,9 +13,9 @@ if position ~= ARGV[5] then
 end
 local at = 1
 while at <= #halves and work < MOST_WORK do
-  local followee_place, present, record
-  position, followee_place, present, record, at = unpack_from('>c22I2BBc0', halves, at)
-  set(user(followee_place)[FOLLOWERS], record, present == 1)
+  local followee_index, present, record
+  position, followee_index, present, record, at = unpack_from('>c22I2BBc0', halves, at)
+  set(user(followee_index)[FOLLOWERS], record, present == 1)
 end
 if not store() then
   return {'need', table.concat(needed)}

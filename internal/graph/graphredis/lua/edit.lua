@@ -116,7 +116,7 @@ end
 ---@return List list where a record is or belongs
 ---@return integer offset
 ---@return boolean held
-local function place(side, record)
+local function locate_in_side(side, record)
   local offset, held = locate(side, record)
   if side.deep and offset == length(side) then
     local list = piece(side, directory(side, record, 0, 1)[1])
@@ -141,7 +141,7 @@ end
 
 ---@return boolean changed
 local function set(side, record, present)
-  local list, offset, held = place(side, record)
+  local list, offset, held = locate_in_side(side, record)
   if held ~= present then
     splice(side, list, offset, record, present)
   end

@@ -1,7 +1,7 @@
 -- Brings copies up to date with changes that SQL has committed. A copy takes only
 -- its user's next version.
 --
--- ARGV[4]  the changes: the user's place, the version, both counts, the side, 1 to
+-- ARGV[4]  the changes: the user's index, the version, both counts, the side, 1 to
 --          add or 0, and the record, which is empty if the copy must go
 -- ARGV[5]  the most followers that a copy should hold
 -- Reply    {'ok', an answer for each change that was reached}: 'd' if it is dealt
@@ -11,7 +11,7 @@ local changes, hot = ARGV[4], tonumber(ARGV[5])
 
 -- A copy holds the newest followers only, so one older than all of those is left out.
 local function apply(u, side, record, present)
-  local list, offset, held = place(side, record)
+  local list, offset, held = locate_in_side(side, record)
   local partial = side == u[FOLLOWERS] and u.copy.held < side.count
   local beyond = partial and offset == length(list) and (list == side or sub(list.member, 2, -5) == OLDEST)
   if held ~= present and not beyond then
@@ -24,9 +24,9 @@ end
 
 local answers, at = {}, 1
 while at <= #changes and work < MOST_WORK do
-  local user_place, version, following, followers, side, present, record
-  user_place, version, following, followers, side, present, record, at = unpack_from('>I2I6I3I4BBBc0', changes, at)
-  local u = user(user_place)
+  local user_index, version, following, followers, side, present, record
+  user_index, version, following, followers, side, present, record, at = unpack_from('>I2I6I3I4BBBc0', changes, at)
+  local u = user(user_index)
   local copy, answer = u.copy, 'd'
   if copy and copy.epoch == epoch and version > copy.version then
     if not copy.loaded then

@@ -75,7 +75,7 @@ local function rebalance(side)
 end
 
 local function store_pieces(side)
-  local key, emptied = KEYS[2 * side.user.place + 1], false
+  local key, emptied = KEYS[2 * side.user.index + 1], false
   local first, last = '[' .. side.tag, '(' .. string.char(byte(side.tag) + 1)
   if not side.deep then
     redis.call('ZREMRANGEBYLEX', key, first, last) -- It may have outlived a head.
@@ -127,7 +127,7 @@ end
 -- Each side grows backwards into the room before it, so a follow usually sends a
 -- few bytes to the replicas and the disk, and not the whole head.
 local function store_head(u)
-  local key, following, followers = KEYS[2 * u.place], u[FOLLOWING], u[FOLLOWERS]
+  local key, following, followers = KEYS[2 * u.index], u[FOLLOWING], u[FOLLOWERS]
   local bytes = u.header_bytes + length(following) + length(followers)
   local plain = not (u.copy or following.deep or followers.deep)
   if plain and bytes == HEADER_BYTES then

@@ -3,7 +3,7 @@
 --
 -- KEYS[2..]  the head and the directory of each user; the pieces; the script's own
 -- ARGV[2]    how many users
--- ARGV[3]    a label for each piece: its user's place, and its number
+-- ARGV[3]    a label for each piece: its user's index, and its number
 -- Reply      {'need', labels} of the pieces to declare as well
 
 local FORMAT, IS_COPY, IS_LOADED = 1, 4, 8
@@ -23,19 +23,19 @@ local users, needed = {}, {}
 
 ---@param u table
 local function damaged(u)
-  error(redis.error_reply('DAMAGED ' .. u.place))
+  error(redis.error_reply('DAMAGED ' .. u.index))
 end
 
----@param place integer the user's, among the keys
+---@param index integer the user's, among the keys
 ---@param stored string? the head, if not Redis's
 ---@return table user whose elements 1 and 2 are the Lists of its sides
-local function user(place, stored)
-  local u = users[place]
+local function user(index, stored)
+  local u = users[index]
   if u then
     return u
   end
-  stored = stored or redis.call('GET', KEYS[2 * place]) or ''
-  u = {place = place, stored = stored, next_piece = 1, header_bytes = HEADER_BYTES, changed = false}
+  stored = stored or redis.call('GET', KEYS[2 * index]) or ''
+  u = {index = index, stored = stored, next_piece = 1, header_bytes = HEADER_BYTES, changed = false}
   local format, flags, following_from, following_to, followers_from, following, followers = FORMAT, 0, 0, 0, 0, 0, 0
   if #stored >= SHORT_BYTES and byte(stored) >= IS_SHORT then
     following, followers, following_to = unpack_from(SHORT_HEADER, stored)
@@ -59,7 +59,7 @@ local function user(place, stored)
     front = '', body = stored, from = following_from + 1, to = following_to + 1}
   u[FOLLOWERS] = {user = u, tag = '\2', count = followers, deep = flags % 4 >= 2,
     front = '', body = stored, from = followers_from + 1, to = #stored + 1}
-  users[place] = u
+  users[index] = u
   return u
 end
 
@@ -69,7 +69,7 @@ end
 ---@param count integer or -1 for all
 ---@return string[] members of the directory, from the piece where record belongs to older ones
 local function directory(side, record, skip, count)
-  return redis.call('ZREVRANGEBYLEX', KEYS[2 * side.user.place + 1],
+  return redis.call('ZREVRANGEBYLEX', KEYS[2 * side.user.index + 1],
     '[' .. side.tag .. record .. NEWEST, '[' .. side.tag, 'LIMIT', skip, count)
 end
 
@@ -81,7 +81,7 @@ local piece_keys
 ---@param may_lack boolean? whether it is right for Redis not to have it
 ---@return List
 local function piece(side, member, may_lack)
-  local label = pack('>I2', side.user.place) .. sub(member or damaged(side.user), -4)
+  local label = pack('>I2', side.user.index) .. sub(member or damaged(side.user), -4)
   side.pieces = side.pieces or {}
   local p = side.pieces[label]
   if p then

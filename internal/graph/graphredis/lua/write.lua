@@ -4,7 +4,7 @@
 -- Own KEYS   the sequences, new and old; with a request's id, its receipts, new and
 --            old; the outboxes
 -- ARGV[4,5]  the writer's sequence, and this write's number in it
--- ARGV[6]    the changes: verb, the follower's place, the followee's or 0, the
+-- ARGV[6]    the changes: verb, the follower's index, the followee's or 0, the
 --            outbox's among our own keys, time, follower, followee
 -- ARGV[7,8]  the most followees that a user may have, and the time now
 -- ARGV[9,10] a request's id and digest, if it has one
@@ -60,10 +60,10 @@ end
 
 local results, at = {}, 1
 while at <= #changes and work < MOST_WORK do
-  local verb, follower_place, followee_place, outbox, time, follower, followee
-  verb, follower_place, followee_place, outbox, time, follower, followee, at = unpack_from('>c1I2I2I2c4Bc0Bc0', changes, at)
-  local following = user(follower_place)[FOLLOWING]
-  local followers = followee_place > 0 and user(followee_place)[FOLLOWERS]
+  local verb, follower_index, followee_index, outbox, time, follower, followee
+  verb, follower_index, followee_index, outbox, time, follower, followee, at = unpack_from('>c1I2I2I2c4Bc0Bc0', changes, at)
+  local following = user(follower_index)[FOLLOWING]
+  local followers = followee_index > 0 and user(followee_index)[FOLLOWERS]
   local record, offset, list = find_user(following, followee)
   local result, present = '1', true
   if verb == 'f' and not record and following.count >= tonumber(ARGV[7]) then
@@ -75,7 +75,7 @@ while at <= #changes and work < MOST_WORK do
     time, present = sub(record, 1, 4), false
   elseif verb ~= 'r' then
     result = '0'
-  elseif followers and not record and select(3, place(followers, time .. follower)) then
+  elseif followers and not record and select(3, locate_in_side(followers, time .. follower)) then
     -- Within a shard both halves are written at once, so a lone one is a survivor.
     set(following, time .. followee, true)
   else

@@ -10,13 +10,13 @@ import (
 	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
-// eachHalf visits both sides of some users, and mends their keys and counts on the way.
+// eachHalf visits both sides of some users, and repairs their keys and counts on the way.
 func (v *verification) eachHalf(ctx context.Context, users []follow.User, visit func(follow.Side, follow.Edge)) error {
 	for batch := range slices.Chunk(users, 4*headsPerCall) {
 		err := v.fetch(ctx, batch, func(i int, stored, marker string) error {
 			h, err := v.parseHead(batch[i], stored, marker)
 			if err != nil {
-				h, err = v.mendedHead(ctx, batch[i])
+				h, err = v.repairedHead(ctx, batch[i])
 			}
 			for side := follow.Following; side <= follow.Followers && err == nil; side++ {
 				err = v.walkSide(ctx, batch[i], side, h, visit)
@@ -30,37 +30,37 @@ func (v *verification) eachHalf(ctx context.Context, users []follow.User, visit 
 	return nil
 }
 
-// mending repeats a read until it finds no damage, with that mended each time.
-func (v *verification) mending(ctx context.Context, read func() error) error {
+// withRepairs repeats a read until it finds no damage, with that repaired each time.
+func (v *verification) withRepairs(ctx context.Context, read func() error) error {
 	const mostFaults = 10_000
 	for faults := 0; ; faults++ {
 		err := read()
 		d, found := errors.AsType[damage](err)
 		if !found || faults == mostFaults {
 			return err
-		} else if err := v.mend(ctx, d); err != nil {
+		} else if err := v.repairKeys(ctx, d); err != nil {
 			return err
 		}
 	}
 }
 
-func (v *verification) mend(ctx context.Context, d damage) error {
-	if d.remedy[0] == "count" {
+func (v *verification) repairKeys(ctx context.Context, d damage) error {
+	if d.repairArgs[0] == "count" {
 		v.Counts++
 	} else {
 		v.Keys++
-		if d.remedy[0] == "head" || d.remedy[1] == int(follow.Following)+1 {
-			v.bereft[d.user] = true
+		if d.repairArgs[0] == "head" || d.repairArgs[1] == int(follow.Following)+1 {
+			v.followeesDamaged[d.user] = true
 		}
 	}
-	call := userCall{shard: v.shardOf(d.user), script: mendScript, args: d.remedy}
-	call.place(d.user)
+	call := userCall{shard: v.shardOf(d.user), script: repairScript, args: d.repairArgs}
+	call.declareUser(d.user)
 	_, err := call.run(ctx)
 	return err
 }
 
-func (v *verification) mendedHead(ctx context.Context, u follow.User) (h head, err error) {
-	err = v.mending(ctx, func() error {
+func (v *verification) repairedHead(ctx context.Context, u follow.User) (h head, err error) {
+	err = v.withRepairs(ctx, func() error {
 		return v.fetch(ctx, []follow.User{u}, func(_ int, stored, marker string) (err error) {
 			h, err = v.parseHead(u, stored, marker)
 			return err
@@ -71,7 +71,7 @@ func (v *verification) mendedHead(ctx context.Context, u follow.User) (h head, e
 
 // Older is the graph's, past any damage.
 func (v *verification) Older(ctx context.Context, u follow.User, side follow.Side, before follow.Record, wanted int) (records follow.List, more bool, err error) {
-	err = v.mending(ctx, func() (err error) {
+	err = v.withRepairs(ctx, func() (err error) {
 		records, more, err = v.Graph.Older(ctx, u, side, before, wanted)
 		return err
 	})
@@ -79,7 +79,7 @@ func (v *verification) Older(ctx context.Context, u follow.User, side follow.Sid
 }
 
 // walkSide corrects the side's count if two walks in a row find the same records, and
-// another number of them. A side that is written to all the time waits for a lull.
+// another number of them. A side that is written to all the time waits until it is quiet.
 func (v *verification) walkSide(ctx context.Context, u follow.User, side follow.Side, h head, visit func(follow.Side, follow.Edge)) error {
 	type tally struct {
 		counted, walked int
@@ -99,12 +99,12 @@ func (v *verification) walkSide(ctx context.Context, u follow.User, side follow.
 	last, err := walk(h, visit)
 	for tries := 0; tries < 3 && err == nil && last.counted != last.walked; tries++ {
 		var next tally
-		h, err = v.mendedHead(ctx, u)
+		h, err = v.repairedHead(ctx, u)
 		if err == nil {
 			next, err = walk(h, func(follow.Side, follow.Edge) {})
 		}
 		if err == nil && next == last {
-			return v.mend(ctx, damage{user: u, remedy: []any{"count", int(side) + 1, last.counted, last.walked}})
+			return v.repairKeys(ctx, damage{user: u, repairArgs: []any{"count", int(side) + 1, last.counted, last.walked}})
 		}
 		last = next
 	}
