@@ -14,7 +14,6 @@ import (
 	"github.com/redoubt/redoubt/internal/base/sqlx"
 	"github.com/redoubt/redoubt/internal/files/pointfile"
 	"github.com/redoubt/redoubt/internal/ops/demo"
-	"github.com/redoubt/redoubt/internal/series/labels"
 	"github.com/redoubt/redoubt/plan"
 	"github.com/redoubt/redoubt/series"
 )
@@ -81,7 +80,7 @@ func (t *forecasts) compareLayouts(count int, rollups []series.Rollup, layouts .
 	writer, source := pointfile.NewWriter(&file), demo.NewWorkload(count, start)
 	for range depth {
 		for _, sample := range source.Next()[:sampleItems/depth] {
-			t.check(writer.Write(labels.ID(sample.Series), int64(sample.Time), sample.Value))
+			t.check(writer.Write(sample.Series.String(), int64(sample.Time), sample.Value))
 		}
 	}
 	t.check(writer.Flush())

@@ -92,6 +92,15 @@ func (db *DB) Lists(ctx context.Context) (names []string, err error) {
 	return slices.Compact(names), err
 }
 
+// ListsInSQL returns the names of the lists whose authority is [SQL]. It does not ask
+// Redis, so it answers during an outage.
+func (db *DB) ListsInSQL(ctx context.Context) ([]string, error) {
+	if db.sql == nil {
+		return nil, nil
+	}
+	return db.sql.Names(ctx)
+}
+
 // Info describes a list.
 type Info struct {
 	Settings Settings

@@ -13,6 +13,15 @@ import (
 // without NUL.
 type ID labels.ID
 
+const (
+	// NameLabel is the label that stands for a series' name, as in Prometheus.
+	NameLabel = labels.NameLabel
+	// MaxLabels is the most labels that a series has besides its name.
+	MaxLabels = labels.MaxLabels
+	// MaxIDSize is the largest [ID.Size].
+	MaxIDSize = labels.MaxBytes
+)
+
 // NewID returns the ID of a name and labels. A label with an empty value is the
 // same as no label.
 func NewID(name string, labelValues map[string]string) (ID, error) {
@@ -31,6 +40,9 @@ func (id ID) Name() string { return labels.ID(id).Name() }
 
 // Labels returns a copy of the series' labels.
 func (id ID) Labels() map[string]string { return maps.Collect(labels.ID(id).All()) }
+
+// Size returns the bytes of the name and the labels' names and values, with one between each.
+func (id ID) Size() int { return len(labels.ID(id).Key()) }
 
 // String returns the text that [ParseID] reads.
 func (id ID) String() string { return labels.ID(id).String() }

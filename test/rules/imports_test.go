@@ -83,6 +83,8 @@ var bans = []ban{
 		except: [][2]string{
 			{"internal/front/promread|internal/ops/watch", "internal/series/seam"},
 			{"internal/front/promread", seriesValues},
+			// It looks up a series' stored key and hash for each point, which must not allocate.
+			{"internal/front/ingest", "internal/series/labels"},
 			{".*", "internal/blocklist/banhttp"},
 		},
 		why: "an engine can be redesigned only if all go through its public package, or its one seam",

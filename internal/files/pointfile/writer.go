@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/internal/base/timetext"
-	"github.com/redoubt/redoubt/internal/series/labels"
 	"github.com/redoubt/redoubt/internal/series/point"
 )
 
@@ -18,9 +17,8 @@ const exportSeries, exportTime, exportValue = "series", "time", "value"
 // which Read gives back exactly.
 type Writer struct {
 	out *bufio.Writer
-	// cell is id as a CSV cell, kept because points come series by series.
-	id   labels.ID
-	cell string
+	// cell is series as a CSV cell, kept because points come series by series.
+	series, cell string
 }
 
 // NewWriter returns a Writer whose output, the header at least, is complete
@@ -31,10 +29,10 @@ func NewWriter(w io.Writer) *Writer {
 	return &Writer{out: out}
 }
 
-// Write adds a point whose time is in Unix microseconds.
-func (w *Writer) Write(id labels.ID, micros int64, value float64) error {
-	if id != w.id {
-		w.id, w.cell = id, id.String()
+// Write adds a point whose time is in Unix microseconds. series is the text of its ID.
+func (w *Writer) Write(series string, micros int64, value float64) error {
+	if series != w.series {
+		w.series, w.cell = series, series
 		// An ID has commas or spaces only where it has quotes, and no line ends.
 		if strings.Contains(w.cell, `"`) {
 			w.cell = `"` + strings.ReplaceAll(w.cell, `"`, `""`) + `"`

@@ -18,7 +18,7 @@ func roundTrip(points []Point) string {
 	var text strings.Builder
 	w := NewWriter(&text)
 	for _, p := range points {
-		if err := w.Write(p.ID, p.Time, p.Value); err != nil {
+		if err := w.Write(p.ID.String(), p.Time, p.Value); err != nil {
 			return err.Error()
 		}
 	}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/api/seriesapi"
-	"github.com/redoubt/redoubt/internal/series/point"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -101,7 +100,7 @@ redoubt series latest 'temp{room="A1"}'`, one("SELECTOR", optional))
 		return show(c.app, latest, err, func() {
 			t := c.newTable("SERIES", "TIME", "VALUE")
 			for _, p := range latest.Series {
-				t.row(p.Series, formatTime(p.Time, zone), point.FormatValue(float64(p.Value)))
+				t.row(p.Series, formatTime(p.Time, zone), series.FormatValue(float64(p.Value)))
 			}
 			t.flush()
 		})

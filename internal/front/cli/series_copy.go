@@ -10,7 +10,6 @@ import (
 
 	"github.com/redoubt/redoubt/internal/base/amount"
 	"github.com/redoubt/redoubt/internal/front/api/seriesapi"
-	"github.com/redoubt/redoubt/internal/series/point"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -102,7 +101,7 @@ func addCopyCounts(t *table, r seriesapi.Copied) {
 	t.finding("Expired", r.Expired, "the store has only rollups left at their times")
 	t.finding("Missing", r.Missing, "written, but not read back; run again")
 	if e := r.Example; e != nil {
-		t.row("Example", fmt.Sprintf("%s at %s is %s in the source", e.Series, formatTime(e.Time, time.UTC), point.FormatValue(float64(e.Value))))
+		t.row("Example", fmt.Sprintf("%s at %s is %s in the source", e.Series, formatTime(e.Time, time.UTC), series.FormatValue(float64(e.Value))))
 	}
 	t.finding("Rounded", r.Rounded, "their times were finer than the store's precision")
 	t.finding("Repeated", r.Repeated, "they share a time, and met the store's duplicate policy")

@@ -12,7 +12,6 @@ import (
 
 	"github.com/redoubt/redoubt/internal/front/api/seriesapi"
 	"github.com/redoubt/redoubt/internal/front/cli/chart"
-	"github.com/redoubt/redoubt/internal/series/point"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -21,7 +20,7 @@ func eachRow(answer seriesapi.Answer, zone *time.Location, formatAggregate func(
 	var cells []string
 	for _, s := range answer.Series {
 		for _, p := range s.Points {
-			emit(s.Series, formatTime(p.Time, zone), point.FormatValue(p.Value))
+			emit(s.Series, formatTime(p.Time, zone), series.FormatValue(p.Value))
 		}
 		if s.Buckets == nil {
 			continue
@@ -57,7 +56,7 @@ func readable(v float64) string {
 	if math.Abs(v) < 1e9 {
 		v, _ = strconv.ParseFloat(strconv.FormatFloat(v, 'g', 10, 64), 64)
 	}
-	return point.FormatValue(v)
+	return series.FormatValue(v)
 }
 
 // printBucketsCSV prints the export format, but for several aggregations, which
@@ -73,7 +72,7 @@ func (a *app) printBucketsCSV(answer seriesapi.Answer, aggregations []series.Agg
 	w := csv.NewWriter(a.out)
 	row := func(cells ...string) { _ = w.Write(cells) } // w keeps the error.
 	row(header...)
-	eachRow(answer, time.UTC, point.FormatValue, row)
+	eachRow(answer, time.UTC, series.FormatValue, row)
 	w.Flush()
 	return w.Error()
 }

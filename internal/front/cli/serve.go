@@ -142,7 +142,7 @@ func (s *serving) serve(ctx context.Context, client redis.UniversalClient, outag
 			return fmt.Errorf("loading the demo: %w", err)
 		}
 	}
-	mirrors, gate, err := s.openGate(ctx, lists, database, s.gate, outage)
+	mirrors, gate, err := s.openGate(ctx, lists, s.gate, outage)
 	if err != nil {
 		return err
 	}

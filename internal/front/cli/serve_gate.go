@@ -15,10 +15,8 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/redoubt/redoubt/blocklist"
-	"github.com/redoubt/redoubt/internal/base/sqlx"
 	"github.com/redoubt/redoubt/internal/base/timetext"
 	"github.com/redoubt/redoubt/internal/blocklist/banhttp"
-	"github.com/redoubt/redoubt/internal/blocklist/bansql"
 	"github.com/redoubt/redoubt/internal/connect/redisurl"
 	"github.com/redoubt/redoubt/internal/front/api/blocklistapi"
 	"github.com/redoubt/redoubt/internal/front/gate"
@@ -111,18 +109,14 @@ func (a *app) savedGate(flags gateFlags) server.SavedGate {
 }
 
 // openGate loads every list, and returns the gate that answers from them.
-func (a *app) openGate(ctx context.Context, lists *blocklist.DB, database *sql.DB, flags gateFlags, outage error) (*blocklistapi.Mirrors, http.Handler, error) {
+func (a *app) openGate(ctx context.Context, lists *blocklist.DB, flags gateFlags, outage error) (*blocklistapi.Mirrors, http.Handler, error) {
 	ctx, cancel := startDuringOutage(ctx, outage, 500*time.Millisecond)
 	defer cancel()
 	var err error
 	if flags.mirrors.Dir, err = a.mirrorsFolder(); err != nil {
 		return nil, nil, err
 	}
-	var sqlNames func(context.Context) ([]string, error)
-	if database != nil {
-		sqlNames = bansql.NewCatalog(sqlx.New(database, cmp.Or(a.settings.prefix, defaultPrefix), bansql.Schema, !a.settings.noMigrate)).Names
-	}
-	mirrors, err := blocklistapi.LoadMirrors(ctx, lists, flags.mirrors, sqlNames)
+	mirrors, err := blocklistapi.LoadMirrors(ctx, lists, flags.mirrors)
 	if err != nil {
 		return nil, nil, fmt.Errorf("the gate: %w", err)
 	}

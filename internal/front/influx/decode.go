@@ -13,13 +13,12 @@ import (
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/files/lineproto"
 	"github.com/redoubt/redoubt/internal/front/ingest"
-	"github.com/redoubt/redoubt/internal/series/labels"
 	"github.com/redoubt/redoubt/series"
 )
 
 const (
 	// No series that a store takes is spelled this long, even with every byte escaped.
-	maxKeyBytes = 3 * labels.MaxBytes
+	maxKeyBytes = 3 * series.MaxIDSize
 	// This is enough for any float64 in full, with no exponent.
 	maxNumberBytes = 1100
 )
@@ -29,7 +28,7 @@ var (
 	errOpenString  = errors.New(`unable to parse a string; close it with a quote, and write \" for a quote inside it`)
 	errOnlyStrings = fault.Invalidf("every field is a string, and a store holds only numbers, so nothing was stored; send numbers without quotes, and text as tags")
 	errValue       = errors.New("it is not a number")
-	errLongName    = fmt.Errorf("its measurement, tags and field name are over the limit of %d bytes; shorten them", labels.MaxBytes)
+	errLongName    = fmt.Errorf("its measurement, tags and field name are over the limit of %d bytes; shorten them", series.MaxIDSize)
 )
 
 // bySize is the unit of timestamps that have the unit which their size suggests.

@@ -10,7 +10,6 @@ import (
 
 	"github.com/redoubt/redoubt/internal/base/budget"
 	"github.com/redoubt/redoubt/internal/base/fault"
-	"github.com/redoubt/redoubt/internal/series/labels"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -175,7 +174,7 @@ func (b *Batch) ID(key []byte, parse func(key []byte) (series.ID, error)) (serie
 		k = part.get(key)
 		if k == nil {
 			id, err := parse(key)
-			if err != nil || !b.Hold(len(labels.ID(id).Key())) {
+			if err != nil || !b.Hold(id.Size()) {
 				return id, err
 			}
 			k = part.put(key, id)

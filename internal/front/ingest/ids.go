@@ -5,7 +5,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/redoubt/redoubt/internal/series/labels"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -97,5 +96,5 @@ func (p *idCachePart) put(key []byte, id series.ID) *known {
 
 func (k *known) bytes() int {
 	const overhead = 96
-	return overhead + len(k.key) + len(labels.ID(k.id).Key())
+	return overhead + len(k.key) + k.id.Size()
 }

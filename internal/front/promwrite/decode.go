@@ -10,16 +10,15 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/redoubt/redoubt/internal/front/ingest"
-	"github.com/redoubt/redoubt/internal/series/labels"
 	"github.com/redoubt/redoubt/series"
 )
 
 // No series that a store takes has labels this long on the wire.
-const maxKeyBytes = 2 * labels.MaxBytes
+const maxKeyBytes = 2 * series.MaxIDSize
 
 var (
-	errLongLabels = fmt.Errorf("a series' name and labels are over the limit of %d bytes; shorten them", labels.MaxBytes)
-	errManyLabels = fmt.Errorf("a series has more than the limit of %d labels; drop some", labels.MaxLabels)
+	errLongLabels = fmt.Errorf("a series' name and labels are over the limit of %d bytes; shorten them", series.MaxIDSize)
+	errManyLabels = fmt.Errorf("a series has more than the limit of %d labels; drop some", series.MaxLabels)
 	errBadRefs    = errors.New("a series' label references are odd in number, or not in the symbol table; check the sender")
 )
 
@@ -131,7 +130,7 @@ func decodeV2(body []byte, batch *ingest.Batch) error {
 
 func (d *decoder) seriesV2(message []byte) error {
 	// Labels with empty values do not count towards the limit, so it leaves room for some.
-	var space [4 * (labels.MaxLabels + 1)]uint64
+	var space [4 * (series.MaxLabels + 1)]uint64
 	refs, samples := space[:0], 0
 	addRef := func(ref uint64) {
 		if len(refs) <= len(space) {
@@ -264,11 +263,11 @@ func parseLabels(key []byte) (series.ID, error) {
 		if label.err != nil {
 			return series.ID{}, label.err
 		} else if _, twice := found[name]; twice {
-			return series.ID{}, fmt.Errorf("series %.80q has the label %.80q twice; keep one", cmp.Or(found[labels.NameLabel], "?"), name)
+			return series.ID{}, fmt.Errorf("series %.80q has the label %.80q twice; keep one", cmp.Or(found[series.NameLabel], "?"), name)
 		}
 		found[name] = value
 	}
-	name := found[labels.NameLabel]
-	delete(found, labels.NameLabel)
+	name := found[series.NameLabel]
+	delete(found, series.NameLabel)
 	return series.NewID(name, found)
 }

@@ -54,7 +54,7 @@ func start(t *testing.T, adjust ...func(*Config)) fixture {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { lists.Close() })
-	mirrors, err := blocklistapi.LoadMirrors(t.Context(), lists, blocklist.MirrorOptions{}, nil)
+	mirrors, err := blocklistapi.LoadMirrors(t.Context(), lists, blocklist.MirrorOptions{})
 	if err != nil {
 		t.Fatal(err)
 	}

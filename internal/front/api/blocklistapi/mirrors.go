@@ -34,9 +34,8 @@ type Mirrors struct {
 	// Faults, if set before the first Check, hears when the fallback answers for a name that has no mirror.
 	Faults *banhttp.Faults
 
-	db       *blocklist.DB
-	options  blocklist.MirrorOptions
-	sqlNames func(context.Context) ([]string, error)
+	db      *blocklist.DB
+	options blocklist.MirrorOptions
 	// byName is replaced whole, by refresh.
 	byName atomic.Pointer[map[string]*blocklist.Mirror]
 	// answering is set if Redis gave the names at the last refresh.
@@ -47,11 +46,10 @@ type Mirrors struct {
 }
 
 // LoadMirrors returns once each list has been loaded or has failed to, or ctx has ended.
-// Those on disk answer by then in any case. sqlNames, unless nil, names the lists in SQL,
-// for when Redis cannot. The mirrors end with db.
-func LoadMirrors(ctx context.Context, db *blocklist.DB, options blocklist.MirrorOptions, sqlNames func(context.Context) ([]string, error)) (*Mirrors, error) {
+// Those on disk answer by then in any case. The mirrors end with db.
+func LoadMirrors(ctx context.Context, db *blocklist.DB, options blocklist.MirrorOptions) (*Mirrors, error) {
 	options.Fallback = api.Word[blocklist.Fallback](options.Fallback)
-	m := &Mirrors{db: db, options: options, sqlNames: sqlNames, refreshSoon: make(chan struct{}, 1)}
+	m := &Mirrors{db: db, options: options, refreshSoon: make(chan struct{}, 1)}
 	m.byName.Store(&map[string]*blocklist.Mirror{})
 	m.refreshed.Store(new(make(chan struct{})))
 	var saved []string
@@ -115,8 +113,8 @@ func (m *Mirrors) refresh(ctx, loading context.Context, given []string) error {
 		inRedis, err = m.db.Lists(ctx)
 		answered = err == nil || inRedis != nil
 	})
-	if m.sqlNames != nil && !m.answering.Load() {
-		inSQL, _ := m.sqlNames(ctx)
+	if !m.answering.Load() {
+		inSQL, _ := m.db.ListsInSQL(ctx)
 		open(inSQL)
 	}
 	asking.Wait()

@@ -17,7 +17,7 @@ func TestANewListIsEnforcedAtItsFirstRequest(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer db.Close()
-	mirrors, err := LoadMirrors(ctx, db, blocklist.MirrorOptions{Fallback: blocklist.DenyAll}, nil)
+	mirrors, err := LoadMirrors(ctx, db, blocklist.MirrorOptions{Fallback: blocklist.DenyAll})
 	if err != nil {
 		t.Fatal(err)
 	}

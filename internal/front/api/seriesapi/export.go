@@ -9,7 +9,6 @@ import (
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/files/pointfile"
-	"github.com/redoubt/redoubt/internal/series/labels"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -73,8 +72,9 @@ func newPointWriter(format string, w io.Writer) (func([]series.Points) error, er
 
 func writeCSV(w *pointfile.Writer, page []series.Points) error {
 	for _, s := range page {
+		name := s.Series.String()
 		for _, p := range s.Points {
-			if err := w.Write(labels.ID(s.Series), int64(p.Time), p.Value); err != nil {
+			if err := w.Write(name, int64(p.Time), p.Value); err != nil {
 				return err
 			}
 		}

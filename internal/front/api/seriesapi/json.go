@@ -7,8 +7,6 @@ import (
 
 	"github.com/redoubt/redoubt/internal/base/budget"
 	"github.com/redoubt/redoubt/internal/base/timetext"
-	"github.com/redoubt/redoubt/internal/series/labels"
-	"github.com/redoubt/redoubt/internal/series/point"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -28,7 +26,7 @@ func describeEach[Item, Described any](ctx context.Context, items []Item, idOf f
 	const identityBytes = 512
 	bytes := 0
 	for _, item := range items {
-		bytes += identityBytes + len(labels.ID(idOf(item)).Key())
+		bytes += identityBytes + idOf(item).Size()
 	}
 	if err := budget.Of(ctx).Meter().Await(ctx, int64(bytes)); err != nil {
 		return nil, err
@@ -86,7 +84,7 @@ type Value float64
 func (v Value) MarshalJSON() ([]byte, error) { return appendValue(nil, float64(v)), nil }
 
 func appendValue(dst []byte, v float64) []byte {
-	switch text := point.FormatValue(v); {
+	switch text := series.FormatValue(v); {
 	case math.IsNaN(v) || math.IsInf(v, 0):
 		return strconv.AppendQuote(dst, text)
 	case text == "-0":

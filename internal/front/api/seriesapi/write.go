@@ -13,8 +13,6 @@ import (
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/timetext"
 	"github.com/redoubt/redoubt/internal/front/api"
-	"github.com/redoubt/redoubt/internal/series/labels"
-	"github.com/redoubt/redoubt/internal/series/point"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -101,7 +99,7 @@ func (r pointReader) readAll(points iter.Seq2[NewPoint, error], memory *budget.M
 		}
 		bytes += sampleBytes
 		if p.Series == "" || len(r.ids) > known {
-			bytes += int64(len(p.Series) + len(labels.ID(sample.Series).Key()))
+			bytes += int64(len(p.Series) + sample.Series.Size())
 		}
 		if err := memory.Reach(bytes); err != nil {
 			return nil, err
@@ -118,7 +116,7 @@ func (r pointReader) sample(p NewPoint) (sample series.Sample, err error) {
 	if p.Value == "" {
 		return sample, fault.Invalidf(`"value" is missing; give a number`)
 	}
-	if sample.Value, err = point.ParseValue(string(p.Value)); err != nil {
+	if sample.Value, err = series.ParseValue(string(p.Value)); err != nil {
 		return sample, fmt.Errorf(`"value": %w`, err)
 	}
 	when := strings.TrimSpace(string(cmp.Or(p.Time, "now")))

@@ -19,7 +19,6 @@ import (
 	"github.com/redoubt/redoubt/internal/base/reach"
 	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/ingest"
-	"github.com/redoubt/redoubt/internal/series/point"
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
 	"github.com/redoubt/redoubt/series"
 )
@@ -156,7 +155,7 @@ func (s *Server) WantPoints(store string, want ...string) {
 	var got []string
 	for _, found := range s.Points(store) {
 		for _, p := range found.Points {
-			got = append(got, found.Series.String()+" "+p.Time.String()+" "+point.FormatValue(p.Value))
+			got = append(got, found.Series.String()+" "+p.Time.String()+" "+series.FormatValue(p.Value))
 		}
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
