@@ -8,6 +8,7 @@ import (
 
 	"github.com/redoubt/redoubt/internal/base/dump"
 	"github.com/redoubt/redoubt/internal/base/wire"
+	"github.com/redoubt/redoubt/internal/blocklist/ban"
 	"github.com/redoubt/redoubt/internal/blocklist/banredis"
 	"github.com/redoubt/redoubt/internal/blocklist/bansql"
 )
@@ -16,7 +17,7 @@ func describeLog(l bansql.Log) dump.Store {
 	return dump.Store{Name: l.Name, Identity: banredis.FormatIdentity(l.Identity), Settings: []byte(l.Settings), InSQL: true}
 }
 
-func savedHead(s dump.Store) bansql.Head { return bansql.Head{Revision: s.Revision, Token: s.Token} }
+func savedHead(s dump.Store) ban.Head { return ban.Head{Revision: s.Revision, Token: s.Token} }
 
 func (in *instance) saveFromSQL(ctx context.Context, s *dump.Store, dropped bool, sink dump.Sink) error {
 	saved, err := in.sql.Save(ctx, dropped, sink.Write)

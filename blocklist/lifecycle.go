@@ -130,7 +130,7 @@ func (l *List) Memory(ctx context.Context) (bytes int64, err error) {
 // Info describes the list.
 func (l *List) Info(ctx context.Context) (info Info, err error) {
 	err = l.use(ctx, mustExist, func(in *instance) error {
-		var head bansql.Head
+		var head ban.Head
 		if in.sql != nil {
 			head, err = in.sql.Head(ctx)
 			if err != nil && !errors.Is(err, bansql.ErrNoList) {

@@ -12,7 +12,6 @@ import (
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
 	"github.com/redoubt/redoubt/internal/blocklist/banhttp"
 	"github.com/redoubt/redoubt/internal/blocklist/banindex"
-	"github.com/redoubt/redoubt/internal/blocklist/bansql"
 )
 
 // Fallback is how a [Mirror] answers while it has no list, or one that is too old.
@@ -82,7 +81,7 @@ type loadedList struct {
 
 	// The mirror's lock guards these. The index has every revision up to head, unless
 	// that is zero, and Redis is not followed until it has reached the revision minRevision.
-	head        bansql.Head
+	head        ban.Head
 	minRevision int64
 	// rolledBack is set if the next load may lack bans that nobody removed.
 	rolledBack bool

@@ -10,7 +10,6 @@ import (
 	"github.com/redoubt/redoubt/internal/blocklist/banindex"
 	"github.com/redoubt/redoubt/internal/blocklist/banpage"
 	"github.com/redoubt/redoubt/internal/blocklist/banredis"
-	"github.com/redoubt/redoubt/internal/blocklist/bansql"
 )
 
 func (m *Mirror) loadOnRequest(ctx context.Context) {
@@ -95,9 +94,9 @@ func (m *Mirror) scan(ctx context.Context, in *instance, epoch string, at banred
 }
 
 // headOf returns the revision of SQL up to which Redis has everything, or zero.
-func headOf(m banredis.Marker) bansql.Head {
+func headOf(m banredis.Marker) ban.Head {
 	if m.Behind() || m.State != banredis.Ready || m.Token == "" {
-		return bansql.Head{}
+		return ban.Head{}
 	}
-	return bansql.Head{Revision: m.Revision, Token: m.Token}
+	return ban.Head{Revision: m.Revision, Token: m.Token}
 }

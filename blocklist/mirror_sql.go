@@ -130,7 +130,7 @@ func (m *Mirror) replaySQL(ctx context.Context, in *instance, old *loadedList) e
 	defer m.loadingSQL.Store(nil)
 	list := old
 	for {
-		var head bansql.Head
+		var head ban.Head
 		m.mu.Lock()
 		at := m.at
 		if list.identity() == in.redis.Identity {
@@ -188,13 +188,13 @@ func (m *Mirror) applySQL(old, list *loadedList, at banredis.Position, step sqlS
 
 // sqlStep is some revisions in a row, and the present verdicts of the keys that they changed.
 type sqlStep struct {
-	bansql.Backlog
+	ban.Backlog
 	verdicts []banpage.KeyVerdict
 	// reload is set if it takes a load instead.
 	reload bool
 }
 
-func (in *instance) stepAfter(ctx context.Context, head bansql.Head) (step sqlStep, err error) {
+func (in *instance) stepAfter(ctx context.Context, head ban.Head) (step sqlStep, err error) {
 	if head.Token == "" {
 		return sqlStep{reload: true}, nil
 	}
@@ -203,7 +203,7 @@ func (in *instance) stepAfter(ctx context.Context, head bansql.Head) (step sqlSt
 	// Only this tells of a drop, since the audit log outlives it.
 	last, err := in.sql.Head(ctx)
 	if err != nil || last == head {
-		return sqlStep{Backlog: bansql.Backlog{Head: head}}, err
+		return sqlStep{Backlog: ban.Backlog{Head: head}}, err
 	}
 	step.Backlog, err = in.sql.Since(ctx, head)
 	step.reload = step.Imported > 0 || last.Revision-head.Revision > mostReplayed

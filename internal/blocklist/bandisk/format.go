@@ -34,7 +34,7 @@ type Progress struct {
 	At       banredis.Position
 	Revision int64
 	// Head is the revision from which SQL can be followed, or is zero.
-	Head bansql.Head
+	Head ban.Head
 }
 
 // Each file starts with the token of what it adds to: the changes with the

@@ -12,7 +12,6 @@ import (
 	"github.com/redoubt/redoubt/internal/base/registry"
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
 	"github.com/redoubt/redoubt/internal/blocklist/banpage"
-	"github.com/redoubt/redoubt/internal/blocklist/bansql"
 )
 
 // Catalog is the lists under one key prefix.
@@ -129,7 +128,7 @@ func (l *List) Restart(ctx context.Context, old Marker) error {
 	return unlessStale(l.restart(ctx, old, head, l.Format.Estimate(entries, hashes)))
 }
 
-func (l *List) restart(ctx context.Context, old Marker, head bansql.Head, weight int64) error {
+func (l *List) restart(ctx context.Context, old Marker, head ban.Head, weight int64) error {
 	if err := l.prepare(ctx, old); err != nil {
 		return err
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
-	"github.com/redoubt/redoubt/internal/blocklist/bansql"
 )
 
 // Findings is what a reconciliation found wrong, and put right.
@@ -51,7 +50,7 @@ func (p *pass) compare(ctx context.Context, m Marker, suspects []suspect, found 
 		return nil
 	}
 	changed := map[ban.Hash]bool{}
-	for backlog := (bansql.Backlog{Head: m.head(), More: true}); backlog.More; {
+	for backlog := (ban.Backlog{Head: m.head(), More: true}); backlog.More; {
 		var err error
 		backlog, err = p.SQL.Since(ctx, backlog.Head)
 		if err != nil || backlog.Imported > 0 {

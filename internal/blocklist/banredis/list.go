@@ -14,7 +14,6 @@ import (
 	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
 	"github.com/redoubt/redoubt/internal/blocklist/banpage"
-	"github.com/redoubt/redoubt/internal/blocklist/bansql"
 )
 
 // Config says which list to work on, and how.
@@ -29,7 +28,7 @@ type Config struct {
 	Format    banpage.Format
 	PlainSets bool
 	// SQL is the authority, if that is SQL and this process has the database.
-	SQL *bansql.List
+	SQL ban.Database
 }
 
 // ErrGone means that a list's marker is missing, or is another list's.

@@ -10,7 +10,6 @@ import (
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
 	"github.com/redoubt/redoubt/internal/blocklist/banpage"
-	"github.com/redoubt/redoubt/internal/blocklist/bansql"
 )
 
 const markerFormat = "1"
@@ -100,7 +99,7 @@ func (m Marker) Behind() bool { return m.Token != "" && m.Imported > m.Copied }
 // Position returns the end of the feed.
 func (m Marker) Position() Position { return Position{m.Seq, m.SeqToken} }
 
-func (m Marker) head() bansql.Head { return bansql.Head{Revision: m.Revision, Token: m.Token} }
+func (m Marker) head() ban.Head { return ban.Head{Revision: m.Revision, Token: m.Token} }
 
 func (m Marker) shape() banpage.Shape {
 	return banpage.Shape{Level: m.Level, Next: m.Next, Frontier: ban.Hash(m.Frontier)}

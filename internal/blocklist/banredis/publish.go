@@ -7,7 +7,6 @@ import (
 
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
 	"github.com/redoubt/redoubt/internal/blocklist/banpage"
-	"github.com/redoubt/redoubt/internal/blocklist/bansql"
 )
 
 // A copy of SQL is only ever given what SQL holds now, read after the page that
@@ -56,7 +55,7 @@ func (l *List) CatchUp(ctx context.Context) (m Marker, err error) {
 // Lags reports whether the pages under a marker are known to lack something that SQL has.
 func (l *List) Lags(m Marker) bool { return m.Behind() || m.Revision < l.due.Load() }
 
-func (l *List) publish(ctx context.Context, m *Marker, backlog bansql.Backlog) error {
+func (l *List) publish(ctx context.Context, m *Marker, backlog ban.Backlog) error {
 	changes := backlog.Changes
 	var hashes []ban.Hash
 	for _, change := range changes {

@@ -9,23 +9,16 @@ import (
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
 )
 
-// Head is a revision and its token. A database restored from a backup issues
-// revisions again, but with other tokens.
-type Head struct {
-	Revision int64
-	Token    string
-}
-
 // ErrDiverged means that the database lacks a revision that was published from it.
 var ErrDiverged = fault.Damagedf("Redis has changes to this list that the SQL database lacks, so that was restored or is a copy; " +
 	"name the right database, or run block sync to make Redis match this one")
 
 // Head returns the list's last revision.
-func (l *List) Head(ctx context.Context) (Head, error) { return l.HeadBefore(ctx, 0) }
+func (l *List) Head(ctx context.Context) (ban.Head, error) { return l.HeadBefore(ctx, 0) }
 
 // HeadBefore returns the revision so many before the last, but none before the
 // last staged import.
-func (l *List) HeadBefore(ctx context.Context, back int64) (h Head, err error) {
+func (l *List) HeadBefore(ctx context.Context, back int64) (h ban.Head, err error) {
 	err = l.DB.Query(ctx, `SELECT revision, token FROM {revisions} WHERE list = ? AND revision = (
 		SELECT CASE WHEN revision - ? > imported THEN revision - ? ELSE imported END FROM {lists} WHERE id = ? AND live_name IS NOT NULL)`,
 		[]any{l.Identity, back, back, l.Identity}, func(scan scanner) error { return scan(&h.Revision, &h.Token) })
@@ -35,25 +28,14 @@ func (l *List) HeadBefore(ctx context.Context, back int64) (h Head, err error) {
 	return h, err
 }
 
-// Backlog is some revisions in a row.
-type Backlog struct {
-	// Head is the last of them.
-	Head
-	// Changes is those of the revisions that are not staged imports.
-	Changes []ban.Hashed
-	// Imported is the last revision if that is one, and Weight what it may add.
-	Imported, Weight int64
-	More             bool
-}
-
 // Since returns the next revisions after a head, as many as suit one step.
-func (l *List) Since(ctx context.Context, after Head) (b Backlog, err error) {
+func (l *List) Since(ctx context.Context, after ban.Head) (b ban.Backlog, err error) {
 	const most = ban.MaxChanges
 	var plain []int64
 	var seen, changes int64
 	err = l.DB.Query(ctx, "SELECT revision, token, staged, changed FROM {revisions} WHERE list = ? AND revision >= ? ORDER BY revision LIMIT ?",
 		[]any{l.Identity, after.Revision, most + 1}, func(scan scanner) error {
-			var h Head
+			var h ban.Head
 			var staged, changed int64
 			switch err := scan(&h.Revision, &h.Token, &staged, &changed); {
 			case err != nil:

@@ -17,7 +17,7 @@ const (
 
 // savedRevision is a revision without its changes.
 type savedRevision struct {
-	Head
+	ban.Head
 	request ban.Request
 	// imported is set for a staged import. Any other revision has only summary.Changed.
 	imported bool

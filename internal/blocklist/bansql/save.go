@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 
 	"github.com/redoubt/redoubt/internal/base/sqlx"
+	"github.com/redoubt/redoubt/internal/blocklist/ban"
 )
 
 // Log is a list's audit log, which outlives the list.
@@ -13,7 +14,7 @@ type Log struct {
 	Record
 	Name string
 	// Head is its last revision.
-	Head
+	ban.Head
 }
 
 // Logs returns those of the lists that exist, or else of those that were dropped, by name.
@@ -36,13 +37,13 @@ func (c Catalog) Logs(ctx context.Context, dropped bool) (logs []Log, err error)
 }
 
 // Reaching returns the lists that have or had a name, and whose logs have a revision.
-func (c Catalog) Reaching(ctx context.Context, name string, h Head) (identities []int64, err error) {
+func (c Catalog) Reaching(ctx context.Context, name string, h ban.Head) (identities []int64, err error) {
 	return sqlx.Column[int64](ctx, c.DB, "SELECT l.id FROM {lists} l JOIN {revisions} r ON r.list = l.id AND r.revision = ? WHERE l.name = ? AND r.token = ?", h.Revision, name, h.Token)
 }
 
 // Content is how much of a list was saved or restored.
 type Content struct {
-	Head
+	ban.Head
 	// Changes counts those in the audit log.
 	Entries, Changes int64
 }
