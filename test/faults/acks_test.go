@@ -26,19 +26,19 @@ func TestALevelThatCannotBeGivenIsRefusedAtStart(t *testing.T) {
 func TestWAITIsDenied(t *testing.T) {
 	onlyInFull(t)
 	t.Parallel()
-	r := start(t, options{setup: sentinels})
-	r.do(r.nodes, "acl", "setuser", "redoubt", "-wait")
-	r.awaitWrites(writesPerGeneration)
-	r.do(r.nodes, "acl", "log", "reset") // It has the one WAIT that each store tried.
-	r.finish()
-	if log := newServer(t, "--redis", r.url, "--ack", "replicas:1", "--data", t.TempDir()).run(); !strings.Contains(log, "refuses WAIT") {
+	h := startLoaded(t, options{setup: sentinels})
+	h.do(h.nodes, "acl", "setuser", "redoubt", "-wait")
+	h.awaitWrites(writesPerGeneration)
+	h.do(h.nodes, "acl", "log", "reset") // It has the one WAIT that each store tried.
+	h.finish()
+	if log := newServer(t, "--redis", h.url, "--ack", "replicas:1", "--data", t.TempDir()).run(); !strings.Contains(log, "refuses WAIT") {
 		t.Errorf("--ack replicas:1 is refused with %q", log)
 	}
 }
 
 func TestAWriteThatTimesOutHasAnUnknownOutcome(t *testing.T) {
 	t.Parallel()
-	r := stand(t, options{setup: single, proxied: true})
+	h := startIdle(t, options{setup: single, proxied: true})
 	// mark tells the call that stores a write from those that prepare it.
 	writes := []struct{ path, body, mark, read, want string }{
 		{"series/default/write", `{"name":"m","time":1700000000,"value":7}`, ":receipts:", "series/default/count", `"points":2`},
@@ -50,24 +50,24 @@ func TestAWriteThatTimesOutHasAnUnknownOutcome(t *testing.T) {
 	}
 	replies, releases := make([]reply, len(writes)), []func(){}
 	for i, w := range writes {
-		r.must("POST /v1/"+w.path, strings.ReplaceAll(w.body, "7", "6"))
-		caught, release := r.proxies[0].Hold(nth(0, "evalsha", w.mark))
-		r.load.Go(func() { replies[i] = r.servers[0].call(t.Context(), again(i)) })
-		r.awaitCaught(w.path, caught)
+		h.must("POST /v1/"+w.path, strings.ReplaceAll(w.body, "7", "6"))
+		held, release := h.proxies[0].Hold(nth(0, "evalsha", w.mark))
+		h.load.Go(func() { replies[i] = h.servers[0].call(t.Context(), again(i)) })
+		h.awaitHeld(w.path, held)
 		releases = append(releases, release)
 	}
-	r.nodes[0].Pause()
+	h.nodes[0].Pause()
 	for _, release := range releases {
 		release()
 	}
-	r.load.Wait()
-	r.nodes[0].Resume()
+	h.load.Wait()
+	h.nodes[0].Resume()
 	for i, w := range writes {
 		if replies[i].Error.Kind != "outcome_unknown" {
 			t.Errorf("%s gave %s", w.path, replies[i].body)
 		}
-		redistest.Eventually(t, "the repeat", func() bool { return r.servers[1].call(t.Context(), again(i)).ok() })
-		if read := r.must("GET /v1/"+w.read, ""); !strings.Contains(string(read.body), w.want) {
+		redistest.Eventually(t, "the repeat", func() bool { return h.servers[1].call(t.Context(), again(i)).ok() })
+		if read := h.must("GET /v1/"+w.read, ""); !strings.Contains(string(read.body), w.want) {
 			t.Errorf("after the repeat, %s is %s", w.read, read.body)
 		}
 	}

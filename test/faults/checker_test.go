@@ -6,11 +6,11 @@ import (
 	"time"
 )
 
-func TestTheCheckerTellsEachKindOfFault(t *testing.T) {
+func TestTheCheckerTellsEachKindOfAnomaly(t *testing.T) {
 	l := newLedger("test")
 	l.send(contents{"kept": "1", "replaced": "1", "removed": "1"}).acknowledge()
 	l.send(contents{"replaced": "2", "removed": ""}).acknowledge()
-	l.send(contents{"doubtful": "1", "refused": "1"}).settle(func(key string) outcome {
+	l.send(contents{"doubtful": "1", "refused": "1"}).record(func(key string) outcome {
 		return map[string]outcome{"doubtful": unknown, "refused": notStored}[key]
 	})
 	began := time.Now().Add(time.Millisecond)
@@ -26,9 +26,9 @@ func TestTheCheckerTellsEachKindOfFault(t *testing.T) {
 	} {
 		read := contents{"kept": "1", "replaced": "2"}
 		read[c.key] = c.value
-		faults := l.check(read, began, began)
-		if len(faults) != min(len(c.want), 1) || c.want != "" && !strings.Contains(faults[0].String(), c.want) {
-			t.Errorf("with %s as %q, the faults are %v", c.key, c.value, faults)
+		anomalies := l.check(read, began, began)
+		if len(anomalies) != min(len(c.want), 1) || c.want != "" && !strings.Contains(anomalies[0].String(), c.want) {
+			t.Errorf("with %s as %q, the anomalies are %v", c.key, c.value, anomalies)
 		}
 	}
 }

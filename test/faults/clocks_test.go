@@ -42,11 +42,11 @@ var skew = func() int64 {
 func TestClocksAreMinutesApart(t *testing.T) {
 	onlyInFull(t)
 	program := skewedProgram(t)
-	r := start(t, options{setup: sentinels, adjust: func(i int, s *server) {
+	h := startLoaded(t, options{setup: sentinels, adjust: func(i int, s *server) {
 		s.program, s.env = program, []string{fmt.Sprint("SKEW_MINUTES=", 20*i-10)}
 	}})
-	for i, s := range r.servers {
-		other, address := r.servers[1-i], fmt.Sprint("192.0.2.", i)
+	for i, s := range h.servers {
+		other, address := h.servers[1-i], fmt.Sprint("192.0.2.", i)
 		expect := func(s *server, line, body, want string) {
 			t.Helper()
 			if reply := s.call(t.Context(), request{line: line, body: body}); !reply.ok() || !strings.Contains(string(reply.body), want) {
@@ -60,7 +60,7 @@ func TestClocksAreMinutesApart(t *testing.T) {
 			expect(s, "POST /v1/block/"+name+"/add", `{"kind":"ip","value":"`+address+`","source":"brief","for":"3s"}`, "")
 			for _, blocked := range []bool{true, false} {
 				redistest.Eventually(t, fmt.Sprint("both gates of ", name, " to block: ", blocked), func() bool {
-					return r.askGate(t.Context(), s, name, address, blocked)+r.askGate(t.Context(), other, name, address, blocked) == ""
+					return h.askGate(t.Context(), s, name, address, blocked)+h.askGate(t.Context(), other, name, address, blocked) == ""
 				})
 			}
 			// The later change stands, whichever clock it passed.
@@ -69,8 +69,8 @@ func TestClocksAreMinutesApart(t *testing.T) {
 			expect(other, "POST /v1/graph/"+name+"/unfollow", pair, `"changed":true`)
 		}
 	}
-	r.suffer(killServer, 3)
-	primary, replicas := r.nextPrimary()
-	r.replace(primary, replicas, func() {})
-	r.finish()
+	h.repeatFault(killServer, 3)
+	primary, replicas := h.nextPrimary()
+	h.replace(primary, replicas, func() {})
+	h.finish()
 }

@@ -9,34 +9,34 @@ import (
 )
 
 // moveSlots moves some of the slots that hold keys, each to another primary.
-func (r *rig) moveSlots(count int) {
+func (h *harness) moveSlots(count int) {
 	owners := map[int]node{}
-	primaries := r.primaries()
+	primaries := h.primaries()
 	for _, p := range primaries {
-		for _, key := range p.admin.Keys(r.Context(), "rd:*").Val() {
-			owners[int(p.admin.ClusterKeySlot(r.Context(), key).Val())] = p
+		for _, key := range p.admin.Keys(h.Context(), "rd:*").Val() {
+			owners[int(p.admin.ClusterKeySlot(h.Context(), key).Val())] = p
 		}
 	}
 	slots := slices.Sorted(maps.Keys(owners))
-	r.random.Shuffle(len(slots), func(i, j int) { slots[i], slots[j] = slots[j], slots[i] })
+	h.random.Shuffle(len(slots), func(i, j int) { slots[i], slots[j] = slots[j], slots[i] })
 	for _, slot := range slots[:min(count, len(slots))] {
-		to := primaries[(slices.Index(primaries, owners[slot])+1+r.random.IntN(2))%len(primaries)]
-		r.cluster.MoveSlot(slot, slices.Index(r.cluster.Nodes, to.Server))
-		r.awaitWrites(1)
+		to := primaries[(slices.Index(primaries, owners[slot])+1+h.random.IntN(2))%len(primaries)]
+		h.cluster.MoveSlot(slot, slices.Index(h.cluster.Nodes, to.Server))
+		h.awaitWrites(1)
 	}
 }
 
 func TestSlotsAreMoved(t *testing.T) {
 	t.Parallel()
-	r := start(t, options{setup: clustered})
-	r.moveSlots(pick(6, 1000))
-	r.finish()
+	h := startLoaded(t, options{setup: clustered})
+	h.moveSlots(pick(6, 1000))
+	h.finish()
 }
 
 func TestEachPrimaryHoldsItsShare(t *testing.T) {
 	t.Parallel()
-	r := stand(t, options{setup: clustered})
-	random := r.stream("spread")
+	h := startIdle(t, options{setup: clustered})
+	random := h.stream("spread")
 	var points, follows strings.Builder
 	points.WriteString("series,time,value\n")
 	follows.WriteString("follower,followee\n")
@@ -47,13 +47,13 @@ func TestEachPrimaryHoldsItsShare(t *testing.T) {
 		}
 	}
 	for path, file := range map[string]string{"/v1/series/spread": points.String(), "/v1/graph/spread": follows.String()} {
-		r.must("PUT "+path, "")
-		r.must("POST "+path+"/import", file)
+		h.must("PUT "+path, "")
+		h.must("POST "+path+"/import", file)
 	}
 	for _, pattern := range []string{"rd:ts:spread:*", "rd:g:spread:*"} {
 		var held []float64
 		total := 0.0
-		for _, p := range r.primaries() {
+		for _, p := range h.primaries() {
 			bytes := 0.0
 			for _, key := range p.admin.Keys(t.Context(), pattern).Val() {
 				if !strings.Contains(key, "}.out:") { // The upkeep is emptying these meanwhile.

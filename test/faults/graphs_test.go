@@ -13,24 +13,24 @@ const graphUsers, plainFollowers = 150, 4
 
 func user(n int) string { return fmt.Sprintf("%d%s", n, strings.Repeat("x", 60)) }
 
-func (r *rig) loadGraphs(ctx context.Context) {
+func (h *harness) loadGraphs(ctx context.Context) {
 	for _, authority := range authorities {
 		path, inSQL := "/v1/graph/"+authority, authority == "sql"
-		r.must("PUT "+path, `{"authority":"`+authority+`"}`)
+		h.must("PUT "+path, `{"authority":"`+authority+`"}`)
 		following, fans := make([]*ledger, plainFollowers), newLedger("fans "+authority)
 		for n := range following {
 			following[n] = newLedger(fmt.Sprint("graph ", authority, n))
-			r.addView(&view{ledger: following[n], line: "GET " + path + "/following?limit=10000&user=" + user(n), parse: usersOf, inSQL: inSQL, lags: inSQL})
+			h.addView(&view{ledger: following[n], line: "GET " + path + "/following?limit=10000&user=" + user(n), parse: usersOf, inSQL: inSQL, lags: inSQL})
 		}
-		r.addView(&view{ledger: fans, line: "GET " + path + "/followers?limit=10000&user=star", parse: usersOf, inSQL: inSQL, lags: true})
+		h.addView(&view{ledger: fans, line: "GET " + path + "/followers?limit=10000&user=star", parse: usersOf, inSQL: inSQL, lags: true})
 
 		edges, all := firstFollows()
 		sent := []write{following[0].send(all), fans.send(all)}
-		r.must("POST "+path+"/import", edges)
+		h.must("POST "+path+"/import", edges)
 		sent[0].acknowledge()
 		sent[1].acknowledge()
 
-		r.write(ctx, "graph "+authority, func(w *writer) {
+		h.write(ctx, "graph "+authority, func(w *writer) {
 			n, other := w.random.IntN(plainFollowers+2), user(graphUsers+w.random.IntN(graphUsers))
 			l, follower, followee := fans, other, "star"
 			if n < plainFollowers {
@@ -40,7 +40,7 @@ func (r *rig) loadGraphs(ctx context.Context) {
 			if w.random.IntN(3) == 0 {
 				verb, value = "unfollow", ""
 			}
-			w.insist(ctx, l, contents{other: value}, "POST "+path+"/"+verb, fmt.Sprintf(`{"follower":%q,"followee":%q}`, follower, followee))
+			w.retry(ctx, l, contents{other: value}, "POST "+path+"/"+verb, fmt.Sprintf(`{"follower":%q,"followee":%q}`, follower, followee))
 		})
 	}
 }
@@ -72,7 +72,7 @@ func usersOf(r reply) contents {
 }
 
 // auditGraph checks that the two directions and the counts come to agree, with nothing left to repair.
-func (r *rig) auditGraph(graph string) {
+func (h *harness) auditGraph(graph string) {
 	ids := []string{"star"}
 	for n := range 2 * graphUsers {
 		if n < plainFollowers || n >= graphUsers {
@@ -80,11 +80,11 @@ func (r *rig) auditGraph(graph string) {
 		}
 	}
 	path := "/v1/graph/" + graph
-	r.settle(func() string {
+	h.awaitNoProblem(func() string {
 		forward, backward := map[string]bool{}, map[string]bool{}
 		for _, id := range ids {
-			following, followers := usersOf(r.must("GET "+path+"/following?limit=10000&user="+id, "")), usersOf(r.must("GET "+path+"/followers?limit=10000&user="+id, ""))
-			if counts := decode[struct{ Following, Followers int }](r.must("GET "+path+"/counts?user="+id, "")); counts.Following != len(following) || counts.Followers != len(followers) {
+			following, followers := usersOf(h.must("GET "+path+"/following?limit=10000&user="+id, "")), usersOf(h.must("GET "+path+"/followers?limit=10000&user="+id, ""))
+			if counts := decode[struct{ Following, Followers int }](h.must("GET "+path+"/counts?user="+id, "")); counts.Following != len(following) || counts.Followers != len(followers) {
 				return fmt.Sprintf("in graph %s, %s has the counts %v for lists of %d and %d", graph, id, counts, len(following), len(followers))
 			}
 			for other := range following {
@@ -99,7 +99,7 @@ func (r *rig) auditGraph(graph string) {
 		}
 		return ""
 	})
-	if found := r.must("POST "+path+"/verify", ""); decode[struct{ Repaired int }](found).Repaired != 0 {
-		r.complain("graph %s still needed repairs: %s", graph, found.body)
+	if found := h.must("POST "+path+"/verify", ""); decode[struct{ Repaired int }](found).Repaired != 0 {
+		h.fail("graph %s still needed repairs: %s", graph, found.body)
 	}
 }

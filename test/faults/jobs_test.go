@@ -15,13 +15,13 @@ import (
 // job is a command that is to be killed midway, with all it needs in place.
 type job struct {
 	args []string
-	// harm, if set, is done just before.
-	harm func()
+	// before, if set, is called just before the command starts.
+	before func()
 	// complete does the same through a server, and checks the result.
 	complete func()
 }
 
-var jobs = map[string]func(r *rig, name string) job{
+var jobs = map[string]func(h *harness, name string) job{
 	"write":        importPoints,
 	"fold":         seriesJob("flush", stores[0]),
 	"fold-zset":    seriesJob("flush", stores[2]),
@@ -38,34 +38,34 @@ var jobs = map[string]func(r *rig, name string) job{
 // its way: in a full run, with each in turn. No server runs meanwhile to do its work for it.
 func TestCommandsAreKilledMidway(t *testing.T) {
 	t.Parallel()
-	r := stand(t, options{setup: single})
+	h := startIdle(t, options{setup: single})
 	for kind, prepare := range jobs {
 		if !*full && !slices.Contains([]string{"archive", "ban-sql", "follow-redis"}, kind) {
 			continue
 		}
-		whole := prepare(r, kind)
+		whole := prepare(h, kind)
 		var calls int
-		r.withoutServers(func() { calls = r.killAt(whole, kind, -1) })
+		h.withoutServers(func() { calls = h.killAt(whole, kind, -1) })
 		whole.complete()
-		moments := r.stream(kind).Perm(calls)[:pick(1, min(calls, 40))]
+		moments := h.stream(kind).Perm(calls)[:pick(1, min(calls, 40))]
 		victims := make([]job, len(moments))
 		for i := range victims {
-			victims[i] = prepare(r, fmt.Sprint(kind, "-", i))
+			victims[i] = prepare(h, fmt.Sprint(kind, "-", i))
 		}
 		killed := 0
-		r.withoutServers(func() {
+		h.withoutServers(func() {
 			for i, moment := range moments {
-				if r.killAt(victims[i], fmt.Sprint(kind, "-", i), moment) > moment {
+				if h.killAt(victims[i], fmt.Sprint(kind, "-", i), moment) > moment {
 					killed++
 				}
 			}
 		})
-		r.auditViews()
+		h.auditViews()
 		for _, victim := range victims {
 			victim.complete()
 		}
-		r.auditViews()
-		r.views = nil
+		h.auditViews()
+		h.views = nil
 		t.Logf("%s: killed at %d of its %d calls", kind, killed, calls)
 		if killed == 0 && *full {
 			t.Errorf("%s was never killed", kind)
@@ -73,36 +73,36 @@ func TestCommandsAreKilledMidway(t *testing.T) {
 	}
 }
 
-func (r *rig) withoutServers(do func()) {
-	for _, s := range r.servers {
+func (h *harness) withoutServers(do func()) {
+	for _, s := range h.servers {
 		s.Kill()
 	}
 	do()
-	for _, s := range r.servers {
+	for _, s := range h.servers {
 		s.start()
 	}
-	for _, s := range r.servers {
+	for _, s := range h.servers {
 		s.awaitReady()
 	}
 }
 
 // killAt runs a job until it ends or makes its call number moment, and returns how many it made.
 // That call reaches Redis after the kill, or never, by turns.
-func (r *rig) killAt(j job, name string, moment int) (calls int) {
-	if j.harm != nil {
-		j.harm()
+func (h *harness) killAt(j job, name string, moment int) (calls int) {
+	if j.before != nil {
+		j.before()
 	}
-	proxy := redistest.StartProxy(r, r.nodes[0].Addr)
+	proxy := redistest.StartProxy(h, h.nodes[0].Addr)
 	var seen atomic.Int64
 	isCall := nth(0, "evalsha", name)
-	caught, release := proxy.Hold(func(request []byte) bool {
+	held, release := proxy.Hold(func(request []byte) bool {
 		return isCall(request) && int(seen.Add(1)) == moment+1
 	})
-	victim := r.command("redis://"+login+proxy.Addr, j.args...)
+	victim := h.command("redis://"+login+proxy.Addr, j.args...)
 	victim.start()
-	redistest.Eventually(r, name+" to end or be caught", func() bool { return isClosed(caught) || !victim.Running() })
+	redistest.Eventually(h, name+" to end or be held", func() bool { return isClosed(held) || !victim.Running() })
 	if !victim.Running() && !victim.cmd.ProcessState.Success() {
-		r.Fatalf("%s failed by itself", name)
+		h.Fatalf("%s failed by itself", name)
 	}
 	victim.Kill()
 	if moment%2 == 0 {
@@ -112,43 +112,43 @@ func (r *rig) killAt(j job, name string, moment int) (calls int) {
 	return int(seen.Load())
 }
 
-func (r *rig) file(text string) string {
-	path := filepath.Join(r.TempDir(), "file")
+func (h *harness) file(text string) string {
+	path := filepath.Join(h.TempDir(), "file")
 	must(0, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
 
 // fill creates a store, and writes a generation's points in two halves, of which it folds the first.
-func (r *rig) fill(s store) {
+func (h *harness) fill(s store) {
 	path := "/v1/series/" + s.name
-	r.must("PUT "+path, s.settings)
-	g := r.newGeneration(s, 1)
+	h.must("PUT "+path, s.settings)
+	g := h.newGeneration(s, 1)
 	for second := range writesPerGeneration {
 		changes, _, body := g.points(second)
 		sent := g.send(changes)
-		r.must("POST "+path+"/write", body)
+		h.must("POST "+path+"/write", body)
 		sent.acknowledge()
 		if second == writesPerGeneration/2 {
-			r.must("POST "+path+"/flush", "")
+			h.must("POST "+path+"/flush", "")
 		}
 	}
 }
 
-func seriesJob(verb string, like store) func(*rig, string) job {
-	return func(r *rig, name string) job {
+func seriesJob(verb string, like store) func(*harness, string) job {
+	return func(h *harness, name string) job {
 		s := store{name: name, settings: like.settings, expires: like.expires}
-		r.fill(s)
+		h.fill(s)
 		return job{args: []string{"series", verb, name}, complete: func() {
-			r.must("POST /v1/series/"+name+"/"+verb, "")
-			r.auditStore(s)
+			h.must("POST /v1/series/"+name+"/"+verb, "")
+			h.auditStore(s)
 		}}
 	}
 }
 
-func importPoints(r *rig, name string) job {
+func importPoints(h *harness, name string) job {
 	s := store{name: name, settings: `{"rollups":["1s:forever","10s:forever"]}`}
-	r.must("PUT /v1/series/"+name, s.settings)
-	g := r.newGeneration(s, 1)
+	h.must("PUT /v1/series/"+name, s.settings)
+	g := h.newGeneration(s, 1)
 	var sent []write
 	var lines strings.Builder
 	for second := range writesPerGeneration {
@@ -156,78 +156,78 @@ func importPoints(r *rig, name string) job {
 		sent = append(sent, g.send(changes))
 		lines.WriteString(strings.ReplaceAll(strings.Trim(body, "[]"), "},{", "}\n{") + "\n")
 	}
-	return job{args: []string{"series", "import", "--store", name, r.file(lines.String())}, complete: func() {
-		r.must("POST /v1/series/"+name+"/import", lines.String())
+	return job{args: []string{"series", "import", "--store", name, h.file(lines.String())}, complete: func() {
+		h.must("POST /v1/series/"+name+"/import", lines.String())
 		for _, w := range sent {
 			w.acknowledge()
 		}
-		r.auditStore(s)
+		h.auditStore(s)
 	}}
 }
 
 // newFeed creates a list that has a feed's first edition.
-func (r *rig) newFeed(name, authority string) *ledger {
-	r.must("PUT /v1/block/"+name, `{"plain_sets":true,"authority":"`+authority+`"}`)
+func (h *harness) newFeed(name, authority string) *ledger {
+	h.must("PUT /v1/block/"+name, `{"plain_sets":true,"authority":"`+authority+`"}`)
 	feed := newLedger("feed " + name)
-	r.addView(&view{ledger: feed, line: "GET /v1/block/" + name + "/list?limit=10000&source=feed", parse: feedOf})
-	r.importEdition(name, feed, 1)
+	h.addView(&view{ledger: feed, line: "GET /v1/block/" + name + "/list?limit=10000&source=feed", parse: feedOf})
+	h.importEdition(name, feed, 1)
 	return feed
 }
 
-func (r *rig) importEdition(list string, feed *ledger, n int) {
+func (h *harness) importEdition(list string, feed *ledger, n int) {
 	reason, file := edition(n)
 	sent := feed.send(contents{"edition": reason})
-	r.must("POST /v1/block/"+list+"/import?kind=user&source=feed&replace=true&reason="+reason, file)
+	h.must("POST /v1/block/"+list+"/import?kind=user&source=feed&replace=true&reason="+reason, file)
 	sent.acknowledge()
 }
 
-func importBans(authority string) func(*rig, string) job {
-	return func(r *rig, name string) job {
-		feed := r.newFeed(name, authority)
+func importBans(authority string) func(*harness, string) job {
+	return func(h *harness, name string) job {
+		feed := h.newFeed(name, authority)
 		reason, file := edition(2)
 		feed.send(contents{"edition": reason})
-		return job{args: []string{"block", "import", "--list", name, "--kind", "user", "--source", "feed", "--replace", "--reason", reason, r.file(file)}, complete: func() {
-			r.importEdition(name, feed, 2)
-			r.auditList(name)
+		return job{args: []string{"block", "import", "--list", name, "--kind", "user", "--source", "feed", "--replace", "--reason", reason, h.file(file)}, complete: func() {
+			h.importEdition(name, feed, 2)
+			h.auditList(name)
 		}}
 	}
 }
 
 // syncList leaves Redis with a list that is an edition behind SQL's, as after a failover.
-func syncList(r *rig, name string) job {
-	feed := r.newFeed(name, "sql")
-	admin, saved := r.nodes[0].admin, map[string]string{}
+func syncList(h *harness, name string) job {
+	feed := h.newFeed(name, "sql")
+	admin, saved := h.nodes[0].admin, map[string]string{}
 	pattern := "rd:block:{" + name + "}:*"
-	for _, key := range admin.Keys(r.Context(), pattern).Val() {
-		saved[key] = admin.Dump(r.Context(), key).Val()
+	for _, key := range admin.Keys(h.Context(), pattern).Val() {
+		saved[key] = admin.Dump(h.Context(), key).Val()
 	}
-	r.importEdition(name, feed, 2)
+	h.importEdition(name, feed, 2)
 	rollBack := func() {
-		admin.Del(r.Context(), admin.Keys(r.Context(), pattern).Val()...)
+		admin.Del(h.Context(), admin.Keys(h.Context(), pattern).Val()...)
 		for key, value := range saved {
-			must(admin.Restore(r.Context(), key, 0, value).Result())
+			must(admin.Restore(h.Context(), key, 0, value).Result())
 		}
 	}
-	return job{args: []string{"block", "sync", name}, harm: rollBack, complete: func() {
-		r.must("POST /v1/block/"+name+"/sync", "")
-		r.auditList(name)
+	return job{args: []string{"block", "sync", name}, before: rollBack, complete: func() {
+		h.must("POST /v1/block/"+name+"/sync", "")
+		h.auditList(name)
 	}}
 }
 
-func importFollows(authority string) func(*rig, string) job {
-	return func(r *rig, name string) job {
+func importFollows(authority string) func(*harness, string) job {
+	return func(h *harness, name string) job {
 		path, inSQL := "/v1/graph/"+name, authority == "sql"
-		r.must("PUT "+path, `{"shards":3,"authority":"`+authority+`"}`)
+		h.must("PUT "+path, `{"shards":3,"authority":"`+authority+`"}`)
 		following, fans := newLedger("graph "+name), newLedger("fans "+name)
-		r.addView(&view{ledger: following, line: "GET " + path + "/following?limit=10000&user=" + user(0), parse: usersOf, inSQL: inSQL, lags: inSQL})
-		r.addView(&view{ledger: fans, line: "GET " + path + "/followers?limit=10000&user=star", parse: usersOf, inSQL: inSQL, lags: true})
+		h.addView(&view{ledger: following, line: "GET " + path + "/following?limit=10000&user=" + user(0), parse: usersOf, inSQL: inSQL, lags: inSQL})
+		h.addView(&view{ledger: fans, line: "GET " + path + "/followers?limit=10000&user=star", parse: usersOf, inSQL: inSQL, lags: true})
 		file, others := firstFollows()
 		sent := []write{following.send(others), fans.send(others)}
-		return job{args: []string{"graph", "import", "--graph", name, r.file(file)}, complete: func() {
-			r.must("POST "+path+"/import", file)
+		return job{args: []string{"graph", "import", "--graph", name, h.file(file)}, complete: func() {
+			h.must("POST "+path+"/import", file)
 			sent[0].acknowledge()
 			sent[1].acknowledge()
-			r.auditGraph(name)
+			h.auditGraph(name)
 		}}
 	}
 }

@@ -67,8 +67,8 @@ const (
 	unknown
 )
 
-// settle notes what the writer was told of each key.
-func (w write) settle(outcomeOf func(key string) outcome) {
+// record notes what the writer was told of each key.
+func (w write) record(outcomeOf func(key string) outcome) {
 	w.ledger.mu.Lock()
 	defer w.ledger.mu.Unlock()
 	now := time.Now()
@@ -82,63 +82,63 @@ func (w write) settle(outcomeOf func(key string) outcome) {
 	}
 }
 
-func (w write) acknowledge() { w.settle(func(string) outcome { return stored }) }
+func (w write) acknowledge() { w.record(func(string) outcome { return stored }) }
 
-// fault is a key that a read gave wrongly.
-type fault struct {
+// anomaly is a key that a read gave wrongly.
+type anomaly struct {
 	key, got, want string
 	// lostSince is when the oldest write that the read lacks was acknowledged. It is zero
 	// if nobody wrote what was read: it is doubled, or another key's, or was refused.
 	lostSince time.Time
 }
 
-func (f fault) String() string {
-	if f.lostSince.IsZero() {
-		return fmt.Sprintf("%s is %q, which no write stored; want %q", f.key, f.got, f.want)
+func (a anomaly) String() string {
+	if a.lostSince.IsZero() {
+		return fmt.Sprintf("%s is %q, which no write stored; want %q", a.key, a.got, a.want)
 	}
-	return fmt.Sprintf("%s is %q, and lacks a write acknowledged at %s; want %q", f.key, f.got, f.lostSince.Format("15:04:05.000"), f.want)
+	return fmt.Sprintf("%s is %q, and lacks a write acknowledged at %s; want %q", a.key, a.got, a.lostSince.Format("15:04:05.000"), a.want)
 }
 
 // check judges a read. It must have every write acknowledged before it began, and may
 // have any other that was sent before it ended and not refused.
-func (l *ledger) check(read contents, began, ended time.Time) (faults []fault) {
+func (l *ledger) check(read contents, began, ended time.Time) (anomalies []anomaly) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(l.keys)), maps.Keys(read))
 	slices.Sort(keys)
 	for _, key := range slices.Compact(keys) {
-		if f, wrong := judge(l.keys[key], read[key], began, ended); wrong {
-			f.key = key
-			faults = append(faults, f)
+		if a, wrong := judge(l.keys[key], read[key], began, ended); wrong {
+			a.key = key
+			anomalies = append(anomalies, a)
 		}
 	}
-	return faults
+	return anomalies
 }
 
-func judge(history []*version, got string, began, ended time.Time) (f fault, wrong bool) {
-	f.got = got
+func judge(history []*version, got string, began, ended time.Time) (a anomaly, wrong bool) {
+	a.got = got
 	var lacks *version
 	for _, v := range slices.Backward(history) {
 		switch {
 		case v.refused || v.sent.After(ended):
 		case v.value == got:
-			return f.lacking(lacks)
+			return a.lacking(lacks)
 		case !v.acked.IsZero() && v.acked.Before(began):
 			if lacks == nil {
-				f.want = v.value
+				a.want = v.value
 			}
 			lacks = v
 		}
 	}
 	if got == "" {
-		return f.lacking(lacks)
+		return a.lacking(lacks)
 	}
-	return f, true
+	return a, true
 }
 
-func (f fault) lacking(v *version) (_ fault, wrong bool) {
+func (a anomaly) lacking(v *version) (_ anomaly, wrong bool) {
 	if v != nil {
-		f.lostSince = v.acked
+		a.lostSince = v.acked
 	}
-	return f, v != nil
+	return a, v != nil
 }

@@ -20,33 +20,33 @@ const (
 	bannedValues, feedEntries = 100, 300
 )
 
-func (r *rig) loadLists(ctx context.Context) {
+func (h *harness) loadLists(ctx context.Context) {
 	for _, authority := range authorities {
 		path := "/v1/block/" + authority
-		r.must("PUT "+path, `{"plain_sets":true,"authority":"`+authority+`"}`)
-		r.must("POST "+path+"/add", `{"kind":"ip","value":"`+intruder+`","source":"always"}`)
+		h.must("PUT "+path, `{"plain_sets":true,"authority":"`+authority+`"}`)
+		h.must("POST "+path+"/add", `{"kind":"ip","value":"`+intruder+`","source":"always"}`)
 		bans, feed := newLedger("list "+authority), newLedger("feed "+authority)
-		r.addView(&view{ledger: bans, line: "GET " + path + "/list?limit=10000&source=manual", parse: bansOf, inSQL: authority == "sql"})
-		r.addView(&view{ledger: feed, line: "GET " + path + "/list?limit=10000&source=feed", parse: feedOf, inSQL: authority == "sql"})
-		r.write(ctx, "list "+authority, func(w *writer) {
+		h.addView(&view{ledger: bans, line: "GET " + path + "/list?limit=10000&source=manual", parse: bansOf, inSQL: authority == "sql"})
+		h.addView(&view{ledger: feed, line: "GET " + path + "/list?limit=10000&source=feed", parse: feedOf, inSQL: authority == "sql"})
+		h.write(ctx, "list "+authority, func(w *writer) {
 			value, verb, reason := fmt.Sprint("198.51.100.", w.random.IntN(bannedValues)), "add", fmt.Sprint("write ", w.sent)
 			body := fmt.Sprintf(`{"kind":"ip","value":%q,"reason":%q}`, value, reason)
 			if w.random.IntN(3) == 0 {
 				verb, reason = "remove", ""
 			}
-			w.insist(ctx, bans, contents{value: reason}, "POST "+path+"/"+verb, body)
+			w.retry(ctx, bans, contents{value: reason}, "POST "+path+"/"+verb, body)
 		})
-		importer := &writer{rig: r, name: "feed " + authority, random: r.stream("feed " + authority)}
-		r.repeat(ctx, 25*writePause, func() {
+		importer := &writer{harness: h, name: "feed " + authority, random: h.stream("feed " + authority)}
+		h.repeat(ctx, 25*writePause, func() {
 			importer.sent++
 			name, file := edition(importer.sent)
-			importer.insist(ctx, feed, contents{"edition": name}, "POST "+path+"/import?kind=user&source=feed&replace=true&reason="+name, file)
+			importer.retry(ctx, feed, contents{"edition": name}, "POST "+path+"/import?kind=user&source=feed&replace=true&reason="+name, file)
 		})
-		for _, s := range r.servers {
-			r.settle(func() string { return r.askGate(ctx, s, authority, intruder, true) })
+		for _, s := range h.servers {
+			h.awaitNoProblem(func() string { return h.askGate(ctx, s, authority, intruder, true) })
 		}
 	}
-	r.repeat(ctx, writePause, func() { r.probeGate(ctx) })
+	h.repeat(ctx, writePause, func() { h.probeGate(ctx) })
 }
 
 // edition returns a feed that shares half its entries with the one before.
@@ -84,7 +84,7 @@ func feedOf(r reply) contents {
 	return contents{"edition": fmt.Sprint("a mixture: ", byReason)}
 }
 
-func (r *rig) askGate(ctx context.Context, s *server, list, address string, blocked bool) (problem string) {
+func (h *harness) askGate(ctx context.Context, s *server, list, address string, blocked bool) (problem string) {
 	reply := s.call(ctx, request{line: "GET /gate/" + list, header: [2]string{"X-Forwarded-For", address}})
 	if want := map[bool]int{true: http.StatusForbidden, false: http.StatusOK}[blocked]; reply.status != want && ctx.Err() == nil {
 		return fmt.Sprintf("the gate of list %s answers %d for %s, and not %d %s", list, reply.status, address, want, reply.Error.Message)
@@ -93,35 +93,35 @@ func (r *rig) askGate(ctx context.Context, s *server, list, address string, bloc
 }
 
 // probeGate asks the first server, which no fault ends or pauses.
-func (r *rig) probeGate(ctx context.Context) {
+func (h *harness) probeGate(ctx context.Context) {
 	for _, list := range authorities {
 		for address, blocked := range map[string]bool{intruder: true, visitor: false} {
 			began := time.Now()
-			if problem := r.askGate(ctx, r.servers[0], list, address, blocked); problem != "" {
-				r.complain("%s", problem)
+			if problem := h.askGate(ctx, h.servers[0], list, address, blocked); problem != "" {
+				h.fail("%s", problem)
 			}
 			took := time.Since(began)
-			r.count(func(t *tally) { t.gateAnswers, t.slowestGate = t.gateAnswers+1, max(t.slowestGate, took) })
+			h.count(func(t *stats) { t.gateAnswers, t.slowestGate = t.gateAnswers+1, max(t.slowestGate, took) })
 		}
 	}
 }
 
 // auditList checks that counts, checks and both gates agree with the entries, with nothing left to repair.
-func (r *rig) auditList(list string) {
+func (h *harness) auditList(list string) {
 	path := "/v1/block/" + list
-	entries := decode[entriesAnswer](r.must("GET "+path+"/list?limit=10000", "")).Entries
-	if count := decode[struct{ Entries int }](r.must("GET "+path+"/count", "")).Entries; count != len(entries) {
-		r.complain("list %s counts %d entries, and has %d", list, count, len(entries))
+	entries := decode[entriesAnswer](h.must("GET "+path+"/list?limit=10000", "")).Entries
+	if count := decode[struct{ Entries int }](h.must("GET "+path+"/count", "")).Entries; count != len(entries) {
+		h.fail("list %s counts %d entries, and has %d", list, count, len(entries))
 	}
-	bans := bansOf(r.must("GET "+path+"/list?limit=10000&source=manual", ""))
+	bans := bansOf(h.must("GET "+path+"/list?limit=10000&source=manual", ""))
 	for i := range bannedValues {
 		address := fmt.Sprint("198.51.100.", i)
-		r.settle(func() string {
-			check := decode[struct{ Decisions []struct{ Blocked bool } }](r.must("GET "+path+"/check?kind=ip&value="+address, ""))
+		h.awaitNoProblem(func() string {
+			check := decode[struct{ Decisions []struct{ Blocked bool } }](h.must("GET "+path+"/check?kind=ip&value="+address, ""))
 			if check.Decisions[0].Blocked != (bans[address] != "") {
 				return fmt.Sprintf("a check of %s disagrees with list %s", address, list)
 			}
-			return r.askGate(r.Context(), r.servers[0], list, address, bans[address] != "") + r.askGate(r.Context(), r.servers[1], list, address, bans[address] != "")
+			return h.askGate(h.Context(), h.servers[0], list, address, bans[address] != "") + h.askGate(h.Context(), h.servers[1], list, address, bans[address] != "")
 		})
 	}
 	type repairs struct {
@@ -129,7 +129,7 @@ func (r *rig) auditList(list string) {
 		DamagedPages            int `json:"damaged_pages"`
 		SetMembers              int `json:"set_members"`
 	}
-	if found := decode[repairs](r.must("POST "+path+"/verify", "")); found != (repairs{}) {
-		r.complain("list %s still needed repairs: %+v", list, found)
+	if found := decode[repairs](h.must("POST "+path+"/verify", "")); found != (repairs{}) {
+		h.fail("list %s still needed repairs: %+v", list, found)
 	}
 }

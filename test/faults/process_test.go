@@ -40,9 +40,13 @@ func newCommand(t *testing.T, args ...string) *command {
 		if c.Process != nil {
 			c.Kill()
 		}
-		if log := c.log(); strings.Contains(log, "DATA RACE") || strings.Contains(log, "panic") {
+		log := c.log()
+		if strings.Contains(log, "DATA RACE") || strings.Contains(log, "panic") {
 			t.Errorf("redoubt %s crashed or raced:\n%s", args[0], log)
-		} else if log := adminRequests.ReplaceAllString(log, ""); t.Failed() && log != "" {
+			return
+		}
+		log = adminRequests.ReplaceAllString(log, "")
+		if t.Failed() && log != "" {
 			t.Logf("the log of redoubt %s ends:\n%s", args[0], log[max(len(log)-2000, 0):])
 		}
 	})

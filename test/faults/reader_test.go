@@ -13,37 +13,37 @@ type view struct {
 	*ledger
 	line  string
 	parse func(reply) contents
-	// inSQL is set if nothing that happens to Redis excuses a loss.
+	// inSQL is set if nothing that happens to Redis allows a loss.
 	inSQL bool
 	// lags is set if a write shows only once the upkeep has seen to it.
 	lags bool
 }
 
-func (r *rig) addView(v *view) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.views = append(r.views, v)
+func (h *harness) addView(v *view) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.views = append(h.views, v)
 }
 
-func (r *rig) snapshotViews() []*view {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return slices.Clone(r.views)
+func (h *harness) snapshotViews() []*view {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.Clone(h.views)
 }
 
 // read starts readers, which favour what is being written.
-func (r *rig) read(ctx context.Context) {
-	for i, s := range r.servers {
-		random := r.stream("reader " + string(rune('a'+i)))
-		r.repeat(ctx, writePause, func() {
-			v := r.chooseView(random)
-			faults, answered := r.look(ctx, s, v, v.lags)
-			for _, f := range faults {
-				if !r.excuses(v, f) && !r.awaitsRepair(v, f) {
-					r.complain("%s: %s", v.line, f)
+func (h *harness) read(ctx context.Context) {
+	for i, s := range h.servers {
+		random := h.stream("reader " + string(rune('a'+i)))
+		h.repeat(ctx, writePause, func() {
+			v := h.chooseView(random)
+			anomalies, answered := h.checkView(ctx, s, v, v.lags)
+			for _, a := range anomalies {
+				if !h.allowsLoss(v, a) && !h.awaitsRepair(v, a) {
+					h.fail("%s: %s", v.line, a)
 				}
 			}
-			r.count(func(t *tally) {
+			h.count(func(t *stats) {
 				if answered {
 					t.reads++
 				} else {
@@ -54,9 +54,9 @@ func (r *rig) read(ctx context.Context) {
 	}
 }
 
-func (r *rig) chooseView(random *rand.Rand) *view {
+func (h *harness) chooseView(random *rand.Rand) *view {
 	const latest = 8
-	among := r.snapshotViews()
+	among := h.snapshotViews()
 	switch random.IntN(4) {
 	case 0, 1:
 		among = among[max(len(among)-latest, 0):]
@@ -66,13 +66,13 @@ func (r *rig) chooseView(random *rand.Rand) *view {
 	return among[random.IntN(len(among))]
 }
 
-// look reads a view once. If it may lag, only what nobody wrote counts as a fault.
-func (r *rig) look(ctx context.Context, s *server, v *view, mayLag bool) (faults []fault, answered bool) {
+// checkView reads a view once. If it may lag, only what nobody wrote counts as an anomaly.
+func (h *harness) checkView(ctx context.Context, s *server, v *view, mayLag bool) (anomalies []anomaly, answered bool) {
 	began := time.Now()
 	if mayLag {
 		began = time.Time{}
 	}
-	reply := r.call(ctx, s, request{line: v.line})
+	reply := h.call(ctx, s, request{line: v.line})
 	if !reply.ok() {
 		return nil, false
 	}
@@ -82,64 +82,67 @@ func (r *rig) look(ctx context.Context, s *server, v *view, mayLag bool) (faults
 // inFlight is the longest that an acknowledgement is taken to be on its way.
 const inFlight = time.Second
 
-// excuseFrom allows the loss of what Redis alone acknowledges from some time before now until end is called.
-func (r *rig) excuseFrom(before time.Duration) (end func()) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	i := len(r.excused)
-	r.excused = append(r.excused, [2]time.Time{time.Now().Add(-before), time.Now().Add(time.Hour)})
+// allowLossFrom allows the loss of what Redis alone acknowledges from some time before now until end is called.
+func (h *harness) allowLossFrom(before time.Duration) (end func()) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	i := len(h.lossWindows)
+	h.lossWindows = append(h.lossWindows, [2]time.Time{time.Now().Add(-before), time.Now().Add(time.Hour)})
 	return func() {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.excused[i][1] = time.Now().Add(inFlight)
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.lossWindows[i][1] = time.Now().Add(inFlight)
 	}
 }
 
-func (r *rig) excuses(v *view, f fault) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return !v.inSQL && slices.ContainsFunc(r.excused, func(span [2]time.Time) bool { return f.lostSince.After(span[0]) && f.lostSince.Before(span[1]) })
+func (h *harness) allowsLoss(v *view, a anomaly) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return !v.inSQL && slices.ContainsFunc(h.lossWindows, func(span [2]time.Time) bool { return a.lostSince.After(span[0]) && a.lostSince.Before(span[1]) })
 }
 
 // awaitsRepair reports a follower who is listed twice because a failover took half of
 // their first follow. It must be gone by the end.
-func (r *rig) awaitsRepair(v *view, f fault) bool {
-	return r.ack == "primary" && v.lags && !v.inSQL && f.got == "followsfollows"
+func (h *harness) awaitsRepair(v *view, a anomaly) bool {
+	return h.ack == "primary" && v.lags && !v.inSQL && a.got == "followsfollows"
 }
 
-// auditViews reads every view, from the two servers in turn, and counts the keys whose loss is excused.
-func (r *rig) auditViews() int {
+// auditViews reads every view, from the two servers in turn, and counts the keys whose loss is allowed.
+func (h *harness) auditViews() int {
 	lost := map[[2]string]bool{}
-	for i, v := range r.views {
-		var faults []fault
-		r.settle(func() (problem string) {
+	for i, v := range h.views {
+		var anomalies []anomaly
+		h.awaitNoProblem(func() (problem string) {
 			var answered bool
-			faults, answered = r.look(r.Context(), r.servers[i%2], v, false)
+			anomalies, answered = h.checkView(h.Context(), h.servers[i%2], v, false)
 			if !answered {
 				return v.line + " fails"
-			} else if i := slices.IndexFunc(faults, func(f fault) bool { return !r.excuses(v, f) }); v.lags && i >= 0 {
-				return v.line + ": " + faults[i].String()
+			}
+			if i := slices.IndexFunc(anomalies, func(a anomaly) bool { return !h.allowsLoss(v, a) }); v.lags && i >= 0 {
+				return v.line + ": " + anomalies[i].String()
 			}
 			return ""
 		})
-		for _, f := range faults {
-			lost[[2]string{v.name, f.key}] = true
-			if !r.excuses(v, f) {
-				r.complain("at the end, %s: %s", v.line, f)
+		for _, a := range anomalies {
+			lost[[2]string{v.name, a.key}] = true
+			if !h.allowsLoss(v, a) {
+				h.fail("at the end, %s: %s", v.line, a)
 			}
 		}
 	}
 	return len(lost)
 }
 
-// settle gives the upkeep time to end a problem, and fails the test if it does not.
-func (r *rig) settle(check func() (problem string)) {
-	r.Helper()
-	for deadline := time.Now().Add(30 * time.Second); ; rest(r.Context(), writePause) {
-		if problem := check(); problem == "" {
+// awaitNoProblem gives the upkeep time to end a problem, and fails the test if it does not.
+func (h *harness) awaitNoProblem(check func() (problem string)) {
+	h.Helper()
+	for deadline := time.Now().Add(30 * time.Second); ; pace(h.Context(), writePause) {
+		problem := check()
+		if problem == "" {
 			return
-		} else if time.Now().After(deadline) {
-			r.Fatalf("at the end, %s", problem)
+		}
+		if time.Now().After(deadline) {
+			h.Fatalf("at the end, %s", problem)
 		}
 	}
 }

@@ -13,18 +13,18 @@ import (
 // store is a time-series store of the load. Its policy makes a doubled point show.
 type store struct {
 	name, settings string
-	// insists is set if its writer repeats a write under an id. The others give up, so
+	// retries is set if its writer repeats a write under an id. The others give up, so
 	// that only the server's own retries stand between a lost reply and a doubled point.
-	insists bool
+	retries bool
 	// expires is set if old points leave, so that only rollups are whole.
 	expires bool
 }
 
 var stores = []store{
-	{name: "packed", settings: `{"duplicates":"keep","rollups":["1s:forever","10s:forever"]}`, insists: true},
+	{name: "packed", settings: `{"duplicates":"keep","rollups":["1s:forever","10s:forever"]}`, retries: true},
 	{name: "cold", settings: `{"duplicates":"sum","rollups":["1s:forever","10s:forever"],"cold_after":"1h"}`},
 	{name: "zset", settings: `{"duplicates":"keep","layout":"zset","rollups":["10s:forever"]}`},
-	{name: "brief", settings: `{"duplicates":"sum","rollups":["1s:forever"],"keep_last":20}`, insists: true, expires: true},
+	{name: "brief", settings: `{"duplicates":"sum","rollups":["1s:forever"],"keep_last":20}`, retries: true, expires: true},
 }
 
 // A generation is a few new series, which get one second's points from each write and
@@ -48,42 +48,42 @@ type generation struct {
 	selector string
 }
 
-func (r *rig) loadSeries(ctx context.Context) {
+func (h *harness) loadSeries(ctx context.Context) {
 	for _, s := range stores {
 		path := "/v1/series/" + s.name
-		r.must("PUT "+path, s.settings)
+		h.must("PUT "+path, s.settings)
 		var present, previous generation
-		r.write(ctx, "store "+s.name, func(w *writer) {
+		h.write(ctx, "store "+s.name, func(w *writer) {
 			second := (w.sent - 1) % writesPerGeneration
 			if second == 0 {
-				previous, present = present, r.newGeneration(s, present.number+1)
+				previous, present = present, h.newGeneration(s, present.number+1)
 			}
 			changes, keys, body := present.points(second)
-			if s.insists {
-				w.insist(ctx, present.ledger, changes, "POST "+path+"/write", body)
+			if s.retries {
+				w.retry(ctx, present.ledger, changes, "POST "+path+"/write", body)
 			} else {
 				sent := present.send(changes)
-				sent.settle(outcomes(w.try(ctx, request{line: "POST " + path + "/write", body: body}), keys))
+				sent.record(outcomes(w.try(ctx, request{line: "POST " + path + "/write", body: body}), keys))
 			}
-			if s.insists && second == writesPerGeneration/2 && previous.number%2 == 1 {
-				w.insist(ctx, previous.ledger, previous.erasure(), "POST "+path+"/delete?all=true&selector="+previous.selector, "")
+			if s.retries && second == writesPerGeneration/2 && previous.number%2 == 1 {
+				w.retry(ctx, previous.ledger, previous.erasure(), "POST "+path+"/delete?all=true&selector="+previous.selector, "")
 			}
 		})
 	}
 	// Left alone, the servers would fold and sweep too seldom to meet a fault.
-	random := r.stream("upkeep")
-	r.repeat(ctx, 5*writePause, func() {
+	random := h.stream("upkeep")
+	h.repeat(ctx, 5*writePause, func() {
 		line := fmt.Sprintf("POST /v1/series/%s/%s", stores[random.IntN(len(stores))].name, []string{"flush", "sweep"}[random.IntN(2)])
-		r.call(ctx, r.anyServer(random), request{line: line})
+		h.call(ctx, h.anyServer(random), request{line: line})
 	})
 }
 
-func (r *rig) newGeneration(s store, number int) generation {
+func (h *harness) newGeneration(s store, number int) generation {
 	g := generation{newLedger(fmt.Sprint("series ", s.name, " ", number)), number, url.QueryEscape(fmt.Sprintf(`m{generation="%d"}`, number))}
 	query := "GET /v1/series/" + s.name + "/query?all=true&selector=" + g.selector
-	r.addView(&view{ledger: g.ledger, line: query + "&step=1s&agg=count,sum", parse: bucketsOf})
+	h.addView(&view{ledger: g.ledger, line: query + "&step=1s&agg=count,sum", parse: bucketsOf})
 	if !s.expires {
-		r.addView(&view{ledger: g.ledger, line: query, parse: func(r reply) contents { return pointsOf(r, 1) }})
+		h.addView(&view{ledger: g.ledger, line: query, parse: func(r reply) contents { return pointsOf(r, 1) }})
 	}
 	return g
 }
@@ -177,20 +177,20 @@ func bucketsOf(r reply) contents {
 }
 
 // auditStore checks that the coarsest rollups equal the raw points, whatever was lost.
-func (r *rig) auditStore(s store) {
-	r.must("POST /v1/series/"+s.name+"/flush", "")
+func (h *harness) auditStore(s store) {
+	h.must("POST /v1/series/"+s.name+"/flush", "")
 	fromRollups := false
-	for _, v := range r.views {
+	for _, v := range h.views {
 		if !strings.HasPrefix(v.name, "series "+s.name+" ") || strings.Contains(v.line, "step") {
 			continue
 		}
-		rolled := r.must(v.line+"&step=10s&agg=count,sum", "")
+		rolled := h.must(v.line+"&step=10s&agg=count,sum", "")
 		fromRollups = fromRollups || decode[seriesAnswer](rolled).Tier == "10s"
-		if raw := pointsOf(r.must(v.line, ""), 10); !maps.Equal(bucketsOf(rolled), raw) {
-			r.complain("%s: the rollups are %v, and the points come to %v", v.line, bucketsOf(rolled), raw)
+		if raw := pointsOf(h.must(v.line, ""), 10); !maps.Equal(bucketsOf(rolled), raw) {
+			h.fail("%s: the rollups are %v, and the points come to %v", v.line, bucketsOf(rolled), raw)
 		}
 	}
 	if !fromRollups && !s.expires {
-		r.complain("store %s answered nothing from its rollups", s.name)
+		h.fail("store %s answered nothing from its rollups", s.name)
 	}
 }

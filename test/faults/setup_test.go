@@ -89,7 +89,7 @@ func deploy(t *testing.T, s setup) *deployment {
 		d.nodes = append(d.nodes, node{server, server.Client()})
 	}
 	if s == sentinels {
-		d.awaitWhole() // A sentinel looks for replicas at once, and then only every ten seconds.
+		d.awaitHealthy() // A sentinel looks for replicas at once, and then only every ten seconds.
 		var addrs []string
 		for range 3 {
 			sentinel := redistest.Profile{Config: shipped(values, "sentinel.conf"), Password: "sentinel-password"}.StartSentinel(t)
@@ -97,7 +97,7 @@ func deploy(t *testing.T, s setup) *deployment {
 		}
 		d.url = "redis+sentinel://" + login + strings.Join(addrs, ",") + "/redoubt?sentinel_password=sentinel-password"
 	}
-	d.awaitWhole()
+	d.awaitHealthy()
 	return d
 }
 
@@ -117,8 +117,8 @@ func (d *deployment) replicasOf(primary node) []node {
 	})
 }
 
-// awaitWhole returns once every primary has both its replicas, and could be replaced.
-func (d *deployment) awaitWhole() {
+// awaitHealthy returns once every primary has both its replicas, and could be replaced.
+func (d *deployment) awaitHealthy() {
 	d.t.Helper()
 	redistest.Eventually(d.t, "every primary to have two replicas", func() bool {
 		return len(d.nodes) == 1 || !slices.ContainsFunc(d.primaries(), func(p node) bool {
@@ -155,9 +155,9 @@ func (d *deployment) do(nodes []node, command ...any) {
 	}
 }
 
-// cutLinks keeps replicas from their primary until mend is called. They still answer
+// cutLinks keeps replicas from their primary until heal is called. They still answer
 // sentinels and the rest of a Cluster, so one of them can be promoted.
-func (d *deployment) cutLinks(replicas []node) (mend func()) {
+func (d *deployment) cutLinks(replicas []node) (heal func()) {
 	d.do(replicas, "config", "set", "masterauth", "cut")
 	d.do(replicas, "client", "kill", "type", "master")
 	return func() { d.do(replicas, "config", "set", "masterauth", "replica-password") }

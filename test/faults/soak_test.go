@@ -23,19 +23,19 @@ var gauges = []struct {
 func TestSoak(t *testing.T) {
 	onlyInFull(t)
 	t.Parallel()
-	r := start(t, options{setup: single, proxied: true, remote: true})
+	h := startLoaded(t, options{setup: single, proxied: true, remote: true})
 	readings := map[string][]float64{}
 	for began := time.Now(); time.Since(began) < *soak; {
-		r.suffer(breakTraffic, 1)
-		r.suffer(flushScripts, 1)
-		r.awaitWrites(writesPerGeneration)
-		metrics := r.must("GET /metrics", "").body
+		h.repeatFault(breakTraffic, 1)
+		h.repeatFault(flushScripts, 1)
+		h.awaitWrites(writesPerGeneration)
+		metrics := h.must("GET /metrics", "").body
 		for _, g := range gauges {
 			value := regexp.MustCompile(`(?m)^` + g.name + ` (.*)$`).FindSubmatch(metrics)[1]
 			readings[g.name] = append(readings[g.name], must(strconv.ParseFloat(string(value), 64)))
 		}
 	}
-	r.finish()
+	h.finish()
 	for _, g := range gauges {
 		// The first quarter warms up.
 		all := readings[g.name]

@@ -16,9 +16,9 @@ const writePause = 40 * time.Millisecond
 
 // writer sends one write at a time, to either server.
 type writer struct {
-	rig    *rig
-	name   string
-	random *rand.Rand
+	harness *harness
+	name    string
+	random  *rand.Rand
 	// sent numbers its writes.
 	sent int
 
@@ -30,10 +30,10 @@ type writer struct {
 }
 
 // write calls step for each write until ctx ends.
-func (r *rig) write(ctx context.Context, name string, step func(*writer)) {
-	w := &writer{rig: r, name: name, random: r.stream(name), last: time.Now()}
-	r.writers = append(r.writers, w)
-	r.repeat(ctx, writePause, func() {
+func (h *harness) write(ctx context.Context, name string, step func(*writer)) {
+	w := &writer{harness: h, name: name, random: h.stream(name), last: time.Now()}
+	h.writers = append(h.writers, w)
+	h.repeat(ctx, writePause, func() {
 		w.sent++
 		step(w)
 	})
@@ -41,8 +41,8 @@ func (r *rig) write(ctx context.Context, name string, step func(*writer)) {
 
 // try sends a request once. It outlasts the load's end, so that none is left in flight.
 func (w *writer) try(ctx context.Context, q request) reply {
-	reply := w.rig.call(context.WithoutCancel(ctx), w.rig.anyServer(w.random), q)
-	w.rig.count(func(t *tally) {
+	reply := w.harness.call(context.WithoutCancel(ctx), w.harness.anyServer(w.random), q)
+	w.harness.count(func(t *stats) {
 		switch {
 		case reply.ok():
 			t.acknowledged++
@@ -60,8 +60,8 @@ func (w *writer) try(ctx context.Context, q request) reply {
 	return reply
 }
 
-// insist repeats a write under one id until it is acknowledged, or the load ends.
-func (w *writer) insist(ctx context.Context, l *ledger, changes contents, line, body string) {
+// retry repeats a write under one id until it is acknowledged, or the load ends.
+func (w *writer) retry(ctx context.Context, l *ledger, changes contents, line, body string) {
 	sent := l.send(changes)
 	q := request{line: line, body: body}
 	if !strings.Contains(line, "/import") { // An import stores only what differs, and takes no id.
@@ -71,7 +71,8 @@ func (w *writer) insist(ctx context.Context, l *ledger, changes contents, line, 
 		if w.try(ctx, q).ok() {
 			sent.acknowledge()
 			return
-		} else if !rest(ctx, writePause) {
+		}
+		if !pace(ctx, writePause) {
 			return
 		}
 	}
@@ -84,30 +85,30 @@ func (w *writer) progress() int {
 }
 
 // awaitWrites returns once each of the writers, by default all, has had n more acknowledged.
-func (r *rig) awaitWrites(n int, writers ...*writer) {
-	r.Helper()
+func (h *harness) awaitWrites(n int, writers ...*writer) {
+	h.Helper()
 	if writers == nil {
-		writers = r.writers
+		writers = h.writers
 	}
 	goals := map[*writer]int{}
 	for _, w := range writers {
 		goals[w] = w.progress() + n
 	}
 	for w, goal := range goals {
-		redistest.Eventually(r, "writes to "+w.name, func() bool { return w.progress() >= goal })
+		redistest.Eventually(h, "writes to "+w.name, func() bool { return w.progress() >= goal })
 	}
 }
 
 // writersTo returns the writers whose names have one of the words.
-func (r *rig) writersTo(words ...string) []*writer {
-	return slices.DeleteFunc(slices.Clone(r.writers), func(w *writer) bool {
+func (h *harness) writersTo(words ...string) []*writer {
+	return slices.DeleteFunc(slices.Clone(h.writers), func(w *writer) bool {
 		return !slices.ContainsFunc(strings.Fields(w.name), func(word string) bool { return slices.Contains(words, word) })
 	})
 }
 
 // longestStall returns the longest that any writer has waited since the last call.
-func (r *rig) longestStall() (longest time.Duration) {
-	for _, w := range r.writers {
+func (h *harness) longestStall() (longest time.Duration) {
+	for _, w := range h.writers {
 		w.mu.Lock()
 		longest, w.longest = max(longest, w.longest), 0
 		w.mu.Unlock()
