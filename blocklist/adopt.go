@@ -9,9 +9,8 @@ import (
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
+	"github.com/redoubt/redoubt/internal/files/table"
 )
-
-const mostRemarks = 100
 
 // adopt takes an entry that a team already enforces, so private addresses too. One
 // that cannot be read is reported.
@@ -25,8 +24,8 @@ func (im *Import) adopt(input *InputReport, line int, e Entry, err error) error 
 		return im.take(entry)
 	}
 	input.Bad++
-	if len(input.Faults) < mostRemarks {
-		input.Faults = append(input.Faults, Remark{line, err.Error()})
+	if len(input.Faults) < table.MaxRemarks {
+		input.Faults = append(input.Faults, Remark{Line: line, Text: err.Error()})
 	}
 	return nil
 }

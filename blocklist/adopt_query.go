@@ -10,6 +10,7 @@ import (
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
+	"github.com/redoubt/redoubt/internal/files/table"
 )
 
 // defaultQuery fits the table that most hand-made blocklists have.
@@ -101,8 +102,8 @@ func (im *Import) adoptRow(input *InputReport, line int, row adoptedRow, times *
 			im.lifted[bans]++
 		}
 		input.Skipped++
-		if len(input.Skips) < mostRemarks {
-			input.Skips = append(input.Skips, Remark{line, fmt.Sprintf("%.100q is lifted", row.value.String)})
+		if len(input.Skips) < table.MaxRemarks {
+			input.Skips = append(input.Skips, Remark{Line: line, Text: fmt.Sprintf("%.100q is lifted", row.value.String)})
 		}
 		return nil
 	} else if strings.Trim(status, "0123456789\x01") != "" && status != "true" {

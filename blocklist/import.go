@@ -98,13 +98,12 @@ type InputReport struct {
 	Skips   []Remark `json:"skips,omitempty" doc:"The first 100 skipped"`
 	Faults  []Remark `json:"faults,omitempty" doc:"The first 100 bad lines"`
 	Notes   []string `json:"notes,omitempty" doc:"Choices that the import made, such as which column it took"`
+	Flags   []string `json:"flags,omitempty" doc:"The words of a command line that makes the same choices"`
 }
 
-// Remark is about a line or a row, numbered from 1.
-type Remark struct {
-	Line int    `json:"line" doc:"0 if the input has no lines"`
-	Text string `json:"text"`
-}
+// Remark has the Line of a file or the row of a query, numbered from 1, and a Text about
+// it. Line is zero if the input has no lines.
+type Remark = table.Remark
 
 // Import begins an import. Nothing is stored until its Commit.
 func (l *List) Import(options ImportOptions) *Import {
@@ -239,14 +238,7 @@ func (im *Import) ReadFile(name string, r io.Reader, options FileOptions) error 
 			return fmt.Errorf("%s: %w (nothing was stored)", name, err)
 		}
 		im.scopeIfEmpty[classOf(ban.Kind(cmp.Or(options.Kind, IP)), note.Action)] = true
-		im.report.Inputs = append(im.report.Inputs, InputReport{name, s.Format, s.Read, s.Skipped, s.Bad, remarks(s.Skips), remarks(s.Faults), s.Notes})
+		im.report.Inputs = append(im.report.Inputs, InputReport{name, s.Format, s.Read, s.Skipped, s.Bad, s.Skips, s.Faults, s.Notes, s.Flags})
 		return nil
 	})
-}
-
-func remarks(from []table.Remark) (to []Remark) {
-	for _, remark := range from {
-		to = append(to, Remark(remark))
-	}
-	return to
 }

@@ -31,9 +31,9 @@ func (im *Import) finish(ctx context.Context) error {
 		im.excess = ban.FindExcess(im.entries)
 	}
 	im.settleScope()
-	// An import that an empty list would refuse must not create one.
+	// An import that has no entries, or that an empty list would refuse, must not create one.
 	absent, exists := createIfAbsent, false
-	if im.options.DryRun || im.excess != nil {
+	if im.options.DryRun || len(im.entries) == 0 || im.excess != nil {
 		absent = emptyIfAbsent
 	}
 	err := im.list.use(ctx, absent, func(in *instance) error { exists = true; return im.commit(ctx, in) })

@@ -15,6 +15,7 @@ import (
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/redisx"
+	"github.com/redoubt/redoubt/internal/files/table"
 	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
@@ -161,7 +162,7 @@ func (a *adoption) adopt(key, member string, score []string) error {
 		return nil
 	case err != nil:
 		a.input.Bad++
-		if len(a.input.Faults) < mostRemarks {
+		if len(a.input.Faults) < table.MaxRemarks {
 			a.input.Faults = append(a.input.Faults, Remark{Text: fmt.Sprintf("key %.100q: %v", key, err)})
 		}
 		return nil

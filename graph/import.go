@@ -9,6 +9,7 @@ import (
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/files/edgefile"
+	"github.com/redoubt/redoubt/internal/files/table"
 	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
@@ -79,15 +80,12 @@ type InputReport struct {
 	Skipped     int      `json:"skipped" doc:"Rows that the file marks as ended, or keys that are not sets"`
 	Faults      []Remark `json:"faults,omitempty" doc:"The first 100 bad ones"`
 	Notes       []string `json:"notes,omitempty" doc:"Choices that the import made, such as who follows whom"`
+	Flags       []string `json:"flags,omitempty" doc:"The words of a command line that makes the same choices"`
 }
 
-// Remark is about a line of a file, counted from 1, or 0 for a key.
-type Remark struct {
-	Line int    `json:"line" doc:"0 if the input has no lines"`
-	Text string `json:"text"`
-}
-
-const mostRemarks = 100
+// Remark has the Line of a file or the row of a query, numbered from 1, and a Text about
+// it. Line is zero if the input has no lines.
+type Remark = table.Remark
 
 // Import begins an import. Nothing is stored until its Commit.
 func (g *Graph) Import(options ImportOptions) *Import {
@@ -167,9 +165,9 @@ func (im *Import) ReadFile(name string, file io.Reader, options FileOptions) err
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
-		input := InputReport{Name: name, Format: s.Format, Read: s.Read, Bad: s.Bad, SelfFollows: s.SelfFollows, Skipped: s.Ended, Notes: s.Notes}
-		for _, fault := range s.Faults {
-			input.Faults = append(input.Faults, Remark(fault))
+		input := InputReport{
+			Name: name, Format: s.Format, Read: s.Read, Bad: s.Bad, SelfFollows: s.SelfFollows, Skipped: s.Ended,
+			Faults: s.Faults, Notes: s.Notes, Flags: s.Flags,
 		}
 		if s.Log && turnOldestFirst(im.rows[first:], first) {
 			input.Notes = append(input.Notes, "the log is newest first, so rows of one second count from the bottom up")

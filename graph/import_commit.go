@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/files/table"
 	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
@@ -21,7 +22,7 @@ func (im *Import) Commit(ctx context.Context) (ImportReport, error) {
 			return fault.Invalidf("the import has no follows, so it would replace graph %s with nothing; to empty a graph, drop it", im.graph.name)
 		}
 		absent := createIfAbsent
-		if im.options.DryRun {
+		if im.options.DryRun || len(im.users) == 0 {
 			absent = emptyIfAbsent
 		}
 		return im.graph.use(ctx, absent, func(in *instance) error {
@@ -170,7 +171,7 @@ func (im *Import) apply(ctx context.Context, in *instance, rows []row) (stored i
 			report.Followed++
 		case result == follow.Capped:
 			report.Refused++
-			if id := changes[i].Follower.String(); len(report.AtLimit) < mostRemarks && !slices.Contains(report.AtLimit, id) {
+			if id := changes[i].Follower.String(); len(report.AtLimit) < table.MaxRemarks && !slices.Contains(report.AtLimit, id) {
 				report.AtLimit = append(report.AtLimit, id)
 			}
 		}

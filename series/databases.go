@@ -21,10 +21,7 @@ type knownDatabases struct {
 // their series as it is. That is so for the first name that any process claims, for as
 // long as the store lasts. Give the points of any other name the label influx_db.
 func (s *Store) ClaimDatabase(ctx context.Context, name string) (first bool, err error) {
-	if name == "" {
-		return false, fault.Invalidf("a database name cannot be empty; points that have none need no claim")
-	}
-	if err := lineproto.CheckDatabase(name); err != nil {
+	if err := checkClaim(name); err != nil {
 		return false, err
 	}
 	err = s.use(ctx, createDefault, func(in *instance) error {
@@ -46,6 +43,13 @@ func (s *Store) ClaimDatabase(ctx context.Context, name string) (first bool, err
 		return nil
 	})
 	return first, err
+}
+
+func checkClaim(name string) error {
+	if name == "" {
+		return fault.Invalidf("a database name cannot be empty; points that have none need no claim")
+	}
+	return lineproto.CheckDatabase(name)
 }
 
 // inheritDatabases lets the collectors of source go on with their series in s, unless s

@@ -127,20 +127,24 @@ func (sc *screening) remaining(yield func(int, labels.ID) bool) {
 	}
 }
 
+func (sc *screening) checkTimes(g timeGuards) {
+	for i := range sc.samples {
+		if g.passes(&sc.samples[i]) {
+			continue
+		}
+		if guard, reason := g.check(&sc.samples[i]); guard != "" {
+			sc.refuse(i, guard, reason)
+		}
+	}
+}
+
 // guard sorts samples into those to store and those refused, which it counts.
 func (in *instance) guard(ctx context.Context, samples []Sample, from source) (admitted []Sample, refused []Refusal, err error) {
 	if from == admittedBefore {
 		return samples, nil, nil
 	}
 	sc, g := screening{samples: samples}, newTimeGuards(in.settings(), in.shards.Driver, Time(in.db.peer.Clock.Now()), from)
-	for i := range samples {
-		if g.passes(&samples[i]) {
-			continue
-		}
-		if guard, reason := g.check(&samples[i]); guard != "" {
-			sc.refuse(i, guard, reason)
-		}
-	}
+	sc.checkTimes(g)
 	in.refuseStuck(ctx, &sc)
 	if g.settings.MaxSeries > 0 {
 		err = in.capSeries(ctx, &sc, g.settings.MaxSeries)
@@ -180,7 +184,7 @@ func (in *instance) capSeries(ctx context.Context, sc *screening, limit int) err
 	ids := func(yield func(labels.ID) bool) { sc.remaining(func(_ int, id labels.ID) bool { return yield(id) }) }
 	turnedAway, err := in.shards.Admit(ctx, ids, limit)
 	if len(turnedAway) > 0 {
-		reason := fmt.Sprintf("it would start a series, and the store has its limit of %d; look for a label with endless values, or raise max-series", limit)
+		reason := pastSeriesCap(limit)
 		for i, id := range sc.remaining {
 			if turnedAway[id] {
 				sc.refuse(i, GuardSeries, reason)
@@ -188,6 +192,10 @@ func (in *instance) capSeries(ctx context.Context, sc *screening, limit int) err
 		}
 	}
 	return err
+}
+
+func pastSeriesCap(limit int) string {
+	return fmt.Sprintf("it would start a series, and the store has its limit of %d; look for a label with endless values, or raise max-series", limit)
 }
 
 func (in *instance) limitRate(ctx context.Context, sc *screening, limit RateLimit) error {

@@ -38,6 +38,14 @@ type ImportReport struct {
 	RefusalExample string          `json:"refusal_example,omitempty" doc:"The first of them, and why"`
 }
 
+func (r *ImportReport) refuse(sample Sample, guard Guard, reason string) {
+	if r.Refused == nil {
+		r.Refused = map[Guard]int64{}
+		r.RefusalExample = fmt.Sprintf("%s at %s: %s", sample.Series, sample.Time, reason)
+	}
+	r.Refused[guard]++
+}
+
 // Import begins a bulk load, which must finish within seven days.
 func (s *Store) Import() *Import { return &Import{store: s, tally: shard.NewTallyID(), from: imported} }
 
@@ -97,12 +105,8 @@ func (im *Import) Write(ctx context.Context, samples []Sample) error {
 	}
 	im.mu.Lock()
 	defer im.mu.Unlock()
-	if first := partial.Refused[0]; im.report.Refused == nil {
-		im.report.Refused = map[Guard]int64{}
-		im.report.RefusalExample = fmt.Sprintf("%s at %s: %s", samples[first.Index].Series, samples[first.Index].Time, first.Reason)
-	}
 	for _, refusal := range partial.Refused {
-		im.report.Refused[refusal.Guard]++
+		im.report.refuse(samples[refusal.Index], refusal.Guard, refusal.Reason)
 	}
 	if len(partial.NotStored)+len(partial.Unknown) == 0 {
 		return nil

@@ -64,16 +64,8 @@ func (s *Store) WriteOnce(ctx context.Context, id string, samples []Sample) erro
 
 // write checks samples, and has send append those admitted and return each shard's error.
 func (s *Store) write(ctx context.Context, samples []Sample, from source, send func(*instance, []Sample) []error) error {
-	if len(samples) > MaxWrite {
-		return fault.Newf(fault.ErrTooLarge, "a write has %d points and the limit is %d; split it (nothing was stored)", len(samples), MaxWrite)
-	}
-	for i := range samples {
-		if sample := &samples[i]; labels.ID(sample.Series).Key() == "" {
-			return fault.Invalidf("sample %d has no series; make one with NewID (nothing was stored)", i)
-		} else if !point.Always.Has(int64(sample.Time)) {
-			return fault.Invalidf("sample %d, of %s: time %d is not in the years 1 to 9999; a Time is in microseconds (nothing was stored)",
-				i, sample.Series, int64(sample.Time))
-		}
+	if err := checkSamples(samples); err != nil {
+		return err
 	}
 	if len(samples) == 0 {
 		return s.use(ctx, skipDefault, func(*instance) error { return nil })
@@ -88,6 +80,21 @@ func (s *Store) write(ctx context.Context, samples []Sample, from source, send f
 		}
 		return in.outcome(ctx, samples, refused, shardErrs)
 	})
+}
+
+func checkSamples(samples []Sample) error {
+	if len(samples) > MaxWrite {
+		return fault.Newf(fault.ErrTooLarge, "a write has %d points and the limit is %d; split it (nothing was stored)", len(samples), MaxWrite)
+	}
+	for i := range samples {
+		if sample := &samples[i]; labels.ID(sample.Series).Key() == "" {
+			return fault.Invalidf("sample %d has no series; make one with NewID (nothing was stored)", i)
+		} else if !point.Always.Has(int64(sample.Time)) {
+			return fault.Invalidf("sample %d, of %s: time %d is not in the years 1 to 9999; a Time is in microseconds (nothing was stored)",
+				i, sample.Series, int64(sample.Time))
+		}
+	}
+	return nil
 }
 
 func (in *instance) add(batch *shard.Batch, samples []Sample) {

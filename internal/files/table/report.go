@@ -14,8 +14,8 @@ const (
 // Remark is about one line of a file or one row of a query, numbered from 1. Line is
 // zero if the input has no lines.
 type Remark struct {
-	Line int
-	Text string
+	Line int    `json:"line" doc:"0 if the input has no lines"`
+	Text string `json:"text"`
 }
 
 // Report is what every import says about how it read a file.

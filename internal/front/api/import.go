@@ -33,6 +33,10 @@ func ReadEach(files []File, read func(name string, content io.Reader) error) err
 // for some of its input.
 var ErrIncomplete = fmt.Errorf("%w: incomplete", fault.ErrInvalid)
 
+// ErrNothingToStore is the error of an import whose input is empty, or all left out. An
+// import of what is already stored has found something, and is a success.
+var ErrNothingToStore = fault.Invalidf("found nothing to store; check that the input is whole, and what the report says was left out")
+
 // ReportError is the error of an import or a copy that had begun, with its report.
 type ReportError[Report any] struct {
 	Report Report

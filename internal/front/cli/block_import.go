@@ -120,9 +120,7 @@ func (c *blockCommands) runLoad(batch *blocklistapi.Batch, run func(*progress) (
 func (c *blockCommands) printLoaded(l blocklistapi.Loaded) {
 	for _, in := range l.Inputs {
 		c.println("%s: %s, %s skipped, %s bad (%s)", in.Name, amount.Of(in.Read, "entry"), comma(in.Skipped), comma(in.Bad), in.Format)
-		for _, note := range in.Notes {
-			c.println("  %s", note)
-		}
+		c.printChoices(in.Notes, in.Flags)
 		unit := cmp.Or(map[string]string{"set": "member", "sql": "row"}[in.Format], "line")
 		c.printRemarks("skipped", unit, in.Skips, in.Skipped)
 		c.printRemarks("bad", unit, in.Faults, in.Bad)
@@ -148,6 +146,6 @@ func (c *blockCommands) printLoaded(l blocklistapi.Loaded) {
 		c.note("programs that read the plain sets of list %s will not block %s of this input, since a set cannot hold one; have them ask the gate", l.List, amount.Of(l.NotInPlainSets, "range"))
 	}
 	if l.DryRun {
-		c.println("This was a dry run: nothing was written.")
+		c.println(dryRunNotice)
 	}
 }

@@ -154,8 +154,5 @@ func (a *app) pasteable(command []string, r doctor.Report) (line string, lacksPa
 	if given("--redis") || url != a.settings.redis {
 		words, lacksPassword = append(words, "--redis", redisurl.Redact(url)), redisurl.Redact(url) != url
 	}
-	for i, word := range words {
-		words[i] = shellQuote(word)
-	}
-	return strings.Join(words, " "), lacksPassword
+	return shellWords(words), lacksPassword
 }

@@ -8,8 +8,6 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/spf13/cobra"
 
-	"github.com/redoubt/redoubt/blocklist"
-	"github.com/redoubt/redoubt/graph"
 	"github.com/redoubt/redoubt/internal/base/amount"
 	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/api/graphapi"
@@ -75,9 +73,7 @@ func (c *graphCommands) printLoaded(l graphapi.Loaded) {
 	for _, in := range l.Inputs {
 		unit := graphapi.UnitOf(in)
 		c.println("%s: %s read, %s bad (%s)", in.Name, amount.Of(in.Read, unit), comma(in.Bad), in.Format)
-		for _, note := range in.Notes {
-			c.println("  %s", note)
-		}
+		c.printChoices(in.Notes, in.Flags)
 		if in.SelfFollows > 0 {
 			c.println("  skipped %s", amount.Of(in.SelfFollows, "self-follow"))
 		}
@@ -86,11 +82,11 @@ func (c *graphCommands) printLoaded(l graphapi.Loaded) {
 		} else if in.Skipped > 0 {
 			c.println("  skipped %s marked as ended", amount.Of(in.Skipped, "line"))
 		}
-		c.printRemarks("bad", unit, api.Each(in.Faults, func(r graph.Remark) blocklist.Remark { return blocklist.Remark(r) }), in.Bad)
+		c.printRemarks("bad", unit, in.Faults, in.Bad)
 	}
 	c.println("That comes to %s among %s.", amount.Of(l.Follows, "follow"), amount.Of(l.Users, "user"))
 	if l.DryRun {
-		c.println("This was a dry run: nothing was written.")
+		c.println(dryRunNotice)
 		return
 	}
 	c.println("Graph %s: %s added, %s ended.", l.Graph, amount.Of(l.Followed, "follow"), comma(l.Unfollowed))

@@ -26,6 +26,18 @@ func (p *progress) openFiles(ctx context.Context, stage string, paths []string, 
 	return files
 }
 
+// printChoices says how one input was read, and which flags would read it so again.
+func (a *app) printChoices(notes, flags []string) {
+	for _, note := range notes {
+		a.println("  %s", note)
+	}
+	if len(flags) > 0 {
+		a.println("  to repeat these choices: %s", shellWords(flags))
+	}
+}
+
+const dryRunNotice = "This was a dry run: nothing was written."
+
 // printRemarks lists the first of a total of lines, or other units, that are what.
 func (a *app) printRemarks(what, unit string, remarks []blocklist.Remark, total int) {
 	for _, r := range remarks {

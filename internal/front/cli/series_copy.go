@@ -83,7 +83,7 @@ func (c *seriesCommands) printCopied(r seriesapi.Copied) {
 	}
 	t.flush()
 	if r.DryRun {
-		c.println("This was a dry run: nothing was written.")
+		c.println(dryRunNotice)
 	} else if r.Complete && r.Points > 0 {
 		c.println("The copy into store %s is complete and checked.", r.Store)
 	}

@@ -53,6 +53,10 @@ func (s *Service) Import(ctx context.Context, list string, request Import, files
 	err = s.load(ctx, &loaded, request.Batch, func(im *blocklist.Import) error {
 		return api.ReadEach(files, func(name string, content io.Reader) error { return im.ReadFile(name, content, request.FileOptions) })
 	})
+	// A replacement by nothing is refused, unless it is forced and so deliberate.
+	if err == nil && !request.Replace && loaded.Added+loaded.Changed+loaded.Unchanged+loaded.Overruled == 0 {
+		err = api.ErrNothingToStore
+	}
 	return loaded.conclude(request.Batch, err)
 }
 

@@ -59,9 +59,14 @@ func (s *Service) Import(ctx context.Context, name string, r Import, files ...ap
 		return Loaded{}, err
 	}
 	r.Zone, r.Header = zone, strings.ToLower(r.Header)
-	return s.load(ctx, name, r.Batch, func(im *graph.Import) error {
+	loaded, err := s.load(ctx, name, r.Batch, func(im *graph.Import) error {
 		return api.ReadEach(files, func(name string, content io.Reader) error { return im.ReadFile(name, content, r.FileOptions) })
 	})
+	// Only a load that got as far as its report has inputs.
+	if len(loaded.Inputs) > 0 && loaded.Users == 0 {
+		return api.WithReport(loaded, api.ErrNothingToStore)
+	}
+	return loaded, err
 }
 
 // Adopt is Import from the keys of source, or of the Service's own Redis if that is nil.

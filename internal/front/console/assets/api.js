@@ -14,10 +14,11 @@ export const token = {
 };
 
 export class ApiError extends Error {
-  /** @param {number} status 0 if there was no reply. @param {string} message */
-  constructor(status, message) {
+  /** @param {number} status 0 if there was no reply. @param {string} message @param {import("./types.js").Loaded} [report] That of an import which failed. */
+  constructor(status, message, report) {
     super(message);
     this.status = status;
+    this.report = report;
   }
 }
 
@@ -38,9 +39,10 @@ export async function send(route, params, init) {
   });
   if (reply.ok) return reply;
   // Prometheus's routes have the message in place of our object, and a proxy may send no JSON.
-  /** @type {{error?: string | {message: string}}} */
+  /** @type {{error?: string | {message: string, block_import?: import("./types.js").Loaded}}} */
   const { error } = await reply.json().catch(() => ({}));
-  throw new ApiError(reply.status, (typeof error === "string" ? error : error?.message) ?? `The reply was ${reply.status} ${reply.statusText}.`);
+  const problem = typeof error === "string" ? { message: error } : error;
+  throw new ApiError(reply.status, problem?.message ?? `The reply was ${reply.status} ${reply.statusText}.`, problem?.block_import);
 }
 
 /**

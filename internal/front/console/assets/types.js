@@ -23,7 +23,7 @@
  * @typedef {Decision & {value: Id, revision: number, replaced: Entry[], not_in_plain_set?: boolean, unpublished?: string}} Changed
  * @typedef {{settings?: {authority: string, structure: string}, revision?: number, bytes?: number, unavailable?: string, unpublished_revisions?: number, mirror?: {falling_back: boolean, error?: string}}} ListInfo
  * @typedef {{line: number, text: string}} Remark
- * @typedef {{format: string, read: number, skipped: number, bad: number, skips?: Remark[], faults?: Remark[], notes?: string[]}} ReadFile
+ * @typedef {{format: string, read: number, skipped: number, bad: number, skips?: Remark[], faults?: Remark[], notes?: string[], flags?: string[]}} ReadFile
  * @typedef {{added: number, changed: number, unchanged: number, removed: number, repeated: number, expired: number, ignored_allowances?: number, overruled?: number, spared?: number, not_in_plain_sets?: number, inputs: ReadFile[], unpublished?: string}} Loaded
  */
 

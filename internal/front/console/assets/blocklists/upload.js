@@ -1,11 +1,11 @@
 // @ts-check
 // Uploads a file of entries, once a dry run has shown what it would do.
-import { path, post } from "../api.js";
+import { ApiError, path, post } from "../api.js";
 import { h, replace } from "../dom.js";
 import { capital, count, quantity } from "../format.js";
 import { button, checkbox, checkField, field, form, input, select, submitButton } from "../ui/controls.js";
 import { notify } from "../ui/dialog.js";
-import { failure, loading, note } from "../ui/states.js";
+import { command, failure, loading, note } from "../ui/states.js";
 import { table } from "../ui/table.js";
 import { figure, prose } from "../ui/text.js";
 import { kinds, operatorInput, terms } from "./change.js";
@@ -58,7 +58,13 @@ export function uploadTab(view) {
       ["skip-bad", "true"],
     ]);
     /** @type {Loaded} */
-    const plan = await post(route, { ...params, "dry-run": "true" }, file);
+    let plan;
+    try {
+      plan = await post(route, { ...params, "dry-run": "true" }, file);
+    } catch (error) {
+      if (!(error instanceof ApiError && error.report)) throw error;
+      return [failure(error), ...account(error.report, await firstLines(file))];
+    }
     const { bad } = plan.inputs[0], changes = plan.added + plan.changed + plan.removed;
     const label = `Make ${quantity(changes, "change")}${bad ? `, leaving out ${quantity(bad, "bad line")}` : ""}`;
     return [
@@ -98,12 +104,16 @@ function account({ added, changed, removed, unchanged, repeated, expired, ignore
       figure("Left out", count(causes.reduce((sum, [, n]) => sum + n, 0)), leftOut.join(", ")), figure("Bad lines", count(file.bad))),
     start && h("pre", { class: "command", tabindex: 0, "aria-label": "The start of the file" }, start),
     ...(file.notes ?? []).map((text) => note(capital(text))),
+    file.flags && [note("These flags of the import command repeat its choices:"), command(file.flags.map(shellQuote).join(" "))],
     !!spared && note(`This keeps ${quantity(spared, "entry", "entries")} of the source, of a kind or an action that the file does not have.`),
     !!not_in_plain_sets && note(`Programs that read this list's plain sets will not block ${quantity(not_in_plain_sets, "range")} of this file.`, "warn"),
     remarks("Could not be read", file.bad, file.faults),
     remarks("Skipped on purpose", file.skipped, file.skips),
   ];
 }
+
+/** Returns the text that a POSIX shell reads as exactly this word. @param {string} word */
+const shellQuote = (word) => (/^[\w@%+:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 
 /** @param {string} title @param {number} total @param {Remark[]} listed */
 const remarks = (title, total, listed = []) =>

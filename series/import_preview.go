@@ -1,0 +1,128 @@
+package series
+
+import (
+	"context"
+	"slices"
+
+	"github.com/redoubt/redoubt/internal/series/labels"
+	"github.com/redoubt/redoubt/internal/series/layout"
+	"github.com/redoubt/redoubt/internal/series/point"
+)
+
+// ImportPreview is the dry run of an [Import]: it counts what would be stored, rounded,
+// expired and refused, but writes and creates nothing. It does not count repeats, nor
+// foresee the memory budget. Calls of Write must not overlap.
+type ImportPreview struct {
+	store    *Store
+	settings Settings
+	// series has those of the store and those that the import would add, if a cap or
+	// rollups make that matter. The value is set until the series' head has been read.
+	series map[labels.ID]bool
+	// expired has the times of a series for which only rollups remain.
+	expired   map[labels.ID]point.Span
+	databases []string
+	report    ImportReport
+}
+
+// PreviewImport begins the dry run of an import.
+func (s *Store) PreviewImport(ctx context.Context) (*ImportPreview, error) {
+	settings, err := s.settings(ctx, skipDefault)
+	if err != nil {
+		return nil, err
+	}
+	p := &ImportPreview{store: s, settings: settings, series: map[labels.ID]bool{}, expired: map[labels.ID]point.Span{}}
+	err = s.use(ctx, skipDefault, func(in *instance) (err error) {
+		p.databases, err = in.shards.Databases(ctx)
+		if err != nil || settings.MaxSeries == 0 && len(settings.Rollups) == 0 {
+			return err
+		}
+		ids, err := in.shards.Select(ctx, labels.Selector{})
+		for _, id := range ids {
+			p.series[id] = len(settings.Rollups) > 0
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// ClaimDatabase answers as [Store.ClaimDatabase] would, but only this preview keeps the claim.
+func (p *ImportPreview) ClaimDatabase(_ context.Context, name string) (first bool, err error) {
+	if err := checkClaim(name); err != nil {
+		return false, err
+	}
+	if len(p.databases) == 0 {
+		p.databases = []string{name}
+	}
+	return slices.Contains(p.databases, name), nil
+}
+
+// Write counts what [Import.Write] would do with the samples.
+func (p *ImportPreview) Write(ctx context.Context, samples []Sample) error {
+	if err := checkSamples(samples); err != nil {
+		return err
+	}
+	sc := screening{samples: samples}
+	driver := layout.DriverOf(string(p.settings.Layout), 0)
+	sc.checkTimes(newTimeGuards(&p.settings, driver, Time(p.store.db.peer.Clock.Now()), imported))
+	err := p.store.use(ctx, skipDefault, func(in *instance) error {
+		in.refuseStuck(ctx, &sc)
+		return p.readHeads(ctx, in, &sc)
+	})
+	if err != nil {
+		return err
+	}
+	p.capSeries(&sc)
+	for i, id := range sc.remaining {
+		at := p.settings.Precision.round(samples[i].Time)
+		p.report.Stored++
+		if at != int64(samples[i].Time) {
+			p.report.Rounded++
+		}
+		if expired, ok := p.expired[id]; ok && expired.Has(at) {
+			p.report.Expired++
+		}
+	}
+	for i, verdict := range sc.verdicts {
+		if verdict.Guard != "" {
+			p.report.refuse(samples[i], verdict.Guard, verdict.Reason)
+		}
+	}
+	return nil
+}
+
+// readHeads learns where only rollups remain of the series that it meets for the first time.
+func (p *ImportPreview) readHeads(ctx context.Context, in *instance, sc *screening) error {
+	var unread []labels.ID
+	for _, id := range sc.remaining {
+		if p.series[id] {
+			p.series[id], unread = false, append(unread, id)
+		}
+	}
+	return in.shards.Heads(ctx, unread, func(i int, head *layout.Head) error {
+		p.expired[unread[i]] = head.Expired
+		return nil
+	})
+}
+
+func (p *ImportPreview) capSeries(sc *screening) {
+	limit := p.settings.MaxSeries
+	if limit == 0 {
+		return
+	}
+	reason := pastSeriesCap(limit)
+	for i, id := range sc.remaining {
+		switch _, known := p.series[id]; {
+		case known:
+		case len(p.series) < limit:
+			p.series[id] = false
+		default:
+			sc.refuse(i, GuardSeries, reason)
+		}
+	}
+}
+
+// Finish returns the counts. It has the signature of [Import.Finish], and never fails.
+func (p *ImportPreview) Finish(context.Context) (ImportReport, error) { return p.report, nil }
