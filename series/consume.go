@@ -119,6 +119,17 @@ func (c *Consumer) Deliveries(ctx context.Context) iter.Seq2[Delivery, error] {
 // Acknowledge says that a delivery has been dealt with. Any member may do so, and
 // more than once.
 func (c *Consumer) Acknowledge(ctx context.Context, receipt string) error {
+	return c.settle(ctx, receipt, (*shard.Set).Acknowledge)
+}
+
+// Release gives up a delivery that this member cannot deal with. It then goes to any
+// member again, without waiting for the end of its term.
+func (c *Consumer) Release(ctx context.Context, receipt string) error {
+	return c.settle(ctx, receipt, (*shard.Set).Release)
+}
+
+// settle calls do with the ids in a receipt, by shard.
+func (c *Consumer) settle(ctx context.Context, receipt string, do func(*shard.Set, context.Context, string, map[int]string) error) error {
 	return c.use(ctx, failIfAbsent, func(in *instance) error {
 		ids := map[int]string{}
 		for part := range strings.SplitSeq(receipt, ".") {
@@ -129,7 +140,7 @@ func (c *Consumer) Acknowledge(ctx context.Context, receipt string) error {
 			}
 			ids[index] = id
 		}
-		return in.shards.Acknowledge(ctx, c.group, ids)
+		return do(in.shards, ctx, c.group, ids)
 	})
 }
 

@@ -150,6 +150,26 @@ func TestARequestThatCouldNeverFitIsTooLarge(t *testing.T) {
 	f.call("GET ~/default/count", "", 200, `"points":0`)
 }
 
+func TestADeliveryThatIsRefusedMemoryGoesOutAgainAtOnce(t *testing.T) {
+	for refused, writes := range map[string]int{"its points": 8, "its text": 5} {
+		t.Run(refused, func(t *testing.T) {
+			f := start(t, withMemory(2*mib))
+			const group = "POST ~/default/groups/g/"
+			f.call(group+"receive?wait=0s", "", 200, `{"points":[]}`)
+			for range writes {
+				f.call("POST ~/default/write", pointsOf(1, 500), 200, `{"stored":500}`)
+			}
+			f.call(group+"receive?wait=0s&term=1h", "", 413, "--request-memory")
+			var delivery struct{ Receipt string }
+			f.decode(f.call(group+"receive?wait=0s&term=1h&selector=none", "", 200, `"receipt"`).Body, &delivery)
+			// One that was sent stays with its member.
+			f.call(group+"receive?wait=0s", "", 200, `{"points":[]}`)
+			f.call(group+"acknowledge?receipt="+delivery.Receipt, "", 200, "acknowledged")
+			f.call("GET ~/default/groups", "", 200, `"unread":0,"pending":0`)
+		})
+	}
+}
+
 func TestACrowdOfWritesTakesTurns(t *testing.T) {
 	f := start(t)
 	points := pointsOf(10, 300)

@@ -27,13 +27,25 @@ func untimedRoute[In, Out any](s *Server, op huma.Operation, handle func(context
 		out, err := handle(ctx, in)
 		// The reply to a change is small, and must not be refused once that has been made.
 		if err == nil && accessOf(&op) == auth.Read {
-			err = budget.Of(ctx).Meter().Await(ctx, int64(replyBytes(out)))
+			err = chargeForReply(ctx, out)
 		}
 		if err != nil {
 			return nil, s.fail(op.OperationID, err)
 		}
 		return &reply[Out]{out}, nil
 	})
+}
+
+// leased is a reply that others cannot have until it is released, such as a consumer group's delivery.
+type leased interface{ Release(context.Context) }
+
+// chargeForReply takes the memory to encode a reply, and releases one that is refused it.
+func chargeForReply[Out any](ctx context.Context, out Out) error {
+	err := budget.Of(ctx).Meter().Await(ctx, int64(replyBytes(out)))
+	if lease, ok := any(out).(leased); ok && err != nil {
+		lease.Release(ctx)
+	}
+	return err
 }
 
 // exchanging is a pointer to an input that embeds an [Exchange].

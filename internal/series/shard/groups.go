@@ -106,12 +106,21 @@ func (s *Shard) unpack(ctx context.Context, r reply) (d Delivery, _ error) {
 
 // Acknowledge ends deliveries, given as ids by shard.
 func (set *Set) Acknowledge(ctx context.Context, group string, ids map[int]string) error {
+	return set.changeDeliveries(ctx, acknowledgeScript, group, ids)
+}
+
+// Release makes deliveries, given as ids by shard, due again at once.
+func (set *Set) Release(ctx context.Context, group string, ids map[int]string) error {
+	return set.changeDeliveries(ctx, releaseScript, group, ids)
+}
+
+func (set *Set) changeDeliveries(ctx context.Context, script *redisx.Script, group string, ids map[int]string) error {
 	var shards []*Shard
 	for i := range ids {
 		shards = append(shards, set.shards[i])
 	}
 	_, err := set.changeEach(ctx, shards, func(s *Shard) *redisx.Call {
-		return s.call(acknowledgeScript, []string{s.keys.groups()}, group, ids[s.index])
+		return s.call(script, []string{s.keys.groups()}, group, ids[s.index])
 	})
 	return err
 }

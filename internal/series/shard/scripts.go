@@ -27,6 +27,7 @@ var (
 	forgetScript      = script(redisx.Frees, "forget")
 	receiveScript     = script(redisx.Frees, "receive")
 	acknowledgeScript = script(redisx.Frees, "acknowledge")
+	releaseScript     = script(redisx.Frees, "release")
 	rateScript        = script(redisx.Grows, "rate")
 	holdScript        = script(redisx.Frees, "hold")
 	stepScript        = script(redisx.Frees, "step")

@@ -65,6 +65,18 @@ type Delivery struct {
 	Points  []Sample `json:"points"`
 	Missed  int64    `json:"missed,omitempty" doc:"Batches of writes that left the log before the group had them; a query still finds their points"`
 	Receipt string   `json:"receipt,omitempty" doc:"What to acknowledge, even if the selector left no points; absent if nothing came"`
+
+	consumer *series.Consumer
+}
+
+// Release hands back to the group a delivery that will not be sent, even if ctx has ended.
+func (d Delivery) Release(ctx context.Context) {
+	if d.Receipt == "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	_ = d.consumer.Release(ctx, d.Receipt) // Its term ends by itself.
 }
 
 // Receive creates the group if it is new, and it then starts at the next write.
@@ -84,8 +96,12 @@ func (s *Service) Receive(ctx context.Context, store, group string, r Receive) (
 	if err != nil {
 		return Delivery{}, err
 	}
-	points, err := samplesOf(ctx, d.Samples)
-	return Delivery{points, d.Missed, d.Receipt}, err
+	reply := Delivery{Missed: d.Missed, Receipt: d.Receipt, consumer: member.Consumer}
+	if reply.Points, err = samplesOf(ctx, d.Samples); err != nil {
+		reply.Release(ctx)
+		return Delivery{}, err
+	}
+	return reply, nil
 }
 
 // Acknowledged names a delivery that will not come again.
