@@ -104,7 +104,7 @@ function account({ added, changed, removed, unchanged, repeated, expired, ignore
       figure("Left out", count(causes.reduce((sum, [, n]) => sum + n, 0)), leftOut.join(", ")), figure("Bad lines", count(file.bad))),
     start && h("pre", { class: "command", tabindex: 0, "aria-label": "The start of the file" }, start),
     ...(file.notes ?? []).map((text) => note(capital(text))),
-    file.flags && [note("These flags of the import command repeat its choices:"), command(file.flags.map(shellQuote).join(" "))],
+    ...(file.flags ? [note("These flags of the import command repeat its choices:"), command(file.flags.map(shellQuote).join(" "))] : []),
     !!spared && note(`This keeps ${quantity(spared, "entry", "entries")} of the source, of a kind or an action that the file does not have.`),
     !!not_in_plain_sets && note(`Programs that read this list's plain sets will not block ${quantity(not_in_plain_sets, "range")} of this file.`, "warn"),
     remarks("Could not be read", file.bad, file.faults),
