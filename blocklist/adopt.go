@@ -50,9 +50,11 @@ func (im *Import) ReadSet(ctx context.Context, client redis.UniversalClient, key
 		var keyType string
 		if err := source.Retry(ctx, func() (err error) { keyType, err = client.Type(ctx, key).Result(); return err }); err != nil {
 			return err
-		} else if keyType == "none" && !im.options.Force {
+		}
+		if keyType == "none" && !im.options.Force {
 			return fault.Newf(fault.ErrNotFound, "there is no key %.200q; check its name, or if the set has been emptied, force it (--force)", key)
-		} else if keyType != "set" && keyType != "none" {
+		}
+		if keyType != "set" && keyType != "none" {
 			return fault.Invalidf("key %.200q is a %s; only sets can be adopted", key, keyType)
 		}
 		members, err := scanSet(ctx, source, key)

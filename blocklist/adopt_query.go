@@ -58,7 +58,8 @@ func (im *Import) ReadQuery(ctx context.Context, db *sql.DB, query string) error
 		}
 		if err != nil {
 			return err
-		} else if err := rows.Err(); err != nil {
+		}
+		if err := rows.Err(); err != nil {
 			return fault.TryAgainf("the query broke off (%w), and nothing was stored; try again", err)
 		}
 		return im.adopted(input)
@@ -106,7 +107,8 @@ func (im *Import) adoptRow(input *InputReport, line int, row adoptedRow, times *
 			input.Skips = append(input.Skips, Remark{Line: line, Text: fmt.Sprintf("%.100q is lifted", row.value.String)})
 		}
 		return nil
-	} else if strings.Trim(status, "0123456789\x01") != "" && status != "true" {
+	}
+	if strings.Trim(status, "0123456789\x01") != "" && status != "true" {
 		return fault.Invalidf("row %d has the status %.40q, which may or may not mean lifted; make the query give 0 or 1", line, row.status.String)
 	}
 	e := Entry{
@@ -115,7 +117,8 @@ func (im *Import) adoptRow(input *InputReport, line int, row adoptedRow, times *
 	}
 	if kind == "" {
 		return im.adopt(input, line, e, fault.Invalidf("the type %.40q is not 1, 2, 3, ip, user or device", row.kind.String))
-	} else if times.inDoubt(row.expires.String) {
+	}
+	if times.inDoubt(row.expires.String) {
 		return fault.Invalidf("the expiry in row %d has no time zone, and the database's is %s; say which zone it was written in, as with --tz UTC or --tz America/Los_Angeles",
 			line, times.sessionZone)
 	}

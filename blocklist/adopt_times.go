@@ -63,7 +63,8 @@ func (t *queryTimes) query(ctx context.Context, tx *sql.Tx, query string) (*sql.
 		var isUTC bool
 		if err := tx.QueryRowContext(ctx, ask).Scan(&t.sessionZone, &isUTC); err != nil {
 			return nil, fault.TryAgainf("cannot learn the database's time zone (%w); try again", err)
-		} else if isUTC {
+		}
+		if isUTC {
 			t.sessionZone = ""
 		}
 	}

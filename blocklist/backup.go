@@ -28,7 +28,8 @@ func (k keeper) List(ctx context.Context) (stores []dump.Store, err error) {
 	for i, name := range names {
 		if markers[i], err = k.catalog.Lookup(ctx, name); err != nil {
 			return nil, err
-		} else if markers[i].State == banredis.Restoring {
+		}
+		if markers[i].State == banredis.Restoring {
 			return nil, dump.Restoring("list", name)
 		}
 	}
@@ -158,7 +159,7 @@ func (k keeper) Plan(ctx context.Context, saved dump.Store, options dump.Options
 	plan := &dump.Plan{
 		Begin: func(ctx context.Context) error { return explain(restore.Begin(ctx, old, saved.Revision)) },
 		Fill: func(ctx context.Context, records dump.Records) (dump.Counts, error) {
-			entries, err := restore.Fill(ctx, in.stretchesOf(records))
+			entries, err := restore.Fill(ctx, in.chunksOf(records))
 			if err == nil {
 				err = in.restoreHistory(ctx, restore, records)
 			}
@@ -179,7 +180,7 @@ func (k keeper) Plan(ctx context.Context, saved dump.Store, options dump.Options
 	return plan, nil
 }
 
-func (in *instance) stretchesOf(records dump.Records) banredis.Chunks {
+func (in *instance) chunksOf(records dump.Records) banredis.Chunks {
 	return func(visit func([]ban.Hashed) error) error {
 		var reached ban.Hash
 		return records(func(record []byte) error {

@@ -45,7 +45,8 @@ func (in *instance) restoreHistory(ctx context.Context, restore *banredis.Restor
 		number, rest := r.Varint(), string(r.Rest())
 		if r.Err() != nil || record[0] > refreshRecord {
 			return dump.Unreadable("list", in.name, wire.ErrMalformed)
-		} else if record[0] == refreshRecord {
+		}
+		if record[0] == refreshRecord {
 			in.db.catalog.NoteRefresh(ctx, in.name, rest, number)
 			return nil
 		}

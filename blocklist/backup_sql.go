@@ -118,7 +118,8 @@ func (r *restoringSQL) meetOccupant(ctx context.Context, saved dump.Store, plan 
 	if old.State == banredis.Restoring {
 		plan.Occupant = dump.Unfinished
 		return nil
-	} else if occupant == nil {
+	}
+	if occupant == nil {
 		return err
 	}
 	if occupant.settings.Authority == SQL {
@@ -128,7 +129,8 @@ func (r *restoringSQL) meetOccupant(ctx context.Context, saved dump.Store, plan 
 		}
 		if err != nil {
 			return err
-		} else if !ours {
+		}
+		if !ours {
 			plan.Notes = append(plan.Notes, dump.MovedNote)
 		}
 	}

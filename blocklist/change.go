@@ -73,7 +73,8 @@ const longestTerm = 100 * 365 * 24 * time.Hour
 func expiry(now int64, term time.Duration) (int64, error) {
 	if term == 0 {
 		return ban.Never, nil
-	} else if term < time.Millisecond || term > longestTerm {
+	}
+	if term < time.Millisecond || term > longestTerm {
 		return 0, fault.Invalidf("an entry cannot last for %v; give a millisecond to 100 years, or no term for a permanent one", term)
 	}
 	return now + term.Milliseconds(), nil

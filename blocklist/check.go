@@ -53,7 +53,8 @@ func (l *List) Check(ctx context.Context, kind Kind, values ...string) ([]Decisi
 		var err error
 		if keys[i], err = ban.ParseKey(ban.Kind(kind), value); err != nil {
 			return nil, err
-		} else if keys[i].IsRange() {
+		}
+		if keys[i].IsRange() {
 			return nil, fault.Invalidf("%s is a range, whose addresses may differ; check one address, or search the list for the range", keys[i].Value())
 		}
 	}

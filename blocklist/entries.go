@@ -25,7 +25,8 @@ type Filter struct {
 func (f Filter) matcher() (func(ban.Hashed) bool, error) {
 	if f.Kind != "" && !slices.Contains(ban.Kinds, ban.Kind(f.Kind)) {
 		return nil, fault.Invalidf("%.40q is not a kind; use ip, user or device", f.Kind)
-	} else if f.Action != "" && f.Action != Ban && f.Action != Allow {
+	}
+	if f.Action != "" && f.Action != Ban && f.Action != Allow {
 		return nil, fault.Invalidf("%.40q is not an action; use ban or allow", f.Action)
 	}
 	sought := strings.ToLower(f.Search)
@@ -59,7 +60,8 @@ func (l *List) each(ctx context.Context, f Filter, from ban.Hash, restart func()
 				for _, e := range entries {
 					if !matches(e) {
 						continue
-					} else if err := visit(e); err != nil {
+					}
+					if err := visit(e); err != nil {
 						return err
 					}
 				}
@@ -117,7 +119,8 @@ func (l *List) Entries(ctx context.Context, q Query) (page Page, err error) {
 	err = l.each(ctx, q.Filter, from.Hash, func() { found = nil }, func(e ban.Hashed) error {
 		if ban.Compare(e, from) < 0 {
 			return nil
-		} else if len(found) < limit {
+		}
+		if len(found) < limit {
 			found = append(found, e)
 			return nil
 		}

@@ -144,7 +144,8 @@ func (p *historyPager) add(events []Event) error {
 		p.seen++
 		if event.Revision > p.upTo || event.Revision == p.upTo && p.seen <= p.given {
 			continue
-		} else if len(p.page.Events) == p.limit {
+		}
+		if len(p.page.Events) == p.limit {
 			p.page.Next = wire.FormatCursor(wire.BlockHistoryCursor, binary.AppendUvarint(binary.AppendVarint(nil, event.Revision), uint64(p.seen-1)))
 			return errEnough
 		}

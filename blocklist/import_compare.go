@@ -54,11 +54,7 @@ func (im *Import) compare(ctx context.Context, in *instance, held ban.Reader, re
 
 func (c *comparison) lookUp(ctx context.Context, held ban.Reader, renew func(context.Context) error) error {
 	for wanted := range slices.Chunk(c.entries, 500) {
-		hashes := make([]ban.Hash, len(wanted))
-		for i, e := range wanted {
-			hashes[i] = e.Hash
-		}
-		entries, err := held.At(ctx, hashes)
+		entries, err := held.At(ctx, ban.HashesOf(wanted))
 		if err == nil {
 			err = cmp.Or(c.pair(entries, wanted), renew(ctx))
 		}

@@ -91,7 +91,7 @@ func (m *Mirror) keepOnDisk(disk *folders, feedEnded <-chan struct{}) {
 	}
 }
 
-// saveAll removes a successor's copy only once the list that has ended it is on disk.
+// saveAll removes a successor's folder only once the list that has ended it is on disk.
 func (m *Mirror) saveAll(disk *folders, last bool) (news bool, err error) {
 	successor := m.successor.Load()
 	news, err = m.save(disk.own, last)
@@ -136,9 +136,9 @@ func (m *Mirror) reportDisk(err error) {
 	defer m.mu.Unlock()
 	switch logger := m.list.db.peer.Logger; {
 	case err != nil && m.diskErr == nil:
-		logger.Error("a blocklist's copy on disk has failed", "list", m.list.name, "error", err)
+		logger.Error("a blocklist's mirror cannot read or write its saved list", "list", m.list.name, "error", err)
 	case err == nil && m.diskErr != nil:
-		logger.Info("a blocklist's copy on disk is good again", "list", m.list.name)
+		logger.Info("a blocklist's mirror has saved its list again", "list", m.list.name)
 	}
 	m.diskErr = err
 }

@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/peer"
 	"github.com/redoubt/redoubt/internal/base/wait"
 	"github.com/redoubt/redoubt/internal/blocklist/banindex"
@@ -24,6 +23,23 @@ const (
 // following is the state of a Mirror's background work. One goroutine follows the feed,
 // and another loads the list when that is not enough, so that a load delays no ban. Others
 // follow SQL while Redis fails, keep the list on disk, and tell Redis that it is in use.
+//
+// Checks read only the Mirror's atomic fields. The lock mu guards these invariants:
+//
+//  1. The last good list is replaced only by a whole load or after a drop. A failure or a
+//     loss leaves it in force, and so does another list of its name until that is accepted.
+//  2. An item is applied only if it names the token at the mirror's position. Any other move
+//     of the position is a jump, and asks for a load.
+//  3. A load takes effect together with the items that came during it, and is void if there
+//     has been a jump since it began. The counters loadsWanted and lastJump tell that.
+//  4. The feed and SQL never change the list at once. A change from SQL is made only if the
+//     position has not moved, and it detaches the mirror from the feed.
+//  5. A list whose authority is SQL does not go back in time. The mirror returns to the feed
+//     only once Redis has reached the revision that the mirror has.
+//  6. The list is confirmed as current only at the end of the feed or of SQL's revisions, and
+//     not between a jump and its load.
+//
+// mirror_successor.go has those that hold once Redis has lost the list.
 type following struct {
 	stop context.CancelFunc
 	// tried is closed once the first load has worked or failed.
@@ -116,17 +132,18 @@ func (m *Mirror) followFeed(ctx context.Context) {
 			seen = at.Seq
 		}
 		// Even a feed that cannot be followed tells when to look again.
-		for following := true; following; {
+		for unbroken := true; unbroken; {
 			hurried, cancel := peer.Hurry(ctx)
 			items, feedErr := m.list.db.failFast.Follow(hurried, m.list.name, seen, pollInterval)
 			cancel()
 			if feedErr != nil {
 				m.report(ctx, feedErr)
 				wait.For(ctx, retryInterval)
-			} else if len(items) > 0 {
+			}
+			if len(items) > 0 {
 				seen = items[len(items)-1].Seq
 			}
-			following = len(items) > 0 && err == nil && m.apply(items)
+			unbroken = len(items) > 0 && err == nil && m.apply(items)
 		}
 	}
 }
@@ -168,112 +185,6 @@ func (m *Mirror) apply(items []banredis.Item) (whole bool) {
 func (m *Mirror) requestLoad() {
 	m.loadsWanted++
 	wake(m.loadSoon)
-}
-
-// readMarker reads the marker, and returns from where to follow the feed.
-func (m *Mirror) readMarker(ctx context.Context) (at banredis.Position, err error) {
-	ctx, cancel := peer.Hurry(ctx)
-	defer cancel()
-	if m.predecessor != nil {
-		return m.readMarkerAsSuccessor(ctx)
-	}
-	err = m.list.use(ctx, mustExist, func(in *instance) error {
-		marker, err := in.redis.Marker(ctx)
-		if err == nil {
-			at, err = m.checkMarker(ctx, in, marker)
-		}
-		return err
-	})
-	if errors.Is(err, ErrNotFound) {
-		return banredis.Position{}, m.checkAbsence(ctx, err)
-	}
-	return at, err
-}
-
-// checkMarker decides what a marker means for the mirror. Only the feed's goroutine moves
-// the position, so it reads that without the lock.
-func (m *Mirror) checkMarker(ctx context.Context, in *instance, marker banredis.Marker) (at banredis.Position, err error) {
-	if known := m.last.Load().identity(); known != 0 && known != marker.Identity && !marker.Accepted {
-		return m.at, replaced(in.name)
-	}
-	lost, follows := false, false
-	if marker.Epoch == m.epoch {
-		lost, err = in.redis.Lost(ctx, marker, m.at)
-		if err == nil && !lost {
-			follows, err = in.redis.Follows(ctx, marker, m.at)
-		}
-	}
-	if err != nil {
-		return m.at, err
-	}
-
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.answered()
-	list := m.last.Load()
-	switch {
-	case lost && in.settings.Authority == SQL && marker.Revision < m.revision:
-		wake(in.db.publishSoon)
-		return m.at, fault.TryAgainf("Redis has rolled list %s back; waiting for it to be replayed from SQL", in.name)
-	case list.identity() == marker.Identity && marker.Revision < list.minRevision:
-		wake(in.db.publishSoon)
-		return m.at, fault.TryAgainf("Redis lacks changes to list %s, or has rolled them back; waiting for them to be published from SQL", in.name)
-	}
-	m.missing.Store(false)
-	m.failing.Store(false)
-	if follows && !m.detached {
-		if marker.Position() == m.at {
-			m.confirm()
-			if list != nil && m.loadsDone == m.loadsWanted {
-				list.head = headOf(marker)
-			}
-		}
-		return m.at, nil
-	}
-	if lost && in.settings.Authority == Redis {
-		m.losses++
-		in.db.peer.Logger.Error("Redis lost blocklist changes that this mirror had seen", "list", in.name)
-	}
-	if list != nil && (lost || marker.Epoch != m.epoch) {
-		list.rolledBack = true
-	}
-	m.at = marker.Position()
-	// What changes during a rebuild need not wait for its end.
-	if marker.State == banredis.Loading && marker.Epoch != m.epoch {
-		m.at = banredis.Position{Token: marker.Epoch}
-	}
-	m.in, m.epoch, m.revision, m.detached = in, marker.Epoch, marker.Revision, false
-	m.requestLoad()
-	m.lastJump = m.loadsWanted
-	return m.at, nil
-}
-
-// checkAbsence tells a list that was dropped, or never was, from one that Redis has lost.
-func (m *Mirror) checkAbsence(ctx context.Context, notFound error) error {
-	marker, err := m.list.db.failFast.Lookup(ctx, m.list.name)
-	if err != nil {
-		return err
-	} else if marker.Exists() {
-		return notFound // It has just been created.
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.answered()
-	isDefault := m.list.name == DefaultList
-	if marker.State == banredis.Dropped {
-		m.dropped, m.unreadable = true, false
-	} else if m.last.Load().identity() != 0 || m.unreadable && isDefault {
-		return fault.Damagedf("Redis has lost list %s, or was never told of it; restore it, or create and import it again "+
-			"and then run block sync, or let go of it with block drop --force", m.list.name)
-	}
-	m.forget()
-	m.in, m.epoch, m.at, m.revision = nil, "", banredis.Position{}, 0
-	if !isDefault {
-		return notFound
-	}
-	m.recovered()
-	m.markTried()
-	return nil
 }
 
 // detach voids any load under way. The caller holds the lock.

@@ -85,7 +85,8 @@ func (m *Mirror) scan(ctx context.Context, in *instance, epoch string, at banred
 	}
 	if errors.Is(err, banredis.ErrGone) || err == nil && (lost || marker.Epoch != epoch) {
 		return nil, fault.TryAgainf("Redis lost some or all of list %s while it was being loaded", in.name)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	list := in.db.newLoadedList(builder.Index(), in)

@@ -92,9 +92,11 @@ func (m *Mirror) catchUpWithSQL(ctx context.Context) error {
 	}
 	if dropped {
 		// A restore gives the name to another list as it drops this one.
-		if next, err := m.instanceInSQL(ctx, nil); err != nil {
+		next, err := m.instanceInSQL(ctx, nil)
+		if err != nil {
 			return err
-		} else if next != nil {
+		}
+		if next != nil {
 			return m.replaySQL(ctx, next, old)
 		}
 	}
@@ -210,11 +212,7 @@ func (in *instance) stepAfter(ctx context.Context, head ban.Head) (step sqlStep,
 	if err != nil || step.reload {
 		return step, err
 	}
-	var hashes []ban.Hash
-	for _, change := range step.Changes {
-		hashes = append(hashes, change.Hash)
-	}
-	entries, err := in.sql.At(ctx, hashes)
+	entries, err := in.sql.At(ctx, ban.HashesOf(step.Changes))
 	verdicts := maps.Collect(ban.Verdicts(entries))
 	for _, change := range step.Changes {
 		step.verdicts = append(step.verdicts, banpage.KeyVerdict{Key: change.Key, Verdict: verdicts[change.Key]})
@@ -234,7 +232,7 @@ func (in *instance) loadFromSQL(ctx context.Context) (*loadedList, error) {
 	err = in.sql.Scan(ctx, 0, func(entries []ban.Hashed) (err error) {
 		page := banpage.Page{Entries: entries}
 		if in.settings.Structure == Bloom {
-			// A stretch becomes a filter as it would in Redis, and so takes as little memory.
+			// A hash range becomes a filter as it would in Redis, and so takes as little memory.
 			page, err = format.Decode(format.Encode(0, entries), "")
 		}
 		builder.Add(start, page)

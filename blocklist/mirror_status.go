@@ -23,10 +23,12 @@ func (m *Mirror) hasFailed() bool { return m.err != nil && !errors.Is(m.err, Err
 // A load that the feed asked for does not age the mirror unless it fails: a long
 // one must not hand the checks to the fallback.
 func (m *Mirror) confirm() {
-	if m.loadsDone == m.loadsWanted {
-		m.confirmedRevision = m.revision
-	} else if m.loadsDone < m.lastJump || m.err != nil {
+	loading := m.loadsDone < m.loadsWanted
+	if loading && (m.loadsDone < m.lastJump || m.err != nil) {
 		return
+	}
+	if !loading {
+		m.confirmedRevision = m.revision
 	}
 	m.recovered()
 	m.trust()
@@ -83,6 +85,28 @@ func (m *Mirror) report(ctx context.Context, err error) {
 	} else if first {
 		wake(m.sqlSoon)
 	}
+}
+
+// MirrorStatus says how far a mirror can be trusted.
+type MirrorStatus struct {
+	// Loaded is set if the mirror has a list, and Revision is that list's.
+	Loaded   bool
+	Revision int64
+	// Age is the time since the list was last known to be current. It stays under
+	// a second while all is well.
+	Age time.Duration
+	// FallingBack is set while the [Fallback] answers.
+	FallingBack bool
+	// FellBack is when it last did so, or is zero.
+	FellBack time.Time
+	// FollowingSQL is set while the list is kept current from SQL, since Redis fails.
+	FollowingSQL bool
+	// Losses counts the times that Redis took back changes that the mirror had seen.
+	Losses int
+	// Err says why the mirror is not keeping up with Redis, if it is not.
+	Err error
+	// DiskErr says why the list in [MirrorOptions.Dir] cannot be read or written.
+	DiskErr error
 }
 
 // Status returns the mirror's state.

@@ -54,7 +54,8 @@ func parseAddresses(text string) (Key, error) {
 	addr, ok := parseAddress(host)
 	if !ok {
 		return "", notAnAddress(text)
-	} else if !isPrefix {
+	}
+	if !isPrefix {
 		return Key(AppendAddress(make([]byte, 0, 17), addr)), nil
 	}
 	bits, ok := ParseNumber(strings.TrimSpace(length))

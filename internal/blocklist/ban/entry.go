@@ -65,7 +65,8 @@ func CheckName(what, name string, limit int) error {
 func checkText(what, text string, limit int, refused func(rune) bool) error {
 	if len(text) > limit {
 		return fault.Invalidf("the %s has %d bytes, and the limit is %d; shorten it", what, len(text), limit)
-	} else if !utf8.ValidString(text) || strings.ContainsFunc(text, refused) {
+	}
+	if !utf8.ValidString(text) || strings.ContainsFunc(text, refused) {
 		return fault.Invalidf("the %s %.40q is not plain UTF-8 text; take out the control characters", what, text)
 	}
 	return nil

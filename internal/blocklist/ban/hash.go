@@ -15,7 +15,7 @@ import (
 type Hash int64
 
 const (
-	// HashBits leaves room for the end of a stretch in a signed SQL integer.
+	// HashBits leaves room for the end of a hash range in a signed SQL integer.
 	HashBits = 62
 	// End is past the last hash.
 	End Hash = 1 << HashBits
@@ -27,6 +27,15 @@ const (
 type Hashed struct {
 	Hash Hash
 	Entry
+}
+
+// HashesOf returns each entry's hash.
+func HashesOf(entries []Hashed) []Hash {
+	hashes := make([]Hash, len(entries))
+	for i, e := range entries {
+		hashes[i] = e.Hash
+	}
+	return hashes
 }
 
 // Compare is the order of every []Hashed. Equal means the same entry.

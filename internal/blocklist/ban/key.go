@@ -93,7 +93,8 @@ func RangeKey(first, last netip.Addr) Key {
 	buf, tag := make([]byte, 0, 33), TagRange6
 	if first == last {
 		return Key(AppendAddress(buf, first))
-	} else if first.Is4() {
+	}
+	if first.Is4() {
 		tag = TagRange4
 	}
 	return Key(appendBits(appendBits(append(buf, byte(tag)), first), last))

@@ -80,7 +80,7 @@ const scatteredBansBits = 5
 
 // Excess is where the ranges of one import cover too much public space, alone or together.
 type Excess struct {
-	// runs is each action's unbroken stretches that are wide, in order.
+	// runs is each action's unbroken ranges that are wide, in order.
 	runs map[Action][]netipx.IPRange
 	// totals has an error for each action and family whose ranges add up to too much.
 	totals map[actionIn]error
@@ -139,7 +139,8 @@ func (x *Excess) measure(action Action, public []netipx.IPRange) {
 func (x *Excess) Check(e Entry) error {
 	if x == nil || !e.Key.IsRange() {
 		return nil
-	} else if err := CheckWidth(e); err != nil {
+	}
+	if err := CheckWidth(e); err != nil {
 		return err
 	}
 	r := e.Key.Range()

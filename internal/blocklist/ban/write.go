@@ -60,7 +60,7 @@ type Revision struct {
 type Reader interface {
 	// At returns the entries at some hashes, and perhaps others.
 	At(ctx context.Context, hashes []Hash) ([]Hashed, error)
-	// Scan visits the entries from a hash on, a stretch at a time. It sees once
+	// Scan visits the entries from a hash on, a hash range at a time. It sees once
 	// each entry that is there throughout, and may fail with ErrImportedMeanwhile.
 	Scan(ctx context.Context, from Hash, visit func([]Hashed) error) error
 }

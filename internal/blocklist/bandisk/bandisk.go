@@ -5,7 +5,8 @@
 // the confirmation while nothing happens. So a ban costs no more than the changes
 // since the load, which a mirror bounds. Its invariants:
 //
-//  1. A snapshot is whole by itself: it has the changes up to when it was written.
+//  1. A snapshot is whole by itself: it has the changes up to when it was written, and
+//     a successor's lost lists.
 //  2. A file counts only beside the one whose token it names, so a crash between two
 //     renames leaves a state that the mirror really had.
 //  3. Only the process that holds the folder's lock writes. Any may read.
@@ -46,7 +47,7 @@ func folderName(name string) string {
 	return fmt.Sprintf("%s.%08x", url.QueryEscape(name), wire.Checksum([]byte(name)))
 }
 
-// Names returns the lists of a key prefix that have a copy in dir.
+// Names returns the lists of a key prefix that are saved in dir.
 func Names(dir, prefix string) (names []string, err error) {
 	dir = filepath.Join(dir, folderName(prefix))
 	folders, err := os.ReadDir(dir)
@@ -61,7 +62,7 @@ func Names(dir, prefix string) (names []string, err error) {
 	return names, err
 }
 
-// Folder is where one list's copy is kept. It is for one goroutine at a time.
+// Folder is where one list is saved. It is for one goroutine at a time.
 type Folder struct {
 	path string
 	lock *flock.Flock
@@ -90,8 +91,8 @@ func (f *Folder) Successor() *Folder { return folderAt(f.file(successorFolder)) 
 
 func (f *Folder) file(name string) string { return filepath.Join(f.path, name) }
 
-// Load returns the copy, or nil if there is none. If only the latest changes are
-// unreadable, it returns the copy without them beside the error.
+// Load returns the saved list, or nil if there is none. If only the latest changes are
+// unreadable, it returns the list without them beside the error.
 func (f *Folder) Load() (*List, error) {
 	if _, err := os.Stat(f.path); err != nil {
 		return nil, nil //nolint:nilerr // Save reports a folder that cannot be had.
@@ -103,14 +104,15 @@ func (f *Folder) Load() (*List, error) {
 	data, err := os.ReadFile(f.file(snapshotFile))
 	if errors.Is(err, fs.ErrNotExist) && changesErr != nil && confirmedToken == "" {
 		return nil, nil
-	} else if err != nil {
-		return nil, f.unreadable(snapshotFile, err)
 	}
-	c, s, err := decodeSnapshot(data)
 	if err != nil {
 		return nil, f.unreadable(snapshotFile, err)
 	}
-	f.index, f.snapshot, f.snapshotToken, f.lostUpdates = c.Index, info, s.token, c.Lost.Updates()
+	list, s, err := decodeSnapshot(data)
+	if err != nil {
+		return nil, f.unreadable(snapshotFile, err)
+	}
+	f.index, f.snapshot, f.snapshotToken, f.lostUpdates = list.Index, info, s.token, list.Lost.Updates()
 
 	if changesErr == nil {
 		var of string
@@ -120,16 +122,16 @@ func (f *Folder) Load() (*List, error) {
 			s = later
 		}
 	}
-	c.Index.Update(s.changes)
-	c.Progress, c.Confirmed = s.Progress, s.confirmed
+	list.Index.Update(s.changes)
+	list.Progress, list.Confirmed = s.Progress, s.confirmed
 	if confirmedToken == s.token {
-		c.Confirmed = confirmed
+		list.Confirmed = confirmed
 	}
-	f.stateToken, f.updates, f.progress, f.confirmed = s.token, c.Index.Updates(), c.Progress, c.Confirmed
+	f.stateToken, f.updates, f.progress, f.confirmed = s.token, list.Index.Updates(), list.Progress, list.Confirmed
 	if changesErr != nil && !errors.Is(changesErr, fs.ErrNotExist) {
-		return &c, f.unreadable(changesFile, changesErr)
+		return &list, f.unreadable(changesFile, changesErr)
 	}
-	return &c, nil
+	return &list, nil
 }
 
 func (f *Folder) unreadable(name string, err error) error {
@@ -141,41 +143,41 @@ func (f *Folder) readConfirmation() (token string, at time.Time) {
 	return decodeConfirmation(data)
 }
 
-// Save writes what the files lack of c. A confirmation alone is put off for a moment,
+// Save writes what the files lack of list. A confirmation alone is put off for a moment,
 // unless last is set. It reports whether it found something to write, even if that is
 // another process's to do.
-func (f *Folder) Save(c List, last bool) (news bool, err error) {
-	updates, lostUpdates := c.Index.Updates(), c.Lost.Updates()
+func (f *Folder) Save(list List, last bool) (news bool, err error) {
+	updates, lostUpdates := list.Index.Updates(), list.Lost.Updates()
 	if lostUpdates != f.lostUpdates {
 		f.index = nil // Only a snapshot has the lost lists.
 	}
-	changed := c.Index != f.index || updates != f.updates || c.Progress != f.progress
-	if lag := c.Confirmed.Sub(f.confirmed); !changed && (lag <= 0 || lag < confirmEvery && !last) {
+	changed := list.Index != f.index || updates != f.updates || list.Progress != f.progress
+	if lag := list.Confirmed.Sub(f.confirmed); !changed && (lag <= 0 || lag < confirmEvery && !last) {
 		// A process that has lost touch makes way for one that has not.
-		if time.Since(c.Confirmed) > confirmEvery {
+		if time.Since(list.Confirmed) > confirmEvery {
 			return false, f.lock.Unlock()
 		}
 		return false, nil
 	}
-	if ours, err := f.tryLock(c.Confirmed); err != nil || !ours {
+	if ours, err := f.tryLock(list.Confirmed); err != nil || !ours {
 		return true, f.unwritable(err)
 	}
 	token := f.stateToken
 	switch {
-	case c.Index != f.index:
+	case list.Index != f.index:
 		token = redisx.NewToken()
-		err = f.writeSnapshot(token, c)
+		err = f.writeSnapshot(token, list)
 	case changed:
 		token = redisx.NewToken()
-		err = f.replace(changesFile, encodeChanges(f.snapshotToken, token, c), true)
+		err = f.replace(changesFile, encodeChanges(f.snapshotToken, token, list), true)
 	}
 	if err == nil {
-		err = f.replace(confirmationFile, encodeConfirmation(token, c.Confirmed), false)
+		err = f.replace(confirmationFile, encodeConfirmation(token, list.Confirmed), false)
 	}
 	if err != nil {
 		return true, errors.Join(f.unwritable(err), f.lock.Unlock())
 	}
-	f.stateToken, f.progress, f.confirmed = token, c.Progress, c.Confirmed
+	f.stateToken, f.progress, f.confirmed = token, list.Progress, list.Confirmed
 	f.updates, f.lostUpdates = updates, lostUpdates
 	return true, nil
 }
@@ -183,13 +185,14 @@ func (f *Folder) Save(c List, last bool) (news bool, err error) {
 func (f *Folder) unwritable(err error) error {
 	if err == nil {
 		return nil
-	} else if fault.IsDiskFull(err) {
+	}
+	if fault.IsDiskFull(err) {
 		return fault.DiskFull(f.path, err)
 	}
 	return fmt.Errorf("%w; make that folder writable", err)
 }
 
-// tryLock reports whether this process is the one to write a copy that was current at some time.
+// tryLock reports whether this process is the one to write a list that was current at some time.
 func (f *Folder) tryLock(confirmed time.Time) (bool, error) {
 	info, err := os.Stat(f.file(snapshotFile))
 	if err != nil || f.snapshot == nil || !os.SameFile(info, f.snapshot) || !info.ModTime().Equal(f.snapshot.ModTime()) {
@@ -211,20 +214,21 @@ func (f *Folder) tryLock(confirmed time.Time) (bool, error) {
 	token, theirs := f.readConfirmation()
 	if theirs.After(confirmed) && theirs.Before(time.Now()) {
 		return false, f.lock.Unlock()
-	} else if token != f.stateToken {
+	}
+	if token != f.stateToken {
 		f.index = nil
 	}
 	return true, nil
 }
 
-func (f *Folder) writeSnapshot(token string, c List) (err error) {
-	if err := f.replace(snapshotFile, encodeSnapshot(token, c), true); err != nil {
+func (f *Folder) writeSnapshot(token string, list List) (err error) {
+	if err := f.replace(snapshotFile, encodeSnapshot(token, list), true); err != nil {
 		return err
 	}
 	if err := os.Remove(f.file(changesFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	f.index, f.snapshotToken = c.Index, token
+	f.index, f.snapshotToken = list.Index, token
 	f.snapshot, err = os.Stat(f.file(snapshotFile))
 	return err
 }
@@ -235,7 +239,8 @@ func (f *Folder) replace(name string, data []byte, durably bool) error {
 	defer os.Remove(draft)
 	if err := os.WriteFile(draft, data, 0o600); err != nil {
 		return err
-	} else if !durably {
+	}
+	if !durably {
 		return os.Rename(draft, f.file(name))
 	}
 	if err := syncPath(draft); err != nil {
@@ -255,7 +260,7 @@ func syncPath(path string) error {
 	return errors.Join(file.Sync(), file.Close())
 }
 
-// Remove deletes the copy, unless that is another process's to do.
+// Remove deletes the saved list, unless that is another process's to do.
 func (f *Folder) Remove() error {
 	if _, err := os.Stat(f.path); errors.Is(err, fs.ErrNotExist) {
 		return nil

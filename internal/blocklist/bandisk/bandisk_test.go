@@ -104,6 +104,18 @@ func TestAFolderThatWasRemovedIsWrittenAgain(t *testing.T) {
 	wantBans(t, dir, map[int]bool{1: true})
 }
 
+// The files in testdata/v1 were written by a gate, and never change.
+func TestFilesOfTheFirstVersionOpen(t *testing.T) {
+	folder := Open("testdata/v1", "rd", "default")
+	first, successor := must(folder.Load()), must(folder.Successor().Load())
+	for address, want := range map[string][2]bool{"11.0.0.1": {true, false}, "11.0.0.2": {false, true}, "12.0.0.9": {false, true}} {
+		addr := netip.MustParseAddr(address)
+		if got := [2]bool{first.Index.Address(addr).Blocks(0), successor.Index.Address(addr).Blocks(0)}; got != want {
+			t.Errorf("the list and its successor ban %s: %v", address, got)
+		}
+	}
+}
+
 func TestAnUnknownVersionIsRefused(t *testing.T) {
 	f := openEdge(t, t.TempDir())
 	must(f.Save(loaded(1), false))

@@ -46,12 +46,12 @@ func open(data []byte, version byte) (r wire.Reader, token string, err error) {
 	return r, string(r.Bytes()), err
 }
 
-func appendState(buf []byte, token string, c List) []byte {
-	buf = binary.AppendVarint(wire.AppendBytes(buf, token), c.Confirmed.UnixMilli())
-	buf = binary.AppendVarint(wire.AppendBytes(buf, c.Epoch), c.Revision)
-	buf = binary.AppendVarint(wire.AppendBytes(buf, c.At.Token), c.At.Seq)
-	buf = binary.AppendVarint(wire.AppendBytes(buf, c.Head.Token), c.Head.Revision)
-	return appendChanges(buf, c.Index)
+func appendState(buf []byte, token string, list List) []byte {
+	buf = binary.AppendVarint(wire.AppendBytes(buf, token), list.Confirmed.UnixMilli())
+	buf = binary.AppendVarint(wire.AppendBytes(buf, list.Epoch), list.Revision)
+	buf = binary.AppendVarint(wire.AppendBytes(buf, list.At.Token), list.At.Seq)
+	buf = binary.AppendVarint(wire.AppendBytes(buf, list.Head.Token), list.Head.Revision)
+	return appendChanges(buf, list.Index)
 }
 
 func appendChanges(buf []byte, index *banindex.Index) []byte {
@@ -83,41 +83,41 @@ func readState(r *wire.Reader) (s state, err error) {
 	return s, r.Close()
 }
 
-func encodeSnapshot(token string, c List) []byte {
+func encodeSnapshot(token string, list List) []byte {
 	buf := begin(version, token)
-	if len(c.Lost) > 0 {
-		buf = appendLost(begin(versionWithLost, token), c.Lost)
+	if len(list.Lost) > 0 {
+		buf = appendLost(begin(versionWithLost, token), list.Lost)
 	}
-	buf = wire.AppendBytes(binary.AppendVarint(buf, c.Record.Identity), c.Record.Settings)
+	buf = wire.AppendBytes(binary.AppendVarint(buf, list.Record.Identity), list.Record.Settings)
 	var blocks byte
-	if c.Index.Hasher().Blocks {
+	if list.Index.Hasher().Blocks {
 		blocks = 1
 	}
-	buf = wire.AppendBytes(append(buf, blocks), c.Index.AppendLoaded(nil))
-	return wire.Seal(appendState(buf, token, c), 0)
+	buf = wire.AppendBytes(append(buf, blocks), list.Index.AppendLoaded(nil))
+	return wire.Seal(appendState(buf, token, list), 0)
 }
 
 // decodeSnapshot returns a List to which its state has yet to be applied.
-func decodeSnapshot(data []byte) (c List, s state, err error) {
+func decodeSnapshot(data []byte) (list List, s state, err error) {
 	var r wire.Reader
 	if len(data) > 0 && data[0] == versionWithLost {
 		r, _, err = open(data, versionWithLost)
 		if err == nil {
-			c.Lost, err = readLost(&r)
+			list.Lost, err = readLost(&r)
 		}
 	} else {
 		r, _, err = open(data, version)
 	}
 	if err != nil {
-		return c, s, err
+		return list, s, err
 	}
-	c.Record = bansql.Record{Identity: r.Varint(), Settings: string(r.Bytes())}
-	hasher := ban.Hasher{Seed: uint64(c.Record.Identity), Blocks: r.Byte() == 1}
-	if c.Index, err = banindex.Decode(r.Bytes(), hasher); err != nil {
-		return c, s, err
+	list.Record = bansql.Record{Identity: r.Varint(), Settings: string(r.Bytes())}
+	hasher := ban.Hasher{Seed: uint64(list.Record.Identity), Blocks: r.Byte() == 1}
+	if list.Index, err = banindex.Decode(r.Bytes(), hasher); err != nil {
+		return list, s, err
 	}
 	s, err = readState(&r)
-	return c, s, err
+	return list, s, err
 }
 
 func appendLost(buf []byte, lost banindex.Stack) []byte {
@@ -146,8 +146,8 @@ func readLost(r *wire.Reader) (lost banindex.Stack, err error) {
 	return lost, nil
 }
 
-func encodeChanges(snapshot, token string, c List) []byte {
-	return wire.Seal(appendState(begin(version, snapshot), token, c), 0)
+func encodeChanges(snapshot, token string, list List) []byte {
+	return wire.Seal(appendState(begin(version, snapshot), token, list), 0)
 }
 
 func decodeChanges(data []byte) (snapshot string, s state, err error) {
@@ -164,7 +164,7 @@ func encodeConfirmation(token string, at time.Time) []byte {
 }
 
 // decodeConfirmation returns zeros for one that is unreadable, as after a power cut.
-// The copy then only seems older than it is.
+// The list then only seems older than it is.
 func decodeConfirmation(data []byte) (token string, at time.Time) {
 	r, token, err := open(data, version)
 	if err != nil {

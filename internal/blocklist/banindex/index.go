@@ -157,7 +157,8 @@ func (x *Index) Update(verdicts []banpage.KeyVerdict) {
 			x.recentRanges[ban.Key(strings.Clone(string(v.Key)))] = v.Verdict
 			clear(next.spans[sectionOf(r.first) : sectionOf(r.last)+1])
 			continue
-		} else if v.Key.Tag() == ban.TagIPv4 {
+		}
+		if v.Key.Tag() == ban.TagIPv4 {
 			x.prefilter.addSingle(v.Key.IPv4())
 		}
 		key := exact{v.Key.Tag(), strings.Clone(string(v.Key[1:]))}

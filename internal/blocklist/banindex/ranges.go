@@ -47,9 +47,9 @@ func sectionOf(addr netip.Addr) int {
 	return sections4 + int(addr.As16()[0])
 }
 
-// spans cuts a section into stretches that each have one verdict.
+// spans cuts a section into ranges that each have one verdict.
 type spans struct {
-	// The starts are those of all stretches but the first. IPv4's have their
+	// The starts are those of all ranges but the first. IPv4's have their
 	// first byte shifted out.
 	starts4  sorted
 	starts6  []netip.Addr

@@ -34,7 +34,7 @@ type Format struct {
 	ErrorRate float64
 }
 
-// Page is a stretch of a list.
+// Page is the entries of a list in one hash range.
 type Page struct {
 	Entries []ban.Hashed
 	Filter  Filter
@@ -200,7 +200,8 @@ func (f Format) records(r *reader, notes []ban.Note, only ban.Key) (entries []ba
 		key, note := r.key(), pick(r, notes)
 		if r.Err() != nil {
 			return nil
-		} else if only == "" || key.Covers(only) {
+		}
+		if only == "" || key.Covers(only) {
 			entries = append(entries, ban.Hashed{Hash: f.Hash(key), Entry: ban.Entry{Key: key, Note: note}})
 		}
 	}

@@ -160,7 +160,8 @@ func (c *commit) run(ctx context.Context) (done committed, err error) {
 	}
 	if err != nil && call.InDoubt && c.Revise {
 		return done, fault.Newf(fault.ErrOutcomeUnknown, "the change may or may not be stored: %w", err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return done, err
 	}
 	number := func(i int) int64 { n, _ := strconv.ParseInt(call.Reply[i], 10, 64); return n }

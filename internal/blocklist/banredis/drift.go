@@ -99,7 +99,8 @@ func (p *pass) comparePage(s suspect, changed map[ban.Hash]bool, found *Findings
 func (p *pass) membersWereSettled(ctx context.Context, m Marker) bool {
 	if !p.Verify || p.NeedsReconcile(p.began) || min(p.began.SweepAt, m.SweepAt) <= p.now() {
 		return false
-	} else if p.SQL == nil {
+	}
+	if p.SQL == nil {
 		return true
 	}
 	head, _ := p.SQL.Head(ctx) // The members are right either way.

@@ -14,6 +14,18 @@ import (
 	"github.com/redoubt/redoubt/internal/blocklist/banpage"
 )
 
+// The feed tells mirrors what has changed. The commit script alone appends to it, which
+// guards these invariants:
+//
+//  1. An item is appended in the same script as the pages that it describes. A change that
+//     items do not spell out, such as a staged import or a repair, is told by a Reload item.
+//  2. Each item has a random token, and names the one before. The first names the marker's
+//     epoch. So a reader notices a trim, a rollback or another list, though Seq may repeat.
+//  3. A verdict is a key's whole state and not a change to it. Replaying the items after a
+//     position over a scan that began after that position gives the present list.
+//  4. The feed is trimmed from its oldest end to a fixed size, and never loses its last
+//     item. A request's receipt goes with its item.
+
 // Position is a point in a feed. A failover may issue a Seq again, but never its Token.
 type Position struct {
 	Seq   int64
@@ -41,7 +53,8 @@ func (c Catalog) Follow(ctx context.Context, name string, seq int64, wait time.D
 		}).Result()
 		if errors.Is(err, redis.Nil) {
 			return nil
-		} else if err == nil {
+		}
+		if err == nil {
 			messages = streams[0].Messages
 		}
 		return err

@@ -27,7 +27,8 @@ func (l *List) History(ctx context.Context) (History, error) {
 		items, err := l.itemsBack(ctx, seq, MaxItems)
 		if err != nil {
 			return History{}, err
-		} else if len(items) == 0 {
+		}
+		if len(items) == 0 {
 			break
 		}
 		for _, item := range items {

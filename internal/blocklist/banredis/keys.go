@@ -41,7 +41,7 @@ func (k keys) refreshes() string { return string(k) + "refreshes" }
 // mirrors is a sorted set of the mirrors that depend on the list, by when each last said so.
 func (k keys) mirrors() string { return string(k) + "mirrors" }
 
-// page is a string of the entries in a stretch of hashes.
+// page is a string of the entries in one hash range.
 func (k keys) page(id banpage.ID) string { return string(k) + "p:" + strconv.FormatInt(int64(id), 10) }
 
 // staged is a string of an import's differences from a page.

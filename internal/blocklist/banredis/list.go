@@ -115,7 +115,8 @@ func (l *List) read(ctx context.Context, want func(Marker) []banpage.ID) (view, 
 		v, agreed, err := l.fetch(ctx, ids, guess.Published)
 		if err != nil {
 			return view{}, err
-		} else if v.Identity != l.Identity || !v.Exists() {
+		}
+		if v.Identity != l.Identity || !v.Exists() {
 			return view{}, ErrGone
 		}
 		l.last.Store(&v.Marker)
@@ -150,7 +151,8 @@ func (l *List) fetch(ctx context.Context, ids []banpage.ID, withStaged bool) (v 
 		m, err := parseMarker(l.Name, call.Reply[:fields])
 		if err != nil {
 			return v, false, err
-		} else if i == 0 {
+		}
+		if i == 0 {
 			v.Marker = m
 		}
 		agreed = agreed && m.Epoch == v.Epoch && m.shape() == v.shape() && m.Imported == v.Imported && m.Published == v.Published

@@ -128,7 +128,8 @@ func (p *pass) removeStraysAmong(ctx context.Context, kind ban.Kind, members []s
 	v, err := p.read(ctx, pagesOf(func(Marker) []ban.Hash { return hashes }))
 	if err != nil {
 		return err
-	} else if v.Epoch != p.began.Epoch {
+	}
+	if v.Epoch != p.began.Epoch {
 		return ErrBusy
 	}
 	for i, key := range keys {
@@ -136,7 +137,8 @@ func (p *pass) removeStraysAmong(ctx context.Context, kind ban.Kind, members []s
 		page, err := p.decode(stored, key)
 		if err != nil {
 			return err
-		} else if !slices.ContainsFunc(page.Entries, func(e ban.Hashed) bool { return e.Key == key }) {
+		}
+		if !slices.ContainsFunc(page.Entries, func(e ban.Hashed) bool { return e.Key == key }) {
 			c.setMember(key, false)
 			c.replace(stored, samePage)
 		}

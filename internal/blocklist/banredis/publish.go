@@ -9,9 +9,21 @@ import (
 	"github.com/redoubt/redoubt/internal/blocklist/banpage"
 )
 
-// A copy of SQL is only ever given what SQL holds now, read after the page that
-// it replaces, and only if that page is unchanged. So no page can go back in
-// time, whichever of a writer, a replay and a sync is slowest.
+// Publishing brings Redis's copy of a list into line with SQL. Any process may do it at any
+// time, and none needs a lock. Its invariants:
+//
+//  1. SQL comes first. A revision is committed there before it is published, and nothing is
+//     ever written back from Redis.
+//  2. No page goes back in time. A page is read first, then its hash range is read from SQL,
+//     and the result is written only if the page's stamp is unchanged. So the slowest of a
+//     writer, a replay and a sync can neither drop a ban nor revive one.
+//  3. Revisions are published in order, and each once. A commit expects the marker's revision,
+//     and writes the next revision, its pages and its event in one script.
+//  4. Redis follows one history. The marker has its revision's token, and if SQL has another,
+//     nothing is published until a sync restarts the copy.
+//  5. An import and a rebuild are copied by a reconciliation, under the lease. Until its last
+//     step the marker is Behind or Loading, so checks ask SQL and mirrors keep their list.
+//  6. A commit expects the marker's epoch, so none lands in a copy that has been restarted.
 
 // CatchUp publishes the revisions that SQL has and Redis lacks, in order, and
 // returns the marker that results. Imports among them are left to a reconciliation.
@@ -38,7 +50,8 @@ func (l *List) CatchUp(ctx context.Context) (m Marker, err error) {
 			l.due.Store(backlog.Revision)
 			if backlog.Head == m.head() {
 				return nil
-			} else if !more {
+			}
+			if !more {
 				goal = min(goal, backlog.Revision)
 			}
 			// Pages far too few for an import would each be huge.
@@ -57,10 +70,7 @@ func (l *List) Lags(m Marker) bool { return m.Behind() || m.Revision < l.due.Loa
 
 func (l *List) publish(ctx context.Context, m *Marker, backlog ban.Backlog) error {
 	changes := backlog.Changes
-	var hashes []ban.Hash
-	for _, change := range changes {
-		hashes = append(hashes, change.Hash)
-	}
+	hashes := ban.HashesOf(changes)
 	want := pagesOf(func(Marker) []ban.Hash { return hashes })
 	if l.PlainSets {
 		want = l.coveringPages(keysIn(changes))

@@ -153,7 +153,7 @@ func (p *pass) pace(c *commit, entries int) {
 }
 
 // advance reconciles the next few pages. After a writer has been quicker, it starts
-// again from one page, and takes its turn among this process's writers.
+// again from one page, and holds this process's write lock.
 func (p *pass) advance(ctx context.Context, contended bool) error {
 	if contended {
 		release, err := p.lockWrites(ctx)
@@ -166,7 +166,8 @@ func (p *pass) advance(ctx context.Context, contended bool) error {
 	v, err := p.read(ctx, func(m Marker) []banpage.ID { return p.nextPages(m) })
 	if err != nil {
 		return err
-	} else if v.Epoch != p.began.Epoch {
+	}
+	if v.Epoch != p.began.Epoch {
 		return ErrBusy
 	}
 	c, end := p.newStep(), v.pages[len(v.pages)-1].id.End()
@@ -219,7 +220,8 @@ func (p *pass) rightEntries(ctx context.Context, v view, found *Findings) (entri
 		page, err := p.decode(stored, "")
 		if err != nil && !p.AcceptLoss {
 			return nil, err
-		} else if err != nil {
+		}
+		if err != nil {
 			found.DamagedPages++
 			continue
 		}

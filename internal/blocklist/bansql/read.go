@@ -77,7 +77,8 @@ func (l *List) read(ctx context.Context, db sqlx.Runner, condition string, args 
 	err = db.Query(ctx, query, slices.Concat(id, args, id, id, args, id), func(scan scanner) error {
 		if err := r.scan(scan); err != nil {
 			return err
-		} else if r.number == 2 {
+		}
+		if r.number == 2 {
 			live, s.imported = true, r.hash
 			return nil
 		}
@@ -87,7 +88,8 @@ func (l *List) read(ctx context.Context, db sqlx.Runner, condition string, args 
 	})
 	if err != nil {
 		return s, err
-	} else if !live {
+	}
+	if !live {
 		return s, ErrNoList
 	}
 	slices.SortFunc(tables[0], ban.Compare)
@@ -156,7 +158,8 @@ func (l *List) Scan(ctx context.Context, from ban.Hash, visit func([]ban.Hashed)
 		s, err := l.read(ctx, l.DB, inHashRange, int64(at), int64(end))
 		if err != nil {
 			return err
-		} else if at != from && s.imported != imported {
+		}
+		if at != from && s.imported != imported {
 			return ban.ErrImportedMeanwhile
 		}
 		if err := visit(ban.Unexpired(s.entries, l.Now())); err != nil {
@@ -167,7 +170,7 @@ func (l *List) Scan(ctx context.Context, from ban.Hash, visit func([]ban.Hashed)
 	return nil
 }
 
-// hashRangeEnd returns where a stretch of about so many of some rows ends.
+// hashRangeEnd returns where a hash range with about so many of some rows ends.
 func (l *List) hashRangeEnd(ctx context.Context, db sqlx.Runner, start ban.Hash, count int, rows string, args ...any) (ban.Hash, error) {
 	last, err := sqlx.Column[int64](ctx, db, "SELECT place FROM "+rows+" AND place >= ? ORDER BY place LIMIT 1 OFFSET ?", append(args, int64(start), count-1)...)
 	if len(last) == 0 {

@@ -59,7 +59,8 @@ func (r *Restore) Fill(ctx context.Context, settings string, records func(visit 
 	})
 	if err != nil {
 		return err
-	} else if r.Token == "" {
+	}
+	if r.Token == "" {
 		return wire.ErrMalformed
 	}
 	return r.flush(ctx)

@@ -42,7 +42,8 @@ func (l *List) RunImport(ctx context.Context, work func(*Import) error) error {
 		claimed, err := i.claim(ctx)
 		if err != nil {
 			return err
-		} else if claimed {
+		}
+		if claimed {
 			break
 		}
 		if !wait.For(ctx, 100*time.Millisecond) {
@@ -86,7 +87,8 @@ func (i *Import) held(ctx context.Context, do func(*sqlx.Tx, state) error) error
 	return i.locked(ctx, func(tx *sqlx.Tx, s state) error {
 		if s.batch != i.batch {
 			return errOvertaken
-		} else if err := i.extend(ctx, tx); err != nil {
+		}
+		if err := i.extend(ctx, tx); err != nil {
 			return err
 		}
 		return do(tx, s)
@@ -120,7 +122,7 @@ func (l *List) deleteStaged(ctx context.Context, between func(context.Context) e
 	return nil
 }
 
-// deleteAll removes some rows a stretch at a time, and calls between after each.
+// deleteAll removes some rows a hash range at a time, and calls between after each.
 func (l *List) deleteAll(ctx context.Context, between func(context.Context) error, rows string, args ...any) error {
 	for at := ban.Hash(0); at < ban.End; {
 		began := time.Now()
@@ -164,7 +166,8 @@ func (i *Import) Publish(ctx context.Context, r ban.Request, summary ban.Import,
 	count, err := sqlx.Column[int](ctx, i.DB, "SELECT COUNT(*) FROM {staged} WHERE list = ? AND batch = ?", i.Identity, i.batch)
 	if err != nil {
 		return 0, err
-	} else if count[0] != len(differences) {
+	}
+	if count[0] != len(differences) {
 		return 0, errOvertaken
 	}
 	err = i.held(ctx, func(tx *sqlx.Tx, s state) error {
@@ -193,7 +196,8 @@ func (l *List) Settle(ctx context.Context) error {
 			}
 			if err := l.fold(ctx, tx, s, inHashRange, int64(at), int64(end)); err != nil {
 				return err
-			} else if end == ban.End {
+			}
+			if end == ban.End {
 				s = state{}
 			}
 			_, err = tx.Exec(ctx, "UPDATE {lists} SET batch = ?, batch_revision = ?, batch_until = ? WHERE id = ?", s.batch, s.batchRevision, l.Now()+leaseTerm, l.Identity)

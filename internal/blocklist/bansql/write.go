@@ -9,6 +9,17 @@ import (
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
 )
 
+// Every change to a list's entries runs in a transaction that has locked the list's row.
+// That lock guards these invariants:
+//
+//  1. Revisions have no gaps, and commit in the order of their numbers. Each has a random token.
+//  2. A single change, its audit rows and its revision are one transaction. A request has at
+//     most one revision.
+//  3. Staged rows count from the transaction that gives their batch a revision, and not
+//     before. Only the holder of the import's lease may do that.
+//  4. A change first folds in the published rows at its hashes, so that no older import
+//     can overwrite it.
+
 // state is a list's row.
 type state struct {
 	revision int64
@@ -78,10 +89,7 @@ func (l *List) Apply(ctx context.Context, w ban.Write) (receipt ban.Receipt, err
 
 func (l *List) apply(ctx context.Context, tx *sqlx.Tx, s state, w ban.Write) (receipt ban.Receipt, err error) {
 	first := w.Changes[0].Key
-	hashes := l.Hasher.Covering(nil, first, ban.AllDepths)
-	for _, change := range w.Changes[1:] {
-		hashes = append(hashes, change.Hash)
-	}
+	hashes := append(l.Hasher.Covering(nil, first, ban.AllDepths), ban.HashesOf(w.Changes[1:])...)
 	condition, args := among(slices.Compact(hashes))
 	// A published import comes before this write, so its rows here go in first.
 	if s.batchRevision > 0 {

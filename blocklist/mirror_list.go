@@ -1,0 +1,110 @@
+package blocklist
+
+import (
+	"context"
+	"hash/maphash"
+	"sync/atomic"
+	"time"
+
+	"github.com/redoubt/redoubt/internal/blocklist/ban"
+	"github.com/redoubt/redoubt/internal/blocklist/banindex"
+)
+
+// loadedList is one load of a list, and the changes since.
+type loadedList struct {
+	*banindex.Index
+	// in is nil for the default list before its first change.
+	in *instance
+	// now returns Unix milliseconds.
+	now func() int64
+	// lost, in a successor, is the lists that Redis lost between the first mirror's and this one.
+	lost banindex.Stack
+	// confirmed is what SQL has said of filter hits. It cannot go out of date,
+	// since the index stops asking about a key that changes.
+	confirmed *[4096]atomic.Pointer[confirmation]
+
+	// The mirror's lock guards these. The index has every revision up to head, unless
+	// that is zero, and Redis is not followed until it has reached minRevision.
+	head        ban.Head
+	minRevision int64
+	// rolledBack is set if the next load may lack bans that nobody removed.
+	rolledBack bool
+
+	// noted is when Redis was last told that the list is in use. Only noteUse has it.
+	noted time.Time
+}
+
+func (db *DB) newLoadedList(index *banindex.Index, in *instance) *loadedList {
+	list := &loadedList{Index: index, in: in, now: db.now}
+	if in != nil && in.settings.Structure == Bloom && !in.settings.Unconfirmed && in.sql != nil {
+		list.confirmed = new([4096]atomic.Pointer[confirmation])
+	}
+	return list
+}
+
+// identity is zero for no list, and for one that has yet to be created.
+func (l *loadedList) identity() int64 {
+	if l == nil || l.in == nil {
+		return 0
+	}
+	return l.in.redis.Identity
+}
+
+func (l *loadedList) blocked(ctx context.Context, v Visitor) bool {
+	var none banindex.Answer
+	if v.IP.IsValid() && !l.RulesOut(v.IP) {
+		if a := l.Address(v.IP); a != none && l.blocks(ctx, a, Visitor{IP: v.IP}) {
+			return true
+		}
+	}
+	if v.User != "" {
+		if a := l.User(v.User); a != none && l.blocks(ctx, a, Visitor{User: v.User}) {
+			return true
+		}
+	}
+	return v.Device != "" && l.blocks(ctx, l.Device(v.Device), Visitor{Device: v.Device})
+}
+
+// blocks decides about the one value that v has.
+func (l *loadedList) blocks(ctx context.Context, a banindex.Answer, v Visitor) bool {
+	now := int64(ban.Never - 1)
+	// Reading the clock takes longer than the rest of a check.
+	if a.BanUntil > 0 && a.BanUntil < ban.Never || a.AllowUntil > 0 && a.AllowUntil < ban.Never {
+		now = l.now()
+	}
+	return a.Blocks(now) || a.InFilter && a.AllowUntil <= now && l.confirm(ctx, v)
+}
+
+type confirmation struct {
+	key    ban.Key
+	banned bool
+}
+
+var confirmationSeed = maphash.MakeSeed()
+
+// confirm takes the filter's word if SQL is not to be had: few of its hits are wrong.
+func (l *loadedList) confirm(ctx context.Context, v Visitor) bool {
+	if l.confirmed == nil {
+		return true
+	}
+	keys := v.keys()
+	if len(keys) == 0 {
+		return false
+	}
+	slot := &l.confirmed[maphash.Comparable(confirmationSeed, keys[0])%uint64(len(l.confirmed))]
+	if known := slot.Load(); known != nil && known.key == keys[0] {
+		return known.banned
+	}
+	ctx, cancel := context.WithTimeout(ctx, 250*time.Millisecond)
+	defer cancel()
+	entries, err := l.in.sql.At(ctx, []ban.Hash{l.in.sql.Hasher.Hash(keys[0])})
+	if err != nil {
+		return true
+	}
+	c := &confirmation{key: keys[0]}
+	for _, e := range entries {
+		c.banned = c.banned || e.Key == c.key && l.in.redis.Format.Filtered(e.Entry)
+	}
+	slot.Store(c)
+	return c.banned
+}
