@@ -45,7 +45,7 @@ func (p *seriesPlan) take(sample []sampledSeries) {
 			profile.labels++
 		}
 		for _, c := range chunk.EncodeAll(nil, s.points) {
-			profile.packed += max(float64(len(c.Bytes))-chunkOverhead, 0) / n
+			profile.packed += max(float64(c.Size())-chunkOverhead, 0) / n
 		}
 		for _, pt := range s.points {
 			text := point.FormatValue(pt.Value)

@@ -82,6 +82,7 @@ type DB struct {
 	keyspace shard.Keyspace
 	options  Options
 	tuning   shard.Tuning
+	blocks   shard.Cache
 
 	stores    *lifecycle.Manager[record, *record]
 	instances *lifecycle.Instances[instance]

@@ -44,10 +44,12 @@ func (db *DB) newInstance(name string, r record) *instance {
 		Client: db.peer.Client, Keyspace: db.keyspace, Objects: db.options.Objects, Logger: db.peer.Logger, Tuning: db.tuning,
 		Store: name, Identity: r.Identity,
 		Policy: point.Policy(r.Duplicates), Driver: layout.DriverOf(string(r.Layout), r.HashSlice), Unit: r.Precision.unit(),
-		Rules:      func() shard.Rules { return in.known.Load().rules },
-		FreshRules: in.reread,
-		Now:        db.peer.Clock.Now,
-		FoldSoon:   db.wakeUpkeep,
+		Rules:         func() shard.Rules { return in.known.Load().rules },
+		FreshRules:    in.reread,
+		UpgradeRecord: in.upgradeRecord,
+		Cache:         &db.blocks,
+		Now:           db.peer.Clock.Now,
+		FoldSoon:      db.wakeUpkeep,
 	}, r.Tags)
 	return in
 }
@@ -70,6 +72,20 @@ func (in *instance) reread(ctx context.Context) (shard.Rules, error) {
 	}
 	in.adopt(r)
 	return r.rules(), nil
+}
+
+// upgradeRecord gives the store's record the present format, and returns it as stored.
+func (in *instance) upgradeRecord(ctx context.Context) (string, error) {
+	r, err := in.db.stores.Lookup(ctx, in.shards.Store)
+	for err == nil && r.Identity == in.shards.Identity && r.Format < recordFormat {
+		upgraded := r
+		upgraded.Format = recordFormat
+		r, err = in.db.stores.Swap(ctx, in.shards.Store, r, upgraded.at(r.Stage))
+	}
+	if err == nil && r.Identity != in.shards.Identity {
+		err = shard.ErrGone
+	}
+	return r.Stored, err
 }
 
 // refresh keeps the settings and the clock up to date. It waits only briefly: the

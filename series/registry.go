@@ -11,7 +11,8 @@ import (
 	"github.com/redoubt/redoubt/internal/series/shard"
 )
 
-const recordFormat = 1
+// A store of format 1 is upgraded by its first fold or new series.
+const oldestFormat, recordFormat = 1, 2
 
 // record is a store's entry in the registry. The zero record is none.
 type record struct {
@@ -48,7 +49,7 @@ func newRecord(settings Settings) record {
 
 // Usable is lifecycle.Record's.
 func (r record) Usable() bool {
-	return r.Format == recordFormat && len(r.Tags) > 0 && r.validate() == nil
+	return oldestFormat <= r.Format && r.Format <= recordFormat && len(r.Tags) > 0 && r.validate() == nil
 }
 
 func (r record) at(stage registry.Stage) record { return lifecycle.At(r, stage) }

@@ -62,7 +62,7 @@ func (f *Family) estimate() (e Estimate, ok bool) {
 			points[n].Time = point.Floor(points[n].Time, time.Millisecond.Microseconds())
 		}
 		for _, c := range chunk.EncodeAll(nil, points) {
-			e.SampledPoints, e.SampledBytes = e.SampledPoints+int64(c.Count), e.SampledBytes+int64(len(c.Bytes))
+			e.SampledPoints, e.SampledBytes = e.SampledPoints+int64(c.Count), e.SampledBytes+int64(c.Size())
 		}
 	}
 	var items, bytes, measured int64

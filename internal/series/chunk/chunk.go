@@ -4,6 +4,7 @@ package chunk
 
 import (
 	"encoding/binary"
+	"math/bits"
 	"slices"
 	"sync"
 
@@ -15,20 +16,24 @@ import (
 // MaxPoints is the most that a chunk holds.
 const MaxPoints = 1024
 
-// Chunk is an encoded chunk whose header has been read.
+// Chunk is some points as two encoded columns, which never change.
 type Chunk struct {
 	Span  point.Span
 	Count int
-	// Bytes is the whole encoding, header included.
-	Bytes   []byte
-	columns []byte
+	// Times counts from Span.From. Chunks of series that were scraped together may share it.
+	Times, Values []byte
 }
 
 type scratch struct {
-	codec   column.Codec
-	times   [MaxPoints]int64
-	values  [MaxPoints]float64
-	columns []byte
+	codec  column.Codec
+	times  [MaxPoints]int64
+	values [MaxPoints]float64
+	column []byte
+	points []point.Point
+
+	// lastTimes is what lastColumn encodes. Neighbouring series mostly have the same times.
+	lastTimes  []int64
+	lastColumn []byte
 }
 
 var scratches = sync.Pool{New: func() any { return new(scratch) }}
@@ -37,24 +42,26 @@ var scratches = sync.Pool{New: func() any { return new(scratch) }}
 func Encode(points []point.Point) Chunk {
 	s := scratches.Get().(*scratch)
 	defer scratches.Put(s)
+	return s.encode(points)
+}
+
+func (s *scratch) encode(points []point.Point) Chunk {
 	span, n := point.SpanOf(points), len(points)
 	// A short chunk is nearly always a tail, which will be encoded again as it grows.
 	effort := column.Thorough
 	if n < MaxPoints/8 {
 		effort = column.Quick
 	}
+	times, values := s.times[:n], s.values[:n]
 	for i, p := range points {
-		s.times[i], s.values[i] = p.Time-span.From, p.Value
+		times[i], values[i] = p.Time-span.From, p.Value
 	}
-	s.columns = s.codec.AppendInts(s.columns[:0], s.times[:n], effort)
-	s.columns = s.codec.AppendFloats(s.columns, s.values[:n], effort)
-
-	buf := make([]byte, 0, len(s.columns)+3*binary.MaxVarintLen64)
-	buf = binary.AppendUvarint(buf, uint64(n))
-	buf = binary.AppendVarint(buf, span.From)
-	buf = binary.AppendUvarint(buf, uint64(span.To-span.From))
-	buf = wire.AppendBytes(buf, s.columns)
-	return Chunk{Span: span, Count: n, Bytes: buf, columns: buf[len(buf)-len(s.columns):]}
+	if !slices.Equal(times, s.lastTimes) {
+		s.column = s.codec.AppendInts(s.column[:0], times, effort)
+		s.lastTimes, s.lastColumn = append(s.lastTimes[:0], times...), slices.Clone(s.column)
+	}
+	s.column = s.codec.AppendFloats(s.column[:0], values, effort)
+	return Chunk{Span: span, Count: n, Times: s.lastColumn, Values: slices.Clone(s.column)}
 }
 
 // EncodeAll appends to dst full chunks of points, then one with what is left.
@@ -65,17 +72,62 @@ func EncodeAll(dst []Chunk, points []point.Point) []Chunk {
 	return dst
 }
 
-// Split appends to dst the chunks that data is a sequence of. They share data.
+// Coalesce returns the chunks with each run of neighbours that fits in one made into one.
+// It goes by their counts alone, so series that share their times still do afterwards.
+func Coalesce(chunks []Chunk) (coalesced []Chunk, err error) {
+	s := scratches.Get().(*scratch)
+	defer scratches.Put(s)
+	for len(chunks) > 0 {
+		n, count := 1, chunks[0].Count
+		for ; n < len(chunks) && count+chunks[n].Count <= MaxPoints; n++ {
+			count += chunks[n].Count
+		}
+		c := chunks[0]
+		if n > 1 {
+			if s.points, err = s.decode(s.points[:0], chunks[:n], point.Always); err != nil {
+				return nil, err
+			}
+			c = s.encode(s.points)
+		}
+		coalesced, chunks = append(coalesced, c), chunks[n:]
+	}
+	return coalesced, nil
+}
+
+// Size returns the bytes that Join takes for the chunk.
+func (c Chunk) Size() int {
+	size := len(c.Times) + len(c.Values)
+	for _, field := range [...]uint64{uint64(c.Count), wire.Zigzag(c.Span.From), uint64(c.Span.To - c.Span.From), uint64(size)} {
+		size += (bits.Len64(field|1) + 6) / 7
+	}
+	return size
+}
+
+// Join appends the encodings of chunks to buf.
+func Join(buf []byte, chunks []Chunk) []byte {
+	for _, c := range chunks {
+		buf = binary.AppendUvarint(buf, uint64(c.Count))
+		buf = binary.AppendVarint(buf, c.Span.From)
+		buf = binary.AppendUvarint(buf, uint64(c.Span.To-c.Span.From))
+		buf = binary.AppendUvarint(buf, uint64(len(c.Times)+len(c.Values)))
+		buf = append(append(buf, c.Times...), c.Values...)
+	}
+	return buf
+}
+
+// Split appends to dst the chunks that Join made data of. They share data.
 func Split(dst []Chunk, data []byte) ([]Chunk, error) {
 	r := wire.NewReader(data)
 	for len(r.Rest()) > 0 {
-		start := r.Rest()
 		c := Chunk{Count: r.Count(MaxPoints)}
 		c.Span.From = r.Varint()
 		c.Span.To = c.Span.From + int64(r.Uvarint())
-		c.columns = r.Bytes()
-		c.Bytes = start[:len(start)-len(r.Rest())]
-		if c.Count == 0 || c.Span.Empty() {
+		both := r.Bytes()
+		columns := wire.NewReader(both)
+		column.SkipInts(&columns, c.Count)
+		c.Values = columns.Rest()
+		c.Times = both[:len(both)-len(c.Values)]
+		if c.Count == 0 || c.Span.Empty() || columns.Err() != nil {
 			r.Fail()
 		}
 		dst = append(dst, c)
@@ -83,32 +135,26 @@ func Split(dst []Chunk, data []byte) ([]Chunk, error) {
 	return dst, r.Err()
 }
 
-// Join appends the encodings of chunks to buf.
-func Join(buf []byte, chunks []Chunk) []byte {
-	for _, c := range chunks {
-		buf = append(buf, c.Bytes...)
-	}
-	return buf
-}
-
 // Decode appends to dst the points of those chunks that overlap span. The first
 // and last of them may bring points outside it.
 func Decode(dst []point.Point, chunks []Chunk, span point.Span) ([]point.Point, error) {
 	s := scratches.Get().(*scratch)
 	defer scratches.Put(s)
-	for _, c := range chunks {
+	return s.decode(dst, chunks, span)
+}
+
+func (s *scratch) decode(dst []point.Point, chunks []Chunk, span point.Span) ([]point.Point, error) {
+	for i := range chunks {
+		c := &chunks[i]
 		if !c.Span.Overlaps(span) {
 			continue
 		}
 		times, values := s.times[:c.Count], s.values[:c.Count]
-		r := wire.NewReader(c.columns)
-		s.codec.ReadInts(&r, times)
-		s.codec.ReadFloats(&r, values)
-		if times[0] != 0 || times[c.Count-1] != c.Span.To-c.Span.From {
-			r.Fail()
-		}
-		if err := r.Close(); err != nil {
-			return dst, err
+		timeColumn, valueColumn := wire.NewReader(c.Times), wire.NewReader(c.Values)
+		s.codec.ReadInts(&timeColumn, times)
+		s.codec.ReadFloats(&valueColumn, values)
+		if timeColumn.Close() != nil || valueColumn.Close() != nil || times[0] != 0 || times[c.Count-1] != c.Span.To-c.Span.From {
+			return dst, wire.ErrMalformed
 		}
 		start := len(dst)
 		dst = slices.Grow(dst, c.Count)[:start+c.Count]

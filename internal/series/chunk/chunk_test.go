@@ -78,7 +78,7 @@ func TestMalformedChunksAreRefused(t *testing.T) {
 }
 
 func TestSensorSize(t *testing.T) {
-	if size := float64(len(Encode(sensor(MaxPoints)).Bytes)) / MaxPoints; size > 0.35 {
+	if size := float64(Encode(sensor(MaxPoints)).Size()) / MaxPoints; size > 0.35 {
 		t.Errorf("%.3f bytes a point, where the entropy is 0.29", size)
 	}
 }
@@ -106,7 +106,7 @@ func FuzzRoundTrip(f *testing.F) {
 
 func FuzzDecode(f *testing.F) {
 	f.Add([]byte(stored))
-	f.Add(Encode(sensor(200)).Bytes)
+	f.Add(Join(nil, []Chunk{Encode(sensor(200))}))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		const smallestChunk = 9
 		if points, _ := read(data); len(points) > len(data)/smallestChunk*MaxPoints {

@@ -100,6 +100,34 @@ func (c *Codec) ReadInts(r *wire.Reader, values []int64) {
 	p.restore(residuals, first, divisor)
 }
 
+// SkipInts passes over a column of n values. Bad input may fail r.
+func SkipInts(r *wire.Reader, n int) {
+	header := r.Byte()
+	r.Varint()
+	if header == flagUniform {
+		return
+	}
+	if header&flagDivisor != 0 {
+		r.Varint()
+	}
+	r.Varint()
+	switch coding(header >> codingShift & 0b11) {
+	case codingPacked:
+		r.Take((max(n-1, 0)*r.Count(64) + 7) / 8)
+	case codingHuffman:
+		r.Bytes()
+		r.Bytes()
+	case codingSparse:
+		nonzero := r.Count(n / sparseRatio)
+		if nonzero == 0 {
+			r.Fail()
+			return
+		}
+		SkipInts(r, nonzero)
+		SkipInts(r, nonzero)
+	}
+}
+
 // commonDivisor returns the greatest divisor of all distances from the first
 // value, or 0 if there are none.
 func commonDivisor(values []int64) int64 {

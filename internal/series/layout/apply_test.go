@@ -40,15 +40,26 @@ func TestSmallSegmentsAreJoinedUpToTheCountLimit(t *testing.T) {
 	}
 }
 
-func TestOnePointAFoldIsMostlyAppended(t *testing.T) {
-	s, rewrites := newStore(t, point.Last), 0
-	for i := range chunk.MaxPoints {
-		if !s.fold(run(i, 1, steady)).appended {
-			rewrites++
-		}
+func TestAShortSeriesIsOnlyATail(t *testing.T) {
+	s := newStore(t, point.Last)
+	for i := range 3 * chunk.MaxPoints {
+		s.fold(run(i, 1, steady))
 	}
-	if n := len(s.points()); n != chunk.MaxPoints || rewrites > n/6 {
-		t.Errorf("%d points took %d rewrites of the tail", n, rewrites)
+	if n := len(s.points()); n != 3*chunk.MaxPoints || len(s.tail) != 3 || s.directory != nil {
+		t.Errorf("%d points are in %d chunks, with a directory of %d bytes", n, len(s.tail), len(s.directory))
+	}
+}
+
+func TestALongDirectoryIsAPartOfItsOwn(t *testing.T) {
+	const n = 400 * chunk.MaxPoints
+	s := newStore(t, point.Last)
+	s.fold(run(0, n, noise()))
+	if _, spilled := s.head().Spilled(); !spilled || len(s.directory) > 32 || len(s.points()) != n {
+		t.Errorf("the page holds %d bytes of it", len(s.directory))
+	}
+	s.fold(point.Change{Deleted: []point.Span{{From: 0, To: n - 10_000}}})
+	if _, spilled := s.head().Spilled(); spilled || len(s.points()) != 10_000-1 {
+		t.Errorf("%d segments and directories are left", len(s.segments))
 	}
 }
 
@@ -86,7 +97,7 @@ func TestDamagedSegment(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newStore(t, point.Last)
 			for i := range joinRun {
-				s.fold(run(i*chunk.MaxPoints, chunk.MaxPoints, steady))
+				s.fold(run(i*chunk.MaxPoints, chunk.MaxPoints, noise()))
 			}
 			bad := s.head().Parts[0]
 			s.segments[bad.Number] = damage(s.segments[bad.Number])

@@ -1,7 +1,6 @@
 package layout
 
 import (
-	"bytes"
 	"slices"
 
 	"github.com/redoubt/redoubt/internal/series/point"
@@ -18,8 +17,6 @@ type Edit struct {
 	before *Head
 	driver *Driver
 	slices sliceEdit
-	// rewroteTail is set unless the tail has only gained chunks.
-	rewroteTail bool
 }
 
 // Edit begins an edit. A nil driver is the packed layout.
@@ -84,21 +81,8 @@ func (e *Edit) InsertCold(parts []Part) {
 }
 
 func (e *Edit) number() uint64 {
-	e.nextNumber++
-	return e.nextNumber - 1
-}
-
-// Finish encodes the successor. It returns the bytes that replace the stored
-// head or, if only its tail and commit point change, that are appended to it.
-func (e *Edit) Finish() (data []byte, appended bool) {
-	old, directory := e.before, e.directory()
-	e.directoryLen = len(directory)
-	if !e.rewroteTail && len(e.Tail) > len(old.Tail) && bytes.Equal(directory, old.stored[:old.directoryLen]) {
-		e.stored = appendRecord(slices.Clip(old.stored), e.Commit, e.Tail[len(old.Tail):])
-		return e.stored[len(old.stored):], true
-	}
-	e.stored = appendRecord(directory, e.Commit, e.Tail)
-	return e.stored, false
+	e.NextNumber++
+	return e.NextNumber - 1
 }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }

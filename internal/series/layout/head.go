@@ -1,31 +1,23 @@
 // Package layout says how one series' settled points lie in Redis.
 //
-// Whatever the layout, a series is a head and some parts. The head is a string
-// with the fold's commit point and a directory of the parts, each with a
-// checksum. So a head is a snapshot for as long as its parts can be fetched and
-// verified, and everything else (late points, deletes, retention, rollups, the
-// cold tier) is written once, as edits of a head.
+// Whatever the layout, a series is a head and some parts. The head has the fold's
+// commit point and a directory of the parts, each with a checksum. So a head is a
+// snapshot for as long as its parts can be fetched and verified, and everything else
+// (late points, deletes, retention, rollups, the cold tier) is written once, as edits
+// of a head.
 //
-// The packed layout's parts are compressed segments, and its newest points are
-// in the head. The other layouts' parts are slices, which a Driver stores.
+// In the packed layout, the head also has a tail of the newest points, and lives in a
+// page with its neighbours. Most series are only a tail. A long one has parts as well,
+// which are compressed segments. The other layouts' parts are slices, which a Driver stores.
 package layout
 
 import (
-	"encoding/binary"
-	"math"
-
-	"github.com/redoubt/redoubt/internal/base/wire"
 	"github.com/redoubt/redoubt/internal/series/chunk"
 	"github.com/redoubt/redoubt/internal/series/point"
 )
 
-const version = 1
-
 // Head is a series' root.
 type Head struct {
-	// Owner is the hash of the series' name. A series' number can pass to
-	// another series; this tells a reader that it has.
-	Owner uint64
 	Commit
 	// Parts, then Tail, hold the points in time order. Neighbours share a time
 	// only under the keep policy.
@@ -35,11 +27,11 @@ type Head struct {
 	Tiers []Tier
 	// Expired is where only rollups remain. Any points still there do not count.
 	Expired point.Span
+	// NextNumber is past those of all parts that the series has had.
+	NextNumber uint64
 
-	nextNumber uint64
-	stored     []byte
-	// directoryLen is where in stored the records begin.
-	directoryLen int
+	// spilled is the part that holds the directory, if that is long.
+	spilled Part
 }
 
 // Commit is how much of the log a head includes.
@@ -53,129 +45,19 @@ type Commit struct {
 }
 
 // NewHead returns the head of a series with no points.
-func NewHead(owner uint64) Head {
-	h := Head{Owner: owner, Expired: point.Never}
-	h.stored = appendRecord(h.directory(), Commit{}, nil)
-	return h
-}
+func NewHead() Head { return Head{Expired: point.Never} }
 
-// Bytes returns the stored form.
-func (h *Head) Bytes() []byte { return h.stored }
+// Nothing is the Latest of a head that has none.
+var Nothing = point.Always.From - 1
 
-// ParseHead verifies and reads a stored head, which the result shares.
-func ParseHead(data []byte) (Head, error) {
-	r, err := wire.Open(data, version)
-	if err != nil {
-		return Head{}, err
-	}
-	afterVersion := len(r.Rest())
-	h := Head{Owner: r.Uint64(), nextNumber: r.Uvarint(), Expired: point.Never, stored: data}
-	h.Parts = readParts(&r)
-	if expired := readSpans(&r); len(expired) > 0 {
-		h.Expired = expired[0]
-	}
-	for range r.Count(len(r.Rest())) {
-		h.Tiers = append(h.Tiers, Tier{Step: r.Varint(), Horizon: r.Varint(), Stale: readSpans(&r), Blocks: readParts(&r)})
-	}
-	h.directoryLen = 1 + afterVersion - len(r.Rest())
-	for {
-		h.Commit = (Commit{Folded: r.Uvarint(), Partial: r.Uvarint()})
-		if h.Partial != 0 {
-			h.Through = r.Varint()
-		}
-		if h.Tail, err = chunk.Split(h.Tail, r.Bytes()); err != nil {
-			return Head{}, err
-		}
-		if len(r.Rest()) == 0 {
-			return h, r.Err()
-		}
-		r.Uint32() // The last record's checksum covers this one.
-	}
-}
-
-func (h *Head) directory() []byte {
-	buf := binary.LittleEndian.AppendUint64(append(make([]byte, 0, 128), version), h.Owner)
-	buf = appendParts(binary.AppendUvarint(buf, h.nextNumber), h.Parts)
-	if h.Expired.Empty() {
-		buf = appendSpans(buf, nil)
-	} else {
-		buf = appendSpans(buf, []point.Span{h.Expired})
-	}
-	buf = binary.AppendUvarint(buf, uint64(len(h.Tiers)))
+// Latest returns the last time of which the head says anything. A later point changes
+// only its tail, and a reader of later times does not need it.
+func (h *Head) Latest() int64 {
+	latest := max(Nothing, h.Span().To, h.Expired.To)
 	for _, t := range h.Tiers {
-		buf = binary.AppendVarint(binary.AppendVarint(buf, t.Step), t.Horizon)
-		buf = appendParts(appendSpans(buf, t.Stale), t.Blocks)
+		latest = max(latest, t.Span().To, t.Stale[len(t.Stale)-1].From-1)
 	}
-	return buf
-}
-
-// appendRecord adds chunks to a stored head's tail. The commit point is in the
-// same record, so one APPEND changes both.
-func appendRecord(head []byte, commit Commit, chunks []chunk.Chunk) []byte {
-	head = binary.AppendUvarint(binary.AppendUvarint(head, commit.Folded), commit.Partial)
-	if commit.Partial != 0 {
-		head = binary.AppendVarint(head, commit.Through)
-	}
-	head = binary.AppendUvarint(head, uint64(sizeOf(chunks)))
-	return wire.Seal(chunk.Join(head, chunks), 0)
-}
-
-// A span is stored as its distance from the end of the one before, and its length.
-func appendSpan(buf []byte, s point.Span, end *int64) []byte {
-	buf = binary.AppendUvarint(binary.AppendVarint(buf, s.From-*end), uint64(s.To-s.From))
-	*end = s.To
-	return buf
-}
-
-func readSpan(r *wire.Reader, end *int64) point.Span {
-	from := *end + r.Varint()
-	*end = from + int64(r.Uvarint())
-	return point.Span{From: from, To: *end}
-}
-
-func appendSpans(buf []byte, spans []point.Span) []byte {
-	buf = binary.AppendUvarint(buf, uint64(len(spans)))
-	var end int64
-	for _, s := range spans {
-		buf = appendSpan(buf, s, &end)
-	}
-	return buf
-}
-
-func readSpans(r *wire.Reader) (spans []point.Span) {
-	var end int64
-	for range r.Count(len(r.Rest())) {
-		spans = append(spans, readSpan(r, &end))
-	}
-	return spans
-}
-
-func appendParts(buf []byte, parts []Part) []byte {
-	buf = binary.AppendUvarint(buf, uint64(len(parts)))
-	var end int64
-	for _, p := range parts {
-		buf = appendSpan(binary.AppendUvarint(append(buf, byte(p.Kind)), p.Number), p.Span, &end)
-		buf = binary.AppendUvarint(binary.AppendUvarint(buf, uint64(p.Count)), uint64(p.Size))
-		buf = binary.LittleEndian.AppendUint32(buf, p.checksum)
-		if p.Kind == Cold {
-			buf = binary.AppendUvarint(buf, uint64(p.Offset))
-		}
-	}
-	return buf
-}
-
-func readParts(r *wire.Reader) []Part {
-	parts := make([]Part, r.Count(len(r.Rest())))
-	var end int64
-	for i := range parts {
-		p := &parts[i]
-		p.Kind, p.Number, p.Span = Kind(r.Count(int(Block))), r.Uvarint(), readSpan(r, &end)
-		p.Count, p.Size, p.checksum = r.Count(math.MaxInt32), r.Count(math.MaxInt32), r.Uint32()
-		if p.Kind == Cold {
-			p.Offset = int64(r.Uvarint())
-		}
-	}
-	return parts
+	return latest
 }
 
 // Runs returns how many parts and tail chunks there are.
@@ -225,13 +107,11 @@ func Share(n int, run, span point.Span) int {
 // Empty reports whether the series has neither points nor rollups.
 func (h *Head) Empty() bool { return h.Runs() == 0 && h.RollupSpan().Empty() }
 
-// Footprint estimates the series' bytes in Redis, from what keys and allocations
-// were measured to cost.
-func (h *Head) Footprint() int64 {
-	if h.Empty() {
-		return 0
+// Footprint estimates the bytes that the series' parts take in Redis.
+func (h *Head) Footprint() (total int64) {
+	if h.spilled.Size > 0 {
+		total = h.spilled.Footprint()
 	}
-	total := 2*keyBytes + allocated(len(h.stored))
 	for _, p := range h.Parts {
 		total += p.Footprint()
 	}
@@ -245,7 +125,7 @@ func (h *Head) Footprint() int64 {
 
 func sizeOf(chunks []chunk.Chunk) (size int) {
 	for _, c := range chunks {
-		size += len(c.Bytes)
+		size += c.Size()
 	}
 	return size
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/redoubt/redoubt/internal/series/point"
 )
 
+const owner = 0x0102030405060708
+
 const storedDirectory = "\x08\x07\x06\x05\x04\x03\x02\x01" + "\x06" + // Owner, next number.
 	"\x02" + "\x01\x05\x13\x0e\x03\x20\x01\x00\x00\x00\x08" + // Two parts: a cold one,
 	"\x00\x02\x02\x05\x04\x30\x02\x00\x00\x00" + // and a segment.
@@ -25,8 +27,8 @@ func storedHead(version string) []byte {
 }
 
 func TestStoredHead(t *testing.T) {
-	h, err := ParseHead(storedHead("\x01"))
-	if err != nil || h.Owner != owner || h.nextNumber != 6 ||
+	h, hash, err := ParseKeyed(storedHead("\x01"))
+	if err != nil || hash != owner || h.NextNumber != 6 ||
 		h.Commit != (Commit{Folded: 9, Partial: 12, Through: 21}) || h.Expired != (point.Span{From: -30, To: -21}) {
 		t.Fatalf("got %+v, %v", h, err)
 	}
@@ -44,8 +46,8 @@ func TestStoredHead(t *testing.T) {
 	if !reflect.DeepEqual(h.Tiers, tiers) {
 		t.Errorf("got tiers %v, want %v", h.Tiers, tiers)
 	}
-	if got := string(h.directory()); got != "\x01"+storedDirectory {
-		t.Errorf("the directory is written as %x", got)
+	if got := h.EncodeKeyed(owner); !bytes.Equal(got, wire.Seal([]byte("\x01"+storedDirectory+"\x09\x0c\x2a\x00"), 0)) {
+		t.Errorf("without its tail, it is written as %x", got)
 	}
 	tail, err := chunk.Decode(nil, h.Tail, point.Always)
 	if want := []point.Point{{Time: 20, Value: 1}, {Time: 21, Value: 2}}; err != nil || !slices.Equal(tail, want) {
@@ -54,14 +56,14 @@ func TestStoredHead(t *testing.T) {
 }
 
 func TestBadHeadsAreRefused(t *testing.T) {
-	if _, err := ParseHead(storedHead("\x02")); !errors.Is(err, wire.ErrVersion) {
+	if _, _, err := ParseKeyed(storedHead("\x02")); !errors.Is(err, wire.ErrVersion) {
 		t.Errorf("unknown version: %v", err)
 	}
 	head := storedHead("\x01")
 	for bit := range 8 * len(head) {
 		flipped := bytes.Clone(head)
 		flipped[bit/8] ^= 1 << (bit % 8)
-		if _, err := ParseHead(flipped); !errors.Is(err, wire.ErrChecksum) {
+		if _, _, err := ParseKeyed(flipped); !errors.Is(err, wire.ErrChecksum) {
 			t.Errorf("bit %d flipped: %v", bit, err)
 		}
 	}

@@ -8,29 +8,33 @@ import (
 	"github.com/redoubt/redoubt/internal/series/point"
 )
 
-const owner = 0x0102030405060708
-
-// store keeps one series' strings as Redis would.
+// store keeps one series as a page and Redis would.
 type store struct {
-	t        *testing.T
-	merger   point.Merger
-	stored   []byte
-	segments map[uint64][]byte
-	folded   uint64
-	used     map[uint64]bool
+	t         *testing.T
+	merger    point.Merger
+	directory []byte
+	tail      []chunk.Chunk
+	commit    Commit
+	segments  map[uint64][]byte
+	folded    uint64
+	next      uint64
+	used      map[uint64]bool
 }
 
 func newStore(t *testing.T, policy point.Policy) *store {
-	empty := NewHead(owner)
-	return &store{t: t, merger: point.Merger{Policy: policy}, stored: empty.Bytes(), segments: map[uint64][]byte{}, used: map[uint64]bool{}}
+	return &store{t: t, merger: point.Merger{Policy: policy}, segments: map[uint64][]byte{}, used: map[uint64]bool{}}
 }
 
 func (s *store) head() *Head {
 	s.t.Helper()
-	h, err := ParseHead(s.stored)
-	if err != nil || h.Owner != owner || h.Folded != s.folded {
-		s.t.Fatalf("head of %x at entry %d, want entry %d: %v", h.Owner, h.Folded, s.folded, err)
+	h, err := Unpack(s.directory, s.tail, s.commit)
+	if part, spilled := h.Spilled(); spilled {
+		err = h.ReadSpilled(s.fetch(part))
 	}
+	if err != nil || h.Folded != s.folded {
+		s.t.Fatalf("head at entry %d, want entry %d: %v", h.Folded, s.folded, err)
+	}
+	h.NextNumber = s.next
 	return &h
 }
 
@@ -50,7 +54,7 @@ func (s *store) plan(portion point.Change) (*Edit, error) {
 // outcome is what all the portions of a fold stored.
 type outcome struct {
 	portions, put, dropped int
-	appended, emptied      bool
+	emptied                bool
 }
 
 // fold applies a change portion by portion, and stores each.
@@ -68,14 +72,16 @@ func (s *store) fold(c point.Change) (o outcome) {
 			s.folded++
 			e.Commit = Commit{Folded: s.folded}
 		}
-		o.appended, o.emptied = s.keep(e), e.Empty()
-		o.put, o.dropped = o.put+len(e.Put), o.dropped+len(e.Drop)
+		o.put, o.dropped, o.emptied = o.put+len(e.Put), o.dropped+len(e.Drop), e.Empty()
+		s.keep(e)
 	}
 	return o
 }
 
-func (s *store) keep(e *Edit) (appended bool) {
+func (s *store) keep(e *Edit) {
 	s.t.Helper()
+	s.directory = e.PackDirectory()
+	s.tail, s.commit, s.next = e.Tail, e.Commit, e.NextNumber
 	for _, content := range e.Put {
 		number := content.Part.Number
 		if s.used[number] {
@@ -83,25 +89,20 @@ func (s *store) keep(e *Edit) (appended bool) {
 		}
 		s.segments[number], s.used[number] = content.Data, true
 	}
-	data, appended := e.Finish()
-	if !appended {
-		s.stored = nil
-	}
-	s.stored = append(s.stored, data...)
 	for _, p := range e.Drop {
 		delete(s.segments, p.Number)
 	}
-	if got := s.head().Commit; got != e.Commit {
-		s.t.Fatalf("the commit point %+v was stored as %+v", e.Commit, got)
-	}
-	return appended
 }
 
 // points reads the whole series, and checks the layout on the way.
 func (s *store) points() (points []point.Point) {
 	s.t.Helper()
 	h := s.head()
-	if len(h.Parts) != len(s.segments) {
+	listed := len(h.Parts)
+	if _, spilled := h.Spilled(); spilled {
+		listed++
+	}
+	if listed != len(s.segments) {
 		s.t.Fatalf("the head lists %d segments, and %d are stored", len(h.Parts), len(s.segments))
 	}
 	for _, segment := range h.Parts {
@@ -122,7 +123,7 @@ func (s *store) points() (points []point.Point) {
 		}
 	}
 	points, err := chunk.Decode(points, h.Tail, point.Always)
-	if err != nil || len(h.Tail) > maxTailChunks || countOf(h.Tail) >= chunk.MaxPoints {
+	if err != nil || Overgrown(h.Tail) {
 		s.t.Fatalf("tail of %d chunks and %d points: %v", len(h.Tail), countOf(h.Tail), err)
 	}
 	return points

@@ -86,10 +86,10 @@ func TestAgainstModel(t *testing.T) {
 		t.Run(string(policy), func(t *testing.T) {
 			r, s := rand.New(rand.NewPCG(1, uint64(seed))), newStore(t, policy)
 			var want []point.Point
-			appended, joined := false, false
-			for step := 0; step < 40 || !appended || !joined; step++ {
+			joined := false
+			for step := 0; step < 40 || !joined; step++ {
 				if step >= 200 {
-					t.Fatalf("the changes miss a path: appended %t, joined %t", appended, joined)
+					t.Fatal("the changes never join segments")
 				}
 				c := randomChange(r, s, want)
 				if c.Empty() {
@@ -102,7 +102,6 @@ func TestAgainstModel(t *testing.T) {
 				if got := s.points(); !slices.Equal(got, want) || repeats != 0 || edit.emptied != (len(want) == 0) {
 					t.Fatalf("step %d: got %d points, want %d; %d repeats unheard; emptied %t", step, len(got), len(want), repeats, edit.emptied)
 				}
-				appended = appended || edit.appended
 				joined = joined || edit.dropped == joinRun && len(c.Deleted) == 0 && edit.put < joinRun
 			}
 			if edit := s.fold(point.Change{Deleted: []point.Span{point.Always}}); !edit.emptied || len(s.points()) > 0 {

@@ -15,58 +15,51 @@ const (
 	// A key costs about 100 bytes, so this many small segments are joined.
 	joinRun = 8
 
-	// New points go onto the tail as a chunk of their own, which spares encoding
-	// it again, unless it has this many already or is this cheap to encode.
-	maxTailChunks  = 8
-	cheapTailCount = 32
+	// A tail becomes a segment once its own key would be a small part of its cost. Its
+	// times count for less than its values, since its neighbours may share them.
+	maxTailValues = 2 << 10
+	maxTailSize   = 4 << 10
+	maxTailCount  = maxSegmentCount / 2
 )
 
-// growTail applies a change to the tail, and seals the chunks that it fills.
+// Overgrown reports whether a tail is too long for a page. Any edit of its head mends that.
+func Overgrown(tail []chunk.Chunk) bool {
+	values, times := 0, 0
+	for i := range tail {
+		values, times = values+len(tail[i].Values), times+len(tail[i].Times)
+	}
+	return values >= maxTailValues || values+times >= maxTailSize || countOf(tail) >= maxTailCount
+}
+
+// growTail applies a change to the tail, and seals that if it has grown long.
 func (e *Edit) growTail(c point.Change, m point.Merger) error {
-	held, span := countOf(e.Tail), point.Never
-	for _, t := range e.Tail {
-		span = span.Hull(t.Span)
+	last := Nothing
+	if n := len(e.Tail); n > 0 {
+		last = e.Tail[n-1].Span.To
 	}
-	switch {
-	case !touches(c, span):
-		return nil
-	case !c.Touches(span) && c.Points[0].Time > span.To &&
-		held > cheapTailCount && held+len(c.Points) < chunk.MaxPoints && len(e.Tail) < maxTailChunks:
-		e.Tail = append(slices.Clip(e.Tail), chunk.Encode(m.Merge(nil, nil, c)))
-		return nil
-	}
-	points, err := merge(e.Tail, c, m)
+	tail, err := rewriteChunks(e.Tail, c.Within(point.Span{From: point.Always.From, To: last}), m)
 	if err != nil {
 		return err
 	}
-	full := len(points) / chunk.MaxPoints * chunk.MaxPoints
-	e.Tail, e.rewroteTail = chunk.EncodeAll(nil, points[full:]), true
-	e.putSegments(chunk.EncodeAll(nil, points[:full]), maxSegmentSize, maxSegmentCount)
+	tail = chunk.EncodeAll(tail, m.Merge(nil, nil, c.Within(point.Span{From: last + 1, To: point.Always.To})))
+	if e.Tail, err = chunk.Coalesce(tail); err != nil {
+		return err
+	}
+	e.SealTail()
 	return nil
 }
 
-func merge(chunks []chunk.Chunk, c point.Change, m point.Merger) ([]point.Point, error) {
-	stored, err := chunk.Decode(nil, chunks, point.Always)
-	return m.Merge(nil, stored, c), err
+// SealTail moves the tail into segments, if it is overgrown.
+func (e *Edit) SealTail() {
+	if Overgrown(e.Tail) {
+		e.Parts = slices.Clip(e.Parts)
+		e.putSegments(e.Tail, maxSegmentSize, maxSegmentCount)
+		e.Tail = nil
+	}
 }
 
-// rewriteSegment encodes again only the chunks that the change touches. A cold
-// part comes back into Redis, until the next sweep.
-func (e *Edit) rewriteSegment(content *Content, c point.Change, m point.Merger) (err error) {
-	if content.Part.Kind == Segment {
-		e.Drop = append(e.Drop, content.Part)
-	}
-	var old, chunks []chunk.Chunk
-	encode := func(points []point.Point) {
-		for _, run := range evenly(points, chunk.MaxPoints) {
-			chunks = append(chunks, chunk.Encode(run))
-		}
-	}
-	if c.Erases(content.Part.Span) {
-		encode(m.Merge(nil, nil, c))
-	} else if old, err = content.Chunks(nil); err != nil {
-		return err
-	}
+// rewriteChunks encodes again only the chunks that the change touches.
+func rewriteChunks(old []chunk.Chunk, c point.Change, m point.Merger) (chunks []chunk.Chunk, _ error) {
 	share := point.Always
 	for i := range old {
 		share.To = point.Always.To
@@ -74,15 +67,42 @@ func (e *Edit) rewriteSegment(content *Content, c point.Change, m point.Merger) 
 			share.To = old[i+1].Span.From - 1
 		}
 		if onChunk := c.Within(share); touches(onChunk, old[i].Span) {
-			points, err := merge(old[i:i+1], onChunk, m)
+			stored, err := chunk.Decode(nil, old[i:i+1], point.Always)
 			if err != nil {
-				return content.blame(err)
+				return nil, err
 			}
-			encode(points)
+			chunks = encodeEvenly(chunks, m.Merge(nil, stored, onChunk))
 		} else {
 			chunks = append(chunks, old[i])
 		}
 		share.From = share.To + 1
+	}
+	return chunks, nil
+}
+
+func encodeEvenly(dst []chunk.Chunk, points []point.Point) []chunk.Chunk {
+	for _, run := range evenly(points, chunk.MaxPoints) {
+		dst = append(dst, chunk.Encode(run))
+	}
+	return dst
+}
+
+// rewriteSegment brings a cold part back into Redis, until the next sweep.
+func (e *Edit) rewriteSegment(content *Content, c point.Change, m point.Merger) error {
+	if content.Part.Kind == Segment {
+		e.Drop = append(e.Drop, content.Part)
+	}
+	var chunks []chunk.Chunk
+	if c.Erases(content.Part.Span) {
+		chunks = encodeEvenly(nil, m.Merge(nil, nil, c))
+	} else {
+		old, err := content.Chunks(nil)
+		if err != nil {
+			return err
+		}
+		if chunks, err = rewriteChunks(old, c, m); err != nil {
+			return content.blame(err)
+		}
 	}
 	size, count := sizeOf(chunks), countOf(chunks)
 	pieces := max(ceilDiv(size, maxSegmentSize), ceilDiv(count, maxSegmentCount), 1)

@@ -25,6 +25,8 @@ const (
 	Slice
 	// Block is a run of rollup summaries in a Redis string.
 	Block
+	// Directory is a head's own directory in a Redis string.
+	Directory
 )
 
 // Part is an entry of a head's directory.
@@ -40,17 +42,16 @@ type Part struct {
 	checksum    uint32
 }
 
-const keyBytes = 96
-
-// allocated adds the allocator's usual rounding.
-func allocated(size int) int64 { return int64(size) * 11 / 10 }
+// StringFootprint estimates the bytes that a string takes in Redis, from what keys and
+// the allocator's rounding were measured to cost.
+func StringFootprint(size int) int64 { return 96 + int64(size)*11/10 }
 
 // Footprint estimates the part's bytes in Redis.
 func (p Part) Footprint() int64 {
 	if p.Kind == Cold {
 		return 0
 	}
-	return keyBytes + allocated(p.Size)
+	return StringFootprint(p.Size)
 }
 
 // Content is what fetching a part found, unverified: Points for a slice, and
@@ -124,10 +125,10 @@ func segments(chunks []chunk.Chunk, size, count int) (contents []Content) {
 	for len(chunks) > 0 {
 		p, n := Part{Span: point.Never}, 0
 		for _, c := range chunks {
-			if p.Size >= size || p.Count >= count || p.Size+len(c.Bytes) > maxSegmentSize || p.Count+c.Count > maxSegmentCount {
+			if p.Size >= size || p.Count >= count || p.Size+c.Size() > maxSegmentSize || p.Count+c.Count > maxSegmentCount {
 				break
 			}
-			p.Span, p.Size, p.Count = p.Span.Hull(c.Span), p.Size+len(c.Bytes), p.Count+c.Count
+			p.Span, p.Size, p.Count = p.Span.Hull(c.Span), p.Size+c.Size(), p.Count+c.Count
 			n++
 		}
 		data := chunk.Join(make([]byte, 0, p.Size), chunks[:n])

@@ -96,7 +96,7 @@ func (e *Edit) WriteSlices(do Command, series Series) {
 		edit = edit.difference()
 	}
 	for _, a := range edit.added {
-		isNew := a.slice.Number >= e.before.nextNumber
+		isNew := a.slice.Number >= e.before.NextNumber
 		if !afresh && isNew == (a.before == 0) {
 			d.form.check(do, series, a)
 		}

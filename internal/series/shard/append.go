@@ -163,8 +163,12 @@ func (b *Batch) prepare(ctx context.Context, p *part) (*redisx.Call, error) {
 		return nil, nil
 	}
 	p.data = p.entry.Append(p.data[:0])
-	call := s.call(appendScripts[flags], []string{s.keys.log(), s.keys.revisions(), s.keys.sequences(0), s.keys.sequences(1)},
-		p.sequence.ID, p.sequence.Sent, numbered.number, numbered.token, len(p.entry.Refs)+entryWeight, bound, p.data, budget)
+	var touched []byte
+	if s.catalog.pageCount() >= leastPagesToIndex {
+		touched = indexEntry(p.entry.Refs)
+	}
+	call := s.call(appendScripts[flags], []string{s.keys.log(), s.keys.revisions(), s.keys.sequences(0), s.keys.sequences(1), s.keys.logIndex()},
+		p.sequence.ID, p.sequence.Sent, numbered.number, numbered.token, len(p.entry.Refs)+entryWeight, bound, p.data, budget, touched)
 	if r := b.Receipt; r != nil {
 		call.Keys = append(call.Keys, s.keys.receipts(0, r.ID[0]), s.keys.receipts(1, r.ID[0]))
 		call.Args = append(call.Args, r.ID[:], r.Content[:], maxReceiptsPerKey)

@@ -86,7 +86,7 @@ func (o *occupancy) add(head *layout.Head) {
 		*o = append(*o, sizedRun{p.Span, int(p.Footprint())})
 	}
 	for _, c := range head.Tail {
-		*o = append(*o, sizedRun{c.Span, len(c.Bytes)})
+		*o = append(*o, sizedRun{c.Span, c.Size()})
 	}
 }
 

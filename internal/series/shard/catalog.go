@@ -29,9 +29,9 @@ type slot struct {
 
 func (s slot) free() bool { return s.id == labels.ID{} }
 
-type page [pageSize]slot
+type catalogPage [pageSize]slot
 
-func (p *page) encode() []byte {
+func (p *catalogPage) encode() []byte {
 	buf := []byte{pageVersion}
 	for i, s := range p {
 		if s.free() {
@@ -46,7 +46,7 @@ func (p *page) encode() []byte {
 	return wire.Seal(buf, 0)
 }
 
-func decodePage(data string) (*page, error) {
+func decodePage(data string) (*catalogPage, error) {
 	if data == "" {
 		return nil, layout.ErrMissing
 	}
@@ -54,7 +54,7 @@ func decodePage(data string) (*page, error) {
 	if err != nil {
 		return nil, err
 	}
-	var p page
+	var p catalogPage
 	for len(r.Rest()) > 0 {
 		place := r.Byte()
 		p[place%pageSize] = slot{labels.FromKey(string(r.Bytes())), place >= pageSize}
@@ -83,7 +83,7 @@ type catalog struct {
 
 	mu       sync.RWMutex
 	revision revision
-	pages    []*page
+	pages    []*catalogPage
 	listings map[string]listing
 	// firstOpen is a page before which none has a free slot.
 	firstOpen int
@@ -99,26 +99,26 @@ func (c *catalog) slot(ref uint32) slot {
 }
 
 // page returns a copy of page n, which may be the one past the end.
-func (c *catalog) page(n int) page {
+func (c *catalog) page(n int) catalogPage {
 	if n == len(c.pages) {
-		return page{}
+		return catalogPage{}
 	}
 	return *c.pages[n]
 }
 
 // install moves the mirror to a revision with pageCount pages, given every page
 // that differs.
-func (c *catalog) install(to revision, pageCount int, changed map[int]*page) {
+func (c *catalog) install(to revision, pageCount int, changed map[int]*catalogPage) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.listings == nil {
 		c.listings = map[string]listing{}
 	}
 	for len(c.pages) < pageCount {
-		c.pages = append(c.pages, new(page))
+		c.pages = append(c.pages, new(catalogPage))
 	}
 	for n := pageCount; n < len(c.pages); n++ {
-		c.replace(n, new(page))
+		c.replace(n, new(catalogPage))
 	}
 	c.pages = c.pages[:pageCount]
 	for n, p := range changed {
@@ -127,7 +127,7 @@ func (c *catalog) install(to revision, pageCount int, changed map[int]*page) {
 	c.revision = to
 }
 
-func (c *catalog) replace(n int, p *page) {
+func (c *catalog) replace(n int, p *catalogPage) {
 	for i, old := range c.pages[n] {
 		ref, now := uint32(n*pageSize+i), p[i]
 		if now == old {
@@ -170,6 +170,12 @@ func (c *catalog) lookup(id labels.ID) (ref uint32, ok bool) {
 	defer c.mu.RUnlock()
 	l, ok := c.listings[id.Key()]
 	return l.ref, ok
+}
+
+func (c *catalog) pageCount() int {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return len(c.pages)
 }
 
 func (c *catalog) len() int {

@@ -10,8 +10,8 @@ import (
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/series/labels"
-	"github.com/redoubt/redoubt/internal/series/layout"
 	"github.com/redoubt/redoubt/internal/series/logentry"
+	"github.com/redoubt/redoubt/internal/series/page"
 )
 
 // A mirror further behind than this loads every page again.
@@ -72,7 +72,7 @@ func (s *Shard) refreshCatalog(ctx context.Context) error {
 func (s *Shard) catchUp(ctx context.Context) error {
 	const pagesPerCall = 64
 	have := s.catalog.revision
-	outdated, fetched := map[int]bool{}, map[int]*page{}
+	outdated, fetched := map[int]bool{}, map[int]*catalogPage{}
 	for {
 		var asked []int
 		for n := range outdated {
@@ -87,6 +87,7 @@ func (s *Shard) catchUp(ctx context.Context) error {
 		}
 		have = revision{r.int(), r.text()}
 		pageCount, changed := r.int(), r.text()
+		s.keyed.Store(r.keyed())
 		if changed == "all" {
 			clear(outdated)
 			clear(fetched)
@@ -114,10 +115,12 @@ func (s *Shard) catchUp(ctx context.Context) error {
 	}
 }
 
+var emptyManifest = page.New().Encode()
+
 // pageEdit is a page's next contents, with the heads that come or go with it.
 type pageEdit struct {
 	number int
-	page   page
+	page   catalogPage
 	// heads has nil for one to remove.
 	heads map[uint32][]byte
 	// lease is set on an edit that retires series.
@@ -142,16 +145,19 @@ func (s *Shard) reviseCatalog(ctx context.Context, flags redisx.Flags, next func
 		}
 		from := s.catalog.revision
 		to := revision{from.number + 1, redisx.NewToken()}
-		call := s.call(reviseScripts[flags], []string{s.keys.revisions(), s.keys.page(edit.number)},
-			from.token, to.token, edit.number, edit.page.encode(), revisionsKept, edit.lease)
+		keyed := min(max(int(s.keyed.Load())-edit.number*pageSize, 0), pageSize)
+		call := s.call(reviseScripts[flags], []string{s.keys.revisions(), s.keys.page(edit.number), s.keys.manifest(edit.number)},
+			from.token, to.token, edit.number, edit.page.encode(), revisionsKept, edit.lease, keyed, emptyManifest)
 		for ref, head := range edit.heads {
-			call.Keys, call.Args = append(call.Keys, s.keys.head(ref)), append(call.Args, head)
+			if slotOf(ref) < keyed {
+				call.Keys, call.Args = append(call.Keys, s.keys.head(ref)), append(call.Args, head)
+			}
 		}
 		_, err = s.run(ctx, call)
 		if errors.Is(err, errStale) {
 			err = s.catchUp(ctx)
 		} else if err == nil {
-			s.catalog.install(to, max(len(s.catalog.pages), edit.number+1), map[int]*page{edit.number: &edit.page})
+			s.catalog.install(to, max(len(s.catalog.pages), edit.number+1), map[int]*catalogPage{edit.number: &edit.page})
 		}
 		if err != nil {
 			return err
@@ -188,7 +194,7 @@ func (s *Shard) register(ctx context.Context, ids []labels.ID, flags redisx.Flag
 			if l, listed := c.listings[id.Key()]; !listed {
 				if i := slices.IndexFunc(edit.page[:], slot.free); i >= 0 {
 					edit.page[i].id = id
-					edit.heads[uint32(number*pageSize+i)] = new(layout.NewHead(id.Hash())).Bytes()
+					edit.heads[uint32(number*pageSize+i)] = newHead(id.Hash())
 				}
 			} else if int(l.ref/pageSize) == number {
 				edit.page[l.ref%pageSize].retiring = false

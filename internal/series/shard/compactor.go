@@ -9,6 +9,7 @@ import (
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/series/labels"
 	"github.com/redoubt/redoubt/internal/series/layout"
+	"github.com/redoubt/redoubt/internal/series/page"
 	"github.com/redoubt/redoubt/internal/series/point"
 )
 
@@ -21,6 +22,9 @@ type compactor struct {
 	stuck error
 	// refused has the series whose keys Redis has refused to change, and why.
 	refused map[uint32]error
+	// pages are the open ones of the packed layout, and unstored those that have changed.
+	pages    map[int]*openPage
+	unstored []*openPage
 }
 
 // stuckError marks an error of one series, which did not stop the others.
@@ -75,8 +79,15 @@ func (s *Shard) tryWithLease(ctx context.Context, refused map[uint32]error, work
 	if err := s.refreshCatalog(ctx); err != nil {
 		return err
 	}
-	c := &compactor{Shard: s, lease: l, refused: refused}
+	c := &compactor{Shard: s, lease: l, refused: refused, pages: map[int]*openPage{}}
+	l.first = c.storePages
+	if err := c.moveHeadsToPages(ctx); err != nil {
+		return err
+	}
 	err = work(c)
+	if err == nil {
+		err = c.closePages(ctx, (*page.Editor).CleaningMerge)
+	}
 	if errors.Is(err, errMoved) {
 		c.stuck, err = s.damaged(s.keys.log(), err), nil
 	}
@@ -95,52 +106,71 @@ func (c *compactor) skip(h *staged, why error) {
 	h.skipped, h.why, c.stuck = h.skipped || why != nil, cmp.Or(h.why, why), cmp.Or(c.stuck, why)
 }
 
-// load returns the first series of refs: as many as one call brings. For one
-// that is known to be damaged, it also gives the error. Stuck ones are skipped.
-func (c *compactor) load(ctx context.Context, refs []uint32) ([]*staged, []error, error) {
-	_, heads, err := c.readHeads(ctx, refs)
-	series, damage := make([]*staged, len(heads)), make([]error, len(heads))
-	for i, stored := range heads {
-		h := &staged{ref: refs[i], id: c.catalog.idOf(refs[i])}
-		_, h.skipped = c.lease.at.queues[h.ref]
-		damage[i] = c.refused[h.ref]
-		var bad error
-		h.head, bad = parseHead(stored)
-		if bad != nil {
-			h.head, damage[i] = layout.NewHead(h.id.Hash()), c.damagedHead(h.id, h.ref, bad)
-		}
-		series[i] = h
+func (c *compactor) headReads(refs []uint32) []*headRead {
+	reads := make([]*headRead, len(refs))
+	for i, ref := range refs {
+		reads[i] = &headRead{ref: ref, id: c.catalog.idOf(ref), from: point.Always.From}
 	}
-	return series, damage, err
+	return reads
+}
+
+// load returns the first series of refs: about as many as one call brings. For one
+// that is known to be damaged, it also gives the error. Stuck ones are skipped.
+func (c *compactor) load(ctx context.Context, refs []uint32) (series []*staged, damage []error, err error) {
+	n := min(len(refs), maxCallItems)
+	for n < len(refs) && n > 1 && pageOf(refs[n]) == pageOf(refs[n-1]) {
+		n-- // A page that two batches shared would be written twice.
+	}
+	reads := c.headReads(refs[:n])
+	if c.Driver == nil {
+		err = c.loadFromPages(ctx, reads)
+	} else {
+		_, n, err = c.readKeyedHeads(ctx, revision{}, reads)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	series, damage = make([]*staged, n), make([]error, n)
+	for i, r := range reads[:n] {
+		_, stuck := c.lease.at.queues[r.ref]
+		series[i], damage[i] = &staged{ref: r.ref, id: r.id, head: r.head, skipped: stuck}, c.refused[r.ref]
+		if r.damage != nil {
+			damage[i] = c.damagedHead(r.id, r.damage)
+		}
+	}
+	return series, damage, nil
 }
 
 // store queues an edit, whole, in the present step or the next.
 func (c *compactor) store(ctx context.Context, h *staged, e *layout.Edit) error {
-	l := c.lease
 	if h.skipped {
 		return fault.Damagedf("%s: series %s cannot be folded; flush the store to see why", c, h.id)
 	}
-	if err := l.makeRoom(ctx, len(e.Put)+len(e.Drop)+e.Items()); err != nil {
+	if err := c.lease.makeRoom(ctx, len(e.Put)+len(e.Drop)+e.Items()); err != nil {
 		return err
 	}
-	// Slices go first, so that a refusal leaves the series as it was.
-	if c.Driver != nil {
-		l.doForSeries(h.ref, func(do layout.Command) { e.WriteSlices(do, c.series(h.id)) })
+	if c.Driver == nil {
+		c.storeInPage(h.ref, e)
+	} else {
+		c.storeKeyed(h, e)
 	}
+	c.lease.grown += e.Footprint() - h.head.Footprint()
+	h.head = e.Head
+	return nil
+}
+
+// storeKeyed writes the slices first, so that a refusal leaves the series as it was.
+func (c *compactor) storeKeyed(h *staged, e *layout.Edit) {
+	l := c.lease
+	l.doForSeries(h.ref, func(do layout.Command) { e.WriteSlices(do, c.series(h.id)) })
 	for _, content := range e.Put {
 		l.store("SET", c.keys.segment(h.ref, content.Part.Number), content.Data)
 	}
-	if data, appended := e.Finish(); appended {
-		l.store("APPEND", c.keys.head(h.ref), data)
-	} else {
-		l.store("SET", c.keys.head(h.ref), data)
-	}
+	l.store("SET", c.keys.head(h.ref), e.EncodeKeyed(h.id.Hash()))
 	for _, part := range e.Drop {
 		l.do("UNLINK", c.keys.segment(h.ref, part.Number))
 	}
-	l.grown += e.Footprint() - h.head.Footprint()
-	h.head = e.Head
-	return nil
+	l.grown += e.KeyedFootprint() - h.head.KeyedFootprint()
 }
 
 // task is a change to make to a series, in as many portions as it takes.

@@ -3,6 +3,7 @@ package shard
 import (
 	"context"
 	"encoding/json"
+	"strings"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/redisx"
@@ -33,7 +34,7 @@ func (set *Set) Databases(ctx context.Context) ([]string, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case fields["identity"] != set.Identity:
+	case strings.TrimPrefix(fields["identity"], identityPrefix) != set.Identity:
 		return nil, ErrGone
 	case fields["databases"] == "":
 		return nil, nil

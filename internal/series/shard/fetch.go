@@ -35,7 +35,8 @@ func (s *Shard) partReads(ref uint32, id labels.ID, parts []layout.Part) []*part
 
 // fetch fills in the reads.
 func (set *Set) fetch(ctx context.Context, reads []*partRead) error {
-	var strings, cold []*partRead
+	var inRedis, cold []*partRead
+	var strings []stringRead
 	var sliced []layout.SliceRead
 	for _, read := range reads {
 		switch read.Part.Kind {
@@ -44,7 +45,8 @@ func (set *Set) fetch(ctx context.Context, reads []*partRead) error {
 		case layout.Slice:
 			sliced = append(sliced, layout.SliceRead{Series: read.shard.series(read.id), Content: &read.Content})
 		default:
-			strings = append(strings, read)
+			inRedis = append(inRedis, read)
+			strings = append(strings, stringRead{read.shard, read.shard.keys.segment(read.ref, read.Part.Number), read.Part.Size})
 		}
 	}
 	// Redis runs a pipeline's commands back to back, so it is kept short.
@@ -55,37 +57,51 @@ func (set *Set) fetch(ctx context.Context, reads []*partRead) error {
 		}
 	}
 	set.fetchCold(ctx, cold)
-	return set.fetchStrings(ctx, strings)
+	found, err := set.fetchStrings(ctx, strings)
+	for i, data := range found {
+		inRedis[i].Data = data
+	}
+	return err
 }
 
-// fetchStrings takes one round trip.
-func (set *Set) fetchStrings(ctx context.Context, reads []*partRead) error {
+// stringRead is a string to fetch, and its expected size.
+type stringRead struct {
+	shard *Shard
+	key   string
+	size  int
+}
+
+// fetchStrings takes one round trip. A string that is missing comes back empty.
+func (set *Set) fetchStrings(ctx context.Context, reads []stringRead) ([][]byte, error) {
+	if len(reads) == 0 {
+		return nil, nil
+	}
 	type mget struct {
 		redisx.Call
-		reads []*partRead
+		reads []int
 		size  int
 	}
 	var mgets []*mget
 	var calls []*redisx.Call
 	open := make([]*mget, set.Len())
-	for _, read := range reads {
+	for i, read := range reads {
 		m := open[read.shard.index]
 		if m == nil || len(m.reads) == maxCallItems || m.size >= maxCallBytes {
 			m = &mget{}
 			open[read.shard.index], mgets, calls = m, append(mgets, m), append(calls, &m.Call)
 		}
-		m.Keys = append(m.Keys, read.shard.keys.segment(read.ref, read.Part.Number))
-		m.reads, m.size = append(m.reads, read), m.size+read.Part.Size
+		m.Keys, m.reads, m.size = append(m.Keys, read.key), append(m.reads, i), m.size+read.size
 	}
 	if err := set.Client.Run(ctx, calls...); err != nil {
-		return err
+		return nil, err
 	}
+	found := make([][]byte, len(reads))
 	for _, m := range mgets {
 		for i, data := range m.Reply {
-			m.reads[i].Data = []byte(data)
+			found[m.reads[i]] = []byte(data)
 		}
 	}
-	return nil
+	return found, nil
 }
 
 // fetchCold asks for just the parts' bytes, once for those that lie end to end.

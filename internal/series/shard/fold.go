@@ -16,6 +16,22 @@ func (s *Shard) foldNow(ctx context.Context) error {
 	return s.withLease(ctx, func(c *compactor) error { return c.fold(ctx) })
 }
 
+// fold is one pass from the log into the layout.
+type fold struct {
+	*compactor
+	log *memtable
+	// retry is set if the stuck series are due another try. queued then gains their queues,
+	// and queuedTallies the tallies of those entries.
+	retry         bool
+	queued        map[uint32]pending
+	queuedTallies map[uint64]TallyID
+
+	emptied []*staged
+	// behind is why a series that could be neither folded nor queued holds the log back.
+	behind error
+	points []point.Point
+}
+
 // fold settles every entry that was in the log when the lease began. It may stop
 // anywhere, since under the lease:
 //
@@ -28,125 +44,162 @@ func (s *Shard) foldNow(ctx context.Context) error {
 //  4. Readers merge unfolded entries just as the fold does, so no answer depends on
 //     whether it has run.
 func (c *compactor) fold(ctx context.Context) error {
-	var log tail
-	log.restart(c.lease.at.folded)
-	if err := c.extend(ctx, &log, c.lease.at); err != nil {
+	log, err := c.logAt(ctx, c.lease.at)
+	if err != nil {
 		return err
 	}
-	retry := time.Now().UnixNano() >= c.retryAt.Load()
-	var refs []uint32
-	for ref := range uint32(len(log.series)) {
-		if log.mentions(ref) {
-			refs = append(refs, ref)
-		}
+	f := &fold{
+		compactor: c, log: log, retry: time.Now().UnixNano() >= c.retryAt.Load(),
+		queued: map[uint32]pending{}, queuedTallies: map[uint64]TallyID{},
 	}
-	if retry {
-		refs = slices.AppendSeq(refs, maps.Keys(c.lease.at.queues))
-		slices.Sort(refs)
-		refs = slices.Compact(refs)
-	}
-	var emptied []*staged
 	// A series that is skipped is no failure of the fold, unless it holds the log back.
-	var behind error
-	defer func(before error) { c.stuck = cmp.Or(before, behind) }(c.stuck)
+	defer func(before error) { c.stuck = cmp.Or(before, f.behind) }(c.stuck)
+	if c.Driver == nil {
+		err = f.foldPages(ctx, f.refs())
+	} else {
+		err = f.foldSeries(ctx, f.refs())
+	}
+	if err != nil {
+		return err
+	}
+	if f.behind != nil {
+		return c.lease.flush(ctx)
+	}
+	if err := c.advance(ctx, log); err != nil {
+		return err
+	}
+	if f.retry {
+		c.retryAt.Store(time.Now().Add(c.Tuning.FoldAfter).UnixNano())
+	}
+	return c.retire(ctx, f.emptied)
+}
+
+// refs returns, in order, the series that may have something to fold.
+func (f *fold) refs() []uint32 {
+	refs := f.log.refs()
+	if f.retry && len(f.lease.at.queues) > 0 {
+		refs = slices.AppendSeq(refs, maps.Keys(f.lease.at.queues))
+		slices.Sort(refs)
+	}
+	return slices.Compact(refs)
+}
+
+// of returns a series' entries: those of its queue, if that has been read, and the log's.
+func (f *fold) of(ref uint32) pending {
+	if queued, ok := f.queued[ref]; ok {
+		return queued.then(f.log.of(ref))
+	}
+	return f.log.of(ref)
+}
+
+func (f *fold) tally(entry uint64) TallyID {
+	if entry <= f.log.after {
+		return f.queuedTallies[entry]
+	}
+	return f.log.entry(entry).tally
+}
+
+// foldSeries folds each series by an edit of its head.
+func (f *fold) foldSeries(ctx context.Context, refs []uint32) error {
 	for len(refs) > 0 {
-		series, err := c.loadToFold(ctx, &log, refs, retry)
+		series, err := f.loadToFold(ctx, refs)
 		if err != nil {
 			return err
 		}
 		// A fold that stopped in the middle of a series is finished first.
 		for range 2 {
-			if err := c.apply(ctx, c.foldTasks(&log, series)); err != nil {
+			if err := f.apply(ctx, f.tasks(series)); err != nil {
 				return err
 			}
 		}
 		for _, h := range series {
-			if _, queued := c.lease.at.queues[h.ref]; queued && !h.skipped {
-				err = c.dequeue(ctx, h)
-			} else if h.skipped && !queued && len(c.lease.at.queues) >= maxStuck {
-				behind = cmp.Or(behind, h.why)
-			} else if h.skipped {
-				err = c.enqueue(ctx, &log, h)
-			}
-			if err := cmp.Or(err, c.lease.makeRoom(ctx, 1)); err != nil {
+			if err := f.updateQueue(ctx, h); err != nil {
 				return err
 			}
 		}
-		if err := c.roll(ctx, slices.DeleteFunc(slices.Clone(series), func(h *staged) bool { return !c.worthRolling(h) })); err != nil {
+		if err := f.roll(ctx, slices.DeleteFunc(slices.Clone(series), func(h *staged) bool { return !f.worthRolling(h) })); err != nil {
 			return err
 		}
 		refs = refs[len(series):]
-		emptied = append(emptied, slices.DeleteFunc(series, func(h *staged) bool { return !h.empty() })...)
+		f.emptied = append(f.emptied, slices.DeleteFunc(series, func(h *staged) bool { return !h.empty() })...)
 	}
-	if behind != nil {
-		return c.lease.flush(ctx)
+	return nil
+}
+
+// updateQueue gives a series that was skipped its entries to keep, or ends the queue of one that was not.
+func (f *fold) updateQueue(ctx context.Context, h *staged) (err error) {
+	switch _, queued := f.lease.at.queues[h.ref]; {
+	case queued && !h.skipped:
+		err = f.dequeue(ctx, h)
+	case h.skipped && !queued && len(f.lease.at.queues) >= maxStuck:
+		f.behind = cmp.Or(f.behind, h.why)
+	case h.skipped:
+		err = f.enqueue(ctx, h)
 	}
-	if err := c.advance(ctx, &log); err != nil {
+	if err != nil {
 		return err
 	}
-	if retry {
-		c.retryAt.Store(time.Now().Add(c.Tuning.FoldAfter).UnixNano())
-	}
-	return c.retire(ctx, c.lease, emptied)
+	return f.lease.makeRoom(ctx, 1)
 }
 
 // loadToFold is load that skips the series which cannot be folded. A stuck one is tried
-// again with retry, or after a delete, which may be its cure; log then gains its queue.
-func (c *compactor) loadToFold(ctx context.Context, log *tail, refs []uint32, retry bool) ([]*staged, error) {
-	series, damage, err := c.load(ctx, refs)
+// again with retry, or after a delete, which may be its cure.
+func (f *fold) loadToFold(ctx context.Context, refs []uint32) ([]*staged, error) {
+	series, damage, err := f.load(ctx, refs)
 	for i, h := range series {
-		if logged := log.of(h.ref); h.skipped && (retry || len(logged.deletions) > 0) {
+		if h.skipped && (f.retry || len(f.log.of(h.ref).deletions) > 0) {
 			h.skipped = false
-			queued, tallies, err := c.queued(ctx, c.lease.at, h.ref)
+			queued, tallies, err := f.readQueue(ctx, f.lease.at, h.ref)
 			switch {
 			case err == nil:
-				log.prepend(h.ref, queued, tallies)
+				f.queued[h.ref] = queued
+				maps.Copy(f.queuedTallies, tallies)
 			case errors.Is(err, errMoved):
-				damage[i] = c.damagedQueue(h.ref)
+				damage[i] = f.damagedQueue(h.ref)
 			default:
 				return nil, err
 			}
 		}
 		// Deleting the whole series is the way out of any damage but a refusal.
-		if c.refused[h.ref] != nil || !log.of(h.ref).erases() {
-			c.skip(h, damage[i])
+		if damage[i] != nil && (f.refused[h.ref] != nil || !f.of(h.ref).erases()) {
+			f.skip(h, damage[i])
 		}
 	}
 	return series, err
 }
 
-func (c *compactor) foldTasks(log *tail, series []*staged) (tasks []*task) {
+func (f *fold) tasks(series []*staged) (tasks []*task) {
 	for _, h := range series {
-		if h.skipped || h.head.Folded >= log.last() {
+		if h.skipped || h.head.Folded >= f.log.last() {
 			continue
 		}
-		all, goal := log.of(h.ref), cmp.Or(h.head.Partial, log.last())
+		all, goal := f.of(h.ref), cmp.Or(h.head.Partial, f.log.last())
 		logged := all.beyond(h.head.Commit, goal)
 		if h.head.Partial != 0 {
 			// A later delete may remove the damage that stopped the earlier fold. It is made
 			// again in its turn, and removes now only what it would remove then.
-			later := pending{deletions: all.between(goal, log.last()).deletions}
-			logged = logged.then(later.beyond(layout.Commit{Partial: log.last(), Through: h.head.Through}, log.last()))
+			later := pending{deletions: all.between(goal, f.log.last()).deletions}
+			logged = logged.then(later.beyond(layout.Commit{Partial: f.log.last(), Through: h.head.Through}, f.log.last()))
 		}
 		if !logged.empty() || h.head.Partial != 0 {
-			tasks = append(tasks, c.foldTask(log, h, logged.change(), goal))
+			tasks = append(tasks, f.task(h, logged.change(), goal))
 		}
 	}
 	return tasks
 }
 
-func (c *compactor) foldTask(log *tail, h *staged, change point.Change, goal uint64) *task {
+func (f *fold) task(h *staged, change point.Change, goal uint64) *task {
 	var counts tallies
 	count := func(p point.Logged) (tallies, TallyID) {
 		if counts == nil {
 			counts = tallies{}
 		}
-		return counts, log.tally(p.Entry)
+		return counts, f.tally(p.Entry)
 	}
 	t := &task{staged: h}
 	var late []point.Logged
 	t.change, late = h.head.Screen(change)
-	t.merger = point.Merger{Policy: c.Policy, Repeated: func(p point.Logged, differs bool) {
+	t.merger = point.Merger{Policy: f.Policy, Repeated: func(p point.Logged, differs bool) {
 		counts, id := count(p)
 		counts.countRepeat(id, p.Time, differs)
 	}}
@@ -166,17 +219,17 @@ func (c *compactor) foldTask(log *tail, h *staged, change point.Change, goal uin
 			counts[id] = tally
 		}
 		if n := counts[0].Expired; n > 0 {
-			c.lease.do("HINCRBY", c.keys.refusals(), GuardExpired, n)
-			c.Logger.Error("acknowledged points were dropped: their times have expired, and only rollups cover them",
-				"store", c.Store, "series", h.id.String(), "points", n)
+			f.lease.do("HINCRBY", f.keys.refusals(), GuardExpired, n)
+			f.Logger.Error("acknowledged points were dropped: their times have expired, and only rollups cover them",
+				"store", f.Store, "series", h.id.String(), "points", n)
 		}
-		counts.queue(c.lease, h.ref)
+		counts.queue(f.lease, h.ref)
 	}
 	return t
 }
 
 // advance marks the entries as folded, and removes those that nothing awaits.
-func (c *compactor) advance(ctx context.Context, log *tail) error {
+func (c *compactor) advance(ctx context.Context, log *memtable) error {
 	weight := 0
 	for _, e := range log.entries {
 		weight += e.weight
@@ -187,12 +240,13 @@ func (c *compactor) advance(ctx context.Context, log *tail) error {
 	if err := c.lease.commit(ctx); err != nil {
 		return err
 	}
+	c.forgetFolded(ctx, log.last())
 	return c.trim(ctx)
 }
 
 func (s *Shard) trim(ctx context.Context) error {
 	for {
-		r, err := s.run(ctx, s.call(trimScript, []string{s.keys.log(), s.keys.groups()}, s.Tuning.MaxKept/s.set.Len(), maxCallItems, maxCallBytes))
+		r, err := s.run(ctx, s.call(trimScript, []string{s.keys.log(), s.keys.groups(), s.keys.logIndex()}, s.Tuning.MaxKept/s.set.Len(), maxCallItems, maxCallBytes))
 		if err != nil || r.int() == 0 {
 			return err
 		}

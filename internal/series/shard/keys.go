@@ -41,16 +41,27 @@ func (k keys) marker() string { return string(k) + "shard" }
 // log is the stream of writes and deletes that the fold or a consumer group awaits.
 func (k keys) log() string { return string(k) + "log" }
 
+// logIndex is a stream of the pages that each entry of the log touches.
+func (k keys) logIndex() string { return k.log() + ":pages" }
+
 // page is a string naming pageSize series.
 func (k keys) page(n int) string { return string(k) + "page:" + strconv.Itoa(n) }
 
 // revisions is a list of the catalog's last changes, newest first.
 func (k keys) revisions() string { return string(k) + "revisions" }
 
-// head is a string: a series' commit point, its tail and its directory of parts.
+// manifest is a string: the commit points of a page's series, and the list of its blocks.
+func (k keys) manifest(page int) string { return string(k) + "p:" + strconv.Itoa(page) }
+
+// block is a string with the heads, or the newest points, of some of a page's series.
+func (k keys) block(page int, number uint64) string {
+	return k.manifest(page) + ":" + strconv.FormatUint(number, 10)
+}
+
+// head is a string in the sliced layouts: a series' commit point and its directory of parts.
 func (k keys) head(ref uint32) string { return string(k) + "s:" + strconv.Itoa(int(ref)) }
 
-// segment is a string of sealed chunks, or of rollup summaries.
+// segment is a string of one series: sealed chunks, rollup summaries or a long directory.
 func (k keys) segment(ref uint32, number uint64) string {
 	return k.head(ref) + ":" + strconv.FormatUint(number, 10)
 }

@@ -35,6 +35,9 @@ type lease struct {
 	// heldUntil is the time before which no points may expire.
 	heldUntil int64
 
+	// first, if set, adds the commands with which each step begins.
+	first func()
+
 	keys []string
 	args []any
 	// items counts the commands, and the points that they handle one by one.
@@ -75,6 +78,7 @@ func (l *lease) release(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
 	l.reset()
+	l.first = nil
 	_ = l.step(ctx, 0)
 }
 
@@ -155,6 +159,9 @@ func (l *lease) store(command, key string, value []byte) {
 	l.bytes += len(value)
 }
 
+// reserve counts what first will add to the step.
+func (l *lease) reserve(items, bytes int) { l.items, l.bytes = l.items+items, l.bytes+bytes }
+
 func (l *lease) reset() {
 	l.keys, l.args, l.items, l.bytes, l.grown, l.requeued = l.keys[:0], l.args[:0], 0, 0, 0, false
 }
@@ -182,6 +189,12 @@ func (l *lease) commit(ctx context.Context) error { return l.step(ctx, l.shard.T
 
 func (l *lease) step(ctx context.Context, term time.Duration) error {
 	s, next := l.shard, redisx.NewToken()
+	if l.first != nil {
+		rest := l.args
+		l.args = nil
+		l.first()
+		l.args = append(l.args, rest...)
+	}
 	if l.grown != 0 {
 		l.size = max(l.size+l.grown, 0)
 		l.do("HSET", s.keys.marker(), "bytes", l.size)

@@ -24,7 +24,7 @@ func (set *Set) CopySettings(ctx context.Context, settings string) error {
 
 func (set *Set) mark(ctx context.Context, settings, which string) error {
 	return set.each(func(s *Shard) error {
-		call := s.call(createScript, nil, settings, which, set.Now())
+		call := s.call(createScript, nil, settings, which, set.Now(), set.headsPerPage())
 		_ = set.Client.RunAcked(ctx, call) // The call keeps its error.
 		_, err := replyOf(call)
 		return err

@@ -51,7 +51,7 @@ func (set *Set) Load(ctx context.Context, settings string, records dump.Records)
 		if err := set.CopySettings(ctx, settings); err != nil {
 			return err
 		}
-		err := set.eachInTurn(ctx, func(s *Shard) error { return s.loadAll(ctx, byShard[s.index]) })
+		err := set.eachInTurn(func(s *Shard) error { return s.loadAll(ctx, byShard[s.index]) })
 		clear(byShard)
 		clear(byID)
 		points, size = 0, 0

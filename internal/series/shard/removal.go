@@ -130,7 +130,7 @@ func (set *Set) lastPointsFrom(ctx context.Context, ids []labels.ID, n int) ([]i
 	if n == 0 {
 		return from, nil
 	}
-	counts, err := set.countPoints(ctx, ids, func(int) point.Span { return point.Always })
+	counts, err := set.countPoints(ctx, ids, allTimes)
 	if err != nil {
 		return nil, err
 	}

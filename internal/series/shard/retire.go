@@ -16,7 +16,8 @@ import (
 //
 // A series also stays while the log keeps entries of it for a consumer group,
 // which needs the catalog to name them.
-func (s *Shard) retire(ctx context.Context, l *lease, series []*staged) error {
+func (c *compactor) retire(ctx context.Context, series []*staged) error {
+	s, l := c.Shard, c.lease
 	if !slices.ContainsFunc(series, (*staged).empty) {
 		return nil
 	}
@@ -37,17 +38,16 @@ func (s *Shard) retire(ctx context.Context, l *lease, series []*staged) error {
 	if err != nil {
 		return err
 	}
-	position, _, err := s.readHeads(ctx, nil)
+	now, _, err := s.readStrings(ctx, revision{}, nil)
 	if err != nil {
 		return err
 	}
-	var written tail
-	written.restart(position.folded)
-	if err := s.extend(ctx, &written, position); err != nil {
+	written, err := c.logAt(ctx, now)
+	if err != nil {
 		return err
 	}
 	return s.editSlots(ctx, l, refs, func(ref uint32, sl *slot) {
-		if sl.retiring && !written.mentions(ref) {
+		if sl.retiring && written.of(ref).empty() {
 			*sl = slot{}
 		}
 		sl.retiring = false

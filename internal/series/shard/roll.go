@@ -72,7 +72,7 @@ func (c *compactor) rollAndRetire(ctx context.Context, series []*staged) error {
 	if err := c.roll(ctx, series); err != nil {
 		return err
 	}
-	return c.retire(ctx, c.lease, series)
+	return c.retire(ctx, series)
 }
 
 // rolling builds one series' blocks for a span of one tier.
@@ -184,7 +184,7 @@ func rollScan(rolls []*rolling) Scan {
 func (c *compactor) scanSettled(ctx context.Context, series []*staged, failed func(int, error), scan Scan) error {
 	scan.Series, scan.settled = make([]labels.ID, len(series)), make([]*snapshot, len(series))
 	for i, h := range series {
-		scan.Series[i], scan.settled[i] = h.id, newSnapshot(h.ref, h.head, point.Change{})
+		scan.Series[i], scan.settled[i] = h.id, new(newSnapshot(h.ref, h.head, point.Change{}))
 	}
 	scan.failures = make([]error, len(series))
 	err := c.lease.during(ctx, func() error { return c.set.Run(ctx, scan) })

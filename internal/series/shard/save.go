@@ -35,7 +35,7 @@ func (set *Set) Save(ctx context.Context, sink dump.Sink) (total dump.Counts, er
 		if err := set.savePoints(ctx, ids, series, sink); err != nil {
 			return total, err
 		}
-		err := set.eachSnapshot(ctx, ids, func(r *reading) (err error) {
+		err := set.eachSnapshot(ctx, ids, allTimes, func(r *reading) (err error) {
 			series[r.index].Summaries, err = r.saveHistory(ctx, sink)
 			return err
 		})
@@ -59,7 +59,7 @@ func (set *Set) savePoints(ctx context.Context, ids []labels.ID, series []saving
 	}
 	return set.Run(ctx, Scan{
 		Series: ids,
-		Span:   func(int) point.Span { return point.Always },
+		Span:   allTimes,
 		Plan: func(i int, head *layout.Head, span point.Span) ([]layout.Piece, error) {
 			for _, p := range head.Parts {
 				if s := &series[i]; p.Kind == layout.Cold && s.Points == s.ColdPoints {

@@ -93,9 +93,9 @@ type reading struct {
 	planned bool
 	window  window
 
-	// badHeads and badPart remember failures, to tell damage from a race.
-	badHeads int
-	badPart  layout.Part
+	// badKey and badPart remember failures, to tell damage from a race.
+	badKey  string
+	badPart layout.Part
 }
 
 func (set *Set) newReading(index int, id labels.ID, span point.Span) *reading {
@@ -184,10 +184,7 @@ func (set *Set) prepare(ctx context.Context, scan *Scan, active []*reading) erro
 	if admit == nil {
 		return nil
 	}
-	err := set.eachSnapshot(ctx, scan.Series[len(active):], func(r *reading) error {
-		r.left = scan.Span(len(active) + r.index)
-		return plan(r)
-	})
+	err := set.eachSnapshot(ctx, scan.Series[len(active):], func(i int) point.Span { return scan.Span(len(active) + i) }, plan)
 	if err != nil {
 		return err
 	}

@@ -74,6 +74,7 @@ const (
 	errCrowded  refusal = "crowded"
 	errHeld     refusal = "held"
 	errLost     refusal = "lost"
+	errOld      refusal = "old"
 )
 
 // call starts a call with the marker and identity that every script begins with.
@@ -85,9 +86,18 @@ func (s *Shard) call(script *redisx.Script, keys []string, args ...any) *redisx.
 	}
 }
 
+// run first upgrades the shard, if the script needs that.
 func (s *Shard) run(ctx context.Context, call *redisx.Call) (reply, error) {
-	_ = s.Client.Run(ctx, call) // The call keeps its error.
-	return replyOf(call)
+	for {
+		_ = s.Client.Run(ctx, call) // The call keeps its error.
+		r, err := replyOf(call)
+		if !errors.Is(err, errOld) {
+			return r, err
+		}
+		if err := s.upgradeMarker(ctx); err != nil {
+			return nil, err
+		}
+	}
 }
 
 // reply is the rest of a script's answer after "ok".

@@ -32,11 +32,14 @@ type Config struct {
 	// Driver is nil for the packed layout. Unit is the precision in microseconds.
 	Driver *layout.Driver
 	Unit   int64
+	Cache  *Cache
 	// Objects may be nil.
 	Objects Objects
 	// Rules returns the store's rules as last read, and FreshRules reads them.
 	Rules      func() Rules
 	FreshRules func(context.Context) (Rules, error)
+	// UpgradeRecord gives the store's record the present format, and returns it.
+	UpgradeRecord func(context.Context) (settings string, err error)
 	// Now is the clock by which data ages, in Unix microseconds.
 	Now    func() int64
 	Logger *slog.Logger
@@ -65,7 +68,7 @@ type Rollup struct{ Step, Keep int64 }
 type Tuning struct {
 	// MaxBacklog bounds the store's unfolded entries, by weight.
 	MaxBacklog int
-	// FoldAfter is how long a small backlog waits for more.
+	// FoldAfter is how long a small backlog waits for more. One of many series waits longer.
 	FoldAfter time.Duration
 	// LeaseTerm is how long the fold stands still after the lease's holder dies.
 	LeaseTerm time.Duration
@@ -108,6 +111,8 @@ type Shard struct {
 	catalog   catalog
 	recent    recentLog
 	sequences redisx.SequencePool
+	// keyed is the marker's, as last seen.
+	keyed atomic.Uint32
 	// folding admits one of this process's goroutines to the fold.
 	folding mutex
 
@@ -127,6 +132,9 @@ func NewSet(config Config, tags []string) *Set {
 	for i, tag := range tags {
 		s := &Shard{Config: &set.Config, set: set, index: i, keys: config.Keyspace.shard(config.Store, tag), folding: newMutex()}
 		s.catalog.changing, s.recent.busy = newMutex(), newMutex()
+		if config.Driver != nil {
+			s.keyed.Store(allKeyed)
+		}
 		set.shards = append(set.shards, s)
 	}
 	return set

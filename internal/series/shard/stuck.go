@@ -12,8 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/series/labels"
 	"github.com/redoubt/redoubt/internal/series/logentry"
@@ -29,9 +27,9 @@ import (
 //  3. Entries keep their numbers, so the head's commit point applies to them as to the log's.
 //  4. A stuck series is not rolled up, swept or retired.
 
-// maxStuck bounds a shard's queues. A fault that stops more series than this is the whole
-// shard's, so their entries stay in the log, and writers wait.
-const maxStuck = 100
+// maxStuck bounds a shard's queues, with room for the series of a few damaged pages. A fault that
+// stops more is the whole shard's, so their entries stay in the log, and writers wait.
+const maxStuck = 400
 
 // queue is the marker's note of one.
 type queue struct {
@@ -51,20 +49,16 @@ func (r *reply) queues() (all queues) {
 	return all
 }
 
-// queued returns what a series' queue has of the entries up to a position's folded, and
+// readQueue returns what a series' queue has of the entries up to a position's folded, and
 // those entries' tallies. Its error is errMoved if the queue is not as the position says.
-func (s *Shard) queued(ctx context.Context, at position, ref uint32) (pending, map[uint64]TallyID, error) {
+func (s *Shard) readQueue(ctx context.Context, at position, ref uint32) (pending, map[uint64]TallyID, error) {
 	note, key := at.queues[ref], s.keys.queue(ref)
 	perCall := int64(max(1, min(maxCallItems, weightPerCall*note.Entries/max(note.Weight, 1))))
 	var all pending
 	var e logentry.Entry
 	tallies := map[uint64]TallyID{}
 	for last := uint64(0); last < note.Last; {
-		var messages []redis.XMessage
-		err := s.Client.Retry(ctx, func() (err error) {
-			messages, err = s.Client.Redis.XRangeN(ctx, key, entryID(last+1), entryID(note.Last), perCall).Result()
-			return err
-		})
+		messages, err := s.readStream(ctx, key, last+1, note.Last, perCall)
 		if err != nil && !errors.Is(err, fault.ErrDamaged) {
 			return pending{}, nil, err
 		} else if len(messages) == 0 {
@@ -72,8 +66,7 @@ func (s *Shard) queued(ctx context.Context, at position, ref uint32) (pending, m
 		}
 		for _, m := range messages {
 			last, _ = strconv.ParseUint(strings.TrimSuffix(m.ID, "-0"), 10, 64)
-			data, _ := m.Values["data"].(string)
-			if last == 0 || e.Decode([]byte(data)) != nil {
+			if last == 0 || e.Decode([]byte(field(m, "data"))) != nil {
 				return pending{}, nil, lostQueueError{ref}
 			}
 			tallies[last] = TallyID(e.Tally)
@@ -102,22 +95,22 @@ func (s *Shard) damagedQueue(ref uint32) error {
 }
 
 // enqueue copies a skipped series' entries from the log to its queue.
-func (c *compactor) enqueue(ctx context.Context, log *tail, h *staged) error {
-	note, known := c.lease.at.queues[h.ref]
+func (f *fold) enqueue(ctx context.Context, h *staged) error {
+	note, known := f.lease.at.queues[h.ref]
 	if !known {
-		c.Logger.Error("a series cannot be folded; its points are kept and can be read, and other series go on", "store", c.Store, "series", h.id.String(), "error", h.why)
-		c.lease.do("UNLINK", c.keys.queue(h.ref))
+		f.Logger.Error("a series cannot be folded; its points are kept and can be read, and other series go on", "store", f.Store, "series", h.id.String(), "error", h.why)
+		f.lease.do("UNLINK", f.keys.queue(h.ref))
 	}
 	if h.why != nil {
-		c.lease.do("HSET", c.keys.stuck(), h.ref, formatReason(h.why))
+		f.lease.do("HSET", f.keys.stuck(), h.ref, formatReason(h.why))
 	}
 	var e logentry.Entry
-	for left := log.of(h.ref).between(max(note.Last, h.head.Folded, log.after), log.last()); !left.empty(); {
+	for left := f.log.of(h.ref).between(max(note.Last, h.head.Folded, f.log.after), f.log.last()); !left.empty(); {
 		number := left.firstEntry()
 		share := left.between(number-1, number)
-		left = left.between(number, log.last())
+		left = left.between(number, f.log.last())
 		e.Reset()
-		e.Tally = uint64(log.tally(number))
+		e.Tally = uint64(f.tally(number))
 		for _, p := range share.points {
 			e.Refs, e.Times, e.Values = append(e.Refs, int64(h.ref)), append(e.Times, p.Time), append(e.Values, p.Value)
 		}
@@ -125,11 +118,11 @@ func (c *compactor) enqueue(ctx context.Context, log *tail, h *staged) error {
 			e.Refs, e.Delete = append(e.Refs, int64(h.ref)), &share.deletions[0].span
 		}
 		data := e.Append(nil)
-		c.lease.do("XADD", c.keys.queue(h.ref), entryID(number), "data", data)
-		c.lease.bytes += len(data)
+		f.lease.do("XADD", f.keys.queue(h.ref), entryID(number), "data", data)
+		f.lease.bytes += len(data)
 		note = queue{note.Entries + 1, number, note.Weight + len(e.Refs) + entryWeight}
-		c.lease.noteQueue(h.ref, note)
-		if err := c.lease.makeRoom(ctx, 1); err != nil {
+		f.lease.noteQueue(h.ref, note)
+		if err := f.lease.makeRoom(ctx, 1); err != nil {
 			return err
 		}
 	}

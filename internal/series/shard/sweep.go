@@ -38,7 +38,7 @@ type sweep struct {
 // Sweep applies the store's rules now, on every shard.
 func (set *Set) Sweep(ctx context.Context) (total Swept, _ error) {
 	sweeps := make([]sweep, set.Len())
-	err := set.eachInTurn(ctx, func(s *Shard) error {
+	err := set.eachInTurn(func(s *Shard) error {
 		sweeps[s.index] = sweep{thorough: true, early: point.Always.From}
 		s.retryAt.Store(0)
 		err := s.sweep(ctx, &sweeps[s.index])
@@ -143,7 +143,7 @@ func (s *Shard) sweepOnce(ctx context.Context, sw *sweep) error {
 				sw.Retired++
 			}
 		}
-		return c.retire(ctx, c.lease, series)
+		return c.retire(ctx, series)
 	})
 	if err == nil {
 		err = s.collectFiles(ctx, sw) // Only a whole pass knows which are in use.

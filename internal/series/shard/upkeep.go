@@ -21,6 +21,8 @@ type Status struct {
 	// Age is how long the oldest of them has waited, at most.
 	Age time.Duration
 
+	// Overdue is how much longer that is than a fold of so many series should wait.
+	Overdue time.Duration
 	// Bytes estimates the memory of the settled points.
 	Bytes int64
 	// Written counts the points that the shard has ever taken.
@@ -30,6 +32,7 @@ type Status struct {
 	entry, folded, trimmed uint64
 	swept                  int64
 	pages, generation      int
+	keyed                  uint32
 	sinceRotation          time.Duration
 }
 
@@ -64,12 +67,13 @@ func (set *Set) statuses(ctx context.Context, shards []*Shard) ([]Status, []erro
 		st.trimmed, st.Bytes, st.swept = r.uint64(), r.int64(), r.int64()
 		st.Age, st.sinceRotation = time.Duration(r.int())*time.Millisecond, time.Duration(r.int())*time.Millisecond
 		st.Written = r.int64() - int64(st.entry)*entryWeight
-		st.queues = r.queues()
+		st.queues, st.keyed = r.queues(), r.keyed()
 		s.noteRoom(st.queues)
 		st.Entries = int(st.entry - st.folded)
 		if st.Entries == 0 {
 			st.Age = 0
 		}
+		st.Overdue = max(st.Age-s.longestWait(st.pages), 0)
 		statuses[i] = st
 		for _, l := range audits[i] {
 			if loss, lost := s.sequences.Audit(l, r.uint64()); lost {
@@ -102,6 +106,29 @@ func (s *Shard) worthFolding(backlog, pages int) bool {
 	return backlog >= min(max(pages*pageSize*pointsPerSeries, leastBacklog), s.maxBacklog()/3)
 }
 
+// foldIsDue lets each series gather some points, since a fold's cost is mostly for each series.
+func (s *Shard) foldIsDue(st Status) bool {
+	const pointsPerSeries = 16
+	switch {
+	case st.Entries == 0:
+		return false
+	case s.Driver != nil:
+		return true // Other programs read the sliced layouts, and see only what is folded.
+	case st.Age >= s.Tuning.FoldAfter && st.Points() >= pointsPerSeries*st.pages*pageSize:
+		return true
+	}
+	return st.Age >= s.longestWait(st.pages) || s.worthFolding(st.Backlog, st.pages)
+}
+
+// longestWait is how long a backlog waits that never comes to be worth a fold.
+func (s *Shard) longestWait(pages int) time.Duration {
+	const pagesPerWait, mostWaits = 64, 10
+	if s.Driver != nil {
+		return s.Tuning.FoldAfter
+	}
+	return s.Tuning.FoldAfter * time.Duration(min(max(pages/pagesPerWait, 1), mostWaits))
+}
+
 // FoldIfDue does what is due on each shard: a fold, trimming the log and forgetting
 // old receipts. One goroutine may call it at a time.
 func (set *Set) FoldIfDue(ctx context.Context) error {
@@ -122,19 +149,17 @@ func (set *Set) SweepIfDue(ctx context.Context) error {
 // eachStatus goes on past a shard that fails.
 func (set *Set) eachStatus(ctx context.Context, do func(*Shard, Status) error) error {
 	statuses, errs := set.statuses(ctx, set.shards)
-	for i, s := range set.shards {
-		if errs[i] == nil {
-			errs[i] = do(s, statuses[i])
+	_ = set.eachInTurn(func(s *Shard) error {
+		if errs[s.index] == nil {
+			errs[s.index] = do(s, statuses[s.index])
 		}
-	}
+		return nil
+	})
 	return cmp.Or(errs...)
 }
 
 func (s *Shard) foldIfDue(ctx context.Context, st Status) error {
-	if s.recent.busy.lock(ctx) == nil {
-		s.recent.forget(st.folded)
-		s.recent.busy.unlock()
-	}
+	s.forgetFolded(ctx, st.folded)
 	if st.sinceRotation >= s.Tuning.RepeatWindow {
 		if err := s.rotate(ctx, 1-st.generation); err != nil {
 			return err
@@ -145,10 +170,9 @@ func (s *Shard) foldIfDue(ctx context.Context, st Status) error {
 			return err
 		}
 	}
-	// Other programs read the sliced layouts, and see only what is folded.
-	due := s.Driver != nil || st.Age >= s.Tuning.FoldAfter || s.worthFolding(st.Backlog, st.pages)
 	retry := len(st.queues) > 0 && time.Now().UnixNano() >= s.retryAt.Load()
-	if (st.Entries == 0 || !due) && !retry {
+	upgrade := s.Driver == nil && st.keyed > 0
+	if !s.foldIsDue(st) && !retry && !upgrade {
 		return nil
 	}
 	return s.attempt(&s.foldFailure, func() error { return s.foldNow(ctx) })
@@ -195,7 +219,7 @@ func (s *Shard) rotate(ctx context.Context, older int) error {
 // Fold returns once every entry written before the call is folded, by this process
 // or another, or is in the queue of a series that is still stuck.
 func (set *Set) Fold(ctx context.Context) error {
-	return set.eachInTurn(ctx, func(s *Shard) error {
+	return set.eachInTurn(func(s *Shard) error {
 		var goal uint64
 		return untilDone(ctx, func() error {
 			statuses, errs := set.statuses(ctx, []*Shard{s})
@@ -210,13 +234,17 @@ func (set *Set) Fold(ctx context.Context) error {
 	})
 }
 
-// Flush is Fold, and then brings the rollups up to date. After that, it fails if a series is stuck.
+// Flush is Fold, and then brings the rollups up to date and merges pages. After that,
+// it fails if a series is stuck.
 func (set *Set) Flush(ctx context.Context) error {
 	err := set.Fold(ctx)
 	if err == nil && len(set.Rules().Rollups) > 0 {
-		err = set.eachInTurn(ctx, func(s *Shard) error {
+		err = set.eachInTurn(func(s *Shard) error {
 			return s.eachBatch(ctx, func(c *compactor, series []*staged) error { return c.rollAndRetire(ctx, series) })
 		})
+	}
+	if err == nil {
+		err = set.eachInTurn(func(s *Shard) error { return s.settlePages(ctx) })
 	}
 	if err != nil {
 		return err
@@ -225,7 +253,7 @@ func (set *Set) Flush(ctx context.Context) error {
 }
 
 // eachInTurn is each for work that holds a shard's whole backlog in memory.
-func (set *Set) eachInTurn(ctx context.Context, do func(*Shard) error) error {
+func (set *Set) eachInTurn(do func(*Shard) error) error {
 	var running errgroup.Group
 	running.SetLimit(4)
 	for _, s := range set.shards {

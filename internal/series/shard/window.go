@@ -269,7 +269,7 @@ func (scan *Scan) points(r *reading, w window, b *buffers) (_ []point.Point, err
 	}
 	b.chunks = append(b.chunks[:0], snap.head.Tail...)
 	if decode(b.chunks) != nil {
-		return nil, r.shard.damagedHead(r.id, snap.ref, wire.ErrMalformed)
+		return nil, r.shard.damagedPart(r.id, snap.ref, wire.ErrMalformed)
 	}
 	points := point.Within(b.stored, w.Span)
 	if change := snap.change.Within(w.Span); !change.Empty() {

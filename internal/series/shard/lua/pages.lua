@@ -5,15 +5,15 @@
 -- KEYS[3..]  pages
 -- ARGV[2,3]  the revision that the caller has, and its token
 -- ARGV[4]    bytes after which to return no more pages
--- Reply      {'ok', revision, token, page count, changed, page...}, where changed
+-- Reply      {'ok', revision, token, page count, changed, keyed, page...}, where changed
 --            is page numbers and spaces, or 'all' if the caller's revision is
 --            too old or did not lead to this one
 
-local state = read_marker('revision', 'revision_token', 'pages')
+local state = read_marker('revision', 'revision_token', 'pages', 'keyed')
 if not state then
   return {'gone'}
 end
-local revision, token, pages = unpack(state)
+local revision, token, pages, keyed = unpack(state)
 local changed = ''
 if token ~= ARGV[3] then
   local age = revision - ARGV[2]
@@ -24,4 +24,4 @@ if token ~= ARGV[3] then
     changed = 'all'
   end
 end
-return append_strings({'ok', revision, token, pages, changed}, 3, ARGV[4])
+return append_strings({'ok', revision, token, pages, changed, keyed}, 3, ARGV[4])

@@ -6,12 +6,24 @@
 
 local marker = KEYS[1]
 
--- Returns the marker's fields, or nil if it is not ours.
+-- What the marker has for it from format 2 on.
+local identity = '2:' .. ARGV[1]
+
+-- Returns the marker's fields, or nil if it is not ours, and whether it is of format 1.
 local function read_marker(...)
   local fields = redis.call('HMGET', marker, 'identity', ...)
-  if table.remove(fields, 1) == ARGV[1] then
-    return fields
+  local owner = table.remove(fields, 1)
+  if owner == identity or owner == ARGV[1] then
+    return fields, owner ~= identity
   end
+end
+
+-- Reports whether an older revision of the catalog led to this one, and no series has left since.
+local function still_numbers(revisions, number, token)
+  local present, floor = unpack(redis.call('HMGET', marker, 'revision', 'floor'))
+  local age = present - number
+  local known = age > 0 and tonumber(number) >= tonumber(floor) and redis.call('LINDEX', revisions, age - 1)
+  return known and string.match(known, '^%x+') == token
 end
 
 -- Some Redis releases pass a round number to a command as 1e+8.
@@ -23,13 +35,6 @@ end
 local function now()
   local time = redis.call('TIME')
   return time[1] * 1000 + math.floor(time[2] / 1000)
-end
-
--- Stores the fold's token and when its lease ends. While the shard has queues that is no
--- plain number, so a release that would fold past them cannot take the lease.
-local function set_lease(token, ends)
-  local mark = redis.call('HGET', marker, 'queues') and 'queues:' or ''
-  redis.call('HSET', marker, 'lease', token, 'lease_until', mark .. digits(ends))
 end
 
 -- Adds the strings at KEYS[first..] to reply, '' for one that is missing or no

@@ -6,7 +6,7 @@
 -- Reply      {'ok'} or {'taken'}
 
 local owner = redis.call('HGET', marker, 'identity')
-if owner and owner ~= ARGV[1] and ARGV[2] ~= 'any' then
+if owner and owner ~= identity and owner ~= ARGV[1] and ARGV[2] ~= 'any' then
   return {'taken'}
 end
 -- A repeat writes too, so that WAIT has something to confirm.

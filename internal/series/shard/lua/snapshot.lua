@@ -1,12 +1,16 @@
--- Reads the log's position and some series' heads at one instant.
+-- Reads the log's position and some heads or manifests at one instant.
 --
--- KEYS[2..]  heads
+-- KEYS[2]    the catalog's revisions
+-- KEYS[3..]  the strings
 -- ARGV[2]    bytes after which to return no more of them
--- Reply      {'ok', entry, token, folded, backlog, queues, head...}
-
-local reply = read_marker('entry', 'token', 'folded', 'backlog', 'queues')
+-- ARGV[3,4]  the catalog revision that numbered their series, and its token; '' for any
+-- Reply      {'ok', entry, token, folded, backlog, queues, keyed, string...}, or
+--            {'stale'} if the series' numbers may have changed
+local reply = read_marker('revision_token', 'entry', 'token', 'folded', 'backlog', 'queues', 'keyed')
 if not reply then
   return {'gone'}
+elseif ARGV[4] ~= '' and ARGV[4] ~= reply[1] and not still_numbers(KEYS[2], ARGV[3], ARGV[4]) then
+  return {'stale'}
 end
-table.insert(reply, 1, 'ok')
-return append_strings(reply, 2, ARGV[2])
+reply[1] = 'ok'
+return append_strings(reply, 3, ARGV[2])

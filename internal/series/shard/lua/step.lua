@@ -60,15 +60,14 @@ while i <= last do
       local key = KEYS[tonumber(command[2])]
       local failure = try(command[1], key, command)
       if failure then
-        redis.call('HSET', marker, 'bytes', ARGV[i + 4])
-        set_lease('', 0)
+        redis.call('HSET', marker, 'bytes', ARGV[i + 4], 'lease', '', 'lease_until', 0)
         return {'refused', ARGV[i + 3], key, failure}
       end
     end
   end
   i = i + 3 + count
 end
-set_lease(ARGV[3], ends)
+redis.call('HSET', marker, 'lease', ARGV[3], 'lease_until', digits(ends))
 if ARGV[4] == '0' then
   -- The fold's data has passed through Lua, whose garbage newer servers count
   -- as used memory and collect only as more scripts run. This much work is

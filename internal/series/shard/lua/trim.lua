@@ -1,7 +1,7 @@
 -- Removes some of the folded entries that no consumer group awaits, and those
 -- that one does if they weigh too much.
 --
--- KEYS[2,3]  the log, and the groups
+-- KEYS[2..4] the log, the groups and the log's index
 -- ARGV[2]    the most weight to keep for groups
 -- ARGV[3,4]  the most entries, and bytes, to go through
 -- Reply      {'ok', 1 if there may be more to remove}
@@ -39,5 +39,6 @@ if trimmed == start then
   return {'ok', 0}
 end
 redis.call('XTRIM', KEYS[2], 'MINID', digits(trimmed + 1))
+redis.pcall('XTRIM', KEYS[4], 'MINID', digits(trimmed + 1))
 redis.call('HSET', marker, 'trimmed', digits(trimmed), 'kept', trimmed < folded and digits(kept) or 0)
 return {'ok', trimmed < folded and 1 or 0}
