@@ -147,7 +147,9 @@ func (in *instance) guard(ctx context.Context, samples []Sample, from source) (a
 	sc.checkTimes(g)
 	in.refuseStuck(ctx, &sc)
 	if g.settings.MaxSeries > 0 {
-		err = in.capSeries(ctx, &sc, g.settings.MaxSeries)
+		err = in.capSeries(ctx, &sc, g.settings.MaxSeries, pastSeriesCap(g.settings.MaxSeries))
+	} else if in.shards.CatalogIsFull() {
+		err = in.capSeries(ctx, &sc, 0, pastCatalogBound)
 	}
 	if err == nil && from == live && g.settings.RateLimit.PerSecond > 0 {
 		err = in.limitRate(ctx, &sc, g.settings.RateLimit)
@@ -180,11 +182,10 @@ func (in *instance) refuseStuck(ctx context.Context, sc *screening) {
 	}
 }
 
-func (in *instance) capSeries(ctx context.Context, sc *screening, limit int) error {
+func (in *instance) capSeries(ctx context.Context, sc *screening, limit int, reason string) error {
 	ids := func(yield func(labels.ID) bool) { sc.remaining(func(_ int, id labels.ID) bool { return yield(id) }) }
 	turnedAway, err := in.shards.Admit(ctx, ids, limit)
 	if len(turnedAway) > 0 {
-		reason := pastSeriesCap(limit)
 		for i, id := range sc.remaining {
 			if turnedAway[id] {
 				sc.refuse(i, GuardSeries, reason)
@@ -193,6 +194,9 @@ func (in *instance) capSeries(ctx context.Context, sc *screening, limit int) err
 	}
 	return err
 }
+
+const pastCatalogBound = "it would start a series, and the store's names already take as much of each process's memory as they may by default; " +
+	"look for a label with endless values, or set max-series to go further"
 
 func pastSeriesCap(limit int) string {
 	return fmt.Sprintf("it would start a series, and the store has its limit of %d; look for a label with endless values, or raise max-series", limit)

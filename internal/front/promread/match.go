@@ -3,7 +3,6 @@ package promread
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	promlabels "github.com/prometheus/prometheus/model/labels"
@@ -20,19 +19,18 @@ func selectorText(matchers []*promlabels.Matcher) string {
 	return "{" + strings.Join(terms, ",") + "}"
 }
 
-// match looks series up by the equalities, and leaves the rest to the matchers
-// themselves, whose patterns are compiled already and may be of any length.
+// match passes on the matchers' own patterns, which are compiled already and may be of any length.
 func match(ctx context.Context, reader *seam.Reader, matchers []*promlabels.Matcher) ([]labels.ID, error) {
-	equalities := slices.DeleteFunc(slices.Clone(matchers), func(m *promlabels.Matcher) bool { return m.Type != promlabels.MatchEqual })
-	indexed, err := labels.ParseSelector(selectorText(equalities))
-	if err != nil {
-		return nil, err
+	ours := make([]labels.Matcher, len(matchers))
+	for i, m := range matchers {
+		ours[i] = labels.Matcher{Label: m.Name, Value: m.Value, Negated: m.Type == promlabels.MatchNotEqual}
+		if m.Type == promlabels.MatchRegexp || m.Type == promlabels.MatchNotRegexp {
+			ours[i].Pattern = m.Matches
+		}
 	}
-	ids, err := reader.Select(ctx, indexed)
-	return slices.DeleteFunc(ids, func(id labels.ID) bool {
-		return slices.ContainsFunc(matchers, func(m *promlabels.Matcher) bool { return !m.Matches(id.Get(m.Name)) })
-	}), err
+	return reader.Select(ctx, labels.NewSelector(selectorText(matchers), ours))
 }
+
 func labelsOf(id labels.ID) promlabels.Labels {
 	b := promlabels.NewScratchBuilder(8)
 	b.Add(labels.NameLabel, id.Name())

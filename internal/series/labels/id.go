@@ -23,8 +23,8 @@ const (
 	// byte between each.
 	MaxBytes = 4096
 
-	// The lowest byte, so that keys sort by name first.
-	separator = "\x00"
+	// Separator is between the parts of a key. It is the lowest byte, so that keys sort by name first.
+	Separator = "\x00"
 )
 
 // ID identifies a series. It is comparable; the zero ID is no series.
@@ -51,11 +51,11 @@ func New(name string, labels map[string]string) (ID, error) {
 	if n := len(parts) / 2; n > MaxLabels {
 		return ID{}, fault.Invalidf("series %.80q has %d labels and the limit is %d; drop some", name, n, MaxLabels)
 	}
-	key := strings.Join(parts, separator)
+	key := strings.Join(parts, Separator)
 	if len(key) > MaxBytes {
 		return ID{}, fault.Invalidf("series %.80q: its name and labels take %d bytes and the limit is %d; shorten them", name, len(key), MaxBytes)
 	}
-	if !utf8.ValidString(key) || strings.Count(key, separator) != len(parts)-1 {
+	if !utf8.ValidString(key) || strings.Count(key, Separator) != len(parts)-1 {
 		return ID{}, fault.Invalidf("series %.80q: names and labels must be UTF-8 text with no NUL byte", name)
 	}
 	return FromKey(key), nil
@@ -63,6 +63,9 @@ func New(name string, labels map[string]string) (ID, error) {
 
 // FromKey is the inverse of Key. It trusts its input.
 func FromKey(key string) ID { return ID{key, xxhash.Sum64String(key)} }
+
+// FromHashedKey is FromKey for a caller that has kept the hash too.
+func FromHashedKey(key string, hash uint64) ID { return ID{key, hash} }
 
 // Key is the stored form: the name, then each label's name and value in byte
 // order of the names, joined by NUL.
@@ -76,18 +79,18 @@ func Compare(a, b ID) int { return strings.Compare(a.key, b.key) }
 
 // Name returns the series' name.
 func (id ID) Name() string {
-	name, _, _ := strings.Cut(id.key, separator)
+	name, _, _ := strings.Cut(id.key, Separator)
 	return name
 }
 
 // All yields the labels in order, without the name.
 func (id ID) All() iter.Seq2[string, string] {
 	return func(yield func(label, value string) bool) {
-		_, rest, more := strings.Cut(id.key, separator)
+		_, rest, more := strings.Cut(id.key, Separator)
 		for more {
 			var label, value string
-			label, rest, _ = strings.Cut(rest, separator)
-			value, rest, more = strings.Cut(rest, separator)
+			label, rest, _ = strings.Cut(rest, Separator)
+			value, rest, more = strings.Cut(rest, Separator)
 			if !yield(label, value) {
 				return
 			}
@@ -116,7 +119,7 @@ func (id ID) Keep(labels []string) ID {
 			parts = append(parts, label, value)
 		}
 	}
-	return FromKey(strings.Join(parts, separator))
+	return FromKey(strings.Join(parts, Separator))
 }
 
 // String returns the text that Parse reads: temp{room="A"}, or

@@ -155,7 +155,7 @@ func (b *Batch) prepare(ctx context.Context, p *part) (*redisx.Call, error) {
 	}
 	numbered, unready := p.number(flags)
 	for ; len(unready) > 0; numbered, unready = p.number(flags) {
-		if err := s.register(ctx, unready, flags); err != nil {
+		if err := s.registerOptimistically(ctx, unready, flags); err != nil {
 			return nil, err
 		}
 	}
@@ -178,33 +178,9 @@ func (b *Batch) prepare(ctx context.Context, p *part) (*redisx.Call, error) {
 
 // number fills in the entry's refs from the mirror, and returns its revision.
 // The entry is unusable if any series is returned as not ready.
-func (p *part) number(flags redisx.Flags) (_ revision, unready []labels.ID) {
-	c := &p.shard.catalog
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	refs := p.entry.Refs[:0]
-	var seen map[labels.ID]bool
-	next := uint32(0)
-	for _, id := range p.ids {
-		// Collectors keep to one order, which is the one their series were numbered in.
-		if s := c.slot(next); s.id.Hash() == id.Hash() && s == (slot{id: id}) {
-			refs, next = append(refs, int64(next)), next+1
-			continue
-		}
-		switch l, listed := c.listings[id.Key()]; {
-		case listed && !l.retiring:
-			refs, next = append(refs, int64(l.ref)), l.ref+1
-		case !listed && flags == redisx.Frees:
-			// It has left, so there is nothing of it to delete.
-		case !seen[id]:
-			if seen == nil {
-				seen = map[labels.ID]bool{}
-			}
-			seen[id], unready = true, append(unready, id)
-		}
-	}
-	p.entry.Refs = refs
-	return c.revision, unready
+func (p *part) number(flags redisx.Flags) (numbered revision, unready []labels.ID) {
+	p.entry.Refs, numbered, unready = p.shard.catalog.number(p.entry.Refs[:0], p.ids, flags == redisx.Frees)
+	return numbered, unready
 }
 
 // settle acts on the script's answer.
@@ -214,7 +190,7 @@ func (p *part) settle(ctx context.Context, call *redisx.Call) error {
 	r, err := replyOf(call)
 	switch {
 	case errors.Is(err, errStale):
-		if err := s.refreshCatalog(ctx); err != nil {
+		if err := s.updateCatalog(ctx); err != nil {
 			return err
 		}
 	case errors.Is(err, errFull):

@@ -1,66 +1,20 @@
 package shard
 
 import (
+	"iter"
 	"slices"
 	"sync"
+	"sync/atomic"
 
-	"github.com/redoubt/redoubt/internal/base/wire"
+	"github.com/redoubt/redoubt/internal/series/catalog"
 	"github.com/redoubt/redoubt/internal/series/labels"
-	"github.com/redoubt/redoubt/internal/series/layout"
 )
 
 // The catalog numbers a shard's series. Redis keeps it in pages, and each
 // process keeps a mirror, from which it answers selectors. A series' number, its
 // ref, is small so that log entries and keys are, and is reused once it leaves.
 
-const (
-	pageVersion = 1
-	// With labels.MaxBytes, this keeps a page near half a MiB at worst.
-	pageSize = 128
-)
-
-// slot is one ref's place in a page. It is free if id is zero.
-type slot struct {
-	id labels.ID
-	// retiring is set on an empty series that is about to leave. A writer must
-	// clear it before using the ref.
-	retiring bool
-}
-
-func (s slot) free() bool { return s.id == labels.ID{} }
-
-type catalogPage [pageSize]slot
-
-func (p *catalogPage) encode() []byte {
-	buf := []byte{pageVersion}
-	for i, s := range p {
-		if s.free() {
-			continue
-		}
-		place := byte(i)
-		if s.retiring {
-			place += pageSize
-		}
-		buf = wire.AppendBytes(append(buf, place), s.id.Key())
-	}
-	return wire.Seal(buf, 0)
-}
-
-func decodePage(data string) (*catalogPage, error) {
-	if data == "" {
-		return nil, layout.ErrMissing
-	}
-	r, err := wire.Open([]byte(data), pageVersion)
-	if err != nil {
-		return nil, err
-	}
-	var p catalogPage
-	for len(r.Rest()) > 0 {
-		place := r.Byte()
-		p[place%pageSize] = slot{labels.FromKey(string(r.Bytes())), place >= pageSize}
-	}
-	return &p, r.Err()
-}
+const pageSize = catalog.PageSize
 
 // revision is a state of the catalog. The number orders; the token identifies.
 type revision struct {
@@ -68,195 +22,203 @@ type revision struct {
 	token  string
 }
 
-type listing struct {
-	ref      uint32
-	retiring bool
-}
-
-type labelPair struct{ label, value string }
-
-// catalog is the mirror: the whole catalog as it was at one revision.
-type catalog struct {
-	// changing admits one goroutine to refresh or revise the mirror. That one
-	// may read the fields below without mu.
+// mirror is a process's copy of the catalog. One that has wanted only a few series has only
+// some pages. These hold whenever mu is free:
+//
+//  1. Every page that it has is as it was at its revision. It has the last page.
+//  2. It has every series that one of its probes stands for, or all if it is complete.
+//  3. It keeps its pages and probes, and once complete it stays so.
+//
+// So a series that is not in an incomplete mirror is absent only if the mirror covers it.
+// A compactor's mirror is complete.
+type mirror struct {
+	// changing admits one goroutine to update the mirror or revise the catalog. That one
+	// may read the fields under mu without it.
 	changing mutex
 
 	mu       sync.RWMutex
 	revision revision
-	pages    []*catalogPage
-	listings map[string]listing
-	// firstOpen is a page before which none has a free slot.
-	firstOpen int
-	// postings is built by the first selection, as writers never need it.
-	postings map[labelPair][]uint32
-}
+	table    catalog.Table
+	complete bool
+	probes   []catalog.Probe
+	// scans counts the times that it has read the filters.
+	scans int
+	// bytes is the table's, for every write to look at.
+	bytes atomic.Int64
 
-func (c *catalog) slot(ref uint32) slot {
-	if int(ref/pageSize) >= len(c.pages) {
-		return slot{}
-	}
-	return c.pages[ref/pageSize][ref%pageSize]
-}
-
-// page returns a copy of page n, which may be the one past the end.
-func (c *catalog) page(n int) catalogPage {
-	if n == len(c.pages) {
-		return catalogPage{}
-	}
-	return *c.pages[n]
+	// index follows table, but only when a selection needs it, as writers never do.
+	index     catalog.Index
+	indexing  sync.Mutex
+	unindexed atomic.Bool
 }
 
 // install moves the mirror to a revision with pageCount pages, given every page
-// that differs.
-func (c *catalog) install(to revision, pageCount int, changed map[int]*catalogPage) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.listings == nil {
-		c.listings = map[string]listing{}
+// that differs. The caller holds mu.
+func (m *mirror) install(to revision, pageCount int, pages []numberedPage) {
+	m.table.Resize(pageCount)
+	for _, p := range pages {
+		m.table.Put(p.number, p.Page)
 	}
-	for len(c.pages) < pageCount {
-		c.pages = append(c.pages, new(catalogPage))
+	if to != m.revision || len(pages) > 0 {
+		m.unindexed.Store(true)
 	}
-	for n := pageCount; n < len(c.pages); n++ {
-		c.replace(n, new(catalogPage))
-	}
-	c.pages = c.pages[:pageCount]
-	for n, p := range changed {
-		c.replace(n, p)
-	}
-	c.revision = to
+	m.revision = to
+	m.bytes.Store(m.table.Bytes())
 }
 
-func (c *catalog) replace(n int, p *catalogPage) {
-	for i, old := range c.pages[n] {
-		ref, now := uint32(n*pageSize+i), p[i]
-		if now == old {
-			continue
+type numberedPage struct {
+	number int
+	*catalog.Page
+}
+
+// covers reports whether the mirror has all that a probe stands for. The caller holds mu.
+func (m *mirror) covers(probe catalog.Probe) bool {
+	return m.complete || slices.ContainsFunc(m.probes, func(p catalog.Probe) bool { return p.Includes(probe) })
+}
+
+// coversSeries is covers for one series. The caller holds mu.
+func (m *mirror) coversSeries(id labels.ID) bool {
+	return m.complete || m.covers(catalog.ProbeOfSeries(id))
+}
+
+// revisionCovering returns the mirror's revision, and whether it covers a probe.
+func (m *mirror) revisionCovering(probe catalog.Probe) (revision, bool) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return m.revision, m.covers(probe)
+}
+
+// uncovered returns what the mirror must catch up on, to be sure of some series.
+func (m *mirror) uncovered(ids iter.Seq[labels.ID]) (probes []catalog.Probe) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	if m.complete {
+		return nil
+	}
+	for id := range ids {
+		probe := catalog.ProbeOfSeries(id)
+		if !m.covers(probe) && !slices.ContainsFunc(probes, func(p catalog.Probe) bool { return p.Includes(probe) }) {
+			probes = append(probes, probe)
 		}
-		if !old.free() && old.id != now.id {
-			// It may already be listed under its new ref, from another page.
-			if c.listings[old.id.Key()].ref == ref {
-				delete(c.listings, old.id.Key())
-			}
-			c.postings, c.firstOpen = nil, min(c.firstOpen, n)
-		}
-		if !now.free() {
-			c.listings[now.id.Key()] = listing{ref, now.retiring}
-			if c.postings != nil && old.free() {
-				c.post(ref, now.id)
-			}
+		if len(probes) > maxProbes {
+			return []catalog.Probe{everything}
 		}
 	}
-	c.pages[n] = p
+	return probes
 }
 
-func (c *catalog) post(ref uint32, id labels.ID) {
-	name := labelPair{labels.NameLabel, id.Name()}
-	c.postings[name] = append(c.postings[name], ref)
-	for label, value := range id.All() {
-		pair := labelPair{label, value}
-		c.postings[pair] = append(c.postings[pair], ref)
+func (m *mirror) current() revision {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return m.revision
+}
+
+// lookup finds a series that the mirror covers.
+func (m *mirror) lookup(id labels.ID) (ref uint32, ok bool) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	ref, _, ok = m.table.Find(id)
+	return ref, ok
+}
+
+func (m *mirror) pageCount() int {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return m.table.PageCount()
+}
+
+// len returns the number of series or, if the mirror is incomplete, the most that there can be.
+func (m *mirror) len() int {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	if !m.complete {
+		return m.table.PageCount() * pageSize
 	}
+	return m.table.Len()
 }
 
-func (c *catalog) current() revision {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	return c.revision
-}
-
-func (c *catalog) lookup(id labels.ID) (ref uint32, ok bool) {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	l, ok := c.listings[id.Key()]
-	return l.ref, ok
-}
-
-func (c *catalog) pageCount() int {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	return len(c.pages)
-}
-
-func (c *catalog) len() int {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	return len(c.listings)
-}
-
-// refsFrom returns up to limit refs that are in use, from first on.
-func (c *catalog) refsFrom(first uint32, limit int) (refs []uint32) {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	for ref := first; int(ref) < len(c.pages)*pageSize && len(refs) < limit; ref++ {
-		if !c.slot(ref).free() {
+// refsFrom returns up to limit refs that are in use, from first on. It is for a compactor.
+func (m *mirror) refsFrom(first uint32, limit int) (refs []uint32) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	for ref := first; int(ref) < m.table.PageCount()*pageSize && len(refs) < limit; ref++ {
+		if !m.table.Slot(ref).Free() {
 			refs = append(refs, ref)
 		}
 	}
 	return refs
 }
 
-// idsOf names refs, and returns the revision by which it did.
-func (c *catalog) idsOf(refs []int64) ([]labels.ID, revision) {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
+// idsOf names refs, and returns the revision by which it did. That is zero if the mirror
+// is incomplete.
+func (m *mirror) idsOf(refs []int64) ([]labels.ID, revision) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
 	ids := make([]labels.ID, len(refs))
 	for i, ref := range refs {
-		ids[i] = c.slot(uint32(ref)).id
+		ids[i] = m.table.Slot(uint32(ref)).ID
 	}
-	return ids, c.revision
+	if !m.complete {
+		return ids, revision{}
+	}
+	return ids, m.revision
 }
 
-func (c *catalog) idOf(ref uint32) labels.ID {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	return c.slot(ref).id
+// idOf names any ref if the mirror is complete, and otherwise one that it has given out.
+func (m *mirror) idOf(ref uint32) labels.ID {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return m.table.Slot(ref).ID
 }
 
-// appendMatches appends the series that the selector picks, in no order.
-func (c *catalog) appendMatches(ids []labels.ID, selector labels.Selector) []labels.ID {
-	c.mu.RLock()
-	for c.postings == nil {
-		c.mu.RUnlock()
-		c.buildPostings()
-		c.mu.RLock()
-	}
-	defer c.mu.RUnlock()
-	consider := func(s slot) {
-		if !s.free() && selector.Matches(s.id) {
-			ids = append(ids, s.id)
+// number appends the refs of a write's series, and returns the mirror's revision. They are
+// unusable if any series is returned as not ready. A delete skips series that have left.
+func (m *mirror) number(refs []int64, ids []labels.ID, deleting bool) (_ []int64, _ revision, unready []labels.ID) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	next := uint32(0)
+	for i, id := range ids {
+		if n := len(unready); n > 0 && unready[n-1].Hash() == id.Hash() && unready[n-1] == id {
+			continue
+		}
+		// Collectors keep to one order, which is the one their series were numbered in. Other
+		// writers send several points of a series in a row.
+		ref := next
+		if i > 0 && next > 0 && ids[i-1].Hash() == id.Hash() {
+			ref--
+		}
+		retiring, listed := m.table.Holds(ref, id)
+		if !listed {
+			ref, retiring, listed = m.table.Find(id)
+		}
+		if listed && !retiring {
+			refs, next = append(refs, int64(ref)), ref+1
+		} else if listed || !deleting || !m.coversSeries(id) {
+			unready = append(unready, id)
 		}
 	}
-	var shortest []uint32
-	narrowed := false
-	for label, value := range selector.Required() {
-		if refs := c.postings[labelPair{label, value}]; !narrowed || len(refs) < len(shortest) {
-			shortest, narrowed = refs, true
-		}
-	}
-	if narrowed {
-		for _, ref := range shortest {
-			consider(c.slot(ref))
-		}
-		return ids
-	}
-	ids = slices.Grow(ids, len(c.listings))
-	for _, p := range c.pages {
-		for _, s := range p {
-			consider(s)
-		}
-	}
-	return ids
+	return refs, m.revision, unready
 }
 
-func (c *catalog) buildPostings() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.postings != nil {
-		return
+// matches returns, in order, the series that a covered selector picks.
+func (m *mirror) matches(selector labels.Selector) []labels.ID {
+	if id, ok := selector.Only(); ok {
+		if _, listed := m.lookup(id); listed {
+			return []labels.ID{id}
+		}
+		return nil
 	}
-	c.postings = map[labelPair][]uint32{}
-	for _, l := range c.listings {
-		c.post(l.ref, c.slot(l.ref).id)
+	m.updateIndex()
+	return m.index.Select(selector.Matchers())
+}
+
+func (m *mirror) updateIndex() {
+	m.indexing.Lock()
+	defer m.indexing.Unlock()
+	if m.unindexed.Swap(false) {
+		m.mu.RLock()
+		pages := m.table.Pages()
+		m.mu.RUnlock()
+		m.index.Update(pages)
 	}
 }

@@ -81,6 +81,9 @@ func (s *Shard) tryWithLease(ctx context.Context, refused map[uint32]error, work
 	}
 	c := &compactor{Shard: s, lease: l, refused: refused, pages: map[int]*openPage{}}
 	l.first = c.storePages
+	if err := c.rewriteOldPages(ctx); err != nil {
+		return err
+	}
 	if err := c.moveHeadsToPages(ctx); err != nil {
 		return err
 	}

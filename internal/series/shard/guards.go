@@ -36,11 +36,9 @@ func (set *Set) Admit(ctx context.Context, ids iter.Seq[labels.ID], limit int) (
 		return nil, err
 	}
 	defer set.admitting.unlock()
-	if err := set.each(func(s *Shard) error { return s.refreshCatalog(ctx) }); err != nil {
+	room, err := set.roomFor(ctx, unknown, limit)
+	if err != nil {
 		return nil, err
-	}
-	for _, s := range set.shards {
-		limit -= s.catalog.len()
 	}
 	refused = map[labels.ID]bool{}
 	admitted := make([][]labels.ID, set.Len())
@@ -48,17 +46,56 @@ func (set *Set) Admit(ctx context.Context, ids iter.Seq[labels.ID], limit int) (
 		if _, decided := refused[id]; decided || !isNew(id) {
 			continue
 		}
-		refused[id] = limit <= 0
-		if limit > 0 {
-			admitted[set.ShardOf(id)], limit = append(admitted[set.ShardOf(id)], id), limit-1
+		refused[id] = room <= 0
+		if room > 0 {
+			admitted[set.ShardOf(id)], room = append(admitted[set.ShardOf(id)], id), room-1
 		}
 	}
 	return refused, set.each(func(s *Shard) error {
 		if len(admitted[s.index]) == 0 {
 			return nil
 		}
-		return s.register(ctx, admitted[s.index], redisx.Grows)
+		return s.registerOptimistically(ctx, admitted[s.index], redisx.Grows)
 	})
+}
+
+// roomFor brings the mirrors up to date for some series, and returns how many may be added.
+// It loads whole catalogs only if the number of their pages leaves that in doubt.
+func (set *Set) roomFor(ctx context.Context, ids []labels.ID, limit int) (int, error) {
+	room := func() int {
+		room := limit
+		for _, s := range set.shards {
+			room -= s.catalog.len()
+		}
+		return room
+	}
+	err := set.each(func(s *Shard) error {
+		return s.updateCatalog(ctx, s.catalog.uncovered(func(yield func(labels.ID) bool) {
+			for _, id := range ids {
+				if set.ShardOf(id) == s.index && !yield(id) {
+					return
+				}
+			}
+		})...)
+	})
+	if err == nil && room() < len(ids) {
+		err = set.each(func(s *Shard) error {
+			if _, complete := s.catalog.revisionCovering(everything); complete {
+				return nil
+			}
+			return s.refreshCatalog(ctx)
+		})
+	}
+	return room(), err
+}
+
+// CatalogIsFull reports whether this process's mirrors have reached [Tuning.MaxCatalogBytes].
+func (set *Set) CatalogIsFull() bool {
+	var bytes int64
+	for _, s := range set.shards {
+		bytes += s.catalog.bytes.Load()
+	}
+	return bytes >= set.Tuning.MaxCatalogBytes
 }
 
 // Spend takes tokens from senders' buckets, each of which gains one every interval

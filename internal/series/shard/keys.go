@@ -47,6 +47,9 @@ func (k keys) logIndex() string { return k.log() + ":pages" }
 // page is a string naming pageSize series.
 func (k keys) page(n int) string { return string(k) + "page:" + strconv.Itoa(n) }
 
+// filters is a hash from the numbers of a group of catalog pages to their filters.
+func (k keys) filters(group int) string { return string(k) + "filters:" + strconv.Itoa(group) }
+
 // revisions is a list of the catalog's last changes, newest first.
 func (k keys) revisions() string { return string(k) + "revisions" }
 

@@ -2,10 +2,10 @@ package shard
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/redoubt/redoubt/internal/base/redisx"
+	"github.com/redoubt/redoubt/internal/series/catalog"
 )
 
 // retire takes empty series out of the catalog.
@@ -34,7 +34,7 @@ func (c *compactor) retire(ctx context.Context, series []*staged) error {
 	if errs[0] != nil || len(refs) == 0 {
 		return errs[0]
 	}
-	err := s.editSlots(ctx, l, refs, func(_ uint32, sl *slot) { sl.retiring = !sl.free() })
+	err := c.editSlots(ctx, refs, func(_ uint32, slot *catalog.Slot) { slot.Retiring = true })
 	if err != nil {
 		return err
 	}
@@ -46,38 +46,15 @@ func (c *compactor) retire(ctx context.Context, series []*staged) error {
 	if err != nil {
 		return err
 	}
-	return s.editSlots(ctx, l, refs, func(ref uint32, sl *slot) {
-		if sl.retiring && written.of(ref).empty() {
-			*sl = slot{}
+	return c.editSlots(ctx, refs, func(ref uint32, slot *catalog.Slot) {
+		if slot.Retiring && written.of(ref).empty() {
+			*slot = catalog.Slot{}
 		}
-		sl.retiring = false
+		slot.Retiring = false
 	})
 }
 
-// editSlots changes the slots of refs under the fold's lease, and removes the
-// heads of those that it frees.
-func (s *Shard) editSlots(ctx context.Context, l *lease, refs []uint32, change func(uint32, *slot)) error {
-	byPage := map[int][]uint32{}
-	for _, ref := range refs {
-		byPage[int(ref/pageSize)] = append(byPage[int(ref/pageSize)], ref)
-	}
-	queue := slices.Sorted(maps.Keys(byPage))
-	return s.reviseCatalog(ctx, redisx.Frees, func() (*pageEdit, error) {
-		for ; len(queue) > 0 && queue[0] < len(s.catalog.pages); queue = queue[1:] {
-			number := queue[0]
-			edit := &pageEdit{number: number, page: s.catalog.page(number), heads: map[uint32][]byte{}, lease: l.token}
-			for _, ref := range byPage[number] {
-				if sl := &edit.page[ref%pageSize]; !sl.free() {
-					change(ref, sl)
-					if sl.free() {
-						edit.heads[ref] = nil
-					}
-				}
-			}
-			if edit.page != s.catalog.page(number) {
-				return edit, nil
-			}
-		}
-		return nil, nil
-	})
+// editSlots changes the slots of refs under the lease.
+func (c *compactor) editSlots(ctx context.Context, refs []uint32, change func(uint32, *catalog.Slot)) error {
+	return c.reviseCatalog(ctx, redisx.Frees, c.lease.token, slotEdits(&c.catalog.table, refs, change))
 }

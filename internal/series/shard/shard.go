@@ -76,18 +76,22 @@ type Tuning struct {
 	RepeatWindow time.Duration
 	// MaxKept bounds, by weight, the folded entries kept for consumer groups.
 	MaxKept int
+	// MaxCatalogBytes bounds the memory of the store's catalog in each process, unless the
+	// store has its own limit on series. Names compress too well for Redis's limits to do that.
+	MaxCatalogBytes int64
 	// FileGrace is how long a cold file outlives the last reference to it.
 	FileGrace time.Duration
 }
 
 // DefaultTuning is what stores run with.
 var DefaultTuning = Tuning{
-	MaxBacklog:   8 << 20,
-	FoldAfter:    30 * time.Second,
-	LeaseTerm:    5 * time.Second,
-	RepeatWindow: 10 * time.Minute,
-	MaxKept:      8 << 20,
-	FileGrace:    24 * time.Hour,
+	MaxBacklog:      8 << 20,
+	FoldAfter:       30 * time.Second,
+	LeaseTerm:       5 * time.Second,
+	RepeatWindow:    10 * time.Minute,
+	MaxKept:         8 << 20,
+	MaxCatalogBytes: 1 << 30,
+	FileGrace:       24 * time.Hour,
 }
 
 // Set is the shards of one store. Its methods are safe for concurrent use.
@@ -108,7 +112,7 @@ type Shard struct {
 	index int
 	keys  keys
 
-	catalog   catalog
+	catalog   mirror
 	recent    recentLog
 	sequences redisx.SequencePool
 	// keyed is the marker's, as last seen.

@@ -36,14 +36,23 @@ func newSnapshot(ref uint32, head layout.Head, change point.Change) snapshot {
 // takeSnapshots gives each reading a snapshot. A series that has left the
 // catalog gets an empty one.
 func (s *Shard) takeSnapshots(ctx context.Context, readings []*reading) error {
+	err := s.coverSeries(ctx, func(yield func(labels.ID) bool) {
+		for _, r := range readings {
+			if !yield(r.id) {
+				return
+			}
+		}
+	})
+	if err != nil {
+		return err
+	}
 	for backoff := s.Client.Backoff(); len(readings) > 0; {
-		var err error
 		readings, err = s.trySnapshots(ctx, readings)
 		if errors.Is(err, errStale) {
 			if !backoff.Pause(ctx) {
 				return fault.TryAgainf("%s: series kept leaving the catalog during the read; try again", s)
 			}
-			err = s.refreshCatalog(ctx)
+			err = s.updateCatalog(ctx)
 		}
 		if err != nil {
 			return err

@@ -1,13 +1,14 @@
--- Reads some of the catalog's pages, and says which have changed since a
--- revision, at one instant.
+-- Reads some of the catalog's pages or filters, and says which pages have changed
+-- since a revision, at one instant.
 --
 -- KEYS[2]    the catalog's revisions
--- KEYS[3..]  pages
+-- KEYS[3..]  pages, or groups of filters
 -- ARGV[2,3]  the revision that the caller has, and its token
--- ARGV[4]    bytes after which to return no more pages
--- Reply      {'ok', revision, token, page count, changed, keyed, page...}, where changed
---            is page numbers and spaces, or 'all' if the caller's revision is
---            too old or did not lead to this one
+-- ARGV[4]    bytes after which to read no more keys
+-- ARGV[5]    'pages' or 'filters'
+-- Reply      {'ok', revision, token, page count, changed, keyed, page or group...}.
+--            changed is page numbers and spaces, or 'all' if the caller's revision is
+--            too old or did not lead to this one. A group is its filters end to end.
 
 local state = read_marker('revision', 'revision_token', 'pages', 'keyed')
 if not state then
@@ -24,4 +25,17 @@ if token ~= ARGV[3] then
     changed = 'all'
   end
 end
-return append_strings({'ok', revision, token, pages, changed, keyed}, 3, ARGV[4])
+local reply = {'ok', revision, token, pages, changed, keyed}
+if ARGV[5] == 'pages' then
+  return append_strings(reply, 3, ARGV[4])
+end
+local budget = tonumber(ARGV[4])
+for i = 3, #KEYS do
+  -- An error joins to nothing, which rules no page out.
+  local group = table.concat(redis.pcall('HVALS', KEYS[i]))
+  reply[#reply + 1], budget = group, budget - #group
+  if budget <= 0 then
+    break
+  end
+end
+return reply

@@ -1,0 +1,194 @@
+package catalog
+
+import (
+	"iter"
+	"math/bits"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/redoubt/redoubt/internal/series/labels"
+)
+
+// Table is some or all of a catalog's pages, in which it finds a series by ref or by ID.
+// The zero Table has none.
+type Table struct {
+	// pages has nil for one that is not loaded, and free has 0 for it.
+	pages []*Page
+	free  []uint8
+	// cells is a hash table with linear probing. A cell is 0, or a ref under a few bits of
+	// its series' hash. Its length is 0 or a power of two.
+	cells []uint32
+
+	series, keyBytes, old int
+}
+
+const (
+	refBits = 24
+	refMask = 1<<refBits - 1
+)
+
+// scramble keeps those who name series from choosing their cells.
+var scramble = rand.Uint64() | 1
+
+// home returns the cell at which the search for a hash starts.
+func (t *Table) home(hash uint64) int {
+	cell, _ := bits.Mul64(hash*scramble, uint64(len(t.cells)))
+	return int(cell)
+}
+
+func (t *Table) after(cell int) int { return (cell + 1) & (len(t.cells) - 1) }
+
+func cellOf(hash uint64, ref uint32) uint32 { return uint32(hash|1)<<refBits | ref }
+
+// PageCount counts the pages that are not loaded too.
+func (t *Table) PageCount() int { return len(t.pages) }
+
+// Len returns the number of series in the loaded pages.
+func (t *Table) Len() int { return t.series }
+
+// Bytes estimates the memory of those series, here and in an [Index].
+func (t *Table) Bytes() int64 {
+	const perSeries = 64
+	return int64(t.keyBytes) + int64(t.series)*perSeries
+}
+
+// HasOld reports whether any loaded page is [Page.Old].
+func (t *Table) HasOld() bool { return t.old > 0 }
+
+// Page returns nil for a page that is not loaded, or is past the end.
+func (t *Table) Page(n int) *Page { return pageAt(t.pages, n) }
+
+func pageAt(pages []*Page, n int) *Page {
+	if n >= len(pages) {
+		return nil
+	}
+	return pages[n]
+}
+
+// Pages returns a copy of the list of pages.
+func (t *Table) Pages() []*Page { return slices.Clone(t.pages) }
+
+// Slot returns a ref's slot, which is free if its page is not loaded.
+func (t *Table) Slot(ref uint32) Slot { return t.Page(int(ref / PageSize)).Slot(int(ref % PageSize)) }
+
+// Holds reports whether ref is the series', and whether it is retiring. It is quicker than Find.
+func (t *Table) Holds(ref uint32, id labels.ID) (retiring, holds bool) {
+	p := t.Page(int(ref / PageSize))
+	if p == nil {
+		return false, false
+	}
+	e := &p.entries[ref%PageSize]
+	holds = e.hash == id.Hash() && p.key(e) == id.Key()
+	return holds && e.retiring, holds
+}
+
+// Find returns a series' ref, if it is in a loaded page.
+func (t *Table) Find(id labels.ID) (ref uint32, retiring, found bool) {
+	if t.series == 0 {
+		return 0, false, false
+	}
+	for i := t.home(id.Hash()); t.cells[i] != 0; i = t.after(i) {
+		ref := t.cells[i] & refMask
+		if t.cells[i] != cellOf(id.Hash(), ref) {
+			continue
+		}
+		if retiring, holds := t.Holds(ref, id); holds {
+			return ref, retiring, true
+		}
+	}
+	return 0, false, false
+}
+
+// Resize drops the pages from count on, or adds pages that are not loaded.
+func (t *Table) Resize(count int) {
+	for n := count; n < len(t.pages); n++ {
+		t.Put(n, nil)
+	}
+	for len(t.pages) < count {
+		t.pages, t.free = append(t.pages, nil), append(t.free, 0)
+	}
+	t.pages, t.free = t.pages[:count], t.free[:count]
+}
+
+// Put replaces page n. A series that has moved may be in two pages until both are put.
+func (t *Table) Put(n int, p *Page) {
+	t.reserve(t.series + PageSize)
+	was := t.pages[n]
+	for i := range PageSize {
+		if s := was.Slot(i); !s.Free() && s.ID != p.Slot(i).ID {
+			t.remove(s.ID, uint32(n*PageSize+i))
+			t.series, t.keyBytes = t.series-1, t.keyBytes-len(s.ID.Key())
+		}
+	}
+	t.pages[n], t.free[n] = p, 0
+	for i := range PageSize {
+		if s := p.Slot(i); !s.Free() && s.ID != was.Slot(i).ID {
+			t.insert(s.ID, uint32(n*PageSize+i))
+			t.series, t.keyBytes = t.series+1, t.keyBytes+len(s.ID.Key())
+		}
+	}
+	if p != nil {
+		t.free[n] = uint8(PageSize - p.used())
+	}
+	if was.Old() {
+		t.old--
+	}
+	if p.Old() {
+		t.old++
+	}
+}
+
+// reserve keeps a quarter of the cells empty.
+func (t *Table) reserve(series int) {
+	if series <= len(t.cells)/4*3 {
+		return
+	}
+	t.cells = make([]uint32, max(2*len(t.cells), 2*PageSize))
+	for ref := range uint32(len(t.pages) * PageSize) {
+		if s := t.Slot(ref); !s.Free() {
+			t.insert(s.ID, ref)
+		}
+	}
+}
+
+func (t *Table) insert(id labels.ID, ref uint32) {
+	i := t.home(id.Hash())
+	for t.cells[i] != 0 {
+		i = t.after(i)
+	}
+	t.cells[i] = cellOf(id.Hash(), ref)
+}
+
+// remove moves back the later cells whose searches would otherwise end at the gap.
+func (t *Table) remove(id labels.ID, ref uint32) {
+	gap := t.home(id.Hash())
+	for t.cells[gap] != cellOf(id.Hash(), ref) {
+		gap = t.after(gap)
+	}
+	mask := len(t.cells) - 1
+	for i := t.after(gap); t.cells[i] != 0; i = t.after(i) {
+		if home := t.home(t.Slot(t.cells[i] & refMask).ID.Hash()); (i-home)&mask >= (i-gap)&mask {
+			t.cells[gap], gap = t.cells[i], i
+		}
+	}
+	t.cells[gap] = 0
+}
+
+// roomToShare is the fewest free slots among which series that arrive together are divided.
+// So a hundred of them take a few pages, and under a quarter of a page is ever passed over.
+const roomToShare = PageSize / 4
+
+// Openings yields, without end, the pages in which to put so many new series. Series that
+// arrive together are written and read together, and a page's points are stored together.
+func (t *Table) Openings(count int) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for n, free := range t.free {
+			if fits := int(free) >= min(count, roomToShare) || n == len(t.free)-1; fits && free > 0 && !yield(n) {
+				return
+			}
+		}
+		for n := len(t.pages); yield(n); {
+			n++
+		}
+	}
+}
