@@ -8,6 +8,7 @@ import (
 	"github.com/redoubt/redoubt/internal/series/adopt"
 	"github.com/redoubt/redoubt/internal/series/layout"
 	"github.com/redoubt/redoubt/internal/series/point"
+	"github.com/redoubt/redoubt/internal/series/shard"
 )
 
 // stretch is a batch's part of one series.
@@ -15,8 +16,6 @@ type stretch struct {
 	id ID
 	// source is in order of time, and held is the target's points at those times.
 	source, held []point.Point
-	// expired is where the target has only rollups left.
-	expired point.Span
 }
 
 func (s *stretch) span() point.Span { return point.SpanOf(s.source) }
@@ -29,20 +28,25 @@ type comparison struct {
 	lacking []Sample
 	// repeats is how many of lacking will arrive at a time that is taken.
 	repeats int64
+	// late has the points that the target's rollups have, or may have.
+	late shard.Verdicts
 }
 
 func (c *copier) compare(ctx context.Context) (found comparison, err error) {
 	const readers = 4
-	c.guards = newTimeGuards(&c.settings, layout.DriverOf(string(c.settings.Layout), 0), Time(c.now()), history)
+	c.guards = newTimeGuards(&c.settings, layout.DriverOf(string(c.settings.Layout), 0), Time(c.now()))
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(readers)
 	for _, s := range c.batch {
-		s.held, s.expired = s.held[:0], point.Never
+		s.held = s.held[:0]
 		if c.target != nil {
 			group.Go(func() error { return c.readTarget(groupCtx, s) })
 		}
 	}
 	if err := group.Wait(); err != nil {
+		return found, err
+	}
+	if found.late, err = c.judgeLate(ctx); err != nil {
 		return found, err
 	}
 	for _, s := range c.batch {
@@ -78,7 +82,7 @@ func (c *copier) compareTime(found *comparison, s *stretch, source, held []point
 	found.present += int64(len(source) - len(missing))
 	switch n := int64(len(missing)); {
 	case n == 0:
-	case s.expired.Has(source[0].Time):
+	case found.late.Of(c.settings.Precision.stored(first)) != shard.Verdict{}:
 		found.expired += n
 	case !c.admits(first):
 		found.refused += n
@@ -95,10 +99,7 @@ func (c *copier) compareTime(found *comparison, s *stretch, source, held []point
 
 // readTarget keeps only the points at the source's times, since the target may
 // have any number between them.
-func (c *copier) readTarget(ctx context.Context, s *stretch) (err error) {
-	if s.expired, err = c.expiredSpan(ctx, s.id); err != nil {
-		return err
-	}
+func (c *copier) readTarget(ctx context.Context, s *stretch) error {
 	source := s.source
 	return c.target.eachPoint(ctx, s.id, s.span(), func(p point.Point) error {
 		for len(source) > 0 && source[0].Time < p.Time {

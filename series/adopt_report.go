@@ -32,7 +32,7 @@ type CopyReport struct {
 	Present   int64 `json:"present" doc:"In the target already"`
 	Differing int64 `json:"differing" doc:"Left out, since the target has another value at their time"`
 	Refused   int64 `json:"refused" doc:"Not admitted by the target's guards or retention"`
-	Expired   int64 `json:"expired" doc:"At times for which the target has only rollups left"`
+	Expired   int64 `json:"expired" doc:"Left out, since the target's rollups have them or may have them"`
 	Missing   int64 `json:"missing" doc:"Written, but not read back"`
 	// Example is a source point that is Differing or Missing.
 	Example Sample `json:"example"`

@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/redoubt/redoubt/internal/series/labels"
-	"github.com/redoubt/redoubt/internal/series/layout"
 	"github.com/redoubt/redoubt/internal/series/point"
+	"github.com/redoubt/redoubt/internal/series/shard"
 )
 
 // All that a copy needs to know of its target's guards, retention and rollups is
@@ -38,16 +38,22 @@ func (c *copier) admits(sample Sample) bool {
 	return guard == "" && point.Always.Has(int64(sample.Time))
 }
 
-// expiredSpan returns the times at which the target has only rollups of a series.
-func (c *copier) expiredSpan(ctx context.Context, id ID) (point.Span, error) {
-	expired := point.Never
-	if len(c.settings.Rollups) == 0 {
-		return expired, nil
+// judgeLate compares the batch with the times at which the target has only rollups.
+func (c *copier) judgeLate(ctx context.Context) (late shard.Verdicts, err error) {
+	if c.target == nil || len(c.settings.Rollups) == 0 {
+		return nil, nil
 	}
-	err := c.target.query(ctx, id.Selector(), AllTime(), func(q query) error {
-		return q.shards.Heads(ctx, q.ids, func(_ int, head *layout.Head) error { expired = head.Expired; return nil })
+	samples := make([]Sample, 0, c.points)
+	for _, s := range c.batch {
+		for _, p := range s.source {
+			samples = append(samples, Sample{s.id, Time(p.Time), p.Value})
+		}
+	}
+	err = c.target.use(ctx, skipDefault, func(in *instance) error {
+		late, err = in.judge(ctx, samples)
+		return err
 	})
-	return expired, err
+	return late, err
 }
 
 // copyRolledUp copies the history that a series of from has only as rollups.

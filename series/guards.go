@@ -13,7 +13,6 @@ import (
 	"github.com/redoubt/redoubt/internal/series/labels"
 	"github.com/redoubt/redoubt/internal/series/layout"
 	"github.com/redoubt/redoubt/internal/series/point"
-	"github.com/redoubt/redoubt/internal/series/shard"
 )
 
 // Guard names a reason for which points are refused.
@@ -30,20 +29,19 @@ const (
 	GuardLayout Guard = "layout"
 	// GuardStuck refuses the points of a series that cannot be folded, once too many wait.
 	GuardStuck Guard = "stuck"
+	// GuardExpired refuses a late point that may repeat one of which only a rollup remains.
+	GuardExpired Guard = "expired"
 
-	// These three appear only in [Info]. The first counts points that met the memory
-	// budget. The second counts points that were accepted, but came for a time
-	// that had by then expired into the rollups. The third counts queries that asked
-	// for too much.
-	GuardMemory  Guard = "memory"
-	GuardExpired Guard = shard.GuardExpired
-	GuardQuery   Guard = "query"
+	// These two appear only in [Info]. The first counts points that met the memory
+	// budget, and the second queries that asked for too much.
+	GuardMemory Guard = "memory"
+	GuardQuery  Guard = "query"
 )
 
 // Refusal is a sample that a guard turned away.
 type Refusal struct {
 	Index  int    `json:"index" doc:"Its place in the write"`
-	Guard  Guard  `json:"guard" doc:"ahead, age, retention, rate, series or layout"`
+	Guard  Guard  `json:"guard" doc:"ahead, age, retention, expired, rate, series, layout or stuck"`
 	Reason string `json:"reason" doc:"What is wrong with it, and what to do"`
 }
 
@@ -54,8 +52,6 @@ const (
 	live source = iota
 	// imported skips the rate limit.
 	imported
-	// history also skips retention, if there are rollups for old points to go into.
-	history
 	// admittedBefore is a repeat of a write that passed every guard.
 	admittedBefore
 )
@@ -68,11 +64,11 @@ type timeGuards struct {
 	retained, recent, latest Time
 }
 
-func newTimeGuards(s *Settings, driver *layout.Driver, now Time, from source) timeGuards {
+func newTimeGuards(s *Settings, driver *layout.Driver, now Time) timeGuards {
 	all := AllTime()
 	g := timeGuards{driver, s, all.From, all.From, all.To}
-	if s.Retention > 0 && (from != history || len(s.Rollups) == 0) {
-		g.retained = now - Time(s.Retention.Microseconds())
+	if longest := s.longestKept(); longest > 0 {
+		g.retained = now - Time(longest.Microseconds())
 	}
 	if s.MaxAge > 0 {
 		g.recent = now - Time(s.MaxAge.Microseconds())
@@ -81,6 +77,18 @@ func newTimeGuards(s *Settings, driver *layout.Driver, now Time, from source) ti
 		g.latest = now + Time(s.MaxAhead.Microseconds())
 	}
 	return g
+}
+
+// longestKept returns the age at which nothing remains of a point, or zero if something always does.
+func (s *Settings) longestKept() time.Duration {
+	longest := s.Retention
+	for _, tier := range s.Rollups {
+		if longest == 0 || tier.Keep == 0 {
+			return 0
+		}
+		longest = max(longest, tier.Keep)
+	}
+	return longest
 }
 
 // passes is the quick part of check: false only means that check must be asked.
@@ -92,6 +100,8 @@ func (g *timeGuards) check(s *Sample) (_ Guard, reason string) {
 	switch d := g.driver; {
 	case s.Time > g.latest:
 		return GuardAhead, "its time is over " + timetext.FormatDuration(g.settings.MaxAhead) + " ahead; check the sender's clock and the time's unit, or raise max-ahead"
+	case s.Time < g.retained && g.settings.longestKept() > g.settings.Retention:
+		return GuardRetention, "it is older than the " + timetext.FormatDuration(g.settings.longestKept()) + " for which the store keeps rollups; keep a tier for longer to store it"
 	case s.Time < g.retained:
 		return GuardRetention, "it is older than the store's retention of " + timetext.FormatDuration(g.settings.Retention) + "; lengthen that to keep it"
 	case s.Time < g.recent:
@@ -143,7 +153,7 @@ func (in *instance) guard(ctx context.Context, samples []Sample, from source) (a
 	if from == admittedBefore {
 		return samples, nil, nil
 	}
-	sc, g := screening{samples: samples}, newTimeGuards(in.settings(), in.shards.Driver, Time(in.db.peer.Clock.Now()), from)
+	sc, g := screening{samples: samples}, newTimeGuards(in.settings(), in.shards.Driver, Time(in.db.peer.Clock.Now()))
 	sc.checkTimes(g)
 	in.refuseStuck(ctx, &sc)
 	if g.settings.MaxSeries > 0 {

@@ -15,7 +15,6 @@ import (
 type Import struct {
 	store *Store
 	tally shard.TallyID
-	from  source
 	// hold names the import's hold on sweeps, if it has one.
 	hold string
 
@@ -33,7 +32,6 @@ type ImportReport struct {
 	// ExampleSeries and ExampleTime locate one of the differing repeats.
 	ExampleSeries  ID              `json:"-"`
 	ExampleTime    Time            `json:"-"`
-	Expired        int64           `json:"expired" doc:"Points written but then dropped, since only rollups remain at their time"`
 	Refused        map[Guard]int64 `json:"refused,omitempty" doc:"The points that each guard turned away, which are not among the stored"`
 	RefusalExample string          `json:"refusal_example,omitempty" doc:"The first of them, and why"`
 }
@@ -46,18 +44,34 @@ func (r *ImportReport) refuse(sample Sample, guard Guard, reason string) {
 	r.Refused[guard]++
 }
 
+// count adds a sample that was sent, unless it was late and refused.
+func (r *ImportReport) count(sample Sample, precision Precision, late shard.Verdicts) {
+	stored := precision.stored(sample)
+	verdict := late.Of(stored)
+	if verdict.Refusal != "" {
+		return
+	}
+	r.Stored++
+	if verdict.Repeat {
+		r.Repeated++
+	}
+	if stored.Time != int64(sample.Time) {
+		r.Rounded++
+	}
+}
+
 // Import begins a bulk load, which must finish within seven days.
-func (s *Store) Import() *Import { return &Import{store: s, tally: shard.NewTallyID(), from: imported} }
+func (s *Store) Import() *Import { return &Import{store: s, tally: shard.NewTallyID()} }
 
 // If its process dies, a hold on sweeps lapses after this long, unless a load of
 // the same name takes it over.
 const holdTerm = 24 * time.Hour
 
-// importHistory begins a load that may bring points older than the retention, for
-// the rollups. No sweep removes points until it finishes.
+// importHistory begins a load that reads back what it writes. No sweep removes points
+// until it finishes.
 func (s *Store) importHistory(ctx context.Context, name string) (*Import, error) {
 	im := s.Import()
-	im.from, im.hold = history, name
+	im.hold = name
 	return im, im.renewHold(ctx)
 }
 
@@ -82,22 +96,19 @@ func (im *Import) Write(ctx context.Context, samples []Sample) error {
 	if err := im.renewHold(ctx); err != nil {
 		return err
 	}
-	err := im.store.write(ctx, samples, im.from, func(in *instance, admitted []Sample) []error {
+	err := im.store.write(ctx, samples, imported, func(in *instance, admitted []Sample) sent {
 		batch := in.shards.NewBatch()
 		batch.Tally = im.tally
 		in.add(batch, admitted)
-		errs := batch.Append(ctx)
+		result := appendBatch(ctx, batch)
 		im.mu.Lock()
 		defer im.mu.Unlock()
 		for _, sample := range admitted {
-			if errs == nil || errs[in.shards.ShardOf(labels.ID(sample.Series))] == nil {
-				im.report.Stored++
-				if in.precision.round(sample.Time) != int64(sample.Time) {
-					im.report.Rounded++
-				}
+			if result.errs == nil || result.errs[in.shards.ShardOf(labels.ID(sample.Series))] == nil {
+				im.report.count(sample, in.precision, result.late)
 			}
 		}
-		return errs
+		return result
 	})
 	partial, ok := errors.AsType[*WriteError](err)
 	if !ok || len(partial.Refused) == 0 {
@@ -115,8 +126,8 @@ func (im *Import) Write(ctx context.Context, samples []Sample) error {
 }
 
 // Finish folds the import's points and reports on them. Call it once, after the
-// last Write, even a failed one. If it fails itself, the counts of repeated and
-// expired points are not known.
+// last Write, even a failed one. If it fails itself, the counts of repeated
+// points are not known.
 func (im *Import) Finish(ctx context.Context) (ImportReport, error) {
 	report := im.report
 	err := im.store.use(ctx, skipDefault, func(in *instance) error {
@@ -127,7 +138,7 @@ func (im *Import) Finish(ctx context.Context) (ImportReport, error) {
 		}
 		t, err := in.shards.TakeTally(ctx, im.tally)
 		if err == nil {
-			report.Repeated, report.Differing, report.Expired = t.Repeated, t.Differing, t.Expired
+			report.Repeated, report.Differing = report.Repeated+t.Repeated, t.Differing
 			report.ExampleSeries, report.ExampleTime = ID(t.Series), Time(t.Time)
 		}
 		return err

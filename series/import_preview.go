@@ -6,20 +6,17 @@ import (
 
 	"github.com/redoubt/redoubt/internal/series/labels"
 	"github.com/redoubt/redoubt/internal/series/layout"
-	"github.com/redoubt/redoubt/internal/series/point"
+	"github.com/redoubt/redoubt/internal/series/shard"
 )
 
-// ImportPreview is the dry run of an [Import]: it counts what would be stored, rounded,
-// expired and refused, but writes and creates nothing. It does not count repeats, nor
+// ImportPreview is the dry run of an [Import]: it counts what would be stored, rounded
+// and refused, but writes and creates nothing. It does not count repeats, nor
 // foresee the memory budget. Calls of Write must not overlap.
 type ImportPreview struct {
 	store    *Store
 	settings Settings
-	// series has those of the store and those that the import would add, if a cap or
-	// rollups make that matter. The value is set until the series' head has been read.
-	series map[labels.ID]bool
-	// expired has the times of a series for which only rollups remain.
-	expired   map[labels.ID]point.Span
+	// series has those of the store and those that the import would add, if a cap makes that matter.
+	series    map[labels.ID]bool
 	databases []string
 	report    ImportReport
 }
@@ -30,15 +27,15 @@ func (s *Store) PreviewImport(ctx context.Context) (*ImportPreview, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &ImportPreview{store: s, settings: settings, series: map[labels.ID]bool{}, expired: map[labels.ID]point.Span{}}
+	p := &ImportPreview{store: s, settings: settings, series: map[labels.ID]bool{}}
 	err = s.use(ctx, skipDefault, func(in *instance) (err error) {
 		p.databases, err = in.shards.Databases(ctx)
-		if err != nil || settings.MaxSeries == 0 && len(settings.Rollups) == 0 {
+		if err != nil || settings.MaxSeries == 0 {
 			return err
 		}
 		ids, err := in.shards.Select(ctx, labels.Selector{})
 		for _, id := range ids {
-			p.series[id] = len(settings.Rollups) > 0
+			p.series[id] = true
 		}
 		return err
 	})
@@ -66,23 +63,22 @@ func (p *ImportPreview) Write(ctx context.Context, samples []Sample) error {
 	}
 	sc := screening{samples: samples}
 	driver := layout.DriverOf(string(p.settings.Layout), 0)
-	sc.checkTimes(newTimeGuards(&p.settings, driver, Time(p.store.db.peer.Clock.Now()), imported))
-	err := p.store.use(ctx, skipDefault, func(in *instance) error {
+	sc.checkTimes(newTimeGuards(&p.settings, driver, Time(p.store.db.peer.Clock.Now())))
+	var late shard.Verdicts
+	err := p.store.use(ctx, skipDefault, func(in *instance) (err error) {
 		in.refuseStuck(ctx, &sc)
-		return p.readHeads(ctx, in, &sc)
+		late, err = in.judge(ctx, samples)
+		return err
 	})
 	if err != nil {
 		return err
 	}
 	p.capSeries(&sc)
-	for i, id := range sc.remaining {
-		at := p.settings.Precision.round(samples[i].Time)
-		p.report.Stored++
-		if at != int64(samples[i].Time) {
-			p.report.Rounded++
-		}
-		if expired, ok := p.expired[id]; ok && expired.Has(at) {
-			p.report.Expired++
+	for i := range sc.remaining {
+		if reason := late.Of(p.settings.Precision.stored(samples[i])).Refusal; reason != "" {
+			sc.refuse(i, GuardExpired, reason)
+		} else {
+			p.report.count(samples[i], p.settings.Precision, nil)
 		}
 	}
 	for i, verdict := range sc.verdicts {
@@ -93,20 +89,6 @@ func (p *ImportPreview) Write(ctx context.Context, samples []Sample) error {
 	return nil
 }
 
-// readHeads learns where only rollups remain of the series that it meets for the first time.
-func (p *ImportPreview) readHeads(ctx context.Context, in *instance, sc *screening) error {
-	var unread []labels.ID
-	for _, id := range sc.remaining {
-		if p.series[id] {
-			p.series[id], unread = false, append(unread, id)
-		}
-	}
-	return in.shards.Heads(ctx, unread, func(i int, head *layout.Head) error {
-		p.expired[unread[i]] = head.Expired
-		return nil
-	})
-}
-
 func (p *ImportPreview) capSeries(sc *screening) {
 	limit := p.settings.MaxSeries
 	if limit == 0 {
@@ -114,10 +96,10 @@ func (p *ImportPreview) capSeries(sc *screening) {
 	}
 	reason := pastSeriesCap(limit)
 	for i, id := range sc.remaining {
-		switch _, known := p.series[id]; {
-		case known:
+		switch {
+		case p.series[id]:
 		case len(p.series) < limit:
-			p.series[id] = false
+			p.series[id] = true
 		default:
 			sc.refuse(i, GuardSeries, reason)
 		}

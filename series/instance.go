@@ -49,6 +49,7 @@ func (db *DB) newInstance(name string, r record) *instance {
 		UpgradeRecord: in.upgradeRecord,
 		Cache:         &db.blocks,
 		Now:           db.peer.Clock.Now,
+		TrustClock:    db.options.Clock != nil,
 		FoldSoon:      db.wakeUpkeep,
 	}, r.Tags)
 	return in

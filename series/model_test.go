@@ -60,13 +60,13 @@ type trial struct {
 	*testing.T
 	*rand.Rand
 	settings series.Settings
-	// model has every point that was not deleted, even those that have expired.
-	model  model
-	stores []*series.Store
+	// model has every point that was not deleted, even those that have expired. unexpired has the others.
+	model, unexpired model
+	stores           []*series.Store
 	// In-order writes began at start and continue at the clock's time.
 	start series.Time
 	clock *clock
-	// kept is the time before which the last sweep has left only rollups.
+	// kept is the time before which the last sweep left only rollups.
 	kept series.Time
 }
 
@@ -92,7 +92,7 @@ func (tr *trial) past(since series.Time) series.Time {
 	return since + series.Time(tr.Int64N(int64((tr.clock.time()-since)/second)+1))*second
 }
 
-// retained returns the earliest time that may still be written.
+// retained returns the earliest time whose points a sweep would keep.
 func (tr *trial) retained() series.Time {
 	if tr.settings.Retention == 0 {
 		return tr.start
@@ -102,7 +102,7 @@ func (tr *trial) retained() series.Time {
 
 // raw returns the points that the store must have as they were written.
 func (tr *trial) raw(name string, span series.Span) []series.Point {
-	return tr.model.points(name, series.Span{From: max(span.From, tr.kept), To: span.To})
+	return tr.unexpired.points(name, span)
 }
 
 const trialStep = 10 * minute
@@ -113,6 +113,43 @@ func (tr *trial) sweep() {
 	_, err := tr.store().Sweep(tr.Context())
 	check(tr.T, err)
 	tr.kept = startOf(tr.retained())
+	for _, name := range trialSeries {
+		maps.DeleteFunc(tr.unexpired.series[name], func(t series.Time, _ []float64) bool { return t < tr.kept })
+		// Rollups have no trace of a NaN.
+		maps.DeleteFunc(tr.model.series[name], func(t series.Time, held []float64) bool {
+			return t < tr.kept && !slices.ContainsFunc(held, func(v float64) bool { return !math.IsNaN(v) })
+		})
+	}
+}
+
+// expired reports whether only the rollups have a series' point at a time.
+func (tr *trial) expired(name string, t series.Time) bool {
+	return len(tr.model.series[name][t]) > 0 && len(tr.unexpired.series[name][t]) == 0
+}
+
+// mayRepeat reports whether a sample lies between two expired points of its bucket.
+func (tr *trial) mayRepeat(s series.Sample) bool {
+	name, before, after := s.Series.String(), false, false
+	for t := startOf(s.Time); t < startOf(s.Time)+trialStep; t += second {
+		if tr.expired(name, t) {
+			before, after = before || t <= s.Time, after || t >= s.Time
+		}
+	}
+	return before && after
+}
+
+// acknowledge gives the model a sample that the store has not refused.
+func (tr *trial) acknowledge(s series.Sample) {
+	name := s.Series.String()
+	if !tr.expired(name, s.Time) {
+		tr.model.write(s)
+		tr.unexpired.write(s)
+		return
+	}
+	// The rollups cannot change a point, so this must be a repeat that changes nothing.
+	held := slices.Clone(tr.model.series[name][s.Time])
+	tr.model.write(s)
+	equal(tr.T, tr.model.series[name][s.Time], held)
 }
 
 func (tr *trial) span() series.Span {
@@ -138,7 +175,7 @@ func (tr *trial) value() float64 {
 func (tr *trial) write() {
 	var batch []series.Sample
 	_, names := tr.selection()
-	n, style, tied := 1+tr.IntN(1<<tr.IntN(12)), tr.IntN(8), tr.past(tr.retained())
+	n, style, tied := 1+tr.IntN(1<<tr.IntN(12)), tr.IntN(10), tr.past(tr.retained())
 	for _, name := range names[:1+tr.IntN(len(names))] {
 		for i := range series.Time(n) {
 			t := tr.clock.time() + i*second
@@ -147,16 +184,22 @@ func (tr *trial) write() {
 				t = tr.past(tr.retained())
 			case 1:
 				t = tied + i%2*second
+			case 2, 3:
+				t = tr.past(tr.start)
 			}
 			batch = append(batch, samples(name, at(t, tr.value()))...)
 		}
 	}
-	check(tr.T, tr.store().Write(tr.Context(), batch))
-	if style > 1 {
+	refused := refusedAsLate(tr.T, tr.store().Write(tr.Context(), batch))
+	if style > 3 {
 		tr.clock.advance(series.Time(n) * second)
 	}
-	for _, sample := range batch {
-		tr.model.write(sample)
+	for i, sample := range batch {
+		if _, is := slices.BinarySearch(refused, i); !is {
+			tr.acknowledge(sample)
+		} else if !tr.mayRepeat(sample) {
+			tr.Fatalf("%v was refused, but cannot be a repeat", sample)
+		}
 	}
 }
 
@@ -171,7 +214,9 @@ func (tr *trial) delete() {
 	var want int64
 	for _, name := range names {
 		want += int64(len(tr.raw(name, span)))
-		maps.DeleteFunc(tr.model.series[name], func(t series.Time, _ []float64) bool { return span.From <= t && t <= span.To })
+		for _, m := range []model{tr.model, tr.unexpired} {
+			maps.DeleteFunc(m.series[name], func(t series.Time, _ []float64) bool { return span.From <= t && t <= span.To })
+		}
 	}
 	equal(tr.T, deleted.Points, want)
 }
@@ -271,6 +316,7 @@ func runTrial(t *testing.T, seed uint64, steps int, settings series.Settings, cl
 	}
 	tr.clock, tr.kept, settings.MaxAhead = newClock(tr.start), series.AllTime().From, -1
 	tr.model = model{cmp.Or(settings.Duplicates, series.KeepLast), map[string]map[series.Time][]float64{}}
+	tr.unexpired = model{tr.model.policy, map[string]map[series.Time][]float64{}}
 	tweaks = append(tweaks, tr.clock.drives, withFolder(t.TempDir()), func(o *series.Options, _ *shard.Tuning) {
 		o.Prefix = fmt.Sprint(cmp.Or(o.Prefix, "trial"), "-", seed)
 	})

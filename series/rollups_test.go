@@ -173,18 +173,3 @@ func TestAdoptedHistoryGoesIntoTheRollups(t *testing.T) {
 		equal(t, aggregate(t, store, series.BucketQuery{Span: series.AllTime(), Step: "1h"}, series.Sum)[0].Values[0], []float64{60, 60, 60, 60})
 	}
 }
-
-func TestAPointForAnExpiredTimeIsAnnounced(t *testing.T) {
-	t.Parallel()
-	clock := newClock(0)
-	db := start(t, redistest.Start(t).Client(), clock.drives)
-	store := db.create(t, series.Settings{Retention: time.Hour, Rollups: twoTiers})
-	live(t, store, clock, 3*hour, "a")
-	sweep(t, store)
-	alter(t, store, func(s *series.Settings) { s.Retention = 0 })
-	write(t, store, "a", at(minute+ms, 1))
-	flush(t, store)
-	info, err := store.Info(t.Context())
-	check(t, err)
-	equal(t, []any{info.Refused[series.GuardExpired], info.Points, db.log.has("series=a")}, []any{int64(1), int64(360), true})
-}

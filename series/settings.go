@@ -28,7 +28,8 @@ type Settings struct {
 	// cluster it is 8 for each primary.
 	Shards int `json:"shards"`
 
-	// Retention is the age at which a sweep removes points, and a write refuses them.
+	// Retention is the age at which a sweep removes points. A write refuses older ones,
+	// unless a tier of Rollups is kept for long enough to take them.
 	Retention time.Duration `json:"retention,omitzero"`
 	// KeepLast makes a sweep remove all but about this many of each series' points.
 	KeepLast int `json:"keep_last,omitzero"`

@@ -49,6 +49,7 @@ type Swept struct {
 	FilesWritten int   `json:"files_written" doc:"Files added to the cold tier"`
 	FilesDeleted int   `json:"files_deleted" doc:"Files removed from the cold tier"`
 	Held         bool  `json:"held" doc:"Whether old points were kept because an adoption or migration has not completed"`
+	Doubted      bool  `json:"doubted,omitempty" doc:"Whether aged data was kept because the clock is far past the last sweep's, until another sweep confirms it"`
 }
 
 // Sweep applies the store's retention, rollups, cold tier and memory budget now,

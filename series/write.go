@@ -28,7 +28,7 @@ const MaxWrite = logentry.MaxLen
 // single samples, each shard stores all of its others or none, and a [*WriteError]
 // says which. Write's own retries never store a sample twice.
 func (s *Store) Write(ctx context.Context, samples []Sample) error {
-	return s.write(ctx, samples, live, func(in *instance, admitted []Sample) []error { return in.writeShared(ctx, admitted) })
+	return s.write(ctx, samples, live, func(in *instance, admitted []Sample) sent { return in.writeShared(ctx, admitted) })
 }
 
 // WriteOnce is [Store.Write] with an id that makes it safe to repeat: for at
@@ -54,16 +54,32 @@ func (s *Store) WriteOnce(ctx context.Context, id string, samples []Sample) erro
 	if err != nil {
 		return err
 	}
-	return s.write(ctx, samples, from, func(in *instance, admitted []Sample) []error {
+	return s.write(ctx, samples, from, func(in *instance, admitted []Sample) sent {
 		batch := in.shards.NewBatch()
 		batch.Receipt = receiptOf(id, admitted)
 		in.add(batch, admitted)
-		return batch.Append(ctx)
+		return appendBatch(ctx, batch)
 	})
 }
 
-// write checks samples, and has send append those admitted and return each shard's error.
-func (s *Store) write(ctx context.Context, samples []Sample, from source, send func(*instance, []Sample) []error) error {
+// sent is what became of the samples that the guards admitted.
+type sent struct {
+	// errs is nil, or has each shard's error.
+	errs []error
+	late shard.Verdicts
+}
+
+func appendBatch(ctx context.Context, batch *shard.Batch) sent {
+	errs := batch.Append(ctx)
+	return sent{errs, batch.Verdicts}
+}
+
+func (in *instance) notSent(err error) sent {
+	return sent{errs: slices.Repeat([]error{err}, in.shards.Len())}
+}
+
+// write checks samples, and has send append those admitted.
+func (s *Store) write(ctx context.Context, samples []Sample, from source, send func(*instance, []Sample) sent) error {
 	if err := checkSamples(samples); err != nil {
 		return err
 	}
@@ -72,13 +88,13 @@ func (s *Store) write(ctx context.Context, samples []Sample, from source, send f
 	}
 	return s.use(ctx, createDefault, func(in *instance) error {
 		admitted, refused, err := in.guard(ctx, samples, from)
-		var shardErrs []error
+		var result sent
 		if err != nil {
-			shardErrs = slices.Repeat([]error{err}, in.shards.Len())
+			result = in.notSent(err)
 		} else if len(admitted) > 0 {
-			shardErrs = send(in, admitted)
+			result = send(in, admitted)
 		}
-		return in.outcome(ctx, samples, refused, shardErrs)
+		return in.outcome(ctx, samples, in.addLateRefusals(ctx, samples, refused, result.late), result.errs)
 	})
 }
 

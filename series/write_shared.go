@@ -2,29 +2,27 @@ package series
 
 import (
 	"context"
-	"slices"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/redisx"
 )
 
-// sharedWrite is one caller's part of a group commit, and then each shard's error.
+// sharedWrite is one caller's part of a group commit, and then what became of the group.
 type sharedWrite struct {
 	samples []Sample
-	errs    []error
+	result  sent
 }
 
-// writeShared appends samples together with those of concurrent callers. It returns each
-// shard's error, as Batch.Append does.
-func (in *instance) writeShared(ctx context.Context, samples []Sample) []error {
+// writeShared appends samples together with those of concurrent callers.
+func (in *instance) writeShared(ctx context.Context, samples []Sample) sent {
 	if ctx.Err() != nil {
-		return slices.Repeat([]error{redisx.Interrupted(ctx)}, in.shards.Len())
+		return in.notSent(redisx.Interrupted(ctx))
 	}
 	w := &sharedWrite{samples: samples}
 	if err := in.writes.Do(ctx, w, len(samples)); err != nil {
-		return slices.Repeat([]error{fault.OutcomeUnknown(err)}, in.shards.Len())
+		return in.notSent(fault.OutcomeUnknown(err))
 	}
-	return w.errs
+	return w.result
 }
 
 func (in *instance) prepareBatch(writes []*sharedWrite) (send func(context.Context)) {
@@ -33,9 +31,9 @@ func (in *instance) prepareBatch(writes []*sharedWrite) (send func(context.Conte
 		in.add(batch, w.samples)
 	}
 	return func(ctx context.Context) {
-		errs := batch.Append(ctx)
+		result := appendBatch(ctx, batch)
 		for _, w := range writes {
-			w.errs = errs
+			w.result = result
 		}
 	}
 }

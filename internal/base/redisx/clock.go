@@ -27,19 +27,44 @@ func NewClock(client *Client, override func() time.Time) *Clock {
 	return c
 }
 
-// Sync sets the clock.
+// Sync sets the clock. A reading that would make it jump is taken twice, and the
+// nearer one counts, so that one wrong reading changes nothing.
 func (c *Clock) Sync(ctx context.Context) error {
-	return c.client.Retry(ctx, func() error {
+	const jump = time.Minute
+	last := c.last.Load()
+	next, err := c.read(ctx)
+	if err != nil {
+		return err
+	}
+	if next.distance(last) > jump {
+		again, err := c.read(ctx)
+		if err != nil {
+			return err
+		}
+		if again.distance(last) < next.distance(last) {
+			next = again
+		}
+	}
+	c.last.Store(next)
+	return nil
+}
+
+func (c *Clock) read(ctx context.Context) (r *reading, err error) {
+	err = c.client.Retry(ctx, func() error {
 		asked := time.Now()
 		told, err := c.client.Redis.Time(ctx).Result()
-		if err == nil {
-			// The answer is up to a round trip old. Where the two clocks may agree, they are taken to.
-			now := time.Now()
-			age := min(max(now.Sub(told), 0), now.Sub(asked))
-			c.last.Store(&reading{told.Add(age).UnixMicro(), now})
-		}
+		// The answer is up to a round trip old. Where the two clocks may agree, they are taken to.
+		now := time.Now()
+		age := min(max(now.Sub(told), 0), now.Sub(asked))
+		r = &reading{told.Add(age).UnixMicro(), now}
 		return err
 	})
+	return r, err
+}
+
+// distance returns how far a reading is from what an earlier one foretold.
+func (r *reading) distance(earlier *reading) time.Duration {
+	return time.UnixMicro(r.redis).Sub(time.UnixMicro(earlier.redis).Add(r.local.Sub(earlier.local))).Abs()
 }
 
 // Now returns the time in Unix microseconds.

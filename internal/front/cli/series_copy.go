@@ -98,7 +98,7 @@ func addCopyCounts(t *table, r seriesapi.Copied) {
 	t.row("Present", comma(r.Present))
 	t.finding("Differing", r.Differing, "the store keeps another value; to take the source's, delete the point and run again")
 	t.finding("Refused", r.Refused, "the store's guards, retention or layout do not admit them")
-	t.finding("Expired", r.Expired, "the store has only rollups left at their times")
+	t.finding("Expired", r.Expired, "the store's rollups have them, or may have them")
 	t.finding("Missing", r.Missing, "written, but not read back; run again")
 	if e := r.Example; e != nil {
 		t.row("Example", fmt.Sprintf("%s at %s is %s in the source", e.Series, formatTime(e.Time, time.UTC), series.FormatValue(float64(e.Value))))

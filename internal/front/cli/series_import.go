@@ -56,9 +56,6 @@ func (c *seriesCommands) printImported(imported seriesapi.Imported) {
 	if len(imported.Refused) > 0 {
 		c.println("Refused by guards: %s.", describeRefusals(imported.Refused))
 	}
-	if imported.Expired > 0 {
-		c.println("Expired: %s dropped, since only rollups remain at their times.", amount.Of(imported.Expired, "point"))
-	}
 	for _, warning := range imported.Warnings {
 		c.println("Note: %s.", warning)
 	}

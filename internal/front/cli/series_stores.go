@@ -86,6 +86,9 @@ redoubt series sweep sensors`, c.storeArgument(optional))
 			if swept.FilesWritten+swept.FilesDeleted > 0 {
 				c.println("Cold files: %d written, %d deleted.", swept.FilesWritten, swept.FilesDeleted)
 			}
+			if swept.Doubted {
+				c.note("the clock is far past the last sweep's, so what has aged since was kept; if the time is right, sweep again")
+			}
 			if swept.Held {
 				c.note("old points were kept, since an adopt or migrate has not completed; if it stopped, run it again or wait 24 hours")
 			}

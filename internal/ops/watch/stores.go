@@ -94,8 +94,6 @@ func (r *round) judgeRefusals(s *scope, store string, refusals map[string]seam.R
 func describeRefusals(guard series.Guard, count int64, refused seam.Refused) string {
 	culprits := strings.Join(slices.Sorted(maps.Keys(refused.Culprits)), ", ")
 	switch guard {
-	case series.GuardExpired:
-		return fmt.Sprintf("points dropped: %s; they came for times that had expired into the rollups, so send them sooner or lengthen retention", humanize.Comma(count))
 	case series.GuardQuery:
 		return fmt.Sprintf("queries refused: %s, such as %s; of the last, %s", humanize.Comma(count), culprits, refused.Reason)
 	default:

@@ -3,6 +3,7 @@ package layout
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 
 	"github.com/redoubt/redoubt/internal/base/wire"
 	"github.com/redoubt/redoubt/internal/series/chunk"
@@ -41,7 +42,7 @@ func (e *Edit) PackDirectory() []byte {
 // Unpack returns the head of a packed directory and a tail. If [Head.Spilled] then
 // names a part, the head is not whole until [Head.ReadSpilled] has had that.
 func Unpack(packed []byte, tail []chunk.Chunk, commit Commit) (Head, error) {
-	h := Head{Commit: commit, Tail: tail, Expired: point.Never}
+	h := Head{Commit: commit, Tail: tail, Expired: point.Never, Late: point.Never}
 	if len(packed) == 0 {
 		return h, nil
 	}
@@ -76,11 +77,7 @@ func (h *Head) ReadSpilled(c *Content) error {
 
 func (h *Head) appendDirectory(buf []byte) []byte {
 	buf = appendParts(buf, h.Parts)
-	if h.Expired.Empty() {
-		buf = appendSpans(buf, nil)
-	} else {
-		buf = appendSpans(buf, []point.Span{h.Expired})
-	}
+	buf = appendSpans(buf, slices.DeleteFunc([]point.Span{h.Expired, h.Late}, point.Span.Empty))
 	buf = binary.AppendUvarint(buf, uint64(len(h.Tiers)))
 	for _, t := range h.Tiers {
 		buf = binary.AppendVarint(binary.AppendVarint(buf, t.Step), t.Horizon)
@@ -91,9 +88,8 @@ func (h *Head) appendDirectory(buf []byte) []byte {
 
 func (h *Head) readDirectory(r *wire.Reader) {
 	h.Parts = readParts(r)
-	if expired := readSpans(r); len(expired) > 0 {
-		h.Expired = expired[0]
-	}
+	spans := append(readSpans(r), point.Never, point.Never)
+	h.Expired, h.Late = spans[0], spans[1]
 	for range r.Count(len(r.Rest())) {
 		h.Tiers = append(h.Tiers, Tier{Step: r.Varint(), Horizon: r.Varint(), Stale: readSpans(r), Blocks: readParts(r)})
 	}

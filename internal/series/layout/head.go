@@ -25,8 +25,9 @@ type Head struct {
 	Tail  []chunk.Chunk
 	// Tiers are the rollups, finest first.
 	Tiers []Tier
-	// Expired is where only rollups remain. Any points still there do not count.
-	Expired point.Span
+	// Expired is where the rollups have replaced the points. Late is the part of it in which
+	// points count all the same, since they came afterwards.
+	Expired, Late point.Span
 	// NextNumber is past those of all parts that the series has had.
 	NextNumber uint64
 
@@ -45,7 +46,7 @@ type Commit struct {
 }
 
 // NewHead returns the head of a series with no points.
-func NewHead() Head { return Head{Expired: point.Never} }
+func NewHead() Head { return Head{Expired: point.Never, Late: point.Never} }
 
 // Nothing is the Latest of a head that has none.
 var Nothing = point.Always.From - 1

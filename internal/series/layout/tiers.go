@@ -60,10 +60,10 @@ func (h *Head) RollupSpan() point.Span {
 	return span
 }
 
-// MarkStale notes the buckets that a change touches. It shares nothing with
-// copies of the head.
+// MarkStale notes the buckets that a change touches, other than by late points. It
+// shares nothing with copies of the head.
 func (h *Head) MarkStale(c point.Change) {
-	h.Tiers = slices.Clone(h.Tiers)
+	h.Tiers, c = slices.Clone(h.Tiers), c.Without(h.Expired)
 	for i := range h.Tiers {
 		t := &h.Tiers[i]
 		open := t.Stale[len(t.Stale)-1].From
@@ -250,21 +250,4 @@ func (h *Head) Splits(span point.Span) *Piece {
 		}
 	}
 	return nil
-}
-
-// Leftovers returns where the head may still hold points that have expired.
-func (h *Head) Leftovers() point.Span {
-	if h.Expired.Empty() || h.Estimate(h.Expired) == 0 {
-		return point.Never
-	}
-	return h.Expired
-}
-
-// Screen splits off a change's points for times that have expired, which nothing
-// can take. A delete of all those times opens them again, as Expired then shows.
-func (h *Head) Screen(c point.Change) (_ point.Change, late []point.Logged) {
-	if c.Erases(h.Expired) {
-		h.Expired = point.Never
-	}
-	return c.Without(h.Expired)
 }

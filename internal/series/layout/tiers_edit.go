@@ -37,7 +37,11 @@ func (h *Head) reach(step int64) int64 {
 // That matters once the tier is to be kept for longer.
 func (e *Edit) ExtendTier(step, wanted int64) {
 	t := e.Tier(step)
-	if horizon := max(e.reach(step), point.Floor(wanted, step)); horizon < t.Horizon {
+	horizon := point.Floor(wanted, step)
+	if !e.goesBackFurthest(t) {
+		horizon = max(horizon, e.reach(step))
+	}
+	if horizon < t.Horizon {
 		t.Stale = union(append(slices.Clone(t.Stale), point.Span{From: horizon, To: t.Horizon - 1}), e.Expired)
 		t.Horizon = horizon
 	}
@@ -47,12 +51,7 @@ func (e *Edit) ExtendTier(step, wanted int64) {
 // first stale buckets that can have data, and the blocks that they belong in. It
 // is empty if the tier is up to date. open tells a block that may still grow.
 func (h *Head) NextRoll(step int64, open func(Part) bool) point.Span {
-	t, data := h.Tier(step), h.Span()
-	for _, source := range h.Tiers {
-		if n := len(source.Blocks); n > 0 && step%source.Step == 0 {
-			data = data.Hull(source.Blocks[n-1].Span)
-		}
-	}
+	t, data := h.Tier(step), h.sourceSpan(step)
 	if data.Empty() {
 		return point.Never
 	}
@@ -69,6 +68,17 @@ func (h *Head) NextRoll(step int64, open func(Part) bool) point.Span {
 		}
 	}
 	return span
+}
+
+// sourceSpan returns a span that ends with the last data from which a tier can be built.
+func (h *Head) sourceSpan(step int64) point.Span {
+	data := h.Span()
+	for _, source := range h.Tiers {
+		if n := len(source.Blocks); n > 0 && step%source.Step == 0 {
+			data = data.Hull(source.Blocks[n-1].Span)
+		}
+	}
+	return data
 }
 
 // BlockOf encodes summaries of a step, which it changes. The part has no number yet.
@@ -127,22 +137,34 @@ func (e *Edit) RemoveTier(step int64) (done bool) {
 	return done
 }
 
-// Expire makes the points in span no longer count, if the tiers of the given steps
-// all have them.
+// Expire makes leftovers of the points in span that are not late, if the tiers of the given
+// steps all have them. The head must have no leftovers yet.
 func (e *Edit) Expire(span point.Span, steps []int64) {
-	tiers := slices.Clone(e.Tiers)
+	tiers, expired := slices.Clone(e.Tiers), span.Hull(e.Expired)
 	for i := range tiers {
 		if t := &tiers[i]; slices.Contains(steps, t.Step) {
 			// After an idle series' last point there is nothing to roll, and now never will be.
-			if idle := (point.Span{From: e.Span().Align(t.Step).To + 1, To: span.To}); !idle.Empty() {
-				t.Stale = without(t.Stale, idle)
+			idle := expired
+			if data := e.sourceSpan(t.Step); !data.Empty() {
+				idle.From = data.Align(t.Step).To + 1
 			}
-			if slices.ContainsFunc(t.Stale, span.Hull(e.Expired).Overlaps) {
+			t.Stale = without(t.Stale, idle)
+			if slices.ContainsFunc(t.Stale, expired.Overlaps) {
 				return
 			}
 		}
 	}
-	e.Tiers, e.Expired = tiers, e.Expired.Hull(span)
+	// Points between span and the times that have expired are to be kept, so they become late ones.
+	if kept := (point.Span{From: span.To + 1, To: e.Expired.From - 1}); !e.Expired.Empty() && e.Estimate(kept) > 0 {
+		if e.Splits(kept) != nil {
+			return
+		}
+		for i := range tiers {
+			tiers[i].Stale = union(append([]point.Span{kept.Align(tiers[i].Step)}, tiers[i].Stale...), expired)
+		}
+		e.Late = e.Late.Hull(kept)
+	}
+	e.Tiers, e.Expired = tiers, expired
 }
 
 // Inherit makes span expired, and the blocks already there valid from each step's

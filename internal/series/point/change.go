@@ -34,6 +34,11 @@ func (p Policy) combine(old, next float64) float64 {
 	}
 }
 
+// Ignores reports whether a value that arrives at the time of an old one always leaves it as it is.
+func (p Policy) Ignores(old, next float64) bool {
+	return p != Keep && p != Sum && math.Float64bits(p.combine(old, next)) == math.Float64bits(old)
+}
+
 // Logged is a point with the number of the log entry that brought it.
 type Logged struct {
 	Point
@@ -82,16 +87,15 @@ func (c Change) Clip(span Span) Change {
 	return clipped
 }
 
-// Without returns the change less its points in span, and those points.
-func (c Change) Without(span Span) (Change, []Logged) {
+// Without returns the change less its points in span.
+func (c Change) Without(span Span) Change {
 	if span.Empty() {
-		return c, nil
+		return c
 	}
-	start, removed := c.CountBefore(span.From), c.Within(span).Points
-	if len(removed) > 0 {
-		c.Points = slices.Concat(c.Points[:start], c.Points[start+len(removed):])
+	if start, n := c.CountBefore(span.From), len(c.Within(span).Points); n > 0 {
+		c.Points = slices.Concat(c.Points[:start], c.Points[start+n:])
 	}
-	return c, removed
+	return c
 }
 
 // CountBefore returns how many of the change's points are earlier than t.

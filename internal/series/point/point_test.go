@@ -99,12 +99,11 @@ func TestClipAndWithout(t *testing.T) {
 	if got := c.Clip(Span{Always.To + 1, Always.To}); !got.Empty() {
 		t.Errorf("past the end of time there is %v", got)
 	}
-	rest, removed := c.Without(Span{3, 5})
-	if !slices.Equal(rest.Points, []Logged{all[0], all[4]}) || !slices.Equal(removed, all[1:4]) || !slices.Equal(rest.Deleted, c.Deleted) {
-		t.Errorf("removed %v and left %v", removed, rest)
+	if rest := c.Without(Span{3, 5}); !slices.Equal(rest.Points, []Logged{all[0], all[4]}) || !slices.Equal(rest.Deleted, c.Deleted) {
+		t.Errorf("it left %v", rest)
 	}
-	if rest, removed := c.Without(Never); !slices.Equal(rest.Points, all) || len(removed) > 0 {
-		t.Errorf("an empty span removed %v", removed)
+	if rest := c.Without(Never); !slices.Equal(rest.Points, all) {
+		t.Errorf("an empty span left %v", rest)
 	}
 	if !slices.Equal(c.Points, all) {
 		t.Errorf("the change itself became %v", c.Points)

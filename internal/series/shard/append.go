@@ -1,10 +1,12 @@
 package shard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
 	"slices"
+	"strconv"
 	"sync"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
@@ -29,6 +31,8 @@ type Batch struct {
 	Tally TallyID
 	// Receipt, if set, makes a repeat of the whole batch harmless.
 	Receipt *Receipt
+	// Verdicts, after Append, has the late points that it left out of the entries that it stored.
+	Verdicts Verdicts
 
 	set   *Set
 	parts []part
@@ -48,6 +52,9 @@ type part struct {
 	ids   []labels.ID
 	entry logentry.Entry
 	data  []byte
+	// earliest is the least time of the points added.
+	earliest int64
+	judged   judgment
 
 	sequence *redisx.Sequence
 	inDoubt  bool
@@ -84,6 +91,7 @@ func (b *Batch) Append(ctx context.Context) (errs []error) {
 		if p := &b.parts[i]; len(p.ids) > 0 {
 			p.shard = b.set.shards[i]
 			p.entry.Delete, p.entry.Tally = b.Delete, uint64(b.Tally)
+			p.earliest = slices.Min(p.entry.Times)
 			// It keeps its number through refusals, in case an earlier attempt is
 			// still on its way.
 			p.sequence = p.shard.sequences.Take()
@@ -97,6 +105,8 @@ func (b *Batch) Append(ctx context.Context) (errs []error) {
 				errs = make([]error, len(b.parts))
 			}
 			errs[p.shard.index] = p.explain(err)
+		} else {
+			b.noteVerdicts(p)
 		}
 		p.shard.sequences.Put(p.sequence)
 		p.entry.Reset()
@@ -121,7 +131,8 @@ func (b *Batch) Append(ctx context.Context) (errs []error) {
 }
 
 func retriable(err error) bool {
-	return errors.Is(err, errStale) || errors.Is(err, errFull) || errors.Is(err, errOver)
+	return errors.Is(err, errStale) || errors.Is(err, errFull) || errors.Is(err, errOver) ||
+		errors.Is(err, errLate) || errors.Is(err, errClosed) || errors.Is(err, errOld)
 }
 
 func anyRetriable(errs []error) bool { return slices.ContainsFunc(errs, retriable) }
@@ -167,11 +178,16 @@ func (b *Batch) prepare(ctx context.Context, p *part) (*redisx.Call, error) {
 	if s.catalog.pageCount() >= leastPagesToIndex {
 		touched = indexEntry(p.entry.Refs)
 	}
+	earliest := ""
+	if b.Delete == nil {
+		earliest = strconv.FormatInt(p.earliest, 10)
+	}
 	call := s.call(appendScripts[flags], []string{s.keys.log(), s.keys.revisions(), s.keys.sequences(0), s.keys.sequences(1), s.keys.logIndex()},
-		p.sequence.ID, p.sequence.Sent, numbered.number, numbered.token, len(p.entry.Refs)+entryWeight, bound, p.data, budget, touched)
+		p.sequence.ID, p.sequence.Sent, numbered.number, numbered.token, len(p.entry.Refs)+entryWeight, bound, p.data, budget, touched,
+		earliest, len(s.Rules().Rollups) > 0, p.judged.condition)
 	if r := b.Receipt; r != nil {
 		call.Keys = append(call.Keys, s.keys.receipts(0, r.ID[0]), s.keys.receipts(1, r.ID[0]))
-		call.Args = append(call.Args, r.ID[:], r.Content[:], maxReceiptsPerKey)
+		call.Args = append(call.Args, r.ID[:], p.judged.digest(r.Content), maxReceiptsPerKey)
 	}
 	return call, nil
 }
@@ -193,6 +209,12 @@ func (p *part) settle(ctx context.Context, call *redisx.Call) error {
 		if err := s.updateCatalog(ctx); err != nil {
 			return err
 		}
+	case errors.Is(err, errLate):
+		return cmp.Or(p.judge(ctx, call.Reply[1:]), err)
+	case errors.Is(err, errClosed):
+		return cmp.Or(s.openAbandonedFence(ctx), err)
+	case errors.Is(err, errOld):
+		return cmp.Or(s.upgradeMarker(ctx), err)
 	case errors.Is(err, errFull):
 		s.FoldSoon()
 	case errors.Is(err, errOver) && !s.Rules().AgeOut:
@@ -219,6 +241,8 @@ func (p *part) explain(err error) error {
 		err = s.overBudget()
 	case errors.Is(err, errStale):
 		err = fault.TryAgainf("%s: series kept leaving the catalog during the write; try again", s)
+	case errors.Is(err, errLate) || errors.Is(err, errClosed) || errors.Is(err, errOld):
+		err = fault.TryAgainf("%s: sweeps or deletes kept changing the rollups that late points must be compared with; try again", s)
 	case errors.Is(err, errCrowded):
 		err = fault.TryAgainf("%s: too many write ids in %v; send fewer, larger writes", s, s.Tuning.RepeatWindow)
 	case errors.Is(err, errConflict):

@@ -60,7 +60,7 @@ func (c *compactor) archive(ctx context.Context, sw *sweep, series []*staged) er
 // no more than one edit can remove.
 func (c *compactor) nextMove(sw *sweep, h *staged, begun bool) point.Span {
 	head := &h.head
-	if !h.ready() || !head.Leftovers().Empty() {
+	if !h.ready() || len(head.Leftovers()) > 0 {
 		return point.Never
 	}
 	old := point.Never

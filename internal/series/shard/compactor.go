@@ -25,6 +25,7 @@ type compactor struct {
 	// pages are the open ones of the packed layout, and unstored those that have changed.
 	pages    map[int]*openPage
 	unstored []*openPage
+	fence    fence
 }
 
 // stuckError marks an error of one series, which did not stop the others.
@@ -150,6 +151,9 @@ func (c *compactor) store(ctx context.Context, h *staged, e *layout.Edit) error 
 		return fault.Damagedf("%s: series %s cannot be folded; flush the store to see why", c, h.id)
 	}
 	if err := c.lease.makeRoom(ctx, len(e.Put)+len(e.Drop)+e.Items()); err != nil {
+		return err
+	}
+	if err := c.noteExpired(ctx, h, e); err != nil {
 		return err
 	}
 	if c.Driver == nil {

@@ -15,8 +15,8 @@ import (
 )
 
 // Hold keeps sweeps from removing points for a term, or with zero ends the hold
-// of that name. History arrives in no order, and a time that has expired into the
-// rollups takes no more points.
+// of that name. History arrives in no order, and a bucket that has expired takes no
+// point between its first and its last.
 func (set *Set) Hold(ctx context.Context, name string, term time.Duration) error {
 	now := set.Now()
 	_, err := set.changeEach(ctx, set.shards, func(s *Shard) *redisx.Call {
@@ -117,5 +117,9 @@ func (c *compactor) copyTiers(ctx context.Context, from *Set, source *layout.Hea
 	}
 	e := h.head.Edit(c.Driver)
 	e.Inherit(span, horizons)
-	return c.store(ctx, h, e)
+	stored, err := c.storeExpiries(ctx, []expiry{{h, e, span}})
+	if err == nil && len(stored) == 0 {
+		return fault.TryAgainf("%s: series %s was written to during the copy, at times that are to be rollups; try again", c, h.id)
+	}
+	return err
 }

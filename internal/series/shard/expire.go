@@ -33,48 +33,87 @@ func (r Rules) Steps() (steps []int64) {
 }
 
 func (c *compactor) expirePoints(ctx context.Context, sw *sweep, series []*staged) error {
-	keepFrom := point.Always.From
-	if sw.Retention > 0 {
-		keepFrom = sw.now - sw.Retention
-	}
-	if sw.ColdAfter == 0 {
-		keepFrom = max(keepFrom, sw.early)
-	}
 	if c.lease.heldUntil > sw.now {
 		sw.Held = true
 		return nil
 	}
-	firstKept, err := c.lastPoints(ctx, series, sw.KeepLast)
+	series = slices.DeleteFunc(slices.Clone(series), func(h *staged) bool { return !h.ready() })
+	removeLeftovers := func() error {
+		removed, err := c.removeLeftovers(ctx, series)
+		sw.Expired += removed
+		return err
+	}
+	if err := removeLeftovers(); err != nil {
+		return err
+	}
+	ends, err := c.lastPoints(ctx, series, sw.KeepLast)
 	if err != nil {
 		return err
 	}
+	for i := range ends {
+		ends[i] = sw.align(max(ends[i], sw.keepFrom()))
+	}
+	if len(sw.Rollups) == 0 {
+		return c.removeBefore(ctx, sw, series, ends)
+	}
+	if err := c.expireIntoTiers(ctx, sw, series, ends); err != nil {
+		return err
+	}
+	if err := c.absorbLate(ctx, series, ends); err != nil {
+		return err
+	}
+	return removeLeftovers()
+}
+
+// keepFrom returns the time before which every series' points expire.
+func (sw *sweep) keepFrom() int64 {
+	from := point.Always.From
+	if sw.Retention > 0 {
+		from = sw.now - sw.Retention
+	}
+	if sw.ColdAfter == 0 {
+		from = max(from, sw.early)
+	}
+	return from
+}
+
+func before(end int64) point.Span { return point.Span{From: point.Always.From, To: end - 1} }
+
+func (c *compactor) removeBefore(ctx context.Context, sw *sweep, series []*staged, ends []int64) error {
 	var tasks []*task
 	for i, h := range series {
-		if !h.ready() {
+		old := h.head.Span().Intersect(before(ends[i]))
+		if h.skipped || old.Empty() {
 			continue
 		}
-		e := h.head.Edit(c.Driver)
-		old := h.head.Span().Intersect(point.Span{From: point.Always.From, To: sw.align(max(keepFrom, firstKept[i])) - 1})
-		if len(sw.Rollups) > 0 {
-			// All of it stops counting with the first portion, so no bucket is ever half gone.
-			if !old.Empty() {
-				e.Expire(old.Align(sw.Rollups[len(sw.Rollups)-1].Step), sw.Steps())
-			}
-			old = e.Leftovers().Intersect(point.Always)
-		}
-		if old.Empty() {
-			continue
-		}
-		expired, tiers := e.Expired, e.Tiers
 		tasks = append(tasks, &task{
 			staged: h, change: point.Change{Deleted: []point.Span{old}},
 			amend: func(e *layout.Edit, _ point.Change, _ int64) {
-				e.Expired, e.Tiers = expired, tiers
 				sw.Expired += int64(h.head.Estimate(point.Always) - e.Estimate(point.Always))
 			},
 		})
 	}
 	return c.apply(ctx, tasks)
+}
+
+// expireIntoTiers makes leftovers of a series' old points in one edit, so no bucket is ever half gone.
+func (c *compactor) expireIntoTiers(ctx context.Context, sw *sweep, series []*staged, ends []int64) error {
+	var expiries []expiry
+	for i, h := range series {
+		// What has expired already may have to grow to whole buckets of a new tier.
+		old := h.head.Span().Hull(h.head.Expired).Intersect(before(ends[i]))
+		if h.skipped || old.Empty() {
+			continue
+		}
+		e := h.head.Edit(c.Driver)
+		old = old.Align(sw.Rollups[len(sw.Rollups)-1].Step)
+		e.Expire(old, sw.Steps())
+		if e.Expired != h.head.Expired {
+			expiries = append(expiries, expiry{h, e, old})
+		}
+	}
+	_, err := c.storeExpiries(ctx, expiries)
+	return err
 }
 
 // keepLastTolerance is how many points a series may have before it is cut back to n.
@@ -132,8 +171,8 @@ func (c *compactor) expireTiers(ctx context.Context, sw *sweep, series []*staged
 					done = e.RemoveTier(t.Step) && done
 				}
 			}
-			if len(e.Tiers) == 0 && e.Leftovers().Empty() {
-				e.Expired = point.Never
+			if len(e.Tiers) == 0 && len(e.Leftovers()) == 0 {
+				e.Expired, e.Late = point.Never, point.Never
 			}
 			if !slices.EqualFunc(e.Tiers, h.head.Tiers, func(a, b layout.Tier) bool { return a.Horizon == b.Horizon && len(a.Blocks) == len(b.Blocks) }) {
 				if err := c.store(ctx, h, e); err != nil {
@@ -146,11 +185,8 @@ func (c *compactor) expireTiers(ctx context.Context, sw *sweep, series []*staged
 }
 
 // stillNeeds reports whether a tier that the store no longer has is the only source
-// for the expired start of a coarser bucket that can yet change.
+// for the expired part of a coarser bucket that can yet change.
 func (sw *sweep) stillNeeds(head *layout.Head, step int64) bool {
-	end := head.Expired.To + 1
-	if head.Expired.Empty() || sw.Retention > 0 && sw.align(sw.now-sw.Retention) >= end {
-		return false
-	}
-	return slices.ContainsFunc(sw.Rollups, func(r Rollup) bool { return r.Step%step == 0 && end%r.Step != 0 })
+	return !head.Expired.Empty() &&
+		slices.ContainsFunc(sw.Rollups, func(r Rollup) bool { return r.Step%step == 0 && head.Expired.Align(r.Step) != head.Expired })
 }

@@ -106,6 +106,9 @@ func (f *fold) foldSeries(ctx context.Context, refs []uint32) error {
 		if err != nil {
 			return err
 		}
+		if err := f.makeWayForLate(ctx, series); err != nil {
+			return err
+		}
 		// A fold that stopped in the middle of a series is finished first.
 		for range 2 {
 			if err := f.apply(ctx, f.tasks(series)); err != nil {
@@ -190,41 +193,23 @@ func (f *fold) tasks(series []*staged) (tasks []*task) {
 
 func (f *fold) task(h *staged, change point.Change, goal uint64) *task {
 	var counts tallies
-	count := func(p point.Logged) (tallies, TallyID) {
+	h.head.Receive(change)
+	t := &task{staged: h, change: change}
+	t.merger = point.Merger{Policy: f.Policy, Repeated: func(p point.Logged, differs bool) {
 		if counts == nil {
 			counts = tallies{}
 		}
-		return counts, f.tally(p.Entry)
-	}
-	t := &task{staged: h}
-	var late []point.Logged
-	t.change, late = h.head.Screen(change)
-	t.merger = point.Merger{Policy: f.Policy, Repeated: func(p point.Logged, differs bool) {
-		counts, id := count(p)
-		counts.countRepeat(id, p.Time, differs)
+		counts.countRepeat(f.tally(p.Entry), p.Time, differs)
 	}}
 	t.amend = func(e *layout.Edit, portion point.Change, through int64) {
 		e.MarkStale(portion)
 		if t.change.Empty() {
-			e.Commit, t.through = layout.Commit{Folded: goal}, point.Always.To
+			e.Commit = layout.Commit{Folded: goal}
 		} else {
 			e.Partial, e.Through = goal, through
 		}
 	}
-	t.stored = func() {
-		for ; len(late) > 0 && late[0].Time <= t.through; late = late[1:] {
-			counts, id := count(late[0])
-			tally := counts[id]
-			tally.Expired++
-			counts[id] = tally
-		}
-		if n := counts[0].Expired; n > 0 {
-			f.lease.do("HINCRBY", f.keys.refusals(), GuardExpired, n)
-			f.Logger.Error("acknowledged points were dropped: their times have expired, and only rollups cover them",
-				"store", f.Store, "series", h.id.String(), "points", n)
-		}
-		counts.queue(f.lease, h.ref)
-	}
+	t.stored = func() { counts.queue(f.lease, h.ref) }
 	return t
 }
 

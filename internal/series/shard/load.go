@@ -32,7 +32,7 @@ func (set *Set) ObjectFolder(ctx context.Context) (folder string, found bool, er
 type arriving struct {
 	id        labels.ID
 	cold, hot []chunk.Chunk
-	// history is tiers and blocks, in order.
+	// history is tiers, blocks and late points, in order.
 	history []record
 }
 
@@ -183,6 +183,13 @@ func (c *compactor) loadHot(ctx context.Context, series []*arriving, heads []*st
 func (c *compactor) loadHistories(ctx context.Context, series []*arriving, heads []*staged) error {
 	for i, a := range series {
 		for left := a.history; len(left) > 0; {
+			if left[0].kind == lateRecord {
+				if err := c.loadLate(ctx, heads[i], left[0].chunks); err != nil {
+					return err
+				}
+				left = left[1:]
+				continue
+			}
 			e := heads[i].head.Edit(c.Driver)
 			taken, err := addHistory(e, left)
 			if err != nil {
@@ -200,6 +207,8 @@ func (c *compactor) loadHistories(ctx context.Context, series []*arriving, heads
 func addHistory(e *layout.Edit, records []record) (taken int, _ error) {
 	for size := 0; taken < len(records) && size < maxCallBytes/2 && len(e.Put) < maxCallItems/2; taken++ {
 		switch rec := records[taken]; {
+		case rec.kind == lateRecord:
+			return taken, nil
 		case rec.kind == blockRecord && e.Tier(rec.step) == nil:
 			return 0, wire.ErrMalformed
 		case rec.kind == blockRecord:
@@ -212,7 +221,7 @@ func addHistory(e *layout.Edit, records []record) (taken int, _ error) {
 					return taken, nil
 				}
 			}
-			e.Expired, e.Tiers = rec.expired, slices.Clone(rec.tiers)
+			e.Expired, e.Late, e.Tiers = rec.expired, point.Never, slices.Clone(rec.tiers)
 		}
 	}
 	return taken, nil

@@ -175,8 +175,8 @@ func (s *Shard) collectFiles(ctx context.Context, sw *sweep) error {
 		case used > 0 && 100*(used+int64(fileOverhead)) < sparseBelowPercent*size:
 			marks[field] = sparseMark
 		case used > 0:
-		case err != nil:
-			marks[field] = strconv.FormatInt(sw.now, 10)
+		case err != nil || since > sw.latest:
+			marks[field] = strconv.FormatInt(sw.latest, 10)
 		case sw.now-since < s.Tuning.FileGrace.Microseconds():
 			marks[field] = c.condemned[field]
 		default:

@@ -18,13 +18,14 @@ const (
 	hotRecord
 	tiersRecord
 	blockRecord
+	lateRecord
 )
 
 // record is a piece of one series in a backup.
 type record struct {
 	kind byte
 	id   labels.ID
-	// chunks is of a coldRecord or a hotRecord.
+	// chunks is of a coldRecord, a hotRecord or a lateRecord.
 	chunks []chunk.Chunk
 	// expired and tiers, which have no blocks, are of a tiersRecord.
 	expired point.Span
@@ -65,7 +66,7 @@ func parseRecord(data []byte) (rec record, err error) {
 	r := wire.NewReader(data)
 	rec.kind, rec.id = r.Byte(), labels.FromKey(string(r.Bytes()))
 	switch rec.kind {
-	case coldRecord, hotRecord:
+	case coldRecord, hotRecord, lateRecord:
 		if rec.chunks, err = chunk.Split(nil, r.Rest()); err != nil {
 			return rec, err
 		}

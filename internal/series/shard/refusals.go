@@ -9,10 +9,6 @@ import (
 	"github.com/cespare/xxhash/v2"
 )
 
-// GuardExpired is the name under which the fold counts the points that it finds
-// to be for times that only rollups still cover.
-const GuardExpired = "expired"
-
 // MaxCulprits is how many names are kept for a guard. Each takes the place that its
 // hash gives it, so a flood of names costs no memory.
 const MaxCulprits = 8

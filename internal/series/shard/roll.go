@@ -83,6 +83,8 @@ type rolling struct {
 	// span is cut short, and full set, if it has too many buckets for one edit.
 	span point.Span
 	full bool
+	// late is where it takes in the late points.
+	late point.Span
 
 	cutter    *bucket.Cutter
 	summaries []bucket.Summary
@@ -102,7 +104,7 @@ func (c *compactor) planRoll(h *staged, rollup Rollup) *rolling {
 }
 
 func (c *compactor) newRolling(h *staged, rollup Rollup) *rolling {
-	r := &rolling{staged: h, Rollup: rollup, edit: h.head.Edit(c.Driver)}
+	r := &rolling{staged: h, Rollup: rollup, edit: h.head.Edit(c.Driver), late: point.Never}
 	if r.edit.Tier(r.Step) == nil {
 		r.edit.AddTier(r.Step)
 	}
@@ -159,6 +161,7 @@ func (c *compactor) buildBlocks(ctx context.Context, rolls []*rolling) error {
 func rollScan(rolls []*rolling) Scan {
 	return Scan{
 		whatRemains: true,
+		lateWithin:  func(i int) point.Span { return rolls[i].late },
 		Span:        func(i int) point.Span { return rolls[i].span }, LimitEach: 1,
 		Grid: new(bucket.Every(rolls[0].Step)), Funcs: bucket.Mergeable,
 		Visit: func(i int, points []point.Point) (int, error) {

@@ -127,5 +127,8 @@ func (r *reading) saveTiers(ctx context.Context, sink dump.Sink) (summaries int6
 			summaries += int64(read.Part.Count)
 		}
 	}
-	return summaries, nil
+	// These may be among the points that were saved, but only this head tells what the tiers lack.
+	return summaries, r.eachLate(ctx, func(points []point.Point) error {
+		return sink.Write(record{kind: lateRecord, id: r.id, chunks: chunk.EncodeAll(nil, points)}.encode())
+	})
 }

@@ -64,6 +64,8 @@ type Scan struct {
 
 	// whatRemains accepts that some times may be known only to unusable tiers.
 	whatRemains bool
+	// lateWithin, if set, returns the only times at which a series' late points are read.
+	lateWithin func(series int) point.Span
 	// settled, if set, gives each series' snapshot, which cannot go out of date.
 	// A series that cannot be read then ends with an entry in failures.
 	settled  []*snapshot
@@ -201,6 +203,7 @@ func (e *Estimate) add(r *reading, skip func(point.Span) bool) {
 			e.Points += int64(r.snapshot.head.EstimateBut(piece.Span, skip) + len(r.snapshot.change.Within(piece.Span).Points))
 		} else {
 			e.Summaries += int64(piece.Tier.Estimate(piece.Span))
+			e.Points += int64(r.snapshot.head.Estimate(piece.Span.Intersect(r.snapshot.late)))
 		}
 	}
 }

@@ -74,6 +74,8 @@ const (
 	errCrowded  refusal = "crowded"
 	errHeld     refusal = "held"
 	errLost     refusal = "lost"
+	errLate     refusal = "late"
+	errClosed   refusal = "closed"
 	errOld      refusal = "old"
 )
 

@@ -41,9 +41,11 @@ type Config struct {
 	// UpgradeRecord gives the store's record the present format, and returns it.
 	UpgradeRecord func(context.Context) (settings string, err error)
 	// Now is the clock by which data ages, in Unix microseconds.
-	Now    func() int64
-	Logger *slog.Logger
-	Tuning Tuning
+	Now func() int64
+	// TrustClock is set if that is a test's, whose jumps are meant.
+	TrustClock bool
+	Logger     *slog.Logger
+	Tuning     Tuning
 	// FoldSoon is called when a writer sees that a fold is due. It must not block.
 	FoldSoon func()
 }

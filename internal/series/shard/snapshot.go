@@ -18,19 +18,20 @@ type snapshot struct {
 	ref    uint32
 	head   layout.Head
 	change point.Change
+	// late has the late points that a scan reads, once it has planned.
+	late point.Span
 }
 
 // newSnapshot treats the change as the fold will, and hides expired points that
 // a sweep has not yet removed.
 func newSnapshot(ref uint32, head layout.Head, change point.Change) snapshot {
-	change, _ = head.Screen(change)
+	leftovers := head.Leftovers()
+	head.Receive(change)
 	if !change.Empty() {
 		head.MarkStale(change)
 	}
-	if leftovers := head.Leftovers(); !leftovers.Empty() {
-		change.Deleted = append(change.Deleted, leftovers)
-	}
-	return snapshot{ref, head, change}
+	change.Deleted = append(change.Deleted, leftovers...)
+	return snapshot{ref: ref, head: head, change: change}
 }
 
 // takeSnapshots gives each reading a snapshot. A series that has left the

@@ -20,13 +20,19 @@ type Swept struct {
 	FilesWritten, FilesDeleted int
 	// Held is set if points were kept because history is being copied in.
 	Held bool
+	// Doubted is set if the clock had jumped ahead, and the sweep went by the time of an earlier one.
+	Doubted bool
 }
 
 // sweep is one pass over a shard's series.
 type sweep struct {
 	Swept
 	Rules
-	now int64
+	// now is the earliest that the time may be, and latest the latest. They differ while the clock is in doubt.
+	now, latest int64
+	timed       bool
+	// asked is set if a user asked for the sweep.
+	asked bool
 	// thorough archives all that is old enough, rather than wait for more.
 	thorough bool
 	// early, if not Always.From, is the time before which data must leave Redis
@@ -39,7 +45,7 @@ type sweep struct {
 func (set *Set) Sweep(ctx context.Context) (total Swept, _ error) {
 	sweeps := make([]sweep, set.Len())
 	err := set.eachInTurn(func(s *Shard) error {
-		sweeps[s.index] = sweep{thorough: true, early: point.Always.From}
+		sweeps[s.index] = sweep{asked: true, thorough: true, early: point.Always.From}
 		s.retryAt.Store(0)
 		err := s.sweep(ctx, &sweeps[s.index])
 		if err == nil || IsStuck(err) {
@@ -50,7 +56,7 @@ func (set *Set) Sweep(ctx context.Context) (total Swept, _ error) {
 	for _, sw := range sweeps {
 		total = Swept{
 			total.Expired + sw.Expired, total.Archived + sw.Archived, total.Retired + sw.Retired,
-			total.FilesWritten + sw.FilesWritten, total.FilesDeleted + sw.FilesDeleted, total.Held || sw.Held,
+			total.FilesWritten + sw.FilesWritten, total.FilesDeleted + sw.FilesDeleted, total.Held || sw.Held, total.Doubted || sw.Doubted,
 		}
 	}
 	if err != nil {
@@ -114,12 +120,13 @@ func (s *Shard) sweepOnce(ctx context.Context, sw *sweep) error {
 	if _, err := s.FreshRules(ctx); err != nil {
 		return err
 	}
-	sw.now = s.Now()
 	// Folding first lets the points that guards have accepted reach the rollups.
 	// Noting the time first keeps other processes from making the same pass.
 	stuck := untilDone(ctx, func() error {
 		return s.withLease(ctx, func(c *compactor) error {
-			c.lease.do("HSET", c.keys.marker(), "swept", sw.now)
+			if err := c.readClock(ctx, sw); err != nil {
+				return err
+			}
 			return c.fold(ctx)
 		})
 	})
@@ -132,7 +139,7 @@ func (s *Shard) sweepOnce(ctx context.Context, sw *sweep) error {
 		if sw.Rules, err = s.FreshRules(ctx); err != nil {
 			return err
 		}
-		for _, step := range []func(context.Context, *sweep, []*staged) error{c.rollAll, c.expirePoints, c.expireTiers, c.archive} {
+		for _, step := range []func(context.Context, *sweep, []*staged) error{c.survey, c.rollAll, c.expirePoints, c.expireTiers, c.archive} {
 			if err := step(ctx, sw, series); err != nil {
 				return err
 			}
@@ -145,6 +152,9 @@ func (s *Shard) sweepOnce(ctx context.Context, sw *sweep) error {
 		}
 		return c.retire(ctx, series)
 	})
+	if err == nil {
+		err = s.endSurvey(ctx)
+	}
 	if err == nil {
 		err = s.collectFiles(ctx, sw) // Only a whole pass knows which are in use.
 	}

@@ -41,8 +41,6 @@ type Tally struct {
 	// Series and Time locate one of the differing points.
 	Series labels.ID
 	Time   int64
-	// Expired counts the points for times that only rollups still cover.
-	Expired int64
 }
 
 // tallies is what one edit adds to imports' tallies.
@@ -70,7 +68,6 @@ func (ts tallies) queue(l *lease, ref uint32) {
 			}
 			do("HINCRBY", key, id.field("repeated"), t.Repeated)
 			do("HINCRBY", key, id.field("differing"), t.Differing)
-			do("HINCRBY", key, id.field("expired"), t.Expired)
 			if t.Differing > 0 {
 				do("HSETNX", key, id.field("example"), fmt.Sprint(ref, t.Time))
 			}
@@ -88,7 +85,7 @@ func (set *Set) TakeTally(ctx context.Context, id TallyID) (total Tally, _ error
 			return total, err
 		}
 		var mine []string
-		for name, sum := range map[string]*int64{"repeated": &total.Repeated, "differing": &total.Differing, "expired": &total.Expired} {
+		for name, sum := range map[string]*int64{"repeated": &total.Repeated, "differing": &total.Differing} {
 			n, _ := strconv.ParseInt(fields[id.field(name)], 10, 64)
 			*sum, mine = *sum+n, append(mine, id.field(name))
 		}

@@ -23,11 +23,14 @@ type window struct {
 	reads []*partRead
 	// totals, if any, are the slices that Redis adds up in place of reads.
 	totals []layout.Part
+	// late, if set, has the late points to add to a tier's buckets. Its reads end this one's.
+	late *window
 }
 
 // planPieces decides where each part of what is left comes from, and drops those
 // that have nothing.
 func (scan *Scan) planPieces(r *reading) error {
+	scan.planLate(r)
 	head := &r.snapshot.head
 	r.pieces, r.planned = []layout.Piece{{Span: r.left}}, true
 	if scan.Plan != nil {
@@ -38,7 +41,7 @@ func (scan *Scan) planPieces(r *reading) error {
 	} else if scan.Grid != nil && len(head.Tiers) > 0 {
 		var lost *layout.Piece
 		r.pieces, lost = head.Pieces(r.left, func(t *layout.Tier) bool {
-			return !scan.Funcs.NeedPoints() && scan.Grid.Nests(t.Step, t.Span().Intersect(r.left))
+			return !scan.Funcs.NeedPoints() && scan.Grid.Nests(t.Step, r.snapshot.bucketSpan(t).Intersect(r.left))
 		})
 		if lost != nil && !scan.whatRemains {
 			return scan.unanswerable(r, lost)
@@ -51,7 +54,7 @@ func (scan *Scan) planPieces(r *reading) error {
 	for i := range r.pieces {
 		piece, data := &r.pieces[i], points
 		if piece.Tier != nil {
-			data = piece.Tier.Span()
+			data = r.snapshot.bucketSpan(piece.Tier)
 		}
 		piece.Span = piece.Span.Intersect(data)
 	}
@@ -87,7 +90,7 @@ func (scan *Scan) planWindow(r *reading, want int) (expected int) {
 	w, head := &r.window, &r.snapshot.head
 	*w = window{Piece: r.pieces[0]} // There are several only going forward.
 	if w.Tier != nil {
-		return scan.planBlocks(r)
+		return scan.planBlocksAndLate(r, want)
 	}
 	piece, inRedis := w.Span, false
 	for i := range head.Runs() {
@@ -210,6 +213,9 @@ func (scan *Scan) visit(ctx context.Context, r *reading, w window, b *buffers) (
 		if err := cmp.Or(read.err, read.Verify()); err != nil {
 			return 0, err
 		}
+	}
+	if w.late != nil {
+		return scan.visitWithLate(r, w, b)
 	}
 	if w.Tier == nil && w.totals == nil {
 		points, err := scan.points(r, w, b)

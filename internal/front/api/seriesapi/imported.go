@@ -27,11 +27,8 @@ func (im Imported) shortfall() error {
 	for _, points := range im.Refused {
 		refused += points
 	}
-	switch {
-	case refused > 0:
+	if refused > 0 {
 		return fault.Newf(api.ErrIncomplete, "guards refused %s, such as %s", amount.Of(refused, "point"), im.RefusalExample)
-	case im.Expired > 0:
-		return fault.Newf(api.ErrIncomplete, "%s came for times of which only rollups remain; import them into a new store", amount.Of(im.Expired, "point"))
 	}
 	return nil
 }

@@ -11,20 +11,27 @@
 -- ARGV[8]     the entry
 -- ARGV[9]     the layout's size at which to refuse it, or 0
 -- ARGV[10]    the pages that it touches, or '' to leave it out of the index
--- ARGV[11..]  a digest of the write id, one of the write, and the most receipts a key holds
+-- ARGV[11]    the time of its earliest point, or '' for a delete
+-- ARGV[12]    1 if the store has rollups
+-- ARGV[13]    the condition on which its late points were judged, or ''
+-- ARGV[14..]  a digest of the write id, one of the write, and the most receipts a key holds
 -- Reply       {'ok', the sequence's previous number, backlog, catalog pages, queues}, or
 --             {'stale'}     the series' numbers may have changed
 --             {'full'}      the fold is behind
 --             {'over'}      the memory budget is spent
+--             {'late', time, condition}  its points up to that time must be judged
+--             {'closed'}    they cannot be, while points are expiring
+--             {'old'}       they cannot be, until the marker is upgraded
 --             {'conflict'}  the write id was used for other points
 --             {'crowded'}   too many write ids at once
 
-local state = read_marker('entry', 'token', 'backlog', 'revision_token', 'generation', 'pages', 'bytes', 'written', 'queues')
+local state, old = read_marker('entry', 'token', 'backlog', 'revision_token', 'generation', 'pages', 'bytes', 'written', 'queues',
+  'expired', 'unsurveyed')
 if not state then
   return {'gone'}
 end
-local entry, token, backlog, revision_token, generation, pages, bytes, written, queues = unpack(state)
-local sequence, number, write_id = ARGV[2], ARGV[3], ARGV[11]
+local entry, token, backlog, revision_token, generation, pages, bytes, written, queues, expired, unsurveyed = unpack(state)
+local sequence, number, write_id = ARGV[2], ARGV[3], ARGV[14]
 backlog = tonumber(backlog)
 
 local function recall(first_key, field)
@@ -43,13 +50,31 @@ end
 if tonumber(previous) >= tonumber(number) then
   return acknowledge()
 end
-if write_id then
-  local receipt = recall(7, write_id)
-  if receipt then
-    return receipt == ARGV[12] and acknowledge() or {'conflict'}
-  elseif redis.call('HLEN', KEYS[7 + generation]) >= tonumber(ARGV[13]) then
-    return {'crowded'}
+local receipt = write_id and recall(7, write_id)
+if write_id and receipt == ARGV[15] then
+  return acknowledge()
+end
+
+if (old or unsurveyed) and ARGV[12] == '1' then
+  expired = '253402300799999999' -- Any time may have expired.
+end
+if expired and ARGV[11] ~= '' and tonumber(ARGV[11]) <= tonumber(expired) then
+  local expiry, deleted = unpack(redis.call('HMGET', marker, 'expiry', 'deleted'))
+  local condition = (expiry or '') .. ':' .. (deleted or '')
+  if old then
+    return {'old'}
+  elseif expiry == 'closed' then
+    return {'closed'}
+  elseif ARGV[13] ~= condition then
+    return {'late', expired, condition}
   end
+end
+
+-- This comes after the verdicts, since the digest covers them.
+if receipt then
+  return {'conflict'}
+elseif write_id and redis.call('HLEN', KEYS[7 + generation]) >= tonumber(ARGV[16]) then
+  return {'crowded'}
 end
 
 if ARGV[5] ~= revision_token and not still_numbers(KEYS[3], ARGV[4], ARGV[5]) then
@@ -74,7 +99,10 @@ end
 backlog = backlog + ARGV[6]
 redis.call('HSET', marker, 'entry', digits(entry + 1), 'token', next_token, 'backlog', digits(backlog),
   'written', digits(written + ARGV[6]))
+if ARGV[11] == '' and not old then
+  redis.call('HSET', marker, 'deleted', next_token)
+end
 if write_id then
-  redis.call('HSET', KEYS[7 + generation], write_id, ARGV[12])
+  redis.call('HSET', KEYS[7 + generation], write_id, ARGV[15])
 end
 return acknowledge()

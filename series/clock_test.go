@@ -1,0 +1,103 @@
+package series_test
+
+import (
+	"context"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/redoubt/redoubt/internal/testkit/redistest"
+	"github.com/redoubt/redoubt/series"
+)
+
+// skewedTime changes Redis's answers to TIME: the next by once, and all by lasting.
+type skewedTime struct{ once, lasting atomic.Int64 }
+
+func (*skewedTime) DialHook(next redis.DialHook) redis.DialHook { return next }
+
+func (*skewedTime) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return next
+}
+
+func (s *skewedTime) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+	return func(ctx context.Context, cmd redis.Cmder) error {
+		err := next(ctx, cmd)
+		if told, ok := cmd.(*redis.TimeCmd); ok {
+			told.SetVal(told.Val().Add(time.Duration(s.once.Swap(0) + s.lasting.Load())))
+		}
+		return err
+	}
+}
+
+// skewed is a store on Redis's clock. It has a point for each of the last 36 hours, some in
+// a cold file, and a cold file that is out of use.
+type skewed struct {
+	skewedTime
+	client *redis.Client
+	// command opens the store in a new process.
+	command func() *series.Store
+}
+
+func newSkewed(t *testing.T) *skewed {
+	t.Parallel()
+	s, folder := &skewed{client: redistest.Start(t).Client()}, withFolder(t.TempDir())
+	s.client.AddHook(&s.skewedTime)
+	s.command = func() *series.Store {
+		return start(t, s.client, folder).create(t, series.Settings{
+			Retention: 48 * time.Hour, ColdAfter: time.Hour, Rollups: []series.Rollup{{Step: time.Hour, Keep: 60 * time.Hour}},
+		})
+	}
+	store, now := s.command(), series.Time(time.Now().UnixMicro())
+	for _, name := range []string{"gone", "a"} {
+		write(t, store, name, ones(now-36*hour, now, hour)...)
+		sweep(t, store)
+	}
+	remove(t, store, "gone", series.AllTime())
+	sweep(t, store)
+	return s
+}
+
+func (s *skewed) wantNothingExpired(t *testing.T) {
+	t.Helper()
+	swept := sweep(t, s.command())
+	equal(t, []int64{swept.Expired, int64(swept.FilesDeleted), int64(swept.Retired)}, []int64{0, 0, 0})
+}
+
+func TestAWrongClockExpiresNothing(t *testing.T) {
+	s := newSkewed(t)
+	for i, wrong := range []time.Duration{72 * time.Hour, -10_000 * time.Hour, 20 * time.Hour} {
+		s.once.Store(int64(wrong))
+		store := s.command()
+		write(t, store, "a", at(series.Time(time.Now().UnixMicro())+series.Time(i)*second, 1))
+		equal(t, sweep(t, store).Doubted, false)
+
+		s.lasting.Store(int64(wrong))
+		for range 2 {
+			s.wantNothingExpired(t)
+		}
+		s.lasting.Store(0)
+		s.wantNothingExpired(t)
+		equal(t, []float64{known(t, store), float64(count(t, store))}, []float64{float64(37 + i), float64(37 + i)})
+	}
+}
+
+func TestDataExpiresOnceTheClockHasKeptToALongPause(t *testing.T) {
+	s := newSkewed(t)
+	s.lasting.Store(int64(7 * 24 * time.Hour))
+	equal(t, sweep(t, s.command()), series.Swept{Doubted: true})
+	s.lasting.Add(int64(11 * time.Minute))
+	swept := sweep(t, s.command())
+	equal(t, []any{swept.Doubted, swept.Expired, swept.Retired, swept.FilesDeleted > 0}, []any{false, int64(36), 1, true})
+}
+
+func TestASecondSweepConfirmsAPauseThatBothClocksShow(t *testing.T) {
+	s := newSkewed(t)
+	store := s.command()
+	alter(t, store, func(s *series.Settings) { s.Retention = 2 * time.Hour })
+	weekAgo := time.Now().Add(-7 * 24 * time.Hour).UnixMicro()
+	check(t, s.client.HSet(t.Context(), keys(t, s.client, "*}:shard")[0], "clock", weekAgo).Err())
+	equal(t, sweep(t, store), series.Swept{Doubted: true})
+	equal(t, sweep(t, store).Expired > 30, true)
+}

@@ -1,0 +1,48 @@
+package series
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/redoubt/redoubt/internal/series/labels"
+	"github.com/redoubt/redoubt/internal/series/point"
+	"github.com/redoubt/redoubt/internal/series/shard"
+)
+
+// stored returns a sample as the store would have it.
+func (p Precision) stored(s Sample) shard.Sample {
+	return shard.Sample{Series: labels.ID(s.Series), Point: point.Point{Time: p.round(s.Time), Value: s.Value}}
+}
+
+// judge foretells what a write would do with those of the samples that are late.
+func (in *instance) judge(ctx context.Context, samples []Sample) (shard.Verdicts, error) {
+	if len(in.settings().Rollups) == 0 {
+		return nil, nil
+	}
+	stored := make([]shard.Sample, len(samples))
+	for i, s := range samples {
+		stored[i] = in.precision.stored(s)
+	}
+	return in.shards.Judge(ctx, stored)
+}
+
+// addLateRefusals counts the samples that verdicts refuse, and returns them in order with those refused before.
+func (in *instance) addLateRefusals(ctx context.Context, samples []Sample, before []Refusal, verdicts shard.Verdicts) []Refusal {
+	if len(verdicts) == 0 {
+		return before
+	}
+	var late []Refusal
+	rest := before
+	for i, s := range samples {
+		if len(rest) > 0 && rest[0].Index == i {
+			rest = rest[1:]
+		} else if reason := verdicts.Of(in.precision.stored(s)).Refusal; reason != "" {
+			late = append(late, Refusal{i, GuardExpired, reason})
+		}
+	}
+	in.countRefusals(ctx, samples, late)
+	all := append(before, late...)
+	slices.SortFunc(all, func(a, b Refusal) int { return cmp.Compare(a.Index, b.Index) })
+	return all
+}
