@@ -201,7 +201,7 @@ func TestAdoptingAndMigratingBringLatePoints(t *testing.T) {
 	a, ctx := newRolledUp(t, series.Settings{}), t.Context()
 	before := int(known(t, a.Store))
 	check(t, a.redis.ZAdd(ctx, "old:a", redis.Z{Score: 60_000, Member: "60000:1"}, redis.Z{Score: 1_800_500, Member: "1800500:1"}).Err())
-	report := adoptAll(t, a.Store, series.AdoptOptions{Pattern: "old:{name}", TimeUnit: "ms"})
+	report := adoptAll(t, a.Store, series.AdoptOptions{Pattern: "old:{name}", Format: series.KeyFormat{TimeUnit: "ms"}})
 	equal(t, []int64{report.Copied, report.Expired}, []int64{1, 1})
 
 	write(t, a.Store, "a", at(55*minute, 1))

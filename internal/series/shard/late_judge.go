@@ -141,7 +141,7 @@ func (set *Set) refreshFor(ctx context.Context, trials []*trial) error {
 		behind[s.index] = behind[s.index] || !listed
 	}
 	return concurrently(slices.DeleteFunc(slices.Clone(set.shards), func(s *Shard) bool { return !behind[s.index] }),
-		func(s *Shard) error { return s.refreshCatalog(ctx) })
+		func(s *Shard) error { return s.updateCatalog(ctx) })
 }
 
 // tryAround keeps a damaged series from failing the others.
