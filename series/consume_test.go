@@ -165,7 +165,8 @@ func TestConsumerGetsADeletedSeriesUnderItsOwnName(t *testing.T) {
 	// Only now may the series leave, and its number pass on.
 	r.sweepNow()
 	write(t, r.direct, "newer", at(0, 3))
-	equal(t, len(keys(t, r.redis, "*:s:[0-9]*")), 2)
+	flush(t, r.direct)
+	equal(t, storedSeries(t, r.redis), []int{0, 1})
 	wantConsumed(t, member, samples("newer", at(0, 3)))
 }
 

@@ -66,7 +66,7 @@ func TestASeriesThatStopsMidBucketExpiresAndLeavesNoKey(t *testing.T) {
 	equal(t, len(aggregate(t, a.Store, series.BucketQuery{Span: series.AllTime(), Step: "1m"})[0].Starts), 140)
 	a.clock.advance(100 * hour)
 	equal(t, sweep(t, a.Store), series.Swept{Retired: 1})
-	equal(t, keys(t, a.redis, "*}:s:*"), []string{})
+	equal(t, keys(t, a.redis, "*}:[sp]:*:*"), []string{})
 }
 
 func TestAStuckSeriesDoesNotHarmAnotherInASweep(t *testing.T) {
@@ -79,11 +79,12 @@ func TestAStuckSeriesDoesNotHarmAnotherInASweep(t *testing.T) {
 		}
 		return points
 	}
+	fillPage(t, a.Store, 0)
 	for _, run := range [][]series.Point{dense(0, 1024), dense(1024, 3000)} {
 		write(t, a.Store, "good", run...)
 		flush(t, a.Store)
 	}
-	check(t, a.redis.Set(t.Context(), keys(t, a.redis, "*}:s:0")[0], "junk", 0).Err())
+	check(t, a.redis.Set(t.Context(), keys(t, a.redis, "*}:p:0")[0], "junk", 0).Err())
 	write(t, a.Store, "a", at(second, 1))
 	a.clock.advance(55*minute + 100*ms)
 	a.midSweep = func() { write(t, a.Store, "good", dense(1500, 12_500)...) }
@@ -154,7 +155,7 @@ func TestARepeatedWriteIsNotJudgedAgain(t *testing.T) {
 func TestASeriesThatLostItsKeysCanBeDeletedAndWrittenAgain(t *testing.T) {
 	eachLayout(t, func(t *testing.T, layout series.Layout, client *redis.Client, own tweak) {
 		store := start(t, client, own).create(t, series.Settings{Layout: layout})
-		for _, lost := range []string{"*}:s:0", "*}:series:a"} {
+		for _, lost := range []string{"*}:p:0:*", "*}:" + firstHead(layout), "*}:series:a"} {
 			write(t, store, "a", ramp(10, 20)...)
 			flush(t, store)
 			client.Del(t.Context(), keys(t, client, prefixOf(own)+lost)...)

@@ -29,11 +29,13 @@ type rig struct {
 	proxied, direct *series.Store
 }
 
-func newRig(t *testing.T, tweaks ...tweak) rig {
+func newRig(t *testing.T, tweaks ...tweak) rig { return newRigOf(t, series.Packed, tweaks...) }
+
+func newRigOf(t *testing.T, layout series.Layout, tweaks ...tweak) rig {
 	t.Parallel()
 	r := rig{T: t, server: redistest.Start(t)}
 	r.redis, r.proxy = r.server.Client(), redistest.StartProxy(t, r.server.Addr)
-	r.direct = start(t, r.redis).create(t, series.Settings{Duplicates: series.KeepSum, Shards: 1})
+	r.direct = start(t, r.redis).create(t, series.Settings{Layout: layout, Duplicates: series.KeepSum, Shards: 1})
 	r.process = start(t, r.proxy.Client(), tweaks...)
 	r.proxied = r.process.Store("s")
 	// Redis now has the scripts, so a matched request is one that really runs.
@@ -77,13 +79,13 @@ func evalCount(t *testing.T, client *redis.Client) (calls int) {
 
 func TestLostRepliesApplyNothingTwice(t *testing.T) {
 	r := newRig(t)
-	r.proxy.DropReply(command(":page:0", ":s:0"))
+	r.proxy.DropReply(command(":revisions", ":p:0"))
 	write(t, r.proxied, "a", at(0, 1))
 	r.proxy.DropReply(appending)
 	write(t, r.proxied, "a", ramp(1, 100)...)
 	flush(t, r.proxied)
 	write(t, r.proxied, "a", at(100*second, 100))
-	r.proxy.DropReply(command("APPEND"))
+	r.proxy.DropReply(committing)
 	flush(t, r.proxied)
 	samePoints(t, read(t, r.direct, "a"), append([]series.Point{at(0, 1)}, ramp(1, 101)...))
 	if r.process.log.has("lost writes") {
@@ -173,17 +175,20 @@ func TestAFoldCutOffAtAnyStepLosesAndLeaksNothing(t *testing.T) {
 			flush(t, r.direct)
 		}
 		equal(t, len(keys(t, r.redis, "*:s:*")), wantKeys)
+		noStrayBlocks(t, r.redis)
 		remove(t, r.direct, "big", series.AllTime())
 	}
 }
 
 func TestAReaderRacingAFoldGetsEveryPointOnce(t *testing.T) {
-	for name, pause := range map[string]func([]byte) bool{"before the log": command("xrange"), "before the segments": command("mget")} {
+	for name, pause := range map[string]func([]byte) bool{
+		"before the log": command("xrange"), "before the blocks": command("mget"), "before the segments": nth(2, command("mget")),
+	} {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t)
-			write(t, r.direct, "a", ramp(1, 3000)...)
+			r, want := newRig(t), noise(3001)
+			write(t, r.direct, "a", want[1:3000]...)
 			flush(t, r.direct)
-			write(t, r.direct, "a", at(0, 0), at(3000*second, 3000))
+			write(t, r.direct, "a", want[0], want[3000])
 			held, release := r.proxy.Hold(pause)
 			var got []series.Point
 			reading := inBackground(func() (err error) { got, err = tryRead(t.Context(), r.proxied, "a"); return err })
@@ -191,7 +196,7 @@ func TestAReaderRacingAFoldGetsEveryPointOnce(t *testing.T) {
 			flush(t, r.direct)
 			release()
 			check(t, reading())
-			samePoints(t, got, ramp(0, 3001))
+			samePoints(t, got, want)
 		})
 	}
 }
@@ -213,7 +218,8 @@ func TestAWriterWhoseSeriesNumberPassedOn(t *testing.T) {
 	remove(t, r.direct, "old", series.AllTime())
 	flush(t, r.direct)
 	write(t, r.direct, "new", at(0, 2))
-	r.key("*:s:[0-9]*") // The new series has the old one's number.
+	flush(t, r.direct)
+	equal(t, storedSeries(t, r.redis), []int{0}) // The new series has the old one's number.
 	write(t, r.proxied, "old", at(0, 3))
 	equal(t, read(t, r.direct, "new"), []series.Point{at(0, 2)})
 	equal(t, read(t, r.direct, "old"), []series.Point{at(0, 3)})
@@ -274,21 +280,30 @@ func TestAtMaxmemoryOnlyWritesAreRefused(t *testing.T) {
 }
 
 func TestDamageIsAnErrorThatADeleteCures(t *testing.T) {
+	missing, changed := []any{"del"}, []any{"setrange", 8, "\xff\xfe"}
+	firstSegment := series.Span{To: 2047 * second}
 	for name, c := range map[string]struct {
+		layout series.Layout
 		key    string
 		damage []any
 		advice string
 		cure   series.Span
 	}{
-		"a missing segment": {"*:s:0:0", []any{"del"}, "points from 1970-01-01T00:00:00Z to 1970-01-01T00:34:07Z", series.Span{To: 2047 * second}},
-		"a changed segment": {"*:s:0:0", []any{"setrange", 20, "x"}, "checksum", series.Span{To: 2047 * second}},
-		"a missing head":    {"*:s:0", []any{"del"}, "delete the series", series.AllTime()},
-		"a changed head":    {"*:s:0", []any{"setrange", 20, "x"}, "checksum", series.AllTime()},
+		"a missing segment":  {series.Packed, "*:s:0:*", missing, "points from 1970-01-01T00:00:00Z to 1970-01-01T00:34:07Z", firstSegment},
+		"a changed segment":  {series.Packed, "*:s:0:*", changed, "checksum", firstSegment},
+		"a missing block":    {series.Packed, "*:p:0:*", missing, "delete the series", series.AllTime()},
+		"a changed block":    {series.Packed, "*:p:0:*", changed, "checksum", series.AllTime()},
+		"a missing manifest": {series.Packed, "*:p:0", missing, "delete the series", series.AllTime()},
+		"a changed manifest": {series.Packed, "*:p:0", changed, "checksum", series.AllTime()},
+		"a missing head":     {series.SortedSets, "*:s:0", missing, "delete the series", series.AllTime()},
+		"a changed head":     {series.SortedSets, "*:s:0", changed, "checksum", series.AllTime()},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t)
-			write(t, r.direct, "a", ramp(0, 3000)...)
+			r, want := newRigOf(t, c.layout), noise(2100)
+			write(t, r.direct, "a", want[:2048]...)
+			fillPage(t, r.direct, 0)
 			flush(t, r.direct)
+			write(t, r.direct, "a", want[2048:]...)
 			check(t, r.redis.Do(t.Context(), append([]any{c.damage[0], r.key(c.key)}, c.damage[1:]...)...).Err())
 			_, err := tryRead(t.Context(), r.direct, "a")
 			wantError(t, err, series.ErrDamaged, c.advice)
@@ -298,7 +313,7 @@ func TestDamageIsAnErrorThatADeleteCures(t *testing.T) {
 			wantError(t, r.direct.Flush(t.Context()), series.ErrDamaged, "series a")
 			remove(t, r.direct, "a", c.cure)
 			flush(t, r.direct)
-			samePoints(t, read(t, r.proxied, "a"), ramp(int(min(c.cure.To/second+1, 3000)), 3000))
+			samePoints(t, read(t, r.proxied, "a"), want[min(c.cure.To/second+1, 2100):])
 			equal(t, read(t, r.proxied, "b"), []series.Point{at(0, 1)})
 		})
 	}

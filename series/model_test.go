@@ -357,7 +357,7 @@ func runTrial(t *testing.T, seed uint64, steps int, settings series.Settings, cl
 	}
 }
 
-var seriesKey = regexp.MustCompile(`\}:(s|series|slice|point):`)
+var seriesKey = regexp.MustCompile(`\}:(s|p:\d+|series|slice|point):`)
 
 // firstSeed lets a longer hunt try others.
 var firstSeed = flag.Uint64("seed", 0, "the model tests' first seed")

@@ -257,8 +257,9 @@ func TestClusterSpreadsSeriesAndSurvivesMovingSlots(t *testing.T) {
 	store := start(t, client).create(t, series.Settings{Duplicates: series.KeepSum})
 	const n, rounds = 3000, 6
 	check(t, store.Write(t.Context(), fleet(n, at(0, 1))))
+	flush(t, store)
 	for _, node := range cluster.Nodes {
-		if heads := len(keys(t, node.Client(), "*:s:[0-9]*")); heads < n/3*8/10 || heads > n/3*12/10 {
+		if heads := len(storedSeries(t, node.Client())); heads < n/3*8/10 || heads > n/3*12/10 {
 			t.Errorf("a primary holds %d of %d series", heads, n)
 		}
 	}

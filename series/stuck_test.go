@@ -36,23 +36,26 @@ func replaceKey(t *testing.T, client *redis.Client, key, element string) (mend f
 // The store sums repeats, so that a point which is applied twice shows.
 func TestASeriesThatCannotFoldStopsNoOther(t *testing.T) {
 	eachLayout(t, func(t *testing.T, layout series.Layout, client *redis.Client, own tweak) {
-		points := map[series.Layout]string{series.Packed: "s:0:0", series.Module: "series:bad"}[layout]
+		points := map[series.Layout]string{series.Packed: "s:0:*", series.Module: "series:bad"}[layout]
 		if points == "" {
 			points = "slice:*:bad"
 		}
-		for i, c := range []struct {
+		type harm struct {
 			name, key, element string
 			late               bool
-		}{
-			{"a head of another type", "s:0", "x", false},
+		}
+		harms := []harm{
+			{"a head of another type", firstHead(layout), "x", false},
 			{"points of another type", points, "x", true},
 			{"points of another type, to add to", points, "x", false},
 			{"points that are gone, to add to", points, "", false},
 			{"an index of another type", "series:bad", "x", true},
-		} {
-			if layout == series.Packed && i > 1 {
-				break
-			}
+		}
+		if layout == series.Packed {
+			// Newer points are added unread, so only a late one meets the damage.
+			harms = append(harms[:2], harm{"a block of another type", "p:0:*", "x", true})
+		}
+		for i, c := range harms {
 			cures := []string{"mending", "deleting"}
 			if layout == series.Hashes || layout == series.Strings {
 				cures = cures[i%2:][:1] // They share most of their code with the others.
@@ -68,7 +71,13 @@ func TestASeriesThatCannotFoldStopsNoOther(t *testing.T) {
 						stored = 2100 // It has a segment, or several slices.
 					}
 					want := ramp(0, stored)
+					if layout == series.Packed {
+						want = noise(stored)
+					}
 					write(t, store, "bad", want...)
+					if c.key == firstHead(series.Packed) {
+						fillPage(t, store, 0)
+					}
 					flush(t, store)
 					mend := replaceKey(t, client, keys(t, client, prefixOf(own)+"*:"+name+":*}:"+c.key)[0], c.element)
 					if c.late {
@@ -174,9 +183,10 @@ func TestADeleteCuresASeriesThatIsStuckHalfWay(t *testing.T) {
 
 func TestAFoldCutOffWhileItQueues(t *testing.T) {
 	r := newRig(t, impatient)
-	write(t, r.direct, "a", ramp(0, 2100)...)
+	rest := noise(2100)[1:]
+	write(t, r.direct, "a", append(rest, at(0, 0))...)
 	flush(t, r.direct)
-	mend := replaceKey(t, r.redis, r.key("*:s:0:0"), "")
+	mend := replaceKey(t, r.redis, r.key("*:s:0:*"), "")
 	for range 600 { // That takes three steps.
 		write(t, r.direct, "a", at(0, 1))
 	}
@@ -189,7 +199,7 @@ func TestAFoldCutOffWhileItQueues(t *testing.T) {
 	wantError(t, r.direct.Flush(t.Context()), series.ErrDamaged, "series a")
 	mend()
 	for range 2 {
-		samePoints(t, read(t, r.direct, "a"), append([]series.Point{at(0, 600)}, ramp(1, 2100)...))
+		samePoints(t, read(t, r.direct, "a"), append([]series.Point{at(0, 600)}, rest...))
 		flush(t, r.direct)
 	}
 }
@@ -222,26 +232,10 @@ func TestARefusedSeriesLeavesAnothersQueueWhole(t *testing.T) {
 	samePoints(t, read(t, store, "last"), ramp(0, 4))
 }
 
-// The first release does arithmetic on the end of the lease before it takes one.
-func TestAShardWithAQueueIsClosedToFoldsThatWouldSkipIt(t *testing.T) {
-	r := newRig(t)
-	isOpen := func() bool {
-		_, err := r.redis.HGet(t.Context(), r.key("*}:shard"), "lease_until").Int64()
-		return err == nil
-	}
-	write(t, r.direct, "a", at(0, 1))
-	mend := replaceKey(t, r.redis, r.key("*:s:0"), "")
-	wantError(t, r.direct.Flush(t.Context()), series.ErrDamaged, "series a")
-	equal(t, isOpen(), false)
-	mend()
-	flush(t, r.direct)
-	equal(t, isOpen(), true)
-}
-
 func TestALostQueueIsAnErrorThatADeleteCures(t *testing.T) {
 	r := newRig(t)
 	write(t, r.direct, "a", at(0, 1))
-	mend := replaceKey(t, r.redis, r.key("*:s:0"), "")
+	mend := replaceKey(t, r.redis, r.key("*:p:0"), "")
 	wantError(t, r.direct.Flush(t.Context()), series.ErrDamaged, "series a")
 	mend()
 	replaceKey(t, r.redis, r.key("*:queue:0"), "")
@@ -256,18 +250,18 @@ func TestALostQueueIsAnErrorThatADeleteCures(t *testing.T) {
 // What stops very many series is no one series' fault, so their points stay in the log.
 func TestMoreStuckSeriesThanQueuesLoseNothing(t *testing.T) {
 	r := newRig(t)
-	check(t, r.direct.Write(t.Context(), fleet(150, at(0, 1))))
+	check(t, r.direct.Write(t.Context(), fleet(450, at(0, 1))))
 	var mends []func()
-	for _, key := range keys(t, r.redis, "*}:s:*") {
+	for _, key := range keys(t, r.redis, "*}:p:*") {
 		mends = append(mends, replaceKey(t, r.redis, key, ""))
 	}
 	wantError(t, r.direct.Flush(t.Context()), series.ErrDamaged, "series m")
-	equal(t, len(keys(t, r.redis, "*:queue:*")), 100)
+	equal(t, len(keys(t, r.redis, "*:queue:*")), 400)
 	for _, mend := range mends {
 		mend()
 	}
 	for range 2 {
-		equal(t, aggregate(t, r.direct, series.BucketQuery{Span: series.AllTime(), By: []string{"__name__"}}, series.Sum)[0].Values, [][]float64{{150}})
+		equal(t, aggregate(t, r.direct, series.BucketQuery{Span: series.AllTime(), By: []string{"__name__"}}, series.Sum)[0].Values, [][]float64{{450}})
 		flush(t, r.direct)
 	}
 }
@@ -277,7 +271,8 @@ func TestADamagedSeriesKeepsNoOtherFromAgeingOut(t *testing.T) {
 	client := redistest.Start(t).Client()
 	store := start(t, client, withUpkeep).create(t, series.Settings{MemoryBudget: 1 << 20, AgeOut: true})
 	write(t, store, "bad", at(0, 1))
-	replaceKey(t, client, keys(t, client, "*}:s:0")[0], "x")
+	fillPage(t, store, 0)
+	replaceKey(t, client, keys(t, client, "*}:p:0")[0], "x")
 	for points := range slices.Chunk(noise(200_000), 10_000) {
 		write(t, store, "good", points...)
 		_ = store.Flush(t.Context()) // It tells of the damaged series.

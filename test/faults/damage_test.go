@@ -3,10 +3,13 @@ package faults
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 )
+
+var blockKey = regexp.MustCompile(`\}:p:\d+:`)
 
 // A read that needs damaged bytes fails, and no other. With the bytes back, all is whole again.
 func TestDamageIsAnErrorAndNeverAnAnswer(t *testing.T) {
@@ -19,19 +22,24 @@ func TestDamageIsAnErrorAndNeverAnAnswer(t *testing.T) {
 	}
 	h.tolerate("damaged")
 	admin := h.nodes[0].admin
-	parts := admin.Keys(t.Context(), "rd:ts:packed:*:s:*").Val()
+	parts := admin.Keys(t.Context(), "rd:ts:packed:*:[sp]:*").Val()
 	slices.Sort(parts)
 	for _, key := range parts {
 		h.damage(key, must(admin.Get(t.Context(), key).Bytes()), func(value []byte) {
 			must(admin.Set(t.Context(), key, value, 0).Result())
+			if blockKey.MatchString(key) { // A server keeps the blocks that it has read.
+				h.servers[0].Kill()
+				h.servers[0].start()
+				h.servers[0].awaitReady()
+			}
 		})
 	}
 	files := must(filepath.Glob(filepath.Join(h.objects, "rd/series/cold/*/*/*.cold")))
 	for _, path := range files {
 		h.damage(path, must(os.ReadFile(path)), func(value []byte) { must(0, os.WriteFile(path, value, 0o600)) })
 	}
-	if len(parts) <= seriesPerGeneration || len(files) == 0 {
-		t.Errorf("the store has only %d heads and chunks, and %d cold files", len(parts), len(files))
+	if !slices.ContainsFunc(parts, blockKey.MatchString) || !strings.Contains(parts[len(parts)-1], "}:s:") || len(files) == 0 {
+		t.Errorf("the store has only %q, and %d cold files", parts, len(files))
 	}
 	h.auditViews()
 }
@@ -55,7 +63,7 @@ func (h *harness) damage(name string, value []byte, put func([]byte)) {
 			}
 		}
 		// Queries of one tier or another leave some blocks of rollups unread.
-		if mustFail := strings.HasSuffix(name, ".cold") || strings.Count(name, ":") == 5; mustFail && (failed == 0 || failed > 2) {
+		if mustFail := strings.HasSuffix(name, ".cold") || strings.Contains(name, "}:p:"); mustFail && (failed == 0 || failed > 2) {
 			h.fail("with %s damaged, %d of the two stores' four reads failed", name, failed)
 		}
 	}

@@ -42,7 +42,7 @@ func (s *site) cutRestoreInAList() {
 }
 
 func (s *site) cutRestoreInAStore() {
-	s.cutRestoreShort("a store partly restored", func() bool { return len(s.keys("ts:sensors:*:s:*")) > 0 })
+	s.cutRestoreShort("a store partly restored", func() bool { return len(s.keys("ts:sensors:*:p:*")) > 0 })
 }
 
 func (s *site) resumeRestore(content) {

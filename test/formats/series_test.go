@@ -138,8 +138,9 @@ func (s *site) cutSeriesShort() {
 		func(p *site) { _ = p.series.Store("within").Flush(ctx) })
 
 	var many []series.Sample
-	for n := range 510 {
-		many = append(many, sampleAt(fmt.Sprint("s", n), time.Second, 1))
+	noise := rand.New(rand.NewPCG(1, 2))
+	for n := range 400 * 120 { // Three pages of these fill a step.
+		many = append(many, sampleAt(fmt.Sprint("s", n%400), time.Duration(120-n/400)*time.Second, noise.NormFloat64()))
 	}
 	s.check(must(s.series.Create(ctx, "between", series.Settings{Duplicates: series.KeepSum})).Write(ctx, many))
 	s.cutShort("some series folded", func() bool { return unfolded("between") && s.field("ts:between:*:shard", "bytes") != "0" },

@@ -60,7 +60,7 @@ func writeRedis(t *testing.T, folder string) {
 	s.fillGraph("pieces", graph.Settings{MaxFollowing: 1000}, 600, 110)
 	s.fillGraph("sharded", graph.Settings{Shards: 4}, 10, 10)
 	for pattern, least := range map[string]int{
-		"rd:ts:long:*:s:0:*": 1, "rd:ts:zset:*:slice:*": 1, "rd:ts:string:*:point:*": 1, "rd:ts:packed:*:groups": 1,
+		"rd:ts:long:*:s:0:*": 1, "rd:ts:long:*:p:0:*": 1, "rd:ts:zset:*:slice:*": 1, "rd:ts:string:*:point:*": 1, "rd:ts:packed:*:groups": 1,
 		"rd:block:{set}:p:*": 2, "rd:g:pieces:*.[0-9]*:hub": 3, "rd:g:sharded:*.out:*": 1,
 	} {
 		if found := len(must(s.Redis.Keys(t.Context(), pattern).Result())); found < least {
@@ -120,7 +120,7 @@ func (s *site) fillStores() {
 
 	// Sealed chunks, then a tail of several records.
 	long := must(s.series.Create(ctx, "long", series.Settings{}))
-	for _, ages := range [][2]int{{2400, 200}, {200, 100}, {100, 50}} {
+	for _, ages := range [][2]int{{9000, 200}, {200, 100}, {100, 50}} {
 		s.write(long, time.Duration(ages[0])*time.Second, time.Duration(ages[1])*time.Second, time.Second)
 		s.check(long.Flush(ctx))
 	}

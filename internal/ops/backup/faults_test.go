@@ -93,7 +93,8 @@ func TestDamageInRedisOrTheColdTierLeavesAPartialBackupOfTheRest(t *testing.T) {
 	}
 	for name, harm := range map[string]func(*site){
 		"a shard's marker": unlink("rd:ts:one:*:shard"),
-		"a series' head":   unlink("rd:ts:one:*:s:1"),
+		"a manifest":       unlink("rd:ts:one:*:p:0"),
+		"a page's blocks":  unlink("rd:ts:aging:*:p:0:*"),
 		"a rollup block":   unlink("rd:ts:aging:*:s:1:*"),
 		"a list's page":    unlink("rd:block:{one}:p:1"),
 		"a graph's marker": unlink("rd:g:one:*.marker"),

@@ -179,7 +179,7 @@ func TestPiecesThatSplitDuringABackupLoseNothing(t *testing.T) {
 func TestFlushDuringABackupFailsIt(t *testing.T) {
 	s := start(t)
 	s.fillSmall()
-	_, err := s.takeAround(s.flushAll, "rd:ts:one:", ":s:0")
+	_, err := s.takeAround(s.flushAll, "rd:ts:one:", ":p:0")
 	s.refused(err, fault.ErrDamaged, "store one has lost keys")
 	equal(s, s.states(), "partial")
 }
@@ -187,5 +187,5 @@ func TestFlushDuringABackupFailsIt(t *testing.T) {
 func TestStoreDroppedDuringABackupIsLeftOut(t *testing.T) {
 	s := start(t)
 	s.fillSmall()
-	s.survives(func() { s.check(s.series.Drop(t.Context(), "one")) }, "rd:ts:one:", ":s:0")
+	s.survives(func() { s.check(s.series.Drop(t.Context(), "one")) }, "rd:ts:one:", ":p:0")
 }
