@@ -27,6 +27,7 @@ type benchmark struct {
 var benchmarks = []benchmark{
 	{"series-wide", ingestWide}, // First, since it reports the process's peak memory.
 	{"series-sensors", ingestSensors},
+	{"series-batches", ingestSmallBatches},
 	{"series-single", ingestSinglePoints},
 	{"series-read", readSensors},
 	{"series-day", memoryOfDay},
@@ -37,6 +38,10 @@ var benchmarks = []benchmark{
 	{"series-retention", memoryUnderRetention},
 	{"series-layouts", compareLayouts},
 	{"series-slowlog", longestCalls},
+	{"fleet-hour", fleetHour},
+	{"fleet-paced", fleetPaced},
+	{"fleet-million", fleetMillion},
+	{"fleet-one", readOneOfMany},
 	{"serve-remote-write", takeRemoteWrite},
 	{"serve-line-protocol", takeLineProtocol},
 	{"serve-promql", answerPromQL},
@@ -72,8 +77,13 @@ func main() {
 		actAsGateway(url)
 		return
 	}
-	if os.Getenv(commandVariable) != "" {
-		os.Exit(cli.Main())
+	if mode := os.Getenv(commandVariable); mode != "" {
+		code := cli.Main()
+		if mode == "status" {
+			status, _ := os.ReadFile("/proc/self/status") // Whoever asked for it reports its absence.
+			fmt.Printf("%s", status)
+		}
+		os.Exit(code)
 	}
 	var s session
 	url := flag.String("timeseries", "", "`URL` of an idle server with RedisTimeSeries, on which everything then runs (default: start a plain one)")
@@ -85,10 +95,11 @@ func main() {
 	flag.StringVar(&s.edges, "edges", "", "edge list `file` whose memory to measure")
 	flag.IntVar(&s.followers, "followers", 5_000_000, "how many followers the largest account has, from 1,000 up")
 	flag.IntVar(&s.rounds, "rounds", 3, "how often to time each ingest or import; the median counts")
+	flag.DurationVar(&s.paceFor, "pace", 5*time.Minute, "how long to send a fleet at its real pace, from 15s up")
 	flag.BoolVar(&s.alone, "alone", false, "leave the peers out, as when profiling")
 	flag.Parse()
 	chosen, err := regexp.Compile(*only)
-	if err != nil || flag.NArg() > 0 || s.rounds < 1 || s.addresses < 1000 || s.followers < 1000 {
+	if err != nil || flag.NArg() > 0 || s.rounds < 1 || s.paceFor < scrapeInterval || s.addresses < 1000 || s.followers < 1000 {
 		flag.Usage()
 		os.Exit(2)
 	}

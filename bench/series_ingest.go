@@ -2,6 +2,7 @@ package main
 
 import (
 	"runtime"
+	"slices"
 	"sync"
 	"syscall"
 
@@ -14,13 +15,35 @@ func ingestSensors(s *session) {
 	l := sensorsLoad(1000, 3600)
 	costs := s.compare(l, s.rounds, s.field(redoubt, timeSeries, hashes, sortedSets))
 	ours := costs[redoubt.name]
-	s.report.atMost("Redis memory a point, sensors", ours.bytes/float64(l.points), 0.8, " B")
+	s.report.atMost("Redis memory a point, sensors", ours.bytes/float64(l.points), 0.42, " B")
 	if peer, ok := costs[timeSeries.name]; ok {
-		s.report.atLeast("Ingest of sensors, against TS.MADD", ratio(peer.wall, ours.wall), 3)
+		s.report.atLeast("Ingest of sensors, against TS.MADD", ratio(peer.wall, ours.wall), 5)
 		s.report.atMost("  share of its Redis CPU", ratio(ours.serverCPU, peer.serverCPU), 0.25, "")
 	}
 	if peer, ok := costs[hashes.name]; ok {
 		s.report.atLeast("Ingest of sensors, against HSET", ratio(peer.wall, ours.wall), 6)
+	}
+}
+
+func ingestSmallBatches(s *session) {
+	const seriesCount, seconds, size = 1000, 900, 100
+	printTitle("Sensors in batches of %d: %d series × %d points", size, seriesCount, seconds)
+	l := sensorsLoad(seriesCount, seconds)
+	l.prepare = func() func(*session, contender) {
+		w := demo.NewWorkload(seriesCount, start)
+		return func(s *session, c contender) {
+			for range seconds {
+				first := 0
+				for batch := range slices.Chunk(w.Next(), size) {
+					s.check(c.write(s.ctx, first, batch))
+					first += size
+				}
+			}
+		}
+	}
+	costs := s.compare(l, s.rounds, s.field(redoubt, timeSeries))
+	if peer, ok := costs[timeSeries.name]; ok {
+		s.report.atLeast("Ingest in batches of 100, against TS.MADD", ratio(peer.wall, costs[redoubt.name].wall), 2)
 	}
 }
 

@@ -21,8 +21,11 @@ func memoryOfDay(s *session) {
 func memoryOfShortSeries(s *session) {
 	printTitle("Short series: 10,000 series × 12 points")
 	l := sensorsLoad(10_000, 12)
-	costs := s.compare(l, 1, s.field(redoubt, timeSeries))
-	s.report.atMost("Redis memory a series of 12 points", costs[redoubt.name].bytes/float64(len(l.ids)), 500, " B")
+	costs := s.compare(l, s.rounds, s.field(redoubt, timeSeries))
+	s.report.atMost("Redis memory a series of 12 points", costs[redoubt.name].bytes/float64(len(l.ids)), 80, " B")
+	if peer, ok := costs[timeSeries.name]; ok {
+		s.report.atLeast("  their ingest, against TS.MADD to keys made beforehand", ratio(peer.wall, costs[redoubt.name].wall), 2)
+	}
 }
 
 func memoryOfFiles(s *session) {
@@ -58,7 +61,7 @@ func memoryOfFiles(s *session) {
 		perPoint := s.measure(e, load{ids, len(distinct), func() func(*session, contender) { return write }}).bytes / float64(len(distinct))
 		rows = append(rows, []string{e.name, fmt.Sprintf("%.3f", perPoint)})
 		if e.name == redoubt.name {
-			s.report.atMost("Redis memory a point, "+filepath.Base(s.folder), perPoint, 2.2, " B")
+			s.report.atMost("Redis memory a point, "+filepath.Base(s.folder), perPoint, 1.8, " B")
 		}
 	}
 	printTable([]string{"", "bytes a point"}, rows)

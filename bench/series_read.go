@@ -51,8 +51,8 @@ func readSensors(s *session) {
 	printTable([]string{"", "one series", "1-minute averages of all", "the same, under 100,000 points/s"}, rows)
 	if len(results) > 1 {
 		ours, peer := results[0], results[1]
-		s.report.atLeast("Read one series, against TS.RANGE", ratio(peer.one, ours.one), 3)
-		s.report.atLeast("1-minute averages of all, against TS.MRANGE", ratio(peer.averages, ours.averages), 2)
+		s.report.atLeast("Read one series, against TS.RANGE", ratio(peer.one, ours.one), 5)
+		s.report.atLeast("1-minute averages of all, against TS.MRANGE", ratio(peer.averages, ours.averages), 4)
 		s.report.atLeast("  while writes run", ratio(peer.averagesUnderLoad, ours.averagesUnderLoad), 2)
 	}
 }

@@ -17,15 +17,19 @@ import (
 
 const servedSeries, servedSeconds = 1000, 3600
 
-// requests is the sensors workload as a collector sends it. It is encoded beforehand,
+// requests is a workload as a collector sends it. It is encoded beforehand,
 // so that the sender takes little of the processors.
 type requests struct {
 	path   string
 	header http.Header
 	bodies [][]byte
+	// Of all the points, selected match the selector. That is checked.
+	points, selected int
+	selector         string
 }
 
 func (r requests) with(encode func([]series.Sample) []byte) requests {
+	r.points, r.selected, r.selector = servedSeries*servedSeconds, servedSeries*servedSeconds, "temp"
 	w := demo.NewWorkload(servedSeries, start)
 	for range servedSeconds {
 		r.bodies = append(r.bodies, encode(w.Next()))
@@ -79,15 +83,10 @@ func (s *session) feed(p product, r requests) (server service, c cost) {
 		for _, body := range r.bodies {
 			server.send(http.MethodPost, r.path, r.header, body)
 		}
-		if p.settle != "" {
-			server.send(http.MethodPost, p.settle, nil, nil)
-		}
+		server.settle()
 	})
-	if p.name == victoriaMetrics.name {
-		time.Sleep(1100 * time.Millisecond) // It caches its /metrics for a second.
-	}
 	c.serverCPU = server.cpu() - cpu
-	if _, stored := server.total(rangeQuery{"sum(count_over_time(temp[1h]))", time.Hour, time.Hour}); stored != servedSeries*servedSeconds {
+	if _, stored := server.total(rangeQuery{"sum(count_over_time(" + r.selector + "[2h]))", time.Hour, time.Hour}); stored != float64(r.selected) {
 		s.Fatalf("bench: %s has %.0f of the points", p.name, stored)
 	}
 	return server, c
@@ -95,7 +94,6 @@ func (s *session) feed(p product, r requests) (server service, c cost) {
 
 // compareIngest adds to the report how ours stands to each peer, of whose rate it is to have a multiple.
 func (s *session) compareIngest(protocol string, r requests, products []product, multiples map[string]float64) {
-	printTitle("%s of sensors: %d series × %d points", protocol, servedSeries, servedSeconds)
 	walls, cpus := make([][]time.Duration, len(products)), make([][]time.Duration, len(products))
 	for range s.rounds {
 		for i, p := range products {
@@ -105,7 +103,7 @@ func (s *session) compareIngest(protocol string, r requests, products []product,
 			})
 		}
 	}
-	const millions = servedSeries * servedSeconds / 1e6
+	millions := float64(r.points) / 1e6
 	var rows [][]string
 	for i, p := range products {
 		rows = append(rows, []string{p.name, figure(1e3 * millions / middle(walls[i]).Seconds()), figure(middle(cpus[i]).Seconds() / millions)})
@@ -120,9 +118,11 @@ func (s *session) compareIngest(protocol string, r requests, products []product,
 }
 
 func takeRemoteWrite(s *session) {
+	printTitle("Remote write of sensors: %d series × %d points", servedSeries, servedSeconds)
 	s.compareIngest("Remote write", s.remoteWrites(), s.products(victoriaMetrics, prometheus), map[string]float64{victoriaMetrics.name: 1.5, prometheus.name: 4})
 }
 
 func takeLineProtocol(s *session) {
+	printTitle("Line protocol of sensors: %d series × %d points", servedSeries, servedSeconds)
 	s.compareIngest("Line protocol", lineWrites(), s.products(victoriaMetrics), map[string]float64{victoriaMetrics.name: 1.5})
 }

@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"os/exec"
 	"regexp"
 	"slices"
 	"strconv"
@@ -107,11 +106,9 @@ func overloadServer(s *session) {
 	var slowest time.Duration
 	for _, load := range overloads() {
 		s.scoped(func() {
-			var cmd *exec.Cmd
-			watched := ourServer
-			watched.command = func(s *session, address, dir string) *exec.Cmd { cmd = ourServer.command(s, address, dir); return cmd }
-			replies, waits, took := s.startProduct(watched).bear(load)
-			memory, p99 := s.peakMiB(cmd.Process.Pid), percentile(waits, 99)
+			server := s.startProduct(ourServer)
+			replies, waits, took := server.bear(load)
+			memory, p99 := s.peakMiB(server.pid), percentile(waits, 99)
 			mostMemory, slowest = max(mostMemory, memory), max(slowest, p99)
 			rows = append(rows, []string{load.name, fmt.Sprint(load.clients), replies, figure(took.Seconds()), figure(memory), milliseconds(p99), milliseconds(slices.Max(waits))})
 		})
@@ -153,7 +150,16 @@ var highWaterMark = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
 func (s *session) peakMiB(pid int) float64 {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	s.check(err)
-	kib, err := strconv.ParseFloat(string(highWaterMark.FindSubmatch(status)[1]), 64)
+	return s.peakIn(string(status))
+}
+
+// peakIn reads a process's peak memory, in MiB, from its status.
+func (s *session) peakIn(status string) float64 {
+	found := highWaterMark.FindStringSubmatch(status)
+	if found == nil {
+		s.Fatalf("bench: this system does not tell a process's peak memory")
+	}
+	kib, err := strconv.ParseFloat(found[1], 64)
 	s.check(err)
 	return kib / 1024
 }

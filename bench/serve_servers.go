@@ -21,15 +21,15 @@ import (
 )
 
 // commandVariable makes this program the redoubt command, so that serve has a
-// process of its own as its peers do.
+// process of its own as its peers do. With the value "status", it prints its memory as it ends.
 const commandVariable = "REDOUBT_BENCH_COMMAND"
 
 // product is a server that takes collectors' writes and answers PromQL.
 type product struct {
 	name    string
 	command func(s *session, address, dir string) *exec.Cmd
-	// settle is a request that finishes what writes have left to do, if they leave any.
-	ready, settle string
+	// flush is a request that finishes what writes have left to do, if they leave any.
+	ready, flush string
 }
 
 var (
@@ -67,15 +67,19 @@ func (s *session) products(peers ...product) []product {
 // service is a product that runs until the scope ends.
 type service struct {
 	*session
-	base string
+	product
+	base, dir string
+	process   *testproc.Process
+	pid       int
 }
 
 func (s *session) startProduct(p product) service {
 	address, dir := net.JoinHostPort(testproc.Loopback, testproc.ReservePort(s)), s.TempDir()
-	process, err := testproc.StartLogged(p.command(s, address, filepath.Join(dir, "data")), filepath.Join(dir, "log"))
+	cmd := p.command(s, address, filepath.Join(dir, "data"))
+	process, err := testproc.StartLogged(cmd, filepath.Join(dir, "log"))
 	s.check(err)
 	s.Cleanup(process.Kill)
-	started := service{s, "http://" + address}
+	started := service{s, p, "http://" + address, filepath.Join(dir, "data"), process, cmd.Process.Pid}
 	redistest.Eventually(s, p.name+" to start", func() bool {
 		reply, err := http.Get(started.base + p.ready)
 		return err == nil && reply.Body.Close() == nil && reply.StatusCode == http.StatusOK
@@ -104,14 +108,25 @@ func (s service) send(method, path string, header http.Header, body []byte) []by
 var cpuSeconds = regexp.MustCompile(`(?m)^process_cpu_seconds_total (\S+)`)
 
 // cpu returns the time that the process and Redis have used.
-func (s service) cpu() time.Duration {
+func (s service) cpu() time.Duration { return s.ownCPU() + s.serverCPU() }
+
+func (s service) ownCPU() time.Duration {
+	if s.name == victoriaMetrics.name {
+		time.Sleep(1100 * time.Millisecond) // It caches its /metrics for a second.
+	}
 	found := cpuSeconds.FindSubmatch(s.send(http.MethodGet, "/metrics", nil, nil))
 	if found == nil {
 		s.Fatalf("bench: %s does not report its CPU time", s.base)
 	}
 	seconds, err := strconv.ParseFloat(string(found[1]), 64)
 	s.check(err)
-	return time.Duration(seconds*float64(time.Second)) + s.serverCPU()
+	return time.Duration(seconds * float64(time.Second))
+}
+
+func (s service) settle() {
+	if s.flush != "" {
+		s.send(http.MethodPost, s.flush, nil, nil)
+	}
 }
 
 // rangeQuery is PromQL at each step of so long after the workload's start.

@@ -29,6 +29,7 @@ type session struct {
 	addresses int
 	followers int
 	rounds    int
+	paceFor   time.Duration
 	alone     bool
 
 	url string
@@ -107,6 +108,14 @@ func (s *session) connect(url string) {
 	if !s.hasModule {
 		fmt.Println("RedisTimeSeries is left out; add it with -timeseries URL.")
 	}
+}
+
+// withOwnServer returns a session on a plain server of its own, which lasts until the scope ends.
+func (s *session) withOwnServer() *session {
+	own := &session{ctx: s.ctx, prefix: s.prefix, url: redistest.Start(s).URL()}
+	own.monitor = own.dial()
+	s.Cleanup(own.close)
+	return own
 }
 
 func (s *session) dial() redis.UniversalClient {
