@@ -89,6 +89,7 @@ func (a *app) openSeries(ctx context.Context, client redis.UniversalClient) (*se
 	}
 	db, err := series.Open(ctx, client, series.Options{
 		Prefix: a.settings.prefix, Ack: a.settings.ack.Ack, Objects: cold, AllowEviction: a.settings.allowEviction, Logger: a.logger(),
+		NoUpkeep: a.noUpkeep,
 	})
 	a.seriesDB.Store(db)
 	return db, err

@@ -93,6 +93,8 @@ type app struct {
 	out *bufio.Writer
 	// parsed is set once the command line has proved well formed.
 	parsed bool
+	// noUpkeep is set for a command that only reads series.
+	noUpkeep bool
 	// seriesDB is nil until the series stores are open.
 	seriesDB atomic.Pointer[series.DB]
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -32,11 +33,19 @@ redoubt series query 'temp{room="A1"}' --from now-1h`,
 // runs makes run the body of cmd. It gets the one argument, or "" for none.
 func (c *seriesCommands) runs(cmd *cobra.Command, run func(ctx context.Context, service *seriesapi.Service, arg string) error) *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		c.noUpkeep = onlyReads(cmd)
 		return c.withSeries(cmd.Context(), func(service *seriesapi.Service) error {
 			return run(cmd.Context(), service, append(args, "")[0])
 		})
 	}
 	return cmd
+}
+
+// onlyReads reports whether a command leaves the points as they are. It then does no upkeep,
+// which would upgrade an older store under the servers that still use it.
+func onlyReads(cmd *cobra.Command) bool {
+	dryRun, _ := cmd.Flags().GetBool("dry-run") // Not every command has it.
+	return dryRun || slices.Contains([]string{"query", "export", "tail", "groups", "list", "latest", "count", "info", "stores"}, cmd.Name())
 }
 
 // explain says why a result is empty, if it is.
