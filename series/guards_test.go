@@ -1,6 +1,7 @@
 package series_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"regexp"
@@ -9,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/series/shard"
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
 	"github.com/redoubt/redoubt/series"
@@ -199,19 +199,14 @@ func TestGuardAlteredInOneProcessReachesAnother(t *testing.T) {
 func TestGuardPointBudgetRefusesBeforeFetchingAndNamesAStep(t *testing.T) {
 	t.Parallel()
 	const budget = 100
-	client, ctx := redistest.Start(t).Client(), t.Context()
-	store := start(t, client).create(t, series.Settings{PointBudget: budget})
-	write(t, store, "a", ramp(0, 4500)...)
-	write(t, store, "b", ramp(0, 4500)...)
-	write(t, store, "long", ramp(0, 100*budget+1)...)
+	proxy, ctx := redistest.StartProxy(t, redistest.Start(t).Addr), t.Context()
+	store := start(t, proxy.Client()).create(t, series.Settings{PointBudget: budget})
+	write(t, store, "a", noise(4500)...)
+	write(t, store, "b", noise(4500)...)
+	write(t, store, "long", noise(100*budget+1)...)
 	flush(t, store)
-	fetched := func() bool {
-		stats, err := redisx.Info(ctx, client, "commandstats")
-		check(t, err)
-		check(t, client.ConfigResetStat(ctx).Err())
-		return stats["cmdstat_mget"] != ""
-	}
-	fetched()
+	segmentReads := countRequests(proxy, func(request []byte) bool { return bytes.Contains(request, []byte("}:s:")) })
+	fetched := func() bool { return segmentReads.Swap(0) > 0 }
 
 	both := selector(`{__name__=~"a|b"}`)
 	_, raw := store.Range(ctx, series.RangeQuery{Selector: both, Span: series.AllTime()})

@@ -194,7 +194,7 @@ func TestUnknownFormatIsRefused(t *testing.T) {
 	client := redistest.Start(t).Client()
 	start(t, client).create(t, series.Settings{})
 	record := client.HGet(t.Context(), "rd:ts:{stores}", "s").Val()
-	check(t, client.HSet(t.Context(), "rd:ts:{stores}", "s", strings.Replace(record, `"format":1`, `"format":2`, 1)).Err())
+	check(t, client.HSet(t.Context(), "rd:ts:{stores}", "s", strings.Replace(record, `"format":2`, `"format":3`, 1)).Err())
 	_, err := start(t, client).Store("s").Settings(t.Context())
 	wantError(t, err, series.ErrDamaged, "upgrade")
 }

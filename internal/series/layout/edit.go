@@ -68,6 +68,16 @@ func (e *Edit) Apply(c point.Change, m point.Merger, fetched []*Content) error {
 	return e.growTail(newest, m)
 }
 
+// Clear makes an empty series' head a new one, which says nothing of what has expired.
+func (e *Edit) Clear() {
+	for _, t := range e.Tiers {
+		e.Drop = append(e.Drop, t.Blocks...)
+	}
+	cleared := NewHead()
+	cleared.Commit, cleared.NextNumber, cleared.spilled = e.Commit, e.NextNumber, e.spilled
+	e.Head = cleared
+}
+
 // InsertCold adds cold parts, in order, where there are no points.
 func (e *Edit) InsertCold(parts []Part) {
 	if len(parts) == 0 {

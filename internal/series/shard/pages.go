@@ -115,6 +115,25 @@ func (c *compactor) storeInPage(ref uint32, e *layout.Edit) {
 	c.changed(p, len(e.Put)+len(e.Drop), size)
 }
 
+// clearHeads leaves nothing in the slots of empty series. A keyed head leaves with its series,
+// but a slot stays, and the next series to have it must not find its times expired.
+func (c *compactor) clearHeads(ctx context.Context, series []*staged) error {
+	for _, h := range series {
+		if c.Driver != nil || len(h.head.Tiers) == 0 && h.head.Expired.Empty() {
+			continue
+		}
+		if err := c.openPages(ctx, []int{pageOf(h.ref)}); err != nil {
+			return err
+		}
+		e := h.head.Edit(nil)
+		e.Clear()
+		if err := c.store(ctx, h, e); err != nil {
+			return err
+		}
+	}
+	return c.lease.flush(ctx)
+}
+
 // changed notes that the next step must store a page, and about how much that adds to it.
 func (c *compactor) changed(p *openPage, commands, bytes int) {
 	const perPage, bytesPerCommand = 2, 8 << 10

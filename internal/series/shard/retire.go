@@ -25,14 +25,18 @@ func (c *compactor) retire(ctx context.Context, series []*staged) error {
 		return err
 	}
 	statuses, errs := s.set.statuses(ctx, []*Shard{s})
+	var leaving []*staged
 	var refs []uint32
 	for _, h := range series {
 		if h.empty() && h.head.Folded <= statuses[0].trimmed {
-			refs = append(refs, h.ref)
+			leaving, refs = append(leaving, h), append(refs, h.ref)
 		}
 	}
 	if errs[0] != nil || len(refs) == 0 {
 		return errs[0]
+	}
+	if err := c.clearHeads(ctx, leaving); err != nil {
+		return err
 	}
 	err := c.editSlots(ctx, refs, func(_ uint32, slot *catalog.Slot) { slot.Retiring = true })
 	if err != nil {
