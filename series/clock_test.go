@@ -101,3 +101,14 @@ func TestASecondSweepConfirmsAPauseThatBothClocksShow(t *testing.T) {
 	equal(t, sweep(t, store), series.Swept{Doubted: true})
 	equal(t, sweep(t, store).Expired > 30, true)
 }
+
+func TestCurrentPointsAreStoredAfterTheClockWasAhead(t *testing.T) {
+	a := newAged(t, 2*hour, series.Settings{Retention: time.Hour, Rollups: hourly, RateLimit: series.RateLimit{PerSecond: 1, Burst: 100}})
+	a.clock.advance(3 * oneDay)
+	write(t, a.Store, "a", at(a.clock.time()-30*minute, 1))
+	sweep(t, a.Store)
+	a.clock.advance(-3 * oneDay)
+	live(t, a.Store, a.clock, 10*minute, "a")
+	wantKnown(t, a.Store, 720+1+60)
+	equal(t, count(t, a.Store), 1+60)
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -21,6 +22,8 @@ type Import struct {
 	mu     sync.Mutex
 	report ImportReport
 	heldAt time.Time
+	// heldOldAt is when it last held sweeps for points past the retention, if it has no other hold.
+	heldOldAt time.Time
 }
 
 // ImportReport is what an import did.
@@ -90,6 +93,29 @@ func (im *Import) renewHold(ctx context.Context) error {
 	})
 }
 
+// holdForOld keeps sweeps from rolling up half of a bucket whose other points are yet to come,
+// since a file may be in any order. A store with a memory budget cannot wait for that.
+func (im *Import) holdForOld(ctx context.Context, in *instance, samples []Sample) error {
+	const term = 10 * time.Minute
+	im.mu.Lock()
+	defer im.mu.Unlock()
+	s := in.settings()
+	if im.hold != "" || s.Retention == 0 || len(s.Rollups) == 0 || s.MemoryBudget > 0 || time.Since(im.heldOldAt) < term/10 {
+		return nil
+	}
+	retained := Time(in.shards.Now() - s.Retention.Microseconds())
+	if !slices.ContainsFunc(samples, func(s Sample) bool { return s.Time < retained }) {
+		return nil
+	}
+	err := in.shards.Hold(ctx, im.name(), term)
+	if err == nil {
+		im.heldOldAt = time.Now()
+	}
+	return err
+}
+
+func (im *Import) name() string { return fmt.Sprint("import ", im.tally) }
+
 // Write is [Store.Write] for the import's points, but leaves those that guards
 // refuse for the report.
 func (im *Import) Write(ctx context.Context, samples []Sample) error {
@@ -97,6 +123,9 @@ func (im *Import) Write(ctx context.Context, samples []Sample) error {
 		return err
 	}
 	err := im.store.write(ctx, samples, imported, func(in *instance, admitted []Sample) sent {
+		if err := im.holdForOld(ctx, in, admitted); err != nil {
+			return in.notSent(err)
+		}
 		batch := in.shards.NewBatch()
 		batch.Tally = im.tally
 		in.add(batch, admitted)
@@ -131,6 +160,9 @@ func (im *Import) Write(ctx context.Context, samples []Sample) error {
 func (im *Import) Finish(ctx context.Context) (ImportReport, error) {
 	report := im.report
 	err := im.store.use(ctx, skipDefault, func(in *instance) error {
+		if !im.heldOldAt.IsZero() {
+			_ = in.shards.Hold(ctx, im.name(), 0) // Else it lapses.
+		}
 		if err := in.shards.Flush(ctx); shard.IsStuck(err) {
 			in.shards.Logger.Warn("an import is stored, but its report leaves out the repeats of a series that cannot be folded", "store", in.shards.Store, "error", err)
 		} else if err != nil {

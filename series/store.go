@@ -48,7 +48,7 @@ type Swept struct {
 	Retired      int   `json:"retired" doc:"Series found or left empty"`
 	FilesWritten int   `json:"files_written" doc:"Files added to the cold tier"`
 	FilesDeleted int   `json:"files_deleted" doc:"Files removed from the cold tier"`
-	Held         bool  `json:"held" doc:"Whether old points were kept because an adoption or migration has not completed"`
+	Held         bool  `json:"held" doc:"Whether old points were kept because an import, adoption or migration has not completed"`
 	Doubted      bool  `json:"doubted,omitempty" doc:"Whether aged data was kept because the clock is far past the last sweep's, until another sweep confirms it"`
 }
 

@@ -90,7 +90,7 @@ redoubt series sweep sensors`, c.storeArgument(optional))
 				c.note("the clock is far past the last sweep's, so what has aged since was kept; if the time is right, sweep again")
 			}
 			if swept.Held {
-				c.note("old points were kept, since an adopt or migrate has not completed; if it stopped, run it again or wait 24 hours")
+				c.note("old points were kept, since an import, adopt or migrate has not completed; if it stopped, run it again or wait up to 24 hours")
 			}
 		})
 	})

@@ -16,6 +16,9 @@ local reply = {'ok'}
 for i = 5, #ARGV, 2 do
   local full_at = redis.call('HGET', current, ARGV[i]) or redis.call('HGET', older, ARGV[i]) or 0
   local owed = math.max(full_at - time, 0)
+  if owed > burst * interval + 600e6 then
+    owed = 0 -- No sender can owe that much. It was stored while the clock was ahead.
+  end
   local given = math.max(math.min(math.floor(burst - owed / interval + 1e-6), ARGV[i + 1]), 0)
   redis.call('HSET', current, ARGV[i], digits(time + owed + given * interval))
   reply[#reply + 1] = given

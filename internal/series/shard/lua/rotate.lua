@@ -13,7 +13,9 @@ if not state then
   return {'gone'}
 end
 local time = now()
-if state[1] ~= ARGV[2] and time - state[2] >= tonumber(ARGV[3]) then
+if time < tonumber(state[2]) then
+  redis.call('HSET', marker, 'rotated', time) -- The clock was ahead, so the window starts again.
+elseif state[1] ~= ARGV[2] and time - state[2] >= tonumber(ARGV[3]) then
   redis.call('UNLINK', unpack(KEYS, 3))
   redis.call('HSET', marker, 'generation', ARGV[2], 'rotated', time)
   for _, field in ipairs(redis.call('HKEYS', KEYS[2])) do

@@ -11,7 +11,8 @@ if not reply then
   return {'gone'}
 end
 local generation, time = reply[5], now()
-reply[9], reply[10] = time - reply[9], time - reply[10]
+-- A time that was stored while the clock was far ahead must not put upkeep off.
+reply[9], reply[10] = math.abs(time - reply[9]), math.abs(time - reply[10])
 table.insert(reply, 1, 'ok')
 for i = 2, #ARGV do
   reply[#reply + 1] = redis.call('HGET', KEYS[2 + generation], ARGV[i])
