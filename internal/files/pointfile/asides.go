@@ -11,14 +11,14 @@ import (
 )
 
 // isComment wants a blank after the #, since a name may start with one too.
-func (t *table) isComment(row textfile.Row) bool {
+func (t *tableReader) isComment(row textfile.Row) bool {
 	return (row.Cells[0] == "#" || strings.HasPrefix(row.Cells[0], "# ")) && t.source.separator() != 0
 }
 
 var totalWords = wordSet(`total totals subtotal sum summe gesamt average avg mean median min max minimum maximum count`)
 
 // readUntimed skips a row with no readable time if it was never meant as data.
-func (t *table) readUntimed(row textfile.Row, cause error) error {
+func (t *tableReader) readUntimed(row textfile.Row, cause error) error {
 	if errors.Is(cause, timetext.ErrDayOrder) {
 		return fault.Invalidf("%w", cause)
 	}
@@ -46,7 +46,7 @@ func (t *table) readUntimed(row textfile.Row, cause error) error {
 }
 
 // renamesColumn takes the cells of a header that stands among the data.
-func (t *table) renamesColumn(cells []string) bool {
+func (t *tableReader) renamesColumn(cells []string) bool {
 	return slices.ContainsFunc(t.columns[:min(len(cells), len(t.columns))], func(c *column) bool {
 		return !c.unnamed && !strings.HasPrefix(strings.ToLower(c.name), strings.ToLower(cells[c.index]))
 	})

@@ -1,7 +1,7 @@
 package pointfile
 
 // describe notes how the table was read.
-func (t *table) describe() {
+func (t *tableReader) describe() {
 	if how := t.time.parser.String(); how != "" {
 		t.out.notef("time: column %s, read as %s", listed(namesOf(t.time.all())), how)
 	}
@@ -26,7 +26,7 @@ func (t *table) describe() {
 	}
 }
 
-func (t *table) describeNotations() {
+func (t *tableReader) describeNotations() {
 	var commas, units []string
 	for _, c := range t.values {
 		if c.notation.mark == decimalComma {
@@ -44,7 +44,7 @@ func (t *table) describeNotations() {
 	}
 }
 
-func (t *table) describeIgnored() {
+func (t *tableReader) describeIgnored() {
 	var reasons []string
 	names := map[string][]string{}
 	for _, c := range t.withRole(ignored) {

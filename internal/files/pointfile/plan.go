@@ -13,7 +13,7 @@ import (
 )
 
 // plan gives the columns their roles and notations, from the look-ahead.
-func (t *table) plan(rows *lookahead) (err error) {
+func (t *tableReader) plan(rows *lookahead) (err error) {
 	t.addColumns()
 	t.recognizeExport(rows.sample)
 	if t.time, err = findTimeColumns(t.columns, rows.sample, t.opts); err != nil {
@@ -61,10 +61,10 @@ func (t *table) plan(rows *lookahead) (err error) {
 	return nil
 }
 
-func (t *table) choosesLabels() bool { return len(t.opts.LabelColumns) == 0 && t.series == nil }
+func (t *tableReader) choosesLabels() bool { return len(t.opts.LabelColumns) == 0 && t.series == nil }
 
 // addColumns takes on the headings that the source has found since the last call.
-func (t *table) addColumns() {
+func (t *tableReader) addColumns() {
 	for _, h := range t.source.headings()[len(t.columns):] {
 		c := newColumn(len(t.columns), h)
 		// Two columns of one name would merge.
@@ -80,7 +80,7 @@ func (t *table) addColumns() {
 
 // recognizeExport takes a table with further columns for an export only if its
 // series have labels, since series is also a common name for a label's column.
-func (t *table) recognizeExport(sample []textfile.Row) {
+func (t *tableReader) recognizeExport(sample []textfile.Row) {
 	named := map[string]*column{}
 	for _, c := range t.columns {
 		if !c.unnamed {
@@ -101,7 +101,7 @@ func (t *table) recognizeExport(sample []textfile.Row) {
 	t.series.role, named[exportValue].role = givesLabel, givesValues
 }
 
-func (t *table) applyLabelColumns() error {
+func (t *tableReader) applyLabelColumns() error {
 	if slices.Equal(t.opts.LabelColumns, []string{"none"}) {
 		return nil
 	}
@@ -120,7 +120,7 @@ func (t *table) applyLabelColumns() error {
 	return nil
 }
 
-func (t *table) survey(rows *lookahead) (*survey, error) {
+func (t *tableReader) survey(rows *lookahead) (*survey, error) {
 	s := &survey{}
 	for _, row := range rows.sample {
 		if t.isComment(row) {
@@ -145,7 +145,7 @@ func (t *table) survey(rows *lookahead) (*survey, error) {
 // chooseMarks goes by a column's own cells, then by the other columns'. With no
 // proof at all 1.234 has a decimal point, except among semicolons, and 1,234
 // stays ambiguous.
-func (t *table) chooseMarks(profiles []profile) {
+func (t *tableReader) chooseMarks(profiles []profile) {
 	if t.opts.Decimal != "" {
 		return
 	}
@@ -164,7 +164,7 @@ func (t *table) chooseMarks(profiles []profile) {
 }
 
 // markFor returns the mark of a column whose only evidence is an ambiguous cell.
-func (t *table) markFor(cell string) decimalMark {
+func (t *tableReader) markFor(cell string) decimalMark {
 	switch {
 	case cell == "":
 		return eitherMark
@@ -177,13 +177,13 @@ func (t *table) markFor(cell string) decimalMark {
 }
 
 // nameLoneValue calls the one series of a table with no header "value".
-func (t *table) nameLoneValue() {
+func (t *tableReader) nameLoneValue() {
 	if values := t.withRole(givesValues); len(values) == 1 && values[0].unnamed && t.taken[exportValue] == 0 {
 		values[0].name = exportValue
 	}
 }
 
-func (t *table) withRole(r role) (found []*column) {
+func (t *tableReader) withRole(r role) (found []*column) {
 	for _, c := range t.columns {
 		if c.role == r {
 			found = append(found, c)
@@ -192,7 +192,7 @@ func (t *table) withRole(r role) (found []*column) {
 	return found
 }
 
-func (t *table) collectRoles() {
+func (t *tableReader) collectRoles() {
 	known := len(t.labels) + len(t.values)
 	t.undecided, t.labels, t.values = t.withRole(undecided), t.withRole(givesLabel), t.withRole(givesValues)
 	if len(t.labels)+len(t.values) == known {

@@ -31,8 +31,8 @@ type source interface {
 	separator() byte
 }
 
-// table turns a source's rows into points.
-type table struct {
+// tableReader turns a source's rows into points.
+type tableReader struct {
 	source source
 	opts   Options
 	out    *output
@@ -81,7 +81,7 @@ func readTable(source source, opts Options, out *output) error {
 		out.notef("the file has no rows of data")
 		return nil
 	}
-	t := &table{source: source, opts: opts, out: out, taken: map[string]int{}}
+	t := &tableReader{source: source, opts: opts, out: out, taken: map[string]int{}}
 	out.cached = &t.entities.bytes
 	if err := t.plan(rows); err != nil {
 		return err
@@ -100,7 +100,7 @@ func readTable(source source, opts Options, out *output) error {
 	}
 }
 
-func (t *table) read(row textfile.Row) error {
+func (t *tableReader) read(row textfile.Row) error {
 	if t.isComment(row) {
 		t.out.skipped[asideRows]++
 		return nil
@@ -145,7 +145,7 @@ func (t *table) read(row textfile.Row) error {
 
 // fitColumns checks the row's width, and finds roles for columns that have their
 // first cell in it.
-func (t *table) fitColumns(row textfile.Row) error {
+func (t *tableReader) fitColumns(row textfile.Row) error {
 	changed := len(t.columns) < len(t.source.headings())
 	if changed {
 		t.addColumns()
@@ -180,7 +180,7 @@ func (t *table) fitColumns(row textfile.Row) error {
 	return nil
 }
 
-func (t *table) entityOf(row textfile.Row) *entity {
+func (t *tableReader) entityOf(row textfile.Row) *entity {
 	t.key = t.key[:0]
 	for _, c := range t.labels {
 		t.key = append(append(t.key, c.cell(row)...), 0)
@@ -200,7 +200,7 @@ func (t *table) entityOf(row textfile.Row) *entity {
 }
 
 // value returns false for a cell that is skipped.
-func (t *table) value(c *column, row textfile.Row) (v float64, ok bool, err error) {
+func (t *tableReader) value(c *column, row textfile.Row) (v float64, ok bool, err error) {
 	cell := c.cell(row)
 	if t.series != nil && len(cell) >= 3 && strings.EqualFold(cell[:3], "NaN") {
 		if v, err := point.ParseValue(cell); err == nil {
@@ -233,7 +233,7 @@ func (t *table) value(c *column, row textfile.Row) (v float64, ok bool, err erro
 	return v, true, nil
 }
 
-func (t *table) newID(values *column, row textfile.Row) (labels.ID, error) {
+func (t *tableReader) newID(values *column, row textfile.Row) (labels.ID, error) {
 	name, found := norm.NFC.String(values.name), map[string]string{}
 	for _, c := range t.labels {
 		if c != t.series {

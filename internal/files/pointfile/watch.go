@@ -18,7 +18,7 @@ type suspect struct {
 	line   int
 }
 
-func (t *table) watch(p profile, first textfile.Row) {
+func (t *tableReader) watch(p profile, first textfile.Row) {
 	s := suspect{column: p.column, first: p.cell(first), line: first.Line}
 	s.unique = p.role == ignored && p.words.isKey() && p.runs == p.distinct && p.distinct > 1
 	constant := p.distinct == 1 && p.role != givesLabel && p.fractions == 0 && !p.isEmpty()
@@ -29,7 +29,7 @@ func (t *table) watch(p profile, first textfile.Row) {
 
 // checkSuspects stops the import before the rows of a second entity join the
 // first one's series.
-func (t *table) checkSuspects(row textfile.Row, e *entity, at time.Time) error {
+func (t *tableReader) checkSuspects(row textfile.Row, e *entity, at time.Time) error {
 	for i := len(t.suspects) - 1; i >= 0; i-- {
 		s := t.suspects[i]
 		cell := s.cell(row)
@@ -47,7 +47,7 @@ func (t *table) checkSuspects(row textfile.Row, e *entity, at time.Time) error {
 }
 
 // watchLate takes a column that has its first text in the current row.
-func (t *table) watchLate(c *column) {
+func (t *tableReader) watchLate(c *column) {
 	if t.choosesLabels() && !c.words.endsIn(remarkWords) {
 		t.suspects = append(t.suspects, suspect{column: c})
 	}
