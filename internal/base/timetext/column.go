@@ -48,7 +48,7 @@ type Column struct {
 	// given is set if the user chose the unit or the order.
 	given bool
 
-	sawYearLast, sawShortYear, sawLocal, sawOffset bool
+	sawYearLast, sawShortYear, sawLocal, sawOffset, sawClock bool
 }
 
 type numberStyle int
@@ -126,11 +126,20 @@ func (c *Column) Kind(text string) Kind {
 	case ok && s.hasClock && s.count == 0:
 		return Clock
 	case !ok || !s.arrangeDate() || min(s.day, s.month) > 12 || max(s.day, s.month) > 31:
-		return NoTime
+		return dottedClockOr(NoTime, text)
+	case min(s.day, s.month) == 0:
+		return dottedClockOr(Date, text)
 	case s.hasClock:
 		return DateTime
 	}
 	return Date
+}
+
+func dottedClockOr(kind Kind, text string) Kind {
+	if IsDottedClock(text) {
+		return Clock
+	}
+	return kind
 }
 
 // Undecided reports whether the column has dates that end in their year, and
@@ -194,6 +203,7 @@ func (c *Column) date(text string, n number, isNumber bool) (r Reading, err erro
 	}
 	if err == nil {
 		c.sawShortYear = c.sawShortYear || s.shortYear
+		c.sawClock = c.sawClock || s.hasClock
 		c.sawOffset = c.sawOffset || s.hasOffset
 		c.sawLocal = c.sawLocal || !s.hasOffset
 		return r, nil
@@ -269,33 +279,4 @@ func nonzeroDigits(text string) string {
 		}
 		return r
 	}, text)
-}
-
-// String says how the cells so far were read, as in "Unix seconds".
-func (c *Column) String() string {
-	var parts []string
-	if c.unit != 0 {
-		parts = append(parts, "Unix "+unitNames[c.unit])
-	}
-	switch {
-	case c.layout != "":
-		parts = append(parts, fmt.Sprintf("layout %q", c.layout))
-	case c.numbers == serialDays:
-		parts = append(parts, "spreadsheet days")
-	case c.numbers == compactDates:
-		parts = append(parts, "YYYYMMDD")
-	case c.sawYearLast && c.order != unknownOrder:
-		parts = append(parts, "dates with the "+string(c.order))
-	case c.sawLocal || c.sawOffset:
-		parts = append(parts, "dates")
-	}
-	if c.sawShortYear {
-		parts = append(parts, "ending in a two-digit year from 1969 to 2068")
-	}
-	if c.sawLocal {
-		parts = append(parts, "in "+c.zone.String()+" (--tz)")
-	} else if c.sawOffset {
-		parts = append(parts, "with their own offsets")
-	}
-	return strings.Join(parts, ", ")
 }

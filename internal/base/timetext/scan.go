@@ -1,6 +1,8 @@
 package timetext
 
 import (
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -21,9 +23,31 @@ type scanner struct {
 // scan reads a date with an optional clock and offset. It checks the shape
 // only, not the calendar.
 func scan(text string) (spelling, bool) {
+	if s, ok := scanPlain(text); ok {
+		return s, true
+	}
 	s := scanner{rest: text}
 	ok := s.tokens() && s.arrangeDate()
 	return s.spelling, ok
+}
+
+// scanPlain is the fast path, for the commonest spelling: 2026-03-29 14:30:00, or with T and Z.
+func scanPlain(text string) (spelling, bool) {
+	const shape = "0000-00-00 00:00:00"
+	text, isUTC := strings.CutSuffix(text, "Z")
+	if len(text) != len(shape) {
+		return spelling{}, false
+	}
+	for i := range len(shape) {
+		if c := text[i]; c != shape[i] && (shape[i] != '0' || !isDigit(c)) && (shape[i] != ' ' || c != 'T') {
+			return spelling{}, false
+		}
+	}
+	return spelling{
+		year: value(text[:4]), month: value(text[5:7]), day: value(text[8:10]),
+		hour: value(text[11:13]), minute: value(text[14:16]), second: value(text[17:]),
+		hasClock: true, hasOffset: isUTC,
+	}, true
 }
 
 func (s *scanner) tokens() bool {
@@ -54,7 +78,9 @@ func (s *scanner) digits() bool {
 	digits, s.rest = cutDigits(s.rest)
 	switch n := len(digits); {
 	case n <= 2 && !s.hasClock && strings.HasPrefix(s.rest, ":"):
-		return s.clock(digits)
+		return s.clock(digits, ":")
+	case n <= 2 && !s.hasClock && s.hasDate() && len(s.rest) > 2 && s.rest[0] == '.' && isDigit(s.rest[1]) && isDigit(s.rest[2]):
+		return s.clock(digits, ".")
 	case s.count == 0 && n >= 8:
 		s.numbers, s.count = [3]string{digits[:4], digits[4:6], digits[6:8]}, 3
 		return n == 8 || s.compactClock(digits[8:])
@@ -68,11 +94,11 @@ func (s *scanner) digits() bool {
 	return false
 }
 
-func (s *scanner) clock(hour string) bool {
+func (s *scanner) clock(hour, joint string) bool {
 	s.hasClock, s.hour = true, value(hour)
 	var digits string
 	for _, field := range [...]*int{&s.minute, &s.second} {
-		if !strings.HasPrefix(s.rest, ":") {
+		if !strings.HasPrefix(s.rest, joint) {
 			// A fraction here would be of a minute.
 			return len(s.rest) < 2 || s.rest[0] != '.' && s.rest[0] != ',' || !isDigit(s.rest[1])
 		}
@@ -86,12 +112,12 @@ func (s *scanner) clock(hour string) bool {
 	return true
 }
 
-// compactClock reads H, HH, HHMM or HHMMSS.
+// compactClock reads H, HH, HHMM, HHMMSS, or HHMMSS with three digits of milliseconds.
 func (s *scanner) compactClock(digits string) bool {
 	s.hasClock = true
 	switch len(digits) {
-	case 6:
-		s.second = value(digits[4:])
+	case 6, 9:
+		s.second, s.nano = value(digits[4:6]), billionths(digits[6:])
 		s.fraction()
 		fallthrough
 	case 4:
@@ -197,6 +223,23 @@ var calendarWords = func() map[string]int {
 	return words
 }()
 
+// foreignDays are the weekdays in German, French, Spanish, Italian and Dutch.
+var foreignDays = strings.Fields(`montag dienstag mittwoch donnerstag freitag samstag sonntag
+	lundi mardi mercredi jeudi vendredi samedi dimanche lunes martes miércoles jueves viernes sábado domingo
+	lunedì martedì mercoledì giovedì venerdì sabato domenica maandag dinsdag woensdag donderdag vrijdag zaterdag zondag`)
+
+// IsDayOrMonth reports whether text is just the name of a weekday or a month.
+func IsDayOrMonth(text string) bool {
+	name := strings.ToLower(strings.TrimSuffix(text, "."))
+	_, known := calendarWords[name]
+	return known || slices.Contains(foreignDays, name)
+}
+
+var dottedClock = regexp.MustCompile(`^([01]?\d|2[0-4])\.[0-5]\d\.[0-5]\d([.,]\d+)?$`)
+
+// IsDottedClock reports whether text could be a time of day such as 18.30.00.
+func IsDottedClock(text string) bool { return dottedClock.MatchString(text) }
+
 // arrangeDate decides which number is the year, the month and the day.
 func (s *scanner) arrangeDate() bool {
 	a, b, c := s.numbers[0], s.numbers[1], s.numbers[2]
@@ -234,7 +277,7 @@ func (s *scanner) arrangeDate() bool {
 func isCompactDate(text string) bool {
 	s, ok := scan(text)
 	digits, _ := cutDigits(text)
-	return ok && len(digits) >= 8 && len(digits)%2 == 0 && s.exists() && s.year >= 1800 && s.year < 2100
+	return ok && len(digits) >= 8 && (len(digits)%2 == 0 || len(digits) == len("20060102150405000")) && s.exists() && s.year >= 1800 && s.year < 2100
 }
 
 // hasEpochLength holds for YYYYMMDDHH, which is as long as today's Unix seconds.

@@ -155,7 +155,9 @@ func (p *plan) takeOptions(o Options) error {
 func (p *plan) values(column int) []string { return slices.DeleteFunc(p.Values(column), isMissing) }
 
 // hasHeaderRow reports whether the names cover every column. Those in a comment may not.
-func (p *plan) hasHeaderRow() bool { return (p.IsJSON() || p.HeaderLine > 0) && table.Width(p.Names) > 0 }
+func (p *plan) hasHeaderRow() bool {
+	return (p.IsJSON() || p.HeaderLine > 0) && table.Width(p.Names) > 0
+}
 
 // width is the number of columns that may have a role.
 func (p *plan) width() int {

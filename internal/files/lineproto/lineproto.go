@@ -9,6 +9,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/influxdata/line-protocol/v2/lineprotocol"
+
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/series/labels"
 )
@@ -87,6 +89,23 @@ func (d *Dump) Take(line []byte) bool {
 		d.database = Database(d.name, string(bytes.TrimSpace(value)))
 	}
 	return true
+}
+
+// Float returns a field that is not a string as a float64, and whether that holds it exactly.
+func Float(value lineprotocol.Value) (_ float64, exact bool) {
+	switch value.Kind() {
+	case lineprotocol.Int:
+		n := value.IntV()
+		return float64(n), FitsFloat(uint64(max(n, -n)))
+	case lineprotocol.Uint:
+		return float64(value.UintV()), FitsFloat(value.UintV())
+	case lineprotocol.Bool:
+		if value.BoolV() {
+			return 1, true
+		}
+		return 0, true
+	}
+	return value.FloatV(), true
 }
 
 // FitsFloat reports whether a float64 holds an integer of this magnitude exactly.

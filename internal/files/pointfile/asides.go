@@ -7,24 +7,16 @@ import (
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/timetext"
-	"github.com/redoubt/redoubt/internal/files/textfile"
+	"github.com/redoubt/redoubt/internal/files/table"
 )
 
-// isComment wants a blank after the #, since a name may start with one too.
-func (t *tableReader) isComment(row textfile.Row) bool {
-	return (row.Cells[0] == "#" || strings.HasPrefix(row.Cells[0], "# ")) && t.source.separator() != 0
-}
-
-var totalWords = wordSet(`total totals subtotal sum summe gesamt average avg mean median min max minimum maximum count`)
-
 // readUntimed skips a row with no readable time if it was never meant as data.
-func (t *tableReader) readUntimed(row textfile.Row, cause error) error {
+func (t *tableReader) readUntimed(row record, cause error) error {
 	if errors.Is(cause, timetext.ErrDayOrder) {
-		return fault.Invalidf("%w", cause)
+		return lineError(row.line, cause)
 	}
-	cells := trimEmpty(row.Cells)
+	cells := row.cells[:table.Width(row.cells)]
 	first := cells[slices.IndexFunc(cells, func(cell string) bool { return cell != "" })]
-	hasDigit := func(cell string) bool { return strings.ContainsAny(cell, "0123456789") }
 	var inPlace, moved int
 	for i, cell := range cells {
 		if i < len(t.columns) && strings.EqualFold(cell, t.columns[i].name) {
@@ -34,16 +26,18 @@ func (t *tableReader) readUntimed(row textfile.Row, cause error) error {
 		}
 	}
 	switch {
-	case first[0] == '#':
+	case first[0] == '#', first[0] == '%':
 	case moved > 0 && inPlace+moved > 1, inPlace > 0 && t.renamesColumn(cells):
-		return fault.Invalidf("line %d starts a table with other columns (%s); import each table from its own file", row.Line, listed(cells))
-	case inPlace > 1, wordsOf(first).has(totalWords) && !hasDigit(t.time.text(row)):
+		return fault.Invalidf("line %d starts a table with other columns (%s); import each table from its own file", row.line, listed(cells))
+	case inPlace > 1, slices.ContainsFunc(wordsOf(first), table.IsTotal) && !hasDigit(t.time.text(row)):
 	case isDigit(first[0]) || slices.ContainsFunc(cells, isNumber):
-		return t.out.reject(badRows, cause)
+		return t.out.reject(badRows, row.line, cause)
 	}
 	t.out.skipped[asideRows]++
 	return nil
 }
+
+func hasDigit(cell string) bool { return strings.ContainsAny(cell, "0123456789") }
 
 // renamesColumn takes the cells of a header that stands among the data.
 func (t *tableReader) renamesColumn(cells []string) bool {

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +13,7 @@ import (
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/timetext"
 	"github.com/redoubt/redoubt/internal/files/lineproto"
+	"github.com/redoubt/redoubt/internal/files/table"
 	"github.com/redoubt/redoubt/internal/files/textfile"
 	"github.com/redoubt/redoubt/internal/series/labels"
 )
@@ -66,10 +65,8 @@ func readLineProtocol(lines *textfile.Lines, opts Options, out *output) error {
 	defer p.describe()
 	for {
 		line, err := lines.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
+		if err != nil {
+			return ignoreEOF(err)
 		}
 		p.line = append(p.line[:0], strings.TrimSpace(line)...)
 		// A decoder for each line lets a bad one be skipped, and bounds a string.
@@ -80,20 +77,28 @@ func readLineProtocol(lines *textfile.Lines, opts Options, out *output) error {
 		if err := p.followDump(); err != nil {
 			return fmt.Errorf("before line %d: %w", lines.Number(), err)
 		}
-		if t, fail := p.decode(d); fail == nil {
+		t, err := p.decode(d)
+		if err == nil {
 			err = out.endRow(lines.Number(), t)
-		} else if syntax, ok := errors.AsType[*lineprotocol.DecodeError](fail); ok && len(out.row) == 0 && lineproto.EscapesItsSpace([]byte(line)) {
-			err = out.reject(badRows, fmt.Errorf("line %d: %w", lines.Number(), lineproto.ErrTrailingBackslash))
-		} else if ok {
-			err = out.reject(badRows, fmt.Errorf("line %d, byte %d: %.200w; write it as measurement,tag=text field=1.5 timestamp",
-				lines.Number(), syntax.Column, syntax.Err))
 		} else {
-			err = out.reject(badRows, fmt.Errorf("line %d: %w", lines.Number(), fail))
+			err = out.reject(badRows, lines.Number(), p.explain(line, err))
 		}
 		if err != nil {
 			return err
 		}
 	}
+}
+
+// explain adds the cure to an error of syntax.
+func (p *lineProtocol) explain(line string, err error) error {
+	syntax, isSyntax := errors.AsType[*lineprotocol.DecodeError](err)
+	switch {
+	case !isSyntax:
+		return err
+	case len(p.out.row) == 0 && lineproto.EscapesItsSpace([]byte(line)):
+		return lineproto.ErrTrailingBackslash
+	}
+	return fmt.Errorf("byte %d: %.200w; write it as measurement,tag=text field=1.5 timestamp", syntax.Column, syntax.Err)
 }
 
 // claimFirst stands in for a store that has had no database name.
@@ -180,8 +185,8 @@ func (p *lineProtocol) decodeFields(d *lineprotocol.Decoder) error {
 			p.out.skipped[stringFields]++
 			continue
 		}
-		if len(p.out.row) == textfile.MaxColumns {
-			return fault.Newf(fault.ErrTooLarge, "it has more than the limit of %d fields; split the line", textfile.MaxColumns)
+		if len(p.out.row) == table.MaxColumns {
+			return fault.Newf(fault.ErrTooLarge, "it has more than the limit of %d fields; split the line", table.MaxColumns)
 		}
 		p.key = append(p.key[:tagsEnd], field...)
 		id, known := p.ids.get(p.key)
@@ -192,7 +197,11 @@ func (p *lineProtocol) decodeFields(d *lineprotocol.Decoder) error {
 			p.ids.put(p.key, id)
 			p.ids.charge(len(id.Key()))
 		}
-		p.out.add(id, p.float(value))
+		number, exact := lineproto.Float(value)
+		if !exact {
+			p.out.roundedNumbers++
+		}
+		p.out.add(id, number)
 	}
 }
 
@@ -216,30 +225,8 @@ func (p *lineProtocol) newID() (labels.ID, error) {
 	return lineproto.InDatabase(id, p.label)
 }
 
-func (p *lineProtocol) float(value lineprotocol.Value) float64 {
-	switch value.Kind() {
-	case lineprotocol.Bool:
-		if value.BoolV() {
-			return 1
-		}
-		return 0
-	case lineprotocol.Int:
-		n := value.IntV()
-		return math.Copysign(p.magnitude(uint64(max(n, -n))), float64(n))
-	case lineprotocol.Uint:
-		return p.magnitude(value.UintV())
-	}
-	return value.FloatV()
-}
-
-func (p *lineProtocol) magnitude(n uint64) float64 {
-	if !lineproto.FitsFloat(n) {
-		p.out.roundedNumbers++
-	}
-	return float64(n)
-}
-
 func (p *lineProtocol) describe() {
+	noteTimeFlags(&p.out.report, p.times)
 	if how := p.times.String(); how != "" {
 		p.out.notef("time: %s (--time-format)", how)
 	}

@@ -7,20 +7,31 @@ import (
 	"unicode"
 )
 
-// What a column's name suggests. Names only tip the balance: the cells must
-// agree, and the user's options come first.
+// The words by which a column's name says what it holds. docs/reference/series-files.md lists
+// those that decide on labels. A change to them can change the series that a file gives.
 var (
 	timeWords = wordSet(`time date datetime timestamp ts t dt ds epoch unixtime unix stamp when day year month period
 		datum zeit zeitstempel zeitpunkt uhrzeit fecha hora heure horodatage tijd tid czas дата время 日期 时间 時間 日付 日時 時刻`)
 	// timeQualifiers leave a name such as time_utc meaning just the time.
 	timeQualifiers = wordSet(`utc gmt local s sec secs seconds ms millis us micros ns nanos iso event`)
 	spanWords      = wordSet(`duration length elapsed pace total sunrise sunset dauer`)
-	entityWords    = wordSet(`sensor device host hostname server instance node station site location place city country
+
+	// numberedEntities are things that a file may call by a name or by a number.
+	numberedEntities = wordSet(`sensor device host hostname server instance node station site location place city country
 		region room zone symbol ticker name metric series channel machine meter probe tag store shop product customer
 		account vehicle unit service pod container`)
-	keyWords    = wordSet(`id uuid guid serial sku key ip mac zip`)
+	// namedEntities are things only in a column of text: numbers under area or user are readings.
+	namedEntities = wordSet(`entity item province county district borough municipality area building plant turbine
+		exchange market currency pair instrument asset side variable parameter indicator measure measurement
+		app application job cluster namespace endpoint interface disk user`)
+	keyWords = wordSet(`id uuid guid serial sku key ip mac zip`)
+	// eventWords make a key that of one row, as in trade_id.
+	eventWords  = wordSet(`trade order transaction tx request event entry record row trace span observation`)
 	remarkWords = wordSet(`comment comments note notes remark remarks description desc message msg summary text status
-		quality flag flags weather condition conditions icon weekday dow day month bemerkung kommentar`)
+		quality qc flag flags attributes events weather condition conditions sky precip icon wind winddir wdir wd cbwd
+		windrichtung bemerkung kommentar`)
+	calendarWords  = wordSet(`weekday dayofweek dow day weekend month season seasons holiday wochentag`)
+	rowNumberWords = wordSet(`no nr num number index idx row rownum rownames record seq sequence s sr sl sno`)
 
 	camelHump = regexp.MustCompile(`(\p{Ll})(\p{Lu})`)
 )
@@ -47,6 +58,10 @@ func (w words) has(set map[string]bool) bool {
 	return slices.ContainsFunc(w, func(word string) bool { return set[word] })
 }
 
+func (w words) allIn(set map[string]bool) bool {
+	return !slices.ContainsFunc(w, func(word string) bool { return !set[word] })
+}
+
 func (w words) endsIn(set map[string]bool) bool { return len(w) > 0 && set[w[len(w)-1]] }
 
 // isTime holds for timestamp and "Time (UTC)", but not for response_time.
@@ -59,10 +74,18 @@ func (w words) mentionsTime() bool {
 	return w.has(timeWords) || len(w) > 1 && w[len(w)-1] == "at"
 }
 
-// isEntity holds for sensor, but not for temp_sensor, which may be its readings.
-func (w words) isEntity() bool { return len(w) == 1 && entityWords[w[0]] }
+// isEntity holds for host and weather_station, but not for day_name.
+func (w words) isEntity() bool {
+	return (w.endsIn(numberedEntities) || w.endsIn(namedEntities)) && !w.has(calendarWords)
+}
+
+// isNumberedEntity holds for sensor, but not for temp_sensor, which may be its readings.
+func (w words) isNumberedEntity() bool { return len(w) == 1 && numberedEntities[w[0]] }
 
 // isKey holds for id, order_id and station_no.
 func (w words) isKey() bool {
-	return w.endsIn(keyWords) || len(w) > 1 && w.has(entityWords) && w[len(w)-1:].is("no", "nr", "number", "code")
+	return w.endsIn(keyWords) || len(w) > 1 && w.has(numberedEntities) && w[len(w)-1:].is("no", "nr", "number", "code")
 }
+
+// isRemark holds for note, weather_main and day_of_week.
+func (w words) isRemark() bool { return w.has(remarkWords) || w.has(calendarWords) }

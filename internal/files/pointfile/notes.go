@@ -1,5 +1,10 @@
 package pointfile
 
+import (
+	"fmt"
+	"strings"
+)
+
 // describe notes how the table was read.
 func (t *tableReader) describe() {
 	if how := t.time.parser.String(); how != "" {
@@ -13,9 +18,11 @@ func (t *tableReader) describe() {
 	} else if len(t.values) > 0 {
 		t.out.notef("series: %s", listed(namesOf(t.values)))
 	}
-	if t.series == nil && len(t.labels) > 0 {
-		t.out.notef("labels: %s (--label-column chooses others, or none)", listed(namesOf(t.labels)))
+	if labels := t.withRole(givesLabel); len(labels) > 0 {
+		t.out.notef("labels: %s (--label-column chooses others, or none)", listed(namesOf(labels)))
 	}
+	t.noteFlags()
+	t.describeMissing()
 	t.describeNotations()
 	t.describeIgnored()
 	if t.sampleTies > 0 {
@@ -23,6 +30,28 @@ func (t *tableReader) describe() {
 	}
 	if t.shortRows > 0 {
 		t.out.notef("rows with fewer cells than the header, read as if the last ones were empty: %d", t.shortRows)
+	}
+}
+
+// describeMissing counts a column with no cell at all as well, unless its name says that it
+// would hold no readings.
+func (t *tableReader) describeMissing() {
+	const mostNoted = 12
+	var counts []string
+	for _, c := range t.columns {
+		isReadings := c.role == givesValues || c.role == undecided && !c.unnamed && meaningOfName(c.words, false) == otherText
+		if c.missing == 0 || !isReadings {
+			continue
+		}
+		t.out.skipped[missingCells] += c.missing
+		t.out.summary.Missing = append(t.out.summary.Missing, Missing{c.name, c.missing})
+		counts = append(counts, fmt.Sprintf("%d in %.60q", c.missing, c.name))
+	}
+	if len(counts) > mostNoted {
+		counts = append(counts[:mostNoted], "and more in other columns")
+	}
+	if counts != nil {
+		t.out.notef("empty or NA cells: %s", strings.Join(counts, ", "))
 	}
 }
 
@@ -55,6 +84,6 @@ func (t *tableReader) describeIgnored() {
 		t.out.skipped[ignoredColumns]++
 	}
 	for _, why := range reasons {
-		t.out.notef("ignored: %s (%s; --label-column makes a label of a column)", listed(names[why]), why)
+		t.out.notef("ignored: %s (%s; --label-column or --value-column keeps a column)", listed(names[why]), why)
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/redoubt/redoubt/internal/files/table"
 	"github.com/redoubt/redoubt/internal/series/point"
 )
 
@@ -28,7 +29,7 @@ func isMissing(cell string) bool {
 	}
 	switch strings.ToLower(cell) {
 	case "na", "n/a", "n.a.", "<na>", "nan", "-nan", "null", `\n`, "none", "nil", "-", "--", "---", "–", "—", ".", "?",
-		"#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#null!", "#name?":
+		"undefined", "unavailable", "unknown", "#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#null!", "#name?":
 		return true
 	}
 	return false
@@ -56,9 +57,14 @@ var (
 
 // scanNumeral returns a numeral that fits no mark if the cell is not a number.
 func scanNumeral(cell string) numeral {
-	if !strings.ContainsAny(cell, ".,") {
-		if v, ok := point.ParseFloat(cell); ok {
+	if v, ok := point.ParseFloat(cell); ok {
+		const groupDigits = 3
+		_, fraction, hasPoint := strings.Cut(cell, ".")
+		if !hasPoint {
 			return numeral{fits: eitherMark, withPoint: v, withComma: v}
+		}
+		if len(fraction) != groupDigits && table.IsDigits(fraction) {
+			return numeral{fits: decimalPoint, withPoint: v}
 		}
 	}
 	switch {
@@ -67,6 +73,8 @@ func scanNumeral(cell string) numeral {
 	case strings.EqualFold(cell, "false"):
 		return numeral{fits: eitherMark}
 	}
+	// Grafana and others put an apostrophe before a sign, so that a spreadsheet sees no formula.
+	cell = strings.TrimPrefix(cell, "'")
 	parts := dressedNumber.FindStringSubmatch(plainSigns.Replace(norm.NFKC.String(cell)))
 	if parts == nil {
 		return numeral{}
@@ -123,7 +131,7 @@ func (f *notation) parse(cell string) (float64, error) {
 	case f.mark == eitherMark && n.isAmbiguous():
 		return 0, fmt.Errorf("is ambiguous: it could be %s or %s; %w", point.FormatValue(n.withPoint), point.FormatValue(n.withComma), errDecimal)
 	case n.unit != "" && f.unit != "" && n.unit != f.unit:
-		return 0, fmt.Errorf("is not in %s like the cells above; convert it, or name the column in --label-column if it holds names", f.unit)
+		return 0, fmt.Errorf("is not in %s like the cells above; export it without formatting, convert it, or name the column in --label-column if it holds names", f.unit)
 	case n.unit != "":
 		f.unit = n.unit
 	}
@@ -132,6 +140,15 @@ func (f *notation) parse(cell string) (float64, error) {
 		return n.withComma, nil
 	}
 	return n.withPoint, nil
+}
+
+// isBare reports whether a cell is a number with no unit.
+func (f *notation) isBare(cell string) bool {
+	if _, ok := f.parsePlain(cell); ok {
+		return true
+	}
+	n := scanNumeral(cell)
+	return n.fits != 0 && n.unit == ""
 }
 
 // parsePlain is the fast path, for numbers with no groups or unit.

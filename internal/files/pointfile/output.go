@@ -9,6 +9,7 @@ import (
 
 	"github.com/redoubt/redoubt/internal/base/budget"
 	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/files/table"
 	"github.com/redoubt/redoubt/internal/series/labels"
 )
 
@@ -17,6 +18,7 @@ type skipReason int
 const (
 	missingCells skipReason = iota
 	stringFields
+	textValues
 	arrays
 	asideRows
 	ignoredColumns
@@ -27,6 +29,7 @@ const (
 var skipReasons = [...]string{
 	missingCells:   "empty or NA cells",
 	stringFields:   "string fields",
+	textValues:     "values that are text",
 	arrays:         "arrays",
 	asideRows:      "title, comment or footer rows",
 	ignoredColumns: "ignored columns",
@@ -42,6 +45,7 @@ type output struct {
 	// cached is the size of the cache of series, which is all that grows.
 	cached  *int
 	summary Summary
+	report  table.Report
 	skipped [len(skipReasons)]int64
 
 	// row holds the points of the row being read, until endRow.
@@ -50,7 +54,6 @@ type output struct {
 	batchRows int64
 	batchLine int
 
-	firstBad                   error
 	finerTimes, roundedNumbers int64
 }
 
@@ -97,23 +100,26 @@ func (o *output) flush() error {
 
 // reject returns the error that ends the import, or nil if the user chose to
 // skip what is unreadable.
-func (o *output) reject(reason skipReason, err error) error {
+func (o *output) reject(reason skipReason, line int, err error) error {
 	if !o.skipBad {
-		return fault.Invalidf("%w (--skip-bad leaves out what cannot be read)", err)
+		return lineError(line, fmt.Errorf("%w (--skip-bad leaves out what cannot be read)", err))
 	}
 	if reason == badRows {
 		o.row = o.row[:0]
 	}
-	if o.firstBad == nil {
-		o.firstBad = err
-	}
+	o.report.Reject(line, err)
 	o.skipped[reason]++
 	return nil
 }
 
-func (o *output) notef(format string, args ...any) {
-	o.summary.Notes = append(o.summary.Notes, fmt.Sprintf(format, args...))
+func (o *output) setFormat(format string) {
+	o.summary.Format = format
+	o.report.Flag("--format", format)
 }
+
+func lineError(line int, err error) error { return fault.Invalidf("line %d: %w", line, err) }
+
+func (o *output) notef(format string, args ...any) { o.report.Notef(format, args...) }
 
 func (o *output) summarize() Summary {
 	for reason, count := range o.skipped {
@@ -127,21 +133,11 @@ func (o *output) summarize() Summary {
 	if o.roundedNumbers > 0 {
 		o.notef("integers that a float64 cannot hold exactly, rounded: %d", o.roundedNumbers)
 	}
-	if o.firstBad != nil {
-		o.notef("first left out by --skip-bad: %v", o.firstBad)
+	if o.report.Bad > 0 {
+		o.notef("first left out by --skip-bad: line %d: %s", o.report.Faults[0].Line, o.report.Faults[0].Text)
 	}
+	o.summary.Notes, o.summary.Flags, o.summary.Faults = o.report.Notes, o.report.Flags, o.report.Faults
 	return o.summary
-}
-
-// withLabels adds the user's labels to those found in the data.
-func withLabels(found, given map[string]string) error {
-	for label, value := range given {
-		if old := found[label]; old != "" && old != value {
-			return fmt.Errorf("the data has the label %s=%.80q, and replacing it could merge series; give --label another name", label, old)
-		}
-		found[label] = value
-	}
-	return nil
 }
 
 // listed quotes the first few names for a note or an error.

@@ -2,61 +2,55 @@ package pointfile
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
-	"github.com/redoubt/redoubt/internal/base/timetext"
-	"github.com/redoubt/redoubt/internal/files/textfile"
 )
 
-// plan gives the columns their roles and notations, from the look-ahead.
-func (t *tableReader) plan(rows *lookahead) (err error) {
+// plan gives the columns their roles and notations, from the sample.
+func (t *tableReader) plan() (err error) {
 	t.addColumns()
-	t.recognizeExport(rows.sample)
-	if t.time, err = findTimeColumns(t.columns, rows.sample, t.opts); err != nil {
+	t.recognizeExport()
+	if t.time, err = findTimeColumns(t.columns, t.source.sample, t.opts); err != nil {
 		return err
 	}
-	if err := t.time.settle(rows); err != nil {
+	if err := t.time.settle(t.source); err != nil {
 		return err
 	}
 	for _, c := range t.time.all() {
 		c.role = givesTime
 	}
-	if err := t.applyLabelColumns(); err != nil {
+	if err := t.applyColumnFlags(); err != nil {
 		return err
 	}
 
-	s, err := t.survey(rows)
+	s, err := t.survey(t.source.sample)
 	if err != nil {
 		return err
 	}
-	if t.choosesLabels() {
-		s.chooseLabels()
+	if doubts := s.assignRoles(!t.choosesLabels()); len(doubts) > 0 {
+		return t.explainDoubts(doubts)
 	}
-	for _, p := range s.open {
-		switch {
-		case p.role != undecided, p.isEmpty():
-		case p.isNumeric():
-			p.role = givesValues
-		default:
-			p.ignore("not in --label-column")
+	for _, p := range s.profiles {
+		if p.role == givesValues && !p.given && len(t.opts.ValueColumns) > 0 {
+			p.ignore("not in --value-column")
 		}
+		t.ignoresNumbers = t.ignoresNumbers || p.role == ignored && p.isNumeric()
 		if t.choosesLabels() && len(s.rows) > 0 {
-			t.watch(p, s.rows[0])
+			t.watch(p, s)
 		}
 	}
 	if t.choosesLabels() {
-		t.sampleTies = s.entities.ties(s.times)
+		t.sampleTies = s.series.ties(s.times)
 	}
-	t.chooseMarks(s.open)
+	t.chooseMarks(s.profiles)
 	t.nameLoneValue()
 	t.collectRoles()
-	if len(t.values) == 0 && len(s.rows) > 0 && !slices.ContainsFunc(t.columns, func(c *column) bool { return c.role == undecided }) {
+	if len(t.values) == 0 && len(s.rows) > 0 && len(t.undecided) == 0 {
 		return fault.Invalidf("line %d: no column but the time holds numbers (found %s); check the separator and --time-column",
-			s.rows[0].Line, listed(namesOf(t.columns)))
+			s.rows[0].line, listed(namesOf(t.columns)))
 	}
 	return nil
 }
@@ -65,7 +59,7 @@ func (t *tableReader) choosesLabels() bool { return len(t.opts.LabelColumns) == 
 
 // addColumns takes on the headings that the source has found since the last call.
 func (t *tableReader) addColumns() {
-	for _, h := range t.source.headings()[len(t.columns):] {
+	for _, h := range t.source.headings[len(t.columns):] {
 		c := newColumn(len(t.columns), h)
 		// Two columns of one name would merge.
 		for name := c.name; t.taken[c.name] > 0; {
@@ -76,70 +70,6 @@ func (t *tableReader) addColumns() {
 		c.notation.mark = decimalMarks[t.opts.Decimal]
 		t.columns = append(t.columns, c)
 	}
-}
-
-// recognizeExport takes a table with further columns for an export only if its
-// series have labels, since series is also a common name for a label's column.
-func (t *tableReader) recognizeExport(sample []textfile.Row) {
-	named := map[string]*column{}
-	for _, c := range t.columns {
-		if !c.unnamed {
-			named[strings.ToLower(c.name)] = c
-		}
-	}
-	series := named[exportSeries]
-	if series == nil || named[exportTime] == nil || named[exportValue] == nil {
-		return
-	}
-	if len(named) > 3 && !slices.ContainsFunc(sample, func(row textfile.Row) bool { return strings.HasSuffix(series.cell(row), `"}`) }) {
-		return
-	}
-	for _, c := range t.columns {
-		c.ignore("not part of an export")
-	}
-	t.series = series
-	t.series.role, named[exportValue].role = givesLabel, givesValues
-}
-
-func (t *tableReader) applyLabelColumns() error {
-	if slices.Equal(t.opts.LabelColumns, []string{"none"}) {
-		return nil
-	}
-	for _, list := range t.opts.LabelColumns {
-		columns, err := findColumns(t.columns, list, "--label-column")
-		if err != nil {
-			return err
-		}
-		for _, c := range columns {
-			if c.role == givesTime {
-				return fault.Invalidf("--label-column: %q gives the time; name another column as --time-column", c.name)
-			}
-			c.role = givesLabel
-		}
-	}
-	return nil
-}
-
-func (t *tableReader) survey(rows *lookahead) (*survey, error) {
-	s := &survey{}
-	for _, row := range rows.sample {
-		if t.isComment(row) {
-			continue
-		}
-		reading, err := t.time.parse(row)
-		if errors.Is(err, timetext.ErrDayOrder) {
-			return nil, fault.Invalidf("%w", err)
-		} else if err == nil {
-			s.rows, s.times = append(s.rows, row), append(s.times, reading.Time.UnixMicro())
-		}
-	}
-	s.entities = make(grouping, len(s.rows))
-	for _, c := range t.columns {
-		if c.role != givesTime {
-			s.open = append(s.open, profileOf(c, s.rows, t.time.parser))
-		}
-	}
-	return s, nil
 }
 
 // chooseMarks goes by a column's own cells, then by the other columns'. With no
@@ -170,7 +100,7 @@ func (t *tableReader) markFor(cell string) decimalMark {
 		return eitherMark
 	case t.usualMark != 0:
 		return t.usualMark
-	case strings.Contains(cell, ".") && (t.series != nil || t.source.separator() != ';'):
+	case strings.Contains(cell, ".") && (t.series != nil || t.source.reader.Separator != ';'):
 		return decimalPoint
 	}
 	return eitherMark
@@ -193,9 +123,10 @@ func (t *tableReader) withRole(r role) (found []*column) {
 }
 
 func (t *tableReader) collectRoles() {
-	known := len(t.labels) + len(t.values)
-	t.undecided, t.labels, t.values = t.withRole(undecided), t.withRole(givesLabel), t.withRole(givesValues)
-	if len(t.labels)+len(t.values) == known {
+	known := len(t.identifiers) + len(t.values)
+	t.undecided, t.values = t.withRole(undecided), t.withRole(givesValues)
+	t.identifiers = slices.DeleteFunc(slices.Clone(t.columns), func(c *column) bool { return !c.role.identifies() })
+	if len(t.identifiers)+len(t.values) == known {
 		return
 	}
 	for slot, c := range t.values {

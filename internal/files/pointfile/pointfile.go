@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/internal/base/budget"
+	"github.com/redoubt/redoubt/internal/files/table"
 	"github.com/redoubt/redoubt/internal/series/labels"
 )
 
@@ -50,6 +51,8 @@ type Options struct {
 	// LabelColumns (--label-column) are all the columns that become labels, by
 	// name or number, or the one word none.
 	LabelColumns []string
+	// ValueColumns (--value-column) are all the columns that become series, by name or number.
+	ValueColumns []string
 	// SkipBad (--skip-bad) counts unreadable rows and values instead of failing.
 	SkipBad bool
 	// Memory, if not nil, is charged for what the reading holds.
@@ -70,6 +73,18 @@ type Summary struct {
 	Skipped []Skip `json:"skipped,omitempty"`
 	// Notes tell a person how the file was read, one decision each.
 	Notes []string `json:"notes,omitempty"`
+	// Flags are the words of a command line that makes the same decisions.
+	Flags []string `json:"flags,omitempty"`
+	// Missing has an entry for each column of readings that had empty or NA cells.
+	Missing []Missing `json:"missing,omitempty"`
+	// Faults explain the first of the rows and values that SkipBad left out.
+	Faults []table.Remark `json:"faults,omitempty"`
+}
+
+// Missing counts the empty or NA cells of one column.
+type Missing struct {
+	Column string `json:"column"`
+	Count  int64  `json:"count"`
 }
 
 // Skip counts what was left out for one reason.

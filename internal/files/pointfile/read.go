@@ -3,12 +3,13 @@ package pointfile
 import (
 	"io"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/timetext"
 	"github.com/redoubt/redoubt/internal/files/lineproto"
+	"github.com/redoubt/redoubt/internal/files/table"
 	"github.com/redoubt/redoubt/internal/files/textfile"
 	"github.com/redoubt/redoubt/internal/series/labels"
 )
@@ -19,10 +20,10 @@ const (
 	formatJSONLines    = "jsonl"
 	formatLineProtocol = "lp"
 
-	// headLines are looked at to find the format, the separator and the header.
-	headLines = 300
+	// headRows show the format, and which columns hold times.
+	headRows = 300
 	// workingBytes is for the lines and rows that are read ahead, and the batches under way.
-	workingBytes = sampleBytes + 8<<20
+	workingBytes = 16 << 20
 )
 
 // Read calls emit with the points of a plain or gzipped file, in file order and
@@ -40,6 +41,7 @@ func Read(r io.Reader, opts Options, emit func([]Point) error) (Summary, error) 
 	if err == nil {
 		err = out.flush()
 	}
+	noteGivenFlags(&out.report, opts)
 	return out.summarize(), err
 }
 
@@ -50,65 +52,74 @@ func read(r io.Reader, opts Options, out *output) error {
 	if _, known := decimalMarks[opts.Decimal]; !known {
 		return fault.Invalidf("--decimal %.80q is unknown; use point or comma", opts.Decimal)
 	}
-	lines, err := textfile.NewLines(r)
+	if !slices.Contains([]string{"", formatCSV, formatTSV, formatJSONLines, formatLineProtocol}, opts.Format) {
+		return fault.Invalidf("--format %.80q is unknown; use csv, tsv, jsonl or lp", opts.Format)
+	}
+	lines, err := textfile.NewRecords(r)
 	if err != nil {
 		return err
 	}
-	head := lines.Peek(headLines)
-	format := opts.Format
-	if format == "" {
-		if format, err = detectFormat(head, opts.Name); err != nil {
-			return err
-		}
-	}
-	out.summary.Format = format
-
-	switch format {
-	case formatLineProtocol:
+	if opts.Format == formatLineProtocol || opts.Format == "" && !lines.IsArray() && holdsLineProtocol(lines.Peek(headRows), opts.Name) {
+		out.setFormat(formatLineProtocol)
 		return readLineProtocol(lines, opts, out)
-	case formatJSONLines:
-		return readTable(newJSONLines(lines, out), opts, out)
-	case formatCSV, formatTSV:
-		rows, err := newDelimited(lines, format == formatTSV, opts, out)
-		if err != nil {
-			return err
-		}
-		return readTable(rows, opts, out)
 	}
-	return fault.Invalidf("--format %.80q is unknown; use csv, tsv, jsonl or lp", format)
+	source, err := openTable(lines, opts, out)
+	if err != nil {
+		return err
+	}
+	err = readTable(source, opts, out)
+	out.skipped[asideRows] += int64(source.reader.Skipped)
+	out.skipped[arrays] += int64(source.reader.Arrays)
+	return err
 }
 
-var jsonDocument = regexp.MustCompile(`^(\[\s*(\{|\[|$)|\{\s*$)`)
+func openTable(lines *textfile.Lines, opts Options, out *output) (*source, error) {
+	times, err := timetext.NewColumn(opts.TimeFormat, opts.Zone)
+	if err != nil {
+		return nil, err
+	}
+	cells := cellJudge{times, opts.TimeColumn}
+	dialect := cells.dialect()
+	_, extension := splitName(opts.Name)
+	dialect.JSON = opts.Format == formatJSONLines || opts.Format == "" && (extension == ".jsonl" || extension == ".ndjson")
+	if opts.Format == formatTSV {
+		dialect.Separator = '\t'
+	}
+	reader, err := table.Open(lines, dialect)
+	if err != nil {
+		return nil, err
+	}
+	switch format := reader.Format(); format {
+	case formatJSONLines, formatTSV:
+		out.setFormat(format)
+	default:
+		out.setFormat(formatCSV)
+	}
+	if reader.Names == nil && len(reader.Sample) > 0 {
+		out.notef("no header row: columns are named by their number")
+	}
+	return newSource(reader, cells, out)
+}
 
-// detectFormat goes by what most of the first lines are. The name counts only
+// holdsLineProtocol goes by what most of the first lines are. The name counts only
 // where the content says nothing, since a .csv or .txt may hold anything.
-func detectFormat(head []string, path string) (string, error) {
-	var filled, objects, entries int
+func holdsLineProtocol(head []string, path string) bool {
+	var filled, entries int
 	for _, line := range head {
 		line = strings.TrimSpace(line)
 		if line == "" || new(lineproto.Dump).Take([]byte(line)) {
 			continue
 		}
 		filled++
-		if filled == 1 && jsonDocument.MatchString(line) {
-			return "", fault.Invalidf("this is one JSON document, not JSON Lines; put one object on each line, as jq -c '.[]' does")
+		if filled == 1 && table.IsObject(line) {
+			return false
 		}
-		if line[0] == '{' && line[len(line)-1] == '}' {
-			objects++
-		} else if (filled == 1 || entries > 0) && isLineProtocol(line) {
+		if (filled == 1 || entries > 0) && isLineProtocol(line) {
 			entries++ // A table's text may look like a field, but its header does not.
 		}
 	}
 	_, extension := splitName(path)
-	switch {
-	case objects > 0 && 2*objects >= filled:
-		return formatJSONLines, nil
-	case entries > 0 && 2*entries >= filled, extension == ".lp":
-		return formatLineProtocol, nil
-	case extension == ".jsonl", extension == ".ndjson":
-		return formatJSONLines, nil
-	}
-	return formatCSV, nil
+	return entries > 0 && 2*entries >= filled || extension == ".lp"
 }
 
 // splitName drops the folders and .gz, and cuts the extension off. Other dots

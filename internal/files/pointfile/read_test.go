@@ -41,24 +41,33 @@ func show(points []Point) string {
 func TestSpellingsOfOneTable(t *testing.T) {
 	const want = "a 03-13T10:00 1234.5; b 03-13T10:00 -2; a 03-14T11:30 0.25"
 	for name, text := range map[string]string{
-		"plain":            "time,a,b\n2024-03-13T10:00:00Z,1234.5,-2\n2024-03-14T11:30:00Z,0.25,\n",
-		"tabs and NA":      "a\tTIME\tb\n1234.5\t1710324000\t-2\n.25\t1710415800\tNA\n",
-		"bars and padding": "ts | a | b\n1710324000000 | 1.2345E+03 | −2\n1710415800000 | 0.25 | null\n",
-		"blanks":           "time a b\n2024-03-13 10:00  1234.5 -2\n2024-03-14 11:30  0.25 NaN\n",
-		"German":           "sep=;\r\nDatum;Zeit;a;b;;\r\n13.03.2024;10:00;1.234,5;2-;;\r\n14.03.2024;11:30;0,25;-;;\r\n;;;;;\r\n",
-		"American":         "Date,a,b\n3/13/2024 10:00 AM,\"$1,234.50\",(2)\n3/14/2024 11:30 AM,$0.25,#N/A\n",
-		"R":                "\"time\",\"a\",\"b\"\n\"1\",\"2024-03-13 10:00\",1234.5,-2\n\"2\",\"2024-03-14 11:30\",0.25,NA\n",
-		"pandas":           ",time,a,b\n0,2024-03-13 10:00,1234.5,-2\n1,2024-03-14 11:30,0.25,\n",
-		"pandas index":     ",a,b\n2024-03-13 10:00,1234.5,-2\n2024-03-14 11:30,0.25,\n",
-		"parts":            "Year,Month,Day,Hour,Minute,a,b\n2024,3,13,10,0,1234.5,-2\n2024,3,14,11,30,0.25,\n",
-		"compact":          "<DATE>,<TIME>,a,b\n20240313,100000,1234.5,-2\n20240314,113000,0.25,\n",
-		"clock first":      "time,date,a,b\n10:00,2024-03-13,1234.5,-2,\n11:30,2024-03-14,0.25,,\n",
-		"commented header": "# A logger, \"v2\n# time,a,b\n2024-03-13 10:00,1234.5,-2\n#2024-03-13 11:00,9,9\n2024-03-14 11:30,0.25,\n",
+		"plain":               "time,a,b\n2024-03-13T10:00:00Z,1234.5,-2\n2024-03-14T11:30:00Z,0.25,\n",
+		"tabs and NA":         "a\tTIME\tb\n1234.5\t1710324000\t-2\n.25\t1710415800\tNA\n",
+		"bars and padding":    "ts | a | b\n1710324000000 | 1.2345E+03 | −2\n1710415800000 | 0.25 | null\n",
+		"blanks":              "time a b\n2024-03-13 10:00  1234.5 -2\n2024-03-14 11:30  0.25 NaN\n",
+		"German":              "sep=;\r\nDatum;Zeit;a;b;;\r\n13.03.2024;10:00;1.234,5;2-;;\r\n14.03.2024;11:30;0,25;-;;\r\n;;;;;\r\n",
+		"American":            "Date,a,b\n3/13/2024 10:00 AM,\"$1,234.50\",(2)\n3/14/2024 11:30 AM,$0.25,#N/A\n",
+		"R":                   "\"time\",\"a\",\"b\"\n\"1\",\"2024-03-13 10:00\",1234.5,-2\n\"2\",\"2024-03-14 11:30\",0.25,NA\n",
+		"pandas":              ",time,a,b\n0,2024-03-13 10:00,1234.5,-2\n1,2024-03-14 11:30,0.25,\n",
+		"pandas index":        ",a,b\n2024-03-13 10:00,1234.5,-2\n2024-03-14 11:30,0.25,\n",
+		"parts":               "Year,Month,Day,Hour,Minute,a,b\n2024,3,13,10,0,1234.5,-2\n2024,3,14,11,30,0.25,\n",
+		"compact":             "<DATE>,<TIME>,a,b\n20240313,100000,1234.5,-2\n20240314,113000,0.25,\n",
+		"dotted clock":        "Date;Time;a;b\n13/03/2024;10.00.00;1234,5;-2\n14/03/2024;11.30.00;0,25;\n",
+		"dots in one cell":    "aika;a;b\n13.3.2024 10.00;1234,5;-2\n14.3.2024 11.30;0,25;\n",
+		"milliseconds":        "time,a,b\n20240313 100000000,1234.5,-2\n20240314 113000000,0.25,\n",
+		"one run of digits":   "time,a,b\n20240313100000000,1234.5,-2\n20240314113000000,0.25,\n",
+		"row numbers":         "No,time,a,b\n7,2024-03-13 10:00,1234.5,-2\n8,2024-03-14 11:30,0.25,\n",
+		"rows under a #":      "#,time,a,b\n1,2024-03-13 10:00,1234.5,-2\n2,2024-03-14 11:30,0.25,\n",
+		"pandas, saved twice": ",Unnamed: 0,time,a,b\n0,0,2024-03-13 10:00,1234.5,-2\n1,0,2024-03-14 11:30,0.25,\n",
+		"Grafana for Excel":   "\ufeffsep=;\n\"Time\";\"a\";\"b\"\n\"2024-03-13 10:00:00\";\"1234.5\";\"'-2\"\n\"2024-03-14 11:30:00\";\"0.25\";undefined\n",
+		"JSON array":          `[{"a":1234.5,"b":-2,"ts":1710324000}, {"ts":1710415800,"a":0.25}]`,
+		"clock first":         "time,date,a,b\n10:00,2024-03-13,1234.5,-2,\n11:30,2024-03-14,0.25,,\n",
+		"commented header":    "# A logger, \"v2\n# time,a,b\n2024-03-13 10:00,1234.5,-2\n#2024-03-13 11:00,9,9\n2024-03-14 11:30,0.25,\n",
 		"titles and footers": "Report for March,,\nStart,2024-03-13,7\n\ntime,a,b\nUTC,kg,m\n2024-03-13 10:00,1234.5,-2\n\ntime,a,b\n" +
 			"2024-03-14 11:30,0.25,\nTotal,1234.75,-2\nSource: our 2 loggers\n",
 		"JSON Lines": `{"a":1234.5,"b":"-2","ts":1710324000,"raw":[1]}` + "\n" + `{"ts":"2024-03-14T11:30:00Z","a":0.25,"b":NaN}`,
 	} {
-		if points, _, err := readAll(text, Options{}); err != nil || show(points) != want {
+		if points, _, err := readTwice(t, text, Options{}); err != nil || show(points) != want {
 			t.Errorf("%s: got %q, %v", name, show(points), err)
 		}
 	}
@@ -93,9 +102,18 @@ func TestRead(t *testing.T) {
 			"# note\nm,k=a\\ b value=1,n=-2i,up=f,s=\"x\" 1710324000000\nm u=3u", Options{Name: "a.txt", Now: time.Unix(60, 0)},
 			"m{k=a b} 03-13T10:00 1; m_n{k=a b} 03-13T10:00 -2; m_up{k=a b} 03-13T10:00 0; m_u 1970-01-01T00:01 3",
 		},
-		"given precision": {"m value=1 60000", Options{TimeFormat: "ms"}, "m 1970-01-01T00:01 1"},
+		"clocks that could be dates": {"Datum;Zeit;v\n13.03.24;10.10.00;1", Options{}, "v 03-13T10:10 1"},
+		"unnamed dotted clock":       {"13.03.24;10.10.00;1\n13.03.24;11.00.00;2", Options{}, "value 03-13T10:10 1; value 03-13T11:00 2"},
+		"given dotted layout":        {"date,time,v\n2024-03-13,18.50,1", Options{TimeColumn: "date,time", TimeFormat: "%F %H.%M"}, "v 03-13T18:50 1"},
+		"blanks and no header":       {"2024-03-13 10:00 1 2", Options{}, "column3 03-13T10:00 1; column4 03-13T10:00 2"},
+		"PM in a column":             {"2024-03-13 10:00 PM 1", Options{}, "value 03-13T22:00 1"},
+		"given values":               {"date,a,b\n2024-03-13,1,2", Options{ValueColumns: []string{"b"}}, "b 03-13 2"},
+		"given row numbers":          {"index,date,v\n100,2024-03-13,1", Options{ValueColumns: []string{"index", "v"}}, "index 03-13 100; v 03-13 1"},
+		"a gas called NO":            {"date,NO,CO\n2024-03-13,3,1\n2024-03-14,4,1", Options{}, "NO 03-13 3; CO 03-13 1; NO 03-14 4; CO 03-14 1"},
+		"awkward names":              {"\"day, local\",time,none,v\n2024-03-13,10:00,x,1", Options{}, "v{none=x} 03-13T10:00 1"},
+		"given precision":            {"m value=1 60000", Options{TimeFormat: "ms"}, "m 1970-01-01T00:01 1"},
 	} {
-		if points, _, err := readAll(c.text, c.opts); err != nil || show(points) != c.want {
+		if points, _, err := readTwice(t, c.text, c.opts); err != nil || show(points) != c.want {
 			t.Errorf("%s: got %q, %v\nwant %q", name, show(points), err, c.want)
 		}
 	}
@@ -107,12 +125,12 @@ func TestRefusals(t *testing.T) {
 		opts Options
 		want string
 	}{
-		{"time,v\n02/03/2024,1\n04/03/2024,2", Options{SkipBad: true}, `line 2, column "time": "02/03/2024": day and month are ambiguous; pass --time-format`},
-		{"time,v\n13/03/2024,1\n03/14/2024,2", Options{SkipBad: true}, `line 3, column "time": "03/14/2024": its day and month are swapped`},
-		{"time,v\n2024-03-13,1\n2024-03-14,oops", Options{}, `line 3, column "v": "oops" is not a number`},
+		{"time,v\n02/03/2024,1\n04/03/2024,2", Options{SkipBad: true}, `line 2: column "time": "02/03/2024": day and month are ambiguous; pass --time-format`},
+		{"time,v\n13/03/2024,1\n03/14/2024,2", Options{SkipBad: true}, `line 3: column "time": "03/14/2024": its day and month are swapped`},
+		{"time,v\n2024-03-13,1\n2024-03-14,oops", Options{}, `line 3: column "v": "oops" is not a number`},
 		{"time,v\n2024-03-13,1\n,2", Options{}, "the time is missing"},
 		{"time,v\n2024-03-13,1\n7,2", Options{}, "a number among dates"},
-		{"time,v\n2024-03-13,13,6\n2024-03-14,13,3", Options{}, "line 2 has 3 cells"},
+		{"time,v\n2024-03-13,13,6\n2024-03-14,13,3", Options{}, "line 2: it has 3 cells"},
 		{"time,v\n2024-03-13,\"1,234\"", Options{SkipBad: true}, "could be 1234 or 1.234; pass --decimal"},
 		{"time;v\n2024-03-13;1.234", Options{}, "--decimal"},
 		{"time;v\n2024-03-13;1.5\n2024-03-14;1,5", Options{}, "line 3"},
@@ -126,15 +144,19 @@ func TestRefusals(t *testing.T) {
 		{"m v=abc 1700000000", Options{}, "--format"},
 		{"hello", Options{}, "no times and numbers"},
 		{"time,host\n2024-03-13,a", Options{}, "no column but the time holds numbers"},
-		{"time,v\n2024-03-13,1", Options{TimeColumn: "when"}, `no column "when"; choose from "time", "v"`},
+		{"time,v\n2024-03-13,1", Options{TimeColumn: "when"}, `"when" is not in this file, whose columns are "time", "v"`},
 		{"time,v\n2024-03-31 02:30,1", Options{Zone: berlin}, "skip that time"},
 		{"time,v\n2024-10-27 02:30,1", Options{Zone: berlin}, "show that time twice"},
 		{"time,host,v\n2024-03-13,a,1", Options{Labels: map[string]string{"host": "b"}}, "could merge series"},
 		{"time,h\xf6he\n2024-03-13,1", Options{}, "save the file as UTF-8"},
-		{"m v=1 1\nm v=x 2", Options{}, "line 2, byte"},
+		{"m v=1 1\nm v=x 2", Options{}, "line 2: byte"},
 		{"m,a=1,a=2 v=1 1", Options{}, "given twice"},
 		{`{"t":1,"v":1}` + "\n" + `{"t":2,`, Options{}, "line 2"},
-		{`[{"t":1,"v":1}]`, Options{}, "jq -c"},
+		{`{"rows":[{"t":1,"v":1}]}`, Options{}, "jq -c"},
+		{"date,time,v\n2024-03-13,18.50,1", Options{}, "could be hours and minutes, or a decimal number; pass a --time-format"},
+		{"2024y73d,1\n2024y74d,2", Options{}, "--time-format"},
+		{"time,a,b\n2024-03-13,1,2", Options{LabelColumns: []string{"a"}, ValueColumns: []string{"a"}}, "is in both"},
+		{"disk,path=D:\\ free=4 1710324000", Options{Name: "a.lp"}, "a trailing backslash"},
 		{strings.Repeat(`{"a":`, 40) + "1" + strings.Repeat("}", 40), Options{}, "nest deeper"},
 		{"", Options{Format: "xlsx"}, "--format"},
 	} {
@@ -156,7 +178,7 @@ func TestRepeatedHour(t *testing.T) {
 		for clock := range strings.FieldsSeq(local) {
 			text += "2024-10-27 " + clock + ",a,1\n2024-10-27 " + clock + ",b,2\n"
 		}
-		points, _, err := readAll(text, Options{Zone: berlin})
+		points, _, err := readTwice(t, text, Options{Zone: berlin})
 		var got []string
 		for _, p := range points {
 			if p.ID.Get("host") == "b" {
@@ -208,10 +230,13 @@ func TestSummary(t *testing.T) {
 			`time: column "time", read as dates, in UTC (--tz)`,
 			`series: "v"`,
 			`labels: "room" (--label-column chooses others, or none)`,
+			`empty or NA cells: 1 in "v"`,
 			`decimal commas: "v" (--decimal)`,
-			`ignored: "note" (describes rows, not series; --label-column makes a label of a column)`,
+			`ignored: "note" (describes rows, not series; --label-column or --value-column keeps a column)`,
 			"times with digits finer than a microsecond, rounded down: 1",
 		},
+		Flags:   strings.Fields("--format csv --time-column time --tz UTC --decimal comma --label-column room"),
+		Missing: []Missing{{"v", 1}},
 	}
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Errorf("%v\n%s", err, diff)
@@ -220,6 +245,20 @@ func TestSummary(t *testing.T) {
 	_, got, err = readAll(`m a=9007199254740993i,b=-9223372036854775808i,s="x" 1`, Options{})
 	if err != nil || !slices.Equal(got.Skipped, []Skip{{"string fields", 1}}) || !slices.Contains(got.Notes, "integers that a float64 cannot hold exactly, rounded: 1") {
 		t.Errorf("line protocol: %+v, %v", got, err)
+	}
+}
+
+func TestSummaryNamesAnEmptyColumn(t *testing.T) {
+	_, got, err := readAll("time,room,temp,note\n2024-03-13,A,,\n2024-03-14,A,NA,\n", Options{})
+	if err != nil || got.Rows != 2 || !slices.Equal(got.Missing, []Missing{{"temp", 2}}) || !slices.Equal(got.Skipped, []Skip{{"empty or NA cells", 2}}) {
+		t.Errorf("%+v, %v", got, err)
+	}
+}
+
+func TestSummaryListsWhatWasSkipped(t *testing.T) {
+	_, got, err := readAll("time,v\n2024-03-13,1\n2024-03-14,x\n2024-13-45,3", Options{SkipBad: true})
+	if err != nil || len(got.Faults) != 2 || got.Faults[0].Line != 3 || got.Faults[1].Line != 4 || !strings.Contains(got.Faults[0].Text, `"x" is not a number`) {
+		t.Errorf("%+v, %v", got, err)
 	}
 }
 

@@ -2,205 +2,227 @@ package pointfile
 
 import (
 	"slices"
-
-	"github.com/redoubt/redoubt/internal/files/textfile"
+	"strconv"
 )
 
-// survey decides which columns tell entities apart, from the sample's rows that
-// have a time. In doubt it makes a label: a query can join split series, but
-// nothing can part merged ones.
-type survey struct {
-	rows  []textfile.Row
-	times []int64
-	// open are the columns that have no role yet.
-	open []profile
-	// entities groups the rows by the labels chosen so far.
-	entities grouping
+// A column's name and the spelling of its cells say what it means, and the meaning gives its
+// role. How the cells are spread over the rows differs from file to file of one feed, so it
+// only checks that role: where it casts doubt, the import stops. The one exception is a column
+// whose every cell belongs to a single time, which is left out.
+
+// meaning is what a column holds.
+type meaning int
+
+const (
+	nothingYet meaning = iota
+	readings
+	// entityNames are called so: host, sensor_id.
+	entityNames
+	// keys are called id or the like, and may be those of entities or of rows.
+	keys
+	// otherText may name entities or describe rows. So may whole numbers under a name such as station.
+	otherText
+	oddNumbers
+	rowNumbers
+	otherTimes
+	remarks
+)
+
+// whyIgnored has the meanings of the columns that are left out.
+var whyIgnored = map[meaning]string{
+	rowNumbers: "row numbers or ids",
+	otherTimes: "other times",
+	remarks:    "describes rows, not series",
 }
 
-// enoughRows can show that a column never repeats itself.
-const enoughRows = 20
-
-func (s *survey) chooseLabels() {
-	for _, p := range s.open {
-		s.judgeName(p)
+func (s *survey) meaningOf(p profile) meaning {
+	const longestName = 200
+	switch {
+	case p.longest == 0:
+		return nothingYet
+	case p.isNumeric() && (!p.isWhole() || !s.hasNumbersBesides(p)):
+		return readings
+	case p.isWhole() && s.numbersRows(p):
+		return rowNumbers
 	}
-	for s.labelBestTieBreaker() {
+	named := meaningOfName(p.words, p.isNumeric())
+	switch {
+	case named == entityNames, named == keys && p.times == 0: // NA alone may be a name.
+		return named
+	case p.isEmpty():
+		return nothingYet
+	case p.mostly(p.times):
+		return otherTimes
+	case named != otherText, p.isNumeric():
+		return named
+	case p.mostly(p.answers), p.longest > longestName, 2*p.texts < len(s.rows) && p.numbers == 0:
+		return remarks
+	case p.mostly(p.oddNumbers + p.numbers):
+		return oddNumbers
 	}
-	for _, p := range s.open {
-		if p.role == undecided && !p.isEmpty() {
-			s.judgeRest(p)
-		}
+	return otherText
+}
+
+// meaningOfName takes the name of a column of text, or of one of whole numbers.
+func meaningOfName(name words, numeric bool) meaning {
+	switch {
+	case name.isKey() && name.has(numberedEntities), !numeric && name.isEntity():
+		return entityNames
+	case name.isKey() && name.has(eventWords):
+		return rowNumbers
+	case name.isKey() && name.isRemark(), !numeric && name.isRemark():
+		return remarks
+	case name.isKey():
+		return keys
+	case !numeric, name.isNumberedEntity():
+		return otherText
 	}
+	return readings
 }
 
-func (s *survey) label(p profile) {
-	p.role, s.entities = givesLabel, s.splitBy(p)
-}
-
-func (s *survey) splitBy(p profile) grouping { return s.entities.split(p.column, s.rows) }
-
-// namesRows reports whether each row has its own cell although time moves on.
-func (s *survey) namesRows(p profile) bool {
-	moves := slices.ContainsFunc(s.times, func(t int64) bool { return t != s.times[0] })
-	return p.distinct == len(s.rows) && moves
-}
-
-// spares reports whether there would still be values without p.
-func (s *survey) spares(p profile) bool {
-	return slices.ContainsFunc(s.open, func(other profile) bool {
-		return other.column != p.column && other.role != givesLabel && other.role != ignored && other.isNumeric()
+// hasNumbersBesides reports whether there would still be readings without p.
+func (s *survey) hasNumbersBesides(p profile) bool {
+	return slices.ContainsFunc(s.profiles, func(other profile) bool {
+		return other.column != p.column && (other.role == givesValues || other.role == undecided && other.isNumeric())
 	})
 }
 
-func (s *survey) judgeName(p profile) {
-	switch key := p.words.isKey() && p.fractions == 0; {
-	case p.role == givesLabel:
-		s.label(p)
-	case p.isNumeric() && !s.spares(p):
-	case p.unnamed && p.index == 0 && p.isWhole() && p.distinct == len(s.rows):
-		p.ignore("row numbers")
-	case key && !p.words.has(entityWords) && s.namesRows(p):
-		if len(s.rows) >= enoughRows || p.isWhole() && s.entities.ties(s.times) == 0 {
-			p.ignore("differs in every row")
-		}
-	case p.longest == 0:
-		// Its first cell will show whether it holds names. NA alone may be a name.
-	case key, p.words.isEntity() && !p.isNumeric(), p.words.endsIn(entityWords) && !p.isNumeric() && !p.isEmpty():
-		s.label(p)
-	}
-}
-
-// labelBestTieBreaker makes a label of the column that best parts the rows that
-// share a time, and reports whether there was one.
-func (s *survey) labelBestTieBreaker() bool {
-	ties := s.entities.ties(s.times)
-	if ties == 0 {
-		return false
-	}
-	var best profile
-	bestBroken := 0
-	for _, p := range s.open {
-		if p.role != undecided || p.isNumeric() && !p.isWhole() || s.namesRows(p) && len(s.rows) >= enoughRows {
-			continue
-		}
-		broken := ties - s.splitBy(p).ties(s.times)
-		// A few repeated rows must not make a label of a column that they differ in.
-		sorted := p.runs == p.distinct && 2*p.distinct <= len(s.rows)
-		if 50*broken < len(s.rows) && (!sorted || broken < 2) {
-			continue
-		}
-		// Measurements break ties by chance, but do not come back at every time.
-		if p.isNumeric() && (broken < ties || !s.spares(p) || !sorted && !s.formsGrid(p) && !p.words.isEntity()) {
-			continue
-		}
-		if broken > bestBroken || broken == bestBroken && best.column != nil && isBetterLabel(p, best) {
-			best, bestBroken = p, broken
-		}
-	}
-	if bestBroken > 0 {
-		s.label(best)
-	}
-	return bestBroken > 0
-}
-
-func isBetterLabel(p, other profile) bool {
-	if remark := p.words.endsIn(remarkWords); remark != other.words.endsIn(remarkWords) {
-		return !remark
-	}
-	if p.isNumeric() != other.isNumeric() {
-		return !p.isNumeric()
-	}
-	return p.distinct < other.distinct
-}
-
-// formsGrid reports whether nearly every time has a row for each of p's cells.
-func (s *survey) formsGrid(p profile) bool {
-	moments := len(s.rows) - s.entities.ties(s.times)
-	return moments > 1 && 4*p.distinct*moments <= 5*len(s.rows)
-}
-
-// judgeRest takes a column that the sample does not need to tell rows apart.
-// Entities may yet differ in it, by reporting at different times or further on.
-func (s *survey) judgeRest(p profile) {
-	const longestName = 200
-	recurs := p.distinct == 1 || 2*p.distinct <= len(s.rows)
+// numbersRows takes a column of whole numbers. NO is also a gas, and index may be a price,
+// so past the first column such a name is not enough.
+func (s *survey) numbersRows(p profile) bool {
 	switch {
-	case p.isNumeric():
-		if p.words.isEntity() && p.isWhole() && recurs && s.spares(p) && !s.tearsGaps(p) {
-			s.label(p)
-		}
-	case 2*p.dates > p.texts:
-		p.ignore("other times")
-	case p.words.endsIn(remarkWords), s.tearsGaps(p):
-		p.ignore("describes rows, not series")
-	case !recurs && len(s.rows) >= enoughRows, 2*p.texts < len(s.rows) && p.numbers == 0, p.longest > longestName:
-		p.ignore("free text")
-	default:
-		s.label(p)
+	case p.unnamed:
+		return p.index == 0 && p.distinct == len(s.rows) || p.savedIndex
+	case p.name != "#" && (len(p.words) == 0 || !p.words.allIn(rowNumberWords) || p.words.is("s", "sr", "sl")):
+		return false
+	case p.index == 0:
+		return true
 	}
+	first, _ := strconv.Atoi(p.example)
+	for i, row := range s.rows {
+		if p.cell(row) != strconv.Itoa(first+i) {
+			return false
+		}
+	}
+	return len(s.rows) > 2
 }
 
-// tearsGaps reports whether series that keep a steady beat would lose it if
-// split by p, as daily readings do when split by the day's weather.
-func (s *survey) tearsGaps(p profile) bool {
-	steps, offBeat := s.entities.beat(s.times)
-	if steps == 0 || 10*offBeat > 3*steps {
+// manyRows can show that a column does not repeat itself.
+const manyRows = 20
+
+// assignRoles gives a role to each column that has none and is not empty. It returns those
+// whose role is unclear, which cannot happen if the user has named the labels.
+func (s *survey) assignRoles(labelsGiven bool) (unclear []doubt) {
+	var text, others []profile
+	for _, p := range s.profiles {
+		if p.role != undecided {
+			continue
+		}
+		m := s.meaningOf(p)
+		switch {
+		case m == nothingYet:
+		case m == readings:
+			p.role, others = givesValues, append(others, p)
+		case whyIgnored[m] != "":
+			p.ignore(whyIgnored[m])
+			others = append(others, p)
+		case m != entityNames && s.differsInEveryRow(p, m):
+			p.ignore("differs in every row")
+		case labelsGiven && p.isNumeric():
+			p.role = givesValues
+		case labelsGiven:
+			p.ignore("not in --label-column")
+		case m == oddNumbers:
+			unclear = append(unclear, doubt{p, "looks like numbers, in a spelling that cannot be read"})
+		case s.seldomRecurs(p, m):
+			unclear = append(unclear, doubt{p, "would give nearly every row a series of its own"})
+		case m == otherText:
+			text = append(text, p)
+		default:
+			p.role = givesLabel
+		}
+	}
+	if labelsGiven {
+		return nil
+	}
+	for _, p := range s.profiles {
+		if p.role.identifies() {
+			s.series = s.splitBy(p)
+		}
+	}
+	unclear = append(unclear, s.labelText(text)...)
+	if len(unclear) > 0 || s.series.ties(s.times) == 0 {
+		return unclear
+	}
+	return s.missedLabels(others)
+}
+
+// differsInEveryRow holds for ids and free text. In a few rows it could also hold for the
+// names of entities, so there the cells must look like serial numbers or UUIDs.
+func (s *survey) differsInEveryRow(p profile, m meaning) bool {
+	const shortestHash = 16
+	switch {
+	case p.recurring > 0 || !s.hasSeveralTimes():
+		return false
+	case p.isNumeric():
+		return m == keys
+	case m == oddNumbers:
+		return p.longest >= shortestHash
+	}
+	return len(s.rows) >= manyRows || p.longest >= shortestHash
+}
+
+func (s *survey) seldomRecurs(p profile, m meaning) bool {
+	if p.distinct < manyRows && (m == entityNames || p.recurring > 0) {
 		return false
 	}
-	_, offBeatIfSplit := s.splitBy(p).beat(s.times)
-	return 2*offBeatIfSplit > 3*offBeat
+	return s.hasSeveralTimes() && 10*p.recurring < p.distinct
 }
 
-// grouping gives each row the number of its group.
-type grouping []int
-
-func (g grouping) split(c *column, rows []textfile.Row) grouping {
-	type key struct {
-		group int
-		cell  string
-	}
-	numbers, finer := map[key]int{}, make(grouping, len(g))
-	for i, group := range g {
-		k := key{group, c.cell(rows[i])}
-		if _, known := numbers[k]; !known {
-			numbers[k] = len(numbers)
-		}
-		finer[i] = numbers[k]
-	}
-	return finer
-}
-
-// ties counts the rows whose time an earlier row of their group has.
-func (g grouping) ties(times []int64) int {
-	seen := make(map[[2]int64]bool, len(g))
-	for i, group := range g {
-		seen[[2]int64{int64(group), times[i]}] = true
-	}
-	return len(g) - len(seen)
-}
-
-// beat counts the steps between the times of each group, and those that are
-// not about as long as the group's median step.
-func (g grouping) beat(times []int64) (steps, offBeat int) {
-	groups := map[int][]int64{}
-	for i, group := range g {
-		groups[group] = append(groups[group], times[i])
-	}
-	for _, times := range groups {
-		slices.Sort(times)
-		for i := range len(times) - 1 {
-			times[i] = times[i+1] - times[i]
-		}
-		gaps := times[:len(times)-1]
-		slices.Sort(gaps)
-		for _, gap := range gaps {
-			// A sixth lets months count as equal.
-			if median := gaps[len(gaps)/2]; max(gap-median, median-gap) > median/6 {
-				offBeat++
+// labelText makes labels of the columns that tell apart the rows of one time, and then of those
+// that never change within a series. Any other could name entities that report at different
+// times, or describe one entity's rows as the day's weather does.
+func (s *survey) labelText(columns []profile) (unclear []doubt) {
+	for len(columns) > 0 {
+		best, mostParted := 0, 0
+		for i, p := range columns {
+			parted := s.rowsToldApart(p)
+			if parted > mostParted || parted == mostParted && p.distinct < columns[best].distinct {
+				best, mostParted = i, parted
 			}
 		}
-		steps += len(gaps)
+		if mostParted == 0 {
+			break
+		}
+		columns[best].role, s.series = givesLabel, s.splitBy(columns[best])
+		columns = slices.Delete(columns, best, best+1)
 	}
-	return steps, offBeat
+	for _, p := range columns {
+		if s.series.changes(p.column, s.rows) > 0 {
+			unclear = append(unclear, doubt{p, "could name series or describe rows"})
+		} else {
+			p.role, p.guessed = givesLabel, true
+		}
+	}
+	return unclear
+}
+
+// missedLabels takes the readings and the columns that are left out, and returns those
+// without which several series would merge.
+func (s *survey) missedLabels(columns []profile) (unclear []doubt) {
+	ties := s.series.ties(s.times)
+	for _, p := range columns {
+		if p.recurring == 0 || p.role == givesValues && !s.hasNumbersBesides(p) {
+			continue
+		}
+		parted := s.rowsToldApart(p)
+		// Readings and end times part rows by chance, but do not come back at every time,
+		// or in blocks that each start the times over.
+		inBlocks := parted == ties && s.series.changes(p.column, s.rows) < p.distinct && 2*p.distinct <= len(s.rows)
+		byChance := (p.role == givesValues || p.times > 0 && s.hasClock) && !inBlocks && !s.formsGrid(p)
+		if parted > 0 && !byChance {
+			unclear = append(unclear, doubt{p, "tells apart rows that have the same time"})
+		}
+	}
+	return unclear
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestWhichColumnsBecomeLabels(t *testing.T) {
@@ -31,11 +32,68 @@ func TestWhichColumnsBecomeLabels(t *testing.T) {
 		},
 		"entities that take turns": {
 			"where,v", 200, func(i int) string { return ab(i) + ",1.5" }, func(i int) int { return i },
-			nil, "v{where=a} v{where=b}",
+			nil, `error: column "where" (such as "a") could name series or describe rows; pass --label-column "where" to`,
 		},
 		"entities at irregular times": {
 			"where,v", 200, func(i int) string { return ab(i*i/7) + ",1.5" }, func(i int) int { return 10*i + i*i%9 },
-			nil, "v{where=a} v{where=b}",
+			nil, `error: column "where" (such as "a") could name series or describe rows`,
+		},
+		"named entities at irregular times": {
+			"site,v", 200, func(i int) string { return ab(i*i/7) + ",1.5" }, func(i int) int { return 10*i + i*i%9 },
+			nil, "v{site=a} v{site=b}",
+		},
+		"unknown text and one repeated row": {
+			"cover,v", 200, func(i int) string { return sky(i) + ",1.5" }, func(i int) int { return i - min(i/3, 1) },
+			nil, `error: column "cover"`,
+		},
+		"a remark that tells rows apart": {
+			"host,status,v", 200, func(i int) string { return "h," + ab(i) + ",1.5" }, func(i int) int { return i / 2 },
+			nil, `error: column "status" (such as "a") tells apart rows that have the same time; ` +
+				`pass --label-column "host,status" to give each value its own series, or else --label-column "host"`,
+		},
+		"an attribute of each entity": {
+			"where,iso,v", 200, func(i int) string { return ab(i) + ",x" + ab(i) + ",1.5" }, func(i int) int { return i / 2 },
+			nil, "v{iso=xa,where=a} v{iso=xb,where=b}",
+		},
+		"weekdays": {
+			"day_name,d,v", 12, func(i int) string { return "Friday," + time.Weekday(i/4).String() + ",1.5" }, func(i int) int { return 10*i + i*i%9 },
+			nil, "v",
+		},
+		"uuids in a few rows that share times": {
+			"id,v", 6, func(i int) string { return fmt.Sprintf("%08x-0000-4000-8000-00000000000a,1.5", i) }, func(i int) int { return i / 3 },
+			nil, "v",
+		},
+		"end times": {
+			"until,v", 6, func(i int) string { return fmt.Sprintf("2024-03-13 10:0%d,1.5", i%4) }, func(i int) int { return i / 3 },
+			nil, "v",
+		},
+		"forecasts for the same times": {
+			"valid,v", 20, func(i int) string { return fmt.Sprintf("2024-03-13 10:0%d,1.5", i%4) }, func(i int) int { return i / 4 },
+			nil, `error: column "valid"`,
+		},
+		"odd numbers": {
+			"vol,v", 200, func(i int) string { return fmt.Sprint(i, ".5K,1.5") }, func(i int) int { return i },
+			nil, `error: column "vol" (such as "0.5K") looks like numbers`,
+		},
+		"one odd number": {
+			"lead,v", 3, func(int) string { return "<0.5,1.5" }, func(i int) int { return i },
+			nil, `error: column "lead"`,
+		},
+		"addresses": {
+			"peer,v", 4, func(i int) string { return fmt.Sprint("10.0.0.", i%2, ",1.5") }, func(i int) int { return i / 2 },
+			nil, "v{peer=10.0.0.0} v{peer=10.0.0.1}",
+		},
+		"a new name in each row": {
+			"customer,v", 200, func(i int) string { return fmt.Sprint("c", i, ",1.5") }, func(i int) int { return i },
+			nil, `error: column "customer" (such as "c0") would give nearly every row a series of its own`,
+		},
+		"a logger's count of records": {
+			"RECORD,v", 5, func(i int) string { return fmt.Sprint(40+i, ",1.5") }, func(i int) int { return i },
+			nil, "v",
+		},
+		"a description that first changes past the sample": {
+			"cover,v", 2 * late, func(i int) string { return ab(i/late) + ",1.5" }, func(i int) int { return i },
+			nil, `error: line 10102: column "cover": "b" suggests that this column describes rows`,
 		},
 		"second entity past the sample": {
 			"where,v", 2 * late, func(i int) string { return ab(i/late) + ",1.5" }, func(i int) int { return i % late },
@@ -47,7 +105,11 @@ func TestWhichColumnsBecomeLabels(t *testing.T) {
 		},
 		"numbers that form a grid": {
 			"depth,v", 200, func(i int) string { return fmt.Sprint(i%2, ",1.5") }, func(i int) int { return i / 2 },
-			nil, "v{depth=0} v{depth=1}",
+			nil, `error: column "depth" (such as "0") tells apart rows that have the same time`,
+		},
+		"numbers that form a grid, settled": {
+			"depth,v", 200, func(i int) string { return fmt.Sprint(i%2, ",1.5") }, func(i int) int { return i / 2 },
+			[]string{"depth"}, "v{depth=0} v{depth=1}",
 		},
 		"ticks that share a time": {
 			"trade_id,size,v", 200, func(i int) string { return fmt.Sprint(i, ",", i*i%17, ",1.5") }, func(i int) int { return i / 2 },
@@ -71,19 +133,19 @@ func TestWhichColumnsBecomeLabels(t *testing.T) {
 		},
 		"unnamed numeric entity past the sample": {
 			"depth,v", 2 * late, func(i int) string { return fmt.Sprint(i/late, ",1.5") }, func(i int) int { return i % late },
-			nil, `error: line 10102, column "depth": "1" suggests that this column tells series apart`,
+			nil, `error: line 10102: column "depth": "1" suggests that this column tells series apart`,
 		},
 		"text entity that starts past the sample": {
 			"where,v", 2 * late, func(i int) string { return strings.Repeat("b", i/late) + ",1.5" }, func(i int) int { return i % late },
-			nil, `error: line 10102, column "where"`,
+			nil, `error: line 10102: column "where"`,
 		},
 		"ids that recur past the sample": {
 			"id,v", 2 * late, func(i int) string { return fmt.Sprint(i%late, ",1.5") }, func(i int) int { return i },
-			nil, `error: line 10102, column "id"`,
+			nil, `error: line 10102: column "id"`,
 		},
 	} {
 		text := generate("time,"+c.header, c.rows, func(i int) string { return fmt.Sprint(at(c.minute(i)), ",", c.cells(i)) })
-		points, _, err := readAll(text, Options{LabelColumns: c.given})
+		points, _, err := readTwice(t, text, Options{LabelColumns: c.given})
 		series := map[string]bool{}
 		for _, p := range points {
 			series[strings.ReplaceAll(p.ID.String(), `"`, "")] = true
@@ -94,6 +156,32 @@ func TestWhichColumnsBecomeLabels(t *testing.T) {
 		}
 		if got != c.want {
 			t.Errorf("%s: got %.200q, %v; want %q", name, got, err, c.want)
+		}
+	}
+}
+
+// Whichever rows of a feed a file has, each row goes to the same series or the import stops.
+func TestFilesOfOneFeedGiveTheSameSeries(t *testing.T) {
+	const header = "No,time,station,weekday,weather,maker,count,temp"
+	var rows []string
+	for i := range 120 {
+		at := time.Unix(int64(1710324000+i/3*20_000+i*i%5), 0).UTC()
+		rows = append(rows, fmt.Sprintf("%d,%s,s%d,%s,%s,m%c,%d,%d.5",
+			i+1, at.Format(time.DateTime), i%3, at.Weekday(), []string{"sun", "rain"}[i*i/11%2], 'a'+i%3/2, i*i%7, i%9))
+	}
+	whole, _, err := readAll(header+"\n"+strings.Join(rows, "\n"), Options{})
+	if err != nil || show(whole[:2]) != "count{maker=ma,station=s0} 03-13T10:00 0; temp{maker=ma,station=s0} 03-13T10:00 0.5" {
+		t.Fatalf("got %.200q, %v", show(whole), err)
+	}
+	for _, size := range []int{1, 2, 5, 30} {
+		for from := 0; from < len(rows); from += size {
+			part, _, err := readAll(header+"\n"+strings.Join(rows[from:from+size], "\n"), Options{})
+			if err != nil && size == 2 && strings.Contains(err.Error(), `--label-column "station,maker"`) {
+				continue // Two makers in two rows may as well be two ids.
+			}
+			if want := whole[2*from : 2*(from+size)]; err != nil || !slices.Equal(part, want) {
+				t.Fatalf("%d rows from row %d: got %q, %v\nwant %q", size, from, show(part), err, show(want))
+			}
 		}
 	}
 }

@@ -2,49 +2,39 @@ package pointfile
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"maps"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
-
-	"golang.org/x/text/unicode/norm"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/files/lineproto"
-	"github.com/redoubt/redoubt/internal/files/textfile"
+	"github.com/redoubt/redoubt/internal/files/table"
 	"github.com/redoubt/redoubt/internal/series/labels"
 	"github.com/redoubt/redoubt/internal/series/point"
 )
 
-// source is a file that has rows and columns.
-type source interface {
-	// next returns a row whose slice of cells the next call may reuse, or io.EOF.
-	next() (textfile.Row, error)
-	// headings may grow from row to row.
-	headings() []heading
-	// separator is what stands between cells, or 0 if keys name them.
-	separator() byte
-}
-
 // tableReader turns a source's rows into points.
 type tableReader struct {
-	source source
+	source *source
 	opts   Options
 	out    *output
 
-	columns                   []*column
-	taken                     map[string]int // columns by name
-	time                      *timeColumns
-	undecided, labels, values []*column
+	columns []*column
+	taken   map[string]int // columns by name
+	time    *timeColumns
+	// identifiers are the columns that say which series a row belongs to.
+	undecided, identifiers, values []*column
+	ignoresNumbers                 bool
 	// series is the column that holds whole IDs, if the table is an export.
 	series    *column
 	usualMark decimalMark
 	suspects  []suspect
+	// all follows the times of all rows, while there are suspects.
+	all timeline
 
 	entities cache[*entity]
 	// entity is the last row's, and lastKey its label cells.
@@ -61,21 +51,17 @@ type entity struct {
 	ids []labels.ID
 }
 
-var errNoData = fault.Invalidf("the file has no times and numbers in columns; if it is JSON Lines or line protocol, --format shows what is wrong with it")
+var errNoData = fault.Invalidf("the file has no times and numbers in columns; give the layout of its times as --time-format, " +
+	"or if it is JSON Lines or line protocol, --format shows what is wrong with it")
 
-func readTable(source source, opts Options, out *output) error {
-	rows := newLookahead(source)
-	defer rows.close()
-	if err := rows.failure(); err != nil {
-		return err
-	}
-	headings := source.headings()
-	if len(headings) == 0 && len(rows.sample) > 0 {
+func readTable(source *source, opts Options, out *output) error {
+	defer source.close()
+	if len(source.headings) == 0 && len(source.sample) > 0 {
 		return errNoData
 	}
-	if len(rows.sample) == 0 {
-		namesTime := slices.ContainsFunc(headings, func(h heading) bool { return wordsOf(h.name).mentionsTime() })
-		if len(headings) > 0 && !namesTime && opts.TimeColumn == "" {
+	if len(source.sample) == 0 {
+		namesTime := slices.ContainsFunc(source.headings, func(h heading) bool { return wordsOf(h.name).mentionsTime() })
+		if len(source.headings) > 0 && !namesTime && opts.TimeColumn == "" {
 			return errNoData
 		}
 		out.notef("the file has no rows of data")
@@ -83,39 +69,33 @@ func readTable(source source, opts Options, out *output) error {
 	}
 	t := &tableReader{source: source, opts: opts, out: out, taken: map[string]int{}}
 	out.cached = &t.entities.bytes
-	if err := t.plan(rows); err != nil {
+	if err := t.plan(); err != nil {
 		return err
 	}
 	defer t.describe()
 	for {
-		row, err := rows.next()
-		if err == nil {
-			err = t.read(row)
-		} else if errors.Is(err, io.EOF) {
-			return nil
-		}
+		row, err := source.next()
 		if err != nil {
+			return ignoreEOF(err)
+		}
+		if err := t.read(row); err != nil {
 			return err
 		}
 	}
 }
 
-func (t *tableReader) read(row textfile.Row) error {
-	if t.isComment(row) {
-		t.out.skipped[asideRows]++
-		return nil
-	}
+func (t *tableReader) read(row record) error {
 	reading, err := t.time.parse(row)
 	if err != nil {
 		return t.readUntimed(row, err)
 	}
 	if err := t.fitColumns(row); err != nil {
-		return t.out.reject(badRows, err)
+		return t.out.reject(badRows, row.line, err)
 	}
 	e, at := t.entityOf(row), reading.Time
 	if reading.Repeat != 0 {
 		if at, err = e.place(reading); err != nil {
-			return t.out.reject(badRows, t.time.explain(row, err))
+			return t.out.reject(badRows, row.line, t.time.explain(row, err))
 		}
 		t.placedTimes++
 	}
@@ -134,45 +114,37 @@ func (t *tableReader) read(row textfile.Row) error {
 		id := &e.ids[c.slot]
 		if id.Key() == "" {
 			if *id, err = t.newID(c, row); err != nil {
-				return t.out.reject(badRows, fmt.Errorf("line %d: %w", row.Line, err))
+				return t.out.reject(badRows, row.line, err)
 			}
 			t.entities.charge(len(id.Key()))
 		}
 		t.out.add(*id, value)
 	}
-	return t.out.endRow(row.Line, at)
+	return t.out.endRow(row.line, at)
 }
 
 // fitColumns checks the row's width, and finds roles for columns that have their
 // first cell in it.
-func (t *tableReader) fitColumns(row textfile.Row) error {
-	changed := len(t.columns) < len(t.source.headings())
+func (t *tableReader) fitColumns(row record) error {
+	changed := len(t.columns) < len(t.source.headings)
 	if changed {
 		t.addColumns()
 		t.undecided = t.withRole(undecided)
 	}
-	if width := len(trimEmpty(row.Cells)); width > len(t.columns) {
-		return fmt.Errorf("line %d has %d cells, but the table has %d columns; put quotes around a cell that holds the separator, such as a decimal comma",
-			row.Line, width, len(t.columns))
+	if width := table.Width(row.cells); width > len(t.columns) {
+		return tooManyCells(width, len(t.columns))
 	}
-	if len(row.Cells) < len(t.columns) && t.source.separator() != 0 {
+	if len(row.cells) < len(t.columns) && !t.source.reader.IsJSON() && t.source.influx == nil {
 		t.shortRows++
 	}
 	for _, c := range t.undecided {
 		cell := c.cell(row)
 		if isMissing(cell) {
-			continue
+			c.missing++
+		} else {
+			t.assignLate(c, cell)
+			changed = true
 		}
-		switch number := isNumber(cell); {
-		case t.choosesLabels() && (c.words.isKey() || !number && c.words.endsIn(entityWords)):
-			c.role = givesLabel
-		case number && t.series == nil:
-			c.role = givesValues
-		default:
-			c.ignore("text that first comes late in the file")
-			t.watchLate(c)
-		}
-		changed = true
 	}
 	if changed {
 		t.collectRoles()
@@ -180,9 +152,13 @@ func (t *tableReader) fitColumns(row textfile.Row) error {
 	return nil
 }
 
-func (t *tableReader) entityOf(row textfile.Row) *entity {
+func tooManyCells(cells, columns int) error {
+	return fmt.Errorf("it has %d cells, but the table has %d columns; put quotes around a cell that holds the separator, such as a decimal comma", cells, columns)
+}
+
+func (t *tableReader) entityOf(row record) *entity {
 	t.key = t.key[:0]
-	for _, c := range t.labels {
+	for _, c := range t.identifiers {
 		t.key = append(append(t.key, c.cell(row)...), 0)
 	}
 	if t.entity != nil && bytes.Equal(t.key, t.lastKey) {
@@ -200,7 +176,7 @@ func (t *tableReader) entityOf(row textfile.Row) *entity {
 }
 
 // value returns false for a cell that is skipped.
-func (t *tableReader) value(c *column, row textfile.Row) (v float64, ok bool, err error) {
+func (t *tableReader) value(c *column, row record) (v float64, ok bool, err error) {
 	cell := c.cell(row)
 	if t.series != nil && len(cell) >= 3 && strings.EqualFold(cell[:3], "NaN") {
 		if v, err := point.ParseValue(cell); err == nil {
@@ -208,8 +184,15 @@ func (t *tableReader) value(c *column, row textfile.Row) (v float64, ok bool, er
 		}
 	}
 	if isMissing(cell) {
-		t.out.skipped[missingCells]++
+		c.missing++
 		return 0, false, nil
+	}
+	if c.skipsText {
+		cell = cmp.Or(switchStates[cell], cell)
+		if !c.notation.isBare(cell) {
+			t.out.skipped[textValues]++
+			return 0, false, nil
+		}
 	}
 	v, err = c.notation.parse(cell)
 	if errors.Is(err, errDecimal) {
@@ -219,11 +202,11 @@ func (t *tableReader) value(c *column, row textfile.Row) (v float64, ok bool, er
 		}
 	}
 	if err != nil {
-		err = fault.Invalidf("line %d, column %q: %.80q %w", row.Line, c.name, cell, err)
+		err = fmt.Errorf("column %q: %.80q %w", c.name, cell, err)
 		if errors.Is(err, errDecimal) {
-			return 0, false, err
+			return 0, false, lineError(row.line, err)
 		}
-		return 0, false, t.out.reject(badValues, err)
+		return 0, false, t.out.reject(badValues, row.line, err)
 	}
 	if math.Abs(v) >= 1<<53 && t.series == nil {
 		if n, err := strconv.ParseUint(strings.TrimPrefix(cell, "-"), 10, 64); err == nil && !lineproto.FitsFloat(n) {
@@ -231,32 +214,4 @@ func (t *tableReader) value(c *column, row textfile.Row) (v float64, ok bool, er
 		}
 	}
 	return v, true, nil
-}
-
-func (t *tableReader) newID(values *column, row textfile.Row) (labels.ID, error) {
-	name, found := norm.NFC.String(values.name), map[string]string{}
-	for _, c := range t.labels {
-		if c != t.series {
-			found[norm.NFC.String(c.name)] = norm.NFC.String(c.cell(row))
-			continue
-		}
-		id, err := labels.Parse(c.cell(row))
-		if err != nil {
-			return id, err
-		}
-		name = id.Name()
-		maps.Insert(found, id.All())
-	}
-	if err := withLabels(found, t.opts.Labels); err != nil {
-		return labels.ID{}, err
-	}
-	if _, taken := found["file"]; !taken && t.series == nil {
-		stem, _ := splitName(t.opts.Name)
-		found["file"] = norm.NFC.String(strings.ToValidUTF8(stem, "\uFFFD"))
-	}
-	id, err := labels.New(name, found)
-	if err != nil && !utf8.ValidString(name+strings.Join(row.Cells, "")) {
-		err = fmt.Errorf("%w; save the file as UTF-8", err)
-	}
-	return id, err
 }

@@ -29,6 +29,11 @@ func (l *timeline) turnsBack(t time.Time) bool {
 	return l.step > 0 && t.Before(l.last) || l.step < 0 && t.After(l.last)
 }
 
+// goesOn reports whether t is a further step in the direction of the rows so far.
+func (l *timeline) goesOn(t time.Time) bool {
+	return l.step != 0 && !t.Equal(l.last) && !l.turnsBack(t)
+}
+
 var errRepeatedHour = errors.New("the clocks show that time twice, and the order of the rows does not tell which is meant; add its offset, or pass a --tz with no summer time")
 
 // place picks between the two instants of a local time that the clocks repeat:

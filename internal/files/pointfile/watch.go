@@ -5,11 +5,9 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
-	"github.com/redoubt/redoubt/internal/files/textfile"
 )
 
-// suspect is a column that is no label, but that the sample could not rule out
-// as one: it may name entities that come later in the file.
+// suspect is a column whose role the rows past the sample may yet prove wrong.
 type suspect struct {
 	*column
 	first string
@@ -18,37 +16,62 @@ type suspect struct {
 	line   int
 }
 
-func (t *tableReader) watch(p profile, first textfile.Row) {
-	s := suspect{column: p.column, first: p.cell(first), line: first.Line}
-	s.unique = p.role == ignored && p.words.isKey() && p.runs == p.distinct && p.distinct > 1
-	constant := p.distinct == 1 && p.role != givesLabel && p.fractions == 0 && !p.isEmpty()
-	if s.unique || constant {
-		t.suspects = append(t.suspects, s)
+func (t *tableReader) watch(p profile, s *survey) {
+	first := s.rows[0]
+	unique := p.role == ignored && p.words.isKey() && p.distinct == len(s.rows) && p.distinct > 1
+	constant := p.distinct == 1 && p.fractions == 0 && !p.isEmpty() && !p.declared && !p.given && (p.role != givesLabel || p.guessed)
+	if unique || constant || p.role == namesResult {
+		t.suspects = append(t.suspects, suspect{p.column, p.cell(first), unique, first.line})
 	}
 }
 
-// checkSuspects stops the import before the rows of a second entity join the
-// first one's series.
-func (t *tableReader) checkSuspects(row textfile.Row, e *entity, at time.Time) error {
+// checkSuspects stops the import before the rows of a second entity join the first one's
+// series, or a remark that was constant so far splits a series in two.
+func (t *tableReader) checkSuspects(row record, e *entity, at time.Time) error {
 	for i := len(t.suspects) - 1; i >= 0; i-- {
 		s := t.suspects[i]
 		cell := s.cell(row)
-		if (cell == s.first) != s.unique || row.Line <= s.line {
+		if (cell == s.first) != s.unique || row.line <= s.line {
 			continue
 		}
-		startsOver := e.turnsBack(at) || s.role == ignored && e.started && at.Equal(e.last)
-		if s.unique || startsOver {
-			return fault.Invalidf("line %d, column %q: %.80q suggests that this column tells series apart, which the rows above did not show; "+
-				"name every label's column in --label-column, or pass --label-column none", row.Line, s.name, cell)
+		var why string
+		switch {
+		case s.role == namesResult:
+			why = "starts the result of a second query"
+		case s.role == givesLabel:
+			if t.all.goesOn(at) {
+				why = "suggests that this column describes rows"
+			}
+		case s.unique, e.turnsBack(at), s.role == ignored && e.started && at.Equal(e.last):
+			why = "suggests that this column tells series apart"
+		}
+		if why != "" {
+			sure := slices.DeleteFunc(t.chosenLabels(), func(c *column) bool { return c == s.column })
+			return fault.Invalidf("line %d: column %q: %.80q %s, which the rows above did not show; %s",
+				row.line, s.name, cell, why, labelAdvice(sure, s.column))
 		}
 		t.suspects = slices.Delete(t.suspects, i, i+1)
+	}
+	if len(t.suspects) > 0 {
+		t.all.advance(at)
 	}
 	return nil
 }
 
-// watchLate takes a column that has its first text in the current row.
-func (t *tableReader) watchLate(c *column) {
-	if t.choosesLabels() && !c.words.endsIn(remarkWords) {
-		t.suspects = append(t.suspects, suspect{column: c})
+// assignLate gives a role to a column whose first cell comes past the sample.
+func (t *tableReader) assignLate(c *column, cell string) {
+	number := isNumber(cell)
+	switch m := meaningOfName(c.words, number); {
+	case t.choosesLabels() && (m == entityNames || m == keys):
+		c.role = givesLabel
+	case whyIgnored[m] != "":
+		c.ignore(whyIgnored[m])
+	case number && t.series == nil && len(t.opts.ValueColumns) == 0:
+		c.role = givesValues
+	default:
+		c.ignore("first comes late in the file")
+		if t.choosesLabels() && !number {
+			t.suspects = append(t.suspects, suspect{column: c})
+		}
 	}
 }

@@ -284,7 +284,7 @@ func (r *Reader) takeSample(lines []string) {
 	r.joinTimes = false
 	take()
 	timed := slices.DeleteFunc(r.Sample, func(row []string) bool { return !slices.ContainsFunc(row, isClock) })
-	r.joinTimes = !Most(timed, func(row []string) bool { return len(row) <= len(r.Names) })
+	r.joinTimes = !Most(timed, func(row []string) bool { return len(row) <= len(r.Names) }) && (r.Names != nil || !r.dialect.SplitTimes)
 	if r.commentAfter > 0 && r.HeaderLine > 0 {
 		r.commentAfter = Width(r.Names)
 	}

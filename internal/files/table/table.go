@@ -42,6 +42,9 @@ type Dialect struct {
 	TrailingComments bool
 	// KeepHeaders hands over the headers further down as rows.
 	KeepHeaders bool
+	// SplitTimes leaves a date and its time of day in two columns where blanks part them
+	// and there is no header.
+	SplitTimes bool
 	// UnwrapArrays lets a JSON array of one value stand for that value.
 	UnwrapArrays bool
 }

@@ -198,20 +198,11 @@ func parseValue(text []byte) (_ float64, exact bool, _ error) {
 		kind, text = lineprotocol.Uint, text[:last]
 	}
 	value, err := lineprotocol.NewValueFromBytes(kind, text)
-	switch {
-	case err != nil:
+	if err != nil {
 		return 0, false, err
-	case kind == lineprotocol.Float:
-		return value.FloatV(), true, nil
-	case kind == lineprotocol.Int:
-		n := value.IntV()
-		return float64(n), lineproto.FitsFloat(uint64(max(n, -n))), nil
-	case kind == lineprotocol.Uint:
-		return float64(value.UintV()), lineproto.FitsFloat(value.UintV()), nil
-	case value.BoolV():
-		return 1, true, nil
 	}
-	return 0, true, nil
+	number, exact := lineproto.Float(value)
+	return number, exact, nil
 }
 
 // likelyUnit has InfluxDB 3's bounds. It is right for any time from March 1970 to 2128.

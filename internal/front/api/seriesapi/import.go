@@ -23,6 +23,7 @@ type ImportOptions struct {
 	api.TimeZone
 	Decimal      string   `query:"decimal" value:"mark" doc:"The decimal mark: point or comma"`
 	LabelColumns []string `query:"label-column,explode" value:"column" doc:"A column that becomes a label, or none; repeatable"`
+	ValueColumns []string `query:"value-column,explode" value:"column" doc:"A column that becomes a series, where not all numbers should; repeatable"`
 	SkipBad      bool     `query:"skip-bad" doc:"Count unreadable rows and values, and go on"`
 }
 
@@ -30,7 +31,7 @@ func (o ImportOptions) parse() (pointfile.Options, error) {
 	zone, err := api.ParseZone(o.TZ)
 	options := pointfile.Options{
 		Format: o.Format, Labels: map[string]string{}, TimeColumn: o.TimeColumn, TimeFormat: o.TimeFormat,
-		Zone: zone, Decimal: o.Decimal, LabelColumns: o.LabelColumns, SkipBad: o.SkipBad,
+		Zone: zone, Decimal: o.Decimal, LabelColumns: o.LabelColumns, ValueColumns: o.ValueColumns, SkipBad: o.SkipBad,
 	}
 	for _, pair := range o.Labels {
 		name, value, ok := strings.Cut(pair, "=")

@@ -1,0 +1,271 @@
+package pointfile
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/timetext"
+	"github.com/redoubt/redoubt/internal/files/table"
+	"github.com/redoubt/redoubt/internal/series/point"
+)
+
+var (
+	hourNames  = []string{"hour", "hr", "hh"}
+	clockNames = []string{"time", "zeit", "uhrzeit", "hora", "heure", "ora", "tijd", "tid", "aika", "klo"}
+)
+
+// timeFinder works out which columns give the time.
+type timeFinder struct {
+	columns []*column
+	rows    []record
+	parser  *timetext.Column
+	// kinds has, for each column, the kind of most of its cells.
+	kinds []timetext.Kind
+}
+
+func findTimeColumns(columns []*column, sample []record, opts Options) (*timeColumns, error) {
+	parser, err := timetext.NewColumn(opts.TimeFormat, opts.Zone)
+	if err != nil {
+		return nil, err
+	}
+	// Rows of units and the like would outvote the data of a short file.
+	rows := slices.DeleteFunc(slices.Clone(sample[:min(len(sample), headRows)]), func(row record) bool { return !slices.ContainsFunc(row.cells, hasDigit) })
+	f := timeFinder{columns: columns, rows: rows, parser: parser}
+	for _, c := range columns {
+		f.kinds = append(f.kinds, f.usualKind(c))
+	}
+	f.markDottedClocks()
+
+	t := &timeColumns{parser: parser}
+	if opts.TimeColumn != "" {
+		if t.date, err = findColumns(columns, "--time-column", opts.TimeColumn); err != nil {
+			return nil, err
+		}
+		// A layout spells out how its columns are joined, which is by spaces.
+		if hour := slices.IndexFunc(t.date, func(c *column) bool { return c.words.is(hourNames...) }); hour > 0 && !parser.HasLayout() {
+			t.date, t.clock = t.date[:hour], t.date[hour:]
+			return t, f.refuseDecimalHours(t)
+		}
+	} else {
+		t.date = f.date()
+		if t.date == nil {
+			return nil, fault.Invalidf("no column holds dates or Unix epochs (found %s); name one with --time-column, and its layout with --time-format",
+				listed(namesOf(columns)))
+		}
+	}
+	first := t.date[0]
+	if kind := f.kinds[first.index]; len(t.date) == 3 || len(t.date) == 1 && (kind == timetext.Date || kind == timetext.NoTime) {
+		t.clock = slices.DeleteFunc(f.clock(), func(c *column) bool {
+			return slices.Contains(t.date, c) || opts.TimeColumn != "" && f.kinds[c.index] != timetext.Clock
+		})
+	}
+	if len(t.clock) == 1 && f.holdsMeridiem(t.clock[0].index+1) {
+		t.date, t.clock = append(t.all(), columns[t.clock[0].index+1]), nil
+	}
+	if len(t.date) == 1 && f.kinds[first.index] == timetext.Number && opts.TimeFormat == "" {
+		t.parser, err = f.smallNumbers(first, opts)
+		return t, err
+	}
+	return t, f.refuseDecimalHours(t)
+}
+
+// refuseDecimalHours stops at a column of clocks such as 18.50, which may be half past six.
+func (f timeFinder) refuseDecimalHours(t *timeColumns) error {
+	columns := t.all()
+	if len(columns) == 1 || f.parser.HasLayout() {
+		return nil
+	}
+	c := columns[len(columns)-1]
+	for _, row := range f.rows {
+		cell := c.cell(row)
+		if dot := strings.IndexByte(cell, '.'); dot > 0 && dot <= 2 && len(t.clock) <= 1 && isNumber(cell) {
+			return fault.Invalidf("line %d: column %q: %.80q could be hours and minutes, or a decimal number; "+
+				"pass a --time-format such as %q, or leave the column out of --time-column", row.line, c.name, cell, "%d.%m.%Y %H.%M")
+		}
+	}
+	return nil
+}
+
+func (f timeFinder) usualKind(c *column) timetext.Kind {
+	var counts [timetext.DateTime + 1]int
+	for _, row := range f.rows {
+		if cell := c.cell(row); !isMissing(cell) {
+			counts[f.parser.Kind(cell)]++
+		}
+	}
+	usual := timetext.NoTime
+	for kind, count := range counts {
+		if count > 0 && count >= counts[usual] {
+			usual = timetext.Kind(kind)
+		}
+	}
+	return usual
+}
+
+// markDottedClocks settles the columns of cells such as 10.10.00, which alone could be a date.
+// They are clocks if one cell can be nothing else, or if they are called so beside a date.
+func (f timeFinder) markDottedClocks() {
+	for _, c := range f.columns {
+		var cells []string
+		for _, row := range f.rows {
+			if cell := c.cell(row); cell != "" && isDigit(cell[0]) {
+				cells = append(cells, cell)
+			}
+		}
+		if f.kinds[c.index] != timetext.Date || !table.All(cells, timetext.IsDottedClock) {
+			continue
+		}
+		dates := table.Count(f.kinds, func(kind timetext.Kind) bool { return kind == timetext.Date })
+		proven := slices.ContainsFunc(cells, func(cell string) bool { return f.parser.Kind(cell) == timetext.Clock })
+		if dates > 1 && (proven || c.words.is(clockNames...)) {
+			f.kinds[c.index] = timetext.Clock
+		}
+	}
+}
+
+func (f timeFinder) named(names ...string) *column {
+	if i := slices.IndexFunc(f.columns, func(c *column) bool { return c.words.is(names...) }); i >= 0 {
+		return f.columns[i]
+	}
+	return nil
+}
+
+// run returns the columns with the given names, up to the first that is absent.
+func (f timeFinder) run(names ...[]string) (found []*column) {
+	for _, synonyms := range names {
+		c := f.named(synonyms...)
+		if c == nil {
+			break
+		}
+		found = append(found, c)
+	}
+	return found
+}
+
+func (f timeFinder) date() []*column {
+	var best *column
+	bestRank := 0
+	for _, c := range f.columns {
+		if rank := f.rank(c); rank > bestRank {
+			best, bestRank = c, rank
+		}
+	}
+	if best != nil && f.kinds[best.index] >= timetext.Epoch {
+		return []*column{best}
+	}
+	parts := f.run([]string{"year", "yr", "yyyy"}, []string{"month", "mon", "mo", "mm"}, []string{"day", "dy", "dd"})
+	if len(parts) > 0 && f.mostly(parts[0], within(1000, 9999)) {
+		return parts
+	}
+	if best == nil {
+		return nil
+	}
+	return []*column{best}
+}
+
+// rank is 0 for a column that cannot be the time. One that has only the name
+// ranks above that, so that the error can show its cell.
+func (f timeFinder) rank(c *column) int {
+	kind := f.kinds[c.index]
+	const year1990, year2100 = 631e6, 4102e6
+	plausible := func(v float64) bool {
+		return slices.ContainsFunc([]float64{1, 1e3, 1e6, 1e9}, func(scale float64) bool { return within(year1990, year2100)(v / scale) })
+	}
+	switch named := c.words.isTime(); {
+	case c.role == givesValues, c.role.identifies():
+		return 0
+	case named && kind == timetext.Epoch && f.mostly(c, plausible):
+		return 40 + int(timetext.DateTime) // It is finer than a date beside it.
+	case named && kind >= timetext.Epoch:
+		return 40 + int(kind)
+	case kind >= timetext.Date && c.words.mentionsTime():
+		return 30 + int(kind)
+	case kind >= timetext.Date:
+		return 20 + int(kind)
+	case kind == timetext.Epoch && (c.words.mentionsTime() || c.index == 0 && !c.words.isKey() || c.unnamed) && f.mostly(c, plausible):
+		return 10
+	case named && kind == timetext.Number && !c.words.is("day", "month", "period"):
+		return 2
+	case named && kind != timetext.Number:
+		return 1
+	}
+	return 0
+}
+
+// clock returns the columns that add a time of day to a date.
+func (f timeFinder) clock() []*column {
+	var clocks []*column
+	for _, c := range f.columns {
+		if f.kinds[c.index] == timetext.Clock {
+			clocks = append(clocks, c)
+		}
+	}
+	if i := slices.IndexFunc(clocks, func(c *column) bool { return c.words.isTime() || c.words.is("hour") || c.unnamed }); i >= 0 {
+		return clocks[i : i+1]
+	}
+	if parts := f.run(hourNames, []string{"minute", "mn"}, []string{"second", "sec", "ss"}); parts != nil && f.mostly(parts[0], within(0, 24)) {
+		return parts
+	}
+	// This is HHMM or HHMMSS, or something that had better be refused than dropped.
+	if c := f.named(clockNames...); c != nil && f.kinds[c.index] < timetext.Epoch && f.hasCells(c) {
+		return []*column{c}
+	}
+	// Under another name, only its place tells a clock from a duration or a sunrise.
+	return slices.DeleteFunc(clocks, func(c *column) bool {
+		return c.index == 0 || f.kinds[c.index-1] != timetext.Date || c.words.has(spanWords)
+	})
+}
+
+// smallNumbers returns the parser for times that are too small to be recent
+// epochs. They are seconds unless they look like something else.
+func (f timeFinder) smallNumbers(c *column, opts Options) (*timetext.Column, error) {
+	const serial1954, serial2118 = 20_000, 80_000
+	var doubt string
+	switch years := f.mostly(c, within(1500, 2200)); {
+	case c.words.is("year", "yr", "yyyy"), years && c.words.is("date"):
+		return timetext.NewColumn("%Y", opts.Zone)
+	case years:
+		doubt = "years or Unix seconds; pass --time-format %Y or --time-format s"
+	case f.mostly(c, within(serial1954, serial2118)):
+		doubt = "spreadsheet serial dates or Unix seconds; pass --time-format excel or --time-format s"
+	case c.words.is("date", "datum"):
+		doubt = "dates such as YYMMDD or Unix seconds; pass --time-format %y%m%d or --time-format s"
+	case len(c.words) > 1:
+		doubt = "in any unit; pass --time-format s, ms, us or ns"
+	default:
+		return f.parser, nil
+	}
+	row := f.rows[0]
+	return nil, fault.Invalidf("line %d: column %q: numbers such as %.80q could be %s", row.line, c.name, c.cell(row), doubt)
+}
+
+// holdsMeridiem reports whether a column is the AM or PM of the clock before it.
+func (f timeFinder) holdsMeridiem(index int) bool {
+	return index < len(f.columns) && table.Most(f.rows, func(row record) bool {
+		cell := table.Cell(row.cells, index)
+		return strings.EqualFold(cell, "AM") || strings.EqualFold(cell, "PM")
+	})
+}
+
+func (f timeFinder) hasCells(c *column) bool {
+	return slices.ContainsFunc(f.rows, func(row record) bool { return !isMissing(c.cell(row)) })
+}
+
+// mostly reports whether nine in ten of the column's numbers pass the test.
+func (f timeFinder) mostly(c *column, test func(float64) bool) bool {
+	var numbers, passed int
+	for _, row := range f.rows {
+		if v, ok := point.ParseFloat(strings.Replace(c.cell(row), ",", ".", 1)); ok {
+			numbers++
+			if test(v) {
+				passed++
+			}
+		}
+	}
+	return passed > 0 && 10*passed >= 9*numbers
+}
+
+func within(low, high float64) func(float64) bool {
+	return func(v float64) bool { return low <= v && v <= high }
+}
