@@ -18,10 +18,16 @@ func isEdge(cells []string) bool {
 	if len(cells) < 2 || strings.ContainsAny(cells[0], ",;\t") || strings.ContainsAny(cells[1], ",;\t") {
 		return false
 	}
-	return startsWithNumbers(cells) || slices.ContainsFunc(cells[2:], func(cell string) bool {
-		return cell != "" && (isDigit(cell[0]) && !table.IsWord(cell) || cell[0] == '{')
+	if startsWithNumbers(cells) {
+		return true
+	}
+	return slices.ContainsFunc(cells[2:min(len(cells), 4)], func(cell string) bool {
+		return cell != "" && (isDigit(cell[0]) && !table.IsWord(cell) && !isYear(cell) || cell[0] == '{')
 	})
 }
+
+// isYear holds for a number that a title or a header may have too.
+func isYear(cell string) bool { return len(cell) == 4 && cell >= "1900" && cell < "2100" }
 
 // isHeader reports whether a row's words make it the header.
 func (r *reader) isHeader(c table.Columns) bool {

@@ -61,7 +61,7 @@ func (r *reader) read() error {
 	if err != nil {
 		return err
 	}
-	if t.Names == nil && r.options.Follower == "" && t.UsualWidth() < 2 {
+	if t.Names == nil && t.UsualWidth() < 2 && (r.options.Follower == "" || t.Sample == nil) {
 		return refuseSingleColumn(t)
 	}
 	counts := r.findCountLine(t)

@@ -105,6 +105,7 @@ func TestShapesOfOneGraph(t *testing.T) {
 		",source,target\n0,1,2\n1,3,4\n", "\"from\" \"to\"\n\"1\" 1 2\n\"2\" 3 4\n", "id,wer,wen\n7,1,2\n8,3,4\n",
 		"| followee | follower |\n|---|---|\n| 2 | 1 |\n| 4 | 3 |\n",
 		"```csv\n1,2\n3,4\n```\n", "My graph\n\n# followee follower\n2 1\n4 3\n", "My graph\n%%MatrixMarket matrix coordinate pattern general\n4 4 2\n1 2\n3 4\n",
+		"Follow graph 2026\n1 2\n3 4\n", "followee,follower,2026\n2,1,5\n4,3,6\n",
 		"src,dst\n1,2\nsrc,dst\n3,4\n",
 		"source,target,weight\n1,2,1700000000\n3,4,1700000001\n", "source,target,tweet_id\n1,2,1700000000000000001\n3,4,1700000000000000002\n",
 		"% asym positive\n% 2 4 4\n1 2 1700000000\n3 4 1700000001\n",
@@ -143,6 +144,7 @@ func TestFirstRowOfTextIDs(t *testing.T) {
 		"Lee, Ann;Roy, Bob\nRoy, Bob;Doe, Cy\n": "Lee, Ann>Roy, Bob Roy, Bob>Doe, Cy",
 		"idp|1a,idp|2b\nidp|2b,idp|3c\n":        "idp|1a>idp|2b idp|2b>idp|3c",
 		"My follows\nann,bob\nbob,cy\n":         "ann>bob bob>cy",
+		"My follows 2026\nann,bob\nbob,cy\n":    "ann>bob bob>cy",
 		"1,ann\nann,2\n":                        "1>ann ann>2",
 	} {
 		expectEach(t, want, text)
@@ -323,6 +325,7 @@ func TestRefusalsComeBeforeAnyRow(t *testing.T) {
 		want    string
 	}{
 		{"ann,bob\ncy,dee\n", Options{}, "--header yes or --header no"},
+		{"ann,bob\ncy,dee\n1,2\n3,4\n5,6\n", Options{}, "--header yes or --header no"},
 		{"Follows 2026\n1 2\n3 4\n", Options{}, "--header"},
 		{"user,followers\n1,2\n3,4\n", Options{}, "who follows whom"},
 		{"following_id,followed_id\n1,2\n", Options{}, "--follower-column"},

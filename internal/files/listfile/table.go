@@ -74,7 +74,7 @@ func (r *reader) eachRow(t *table.Reader, visit func(table.Row)) error {
 		switch {
 		case err != nil:
 			return err
-		case r.isAside(row.Text):
+		case r.isAside(row.Text), r.isResavedComment(t, row.Cells):
 		case row.Err != nil:
 			r.Reject(row.Line, row.Err)
 		default:
@@ -82,6 +82,11 @@ func (r *reader) eachRow(t *table.Reader, visit func(table.Row)) error {
 		}
 	}
 	return r.stopped
+}
+
+// isResavedComment reports whether a row is "; some words" after a spreadsheet has split it.
+func (r *reader) isResavedComment(t *table.Reader, cells []string) bool {
+	return r.kind == ban.IP && !t.IsJSON() && table.Width(cells) == 2 && cells[0] == "" && strings.Contains(cells[1], " ") && !addressLike.MatchString(cells[1])
 }
 
 func (r *reader) readTable(t *table.Reader) error {

@@ -157,9 +157,13 @@ func (h head) isTitle(i int) bool {
 	case !Most(c.Sample, h.dialect.IsData):
 		return false
 	}
-	// The row below may be a better header.
+	if 2*width <= usual {
+		return true
+	}
+	// The row below is a better header if it fits the table better, or an empty line parts the two.
 	next := c.Sample[0]
-	return width > usual && Width(next) == usual && isWords(next) || 2*width <= usual || isWords(next) && Width(next) >= width && !h.dialect.IsData(next)
+	fitsBetter := Width(next) > width || Width(next) == usual && (width > usual || h.numbers[i+1] > h.numbers[i]+1)
+	return fitsBetter && isWords(next) && !h.dialect.IsData(next)
 }
 
 // isWords reports whether no cell is a number, a date or the like.

@@ -22,7 +22,7 @@ var otherShapes = []struct {
 		"HTML or XML, such as an error page; check the download's address and fetch the raw file, or export the data as CSV"},
 	{regexp.MustCompile(`(?i)^(([45]\d\d:? )?(not found|forbidden|access denied|bad gateway|service unavailable)$|version https://git-lfs)`),
 		"what a failed download leaves; check its address, and fetch the raw file"},
-	{regexp.MustCompile(`^(\[\s*(\{\s*"|\{?$|\[|")|\{\s*$|\{\s*".*[,\[{]$)`), documentAdvice},
+	{regexp.MustCompile(`^(\[\s*([{\["]|$)|\{\s*$|\{\s*".*[,\[{]$)`), documentAdvice},
 	{regexp.MustCompile(`(?i)^(insert into |create table |-- \w+ (database )?dump)`), "SQL; export the table as CSV"},
 }
 
