@@ -34,7 +34,7 @@ func (j cellJudge) couldBeData(cells []string) bool {
 // isHeader looks for the time's name. A title may mention time too, but does not span the table.
 func (j cellJudge) isHeader(c table.Columns) bool {
 	const longestName = 40
-	if len(c.Names) < 2 || slices.ContainsFunc(c.Names, j.isDate) {
+	if len(c.Names) < 2 || slices.ContainsFunc(c.Names, j.isDate) || slices.ContainsFunc(c.Names, isFluxDatatype) {
 		return false
 	}
 	return hasTickerRow(c) || slices.ContainsFunc(c.Names, func(name string) bool {

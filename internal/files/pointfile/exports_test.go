@@ -2,6 +2,7 @@ package pointfile
 
 import (
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -60,6 +61,7 @@ func TestKnownExports(t *testing.T) {
 		},
 		"Flux":                 {text: fluxTables, want: fluxPoints, skipped: Skip{"string fields", 1}},
 		"Flux with semicolons": {text: strings.ReplaceAll(fluxTables, ",", ";"), want: fluxPoints},
+		"Flux in quotes":       {text: regexp.MustCompile(`[^,\n]+`).ReplaceAllString(fluxTables, `"$0"`), want: fluxPoints},
 		"Flux with no annotations": {
 			text: ",result,table,_time,_value,_field,_measurement,rack\n,_result,0,2024-03-13T10:00:00Z,1,user,cpu,7\n,_result,1,2024-03-13T10:00:00Z,idle,mode,cpu,7",
 			want: "cpu_user{rack=7} 03-13T10:00 1", skipped: Skip{"values that are text", 1},
@@ -102,6 +104,13 @@ func showWithName(p Point) string {
 		text += "{" + strings.Join(pairs, ",") + "}"
 	}
 	return text + strings.TrimPrefix(show([]Point{p}), strings.ReplaceAll(p.ID.String(), `"`, ""))
+}
+
+func TestInfluxNamesCanBeLabels(t *testing.T) {
+	points, _, err := readTwice(t, fluxTables, Options{Name: "f.csv", LabelColumns: []string{"_measurement,_field"}})
+	if err != nil || show(points[:1]) != "_value{_field=user,_measurement=cpu,file=f,rack=7} 03-13T10:00 1.5" {
+		t.Errorf("got %q, %v", show(points), err)
+	}
 }
 
 func TestExportsThatCannotBeTrusted(t *testing.T) {

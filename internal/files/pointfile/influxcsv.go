@@ -31,11 +31,12 @@ type influxColumn struct {
 }
 
 func isFluxHeader(names []string) bool {
-	i := slices.Index(names[:min(len(names), 2)], "result")
-	return i >= 0 && table.Cell(names, i+1) == "table" && slices.ContainsFunc(names, func(name string) bool {
-		return name == "_time" || name == "_value"
-	})
+	has := func(name string) bool { return slices.Contains(names, name) }
+	return has("result") && has("table") && (has("_time") || has("_value"))
 }
+
+// isFluxDatatype holds for a cell of the annotation #datatype, which mentions time as a header does.
+func isFluxDatatype(cell string) bool { return strings.HasPrefix(cell, "dateTime:") }
 
 func isInfluxQLHeader(names []string) bool {
 	return len(names) > 3 && names[0] == "name" && names[1] == "tags" && names[2] == "time"

@@ -60,7 +60,7 @@ func readTable(source *source, opts Options, out *output) error {
 		return errNoData
 	}
 	if len(source.sample) == 0 {
-		namesTime := slices.ContainsFunc(source.headings, func(h heading) bool { return wordsOf(h.name).mentionsTime() })
+		namesTime := slices.ContainsFunc(source.headings, func(h heading) bool { return wordsOf(h.name).mentionsTime() || h.name == homeAssistantTime })
 		if len(source.headings) > 0 && !namesTime && opts.TimeColumn == "" {
 			return errNoData
 		}
