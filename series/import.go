@@ -76,6 +76,11 @@ func (im *Import) renewHold(ctx context.Context) error {
 	})
 }
 
+// ClaimDatabase is [Store.ClaimDatabase] for the import's store.
+func (im *Import) ClaimDatabase(ctx context.Context, name string) (first bool, err error) {
+	return im.store.ClaimDatabase(ctx, name)
+}
+
 // Write is [Store.Write] for the import's points, but leaves those that guards
 // refuse for the report.
 func (im *Import) Write(ctx context.Context, samples []Sample) error {

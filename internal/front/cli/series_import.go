@@ -2,16 +2,19 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 
 	"github.com/spf13/cobra"
 
 	"github.com/redoubt/redoubt/internal/base/amount"
+	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/api/seriesapi"
 )
 
 func (c *seriesCommands) importFiles() *cobra.Command {
 	cmd := command("import [FILE...]", "Load CSV, TSV, JSON Lines or line protocol, plain or gzipped", `
 redoubt series import readings.csv more/*.csv.gz
+redoubt series import --dry-run readings.csv
 redoubt series import --label site=lab --time-format dmy --tz Europe/Berlin log.csv
 cat metrics.lp | redoubt series import`, cobra.ArbitraryArgs)
 	cmd.Long = cmd.Short + `.
@@ -31,7 +34,8 @@ With no FILE, or with -, it reads standard input.`
 			progress := c.newProgress()
 			imported, err := service.Import(cmd.Context(), c.store, options, progress.openFiles(cmd.Context(), "Importing", paths, size)...)
 			progress.finish()
-			if err != nil && imported.Stored == 0 && len(imported.Refused) == 0 {
+			// The report of a file that could not be read at all would only distract from the error.
+			if err != nil && imported.Stored == 0 && len(imported.Refused) == 0 && !errors.Is(err, api.ErrNothingToStore) {
 				return err
 			}
 			return show(c.app, imported, err, func() { c.printImported(imported) })
@@ -47,12 +51,16 @@ func (c *seriesCommands) printImported(imported seriesapi.Imported) {
 		for _, skip := range file.Skipped {
 			c.println("  skipped %s: %s", skip.Reason, comma(skip.Count))
 		}
-		for _, note := range file.Notes {
-			c.println("  %s", note)
-		}
+		c.printChoices(file.Notes, file.Flags)
+		c.printRemarks("bad", "line", file.Faults, len(file.Faults))
 	}
-	c.println("Stored %s in store %s; %s skipped, %s repeated.", amount.Of(imported.Stored, "point"),
-		imported.Store, comma(imported.Skipped), comma(imported.Repeated))
+	stored := amount.Of(imported.Stored, "point")
+	if imported.DryRun {
+		c.println("Would store %s in store %s; %s skipped.", stored, imported.Store, comma(imported.Skipped))
+		defer c.println(dryRunNotice)
+	} else {
+		c.println("Stored %s in store %s; %s skipped, %s repeated.", stored, imported.Store, comma(imported.Skipped), comma(imported.Repeated))
+	}
 	if len(imported.Refused) > 0 {
 		c.println("Refused by guards: %s.", describeRefusals(imported.Refused))
 	}

@@ -25,6 +25,7 @@ type ImportOptions struct {
 	LabelColumns []string `query:"label-column,explode" value:"column" doc:"A column that becomes a label, or none; repeatable"`
 	ValueColumns []string `query:"value-column,explode" value:"column" doc:"A column that becomes a series, where not all numbers should; repeatable"`
 	SkipBad      bool     `query:"skip-bad" doc:"Count unreadable rows and values, and go on"`
+	DryRun       bool     `query:"dry-run" doc:"Report what would be stored and refused, but write and create nothing"`
 }
 
 func (o ImportOptions) parse() (pointfile.Options, error) {
@@ -55,13 +56,12 @@ func (s *Service) Import(ctx context.Context, store string, o ImportOptions, sou
 		return Imported{}, err
 	}
 	options.Now, options.Memory = s.now(), budget.Of(ctx).Meter()
-	options.ClaimDatabase = func(name string) (bool, error) { return s.db.Store(store).ClaimDatabase(ctx, name) }
-	load := s.db.Store(store).Import()
-	// An empty write finds a missing store before any file is read.
-	if err := load.Write(ctx, nil); err != nil {
+	load, err := beginLoad(ctx, s.db.Store(store), o.DryRun)
+	if err != nil {
 		return Imported{}, err
 	}
-	imported := Imported{Store: store, Inputs: []ImportedFile{}}
+	options.ClaimDatabase = func(name string) (bool, error) { return load.ClaimDatabase(ctx, name) }
+	imported := Imported{Store: store, DryRun: o.DryRun, Inputs: []ImportedFile{}}
 	for _, source := range sources {
 		var summary pointfile.Summary
 		summary, err = importSource(ctx, load, source, options)
@@ -78,16 +78,32 @@ func (s *Service) Import(ctx context.Context, store string, o ImportOptions, sou
 	return imported.conclude(cmp.Or(err, finishErr, imported.shortfall()))
 }
 
-func importSource(ctx context.Context, load *series.Import, source api.File, options pointfile.Options) (pointfile.Summary, error) {
+// loader is an import, or its dry run.
+type loader interface {
+	ClaimDatabase(ctx context.Context, name string) (first bool, err error)
+	Write(context.Context, []series.Sample) error
+	Finish(context.Context) (series.ImportReport, error)
+}
+
+// beginLoad finds a missing store before any file is read.
+func beginLoad(ctx context.Context, store *series.Store, dryRun bool) (loader, error) {
+	if dryRun {
+		return store.PreviewImport(ctx)
+	}
+	load := store.Import()
+	return load, load.Write(ctx, nil)
+}
+
+func importSource(ctx context.Context, load loader, source api.File, options pointfile.Options) (pointfile.Summary, error) {
 	file := source.Open()
 	defer file.Close()
 	options.Name = source.Path
 	writer := overlappedWriter{load: load}
 	summary, err := pointfile.Read(file, options, func(points []pointfile.Point) error { return writer.write(ctx, points) })
-	switch writeErr := writer.wait(); {
-	case writeErr != nil:
+	if writeErr := writer.wait(); writeErr != nil {
 		return summary, fmt.Errorf("writing the batch of rows that ends at line %d: %w", summary.Line, writeErr)
-	case err != nil && summary.Points > 0:
+	}
+	if _, stores := load.(*series.Import); stores && err != nil && summary.Points > 0 {
 		return summary, fmt.Errorf("%w; its rows up to line %d are stored", err, summary.Line)
 	}
 	return summary, err
@@ -96,7 +112,7 @@ func importSource(ctx context.Context, load *series.Import, source api.File, opt
 // overlappedWriter stores one batch while the next is being read. Batches still
 // arrive in order, on which the duplicate policies depend.
 type overlappedWriter struct {
-	load    *series.Import
+	load    loader
 	samples []series.Sample
 	writing sync.WaitGroup
 	err     error

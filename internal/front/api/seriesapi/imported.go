@@ -14,24 +14,29 @@ import (
 
 // Imported is the report of an import.
 type Imported struct {
-	Store string `json:"store"`
+	Store  string `json:"store"`
+	DryRun bool   `json:"dry_run,omitempty" doc:"If set, the counts are of what would happen, and leave out repeats"`
 	series.ImportReport
 	Skipped  int64          `json:"skipped" doc:"Cells, rows and columns left out; each file gives its reasons"`
 	Inputs   []ImportedFile `json:"inputs"`
 	Warnings []string       `json:"warnings,omitempty" doc:"What became of differing repeats and of rounded times"`
 }
 
-// shortfall returns an error if points were read that the store does not have.
+// shortfall returns an error if no points were read, or some that the store does not have.
 func (im Imported) shortfall() error {
 	var refused int64
 	for _, points := range im.Refused {
 		refused += points
 	}
 	switch {
+	case refused > 0 && im.DryRun:
+		return fault.Newf(api.ErrIncomplete, "guards would refuse %s, such as %s", amount.Of(refused, "point"), im.RefusalExample)
 	case refused > 0:
 		return fault.Newf(api.ErrIncomplete, "guards refused %s, such as %s", amount.Of(refused, "point"), im.RefusalExample)
 	case im.Expired > 0:
 		return fault.Newf(api.ErrIncomplete, "%s came for times of which only rollups remain; import them into a new store", amount.Of(im.Expired, "point"))
+	case im.Stored == 0:
+		return api.ErrNothingToStore
 	}
 	return nil
 }
@@ -45,8 +50,8 @@ type ImportedFile struct {
 // conclude adds to an error, which may be nil, what the import has stored.
 func (im Imported) conclude(err error) (Imported, error) {
 	switch {
-	case err == nil:
-	case im.Stored == 0 && !errors.Is(err, series.ErrOutcomeUnknown):
+	case err == nil, errors.Is(err, api.ErrNothingToStore):
+	case im.DryRun, im.Stored == 0 && !errors.Is(err, series.ErrOutcomeUnknown):
 		err = fmt.Errorf("%w (nothing was stored)", err)
 	default:
 		err = fmt.Errorf("%w (%s stored in all)", err, amount.Of(im.Stored, "point"))
@@ -63,7 +68,7 @@ var duplicateOutcomes = map[series.Duplicates]string{
 	series.KeepAll:   "every point was kept",
 }
 
-func (s *Service) finishImport(ctx context.Context, load *series.Import, im *Imported) error {
+func (s *Service) finishImport(ctx context.Context, load loader, im *Imported) error {
 	for _, file := range im.Inputs {
 		for _, skip := range file.Skipped {
 			im.Skipped += skip.Count
@@ -72,9 +77,13 @@ func (s *Service) finishImport(ctx context.Context, load *series.Import, im *Imp
 	report, err := load.Finish(ctx)
 	im.ImportReport = report
 	if report.Rounded > 0 {
+		were := "were"
+		if im.DryRun {
+			were = "would be"
+		}
 		im.Warnings = append(im.Warnings, fmt.Sprintf(
-			"the times of %s were rounded down to milliseconds; a store created with --precision us keeps microseconds",
-			amount.Of(report.Rounded, "point")))
+			"the times of %s %s rounded down to milliseconds; a store created with --precision us keeps microseconds",
+			amount.Of(report.Rounded, "point"), were))
 	}
 	if err != nil || report.Repeated == 0 {
 		return err
