@@ -172,7 +172,7 @@ func (r *reader) setFlags(p *plan) {
 		r.Flag("--time-column", none)
 	} else {
 		r.Flag("--time-column", p.FlagValue(p.time))
-		r.Flag("--time-format", r.options.TimeFormat)
+		r.Flag("--time-format", cmp.Or(r.options.TimeFormat, r.dayOrder()))
 	}
 	if p.time != absent && r.options.Zone != nil {
 		r.Flag("--tz", r.options.Zone.String())

@@ -183,6 +183,14 @@ func TestTimes(t *testing.T) {
 	expect(t, "wann,wen,Wer\n1700000000,ann,bob\n", Options{FollowerColumn: "wer", FolloweeColumn: "2", TimeColumn: "wann"}, "bob>ann@1700000000")
 }
 
+func TestFlags(t *testing.T) {
+	_, summary, err := readAll("to,from,date\n1,2,13/02/2024\n", Options{})
+	const want = "--header yes --follower-column from --followee-column to --time-column date --time-format dmy --action-column none"
+	if err != nil || strings.Join(summary.Flags, " ") != want {
+		t.Errorf("got %q, %v", summary.Flags, err)
+	}
+}
+
 func TestLogs(t *testing.T) {
 	expectEach(t, "1>2@1700000000 1!2@1700000001",
 		"time,action,follower,followee\n1700000000,FOLLOW,1,2\n1700000001,Unfollow,1,2\n",

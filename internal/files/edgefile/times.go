@@ -167,6 +167,16 @@ func (r *reader) settleTimes(p *plan) error {
 	return nil
 }
 
+// dayOrder returns the order of day and month that the cells showed, if any. The unit of Unix
+// times is not worth a flag, and naming it would make a time of 0.
+func (r *reader) dayOrder() string {
+	format := r.times.Format()
+	if format == "dmy" || format == "mdy" {
+		return format
+	}
+	return ""
+}
+
 func (p *plan) timeText(cells []string) string {
 	text := table.Cell(cells, p.time)
 	if clock := table.Cell(cells, p.clock); clock != "" {

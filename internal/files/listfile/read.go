@@ -94,7 +94,7 @@ func (r *reader) read() error {
 			return r.readFail2ban(read)
 		}
 	}
-	dialect := table.Dialect{IsData: hasAddress, IsHeader: r.namesAddresses, UnwrapArrays: true}
+	dialect := table.Dialect{IsData: hasAddress, IsHeader: r.namesAddresses, UnwrapArrays: true, SplitTimes: true}
 	if r.kind != ban.IP {
 		dialect.IsData, dialect.IsHeader, dialect.GuessHeader = startsWithNumber, r.namesIDs, r.guessIDHeader
 	}

@@ -147,6 +147,7 @@ func TestTables(t *testing.T) {
 		{"json array", "", "[{\"ip\":\"192.0.2.1\"},\n{\"ip\":\"192.0.2.2\",\"action\":\"captcha\"}]", "192.0.2.1 skip:2"},
 		{"a first row with no address", "", "attacker,active\nnone,yes\n192.0.2.1,no\n192.0.2.2,yes\n", "192.0.2.2 skip:3 bad:2"},
 		{"resaved comments", "", ", a list\n, of today\n192.0.2.1,REF\n", "192.0.2.1"},
+		{"numbered after a time", "3", "2026-01-01 10:00 192.0.2.1\n", "192.0.2.1"},
 		{"unnamed netmask", "", "x,192.0.2.0,255.255.255.0\n", "192.0.2.0/24"},
 		{"json, two sides", "", `{"src":"192.0.2.1","dst":"192.0.2.2"}`, "!--column"},
 		{"json, named", "dst", `{"src":"192.0.2.1","dst":"192.0.2.2"}`, "192.0.2.2"},

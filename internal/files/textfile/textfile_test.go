@@ -10,25 +10,23 @@ import (
 	"testing"
 	"testing/iotest"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/redoubt/redoubt/internal/base/fault"
 )
 
-func readRows(r io.Reader, separator byte) (all []Row, err error) {
+func readLines(r io.Reader) (all []string, err error) {
 	lines, err := NewLines(r)
 	if err != nil {
 		return nil, err
 	}
 	lines.Peek(2)
-	for rows := NewRows(lines, separator); ; {
-		row, err := rows.Next()
+	for {
+		line, err := lines.Next()
 		if errors.Is(err, io.EOF) {
 			return all, nil
 		} else if err != nil {
 			return all, err
 		}
-		all = append(all, Row{row.Line, slices.Clone(row.Cells)})
+		all = append(all, line)
 	}
 }
 
@@ -40,27 +38,18 @@ func gzipped(text string) string {
 	return packed.String()
 }
 
-func TestRows(t *testing.T) {
-	two := []Row{{1, []string{"a", "b"}}, {2, []string{"c", ""}}}
-	for name, c := range map[string]struct {
-		text      string
-		separator byte
-		want      []Row
-	}{
-		"LF":          {"a,b\nc,\n", ',', two},
-		"CRLF":        {"a,b\r\nc,\r\n", ',', two},
-		"CR":          {"a,b\rc,\r", ',', two},
-		"BOM":         {"\uFEFFa,b\nc,", ',', two},
-		"UTF-16":      {"\xff\xfea\x00,\x00b\x00\n\x00c\x00,\x00", ',', two},
-		"gzip":        {gzipped("a,b\n") + gzipped("c,\n"), ',', two},
-		"padding":     {" a ; \"b\" \nc; ", ';', two},
-		"blanks":      {"  a \t b \nc \"\"", ' ', two},
-		"quotes":      {"\"a,\"\"\nb\",5\" disk\nc", ',', []Row{{1, []string{"a,\"\nb", `5" disk`}}, {3, []string{"c"}}}},
-		"in comments": {"# a,\"b\nc", ',', []Row{{1, []string{"# a", `"b`}}, {2, []string{"c"}}}},
+func TestLines(t *testing.T) {
+	for name, text := range map[string]string{
+		"LF":     "a,b\nc,\n",
+		"CRLF":   "a,b\r\nc,\r\n",
+		"CR":     "a,b\rc,\r",
+		"BOM":    "\uFEFFa,b\nc,",
+		"UTF-16": "\xff\xfea\x00,\x00b\x00\n\x00c\x00,\x00",
+		"gzip":   gzipped("a,b\n") + gzipped("c,\n"),
 	} {
-		got, err := readRows(iotest.OneByteReader(strings.NewReader(c.text)), c.separator)
-		if diff := cmp.Diff(c.want, got); err != nil || diff != "" {
-			t.Errorf("%s: %v\n%s", name, err, diff)
+		got, err := readLines(iotest.OneByteReader(strings.NewReader(text)))
+		if err != nil || !slices.Equal(got, []string{"a,b", "c,"}) {
+			t.Errorf("%s: got %q, %v", name, got, err)
 		}
 	}
 }
@@ -80,15 +69,11 @@ func TestRefusals(t *testing.T) {
 	whole := gzipped("a,b\nc,d\n")
 	for _, c := range []struct{ text, want string }{
 		{"a\n" + strings.Repeat("x", MaxLineBytes+1) + "\n", "line 2 is longer than the limit"},
-		{strings.Repeat(",", MaxColumns), "line 1 has more than the limit"},
-		{"a\n\"b\nc", "line 2: a quote opens"},
-		{"\"a,1\n\"b\",2\n", "line 1: a quote opens"},
-		{"\"" + strings.Repeat("x\n", MaxLineBytes) + "\"", "line 1: a quote opens"},
 		{whole[:len(whole)-4], "gzip data breaks off"},
 		{gzipped(strings.Repeat(strings.Repeat("x", 30_000)+"\n", 300)), "over 300 times its size"},
 		{"PK\x03\x04\x14\x00", "not UTF-8 text"},
 	} {
-		if _, err := readRows(strings.NewReader(c.text), ','); !errors.Is(err, fault.ErrInvalid) || !strings.Contains(err.Error(), c.want) {
+		if _, err := readLines(strings.NewReader(c.text)); !errors.Is(err, fault.ErrInvalid) || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got the error %v; want %q", err, c.want)
 		}
 	}
@@ -96,8 +81,8 @@ func TestRefusals(t *testing.T) {
 
 func TestFailedReadGivesNoPartialLine(t *testing.T) {
 	broken := errors.New("connection lost")
-	rows, err := readRows(io.MultiReader(strings.NewReader("a,123\nb,12"), iotest.ErrReader(broken)), ',')
-	if !errors.Is(err, broken) || len(rows) != 1 {
-		t.Errorf("got %v, %v; want one row and the reader's error", rows, err)
+	lines, err := readLines(io.MultiReader(strings.NewReader("a,123\nb,12"), iotest.ErrReader(broken)))
+	if !errors.Is(err, broken) || len(lines) != 1 {
+		t.Errorf("got %v, %v; want one line and the reader's error", lines, err)
 	}
 }
