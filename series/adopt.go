@@ -78,7 +78,7 @@ func (r AdoptReport) Complete() bool { return len(r.Unreadable) == 0 && r.CopyRe
 // reads all keys before it writes; past half a million points it sorts them in a
 // temporary file, at 40 bytes each. With an error, the report says how far it got.
 func (s *Store) Adopt(ctx context.Context, options AdoptOptions) (report AdoptReport, err error) {
-	settings, err := s.settings(ctx, skipDefault)
+	settings, err := s.settings(ctx, emptyIfAbsent)
 	if err != nil {
 		return report, err
 	}
@@ -103,7 +103,7 @@ func (s *Store) Adopt(ctx context.Context, options AdoptOptions) (report AdoptRe
 	}
 	if !options.DryRun {
 		// A default store that cannot be created is no copy begun.
-		if err := s.use(ctx, createDefault, func(*instance) error { return nil }); err != nil {
+		if err := s.use(ctx, createIfAbsent, func(*instance) error { return nil }); err != nil {
 			return report, err
 		}
 	}

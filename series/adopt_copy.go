@@ -97,7 +97,7 @@ func (c *copier) copyAll(ctx context.Context, source string, total int64, feed f
 		return c.report, fault.TryAgainf("%d points were written to store %s but are not there, such as %s at %s; "+
 			"a delete or a failover may have taken them, so run this again", c.report.Missing, c.target.name, c.report.Example.Series, c.report.Example.Time)
 	}
-	err = c.target.use(ctx, skipDefault, func(in *instance) (err error) {
+	err = c.target.use(ctx, emptyIfAbsent, func(in *instance) (err error) {
 		c.report.TargetBytes, err = in.shards.Memory(ctx)
 		return err
 	})
@@ -163,7 +163,7 @@ func (c *copier) copyBatch(ctx context.Context) error {
 	after = before
 	if err == nil && !c.DryRun && len(before.lacking) > 0 {
 		err = c.patiently(ctx, func() (err error) {
-			err = c.target.use(ctx, failIfAbsent, func(in *instance) error { return in.shards.Fold(ctx) })
+			err = c.target.use(ctx, mustExist, func(in *instance) error { return in.shards.Fold(ctx) })
 			if err == nil {
 				after, err = c.compare(ctx)
 			}

@@ -52,11 +52,11 @@ func (c *copier) expiredSpan(ctx context.Context, id ID) (point.Span, error) {
 
 // copyRolledUp copies the history that a series of from has only as rollups.
 func (c *copier) copyRolledUp(ctx context.Context, from *Store, id ID) error {
-	return from.use(ctx, failIfAbsent, func(source *instance) error {
+	return from.use(ctx, mustExist, func(source *instance) error {
 		if len(source.settings().Rollups) == 0 {
 			return nil
 		}
-		return c.target.use(ctx, failIfAbsent, func(target *instance) error {
+		return c.target.use(ctx, mustExist, func(target *instance) error {
 			return target.shards.CopyRollups(ctx, source.shards, labels.ID(id))
 		})
 	})

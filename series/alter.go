@@ -87,7 +87,7 @@ func (s *Store) Alter(ctx context.Context, change func(*Settings)) (Settings, er
 func (s *Store) AlterWith(ctx context.Context, change func(*Settings), options AlterOptions) (altered Altered, err error) {
 	for {
 		exists := false
-		err = s.use(ctx, skipDefault, func(in *instance) (err error) {
+		err = s.use(ctx, emptyIfAbsent, func(in *instance) (err error) {
 			altered, err = in.alter(ctx, change, options)
 			exists = !errors.Is(err, shard.ErrGone)
 			return err

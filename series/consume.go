@@ -64,7 +64,7 @@ func (c *Consumer) Receive(ctx context.Context, wait time.Duration) (d Delivery,
 	const shortestPoll, longestPoll = 5 * time.Millisecond, 100 * time.Millisecond
 	giveUp := time.Now().Add(wait)
 	for poll := shortestPoll; ; {
-		err = c.use(ctx, createDefault, func(in *instance) error {
+		err = c.use(ctx, createIfAbsent, func(in *instance) error {
 			parts, err := in.shards.Receive(ctx, c.group, c.term)
 			d = deliveryOf(parts)
 			return err
@@ -130,7 +130,7 @@ func (c *Consumer) Release(ctx context.Context, receipt string) error {
 
 // settle calls do with the ids in a receipt, by shard.
 func (c *Consumer) settle(ctx context.Context, receipt string, do func(*shard.Set, context.Context, string, map[int]string) error) error {
-	return c.use(ctx, failIfAbsent, func(in *instance) error {
+	return c.use(ctx, mustExist, func(in *instance) error {
 		ids := map[int]string{}
 		for part := range strings.SplitSeq(receipt, ".") {
 			number, id, _ := strings.Cut(part, "-")
@@ -153,7 +153,7 @@ type Group struct {
 
 // Groups returns the store's consumer groups, in order.
 func (s *Store) Groups(ctx context.Context) (groups []Group, err error) {
-	err = s.use(ctx, skipDefault, func(in *instance) error {
+	err = s.use(ctx, emptyIfAbsent, func(in *instance) error {
 		found, err := in.shards.Groups(ctx)
 		for _, name := range slices.Sorted(maps.Keys(found)) {
 			groups = append(groups, Group{name, found[name].Unread, found[name].Pending})
@@ -166,7 +166,7 @@ func (s *Store) Groups(ctx context.Context) (groups []Group, err error) {
 // RemoveGroup forgets a group, so that the log keeps nothing for it. A member that
 // is still running starts it afresh.
 func (s *Store) RemoveGroup(ctx context.Context, group string) error {
-	return s.use(ctx, failIfAbsent, func(in *instance) error {
+	return s.use(ctx, mustExist, func(in *instance) error {
 		found, err := in.shards.RemoveGroup(ctx, group)
 		if err == nil && !found {
 			return fault.Newf(ErrNotFound, "store %s has no group %.80q; list its groups to see their names", s.name, group)

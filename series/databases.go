@@ -24,7 +24,7 @@ func (s *Store) ClaimDatabase(ctx context.Context, name string) (first bool, err
 	if err := checkClaim(name); err != nil {
 		return false, err
 	}
-	err = s.use(ctx, createDefault, func(in *instance) error {
+	err = s.use(ctx, createIfAbsent, func(in *instance) error {
 		// Only a drop or a failover ends a claim, so it is repeated now and then.
 		known := in.databases.Load()
 		if known == nil || time.Since(known.readAt) >= settingsLag {
@@ -62,7 +62,7 @@ func (s *Store) inheritDatabases(ctx context.Context, source *Store) error {
 	if err != nil {
 		return err
 	}
-	err = source.use(ctx, failIfAbsent, func(in *instance) (err error) {
+	err = source.use(ctx, mustExist, func(in *instance) (err error) {
 		var selectErr error
 		names, err = in.shards.Databases(ctx)
 		namesakes, selectErr = in.shards.Select(ctx, selector)
@@ -74,7 +74,7 @@ func (s *Store) inheritDatabases(ctx context.Context, source *Store) error {
 	if len(namesakes) == 0 && !slices.Contains(names, s.name) {
 		names = append(names, s.name)
 	}
-	return s.use(ctx, failIfAbsent, func(in *instance) error {
+	return s.use(ctx, mustExist, func(in *instance) error {
 		_, err := in.shards.ClaimDatabases(ctx, names)
 		return err
 	})

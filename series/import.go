@@ -67,7 +67,7 @@ func (im *Import) renewHold(ctx context.Context) error {
 	if im.hold == "" || time.Since(im.heldAt) < holdTerm/24 {
 		return nil
 	}
-	return im.store.use(ctx, createDefault, func(in *instance) error {
+	return im.store.use(ctx, createIfAbsent, func(in *instance) error {
 		err := in.shards.Hold(ctx, im.hold, holdTerm)
 		if err == nil {
 			im.heldAt = time.Now()
@@ -124,7 +124,7 @@ func (im *Import) Write(ctx context.Context, samples []Sample) error {
 // expired points are not known.
 func (im *Import) Finish(ctx context.Context) (ImportReport, error) {
 	report := im.report
-	err := im.store.use(ctx, skipDefault, func(in *instance) error {
+	err := im.store.use(ctx, emptyIfAbsent, func(in *instance) error {
 		if err := in.shards.Flush(ctx); shard.IsStuck(err) {
 			in.shards.Logger.Warn("an import is stored, but its report leaves out the repeats of a series that cannot be folded", "store", in.shards.Store, "error", err)
 		} else if err != nil {
@@ -143,5 +143,5 @@ func (im *Import) Finish(ctx context.Context) (ImportReport, error) {
 // releaseHold lets sweeps go on. A load that failed keeps its hold, for the one
 // that resumes it.
 func (im *Import) releaseHold(ctx context.Context) error {
-	return im.store.use(ctx, skipDefault, func(in *instance) error { return in.shards.Hold(ctx, im.hold, 0) })
+	return im.store.use(ctx, emptyIfAbsent, func(in *instance) error { return in.shards.Hold(ctx, im.hold, 0) })
 }

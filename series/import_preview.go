@@ -26,12 +26,12 @@ type ImportPreview struct {
 
 // PreviewImport begins the dry run of an import.
 func (s *Store) PreviewImport(ctx context.Context) (*ImportPreview, error) {
-	settings, err := s.settings(ctx, skipDefault)
+	settings, err := s.settings(ctx, emptyIfAbsent)
 	if err != nil {
 		return nil, err
 	}
 	p := &ImportPreview{store: s, settings: settings, series: map[labels.ID]bool{}, expired: map[labels.ID]point.Span{}}
-	err = s.use(ctx, skipDefault, func(in *instance) (err error) {
+	err = s.use(ctx, emptyIfAbsent, func(in *instance) (err error) {
 		p.databases, err = in.shards.Databases(ctx)
 		if err != nil || settings.MaxSeries == 0 && len(settings.Rollups) == 0 {
 			return err
@@ -67,7 +67,7 @@ func (p *ImportPreview) Write(ctx context.Context, samples []Sample) error {
 	sc := screening{samples: samples}
 	driver := layout.DriverOf(string(p.settings.Layout), 0)
 	sc.checkTimes(newTimeGuards(&p.settings, driver, Time(p.store.db.peer.Clock.Now()), imported))
-	err := p.store.use(ctx, skipDefault, func(in *instance) error {
+	err := p.store.use(ctx, emptyIfAbsent, func(in *instance) error {
 		in.refuseStuck(ctx, &sc)
 		return p.readHeads(ctx, in, &sc)
 	})

@@ -36,7 +36,7 @@ type Info struct {
 }
 
 // Settings returns the store's settings, with their defaults filled in.
-func (s *Store) Settings(ctx context.Context) (Settings, error) { return s.settings(ctx, failIfAbsent) }
+func (s *Store) Settings(ctx context.Context) (Settings, error) { return s.settings(ctx, mustExist) }
 
 func (s *Store) settings(ctx context.Context, absent lifecycle.Absence) (settings Settings, err error) {
 	err = s.use(ctx, absent, func(in *instance) error {
@@ -50,7 +50,7 @@ func (s *Store) settings(ctx context.Context, absent lifecycle.Absence) (setting
 // Info describes the store. It reads every series' head, so it is for people rather
 // than for a hot path.
 func (s *Store) Info(ctx context.Context) (info Info, err error) {
-	settings, err := s.settings(ctx, skipDefault)
+	settings, err := s.settings(ctx, emptyIfAbsent)
 	if err != nil {
 		return Info{}, err
 	}
@@ -100,7 +100,7 @@ func (q query) info(ctx context.Context) (info Info, err error) {
 // Memory returns the bytes that the store takes in Redis, or -1 where the server will
 // not say. It looks at every key.
 func (s *Store) Memory(ctx context.Context) (bytes int64, err error) {
-	err = s.use(ctx, skipDefault, func(in *instance) (err error) {
+	err = s.use(ctx, emptyIfAbsent, func(in *instance) (err error) {
 		bytes, err = in.shards.Memory(ctx)
 		return err
 	})

@@ -91,7 +91,7 @@ func (db *DB) migrationTarget(ctx context.Context, name string, settings Setting
 func (c *copier) addStore(ctx context.Context, source *Store) error {
 	// The catalog, unlike List, has the series of which only rollups remain.
 	var ids []labels.ID
-	err := source.use(ctx, failIfAbsent, func(in *instance) (err error) {
+	err := source.use(ctx, mustExist, func(in *instance) (err error) {
 		ids, err = in.shards.Select(ctx, labels.Selector{})
 		return err
 	})

@@ -35,7 +35,7 @@ func (s *Store) query(ctx context.Context, selector Selector, span Span, do func
 	if err != nil {
 		return err
 	}
-	return s.use(ctx, skipDefault, func(in *instance) error {
+	return s.use(ctx, emptyIfAbsent, func(in *instance) error {
 		ids, err := in.shards.Select(ctx, selector.selector)
 		if err != nil {
 			return err

@@ -25,7 +25,7 @@ func (db *DB) Store(name string) *Store {
 	return s
 }
 
-const failIfAbsent, skipDefault, createDefault = lifecycle.MustExist, lifecycle.EmptyIfAbsent, lifecycle.CreateIfAbsent
+const mustExist, emptyIfAbsent, createIfAbsent = lifecycle.MustExist, lifecycle.EmptyIfAbsent, lifecycle.CreateIfAbsent
 
 // use calls do with the store's instance, whose settings it keeps up to date.
 func (s *Store) use(ctx context.Context, absent lifecycle.Absence, do func(*instance) error) error {
@@ -38,7 +38,7 @@ func (s *Store) use(ctx context.Context, absent lifecycle.Absence, do func(*inst
 // Flush returns once all that was written before the call is folded into the
 // layout and the rollups. Queries do not need it, nor does durability; it settles memory use.
 func (s *Store) Flush(ctx context.Context) error {
-	return s.use(ctx, skipDefault, func(in *instance) error { return in.shards.Flush(ctx) })
+	return s.use(ctx, emptyIfAbsent, func(in *instance) error { return in.shards.Flush(ctx) })
 }
 
 // Swept is what a sweep did.
@@ -54,7 +54,7 @@ type Swept struct {
 // Sweep applies the store's retention, rollups, cold tier and memory budget now,
 // as the upkeep does from time to time. It works when Redis is at maxmemory.
 func (s *Store) Sweep(ctx context.Context) (swept Swept, err error) {
-	err = s.use(ctx, skipDefault, func(in *instance) error {
+	err = s.use(ctx, emptyIfAbsent, func(in *instance) error {
 		did, err := in.shards.Sweep(ctx)
 		swept = Swept(did)
 		return err

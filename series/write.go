@@ -41,7 +41,7 @@ func (s *Store) WriteOnce(ctx context.Context, id string, samples []Sample) erro
 	}
 	// The guards' verdict changes with time, and must not be asked twice.
 	from := live
-	err := s.use(ctx, skipDefault, func(in *instance) error {
+	err := s.use(ctx, emptyIfAbsent, func(in *instance) error {
 		if g := in.settings(); g.RateLimit.PerSecond == 0 && g.Retention == 0 && g.MaxAge == 0 {
 			return nil
 		}
@@ -68,9 +68,9 @@ func (s *Store) write(ctx context.Context, samples []Sample, from source, send f
 		return err
 	}
 	if len(samples) == 0 {
-		return s.use(ctx, skipDefault, func(*instance) error { return nil })
+		return s.use(ctx, emptyIfAbsent, func(*instance) error { return nil })
 	}
-	return s.use(ctx, createDefault, func(in *instance) error {
+	return s.use(ctx, createIfAbsent, func(in *instance) error {
 		admitted, refused, err := in.guard(ctx, samples, from)
 		var shardErrs []error
 		if err != nil {
