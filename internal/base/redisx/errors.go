@@ -70,7 +70,7 @@ func classify(ctx context.Context, err error) error {
 	case refusal(err, "MISCONF") && fault.IsDiskFull(err):
 		return fault.DiskFull("Redis", err)
 	case refusal(err, "MISCONF"): // After a failed snapshot, only its log has the cause.
-		return fault.TryAgainf("Redis cannot save, as when its disk is full (%w); make room or mend the disk, then try again", err)
+		return fault.TryAgainf("Redis cannot save, as when its disk is full (%w); make room or repair the disk, then try again", err)
 	case passing(err):
 		return fault.TryAgainf("Redis is not ready (%w); try again shortly", err)
 	case refusal(err, "NOAUTH", "WRONGPASS", "AUTH", "NOPERM", "ACL", "The user executing the script"):

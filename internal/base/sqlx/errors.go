@@ -41,7 +41,7 @@ var verdicts = map[cause]struct {
 	unreachable:  {fault.ErrTryAgain, "the SQL database did not answer (%w); check that it is up and reachable, then try again"},
 	unavailable:  {fault.ErrTryAgain, "the SQL database is not ready (%w); check that it is the primary, and try again shortly"},
 	contention:   {fault.ErrTryAgain, "the SQL database is busy with other writes (%w); try again shortly"},
-	full:         {fault.ErrTryAgain, "the SQL database cannot write to its disk, which may be full (%w); make room or mend the disk, then try again"},
+	full:         {fault.ErrTryAgain, "the SQL database cannot write to its disk, which may be full (%w); make room or repair the disk, then try again"},
 	denied:       {fault.ErrInvalid, "the SQL database refused this user (%w); check the name, the password and the user's rights"},
 	noDatabase:   {fault.ErrInvalid, "cannot open the SQL database (%w); check its name or path, and create it if it is on a server"},
 	untrusted:    {fault.ErrInvalid, "cannot secure the connection to the SQL database (%w); check the TLS options and the CA"},
