@@ -41,7 +41,7 @@ func TestLifeOfAGraph(t *testing.T) {
 			f.call("POST /v1/graph/g/remove?user=2", "", 200, `{"user":"2","removed":3}`)
 			f.call("GET /v1/graph/g/export", "", 200, "time\n1,3,2026-01-02T00:00:00Z\n")
 			f.call("GET /v1/graph/g/export?format=jsonl", "", 200, `{"follower":"1","followee":"3","time":"2026-01-02T00:00:00Z"}`)
-			f.call("POST /v1/graph/g/verify", "", 200, `"users":2,"follows":1,"repaired":0`)
+			f.call("POST /v1/graph/g/verify", "", 200, `"users":2,"follows":1,"halves":0,"counts":0,"keys":0,"copies":0,"repaired":0`)
 			f.call("GET /v1/graph/g?memory=true", "", 200, `"bytes":`)
 			f.call("DELETE /v1/graph/g", "", 200, `{"dropped":"g"}`)
 			f.call("GET /v1/graph/g/export", "", 404, "no graph g")

@@ -137,10 +137,13 @@ func (s *Server) addSeriesRoutes() {
 		func(ctx context.Context, in *bodyInput, changes seriesapi.Changes) (seriesapi.Configured, error) {
 			return service().Create(ctx, in.Store, changes)
 		})
-	objectRoute(s, seriesOp("alter", patch, "/{store}", "Change a store's settings"), required,
+	// An alter needs a body, and it is the service that says what to put in one.
+	alter := seriesOp("alter", patch, "/{store}", "Change a store's settings")
+	objectRoute(s, alter, optional,
 		func(ctx context.Context, in *alterInput, changes seriesapi.Changes) (seriesapi.Altered, error) {
 			return service().Alter(ctx, in.Store, changes, in.AlterOptions)
 		})
+	s.describeBody(alter, required, jsonContent(schemaOf[seriesapi.Changes](s.api)))
 
 	write, point := seriesOp("write", post, "/{store}/write", "Write points"), schemaOf[seriesapi.NewPoint](s.api)
 	route(s, write, s.writePoints)
