@@ -25,8 +25,11 @@ func (r *reader) namesAddresses(c table.Columns) bool {
 	if isExport(c) || namesDecisions(c) {
 		return true
 	}
-	first := slices.IndexFunc(c.Sample, hasAddress)
 	named := c.Where(func(name string) bool { return namesAddress(name) || r.isAskedFor(name) })
+	if named == nil {
+		return false
+	}
+	first := slices.IndexFunc(c.Sample, hasAddress)
 	return len(c.Names) >= min(c.UsualWidth(), 2) &&
 		slices.ContainsFunc(named, func(i int) bool { return first < 0 || isAddress(table.Cell(c.Sample[first], i)) })
 }
