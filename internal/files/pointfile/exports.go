@@ -22,7 +22,7 @@ func (t *tableReader) recognizeExport() {
 	}
 	switch {
 	case t.source.influx != nil:
-		t.out.notef("the file is a CSV export of InfluxDB")
+		t.out.notef("the file is a CSV export of InfluxDB, whose series are named measurement_field")
 	case named["entity_id"] != nil && named["state"] != nil && named[homeAssistantTime] != nil:
 		t.out.notef("the file is a history from Home Assistant")
 		named["state"].role, named["state"].skipsText = givesValues, true
