@@ -239,12 +239,12 @@ var changes = map[string]struct {
 	"graph drop in SQL": {given: []request{createGraph("sql"), importFollows("g")}, do: dropGraph, freesMemory: true, says: `graph g is dropped`},
 }
 
-// Each request meets each upset at each of its round trips. It must succeed, change nothing, or say
+// Each request meets each failure at each of its round trips. It must succeed, change nothing, or say
 // what it changed.
 func TestAFailureHasChangedNothingOrSaysWhat(t *testing.T) {
 	var all sync.WaitGroup
 	for name := range changes {
-		all.Go(func() { t.Run(name, func(t *testing.T) { upsetEachStep(t, name) }) })
+		all.Go(func() { t.Run(name, func(t *testing.T) { failEachStep(t, name) }) })
 	}
 	all.Wait()
 }
@@ -257,10 +257,10 @@ func describe(err error) string {
 	return err.Error()
 }
 
-func upsetEachStep(t *testing.T, name string) {
+func failEachStep(t *testing.T, name string) {
 	change, server := changes[name], redistest.Start(t)
 	kind, _, _ := strings.Cut(name, " ")
-	direct, hooked, s := server.Client(), server.Client(), new(saboteur)
+	direct, hooked, s := server.Client(), server.Client(), new(injector)
 	hooked.AddHook(s)
 	setMaxmemory := func(bytes string) { must(direct.ConfigSet(t.Context(), "maxmemory", bytes).Result()) }
 	var database *sql.DB
@@ -270,13 +270,13 @@ func upsetEachStep(t *testing.T, name string) {
 
 	runs := 0
 	// try returns what a new process sees before and after.
-	try := func(u upset, at int) (before, after string, err error) {
+	try := func(u failure, at int) (before, after string, err error) {
 		runs++
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		prefix := fmt.Sprint("run", runs)
 		s.arm(0)
-		s.upset, s.fill, s.cancel, s.refused = u, func() { setMaxmemory("1") }, cancel, func() {}
+		s.failure, s.fill, s.cancel, s.refused = u, func() { setMaxmemory("1") }, cancel, func() {}
 		if change.waits {
 			s.refused = func() { time.AfterFunc(10*time.Millisecond, cancel) }
 		}
@@ -294,13 +294,13 @@ func upsetEachStep(t *testing.T, name string) {
 
 	before, done, err := try(down, 0)
 	if err != nil || done == before {
-		t.Fatalf("with no upset it gave %v, and went from %q to %q", err, before, done)
+		t.Fatalf("with no failure it gave %v, and went from %q to %q", err, before, done)
 	}
-	for _, u := range []upset{full, down, unanswered, interrupted} {
+	for _, u := range []failure{full, down, unanswered, interrupted} {
 		// A long request's later steps are sampled.
-		for at, struck := 1, true; struck; at += 1 + at/16 {
+		for at, reached := 1, true; reached; at += 1 + at/16 {
 			_, after, err := try(u, at)
-			struck = s.struck()
+			reached = s.reached()
 			said := errors.Is(err, fault.ErrOutcomeUnknown) && u != full ||
 				err != nil && change.says != "" && regexp.MustCompile(change.says).MatchString(describe(err))
 			switch {

@@ -10,19 +10,19 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// upset is a way in which a request goes wrong, from one of its round trips on.
-type upset string
+// failure is a way in which a request goes wrong, from one of its round trips on.
+type failure string
 
 const (
-	full        upset = "Redis reaches maxmemory"
-	down        upset = "Redis goes down"
-	unanswered  upset = "Redis goes down before it replies"
-	interrupted upset = "the caller gives up"
+	full        failure = "Redis reaches maxmemory"
+	down        failure = "Redis goes down"
+	unanswered  failure = "Redis goes down before it replies"
+	interrupted failure = "the caller gives up"
 )
 
-// saboteur is a hook that brings an upset about.
-type saboteur struct {
-	upset upset
+// injector is a hook that brings a failure about.
+type injector struct {
+	failure failure
 	// fill and cancel do what full and interrupted need.
 	fill, cancel func()
 	// refused is called for each round trip that fails.
@@ -33,20 +33,20 @@ type saboteur struct {
 	at, trips int
 }
 
-func (s *saboteur) arm(at int) {
+func (s *injector) arm(at int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.at, s.trips = at, 0
 }
 
-// struck reports whether the request got as far as the upset.
-func (s *saboteur) struck() bool {
+// reached reports whether the request got as far as the failure.
+func (s *injector) reached() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.trips >= s.at
 }
 
-func (s *saboteur) roundTrip(cmds []redis.Cmder, send func() error) error {
+func (s *injector) roundTrip(cmds []redis.Cmder, send func() error) error {
 	s.mu.Lock()
 	s.trips++
 	begins, begun := s.at > 0 && s.trips == s.at, s.at > 0 && s.trips >= s.at
@@ -59,14 +59,14 @@ func (s *saboteur) roundTrip(cmds []redis.Cmder, send func() error) error {
 		return err
 	}
 	switch {
-	case begins && s.upset == full:
+	case begins && s.failure == full:
 		s.fill()
-	case begins && s.upset == interrupted:
+	case begins && s.failure == interrupted:
 		defer s.cancel()
-	case begins && s.upset == unanswered:
+	case begins && s.failure == unanswered:
 		_ = send() // The reply is what gets lost.
 		return fail(io.EOF)
-	case begun && (s.upset == down || s.upset == unanswered):
+	case begun && (s.failure == down || s.failure == unanswered):
 		return fail(&net.OpError{Op: "dial", Net: "tcp", Err: syscall.ECONNREFUSED})
 	}
 	err := send()
@@ -76,15 +76,15 @@ func (s *saboteur) roundTrip(cmds []redis.Cmder, send func() error) error {
 	return err
 }
 
-func (*saboteur) DialHook(next redis.DialHook) redis.DialHook { return next }
+func (*injector) DialHook(next redis.DialHook) redis.DialHook { return next }
 
-func (s *saboteur) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+func (s *injector) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 	return func(ctx context.Context, cmd redis.Cmder) error {
 		return s.roundTrip([]redis.Cmder{cmd}, func() error { return next(ctx, cmd) })
 	}
 }
 
-func (s *saboteur) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+func (s *injector) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
 	return func(ctx context.Context, cmds []redis.Cmder) error {
 		return s.roundTrip(cmds, func() error { return next(ctx, cmds) })
 	}
