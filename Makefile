@@ -7,6 +7,10 @@ TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 # Go's test cache cannot see a server's program change, hence -count=1.
 TESTFLAGS := -vet=off -count=1
+# Packages start in this order, so the slowest come first.
+PACKAGES := ./test/... ./series ./...
+# Many tests wait for a failover or a lease, so more run at once than there are cores.
+CORES := $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
 
 export PATH := $(CURDIR)/.tools/bin:$(PATH):/usr/sbin
 
@@ -20,25 +24,28 @@ build:
 run: redis build
 	bin/redoubt serve --demo $(ARGS)
 
-# With -short, a test that needs any server but Redis is skipped.
+# With -short, a test that needs any server but Redis is skipped, and the longest
+# loops of the others are sampled.
 # Example: make quick ARGS='-run Mirror'
 quick: redis
-	go test -short $(TESTFLAGS) $(ARGS) ./...
+	go test -short $(TESTFLAGS) -p $$((2 * $(CORES))) -parallel 8 $(PACKAGES) $(ARGS)
 
 # REDOUBT_TEST_SERVER=/path/to/valkey-server picks the server under test. The
 # linter, vet and the tests get the same flags, so that everything is compiled
-# once. Pointer checks would make SQLite several times slower.
+# once. SQLite is C translated to Go, with a heap of its own that the race detector
+# does not watch. Checks would only slow it down, so its driver alone has them.
 test: export GORACE := atexit_sleep_ms=0
 quick test lint: export GOGC := 400
 test: export CGO_ENABLED := 1
-test: export GOFLAGS := $(shell go env GOFLAGS) -race -gcflags=all=-dwarf=false '-gcflags=modernc.org/...=-dwarf=false -d=checkptr=0'
+test: export GOFLAGS := $(shell go env GOFLAGS) -race -gcflags=all=-dwarf=false \
+	'-gcflags=modernc.org/...=-dwarf=false -d=checkptr=0 -race=false' '-gcflags=modernc.org/sqlite=-dwarf=false -d=checkptr=0'
 test: tools
 	go vet ./...
 	go -C test/promql vet ./...
 	@# The linter works while the tests wait.
 	nice $(MAKE) -s lint & \
 	go -C test/promql test $(TESTFLAGS) ./... && \
-	go run ./internal/testkit/sqltest/withsql go test $(TESTFLAGS) -timeout 30m ./...; \
+	go run ./internal/testkit/sqltest/withsql go test $(TESTFLAGS) -p $$(($(CORES) + 1)) -parallel 4 -timeout 30m $(PACKAGES); \
 	status=$$?; wait $$! && exit $$status
 
 lint: linter

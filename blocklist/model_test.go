@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/blocklist"
+	"github.com/redoubt/redoubt/internal/testkit/testproc"
 )
 
 var seed = flag.Uint64("seed", 1, "the seed of the model test")
@@ -39,7 +40,7 @@ func TestRandomChangesMatchAModel(t *testing.T) {
 		m := &model{site: s, Rand: rand.New(rand.NewPCG(*seed, 0)), variant: v, entries: map[entryID]blocklist.Entry{}}
 		m.lists = [2]*blocklist.List{list, s.open().List("bans")}
 		m.mirror = must(s.open().List("bans").Mirror(t.Context(), blocklist.MirrorOptions{}))
-		for step := range 90 {
+		for step := range 90 / testproc.Stride() {
 			switch n := m.IntN(30); {
 			case n < 24:
 				m.change()

@@ -13,6 +13,7 @@ import (
 
 	"github.com/redoubt/redoubt/graph"
 	"github.com/redoubt/redoubt/internal/graph/follow"
+	"github.com/redoubt/redoubt/internal/testkit/testproc"
 )
 
 var (
@@ -40,7 +41,7 @@ func TestRandomChangesMatchAModel(t *testing.T) {
 		for i := range 1500 {
 			m.ids = append(m.ids, m.newID(i))
 		}
-		for range s.fewerOnSQLite(*steps) {
+		for range s.fewerOnSQLite(*steps) / testproc.Stride() {
 			s.pass(time.Duration(m.IntN(2)) * time.Second)
 			a, b := m.pair()
 			switch n := m.IntN(100); {

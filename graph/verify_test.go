@@ -12,6 +12,7 @@ import (
 	"github.com/redoubt/redoubt/internal/base/sqlx"
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
 	"github.com/redoubt/redoubt/internal/testkit/sqltest"
+	"github.com/redoubt/redoubt/internal/testkit/testproc"
 )
 
 // harm is what another program, or an eviction, does to the keys of the user "hub".
@@ -61,7 +62,8 @@ func TestVerifyMendsKeys(t *testing.T) {
 			}
 			before := lists()
 			rollBack := s.save("*")
-			for _, h := range harms {
+			for i := 0; i < len(harms); i += testproc.Stride() {
+				h := harms[i]
 				t.Log(h.name)
 				rollBack()
 				h.do(s)

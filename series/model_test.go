@@ -17,6 +17,7 @@ import (
 
 	"github.com/redoubt/redoubt/internal/series/shard"
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
+	"github.com/redoubt/redoubt/internal/testkit/testproc"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -337,7 +338,7 @@ func TestMatchesModel(t *testing.T) {
 		t.Run(string(policy), func(t *testing.T) {
 			t.Parallel()
 			seed := *firstSeed + uint64(i)
-			runTrial(t, seed, 120, aging(seed, series.Settings{Duplicates: policy, Shards: 1 + i%3}), client)
+			runTrial(t, seed, 120/testproc.Stride(), aging(seed, series.Settings{Duplicates: policy, Shards: 1 + i%3}), client)
 		})
 	}
 }
@@ -350,7 +351,7 @@ func TestEveryLayoutMatchesModel(t *testing.T) {
 		}
 		for i, policy := range policies {
 			seed := *firstSeed + 5*uint64(i) + 12
-			runTrial(t, seed, 50, aging(seed, series.Settings{Layout: layout, Duplicates: policy, Shards: 1 + i}), client, own)
+			runTrial(t, seed, 50/testproc.Stride(), aging(seed, series.Settings{Layout: layout, Duplicates: policy, Shards: 1 + i}), client, own)
 		}
 	})
 }
@@ -360,6 +361,6 @@ func TestMatchesModelInACluster(t *testing.T) {
 	client := redistest.StartCluster(t, 3, 0).Client()
 	for i, layout := range []series.Layout{series.Packed, series.SortedSets, series.Strings} {
 		seed := *firstSeed + 6*uint64(i) + 5
-		runTrial(t, seed, 35, aging(seed, series.Settings{Layout: layout, Duplicates: series.KeepSum, Shards: 6}), client)
+		runTrial(t, seed, 35/testproc.Stride(), aging(seed, series.Settings{Layout: layout, Duplicates: series.KeepSum, Shards: 6}), client)
 	}
 }

@@ -25,6 +25,7 @@ import (
 	"github.com/redoubt/redoubt/internal/front/api/seriesapi"
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
 	"github.com/redoubt/redoubt/internal/testkit/sqltest"
+	"github.com/redoubt/redoubt/internal/testkit/testproc"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -298,7 +299,7 @@ func failEachStep(t *testing.T, name string) {
 	}
 	for _, u := range []failure{full, down, unanswered, interrupted} {
 		// A long request's later steps are sampled.
-		for at, reached := 1, true; reached; at += 1 + at/16 {
+		for at, reached := 1, true; reached; at += (1 + at/16) * testproc.Stride() {
 			_, after, err := try(u, at)
 			reached = s.reached()
 			said := errors.Is(err, fault.ErrOutcomeUnknown) && u != full ||

@@ -19,6 +19,7 @@ import (
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/ops/backup"
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
+	"github.com/redoubt/redoubt/internal/testkit/testproc"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -171,7 +172,7 @@ func TestRestoreStoppedAtAnyCallIsRefusedAndGoesOn(t *testing.T) {
 	s.take(0)
 	readers := map[string]func(*site, string) ([]string, error){"store one": (*site).readStore, "list one": (*site).readList, "graph one": (*site).readGraph}
 	refusals := 0
-	for stopAt := int64(1); ; stopAt++ {
+	for stopAt := int64(1); ; stopAt += int64(testproc.Stride()) {
 		s.flushAll()
 		ctx, stop := context.WithCancel(t.Context())
 		var calls atomic.Int64
@@ -201,7 +202,7 @@ func TestRestoreStoppedAtAnyCallIsRefusedAndGoesOn(t *testing.T) {
 		equal(s, strings.Count(actions(s.restore(backup.Request{})), "kept"), whole)
 		equal(s, s.content(), want)
 	}
-	equal(s, refusals > 20, true)
+	equal(s, refusals > 20/testproc.Stride(), true)
 }
 
 func TestRepeatOfAStoppedOverwriteSparesWhatIsDone(t *testing.T) {

@@ -20,6 +20,7 @@ import (
 	"github.com/redoubt/redoubt/internal/ops/backup"
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
 	"github.com/redoubt/redoubt/internal/testkit/sqltest"
+	"github.com/redoubt/redoubt/internal/testkit/testproc"
 )
 
 func TestMain(m *testing.M) { os.Exit(sqltest.Main(m)) }
@@ -231,7 +232,7 @@ func TestRestoreIntoSQLStoppedAtAnyCallIsNeverHalfAndGoesOn(t *testing.T) {
 	s.take(0)
 	readers := map[string]func(*site, string) ([]string, error){"list kept": (*site).readList, "graph kept": (*site).readGraph}
 	refusals := 0
-	for stopAt := int64(1); ; stopAt++ {
+	for stopAt := int64(1); ; stopAt += int64(testproc.Stride()) {
 		s.flushAll()
 		target := s.elsewhere(s.Redis, in(sqlx.SQLite))
 		target.server = s.server
@@ -259,13 +260,17 @@ func TestRestoreIntoSQLStoppedAtAnyCallIsNeverHalfAndGoesOn(t *testing.T) {
 			}
 		}
 		s.wait(time.Minute)
+		// The stop may have kept a list's lease from being released, and that runs by Redis's clock.
+		if marker := "rd:block:{kept}:list"; must(s.Redis.HExists(t.Context(), marker, "job_until").Result()) {
+			s.check(s.Redis.HSet(t.Context(), marker, "job_until", 0).Err())
+		}
 		target.restore(backup.Request{})
 		equal(s, target.content(), want)
 		restored := target.auditLog()
 		equal(s, slices.ContainsFunc(log, func(line string) bool { return !slices.Contains(restored, line) }), false)
 		equal(s, [2]int{target.countRows("rd_block_entries"), target.countRows("rd_graph_edges")}, [2]int{20, 10})
 	}
-	equal(s, refusals > 10, true)
+	equal(s, refusals > 10/testproc.Stride(), true)
 }
 
 func TestBackupWithoutItsDatabaseIsPartialAndPushesNoDataOut(t *testing.T) {

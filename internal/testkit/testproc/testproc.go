@@ -1,5 +1,5 @@
 // Package testproc gives the servers of tests and benchmarks their ports and
-// their processes.
+// their processes, and decides what a run with -short leaves out.
 package testproc
 
 import (
@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"runtime"
 	"sync"
-	"testing"
 )
 
 // TB is the part of testing.TB that test servers need, so that a program can
@@ -19,16 +18,6 @@ type TB interface {
 	Fatalf(format string, args ...any)
 	Logf(format string, args ...any)
 	TempDir() string
-}
-
-// SkipIfShort skips a test that is about to need the named program, if the tests
-// run with -short. Such a run needs nothing installed but Go and Redis, so whatever
-// starts any other program calls this first.
-func SkipIfShort(t TB, program string) {
-	t.Helper()
-	if test, ok := t.(testing.TB); ok && testing.Short() {
-		test.Skipf("needs %s, which -short does without", program)
-	}
 }
 
 // forkMu keeps a half-started child from holding a copy of the listener with
