@@ -48,9 +48,12 @@ func TestAWriteThatTimesOutHasAnUnknownOutcome(t *testing.T) {
 	again := func(i int) request {
 		return request{"POST /v1/" + writes[i].path, writes[i].body, [2]string{"Idempotency-Key", "once"}}
 	}
+	// The stores are created first, since a write that is held for long is sent again.
+	for _, w := range writes {
+		h.must("POST /v1/"+w.path, strings.ReplaceAll(w.body, "7", "6"))
+	}
 	replies, releases := make([]reply, len(writes)), []func(){}
 	for i, w := range writes {
-		h.must("POST /v1/"+w.path, strings.ReplaceAll(w.body, "7", "6"))
 		held, release := h.proxies[0].Hold(nth(0, "evalsha", w.mark))
 		h.load.Go(func() { replies[i] = h.servers[0].call(t.Context(), again(i)) })
 		h.awaitHeld(w.path, held)

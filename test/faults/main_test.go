@@ -3,6 +3,8 @@ package faults
 import (
 	"flag"
 	"os"
+	"runtime"
+	"strconv"
 	"testing"
 	"time"
 
@@ -24,7 +26,17 @@ func TestMain(m *testing.M) {
 	if os.Getenv(commandVariable) != "" {
 		os.Exit(cli.Main())
 	}
+	flag.Parse()
+	limitParallelism()
 	os.Exit(m.Run())
+}
+
+// limitParallelism runs no more scenarios at once than there are cores. Each is a dozen
+// processes under load, whose timeouts are real, so it cannot share a core as other tests do.
+func limitParallelism() {
+	parallel := flag.Lookup("test.parallel").Value
+	asked := must(strconv.Atoi(parallel.String()))
+	must(0, parallel.Set(strconv.Itoa(min(asked, runtime.GOMAXPROCS(0)))))
 }
 
 // pick returns what suits the length of the run.
