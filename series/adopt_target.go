@@ -49,7 +49,7 @@ func (c *copier) judgeLate(ctx context.Context) (late shard.Verdicts, err error)
 			samples = append(samples, Sample{s.id, Time(p.Time), p.Value})
 		}
 	}
-	err = c.target.use(ctx, skipDefault, func(in *instance) error {
+	err = c.target.use(ctx, emptyIfAbsent, func(in *instance) error {
 		late, err = in.judge(ctx, samples)
 		return err
 	})
@@ -58,11 +58,11 @@ func (c *copier) judgeLate(ctx context.Context) (late shard.Verdicts, err error)
 
 // copyRolledUp copies the history that a series of from has only as rollups.
 func (c *copier) copyRolledUp(ctx context.Context, from *Store, id ID) error {
-	return from.use(ctx, failIfAbsent, func(source *instance) error {
+	return from.use(ctx, mustExist, func(source *instance) error {
 		if len(source.settings().Rollups) == 0 {
 			return nil
 		}
-		return c.target.use(ctx, failIfAbsent, func(target *instance) error {
+		return c.target.use(ctx, mustExist, func(target *instance) error {
 			return target.shards.CopyRollups(ctx, source.shards, labels.ID(id))
 		})
 	})

@@ -84,7 +84,7 @@ func (im *Import) renewHold(ctx context.Context) error {
 	if im.hold == "" || time.Since(im.heldAt) < holdTerm/24 {
 		return nil
 	}
-	return im.store.use(ctx, createDefault, func(in *instance) error {
+	return im.store.use(ctx, createIfAbsent, func(in *instance) error {
 		err := in.shards.Hold(ctx, im.hold, holdTerm)
 		if err == nil {
 			im.heldAt = time.Now()
@@ -115,6 +115,11 @@ func (im *Import) holdForOld(ctx context.Context, in *instance, samples []Sample
 }
 
 func (im *Import) name() string { return fmt.Sprint("import ", im.tally) }
+
+// ClaimDatabase is [Store.ClaimDatabase] for the import's store.
+func (im *Import) ClaimDatabase(ctx context.Context, name string) (first bool, err error) {
+	return im.store.ClaimDatabase(ctx, name)
+}
 
 // Write is [Store.Write] for the import's points, but leaves those that guards
 // refuse for the report.
@@ -159,7 +164,7 @@ func (im *Import) Write(ctx context.Context, samples []Sample) error {
 // points are not known.
 func (im *Import) Finish(ctx context.Context) (ImportReport, error) {
 	report := im.report
-	err := im.store.use(ctx, skipDefault, func(in *instance) error {
+	err := im.store.use(ctx, emptyIfAbsent, func(in *instance) error {
 		if !im.heldOldAt.IsZero() {
 			_ = in.shards.Hold(ctx, im.name(), 0) // Else it lapses.
 		}
@@ -181,5 +186,5 @@ func (im *Import) Finish(ctx context.Context) (ImportReport, error) {
 // releaseHold lets sweeps go on. A load that failed keeps its hold, for the one
 // that resumes it.
 func (im *Import) releaseHold(ctx context.Context) error {
-	return im.store.use(ctx, skipDefault, func(in *instance) error { return in.shards.Hold(ctx, im.hold, 0) })
+	return im.store.use(ctx, emptyIfAbsent, func(in *instance) error { return in.shards.Hold(ctx, im.hold, 0) })
 }

@@ -23,12 +23,12 @@ type ImportPreview struct {
 
 // PreviewImport begins the dry run of an import.
 func (s *Store) PreviewImport(ctx context.Context) (*ImportPreview, error) {
-	settings, err := s.settings(ctx, skipDefault)
+	settings, err := s.settings(ctx, emptyIfAbsent)
 	if err != nil {
 		return nil, err
 	}
 	p := &ImportPreview{store: s, settings: settings, series: map[labels.ID]bool{}}
-	err = s.use(ctx, skipDefault, func(in *instance) (err error) {
+	err = s.use(ctx, emptyIfAbsent, func(in *instance) (err error) {
 		p.databases, err = in.shards.Databases(ctx)
 		if err != nil || settings.MaxSeries == 0 {
 			return err
@@ -65,7 +65,7 @@ func (p *ImportPreview) Write(ctx context.Context, samples []Sample) error {
 	driver := layout.DriverOf(string(p.settings.Layout), 0)
 	sc.checkTimes(newTimeGuards(&p.settings, driver, Time(p.store.db.peer.Clock.Now())))
 	var late shard.Verdicts
-	err := p.store.use(ctx, skipDefault, func(in *instance) (err error) {
+	err := p.store.use(ctx, emptyIfAbsent, func(in *instance) (err error) {
 		in.refuseStuck(ctx, &sc)
 		late, err = in.judge(ctx, samples)
 		return err

@@ -61,7 +61,7 @@ func (r *reader) read() error {
 	if err != nil {
 		return err
 	}
-	if t.Names == nil && r.options.Follower == "" && t.UsualWidth() < 2 {
+	if t.Names == nil && t.UsualWidth() < 2 && (r.options.Follower == "" || t.Sample == nil) {
 		return refuseSingleColumn(t)
 	}
 	counts := r.findCountLine(t)
@@ -172,7 +172,7 @@ func (r *reader) setFlags(p *plan) {
 		r.Flag("--time-column", none)
 	} else {
 		r.Flag("--time-column", p.FlagValue(p.time))
-		r.Flag("--time-format", r.options.TimeFormat)
+		r.Flag("--time-format", cmp.Or(r.options.TimeFormat, r.dayOrder()))
 	}
 	if p.time != absent && r.options.Zone != nil {
 		r.Flag("--tz", r.options.Zone.String())

@@ -25,8 +25,11 @@ func (r *reader) namesAddresses(c table.Columns) bool {
 	if isExport(c) || namesDecisions(c) {
 		return true
 	}
-	first := slices.IndexFunc(c.Sample, hasAddress)
 	named := c.Where(func(name string) bool { return namesAddress(name) || r.isAskedFor(name) })
+	if named == nil {
+		return false
+	}
+	first := slices.IndexFunc(c.Sample, hasAddress)
 	return len(c.Names) >= min(c.UsualWidth(), 2) &&
 		slices.ContainsFunc(named, func(i int) bool { return first < 0 || isAddress(table.Cell(c.Sample[first], i)) })
 }
@@ -74,7 +77,7 @@ func (r *reader) eachRow(t *table.Reader, visit func(table.Row)) error {
 		switch {
 		case err != nil:
 			return err
-		case r.isAside(row.Text):
+		case r.isAside(row.Text), r.isResavedComment(t, row.Cells):
 		case row.Err != nil:
 			r.Reject(row.Line, row.Err)
 		default:
@@ -82,6 +85,11 @@ func (r *reader) eachRow(t *table.Reader, visit func(table.Row)) error {
 		}
 	}
 	return r.stopped
+}
+
+// isResavedComment reports whether a row is "; some words" after a spreadsheet has split it.
+func (r *reader) isResavedComment(t *table.Reader, cells []string) bool {
+	return r.kind == ban.IP && !t.IsJSON() && table.Width(cells) == 2 && cells[0] == "" && strings.Contains(cells[1], " ") && !addressLike.MatchString(cells[1])
 }
 
 func (r *reader) readTable(t *table.Reader) error {

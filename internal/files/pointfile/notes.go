@@ -1,7 +1,12 @@
 package pointfile
 
+import (
+	"fmt"
+	"strings"
+)
+
 // describe notes how the table was read.
-func (t *table) describe() {
+func (t *tableReader) describe() {
 	if how := t.time.parser.String(); how != "" {
 		t.out.notef("time: column %s, read as %s", listed(namesOf(t.time.all())), how)
 	}
@@ -13,9 +18,11 @@ func (t *table) describe() {
 	} else if len(t.values) > 0 {
 		t.out.notef("series: %s", listed(namesOf(t.values)))
 	}
-	if t.series == nil && len(t.labels) > 0 {
-		t.out.notef("labels: %s (--label-column chooses others, or none)", listed(namesOf(t.labels)))
+	if labels := t.withRole(givesLabel); len(labels) > 0 {
+		t.out.notef("labels: %s (--label-column chooses others, or none)", listed(namesOf(labels)))
 	}
+	t.noteFlags()
+	t.describeMissing()
 	t.describeNotations()
 	t.describeIgnored()
 	if t.sampleTies > 0 {
@@ -26,7 +33,29 @@ func (t *table) describe() {
 	}
 }
 
-func (t *table) describeNotations() {
+// describeMissing counts a column with no cell at all as well, unless its name says that it
+// would hold no readings.
+func (t *tableReader) describeMissing() {
+	const mostNoted = 12
+	var counts []string
+	for _, c := range t.columns {
+		isReadings := c.role == givesValues || c.role == undecided && !c.unnamed && meaningOfName(c.words, false) == otherText
+		if c.missing == 0 || !isReadings {
+			continue
+		}
+		t.out.skipped[missingCells] += c.missing
+		t.out.summary.Missing = append(t.out.summary.Missing, Missing{c.name, c.missing})
+		counts = append(counts, fmt.Sprintf("%d in %.60q", c.missing, c.name))
+	}
+	if len(counts) > mostNoted {
+		counts = append(counts[:mostNoted], "and more in other columns")
+	}
+	if counts != nil {
+		t.out.notef("empty or NA cells: %s", strings.Join(counts, ", "))
+	}
+}
+
+func (t *tableReader) describeNotations() {
 	var commas, units []string
 	for _, c := range t.values {
 		if c.notation.mark == decimalComma {
@@ -44,7 +73,7 @@ func (t *table) describeNotations() {
 	}
 }
 
-func (t *table) describeIgnored() {
+func (t *tableReader) describeIgnored() {
 	var reasons []string
 	names := map[string][]string{}
 	for _, c := range t.withRole(ignored) {
@@ -55,6 +84,6 @@ func (t *table) describeIgnored() {
 		t.out.skipped[ignoredColumns]++
 	}
 	for _, why := range reasons {
-		t.out.notef("ignored: %s (%s; --label-column makes a label of a column)", listed(names[why]), why)
+		t.out.notef("ignored: %s (%s; --label-column or --value-column keeps a column)", listed(names[why]), why)
 	}
 }
