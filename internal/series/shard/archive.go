@@ -167,8 +167,10 @@ const (
 	fileOverhead = len(fileMagic) + 8 + 4
 )
 
-// indexEntrySize is about the size of a part's entry in a file's index.
-func indexEntrySize(id labels.ID) int { return len(id.Key()) + 24 }
+func appendIndexEntry(index []byte, id labels.ID, p layout.Part) []byte {
+	index = wire.AppendBytes(index, id.Key())
+	return appendSpans(binary.AppendUvarint(binary.AppendUvarint(index, uint64(p.Offset)), uint64(p.Size)), p.Span)
+}
 
 func newColdFile() *coldFile { return &coldFile{number: rand.Uint64(), data: []byte(fileMagic)} }
 
@@ -177,9 +179,7 @@ func (c *coldFile) add(id labels.ID, points []point.Point) (parts []layout.Part)
 		p := content.Part
 		p.Number, p.Offset = c.number, int64(len(c.data))
 		c.data, parts = append(c.data, content.Data...), append(parts, p)
-		c.index = wire.AppendBytes(c.index, id.Key())
-		c.index = binary.AppendUvarint(binary.AppendUvarint(c.index, uint64(p.Offset)), uint64(p.Size))
-		c.index = binary.AppendVarint(binary.AppendVarint(c.index, p.Span.From), p.Span.To)
+		c.index = appendIndexEntry(c.index, id, p)
 	}
 	return parts
 }

@@ -102,6 +102,18 @@ func (k keys) groups() string { return string(k) + "groups" }
 // holds is a hash from each running copy of history to when its hold on sweeps lapses.
 func (k keys) holds() string { return string(k) + "holds" }
 
+// outbox is a hash from a token to a parcel: part of a renamed series, on its way to the new name.
+func (k keys) outbox() string { return string(k) + "outbox" }
+
+// inbox is a hash from the token of a parcel to the time through which it has been delivered.
+func (k keys) inbox() string { return string(k) + "inbox" }
+
+// renames is a hash whose fields are digests of the renames that have begun and not ended.
+func (k keys) renames() string { return string(k) + "renames" }
+
+// origin is a hash of how far a migration from another server has got.
+func (k keys) origin() string { return string(k) + "origin" }
+
 // condemned is a hash of the cold files that are out of use, and since when, or nearly.
 func (k keys) condemned() string { return string(k) + "condemned" }
 

@@ -110,8 +110,10 @@ type coldFiles struct {
 	err   error
 	// inUse is the bytes of each that heads refer to.
 	inUse map[uint64]int64
-	// sparse is those that the last sweep found to be mostly unused.
+	// sparse is those that an earlier sweep found to be mostly unused, or to hold deleted points.
 	sparse map[uint64]bool
+	// holdDeleted is set if this one has found any that may hold them.
+	holdDeleted bool
 	// condemned is those that it found wholly unused, and since when.
 	condemned map[string]string
 }
@@ -153,7 +155,7 @@ func (c *coldFiles) note(series []*staged) {
 	for _, h := range series {
 		for _, p := range h.head.Parts {
 			if p.Kind == layout.Cold {
-				c.inUse[p.Number] += int64(p.Size + indexEntrySize(h.id))
+				c.inUse[p.Number] += int64(p.Size + len(appendIndexEntry(nil, h.id, p)))
 			}
 		}
 	}
@@ -172,7 +174,9 @@ func (s *Shard) collectFiles(ctx context.Context, sw *sweep) error {
 		field := fileField(number)
 		since, err := strconv.ParseInt(c.condemned[field], 10, 64)
 		switch used := c.inUse[number]; {
-		case used > 0 && 100*(used+int64(fileOverhead)) < sparseBelowPercent*size:
+		case used > 0 && sw.lastDelete != "" && used+int64(fileOverhead) < size:
+			marks[field], c.holdDeleted = sparseMark, true
+		case used > 0 && (c.sparse[number] || 100*(used+int64(fileOverhead)) < sparseBelowPercent*size):
 			marks[field] = sparseMark
 		case used > 0:
 		case err != nil || since > sw.latest:
@@ -186,7 +190,7 @@ func (s *Shard) collectFiles(ctx context.Context, sw *sweep) error {
 			sw.FilesDeleted++
 		}
 	}
-	if maps.Equal(marks, c.condemned) {
+	if maps.Equal(marks, c.condemned) && sw.lastDelete == "" {
 		return nil
 	}
 	// Under the lease, which also lets it run at maxmemory.
@@ -198,6 +202,9 @@ func (s *Shard) collectFiles(ctx context.Context, sw *sweep) error {
 					return err
 				}
 				c.lease.do("HSET", s.keys.condemned(), field, mark)
+			}
+			if sw.lastDelete != "" {
+				c.lease.do("HSET", s.keys.marker(), "erased", sw.lastDelete)
 			}
 			return nil
 		})

@@ -39,6 +39,8 @@ type sweep struct {
 	// whatever its age, to make room.
 	early int64
 	files coldFiles
+	// lastDelete is the token of the last delete, if no earlier sweep has seen to it.
+	lastDelete string
 }
 
 // Sweep applies the store's rules now, on every shard.
@@ -101,6 +103,9 @@ const sweepFailed = -1 << 53
 
 func (s *Shard) sweep(ctx context.Context, sw *sweep) error {
 	err := s.sweepOnce(ctx, sw)
+	if err == nil && sw.files.holdDeleted {
+		err = s.sweepOnce(ctx, sw) // This pass rewrites them, so that their grace begins now.
+	}
 	if err == nil || ctx.Err() != nil || errors.Is(err, ErrGone) {
 		return err
 	}
@@ -116,16 +121,21 @@ func (s *Shard) sweep(ctx context.Context, sw *sweep) error {
 	return err
 }
 
-func (s *Shard) sweepOnce(ctx context.Context, sw *sweep) error {
+func (s *Shard) sweepOnce(ctx context.Context, sw *sweep) (err error) {
 	if _, err := s.FreshRules(ctx); err != nil {
+		return err
+	}
+	if sw.lastDelete, err = s.unsweptDelete(ctx); err != nil {
 		return err
 	}
 	// Folding first lets the points that guards have accepted reach the rollups.
 	// Noting the time first keeps other processes from making the same pass.
 	stuck := untilDone(ctx, func() error {
 		return s.withLease(ctx, func(c *compactor) error {
-			if err := c.readClock(ctx, sw); err != nil {
-				return err
+			for _, step := range []func(context.Context, *sweep) error{c.readClock, c.eraseFromLog, c.forgetCulprits} {
+				if err := step(ctx, sw); err != nil {
+					return err
+				}
 			}
 			return c.fold(ctx)
 		})
@@ -134,7 +144,7 @@ func (s *Shard) sweepOnce(ctx context.Context, sw *sweep) error {
 		return stuck
 	}
 	sw.files.list(ctx, s)
-	err := s.eachBatch(ctx, func(c *compactor, series []*staged) (err error) {
+	err = s.eachBatch(ctx, func(c *compactor, series []*staged) (err error) {
 		// Read under the lease, so that they are no older than any head's tiers.
 		if sw.Rules, err = s.FreshRules(ctx); err != nil {
 			return err

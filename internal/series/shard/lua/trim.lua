@@ -1,12 +1,12 @@
 -- Removes some of the folded entries that no consumer group awaits, and those
--- that one does if they weigh too much.
+-- that one does if they weigh too much, or may hold points that were deleted long ago.
 --
 -- KEYS[2..4] the log, the groups and the log's index
 -- ARGV[2]    the most weight to keep for groups
 -- ARGV[3,4]  the most entries, and bytes, to go through
 -- Reply      {'ok', 1 if there may be more to remove}
 
-local state = read_marker('trimmed', 'folded', 'kept')
+local state = read_marker('trimmed', 'folded', 'kept', 'overdue')
 if not state then
   return {'gone'}
 end
@@ -23,6 +23,7 @@ for _, stored in ipairs(redis.call('HVALS', KEYS[3])) do
     end
   end
 end
+awaited = math.max(awaited, (state[4] or 0) + 1)
 
 if awaited == math.huge then
   trimmed = last
