@@ -98,7 +98,7 @@ func choosePredictor(values []int64, effort Effort) predictor {
 func cheapestPredictor(values []int64, level, steps predictor) predictor {
 	const sampleLen, medianLen = 160, 23
 	var samples [maxOrder + 1][sampleLen]int64
-	n := min(sampleLen, len(values)-maxOrder)
+	n := min(sampleLen, max(len(values)/4, 2*medianLen), len(values)-maxOrder)
 	for i := range n {
 		v := values[i*(len(values)-maxOrder)/n:]
 		samples[0][i], samples[1][i], samples[2][i] = v[2], v[2]-v[1], v[2]-2*v[1]+v[0]

@@ -29,6 +29,9 @@ type fold struct {
 	emptied []*staged
 	// behind is why a series that could be neither folded nor queued holds the log back.
 	behind error
+
+	// These are scratch space.
+	sorted []point.Logged
 	points []point.Point
 }
 

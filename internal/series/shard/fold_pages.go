@@ -36,10 +36,13 @@ func (f *fold) foldPages(ctx context.Context, refs []uint32) error {
 func (f *fold) foldPage(ctx context.Context, p *openPage, refs []uint32) error {
 	var others []uint32
 	var appended [page.Size]chunk.Chunk
+	var points [page.Size][]point.Logged
+	inLog := f.log.pageOf(refs[0])
+	f.sorted = inLog.points.sortInto(&points, f.sorted)
 	deleted := false
 	for _, ref := range refs {
 		slot := p.Slots[slotOf(ref)]
-		logged := f.log.of(ref).between(slot.Folded, f.log.last())
+		logged := pending{points[slotOf(ref)], inLog.deletions.of(byte(slotOf(ref)))}.between(slot.Folded, f.log.last())
 		_, stuck := f.lease.at.queues[ref]
 		switch plain := !stuck && !slot.Lost && slot.Partial == 0 && f.refused[ref] == nil; {
 		case plain && logged.empty():

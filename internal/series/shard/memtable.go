@@ -63,6 +63,25 @@ func (s bySlot[T]) of(slot byte) []T {
 	return found
 }
 
+// sortInto is of for every slot at once. The results share space, which it reuses and returns.
+func (s bySlot[T]) sortInto(each *[page.Size][]T, space []T) []T {
+	var next [page.Size]int
+	for _, slot := range s.slots {
+		next[slot%page.Size]++
+	}
+	space = slices.Grow(space[:0], len(s.items))[:len(s.items)]
+	start := 0
+	for slot, count := range next {
+		each[slot], next[slot] = space[start:start+count:start+count], start
+		start += count
+	}
+	for i, slot := range s.slots {
+		space[next[slot%page.Size]] = s.items[i]
+		next[slot%page.Size]++
+	}
+	return space
+}
+
 // after returns the items that the entries past one brought.
 func (s bySlot[T]) after(entry uint64, entryOf func(T) uint64) bySlot[T] {
 	n := sort.Search(len(s.items), func(i int) bool { return entryOf(s.items[i]) > entry })
