@@ -35,6 +35,7 @@ type ImportReport struct {
 	// ExampleSeries and ExampleTime locate one of the differing repeats.
 	ExampleSeries  ID              `json:"-"`
 	ExampleTime    Time            `json:"-"`
+	Expired        int64           `json:"expired" doc:"Those of the refused that may repeat or change a point of which only rollups remain"`
 	Refused        map[Guard]int64 `json:"refused,omitempty" doc:"The points that each guard turned away, which are not among the stored"`
 	RefusalExample string          `json:"refusal_example,omitempty" doc:"The first of them, and why"`
 }
@@ -45,6 +46,7 @@ func (r *ImportReport) refuse(sample Sample, guard Guard, reason string) {
 		r.RefusalExample = fmt.Sprintf("%s at %s: %s", sample.Series, sample.Time, reason)
 	}
 	r.Refused[guard]++
+	r.Expired = r.Refused[GuardExpired]
 }
 
 // count adds a sample that was sent, unless it was late and refused.

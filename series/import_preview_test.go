@@ -31,8 +31,8 @@ func TestAPreviewCountsWhatTheImportThenDoes(t *testing.T) {
 	}
 	foreseen, err := preview.Finish(t.Context())
 	check(t, err)
-	equal(t, []int64{foreseen.Stored, foreseen.Rounded, foreseen.Expired}, []int64{4, 1, 1})
-	equal(t, foreseen.Refused, map[series.Guard]int64{series.GuardAhead: 1, series.GuardSeries: 1})
+	equal(t, []int64{foreseen.Stored, foreseen.Rounded, foreseen.Expired}, []int64{3, 1, 1})
+	equal(t, foreseen.Refused, map[series.Guard]int64{series.GuardAhead: 1, series.GuardExpired: 1, series.GuardSeries: 1})
 	equal(t, count(t, store), 1)
 
 	load := store.Import()

@@ -128,3 +128,12 @@ func TestAnImportInNoOrderIsNotSweptHalfWay(t *testing.T) {
 	wantKnown(t, a.Store, before+3600)
 	equal(t, count(t, a.Store), 0)
 }
+
+func TestDamagedRollupsRefuseOnlyTheirOwnSeriesLatePoints(t *testing.T) {
+	a := newRolledUp(t, series.Settings{})
+	check(t, a.redis.Del(t.Context(), keys(t, a.redis, "*}:s:0:*")...).Err())
+	err := start(t, a.redis, a.clock.drives).Store("s").Write(t.Context(), append(samples("b", at(minute, 1)), samples("a", at(minute, 1))...))
+	equal(t, refusedAsLate(t, err), []int{1})
+	wantError(t, err, series.ErrInvalid, "restore it from a backup")
+	equal(t, read(t, a.Store, "b"), []series.Point{at(minute, 1)})
+}

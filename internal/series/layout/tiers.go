@@ -10,7 +10,7 @@ import (
 // Rollups are a cache of the points that can outlive them. The fold only notes
 // which buckets a change makes stale, in the step that applies it; a reader takes
 // those from finer data, and the roller rebuilds them later. So an open bucket, a
-// late point, a delete and a tier added later are all the same thing.
+// point out of order, a delete and a tier added later are all the same thing.
 
 // Tier is one series' summaries at one step. Each tier's step is a multiple of
 // the finer ones'.
