@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/internal/base/amount"
-	"github.com/redoubt/redoubt/internal/series/bucket"
 	"github.com/redoubt/redoubt/internal/series/chunk"
 	"github.com/redoubt/redoubt/internal/series/shard"
 	"github.com/redoubt/redoubt/series"
@@ -126,7 +125,7 @@ func (s storeShape) slices(p seriesProfile) (size float64, slice func(points flo
 // rollup returns a series' buckets in a tier, and what they take at bytesEach.
 func (p *seriesPlan) rollup(s storeShape, r series.Rollup, bytesEach float64) (buckets float64, total footprint) {
 	const leastBlock, blocksPerLifetime = 8, 16
-	gap, block := max(r.Step, p.Interval), float64(bucket.MaxBlockLen)
+	gap, block := max(r.Step, p.Interval), float64(blockBuckets)
 	if r.Keep > 0 {
 		block = min(block, math.Ceil(max(r.Keep.Seconds()/blocksPerLifetime, leastBlock*r.Step.Seconds())/gap.Seconds()))
 	}

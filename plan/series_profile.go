@@ -91,6 +91,9 @@ func gorillaBits(points []point.Point) float64 {
 	return float64(total)
 }
 
+// blockBuckets is about how many buckets a full block has.
+const blockBuckets = 1024
+
 // profileRollups returns the bytes of a bucket in each tier. The sample is too short
 // for real buckets, so it is cut into as many points each as it can spare.
 func (p *seriesPlan) profileRollups() (bytesEach []float64) {
@@ -99,19 +102,21 @@ func (p *seriesPlan) profileRollups() (bytesEach []float64) {
 		each := int64(min(max(p.pointsIn(r.Step), 1), mostPointsEach))
 		var bytes, buckets float64
 		for _, s := range p.sample[:min(len(p.sample), mostSeries)] {
-			points := slices.Clone(s.points[:min(int64(len(s.points)), each*bucket.MaxBlockLen)])
+			points := slices.Clone(s.points[:min(int64(len(s.points)), each*blockBuckets)])
 			for i := range points {
 				points[i].Time = int64(i)
 			}
-			var summaries []bucket.Summary
+			builder := bucket.NewBuilder(each, math.MaxInt64)
 			cutter := bucket.NewCutter(bucket.Every(each), bucket.Mergeable, func(s *bucket.Summary) error {
-				summaries = append(summaries, *s)
+				builder.Add(s)
+				buckets++
 				return nil
 			})
 			// Only the function above could fail these.
 			_, _ = cutter.Add(points), cutter.Close(nil)
-			if len(summaries) > 0 {
-				bytes, buckets = bytes+float64(len(bucket.EncodeBlock(summaries)))-blockOverhead, buckets+float64(len(summaries))
+			builder.Flush()
+			for _, block := range builder.Blocks {
+				bytes += float64(len(block.Data))
 			}
 		}
 		// With only a few buckets to go by, each is taken for seven figures that do not compress.

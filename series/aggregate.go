@@ -84,6 +84,9 @@ type BucketAnswer struct {
 	// Tier is the step of the coarsest rollups that were read, or zero if only
 	// points were. Finer data fills in wherever a tier is not up to date.
 	Tier time.Duration
+	// Approximate is set if an increase or a rate comes from rollups that do not say how
+	// often the counter was reset. Those of stored format 1 do not.
+	Approximate bool
 }
 
 // Buckets is the answer for one series or group that has points.

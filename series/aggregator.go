@@ -25,6 +25,7 @@ type aggregator struct {
 	groups  map[labels.ID]map[int64]*bucket.Summary
 
 	values, heldValues, heldSummaries, tier atomic.Int64
+	guessed                                 atomic.Bool
 	groupBuckets                            int
 }
 
@@ -42,7 +43,7 @@ func (q query) aggregate(ctx context.Context, plan bucketPlan) (BucketAnswer, er
 	if err != nil {
 		return BucketAnswer{}, err
 	}
-	return BucketAnswer{series, plan.step, time.Duration(a.tier.Load()) * time.Microsecond}, nil
+	return BucketAnswer{Series: series, Step: plan.step, Tier: time.Duration(a.tier.Load()) * time.Microsecond, Approximate: a.guessed.Load()}, nil
 }
 
 func (a *aggregator) run(ctx context.Context) (_ []Buckets, err error) {
@@ -51,7 +52,7 @@ func (a *aggregator) run(ctx context.Context) (_ []Buckets, err error) {
 	// With its neighbours, a bucket is the same whatever range it is asked in.
 	needBefore, needAfter := a.funcs.NeedNeighbours()
 	if needBefore {
-		if a.before, err = a.nearest(ctx, point.Span{From: point.Always.From, To: span.From - 1}, true, bucket.Numbers); err != nil {
+		if a.before, err = a.lastBefore(ctx, span.From); err != nil {
 			return nil, err
 		}
 	}
@@ -122,11 +123,14 @@ func (a *aggregator) checkHeld(values int64) error {
 		return fault.Newf(fault.ErrTooLarge, "the percentiles would hold more than %d points in memory; use a shorter range, or fewer series in a group", maxHeldValues)
 	}
 	// Each with its slice's or its map's room to grow.
-	const heldBytes, valueBytes, summaryBytes = 12, 24, 256
+	const heldBytes, valueBytes, summaryBytes = 12, 24, 320
 	return a.hold(heldBytes*values + valueBytes*a.values.Load() + summaryBytes*a.heldSummaries.Load())
 }
 
 func (a *aggregator) closed(w *seriesBuckets, s *bucket.Summary) error {
+	if s.Guessed() && a.funcs.NeedGrowth() {
+		a.guessed.Store(true)
+	}
 	if len(a.by) == 0 {
 		return a.evaluate(&w.buckets, s)
 	}

@@ -11,116 +11,118 @@ import (
 	"github.com/redoubt/redoubt/internal/series/point"
 )
 
-// A block is a run of one rollup tier's summaries, stored by column. Each column
-// has its length in front, so that a query decodes only those it needs.
-
-// MaxBlockLen is the most summaries in a block.
-const MaxBlockLen = 512
-
-// blockColumn has ints or floats: where in a summary its values are.
-type blockColumn struct {
-	neededFor needs
-	ints      func(*Summary) *int64
-	floats    func(*Summary) *float64
+// Block is a run of one rollup tier's buckets. It holds their summaries or, where those
+// would be larger, their points. docs/internals/series-formats.md has the bytes.
+type Block struct {
+	// Step is the tier's, and Span goes from the first bucket's start to the last one's end.
+	Step int64
+	Span point.Span
+	Data []byte
 }
 
-var blockColumns = []blockColumn{
-	{ints: func(s *Summary) *int64 { return &s.Start }},
-	{ints: func(s *Summary) *int64 { return &s.Count }},
-	{floats: func(s *Summary) *float64 { return &s.sum.high }},
-	{floats: func(s *Summary) *float64 { return &s.sum.low }},
-	{floats: func(s *Summary) *float64 { return &s.mean }},
-	{neededFor: needExtremes, floats: func(s *Summary) *float64 { return &s.min }},
-	{neededFor: needExtremes, floats: func(s *Summary) *float64 { return &s.max }},
-	{neededFor: needEnds, ints: func(s *Summary) *int64 { return &s.first.Time }},
-	{neededFor: needEnds, floats: func(s *Summary) *float64 { return &s.first.Value }},
-	{neededFor: needEnds, ints: func(s *Summary) *int64 { return &s.last.Time }},
-	{neededFor: needEnds, floats: func(s *Summary) *float64 { return &s.last.Value }},
-	{neededFor: needSpread, floats: func(s *Summary) *float64 { return &s.spread }},
+type form int
+
+const (
+	formSummaries form = iota
+	formPoints
+	formOld
+)
+
+// The most buckets in a block of each form.
+const (
+	maxSummaries    = 1024
+	maxPointBuckets = 16 << 10
+	maxOldSummaries = 512
+)
+
+// A block starts with a number that gives its form and its count of buckets. Format 1
+// had only the count, so the other forms' numbers are above any of those.
+func encodeBlock(f form, count int, times, values []byte) []byte {
+	buf := make([]byte, 0, 2*binary.MaxVarintLen32+len(times)+len(values))
+	buf = binary.AppendUvarint(buf, uint64(maxOldSummaries+2*count+int(f)))
+	return append(wire.AppendBytes(buf, times), values...)
 }
 
-type blockScratch struct {
+func readHeader(r *wire.Reader) (f form, count int) {
+	f, count = formOld, r.Count(maxOldSummaries+2*maxPointBuckets+1)
+	if n := count - maxOldSummaries; n > 0 {
+		f, count = form(n%2), n/2
+	}
+	if count == 0 || f == formSummaries && count > maxSummaries {
+		r.Fail()
+	}
+	return f, count
+}
+
+// Header is what a block's first bytes say.
+type Header struct {
+	Buckets int
+	// Old is set for a block of format 1, which does not keep a counter's resets.
+	Old bool
+	// Shared is how many of the first bytes depend only on the points' times. Series that
+	// were scraped together have the same ones.
+	Shared int
+}
+
+// ReadHeader reads the header of a block's data.
+func ReadHeader(data []byte) (Header, error) {
+	r := wire.NewReader(data)
+	f, count := readHeader(&r)
+	if f != formOld {
+		r.Bytes()
+	}
+	return Header{Buckets: count, Old: f == formOld, Shared: len(data) - len(r.Rest())}, r.Err()
+}
+
+type scratch struct {
 	codec  column.Codec
-	ints   [MaxBlockLen]int64
-	floats [MaxBlockLen]float64
+	ints   [pointsPerRun]int64
+	floats [pointsPerRun]float64
+	rows   [maxSummaries]row
 	column []byte
 }
 
-var blockScratches = sync.Pool{New: func() any { return new(blockScratch) }}
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
 
-// EncodeBlock returns the block of 1 to MaxBlockLen summaries, which it changes.
-func EncodeBlock(summaries []Summary) []byte {
-	b := blockScratches.Get().(*blockScratch)
-	defer blockScratches.Put(b)
-	for i := range summaries {
-		s := &summaries[i]
-		// A rounded sum is often a short decimal, and gives the mean unless it overflowed.
-		if total := (sum{}).plus(s.sum.high).plus(s.sum.low); finite(total.high) && finite(total.low) {
-			s.sum, s.mean = total, 0
-		} else {
-			s.sum = sum{high: s.sum.value()}
-		}
-		s.first.Time, s.last.Time = s.first.Time-s.Start, s.last.Time-s.Start
+// Decode appends to dst the summaries that start in span, with as much as funcs need.
+func (b Block) Decode(dst []Summary, span point.Span, funcs Funcs) ([]Summary, error) {
+	x := scratches.Get().(*scratch)
+	defer scratches.Put(x)
+	r, had := wire.NewReader(b.Data), len(dst)
+	f, count := readHeader(&r)
+	if r.Err() != nil {
+		return dst, r.Err()
 	}
-	n := len(summaries)
-	buf := binary.AppendUvarint(nil, uint64(n))
-	for _, c := range blockColumns {
-		for i := range summaries {
-			if c.ints != nil {
-				b.ints[i] = *c.ints(&summaries[i])
-			} else {
-				b.floats[i] = *c.floats(&summaries[i])
-			}
-		}
-		if c.ints != nil {
-			b.column = b.codec.AppendInts(b.column[:0], b.ints[:n], column.Thorough)
-		} else {
-			b.column = b.codec.AppendFloats(b.column[:0], b.floats[:n], column.Thorough)
-		}
-		buf = wire.AppendBytes(buf, b.column)
+	switch f {
+	case formPoints:
+		times := wire.NewReader(r.Bytes())
+		points := x.readPoints(&times, &r, b.Span.From, span.Intersect(b.Span).Align(b.Step))
+		dst = summariseEach(dst, points, b.Step, funcs.needs())
+	case formSummaries:
+		dst = append(dst, make([]Summary, count)...)
+		x.readSummaries(&r, dst[had:], b, funcs.needs())
+	case formOld:
+		dst = append(dst, make([]Summary, count)...)
+		x.readOldSummaries(&r, dst[had:])
 	}
-	return buf
+	return dst[:had+len(within(dst[had:], span))], r.Close()
 }
 
-// DecodeBlock appends a block's summaries to dst, with as much as funcs need.
-func DecodeBlock(dst []Summary, data []byte, funcs Funcs) ([]Summary, error) {
-	b := blockScratches.Get().(*blockScratch)
-	defer blockScratches.Put(b)
-	r, needs := wire.NewReader(data), funcs.needs()
-	n := r.Count(MaxBlockLen)
-	dst = slices.Grow(dst, n)[:len(dst)+n]
-	summaries := dst[len(dst)-n:]
-	clear(summaries)
-	for _, c := range blockColumns {
-		values := wire.NewReader(r.Bytes())
-		if c.neededFor&^needs != 0 {
-			continue
+// summariseEach appends the summary of each bucket of the points, which they share.
+func summariseEach(dst []Summary, points []point.Point, step int64, needs needs) []Summary {
+	for len(points) > 0 {
+		start, n := point.Floor(points[0].Time, step), 1
+		for n < len(points) && points[n].Time < start+step {
+			n++
 		}
-		if c.ints != nil {
-			b.codec.ReadInts(&values, b.ints[:n])
-			for i := range summaries {
-				*c.ints(&summaries[i]) = b.ints[i]
-			}
-		} else {
-			b.codec.ReadFloats(&values, b.floats[:n])
-			for i := range summaries {
-				*c.floats(&summaries[i]) = b.floats[i]
-			}
-		}
-		if values.Close() != nil {
-			r.Fail()
-		}
+		dst = append(dst, summarise(points[:n:n], needs))
+		dst[len(dst)-1].Start, points = start, points[n:]
 	}
-	for i := range summaries {
-		s := &summaries[i]
-		s.mean = average(s)
-		s.first.Time, s.last.Time = s.first.Time+s.Start, s.last.Time+s.Start
-	}
-	return dst, r.Close()
+	return dst
 }
 
-// Within removes the ordered summaries that do not start in span, in place.
-func Within(summaries []Summary, span point.Span) []Summary {
+// within removes the ordered summaries that do not start in span, in place.
+func within(summaries []Summary, span point.Span) []Summary {
 	summaries = summaries[:sort.Search(len(summaries), func(i int) bool { return summaries[i].Start > span.To })]
 	return slices.Delete(summaries, 0, sort.Search(len(summaries), func(i int) bool { return summaries[i].Start >= span.From }))
 }

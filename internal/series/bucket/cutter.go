@@ -12,7 +12,7 @@ import (
 type Cutter struct {
 	grid  Grid
 	needs needs
-	// emit may not keep the summary, or anything in it.
+	// emit may copy the summary, unless it has values for percentiles, but not keep it.
 	emit func(*Summary) error
 
 	open Summary
@@ -64,7 +64,7 @@ func (c *Cutter) AddSummaries(summaries []Summary) error {
 		if err := c.advance(summaries[i].Start, nil); err != nil {
 			return err
 		}
-		c.open.Merge(&summaries[i])
+		c.add(&summaries[i])
 	}
 	return nil
 }
@@ -96,33 +96,70 @@ func (c *Cutter) Close(next *point.Point) error {
 		s.rate = s.increase.value() / (s.elapsed / 1e6)
 	}
 	err := c.emit(s)
-	*s = Summary{values: s.values[:0]}
+	*s = Summary{values: s.values[:0], points: s.points[len(s.points):]}
 	return err
 }
 
 func (c *Cutter) addRun(run []point.Point) {
-	s := &c.open
-	added := summarise(run, c.needs)
-	s.Merge(&added)
 	if c.needs&needValues != 0 {
 		for _, p := range run {
-			s.values = append(s.values, p.Value)
+			c.open.values = append(c.open.values, p.Value)
 		}
 	}
-	if c.needs&(needArea|needIncrease) == 0 {
+	if c.needs&needArea != 0 {
+		if c.hasPrevious {
+			c.addArea(c.previous, run[0])
+		}
+		for i := range run[1:] {
+			c.addArea(run[i], run[i+1])
+		}
+	}
+	added := summarise(run, c.needs)
+	c.add(&added)
+}
+
+func (c *Cutter) add(added *Summary) {
+	follows := !c.hasPrevious || added.first.Time >= c.previous.Time
+	if follows && c.needs&needKeptPoints != 0 {
+		c.keep(added.Points())
+	}
+	if follows && c.needs&needIncrease != 0 {
+		c.addIncrease(added)
+	}
+	if follows {
+		c.Before(added.last)
+	}
+	c.open.Merge(added)
+}
+
+// maxKeptPoints is so many that their summary is smaller, whatever they are.
+const maxKeptPoints = 4096
+
+// keep copies points to the open bucket, unless that already lacks some. Buckets take
+// their room from one array in turn.
+func (c *Cutter) keep(points []point.Point) {
+	s := &c.open
+	n := len(s.points) + len(points)
+	if int64(len(s.points)) < s.Count || n > maxKeptPoints {
 		return
 	}
-	for _, p := range run {
-		if c.hasPrevious {
-			c.addArea(c.previous, p)
-			gain := p.Value - c.previous.Value
-			if gain < 0 {
-				gain = p.Value // The counter started again from zero.
-			}
-			s.increase, s.elapsed = s.increase.plus(gain), s.elapsed+float64(p.Time-c.previous.Time)
-		}
-		c.Before(p)
+	if n > cap(s.points) {
+		s.points = append(make([]point.Point, 0, max(n, 256)), s.points...)
 	}
+	s.points = append(s.points, points...)
+}
+
+// addIncrease adds a counter's growth from the previous point to the last one added.
+func (c *Cutter) addIncrease(added *Summary) {
+	s, since := &c.open, added.first.Time
+	if c.hasPrevious {
+		gain := added.first.Value - c.previous.Value
+		if gain < 0 {
+			gain = added.first.Value // The counter started again from zero.
+		}
+		s.increase, since = s.increase.plus(gain), c.previous.Time
+	}
+	s.increase, s.elapsed = s.increase.merge(added.growth()), s.elapsed+float64(added.last.Time-since)
 }
 
 // addArea adds the part of the straight line from a to b that is in the bucket.

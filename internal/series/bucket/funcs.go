@@ -18,9 +18,14 @@ const (
 	needExtremes needs = 1 << iota
 	needSpread
 	needEnds
+	needResets
+	// needKeptPoints is a rollup's, which may store a bucket's points in place of its summary.
+	needKeptPoints
 	needArea
 	needIncrease
 	needValues
+
+	needGrowth = needEnds | needResets | needIncrease
 )
 
 // Func turns a summary into a number.
@@ -45,8 +50,8 @@ var funcs = map[string]Func{
 	"variance_sample": {needs: needSpread, of: func(s *Summary) float64 { return variance(s, 1) }},
 	"stddev_sample":   {needs: needSpread, of: func(s *Summary) float64 { return math.Sqrt(variance(s, 1)) }},
 	"twa":             {needs: needArea, of: timeWeightedAverage},
-	"increase":        {needs: needIncrease, of: func(s *Summary) float64 { return s.increase.value() }},
-	"rate":            {needs: needIncrease, of: rate},
+	"increase":        {needs: needGrowth, of: func(s *Summary) float64 { return s.increase.value() }},
+	"rate":            {needs: needGrowth, of: rate},
 }
 
 // Other tools' names for the same functions.
@@ -87,10 +92,13 @@ func (fs Funcs) needs() (all needs) {
 }
 
 // Mergeable asks for all that a rollup keeps.
-var Mergeable = Funcs{{needs: needExtremes | needSpread | needEnds}}
+var Mergeable = Funcs{{needs: needExtremes | needSpread | needEnds | needResets | needKeptPoints}}
 
 // NeedPoints reports whether any function needs more than a rollup keeps.
-func (fs Funcs) NeedPoints() bool { return fs.needs()&^Mergeable.needs() != 0 }
+func (fs Funcs) NeedPoints() bool { return fs.needs()&(needArea|needValues) != 0 }
+
+// NeedGrowth reports whether any function is of a counter's growth.
+func (fs Funcs) NeedGrowth() bool { return fs.needs()&needIncrease != 0 }
 
 // NeedNeighbours reports whether a bucket's values depend on the points just
 // before it, and just after.

@@ -30,6 +30,12 @@ func (s sum) value() float64 {
 	return s.high + s.low
 }
 
+// over divides the sum, and keeps what rounding leaves out of the quotient.
+func (s sum) over(n float64) sum {
+	high := s.high / n
+	return sum{high, (math.FMA(-high, n, s.high) + s.low) / n}
+}
+
 func finite(v float64) bool { return math.Abs(v) <= math.MaxFloat64 }
 
 // Summary describes the points of one bucket, as far as a query needs. Two
@@ -41,9 +47,18 @@ type Summary struct {
 	sum         sum
 	min, max    float64
 	first, last point.Point
+	// second is the point after first, if that is known, and otherwise first.
+	second point.Point
 	// mean stays finite where sum overflows. spread is the sum of squared
 	// distances from it, which unlike a sum of squares does not cancel.
 	mean, spread float64
+	// resets counts the falls from one point to the next, and lost adds up the values
+	// that they fell from. guessed is set if either is an estimate.
+	resets  int64
+	lost    sum
+	guessed bool
+	// points has all the points, or is not to be used.
+	points []point.Point
 
 	// area is under the line through the points, over covered microseconds.
 	area    sum
@@ -62,7 +77,7 @@ type Summary struct {
 // their neighbours. There is at least one, and no NaN.
 func summarise(run []point.Point, needs needs) Summary {
 	n := float64(len(run))
-	s := Summary{Count: int64(len(run)), first: run[0], last: run[len(run)-1]}
+	s := Summary{Count: int64(len(run)), first: run[0], second: run[min(1, len(run)-1)], last: run[len(run)-1], points: run}
 	var total sum
 	for _, p := range run {
 		total = total.plus(p.Value)
@@ -94,7 +109,16 @@ func summarise(run []point.Point, needs needs) Summary {
 			s.spread = max(squares-residue*residue/n, 0) // The mean was rounded.
 		}
 	}
+	for i := 1; needs&needResets != 0 && i < len(run); i++ {
+		s.noteFall(run[i-1].Value, run[i].Value)
+	}
 	return s
+}
+
+func (s *Summary) noteFall(from, to float64) {
+	if to < from {
+		s.resets, s.lost = s.resets+1, s.lost.plus(from)
+	}
 }
 
 // Merge adds other's points. Where times tie, other's count as the later.
@@ -103,28 +127,92 @@ func (s *Summary) Merge(other *Summary) {
 		return
 	}
 	if s.Count == 0 {
-		s.min, s.max, s.first, s.last, s.mean = other.min, other.max, other.first, other.last, other.mean
+		s.min, s.max, s.mean = other.min, other.max, other.mean
+		s.first, s.second, s.last = other.first, other.second, other.last
+	} else {
+		s.min, s.max = min(s.min, other.min), max(s.max, other.max)
+		s.mergeEnds(other)
+		s.mergeMeans(other)
 	}
-	s.min, s.max = min(s.min, other.min), max(s.max, other.max)
-	if other.first.Time < s.first.Time {
-		s.first = other.first
-	}
-	if other.last.Time >= s.last.Time {
-		s.last = other.last
-	}
-	a, b := float64(s.Count), float64(other.Count)
 	s.spread += other.spread
-	if d := other.mean - s.mean; finite(d) {
-		s.spread += d * d * (a * b / (a + b))
-		s.mean += d * (b / (a + b))
-	} else if a > 0 {
-		s.spread += d * d
-		s.mean = s.mean*(a/(a+b)) + other.mean*(b/(a+b))
-	}
+	s.resets, s.lost, s.guessed = s.resets+other.resets, s.lost.merge(other.lost), s.guessed || other.guessed
 	s.Count += other.Count
 	s.sum, s.area, s.increase = s.sum.merge(other.sum), s.area.merge(other.area), s.increase.merge(other.increase)
 	s.covered, s.elapsed, s.rate = s.covered+other.covered, s.elapsed+other.elapsed, s.rate+other.rate
 	s.values, s.sorted = append(s.values, other.values...), false
+}
+
+// mergeEnds also counts a reset between the two, if one follows the other.
+func (s *Summary) mergeEnds(other *Summary) {
+	earlier, later := s, other
+	if other.first.Time < s.first.Time {
+		earlier, later = other, s
+	}
+	second := earlier.second
+	if earlier.Count == 1 || later.first.Time < second.Time {
+		second = later.first
+	}
+	if earlier.last.Time <= later.first.Time {
+		s.noteFall(earlier.last.Value, later.first.Value)
+	} else {
+		s.guessed = true
+	}
+	s.first, s.second = earlier.first, second
+	if other.last.Time >= s.last.Time {
+		s.last = other.last
+	}
+}
+
+// mergeMeans adds the spread that lies between the two. It takes their distance from the
+// unrounded sums, since large means may differ by less than their own rounding.
+func (s *Summary) mergeMeans(other *Summary) {
+	a, b := float64(s.Count), float64(other.Count)
+	from, to := s.sum.over(a), other.sum.over(b)
+	d := (to.high - from.high) + (to.low - from.low)
+	if !finite(d) {
+		d = other.mean - s.mean
+	}
+	s.spread += d * d * (a * b / (a + b))
+	if finite(d) {
+		s.mean += d * (b / (a + b))
+	} else {
+		s.mean = s.mean*(a/(a+b)) + other.mean*(b/(a+b))
+	}
+}
+
+// growth is a counter's from the first point to the last.
+func (s *Summary) growth() sum {
+	if s.Count == 1 {
+		return sum{}
+	}
+	return s.lost.plus(s.last.Value).plus(-s.first.Value)
+}
+
+// Points returns the points, which must not be changed, or nil if they were not kept.
+func (s *Summary) Points() []point.Point {
+	if int64(len(s.points)) != s.Count {
+		return nil
+	}
+	return s.points
+}
+
+// Second returns the point after the first, if it is known and has a later time. A rollup
+// keeps it where the first lies on the bucket's edge, which a PromQL window leaves out.
+func (s *Summary) Second() (point.Point, bool) { return s.second, s.second.Time > s.first.Time }
+
+// Resets returns how often a counter fell, and the total of the values that it fell from.
+func (s *Summary) Resets() (count int64, lost float64) { return s.resets, s.lost.value() }
+
+// Guessed reports whether the resets, and so a counter's growth, are an estimate.
+func (s *Summary) Guessed() bool { return s.guessed }
+
+// MeanAboveFirst returns the mean less the first value, which is accurate however large both are.
+func (s *Summary) MeanAboveFirst() float64 {
+	mean := s.sum.over(float64(s.Count))
+	if above := (mean.high - s.first.Value) + mean.low; finite(above) {
+		return above
+	}
+	return s.mean - s.first.Value
 }
 
 // Ends returns the first and last points.

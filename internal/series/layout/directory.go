@@ -6,74 +6,11 @@ import (
 	"slices"
 
 	"github.com/redoubt/redoubt/internal/base/wire"
-	"github.com/redoubt/redoubt/internal/series/chunk"
 	"github.com/redoubt/redoubt/internal/series/point"
 )
 
-// A directory is a head without its commit point and its tail. In a page it is packed:
-// its first byte says whether the directory follows, or the part that holds it.
-const (
-	directoryInline byte = iota
-	directorySpilled
-
-	// This keeps a page small, however long its series are.
-	maxInlineDirectory = 1 << 10
-)
-
-// PackDirectory ends an edit of a head that is kept in a page. It returns nil for a
-// series that is only a tail. A long directory becomes a part, so Put and Drop may grow.
-func (e *Edit) PackDirectory() []byte {
-	if e.spilled.Size > 0 {
-		e.Drop, e.spilled = append(e.Drop, e.spilled), Part{}
-	}
-	if len(e.Parts) == 0 && len(e.Tiers) == 0 && e.Expired.Empty() {
-		return nil
-	}
-	packed := e.appendDirectory([]byte{directoryInline})
-	if len(packed) <= maxInlineDirectory {
-		return packed
-	}
-	data := packed[1:]
-	e.spilled = Part{Kind: Directory, Number: e.number(), Size: len(data), checksum: wire.Checksum(data)}
-	e.Put = append(e.Put, Content{Part: e.spilled, Data: data})
-	return appendParts([]byte{directorySpilled}, []Part{e.spilled})
-}
-
-// Unpack returns the head of a packed directory and a tail. If [Head.Spilled] then
-// names a part, the head is not whole until [Head.ReadSpilled] has had that.
-func Unpack(packed []byte, tail []chunk.Chunk, commit Commit) (Head, error) {
-	h := Head{Commit: commit, Tail: tail, Expired: point.Never, Late: point.Never}
-	if len(packed) == 0 {
-		return h, nil
-	}
-	r := wire.NewReader(packed)
-	switch r.Byte() {
-	case directoryInline:
-		h.readDirectory(&r)
-	case directorySpilled:
-		if parts := readParts(&r); len(parts) == 1 && parts[0].Size > 0 {
-			h.spilled = parts[0]
-		} else {
-			r.Fail()
-		}
-	default:
-		r.Fail()
-	}
-	return h, r.Close()
-}
-
-// Spilled returns the part that holds the head's directory, if one does.
-func (h *Head) Spilled() (Part, bool) { return h.spilled, h.spilled.Size > 0 }
-
-// ReadSpilled takes the directory from that part's content. A bad one gives a *PartError.
-func (h *Head) ReadSpilled(c *Content) error {
-	if err := c.Verify(); err != nil {
-		return err
-	}
-	r := wire.NewReader(c.Data)
-	h.readDirectory(&r)
-	return c.blame(r.Close())
-}
+// A directory is a head without its commit point and its tail. This file has its form in a
+// keyed head, which has no inline blocks.
 
 func (h *Head) appendDirectory(buf []byte) []byte {
 	buf = appendParts(buf, h.Parts)
@@ -144,7 +81,7 @@ func readParts(r *wire.Reader) []Part {
 	var end int64
 	for i := range parts {
 		p := &parts[i]
-		p.Kind, p.Number, p.Span = Kind(r.Count(int(Directory))), r.Uvarint(), readSpan(r, &end)
+		p.Kind, p.Number, p.Span = Kind(r.Count(int(Block))), r.Uvarint(), readSpan(r, &end)
 		p.Count, p.Size, p.checksum = r.Count(math.MaxInt32), r.Count(math.MaxInt32), r.Uint32()
 		if p.Kind == Cold {
 			p.Offset = int64(r.Uvarint())

@@ -41,7 +41,7 @@ func TestStoredHead(t *testing.T) {
 	}
 	tiers := []Tier{{
 		Step: 10, Horizon: -30, Stale: []point.Span{{From: 10, To: 99}},
-		Blocks: []Part{{Kind: Block, Number: 4, Span: point.Span{From: -30, To: 9}, Count: 4, Size: 64, checksum: 3}},
+		Blocks: []Part{{Kind: OldBlock, Number: 4, Span: point.Span{From: -30, To: 9}, Count: 4, Size: 64, checksum: 3}},
 	}}
 	if !reflect.DeepEqual(h.Tiers, tiers) {
 		t.Errorf("got tiers %v, want %v", h.Tiers, tiers)

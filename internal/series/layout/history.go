@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/redoubt/redoubt/internal/base/wire"
 	"github.com/redoubt/redoubt/internal/series/point"
 )
 
@@ -25,9 +24,9 @@ func (h *Head) History() []Tier {
 }
 
 // AddBlock gives a tier an encoded block, where it has none.
-func (e *Edit) AddBlock(step int64, span point.Span, count int, data []byte) {
+func (e *Edit) AddBlock(step int64, span point.Span, data []byte) {
 	t := e.Tier(step)
-	block := Part{Kind: Block, Number: e.number(), Span: span, Count: count, Size: len(data), checksum: wire.Checksum(data)}
 	at, _ := slices.BinarySearchFunc(t.Blocks, span.From, func(b Part, from int64) int { return cmp.Compare(b.Span.From, from) })
-	t.Blocks, e.Put = slices.Insert(slices.Clip(t.Blocks), at, block), append(e.Put, Content{Part: block, Data: data})
+	t.Blocks = slices.Insert(slices.Clip(t.Blocks), at, e.newBlock(span, data))
+	e.limitInline(t.Blocks)
 }

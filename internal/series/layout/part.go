@@ -23,10 +23,14 @@ const (
 	Cold
 	// Slice is points in a form that plain Redis commands read. It only grows.
 	Slice
-	// Block is a run of rollup summaries in a Redis string.
-	Block
+	// OldBlock is a Block of format 1, which does not keep a counter's resets.
+	OldBlock
 	// Directory is a head's own directory in a Redis string.
 	Directory
+	// Block is a run of a tier's buckets in a Redis string.
+	Block
+	// InlineBlock is a small Block in the directory itself. It has no number and no key.
+	InlineBlock
 )
 
 // Part is an entry of a head's directory.
@@ -40,15 +44,21 @@ type Part struct {
 	// Size is in bytes; for a slice, it is an estimate.
 	Count, Size int
 	checksum    uint32
+	// inline is an InlineBlock's data, of which other series may have the first shared bytes too.
+	inline string
+	shared int
 }
+
+// Inline returns the data of an InlineBlock.
+func (p Part) Inline() []byte { return []byte(p.inline) }
 
 // StringFootprint estimates the bytes that a string takes in Redis, from what keys and
 // the allocator's rounding were measured to cost.
 func StringFootprint(size int) int64 { return 96 + int64(size)*11/10 }
 
-// Footprint estimates the part's bytes in Redis.
+// Footprint estimates the bytes that the part's own key takes in Redis.
 func (p Part) Footprint() int64 {
-	if p.Kind == Cold {
+	if p.Kind == Cold || p.Kind == InlineBlock {
 		return 0
 	}
 	return StringFootprint(p.Size)
@@ -79,6 +89,8 @@ func (c *Content) Verify() error {
 	switch p := c.Part; {
 	case len(c.Data) == 0 && len(c.Points) == 0:
 		return &PartError{p, ErrMissing}
+	case p.Kind == InlineBlock:
+		return nil // It was verified with its directory.
 	case p.Kind == Slice && len(c.Points) >= p.Count:
 		// It may have grown since the head was read.
 		c.Points = c.Points[:p.Count]
@@ -97,9 +109,9 @@ func (c *Content) Chunks(dst []chunk.Chunk) ([]chunk.Chunk, error) {
 	return dst, c.blame(err)
 }
 
-// Summaries appends those of a verified block to dst.
-func (c *Content) Summaries(dst []bucket.Summary, funcs bucket.Funcs) ([]bucket.Summary, error) {
-	dst, err := bucket.DecodeBlock(dst, c.Data, funcs)
+// Summaries appends to dst those of a verified block that start in the piece, whose tier has it.
+func (c *Content) Summaries(dst []bucket.Summary, piece Piece, funcs bucket.Funcs) ([]bucket.Summary, error) {
+	dst, err := bucket.Block{Step: piece.Tier.Step, Span: c.Part.Span, Data: c.Data}.Decode(dst, piece.Span, funcs)
 	return dst, c.blame(err)
 }
 

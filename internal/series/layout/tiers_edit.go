@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/redoubt/redoubt/internal/base/wire"
 	"github.com/redoubt/redoubt/internal/series/bucket"
 	"github.com/redoubt/redoubt/internal/series/point"
 )
@@ -81,30 +80,23 @@ func (h *Head) sourceSpan(step int64) point.Span {
 	return data
 }
 
-// BlockOf encodes summaries of a step, which it changes. The part has no number yet.
-func BlockOf(step int64, summaries []bucket.Summary) Content {
-	span := point.Span{From: summaries[0].Start, To: summaries[len(summaries)-1].Start + step - 1}
-	data := bucket.EncodeBlock(summaries)
-	return Content{Part: Part{Kind: Block, Span: span, Count: len(summaries), Size: len(data), checksum: wire.Checksum(data)}, Data: data}
-}
-
 // ReplaceBlocks makes blocks the tier's summaries for a span of whole buckets,
 // which no old block crosses the edge of.
-func (e *Edit) ReplaceBlocks(step int64, span point.Span, blocks []Content) {
+func (e *Edit) ReplaceBlocks(step int64, span point.Span, blocks []bucket.Block) {
 	t := e.Tier(step)
 	kept := make([]Part, 0, len(t.Blocks)+len(blocks))
 	for _, b := range t.Blocks {
 		if b.Span.Overlaps(span) {
-			e.Drop = append(e.Drop, b)
+			e.dropBlock(b)
 		} else {
 			kept = append(kept, b)
 		}
 	}
-	for _, content := range blocks {
-		content.Part.Number = e.number()
-		kept, e.Put = append(kept, content.Part), append(e.Put, content)
+	for _, b := range blocks {
+		kept = append(kept, e.newBlock(b.Span, b.Data))
 	}
 	slices.SortFunc(kept, func(a, b Part) int { return cmp.Compare(a.Span.From, b.Span.From) })
+	e.limitInline(kept)
 	end := t.Stale[len(t.Stale)-1].To
 	t.Blocks, t.Stale = kept, without(t.Stale, span)
 	if len(t.Stale) == 0 || t.Stale[len(t.Stale)-1].To != end {
@@ -123,7 +115,8 @@ func (e *Edit) ExpireTier(step, horizon int64) (done bool) {
 		if n == portionRemovals {
 			return false
 		}
-		e.Drop, t.Blocks = append(e.Drop, t.Blocks[0]), t.Blocks[1:]
+		e.dropBlock(t.Blocks[0])
+		t.Blocks = t.Blocks[1:]
 	}
 	return true
 }

@@ -88,7 +88,7 @@ func (c *Content) Record(slot int) (record Record, _ error) {
 	r := wire.NewReader(slices.Clone(c.records[start:c.ends[slot]]))
 	header := r.Count(math.MaxInt32)
 	if header&1 != 0 {
-		record.Directory = r.Bytes()
+		record.Directory = c.directory(&r)
 	}
 	if header>>1 > len(r.Rest()) {
 		return Record{}, wire.ErrMalformed
@@ -108,11 +108,26 @@ func (c *Content) Record(slot int) (record Record, _ error) {
 	return record, r.Close()
 }
 
+// directory puts together a record's directory, whose start may be among the clocks.
+func (c *Content) directory(r *wire.Reader) []byte {
+	offset := r.Count(len(c.clocks))
+	if offset == 0 {
+		return r.Bytes()
+	}
+	shared := wire.NewReader(c.clocks[offset-1:])
+	directory := slices.Concat(shared.Bytes(), r.Bytes())
+	if shared.Err() != nil {
+		r.Fail()
+	}
+	return directory
+}
+
 // blockWriter builds a block from records in the order of their slots.
 type blockWriter struct {
 	slots                    slotSet
 	first, next              int
 	base                     int64
+	hasBase                  bool
 	lengths, clocks, records []byte
 	// offsets has where in clocks each distinct one starts.
 	offsets map[string]int
@@ -146,7 +161,8 @@ func (w *blockWriter) add(slot int, r *Record) bool {
 func (w *blockWriter) appendRecord(r *Record) {
 	header := uint64(len(r.Tail)) << 1
 	if len(r.Directory) > 0 {
-		w.records = wire.AppendBytes(binary.AppendUvarint(w.records, header|1), r.Directory)
+		w.records = binary.AppendUvarint(w.records, header|1)
+		w.appendDirectory(r.Directory)
 	} else {
 		w.records = binary.AppendUvarint(w.records, header)
 	}
@@ -156,13 +172,28 @@ func (w *blockWriter) appendRecord(r *Record) {
 	}
 }
 
+func (w *blockWriter) appendDirectory(directory []byte) {
+	shared, own := layout.SplitDirectory(directory)
+	offset := 0
+	if len(shared) > 0 {
+		w.clock = wire.AppendBytes(w.clock[:0], shared)
+		offset = 1 + w.share()
+	}
+	w.records = wire.AppendBytes(binary.AppendUvarint(w.records, uint64(offset)), own)
+}
+
 // clockOf returns the offset of a chunk's clock, which it adds if no other chunk has it.
 func (w *blockWriter) clockOf(c *chunk.Chunk) int {
-	if len(w.clocks) == 0 {
-		w.base = c.Span.From
+	if !w.hasBase {
+		w.base, w.hasBase = c.Span.From, true
 	}
 	w.clock = binary.AppendVarint(binary.AppendUvarint(w.clock[:0], uint64(c.Count)), c.Span.From-w.base)
 	w.clock = wire.AppendBytes(binary.AppendUvarint(w.clock, uint64(c.Span.To-c.Span.From)), c.Times)
+	return w.share()
+}
+
+// share returns the offset among the clocks of the bytes in w.clock.
+func (w *blockWriter) share() int {
 	offset, known := w.offsets[string(w.clock)]
 	if !known {
 		offset = len(w.clocks)

@@ -40,6 +40,8 @@ func (set *Set) fetch(ctx context.Context, reads []*partRead) error {
 	var sliced []layout.SliceRead
 	for _, read := range reads {
 		switch read.Part.Kind {
+		case layout.InlineBlock:
+			read.Data = read.Part.Inline()
 		case layout.Cold:
 			cold = append(cold, read)
 		case layout.Slice:

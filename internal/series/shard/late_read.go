@@ -95,7 +95,7 @@ func (r *reading) pointsWindow(span point.Span) *window {
 func (scan *Scan) visitWithLate(r *reading, w window, b *buffers) (taken int, err error) {
 	var held []bucket.Summary
 	for _, read := range w.reads[:len(w.reads)-len(w.late.reads)] {
-		if held, err = read.Summaries(held, bucket.Mergeable); err != nil {
+		if held, err = read.Summaries(held, w.Piece, bucket.Mergeable); err != nil {
 			return 0, err
 		}
 	}
@@ -103,7 +103,7 @@ func (scan *Scan) visitWithLate(r *reading, w window, b *buffers) (taken int, er
 	if err != nil {
 		return 0, err
 	}
-	summaries := joinLate(bucket.Within(held, w.Span), late, w.Tier.Step)
+	summaries := joinLate(held, late, w.Tier.Step)
 	if len(summaries) == 0 {
 		return 0, nil
 	}

@@ -212,7 +212,7 @@ func addHistory(e *layout.Edit, records []record) (taken int, _ error) {
 		case rec.kind == blockRecord && e.Tier(rec.step) == nil:
 			return 0, wire.ErrMalformed
 		case rec.kind == blockRecord:
-			e.AddBlock(rec.step, rec.block.Part.Span, rec.block.Part.Count, rec.block.Data)
+			e.AddBlock(rec.step, rec.block.Part.Span, rec.block.Data)
 			size += len(rec.block.Data)
 		default:
 			// Any tiers there are from a head that Save gave up on.

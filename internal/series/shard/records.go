@@ -84,7 +84,9 @@ func parseRecord(data []byte) (rec record, err error) {
 	case blockRecord:
 		rec.step, rec.block.Part.Span = r.Varint(), readSpan(&r)
 		rec.block.Data = r.Rest()
-		rec.block.Part.Count = r.Count(bucket.MaxBlockLen) // A block starts with its count.
+		if _, err := bucket.ReadHeader(rec.block.Data); err != nil {
+			return rec, err
+		}
 	default:
 		r.Fail()
 	}

@@ -2,6 +2,7 @@ package shard
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"github.com/redoubt/redoubt/internal/series/bucket"
@@ -86,9 +87,9 @@ type rolling struct {
 	// late is where it takes in the late points.
 	late point.Span
 
-	cutter    *bucket.Cutter
-	summaries []bucket.Summary
-	blocks    []layout.Content
+	cutter  *bucket.Cutter
+	builder *bucket.Builder
+	blocks  []bucket.Block
 }
 
 func (c *compactor) planRoll(h *staged, rollup Rollup) *rolling {
@@ -96,7 +97,8 @@ func (c *compactor) planRoll(h *staged, rollup Rollup) *rolling {
 		return nil
 	}
 	r := c.newRolling(h, rollup)
-	r.span = r.edit.NextRoll(r.Step, func(b layout.Part) bool { return r.fits(b.Count, b.Span.From, b.Span.To+1) })
+	r.edit.MarkOldBlocksStale()
+	r.span = r.edit.NextRoll(r.Step, func(b layout.Part) bool { return r.builder.HasRoom(b.Span, b.Count, b.Size) })
 	if r.span.Empty() {
 		return nil
 	}
@@ -109,36 +111,30 @@ func (c *compactor) newRolling(h *staged, rollup Rollup) *rolling {
 		r.edit.AddTier(r.Step)
 	}
 	r.edit.ExtendTier(r.Step, c.Rules().horizon(rollup, c.Now()))
+	r.builder = bucket.NewBuilder(r.Step, rollup.longestBlock())
 	r.cutter = bucket.NewCutter(bucket.Every(r.Step), bucket.Mergeable, r.add)
 	return r
 }
 
-// fits reports whether a block of count buckets that starts at from can take one
-// at start. A block expires whole, so it spans a small share of the retention.
-func (r *rolling) fits(count int, from, start int64) bool {
+// longestBlock is a small share of the tier's retention, since a block expires whole.
+func (r Rollup) longestBlock() int64 {
 	const leastSteps, blocksPerRetention = 8, 16
-	return count < bucket.MaxBlockLen && (r.Keep == 0 || start-from < max(r.Keep/blocksPerRetention, leastSteps*r.Step))
+	if r.Keep == 0 {
+		return math.MaxInt64
+	}
+	return max(r.Keep/blocksPerRetention, leastSteps*r.Step)
 }
 
 func (r *rolling) add(s *bucket.Summary) error {
-	if len(r.summaries) > 0 && !r.fits(len(r.summaries), r.summaries[0].Start, s.Start) {
-		r.closeBlock()
-	}
 	// It can stop only where that cuts no old block in two.
 	cuts := func(b layout.Part) bool { return b.Span.From < s.Start && s.Start <= b.Span.To }
-	if !r.full && len(r.blocks) >= blocksPerRoll && !slices.ContainsFunc(r.edit.Tier(r.Step).Blocks, cuts) {
+	if !r.full && len(r.builder.Blocks) >= blocksPerRoll && !slices.ContainsFunc(r.edit.Tier(r.Step).Blocks, cuts) {
 		r.full, r.span.To = true, s.Start-1
 	}
 	if !r.full {
-		r.summaries = append(r.summaries, *s)
+		r.builder.Add(s)
 	}
 	return nil
-}
-
-func (r *rolling) closeBlock() {
-	if len(r.summaries) > 0 {
-		r.blocks, r.summaries = append(r.blocks, layout.BlockOf(r.Step, r.summaries)), r.summaries[:0]
-	}
 }
 
 func (r *rolling) taken() int {
@@ -174,8 +170,8 @@ func rollScan(rolls []*rolling) Scan {
 		},
 		Done: func(i int) error {
 			err := rolls[i].cutter.Close(nil)
-			rolls[i].closeBlock()
-			rolls[i].summaries = nil
+			rolls[i].builder.Flush()
+			rolls[i].blocks = rolls[i].builder.Blocks
 			return err
 		},
 	}

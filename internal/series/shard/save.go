@@ -104,24 +104,26 @@ func (r *reading) saveTiers(ctx context.Context, sink dump.Sink) (summaries int6
 	if err := sink.Write(record{kind: tiersRecord, id: r.id, expired: r.snapshot.head.Expired, tiers: tiers}.encode()); err != nil {
 		return 0, err
 	}
-	var blocks []layout.Part
-	steps := map[uint64]int64{}
+	var blocks []record
 	for _, t := range tiers {
 		for _, b := range t.Blocks {
-			blocks, steps[b.Number] = append(blocks, b), t.Step
+			blocks = append(blocks, record{kind: blockRecord, id: r.id, step: t.Step, block: layout.Content{Part: b}})
 		}
 	}
 	// The newest are the ones that folds replace, so they go while the head is fresh.
-	slices.SortFunc(blocks, func(a, b layout.Part) int { return cmp.Compare(b.Span.To, a.Span.To) })
+	slices.SortFunc(blocks, func(a, b record) int { return cmp.Compare(b.block.Part.Span.To, a.block.Part.Span.To) })
 	for some := range slices.Chunk(blocks, blocksPerTrip) {
-		reads := r.shard.partReads(r.snapshot.ref, r.id, some)
+		reads := make([]*partRead, len(some))
+		for i, rec := range some {
+			reads[i] = &partRead{shard: r.shard, ref: r.snapshot.ref, id: r.id, Content: rec.block}
+		}
 		if err := r.shard.set.fetch(ctx, reads); err != nil {
 			return 0, err
 		}
-		for _, read := range reads {
+		for i, read := range reads {
 			if err := read.Verify(); err != nil {
 				return 0, err
-			} else if err := sink.Write(record{kind: blockRecord, id: r.id, step: steps[read.Part.Number], block: read.Content}.encode()); err != nil {
+			} else if err := sink.Write(record{kind: blockRecord, id: r.id, step: some[i].step, block: read.Content}.encode()); err != nil {
 				return 0, err
 			}
 			summaries += int64(read.Part.Count)

@@ -32,6 +32,9 @@ type window struct {
 func (scan *Scan) planPieces(r *reading) error {
 	scan.planLate(r)
 	head := &r.snapshot.head
+	if scan.Funcs.NeedGrowth() {
+		head.MarkOldBlocksStale()
+	}
 	r.pieces, r.planned = []layout.Piece{{Span: r.left}}, true
 	if scan.Plan != nil {
 		var err error
@@ -78,7 +81,7 @@ func (scan *Scan) unanswerable(r *reading, lost *layout.Piece) error {
 	step := timetext.FormatDuration(time.Duration(lost.Tier.Step) * time.Microsecond)
 	why := "buckets whose edges do not fall on theirs; use a step and a range that are multiples of " + step + ", in a zone whose offset is too"
 	if scan.Funcs.NeedPoints() {
-		why = "percentiles, twa, rate or increase, which need the points; use another aggregation"
+		why = "percentiles or twa, which need the points; use another aggregation"
 	}
 	return &Unanswerable{lost.Tier.Step, fault.Invalidf("series %s: from %s to %s only its %s rollups remain, and they cannot give %s, or start the range later",
 		r.id, point.FormatTime(lost.Span.From), point.FormatTime(lost.Span.To), step, why)}
@@ -131,15 +134,15 @@ func (scan *Scan) planWindow(r *reading, want int) (expected int) {
 }
 
 func (scan *Scan) planBlocks(r *reading) (expected int) {
-	const blocksPerWindow, pointsPerSummary = 32, 8
+	const blocksPerWindow, pointsPerSummary = 32, 16
 	w := &r.window
 	var blocks []layout.Part
 	for _, b := range w.Tier.Blocks {
 		if !b.Span.Overlaps(w.Span) {
 			continue
 		}
-		blocks, expected = append(blocks, b), expected+pointsPerSummary*b.Count
-		if len(blocks) == blocksPerWindow {
+		blocks, expected = append(blocks, b), expected+pointsPerSummary*layout.Share(b.Count, b.Span, w.Span)
+		if len(blocks) == blocksPerWindow || expected >= windowPoints {
 			w.Span.To = min(w.Span.To, b.Span.To)
 		}
 	}
@@ -228,9 +231,8 @@ func (scan *Scan) visit(ctx context.Context, r *reading, w window, b *buffers) (
 	var step int64
 	if w.Tier != nil {
 		for step = w.Tier.Step; len(w.reads) > 0 && err == nil; w.reads = w.reads[1:] {
-			b.summaries, err = w.reads[0].Summaries(b.summaries, scan.Funcs)
+			b.summaries, err = w.reads[0].Summaries(b.summaries, w.Piece, scan.Funcs)
 		}
-		b.summaries = bucket.Within(b.summaries, w.Span)
 	} else {
 		every, _ := scan.Grid.Fixed()
 		b.summaries, err = layout.Totals(ctx, r.shard.Client, r.shard.series(r.id), w.totals, every)
