@@ -132,10 +132,7 @@ func (l ledger) latest(ctx context.Context, count int) ([]Event, error) {
 	})
 	events := make([]Event, len(entries))
 	for i, entry := range entries {
-		events[i] = noticeOf(func(field string) string {
-			value, _ := entry.Values[field].(string)
-			return value
-		}).Event
+		events[i] = eventOf(entry)
 	}
 	return events, err
 }

@@ -71,6 +71,8 @@ type Watcher struct {
 	// until that is in the shared state.
 	saved    map[string][]byte
 	recalled *known
+	// redactedAt is when this server last removed old summaries from the events.
+	redactedAt time.Time
 }
 
 // New returns a Watcher that has not yet looked.
@@ -115,6 +117,9 @@ func (w *Watcher) Round(ctx context.Context) {
 		}
 		err := w.survey(ctx)
 		w.note(ctx, "do its round", err)
+		if err == nil {
+			w.note(ctx, "remove old details from its events", w.within(ctx, w.redactIfDue))
+		}
 		// No round can be stored, so no other alert would tell of it.
 		if redisx.RefusesWrites(err) {
 			unusable = fmt.Errorf("it has taken no write, so only the servers' own alerts can start or end: %w", err)
