@@ -130,7 +130,7 @@ func TestAnImportInNoOrderIsNotSweptHalfWay(t *testing.T) {
 }
 
 func TestDamagedRollupsRefuseOnlyTheirOwnSeriesLatePoints(t *testing.T) {
-	a := newRolledUp(t, series.Settings{})
+	a := newRolledUp(t, series.Settings{Layout: series.SortedSets})
 	check(t, a.redis.Del(t.Context(), keys(t, a.redis, "*}:s:0:*")...).Err())
 	err := start(t, a.redis, a.clock.drives).Store("s").Write(t.Context(), append(samples("b", at(minute, 1)), samples("a", at(minute, 1))...))
 	equal(t, refusedAsLate(t, err), []int{1})

@@ -282,3 +282,27 @@ func TestALateWriteOpensAFenceThatADeadSweepLeftClosed(t *testing.T) {
 	write(t, a.Store, "a", at(minute, 1))
 	wantKnown(t, a.Store, before+1)
 }
+
+func TestASparseBacklogMayComePointByPointInAnyOrder(t *testing.T) {
+	a := newAged(t, 0, series.Settings{Retention: time.Hour, Rollups: twoTiers})
+	a.clock.advance(10 * oneDay)
+	// A counter that starts again from zero at every seventh point.
+	var points []series.Point
+	growth := 0.0
+	for i := range 4 * 180 {
+		points = append(points, at(series.Time(i)*15*second, float64(i%7)))
+		growth += min(float64(i%7), 1)
+	}
+	rand.New(rand.NewPCG(3, 4)).Shuffle(len(points), func(i, j int) { points[i], points[j] = points[j], points[i] })
+	for batch := range slices.Chunk(points, 100) {
+		sweep(t, a.Store)
+		write(t, a.Store, "a", batch...)
+	}
+	for range 2 {
+		got := aggregate(t, a.Store, series.BucketQuery{Span: series.Span{To: oneDay - 1}, Step: "1d"}, series.Count, series.Increase)
+		equal(t, got[0].Values, [][]float64{{float64(len(points))}, {growth}})
+		sweep(t, a.Store)
+		write(t, a.Store, "a", points...)
+	}
+	equal(t, count(t, a.Store), 0)
+}

@@ -217,11 +217,17 @@ func (r Rules) canKeep(head *layout.Head, t, now int64) bool {
 	return !wanted
 }
 
-// meetBucket lets through the points that lie before a bucket's first or after its last.
+// meetBucket lets through the points that cannot be among a bucket's.
 func (t *trial) meetBucket(s *bucket.Summary, step int64, policy point.Policy) {
 	first, last := s.Ends()
 	inside := point.Within(t.points, point.Span{From: first.Time, To: last.Time})
 	if len(inside) == 0 {
+		return
+	}
+	if held := pointsOf(s); held != nil {
+		for _, p := range held {
+			t.meetPoint(p, policy)
+		}
 		return
 	}
 	t.refuse(inside, "only a "+timetext.FormatDuration(time.Duration(step)*time.Microsecond)+

@@ -119,22 +119,37 @@ func joinLate(summaries []bucket.Summary, late []point.Point, step int64) (joine
 		return nil
 	})
 	// The cutter fails only if that function does.
-	addBefore := func(end int64) {
-		n := point.CountBefore(late, end)
+	addBefore := func(held point.Point) {
+		n := point.CountBefore(late, held.Time)
+		rest := late[point.CountBefore(late, held.Time+1):]
 		_ = cutter.Add(late[:n])
-		late = late[n:]
+		late = rest
 	}
 	for i := range summaries {
 		first, last := summaries[i].Ends()
-		addBefore(first.Time)
+		addBefore(first)
+		if held := pointsOf(&summaries[i]); held != nil && len(late) > 0 && late[0].Time <= last.Time {
+			for _, p := range held {
+				addBefore(p)
+				_ = cutter.Add([]point.Point{p})
+			}
+			continue
+		}
 		_ = cutter.AddSummaries(summaries[i : i+1])
-		late = late[point.CountBefore(late, first.Time+1):]
-		addBefore(last.Time)
-		late = late[point.CountBefore(late, last.Time+1):]
+		addBefore(last)
 	}
 	_ = cutter.Add(late)
 	_ = cutter.Close(nil)
 	return joined
+}
+
+// pointsOf returns all of a bucket's points, or nil if only their summary is known.
+func pointsOf(s *bucket.Summary) []point.Point {
+	if points := s.Points(); points != nil || s.Count > 2 {
+		return points
+	}
+	first, last := s.Ends()
+	return []point.Point{first, last}[:s.Count]
 }
 
 // eachLate visits the late points of a reading's snapshot, in order. A part that has been
