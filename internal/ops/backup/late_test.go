@@ -11,7 +11,7 @@ import (
 func TestLatePointsComeBackBesideTheRollups(t *testing.T) {
 	s, ctx := start(t), t.Context()
 	late := func(age time.Duration) []series.Sample {
-		return []series.Sample{{Series: sensor(0), Time: series.At(s.Clock().Add(-age)), Value: 1000}}
+		return []series.Sample{{Series: sensor(0), Time: series.At(epoch.Add(-age)), Value: 1000}}
 	}
 	for _, layout := range []series.Layout{series.Packed, series.SortedSets} {
 		settings := aging
