@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/redoubt/redoubt/internal/base/wait"
 	"github.com/redoubt/redoubt/internal/blocklist/bandisk"
 	"github.com/redoubt/redoubt/internal/blocklist/banredis"
 	"github.com/redoubt/redoubt/internal/blocklist/bansql"
@@ -75,7 +76,7 @@ func (m *Mirror) keepOnDisk(disk *folders, feedEnded <-chan struct{}) {
 	defer disk.own.Close()
 	defer disk.successor.Close()
 	for last := false; !last; {
-		pause := saveInterval
+		pause := wait.UntilBeat(saveInterval)
 		if m.Status().DiskErr != nil {
 			pause = saveRetryInterval
 		}

@@ -16,6 +16,9 @@ func (m *Mirror) readMarker(ctx context.Context) (at banredis.Position, err erro
 	if m.predecessor != nil {
 		return m.readMarkerAsSuccessor(ctx)
 	}
+	if marker, absent := m.stillAbsent(ctx); absent {
+		return at, m.noteAbsence(marker, notFound(ctx, m.list.name))
+	}
 	err = m.list.use(ctx, mustExist, func(in *instance) error {
 		marker, err := in.redis.Marker(ctx)
 		if err == nil {
@@ -87,7 +90,17 @@ func (m *Mirror) checkMarker(ctx context.Context, in *instance, marker banredis.
 	return m.at, nil
 }
 
-// checkAbsence tells a list that was dropped, or never was, from one that Redis has lost.
+// stillAbsent takes one look for a list that this process does not have open. Every server
+// mirrors the default list, and many never create it.
+func (m *Mirror) stillAbsent(ctx context.Context) (_ banredis.Marker, absent bool) {
+	db := m.list.db
+	if db.sql != nil || !db.peer.Greeted() || db.instances.Attached(m.list.name) != nil {
+		return banredis.Marker{}, false
+	}
+	marker, err := db.failFast.Lookup(ctx, m.list.name)
+	return marker, err == nil && !marker.Exists() && marker.State != banredis.Restoring
+}
+
 func (m *Mirror) checkAbsence(ctx context.Context, notFound error) error {
 	marker, err := m.list.db.failFast.Lookup(ctx, m.list.name)
 	if err != nil {
@@ -96,6 +109,11 @@ func (m *Mirror) checkAbsence(ctx context.Context, notFound error) error {
 	if marker.Exists() {
 		return notFound // It has just been created.
 	}
+	return m.noteAbsence(marker, notFound)
+}
+
+// noteAbsence tells a list that was dropped, or never was, from one that Redis has lost.
+func (m *Mirror) noteAbsence(marker banredis.Marker, notFound error) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.answered()

@@ -10,6 +10,7 @@ import (
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/peer"
 	"github.com/redoubt/redoubt/internal/base/redisx"
+	"github.com/redoubt/redoubt/internal/base/wait"
 )
 
 const (
@@ -34,13 +35,11 @@ func (m *Mirror) noteUse(ctx context.Context) {
 	defer db.mirrors.Delete(m)
 	host, _ := os.Hostname()
 	self, noted, warned := redisx.NewToken()+" "+host, false, false
-	ticker := time.NewTicker(time.Second)
-	defer ticker.Stop()
 	for ctx.Err() == nil {
 		select {
 		case <-ctx.Done():
 		case <-m.noteSoon:
-		case <-ticker.C:
+		case <-time.After(wait.UntilBeat(time.Second)):
 		}
 		wrote, err := m.noteUseIfDue(ctx, self)
 		noted = noted || wrote

@@ -42,7 +42,7 @@ func (db *DB) keepUp(name string, soon chan struct{}, more func(context.Context)
 	})
 }
 
-// discover returns the names that either store knows, and sets the clock.
+// discover returns the names that either store knows, and keeps the clock set.
 func (db *DB) discover(ctx context.Context) (names []string, err error) {
 	ctx, cancel := peer.Hurry(ctx)
 	defer cancel()
@@ -51,7 +51,7 @@ func (db *DB) discover(ctx context.Context) (names []string, err error) {
 	}
 	names, err = db.failFast.Names(ctx)
 	if err == nil {
-		err = db.peer.Clock.Sync(ctx)
+		err = db.peer.KeepClock(ctx)
 	}
 	if db.sql == nil {
 		return names, err

@@ -39,7 +39,7 @@ func (db *DB) keepUp(name string, discover func(context.Context) ([]string, erro
 	})
 }
 
-// discover returns the names that either store knows, and sets the clock.
+// discover returns the names that either store knows, and keeps the clock set.
 func (db *DB) discover(ctx context.Context) ([]string, error) {
 	ctx, cancel := peer.Hurry(ctx)
 	defer cancel()
@@ -47,7 +47,7 @@ func (db *DB) discover(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	names, err := db.names(ctx, db.failFast.Registry)
-	return names, cmp.Or(err, db.peer.Clock.Sync(ctx))
+	return names, cmp.Or(err, db.peer.KeepClock(ctx))
 }
 
 // drain also tells Redis of a graph in SQL, so that a host with another database is refused.

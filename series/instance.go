@@ -59,6 +59,15 @@ func (in *instance) adopt(r record) {
 	in.known.Store(&knownSettings{r.Settings, r.rules(), time.Now()})
 }
 
+// adoptIfNewer takes a record that was asked for at some time. One that is not this
+// instance's is left for its calls to find.
+func (in *instance) adoptIfNewer(stored string, asked time.Time) {
+	r, err := in.db.stores.Parse(in.shards.Store, stored)
+	if known := in.known.Load(); err == nil && r.Identity == in.shards.Identity && known.readAt.Before(asked) {
+		in.known.CompareAndSwap(known, &knownSettings{r.Settings, r.rules(), asked})
+	}
+}
+
 // settings returns what must not be changed.
 func (in *instance) settings() *Settings { return &in.known.Load().Settings }
 

@@ -2,6 +2,7 @@ package series
 
 import (
 	"context"
+	"time"
 
 	"github.com/redoubt/redoubt/internal/base/lifecycle"
 	"github.com/redoubt/redoubt/internal/base/peer"
@@ -16,25 +17,56 @@ func (db *DB) wakeUpkeep() {
 }
 
 func (db *DB) startUpkeep() {
-	db.keepUp("fold", db.foldSoon, (*shard.Set).FoldIfDue)
-	db.keepUp("sweep", nil, (*shard.Set).SweepIfDue)
+	for _, chore := range db.chores() {
+		db.peer.KeepUp(chore)
+	}
 }
 
-// keepUp does one chore for every store under the prefix.
-func (db *DB) keepUp(name string, wake <-chan struct{}, chore func(*shard.Set, context.Context) error) {
-	db.peer.KeepUp(peer.Chore{
-		Title: "time-series upkeep", Noun: "store", Name: name, Wake: wake, Stores: db.storesToKeepUp,
-		Do: func(ctx context.Context, store string) error {
-			return db.Store(store).use(ctx, lifecycle.SkipIfAbsent, func(in *instance) error { return chore(in.shards, ctx) })
-		},
-	})
+// listing is the names in the registry.
+type listing struct {
+	names []string
+	err   error
 }
 
-func (db *DB) storesToKeepUp(ctx context.Context, woken bool) (names []string, err error) {
-	if !woken {
-		if names, err = db.Stores(ctx); err != nil {
-			return nil, err
+// chores are done for every store under the prefix. Between them, they read the registry
+// once a round, and each store's status once.
+func (db *DB) chores() []peer.Chore {
+	var registry peer.Shared[listing]
+	stores := func(ctx context.Context, woken bool) ([]string, error) {
+		if woken {
+			return db.instances.WithAttached(nil), nil
+		}
+		found := registry.Get(ctx, func() listing { return db.readRegistry(ctx) })
+		return found.names, found.err
+	}
+	chore := func(name string, wake <-chan struct{}, do func(*shard.Set, context.Context) error) peer.Chore {
+		return peer.Chore{
+			Title: "time-series upkeep", Noun: "store", Name: name, Wake: wake, Stores: stores,
+			Do: func(ctx context.Context, store string) error {
+				return db.Store(store).use(ctx, lifecycle.SkipIfAbsent, func(in *instance) error { return do(in.shards, ctx) })
+			},
 		}
 	}
-	return db.instances.WithAttached(names), nil
+	return []peer.Chore{chore("fold", db.foldSoon, (*shard.Set).FoldIfDue), chore("sweep", nil, (*shard.Set).SweepIfDue)}
+}
+
+// readRegistry also keeps the clock and the open stores' settings up to date, which spares
+// their calls from doing so.
+func (db *DB) readRegistry(ctx context.Context) listing {
+	began := time.Now()
+	records, err := db.stores.Registry.All(ctx)
+	if err != nil {
+		return listing{err: err}
+	}
+	var names []string
+	for name, stored := range records {
+		names = append(names, name)
+		if in := db.instances.Attached(name); in != nil {
+			in.adoptIfNewer(stored, began)
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, settingsLag/4)
+	defer cancel()
+	_ = db.peer.KeepClock(ctx) // It runs on by itself meanwhile.
+	return listing{names: db.instances.WithAttached(names)}
 }

@@ -1,7 +1,9 @@
 package budget
 
 import (
+	"cmp"
 	"context"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"slices"
@@ -18,21 +20,39 @@ var ceiling = sync.OnceValue(func() int64 { return debug.SetMemoryLimit(-1) })
 // halfway looks live to it. So the runtime's soft limit is kept at the budget and a margin,
 // on top of the usual double of what the process holds besides.
 func (b *Budget) PaceCollector(ctx context.Context) {
-	const period, remembered = 250 * time.Millisecond, 20
+	const remembered = 5 * time.Second
 	defer debug.SetMemoryLimit(ceiling())
-	ticker := time.NewTicker(period)
-	defer ticker.Stop()
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	// The least of the recent readings is the one that a burst has not swollen.
-	var besides []int64
+	var readings []reading
 	for {
+		// What is live changes only with a collection, so an idle server is not woken for it.
+		collected := afterCollection()
 		metrics.Read(live)
-		besides = append(besides[max(len(besides)-remembered, 0):], max(int64(live[0].Value.Uint64())-b.Held(), 0))
-		debug.SetMemoryLimit(min(ceiling(), 2*slices.Min(besides)+b.limit+b.limit*3/4))
+		readings = append(readings, reading{time.Now(), max(int64(live[0].Value.Uint64())-b.Held(), 0)})
+		// A reading stands until the next. The smallest is the one that a burst has not swollen.
+		for len(readings) > 1 && time.Since(readings[1].at) > remembered {
+			readings = readings[1:]
+		}
+		least := slices.MinFunc(readings, func(x, y reading) int { return cmp.Compare(x.besides, y.besides) })
+		debug.SetMemoryLimit(min(ceiling(), 2*least.besides+b.limit+b.limit*3/4))
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-collected:
 		}
 	}
+}
+
+// reading is what was live at some time, besides what requests held.
+type reading struct {
+	at      time.Time
+	besides int64
+}
+
+// afterCollection returns a channel that the next garbage collection closes.
+func afterCollection() <-chan struct{} {
+	collected := make(chan struct{})
+	// An object with no pointer might share its allocation with a live one.
+	runtime.AddCleanup(new(*byte), func(c chan struct{}) { close(c) }, collected)
+	return collected
 }

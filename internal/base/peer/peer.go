@@ -38,6 +38,7 @@ type Peer struct {
 
 	allowEviction bool
 	greeted       atomic.Bool
+	clockSet      atomic.Pointer[time.Time]
 	mu            sync.RWMutex
 	end           context.CancelFunc
 	background    sync.WaitGroup
@@ -87,7 +88,24 @@ func (p *Peer) Greet(ctx context.Context) error {
 	if err := p.Client.Check(ctx, p.allowEviction); err != nil {
 		return err
 	}
-	return p.Clock.Sync(ctx)
+	return p.setClock(ctx)
+}
+
+// KeepClock sets the clock if that is due. It runs on by itself in between.
+func (p *Peer) KeepClock(ctx context.Context) error {
+	const every = 10 * time.Second
+	if set := p.clockSet.Load(); set != nil && time.Since(*set) < every {
+		return nil
+	}
+	return p.setClock(ctx)
+}
+
+func (p *Peer) setClock(ctx context.Context) error {
+	err := p.Clock.Sync(ctx)
+	if err == nil {
+		p.clockSet.Store(new(time.Now()))
+	}
+	return err
 }
 
 // GreetOnce is Greet until that has succeeded, for a store that opens while Redis is

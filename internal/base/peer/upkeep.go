@@ -3,6 +3,8 @@ package peer
 import (
 	"context"
 	"time"
+
+	"github.com/redoubt/redoubt/internal/base/wait"
 )
 
 const upkeepInterval = time.Second
@@ -19,40 +21,53 @@ type Chore struct {
 	Wake <-chan struct{}
 }
 
-// KeepUp does a chore in the background, each second, until Close. One that keeps
-// failing for a store is noted in Redis, where the watcher makes an alert of it.
+// KeepUp does a chore in the background, each second, until Close. All chores of a process
+// keep to one beat. One that keeps failing for a store is noted in Redis, where the watcher
+// makes an alert of it.
 func (p *Peer) KeepUp(chore Chore) { p.Go(func() { p.keepUp(chore) }) }
 
 func (p *Peer) keepUp(chore Chore) {
-	ctx, failures := p.Lifetime, p.newFailureLog(chore)
-	ticker := time.NewTicker(upkeepInterval)
-	defer ticker.Stop()
+	failures := p.newFailureLog(chore)
+	// The first round waits a whole interval, so that a short command does none.
+	beat := time.Now().Add(upkeepInterval)
+	timer := time.NewTimer(upkeepInterval)
+	defer timer.Stop()
+	for ended := time.Now(); ; ended = time.Now() {
+		select {
+		case <-p.Lifetime.Done():
+			return
+		case <-chore.Wake:
+			chore.round(InRound(p.Lifetime, time.Now()), true, failures)
+		case <-timer.C:
+			// A late round must not go by a reading from before the end of the last one.
+			due := beat
+			if ended.After(beat) {
+				due = ended
+			}
+			beat = wait.NextBeat(time.Now(), upkeepInterval)
+			timer.Reset(time.Until(beat))
+			chore.round(InRound(p.Lifetime, due), false, failures)
+		}
+	}
+}
+
+func (chore Chore) round(ctx context.Context, woken bool, failures *failureLog) {
 	report := func(store string, err error) {
 		if ctx.Err() == nil {
 			failures.record(store, err)
 		}
 	}
-	for {
-		woken := false
-		select {
-		case <-ctx.Done():
-			return
-		case <-chore.Wake:
-			woken = true
-		case <-ticker.C:
-		}
-		names, err := chore.Stores(ctx, woken)
-		if !woken {
-			report(AllStores, err)
-		}
-		if !woken && err == nil {
-			failures.keepOnly(names)
-		}
-		for _, store := range names {
-			report(store, chore.Do(ctx, store))
-		}
-		failures.share(ctx)
+	names, err := chore.Stores(ctx, woken)
+	if !woken {
+		report(AllStores, err)
 	}
+	if !woken && err == nil {
+		failures.keepOnly(names)
+	}
+	for _, store := range names {
+		report(store, chore.Do(ctx, store))
+	}
+	failures.share(ctx)
 }
 
 // Turn is the outcome of work that processes take turns at. Until the next turn a chore

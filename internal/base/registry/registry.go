@@ -116,3 +116,8 @@ func (r Registry) Names(ctx context.Context) ([]string, error) {
 	slices.Sort(names)
 	return names, err
 }
+
+// All returns the records of all stores, by name.
+func (r Registry) All(ctx context.Context) (map[string]string, error) {
+	return redisx.Get(ctx, r.Client, func() (map[string]string, error) { return r.Client.Redis.HGetAll(ctx, r.Records).Result() })
+}

@@ -17,7 +17,7 @@ func (l *Lease) keepAlive(opts Options) (stop func()) {
 	go func() {
 		defer close(done)
 		for pause := reviveEvery; wait.For(ctx, pause); {
-			pause = reviveEvery
+			pause = wait.UntilBeat(reviveEvery)
 			died := !l.server.listening()
 			if died {
 				l.noteOverflow()
@@ -29,7 +29,7 @@ func (l *Lease) keepAlive(opts Options) (stop func()) {
 				opts.Revived(err)
 			}
 			if err != nil {
-				pause *= 20
+				pause = 20 * reviveEvery
 			}
 		}
 	}()

@@ -4,6 +4,7 @@ package keyscan
 
 import (
 	"context"
+	"slices"
 
 	"github.com/redis/go-redis/v9"
 
@@ -37,6 +38,8 @@ type Scanner struct {
 	Node *redis.Client
 	// Match is a pattern as SCAN takes it, or "" for all keys.
 	Match string
+	// Skip, if set, names the keys to leave out. That spares two commands for each.
+	Skip func(name string) bool
 	// Rate is the most keys to look at in a second, or 0 for no such bound.
 	Rate int
 }
@@ -53,6 +56,9 @@ func (s Scanner) Step(ctx context.Context, cursor uint64) (page Page, err error)
 		names, next, err := s.Node.Scan(ctx, cursor, s.Match, StepSize).Result()
 		if err != nil {
 			return err
+		}
+		if s.Skip != nil {
+			names = slices.DeleteFunc(names, s.Skip)
 		}
 		page = Page{Next: next}
 		return s.measure(ctx, names, &page)

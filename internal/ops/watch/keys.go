@@ -47,7 +47,7 @@ func (k key) text() string {
 
 // lookAtKeys measures the largest keys again, and scans on for larger ones.
 func (r *round) lookAtKeys(ctx context.Context, node *redis.Client, s *scope) error {
-	scanner, followed := keyscan.Scanner{Node: node}, make([]string, len(s.Largest))
+	scanner, followed := keyscan.Scanner{Node: node, Skip: r.boundedByDesign}, make([]string, len(s.Largest))
 	for i, k := range s.Largest {
 		followed[i] = string(k.Name)
 	}
@@ -83,7 +83,7 @@ func (r *round) lookAtKeys(ctx context.Context, node *redis.Client, s *scope) er
 func (r *round) largest(known []key, found []keyscan.Key) []key {
 	for _, f := range found {
 		k := key{[]byte(f.Name), f.Type, f.Length}
-		if k.fullness() >= 0.01 && len(f.Name) <= longestName && !r.boundedByDesign(k) &&
+		if k.fullness() >= 0.01 && len(f.Name) <= longestName &&
 			!slices.ContainsFunc(known, func(other key) bool { return string(other.Name) == f.Name }) {
 			known = append(known, k)
 		}
@@ -94,8 +94,8 @@ func (r *round) largest(known []key, found []keyscan.Key) []key {
 
 // boundedByDesign reports whether a key is a store's and no news: slices come and go
 // by the thousand, and logs and plain sets are meant to be large.
-func (r *round) boundedByDesign(k key) bool {
-	rest, ours := strings.CutPrefix(string(k.Name), r.Prefix+":")
+func (r *round) boundedByDesign(name string) bool {
+	rest, ours := strings.CutPrefix(name, r.Prefix+":")
 	kind, _, _ := strings.Cut(rest, ":")
 	return ours && slices.Contains([]string{"ts", "block", "g", "watch"}, kind)
 }

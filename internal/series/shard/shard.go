@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/peer"
 	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/series/labels"
 	"github.com/redoubt/redoubt/internal/series/layout"
@@ -105,6 +106,8 @@ type Set struct {
 	ownsObjects atomic.Bool
 	// admitting keeps two goroutines from both taking the last room for a series.
 	admitting mutex
+	// forUpkeep is the statuses that the fold and the sweep share.
+	forUpkeep peer.Shared[statusReading]
 }
 
 // Shard is the part of a store that lives in one cluster slot.

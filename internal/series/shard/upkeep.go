@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -146,12 +147,22 @@ func (set *Set) SweepIfDue(ctx context.Context) error {
 	})
 }
 
+// statusReading has each shard's status, or else its error.
+type statusReading struct {
+	statuses []Status
+	errs     []error
+}
+
 // eachStatus goes on past a shard that fails.
 func (set *Set) eachStatus(ctx context.Context, do func(*Shard, Status) error) error {
-	statuses, errs := set.statuses(ctx, set.shards)
+	read := set.forUpkeep.Get(ctx, func() (r statusReading) {
+		r.statuses, r.errs = set.statuses(ctx, set.shards)
+		return r
+	})
+	errs := slices.Clone(read.errs)
 	_ = set.eachInTurn(func(s *Shard) error {
 		if errs[s.index] == nil {
-			errs[s.index] = do(s, statuses[s.index])
+			errs[s.index] = do(s, read.statuses[s.index])
 		}
 		return nil
 	})
@@ -254,6 +265,9 @@ func (set *Set) Flush(ctx context.Context) error {
 
 // eachInTurn is each for work that holds a shard's whole backlog in memory.
 func (set *Set) eachInTurn(do func(*Shard) error) error {
+	if len(set.shards) == 1 {
+		return do(set.shards[0]) // Another goroutine would wake another thread.
+	}
 	var running errgroup.Group
 	running.SetLimit(4)
 	for _, s := range set.shards {

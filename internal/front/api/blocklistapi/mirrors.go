@@ -19,9 +19,10 @@ import (
 )
 
 const (
-	discoverEvery    = 500 * time.Millisecond
+	// discoverEvery is halved while Redis does not answer, since requests cannot hasten it then.
+	discoverEvery    = time.Second
 	discoverPatience = 2 * time.Second
-	// discoverPause is the least time between two refreshes.
+	// discoverPause is the least time after a refresh that requests have hastened.
 	discoverPause = 25 * time.Millisecond
 	// requestPatience leaves time for a check within the second that gateways wait.
 	requestPatience = 500 * time.Millisecond
@@ -66,16 +67,23 @@ func (m *Mirrors) Follow(ctx context.Context) {
 	noWait, cancel := context.WithCancel(ctx)
 	cancel()
 	for {
+		period, hastened := discoverEvery, false
+		if !m.answering.Load() {
+			period /= 2
+		}
 		select {
 		case <-ctx.Done():
 			return
 		case <-m.refreshSoon:
-		case <-time.After(discoverEvery):
+			hastened = true
+		case <-time.After(wait.UntilBeat(period)):
 		}
 		began, done := time.Now(), *m.refreshed.Swap(new(make(chan struct{})))
 		_ = m.refresh(ctx, noWait, nil) // LoadMirrors has proved the options.
 		close(done)
-		wait.For(ctx, min(max(time.Since(began), discoverPause), discoverEvery))
+		if hastened {
+			wait.For(ctx, min(max(time.Since(began), discoverPause), requestPatience))
+		}
 	}
 }
 
