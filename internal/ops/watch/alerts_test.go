@@ -52,6 +52,21 @@ func TestFullRedisStillAlerts(t *testing.T) {
 	s.checkStream()
 }
 
+func TestAFoldOfManySeriesMayWaitLonger(t *testing.T) {
+	s := start(t)
+	store := must(s.series.Create(t.Context(), "fleet", series.Settings{}))
+	s.rounds(1, s.send(store, 5*time.Second))
+	// As far as its status says, the store has 100,000 series.
+	marker := "rd:ts:fleet:{" + redisx.SpreadTags(1)[0] + "}:shard"
+	s.check(s.client.HSet(t.Context(), marker, "pages", 782).Err())
+	s.check(s.client.HIncrBy(t.Context(), marker, "since", -300_000).Err())
+	s.rounds(1)
+	s.expect()
+	s.check(s.client.HIncrBy(t.Context(), marker, "since", -100_000).Err())
+	s.rounds(1)
+	s.expect("started fold_lag store fleet")
+}
+
 func TestFoldAndConsumerLag(t *testing.T) {
 	s := start(t)
 	store := must(s.series.Create(t.Context(), "sensors", series.Settings{}))

@@ -43,7 +43,7 @@ var metrics = map[metric]struct {
 	keyElements:  {"The elements of the largest keys that other programs keep.", []string{"key"}},
 	pointRate:    {"The points written to a store, by all processes.", []string{"store"}},
 	storeBytes:   {"An estimate of the memory of a store's folded points.", []string{"store"}},
-	foldLag:      {"How long a store's oldest unfolded point may have waited.", []string{"store"}},
+	foldLag:      {"How far past its time a store's fold is; 0 while it keeps up.", []string{"store"}},
 	refusedTotal: {"The points or queries that a guard has ever refused.", []string{"store", "guard"}},
 	consumerLag:  {"How far a consumer group is behind, at least.", []string{"store", "group"}},
 	changeRate:   {"The changes made to a blocklist, by all processes.", []string{"list"}},

@@ -15,8 +15,12 @@ import (
 	"github.com/redoubt/redoubt/series"
 )
 
-// A fold is due within 30 seconds, and a consumer has as long to acknowledge.
-const longestLag = 2 * time.Minute
+const (
+	// A fold this far past its time is not waiting out a failover.
+	longestFoldLag = 90 * time.Second
+	// A consumer has 30 seconds to acknowledge.
+	longestLag = 2 * time.Minute
+)
 
 func (r *round) lookAtStores(ctx context.Context) {
 	db := r.Series()
@@ -52,9 +56,9 @@ func (r *round) judgeStore(s *scope, store string, h *seam.Health) {
 	s.read(pointRate, r.countWrites(s, subject, "points", h.Written), store)
 	s.read(storeBytes, float64(h.Bytes), store)
 	s.read(foldLag, h.FoldLag.Seconds(), store)
-	if h.FoldLag > longestLag {
+	if h.FoldLag > longestFoldLag {
 		s.Found.raise(FoldLag, subject, "%s points have waited up to %s to be folded, and writes are refused once the log is full; see the servers' logs for why upkeep fails",
-			humanize.Comma(h.Unfolded), roughly(h.FoldLag))
+			humanize.Comma(h.Unfolded), roughly(h.Waited))
 	}
 	r.judgeRefusals(s, store, h.Refusals)
 	r.judgeGroups(s, store, h.Groups)

@@ -18,8 +18,9 @@ type (
 type Health struct {
 	// Written counts the points that it has ever taken, and Unfolded those that await the fold.
 	Written, Unfolded int64
-	// FoldLag is how long the oldest of those has waited, at most.
-	FoldLag time.Duration
+	// Waited is how long the oldest of those has waited, at most. FoldLag is how far
+	// past its time a fold is, since one of many series rightly waits for minutes.
+	Waited, FoldLag time.Duration
 	// Bytes estimates the memory of the settled points.
 	Bytes int64
 	// Refusals is by guard, and Groups by name.
@@ -38,7 +39,7 @@ func (r *Reader) Health(ctx context.Context) (h Health, _ error) {
 		h.Written += st.Written
 		h.Unfolded += int64(st.Points())
 		h.Bytes += st.Bytes
-		h.FoldLag = max(h.FoldLag, st.Age)
+		h.Waited, h.FoldLag = max(h.Waited, st.Age), max(h.FoldLag, st.Overdue)
 	}
 	if h.Refusals, err = r.shards.Refusals(ctx); err != nil {
 		return h, err
