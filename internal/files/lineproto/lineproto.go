@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"math/bits"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -20,23 +21,27 @@ import (
 const DatabaseLabel = "influx_db"
 
 // ID names a field's series measurement_field, or measurement for the field "value".
-// It may change tags.
 func ID(measurement, field string, tags map[string]string) (labels.ID, error) {
+	return IDFromList(measurement, field, labels.AppendMap(make([]labels.Label, 0, labels.UsualLabels), tags))
+}
+
+// IDFromList is ID for a list of tags, which it may change.
+func IDFromList(measurement, field string, tags []labels.Label) (labels.ID, error) {
 	// InfluxDB keeps a Prometheus metric's name as the measurement and as this tag.
-	if tags[labels.NameLabel] == measurement {
-		delete(tags, labels.NameLabel)
+	if i := slices.Index(tags, labels.Label{Name: labels.NameLabel, Value: measurement}); i >= 0 {
+		tags = slices.Delete(tags, i, i+1)
 	}
 	if field != "value" {
 		measurement += "_" + field
 	}
-	return labels.New(measurement, tags)
+	return labels.FromList(measurement, tags)
 }
 
 // InDatabase returns id with the label of a database. A tag of that name gets exported_
 // before it, and so does a tag that it could then be taken for.
 func InDatabase(id labels.ID, database string) (labels.ID, error) {
 	const prefix = "exported_"
-	tags := map[string]string{DatabaseLabel: database}
+	tags := append(make([]labels.Label, 0, labels.UsualLabels), labels.Label{Name: DatabaseLabel, Value: database})
 	for tag, value := range id.All() {
 		stem := tag
 		for strings.HasPrefix(stem, prefix) {
@@ -45,9 +50,9 @@ func InDatabase(id labels.ID, database string) (labels.ID, error) {
 		if stem == DatabaseLabel {
 			tag = prefix + tag
 		}
-		tags[tag] = value
+		tags = append(tags, labels.Label{Name: tag, Value: value})
 	}
-	return labels.New(id.Name(), tags)
+	return labels.FromList(id.Name(), tags)
 }
 
 // Database returns the one name of a database and a retention policy, each of which has

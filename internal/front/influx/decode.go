@@ -238,31 +238,3 @@ func (d *decoder) parseTime(stamp []byte) (series.Time, error) {
 	d.stamp, d.time = stamp, at
 	return at, nil
 }
-
-func parseKey(key []byte) (series.ID, error) {
-	d := lineprotocol.NewDecoderWithBytes(append(key, "=0"...))
-	d.Next()
-	measurement, err := d.Measurement()
-	name, tags := string(measurement), map[string]string{}
-	for err == nil {
-		var tag, value []byte
-		tag, value, err = d.NextTag()
-		if tag == nil {
-			break
-		} else if _, twice := tags[string(tag)]; twice {
-			return series.ID{}, fmt.Errorf("the tag %.80q is given twice; keep one", tag)
-		}
-		tags[string(tag)] = string(value)
-	}
-	var field []byte
-	if err == nil {
-		field, _, _, err = d.NextFieldBytes()
-	}
-	if syntax, ok := errors.AsType[*lineprotocol.DecodeError](err); ok {
-		return series.ID{}, fmt.Errorf("unable to parse its names: %.200w; put a backslash before a space, comma or = in one", syntax.Err)
-	} else if err != nil || field == nil {
-		return series.ID{}, errSyntax
-	}
-	id, err := lineproto.ID(name, string(field), tags)
-	return series.ID(id), err
-}

@@ -29,7 +29,7 @@ type Batch struct {
 	omitted Omitted
 	// databases is in order of the samples.
 	databases []databaseRun
-	// last is the series that ID found last.
+	// last is the cached series that ID found last.
 	last *known
 	// met counts the points added or rejected.
 	met  int
@@ -165,8 +165,8 @@ func (b *Batch) removeDropped() {
 // Skip notes something that no store can hold as it is.
 func (b *Batch) Skip(kind Unsupported) { b.omitted.Skipped[kind]++ }
 
-// ID returns the series that key spells in the protocol. It calls parse, and
-// keeps a copy of key, if that is not known yet.
+// ID returns the series that key spells in the protocol. If that is not known yet,
+// it calls parse, and may keep a copy of key.
 func (b *Batch) ID(key []byte, parse func(key []byte) (series.ID, error)) (series.ID, error) {
 	k := b.last.successor()
 	if k == nil || k.key != string(key) {
@@ -178,6 +178,9 @@ func (b *Batch) ID(key []byte, parse func(key []byte) (series.ID, error)) (serie
 				return id, err
 			}
 			k = part.put(key, id)
+			if k == nil {
+				return id, nil
+			}
 		}
 		b.last.precede(k)
 	}

@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"hash/maphash"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 
@@ -72,11 +73,16 @@ func (p *idCachePart) get(key []byte) *known {
 	return p.ids[string(key)]
 }
 
-// put evicts at random. Collectors go round their series, so evicting the least
-// recent would leave no hits at all once they outnumber the cache.
+// put returns nil if it turns the series away. Collectors go round their series, so once
+// those outnumber the cache, no choice of them hits more often than another. A full cache
+// therefore takes only the odd one, to follow a fleet that changes, and evicts at random.
 func (p *idCachePart) put(key []byte, id series.ID) *known {
+	const oneIn = 16
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.room < entryBytes(len(key), id) && rand.N(oneIn) != 0 {
+		return nil
+	}
 	if k := p.ids[string(key)]; k != nil {
 		return k
 	}
@@ -94,7 +100,9 @@ func (p *idCachePart) put(key []byte, id series.ID) *known {
 	return k
 }
 
-func (k *known) bytes() int {
+func (k *known) bytes() int { return entryBytes(len(k.key), k.id) }
+
+func entryBytes(keyLength int, id series.ID) int {
 	const overhead = 96
-	return overhead + len(k.key) + k.id.Size()
+	return overhead + keyLength + id.Size()
 }

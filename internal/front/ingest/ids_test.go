@@ -33,3 +33,28 @@ func TestFullCacheStaysBoundedAndUseful(t *testing.T) {
 		t.Errorf("the cache holds %d bytes of %d, and missed %d times", held, limit, misses)
 	}
 }
+
+func TestFullCacheFollowsSeriesThatChange(t *testing.T) {
+	receiver := NewReceiver("test", Config{})
+	receiver.ids = newIDCache(256 << 10)
+	scrape := func(prefix string, count int) (misses int) {
+		batch := receiver.NewBatch(t.Context())
+		for i := range count {
+			_, err := batch.ID([]byte(prefix+strconv.Itoa(i)), func(key []byte) (series.ID, error) {
+				misses++
+				return series.NewID(string(key), nil)
+			})
+			if err != nil {
+				t.Fatal(err)
+			}
+		}
+		return misses
+	}
+	scrape("old", 10_000)
+	for range 100 {
+		scrape("new", 1000)
+	}
+	if misses := scrape("new", 1000); misses > 100 {
+		t.Errorf("%d of 1,000 series are still not cached", misses)
+	}
+}

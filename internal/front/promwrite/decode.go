@@ -1,15 +1,16 @@
 package promwrite
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"unsafe"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/redoubt/redoubt/internal/front/ingest"
+	"github.com/redoubt/redoubt/internal/series/labels"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -244,7 +245,7 @@ func parseLabels(key []byte) (series.ID, error) {
 	if len(key) > maxKeyBytes {
 		return series.ID{}, errLongLabels
 	}
-	found, text := map[string]string{}, string(key)
+	found, text := make([]labels.Label, 0, labels.UsualLabels), string(key)
 	for f := (fields{message: key}); f.next(); {
 		if f.tag != v1Label {
 			continue
@@ -262,12 +263,18 @@ func parseLabels(key []byte) (series.ID, error) {
 		}
 		if label.err != nil {
 			return series.ID{}, label.err
-		} else if _, twice := found[name]; twice {
-			return series.ID{}, fmt.Errorf("series %.80q has the label %.80q twice; keep one", cmp.Or(found[series.NameLabel], "?"), name)
 		}
-		found[name] = value
+		found = append(found, labels.Label{Name: name, Value: value})
 	}
-	name := found[series.NameLabel]
-	delete(found, series.NameLabel)
-	return series.NewID(name, found)
+	var name string
+	isName := func(l labels.Label) bool { return l.Name == labels.NameLabel }
+	if i := slices.IndexFunc(found, isName); i >= 0 {
+		name = found[i].Value
+		found = slices.Delete(found, i, i+1)
+	}
+	if slices.ContainsFunc(found, isName) {
+		return series.ID{}, fmt.Errorf("series %.80q has the label %q twice; keep one", name, labels.NameLabel)
+	}
+	id, err := labels.FromList(name, found)
+	return series.ID(id), err
 }

@@ -3,7 +3,6 @@ package labels
 
 import (
 	"iter"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,29 +32,62 @@ type ID struct {
 	hash uint64
 }
 
+// Label is one of a series'.
+type Label struct{ Name, Value string }
+
+// UsualLabels is room for the labels of most series, for a list that is to stay on the stack.
+const UsualLabels = 16
+
+// AppendMap adds a map's labels to a list.
+func AppendMap(list []Label, labels map[string]string) []Label {
+	for name, value := range labels {
+		list = append(list, Label{name, value})
+	}
+	return list
+}
+
 // New returns the ID of a name and labels. A label with an empty value is the
 // same as no label.
 func New(name string, labels map[string]string) (ID, error) {
+	return FromList(name, AppendMap(make([]Label, 0, UsualLabels), labels))
+}
+
+// FromList is New for a list, which it sorts. It allocates only the key.
+func FromList(name string, list []Label) (ID, error) {
 	if name == "" {
 		return ID{}, fault.Invalidf("a series needs a name, as in temp{room=\"A\"}")
 	}
-	parts := append(make([]string, 0, 1+2*len(labels)), name)
-	for _, label := range slices.Sorted(maps.Keys(labels)) {
-		if label == "" || label == NameLabel {
-			return ID{}, fault.Invalidf("series %.80q: %q cannot be a label's name; rename the label", name, label)
+	slices.SortFunc(list, func(a, b Label) int { return strings.Compare(a.Name, b.Name) })
+	count, size := 0, len(name)
+	for i, label := range list {
+		switch {
+		case label.Name == "" || label.Name == NameLabel:
+			return ID{}, fault.Invalidf("series %.80q: %q cannot be a label's name; rename the label", name, label.Name)
+		case i > 0 && label.Name == list[i-1].Name:
+			return ID{}, fault.Invalidf("series %.80q has the label %.80q twice; keep one", name, label.Name)
+		case label.Value != "":
+			count, size = count+1, size+2*len(Separator)+len(label.Name)+len(label.Value)
 		}
-		if value := labels[label]; value != "" {
-			parts = append(parts, label, value)
+	}
+	if count > MaxLabels {
+		return ID{}, fault.Invalidf("series %.80q has %d labels and the limit is %d; drop some", name, count, MaxLabels)
+	}
+	if size > MaxBytes {
+		return ID{}, fault.Invalidf("series %.80q: its name and labels take %d bytes and the limit is %d; shorten them", name, size, MaxBytes)
+	}
+	var joined strings.Builder
+	joined.Grow(size)
+	joined.WriteString(name)
+	for _, label := range list {
+		if label.Value != "" {
+			joined.WriteString(Separator)
+			joined.WriteString(label.Name)
+			joined.WriteString(Separator)
+			joined.WriteString(label.Value)
 		}
 	}
-	if n := len(parts) / 2; n > MaxLabels {
-		return ID{}, fault.Invalidf("series %.80q has %d labels and the limit is %d; drop some", name, n, MaxLabels)
-	}
-	key := strings.Join(parts, Separator)
-	if len(key) > MaxBytes {
-		return ID{}, fault.Invalidf("series %.80q: its name and labels take %d bytes and the limit is %d; shorten them", name, len(key), MaxBytes)
-	}
-	if !utf8.ValidString(key) || strings.Count(key, Separator) != len(parts)-1 {
+	key := joined.String()
+	if !utf8.ValidString(key) || strings.Count(key, Separator) != 2*count {
 		return ID{}, fault.Invalidf("series %.80q: names and labels must be UTF-8 text with no NUL byte", name)
 	}
 	return FromKey(key), nil
