@@ -85,6 +85,8 @@ var bans = []ban{
 			{"internal/front/promread", seriesValues},
 			// It looks up a series' stored key and hash for each point, which must not allocate.
 			{"internal/front/ingest", "internal/series/labels"},
+			// They make IDs from lists of labels, for most points of a large fleet.
+			{"internal/front/(influx|promwrite)", "internal/series/labels"},
 			{".*", "internal/blocklist/banhttp"},
 		},
 		why: "an engine can be redesigned only if all go through its public package, or its one seam",

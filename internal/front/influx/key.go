@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/influxdata/line-protocol/v2/lineprotocol"
 
@@ -12,50 +13,47 @@ import (
 	"github.com/redoubt/redoubt/series"
 )
 
-// names is what a key spells.
-type names struct {
-	measurement, field string
-	tags               []labels.Label
-}
+// names is what a key spells besides its tags. Those are apart, so that they can stay on the stack.
+type names struct{ measurement, field string }
 
 // parseKey runs for most points once the series outnumber the cache of their IDs.
 func parseKey(key []byte) (_ series.ID, err error) {
-	n, plain := splitPlainKey(key, make([]labels.Label, 0, labels.UsualLabels))
+	n, tags, plain := splitPlainKey(key, make([]labels.Label, 0, labels.UsualLabels))
 	if !plain {
-		if n, err = decodeKey(key); err != nil {
+		if n, tags, err = decodeKey(key); err != nil {
 			return series.ID{}, err
 		}
 	}
-	id, err := lineproto.IDFromList(n.measurement, n.field, n.tags)
+	id, err := lineproto.IDFromList(n.measurement, n.field, tags)
 	return series.ID(id), err
 }
 
 // splitPlainKey is decodeKey for a well-formed key with no escapes, which needs only
 // cutting. It appends to tags.
-func splitPlainKey(key []byte, tags []labels.Label) (n names, plain bool) {
+func splitPlainKey(key []byte, tags []labels.Label) (n names, _ []labels.Label, plain bool) {
 	for _, c := range key {
 		if c < ' ' || c == '\\' || c == 0x7f {
-			return n, false
+			return n, nil, false
 		}
 	}
 	head, field, _ := strings.Cut(string(key), " ")
 	measurement, rest, more := strings.Cut(head, ",")
 	if measurement == "" || measurement[0] == '#' || field == "" || strings.ContainsAny(field, " ,=") {
-		return n, false
+		return n, nil, false
 	}
 	for more {
 		var tag string
 		tag, rest, more = strings.Cut(rest, ",")
 		name, value, _ := strings.Cut(tag, "=")
 		if name == "" || value == "" || strings.Contains(value, "=") {
-			return n, false
+			return n, nil, false
 		}
 		tags = append(tags, labels.Label{Name: name, Value: value})
 	}
-	return names{measurement, field, tags}, true
+	return names{measurement, field}, tags, utf8.Valid(key)
 }
 
-func decodeKey(key []byte) (n names, _ error) {
+func decodeKey(key []byte) (n names, tags []labels.Label, _ error) {
 	d := lineprotocol.NewDecoderWithBytes(append(key, "=0"...))
 	d.Next()
 	measurement, err := d.Measurement()
@@ -66,17 +64,17 @@ func decodeKey(key []byte) (n names, _ error) {
 		if tag == nil {
 			break
 		}
-		n.tags = append(n.tags, labels.Label{Name: string(tag), Value: string(value)})
+		tags = append(tags, labels.Label{Name: string(tag), Value: string(value)})
 	}
 	var field []byte
 	if err == nil {
 		field, _, _, err = d.NextFieldBytes()
 	}
 	if syntax, ok := errors.AsType[*lineprotocol.DecodeError](err); ok {
-		return n, fmt.Errorf("unable to parse its names: %.200w; put a backslash before a space, comma or = in one", syntax.Err)
+		return n, nil, fmt.Errorf("unable to parse its names: %.200w; put a backslash before a space, comma or = in one", syntax.Err)
 	} else if err != nil || field == nil {
-		return n, errSyntax
+		return n, nil, errSyntax
 	}
 	n.field = string(field)
-	return n, nil
+	return n, tags, nil
 }

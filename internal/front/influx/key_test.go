@@ -17,14 +17,14 @@ func TestPlainKeysAreCutAsTheLibraryReadsThem(t *testing.T) {
 	}
 	for range 50_000 {
 		key := text(5) + " " + text(2)
-		got, plain := splitPlainKey([]byte(key), nil)
+		got, gotTags, plain := splitPlainKey([]byte(key), nil)
 		if !plain {
 			continue
 		}
 		plainKeys++
-		want, err := decodeKey([]byte(key))
-		if err != nil || got.measurement != want.measurement || got.field != want.field || !slices.Equal(got.tags, want.tags) {
-			t.Fatalf("%q is cut into %q, and the library gives %q, %v", key, got, want, err)
+		want, wantTags, err := decodeKey([]byte(key))
+		if err != nil || got != want || !slices.Equal(gotTags, wantTags) {
+			t.Fatalf("%q is cut into %q %q, and the library gives %q %q, %v", key, got, gotTags, want, wantTags, err)
 		}
 	}
 	if plainKeys < 1000 {
