@@ -132,7 +132,9 @@ func (p *listPlan) randomKeys(random *rand.Rand) (keys []ban.Key) {
 // readSample keeps the entries of the lowest hashes, which are a random choice that
 // leaves a bitmap's blocks whole.
 func (p *listPlan) readSample(ctx context.Context, s Sampling) ([]ban.Entry, error) {
-	options := listfile.Options{Kind: map[EntryKind]ban.Kind{Users: ban.User, Devices: ban.Device}[p.Kind], Column: s.Column, Note: p.note(), KeepPrivate: true}
+	options := listfile.Options{
+		Kind: map[EntryKind]ban.Kind{Users: ban.User, Devices: ban.Device}[p.Kind], Column: s.Column, Zone: s.Zone, Note: p.note(), KeepPrivate: true,
+	}
 	hasher, highest := ban.Hasher{Seed: 1 << 32, Blocks: true}, ban.End
 	var kept []ban.Hashed
 	shrink := func() {

@@ -107,7 +107,7 @@ func (w *working) candidate(name string, h Hosting, m *Measurement) Candidate {
 	if m != nil && m.Applied {
 		// The bytes of values follow from their formats. What differs between servers is the
 		// cost of an object, so that is what carries over from a sample of another shape.
-		each := (m.Bytes - m.ModelBytes) / m.objects
+		each := min(max((m.Bytes-m.ModelBytes)/m.objects, -m.mostPerObject), m.mostPerObject)
 		w.add("objects, as weighed on this server", w.settled.objects, footprint{bytes: max(each*w.settled.objects, -w.settled.bytes/2)})
 	}
 	c := Candidate{Name: name, Terms: w.terms, Measurement: m}

@@ -122,7 +122,7 @@ func (p *graphPlan) readSample(ctx context.Context, sample *graphSample, s Sampl
 	p.ids = idProfile{}
 	options := edgefile.Options{
 		FollowerColumn: s.FollowerColumn, FolloweeColumn: s.FolloweeColumn, ActionColumn: s.ActionColumn, Header: s.Header,
-		TimeColumn: s.TimeColumn, TimeFormat: s.TimeFormat,
+		Follower: s.Follower, TimeColumn: s.TimeColumn, TimeFormat: s.TimeFormat, Zone: s.Zone,
 	}
 	rows := rowLimit{ctx: ctx}
 	summary, err := edgefile.Read(s.File, options, func(row edgefile.Row) error {

@@ -32,11 +32,14 @@ type Sampling struct {
 	File     io.Reader
 	FileName string
 	// These overrule what would be worked out from a file, as the import commands' flags do.
-	TimeColumn, TimeFormat                               string   // for series and graphs
-	Format, Decimal                                      string   // for series
-	LabelColumns                                         []string // for series
-	FollowerColumn, FolloweeColumn, ActionColumn, Header string   // for graphs
-	Column                                               string   // for blocklists
+	Zone                                         *time.Location    // for all; nil is UTC
+	TimeColumn, TimeFormat                       string            // for series and graphs
+	Format, Decimal                              string            // for series
+	Labels                                       map[string]string // for series
+	LabelColumns, ValueColumns                   []string          // for series
+	FollowerColumn, FolloweeColumn, ActionColumn string            // for graphs
+	Header, Follower                             string            // for graphs
+	Column                                       string            // for blocklists
 	// Progress, if not nil, hears of each layout, structure or authority as its turn comes.
 	Progress func(name string, done, total int)
 }
@@ -55,7 +58,7 @@ type Measurement struct {
 	// Applied is false if the reading was too noisy or too small to correct the forecast.
 	Applied bool `json:"applied"`
 
-	objects float64
+	objects, mostPerObject float64
 }
 
 func (s Sampling) resolve() (Sampling, error) {
@@ -113,8 +116,7 @@ func (f *findings) conclude(s Sampling, err error, items int, plural string, not
 		return fault.Invalidf("%s has no %s; give one that has, or none to measure generated data", f.fromFile, plural)
 	}
 	for _, note := range notes {
-		// The time zone changes no size, so there is no flag for it.
-		f.notef("In %s, %s.", f.fromFile, strings.TrimSuffix(strings.ReplaceAll(note, " (--tz)", ""), "."))
+		f.notef("In %s, %s.", f.fromFile, strings.TrimSuffix(note, "."))
 	}
 	return nil
 }
@@ -130,7 +132,10 @@ type trial struct {
 	name  string
 	items int
 	model footprint
-	load  func(context.Context) error
+	// mostPerObject, if set, bounds the correction. It is for a sample of so few objects
+	// that most of the model's error is in their contents.
+	mostPerObject float64
+	load          func(context.Context) error
 }
 
 // finishing runs a short step to its end even if ctx ends meanwhile, since a write
@@ -193,6 +198,7 @@ func (f *findings) record(t trial, bytes, noise float64) {
 	// Even an idle server's used_memory is uncertain by a kilobyte or so.
 	const leastBytes, noisyShare, uselessShare = 16e3, 0.03, 0.15
 	m := &Measurement{Items: t.items, Bytes: bytes, ModelBytes: math.Round(t.model.bytes), NoiseBytes: noise, objects: t.model.objects}
+	m.mostPerObject = cmp.Or(t.mostPerObject, math.Inf(1))
 	m.Noisy = noise > noisyShare*max(bytes, leastBytes)
 	m.Applied = min(bytes, t.model.bytes) >= leastBytes && noise <= uselessShare*bytes
 	f.measured[t.name] = m

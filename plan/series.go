@@ -151,9 +151,8 @@ const packedAndCold = "packed+cold"
 
 func (p *seriesPlan) forecast() Forecast {
 	f := Forecast{Workload: p.describe(), Items: p.points(), Unit: "point", Hosting: p.hosting, Notes: p.notes}
-	summaries := p.profileRollups()
 	add := func(name string, l series.Layout, coldAfter time.Duration) {
-		c := p.work(l, coldAfter, summaries).candidate(name, p.hosting, p.measured[string(l)])
+		c := p.work(l, coldAfter).candidate(name, p.hosting, p.measured[string(l)])
 		c.Unfit = p.unfit(l)
 		f.Candidates = append(f.Candidates, c)
 	}
@@ -165,6 +164,11 @@ func (p *seriesPlan) forecast() Forecast {
 	}
 	f.RulesOfThumb = []RuleOfThumb{
 		ruleOfThumb("sorted sets", f.Items, "points", 100), ruleOfThumb("hashes", f.Items, "points", 20), ruleOfThumb("streams", f.Items, "points", 80),
+	}
+	if p.PlainReaders {
+		f.Notes = append(f.Notes, p.judgeTiers(series.Hashes)...)
+	} else {
+		f.Notes = append(f.Notes, p.judgeTiers(series.Packed)...)
 	}
 	if p.Retention == 0 || slices.ContainsFunc(p.Rollups, func(r series.Rollup) bool { return r.Keep == 0 }) {
 		f.Notes = append(f.Notes, fmt.Sprintf("What is kept for ever is counted after %s (--horizon), and goes on growing.", amount.Period(p.Horizon)))

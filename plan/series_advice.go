@@ -64,7 +64,7 @@ func (p *seriesPlan) outgrowsRedis(best Candidate) string {
 func (p *seriesPlan) recommendDatabase(why string, l series.Layout) Recommendation {
 	recent := *p
 	recent.Retention, recent.Rollups = max(min(cmp.Or(p.Reach, amount.Day), amount.Day, p.kept()), p.Interval), nil
-	c := recent.work(l, 0, nil).candidate("", p.hosting, p.measured[string(l)])
+	c := recent.work(l, 0).candidate("", p.hosting, p.measured[string(l)])
 	r := Recommendation{Summary: "a dedicated time-series database", Reason: why}
 	if c.Primaries <= mostStoreShards {
 		r.Reason += fmt.Sprintf(" Redoubt can still keep the last %s in front of it, in %s:", amount.Period(recent.Retention), amount.Bytes(c.DataBytes))
@@ -82,11 +82,7 @@ func (p *seriesPlan) command(l series.Layout, coldAfter time.Duration, primaries
 		command += " --retention " + timetext.FormatDuration(p.Retention)
 	}
 	for _, r := range p.Rollups {
-		keep := "forever"
-		if r.Keep > 0 {
-			keep = timetext.FormatDuration(r.Keep)
-		}
-		command += " --rollup " + timetext.FormatDuration(r.Step) + ":" + keep
+		command += " " + rollupFlag(r)
 	}
 	if coldAfter > 0 {
 		command += " --cold-after " + timetext.FormatDuration(coldAfter)

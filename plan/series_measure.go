@@ -52,6 +52,9 @@ func (p *seriesPlan) trials(ctx context.Context, sc *scratch) (trials []trial, e
 			p.hashSlice = hashSlice
 		}
 		t := trial{name: name, model: storeOverhead, load: func(ctx context.Context) error { return p.load(ctx, sc, l) }}
+		if l == series.Packed {
+			t.mostPerObject = 40 // Servers differ by less than this in the cost of a key.
+		}
 		shape := p.shape(l, sc.prefix, scratchName, float64(len(p.sample)))
 		for _, s := range p.sample {
 			points, own := shape.series(s.profile, float64(len(s.points)))
@@ -64,7 +67,7 @@ func (p *seriesPlan) trials(ctx context.Context, sc *scratch) (trials []trial, e
 
 // load stores the sample a stretch of time after another, as a running store's folds would.
 func (p *seriesPlan) load(ctx context.Context, sc *scratch, l series.Layout) error {
-	const mostInWrite = 20_000
+	const pointsPerFold, mostInWrite = 128, 20_000
 	db, err := series.Open(ctx, sc.client.Redis, series.Options{Prefix: sc.prefix, AllowEviction: true, NoUpkeep: true})
 	if err != nil {
 		return err

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"math"
 	"time"
 
@@ -14,15 +13,10 @@ import (
 // The keys of a store, as docs/internals/series-formats.md has them.
 
 const (
-	// chunkOverhead is a chunk's header and those of its columns, and blockOverhead a rollup block's.
-	chunkOverhead, blockOverhead = 24, 90
 	// directoryEntry is what a part adds to its series' head.
 	directoryEntry = 18
 	// segmentPoints is the most in one segment, or in one part of a cold file.
 	segmentPoints = 64 * chunk.MaxPoints
-	// Each fold appends a chunk to the tail, until there are eight. Redis doubles a string
-	// that an APPEND outgrows, so on average it is appendSlack times as long as its content.
-	pointsPerFold, usualTailChunks, appendSlack = 128, 4.5, 1.5
 )
 
 // storeOverhead is a store's record, marker, empty log and other keys of its own.
@@ -31,33 +25,25 @@ var storeOverhead = footprint{1900, 6}
 // storeShape is what the size of a store's keys depends on, apart from its points.
 type storeShape struct {
 	layout series.Layout
-	// prefix is the length of what all its keys start with, and ref that of a series' number.
-	prefix, ref float64
-	hashSlice   float64
+	// prefix is the length of what all its keys start with, and count that of its series.
+	prefix, count float64
+	hashSlice     float64
 }
 
 func (p *seriesPlan) shape(l series.Layout, prefix, name string, seriesCount float64) storeShape {
-	return storeShape{l, float64(len(prefix + ":ts:" + name + ":{tag}:")), digits(seriesCount), float64(p.hashSlice)}
+	return storeShape{l, float64(len(prefix + ":ts:" + name + ":{tag}:")), seriesCount, float64(p.hashSlice)}
 }
 
-func (s storeShape) partKey() float64 { return s.prefix + float64(len("s::00")) + s.ref }
+func (s storeShape) partKey() float64 { return s.prefix + float64(len("s::00")) + digits(s.count) }
 
 // series returns what n points of a series take, and what the series takes beside them.
 func (s storeShape) series(p seriesProfile, n float64) (points, own footprint) {
 	const emptyHead = 26
-	var parts, tail float64
-	slack := 1.0
+	var parts float64
 	rootKey := s.prefix + float64(len("series:")) + p.name
 	switch s.layout {
 	case series.Packed:
-		points = s.segments(p, math.Floor(n/chunk.MaxPoints))
-		parts = points.objects
-		rest := math.Mod(n, chunk.MaxPoints)
-		chunks := min(math.Ceil(rest/pointsPerFold), usualTailChunks)
-		tail = chunks*chunkOverhead + rest*p.packed
-		if chunks > 1 {
-			slack = appendSlack
-		}
+		return s.packed(p, n), s.catalog(p, true)
 	case series.Module:
 		const sliceLen, chunkBytes, chunkHeader, emptySeries, label = 1000, 4096, 110, 420, 185
 		parts = math.Ceil(n / sliceLen)
@@ -68,32 +54,10 @@ func (s storeShape) series(p seriesProfile, n float64) (points, own footprint) {
 		points, parts = sliced(n, size, slice), math.Ceil(n/size)
 		own = sortedSet(rootKey, parts, digits(parts), compactInteger(parts)+compactInteger(p.time))
 	}
-	head := func(length float64) footprint { return stringKey(s.prefix+float64(len("s:"))+s.ref, length) }
+	head := func(length float64) footprint { return stringKey(s.prefix+float64(len("s:"))+digits(s.count), length) }
 	// What the head takes beyond an empty one is charged to the points.
-	points.bytes += head(slack*(emptyHead+parts*directoryEntry+tail)).bytes - head(emptyHead).bytes
-	const catalogRounding = 1.1
-	return points, own.plus(head(emptyHead)).plus(footprint{bytes: (p.catalog + 2) * catalogRounding})
-}
-
-// segments follows the fold, which seals one chunk at a time and joins every eight
-// small segments.
-func (s storeShape) segments(p seriesProfile, chunks float64) footprint {
-	const run, mostBytes = 8, 32<<10 - 16
-	size := chunkOverhead + chunk.MaxPoints*p.packed
-	joined := func(n float64) footprint {
-		return sliced(n, max(math.Floor(mostBytes/size), 1), func(n float64) footprint { return stringKey(s.partKey(), n*size) })
-	}
-	full := float64(run)
-	for full*size <= mostBytes/2 && full*chunk.MaxPoints <= segmentPoints/2 {
-		full += run - 1
-	}
-	return sliced(chunks, full, func(n float64) footprint {
-		single := n
-		if n >= run {
-			single = math.Mod(n-run, run-1)
-		}
-		return joined(n - single).plus(joined(1).times(single))
-	})
+	points.bytes += head(emptyHead+parts*directoryEntry).bytes - head(emptyHead).bytes
+	return points, own.plus(head(emptyHead)).plus(s.catalog(p, false))
 }
 
 // slices returns the most points in a slice of a readable layout, and what one takes.
@@ -122,43 +86,33 @@ func (s storeShape) slices(p seriesProfile) (size float64, slice func(points flo
 	}
 }
 
-// rollup returns a series' buckets in a tier, and what they take at bytesEach.
-func (p *seriesPlan) rollup(s storeShape, r series.Rollup, bytesEach float64) (buckets float64, total footprint) {
-	const leastBlock, blocksPerLifetime = 8, 16
-	gap, block := max(r.Step, p.Interval), float64(blockBuckets)
-	if r.Keep > 0 {
-		block = min(block, math.Ceil(max(r.Keep.Seconds()/blocksPerLifetime, leastBlock*r.Step.Seconds())/gap.Seconds()))
-	}
-	buckets = math.Ceil(float64(cmp.Or(r.Keep, max(p.Horizon, p.kept()))) / float64(gap))
-	return buckets, sliced(buckets, block, func(n float64) footprint {
-		return stringKey(s.partKey(), blockOverhead+n*bytesEach).plus(footprint{bytes: directoryEntry})
-	})
-}
-
-// work adds up the workload in one layout. summaries has the bytes of a bucket in each tier.
-func (p *seriesPlan) work(l series.Layout, coldAfter time.Duration, summaries []float64) *working {
-	count, depth := float64(p.Series), p.hotDepth(coldAfter)
-	s := p.shape(l, p.hosting.Prefix, p.Name, count)
-	var points, own footprint
-	var packed float64
+// average is [storeShape.series] over the sample.
+func (p *seriesPlan) average(s storeShape, n float64) (points, own footprint) {
 	share := 1 / float64(len(p.sample))
 	for _, sampled := range p.sample {
-		ofPoints, ofSeries := s.series(sampled.profile, depth)
+		ofPoints, ofSeries := s.series(sampled.profile, n)
 		points, own = points.plus(ofPoints.times(share)), own.plus(ofSeries.times(share))
-		packed += share * sampled.profile.packed
 	}
+	return points, own
+}
+
+// work adds up the workload in one layout.
+func (p *seriesPlan) work(l series.Layout, coldAfter time.Duration) *working {
+	count, depth, packed := float64(p.Series), p.hotDepth(coldAfter), p.bytesPerPoint()
+	s := p.shape(l, p.hosting.Prefix, p.Name, count)
+	points, own := p.average(s, depth)
 	w := new(working)
 	w.add("points", count*depth, points.times(count))
 	w.add("series", count, own.times(count))
-	for i, r := range p.Rollups {
-		buckets, total := p.rollup(s, r, summaries[i])
+	for _, r := range p.Rollups {
+		buckets, total := p.tier(s, r)
 		w.add("buckets of "+amount.Period(r.Step), count*buckets, total.times(count))
 	}
 	if cold := p.pointsIn(p.kept()) - depth; cold > 0 {
 		parts := count * math.Ceil(cold/(depth+p.overdue(coldAfter)))
 		parts = max(parts, count*math.Ceil(cold/(segmentPoints/2)))
 		w.add("references to cold files", parts, footprint{bytes: parts * (directoryEntry + 12)})
-		w.cold = count*cold*(packed+chunkOverhead/min(depth, chunk.MaxPoints)) + parts*p.sample[0].profile.catalog
+		w.cold = count*cold*packed + parts*(chunkOverhead+p.sample[0].profile.name)
 	}
 	w.add("store", 1, storeOverhead)
 
@@ -168,9 +122,13 @@ func (p *seriesPlan) work(l series.Layout, coldAfter time.Duration, summaries []
 	w.addTransient("points that await a sweep", count*p.overdue(coldAfter), min(points.bytes/depth, long.bytes/many))
 	// A batch of the log runs across series, so it has their numbers and compresses less.
 	tuning, logged := shard.DefaultTuning, packed+4
-	backlog := min(p.perSecond()*tuning.FoldAfter.Seconds(), float64(tuning.MaxBacklog))
+	backlog := tuning.SteadyBacklog(p.Series, p.perSecond())
 	if l != series.Packed {
 		backlog = min(p.perSecond(), 256<<10)
+	} else {
+		// A page has a run or two for each fourfold growth, and each has a record of every series.
+		runs := min(1.5*math.Log2(max(count*depth/backlog, 1))/2, 4)
+		w.addTransient("records that await a merge", count*runs, recordHeader+recordEntry+valuesHeader)
 	}
 	w.addTransient("points in the log", min(backlog, p.points()), logged)
 	if p.Consumers {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/redoubt/redoubt/internal/series/bucket"
+	"github.com/redoubt/redoubt/internal/series/catalog"
 	"github.com/redoubt/redoubt/internal/series/chunk"
 	"github.com/redoubt/redoubt/internal/series/labels"
 	"github.com/redoubt/redoubt/internal/series/point"
@@ -21,31 +21,61 @@ type sampledSeries struct {
 
 // seriesProfile is what one series' size depends on, in bytes.
 type seriesProfile struct {
-	// name is the series as text, and catalog as the catalog has it. labels is a count.
+	// name is the series as text, and catalog its share of a page and a filter. labels is a count.
 	name, catalog, labels float64
 	// time is that of a point, and gap the usual one to the next, in the store's precision.
 	time, gap float64
-	// A point on average: in a chunk of ours, and in one of RedisTimeSeries.
-	packed, gorilla float64
+	// A point on average: in a chunk's two columns, and in a chunk of RedisTimeSeries.
+	times, values, gorilla float64
+	// ownClocks is the share of its chunks whose times no earlier neighbour has.
+	ownClocks float64
 	// A value on average: as text, in a listpack, and as a string of its own.
 	text, compact, allocated float64
 }
 
+func (p seriesProfile) packed() float64 { return p.times + p.values }
+
 // take makes sample the plan's, and runs it through the stores' own encoders.
 func (p *seriesPlan) take(sample []sampledSeries) {
 	p.sample = sample
+	// Series that arrive together become neighbours, and mostly have like names.
+	slices.SortFunc(sample, func(a, b sampledSeries) int { return labels.Compare(a.id, b.id) })
+	for neighbours := range slices.Chunk(sample, catalog.PageSize) {
+		p.profile(neighbours)
+	}
+}
+
+// profile is for the series of one page.
+func (p *seriesPlan) profile(sample []sampledSeries) {
+	var slots catalog.Slots
+	for i, s := range sample {
+		slots[i].ID = s.id
+	}
+	names := catalog.NewPage(&slots)
+	inCatalog := float64(len(names.Encode())+len(names.EncodeFilter(0))) / float64(len(sample))
+	type clock struct {
+		span  point.Span
+		times string
+	}
+	clocks := map[clock]bool{}
 	for i, s := range sample {
 		n, unit := float64(len(s.points)), float64(p.unit())
 		profile := seriesProfile{
-			name: float64(len(s.id.String())), catalog: float64(len(s.id.Key())),
+			name: float64(len(s.id.String())), catalog: inCatalog,
 			time: float64(s.points[0].Time) / unit, gap: float64(p.Interval.Microseconds()) / unit,
 			gorilla: gorillaBits(s.points) / 8 / n,
 		}
 		for range s.id.All() {
 			profile.labels++
 		}
-		for _, c := range chunk.EncodeAll(nil, s.points) {
-			profile.packed += max(float64(c.Size())-chunkOverhead, 0) / n
+		chunks := chunk.EncodeAll(nil, s.points)
+		for _, c := range chunks {
+			profile.times += max(float64(len(c.Times))-timesHeader, 0) / n
+			profile.values += max(float64(len(c.Values))-valuesHeader, 0) / n
+			if own := (clock{c.Span, string(c.Times)}); !clocks[own] {
+				clocks[own] = true
+				profile.ownClocks += 1 / float64(len(chunks))
+			}
 		}
 		for _, pt := range s.points {
 			text := point.FormatValue(pt.Value)
@@ -93,38 +123,3 @@ func gorillaBits(points []point.Point) float64 {
 
 // blockBuckets is about how many buckets a full block has.
 const blockBuckets = 1024
-
-// profileRollups returns the bytes of a bucket in each tier. The sample is too short
-// for real buckets, so it is cut into as many points each as it can spare.
-func (p *seriesPlan) profileRollups() (bytesEach []float64) {
-	const mostPointsEach, mostSeries = 60, 64
-	for _, r := range p.Rollups {
-		each := int64(min(max(p.pointsIn(r.Step), 1), mostPointsEach))
-		var bytes, buckets float64
-		for _, s := range p.sample[:min(len(p.sample), mostSeries)] {
-			points := slices.Clone(s.points[:min(int64(len(s.points)), each*blockBuckets)])
-			for i := range points {
-				points[i].Time = int64(i)
-			}
-			builder := bucket.NewBuilder(each, math.MaxInt64)
-			cutter := bucket.NewCutter(bucket.Every(each), bucket.Mergeable, func(s *bucket.Summary) error {
-				builder.Add(s)
-				buckets++
-				return nil
-			})
-			// Only the function above could fail these.
-			_, _ = cutter.Add(points), cutter.Close(nil)
-			builder.Flush()
-			for _, block := range builder.Blocks {
-				bytes += float64(len(block.Data))
-			}
-		}
-		// With only a few buckets to go by, each is taken for seven figures that do not compress.
-		const enoughBuckets, uncompressed = 16, 7 * 8
-		if buckets < enoughBuckets*float64(min(len(p.sample), mostSeries)) {
-			bytes, buckets = uncompressed, 1
-		}
-		bytesEach = append(bytesEach, max(bytes/buckets, 0))
-	}
-	return bytesEach
-}

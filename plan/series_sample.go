@@ -102,7 +102,8 @@ func (p *seriesPlan) readSample(ctx context.Context, s Sampling) ([]sampledSerie
 		budget: s.Items, depth: depth, leastDepth: min(depth, 2*chunk.MaxPoints), highestHash: math.MaxUint64, points: map[labels.ID][]point.Point{},
 	}
 	options := pointfile.Options{
-		Name: s.FileName, Format: s.Format, TimeColumn: s.TimeColumn, TimeFormat: s.TimeFormat, Decimal: s.Decimal, LabelColumns: s.LabelColumns, SkipBad: true,
+		Name: s.FileName, Format: s.Format, Labels: s.Labels, TimeColumn: s.TimeColumn, TimeFormat: s.TimeFormat, Zone: s.Zone,
+		Decimal: s.Decimal, LabelColumns: s.LabelColumns, ValueColumns: s.ValueColumns, SkipBad: true,
 	}
 	rows := rowLimit{ctx: ctx}
 	summary, err := pointfile.Read(s.File, options, func(points []pointfile.Point) error {

@@ -10,10 +10,12 @@ import (
 )
 
 const (
-	// What a store takes besides its chunks: for the keys of a series and its place in
-	// the catalog, and for the allocator's rounding.
-	bytesPerSeries = 300
-	allocatorSlack = 1.15
+	// What a store takes besides its chunks: for a series' place in the catalog and in its
+	// page, for the store's own keys, and for the other keys and the allocator's rounding.
+	bytesPerSeries, bytesPerStore = 12, 1000
+	allocatorSlack                = 1.12
+	// A series with fewer bytes of values than this stays in its page.
+	longestInPage = 2 << 10
 )
 
 // Estimate is what adopting some keys would do.
@@ -57,12 +59,26 @@ func (f *Family) estimate() (e Estimate, ok bool) {
 		return e, false
 	}
 	e = Estimate{Database: f.Database, Type: f.Type, Args: i.args(), OffsetUnit: i.format.OffsetUnit, Keys: f.Keys}
+	// In a page, series that have the same times store them once.
+	type clock struct {
+		span  point.Span
+		times string
+	}
+	clocks := map[clock]bool{}
+	var values, inPages int64
 	for _, points := range i.series {
 		for n := range points { // A store keeps milliseconds unless told otherwise.
 			points[n].Time = point.Floor(points[n].Time, time.Millisecond.Microseconds())
 		}
 		for _, c := range chunk.EncodeAll(nil, points) {
 			e.SampledPoints, e.SampledBytes = e.SampledPoints+int64(c.Count), e.SampledBytes+int64(c.Size())
+			values += int64(len(c.Values))
+			if own := (clock{c.Span, string(c.Times)}); clocks[own] {
+				inPages += int64(len(c.Values))
+			} else {
+				clocks[own] = true
+				inPages += int64(c.Size())
+			}
 		}
 	}
 	var items, bytes, measured int64
@@ -79,7 +95,10 @@ func (f *Family) estimate() (e Estimate, ok bool) {
 	if i.timeIsID {
 		e.Series = scale(f.Keys, int64(len(i.series)), int64(len(f.excerpts())))
 	}
-	e.BytesAfter = int64(allocatorSlack*float64(scale(e.Points, e.SampledBytes, e.SampledPoints))) + e.Series*bytesPerSeries
+	if scale(e.Points, values, e.SampledPoints) < e.Series*longestInPage {
+		e.SampledBytes = inPages
+	}
+	e.BytesAfter = int64(allocatorSlack*float64(scale(e.Points, e.SampledBytes, e.SampledPoints))) + e.Series*bytesPerSeries + bytesPerStore
 	if measured > 0 {
 		e.BytesNow = scale(f.Elements, bytes, measured)
 	}

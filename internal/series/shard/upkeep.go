@@ -85,51 +85,6 @@ func (set *Set) statuses(ctx context.Context, shards []*Shard) ([]Status, []erro
 	return statuses, errs
 }
 
-// maxBacklog is small where the fold multiplies a point's memory: that is how far
-// it can overshoot a budget, or maxmemory, at which it must still run.
-func (s *Shard) maxBacklog() int {
-	const slicedBacklog, packedPointBytes = 256 << 10, 10 // As for noise, which does not compress.
-	bound, pointBytes := s.Tuning.MaxBacklog, packedPointBytes
-	if s.Driver != nil {
-		bound, pointBytes = min(bound, slicedBacklog), s.Driver.PointBytes
-	}
-	bound /= s.set.Len()
-	if s.budget(100) > 0 {
-		bound = min(bound, int(s.budget(100-refuseAtPercent))/pointBytes)
-	}
-	return max(bound, 1)
-}
-
-// worthFolding weighs a fold's cost for each series against the log's memory and
-// the time that a new reader takes to load it.
-func (s *Shard) worthFolding(backlog, pages int) bool {
-	const pointsPerSeries, leastBacklog = 512, 64 << 10
-	return backlog >= min(max(pages*pageSize*pointsPerSeries, leastBacklog), s.maxBacklog()/3)
-}
-
-// foldIsDue lets each series gather some points, since a fold's cost is mostly for each series.
-func (s *Shard) foldIsDue(st Status) bool {
-	const pointsPerSeries = 16
-	switch {
-	case st.Entries == 0:
-		return false
-	case s.Driver != nil:
-		return true // Other programs read the sliced layouts, and see only what is folded.
-	case st.Age >= s.Tuning.FoldAfter && st.Points() >= pointsPerSeries*st.pages*pageSize:
-		return true
-	}
-	return st.Age >= s.longestWait(st.pages) || s.worthFolding(st.Backlog, st.pages)
-}
-
-// longestWait is how long a backlog waits that never comes to be worth a fold.
-func (s *Shard) longestWait(pages int) time.Duration {
-	const pagesPerWait, mostWaits = 64, 10
-	if s.Driver != nil {
-		return s.Tuning.FoldAfter
-	}
-	return s.Tuning.FoldAfter * time.Duration(min(max(pages/pagesPerWait, 1), mostWaits))
-}
-
 // FoldIfDue does what is due on each shard: a fold, trimming the log and forgetting
 // old receipts. One goroutine may call it at a time.
 func (set *Set) FoldIfDue(ctx context.Context) error {

@@ -5,8 +5,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/redoubt/redoubt/graph"
 	"github.com/redoubt/redoubt/internal/base/amount"
 	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/plan"
 	"github.com/redoubt/redoubt/series"
 )
@@ -32,11 +34,7 @@ type Series struct {
 // SeriesSample says how to measure series.
 type SeriesSample struct {
 	Measuring
-	Format       string   `query:"format" value:"name" doc:"The file's format: csv, tsv, jsonl or lp"`
-	TimeColumn   string   `query:"time-column" value:"column" doc:"Where the file has the time, by name or number from 1"`
-	TimeFormat   string   `query:"time-format" value:"format" doc:"That of the file's times: dmy, mdy, s, ms, us, ns, excel, or a layout"`
-	Decimal      string   `query:"decimal" value:"mark" doc:"The file's decimal mark: point or comma"`
-	LabelColumns []string `query:"label-column,explode" value:"column" doc:"One of the file's that is a label, or none; repeatable"`
+	api.PointFile
 }
 
 // lifetime is zero for what is kept for ever.
@@ -75,7 +73,14 @@ func (q Series) Forecast(prefix string) (plan.Forecast, error) {
 
 // Measure implements [Workload].
 func (q Series) Measure(ctx context.Context, prefix string, s SeriesSample, lab Lab) (plan.Forecast, error) {
-	sampling := plan.Sampling{Format: s.Format, TimeColumn: s.TimeColumn, TimeFormat: s.TimeFormat, Decimal: s.Decimal, LabelColumns: s.LabelColumns}
+	o, err := s.Options()
+	if err != nil {
+		return plan.Forecast{}, err
+	}
+	sampling := plan.Sampling{
+		Format: o.Format, Labels: o.Labels, TimeColumn: o.TimeColumn, TimeFormat: o.TimeFormat, Zone: o.Zone,
+		Decimal: o.Decimal, LabelColumns: o.LabelColumns, ValueColumns: o.ValueColumns,
+	}
 	return q.estimator(prefix).weigh(ctx, s.Measuring, sampling, lab)
 }
 
@@ -93,12 +98,8 @@ type Graph struct {
 // GraphSample says how to measure a graph.
 type GraphSample struct {
 	Measuring
-	FollowerColumn string `query:"follower-column" value:"column" doc:"Where the file has the followers, by name or number from 1"`
-	FolloweeColumn string `query:"followee-column" value:"column" doc:"Where it has those who are followed"`
-	ActionColumn   string `query:"action-column" value:"column" doc:"Where it says follow or unfollow, or none"`
-	TimeColumn     string `query:"time-column" value:"column" doc:"Where it has the time, or none"`
-	TimeFormat     string `query:"time-format" value:"format" doc:"That of its times: dmy, mdy, s, ms, us, ns, excel, or a layout"`
-	Header         string `query:"header" value:"yes|no" doc:"Whether the file's first row is a header"`
+	graph.FileOptions
+	api.TimeZone
 }
 
 func (q Graph) estimator(prefix string) *estimator[plan.GraphWorkload] {
@@ -117,9 +118,13 @@ func (q Graph) Forecast(prefix string) (plan.Forecast, error) { return q.estimat
 
 // Measure implements [Workload].
 func (q Graph) Measure(ctx context.Context, prefix string, s GraphSample, lab Lab) (plan.Forecast, error) {
+	zone, err := api.ParseZone(s.TZ)
+	if err != nil {
+		return plan.Forecast{}, err
+	}
 	sampling := plan.Sampling{
 		FollowerColumn: s.FollowerColumn, FolloweeColumn: s.FolloweeColumn, ActionColumn: s.ActionColumn, Header: word[string](s.Header),
-		TimeColumn: s.TimeColumn, TimeFormat: s.TimeFormat,
+		Follower: s.Follower, TimeColumn: s.TimeColumn, TimeFormat: s.TimeFormat, Zone: zone,
 	}
 	return q.estimator(prefix).weigh(ctx, s.Measuring, sampling, lab)
 }
@@ -140,6 +145,7 @@ type Blocklist struct {
 type BlocklistSample struct {
 	Measuring
 	Column string `query:"column" value:"column" doc:"Where the file has the values, by name or number from 1"`
+	api.TimeZone
 }
 
 func (q Blocklist) estimator(prefix string) *estimator[plan.BlocklistWorkload] {
@@ -163,5 +169,9 @@ func (q Blocklist) Forecast(prefix string) (plan.Forecast, error) {
 
 // Measure implements [Workload].
 func (q Blocklist) Measure(ctx context.Context, prefix string, s BlocklistSample, lab Lab) (plan.Forecast, error) {
-	return q.estimator(prefix).weigh(ctx, s.Measuring, plan.Sampling{Column: s.Column}, lab)
+	zone, err := api.ParseZone(s.TZ)
+	if err != nil {
+		return plan.Forecast{}, err
+	}
+	return q.estimator(prefix).weigh(ctx, s.Measuring, plan.Sampling{Column: s.Column, Zone: zone}, lab)
 }

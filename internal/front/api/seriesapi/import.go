@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
 	"sync"
 
 	"github.com/redoubt/redoubt/internal/base/budget"
-	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/files/pointfile"
 	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/series"
@@ -16,46 +14,20 @@ import (
 
 // ImportOptions overrule what an import would work out from each file.
 type ImportOptions struct {
-	Format     string   `query:"format" doc:"csv, tsv, jsonl or lp"`
-	Labels     []string `query:"label,explode" value:"NAME=VALUE" doc:"A label to put on every series, as NAME=VALUE; repeatable"`
-	TimeColumn string   `query:"time-column" value:"column" doc:"The time's column, by name or number from 1; date,clock joins two"`
-	TimeFormat string   `query:"time-format" doc:"dmy, mdy, s, ms, us, ns, excel, or a strftime or Go layout"`
-	api.TimeZone
-	Decimal      string   `query:"decimal" value:"mark" doc:"The decimal mark: point or comma"`
-	LabelColumns []string `query:"label-column,explode" value:"column" doc:"A column that becomes a label, or none; repeatable"`
-	ValueColumns []string `query:"value-column,explode" value:"column" doc:"A column that becomes a series, where not all numbers should; repeatable"`
-	SkipBad      bool     `query:"skip-bad" doc:"Count unreadable rows and values, and go on"`
-	DryRun       bool     `query:"dry-run" doc:"Report what would be stored and refused, but write and create nothing"`
-}
-
-func (o ImportOptions) parse() (pointfile.Options, error) {
-	zone, err := api.ParseZone(o.TZ)
-	options := pointfile.Options{
-		Format: o.Format, Labels: map[string]string{}, TimeColumn: o.TimeColumn, TimeFormat: o.TimeFormat,
-		Zone: zone, Decimal: o.Decimal, LabelColumns: o.LabelColumns, ValueColumns: o.ValueColumns, SkipBad: o.SkipBad,
-	}
-	for _, pair := range o.Labels {
-		name, value, ok := strings.Cut(pair, "=")
-		if !ok {
-			return options, fault.Invalidf("--label %.80q has no value; write it as NAME=VALUE", pair)
-		}
-		if _, twice := options.Labels[name]; twice {
-			return options, fault.Invalidf("--label gives %.80q twice; keep one", name)
-		}
-		options.Labels[name] = value
-	}
-	return options, err
+	api.PointFile
+	SkipBad bool `query:"skip-bad" doc:"Count unreadable rows and values, and go on"`
+	DryRun  bool `query:"dry-run" doc:"Report what would be stored and refused, but write and create nothing"`
 }
 
 // Import reads sources into a store, in order, and folds what it stored. It
 // stops at the first fault, but goes on past points that guards refuse, which are
 // an error at the end. Once reading has begun, an error is an [*api.ReportError].
 func (s *Service) Import(ctx context.Context, store string, o ImportOptions, sources ...api.File) (Imported, error) {
-	options, err := o.parse()
+	options, err := o.Options()
 	if err != nil {
 		return Imported{}, err
 	}
-	options.Now, options.Memory = s.now(), budget.Of(ctx).Meter()
+	options.SkipBad, options.Now, options.Memory = o.SkipBad, s.now(), budget.Of(ctx).Meter()
 	load, err := beginLoad(ctx, s.db.Store(store), o.DryRun)
 	if err != nil {
 		return Imported{}, err

@@ -1,0 +1,41 @@
+package api
+
+import (
+	"strings"
+
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/files/pointfile"
+)
+
+// PointFile is part of every request that reads a file of points. It overrules what
+// would be worked out from the file.
+type PointFile struct {
+	Format     string   `query:"format" doc:"csv, tsv, jsonl or lp"`
+	Labels     []string `query:"label,explode" value:"NAME=VALUE" doc:"A label to put on every series, as NAME=VALUE; repeatable"`
+	TimeColumn string   `query:"time-column" value:"column" doc:"The time's column, by name or number from 1; date,clock joins two"`
+	TimeFormat string   `query:"time-format" doc:"dmy, mdy, s, ms, us, ns, excel, or a strftime or Go layout"`
+	TimeZone
+	Decimal      string   `query:"decimal" value:"mark" doc:"The decimal mark: point or comma"`
+	LabelColumns []string `query:"label-column,explode" value:"column" doc:"A column that becomes a label, or none; repeatable"`
+	ValueColumns []string `query:"value-column,explode" value:"column" doc:"A column that becomes a series, where not all numbers should; repeatable"`
+}
+
+// Options returns the reader's.
+func (o PointFile) Options() (pointfile.Options, error) {
+	zone, err := ParseZone(o.TZ)
+	options := pointfile.Options{
+		Format: o.Format, Labels: map[string]string{}, TimeColumn: o.TimeColumn, TimeFormat: o.TimeFormat,
+		Zone: zone, Decimal: o.Decimal, LabelColumns: o.LabelColumns, ValueColumns: o.ValueColumns,
+	}
+	for _, pair := range o.Labels {
+		name, value, ok := strings.Cut(pair, "=")
+		if !ok {
+			return options, fault.Invalidf("--label %.80q has no value; write it as NAME=VALUE", pair)
+		}
+		if _, twice := options.Labels[name]; twice {
+			return options, fault.Invalidf("--label gives %.80q twice; keep one", name)
+		}
+		options.Labels[name] = value
+	}
+	return options, err
+}
