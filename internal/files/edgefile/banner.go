@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -14,8 +15,6 @@ import (
 const (
 	formatKONECT = "konect"
 	formatMatrix = "matrixmarket"
-	// maxTitles may stand above a banner.
-	maxTitles = 3
 )
 
 // banner is what the comments at the top of a file declare.
@@ -39,92 +38,54 @@ func isBanner(line string) bool {
 	return matrixBanner.MatchString(line) || konectBanner.MatchString(line) || snapBanner.MatchString(line)
 }
 
-// readBanner takes the lines with which Matrix Market and KONECT start, and refuses other
-// forms of graph by their first line.
-func (r *reader) readBanner() error {
-	if r.lines.IsArray() {
-		return nil
-	}
-	var titles []table.Remark
-	for i, line := range r.lines.Peek(table.HeadLines) {
-		text := strings.Trim(line, "\" \t")
+// readBanner takes what the lines above the table say about it.
+func (r *reader) readBanner(t *table.Reader) error {
+	for _, line := range slices.Concat(t.Comments, t.Titles) {
+		text := strings.Trim(line.Text, `"`)
+		konect, matrix := konectBanner.FindStringSubmatch(text), matrixBanner.FindStringSubmatch(text)
 		switch {
-		case matrixBanner.MatchString(text), konectBanner.MatchString(text):
-			r.NoteTitles(titles...)
-			return r.takeBanner(text, i+1)
-		case table.IsComment(text):
-		case isDigit(text[0]) || len(titles) == maxTitles:
-			return refuseOtherShapes(append(titles, table.Remark{Text: text})[0].Text)
-		default:
-			titles = append(titles, table.Remark{Line: i + 1, Text: text})
-		}
-	}
-	if titles == nil {
-		return nil
-	}
-	return refuseOtherShapes(titles[0].Text)
-}
-
-func (r *reader) takeBanner(text string, line int) error {
-	for range line {
-		if _, err := r.lines.Next(); err != nil {
-			return err
-		}
-	}
-	konect := konectBanner.FindStringSubmatch(text)
-	if konect != nil {
-		r.Format, r.banner.symmetric, r.banner.dynamic = formatKONECT, konect[1] == "sym", konect[2] == "dynamic"
-		if konect[1] == "bip" {
-			return r.refuseBipartite()
-		}
-		return nil
-	}
-	matrix := matrixBanner.FindStringSubmatch(text)
-	if !strings.EqualFold(matrix[1], "coordinate") {
-		return fault.Invalidf("this Matrix Market file is a dense array, not a list of edges; save the matrix in coordinate form")
-	}
-	r.Format, r.banner.symmetric = formatMatrix, matrix[2] != "" && !strings.EqualFold(matrix[2], "general")
-	return r.readSize()
-}
-
-func (r *reader) readSize() error {
-	var line string
-	for table.IsComment(line) || line[0] == '%' {
-		next, err := r.lines.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-		line = strings.Trim(next, "\" \t")
-	}
-	found := matrixSize.FindStringSubmatch(line)
-	if found == nil {
-		return fault.Invalidf("line %d: %.60q is not a matrix's size; Matrix Market gives its rows, columns and entries there", r.lines.Number(), line)
-	}
-	r.banner.sizeLine = r.lines.Number()
-	r.banner.entries, _ = strconv.Atoi(found[3]) // The pattern bounds it.
-	if found[1] != found[2] {
-		return r.refuseBipartite()
-	}
-	return nil
-}
-
-// readComments takes what the lines above the table say about it.
-func (r *reader) readComments(comments []table.Remark) error {
-	for _, comment := range comments {
-		text := strings.TrimPrefix(comment.Text, `"`)
-		if strings.HasPrefix(table.Fold(text), "domainseverity") {
+		case strings.HasPrefix(table.Fold(text), "domainseverity"):
 			return errDomainBlocks
+		case snapBanner.MatchString(text):
+			r.banner.symmetric = true
+		case (konect != nil || matrix != nil) && r.options.Header == "yes":
+			return fault.Invalidf("files from KONECT and Matrix Market have no header; leave --header out")
+		case konect != nil:
+			r.Format, r.banner.symmetric, r.banner.dynamic = formatKONECT, konect[1] == "sym", konect[2] == "dynamic"
+			return r.refuseBipartite(konect[1] == "bip")
+		case matrix != nil && !strings.EqualFold(matrix[1], "coordinate"):
+			return fault.Invalidf("this Matrix Market file is a dense array, not a list of edges; save the matrix in coordinate form")
+		case matrix != nil:
+			r.Format, r.banner.symmetric = formatMatrix, matrix[2] != "" && !strings.EqualFold(matrix[2], "general")
+			return r.readSize(t)
 		}
-		r.banner.symmetric = r.banner.symmetric || snapBanner.MatchString(text)
 	}
 	return nil
 }
 
-func (r *reader) refuseBipartite() error {
-	if r.options.FollowerColumn != "" && r.options.FolloweeColumn != "" {
+// readSize takes the first row of a Matrix Market file.
+func (r *reader) readSize(t *table.Reader) error {
+	row, err := t.Next()
+	for err == nil && row.Marked {
+		row, err = t.Next()
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	size := matrixSize.FindStringSubmatch(row.Text)
+	if size == nil {
+		return fault.Invalidf("line %d: %.60q is not a matrix's size; Matrix Market gives its rows, columns and entries there", row.Line, row.Text)
+	}
+	t.Sample, r.banner.sizeLine = t.Sample[min(len(t.Sample), 1):], row.Line
+	r.banner.entries, _ = strconv.Atoi(size[3]) // The pattern bounds it.
+	return r.refuseBipartite(size[1] != size[2])
+}
+
+func (r *reader) refuseBipartite(bipartite bool) error {
+	if !bipartite || r.options.FollowerColumn != "" && r.options.FolloweeColumn != "" {
 		return nil
 	}
 	return fault.Invalidf("this file declares two kinds of node, each numbered from 1, so one id would stand for two users; " +
@@ -141,7 +102,8 @@ var otherShapes = []struct {
 	{regexp.MustCompile(`^[^\s,;]+:\s+\[?\d+,?\s+\d+`), "an adjacency list; put one edge on each line"},
 }
 
-func refuseOtherShapes(first string) error {
+func refuseOtherShapes(lines []string) error {
+	first := strings.Trim(table.Cell(lines, slices.IndexFunc(lines, func(line string) bool { return !table.IsComment(line) })), "\" \t")
 	for _, shape := range otherShapes {
 		if shape.start.MatchString(first) {
 			return fault.Invalidf("this seems to be %s", shape.what)

@@ -1,9 +1,9 @@
 package edgefile
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/files/table"
@@ -15,7 +15,7 @@ func (p *plan) findNamedEnds() error {
 		return p.findFollowees()
 	}
 	for rank, pair := range sideNames {
-		found := [2][]int{p.preferIDs(p.named(pair[0])), p.preferIDs(p.named(pair[1]))}
+		found := [2][]int{p.namedUsers(pair[0]), p.namedUsers(pair[1])}
 		if rank == numberedPair && (found[0] == nil || found[1] == nil) {
 			break
 		}
@@ -44,6 +44,18 @@ func (p *plan) findNamedEnds() error {
 		}
 	}
 	return nil
+}
+
+// namedUsers leaves out the columns of times, which may be called start and end too.
+func (p *plan) namedUsers(name pattern) []int {
+	columns := slices.DeleteFunc(p.named(name), func(i int) bool {
+		usual, _ := p.usualForm(i)
+		return usual == times
+	})
+	if len(columns) == 0 {
+		return nil
+	}
+	return p.preferIDs(columns)
 }
 
 // findFollowees is findNamedEnds for a file of one user's follows.
@@ -105,24 +117,7 @@ func (p *plan) findOtherEnds() error {
 	if len(left) > missing && p.hasHeaderRow() && (p.Name(left[0]) == "" || rowName.has(p.Name(left[0])) && p.countsRows(left[0])) {
 		left = left[1:]
 	}
-	var doubt string
-	switch {
-	case len(left) < missing:
-		doubt = "there are not two columns of ids"
-	case slices.ContainsFunc(left[:missing], func(i int) bool { return unclearName.has(p.Name(i)) }),
-		missing == 1 && len(left) > 1, missing == 2 && p.IsJSON() && p.Name(left[0]) != "":
-		doubt = "the names " + p.Label(left...) + " do not say who follows whom"
-	case slices.ContainsFunc(left[:missing], func(i int) bool { return table.All(p.values(i), truthValue.has) }):
-		doubt = "a column that would hold users has only true and false"
-	case missing == 2 && p.Names == nil && p.hasListTitles(left):
-		doubt = "the first column holds no accounts as the second does, so it may name lists, as in Mastodon's lists.csv, which has no follows"
-	case missing == 2 && len(left) > 2 && p.startsWithRowNumbers(left):
-		doubt = "column " + p.Label(left[0]) + " could hold users or number the rows"
-	case missing == 2 && p.Names == nil && len(left) > 2 && p.hasLabel(left):
-		doubt = "one of the first two columns has the same text in every row, like a label or an arrow"
-	case missing == 2 && p.Names == nil && p.isRagged(left):
-		doubt = "the rows differ in length, as in an adjacency list, where they must have one edge each"
-	}
+	doubt := p.doubtPlaces(left, missing)
 	if doubt != "" && p.follower != "" {
 		return fault.Invalidf("it is not clear which column holds the followees; pass --followee-column")
 	}
@@ -137,39 +132,55 @@ func (p *plan) findOtherEnds() error {
 	return nil
 }
 
-// startsWithRowNumbers reports whether the second and third columns could be the edge.
-func (p *plan) startsWithRowNumbers(columns []int) bool {
+// doubtPlaces says why the first columns left may not be the missing ends, or returns "".
+func (p *plan) doubtPlaces(left []int, missing int) string {
+	// An edge may have a weight and a label after its ends. A wider table is about something else.
+	const mostExtras = 2
+	if len(left) < missing {
+		return "there are not two columns of ids"
+	}
+	if slices.ContainsFunc(left[:missing], func(i int) bool { return unclearName.has(p.Name(i)) }) ||
+		missing == 1 && len(left) > 1 || missing == 2 && p.IsJSON() && p.Name(left[0]) != "" || len(left) > missing+mostExtras {
+		return "the columns " + p.Label(left...) + " do not say who follows whom"
+	}
+	for _, column := range left[:missing] {
+		usual, _ := p.usualForm(column)
+		if usual == amounts || usual == times || usual == truthValues {
+			return fmt.Sprintf("column %s holds %s", p.Label(column), usual)
+		}
+	}
+	if missing == 1 {
+		return ""
+	}
+	first, allFirst := p.usualForm(left[0])
+	second, allSecond := p.usualForm(left[1])
+	switch {
+	case len(left) > 2 && p.numbersRows(left):
+		return "column " + p.Label(left[0]) + " could hold users or number the rows"
+	case first != second && allFirst && allSecond:
+		return fmt.Sprintf("column %s holds %s and column %s holds %s, so one of them may not hold users", p.Label(left[0]), first, p.Label(left[1]), second)
+	case len(left) > 2 && second == plainWords && len(p.Sample) > 1 && len(slices.Compact(p.values(left[1]))) == 1:
+		return "column " + p.Label(left[1]) + " has the same text in every row, like a label or an arrow"
+	case p.Names == nil && p.isRagged(left):
+		return "the rows differ in length, as in an adjacency list, where they must have one edge each"
+	}
+	return ""
+}
+
+// numbersRows reports whether the first column counts up, and the second and third could be the edge.
+func (p *plan) numbersRows(columns []int) bool {
 	// Fewer rows count up by chance, as in 1 2, 2 3, 3 4.
 	const enoughRows = 8
-	first, second, third := p.values(columns[0]), p.values(columns[1]), p.values(columns[2])
-	if table.All(first, table.IsDigits) && table.All(second, table.IsWord) && table.All(third, table.IsWord) {
-		return true
-	}
-	return len(first) >= enoughRows && p.countsRows(columns[0]) && len(slices.Compact(slices.Clone(third))) > 1 &&
-		table.All(third, func(cell string) bool {
-			return table.IsDigits(cell) == table.IsDigits(table.Cell(second, 0)) && !strings.Contains(cell, ".")
-		})
+	second, _ := p.usualForm(columns[1])
+	third, _ := p.usualForm(columns[2])
+	return second == third && p.countsRows(columns[0]) && (len(p.Sample) >= enoughRows || second != numbers) && len(slices.Compact(p.values(columns[2]))) > 1
 }
 
-// hasLabel reports whether rows are like "ann knows bob" or "e 1 2".
-func (p *plan) hasLabel(columns []int) bool {
-	first, second, third := p.values(columns[0]), p.values(columns[1]), p.values(columns[2])
-	isLabel := func(values []string) bool {
-		return len(values) > 1 && !table.IsDigits(values[0]) && len(slices.Compact(slices.Clone(values))) == 1
-	}
-	return isLabel(second) && table.All(first, table.IsDigits) == table.All(third, table.IsDigits) || isLabel(first) && table.All(second, table.IsDigits) && table.All(third, table.IsDigits)
-}
-
-// isRagged reports whether rows have three or more different numbers of cells like ids.
+// isRagged reports whether the rows fill three or more different numbers of the columns.
 func (p *plan) isRagged(columns []int) bool {
-	lengths, numeric := map[int]bool{}, table.Most(p.Sample, startsWithNumbers)
+	lengths := map[int]bool{}
 	for _, row := range p.Sample {
-		n := table.Count(columns, func(i int) bool {
-			return table.Cell(row, i) != "" && table.IsDigits(row[i]) == table.IsDigits(table.Cell(row, columns[0]))
-		})
-		if n > 1 && (table.IsDigits(row[0]) || !numeric) {
-			lengths[n] = true
-		}
+		lengths[max(table.Count(columns, func(i int) bool { return table.Cell(row, i) != "" }), 2)] = true
 	}
 	return len(lengths) > 2
 }

@@ -2,14 +2,10 @@ package edgefile
 
 import (
 	"slices"
-	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
-	"github.com/redoubt/redoubt/internal/base/timetext"
 	"github.com/redoubt/redoubt/internal/files/table"
-	"github.com/redoubt/redoubt/internal/files/textfile"
 )
 
 // isEdge reports whether cells are two numbers, or two ids with a number, a date or
@@ -22,7 +18,7 @@ func isEdge(cells []string) bool {
 		return true
 	}
 	return slices.ContainsFunc(cells[2:min(len(cells), 4)], func(cell string) bool {
-		return cell != "" && (isDigit(cell[0]) && !table.IsWord(cell) && !isYear(cell) || cell[0] == '{')
+		return table.StartsWithDigit(cell) && !table.IsWord(cell) && !isYear(cell) || strings.HasPrefix(cell, "{")
 	})
 }
 
@@ -82,6 +78,7 @@ func (r *reader) guessHeader(c table.Columns) (bool, error) {
 }
 
 // heads says whether a first row with no known names is a header, and whether that is sure.
+// It is an edge if a cell has the form of those below it, and a header if it has a word in their place.
 func (r *reader) heads(c table.Columns) (isHeader, sure bool) {
 	row, below := c.Names, c.Sample
 	switch {
@@ -92,56 +89,21 @@ func (r *reader) heads(c table.Columns) (isHeader, sure bool) {
 	case c.FirstRecurs() && !table.All(row, isKnownName):
 		return false, true
 	}
-	// Each column votes by whether its first cell is of the same sort as the others.
-	like, unlike := 0, 0
+	like, unlike := !slices.ContainsFunc(row, table.IsWord), false
 	for i, cell := range row {
 		values := slices.DeleteFunc(c.Values(i), isMissing)
-		switch sort := r.sortOf(cell); {
-		case cell == "" || isMissing(cell) || values == nil:
-		case sort == "":
-			if table.Count(values, func(value string) bool { return r.sortOf(value) == "" }) == 0 {
-				unlike++
-			}
-		case slices.ContainsFunc(values, func(value string) bool { return r.sortOf(value) == sort }), sort == sortNumber:
-			like++
-		case isKnownName(cell):
-			unlike++
+		if cell == "" || isMissing(cell) || values == nil {
+			continue
 		}
+		form := formOf(cell)
+		recurs := slices.ContainsFunc(values, func(value string) bool { return formOf(value) == form })
+		like = like || recurs && form != plainWords || form == numbers
+		unlike = unlike || !recurs && (form == plainWords || isKnownName(cell))
 	}
-	known := table.Count(row, isKnownName) > 1 && len(row[0]) != 1 || slices.ContainsFunc(row, followName.has)
-	switch {
-	case like > 0:
-		// "Follows 2026" above numbers is a title, unless ids of both sorts are mixed.
-		return false, !table.IsWord(row[0]) || len(row) > 2 || len(below) < 2 || !table.All(below, startsWithNumbers)
-	case unlike > 0:
-		return true, len(below) > 1 || known || table.All(row, isKnownName)
+	if !like && !unlike {
+		return true, table.All(row, isKnownName) || slices.ContainsFunc(row, followName.has)
 	}
-	return known, known || !slices.ContainsFunc(row, table.IsWord)
-}
-
-const sortNumber = "number"
-
-// sortOf tells apart the cells that cannot be a name, such as times, and the forms
-// that ids share, such as u17. It is empty for a plain word.
-func (r *reader) sortOf(cell string) string {
-	if _, err := strconv.ParseFloat(strings.Replace(cell, ",", ".", 1), 64); err == nil && !table.IsWord(cell[:1]) || table.IsDigits(strings.TrimPrefix(cell, textfile.EscapeMark)) {
-		return sortNumber
-	}
-	switch stem := strings.TrimRight(cell, "0123456789"); {
-	case r.times.Kind(cell) != timetext.NoTime:
-		return "time"
-	case verbOf(cell) != 0:
-		return "action"
-	case strings.ContainsAny(cell, "@/{"):
-		return "address"
-	case strings.ContainsFunc(stem, unicode.IsDigit):
-		return "code"
-	case stem != cell:
-		return "numbered " + stem
-	case len(cell) == 1:
-		return "letter"
-	}
-	return ""
+	return unlike, like != unlike
 }
 
 func startsWithNumbers(row []string) bool {

@@ -12,9 +12,6 @@ import (
 	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
-// A spreadsheet turns the digits of a number past this many into zeros.
-const spreadsheetDigits = 15
-
 var (
 	// mangled matches a whole number that has been through a float, or a number format.
 	mangled = regexp.MustCompile(`^(\d([.,]\d+)?[Ee]\+\d+|\d[.,]\d+[Ee]\d+|\d+[.,]0+|\d{1,3}([,\x{a0}\x{202f}]\d{3})+)$`)
@@ -25,19 +22,26 @@ var (
 
 func (r *reader) parseID(p *plan, cell string, line int) (follow.User, error) {
 	if table.IsDigits(cell) {
-		if p.rounded && isRound(cell) {
+		if p.rounded && table.IsRounded(cell) {
 			return "", fmt.Errorf("%.60q seems to be an id that a spreadsheet has rounded to 15 digits; get the file again with that column as text, or put a ' before the id", cell)
 		}
 		return follow.ParseUser(cell)
 	}
 	id := cell
-	if !p.IsJSON() && strings.HasPrefix(cell, textfile.EscapeMark) {
+	var err error
+	switch {
+	case p.IsJSON():
+		err = checkNumber(cell, false)
+	case strings.HasPrefix(cell, textfile.EscapeMark):
 		id = unescapeID(cell)
-	} else if !p.IsJSON() && (isMissing(cell) || cell == "-") {
-		return "", fmt.Errorf("%q seems to stand for a missing id; if it is one, put a ' before it", cell)
-	} else if !p.IsJSON() && table.IsDigits(width.Narrow.String(cell)) {
-		return "", fmt.Errorf("%.60q has full-width digits, which would make it another user than the number; use plain digits, or put a ' before it", cell)
-	} else if err := checkNumber(cell, p.numeric && !p.IsJSON()); err != nil {
+	case isMissing(cell) || cell == "-":
+		err = fmt.Errorf("%q seems to stand for a missing id; if it is one, put a ' before it", cell)
+	case table.IsDigits(width.Narrow.String(cell)):
+		err = fmt.Errorf("%.60q has full-width digits, which would make it another user than the number; use plain digits, or put a ' before it", cell)
+	default:
+		err = checkNumber(cell, p.numeric)
+	}
+	if err != nil {
 		return "", err
 	}
 	if p.numeric && !p.recent.sawText && !table.IsDigits(id) {
@@ -62,24 +66,20 @@ func checkNumber(id string, amongNumbers bool) error {
 
 func isNumber(id string) bool { return table.IsDigits(id) || grouped.MatchString(id) }
 
-func isRound(id string) bool {
-	return len(id) > spreadsheetDigits && table.IsDigits(id) && strings.Trim(id[spreadsheetDigits:], "0") == ""
-}
-
 // areRounded reports whether all the long ids end in zeros, too many for chance.
 func areRounded(ids []string) bool {
 	const enoughZeros = 6
 	zeros, seen := 0, map[string]bool{}
 	for _, id := range ids {
-		if len(id) <= spreadsheetDigits || !table.IsDigits(id) || seen[id] {
+		if len(id) <= table.SpreadsheetDigits || !table.IsDigits(id) || seen[id] {
 			continue
-		} else if !isRound(id) {
+		} else if !table.IsRounded(id) {
 			return false
 		}
 		// A number such as 10^18 was round to begin with.
 		seen[id] = true
-		if !strings.HasSuffix(id[:spreadsheetDigits], "000") {
-			zeros += len(id) - spreadsheetDigits
+		if !strings.HasSuffix(id[:table.SpreadsheetDigits], "000") {
+			zeros += len(id) - table.SpreadsheetDigits
 		}
 	}
 	return zeros >= enoughZeros
@@ -87,7 +87,7 @@ func areRounded(ids []string) bool {
 
 // isFooter reports whether two cells are a row such as "Total 7" or "(7 rows)".
 func isFooter(first, second string) bool {
-	return isTotal(first) && isDigit(second[0]) || second == "rows)" || second == "row)" || second == "rows" && table.IsDigits(first)
+	return isTotal(first) && table.StartsWithDigit(second) || second == "rows)" || second == "row)" || second == "rows" && table.IsDigits(first)
 }
 
 func isTotal(id string) bool {

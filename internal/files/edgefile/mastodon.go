@@ -1,9 +1,6 @@
 package edgefile
 
 import (
-	"slices"
-	"strings"
-
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/files/table"
 )
@@ -31,12 +28,4 @@ func (p *plan) takeMastodon() error {
 		p.ends[1] = p.Index("accountaddress")
 	}
 	return nil
-}
-
-// hasListTitles reports whether rows are like "Friends,ada@example.org", as in Mastodon's
-// export of lists, which has no header.
-func (p *plan) hasListTitles(columns []int) bool {
-	isAccount := func(cell string) bool { return strings.Index(cell, "@") > 0 }
-	titles := p.values(columns[0])
-	return len(columns) == 2 && table.All(p.values(columns[1]), isAccount) && !slices.ContainsFunc(titles, isAccount) && slices.ContainsFunc(titles, table.IsWord)
 }

@@ -54,9 +54,6 @@ type reader struct {
 }
 
 func (r *reader) read() error {
-	if err := r.readBanner(); err != nil {
-		return err
-	}
 	t, err := r.open()
 	if err != nil {
 		return err
@@ -94,23 +91,24 @@ func (r *reader) read() error {
 }
 
 func (r *reader) open() (*table.Reader, error) {
-	dialect := table.Dialect{
+	err := refuseOtherShapes(r.lines.Peek(table.HeadLines))
+	if err != nil && !r.lines.IsArray() {
+		return nil, err
+	}
+	t, err := table.Open(r.lines, table.Dialect{
 		IsData: isEdge, IsHeader: r.isHeader, GuessHeader: r.guessHeader, Header: r.options.Header,
 		TrailingComments: true, UnwrapArrays: true,
-	}
-	if r.Format != "" {
-		dialect.Header = "no"
-	}
-	t, err := table.Open(r.lines, dialect)
+	})
 	if err != nil {
 		return nil, err
 	}
 	r.NoteTitles(t.Titles...)
+	r.NoteArray(r.lines.ArrayKey())
 	// A line of counts, or a sentence, may stand in the place of a header and name no column.
 	if t.HeaderLine > 0 && (!slices.ContainsFunc(t.Names, table.IsWord) || isSentence(t.Columns)) {
 		t.Names = nil
 	}
-	return t, r.readComments(slices.Concat(t.Comments, t.Titles))
+	return t, r.readBanner(t)
 }
 
 // refuseSingleColumn returns nil for a file that has only comments.
@@ -187,13 +185,6 @@ func (r *reader) setFlags(p *plan) {
 	}
 }
 
-func isDigit(c byte) bool { return '0' <= c && c <= '9' }
-
-func leadingDigits(text string) (n int) {
-	for n < len(text) && isDigit(text[n]) {
-		n++
-	}
-	return n
-}
+func leadingDigits(text string) int { return len(text) - len(strings.TrimLeft(text, "0123456789")) }
 
 func isNone(option string) bool { return strings.EqualFold(option, none) }

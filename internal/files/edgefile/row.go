@@ -95,7 +95,7 @@ func (r *reader) parseRow(p *plan, cells []string, row *Row) (err error) {
 	if !p.IsJSON() && isFooter(last.ids[0], last.ids[1]) {
 		return fmt.Errorf("%q seems to be a row of totals; take it out, or put a ' before an id", last.ids[0]+" "+last.ids[1])
 	}
-	if p.onlyNumbers && p.follower == "" && !isDigit(last.ids[0][0]) && table.IsWord(last.ids[0]) && !isDigit(last.ids[1][0]) {
+	if p.onlyNumbers && p.follower == "" && !table.StartsWithDigit(last.ids[0]) && table.IsWord(last.ids[0]) && !table.StartsWithDigit(last.ids[1]) {
 		return fmt.Errorf("%.60q stands among numbers, like a stray phrase; if it is an edge, part the file's cells with tabs or commas", last.ids[0]+" "+last.ids[1])
 	}
 	row.Verb, row.Follower, row.Followee = follow.Follow, last.users[0], last.users[1]

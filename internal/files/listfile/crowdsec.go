@@ -58,7 +58,7 @@ func (r *reader) readCrowdSec(t *table.Reader) error {
 			r.Reject(row.Line, fmt.Errorf("the row has %d cells and the header %d; export the decisions with -o json", len(row.Cells), len(t.Names)))
 			return
 		}
-		d.simulated = d.simulated || yesWords.has(cell(simulated))
+		d.simulated = d.simulated || yesWords.Has(cell(simulated))
 		r.addDecision(row.Line, d)
 	})
 }
@@ -88,9 +88,9 @@ func (r *reader) addDecision(line int, d decision) {
 		r.Reject(line, fmt.Errorf("%.60q for %.40q is not a decision such as Ip:192.0.2.1 for 4h; export the decisions again", d.scope+":"+d.value, d.term))
 	case d.simulated:
 		r.skip(line, fmt.Sprintf("the decision about %.60q is simulated", d.value))
-	case !strings.EqualFold(d.action, "ban"):
+	case table.Fold(d.action) != "ban":
 		r.skip(line, fmt.Sprintf("the decision about %.60q is %.40q, not a ban", d.value, d.action))
-	case scopeKinds[strings.ToLower(d.scope)] != r.kind:
+	case scopeKinds[table.Fold(d.scope)] != r.kind:
 		r.skip(line, fmt.Sprintf("the decision about %.60q has the scope %.40q, and --kind is %s", d.value, d.scope, r.kind))
 	case badValue != nil:
 		r.Reject(line, badValue)

@@ -28,9 +28,6 @@ const (
 	exportColumns
 )
 
-// A spreadsheet turns the digits of a number past this many into zeros.
-const spreadsheetDigits = 15
-
 // isExport reports whether a header is the one that the CSV writer gives. Its columns may
 // have been moved, and those after kind and value dropped.
 func isExport(c table.Columns) bool {
@@ -131,7 +128,7 @@ func exportedKey(kind ban.Kind, cell string) (ban.Key, error) {
 	switch {
 	case kind == ban.IP || strings.HasPrefix(cell, textfile.EscapeMark):
 		return ban.ParseKey(kind, textfile.Unescape(cell))
-	case len(cell) > spreadsheetDigits && table.IsDigits(cell) && strings.Trim(cell[spreadsheetDigits:], "0") == "":
+	case table.IsRounded(cell):
 		return "", fmt.Errorf("%.60q seems to be a long id that a spreadsheet has rounded; if it is right, put a ' before it", cell)
 	}
 	return parseID(kind, cell)

@@ -25,7 +25,7 @@ var (
 )
 
 func isIDName(name string) bool {
-	return idNames[ban.User].has(name) || idNames[ban.Device].has(name) || vagueNames.has(name)
+	return idNames[ban.User].Has(name) || idNames[ban.Device].Has(name) || vagueNames.Has(name)
 }
 
 // parseID refuses what is left of a number that has been through a spreadsheet.
@@ -182,7 +182,7 @@ func isMastodonFollows(c table.Columns) bool { return c.Index("showboosts") >= 0
 // namesIDs reports whether a row names several columns, one of which holds ids.
 func (r *reader) namesIDs(c table.Columns) bool {
 	isKnown := func(name string) bool {
-		return r.isHeading(name) || otherNames.has(name) || kindNames.has(name) || table.Fold(name) == "status" || table.Fold(name) == "action"
+		return r.isHeading(name) || otherNames.Has(name) || kindNames.Has(name) || table.Fold(name) == "status" || table.Fold(name) == "action"
 	}
 	column := slices.IndexFunc(c.Names, r.isHeading)
 	switch {
@@ -199,5 +199,5 @@ func (r *reader) namesIDs(c table.Columns) bool {
 
 func (r *reader) guessIDHeader(c table.Columns) (bool, error) {
 	number, _ := strconv.Atoi(r.options.Column)
-	return headsNumbers(c.Name(number-1), c.Values(number-1)) || slices.ContainsFunc(c.Names, otherNames.has), nil
+	return headsNumbers(c.Name(number-1), c.Values(number-1)) || slices.ContainsFunc(c.Names, otherNames.Has), nil
 }

@@ -83,11 +83,11 @@ func (p *plan) findAddresses() error {
 	commonest := slices.Max(counts)
 	p.values = slices.DeleteFunc(p.values, func(i int) bool {
 		return 10*counts[i] < commonest && !namesAddress(p.Name(i)) ||
-			counts[i] < commonest && otherNames.has(p.Name(i))
+			counts[i] < commonest && otherNames.Has(p.Name(i))
 	})
 	if len(p.values) == 2 {
 		first, second := p.values[0], p.values[1]
-		if lastNames.has(p.Name(first)) {
+		if lastNames.Has(p.Name(first)) {
 			first, second = second, first
 		}
 		switch {
@@ -124,7 +124,7 @@ func (p *plan) holdsMasks(column int) bool {
 // "to" may as well be the two sides of a connection.
 func (p *plan) areEnds(first, last int) bool {
 	name := p.Name(first)
-	return firstNames.has(name) && lastNames.has(p.Name(last)) &&
+	return firstNames.Has(name) && lastNames.Has(p.Name(last)) &&
 		(!strings.Contains(table.Fold(name), "from") || p.allPairs(first, last, isSpan))
 }
 
@@ -154,7 +154,7 @@ func (p *plan) findPartner() {
 			return err == nil
 		}
 		isEnd := func(row []string) bool { return isAddress(table.Cell(row, i)) }
-		if maskNames.has(p.Name(i)) && table.Most(p.Sample, isLength) || i != value && p.holdsMasks(i) {
+		if maskNames.Has(p.Name(i)) && table.Most(p.Sample, isLength) || i != value && p.holdsMasks(i) {
 			p.mask = i
 		} else if p.areEnds(value, i) && table.Most(p.Sample, isEnd) {
 			p.last = i
@@ -163,14 +163,14 @@ func (p *plan) findPartner() {
 }
 
 func (p *plan) findIDs(kind ban.Kind) error {
-	p.values = p.Where(func(name string) bool { return idNames[kind].has(name) || idNames[kind].has(leaf(name)) })
+	p.values = p.Where(func(name string) bool { return idNames[kind].Has(name) || idNames[kind].Has(leaf(name)) })
 	if p.values == nil {
 		// Beside "value" or "email", a bare "id" may well number the rows.
-		p.values = p.Where(vagueNames.has)
-		if len(p.values) > 1 && p.Where(kindNames.has) != nil {
+		p.values = p.Where(vagueNames.Has)
+		if len(p.values) > 1 && p.Where(kindNames.Has) != nil {
 			p.values = p.Where(func(name string) bool { return table.Fold(name) == "value" })
 		}
-		if p.Where(func(name string) bool { return isIDName(name) && !vagueNames.has(name) }) != nil {
+		if p.Where(func(name string) bool { return isIDName(name) && !vagueNames.Has(name) }) != nil {
 			p.values = nil
 		}
 	}

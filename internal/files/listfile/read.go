@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -84,9 +85,21 @@ func newReader(lines *textfile.Lines, options Options, each func(ban.Entry) erro
 	return r
 }
 
+// sinkhole matches a line of a hosts file that sends a name nowhere.
+var sinkhole = regexp.MustCompile(`^\s*(0\.0\.0\.0|127\.0\.0\.1|::1?)\s+[\w-]+(\.[\w-]+)*\.[a-z]+\b|\slocalhost\s*$`)
+
 func (r *reader) read() error {
+	key := r.lines.ArrayKey()
+	if r.options.Note.Action != ban.Remove && objection("list", r.kind, r.options.Note.Action)(key) {
+		return fault.Invalidf("the records are in the array %.60q, whose name speaks against importing them; if they are right, take them out with jq", key)
+	}
+	r.NoteArray(key)
 	if !r.lines.IsArray() && r.kind == ban.IP && r.options.Column == "" {
-		read, err := r.findFail2ban(r.filledLines())
+		lines := r.filledLines()
+		if table.Most(lines, sinkhole.MatchString) {
+			return fault.Invalidf("this is a hosts file, which blocks names and not addresses; give it to a DNS resolver, and import a list of addresses here")
+		}
+		read, err := r.findFail2ban(lines)
 		if err != nil {
 			return err
 		}

@@ -13,7 +13,7 @@ import (
 
 func hasAddress(cells []string) bool { return slices.ContainsFunc(cells, isAddress) }
 
-func namesAddress(name string) bool { return addressNames.has(name) || firstNames.has(name) }
+func namesAddress(name string) bool { return addressNames.Has(name) || firstNames.Has(name) }
 
 // isAskedFor reports whether a cell is the name that --column gives.
 func (r *reader) isAskedFor(cell string) bool {

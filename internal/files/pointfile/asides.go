@@ -26,11 +26,11 @@ func (t *tableReader) readUntimed(row record, cause error) error {
 		}
 	}
 	switch {
-	case first[0] == '#', first[0] == '%':
-	case moved > 0 && inPlace+moved > 1, inPlace > 0 && t.renamesColumn(cells):
+	case first[0] == '#', first[0] == '%', table.All(cells, rdbFormat.MatchString):
+	case moved > 0 && inPlace+moved > 1, inPlace > 0 && !table.StartsWithDigit(first) && t.renamesColumn(cells):
 		return fault.Invalidf("line %d starts a table with other columns (%s); import each table from its own file", row.line, listed(cells))
 	case inPlace > 1, slices.ContainsFunc(wordsOf(first), table.IsTotal) && !hasDigit(t.time.text(row)):
-	case isDigit(first[0]) || slices.ContainsFunc(cells, isNumber):
+	case table.StartsWithDigit(first) || slices.ContainsFunc(cells, isNumber):
 		return t.out.reject(badRows, row.line, cause)
 	}
 	t.out.skipped[asideRows]++

@@ -49,8 +49,7 @@ func (j cellJudge) isHeader(c table.Columns) bool {
 // guessHeader lets numbers be names, as those of depths or channels are.
 func (j cellJudge) guessHeader(c table.Columns) (bool, error) {
 	isName := func(cell string) bool { return table.IsWord(cell) && !isNumber(cell) }
-	startsWithDigit := c.Name(0) != "" && isDigit(c.Name(0)[0])
-	return slices.ContainsFunc(c.Names, isName) && !startsWithDigit && !slices.ContainsFunc(c.Names, j.isDate), nil
+	return slices.ContainsFunc(c.Names, isName) && !table.StartsWithDigit(c.Name(0)) && !slices.ContainsFunc(c.Names, j.isDate), nil
 }
 
 // headings returns the columns of a delimited table.

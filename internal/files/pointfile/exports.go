@@ -29,6 +29,13 @@ func (t *tableReader) recognizeExport() {
 		if action := named["hvac_action"]; action != nil {
 			action.ignore(whyIgnored[remarks])
 		}
+	case named["agency_cd"] != nil && named["site_no"] != nil:
+		t.out.notef("the file is a table from the USGS")
+		for _, c := range t.columns {
+			if strings.HasSuffix(c.name, "_cd") && table.StartsWithDigit(c.name) {
+				c.ignore(whyIgnored[remarks]) // It says whether the reading beside it is approved.
+			}
+		}
 	case t.listsSeries(named):
 		for _, c := range t.columns {
 			c.ignore("not part of an export")
@@ -85,6 +92,9 @@ func parseSeries(cell string) (labels.ID, error) {
 func hasTickerRow(c table.Columns) bool {
 	return c.Name(0) == "Price" && len(c.Sample) > 0 && table.Cell(c.Sample[0], 0) == "Ticker"
 }
+
+// rdbFormat matches the width and type that the USGS gives below each column's name.
+var rdbFormat = regexp.MustCompile(`^\d+[sdn]$`)
 
 // switchStates are the values of Home Assistant's binary sensors.
 var switchStates = map[string]string{"on": "1", "off": "0"}

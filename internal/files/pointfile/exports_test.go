@@ -76,6 +76,18 @@ func TestKnownExports(t *testing.T) {
 				"name,tags,time,value\nmem,,1710324000000000000,3",
 			want: "cpu_user{host=a,1} 03-13T10:00 1; cpu_user{host=b c} 03-13T10:00 2; mem 03-13T10:00 3",
 		},
+		"InfluxQL in another order": {
+			text: "time,user,tags,name\n1710324000000000000,1,host=a,cpu", want: "cpu_user{host=a} 03-13T10:00 1",
+		},
+		"Flux in another order": {
+			text: "#datatype,double,string,dateTime:RFC3339,long,string,string\n,_value,_field,_time,table,result,_measurement\n,1,user,2024-03-13T10:00:00Z,0,,cpu\n\n" +
+				",result,table,_measurement,_field,_time,_value\n,,1,mem,free,2024-03-13T10:00:00Z,2",
+			want: "cpu_user 03-13T10:00 1; mem_free 03-13T10:00 2",
+		},
+		"USGS": {
+			text: "# Site 1\nagency_cd\tsite_no\tdatetime\t7_60\t7_60_cd\n5s\t15s\t20d\t14n\t10s\nUSGS\t01\t2024-03-13\t5\tP",
+			want: "7_60{agency_cd=USGS,file=f,site_no=01} 03-13 5",
+		},
 		"a dump of two databases": {
 			text: "# DDL\nCREATE DATABASE a WITH NAME autogen\n# DML\n# CONTEXT-DATABASE:a\nup,__name__=up value=1 1710324000000000000\n" +
 				"# CONTEXT-DATABASE:b\nup value=2 1710324000000000000",

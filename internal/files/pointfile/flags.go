@@ -49,6 +49,7 @@ func flagValue(columns []*column) string {
 
 // applyColumnFlags gives the columns that the user has named their roles.
 func (t *tableReader) applyColumnFlags() error {
+	t.addColumns()
 	labelColumns := t.opts.LabelColumns
 	if slices.Equal(labelColumns, []string{noColumns}) {
 		labelColumns = nil
@@ -67,6 +68,19 @@ func (t *tableReader) applyColumnFlags() error {
 
 func (t *tableReader) giveRole(r role, flag string, values []string) error {
 	columns, err := findColumns(t.columns, flag, values...)
+	// A later row of JSON, or a later table from InfluxDB, may bring the column.
+	if err != nil && (t.source.reader.IsJSON() || t.source.influx != nil) {
+		failure := t.source.spillUntil(func(record) bool {
+			if len(t.columns) < len(t.source.headings) {
+				t.addColumns()
+				columns, err = findColumns(t.columns, flag, values...)
+			}
+			return err == nil
+		})
+		if failure != nil {
+			return failure
+		}
+	}
 	for _, c := range columns {
 		switch {
 		case c.role == givesTime:

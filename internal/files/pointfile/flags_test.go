@@ -65,3 +65,15 @@ func TestFlagsSettleWhatAnotherFileLeavesOpen(t *testing.T) {
 		t.Errorf("got %s, %v", got, err)
 	}
 }
+
+func TestFlagsMayNameAKeyThatComesLate(t *testing.T) {
+	text := strings.Repeat(`{"ts":1710324000,"v":1}`+"\n", sampleRows+5) + `{"ts":1710324000,"v":2,"host":"a"}`
+	points, _, err := readTwice(t, text, Options{})
+	if err != nil || len(points) != sampleRows+6 || show(points[sampleRows+5:]) != "v{host=a} 03-13T10:00 2" {
+		t.Errorf("got %d points, %v", len(points), err)
+	}
+	points, _, err = readAll(text, Options{LabelColumns: []string{"hots"}})
+	if err == nil || len(points) > 0 {
+		t.Errorf("a key that never comes gave %d points, %v", len(points), err)
+	}
+}

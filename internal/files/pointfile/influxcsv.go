@@ -39,12 +39,17 @@ func isFluxHeader(names []string) bool {
 func isFluxDatatype(cell string) bool { return strings.HasPrefix(cell, "dateTime:") }
 
 func isInfluxQLHeader(names []string) bool {
-	return len(names) > 3 && names[0] == "name" && names[1] == "tags" && names[2] == "time"
+	return len(names) > 3 && slices.Contains(names, "name") && slices.Contains(names, "tags") && slices.Contains(names, "time")
 }
 
-// newInfluxTables returns nil if the header is not InfluxDB's.
+var influxQLRoles = map[string]role{"name": givesMeasurement, "tags": givesTags}
+
+// newInfluxTables returns nil if the header is not InfluxDB's. Another table may have a name
+// and tags too, but not as in host=a.
 func newInfluxTables(reader *table.Reader) *influxTables {
-	if reader.IsJSON() || !isFluxHeader(reader.Names) && !isInfluxQLHeader(reader.Names) {
+	tags := reader.Values(reader.Index("tags"))
+	isInfluxQL := isInfluxQLHeader(reader.Names) && (tags == nil || slices.ContainsFunc(tags, influxTag.MatchString))
+	if reader.IsJSON() || !isFluxHeader(reader.Names) && !isInfluxQL {
 		return nil
 	}
 	t := &influxTables{places: map[string]int{}, annotations: map[string][]string{}}
@@ -72,12 +77,10 @@ func (t *influxTables) start(names []string) {
 		place, known := t.places[name]
 		if !known {
 			place = len(t.headings)
-			h := heading{name: name}
+			h := heading{name: name, role: influxQLRoles[name]}
 			if isFluxHeader(names) {
 				h.role = fluxRole(name, datatype, table.Cell(t.annotations["#group"], i) == "true", slices.Contains(names, "_value"))
 				h.skipsText = name == "_value"
-			} else if i < 2 {
-				h.role = []role{givesMeasurement, givesTags}[i]
 			}
 			t.places[name], t.headings = place, append(t.headings, h)
 		}

@@ -24,7 +24,7 @@ const (
 var decimalMarks = map[string]decimalMark{"": eitherMark, "point": decimalPoint, "comma": decimalComma}
 
 func isMissing(cell string) bool {
-	if cell == "" || isDigit(cell[len(cell)-1]) {
+	if cell == "" || table.IsDigits(cell[len(cell)-1:]) {
 		return cell == ""
 	}
 	switch strings.ToLower(cell) {
@@ -32,7 +32,7 @@ func isMissing(cell string) bool {
 		"undefined", "unavailable", "unknown", "#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#null!", "#name?":
 		return true
 	}
-	return false
+	return cell == "MM" // NOAA's buoys write this.
 }
 
 // numeral is a cell taken apart. It has a value for each mark that it fits:

@@ -22,6 +22,9 @@ func (t *tableReader) plan() (err error) {
 	for _, c := range t.time.all() {
 		c.role = givesTime
 	}
+	if err := t.checkZone(); err != nil {
+		return err
+	}
 	if err := t.applyColumnFlags(); err != nil {
 		return err
 	}
@@ -51,6 +54,28 @@ func (t *tableReader) plan() (err error) {
 	if len(t.values) == 0 && len(s.rows) > 0 && len(t.undecided) == 0 {
 		return fault.Invalidf("line %d: no column but the time holds numbers (found %s); check the separator and --time-column",
 			s.rows[0].line, listed(namesOf(t.columns)))
+	}
+	return nil
+}
+
+// checkZone refuses to read local times as UTC where a column says that they are not.
+func (t *tableReader) checkZone() error {
+	if t.opts.Zone != nil || t.time.parser.LocalZone() == nil {
+		return nil
+	}
+	for _, c := range t.columns {
+		if !c.words.isZone() {
+			continue
+		}
+		i := slices.IndexFunc(t.source.sample, func(row record) bool {
+			cell := c.cell(row)
+			return !isMissing(cell) && !rdbFormat.MatchString(cell) && !utcNames.Has(cell)
+		})
+		if i >= 0 {
+			row := t.source.sample[i]
+			return fault.Invalidf("line %d: column %q gives the zone %.40q, and the times have no offset; pass their zone as in --tz America/New_York, or --tz UTC",
+				row.line, c.name, c.cell(row))
+		}
 	}
 	return nil
 }

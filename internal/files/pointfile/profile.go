@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/redoubt/redoubt/internal/base/timetext"
+	"github.com/redoubt/redoubt/internal/files/table"
 )
 
 // profile is what the sample shows of a column.
@@ -14,8 +15,8 @@ type profile struct {
 	*column
 	// Each cell that is not missing is one of the numbers or one of the texts.
 	numbers, texts int
-	// fractions are among the numbers; times, answers and oddNumbers are among the texts.
-	fractions, times, answers, oddNumbers int
+	// fractions are among the numbers; times, answers, hashes and oddNumbers are among the texts.
+	fractions, times, answers, hashes, oddNumbers int
 	// distinct counts the different cells, and recurring those of them that come at several times.
 	distinct, recurring int
 	longest             int
@@ -66,7 +67,8 @@ func (s *survey) profile(c *column, parser *timetext.Column) profile {
 }
 
 var (
-	answerWords = wordSet(`yes no Yes No YES on off On Off ON OFF`)
+	answerWords = table.NewWords(`yes no Yes No YES on off On Off ON OFF`)
+	hash        = regexp.MustCompile(`^\{?(0x)?[[:xdigit:]][[:xdigit:]-]{15,}\}?$`)
 	// oddNumber matches digits with a few signs or letters about them, as in <0.5, 1.2K, 10h30 and R$ 5,00.
 	oddNumber = regexp.MustCompile(`^(?:[^\pL\d]*\d(?:\pL{0,4}[^\pL])*\pL{0,4}|\pL{1,3}\.?\p{Sc}? ?-?\d[\d.,']*[.,]\d\d)$`)
 )
@@ -78,6 +80,8 @@ func (p *profile) countText(cell string, count int, parser *timetext.Column) {
 		p.times += count
 	case answerWords[cell]:
 		p.answers += count
+	case hash.MatchString(cell):
+		p.hashes += count
 	case oddNumber.MatchString(cell) && !isAddress(cell):
 		p.oddNumbers += count
 	}

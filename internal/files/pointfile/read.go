@@ -95,6 +95,7 @@ func openTable(lines *textfile.Lines, opts Options, out *output) (*source, error
 	default:
 		out.setFormat(formatCSV)
 	}
+	out.report.NoteArray(lines.ArrayKey())
 	if reader.Names == nil && len(reader.Sample) > 0 {
 		out.notef("no header row: columns are named by their number")
 	}
@@ -133,10 +134,8 @@ func splitName(path string) (stem, extension string) {
 		stem = stem[:len(stem)-len(".gz")]
 	}
 	extension = filepath.Ext(stem)
-	if extension == stem || slices.ContainsFunc([]byte(extension[min(1, len(extension)):]), isDigit) {
+	if extension == stem || hasDigit(extension) {
 		return stem, ""
 	}
 	return strings.TrimSuffix(stem, extension), strings.ToLower(extension)
 }
-
-func isDigit(c byte) bool { return '0' <= c && c <= '9' }

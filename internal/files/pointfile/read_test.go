@@ -61,6 +61,8 @@ func TestSpellingsOfOneTable(t *testing.T) {
 		"pandas, saved twice": ",Unnamed: 0,time,a,b\n0,0,2024-03-13 10:00,1234.5,-2\n1,0,2024-03-14 11:30,0.25,\n",
 		"Grafana for Excel":   "\ufeffsep=;\n\"Time\";\"a\";\"b\"\n\"2024-03-13 10:00:00\";\"1234.5\";\"'-2\"\n\"2024-03-14 11:30:00\";\"0.25\";undefined\n",
 		"JSON array":          `[{"a":1234.5,"b":-2,"ts":1710324000}, {"ts":1710415800,"a":0.25}]`,
+		"JSON in an object":   "{\n\"n\": 2,\n\"data\": [{\"a\":1234.5,\"b\":-2,\"ts\":1710324000},\n{\"ts\":1710415800,\"a\":0.25}],\n\"next\": null\n}\n",
+		"a buoy":              "#YY MM DD hh mm a b\n#yr mo dy hr mn degT m/s\n2024 03 13 10 00 1234.5 -2\n2024 03 14 11 30 0.25 MM\n",
 		"clock first":         "time,date,a,b\n10:00,2024-03-13,1234.5,-2,\n11:30,2024-03-14,0.25,,\n",
 		"commented header":    "# A logger, \"v2\n# time,a,b\n2024-03-13 10:00,1234.5,-2\n#2024-03-13 11:00,9,9\n2024-03-14 11:30,0.25,\n",
 		"titles and footers": "Report for March,,\nStart,2024-03-13,7\n\ntime,a,b\nUTC,kg,m\n2024-03-13 10:00,1234.5,-2\n\ntime,a,b\n" +
@@ -111,6 +113,8 @@ func TestRead(t *testing.T) {
 		"given row numbers":          {"index,date,v\n100,2024-03-13,1", Options{ValueColumns: []string{"index", "v"}}, "index 03-13 100; v 03-13 1"},
 		"a gas called NO":            {"date,NO,CO\n2024-03-13,3,1\n2024-03-14,4,1", Options{}, "NO 03-13 3; CO 03-13 1; NO 03-14 4; CO 03-14 1"},
 		"awkward names":              {"\"day, local\",time,none,v\n2024-03-13,10:00,x,1", Options{}, "v{none=x} 03-13T10:00 1"},
+		"start and end":              {"1710324000,1710324059,1.5", Options{ValueColumns: []string{"3"}}, "value 03-13T10:00 1.5"},
+		"a column of zones":          {"time,tz,v\n2024-03-13 11:00,CET,1", Options{Zone: berlin}, "v 03-13T10:00 1"},
 		"given precision":            {"m value=1 60000", Options{TimeFormat: "ms"}, "m 1970-01-01T00:01 1"},
 	} {
 		if points, _, err := readTwice(t, c.text, c.opts); err != nil || show(points) != c.want {
@@ -152,7 +156,10 @@ func TestRefusals(t *testing.T) {
 		{"m v=1 1\nm v=x 2", Options{}, "line 2: byte"},
 		{"m,a=1,a=2 v=1 1", Options{}, "given twice"},
 		{`{"t":1,"v":1}` + "\n" + `{"t":2,`, Options{}, "line 2"},
-		{`{"rows":[{"t":1,"v":1}]}`, Options{}, "jq -c"},
+		{`{"rows":[{"t":1,"v":1}],"more":[{"t":2,"v":1}]}`, Options{}, "jq -c"},
+		{"3456789012,61130.98,1709251200001\n3456789013,61130.99,1709251200250", Options{}, "could each hold Unix times, or ids"},
+		{"time,tz_cd,v\n2024-03-13 10:00,EDT,1", Options{}, "pass their zone as in --tz"},
+		{"id;datum;v;eor\n44;2024030100;1;eor\n44;2024030101;1;eor", Options{}, "--time-format %Y%m%d%H"},
 		{"date,time,v\n2024-03-13,18.50,1", Options{}, "could be hours and minutes, or a decimal number; pass a --time-format"},
 		{"2024y73d,1\n2024y74d,2", Options{}, "--time-format"},
 		{"time,a,b\n2024-03-13,1,2", Options{LabelColumns: []string{"a"}, ValueColumns: []string{"a"}}, "is in both"},

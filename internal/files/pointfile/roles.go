@@ -7,8 +7,8 @@ import (
 
 // A column's name and the spelling of its cells say what it means, and the meaning gives its
 // role. How the cells are spread over the rows differs from file to file of one feed, so it
-// only checks that role: where it casts doubt, the import stops. The one exception is a column
-// whose every cell belongs to a single time, which is left out.
+// only checks that role: where it casts doubt, the import stops. The one exception is an id,
+// which is left out if it counts the rows.
 
 // meaning is what a column holds.
 type meaning int
@@ -20,6 +20,8 @@ const (
 	entityNames
 	// keys are called id or the like, and may be those of entities or of rows.
 	keys
+	// hashes, such as UUIDs, are taken for the ids of rows, and are never a label by guess.
+	hashes
 	// otherText may name entities or describe rows. So may whole numbers under a name such as station.
 	otherText
 	oddNumbers
@@ -40,6 +42,8 @@ func (s *survey) meaningOf(p profile) meaning {
 	switch {
 	case p.longest == 0:
 		return nothingYet
+	case p.words.isZone():
+		return otherTimes
 	case p.isNumeric() && (!p.isWhole() || !s.hasNumbersBesides(p)):
 		return readings
 	case p.isWhole() && s.numbersRows(p):
@@ -47,6 +51,10 @@ func (s *survey) meaningOf(p profile) meaning {
 	}
 	named := meaningOfName(p.words, p.isNumeric())
 	switch {
+	case (named == keys || named == otherText) && !p.isEmpty() && !p.isNumeric() && p.mostly(p.hashes):
+		return hashes
+	case named == keys && p.isWhole() && s.countsRows(p):
+		return rowNumbers
 	case named == entityNames, named == keys && p.times == 0: // NA alone may be a name.
 		return named
 	case p.isEmpty():
@@ -55,7 +63,7 @@ func (s *survey) meaningOf(p profile) meaning {
 		return otherTimes
 	case named != otherText, p.isNumeric():
 		return named
-	case p.mostly(p.answers), p.longest > longestName, 2*p.texts < len(s.rows) && p.numbers == 0:
+	case p.mostly(p.answers), p.longest > longestName:
 		return remarks
 	case p.mostly(p.oddNumbers + p.numbers):
 		return oddNumbers
@@ -126,14 +134,16 @@ func (s *survey) assignRoles(labelsGiven bool) (unclear []doubt) {
 		case whyIgnored[m] != "":
 			p.ignore(whyIgnored[m])
 			others = append(others, p)
-		case m != entityNames && s.differsInEveryRow(p, m):
-			p.ignore("differs in every row")
-		case labelsGiven && p.isNumeric():
+		case m == hashes && p.recurring == 0:
+			p.ignore(whyIgnored[rowNumbers])
+		case labelsGiven && p.isNumeric() && (m != keys || p.recurring > 0):
 			p.role = givesValues
 		case labelsGiven:
 			p.ignore("not in --label-column")
 		case m == oddNumbers:
 			unclear = append(unclear, doubt{p, "looks like numbers, in a spelling that cannot be read"})
+		case m == hashes:
+			unclear = append(unclear, doubt{p, "could hold the ids of series or of rows"})
 		case s.seldomRecurs(p, m):
 			unclear = append(unclear, doubt{p, "would give nearly every row a series of its own"})
 		case m == otherText:
@@ -157,22 +167,24 @@ func (s *survey) assignRoles(labelsGiven bool) (unclear []doubt) {
 	return s.missedLabels(others)
 }
 
-// differsInEveryRow holds for ids and free text. In a few rows it could also hold for the
-// names of entities, so there the cells must look like serial numbers or UUIDs.
-func (s *survey) differsInEveryRow(p profile, m meaning) bool {
-	const shortestHash = 16
-	switch {
-	case p.recurring > 0 || !s.hasSeveralTimes():
-		return false
-	case p.isNumeric():
-		return m == keys
-	case m == oddNumbers:
-		return p.longest >= shortestHash
+// countsRows reports whether ids only rise, or only fall. A few sensors that report in turn
+// do so too, so past the first column it takes many rows.
+func (s *survey) countsRows(p profile) bool {
+	var ids []uint64
+	for _, row := range s.rows {
+		id, _ := strconv.ParseUint(p.cell(row), 10, 64)
+		ids = append(ids, id)
 	}
-	return len(s.rows) >= manyRows || p.longest >= shortestHash
+	if ids[0] > ids[len(ids)-1] {
+		slices.Reverse(ids)
+	}
+	return p.recurring == 0 && s.hasSeveralTimes() && (p.index == 0 || len(ids) >= manyRows) && slices.IsSorted(ids)
 }
 
 func (s *survey) seldomRecurs(p profile, m meaning) bool {
+	if len(s.rows) == 1 {
+		return m == keys && len(p.words) == 1 // A plain id may be the row's own.
+	}
 	if p.distinct < manyRows && (m == entityNames || p.recurring > 0) {
 		return false
 	}

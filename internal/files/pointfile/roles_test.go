@@ -117,7 +117,19 @@ func TestWhichColumnsBecomeLabels(t *testing.T) {
 		},
 		"free text": {
 			"what,v", 200, func(i int) string { return fmt.Sprint("event ", i, ",1.5") }, func(i int) int { return i * i },
-			nil, "v",
+			nil, `error: column "what" (such as "event 0") would give nearly every row a series of its own`,
+		},
+		"text that most rows lack": {
+			"code,site,v", 12, func(i int) string { return strings.Repeat("x", i%3/2) + fmt.Sprint(",s", i%3, ",1.5") }, func(i int) int { return i / 3 },
+			nil, "v{code=x,site=s2} v{site=s0} v{site=s1}",
+		},
+		"a few ids that each come once": {
+			"id,v", 3, func(i int) string { return fmt.Sprint(i, ",1.5") }, func(i int) int { return i },
+			nil, `error: column "id"`,
+		},
+		"uuids that recur": {
+			"id,v", 6, func(i int) string { return fmt.Sprintf("%08x-0000-4000-8000-00000000000a,1.5", i%2) }, func(i int) int { return i / 2 },
+			nil, `error: column "id" (such as "00000000-0000-4000-8000-00000000000a") could hold the ids of series or of rows`,
 		},
 		"overruled": {
 			"host,n,v", 4, func(i int) string { return ab(i) + ",7,1.5" }, func(i int) int { return i },

@@ -5,6 +5,7 @@ import (
 	"encoding/gob"
 	"fmt"
 	"io"
+	"math"
 	"os"
 
 	"github.com/redoubt/redoubt/internal/files/table"
@@ -12,53 +13,51 @@ import (
 
 const maxSpilledBytes = 1 << 30
 
-// spill is the temporary file in which rows wait for a date to settle the order of day and month.
+// spill is the temporary file in which rows wait for a later one to settle how they are read.
+// All of them are written before the first is read back.
 type spill struct {
-	file    *os.File
-	decoder *gob.Decoder
-	spilled int
+	file          *os.File
+	buffered      *bufio.Writer
+	encoder       *gob.Encoder
+	decoder       *gob.Decoder
+	spilled, size int
 }
 
-// spillUntil reads on past the sample until enough accepts a row, the table ends, or
-// maxSpilledBytes are waiting.
+// spillUntil reads on until enough accepts a row, the table ends, or maxSpilledBytes are waiting.
 func (s *source) spillUntil(enough func(record) bool) error {
-	row, err := s.read()
-	if err != nil {
-		return ignoreEOF(err)
-	}
-	if s.file, err = os.CreateTemp("", "redoubt-import-"); err != nil {
-		return explainSpill(err)
-	}
-	_ = os.Remove(s.file.Name()) // Where the system allows this, even a kill leaves nothing behind.
-	buffered := bufio.NewWriter(s.file)
-	encoder := gob.NewEncoder(buffered)
-	for size := 0; err == nil; row, err = s.read() {
-		saved := table.Row{Line: row.line, Cells: row.cells}
-		if err := encoder.Encode(saved); err != nil {
-			return explainSpill(err)
+	for s.size < maxSpilledBytes {
+		row, err := s.read()
+		if err != nil {
+			return ignoreEOF(err)
 		}
-		s.spilled++
-		size += saved.Bytes()
-		if enough(row) || size >= maxSpilledBytes {
+		if err := s.save(table.Row{Line: row.line, Cells: row.cells}); err != nil {
+			return fmt.Errorf("holding rows back until a later one shows how to read them: %w; make room for temporary files", err)
+		}
+		if enough(row) {
 			break
 		}
 	}
-	if ignoreEOF(err) != nil {
-		return err
-	}
-	if err := buffered.Flush(); err != nil {
-		return explainSpill(err)
-	}
-	s.decoder = gob.NewDecoder(s.file)
-	_, err = s.file.Seek(0, io.SeekStart)
-	return err
+	return nil
 }
 
-func explainSpill(err error) error {
-	return fmt.Errorf("holding rows back until a date shows the order of day and month: %w; pass --time-format dmy or mdy", err)
+func (s *spill) save(row table.Row) (err error) {
+	if s.file == nil {
+		if s.file, err = os.CreateTemp("", "redoubt-import-"); err != nil {
+			return err
+		}
+		_ = os.Remove(s.file.Name()) // Where the system allows this, even a kill leaves nothing behind.
+		s.buffered = bufio.NewWriter(s.file)
+		s.encoder, s.decoder = gob.NewEncoder(s.buffered), gob.NewDecoder(io.NewSectionReader(s.file, 0, math.MaxInt64))
+	}
+	s.spilled++
+	s.size += row.Bytes()
+	return s.encoder.Encode(row)
 }
 
 func (s *spill) unspill() (record, error) {
+	if err := s.buffered.Flush(); err != nil {
+		return record{}, err
+	}
 	s.spilled--
 	var saved table.Row
 	err := s.decoder.Decode(&saved)

@@ -89,8 +89,12 @@ func (t *tableReader) read(row record) error {
 	if err != nil {
 		return t.readUntimed(row, err)
 	}
+	width := table.Width(row.cells)
+	if width > len(t.source.headings) {
+		return t.out.reject(badRows, row.line, tooManyCells(width, len(t.source.headings)))
+	}
 	if err := t.fitColumns(row); err != nil {
-		return t.out.reject(badRows, row.line, err)
+		return err
 	}
 	e, at := t.entityOf(row), reading.Time
 	if reading.Repeat != 0 {
@@ -123,28 +127,25 @@ func (t *tableReader) read(row record) error {
 	return t.out.endRow(row.line, at)
 }
 
-// fitColumns checks the row's width, and finds roles for columns that have their
-// first cell in it.
+// fitColumns finds roles for the columns that have their first cell in the row.
 func (t *tableReader) fitColumns(row record) error {
 	changed := len(t.columns) < len(t.source.headings)
 	if changed {
 		t.addColumns()
 		t.undecided = t.withRole(undecided)
 	}
-	if width := table.Width(row.cells); width > len(t.columns) {
-		return tooManyCells(width, len(t.columns))
-	}
 	if len(row.cells) < len(t.columns) && !t.source.reader.IsJSON() && t.source.influx == nil {
 		t.shortRows++
 	}
 	for _, c := range t.undecided {
-		cell := c.cell(row)
-		if isMissing(cell) {
+		if isMissing(c.cell(row)) {
 			c.missing++
-		} else {
-			t.assignLate(c, cell)
-			changed = true
+			continue
 		}
+		if err := t.assignLate(c, row); err != nil {
+			return err
+		}
+		changed = true
 	}
 	if changed {
 		t.collectRoles()

@@ -11,6 +11,7 @@ import (
 )
 
 var (
+	yearNames  = []string{"year", "yr", "yy", "yyyy"}
 	hourNames  = []string{"hour", "hr", "hh"}
 	clockNames = []string{"time", "zeit", "uhrzeit", "hora", "heure", "ora", "tijd", "tid", "aika", "klo"}
 )
@@ -48,10 +49,8 @@ func findTimeColumns(columns []*column, sample []record, opts Options) (*timeCol
 			return t, f.refuseDecimalHours(t)
 		}
 	} else {
-		t.date = f.date()
-		if t.date == nil {
-			return nil, fault.Invalidf("no column holds dates or Unix epochs (found %s); name one with --time-column, and its layout with --time-format",
-				listed(namesOf(columns)))
+		if t.date, err = f.date(); err != nil {
+			return nil, err
 		}
 	}
 	first := t.date[0]
@@ -109,7 +108,7 @@ func (f timeFinder) markDottedClocks() {
 	for _, c := range f.columns {
 		var cells []string
 		for _, row := range f.rows {
-			if cell := c.cell(row); cell != "" && isDigit(cell[0]) {
+			if cell := c.cell(row); table.StartsWithDigit(cell) {
 				cells = append(cells, cell)
 			}
 		}
@@ -124,45 +123,63 @@ func (f timeFinder) markDottedClocks() {
 	}
 }
 
-func (f timeFinder) named(names ...string) *column {
-	if i := slices.IndexFunc(f.columns, func(c *column) bool { return c.words.is(names...) }); i >= 0 {
-		return f.columns[i]
-	}
-	return nil
-}
-
-// run returns the columns with the given names, up to the first that is absent.
+// run returns the columns with the given names, up to the first that is absent. Where two
+// fit, as MM and mm do, it takes the one after the column before.
 func (f timeFinder) run(names ...[]string) (found []*column) {
+	from := 0
 	for _, synonyms := range names {
-		c := f.named(synonyms...)
-		if c == nil {
+		columns := slices.Concat(f.columns[from:], f.columns[:from])
+		i := slices.IndexFunc(columns, func(c *column) bool { return c.words.is(synonyms...) })
+		if i < 0 {
 			break
 		}
-		found = append(found, c)
+		found, from = append(found, columns[i]), columns[i].index
 	}
 	return found
 }
 
-func (f timeFinder) date() []*column {
-	var best *column
-	bestRank := 0
+func (f timeFinder) date() ([]*column, error) {
+	var best []*column
+	bestRank := 1
 	for _, c := range f.columns {
-		if rank := f.rank(c); rank > bestRank {
-			best, bestRank = c, rank
+		switch rank := f.rank(c); {
+		case rank > bestRank:
+			best, bestRank = []*column{c}, rank
+		case rank == bestRank:
+			best = append(best, c)
 		}
 	}
-	if best != nil && f.kinds[best.index] >= timetext.Epoch {
-		return []*column{best}
+	if bestRank == unnamedEpochs && !f.agree(best) {
+		return nil, fault.Invalidf("the columns %s could each hold Unix times, or ids or amounts; name the time with --time-column", listed(namesOf(best)))
 	}
-	parts := f.run([]string{"year", "yr", "yyyy"}, []string{"month", "mon", "mo", "mm"}, []string{"day", "dy", "dd"})
+	if best != nil && f.kinds[best[0].index] >= timetext.Epoch {
+		return best[:1], nil
+	}
+	parts := f.run(yearNames, []string{"month", "mon", "mo", "mm"}, []string{"day", "dy", "dd"})
 	if len(parts) > 0 && f.mostly(parts[0], within(1000, 9999)) {
-		return parts
+		return parts, nil
 	}
 	if best == nil {
-		return nil
+		return nil, fault.Invalidf("no column holds dates or Unix epochs (found %s); name one with --time-column, and its layout with --time-format",
+			listed(namesOf(f.columns)))
 	}
-	return []*column{best}
+	return best[:1], nil
 }
+
+// agree reports whether columns of epochs are near one another, as the start and the end of a
+// period are. A hundredth of today's epoch is half a year.
+func (f timeFinder) agree(columns []*column) bool {
+	return table.Most(f.rows, func(row record) bool {
+		first, _ := point.ParseFloat(columns[0].cell(row))
+		return table.All(columns[1:], func(c *column) bool {
+			other, _ := point.ParseFloat(c.cell(row))
+			return within(0.99, 1.01)(other / first)
+		})
+	}) || len(columns) == 1
+}
+
+// unnamedEpochs is the rank of a column that only the size of its numbers speaks for.
+const unnamedEpochs = 10
 
 // rank is 0 for a column that cannot be the time. One that has only the name
 // ranks above that, so that the error can show its cell.
@@ -183,8 +200,10 @@ func (f timeFinder) rank(c *column) int {
 		return 30 + int(kind)
 	case kind >= timetext.Date:
 		return 20 + int(kind)
-	case kind == timetext.Epoch && (c.words.mentionsTime() || c.index == 0 && !c.words.isKey() || c.unnamed) && f.mostly(c, plausible):
-		return 10
+	case kind == timetext.Epoch && c.words.mentionsTime() && f.mostly(c, plausible):
+		return unnamedEpochs + 1
+	case kind == timetext.Epoch && (c.index == 0 && !c.words.isKey() || c.unnamed) && f.mostly(c, plausible):
+		return unnamedEpochs
 	case named && kind == timetext.Number && !c.words.is("day", "month", "period"):
 		return 2
 	case named && kind != timetext.Number:
@@ -204,12 +223,17 @@ func (f timeFinder) clock() []*column {
 	if i := slices.IndexFunc(clocks, func(c *column) bool { return c.words.isTime() || c.words.is("hour") || c.unnamed }); i >= 0 {
 		return clocks[i : i+1]
 	}
-	if parts := f.run(hourNames, []string{"minute", "mn"}, []string{"second", "sec", "ss"}); parts != nil && f.mostly(parts[0], within(0, 24)) {
+	parts := f.run(hourNames, []string{"minute", "mn", "mm"}, []string{"second", "sec", "ss"})
+	if len(parts) > 1 && parts[1].words.is("mm") && (!parts[0].words.is("hh") || parts[1].index != parts[0].index+1) {
+		parts = parts[:1] // It is the month, or the rain.
+	}
+	if parts != nil && f.mostly(parts[0], within(0, 24)) {
 		return parts
 	}
 	// This is HHMM or HHMMSS, or something that had better be refused than dropped.
-	if c := f.named(clockNames...); c != nil && f.kinds[c.index] < timetext.Epoch && f.hasCells(c) {
-		return []*column{c}
+	named := f.run(clockNames)
+	if named != nil && f.kinds[named[0].index] < timetext.Epoch && f.hasCells(named[0]) {
+		return named
 	}
 	// Under another name, only its place tells a clock from a duration or a sunrise.
 	return slices.DeleteFunc(clocks, func(c *column) bool {
@@ -223,7 +247,7 @@ func (f timeFinder) smallNumbers(c *column, opts Options) (*timetext.Column, err
 	const serial1954, serial2118 = 20_000, 80_000
 	var doubt string
 	switch years := f.mostly(c, within(1500, 2200)); {
-	case c.words.is("year", "yr", "yyyy"), years && c.words.is("date"):
+	case c.words.is(yearNames...), years && c.words.is("date"):
 		return timetext.NewColumn("%Y", opts.Zone)
 	case years:
 		doubt = "years or Unix seconds; pass --time-format %Y or --time-format s"

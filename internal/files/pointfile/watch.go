@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/timetext"
 )
 
 // suspect is a column whose role the rows past the sample may yet prove wrong.
@@ -58,20 +59,22 @@ func (t *tableReader) checkSuspects(row record, e *entity, at time.Time) error {
 	return nil
 }
 
-// assignLate gives a role to a column whose first cell comes past the sample.
-func (t *tableReader) assignLate(c *column, cell string) {
-	number := isNumber(cell)
+// assignLate gives a role to a column whose first cell comes past the sample. Only its name
+// can make it a label, and text under another name might be one in another file.
+func (t *tableReader) assignLate(c *column, row record) error {
+	number := isNumber(c.cell(row))
 	switch m := meaningOfName(c.words, number); {
-	case t.choosesLabels() && (m == entityNames || m == keys):
+	case t.choosesLabels() && m == entityNames:
 		c.role = givesLabel
 	case whyIgnored[m] != "":
 		c.ignore(whyIgnored[m])
+	case t.choosesLabels() && (m == keys || !number && t.time.parser.Kind(c.cell(row)) == timetext.NoTime):
+		return fault.Invalidf("line %d: column %q: %.80q could name a series or describe a row, and the rows above had no such cell; %s",
+			row.line, c.name, c.cell(row), labelAdvice(t.chosenLabels(), c))
 	case number && t.series == nil && len(t.opts.ValueColumns) == 0:
 		c.role = givesValues
 	default:
 		c.ignore("first comes late in the file")
-		if t.choosesLabels() && !number {
-			t.suspects = append(t.suspects, suspect{column: c})
-		}
 	}
+	return nil
 }

@@ -33,6 +33,29 @@ func Fold(name string) string {
 	}, name)
 }
 
+// Words is a set of folded names.
+type Words map[string]bool
+
+// NewWords takes the names with blanks between them.
+func NewWords(list string) Words {
+	set := Words{}
+	for word := range strings.FieldsSeq(list) {
+		set[word] = true
+	}
+	return set
+}
+
+// Has reports whether a name is in the set once it is folded.
+func (w Words) Has(name string) bool { return len(name) <= 40 && w[Fold(name)] }
+
+// SpreadsheetDigits is how many digits of a number a spreadsheet keeps.
+const SpreadsheetDigits = 15
+
+// IsRounded reports whether a cell is a longer number whose other digits are zeros.
+func IsRounded(cell string) bool {
+	return len(cell) > SpreadsheetDigits && IsDigits(cell) && strings.Trim(cell[SpreadsheetDigits:], "0") == ""
+}
+
 // IsDigits reports whether a cell is a whole number with no sign.
 func IsDigits(cell string) bool {
 	for i := range len(cell) {
@@ -46,18 +69,19 @@ func IsDigits(cell string) bool {
 // IsWord reports whether a cell has a letter.
 func IsWord(cell string) bool { return strings.ContainsFunc(cell, unicode.IsLetter) }
 
-func startsWithDigit(cell string) bool { return cell != "" && cell[0]-'0' <= 9 }
+// StartsWithDigit reports whether a cell starts as a number or a date does.
+func StartsWithDigit(cell string) bool { return cell != "" && cell[0]-'0' <= 9 }
 
-var totalWords = strings.Fields(`total totals subtotal sum summe gesamt average avg mean median min max minimum maximum count`)
+var totalWords = NewWords(`total totals subtotal sum summe gesamt average avg mean median min max minimum maximum count`)
 
 // IsTotal reports whether a cell is a word that starts a footer, such as "Total:".
-func IsTotal(cell string) bool { return slices.Contains(totalWords, Fold(cell)) }
+func IsTotal(cell string) bool { return totalWords.Has(cell) }
 
 // IsComment reports whether a line is plainly no data: a comment, a row of empty
 // cells, a drawn rule or a code fence. An id or a name may start with #, % or // too,
 // so a comment has a blank or another mark after its own.
 func IsComment(line string) bool {
-	if line != "" && (startsWithDigit(line) || line[0]|0x20-'a' < 26) {
+	if line != "" && (StartsWithDigit(line) || line[0]|0x20-'a' < 26) {
 		return false
 	}
 	line = strings.TrimSpace(line)

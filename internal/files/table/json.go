@@ -38,9 +38,6 @@ func (r *Reader) openJSON(head []string) error {
 		}
 	}
 	rows, _ := r.Peek(HeadLines) // An error waits for Next to reach it.
-	if len(rows) == 1 && !r.lines.IsArray() && holdsRecords(rows[0].Text) {
-		return ErrDocument
-	}
 	for _, row := range rows {
 		if row.Err == nil {
 			r.Sample = append(r.Sample, row.Cells)
@@ -54,18 +51,6 @@ func (r *Reader) openJSON(head []string) error {
 	}
 	_, err := r.Peek(1)
 	return err
-}
-
-// holdsRecords reports whether a lone object is the envelope of an array of records.
-func holdsRecords(object string) bool {
-	records, hasCells := 0, false
-	for _, value := range gjson.Parse(object).Map() {
-		hasCells = hasCells || !value.IsArray()
-		if value.IsArray() && value.Get("0").IsObject() {
-			records = max(records, int(value.Get("#").Int()))
-		}
-	}
-	return records > 1 || records == 1 && !hasCells
 }
 
 // Python writes these where JSON allows no such word.

@@ -123,7 +123,7 @@ func (h head) dataStart() int {
 		}
 		if hasData && h.dialect.IsData(row) {
 			details++
-			if details > maxDetails || !IsWord(Cell(row, 0)) || startsWithDigit(row[0]) {
+			if details > maxDetails || !IsWord(Cell(row, 0)) || StartsWithDigit(row[0]) {
 				return i
 			}
 		}
@@ -150,7 +150,7 @@ func (h head) isTitle(i int) bool {
 		return false
 	case Count(c.Names, func(cell string) bool { return cell != "" }) < 2:
 		return width < 2 || width < usual && c.Names[0] == ""
-	case startsWithDigit(c.Names[0]):
+	case StartsWithDigit(c.Names[0]):
 		return false
 	case h.separator == ' ' && width > usual:
 		return Count(c.Names, IsWord) > 1
@@ -168,7 +168,7 @@ func (h head) isTitle(i int) bool {
 
 // isWords reports whether no cell is a number, a date or the like.
 func isWords(cells []string) bool {
-	return slices.ContainsFunc(cells, IsWord) && !slices.ContainsFunc(cells, func(cell string) bool { return startsWithDigit(cell) && !IsWord(cell) })
+	return slices.ContainsFunc(cells, IsWord) && !slices.ContainsFunc(cells, func(cell string) bool { return StartsWithDigit(cell) && !IsWord(cell) })
 }
 
 // findLayout chooses the separator and the header, and takes the sample.
@@ -242,32 +242,45 @@ func (r *Reader) findHeader(h head, lines []string) (first int, isHeader bool, e
 	return first, isHeader, nil
 }
 
-// findCommentedHeader returns the names in a comment such as "# FromNodeId ToNodeId", and its line.
+// findCommentedHeader returns the names in a comment such as "# FromNodeId ToNodeId", and its
+// line. It takes the last that fits, unless that is the row of units right below the names.
+// In a narrow table, a sentence may have a word for each column by chance.
 func (r *Reader) findCommentedHeader(rows [][]string) (names []string, line int) {
 	width := Columns{Sample: rows}.Len()
 	for _, comment := range slices.Backward(r.Comments) {
-		text := strings.TrimLeft(comment.Text, "#%;/")
-		label, list, found := strings.Cut(text, ":")
-		if found && slices.Contains([]string{"format", "columns", "fields", "header"}, Fold(label)) {
-			text = list
+		if names != nil && comment.Line != line-1 {
+			break
 		}
-		for _, separator := range []byte(separators) {
-			names = splitter{separator: separator}.try(text)
-			most := width
-			if separator == ' ' {
-				names = slices.DeleteFunc(names, func(name string) bool { return !IsWord(name) }) // Such as an arrow.
-				most = max(width, len(splitter{separator: ' '}.try(strings.Join(rows[0], " "))))
-			}
-			names = names[:Width(names)]
-			if len(names) > width && names[0] == "" {
-				names = names[1:]
-			}
-			if len(names) > 1 && len(names) <= most && r.dialect.IsHeader(Columns{separator, names, rows}) {
-				return names, comment.Line
-			}
+		found := r.namesIn(comment.Text, rows, width)
+		if found != nil && (names == nil || len(found) == width && len(names) == width && width > 3) {
+			names, line = found, comment.Line
 		}
 	}
-	return nil, 0
+	return names, line
+}
+
+// namesIn returns nil unless a comment is a header of the rows.
+func (r *Reader) namesIn(comment string, rows [][]string, width int) []string {
+	text := strings.TrimLeft(comment, "#%;/")
+	label, list, found := strings.Cut(text, ":")
+	if found && slices.Contains([]string{"format", "columns", "fields", "header"}, Fold(label)) {
+		text = list
+	}
+	for _, separator := range []byte(separators) {
+		names, most := splitter{separator: separator}.try(text), width
+		if separator == ' ' {
+			names = slices.DeleteFunc(names, func(name string) bool { return !IsWord(name) }) // Such as an arrow.
+			most = max(width, len(splitter{separator: ' '}.try(strings.Join(rows[0], " "))))
+		}
+		names = names[:Width(names)]
+		if len(names) > width && names[0] == "" {
+			names = names[1:]
+		}
+		if len(names) > 1 && len(names) <= most && r.dialect.IsHeader(Columns{separator, names, rows}) {
+			return names
+		}
+	}
+	return nil
 }
 
 // takeSample settles how rows are split, now that the header shows how wide they are.

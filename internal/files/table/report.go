@@ -55,6 +55,13 @@ func (r *Report) NoteTitles(titles ...Remark) {
 	}
 }
 
+// NoteArray tells which part of a JSON object was read, unless key is empty.
+func (r *Report) NoteArray(key string) {
+	if key != "" {
+		r.Notef("the records are those of the array %.60q; the rest of the JSON object is not read", key)
+	}
+}
+
 // Flag adds a flag and its value, unless the value is empty.
 func (r *Report) Flag(name, value string) {
 	if value != "" {

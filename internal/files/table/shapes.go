@@ -10,7 +10,7 @@ import (
 
 const documentAdvice = "one JSON document, not a JSON array or JSON Lines; put each record of its array on a line, as jq -c '.data[]' does"
 
-// ErrDocument refuses a JSON object that is the envelope of the records.
+// ErrDocument refuses a JSON object in which the records cannot be found.
 var ErrDocument = fault.Invalidf("this seems to be %s", documentAdvice)
 
 // otherShapes would be misread as tables. Each is known by its first line.
@@ -24,6 +24,8 @@ var otherShapes = []struct {
 		"what a failed download leaves; check its address, and fetch the raw file"},
 	{regexp.MustCompile(`^(\[\s*([{\["]|$)|\{\s*$|\{\s*".*[,\[{]$)`), documentAdvice},
 	{regexp.MustCompile(`(?i)^(insert into |create table |-- \w+ (database )?dump)`), "SQL; export the table as CSV"},
+	{regexp.MustCompile(`^(CREATE DATABASE |[\pL_][^\s,=:]*(,(\\.|[^\s\\])+=(\\.|[^\s\\])+\\?)? [^\s,=]+=(-?\d[\d.e+-]*[iu]?|true|false|".*")(,\S+=.*)?( \d+)?$)`),
+		"Influx line protocol, which only series import --format lp reads"},
 }
 
 // CheckText refuses a file whose first lines, which must not be empty, show that it is

@@ -144,10 +144,10 @@ func (s *splitter) rejoin() {
 
 func isClock(cell string) bool {
 	colon := strings.IndexByte(cell[:min(len(cell), 3)], ':')
-	return colon > 0 && IsDigits(cell[:colon]) && len(cell) > colon+2 && startsWithDigit(cell[colon+1:])
+	return colon > 0 && IsDigits(cell[:colon]) && len(cell) > colon+2 && StartsWithDigit(cell[colon+1:])
 }
 
 // isDate wants exactly three parts, so that neither a number nor an address passes.
 func isDate(cell string) bool {
-	return startsWithDigit(cell) && !strings.Contains(cell, ":") && strings.Count(cell, "-")+strings.Count(cell, "/")+strings.Count(cell, ".") == 2
+	return StartsWithDigit(cell) && !strings.Contains(cell, ":") && strings.Count(cell, "-")+strings.Count(cell, "/")+strings.Count(cell, ".") == 2
 }

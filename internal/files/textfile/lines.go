@@ -45,8 +45,8 @@ type Lines struct {
 // NewLines starts reading r.
 func NewLines(r io.Reader) (*Lines, error) { return open(r, false) }
 
-// NewRecords is NewLines, except that if the text is one JSON array, each of its elements
-// counts as a line. The array then reads like JSON Lines.
+// NewRecords is NewLines, except that if the text is one JSON array, or one object that wraps
+// an array of objects, each element counts as a line. The array then reads like JSON Lines.
 func NewRecords(r io.Reader) (*Lines, error) { return open(r, true) }
 
 func open(r io.Reader, arrays bool) (*Lines, error) {
@@ -64,11 +64,15 @@ func open(r io.Reader, arrays bool) (*Lines, error) {
 		}
 	}
 	text := bufio.NewReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
+	if arrays {
+		if l.array, text, err = findArray(text); err != nil {
+			return nil, err
+		}
+	}
 	l.scanner = bufio.NewScanner(text)
 	l.scanner.Buffer(make([]byte, bufferBytes), MaxLineBytes+len("\r\n"))
 	l.scanner.Split(l.split)
-	if arrays && startsArray(text) {
-		l.array = &array{}
+	if l.array != nil {
 		l.scanner.Split(l.array.split)
 	}
 	return l, nil
@@ -76,6 +80,14 @@ func open(r io.Reader, arrays bool) (*Lines, error) {
 
 // IsArray reports whether the lines are the elements of a JSON array.
 func (l *Lines) IsArray() bool { return l.array != nil }
+
+// ArrayKey returns the name of that array in the object that wraps it, or "".
+func (l *Lines) ArrayKey() string {
+	if l.array == nil {
+		return ""
+	}
+	return l.array.key
+}
 
 // Next returns the next line without its line end, or io.EOF.
 func (l *Lines) Next() (line string, err error) {
@@ -167,7 +179,7 @@ func (l *Lines) explain(err error) error {
 	switch {
 	case err == nil:
 		return io.EOF
-	case errors.Is(err, errArrayCut), errors.Is(err, errAfterArray):
+	case errors.Is(err, errArrayCut), errors.Is(err, errAfterArray), errors.Is(err, errSeveralArrays):
 		return fault.Invalidf("line %d: %w", l.array.breaks+1, err)
 	case errors.Is(err, bufio.ErrTooLong) && l.array != nil:
 		return fault.Newf(fault.ErrTooLarge, "line %d starts a JSON record longer than the limit of 1 MiB; export the data as CSV", l.array.breaks+1)
