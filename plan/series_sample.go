@@ -103,6 +103,7 @@ func (p *seriesPlan) readSample(ctx context.Context, s Sampling) ([]sampledSerie
 	}
 	options := pointfile.Options{
 		Name: s.FileName, Format: s.Format, TimeColumn: s.TimeColumn, TimeFormat: s.TimeFormat, Decimal: s.Decimal, LabelColumns: s.LabelColumns, SkipBad: true,
+		Zone: time.UTC, // The zone makes no difference to the size.
 	}
 	rows := rowLimit{ctx: ctx}
 	summary, err := pointfile.Read(s.File, options, func(points []pointfile.Point) error {

@@ -39,7 +39,7 @@ type Options struct {
 	// TimeFormat (--time-format) is dmy, mdy, unix or s, ms, us, ns, epoch,
 	// excel, or a strftime or Go layout.
 	TimeFormat string
-	// Zone (--tz) is the zone of times that have no offset. Nil is UTC.
+	// Zone (--tz) is the zone of times that have no offset. Nil is UTC, unless a column names another.
 	Zone *time.Location
 	// Now is the time of line protocol that has none. Zero is the present.
 	Now time.Time

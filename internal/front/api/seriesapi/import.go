@@ -34,6 +34,9 @@ func (o ImportOptions) parse() (pointfile.Options, error) {
 		Format: o.Format, Labels: map[string]string{}, TimeColumn: o.TimeColumn, TimeFormat: o.TimeFormat,
 		Zone: zone, Decimal: o.Decimal, LabelColumns: o.LabelColumns, ValueColumns: o.ValueColumns, SkipBad: o.SkipBad,
 	}
+	if o.TZ == "" {
+		options.Zone = nil // The reader asks for a zone if the file names one.
+	}
 	for _, pair := range o.Labels {
 		name, value, ok := strings.Cut(pair, "=")
 		if !ok {
