@@ -54,6 +54,19 @@ func (n number) likelyUnit() time.Duration {
 	return time.Nanosecond
 }
 
+// RecentUnit returns the unit in which text is a Unix time from 1990 to 2099, or 0.
+func RecentUnit(text string) time.Duration {
+	n, ok := scanNumber(text)
+	t, err := n.since1970(n.likelyUnit())
+	if !ok || err != nil || t.UTC().Year() < 1990 || t.UTC().Year() > 2099 {
+		return 0
+	}
+	return n.likelyUnit()
+}
+
+// IsRecentEpoch reports whether text has a [RecentUnit].
+func IsRecentEpoch(text string) bool { return RecentUnit(text) != 0 }
+
 // since1970 takes a unit of at most a second.
 func (n number) since1970(unit time.Duration) (time.Time, error) {
 	perSecond := uint64(time.Second / unit)

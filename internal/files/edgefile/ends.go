@@ -48,10 +48,7 @@ func (p *plan) findNamedEnds() error {
 
 // namedUsers leaves out the columns of times, which may be called start and end too.
 func (p *plan) namedUsers(name pattern) []int {
-	columns := slices.DeleteFunc(p.named(name), func(i int) bool {
-		usual, _ := p.usualForm(i)
-		return usual == times
-	})
+	columns := slices.DeleteFunc(p.named(name), func(i int) bool { return p.usualForm(i) == times })
 	if len(columns) == 0 {
 		return nil
 	}
@@ -144,7 +141,7 @@ func (p *plan) doubtPlaces(left []int, missing int) string {
 		return "the columns " + p.Label(left...) + " do not say who follows whom"
 	}
 	for _, column := range left[:missing] {
-		usual, _ := p.usualForm(column)
+		usual := p.usualForm(column)
 		if usual == amounts || usual == times || usual == truthValues {
 			return fmt.Sprintf("column %s holds %s", p.Label(column), usual)
 		}
@@ -152,12 +149,11 @@ func (p *plan) doubtPlaces(left []int, missing int) string {
 	if missing == 1 {
 		return ""
 	}
-	first, allFirst := p.usualForm(left[0])
-	second, allSecond := p.usualForm(left[1])
+	first, second := p.usualForm(left[0]), p.usualForm(left[1])
 	switch {
 	case len(left) > 2 && p.numbersRows(left):
 		return "column " + p.Label(left[0]) + " could hold users or number the rows"
-	case first != second && allFirst && allSecond:
+	case first != second:
 		return fmt.Sprintf("column %s holds %s and column %s holds %s, so one of them may not hold users", p.Label(left[0]), first, p.Label(left[1]), second)
 	case len(left) > 2 && second == plainWords && len(p.Sample) > 1 && len(slices.Compact(p.values(left[1]))) == 1:
 		return "column " + p.Label(left[1]) + " has the same text in every row, like a label or an arrow"
@@ -171,8 +167,7 @@ func (p *plan) doubtPlaces(left []int, missing int) string {
 func (p *plan) numbersRows(columns []int) bool {
 	// Fewer rows count up by chance, as in 1 2, 2 3, 3 4.
 	const enoughRows = 8
-	second, _ := p.usualForm(columns[1])
-	third, _ := p.usualForm(columns[2])
+	second, third := p.usualForm(columns[1]), p.usualForm(columns[2])
 	return second == third && p.countsRows(columns[0]) && (len(p.Sample) >= enoughRows || second != numbers) && len(slices.Compact(p.values(columns[2]))) > 1
 }
 

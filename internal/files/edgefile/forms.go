@@ -8,7 +8,6 @@ import (
 	"unicode"
 
 	"github.com/redoubt/redoubt/internal/base/timetext"
-	"github.com/redoubt/redoubt/internal/files/table"
 )
 
 // form is how a cell is spelled, in the words of a message. It shows whether a first row is
@@ -63,20 +62,17 @@ func formOf(cell string) form {
 	return plainWords
 }
 
-// usualForm returns the form of over half of a column's cells, and whether all have it.
-// Names count as one form, which is also that of a column with no usual one.
-func (p *plan) usualForm(column int) (usual form, all bool) {
-	var forms []form
-	for _, cell := range p.values(column) {
-		forms = append(forms, formOf(cell))
+// usualForm returns the form of over half of a column's cells. Names count as one form,
+// which is also that of a column with no usual one.
+func (p *plan) usualForm(column int) form {
+	values, counts := p.values(column), map[form]int{}
+	for _, cell := range values {
+		counts[formOf(cell)]++
 	}
-	others := 0
 	for _, f := range []form{numbers, amounts, times, truthValues, addresses, accounts} {
-		count := table.Count(forms, func(other form) bool { return other == f })
-		if 2*count > len(forms) {
-			return f, count == len(forms)
+		if 2*counts[f] > len(values) {
+			return f
 		}
-		others += count
 	}
-	return plainWords, others == 0 && forms != nil
+	return plainWords
 }

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
+	"time"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/timetext"
@@ -106,35 +106,18 @@ func isNoTime(cell string) bool {
 func (p *plan) timeValues(column int) []string { return slices.DeleteFunc(p.values(column), isNoTime) }
 
 func (r *reader) likeness(p *plan, column int) likeness {
-	const year1990, year2100 = 631_152_000, 4_102_444_800
-	var numbers []float64
 	values := p.timeValues(column)
-	spelled, compact := 0, 0
-	for _, value := range values {
-		isDate := r.times.Kind(value) >= timetext.Date
-		if n, err := strconv.ParseFloat(value, 64); err == nil {
-			numbers = append(numbers, n)
-			if isDate {
-				compact++
-			}
-		} else if isDate {
-			spelled++
-		}
-	}
-	recent := func(scales ...float64) func(float64) bool {
-		return func(n float64) bool {
-			return slices.ContainsFunc(scales, func(scale float64) bool { return year1990 <= n/scale && n/scale < year2100 })
-		}
+	isDate := func(cell string) bool { return r.times.Kind(cell) >= timetext.Date }
+	recent := func(unit time.Duration) func(string) bool {
+		return func(cell string) bool { return timetext.RecentUnit(cell) == unit }
 	}
 	switch {
-	case 2*spelled > len(values), spelled > 0 && 2*spelled == len(values):
+	case table.Most(values, func(cell string) bool { return !table.IsDigits(cell) && isDate(cell) }):
 		return dates
-	case 2*len(numbers) < len(values):
-		return unlikeTimes
-	case table.All(numbers, recent(1)), table.All(numbers, recent(1e3)):
+	case table.All(values, recent(time.Second)), table.All(values, recent(time.Millisecond)):
 		return recentEpochs
 	// In finer units, times look like Snowflake ids.
-	case table.Most(numbers, recent(1, 1e3, 1e6, 1e9)), compact > 0 && compact == len(numbers):
+	case table.Most(values, timetext.IsRecentEpoch), table.All(values, isDate):
 		return maybeTimes
 	}
 	return unlikeTimes

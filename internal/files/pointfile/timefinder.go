@@ -88,10 +88,8 @@ func (f timeFinder) refuseDecimalHours(t *timeColumns) error {
 
 func (f timeFinder) usualKind(c *column) timetext.Kind {
 	var counts [timetext.DateTime + 1]int
-	for _, row := range f.rows {
-		if cell := c.cell(row); !isMissing(cell) {
-			counts[f.parser.Kind(cell)]++
-		}
+	for _, cell := range f.cells(c) {
+		counts[f.parser.Kind(cell)]++
 	}
 	usual := timetext.NoTime
 	for kind, count := range counts {
@@ -106,12 +104,7 @@ func (f timeFinder) usualKind(c *column) timetext.Kind {
 // They are clocks if one cell can be nothing else, or if they are called so beside a date.
 func (f timeFinder) markDottedClocks() {
 	for _, c := range f.columns {
-		var cells []string
-		for _, row := range f.rows {
-			if cell := c.cell(row); table.StartsWithDigit(cell) {
-				cells = append(cells, cell)
-			}
-		}
+		cells := slices.DeleteFunc(f.cells(c), func(cell string) bool { return !table.StartsWithDigit(cell) })
 		if f.kinds[c.index] != timetext.Date || !table.All(cells, timetext.IsDottedClock) {
 			continue
 		}
@@ -185,14 +178,11 @@ const unnamedEpochs = 10
 // ranks above that, so that the error can show its cell.
 func (f timeFinder) rank(c *column) int {
 	kind := f.kinds[c.index]
-	const year1990, year2100 = 631e6, 4102e6
-	plausible := func(v float64) bool {
-		return slices.ContainsFunc([]float64{1, 1e3, 1e6, 1e9}, func(scale float64) bool { return within(year1990, year2100)(v / scale) })
-	}
+	recent := table.Most(f.cells(c), timetext.IsRecentEpoch)
 	switch named := c.words.isTime(); {
 	case c.role == givesValues, c.role.identifies():
 		return 0
-	case named && kind == timetext.Epoch && f.mostly(c, plausible):
+	case named && kind == timetext.Epoch && recent:
 		return 40 + int(timetext.DateTime) // It is finer than a date beside it.
 	case named && kind >= timetext.Epoch:
 		return 40 + int(kind)
@@ -200,9 +190,9 @@ func (f timeFinder) rank(c *column) int {
 		return 30 + int(kind)
 	case kind >= timetext.Date:
 		return 20 + int(kind)
-	case kind == timetext.Epoch && c.words.mentionsTime() && f.mostly(c, plausible):
+	case kind == timetext.Epoch && c.words.mentionsTime() && recent:
 		return unnamedEpochs + 1
-	case kind == timetext.Epoch && (c.index == 0 && !c.words.isKey() || c.unnamed) && f.mostly(c, plausible):
+	case kind == timetext.Epoch && (c.index == 0 && !c.words.isKey() || c.unnamed) && recent:
 		return unnamedEpochs
 	case named && kind == timetext.Number && !c.words.is("day", "month", "period"):
 		return 2
@@ -232,7 +222,7 @@ func (f timeFinder) clock() []*column {
 	}
 	// This is HHMM or HHMMSS, or something that had better be refused than dropped.
 	named := f.run(clockNames)
-	if named != nil && f.kinds[named[0].index] < timetext.Epoch && f.hasCells(named[0]) {
+	if named != nil && f.kinds[named[0].index] < timetext.Epoch && len(f.cells(named[0])) > 0 {
 		return named
 	}
 	// Under another name, only its place tells a clock from a duration or a sunrise.
@@ -272,15 +262,20 @@ func (f timeFinder) holdsMeridiem(index int) bool {
 	})
 }
 
-func (f timeFinder) hasCells(c *column) bool {
-	return slices.ContainsFunc(f.rows, func(row record) bool { return !isMissing(c.cell(row)) })
+// cells returns those of a column that are not missing.
+func (f timeFinder) cells(c *column) (cells []string) {
+	for _, row := range f.rows {
+		cells = append(cells, c.cell(row))
+	}
+	return slices.DeleteFunc(cells, isMissing)
 }
 
 // mostly reports whether nine in ten of the column's numbers pass the test.
 func (f timeFinder) mostly(c *column, test func(float64) bool) bool {
 	var numbers, passed int
-	for _, row := range f.rows {
-		if v, ok := point.ParseFloat(strings.Replace(c.cell(row), ",", ".", 1)); ok {
+	for _, cell := range f.cells(c) {
+		v, ok := point.ParseFloat(strings.Replace(cell, ",", ".", 1))
+		if ok {
 			numbers++
 			if test(v) {
 				passed++
