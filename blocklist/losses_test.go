@@ -1,7 +1,9 @@
 package blocklist_test
 
 import (
+	"errors"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"testing"
 	"time"
@@ -122,7 +124,7 @@ func TestEveryLostListHoldsUntilASync(t *testing.T) {
 	})
 }
 
-func TestANewerListUnbansWhatLostOnesBanned(t *testing.T) {
+func TestOnlyAnAllowanceOverridesALostList(t *testing.T) {
 	forGatesThatRunOrRestart(t, func(t *testing.T, l *losses) {
 		ctx := t.Context()
 		banAll := func() {
@@ -140,8 +142,8 @@ func TestANewerListUnbansWhatLostOnesBanned(t *testing.T) {
 			must(l.list.Allow(ctx, ip(address(2))))
 			must(l.list.Allow(ctx, ip(address(4))))
 		})
-		// Neither the end of a shorter ban nor that of an allowance is an unban.
-		l.step(map[string]bool{address(1): false, "12.0.0.9": false, address(4): true}, func() {
+		// A removal or an expiry ends only the present list's entry.
+		l.step(map[string]bool{address(1): true, "12.0.0.9": true, address(4): true}, func() {
 			l.clock.pass(time.Hour)
 			for _, value := range []string{address(1), "12.0.0.0/24", address(4)} {
 				must(l.list.Remove(ctx, ip(value)))
@@ -151,6 +153,41 @@ func TestANewerListUnbansWhatLostOnesBanned(t *testing.T) {
 		l.step(nil, l.lose)
 		l.restartOffline()
 	})
+}
+
+func TestAFeedDoesNotLiftALostListsBan(t *testing.T) {
+	forGatesThatRunOrRestart(t, func(t *testing.T, l *losses) {
+		ctx := t.Context()
+		l.step(map[string]bool{address(1): true}, func() { must(l.list.Ban(ctx, ip(address(1)))) })
+		l.step(map[string]bool{address(2): true}, func() {
+			l.lose()
+			must(feed(l.list, 1, 10).Commit(ctx))
+		})
+		l.step(map[string]bool{address(1): true, address(2): false}, func() { must(feed(l.list, 3, 10).Commit(ctx)) })
+	})
+}
+
+func TestLaterLostListsOutlastADamagedFirstOne(t *testing.T) {
+	s, server := alone(t, "")
+	ctx := t.Context()
+	l := &losses{host: s.newHost(server), list: s.open().List(blocklist.DefaultList), restarts: true, answers: map[string]bool{}}
+	l.startGate()
+	l.step(nil, func() {})
+	l.step(map[string]bool{address(1): true}, func() {
+		l.lose()
+		must(l.list.Ban(ctx, ip(address(1))))
+	})
+	l.step(nil, l.lose)
+	damage := func() { wantError(t, os.WriteFile(l.file("snapshot"), []byte("junk"), 0o600), nil) }
+	l.mirror.Close()
+	damage()
+	l.restartOffline()
+	l.step(nil, damage)
+	redistest.Eventually(t, "the loss to be reported", func() bool { return errors.Is(l.mirror.Status().Err, blocklist.ErrDamaged) })
+	l.step(nil, l.lose)
+
+	must(l.list.Sync(ctx))
+	redistest.Eventually(t, "the lost lists to go", func() bool { return !mirrored(t, l.mirror, address(1)) })
 }
 
 func TestLossesOfOneListTakeNoMoreDisk(t *testing.T) {
@@ -186,7 +223,7 @@ func TestALostListThatComesBackEndsItsSuccessors(t *testing.T) {
 		must(l.list.Ban(ctx, ip(address(1))))
 		must(l.list.Ban(ctx, ip(address(2))))
 	})
-	l.step(map[string]bool{address(1): false}, func() { must(l.list.Remove(ctx, ip(address(1)))) })
+	l.step(nil, func() { must(l.list.Remove(ctx, ip(address(1)))) })
 	s.do("swapdb", 0, 1)
 	awaitRevision(t, l.mirror, first)
 	wantBlocked(t, l.mirror, map[string]bool{address(1): true, address(2): false})

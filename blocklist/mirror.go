@@ -40,7 +40,7 @@ type MirrorOptions struct {
 // list, it keeps the last good one, and follows [SQL] if that is the authority.
 //
 // If new lists take the name of a lost one, the bans of them all hold until [List.Sync],
-// except those that a newer list removes or allows.
+// except those that a newer list allows.
 type Mirror struct {
 	list    *List
 	options MirrorOptions

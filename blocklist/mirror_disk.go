@@ -1,11 +1,14 @@
 package blocklist
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
 
 	"github.com/redoubt/redoubt/internal/blocklist/bandisk"
+	"github.com/redoubt/redoubt/internal/blocklist/banindex"
+	"github.com/redoubt/redoubt/internal/blocklist/banpage"
 	"github.com/redoubt/redoubt/internal/blocklist/banredis"
 	"github.com/redoubt/redoubt/internal/blocklist/bansql"
 )
@@ -25,7 +28,11 @@ func (m *Mirror) restoreAll(ctx context.Context) *folders {
 	own := bandisk.Open(m.options.Dir, m.list.db.peer.Prefix, m.list.name)
 	disk := &folders{own: own, successor: own.Successor()}
 	ctx, successor := m.newSuccessor(ctx)
-	err, successorErr := m.restore(disk.own), successor.restore(disk.successor)
+	first, err := disk.own.Load()
+	next, successorErr := disk.successor.Load()
+	err = cmp.Or(m.restore(cmp.Or(first, standIn(next))), err)
+	successorErr = cmp.Or(successor.restore(next), successorErr)
+	m.unreadable = m.last.Load() == nil && errors.Is(err, ErrDamaged)
 	m.reportDisk(errors.Join(err, successorErr))
 	disk.hasSuccessor = successor.last.Load() != nil || successorErr != nil
 	if successor.last.Load() == nil {
@@ -36,25 +43,37 @@ func (m *Mirror) restoreAll(ctx context.Context) *folders {
 	return disk
 }
 
-// restore takes the list in a folder, if there is one.
-func (m *Mirror) restore(folder *bandisk.Folder) error {
+// noListsIdentity is even, and those of lists are odd.
+const noListsIdentity = 2
+
+// standIn returns an empty list in place of a first one that cannot be read, if it has a
+// successor. No list in Redis has its identity, so the successor lasts until a sync.
+func standIn(successor *bandisk.List) *bandisk.List {
+	if successor == nil {
+		return nil
+	}
+	return &bandisk.List{
+		Index:     banindex.NewBuilder(banpage.Format{}).Index(),
+		Record:    bansql.Record{Identity: noListsIdentity, Settings: Settings{}.withDefaults().stored()},
+		Confirmed: successor.Confirmed,
+	}
+}
+
+// restore takes a saved list, if there is one.
+func (m *Mirror) restore(saved *bandisk.List) (err error) {
+	if saved == nil {
+		return nil
+	}
 	db := m.list.db
-	saved, err := folder.Load()
 	var in *instance
-	if saved != nil && saved.Record.Identity != 0 {
-		var settingsErr error
-		in, settingsErr = db.newInstance(m.list.name, saved.Record, banredis.Marker{})
-		if settingsErr != nil {
-			saved, err = nil, settingsErr
+	if saved.Record.Identity != 0 {
+		if in, err = db.newInstance(m.list.name, saved.Record, banredis.Marker{}); err != nil {
+			return err
 		}
 	}
 
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if saved == nil {
-		m.unreadable = errors.Is(err, ErrDamaged)
-		return err
-	}
 	list := db.newLoadedList(saved.Index, in)
 	list.head, list.lost = saved.Head, saved.Lost
 	if in != nil && in.sql != nil {
@@ -67,7 +86,7 @@ func (m *Mirror) restore(folder *bandisk.Folder) error {
 	// This makes it monotonic, and keeps it out of the future if the clock was set back.
 	now := time.Now()
 	m.trustAsOf(now.Add(-max(now.Sub(saved.Confirmed), 0)))
-	return err
+	return nil
 }
 
 // keepOnDisk saves for the last time once the feed has said all that it will.
@@ -101,9 +120,10 @@ func (m *Mirror) saveAll(disk *folders, last bool) (news bool, err error) {
 		disk.hasSuccessor = true
 		more, err := successor.save(disk.successor, last)
 		return news || more, err
-	case disk.hasSuccessor && news:
+	case disk.hasSuccessor:
 		err = disk.successor.Remove()
 		disk.hasSuccessor = err != nil
+		return news || err != nil, err
 	}
 	return news, err
 }

@@ -171,7 +171,7 @@ func (m *Mirror) apply(items []banredis.Item) (whole bool) {
 		m.duringLoad = append(m.duringLoad, verdicts...)
 	}
 	if list := m.last.Load(); list != nil && list.identity() == m.in.redis.Identity {
-		m.update(list, verdicts)
+		list.Update(verdicts)
 		if list.NeedsReload() && m.duringLoad == nil {
 			wake(m.loadSoon)
 		}

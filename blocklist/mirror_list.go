@@ -27,8 +27,6 @@ type loadedList struct {
 	// that is zero, and Redis is not followed until it has reached minRevision.
 	head        ban.Head
 	minRevision int64
-	// rolledBack is set if the next load may lack bans that nobody removed.
-	rolledBack bool
 
 	// noted is when Redis was last told that the list is in use. Only noteUse has it.
 	noted time.Time

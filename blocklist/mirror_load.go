@@ -41,9 +41,8 @@ func (m *Mirror) load(ctx context.Context) error {
 	m.mu.Unlock()
 
 	list, err := m.scan(ctx, in, epoch, at)
-	var lacking []ban.Key
 	if list != nil {
-		lacking = m.inherit(list)
+		m.inherit(list)
 	}
 
 	m.mu.Lock()
@@ -53,8 +52,7 @@ func (m *Mirror) load(ctx context.Context) error {
 	if list == nil || m.lastJump > loadsWanted {
 		return err
 	}
-	m.update(list, duringLoad)
-	m.unbanLacking(list, lacking)
+	list.Update(duringLoad)
 	m.take(list)
 	m.endSuccessor()
 	m.loadsDone = loadsWanted

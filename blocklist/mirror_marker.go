@@ -73,9 +73,6 @@ func (m *Mirror) checkMarker(ctx context.Context, in *instance, marker banredis.
 		m.losses++
 		in.db.peer.Logger.Error("Redis lost blocklist changes that this mirror had seen", "list", in.name)
 	}
-	if list != nil && (lost || marker.Epoch != m.epoch) {
-		list.rolledBack = true
-	}
 	m.at = marker.Position()
 	// What changes during a rebuild need not wait for its end.
 	if marker.State == banredis.Loading && marker.Epoch != m.epoch {

@@ -1,6 +1,7 @@
 package blocklist
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -34,10 +35,11 @@ type check = func(context.Context, Visitor) bool
 
 func savedCheck(folder *bandisk.Folder, maxAge time.Duration) check {
 	own, _ := folder.Load()
+	saved, _ := folder.Successor().Load()
+	own = cmp.Or(own, standIn(saved))
 	if own == nil || maxAge != 0 && time.Since(own.Confirmed) >= maxAge {
 		return nil
 	}
-	saved, _ := folder.Successor().Load()
 	first, successor := offline(own), offline(saved)
 	return func(ctx context.Context, v Visitor) bool {
 		rest, blocked := successor.screen(ctx, v)

@@ -3,11 +3,8 @@ package blocklist
 import (
 	"context"
 	"net/netip"
-	"slices"
 
 	"github.com/redoubt/redoubt/internal/base/peer"
-	"github.com/redoubt/redoubt/internal/blocklist/ban"
-	"github.com/redoubt/redoubt/internal/blocklist/banpage"
 	"github.com/redoubt/redoubt/internal/blocklist/banredis"
 )
 
@@ -19,11 +16,10 @@ import (
 //     the new one's lost lists, and both take effect in one atomic store. On disk they are
 //     in one file.
 //  2. The newest list that bans or allows a value decides about it.
-//  3. A ban that the successor sees removed is removed from all the older lists too. One
-//     that expires, or that Redis rolls back, is not.
+//  3. An older list never changes. A mirror has no sources, so it cannot tell whether a ban
+//     that the successor sees removed is the one that an older list has.
 //  4. The successor ends, with its lost lists, only when the first mirror loads a list
 //     from Redis, takes another from SQL or sees a drop. The first mirror's lock guards that.
-//  5. A successor may take the first mirror's lock while it holds its own, but not the reverse.
 
 // seekSuccessor starts a successor if another list has the name. It ends with ctx at the latest.
 func (m *Mirror) seekSuccessor(ctx context.Context) {
@@ -36,7 +32,7 @@ func (m *Mirror) seekSuccessor(ctx context.Context) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if known := m.last.Load().identity(); known != 0 && marker.Exists() && marker.Identity != known {
-		m.detach() // Should this list come back, it takes a load to undo what the successor did.
+		m.detach() // Should this list come back, its load ends the successor.
 		m.startSuccessor(m.newSuccessor(ctx))
 	}
 }
@@ -72,53 +68,16 @@ func (m *Mirror) readMarkerAsSuccessor(ctx context.Context) (banredis.Position, 
 	return m.checkMarker(ctx, in, marker)
 }
 
-// inherit gives a successor's new load the lists that were lost before it. If it is a load
-// of the same list, inherit returns the keys whose bans it lacks. Either may read a whole
-// list, so the caller does not hold the lock.
-func (m *Mirror) inherit(list *loadedList) (lacking []ban.Key) {
+// inherit gives a successor's new load the lists that were lost before it. That may read
+// whole lists, so the caller does not hold the lock.
+func (m *Mirror) inherit(list *loadedList) {
 	old := m.last.Load()
 	if m.predecessor == nil || old == nil {
-		return nil
-	}
-	if old.identity() != list.identity() {
-		list.lost = old.lost.Push(old.Index, list.now())
-		return nil
-	}
-	list.lost = old.lost
-	return old.UnbannedIn(list.Index, list.now())
-}
-
-// update applies changes from the feed to a list. The caller holds the lock.
-func (m *Mirror) update(list *loadedList, verdicts []banpage.KeyVerdict) {
-	if m.predecessor != nil {
-		m.unbanInOlder(list, list.UnbannedBy(verdicts, list.now()))
-	}
-	list.Update(verdicts)
-}
-
-// unbanLacking is unbanInOlder for the keys that inherit returned. Those that were banned
-// during the load are in the list by now. The caller holds the lock.
-func (m *Mirror) unbanLacking(list *loadedList, lacking []ban.Key) {
-	if len(lacking) > 0 && !m.last.Load().rolledBack {
-		m.unbanInOlder(list, slices.DeleteFunc(lacking, func(key ban.Key) bool { return list.Bans(key, list.now()) }))
-	}
-}
-
-// unbanInOlder removes some keys' bans from the lists before a successor's. The caller
-// holds the successor's lock.
-func (m *Mirror) unbanInOlder(list *loadedList, keys []ban.Key) {
-	if len(keys) == 0 {
 		return
 	}
-	for _, lost := range list.lost {
-		lost.Unban(keys)
-	}
-	first := m.predecessor
-	first.mu.Lock()
-	defer first.mu.Unlock()
-	// A list that is followed in SQL has not been lost, and keeps its bans.
-	if kept := first.last.Load(); first.successor.Load() == m && kept.identity() != 0 && kept.in.sql == nil {
-		kept.Unban(keys)
+	list.lost = old.lost
+	if old.identity() != list.identity() {
+		list.lost = old.lost.Push(old.Index, list.now())
 	}
 }
 

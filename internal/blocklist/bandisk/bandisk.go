@@ -71,7 +71,7 @@ type Folder struct {
 	index                     *banindex.Index
 	snapshot                  fs.FileInfo
 	snapshotToken, stateToken string
-	updates, lostUpdates      int
+	updates                   int
 	progress                  Progress
 	confirmed                 time.Time
 }
@@ -112,7 +112,7 @@ func (f *Folder) Load() (*List, error) {
 	if err != nil {
 		return nil, f.unreadable(snapshotFile, err)
 	}
-	f.index, f.snapshot, f.snapshotToken, f.lostUpdates = list.Index, info, s.token, list.Lost.Updates()
+	f.index, f.snapshot, f.snapshotToken = list.Index, info, s.token
 
 	if changesErr == nil {
 		var of string
@@ -147,10 +147,7 @@ func (f *Folder) readConfirmation() (token string, at time.Time) {
 // unless last is set. It reports whether it found something to write, even if that is
 // another process's to do.
 func (f *Folder) Save(list List, last bool) (news bool, err error) {
-	updates, lostUpdates := list.Index.Updates(), list.Lost.Updates()
-	if lostUpdates != f.lostUpdates {
-		f.index = nil // Only a snapshot has the lost lists.
-	}
+	updates := list.Index.Updates()
 	changed := list.Index != f.index || updates != f.updates || list.Progress != f.progress
 	if lag := list.Confirmed.Sub(f.confirmed); !changed && (lag <= 0 || lag < confirmEvery && !last) {
 		// A process that has lost touch makes way for one that has not.
@@ -177,8 +174,7 @@ func (f *Folder) Save(list List, last bool) (news bool, err error) {
 	if err != nil {
 		return true, errors.Join(f.unwritable(err), f.lock.Unlock())
 	}
-	f.stateToken, f.progress, f.confirmed = token, list.Progress, list.Confirmed
-	f.updates, f.lostUpdates = updates, lostUpdates
+	f.stateToken, f.updates, f.progress, f.confirmed = token, updates, list.Progress, list.Confirmed
 	return true, nil
 }
 

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
-	"github.com/redoubt/redoubt/internal/blocklist/banpage"
 )
 
 // own returns what the index has for a key itself, without the ranges that cover it.
@@ -35,8 +34,8 @@ func (x *Index) own(key ban.Key) (a Answer) {
 	return a
 }
 
-// Bans reports whether a key has a ban of its own at a time, even one that an allowance beats.
-func (x *Index) Bans(key ban.Key, now int64) bool {
+// bans reports whether a key has a ban of its own at a time, even one that an allowance beats.
+func (x *Index) bans(key ban.Key, now int64) bool {
 	a := x.own(key)
 	return a.BanUntil > now || a.InFilter
 }
@@ -88,42 +87,4 @@ func (x *Index) eachLoaded(visit func(exact, ban.Verdict)) {
 			}
 		}
 	}
-}
-
-// UnbannedBy returns the keys whose bans an Update with some verdicts would remove.
-func (x *Index) UnbannedBy(verdicts []banpage.KeyVerdict, now int64) (keys []ban.Key) {
-	banned := map[ban.Key]bool{}
-	for _, v := range verdicts {
-		was, seen := banned[v.Key]
-		if !seen {
-			was = x.Bans(v.Key, now)
-		}
-		banned[v.Key] = v.BanUntil > now
-		if was && !banned[v.Key] {
-			keys = append(keys, v.Key)
-		}
-	}
-	return keys
-}
-
-// UnbannedIn returns the keys that x bans and a later load of its list does not.
-func (x *Index) UnbannedIn(later *Index, now int64) (keys []ban.Key) {
-	for key, verdict := range x.all() {
-		if verdict.BanUntil > now && !later.Bans(key, now) {
-			keys = append(keys, key)
-		}
-	}
-	return keys
-}
-
-// Unban removes whatever bans some keys have, and leaves their allowances. It must not
-// run beside an Update.
-func (x *Index) Unban(keys []ban.Key) {
-	var verdicts []banpage.KeyVerdict
-	for _, key := range keys {
-		if a := x.own(key); a.BanUntil > 0 || a.InFilter {
-			verdicts = append(verdicts, banpage.KeyVerdict{Key: key, Verdict: ban.Verdict{AllowUntil: a.AllowUntil}})
-		}
-	}
-	x.Update(verdicts)
 }

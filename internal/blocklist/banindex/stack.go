@@ -29,14 +29,6 @@ func (s Stack) Push(newer *Index, now int64) (pushed Stack) {
 	return pushed
 }
 
-// Updates is the sum of its lists'.
-func (s Stack) Updates() (n int) {
-	for _, x := range s {
-		n += x.Updates()
-	}
-	return n
-}
-
 // merge returns one index that has the unexpired bans and allowances of two. Within an
 // index an allowance beats a ban, so the older allowances lose what the newer list bans.
 func merge(newer, older *Index, now int64) *Index {
@@ -50,7 +42,8 @@ func merge(newer, older *Index, now int64) *Index {
 	add := func(key ban.Key, v ban.Verdict) {
 		v.AllowUntil = max(v.AllowUntil, allowedUntil[key])
 		delete(allowedUntil, key)
-		if v = unexpired(v, now); v != (ban.Verdict{}) {
+		v = unexpired(v, now)
+		if v != (ban.Verdict{}) {
 			b.add(key, v)
 		}
 	}
@@ -84,7 +77,7 @@ func remainingAllowances(newer, older *Index, now int64) map[ban.Key]int64 {
 	})
 	allowedUntil := map[ban.Key]int64{}
 	for key, v := range older.all() {
-		if v.AllowUntil <= now || newer.Bans(key, now) {
+		if v.AllowUntil <= now || newer.bans(key, now) {
 			continue
 		}
 		pieces := []ban.Key{key}
