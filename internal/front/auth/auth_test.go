@@ -13,7 +13,7 @@ import (
 )
 
 func TestCreatedTokensAreKnownByTheirSecretsAlone(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "tokens.toml")
+	path := filepath.Join(t.TempDir(), "new", "tokens.toml")
 	secrets := map[string]string{}
 	for name, scope := range map[string]Access{"grafana": Read, "edge.1": Write, "ops": Admin} {
 		_, secret, err := Create(path, name, []Access{scope}, reach.Reach{"series/iot"})

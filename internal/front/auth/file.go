@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"maps"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -149,14 +150,21 @@ func Create(path, name string, scopes []Access, on reach.Reach) (created Token, 
 		return Token{}, "", fault.Newf(fault.ErrConflict, "%s already has a token %s; choose another name, or delete its table first", path, name)
 	}
 	table, _ := toml.Marshal(map[string]entry{name: e}) // It has only strings.
-	// Appending keeps the file's comments, owner and mode.
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-	if err == nil {
-		_, err = file.Write(append([]byte("\n"), table...))
-		err = cmp.Or(err, file.Sync(), file.Close())
-	}
-	if err != nil {
+	if err := appendTo(path, append([]byte("\n"), table...)); err != nil {
 		return Token{}, "", fault.Invalidf("cannot add the token: %w", err)
 	}
 	return created, secret, nil
+}
+
+// appendTo keeps a file's comments, owner and mode. It makes the file and its folder if need be.
+func appendTo(path string, text []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(text)
+	return cmp.Or(err, file.Sync(), file.Close())
 }
