@@ -11,6 +11,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/blocklist/banpage"
 )
 
@@ -83,10 +84,8 @@ func parseItems(name string, messages []redis.XMessage) ([]Item, error) {
 
 // itemsBack returns up to count items, from seq backwards.
 func (l *List) itemsBack(ctx context.Context, seq, count int64) ([]Item, error) {
-	var messages []redis.XMessage
-	err := l.Client.Retry(ctx, func() (err error) {
-		messages, err = l.Client.Redis.XRevRangeN(ctx, l.keys.feed(), fmt.Sprint(seq), "-", count).Result()
-		return err
+	messages, err := redisx.Get(ctx, l.Client, func() ([]redis.XMessage, error) {
+		return l.Client.Redis.XRevRangeN(ctx, l.keys.feed(), fmt.Sprint(seq), "-", count).Result()
 	})
 	if err != nil {
 		return nil, err

@@ -37,7 +37,7 @@ func mysqlURLConnector(rest string) (driver.Connector, error) {
 	query := strings.ReplaceAll(options.Encode(), "%2C", ",")
 	config, err := mysql.ParseDSN(address + "/" + url.PathEscape(strings.TrimPrefix(u.Path, "/")) + "?" + query)
 	if err != nil {
-		return nil, fmt.Errorf("%w; mend the address", err)
+		return nil, fmt.Errorf("%w; correct the address", err)
 	}
 	config.User, config.Passwd = user, password
 	return mysqlConnector(config, options.Has("interpolateParams"))

@@ -22,7 +22,7 @@ func postgresConnector(rest string) (driver.Connector, error) {
 	if err != nil {
 		// Parsed again without the password, the URL gives an error that is safe to show.
 		if _, err := pgx.ParseConfig(Redact("postgres://" + rest)); err != nil {
-			return nil, fmt.Errorf("%w; mend the address", err)
+			return nil, fmt.Errorf("%w; correct the address", err)
 		}
 		return nil, errMalformed
 	}

@@ -44,8 +44,8 @@ func (g *gateFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&g.listen, "gate-listen", "", "also serve the gate and /healthz, and nothing else, on this `address`, which may be any")
 	flags.Func("gate-user-header", "`name` of the header in which a trusted proxy gives the user's id", header(&g.visitors.UserHeader))
 	flags.Func("gate-device-header", "`name` of the header in which a trusted proxy gives the device's id", header(&g.visitors.DeviceHeader))
-	flags.StringVar((*string)(&g.mirrors.Fallback), "gate-fallback", "allow", "the gate's `answer` for a list that this host has never seen, or a copy that is too old: allow, deny or sql")
-	flags.Func("gate-max-age", "how long a copy is trusted once Redis stops confirming it, as a `duration` (default: for ever)", setPeriod(&g.mirrors.MaxAge))
+	flags.StringVar((*string)(&g.mirrors.Fallback), "gate-fallback", "allow", "the gate's `answer` for a list that this host has never seen, or a mirror that is too old: allow, deny or sql")
+	flags.Func("gate-max-age", "how long a mirror is trusted once Redis stops confirming it, as a `duration` (default: for ever)", setPeriod(&g.mirrors.MaxAge))
 	flags.Func("verify-every", "`duration` between verifications of each list (default 5m)", setPeriod(&g.verifyEvery))
 }
 

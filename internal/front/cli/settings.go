@@ -33,7 +33,7 @@ func (s *settings) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.redis, "redis", "", "`URL` of a Redis or Valkey: standalone, Sentinel or Cluster (default: a private server)")
 	flags.StringVar(&s.sql, "sql", "", "`URL` of the SQLite, MySQL or PostgreSQL database of lists and graphs with the sql authority (default: a file in --data)")
 	flags.StringVar(&s.objects, "objects", "", "`folder` or s3:// URL of the cold tier (default: objects in --data)")
-	flags.StringVar(&s.data, "data", localredis.DefaultDir(), "`folder` of the private server's files, of the gate's copies of lists, and of the default --sql and --objects")
+	flags.StringVar(&s.data, "data", localredis.DefaultDir(), "`folder` of the private server's files, of the gate's saved lists, and of the default --sql and --objects")
 	flags.StringVar(&s.prefix, "prefix", defaultPrefix, "`text` that starts every Redis key")
 	flags.Var(&s.ack, "ack", "how far a write must get: auto, primary, disk, replicas:N, or disk,replicas:N (default: auto, the strongest that the server can give)")
 	flags.StringVar(&s.config, "config", "", "TOML `file` of global settings")

@@ -47,7 +47,7 @@ func (b *Batch) read(r *http.Request, request Request) ([]byte, error) {
 }
 
 // receive takes the whole body before any is unpacked, to tell a broken
-// connection, which a resend mends, from broken data.
+// connection, which a resend cures, from broken data.
 func (b *Batch) receive(r *http.Request) error {
 	limits := b.rc.limits
 	err := errOverLimit

@@ -47,10 +47,8 @@ func LastOutcome(ctx context.Context, client redis.UniversalClient, prefix strin
 	if err != nil {
 		return Outcome{}, err
 	}
-	var fields map[string]string
-	err = (&redisx.Client{Redis: client, Patience: outcomePatience}).Retry(ctx, func() (err error) {
-		fields, err = client.HGetAll(ctx, key).Result()
-		return err
+	fields, err := redisx.Get(ctx, &redisx.Client{Redis: client, Patience: outcomePatience}, func() (map[string]string, error) {
+		return client.HGetAll(ctx, key).Result()
 	})
 	at := func(field string) (t time.Time) {
 		if ms, err := strconv.ParseInt(fields[field], 10, 64); err == nil {

@@ -34,8 +34,8 @@ func TestOutcomeFollowsBackupsAndTheSchedule(t *testing.T) {
 	if failed.Error != "the disk is full" || failed.LastGood != good.LastGood || failed.Period != time.Hour {
 		t.Errorf("after a failure: %+v", failed)
 	}
-	if mended := after(backup.RecordOutcome(ctx, client, "rd", nil)); mended.Error != "" {
-		t.Errorf("after another good backup: %+v", mended)
+	if recovered := after(backup.RecordOutcome(ctx, client, "rd", nil)); recovered.Error != "" {
+		t.Errorf("after another good backup: %+v", recovered)
 	}
 	if off := after(backup.RecordSchedule(ctx, client, "rd", 0)); off.Overdue(time.Now().AddDate(1, 0, 0)) {
 		t.Errorf("with no schedule: %+v", off)

@@ -105,7 +105,7 @@ func (c Copied) conclude(complete bool, err error) (Copied, error) {
 	case err != nil:
 		c.TargetBytes = nil // It was never measured.
 	case !complete:
-		err = fault.Newf(api.ErrIncomplete, "the copy is not complete; mend what its report counts as unreadable, differing, refused or raced, and run it again")
+		err = fault.Newf(api.ErrIncomplete, "the copy is not complete; correct what its report counts as unreadable, differing, refused or raced, and run it again")
 	}
 	c.Complete = err == nil
 	return api.WithReport(c, err)
