@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
-	"github.com/redoubt/redoubt/internal/files/lineproto"
 	"github.com/redoubt/redoubt/internal/series/labels"
 )
 
@@ -49,7 +48,7 @@ func checkClaim(name string) error {
 	if name == "" {
 		return fault.Invalidf("a database name cannot be empty; points that have none need no claim")
 	}
-	return lineproto.CheckDatabase(name)
+	return labels.CheckDatabase(name)
 }
 
 // inheritDatabases lets the collectors of source go on with their series in s, unless s
@@ -58,7 +57,7 @@ func checkClaim(name string) error {
 func (s *Store) inheritDatabases(ctx context.Context, source *Store) error {
 	var names []string
 	var namesakes []labels.ID
-	selector, err := labels.ParseSelector("{" + lineproto.DatabaseLabel + `="` + s.name + `"}`)
+	selector, err := labels.ParseSelector("{" + labels.DatabaseLabel + `="` + s.name + `"}`)
 	if err != nil {
 		return err
 	}

@@ -7,17 +7,12 @@ import (
 	"math/bits"
 	"regexp"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/influxdata/line-protocol/v2/lineprotocol"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/series/labels"
 )
-
-// DatabaseLabel keeps apart the points of several databases in one store. It is not
-// "db", which is a common tag.
-const DatabaseLabel = "influx_db"
 
 // ID names a field's series measurement_field, or measurement for the field "value".
 // It may change tags.
@@ -36,13 +31,13 @@ func ID(measurement, field string, tags map[string]string) (labels.ID, error) {
 // before it, and so does a tag that it could then be taken for.
 func InDatabase(id labels.ID, database string) (labels.ID, error) {
 	const prefix = "exported_"
-	tags := map[string]string{DatabaseLabel: database}
+	tags := map[string]string{labels.DatabaseLabel: database}
 	for tag, value := range id.All() {
 		stem := tag
 		for strings.HasPrefix(stem, prefix) {
 			stem = stem[len(prefix):]
 		}
-		if stem == DatabaseLabel {
+		if stem == labels.DatabaseLabel {
 			tag = prefix + tag
 		}
 		tags[tag] = value
@@ -57,15 +52,6 @@ func Database(name, policy string) string {
 		return name
 	}
 	return name + "/" + policy
-}
-
-// CheckDatabase refuses a name that could not be a label's value.
-func CheckDatabase(name string) error {
-	const maxBytes = 512
-	if len(name) > maxBytes || !utf8.ValidString(name) || strings.Contains(name, "\x00") {
-		return fault.Invalidf("%.80q cannot name a database; use at most %d bytes of UTF-8 text with no NUL", name, maxBytes)
-	}
-	return nil
 }
 
 // Dump follows the lines with which influx_inspect export says where points came from.
@@ -90,6 +76,9 @@ func (d *Dump) Take(line []byte) bool {
 	}
 	return true
 }
+
+// CheckDatabase refuses a name that cannot be a label's value.
+func CheckDatabase(name string) error { return labels.CheckDatabase(name) }
 
 // Float returns a field that is not a string as a float64, and whether that holds it exactly.
 func Float(value lineprotocol.Value) (_ float64, exact bool) {

@@ -116,7 +116,7 @@ func (p *lineProtocol) followDump() error {
 	if database == p.database || database == "" {
 		return nil
 	}
-	if err := lineproto.CheckDatabase(database); err != nil {
+	if err := labels.CheckDatabase(database); err != nil {
 		return err
 	}
 	plain, err := p.claim(database)
@@ -231,7 +231,7 @@ func (p *lineProtocol) describe() {
 		p.out.notef("time: %s (--time-format)", how)
 	}
 	if len(p.labelled) > 0 {
-		p.out.notef("databases kept apart from the store's first by the label %s: %s", lineproto.DatabaseLabel, listed(p.labelled))
+		p.out.notef("databases kept apart from the store's first by the label %s: %s", labels.DatabaseLabel, listed(p.labelled))
 	}
 	if p.untimed > 0 {
 		p.out.notef("lines with no timestamp, given the time %s: %d", timetext.Format(p.now.UTC()), p.untimed)
