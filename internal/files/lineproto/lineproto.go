@@ -8,17 +8,12 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/influxdata/line-protocol/v2/lineprotocol"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/series/labels"
 )
-
-// DatabaseLabel keeps apart the points of several databases in one store. It is not
-// "db", which is a common tag.
-const DatabaseLabel = "influx_db"
 
 // ID names a field's series measurement_field, or measurement for the field "value".
 func ID(measurement, field string, tags map[string]string) (labels.ID, error) {
@@ -41,13 +36,13 @@ func IDFromList(measurement, field string, tags []labels.Label) (labels.ID, erro
 // before it, and so does a tag that it could then be taken for.
 func InDatabase(id labels.ID, database string) (labels.ID, error) {
 	const prefix = "exported_"
-	tags := append(make([]labels.Label, 0, labels.UsualLabels), labels.Label{Name: DatabaseLabel, Value: database})
+	tags := append(make([]labels.Label, 0, labels.UsualLabels), labels.Label{Name: labels.DatabaseLabel, Value: database})
 	for tag, value := range id.All() {
 		stem := tag
 		for strings.HasPrefix(stem, prefix) {
 			stem = stem[len(prefix):]
 		}
-		if stem == DatabaseLabel {
+		if stem == labels.DatabaseLabel {
 			tag = prefix + tag
 		}
 		tags = append(tags, labels.Label{Name: tag, Value: value})
@@ -62,15 +57,6 @@ func Database(name, policy string) string {
 		return name
 	}
 	return name + "/" + policy
-}
-
-// CheckDatabase refuses a name that could not be a label's value.
-func CheckDatabase(name string) error {
-	const maxBytes = 512
-	if len(name) > maxBytes || !utf8.ValidString(name) || strings.Contains(name, "\x00") {
-		return fault.Invalidf("%.80q cannot name a database; use at most %d bytes of UTF-8 text with no NUL", name, maxBytes)
-	}
-	return nil
 }
 
 // Dump follows the lines with which influx_inspect export says where points came from.
@@ -95,6 +81,9 @@ func (d *Dump) Take(line []byte) bool {
 	}
 	return true
 }
+
+// CheckDatabase refuses a name that cannot be a label's value.
+func CheckDatabase(name string) error { return labels.CheckDatabase(name) }
 
 // Float returns a field that is not a string as a float64, and whether that holds it exactly.
 func Float(value lineprotocol.Value) (_ float64, exact bool) {

@@ -11,6 +11,7 @@ import (
 )
 
 var (
+	yearNames  = []string{"year", "yr", "yy", "yyyy"}
 	hourNames  = []string{"hour", "hr", "hh"}
 	clockNames = []string{"time", "zeit", "uhrzeit", "hora", "heure", "ora", "tijd", "tid", "aika", "klo"}
 )
@@ -48,10 +49,8 @@ func findTimeColumns(columns []*column, sample []record, opts Options) (*timeCol
 			return t, f.refuseDecimalHours(t)
 		}
 	} else {
-		t.date = f.date()
-		if t.date == nil {
-			return nil, fault.Invalidf("no column holds dates or Unix epochs (found %s); name one with --time-column, and its layout with --time-format",
-				listed(namesOf(columns)))
+		if t.date, err = f.date(); err != nil {
+			return nil, err
 		}
 	}
 	first := t.date[0]
@@ -89,10 +88,8 @@ func (f timeFinder) refuseDecimalHours(t *timeColumns) error {
 
 func (f timeFinder) usualKind(c *column) timetext.Kind {
 	var counts [timetext.DateTime + 1]int
-	for _, row := range f.rows {
-		if cell := c.cell(row); !isMissing(cell) {
-			counts[f.parser.Kind(cell)]++
-		}
+	for _, cell := range f.cells(c) {
+		counts[f.parser.Kind(cell)]++
 	}
 	usual := timetext.NoTime
 	for kind, count := range counts {
@@ -107,12 +104,7 @@ func (f timeFinder) usualKind(c *column) timetext.Kind {
 // They are clocks if one cell can be nothing else, or if they are called so beside a date.
 func (f timeFinder) markDottedClocks() {
 	for _, c := range f.columns {
-		var cells []string
-		for _, row := range f.rows {
-			if cell := c.cell(row); cell != "" && isDigit(cell[0]) {
-				cells = append(cells, cell)
-			}
-		}
+		cells := slices.DeleteFunc(f.cells(c), func(cell string) bool { return !table.StartsWithDigit(cell) })
 		if f.kinds[c.index] != timetext.Date || !table.All(cells, timetext.IsDottedClock) {
 			continue
 		}
@@ -124,58 +116,73 @@ func (f timeFinder) markDottedClocks() {
 	}
 }
 
-func (f timeFinder) named(names ...string) *column {
-	if i := slices.IndexFunc(f.columns, func(c *column) bool { return c.words.is(names...) }); i >= 0 {
-		return f.columns[i]
-	}
-	return nil
-}
-
-// run returns the columns with the given names, up to the first that is absent.
+// run returns the columns with the given names, up to the first that is absent. Where two
+// fit, as MM and mm do, it takes the one after the column before.
 func (f timeFinder) run(names ...[]string) (found []*column) {
+	from := 0
 	for _, synonyms := range names {
-		c := f.named(synonyms...)
-		if c == nil {
+		columns := slices.Concat(f.columns[from:], f.columns[:from])
+		i := slices.IndexFunc(columns, func(c *column) bool { return c.words.is(synonyms...) })
+		if i < 0 {
 			break
 		}
-		found = append(found, c)
+		found, from = append(found, columns[i]), columns[i].index
 	}
 	return found
 }
 
-func (f timeFinder) date() []*column {
-	var best *column
-	bestRank := 0
+func (f timeFinder) date() ([]*column, error) {
+	var best []*column
+	bestRank := 1
 	for _, c := range f.columns {
-		if rank := f.rank(c); rank > bestRank {
-			best, bestRank = c, rank
+		switch rank := f.rank(c); {
+		case rank > bestRank:
+			best, bestRank = []*column{c}, rank
+		case rank == bestRank:
+			best = append(best, c)
 		}
 	}
-	if best != nil && f.kinds[best.index] >= timetext.Epoch {
-		return []*column{best}
+	if bestRank == unnamedEpochs && !f.agree(best) {
+		return nil, fault.Invalidf("the columns %s could each hold Unix times, or ids or amounts; name the time with --time-column", listed(namesOf(best)))
 	}
-	parts := f.run([]string{"year", "yr", "yyyy"}, []string{"month", "mon", "mo", "mm"}, []string{"day", "dy", "dd"})
+	if best != nil && f.kinds[best[0].index] >= timetext.Epoch {
+		return best[:1], nil
+	}
+	parts := f.run(yearNames, []string{"month", "mon", "mo", "mm"}, []string{"day", "dy", "dd"})
 	if len(parts) > 0 && f.mostly(parts[0], within(1000, 9999)) {
-		return parts
+		return parts, nil
 	}
 	if best == nil {
-		return nil
+		return nil, fault.Invalidf("no column holds dates or Unix epochs (found %s); name one with --time-column, and its layout with --time-format",
+			listed(namesOf(f.columns)))
 	}
-	return []*column{best}
+	return best[:1], nil
 }
+
+// agree reports whether columns of epochs are near one another, as the start and the end of a
+// period are. A hundredth of today's epoch is half a year.
+func (f timeFinder) agree(columns []*column) bool {
+	return table.Most(f.rows, func(row record) bool {
+		first, _ := point.ParseFloat(columns[0].cell(row))
+		return table.All(columns[1:], func(c *column) bool {
+			other, _ := point.ParseFloat(c.cell(row))
+			return within(0.99, 1.01)(other / first)
+		})
+	}) || len(columns) == 1
+}
+
+// unnamedEpochs is the rank of a column that only the size of its numbers speaks for.
+const unnamedEpochs = 10
 
 // rank is 0 for a column that cannot be the time. One that has only the name
 // ranks above that, so that the error can show its cell.
 func (f timeFinder) rank(c *column) int {
 	kind := f.kinds[c.index]
-	const year1990, year2100 = 631e6, 4102e6
-	plausible := func(v float64) bool {
-		return slices.ContainsFunc([]float64{1, 1e3, 1e6, 1e9}, func(scale float64) bool { return within(year1990, year2100)(v / scale) })
-	}
+	recent := table.Most(f.cells(c), timetext.IsRecentEpoch)
 	switch named := c.words.isTime(); {
 	case c.role == givesValues, c.role.identifies():
 		return 0
-	case named && kind == timetext.Epoch && f.mostly(c, plausible):
+	case named && kind == timetext.Epoch && recent:
 		return 40 + int(timetext.DateTime) // It is finer than a date beside it.
 	case named && kind >= timetext.Epoch:
 		return 40 + int(kind)
@@ -183,8 +190,10 @@ func (f timeFinder) rank(c *column) int {
 		return 30 + int(kind)
 	case kind >= timetext.Date:
 		return 20 + int(kind)
-	case kind == timetext.Epoch && (c.words.mentionsTime() || c.index == 0 && !c.words.isKey() || c.unnamed) && f.mostly(c, plausible):
-		return 10
+	case kind == timetext.Epoch && c.words.mentionsTime() && recent:
+		return unnamedEpochs + 1
+	case kind == timetext.Epoch && (c.index == 0 && !c.words.isKey() || c.unnamed) && recent:
+		return unnamedEpochs
 	case named && kind == timetext.Number && !c.words.is("day", "month", "period"):
 		return 2
 	case named && kind != timetext.Number:
@@ -204,12 +213,17 @@ func (f timeFinder) clock() []*column {
 	if i := slices.IndexFunc(clocks, func(c *column) bool { return c.words.isTime() || c.words.is("hour") || c.unnamed }); i >= 0 {
 		return clocks[i : i+1]
 	}
-	if parts := f.run(hourNames, []string{"minute", "mn"}, []string{"second", "sec", "ss"}); parts != nil && f.mostly(parts[0], within(0, 24)) {
+	parts := f.run(hourNames, []string{"minute", "mn", "mm"}, []string{"second", "sec", "ss"})
+	if len(parts) > 1 && parts[1].words.is("mm") && (!parts[0].words.is("hh") || parts[1].index != parts[0].index+1) {
+		parts = parts[:1] // It is the month, or the rain.
+	}
+	if parts != nil && f.mostly(parts[0], within(0, 24)) {
 		return parts
 	}
 	// This is HHMM or HHMMSS, or something that had better be refused than dropped.
-	if c := f.named(clockNames...); c != nil && f.kinds[c.index] < timetext.Epoch && f.hasCells(c) {
-		return []*column{c}
+	named := f.run(clockNames)
+	if named != nil && f.kinds[named[0].index] < timetext.Epoch && len(f.cells(named[0])) > 0 {
+		return named
 	}
 	// Under another name, only its place tells a clock from a duration or a sunrise.
 	return slices.DeleteFunc(clocks, func(c *column) bool {
@@ -223,7 +237,7 @@ func (f timeFinder) smallNumbers(c *column, opts Options) (*timetext.Column, err
 	const serial1954, serial2118 = 20_000, 80_000
 	var doubt string
 	switch years := f.mostly(c, within(1500, 2200)); {
-	case c.words.is("year", "yr", "yyyy"), years && c.words.is("date"):
+	case c.words.is(yearNames...), years && c.words.is("date"):
 		return timetext.NewColumn("%Y", opts.Zone)
 	case years:
 		doubt = "years or Unix seconds; pass --time-format %Y or --time-format s"
@@ -248,15 +262,20 @@ func (f timeFinder) holdsMeridiem(index int) bool {
 	})
 }
 
-func (f timeFinder) hasCells(c *column) bool {
-	return slices.ContainsFunc(f.rows, func(row record) bool { return !isMissing(c.cell(row)) })
+// cells returns those of a column that are not missing.
+func (f timeFinder) cells(c *column) (cells []string) {
+	for _, row := range f.rows {
+		cells = append(cells, c.cell(row))
+	}
+	return slices.DeleteFunc(cells, isMissing)
 }
 
 // mostly reports whether nine in ten of the column's numbers pass the test.
 func (f timeFinder) mostly(c *column, test func(float64) bool) bool {
 	var numbers, passed int
-	for _, row := range f.rows {
-		if v, ok := point.ParseFloat(strings.Replace(c.cell(row), ",", ".", 1)); ok {
+	for _, cell := range f.cells(c) {
+		v, ok := point.ParseFloat(strings.Replace(cell, ",", ".", 1))
+		if ok {
 			numbers++
 			if test(v) {
 				passed++
