@@ -19,6 +19,8 @@ type CopyProgress struct {
 	// Done counts the points dealt with, out of about Total. Total is zero while
 	// an adoption is still reading keys.
 	Done, Total int64
+	// CaughtUp is set while a migration from an origin has all that the origin had a moment ago.
+	CaughtUp bool
 }
 
 // CopyReport accounts for every point of a copy's source.
@@ -36,6 +38,11 @@ type CopyReport struct {
 	Missing   int64 `json:"missing" doc:"Written, but not read back"`
 	// Example is a source point that is Differing or Missing.
 	Example Sample `json:"example"`
+
+	// These are of a migration from an origin.
+	Replayed int64 `json:"replayed,omitempty" doc:"Points taken from the origin's log"`
+	Deletes  int64 `json:"deletes,omitempty" doc:"Deletes taken from it"`
+	Gaps     int   `json:"gaps,omitempty" doc:"How often a shard was copied again, because its log could not bring it up to date"`
 
 	Rounded  int64 `json:"rounded" doc:"Points whose time was finer than the target's precision"`
 	Repeated int64 `json:"repeated" doc:"Points that share a time with an earlier one of the source, and so meet the duplicate policy"`

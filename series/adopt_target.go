@@ -3,7 +3,6 @@ package series
 import (
 	"context"
 
-	"github.com/redoubt/redoubt/internal/series/labels"
 	"github.com/redoubt/redoubt/internal/series/point"
 	"github.com/redoubt/redoubt/internal/series/shard"
 )
@@ -54,16 +53,4 @@ func (c *copier) judgeLate(ctx context.Context) (late shard.Verdicts, err error)
 		return err
 	})
 	return late, err
-}
-
-// copyRolledUp copies the history that a series of from has only as rollups.
-func (c *copier) copyRolledUp(ctx context.Context, from *Store, id ID) error {
-	return from.use(ctx, mustExist, func(source *instance) error {
-		if len(source.settings().Rollups) == 0 {
-			return nil
-		}
-		return c.target.use(ctx, mustExist, func(target *instance) error {
-			return target.shards.CopyRollups(ctx, source.shards, labels.ID(id))
-		})
-	})
 }

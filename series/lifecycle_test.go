@@ -197,9 +197,8 @@ func TestColdFilesOutliveTheirLastReferenceByADay(t *testing.T) {
 	sweep(t, store)
 	first := coldFiles(t, folder)
 
-	// The file is now mostly unused, so the rest of it moves to another.
+	// The file has deleted points, so the rest of it moves to another at the first sweep.
 	remove(t, store, "large", series.AllTime())
-	sweep(t, store)
 	equal(t, sweep(t, store).FilesWritten, 1)
 	clock.advance(23 * hour)
 	equal(t, sweep(t, store).FilesDeleted, 0)
@@ -209,6 +208,18 @@ func TestColdFilesOutliveTheirLastReferenceByADay(t *testing.T) {
 		t.Errorf("files went from %v to %v", first, left)
 	}
 	samePoints(t, read(t, store, "small"), noise(500))
+}
+
+func TestAColdFileThatHasMostlyExpiredIsRewritten(t *testing.T) {
+	t.Parallel()
+	clock := newClock(3 * hour)
+	store := start(t, redistest.Start(t).Client(), clock.drives, withFolder(t.TempDir())).create(t, series.Settings{ColdAfter: time.Hour, Retention: 4 * time.Hour})
+	write(t, store, "large", noise(3000)...)
+	write(t, store, "small", at(90*minute, 1))
+	sweep(t, store)
+	clock.advance(2 * hour)
+	equal(t, []int{sweep(t, store).FilesWritten, sweep(t, store).FilesWritten}, []int{0, 1})
+	equal(t, read(t, store, "small"), []series.Point{at(90*minute, 1)})
 }
 
 func TestColdDataIsWholeOrAnError(t *testing.T) {

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/series/labels"
 	"github.com/redoubt/redoubt/internal/series/point"
@@ -15,6 +17,10 @@ type MigrateOptions struct {
 	Layout Layout `query:"layout" value:"name" doc:"The new store's layout (default: the old store's)"`
 	Shards int    `query:"shards" doc:"The new store's shard count (default: the old store's)"`
 	CopyOptions
+	// Origin, if set, is the server or Cluster that has the old store, under the same prefix.
+	Origin redis.UniversalClient
+	// Follow keeps a migration from an origin going once it has caught up, until its context ends.
+	Follow bool `flag:"follow" doc:"With --origin, go on replaying its writes and deletes until interrupted"`
 }
 
 // Migrate copies the store from, which it leaves as it is, into the store to. It
@@ -24,7 +30,17 @@ type MigrateOptions struct {
 // Like [Store.Adopt], it writes only what the target lacks and checks it, and can
 // be called again to resume or catch up. A later call does not carry over deletes,
 // and reports values that have changed as Differing.
+//
+// With an Origin it copies the store from there, and replays its log, deletes included,
+// until the target has caught up. A later call goes on from where this one stopped. The
+// target must be new, and must take no other writes until it has first caught up.
 func (db *DB) Migrate(ctx context.Context, from, to string, options MigrateOptions) (CopyReport, error) {
+	if options.Origin != nil {
+		return db.migrateFromOrigin(ctx, from, to, options)
+	}
+	if options.Follow {
+		return CopyReport{}, fault.Invalidf("only a migration from another server can follow its log; give --origin, or leave out --follow")
+	}
 	if from == to {
 		return CopyReport{}, fault.Invalidf("store %s cannot be migrated into itself; name a new store", from)
 	}
@@ -91,18 +107,16 @@ func (db *DB) migrationTarget(ctx context.Context, name string, settings Setting
 func (c *copier) addStore(ctx context.Context, source *Store) error {
 	// The catalog, unlike List, has the series of which only rollups remain.
 	var ids []labels.ID
-	err := source.use(ctx, mustExist, func(in *instance) (err error) {
-		ids, err = in.shards.Select(ctx, labels.Selector{})
-		return err
+	err := source.use(ctx, mustExist, func(from *instance) (err error) {
+		ids, err = from.shards.Select(ctx, labels.Selector{})
+		if err != nil || c.DryRun || len(from.settings().Rollups) == 0 {
+			return err
+		}
+		return c.target.use(ctx, mustExist, func(to *instance) error { return to.shards.CopyHistory(ctx, from.shards, ids) })
 	})
 	for i := 0; i < len(ids) && err == nil; i++ {
 		id := ID(ids[i])
-		if !c.DryRun {
-			err = c.copyRolledUp(ctx, source, id)
-		}
-		if err == nil {
-			err = source.eachPoint(ctx, id, c.span, func(p point.Point) error { return c.add(ctx, id, p) })
-		}
+		err = source.eachPoint(ctx, id, c.span, func(p point.Point) error { return c.add(ctx, id, p) })
 	}
 	return err
 }

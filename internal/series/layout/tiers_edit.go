@@ -159,16 +159,3 @@ func (e *Edit) Expire(span point.Span, steps []int64) {
 	}
 	e.Tiers, e.Expired = tiers, expired
 }
-
-// Inherit makes span expired, and the blocks already there valid from each step's
-// horizon on.
-func (e *Edit) Inherit(span point.Span, horizons map[int64]int64) {
-	for step, horizon := range horizons {
-		if e.Tier(step) == nil {
-			e.AddTier(step)
-		}
-		t := e.Tier(step)
-		t.Horizon, t.Stale = max(t.Horizon, horizon), without(t.Stale, span)
-	}
-	e.Expired = span
-}

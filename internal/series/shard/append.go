@@ -37,6 +37,8 @@ type Batch struct {
 	set   *Set
 	parts []part
 	len   int
+	// replay is set on a migration's batch.
+	replay *replayNote
 }
 
 // Receipt identifies a caller's write.
@@ -188,6 +190,9 @@ func (b *Batch) prepare(ctx context.Context, p *part) (*redisx.Call, error) {
 	if r := b.Receipt; r != nil {
 		call.Keys = append(call.Keys, s.keys.receipts(0, r.ID[0]), s.keys.receipts(1, r.ID[0]))
 		call.Args = append(call.Args, r.ID[:], p.judged.digest(r.Content), maxReceiptsPerKey)
+	}
+	if b.replay != nil {
+		b.replay.attach(call, s, flags)
 	}
 	return call, nil
 }

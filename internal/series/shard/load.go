@@ -1,12 +1,10 @@
 package shard
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
 	"github.com/redoubt/redoubt/internal/base/dump"
-	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/base/wire"
 	"github.com/redoubt/redoubt/internal/series/chunk"
 	"github.com/redoubt/redoubt/internal/series/labels"
@@ -34,17 +32,45 @@ type arriving struct {
 	cold, hot []chunk.Chunk
 	// history is tiers, blocks and late points, in order.
 	history []record
+
+	// The rest is for a series that may have something already. replaces, if set, is deleted first.
+	replaces *point.Span
+	// adds is set if the history is of other points than the series has. If it is not, yielded
+	// tells whether the series' own points have taken the place of some.
+	adds, yielded bool
+	// The points up to after are stored already. stored is told, within each step, how far it goes.
+	after  int64
+	stored func(through int64)
+}
+
+func newArriving(id labels.ID) *arriving {
+	return &arriving{id: id, after: layout.Nothing, stored: func(int64) {}}
+}
+
+func (a *arriving) add(rec record, rules Rules) {
+	switch {
+	case rec.kind == coldRecord && rules.HasObjects:
+		a.cold = append(a.cold, rec.chunks...)
+	case rec.kind == coldRecord || rec.kind == hotRecord:
+		a.hot = append(a.hot, rec.chunks...)
+	default:
+		a.history = append(a.history, rec)
+	}
+}
+
+// wavePoints is how many points are loaded at once, and so how far that can take Redis past maxmemory.
+func (set *Set) wavePoints() int {
+	if set.Driver != nil {
+		return 128 << 10
+	}
+	return 1 << 20
 }
 
 // Load fills a store that no other process uses from what Save wrote, a wave of records
 // at a time. Points go straight into the layout or into cold files, past the log and
 // the guards. settings is what the markers have.
 func (set *Set) Load(ctx context.Context, settings string, records dump.Records) error {
-	// A wave is also how far a load can take Redis past maxmemory.
-	mostPoints, points, size := 1<<20, 0, 0
-	if set.Driver != nil {
-		mostPoints /= 8
-	}
+	points, size := 0, 0
 	byShard, byID := make([][]*arriving, set.Len()), map[labels.ID]*arriving{}
 	storeWave := func() error {
 		// Steps run at maxmemory, and this does not.
@@ -64,22 +90,12 @@ func (set *Set) Load(ctx context.Context, settings string, records dump.Records)
 		}
 		a := byID[rec.id]
 		if a == nil {
-			a = &arriving{id: rec.id}
+			a = newArriving(rec.id)
 			byID[rec.id], byShard[set.ShardOf(rec.id)] = a, append(byShard[set.ShardOf(rec.id)], a)
 		}
-		switch {
-		case rec.kind == coldRecord && set.Rules().HasObjects:
-			a.cold = append(a.cold, rec.chunks...)
-		case rec.kind == coldRecord || rec.kind == hotRecord:
-			a.hot = append(a.hot, rec.chunks...)
-		default:
-			a.history = append(a.history, rec)
-		}
-		for _, c := range rec.chunks {
-			points += c.Count
-		}
-		size += len(data)
-		if points < mostPoints && size < waveBytes {
+		a.add(rec, set.Rules())
+		points, size = points+rec.points(), size+len(data)
+		if points < set.wavePoints() && size < waveBytes {
 			return nil
 		}
 		return storeWave()
@@ -98,32 +114,8 @@ func (s *Shard) loadAll(ctx context.Context, series []*arriving) error {
 	if len(series) == 0 {
 		return nil
 	}
-	ids := make([]labels.ID, len(series))
-	for i, a := range series {
-		ids[i] = a.id
-	}
-	if err := s.register(ctx, ids, redisx.Grows); err != nil {
-		return err
-	}
 	return s.withLease(ctx, func(c *compactor) error {
-		refs := make([]uint32, len(ids))
-		for i, id := range ids {
-			refs[i], _ = c.catalog.lookup(id)
-		}
-		var heads []*staged
-		for len(heads) < len(refs) {
-			more, damage, err := c.load(ctx, refs[len(heads):])
-			if err := cmp.Or(err, cmp.Or(damage...)); err != nil {
-				return err
-			}
-			heads = append(heads, more...)
-		}
-		for _, step := range []func(context.Context, []*arriving, []*staged) error{c.loadCold, c.loadHot, c.loadHistories} {
-			if err := step(ctx, series, heads); err != nil {
-				return err
-			}
-		}
-		return nil
+		return c.eachArrival(ctx, series, c.loadCold, c.loadHot, c.loadHistories)
 	})
 }
 
@@ -135,29 +127,46 @@ func (c *compactor) decode(chunks []chunk.Chunk) ([]point.Point, error) {
 	return points, nil
 }
 
+// undelivered returns the points of chunks that are not yet stored.
+func (c *compactor) undelivered(a *arriving, chunks []chunk.Chunk) ([]point.Point, error) {
+	points, err := c.decode(chunks)
+	return points[point.CountBefore(points, a.after+1):], err
+}
+
+// loadCold leaves for loadHot the points that must be merged with a series' own.
 func (c *compactor) loadCold(ctx context.Context, series []*arriving, heads []*staged) error {
 	file, parts := newColdFile(), make([][]layout.Part, len(series))
 	for i, a := range series {
-		points, err := c.decode(a.cold)
-		if err != nil {
+		switch points, err := c.undelivered(a, a.cold); {
+		case err != nil:
 			return err
+		case len(points) == 0:
+		case heads[i].head.TakesCold(point.SpanOf(points)):
+			parts[i] = file.add(a.id, points)
+		default:
+			a.cold, a.hot = nil, slices.Concat(a.cold, a.hot)
 		}
-		parts[i] = file.add(a.id, points)
 	}
 	if len(file.index) == 0 {
 		return nil
-	} else if err := c.lease.during(ctx, func() error { return c.upload(ctx, file) }); err != nil {
+	}
+	if err := c.set.checkObjects(ctx); err != nil {
+		return err
+	}
+	if err := c.lease.during(ctx, func() error { return c.upload(ctx, file) }); err != nil {
 		return err
 	}
 	for i, h := range heads {
 		if len(parts[i]) == 0 {
 			continue
 		}
-		e := h.head.Edit(c.Driver)
+		e, span := h.head.Edit(c.Driver), parts[i][0].Span.Hull(parts[i][len(parts[i])-1].Span)
 		e.InsertCold(parts[i])
+		e.MarkStale(point.Change{Deleted: []point.Span{span}})
 		if err := c.store(ctx, h, e); err != nil {
 			return err
 		}
+		series[i].stored(span.To)
 	}
 	return nil
 }
@@ -165,16 +174,18 @@ func (c *compactor) loadCold(ctx context.Context, series []*arriving, heads []*s
 func (c *compactor) loadHot(ctx context.Context, series []*arriving, heads []*staged) error {
 	var tasks []*task
 	for i, a := range series {
-		points, err := c.decode(a.hot)
+		points, err := c.undelivered(a, a.hot)
 		if err != nil {
 			return err
 		} else if len(points) == 0 {
 			continue
 		}
-		t := &task{staged: heads[i], merger: point.Merger{Policy: c.Policy}, change: point.Change{Points: make([]point.Logged, len(points))}}
+		change := point.Change{Points: make([]point.Logged, len(points))}
 		for j, p := range points {
-			t.change.Points[j].Point = p
+			change.Points[j].Point = p
 		}
+		t := c.bypass(heads[i], change)
+		t.stored = func() { a.stored(t.through) }
 		tasks = append(tasks, t)
 	}
 	return c.apply(ctx, tasks)

@@ -11,7 +11,7 @@ import (
 	"github.com/redoubt/redoubt/internal/series/point"
 )
 
-// The kinds of a backup's records, in the order in which a series has them. Their
+// The kinds of records, in the order in which a series has them in a backup. Their
 // numbers are stored.
 const (
 	coldRecord byte = iota + 1
@@ -21,7 +21,7 @@ const (
 	lateRecord
 )
 
-// record is a piece of one series in a backup.
+// record is a piece of one series in a backup, a dump or a parcel.
 type record struct {
 	kind byte
 	id   labels.ID
@@ -33,6 +33,13 @@ type record struct {
 	// step and block are of a blockRecord.
 	step  int64
 	block layout.Content
+}
+
+func (rec record) points() (count int) {
+	for _, c := range rec.chunks {
+		count += c.Count
+	}
+	return count
 }
 
 func appendSpans(buf []byte, spans ...point.Span) []byte {

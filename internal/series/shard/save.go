@@ -20,18 +20,54 @@ type saving struct {
 	dump.Counts
 }
 
+func newSavings(n int) []saving { return slices.Repeat([]saving{{coldThrough: layout.Nothing}}, n) }
+
+// recordSink is safe for concurrent use, and keeps no slice.
+type recordSink interface{ Write(record []byte) error }
+
+// inStorageOrder sorts selected series by page, so that a reader of them all fetches each
+// block once. The shards' pages take turns.
+func (set *Set) inStorageOrder(ids []labels.ID) []labels.ID {
+	type stored struct {
+		id    labels.ID
+		shard int
+		ref   uint32
+	}
+	all := make([]stored, len(ids))
+	for i, id := range ids {
+		all[i] = stored{id: id, shard: set.ShardOf(id)}
+		all[i].ref, _ = set.shards[all[i].shard].catalog.lookup(id)
+	}
+	slices.SortFunc(all, func(a, b stored) int {
+		return cmp.Or(cmp.Compare(pageOf(a.ref), pageOf(b.ref)), cmp.Compare(a.shard, b.shard), cmp.Compare(a.ref, b.ref))
+	})
+	sorted := make([]labels.ID, len(all))
+	for i, s := range all {
+		sorted[i] = s.id
+	}
+	return sorted
+}
+
 // Save writes every series as records, and only reads.
 //
 // A series' points are read first and its rollups after, so whatever expires in
 // between is in the rollups by then. That needs no hold on sweeps, which would leave
 // the writers of a store with a memory budget waiting for room.
 func (set *Set) Save(ctx context.Context, sink dump.Sink) (total dump.Counts, err error) {
+	err = set.withoutRenames(ctx, func() (err error) {
+		total, err = set.saveAll(ctx, sink)
+		return err
+	})
+	return total, err
+}
+
+func (set *Set) saveAll(ctx context.Context, sink recordSink) (total dump.Counts, err error) {
 	all, err := set.Select(ctx, labels.Selector{})
 	if err != nil {
 		return total, err
 	}
-	for ids := range slices.Chunk(all, roundSeries) {
-		series := slices.Repeat([]saving{{coldThrough: point.Never.To}}, len(ids))
+	for ids := range slices.Chunk(set.inStorageOrder(all), roundSeries) {
+		series := newSavings(len(ids))
 		if err := set.savePoints(ctx, ids, series, sink); err != nil {
 			return total, err
 		}
@@ -50,13 +86,7 @@ func (set *Set) Save(ctx context.Context, sink dump.Sink) (total dump.Counts, er
 	return total, nil
 }
 
-func (set *Set) savePoints(ctx context.Context, ids []labels.ID, series []saving, sink dump.Sink) error {
-	write := func(kind byte, id labels.ID, points []point.Point) error {
-		if len(points) == 0 {
-			return nil
-		}
-		return sink.Write(record{kind: kind, id: id, chunks: chunk.EncodeAll(nil, points)}.encode())
-	}
+func (set *Set) savePoints(ctx context.Context, ids []labels.ID, series []saving, sink recordSink) error {
 	return set.Run(ctx, Scan{
 		Series: ids,
 		Span:   allTimes,
@@ -72,14 +102,19 @@ func (set *Set) savePoints(ctx context.Context, ids []labels.ID, series []saving
 			s := &series[i]
 			cold := point.CountBefore(points, s.coldThrough+1)
 			s.Points, s.ColdPoints = s.Points+int64(len(points)), s.ColdPoints+int64(cold)
-			return 0, cmp.Or(write(coldRecord, ids[i], points[:cold]), write(hotRecord, ids[i], points[cold:]))
+			for _, rec := range pointRecords(ids[i], points, s.coldThrough) {
+				if err := sink.Write(rec.encode()); err != nil {
+					return 0, err
+				}
+			}
+			return 0, nil
 		},
 	})
 }
 
 // saveHistory writes the rollups that no points could rebuild, all from one head. If a
 // block has been replaced meanwhile, it starts again from another.
-func (r *reading) saveHistory(ctx context.Context, sink dump.Sink) (summaries int64, err error) {
+func (r *reading) saveHistory(ctx context.Context, sink recordSink) (summaries int64, err error) {
 	for begun := false; ; begun = true {
 		if head := &r.snapshot.head; !begun && len(head.Tiers) == 0 && head.Expired.Empty() {
 			return 0, nil
@@ -98,7 +133,7 @@ func (r *reading) saveHistory(ctx context.Context, sink dump.Sink) (summaries in
 	}
 }
 
-func (r *reading) saveTiers(ctx context.Context, sink dump.Sink) (summaries int64, _ error) {
+func (r *reading) saveTiers(ctx context.Context, sink recordSink) (summaries int64, _ error) {
 	const blocksPerTrip = 32
 	tiers := r.snapshot.head.History()
 	if err := sink.Write(record{kind: tiersRecord, id: r.id, expired: r.snapshot.head.Expired, tiers: tiers}.encode()); err != nil {
