@@ -11,8 +11,8 @@ import (
 // Records differ from one another, so real files come nowhere near this ratio.
 const mostExpansion, freeExpansion = 300, 4 << 20
 
-// gunzip refuses a small file that would unpack for hours.
-func gunzip(r io.Reader) (io.Reader, error) {
+// Gunzip refuses a small file that would unpack for hours.
+func Gunzip(r io.Reader) (io.Reader, error) {
 	packed := &countingReader{Reader: r}
 	unpacked, err := gzip.NewReader(packed)
 	return &expansion{countingReader{Reader: unpacked}, packed}, err

@@ -59,7 +59,7 @@ func open(r io.Reader, arrays bool) (*Lines, error) {
 	r = buffered
 	l.gzipped = string(magic) == "\x1f\x8b"
 	if l.gzipped {
-		if r, err = gunzip(buffered); err != nil {
+		if r, err = Gunzip(buffered); err != nil {
 			return nil, l.explain(err)
 		}
 	}

@@ -24,21 +24,30 @@ type PointFile struct {
 func (o PointFile) Options() (pointfile.Options, error) {
 	zone, err := ParseZone(o.TZ)
 	options := pointfile.Options{
-		Format: o.Format, Labels: map[string]string{}, TimeColumn: o.TimeColumn, TimeFormat: o.TimeFormat,
+		Format: o.Format, TimeColumn: o.TimeColumn, TimeFormat: o.TimeFormat,
 		Zone: zone, Decimal: o.Decimal, LabelColumns: o.LabelColumns, ValueColumns: o.ValueColumns,
 	}
 	if o.TZ == "" {
 		options.Zone = nil // The reader asks for a zone if the file names one.
 	}
-	for _, pair := range o.Labels {
-		name, value, ok := strings.Cut(pair, "=")
-		if !ok {
-			return options, fault.Invalidf("--label %.80q has no value; write it as NAME=VALUE", pair)
-		}
-		if _, twice := options.Labels[name]; twice {
-			return options, fault.Invalidf("--label gives %.80q twice; keep one", name)
-		}
-		options.Labels[name] = value
+	if err == nil {
+		options.Labels, err = ParsePairs("--label", "NAME=VALUE", o.Labels)
 	}
 	return options, err
+}
+
+// ParsePairs reads the values of a repeatable flag, which are written as form shows.
+func ParsePairs(flag, form string, pairs []string) (map[string]string, error) {
+	parsed := map[string]string{}
+	for _, pair := range pairs {
+		name, value, ok := strings.Cut(pair, "=")
+		if !ok {
+			return nil, fault.Invalidf("%s %.80q has no value; write it as %s", flag, pair, form)
+		}
+		if _, twice := parsed[name]; twice {
+			return nil, fault.Invalidf("%s gives %.80q twice; keep one", flag, name)
+		}
+		parsed[name] = value
+	}
+	return parsed, nil
 }

@@ -24,7 +24,7 @@ func (a *app) seriesCommand() *cobra.Command {
 redoubt series import readings.csv
 redoubt series list
 redoubt series query 'temp{room="A1"}' --from now-1h`,
-		c.create(), c.alter(), c.importFiles(), c.query(), c.export(), c.delete(), c.tail(), c.groups(),
+		c.create(), c.alter(), c.importFiles(), c.query(), c.export(), c.rename(), c.delete(), c.tail(), c.groups(),
 		c.list(), c.latest(), c.count(), c.info(), c.flush(), c.sweep(), c.adopt(), c.migrate(), c.stores(), c.accept(), c.drop())
 	cmd.PersistentFlags().StringVar(&c.store, "store", series.DefaultStore, "`name` of the store")
 	return cmd

@@ -12,7 +12,7 @@ import (
 )
 
 func (c *seriesCommands) importFiles() *cobra.Command {
-	cmd := command("import [FILE...]", "Load CSV, TSV, JSON Lines or line protocol, plain or gzipped", `
+	cmd := command("import [FILE...]", "Load CSV, TSV, JSON Lines, line protocol or a dump, plain or gzipped", `
 redoubt series import readings.csv more/*.csv.gz
 redoubt series import --dry-run readings.csv
 redoubt series import --label site=lab --time-format dmy --tz Europe/Berlin log.csv
@@ -46,6 +46,10 @@ With no FILE, or with -, it reads standard input.`
 
 func (c *seriesCommands) printImported(imported seriesapi.Imported) {
 	for _, file := range imported.Inputs {
+		if file.Format == seriesapi.DumpFormat {
+			c.println("%s: %s (dump)", cmp.Or(file.Name, "standard input"), amount.Of(file.Points, "point"))
+			continue
+		}
 		c.println("%s: %s from %s (%s)", cmp.Or(file.Name, "standard input"),
 			amount.Of(file.Points, "point"), amount.Of(file.Rows, "row"), file.Format)
 		for _, skip := range file.Skipped {
@@ -60,6 +64,9 @@ func (c *seriesCommands) printImported(imported seriesapi.Imported) {
 		defer c.println(dryRunNotice)
 	} else {
 		c.println("Stored %s in store %s; %s skipped, %s repeated.", stored, imported.Store, comma(imported.Skipped), comma(imported.Repeated))
+	}
+	if imported.Buckets > 0 {
+		c.println("Rollups: %s read.", amount.Of(imported.Buckets, "bucket"))
 	}
 	if len(imported.Refused) > 0 {
 		c.println("Refused by guards: %s.", describeRefusals(imported.Refused))

@@ -72,7 +72,7 @@ func TestEveryOperationNeedsItsScope(t *testing.T) {
 	slices.Sort(admins)
 	const want = "backup-take block-create block-drop block-sync block-verify doctor-examine graph-accept graph-adopt graph-create graph-drop graph-verify " +
 		"plan-measure-blocklist plan-measure-graph plan-measure-series " +
-		"series-accept series-adopt series-alter series-create series-delete series-drop series-migrate series-remove-group series-sweep"
+		"series-accept series-adopt series-alter series-create series-delete series-drop series-migrate series-remove-group series-rename series-sweep"
 	if got := strings.Join(admins, " "); got != want {
 		t.Errorf("the admin's operations are %s", got)
 	}

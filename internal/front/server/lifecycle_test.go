@@ -2,6 +2,8 @@ package server
 
 import (
 	"bytes"
+	"cmp"
+	"compress/gzip"
 	"encoding/json"
 	"strings"
 	"testing"
@@ -94,6 +96,29 @@ func TestConsumerGroup(t *testing.T) {
 	f.call(group+"receive?wait=1h", "", 400, "?wait can be at most 10s")
 	f.call("DELETE ~/default/groups/g", "", 200, `{"removed":"g"}`)
 	f.call("DELETE ~/default/groups/g", "", 404, "no group")
+}
+
+func TestRenameAndDump(t *testing.T) {
+	f := start(t)
+	f.call("PUT ~/a", `{"keep_last":1,"rollups":["1h:forever"]}`, 200, "")
+	f.call("PUT ~/b", `{"rollups":["1h:forever"]}`, 200, "")
+	f.call("POST ~/a/import", "series,time,value\nold,2026-01-01T00:10:00Z,1\nold,2026-01-01T01:10:00Z,2\n", 200, `"stored":2`)
+	f.call("POST ~/a/sweep", "", 200, `"expired":1`)
+	f.call("POST ~/a/rename?name=new", "", 400, "needs a selector")
+	f.call("POST ~/a/rename?selector=old&name=new&label=room=A", "", 200, `{"series":1,"points":1,"examples":[{"from":"old","to":"new{room=\"A\"}"}]}`)
+	if left := f.call("GET ~/a/export?all=true", "", 200, "01:10:00Z,2").Header().Get(leftOutHeader); left != "1" {
+		t.Errorf("the export left out %q", left)
+	}
+
+	var packed strings.Builder
+	zipper := gzip.NewWriter(&packed)
+	_, err := f.call("GET ~/a/export?all=true&format=dump", "", 200, "REDOUBT DUMP").Body.WriteTo(zipper)
+	if err := cmp.Or(err, zipper.Close()); err != nil {
+		t.Fatal(err)
+	}
+	f.call("POST ~/b/import", packed.String(), 200, `"format":"dump"`)
+	f.call("GET ~/b/list", "", 200, `"rolled_up":`)
+	f.call("POST ~/a/migrate?to=c&origin=elsewhere", "", 400, `\"origin\" is not a parameter`)
 }
 
 func TestAdoptAndMigrate(t *testing.T) {

@@ -1,10 +1,12 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"net/http"
 	"slices"
+	"strconv"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
@@ -149,12 +151,17 @@ func (s *Server) addSeriesRoutes() {
 	route(s, write, s.writePoints)
 	s.describeBody(write, required, jsonContent(&huma.Schema{OneOf: []*huma.Schema{{Type: huma.TypeArray, Items: point}, point}}))
 
-	load := seriesOp("import", post, "/{store}/import", "Import CSV, TSV, JSON Lines or line protocol")
+	load := seriesOp("import", post, "/{store}/import", "Import CSV, TSV, JSON Lines, line protocol or a dump")
 	untimedRoute(s, load, s.importPoints)
 	s.describeBody(load, required, fileContent(bytesType))
 
 	exportRoute(s, seriesOp("export", get, "/{store}/export", "Export points exactly"), s.exportPoints,
-		&huma.Response{Description: "The points", Content: fileContent(csvType, jsonLinesType)})
+		&huma.Response{
+			Description: "The points", Content: fileContent(csvType, jsonLinesType, bytesType),
+			Headers: map[string]*huma.Param{leftOutHeader: {
+				Description: "How many series have history in the range that only rollups hold, and only a dump carries", Schema: &huma.Schema{Type: huma.TypeInteger},
+			}},
+		})
 }
 
 // requireSeries refuses the series routes until their stores are open.
@@ -197,10 +204,8 @@ func (s *Server) importPoints(ctx context.Context, in *importInput) (seriesapi.I
 }
 
 func (s *Server) exportPoints(ctx context.Context, in *exportInput) {
-	mediaType := csvType
-	if in.Format == "jsonl" {
-		mediaType = jsonLinesType
-	}
+	mediaType := cmp.Or(map[string]string{"jsonl": jsonLinesType, seriesapi.DumpFormat: bytesType}[in.Format], csvType)
+	in.LeftOut = func(count int, _ series.Span) { in.w.Header().Set(leftOutHeader, strconv.Itoa(count)) }
 	s.sendFile(ctx, "series-export", in.Exchange, mediaType, func(w io.Writer) error {
 		_, err := s.config.Series().Export(ctx, in.Store, in.Export, w)
 		return err

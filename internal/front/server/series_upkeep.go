@@ -13,6 +13,11 @@ type (
 		Exchange
 		seriesapi.Adopt
 	}
+	renameInput struct {
+		InStore
+		Exchange
+		seriesapi.Rename
+	}
 	migrateInput struct {
 		InStore
 		Exchange
@@ -28,7 +33,11 @@ func (s *Server) addUpkeepRoutes() {
 		func(ctx context.Context, in *bodyInput) (series.Swept, error) {
 			return service().Sweep(ctx, in.Store)
 		})
-	// There is no origin parameter: a request must not make the server dial an address.
+	longRoute(s, seriesOp("rename", post, "/{store}/rename", "Change series' names or labels, with all their history"),
+		func(ctx context.Context, in *renameInput) (seriesapi.Renamed, error) {
+			return service().Rename(ctx, in.Store, in.Rename)
+		})
+	// These two have no origin parameter: a request must not make the server dial an address.
 	longRoute(s, seriesOp("adopt", post, "/{store}/adopt", "Copy in the keys that another program wrote to this Redis"),
 		func(ctx context.Context, in *adoptInput) (seriesapi.Copied, error) {
 			return service().Adopt(ctx, in.Store, in.Adopt, nil)

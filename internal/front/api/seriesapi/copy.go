@@ -47,7 +47,7 @@ func (s *Service) Adopt(ctx context.Context, store string, a Adopt, source redis
 	return copied.conclude(report.Complete(), err)
 }
 
-// Migrate asks for a copy of a store in another layout or shard count.
+// Migrate asks for a copy of a store in another layout or shard count, or from another server.
 type Migrate struct {
 	series.MigrateOptions
 	To    string `query:"to" value:"name" doc:"The new store"`
@@ -57,6 +57,9 @@ type Migrate struct {
 
 // Migrate leaves store as it is. A copy that began and is not complete is a [*api.ReportError].
 func (s *Service) Migrate(ctx context.Context, store string, m Migrate) (Copied, error) {
+	if m.Origin != nil {
+		m.To = cmp.Or(m.To, store)
+	}
 	if m.To == "" {
 		return Copied{}, fault.Invalidf("a migration needs a new store; name it with --to")
 	}
@@ -66,7 +69,9 @@ func (s *Service) Migrate(ctx context.Context, store string, m Migrate) (Copied,
 	}
 	m.Span = &span
 	report, err := s.db.Migrate(ctx, store, m.To, m.MigrateOptions)
-	return copiedOf(m.To, m.DryRun, report).conclude(report.Complete(), err)
+	copied := copiedOf(m.To, m.DryRun, report)
+	copied.CaughtUp = m.Origin != nil && !m.DryRun && err == nil
+	return copied.conclude(report.Complete(), err)
 }
 
 // Copied is the report of an adoption or a migration.
@@ -74,6 +79,7 @@ type Copied struct {
 	Store    string `json:"store" doc:"The target"`
 	DryRun   bool   `json:"dry_run"`
 	Complete bool   `json:"complete" doc:"Whether the target has, or in a dry run would have, every point as the source has it"`
+	CaughtUp bool   `json:"caught_up,omitempty" doc:"Whether a migration from another server had replayed all of its log"`
 	Keys     *int64 `json:"keys,omitempty" doc:"Keys that fit an adoption's pattern"`
 	series.CopyReport
 	First       *Time             `json:"first,omitempty"`

@@ -2,6 +2,7 @@ package seriesapi
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -18,19 +19,33 @@ const exportPage = 100_000
 // Export asks for points in a form that an import reads back exactly.
 type Export struct {
 	Scope
-	Format string `query:"format" doc:"csv (default) or jsonl"`
+	Format string `query:"format" doc:"csv (default), jsonl, or dump, which also carries history that only rollups hold"`
+	// LeftOut, if set, is told before any output of the series that have such history, if the format cannot carry it.
+	LeftOut func(series int, within series.Span)
 }
 
 // Export streams points to w, with no bound on their number. If its first page
 // fails, it has written nothing.
 func (s *Service) Export(ctx context.Context, store string, e Export, w io.Writer) (Remark, error) {
-	write, err := newPointWriter(e.Format, w)
-	if err != nil {
+	sc, err := e.parse(s.now(), startRequired)
+	if e.Format == DumpFormat {
+		if err == nil {
+			err = s.exportDump(ctx, store, sc, w)
+		}
 		return Remark{}, err
 	}
-	sc, err := e.parse(s.now(), startRequired)
-	if err != nil {
+	write, formatErr := newPointWriter(e.Format, w)
+	if err := cmp.Or(formatErr, err); err != nil {
 		return Remark{}, err
+	}
+	if e.LeftOut != nil {
+		count, within, err := s.db.Store(store).RolledUp(ctx, sc.selector, sc.span)
+		if err != nil {
+			return Remark{}, err
+		}
+		if count > 0 {
+			e.LeftOut(count, within)
+		}
 	}
 	for rq := (series.RangeQuery{Selector: sc.selector, Span: sc.span, Limit: exportPage}); ; {
 		page, err := s.db.Store(store).Range(ctx, rq)
@@ -67,7 +82,7 @@ func newPointWriter(format string, w io.Writer) (func([]series.Points) error, er
 		buffered := bufio.NewWriter(w)
 		return func(page []series.Points) error { return writeJSONLines(buffered, page) }, nil
 	}
-	return nil, fault.Invalidf("--format %.40q is unknown; use csv or jsonl", format)
+	return nil, fault.Invalidf("--format %.40q is unknown; use csv or jsonl, or in an export dump", format)
 }
 
 func writeCSV(w *pointfile.Writer, page []series.Points) error {

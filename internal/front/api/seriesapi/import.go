@@ -1,9 +1,11 @@
 package seriesapi
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"sync"
 
 	"github.com/redoubt/redoubt/internal/base/budget"
@@ -36,7 +38,7 @@ func (s *Service) Import(ctx context.Context, store string, o ImportOptions, sou
 	imported := Imported{Store: store, DryRun: o.DryRun, Inputs: []ImportedFile{}}
 	for _, source := range sources {
 		var summary pointfile.Summary
-		summary, err = importSource(ctx, load, source, options)
+		summary, err = imported.readSource(ctx, load, source, options)
 		imported.Inputs = append(imported.Inputs, ImportedFile{source.Path, summary})
 		if err != nil {
 			if source.Path != "" {
@@ -54,6 +56,7 @@ func (s *Service) Import(ctx context.Context, store string, o ImportOptions, sou
 type loader interface {
 	ClaimDatabase(ctx context.Context, name string) (first bool, err error)
 	Write(context.Context, []series.Sample) error
+	ReadDump(context.Context, io.Reader) (series.DumpReport, error)
 	Finish(context.Context) (series.ImportReport, error)
 }
 
@@ -66,12 +69,20 @@ func beginLoad(ctx context.Context, store *series.Store, dryRun bool) (loader, e
 	return load, load.Write(ctx, nil)
 }
 
-func importSource(ctx context.Context, load loader, source api.File, options pointfile.Options) (pointfile.Summary, error) {
+func (im *Imported) readSource(ctx context.Context, load loader, source api.File, options pointfile.Options) (pointfile.Summary, error) {
 	file := source.Open()
 	defer file.Close()
+	content := bufio.NewReader(file)
+	dump, err := openDump(content)
+	if err != nil {
+		return pointfile.Summary{}, err
+	}
+	if dump != nil {
+		return im.readDump(ctx, load, dump, options)
+	}
 	options.Name = source.Path
 	writer := overlappedWriter{load: load}
-	summary, err := pointfile.Read(file, options, func(points []pointfile.Point) error { return writer.write(ctx, points) })
+	summary, err := pointfile.Read(content, options, func(points []pointfile.Point) error { return writer.write(ctx, points) })
 	if writeErr := writer.wait(); writeErr != nil {
 		return summary, fmt.Errorf("writing the batch of rows that ends at line %d: %w", summary.Line, writeErr)
 	}

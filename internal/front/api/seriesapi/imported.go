@@ -20,6 +20,9 @@ type Imported struct {
 	Skipped  int64          `json:"skipped" doc:"Cells, rows and columns left out; each file gives its reasons"`
 	Inputs   []ImportedFile `json:"inputs"`
 	Warnings []string       `json:"warnings,omitempty" doc:"What became of differing repeats and of rounded times"`
+	Buckets  int64          `json:"buckets,omitempty" doc:"The rollup buckets that dumps had"`
+	// yielded counts the series whose own points took the place of some of those.
+	yielded int64
 }
 
 // shortfall returns an error if no points were read, or some that the store does not have.
@@ -33,7 +36,10 @@ func (im Imported) shortfall() error {
 		return fault.Newf(api.ErrIncomplete, "guards would refuse %s, such as %s", amount.Of(refused, "point"), im.RefusalExample)
 	case refused > 0:
 		return fault.Newf(api.ErrIncomplete, "guards refused %s, such as %s", amount.Of(refused, "point"), im.RefusalExample)
-	case im.Stored == 0:
+	case im.yielded > 0:
+		return fault.Newf(api.ErrIncomplete, "the rollups of %d series were left out from the first time at which the store has points of theirs, "+
+			"which those may include; to have both, import into a new store", im.yielded)
+	case im.Stored == 0 && im.Buckets == 0:
 		return api.ErrNothingToStore
 	}
 	return nil
@@ -49,7 +55,7 @@ type ImportedFile struct {
 func (im Imported) conclude(err error) (Imported, error) {
 	switch {
 	case err == nil, errors.Is(err, api.ErrNothingToStore):
-	case im.DryRun, im.Stored == 0 && !errors.Is(err, series.ErrOutcomeUnknown):
+	case im.DryRun, im.Stored == 0 && im.Buckets == 0 && !errors.Is(err, series.ErrOutcomeUnknown):
 		err = fmt.Errorf("%w (nothing was stored)", err)
 	default:
 		err = fmt.Errorf("%w (%s stored in all)", err, amount.Of(im.Stored, "point"))
