@@ -92,8 +92,10 @@ func storedHeads(t *testing.T, client *redis.Client) (heads []layout.Head) {
 		content, err := page.Block{Size: len(data), Checksum: wire.Checksum(data)}.Open(data)
 		check(t, err)
 		for slot := range page.Size {
-			record, err := content.Record(slot)
-			check(t, err)
+			record, absent := content.Record(slot)
+			if absent != nil {
+				continue
+			}
 			head, err := layout.Unpack(record.Directory, record.Tail, layout.Commit{})
 			check(t, err)
 			heads = append(heads, head)

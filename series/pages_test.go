@@ -161,7 +161,9 @@ func TestALongDirectoryHasAKeyOfItsOwn(t *testing.T) {
 		}
 		return found
 	}
-	write(t, r.direct, "a", want[1:len(want)-1]...)
+	for run := range slices.Chunk(want[1:len(want)-1], series.MaxWrite) {
+		write(t, r.direct, "a", run...)
+	}
 	flush(t, r.direct)
 	first := directories()
 	equal(t, len(first), 1)
@@ -234,13 +236,18 @@ func TestALostKeyOfAPageStopsOnlyItsOwnSeries(t *testing.T) {
 	}
 }
 
-func TestDeletingOneSeriesOfALostPageMakesNoOtherReadAsEmpty(t *testing.T) {
+func TestDeletingASeriesOfALostPageErasesItAndMakesNoOtherReadAsEmpty(t *testing.T) {
 	r := newRig(t)
-	check(t, r.direct.Write(t.Context(), fleet(2, at(0, 1))))
+	check(t, r.direct.Write(t.Context(), fleet(page.Size+1, at(0, 1))))
+	write(t, r.direct, member(0), noise(1000)...)
+	write(t, r.direct, member(page.Size), noise(1000)[1:]...)
 	flush(t, r.direct)
 	replaceKey(t, r.redis, r.key("*}:p:0"), "")
 	remove(t, r.direct, member(0), series.AllTime())
 	flush(t, r.direct)
+	equal(t, keys(t, r.redis, "*}:[sp]:0:*"), []string{})
+	samePoints(t, read(t, r.proxied, member(page.Size)), append([]series.Point{at(0, 1)}, noise(1000)[1:]...))
+
 	write(t, r.direct, member(1), at(second, 1))
 	wantError(t, r.direct.Flush(t.Context()), series.ErrDamaged, member(1))
 	_, err := tryRead(t.Context(), r.proxied, member(1))
@@ -363,11 +370,9 @@ func TestAFoldsCommandsGrowWithPagesAndNotWithSeries(t *testing.T) {
 func TestNoiseInEverySeriesMakesNoLargeKey(t *testing.T) {
 	r, points := newRig(t), noise(2500)
 	for _, run := range [][]series.Point{points[:200], points[200:400], points[400:1400], points[1400:]} {
-		var batch []series.Sample
 		for n := range page.Size {
-			batch = append(batch, samples(member(n), run...)...)
+			write(t, r.direct, member(n), run...)
 		}
-		check(t, r.direct.Write(t.Context(), batch))
 		sweep(t, r.direct)
 		for _, key := range keys(t, r.redis, "*}:[sp]:*") {
 			if size := r.redis.StrLen(t.Context(), key).Val(); size > 32<<10 {

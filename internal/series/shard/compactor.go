@@ -150,6 +150,9 @@ func (c *compactor) store(ctx context.Context, h *staged, e *layout.Edit) error 
 	if h.skipped {
 		return fault.Damagedf("%s: series %s cannot be folded; flush the store to see why", c, h.id)
 	}
+	if err := c.abandonLostPage(ctx, c.pages[pageOf(h.ref)]); err != nil {
+		return err
+	}
 	if err := c.lease.makeRoom(ctx, len(e.Put)+len(e.Drop)+e.Items()); err != nil {
 		return err
 	}
