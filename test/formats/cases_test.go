@@ -38,6 +38,7 @@ func cases(dialects []sqlx.Dialect) []savedCase {
 		{name: "series-values", fill: (*site).fillValues},
 		{name: "series-records", fill: (*site).fillRecords, resume: (*site).readRecords},
 		{name: "series-cut-short", fill: (*site).cutSeriesShort, resume: (*site).resumeSeries},
+		{name: pagesCase, fill: (*site).fillPages},
 		{name: "series-module", prefix: "compat-module", module: true, fill: (*site).fillModule},
 		{name: "series-module-stuck", prefix: "compat-stuck", module: true, fill: (*site).fillStuck},
 		{name: "lists-history", fill: (*site).fillHistory, resume: (*site).readHistory},

@@ -19,6 +19,8 @@ type headRead struct {
 
 	head   layout.Head
 	damage *keyError
+	// keyedSize is the bytes of a head that has a key to itself.
+	keyedSize int
 
 	// For a head in a page: its manifest, and what a compactor has yet to store.
 	manifest *page.Manifest
@@ -108,7 +110,7 @@ func (s *Shard) readKeyedHeads(ctx context.Context, named revision, reads []*hea
 		if bad == nil && owner != r.id.Hash() {
 			bad = errors.New("it belongs to another series")
 		}
-		r.head, r.damage = head, nil
+		r.head, r.damage, r.keyedSize = head, nil, len(data)
 		if bad != nil {
 			r.head, r.damage = layout.NewHead(), &keyError{keys[i], bad}
 		}

@@ -51,7 +51,11 @@ func (s *Shard) upgradeMarker(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	_, err = s.run(ctx, s.call(upgradeScript, nil, settings, s.headsPerPage()))
+	if _, err := s.run(ctx, s.call(upgradeScript, nil, settings, s.headsPerPage())); err != nil {
+		return err
+	}
+	// A failover may have undone the first stage meanwhile, and no script would ask for it again.
+	_, err = s.UpgradeRecord(ctx)
 	return err
 }
 
@@ -105,7 +109,7 @@ func (c *compactor) movePage(ctx context.Context, number int) error {
 			e := r.head.Edit(nil)
 			e.SealTail()
 			c.storeInPage(ref, e)
-			c.lease.grown += e.Footprint() - r.head.Footprint() - r.head.KeyedFootprint()
+			c.lease.grown += e.Footprint() - r.head.Footprint() - format1Footprint(r)
 		}
 		p.Touch()
 		p.drop = append(p.drop, c.keys.head(ref))
@@ -114,6 +118,14 @@ func (c *compactor) movePage(ctx context.Context, number int) error {
 		c.lease.at.keyed = ref
 	}
 	return nil
+}
+
+// format1Footprint is what a head's own key has added to the marker's bytes, with its series' name.
+func format1Footprint(r *headRead) int64 {
+	if r.head.Empty() {
+		return 0
+	}
+	return layout.StringFootprint(r.keyedSize) + layout.StringFootprint(0)
 }
 
 // newHead returns what a new series' key starts as.
