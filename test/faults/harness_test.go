@@ -29,6 +29,8 @@ type options struct {
 	remote bool
 	// proxied puts a proxy between each server and a single Redis.
 	proxied bool
+	// partitionable puts the nodes, the sentinels and the servers in a network that can be cut.
+	partitionable bool
 	// unconfirmedBans lets mirrors announce the rollback of bans that they saw while those waited for a replica.
 	unconfirmedBans bool
 	// adjust may change a server before it first starts.
@@ -73,7 +75,11 @@ type stats struct {
 
 // startIdle returns a harness with no load.
 func startIdle(t *testing.T, o options) *harness {
-	h := &harness{T: t, deployment: deploy(t, o.setup), options: o}
+	var network *redistest.Network
+	if o.partitionable {
+		network = redistest.NewNetwork(t)
+	}
+	h := &harness{T: t, deployment: deployIn(t, o.setup, network), options: o}
 	h.random = h.stream("faults")
 	h.ack = cmp.Or(o.ack, "auto")
 	dialect := sqlx.SQLite

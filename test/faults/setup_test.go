@@ -14,6 +14,7 @@ import (
 
 	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
+	"github.com/redoubt/redoubt/internal/testkit/testproc"
 )
 
 // setup is a way to run Redis. Each is made from the files in deploy/redis, as they are.
@@ -32,6 +33,9 @@ type deployment struct {
 	// sentinels and cluster are set in those set-ups.
 	sentinels []*redistest.Server
 	cluster   *redistest.Cluster
+	// network, if set, carries all traffic but the administrator's. sentinelHosts are in it.
+	network       *redistest.Network
+	sentinelHosts []redistest.Host
 	// url has the login of the least-privilege user.
 	url string
 }
@@ -40,6 +44,9 @@ type deployment struct {
 type node struct {
 	*redistest.Server
 	admin *redis.Client
+	// announced is the address by which others know it, and host is its place in the network.
+	announced string
+	host      redistest.Host
 }
 
 const login = "redoubt:redoubt-password@"
@@ -61,7 +68,9 @@ func shipped(values map[string]string, names ...string) (text string) {
 	})
 }
 
-func deploy(t *testing.T, s setup) *deployment {
+func deploy(t *testing.T, s setup) *deployment { return deployIn(t, s, nil) }
+
+func deployIn(t *testing.T, s setup, network *redistest.Network) *deployment {
 	values := map[string]string{"ACL_FILE": filepath.Join(t.TempDir(), "users.acl"), "MAXMEMORY": "1gb"}
 	if err := os.WriteFile(values["ACL_FILE"], []byte(shipped(nil, "users.acl")), 0o600); err != nil {
 		t.Fatal(err)
@@ -69,7 +78,7 @@ func deploy(t *testing.T, s setup) *deployment {
 	profile := func(more string, files ...string) redistest.Profile {
 		return redistest.Profile{Config: shipped(values, append([]string{"redis.conf"}, files...)...) + more, User: "admin", Password: "admin-password"}
 	}
-	d := &deployment{t: t}
+	d := &deployment{t: t, network: network}
 	var servers []*redistest.Server
 	switch s {
 	case single:
@@ -83,22 +92,45 @@ func deploy(t *testing.T, s setup) *deployment {
 		}
 	case clustered:
 		d.cluster = profile("", "replicated.conf", "cluster.conf").StartCluster(t, 3, 2)
-		servers, d.url = d.cluster.Nodes, strings.Replace(d.cluster.URL(), "://", "://"+login, 1)
+		servers = d.cluster.Nodes
 	}
 	for _, server := range servers {
-		d.nodes = append(d.nodes, node{server, server.Client()})
+		d.nodes = append(d.nodes, node{Server: server, admin: server.Client(), announced: server.Addr})
+	}
+	if network != nil {
+		d.relayNodes()
+	}
+	if s == clustered {
+		var addrs []string
+		for _, n := range d.nodes {
+			addrs = append(addrs, n.announced)
+		}
+		d.url = "redis+cluster://" + login + strings.Join(addrs, ",")
 	}
 	if s == sentinels {
 		d.awaitHealthy() // A sentinel looks for replicas at once, and then only every ten seconds.
+		values["PRIMARY_HOST"], values["PRIMARY_PORT"], _ = net.SplitHostPort(d.nodes[0].announced)
 		var addrs []string
 		for range 3 {
-			sentinel := redistest.Profile{Config: shipped(values, "sentinel.conf"), Password: "sentinel-password"}.StartSentinel(t)
-			d.sentinels, addrs = append(d.sentinels, sentinel), append(addrs, sentinel.Addr)
+			addrs = append(addrs, d.startSentinel(redistest.Profile{Config: shipped(values, "sentinel.conf"), Password: "sentinel-password"}))
 		}
 		d.url = "redis+sentinel://" + login + strings.Join(addrs, ",") + "/redoubt?sentinel_password=sentinel-password"
 	}
 	d.awaitHealthy()
 	return d
+}
+
+// startSentinel returns the address that it announces.
+func (d *deployment) startSentinel(profile redistest.Profile) string {
+	if d.network == nil {
+		d.sentinels = append(d.sentinels, profile.StartSentinel(d.t))
+		return d.sentinels[len(d.sentinels)-1].Addr
+	}
+	host, port := d.network.NewHost(), testproc.ReservePort(d.t)
+	profile.Config += fmt.Sprintf("\nbind-source-addr %s\nsentinel announce-ip %s\nsentinel announce-port %s", host, loopback, port)
+	sentinel := profile.StartSentinel(d.t)
+	d.sentinels, d.sentinelHosts = append(d.sentinels, sentinel), append(d.sentinelHosts, host)
+	return d.network.Relay(port, host, sentinel.Addr)
 }
 
 func (d *deployment) info(n node) map[string]string {
@@ -113,7 +145,7 @@ func (d *deployment) primaries() []node {
 func (d *deployment) replicasOf(primary node) []node {
 	return slices.DeleteFunc(slices.Clone(d.nodes), func(n node) bool {
 		info := d.info(n)
-		return net.JoinHostPort(info["master_host"], info["master_port"]) != primary.Addr || info["master_link_status"] != "up"
+		return net.JoinHostPort(info["master_host"], info["master_port"]) != primary.announced || info["master_link_status"] != "up"
 	})
 }
 
