@@ -14,10 +14,12 @@ import (
 type cell struct {
 	count       float64
 	sum, spread float64
+	// above is the mean less the first value. Unlike the mean, it is as accurate as the spread.
+	above       float64
 	min, max    float64
 	first, last promql.FPoint
-	// lost is the total of the values from which a counter was reset.
-	lost float64
+	// resets counts a counter's falls, and lost is the total of the values that it fell from.
+	resets, lost float64
 	// lastGain and lastTook are those of the last two points that differ in time.
 	lastGain, lastTook float64
 }
@@ -38,11 +40,9 @@ func cellOfPoints(run []point.Point, f *function) cell {
 	c := cell{count: float64(len(run)), first: sampleOf(run[0]), last: sampleOf(run[len(run)-1])}
 	switch {
 	case f.instant:
-	case f.slope:
+	case f.slope || f.counter:
 		for i := 1; f.counter && i < len(run); i++ {
-			if run[i].Value < run[i-1].Value {
-				c.lost += run[i-1].Value
-			}
+			c.noteFall(run[i-1].Value, run[i].Value)
 		}
 		for i := len(run) - 1; i > 0 && c.lastTook == 0; i-- {
 			c.lastGain, c.lastTook = gainOf(run[i-1].Value, run[i].Value, f.counter), float64(millis(run[i].Time)-millis(run[i-1].Time))
@@ -52,18 +52,30 @@ func cellOfPoints(run []point.Point, f *function) cell {
 		for _, p := range run {
 			c.widen(p.Value, p.Value)
 		}
+	case f.spread:
+		var total float64
+		for _, p := range run {
+			total += p.Value - c.first.F
+		}
+		c.above = total / c.count
+		for _, p := range run {
+			d := (p.Value - c.first.F) - c.above
+			c.spread += d * d
+		}
 	default:
 		var sum float64
 		for _, p := range run {
 			sum += p.Value
 		}
 		c.sum = sum
-		mean := c.sum / c.count
-		for i := 0; f.spread && i < len(run); i++ {
-			c.spread += (run[i].Value - mean) * (run[i].Value - mean)
-		}
 	}
 	return c
+}
+
+func (c *cell) noteFall(from, to float64) {
+	if to < from {
+		c.resets, c.lost = c.resets+1, c.lost+from
+	}
 }
 
 // widen prefers a number to NaN.
@@ -76,17 +88,17 @@ func (c *cell) widen(least, greatest float64) {
 	}
 }
 
-// cellOfBucket takes a counter that is not at its least first and at its greatest
-// last to have been reset once.
 func cellOfBucket(s *bucket.Summary, f *function) cell {
 	first, last := s.Ends()
 	c := cell{count: float64(s.Count), first: sampleOf(first), last: sampleOf(last)}
 	c.sum, c.spread = s.Moments()
 	c.min, c.max = s.Extremes()
-	if f.counter && c.max > c.last.F {
-		c.lost = c.max
-	} else if f.counter && c.min < c.first.F {
-		c.lost = c.first.F // It has passed its old peak, which is unknown.
+	if f.spread {
+		c.above = s.MeanAboveFirst()
+	}
+	if f.counter {
+		resets, lost := s.Resets()
+		c.resets, c.lost = float64(resets), lost
 	}
 	if c.count > 1 {
 		c.lastGain, c.lastTook = c.gain()/(c.count-1), float64(c.last.T-c.first.T)/(c.count-1)
@@ -104,11 +116,11 @@ func (c *cell) extend(next *cell, f *function) {
 		return
 	}
 	if f.spread {
-		d := next.sum/next.count - c.sum/c.count
-		c.spread += next.spread + d*d*c.count*next.count/(c.count+next.count)
+		d, share := (next.first.F-c.first.F)+(next.above-c.above), next.count/(c.count+next.count)
+		c.spread, c.above = c.spread+next.spread+d*d*c.count*share, c.above+d*share
 	}
-	if f.counter && next.first.F < c.last.F {
-		c.lost += c.last.F
+	if f.counter {
+		c.noteFall(c.last.F, next.first.F)
 	}
 	if next.lastTook > 0 {
 		c.lastGain, c.lastTook = next.lastGain, next.lastTook
@@ -116,7 +128,22 @@ func (c *cell) extend(next *cell, f *function) {
 		c.lastGain, c.lastTook = gainOf(c.last.F, next.first.F, f.counter), float64(next.first.T-c.last.T)
 	}
 	c.widen(next.min, next.max)
-	c.count, c.sum, c.lost, c.last = c.count+next.count, c.sum+next.sum, c.lost+next.lost, next.last
+	c.count, c.sum, c.last = c.count+next.count, c.sum+next.sum, next.last
+	c.resets, c.lost = c.resets+next.resets, c.lost+next.lost
+}
+
+// from returns the cell of all points but the first, given the second. Its extremes may be the first's.
+func (c *cell) from(second promql.FPoint, f *function) cell {
+	rest := *c
+	rest.count, rest.sum, rest.first = c.count-1, c.sum-c.first.F, second
+	if f.spread {
+		above := c.above * c.count / rest.count
+		rest.spread, rest.above = max(c.spread-c.above*above, 0), above-(second.F-c.first.F)
+	}
+	if f.counter && second.F < c.first.F {
+		rest.resets, rest.lost = c.resets-1, c.lost-c.first.F
+	}
+	return rest
 }
 
 // part estimates the cell of the points from one time to another, taking them to
@@ -139,9 +166,10 @@ func (c *cell) part(from, to int64, f *function) cell {
 		return p
 	}
 	p := cell{count: j - i + 1, first: at(i), last: at(j), min: math.NaN(), max: math.NaN()}
-	inner := p.count
+	// excess is the total by which its values are above the whole cell's first.
+	inner, excess := p.count, 0.0
 	known := func(v float64) {
-		p.sum, inner = p.sum+v, inner-1
+		p.sum, excess, inner = p.sum+v, excess+(v-c.first.F), inner-1
 		p.widen(v, v)
 	}
 	if i == 0 {
@@ -149,7 +177,7 @@ func (c *cell) part(from, to int64, f *function) cell {
 	}
 	if j == gaps {
 		known(c.last.F)
-		p.last, p.lost = c.last, c.lost // Until here, a counter is drawn as if it had not been reset.
+		p.last, p.resets, p.lost = c.last, c.resets, c.lost // Until here, a counter is drawn as if it had not been reset.
 	}
 	if inner > 0 {
 		innerSum := c.sum
@@ -157,8 +185,10 @@ func (c *cell) part(from, to int64, f *function) cell {
 			innerSum -= c.first.F + c.last.F
 		}
 		p.sum, p.spread = p.sum+innerSum*inner/(c.count-2), c.spread*p.count/c.count
+		excess += (c.above*c.count - (c.last.F - c.first.F)) * inner / (c.count - 2)
 		p.widen(c.min, c.max)
 	}
+	p.above = excess/p.count - (p.first.F - c.first.F)
 	if j > i {
 		p.lastGain, p.lastTook = c.lastGain, c.lastTook
 	}
@@ -177,7 +207,7 @@ func (q *cellQueue) empty() bool { return len(q.older)+len(q.newer) == 0 }
 
 // samples returns how many samples would take as much memory.
 func (q *cellQueue) samples() int {
-	const samplesPerCell = 5
+	const samplesPerCell = 7
 	return samplesPerCell * (cap(q.older) + cap(q.newer))
 }
 

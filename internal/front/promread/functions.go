@@ -17,15 +17,23 @@ type function struct {
 	// slope functions need two times, and counter ones take a fall for a reset.
 	slope, counter   bool
 	extremes, spread bool
-	// peels, if set, reports whether a bucket less its first point is known exactly.
+	// first is the function of the first point, and pace ones look at the last two.
+	first, pace bool
+	// peels, if set, reports whether a bucket less its first point is known exactly. Where
+	// needsSecond, that takes the second point too.
 	peels func(*cell) bool
 }
+
+func (f *function) needsSecond() bool { return f.slope || f.counter || f.spread || f.first }
 
 // columns returns what must be decoded of a rollup.
 func (f *function) columns() bucket.Funcs {
 	names := []string{"first"}
-	if f.extremes || f.counter {
+	if f.extremes {
 		names = append(names, "range")
+	}
+	if f.counter {
+		names = append(names, "increase")
 	}
 	if f.spread {
 		names = append(names, "variance")
@@ -38,10 +46,8 @@ func (f *function) columns() bucket.Funcs {
 func (f *function) caveat() string {
 	switch {
 	case f.instant:
-		return "which keep only each bucket's first and last points, and no stale markers"
-	case f.counter:
-		return "which show at most one counter reset in a bucket, and no change of pace"
-	case f.slope:
+		return "which keep no stale markers, and may keep only each bucket's first and last points"
+	case f.pace:
 		return "which show no change of pace within a bucket"
 	}
 	return ""
@@ -52,6 +58,11 @@ func (f *function) answers(c *cell) bool { return c.count > 0 && (!f.slope || c.
 func always(*cell) bool { return true }
 
 func finiteSum(c *cell) bool { return math.Abs(c.sum) <= math.MaxFloat64 }
+
+// mostlyOthers reports whether enough of the spread remains without the first point to be accurate.
+func mostlyOthers(c *cell) bool { return c.above*c.above*c.count/(c.count-1) <= 0.9*c.spread }
+
+func finiteFirst(c *cell) bool { return !math.IsInf(c.first.F, 0) }
 
 var (
 	instantValue = function{instant: true, of: func(c *cell, _, _ int64) float64 { return c.last.F }}
@@ -64,20 +75,21 @@ var functions = map[string]function{
 	"avg_over_time":     {peels: finiteSum, of: func(c *cell, _, _ int64) float64 { return c.sum / c.count }},
 	"min_over_time":     {extremes: true, peels: func(c *cell) bool { return c.first.F > c.min || c.last.F == c.min }, of: func(c *cell, _, _ int64) float64 { return c.min }},
 	"max_over_time":     {extremes: true, peels: func(c *cell) bool { return c.first.F < c.max || c.last.F == c.max }, of: func(c *cell, _, _ int64) float64 { return c.max }},
-	"first_over_time":   {of: func(c *cell, _, _ int64) float64 { return c.first.F }},
+	"first_over_time":   {first: true, peels: always, of: func(c *cell, _, _ int64) float64 { return c.first.F }},
 	"last_over_time":    {peels: always, of: instantValue.of},
-	"stdvar_over_time":  {spread: true, of: func(c *cell, _, _ int64) float64 { return c.spread / c.count }},
-	"stddev_over_time":  {spread: true, of: func(c *cell, _, _ int64) float64 { return math.Sqrt(c.spread / c.count) }},
+	"stdvar_over_time":  {spread: true, peels: mostlyOthers, of: func(c *cell, _, _ int64) float64 { return c.spread / c.count }},
+	"stddev_over_time":  {spread: true, peels: mostlyOthers, of: func(c *cell, _, _ int64) float64 { return math.Sqrt(c.spread / c.count) }},
 	"present_over_time": presence,
 	"absent_over_time":  presence,
 
-	"delta":    {slope: true, of: func(c *cell, start, end int64) float64 { return extrapolate(c, start, end, false) }},
-	"increase": {slope: true, counter: true, of: func(c *cell, start, end int64) float64 { return extrapolate(c, start, end, true) }},
-	"rate": {slope: true, counter: true, of: func(c *cell, start, end int64) float64 {
+	"resets":   {counter: true, peels: always, of: func(c *cell, _, _ int64) float64 { return c.resets }},
+	"delta":    {slope: true, peels: always, of: func(c *cell, start, end int64) float64 { return extrapolate(c, start, end, false) }},
+	"increase": {slope: true, counter: true, peels: finiteFirst, of: func(c *cell, start, end int64) float64 { return extrapolate(c, start, end, true) }},
+	"rate": {slope: true, counter: true, peels: finiteFirst, of: func(c *cell, start, end int64) float64 {
 		return extrapolate(c, start, end, true) / seconds(end-start)
 	}},
-	"idelta": {slope: true, of: func(c *cell, _, _ int64) float64 { return c.lastGain }},
-	"irate":  {slope: true, counter: true, of: func(c *cell, _, _ int64) float64 { return c.lastGain / c.lastTook * 1000 }},
+	"idelta": {slope: true, pace: true, of: func(c *cell, _, _ int64) float64 { return c.lastGain }},
+	"irate":  {slope: true, pace: true, counter: true, of: func(c *cell, _, _ int64) float64 { return c.lastGain / c.lastTook * 1000 }},
 
 	"timestamp": {instant: true, of: func(c *cell, _, _ int64) float64 {
 		if value.IsStaleNaN(c.last.F) {

@@ -2,11 +2,16 @@ package promread
 
 import (
 	"fmt"
+	"maps"
 	"math"
+	"math/big"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/prometheus/prometheus/promql"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/series"
@@ -17,9 +22,10 @@ const (
 	approximate = "approximate: "
 )
 
-func warmth(hours float64) float64 { return 20 + math.Round(50*math.Sin(hours/24))/10 }
+// These have all their digits, so a tier keeps summaries of them wherever buckets are dense.
+func warmth(hours float64) float64 { return 20 + 5*math.Sin(hours/24) }
 
-func requests(hours float64) float64 { return math.Round(hours*3600 + 1000*math.Sin(hours/24)) }
+func requests(hours float64) float64 { return hours*3600 + 1000*math.Sin(hours/24) }
 
 func TestRollupsAgreeUnlessTheyWarn(t *testing.T) {
 	t.Parallel()
@@ -54,8 +60,8 @@ func TestPanelsOverAnHourAndAYear(t *testing.T) {
 	t.Parallel()
 	const year = 365 * day
 	f := newFixture(t, series.Settings{Retention: 7 * day, Rollups: []series.Rollup{{Step: 10 * time.Minute, Keep: 30 * day}, {Step: time.Hour}}})
-	f.write(`temp{room="A"}`, steady(0, year, 5*time.Minute, warmth)...)
-	f.write(`temp{room="B"}`, steady(340*day+time.Second, year, 5*time.Minute, warmth)...)
+	f.write(`temp{room="A"}`, steady(0, year, 3*time.Minute, warmth)...)
+	f.write(`temp{room="B"}`, steady(340*day+time.Second, year, 3*time.Minute, warmth)...)
 	f.write("x", steady(0, year, 2*time.Minute, requests)...)
 	f.sweepAt(year)
 	byRoom := func(interval string) string { return fmt.Sprintf("avg by (room)(avg_over_time(temp[%s]))", interval) }
@@ -91,8 +97,76 @@ func TestRollupsKeepAStoppedSeriesStoppedAndACounterReset(t *testing.T) {
 	f.write("x", steady(0, reset, 10*time.Second, requests)...)
 	f.write("x", steady(reset, 5*time.Hour+10*time.Minute, 10*time.Second, func(hours float64) float64 { return requests(hours - reset.Hours()) })...)
 	f.sweepAt(day)
-	f.answers(ask{"increase(x[2h])", time.Hour, day, time.Hour}, 0.01, "at most one counter reset")
+	f.answers(ask{"increase(x[2h])", time.Hour, day, time.Hour}, rounding, exact)
 	f.answers(ask{"rate(x[1m])", 3*time.Hour - 15*time.Second, 4 * time.Hour, 10 * time.Second}, 0.03, approximate)
 	f.answers(ask{"x > bool -1", 0, day, 10 * time.Minute}, rounding, approximate)
 	f.answers(ask{"count_over_time(x[10m])", 0, day, 10 * time.Minute}, rounding, approximate)
+}
+
+func TestCountersFromRollupsAreExactOnTheEdges(t *testing.T) {
+	t.Parallel()
+	const age = 2 * day
+	random := rand.New(rand.NewPCG(2, 0))
+	f := newFixture(t, series.Settings{Retention: time.Hour, Rollups: []series.Rollup{
+		{Step: time.Minute, Keep: 6 * time.Hour}, {Step: 10 * time.Minute, Keep: day}, {Step: time.Hour},
+	}})
+	var total float64
+	restarting := func(float64) float64 {
+		total += float64(random.IntN(50))
+		if random.IntN(40) == 0 {
+			total = float64(random.IntN(10))
+		}
+		return total
+	}
+	f.write(`x{on="edges"}`, steady(0, age, 15*time.Second, restarting)...)
+	f.write(`x{on="none"}`, steady(7*time.Second, age, 15*time.Second, restarting)...)
+	f.sweepAt(age)
+	for _, name := range []string{"increase", "rate", "resets", "delta", "first_over_time"} {
+		f.answers(ask{name + "(x[3h])", 0, age, time.Hour}, rounding, exact)
+		f.answers(ask{name + "(x[20m])", day + time.Hour, age, 10 * time.Minute}, rounding, exact)
+		// This tier has kept its points, so any window is exact.
+		f.answers(ask{name + "(x[50s])", age - 5*time.Hour, age, 37 * time.Second}, rounding, exact)
+	}
+}
+
+// The engine is no judge here, as its own running mean is rounded.
+func TestVarianceAtLargeMeans(t *testing.T) {
+	t.Parallel()
+	const age, width = day, 4 * time.Hour
+	random := rand.New(rand.NewPCG(3, 0))
+	f := newFixture(t, series.Settings{Retention: 4 * time.Hour, Rollups: []series.Rollup{
+		{Step: time.Minute, Keep: 8 * time.Hour}, {Step: 10 * time.Minute, Keep: 16 * time.Hour}, {Step: time.Hour},
+	}})
+	written := map[string][]promql.FPoint{
+		"billion":     steady(0, age, 10*time.Second, func(float64) float64 { return 1e9 + random.NormFloat64()/1e4 }),
+		"quadrillion": steady(time.Second, age, 10*time.Second, func(float64) float64 { return 1e15 + random.NormFloat64() }),
+	}
+	for name, points := range written {
+		f.write(name, points...)
+	}
+	f.sweepAt(age)
+	for name, points := range written {
+		for end := width; end <= age; end += width / 2 {
+			a := ask{text: fmt.Sprintf("stdvar_over_time(%s[4h])", name), from: end}
+			result, want := f.exec(a), exactVariance(points, at(end-width, 0).T, at(end, 0).T)
+			got := slices.Collect(maps.Values(flatten(t, a, result)))
+			if len(got) != 1 || !(math.Abs(got[0]-want) <= rounding*want) || strings.Contains(notes(result), approximate) {
+				t.Errorf("%v is %v, want %v; the notes are %q", a, got, want, notes(result))
+			}
+		}
+	}
+}
+
+func exactVariance(points []promql.FPoint, after, through int64) float64 {
+	var n, sum, squares big.Rat
+	for _, p := range points {
+		if v := new(big.Rat).SetFloat64(p.F); after < p.T && p.T <= through {
+			n.Add(&n, big.NewRat(1, 1))
+			sum.Add(&sum, v)
+			squares.Add(&squares, v.Mul(v, v))
+		}
+	}
+	mean := sum.Quo(&sum, &n)
+	variance, _ := squares.Sub(squares.Quo(&squares, &n), mean.Mul(mean, mean)).Float64()
+	return variance
 }

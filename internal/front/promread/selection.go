@@ -48,6 +48,8 @@ type selection struct {
 func (s *selection) read(ctx context.Context) error {
 	f, summable := s.site.function()
 	var tier int64
+	// The engine's variance loses digits where the mean is large.
+	s.summariseAll = s.summariseAll || f.spread
 	err := s.readPoints(ctx, summable)
 	if errors.Is(err, errConsiderRollups) {
 		if tier, err = s.chooseTier(ctx); err != nil {

@@ -27,9 +27,21 @@ type slider struct {
 	open      cell
 	openUntil int64
 
+	sources
+}
+
+// sources is what an answer's note says of the rollups that were read.
+type sources struct {
 	// coarsest is the longest step of the buckets taken, or zero.
-	coarsest  int64
-	estimated bool
+	coarsest int64
+	// summarised is set if some had not kept their points, estimated if a window's edge cut
+	// one of those, and guessed if one did not keep a counter's resets.
+	summarised, estimated, guessed bool
+}
+
+func (s *sources) include(other sources) {
+	s.coarsest, s.summarised = max(s.coarsest, other.coarsest), s.summarised || other.summarised
+	s.estimated, s.guessed = s.estimated || other.estimated, s.guessed || other.guessed
 }
 
 func dropStale(points []point.Point) []point.Point {
@@ -45,6 +57,10 @@ func (s *slider) addPoints(points []point.Point) {
 	if !s.f.instant {
 		points = dropStale(points)
 	}
+	s.addRuns(points)
+}
+
+func (s *slider) addRuns(points []point.Point) {
 	s.runs(points, func(run []point.Point) {
 		c := cellOfPoints(run, s.f)
 		edge, _ := s.edge(c.first.T)
@@ -56,14 +72,37 @@ func (s *slider) addBuckets(summaries []bucket.Summary, step int64) {
 	s.coarsest = max(s.coarsest, step)
 	edge, covered := int64(math.MinInt64), false
 	for i := range summaries {
-		if _, last := summaries[i].Ends(); covered || millis(last.Time) > edge {
-			whole := cellOfBucket(&summaries[i], s.f)
-			edge, covered = s.cut(&whole)
+		b := &summaries[i]
+		if _, last := b.Ends(); !covered && millis(last.Time) <= edge {
+			continue
 		}
+		if points := b.Points(); points != nil {
+			s.addRuns(points)
+			continue
+		}
+		s.summarised, s.guessed = true, s.guessed || s.f.counter && b.Guessed()
+		whole := cellOfBucket(b, s.f)
+		s.peel(&whole, b)
+		edge, covered = s.cut(&whole)
 	}
 }
 
-// cut adds a bucket's parts between the edges of windows. It returns the edge
+// peel takes the first point off a bucket's cell and adds it, if it lies on an edge and the
+// rest is known exactly. A window leaves out its start and a bucket includes it, so windows
+// on the buckets' edges often part the two.
+func (s *slider) peel(whole *cell, b *bucket.Summary) {
+	second, known := b.Second()
+	if !known || !s.f.needsSecond() || s.f.peels == nil || !s.f.peels(whole) {
+		return
+	}
+	if edge, _ := s.edge(whole.first.T); edge == whole.first.T && millis(second.Time) > edge {
+		first, _ := b.Ends()
+		s.addRuns([]point.Point{first})
+		*whole = whole.from(sampleOf(second), s.f)
+	}
+}
+
+// cut adds a cell's parts between the edges of windows. It returns the edge
 // that ends the last part, and whether any window covers that part.
 func (s *slider) cut(whole *cell) (int64, bool) {
 	for from := whole.first.T; ; {
@@ -78,10 +117,9 @@ func (s *slider) cut(whole *cell) (int64, bool) {
 		if ends {
 			return edge, covered
 		}
-		// A window leaves out its start and a bucket includes it, so that windows on
-		// the buckets' edges often part a bucket from its first point.
-		peeled := edge == whole.first.T && !s.tied && s.f.peels != nil && s.f.peels(whole)
-		s.estimated = s.estimated || !peeled && whole.count > 2
+		// For some functions it does not matter when the points after the first came.
+		exact := edge == whole.first.T && !s.tied && !s.f.needsSecond() && s.f.peels != nil && s.f.peels(whole)
+		s.estimated = s.estimated || !exact && whole.count > 2
 		from = edge + 1
 	}
 }

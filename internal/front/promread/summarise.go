@@ -36,8 +36,7 @@ func (s *selection) summarise(ctx context.Context, f *function, tier int64) erro
 		}
 		return s.run.hold(held + queued.Add(int64(sliders[i].queue.samples()-hadQueued)))
 	}
-	var coarsest int64
-	var estimated bool
+	var read sources
 	scan := s.newScan()
 	scan.Funcs = f.columns()
 	scan.Plan = func(i int, head *seam.Head, span point.Span) ([]seam.Piece, error) {
@@ -67,14 +66,14 @@ func (s *selection) summarise(ctx context.Context, f *function, tier int64) erro
 		sl := sliders[i]
 		s.samples[i], sliders[i] = sl.values, nil
 		queued.Add(-int64(sl.queue.samples()))
-		coarsest, estimated = max(coarsest, sl.coarsest), estimated || sl.estimated
+		read.include(sl.sources)
 		return err
 	}
 	if err := s.Run(ctx, scan); err != nil {
 		return err
 	}
-	if coarsest > 0 {
-		s.notes = append(s.notes, s.rollupNote(f, coarsest, estimated))
+	if read.coarsest > 0 {
+		s.notes = append(s.notes, s.rollupNote(f, read))
 	}
 	return nil
 }
@@ -139,15 +138,17 @@ func (s *selection) readsOf(head *seam.Head, piece seam.Piece) int64 {
 	return int64(piece.Tier.Estimate(piece.Span))
 }
 
-func (s *selection) rollupNote(f *function, step int64, estimated bool) error {
+func (s *selection) rollupNote(f *function, read sources) error {
 	text := func(millis int64) string { return timetext.FormatDuration(time.Duration(millis) * time.Millisecond) }
-	source := fmt.Sprintf("%s of %s was read from %s rollups", s.site.subject(), s.name(), text(step))
+	source := fmt.Sprintf("%s of %s was read from %s rollups", s.site.subject(), s.name(), text(read.coarsest))
 	switch {
-	case estimated && s.width < step && !f.instant:
+	case read.estimated && s.width < read.coarsest && !f.instant:
 		return fmt.Errorf("approximate: %s, so each window of %s is estimated from the bucket around it", source, text(s.width))
-	case f.caveat() != "":
+	case read.guessed:
+		return fmt.Errorf("approximate: %s, some of which do not say how often a counter was reset", source)
+	case f.caveat() != "" && (read.summarised || f.instant):
 		return fmt.Errorf("approximate: %s, %s", source, f.caveat())
-	case estimated:
+	case read.estimated:
 		return fmt.Errorf("approximate: %s, and the windows' edges cut through their buckets", source)
 	}
 	return fmt.Errorf("%w: %s, which leave out NaN values but are otherwise exact here", annotations.PromQLInfo, source)
