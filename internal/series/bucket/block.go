@@ -110,6 +110,9 @@ func (b Block) Decode(dst []Summary, span point.Span, funcs Funcs) ([]Summary, e
 
 // summariseEach appends the summary of each bucket of the points, which they share.
 func summariseEach(dst []Summary, points []point.Point, step int64, needs needs) []Summary {
+	if n := len(points); n > 0 {
+		dst = slices.Grow(dst, int(min(int64(n), (points[n-1].Time-points[0].Time)/step+2)))
+	}
 	for len(points) > 0 {
 		start, n := point.Floor(points[0].Time, step), 1
 		for n < len(points) && points[n].Time < start+step {

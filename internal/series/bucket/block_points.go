@@ -49,7 +49,10 @@ func (w *pointWriter) closeRun() {
 	}
 	w.times = x.codec.AppendInts(binary.AppendUvarint(w.times, uint64(n)), x.ints[:n], column.Thorough)
 	x.column = x.codec.AppendFloats(x.column[:0], x.floats[:n], column.Thorough)
-	w.values, w.open = wire.AppendBytes(w.values, x.column), w.open[:0]
+	if n == pointsPerRun { // Any other run is the last.
+		w.values = binary.AppendUvarint(w.values, uint64(len(x.column)))
+	}
+	w.values, w.open = append(w.values, x.column...), w.open[:0]
 }
 
 func (w *pointWriter) encode() []byte {
@@ -74,7 +77,11 @@ func (x *scratch) readPoints(times, values *wire.Reader, start int64, span point
 			break
 		}
 		x.codec.ReadInts(times, x.ints[:n])
-		run := wire.NewReader(values.Bytes())
+		size := len(values.Rest())
+		if n == pointsPerRun {
+			size = values.Count(size)
+		}
+		run := wire.NewReader(values.Take(size))
 		if !span.Overlaps(point.Span{From: start + x.ints[0], To: start + x.ints[n-1]}) {
 			continue
 		}

@@ -205,7 +205,7 @@ func TestStoredBlocks(t *testing.T) {
 	points := pointsOf([]float64{1, 3, 2})
 	for want, block := range map[string]Block{
 		"8204091e400640024006400200df0340024002400440044004400240024002": asSummaries(points)[0],
-		"8304040301020206000402020101":                                   asPoints(points)[0],
+		"83040403010202000402020101":                                     asPoints(points)[0],
 	} {
 		if got := fmt.Sprintf("%x", block.Data); got != want {
 			t.Errorf("got  %s\nwant %s", got, want)

@@ -1,6 +1,7 @@
 package layout
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math"
 	"slices"
@@ -12,8 +13,9 @@ import (
 )
 
 // In a page a directory is packed. Its first byte says whether the directory follows, or the
-// part that holds it. All that depends only on times comes first, because series that
-// were scraped together have the same, and a page stores that once.
+// part that holds it. It has three sections, because a page stores equal ones once: an outline,
+// which series of one age share; its inline blocks' times, which those scraped together
+// share; and the series' own.
 const (
 	directoryInline byte = iota
 	directorySpilled
@@ -34,7 +36,7 @@ func (e *Edit) PackDirectory() []byte {
 	}
 	var p packer
 	p.head(&e.Head)
-	packed := append(wire.AppendBytes([]byte{directoryInline}, p.shared), p.own...)
+	packed := JoinDirectory(p.outline, p.times, p.own)
 	if len(packed)-p.inline <= maxInlineEntries && len(packed) <= maxInlineDirectory {
 		return packed
 	}
@@ -44,13 +46,26 @@ func (e *Edit) PackDirectory() []byte {
 	return appendParts([]byte{directorySpilled}, []Part{e.spilled})
 }
 
-// SplitDirectory cuts a packed directory into what its neighbours may share, and the rest.
-func SplitDirectory(packed []byte) (shared, own []byte) {
+// SplitDirectory cuts a packed directory into its sections. One that has spilled is all its own.
+func SplitDirectory(packed []byte) (outline, times, own []byte) {
 	r := wire.NewReader(packed)
-	if r.Byte() != directoryInline || len(r.Bytes()) == 0 {
-		return nil, packed
+	if r.Byte() != directoryInline {
+		return nil, nil, packed
 	}
-	return packed[:len(packed)-len(r.Rest())], r.Rest()
+	outline, times = r.Bytes(), r.Bytes()
+	if len(outline) == 0 || r.Err() != nil {
+		return nil, nil, packed
+	}
+	return outline, times, r.Rest()
+}
+
+// JoinDirectory undoes SplitDirectory. The result shares nothing with its sections.
+func JoinDirectory(outline, times, own []byte) []byte {
+	packed := make([]byte, 0, 1+2*binary.MaxVarintLen32+len(outline)+len(times)+len(own))
+	if len(outline) > 0 {
+		packed = wire.AppendBytes(wire.AppendBytes(append(packed, directoryInline), outline), times)
+	}
+	return append(packed, own...)
 }
 
 // Unpack returns the head of a packed directory and a tail. If [Head.Spilled] then
@@ -94,19 +109,19 @@ func usualTimes(step int64) (horizon, end int64) {
 }
 
 type packer struct {
-	shared, own []byte
+	outline, times, own []byte
 	// previous is the time from which the next is counted.
 	previous int64
 	// inline counts the bytes of inline blocks.
 	inline int
 }
 
-func (p *packer) count(n int) { p.shared = binary.AppendUvarint(p.shared, uint64(n)) }
+func (p *packer) count(n int) { p.outline = binary.AppendUvarint(p.outline, uint64(n)) }
 
 // length never writes 0.
 func (p *packer) length(d int64) {
 	unit := slices.IndexFunc(timeUnits[:], func(unit int64) bool { return d%unit == 0 })
-	p.shared = binary.AppendUvarint(p.shared, 1+(wire.Zigzag(d/timeUnits[unit])<<2|uint64(unit)))
+	p.outline = binary.AppendUvarint(p.outline, 1+(wire.Zigzag(d/timeUnits[unit])<<2|uint64(unit)))
 }
 
 func (p *packer) time(t, usual int64) {
@@ -131,26 +146,33 @@ func (p *packer) spans(spans []point.Span, usualEnd int64) {
 }
 
 func (p *packer) head(h *Head) {
-	p.own = appendParts(p.own, h.Parts)
+	p.count(min(len(h.Parts), 1))
+	if len(h.Parts) > 0 {
+		p.own = appendParts(p.own, h.Parts)
+	}
 	p.spans(slices.DeleteFunc([]point.Span{h.Expired, h.Late}, point.Span.Empty), 0)
 	p.count(len(h.Tiers))
-	for _, t := range h.Tiers {
+	for i, t := range h.Tiers {
 		horizon, end := usualTimes(t.Step)
 		p.length(t.Step)
 		p.time(t.Horizon, horizon)
 		p.count(len(t.Blocks))
-		for _, b := range t.Blocks {
+		for j, b := range t.Blocks {
 			p.span(b.Span, end)
-			p.block(b)
+			p.block(b, i == len(h.Tiers)-1 && j == len(t.Blocks)-1)
 		}
 		p.spans(t.Stale, end)
 	}
 }
 
-func (p *packer) block(b Part) {
+// block spares the length of the last block of all, which ends the directory.
+func (p *packer) block(b Part, last bool) {
 	p.count(int(b.Kind))
 	if b.Kind == InlineBlock {
-		p.shared, p.own = wire.AppendBytes(p.shared, b.inline[:b.shared]), wire.AppendBytes(p.own, b.inline[b.shared:])
+		if !last {
+			p.own = binary.AppendUvarint(p.own, uint64(b.Size-b.shared))
+		}
+		p.times, p.own = append(p.times, b.inline[:b.shared]...), append(p.own, b.inline[b.shared:]...)
 		p.inline += b.Size
 		return
 	}
@@ -159,16 +181,16 @@ func (p *packer) block(b Part) {
 }
 
 type unpacker struct {
-	shared, own wire.Reader
-	previous    int64
+	outline, times, own wire.Reader
+	previous            int64
 }
 
-func (u *unpacker) count() int { return u.shared.Count(len(u.shared.Rest())) }
+func (u *unpacker) count() int { return u.outline.Count(len(u.outline.Rest())) }
 
 func lengthOf(code uint64) int64 { return wire.Unzigzag((code-1)>>2) * timeUnits[(code-1)&3] }
 
 func (u *unpacker) time(usual int64) int64 {
-	code := u.shared.Uvarint()
+	code := u.outline.Uvarint()
 	if code == 0 {
 		return usual
 	}
@@ -190,41 +212,43 @@ func (u *unpacker) spans(usualEnd int64) (spans []point.Span) {
 
 func (h *Head) unpack(data []byte) error {
 	u := unpacker{own: wire.NewReader(data)}
-	u.shared = wire.NewReader(u.own.Bytes())
-	h.Parts = readParts(&u.own)
+	u.outline, u.times = wire.NewReader(u.own.Bytes()), wire.NewReader(u.own.Bytes())
+	if u.outline.Count(1) == 1 {
+		h.Parts = readParts(&u.own)
+	}
 	spans := append(u.spans(0), point.Never, point.Never)
 	h.Expired, h.Late = spans[0], spans[1]
-	for range u.count() {
-		t := Tier{Step: lengthOf(u.shared.Uvarint())}
+	for left := u.count(); left > 0; left-- {
+		t := Tier{Step: lengthOf(u.outline.Uvarint())}
 		if t.Step <= 0 {
 			return wire.ErrMalformed
 		}
 		horizon, end := usualTimes(t.Step)
 		t.Horizon, t.Blocks = u.time(horizon), make([]Part, u.count())
 		for i := range t.Blocks {
-			t.Blocks[i] = u.block(u.span(end))
+			t.Blocks[i] = u.block(u.span(end), left == 1 && i == len(t.Blocks)-1)
 		}
 		t.Stale = u.spans(end)
 		h.Tiers = append(h.Tiers, t)
 	}
-	if err := u.shared.Close(); err != nil {
-		return err
-	}
-	return u.own.Close()
+	return cmp.Or(u.outline.Close(), u.times.Close(), u.own.Close())
 }
 
-func (u *unpacker) block(span point.Span) Part {
-	b := Part{Kind: Kind(u.shared.Count(int(InlineBlock))), Span: span}
+func (u *unpacker) block(span point.Span, last bool) Part {
+	b := Part{Kind: Kind(u.outline.Count(int(InlineBlock))), Span: span}
 	if b.Kind != InlineBlock {
 		b.Number, b.Count, b.Size, b.checksum = u.own.Uvarint(), u.own.Count(math.MaxInt32), u.own.Count(math.MaxInt32), u.own.Uint32()
 		return b
 	}
-	shared := u.shared.Bytes()
-	header, err := bucket.ReadHeader(shared)
+	header, err := bucket.ReadHeader(u.times.Rest())
 	if err != nil {
-		u.shared.Fail()
+		u.times.Fail()
 	}
-	b.inline, b.shared = string(shared)+string(u.own.Bytes()), len(shared)
+	size := len(u.own.Rest())
+	if !last {
+		size = u.own.Count(size)
+	}
+	b.inline, b.shared = string(u.times.Take(header.Shared))+string(u.own.Take(size)), header.Shared
 	b.Count, b.Size = header.Buckets, len(b.inline)
 	return b
 }

@@ -108,15 +108,16 @@ func (c *Content) Record(slot int) (record Record, _ error) {
 	return record, r.Close()
 }
 
-// directory puts together a record's directory, whose start may be among the clocks.
+// directory puts together a record's directory, whose shared sections are among the clocks.
 func (c *Content) directory(r *wire.Reader) []byte {
 	offset := r.Count(len(c.clocks))
 	if offset == 0 {
 		return r.Bytes()
 	}
-	shared := wire.NewReader(c.clocks[offset-1:])
-	directory := slices.Concat(shared.Bytes(), r.Bytes())
-	if shared.Err() != nil {
+	times := wire.NewReader(c.clocks[offset-1:])
+	outline := wire.NewReader(c.clocks[times.Count(len(c.clocks)):])
+	directory := layout.JoinDirectory(outline.Bytes(), times.Bytes(), r.Bytes())
+	if times.Err() != nil || outline.Err() != nil {
 		r.Fail()
 	}
 	return directory
@@ -173,10 +174,12 @@ func (w *blockWriter) appendRecord(r *Record) {
 }
 
 func (w *blockWriter) appendDirectory(directory []byte) {
-	shared, own := layout.SplitDirectory(directory)
+	outline, times, own := layout.SplitDirectory(directory)
 	offset := 0
-	if len(shared) > 0 {
-		w.clock = wire.AppendBytes(w.clock[:0], shared)
+	if len(outline) > 0 {
+		w.clock = wire.AppendBytes(w.clock[:0], outline)
+		outlineAt := w.share()
+		w.clock = wire.AppendBytes(binary.AppendUvarint(w.clock[:0], uint64(outlineAt)), times)
 		offset = 1 + w.share()
 	}
 	w.records = wire.AppendBytes(binary.AppendUvarint(w.records, uint64(offset)), own)
