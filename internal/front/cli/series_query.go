@@ -70,6 +70,9 @@ func (c *seriesCommands) noteSource(answer seriesapi.Answer) {
 		tier = "the " + answer.Tier + " rollups"
 	}
 	c.note("%s, from %s", step, tier)
+	if answer.Approximate {
+		c.note("approximate: some of those rollups do not say how often a counter was reset")
+	}
 }
 
 func (c *seriesCommands) newPrinter(format string, q seriesapi.Query) (func(seriesapi.Answer) error, error) {

@@ -24,10 +24,11 @@ type Query struct {
 
 // Answer is the reply to a [Query], or one page of it.
 type Answer struct {
-	Series []SeriesAnswer `json:"series"`
-	Step   series.Step    `json:"step,omitempty" doc:"The buckets' width, given or picked"`
-	Tier   string         `json:"tier,omitempty" doc:"What buckets were made from: the step of the coarsest rollups read, or raw"`
-	Next   string         `json:"next,omitempty" doc:"The cursor of the next page, if there is one"`
+	Series      []SeriesAnswer `json:"series"`
+	Step        series.Step    `json:"step,omitempty" doc:"The buckets' width, given or picked"`
+	Tier        string         `json:"tier,omitempty" doc:"What buckets were made from: the step of the coarsest rollups read, or raw"`
+	Approximate bool           `json:"approximate,omitempty" doc:"Whether an increase or a rate comes from old rollups, which do not say how often a counter was reset"`
+	Next        string         `json:"next,omitempty" doc:"The cursor of the next page, if there is one"`
 	Remark
 }
 
@@ -135,7 +136,7 @@ func (s *Service) buckets(ctx context.Context, store string, sc scope, q Query) 
 	if err != nil {
 		return Answer{}, err
 	}
-	answer = Answer{Step: found.Step, Tier: formatLimit(found.Tier, RawTier)}
+	answer = Answer{Step: found.Step, Tier: formatLimit(found.Tier, RawTier), Approximate: found.Approximate}
 	answer.Series, err = describeEach(ctx, found.Series, func(b series.Buckets) series.ID { return b.Series }, func(b series.Buckets, who Identity) SeriesAnswer {
 		return SeriesAnswer{Identity: who, Buckets: &Buckets{bq.Aggregations, b.Starts, b.Values}}
 	})
