@@ -51,7 +51,7 @@ func (c *compactor) expirePoints(ctx context.Context, sw *sweep, series []*stage
 		return err
 	}
 	for i := range ends {
-		ends[i] = sw.align(max(ends[i], sw.keepFrom()))
+		ends[i] = sw.align(max(ends[i], c.keepFrom(sw)))
 	}
 	if len(sw.Rollups) == 0 {
 		return c.removeBefore(ctx, sw, series, ends)
@@ -66,10 +66,10 @@ func (c *compactor) expirePoints(ctx context.Context, sw *sweep, series []*stage
 }
 
 // keepFrom returns the time before which every series' points expire.
-func (sw *sweep) keepFrom() int64 {
+func (c *compactor) keepFrom(sw *sweep) int64 {
 	from := point.Always.From
 	if sw.Retention > 0 {
-		from = sw.now - sw.Retention
+		from = c.expiryTime(sw) - sw.Retention
 	}
 	if sw.ColdAfter == 0 {
 		from = max(from, sw.early)
@@ -166,7 +166,7 @@ func (c *compactor) expireTiers(ctx context.Context, sw *sweep, series []*staged
 			for _, t := range h.head.Tiers {
 				i := slices.IndexFunc(sw.Rollups, func(r Rollup) bool { return r.Step == t.Step })
 				if i >= 0 {
-					done = e.ExpireTier(t.Step, sw.horizon(sw.Rollups[i], sw.now)) && done
+					done = e.ExpireTier(t.Step, sw.horizon(sw.Rollups[i], c.expiryTime(sw))) && done
 				} else if !sw.stillNeeds(&h.head, t.Step) {
 					done = e.RemoveTier(t.Step) && done
 				}

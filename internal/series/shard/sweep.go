@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
+	"slices"
 	"time"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
@@ -74,16 +76,16 @@ func (r Rules) sweepInterval() int64 {
 	if r.KeepLast > 0 {
 		interval = time.Minute.Microseconds()
 	}
-	ages := []int64{r.Retention, r.ColdAfter}
+	return max(min(interval, r.shortestAge()/20), shortest)
+}
+
+// shortestAge returns the least age at which anything expires or goes cold.
+func (r Rules) shortestAge() int64 {
+	ages := []int64{r.Retention, r.ColdAfter, math.MaxInt64}
 	for _, rollup := range r.Rollups {
 		ages = append(ages, rollup.Keep)
 	}
-	for _, age := range ages {
-		if age > 0 {
-			interval = min(interval, age/20)
-		}
-	}
-	return max(interval, shortest)
+	return slices.Min(slices.DeleteFunc(ages, func(age int64) bool { return age == 0 }))
 }
 
 func (s *Shard) sweepIfDue(ctx context.Context, st Status) error {
@@ -149,7 +151,7 @@ func (s *Shard) sweepOnce(ctx context.Context, sw *sweep) (err error) {
 		if sw.Rules, err = s.FreshRules(ctx); err != nil {
 			return err
 		}
-		for _, step := range []func(context.Context, *sweep, []*staged) error{c.survey, c.rollAll, c.expirePoints, c.expireTiers, c.archive} {
+		for _, step := range []func(context.Context, *sweep, []*staged) error{c.survey, c.rollDue, c.expirePoints, c.expireTiers, c.archive} {
 			if err := step(ctx, sw, series); err != nil {
 				return err
 			}
@@ -209,8 +211,4 @@ func (s *Shard) eachBatch(ctx context.Context, work func(*compactor, []*staged) 
 		stuck = cmp.Or(stuck, err)
 	}
 	return stuck
-}
-
-func (c *compactor) rollAll(ctx context.Context, _ *sweep, series []*staged) error {
-	return c.roll(ctx, series)
 }
