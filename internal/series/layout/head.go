@@ -52,11 +52,13 @@ func NewHead() Head { return Head{Expired: point.Never, Late: point.Never} }
 var Nothing = point.Always.From - 1
 
 // Latest returns the last time of which the head says anything. A later point changes
-// only its tail, and a reader of later times does not need it.
+// only its tail, and a reader of later times does not need it. A tier's blocks say nothing
+// within its last stale span, so a bucket that is still filling does not count.
 func (h *Head) Latest() int64 {
 	latest := max(Nothing, h.Span().To, h.Expired.To)
 	for _, t := range h.Tiers {
-		latest = max(latest, t.Span().To, t.Stale[len(t.Stale)-1].From-1)
+		// Even a tier that is stale throughout must be read, to be rolled or removed.
+		latest = max(latest, point.Always.From, t.Stale[len(t.Stale)-1].From-1)
 	}
 	return latest
 }

@@ -68,3 +68,21 @@ func TestBadHeadsAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestLatestCoversWhatATierCanAnswerFor(t *testing.T) {
+	h := NewHead()
+	h.AddTier(100)
+	if h.Latest() == Nothing {
+		t.Error("a tier with no buckets would never be read")
+	}
+	h.Tail = []chunk.Chunk{chunk.Encode([]point.Point{{Time: 110}})}
+	h.Tiers[0].Blocks = []Part{{Kind: Block, Span: point.Span{From: 0, To: 199}}}
+	h.Tiers[0].Stale[0].From = 200
+	if got := h.Latest(); got != 199 {
+		t.Errorf("with its last bucket rolled up, Latest is %d", got)
+	}
+	h.MarkStale(point.Change{Points: []point.Logged{{Point: point.Point{Time: 110}}}})
+	if got := h.Latest(); got != 110 {
+		t.Errorf("with its last bucket stale, Latest is %d, so no point of that bucket can be added unread", got)
+	}
+}
