@@ -137,3 +137,27 @@ func TestDamagedRollupsRefuseOnlyTheirOwnSeriesLatePoints(t *testing.T) {
 	wantError(t, err, series.ErrInvalid, "restore it from a backup")
 	equal(t, read(t, a.Store, "b"), []series.Point{at(minute, 1)})
 }
+
+func TestCurrentPointsDoNotWaitForTheFirstSweepAfterAnUpgrade(t *testing.T) {
+	a, ctx := newRolledUp(t, series.Settings{}), t.Context()
+	before, marker := int(known(t, a.Store)), keys(t, a.redis, "*}:shard")[0]
+	check(t, a.redis.HSet(ctx, marker, "unsurveyed", 1, "expiry", "closed").Err())
+	write(t, a.Store, "a", at(a.clock.time()+second, 1))
+	equal(t, a.redis.HGet(ctx, marker, "expiry").Val(), "closed")
+	wantKnown(t, a.Store, before+1)
+}
+
+func TestALatePointInTheLogKeepsItsPlaceInItsBucket(t *testing.T) {
+	a := newAged(t, 0, series.Settings{Retention: time.Hour, ColdAfter: 59 * time.Minute, Rollups: hourly})
+	a.clock.advance(10 * hour)
+	write(t, a.Store, "a", ones(0, 10*minute, 100*ms)...)
+	sweep(t, a.Store)
+	write(t, a.Store, "a", at(40*minute, 1))
+	a.midSweep = func() { write(t, a.Store, "a", at(20*minute, 5)) }
+	for range 2 {
+		sweep(t, a.Store)
+		got := aggregate(t, a.Store, series.BucketQuery{Span: series.Span{To: hour - 1}, Step: "1h"}, series.Count, series.Increase)
+		equal(t, got[0].Values, [][]float64{{6002}, {4 + 1}})
+	}
+	equal(t, count(t, a.Store), 0)
+}

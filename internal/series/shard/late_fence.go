@@ -106,6 +106,7 @@ func (c *compactor) raiseExpired(ctx context.Context, through int64) error {
 
 // survey has the marker's expired cover series that expired under format 1, which did not
 // keep it. Until a sweep has done so for all, any point of a store with rollups may be late.
+// One that is later than expired is then judged too, but the fence does not hold it up.
 func (c *compactor) survey(ctx context.Context, _ *sweep, series []*staged) error {
 	for _, h := range series {
 		if h.head.Expired.Empty() {

@@ -82,7 +82,7 @@ func (c *compactor) absorbLate(ctx context.Context, series []*staged, ends []int
 		var expiries []expiry
 		for _, a := range queue {
 			if !a.skipped && a.rolledAlike() {
-				expiries = append(expiries, expiry{a.staged, a.edit(c.Driver), a.span})
+				expiries = append(expiries, expiry{a.staged, a.edit(c.Driver), a.buckets()})
 			}
 		}
 		stored, err := c.storeExpiries(ctx, expiries)
@@ -169,6 +169,16 @@ func (c *compactor) planLateRoll(a *absorption, step int64) *rolling {
 // If not, they must be built again for what the span has been cut to.
 func (a *absorption) rolledAlike() bool {
 	return !slices.ContainsFunc(a.rolls, func(r *rolling) bool { return min(r.late.To, r.span.To) > a.span.To })
+}
+
+// buckets returns the whole buckets that the edit adds to. A point that is still in the log
+// must not come to lie between the first and last of one, where its order would be lost.
+func (a *absorption) buckets() point.Span {
+	span := a.span
+	for _, r := range a.rolls {
+		span = span.Align(r.Step)
+	}
+	return span
 }
 
 func (a *absorption) edit(driver *layout.Driver) *layout.Edit {

@@ -55,12 +55,18 @@ if write_id and receipt == ARGV[15] then
   return acknowledge()
 end
 
-if (old or unsurveyed) and ARGV[12] == '1' then
-  expired = '253402300799999999' -- Any time may have expired.
+local deleting = ARGV[11] == ''
+local fenced = not deleting and expired and tonumber(ARGV[11]) <= tonumber(expired)
+if not deleting and (old or unsurveyed) and ARGV[12] == '1' then
+  expired = '253402300799999999' -- Any time may have expired under format 1.
+elseif not fenced then
+  expired = false
 end
-if expired and ARGV[11] ~= '' and tonumber(ARGV[11]) <= tonumber(expired) then
+if expired then
   local expiry, deleted = unpack(redis.call('HMGET', marker, 'expiry', 'deleted'))
-  local condition = (expiry or '') .. ':' .. (deleted or '')
+  -- No sweep has reached past the marker's expired, so later points need not wait for one.
+  expiry = fenced and expiry or ''
+  local condition = expiry .. ':' .. (deleted or '')
   if old then
     return {'old'}
   elseif expiry == 'closed' then
@@ -69,7 +75,6 @@ if expired and ARGV[11] ~= '' and tonumber(ARGV[11]) <= tonumber(expired) then
     return {'late', expired, condition}
   end
 end
-
 -- This comes after the verdicts, since the digest covers them.
 if receipt then
   return {'conflict'}
@@ -99,7 +104,7 @@ end
 backlog = backlog + ARGV[6]
 redis.call('HSET', marker, 'entry', digits(entry + 1), 'token', next_token, 'backlog', digits(backlog),
   'written', digits(written + ARGV[6]))
-if ARGV[11] == '' and not old then
+if deleting then
   redis.call('HSET', marker, 'deleted', next_token)
 end
 if write_id then
