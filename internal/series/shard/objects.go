@@ -110,6 +110,9 @@ type coldFiles struct {
 	err   error
 	// inUse is the bytes of each that heads refer to.
 	inUse map[uint64]int64
+	// lastBatch is what the series before the ref next last added to inUse.
+	lastBatch map[uint64]int64
+	next      uint32
 	// sparse is those that an earlier sweep found to be mostly unused, or to hold deleted points.
 	sparse map[uint64]bool
 	// holdDeleted is set if this one has found any that may hold them.
@@ -151,13 +154,24 @@ func (c *coldFiles) usable() bool { return c.listed && c.err == nil }
 
 func fileField(number uint64) string { return strconv.FormatUint(number, 16) }
 
+// note counts the cold parts of a batch. One that is done again, after the lease was lost,
+// replaces its earlier count, which would else hide a file's deleted points.
 func (c *coldFiles) note(series []*staged) {
+	if series[0].ref < c.next {
+		for number, size := range c.lastBatch {
+			c.inUse[number] -= size
+		}
+	}
+	c.lastBatch, c.next = map[uint64]int64{}, series[len(series)-1].ref+1
 	for _, h := range series {
 		for _, p := range h.head.Parts {
 			if p.Kind == layout.Cold {
-				c.inUse[p.Number] += int64(p.Size + len(appendIndexEntry(nil, h.id, p)))
+				c.lastBatch[p.Number] += int64(p.Size + len(appendIndexEntry(nil, h.id, p)))
 			}
 		}
+	}
+	for number, size := range c.lastBatch {
+		c.inUse[number] += size
 	}
 }
 
