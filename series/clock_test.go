@@ -96,8 +96,7 @@ func TestASecondSweepConfirmsAPauseThatBothClocksShow(t *testing.T) {
 	s := newSkewed(t)
 	store := s.command()
 	alter(t, store, func(s *series.Settings) { s.Retention = 2 * time.Hour })
-	weekAgo := time.Now().Add(-7 * 24 * time.Hour).UnixMicro()
-	check(t, s.client.HSet(t.Context(), keys(t, s.client, "*}:shard")[0], "clock", weekAgo).Err())
+	s.sweptAt(t, time.Now().Add(-7*24*time.Hour))
 	equal(t, sweep(t, store), series.Swept{Doubted: true})
 	equal(t, sweep(t, store).Expired > 30, true)
 }
@@ -111,4 +110,47 @@ func TestCurrentPointsAreStoredAfterTheClockWasAhead(t *testing.T) {
 	live(t, a.Store, a.clock, 10*minute, "a")
 	wantKnown(t, a.Store, 720+1+60)
 	equal(t, count(t, a.Store), 1+60)
+}
+
+// sweptAt makes it seem that the last sweep that was believed came at a time.
+func (s *skewed) sweptAt(t *testing.T, when time.Time) {
+	check(t, s.client.HSet(t.Context(), keys(t, s.client, "*}:shard")[0], "clock", when.UnixMicro()).Err())
+}
+
+func TestWeeklySweepsExpireData(t *testing.T) {
+	s := newSkewed(t)
+	var expired []int64
+	for range 2 {
+		s.lasting.Add(int64(7 * 24 * time.Hour))
+		expired = append(expired, sweep(t, s.command()).Expired)
+	}
+	equal(t, expired, []int64{0, 36})
+}
+
+func TestADoubtedSweepDoesNotShortenAConsumersGrace(t *testing.T) {
+	s := newSkewed(t)
+	store := s.command()
+	_, err := store.Consumer("slow", 0).Receive(t.Context(), 0)
+	check(t, err)
+	write(t, store, "b", at(series.Time(time.Now().UnixMicro()), 1))
+	remove(t, store, "a", series.AllTime())
+	s.sweptAt(t, time.Now().Add(-7*24*time.Hour))
+	equal(t, []bool{sweep(t, store).Doubted, sweep(t, store).Doubted}, []bool{true, false})
+	delivery, err := store.Consumer("slow", 0).Receive(t.Context(), 0)
+	check(t, err)
+	equal(t, delivery.Missed, 0)
+}
+
+func TestAClockThatWasAheadDoesNotPutOffErasure(t *testing.T) {
+	s := newSkewed(t)
+	store := s.command()
+	_, err := store.Consumer("stopped", 0).Receive(t.Context(), 0)
+	check(t, err)
+	write(t, store, "b", at(series.Time(time.Now().UnixMicro()), 1))
+	remove(t, store, "b", series.AllTime())
+	for _, ahead := range []time.Duration{10_000 * time.Hour, 0, 30 * time.Hour, 31 * time.Hour} {
+		s.lasting.Store(int64(ahead))
+		sweep(t, s.command())
+	}
+	equal(t, s.client.XLen(t.Context(), keys(t, s.client, "*}:log")[0]).Val(), 0)
 }

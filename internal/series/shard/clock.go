@@ -18,6 +18,12 @@ const (
 	jumpLasts = 10 * time.Minute
 )
 
+var processBegan = time.Now()
+
+// steadyTime is this machine's time, less any jump since the process began. Redis often
+// runs on the same machine, and a jump that both see is still only one reading.
+func steadyTime() time.Time { return processBegan.Round(0).Add(time.Since(processBegan)) }
+
 // clockState is the marker's clock and doubted. The second is zero if there is no doubt.
 type clockState struct{ believed, doubted int64 }
 
@@ -59,7 +65,7 @@ func (c *compactor) readClock(ctx context.Context, sw *sweep) error {
 		st.believed = fields.int64() // Before the first sweep, it is when the shard was made.
 	}
 	r := clockReading{time: c.Now(), gap: 2*c.Rules().sweepInterval() + jumpLasts.Microseconds(), lasts: jumpLasts.Microseconds()}
-	if time.Since(time.UnixMicro(r.time)).Abs() <= clockTolerance {
+	if steadyTime().Sub(time.UnixMicro(r.time)).Abs() <= clockTolerance {
 		r.gap = longestAgreedGap.Microseconds()
 		if sw.asked {
 			r.lasts = 0

@@ -38,8 +38,17 @@ func (c *compactor) eraseFromLog(ctx context.Context, sw *sweep) error {
 		return nil
 	}
 	_ = json.Unmarshal([]byte(stored), &deadlines) // Only this function writes it.
-	if grace := c.Tuning.FileGrace.Microseconds(); sw.lastDelete != "" {
-		deadlines[sw.now+grace-sw.now%(grace/deadlinesPerGrace+1)] = c.lease.at.entry
+	// The grace begins at the latest that the time may be, and ends by the earliest.
+	grace := c.Tuning.FileGrace.Microseconds()
+	newest := sw.latest + grace - sw.latest%(grace/deadlinesPerGrace+1)
+	for deadline, entry := range deadlines {
+		if deadline > newest { // It was set by a clock that was ahead.
+			delete(deadlines, deadline)
+			deadlines[newest] = max(deadlines[newest], entry)
+		}
+	}
+	if sw.lastDelete != "" {
+		deadlines[newest] = c.lease.at.entry
 	}
 	var through uint64
 	for deadline, entry := range deadlines {
