@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -184,4 +185,30 @@ func TestRenameLosesNothingToWritersOfEitherName(t *testing.T) {
 	equal(t, rename(t, store, "m", options).Rewritten, 0)
 	got := aggregate(t, store, series.BucketQuery{Span: series.AllTime(), By: []string{"__name__"}}, series.Sum)
 	equal(t, []any{len(got), got[0].Values[0][0], len(names(t, store))}, []any{1, total, 700})
+}
+
+func TestRenamingNoiseMakesNoLargeKey(t *testing.T) {
+	t.Parallel()
+	server, random := redistest.Start(t), rand.New(rand.NewPCG(1, 2))
+	client, proxy := server.Client(), redistest.StartProxy(t, server.Addr)
+	store := start(t, proxy.Client()).create(t, series.Settings{Shards: 1})
+	noise := ramp(0, 30_000)
+	for i := range noise {
+		noise[i].Value = random.NormFloat64()
+	}
+	for n := range 8 {
+		write(t, store, fmt.Sprintf(`old{n="%d"}`, n), noise...)
+	}
+	held, release := proxy.Hold(command("hgetall", ":outbox"))
+	done := inBackground(func() error {
+		_, err := store.Rename(t.Context(), selector("old"), series.RenameOptions{Name: "new"})
+		return err
+	})
+	<-held
+	if size := client.MemoryUsage(t.Context(), keys(t, client, "*}:outbox")[0]).Val(); size > 1<<20 {
+		t.Errorf("the outbox has %d bytes", size)
+	}
+	release()
+	check(t, done())
+	samePoints(t, read(t, store, `new{n="7"}`), noise)
 }

@@ -158,7 +158,18 @@ func (c *compactor) nextParcel(h *staged) (_ *departure, share float64) {
 	}
 	d.span.To = (&snapshot{head: h.head}).endAfter(d.span, parcelPoints)
 	d.span.To = min(d.span.To, h.head.PortionEnd(point.Change{Deleted: []point.Span{d.span}}, c.Driver))
-	return d, float64(h.head.Estimate(d.span)) / parcelPoints
+	return d, max(float64(h.head.Estimate(d.span))/parcelPoints, float64(bytesIn(&h.head, d.span))/parcelBytes)
+}
+
+// bytesIn returns about the bytes of a series' points in span.
+func bytesIn(head *layout.Head, span point.Span) (size int) {
+	for _, p := range head.Parts {
+		size += layout.Share(p.Size, p.Span, span)
+	}
+	for _, c := range head.Tail {
+		size += layout.Share(c.Size(), c.Span, span)
+	}
+	return size
 }
 
 // post moves the parcels' content from their series to the outbox.
