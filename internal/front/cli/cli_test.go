@@ -9,8 +9,10 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 	_ "time/tzdata"
@@ -26,9 +28,13 @@ func clock() time.Time { return time.Date(2026, 4, 1, 12, 0, 0, 0, time.UTC) }
 
 func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){"redoubt": func() {
-		os.Exit(cli.Run(context.Background(), cli.Process{
+		// A server that is told to end must stop its private Redis first.
+		ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+		code := cli.Run(ctx, cli.Process{
 			Program: "redoubt", Args: os.Args[1:], Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Getenv: os.Getenv, Now: clock,
-		}))
+		})
+		stop()
+		os.Exit(code)
 	}})
 }
 
