@@ -154,7 +154,7 @@ func explainPartialDelete(err error, deleted, doubtful Deleted) error {
 	return err
 }
 
-// checkWholeBuckets fails for a damaged head too, which only a delete of all times mends.
+// checkWholeBuckets fails for a damaged head too, which only a delete of all times cures.
 func (q query) checkWholeBuckets(ctx context.Context) error {
 	return q.shards.Heads(ctx, q.ids, func(i int, head *layout.Head) error {
 		cut := head.Splits(q.span)

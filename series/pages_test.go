@@ -175,10 +175,10 @@ func TestALongDirectoryHasAKeyOfItsOwn(t *testing.T) {
 	equal(t, keys(t, r.redis, first[0]), []string{})
 
 	key := directories()[0]
-	mend := replaceKey(t, r.redis, key, "")
+	repair := replaceKey(t, r.redis, key, "")
 	_, err := tryRead(t.Context(), r.proxied, "a")
 	wantError(t, err, series.ErrDamaged, key)
-	mend()
+	repair()
 	remove(t, r.direct, "a", series.Span{From: 10 * second, To: series.AllTime().To})
 	flush(t, r.direct)
 	samePoints(t, read(t, r.proxied, "a"), want[:10])
@@ -202,7 +202,7 @@ func TestALostKeyOfAPageStopsOnlyItsOwnSeries(t *testing.T) {
 					harmed = len(listedBlocks(t, r.redis)[key])
 					equal(t, harmed < page.Size, true)
 				}
-				mend := replaceKey(t, r.redis, key, "")
+				repair := replaceKey(t, r.redis, key, "")
 
 				check(t, r.direct.Write(ctx, slices.Concat(fleet(n, at(-second, -1)), fleet(n, at(hour, 1)))))
 				wantError(t, r.direct.Flush(ctx), series.ErrDamaged, fmt.Sprintf("(%d series cannot be folded)", harmed))
@@ -222,7 +222,7 @@ func TestALostKeyOfAPageStopsOnlyItsOwnSeries(t *testing.T) {
 
 				whole := n
 				if cure == "mending" {
-					mend()
+					repair()
 				} else {
 					remove(t, r.direct, `m{n=~"`+strings.Join(failed, "|")+`"}`, series.AllTime())
 					whole -= harmed

@@ -23,7 +23,7 @@ import (
 func smallLog(_ *series.Options, tuning *shard.Tuning) { tuning.MaxBacklog = 2600 }
 
 // replaceKey puts a list, or with "" nothing, in a key's place, and returns what undoes that.
-func replaceKey(t *testing.T, client *redis.Client, key, element string) (mend func()) {
+func replaceKey(t *testing.T, client *redis.Client, key, element string) (repair func()) {
 	saved, err := client.Dump(t.Context(), key).Result()
 	check(t, err)
 	check(t, client.Del(t.Context(), key).Err())
@@ -79,7 +79,7 @@ func TestASeriesThatCannotFoldStopsNoOther(t *testing.T) {
 						fillPage(t, store, 0)
 					}
 					flush(t, store)
-					mend := replaceKey(t, client, keys(t, client, prefixOf(own)+"*:"+name+":*}:"+c.key)[0], c.element)
+					repair := replaceKey(t, client, keys(t, client, prefixOf(own)+"*:"+name+":*}:"+c.key)[0], c.element)
 					if c.late {
 						write(t, store, "bad", at(second, 100))
 						want[1].Value += 100
@@ -107,7 +107,7 @@ func TestASeriesThatCannotFoldStopsNoOther(t *testing.T) {
 					wantError(t, other.Write(ctx, samples("bad", at(0, 1))), series.ErrInvalid, "cannot be folded")
 
 					if cure == "mending" {
-						mend()
+						repair()
 						samePoints(t, read(t, other, "bad"), want)
 					} else {
 						remove(t, other, "bad", series.AllTime())
@@ -157,7 +157,7 @@ func TestAMissingColdFileStopsNoOtherSeries(t *testing.T) {
 	check(t, err)
 	equal(t, recent.Series[0].Points, []series.Point{at(3*hour, 1)})
 
-	// The upkeep finds it mended, with no write to prompt it.
+	// The upkeep finds it repaired, with no write to prompt it.
 	check(t, os.Rename(file+".away", file))
 	redistest.Eventually(t, "the series to catch up", func() bool { return len(keys(t, client, "*:queue:*")) == 0 })
 	want := append(ramp(0, 10), at(3*hour, 1))
@@ -186,7 +186,7 @@ func TestAFoldCutOffWhileItQueues(t *testing.T) {
 	rest := noise(2100)[1:]
 	write(t, r.direct, "a", append(rest, at(0, 0))...)
 	flush(t, r.direct)
-	mend := replaceKey(t, r.redis, r.key("*:s:0:*"), "")
+	repair := replaceKey(t, r.redis, r.key("*:s:0:*"), "")
 	for range 600 { // That takes three steps.
 		write(t, r.direct, "a", at(0, 1))
 	}
@@ -197,7 +197,7 @@ func TestAFoldCutOffWhileItQueues(t *testing.T) {
 	wantError(t, folding(), series.ErrTryAgain, "")
 	r.expireLease()
 	wantError(t, r.direct.Flush(t.Context()), series.ErrDamaged, "series a")
-	mend()
+	repair()
 	for range 2 {
 		samePoints(t, read(t, r.direct, "a"), append([]series.Point{at(0, 600)}, rest...))
 		flush(t, r.direct)
@@ -235,9 +235,9 @@ func TestARefusedSeriesLeavesAnothersQueueWhole(t *testing.T) {
 func TestALostQueueIsAnErrorThatADeleteCures(t *testing.T) {
 	r := newRig(t)
 	write(t, r.direct, "a", at(0, 1))
-	mend := replaceKey(t, r.redis, r.key("*:p:0"), "")
+	repair := replaceKey(t, r.redis, r.key("*:p:0"), "")
 	wantError(t, r.direct.Flush(t.Context()), series.ErrDamaged, "series a")
-	mend()
+	repair()
 	replaceKey(t, r.redis, r.key("*:queue:0"), "")
 	_, err := tryRead(t.Context(), r.direct, "a")
 	wantError(t, err, series.ErrDamaged, ":queue:0")
@@ -251,14 +251,14 @@ func TestALostQueueIsAnErrorThatADeleteCures(t *testing.T) {
 func TestMoreStuckSeriesThanQueuesLoseNothing(t *testing.T) {
 	r := newRig(t)
 	check(t, r.direct.Write(t.Context(), fleet(450, at(0, 1))))
-	var mends []func()
+	var repairs []func()
 	for _, key := range keys(t, r.redis, "*}:p:*") {
-		mends = append(mends, replaceKey(t, r.redis, key, ""))
+		repairs = append(repairs, replaceKey(t, r.redis, key, ""))
 	}
 	wantError(t, r.direct.Flush(t.Context()), series.ErrDamaged, "series m")
 	equal(t, len(keys(t, r.redis, "*:queue:*")), 400)
-	for _, mend := range mends {
-		mend()
+	for _, repair := range repairs {
+		repair()
 	}
 	for range 2 {
 		equal(t, aggregate(t, r.direct, series.BucketQuery{Span: series.AllTime(), By: []string{"__name__"}}, series.Sum)[0].Values, [][]float64{{450}})

@@ -124,7 +124,7 @@ func (s *splitter) cutComment(line string) string {
 
 var clockSuffix = regexp.MustCompile(`^([AaPp][Mm]|Z|UTC|GMT|CES?T|[ECMP][SD]T|[+-]\d\d:\d\d|[+-](0\d|1[0-4])(00|30|45))$`)
 
-// rejoin mends what blanks have parted: a date and its time of day, and the
+// rejoin puts together what blanks have parted: a date and its time of day, and the
 // attributes that NetworkX writes in braces.
 func (s *splitter) rejoin() {
 	for i := 1; i < len(s.cells); i++ {

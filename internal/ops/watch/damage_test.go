@@ -192,12 +192,12 @@ func TestAChoreThatKeepsFailingRaisesAnAlert(t *testing.T) {
 	s := start(t)
 	p := must(peer.New(t.Context(), s.client, peer.Config{Clock: s.now, Logger: slog.New(slog.DiscardHandler)}))
 	defer p.Close()
-	var mended atomic.Bool
+	var repaired atomic.Bool
 	p.KeepUp(peer.Chore{
 		Noun: "graph", Name: "reconcile",
 		Stores: func(context.Context, bool) ([]string, error) { return []string{"sound", "social"}, nil },
 		Do: func(_ context.Context, name string) error {
-			if name == "social" && !mended.Load() {
+			if name == "social" && !repaired.Load() {
 				return errors.New("the database is read-only")
 			}
 			return nil
@@ -205,7 +205,7 @@ func TestAChoreThatKeepsFailingRaisesAnAlert(t *testing.T) {
 	})
 	s.awaitAlert(Upkeep, true)
 	s.expect("started upkeep graph social, chore reconcile: *the database is read-only")
-	mended.Store(true)
+	repaired.Store(true)
 	redistest.Eventually(t, "the note to go", func() bool { return len(must(peer.Failures(p.Client, p.Prefix).Read(t.Context()))) == 0 })
 	s.rounds(1)
 	s.expect("ended upkeep graph social, chore reconcile")

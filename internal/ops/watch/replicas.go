@@ -41,7 +41,7 @@ func (r *round) lookAtReplicas(ctx context.Context, name string, node *redis.Cli
 	case now.Live == 0 && reader.Waited > replicaMemory:
 		s.Readers = nil
 	case now.Live == 0:
-		s.Found.raise(NoReplica, "Redis "+name, "it has lost its replicas, so %s; start one, or mend its link", harm)
+		s.Found.raise(NoReplica, "Redis "+name, "it has lost its replicas, so %s; start one, or repair its link", harm)
 	case reader.Waited >= replicaLag:
 		s.Found.raise(NoReplica, "Redis "+name, "its replicas are %s or more behind, so %s; check their load and their links", roughly(reader.Waited), harm)
 	}

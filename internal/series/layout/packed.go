@@ -22,7 +22,7 @@ const (
 	maxTailCount  = maxSegmentCount / 2
 )
 
-// Overgrown reports whether a tail is too long for a page. Any edit of its head mends that.
+// Overgrown reports whether a tail is too long for a page. Any edit of its head seals it.
 func Overgrown(tail []chunk.Chunk) bool {
 	values, times := 0, 0
 	for i := range tail {

@@ -40,7 +40,7 @@ type Slot struct {
 	layout.Commit
 	// Latest is the head's [layout.Head.Latest], or later.
 	Latest int64
-	// Lost is set if the series' head was lost. Only a new one mends that.
+	// Lost is set if the series' head was lost. Only a new one clears it.
 	Lost bool
 }
 

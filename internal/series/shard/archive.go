@@ -149,7 +149,7 @@ func (s *Shard) upload(ctx context.Context, file *coldFile) error {
 	}
 	stored, err := s.Objects.ReadRange(ctx, name, 0, len(data))
 	if err == nil && !bytes.Equal(stored, data) {
-		return fault.TryAgainf("the object store changed file %s; its points stay in Redis until that is mended", name)
+		return fault.TryAgainf("the object store changed file %s; its points stay in Redis until that is fixed", name)
 	}
 	return objectError(err)
 }

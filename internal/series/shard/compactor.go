@@ -62,7 +62,7 @@ func (s *Shard) withLease(ctx context.Context, work func(*compactor) error) erro
 		if !ok {
 			return err
 		}
-		err = fault.Damagedf("%s: series %s: %w; mend that key, or delete the series", s, s.catalog.idOf(r.ref), r)
+		err = fault.Damagedf("%s: series %s: %w; repair that key, or delete the series", s, s.catalog.idOf(r.ref), r)
 		if refused[r.ref] != nil || len(refused) == maxStuck {
 			return err
 		}
