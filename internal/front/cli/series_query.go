@@ -2,12 +2,14 @@ package cli
 
 import (
 	"context"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/api/seriesapi"
+	"github.com/redoubt/redoubt/series"
 )
 
 func (c *seriesCommands) query() *cobra.Command {
@@ -97,11 +99,19 @@ func (c *seriesCommands) newPrinter(format string, q seriesapi.Query) (func(seri
 func (c *seriesCommands) export() *cobra.Command {
 	cmd := command("export [SELECTOR] (--all | --from TIME [--to TIME])", "Print points in a form that import reads back exactly", `
 redoubt series export --all > points.csv
+redoubt series export --all --format dump > sensors.dump
 redoubt series export temp --from now-1d | redoubt series import --store copy`, one("SELECTOR", optional))
 	var request seriesapi.Export
 	addExportFlags(cmd, &request)
 	return c.runs(cmd, func(ctx context.Context, service *seriesapi.Service, selector string) error {
 		request.Selector, request.Format = selector, c.exportFormat(request.Format)
+		if _, isTerminal := terminalWidth(c.Stdout); isTerminal && request.Format == seriesapi.DumpFormat {
+			return fault.Invalidf("a dump is not text; send it to a file or a pipe")
+		}
+		request.LeftOut = func(count int, within series.Span) {
+			c.note("left out: the history of %s series that only rollups hold, from %s; --all --format dump carries it",
+				comma(count), formatSpan(seriesapi.Span{From: seriesapi.Time(within.From), To: seriesapi.Time(within.To)}, time.UTC))
+		}
 		remark, err := service.Export(ctx, c.store, request, c.out)
 		c.explain(remark)
 		return err

@@ -104,10 +104,12 @@ func (s *Shard) sweepIfDue(ctx context.Context, st Status) error {
 const sweepFailed = -1 << 53
 
 func (s *Shard) sweep(ctx context.Context, sw *sweep) error {
+	undelivered := s.deliverParcels(ctx) // A rename that was cut off may have left some.
 	err := s.sweepOnce(ctx, sw)
 	if err == nil && sw.files.holdDeleted {
 		err = s.sweepOnce(ctx, sw) // This pass rewrites them, so that their grace begins now.
 	}
+	err = cmp.Or(err, undelivered)
 	if err == nil || ctx.Err() != nil || errors.Is(err, ErrGone) {
 		return err
 	}
