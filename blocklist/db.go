@@ -84,6 +84,7 @@ type DB struct {
 	sql         *bansql.Catalog
 	verifyEvery time.Duration
 	hasUpkeep   bool
+	inSQL       sqlNames
 
 	instances *lifecycle.Instances[instance]
 	// mirrors is the set of those that are open.

@@ -85,7 +85,7 @@ func (db *DB) Lists(ctx context.Context) (names []string, err error) {
 		}
 	}
 	if db.sql != nil {
-		listed, err = db.sql.Names(ctx)
+		listed, err = db.inSQL.get(ctx, 0, db.sql.Names)
 		names = append(names, listed...)
 	}
 	slices.Sort(names)

@@ -3,6 +3,7 @@ package blocklist
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/peer"
@@ -91,7 +92,9 @@ func (m *Mirror) checkMarker(ctx context.Context, in *instance, marker banredis.
 // mirrors the default list, and many never create it.
 func (m *Mirror) stillAbsent(ctx context.Context) (_ banredis.Marker, absent bool) {
 	db := m.list.db
-	if db.sql != nil || !db.peer.Greeted() || db.instances.Attached(m.list.name) != nil {
+	names, known := db.inSQL.recent(sqlNamesLast)
+	mayBeInSQL := db.sql != nil && (!known || slices.Contains(names, m.list.name))
+	if m.last.Load() == nil || mayBeInSQL || !db.peer.Greeted() || db.instances.Attached(m.list.name) != nil {
 		return banredis.Marker{}, false
 	}
 	marker, err := db.failFast.Lookup(ctx, m.list.name)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/internal/base/peer"
+	"github.com/redoubt/redoubt/internal/base/wait"
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
 	"github.com/redoubt/redoubt/internal/blocklist/banindex"
 	"github.com/redoubt/redoubt/internal/blocklist/banpage"
@@ -23,12 +24,13 @@ func (m *Mirror) followSQL(ctx context.Context) {
 	failing := false
 	var due sqlRevision
 	// A Redis that hangs at the start is not waited for.
-	for pause := pollInterval / 2; ; pause = pollInterval {
+	next := time.Now().Add(pollInterval / 2)
+	for ; ; next = wait.NextBeat(time.Now().Add(pollInterval/2), pollInterval) {
 		select {
 		case <-ctx.Done():
 			return
 		case <-m.sqlSoon:
-		case <-time.After(pause):
+		case <-time.After(time.Until(next)):
 		}
 		if !m.redisFails(due) {
 			due = m.lastInSQL(ctx)

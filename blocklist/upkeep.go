@@ -4,10 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/redoubt/redoubt/internal/base/peer"
 	"github.com/redoubt/redoubt/internal/blocklist/banredis"
 )
+
+// sqlNamesLast lets a reading of the names in SQL serve for the next round too. A gate
+// takes one each second in any case.
+const sqlNamesLast = 1500 * time.Millisecond
 
 func wake(chore chan struct{}) {
 	select {
@@ -56,7 +61,11 @@ func (db *DB) discover(ctx context.Context) (names []string, err error) {
 	if db.sql == nil {
 		return names, err
 	}
-	inSQL, sqlErr := db.sql.Names(ctx)
+	maxAge := sqlNamesLast
+	if err != nil {
+		maxAge = 0
+	}
+	inSQL, sqlErr := db.inSQL.get(ctx, maxAge, db.sql.Names)
 	return append(names, inSQL...), cmp.Or(err, sqlErr)
 }
 
