@@ -113,7 +113,11 @@ func TestDamageInRedisOrTheColdTierLeavesAPartialBackupOfTheRest(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := start(t)
 			s.fillSmall()
-			s.fillAging("aging", aging)
+			settings := aging
+			if name == "a rollup block" {
+				settings.Layout = series.SortedSets // In a page, one this small would have no key.
+			}
+			s.fillAging("aging", settings)
 			s.importStar(s.graphs.Graph("one"), "hub", 100)
 			harm(s)
 			taken, err := s.service().Take(t.Context(), 0)
