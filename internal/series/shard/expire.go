@@ -24,6 +24,16 @@ func (r Rules) horizon(tier Rollup, now int64) int64 {
 	return r.align(now - tier.Keep)
 }
 
+// rollup returns the tier of a step. If the store has none, it returns one that is kept for ever.
+func (r Rules) rollup(step int64) (_ Rollup, found bool) {
+	for _, tier := range r.Rollups {
+		if tier.Step == step {
+			return tier, true
+		}
+	}
+	return Rollup{Step: step}, false
+}
+
 // Steps returns those of the tiers, finest first.
 func (r Rules) Steps() (steps []int64) {
 	for _, tier := range r.Rollups {
@@ -164,9 +174,8 @@ func (c *compactor) expireTiers(ctx context.Context, sw *sweep, series []*staged
 			e := h.head.Edit(c.Driver)
 			done = true
 			for _, t := range h.head.Tiers {
-				i := slices.IndexFunc(sw.Rollups, func(r Rollup) bool { return r.Step == t.Step })
-				if i >= 0 {
-					done = e.ExpireTier(t.Step, sw.horizon(sw.Rollups[i], c.expiryTime(sw))) && done
+				if rollup, kept := sw.rollup(t.Step); kept {
+					done = e.ExpireTier(t.Step, sw.horizon(rollup, c.expiryTime(sw))) && done
 				} else if !sw.stillNeeds(&h.head, t.Step) {
 					done = e.RemoveTier(t.Step) && done
 				}

@@ -179,10 +179,7 @@ func mergeSummaries(held, added []bucket.Summary, both bool) []bucket.Summary {
 
 // blocksOf encodes ordered summaries, and makes one of those that share a bucket.
 func (c *compactor) blocksOf(step int64, summaries []bucket.Summary) []bucket.Block {
-	rollup, rollups := Rollup{Step: step}, c.Rules().Rollups
-	if i := slices.IndexFunc(rollups, func(r Rollup) bool { return r.Step == step }); i >= 0 {
-		rollup = rollups[i]
-	}
+	rollup, _ := c.Rules().rollup(step)
 	builder := bucket.NewBuilder(step, rollup.longestBlock())
 	cutter := bucket.NewCutter(bucket.Every(step), bucket.Mergeable, func(s *bucket.Summary) error {
 		builder.Add(s)

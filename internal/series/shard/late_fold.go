@@ -152,10 +152,7 @@ func (c *compactor) planLateRoll(a *absorption, step int64) *rolling {
 	if a.skipped || t == nil || a.span.To < t.Horizon {
 		return nil
 	}
-	rollup, rollups := Rollup{Step: step}, c.Rules().Rollups
-	if i := slices.IndexFunc(rollups, func(r Rollup) bool { return r.Step == step }); i >= 0 {
-		rollup = rollups[i]
-	}
+	rollup, _ := c.Rules().rollup(step)
 	r := c.newRolling(a.staged, rollup)
 	r.edit, r.late = a.head.Edit(c.Driver), a.span
 	r.span = point.Span{From: max(a.span.From, t.Horizon), To: a.span.To}.Align(step)

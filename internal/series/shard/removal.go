@@ -81,8 +81,8 @@ func (r Rules) tierSpansLost(old Rules, now int64) map[int64]point.Span {
 	spans := map[int64]point.Span{}
 	for _, tier := range old.Rollups {
 		span := point.Span{From: old.horizon(tier, now), To: point.Always.To}
-		if i := slices.IndexFunc(r.Rollups, func(kept Rollup) bool { return kept.Step == tier.Step }); i >= 0 {
-			span.To = r.horizon(r.Rollups[i], now) - 1
+		if kept, found := r.rollup(tier.Step); found {
+			span.To = r.horizon(kept, now) - 1
 		}
 		if !span.Empty() {
 			spans[tier.Step] = span
