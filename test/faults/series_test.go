@@ -3,9 +3,11 @@ package faults
 import (
 	"context"
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -39,8 +41,11 @@ const (
 // firstSecond is long enough ago for points to go cold.
 const firstSecond = 1_700_000_000
 
-// valueOf is each point's own, so that one that is attached to another series shows.
-func valueOf(generation, series, ms int) int { return generation*1e6 + series*1e5 + ms }
+// valueOf is each point's own, so that one that is attached to another series shows. Its low
+// bits do not compress, so that a dense series outgrows its page.
+func valueOf(generation, series, ms int) int {
+	return (generation*1e6+series*1e5+ms)<<16 | int(crc32.ChecksumIEEE([]byte(strconv.Itoa(ms)))&0xffff)
+}
 
 type generation struct {
 	*ledger
@@ -155,7 +160,7 @@ func pointsOf(r reply, seconds int64) contents {
 		for _, p := range s.Points {
 			key := bucketKey(s.Labels.Series, p.Time.Unix()/seconds*seconds)
 			counts[key], sums[key] = counts[key]+1, sums[key]+p.Value
-			if ms := p.Time.UnixMilli() - firstSecond*1000; int64(p.Value)%1e5 != ms {
+			if ms := p.Time.UnixMilli() - firstSecond*1000; int64(p.Value)>>16%1e5 != ms {
 				read[key] += fmt.Sprintf("%.0f at %d ms; ", p.Value, ms)
 			}
 		}

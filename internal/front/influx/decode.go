@@ -65,6 +65,10 @@ func (d *decoder) decode(body []byte) error {
 	d.batch.SetDatabase(d.database)
 	body = bytes.TrimPrefix(body, []byte("\ufeff"))
 	for len(body) > 0 && d.batch.Err() == nil {
+		if size := d.addExpected(body); size > 0 {
+			body, d.line = body[size:], d.line+1
+			continue
+		}
 		if isBlank(body[0]) {
 			body = body[1:]
 			continue
@@ -186,6 +190,9 @@ func (d *decoder) addField(head, name, text []byte) error {
 }
 
 func parseValue(text []byte) (_ float64, exact bool, _ error) {
+	if value, size := plainNumber(text); size == len(text) {
+		return value, true, nil
+	}
 	kind := lineprotocol.Float
 	switch first, last := text[0], len(text)-1; {
 	case first == 't' || first == 'T' || first == 'f' || first == 'F':

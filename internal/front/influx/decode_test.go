@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"fmt"
 	"math/big"
+	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -20,6 +22,9 @@ var now = time.UnixMicro(77)
 
 var decodings = []struct{ body, want string }{
 	{"m value=1", "m 77 1"},
+	{"a value=1 5000\nb value=-2.25 5000\nc value=7i 5000\nd value=-0 5000\n", "a 5 1; b 5 -2.25; c 5 7; d 5 -0"},
+	{"a value=1 5000\nb value=1.5i 5000\nc value=1e3 5000\nd value=2 50000\n", "a 5 1; c 5 1000; d 50 2; line 2"},
+	{"a value=1 5000\nb value=2,x=3 5000\nc value=0.1234567890123456789 5000\nd value=1.2.3 5000\n", "a 5 1; b 5 2; b_x 5 3; c 5 0.12345678901234568; line 4"},
 	{"\ufeff \tm,b=2,a=1  x=-1.5e3,y=F  5000 \r\n\r\n# it's \"a=\"\r\nm value=.5 6000", `m_x{a="1",b="2"} 5 -1500; m_y{a="1",b="2"} 5 0; m 6 0.5`},
 	{`a\ b\,c=d,t\ \=1=v\,\ \x f\ \=\,=1`, `{"a b,c=d_f =,","t =1"="v, \\x"} 77 1`},
 	{`m,t="a x=1,y"=2`, `m_x{t="\"a"} 77 1; {"m_y\"",t="\"a"} 77 2`},
@@ -51,6 +56,21 @@ func TestDecode(t *testing.T) {
 			t.Errorf("%.200q\n got %s\nwant %s", test.body, got, test.want)
 		}
 		batch.Release()
+	}
+}
+
+func TestPlainNumbersAreTheNearestFloats(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 2))
+	for range 100_000 {
+		text := strconv.FormatInt(r.Int64N(2e15)>>r.IntN(50)-1e3, 10)
+		if point := r.IntN(len(text)); point > 1 {
+			text = text[:point] + "." + text[point:]
+		}
+		want, _ := strconv.ParseFloat(text, 64)
+		got, size := plainNumber([]byte(text))
+		if size == 0 && len(text) <= 15 || size > 0 && (size != len(text) || got != want) {
+			t.Fatalf("%s is read as %v, from %d bytes", text, got, size)
+		}
 	}
 }
 

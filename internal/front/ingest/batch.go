@@ -29,8 +29,8 @@ type Batch struct {
 	omitted Omitted
 	// databases is in order of the samples.
 	databases []databaseRun
-	// last is the cached series that ID found last.
-	last *known
+	// last is the cached series of the last point, and expected the one that Expected last gave.
+	last, expected *known
 	// met counts the points added or rejected.
 	met  int
 	held int
@@ -190,10 +190,17 @@ func (b *Batch) ID(key []byte, parse func(key []byte) (series.ID, error)) (serie
 
 // Expected returns the key that is likely to come next, or "".
 func (b *Batch) Expected() string {
-	if k := b.last.successor(); k != nil {
-		return k.key
+	b.expected = b.last.successor()
+	if b.expected == nil {
+		return ""
 	}
-	return ""
+	return b.expected.key
+}
+
+// AddExpected adds a point of the series whose key Expected has just returned.
+func (b *Batch) AddExpected(origin int, at series.Time, value float64) {
+	b.last = b.expected
+	b.Add(origin, series.Sample{Series: b.last.id, Time: at, Value: value})
 }
 
 // Omitted returns what has been rejected or skipped so far.

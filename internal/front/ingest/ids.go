@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/redoubt/redoubt/internal/series/labels"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -86,7 +87,9 @@ func (p *idCachePart) put(key []byte, id series.ID) *known {
 	if k := p.ids[string(key)]; k != nil {
 		return k
 	}
-	k := &known{key: string(key), id: id}
+	// Each point reads both names, so they lie together.
+	both := string(key) + labels.ID(id).Key()
+	k := &known{key: both[:len(key)], id: series.ID(labels.FromKey(both[len(key):]))}
 	p.ids[k.key] = k
 	p.room -= k.bytes()
 	for _, old := range p.ids {

@@ -108,7 +108,11 @@ func TestNamedStoreWarnsOfRollups(t *testing.T) {
 	a.call(get, "query", "query", "temp").fails(t, http.StatusNotFound, "not_found", "other")
 	store, err := db.Create(t.Context(), "other", series.Settings{PointBudget: 100, Rollups: []series.Rollup{{Step: time.Hour}}})
 	check(t, err)
-	fill(t, store, "load", now, make([]float64, 600)...)
+	values := make([]float64, 600)
+	for i := range values {
+		values[i] = math.Sin(float64(i)) // A tier would keep points that compress well, and be exact.
+	}
+	fill(t, store, "load", now, values...)
 	check(t, store.Flush(t.Context()))
 	a.call(get, "label/__name__/values").succeeds(t, `["load"]`)
 	body := a.call(get, "query_range", "query", "avg_over_time(load[90m])", "start", unix(now.Add(-8*time.Hour)), "end", unix(now), "step", "1h").Body.String()

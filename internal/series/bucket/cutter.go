@@ -43,11 +43,15 @@ func (c *Cutter) Before(p point.Point) { c.previous, c.hasPrevious = p, true }
 
 // Add takes the next points, and may overwrite them.
 func (c *Cutter) Add(points []point.Point) error {
+	n := 1
 	for points = Numbers(points); len(points) > 0; {
 		if err := c.advance(points[0].Time, &points[0]); err != nil {
 			return err
 		}
-		n := 1
+		// A bucket mostly has as many points as the one before.
+		if n > len(points) || points[n-1].Time > c.span.To {
+			n = 1
+		}
 		for end := c.span.To; n < len(points) && points[n].Time <= end; {
 			n++
 		}

@@ -3,6 +3,7 @@
 package chunk
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math/bits"
 	"slices"
@@ -34,6 +35,9 @@ type scratch struct {
 	// lastTimes is what lastColumn encodes. Neighbouring series mostly have the same times.
 	lastTimes  []int64
 	lastColumn []byte
+	// These are the same for decoding.
+	readTimes  []int64
+	readColumn []byte
 }
 
 var scratches = sync.Pool{New: func() any { return new(scratch) }}
@@ -149,19 +153,32 @@ func (s *scratch) decode(dst []point.Point, chunks []Chunk, span point.Span) ([]
 		if !c.Span.Overlaps(span) {
 			continue
 		}
-		times, values := s.times[:c.Count], s.values[:c.Count]
-		timeColumn, valueColumn := wire.NewReader(c.Times), wire.NewReader(c.Values)
-		s.codec.ReadInts(&timeColumn, times)
+		times, values, valueColumn := s.timesOf(c), s.values[:c.Count], wire.NewReader(c.Values)
 		s.codec.ReadFloats(&valueColumn, values)
-		if timeColumn.Close() != nil || valueColumn.Close() != nil || times[0] != 0 || times[c.Count-1] != c.Span.To-c.Span.From {
+		if times == nil || valueColumn.Close() != nil || times[0] != 0 || times[c.Count-1] != c.Span.To-c.Span.From {
 			return dst, wire.ErrMalformed
 		}
 		start := len(dst)
 		dst = slices.Grow(dst, c.Count)[:start+c.Count]
-		points := dst[start:][:len(times)]
+		points, from := dst[start:][:len(times)], c.Span.From
+		values = values[:len(times)]
 		for i, t := range times {
-			points[i] = point.Point{Time: c.Span.From + t, Value: values[i]}
+			points[i] = point.Point{Time: from + t, Value: values[i]}
 		}
 	}
 	return dst, nil
+}
+
+// timesOf decodes a chunk's times, unless they are the last that it did. It returns nil for bad ones.
+func (s *scratch) timesOf(c *Chunk) []int64 {
+	if len(s.readTimes) == c.Count && bytes.Equal(s.readColumn, c.Times) {
+		return s.readTimes
+	}
+	r := wire.NewReader(c.Times)
+	s.readTimes, s.readColumn = slices.Grow(s.readTimes[:0], c.Count)[:c.Count], append(s.readColumn[:0], c.Times...)
+	s.codec.ReadInts(&r, s.readTimes)
+	if r.Close() != nil {
+		s.readTimes = nil
+	}
+	return s.readTimes
 }

@@ -57,6 +57,17 @@ func (c *Codec) readHuffman(r *wire.Reader, residuals []int64) {
 		r.Fail()
 		return
 	}
+	if len(extra) == 0 { // Then every residual is its own symbol, as for most gauges.
+		var all byte
+		for i, symbol := range symbols[:len(residuals)] {
+			residuals[i] = int64(symbol)
+			all |= symbol
+		}
+		if all >= literalSymbols {
+			r.Fail()
+		}
+		return
+	}
 	var offset uint
 	for i, symbol := range symbols {
 		u := uint64(symbol)

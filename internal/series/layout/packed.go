@@ -1,6 +1,7 @@
 package layout
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/redoubt/redoubt/internal/series/chunk"
@@ -14,6 +15,8 @@ const (
 	maxSegmentCount = 64 * chunk.MaxPoints
 	// A key costs about 100 bytes, so this many small segments are joined.
 	joinRun = 8
+	// This is about what a part adds to its directory.
+	partEntrySize = 24
 
 	// A tail becomes a segment once its own key would be a small part of its cost. Its
 	// times count for less than its values, since its neighbours may share them.
@@ -49,13 +52,32 @@ func (e *Edit) growTail(c point.Change, m point.Merger) error {
 	return nil
 }
 
-// SealTail moves the tail into segments, if it is overgrown.
+// SealTail moves the tail into segments, if it is overgrown. It makes two of one where their
+// allocations waste less than the second key costs.
 func (e *Edit) SealTail() {
-	if Overgrown(e.Tail) {
-		e.Parts = slices.Clip(e.Parts)
-		e.putSegments(e.Tail, maxSegmentSize, maxSegmentCount)
-		e.Tail = nil
+	if !Overgrown(e.Tail) {
+		return
 	}
+	size := sizeOf(e.Tail)
+	cut, least := 0, slack(size)
+	for n := 1; n < len(e.Tail) && size <= maxSegmentSize; n++ {
+		first := sizeOf(e.Tail[:n])
+		if waste := slack(first) + slack(size-first) + int(StringFootprint(partEntrySize)); waste < least {
+			cut, least = n, waste
+		}
+	}
+	e.Parts = slices.Clip(e.Parts)
+	e.putSegments(e.Tail[:cut], maxSegmentSize, maxSegmentCount)
+	e.putSegments(e.Tail[cut:], maxSegmentSize, maxSegmentCount)
+	e.Tail = nil
+}
+
+// slack returns the bytes that Redis allocates for a string and does not use. Its allocator
+// has four sizes for each power of two.
+func slack(size int) int {
+	const header = 6
+	spacing := max(1<<bits.Len(uint(size+header-1))/8, 16)
+	return -(size + header) & (spacing - 1)
 }
 
 // rewriteChunks encodes again only the chunks that the change touches.

@@ -2,6 +2,7 @@ package page
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/redoubt/redoubt/internal/series/chunk"
 )
@@ -86,17 +87,30 @@ func (e *Editor) Absorb(m Merge, contents []*Content) {
 		}
 		contents = contents[:len(contents)-len(run)]
 	}
-	for slot := range absorbed.all() {
-		// Chunks that do not decode are for a read to report.
-		if tail, err := chunk.Coalesce(e.pending[slot].Tail); err == nil {
-			e.pending[slot].Tail = tail
-		}
-	}
+	e.coalesce(absorbed)
 	for slot := range stopped.all() {
 		e.Slots[slot].Latest = unknown
 	}
 	e.dropUnused()
 	e.changed = true
+}
+
+// coalesce joins the series' small chunks. That is most of a merge's work, so it takes several processors.
+func (e *Editor) coalesce(slots slotSet) {
+	var workers sync.WaitGroup
+	for i, word := range slots {
+		var share slotSet
+		share[i] = word
+		workers.Go(func() {
+			for slot := range share.all() {
+				// Chunks that do not decode are for a read to report.
+				if tail, err := chunk.Coalesce(e.pending[slot].Tail); err == nil {
+					e.pending[slot].Tail = tail
+				}
+			}
+		})
+	}
+	workers.Wait()
 }
 
 // prepend puts a series' record in a block before its pending one, if it can be read.

@@ -156,7 +156,8 @@ func (c *compactor) readSummaries(ctx context.Context, h *staged, step int64, sp
 		return nil, hull, err
 	}
 	for _, read := range reads {
-		if err = read.Verify(); err == nil {
+		err = read.Verify()
+		if err == nil {
 			held, err = read.Summaries(held, layout.Piece{Span: read.Part.Span, Tier: h.head.Tier(step)}, bucket.Mergeable)
 		}
 		if err != nil {
