@@ -1,6 +1,7 @@
 package layout
 
 import (
+	"math"
 	"math/bits"
 	"slices"
 
@@ -52,24 +53,40 @@ func (e *Edit) growTail(c point.Change, m point.Merger) error {
 	return nil
 }
 
-// SealTail moves the tail into segments, if it is overgrown. It makes two of one where their
-// allocations waste less than the second key costs.
+// SealTail moves the tail into segments, if it is overgrown.
 func (e *Edit) SealTail() {
 	if !Overgrown(e.Tail) {
 		return
 	}
-	size := sizeOf(e.Tail)
-	cut, least := 0, slack(size)
-	for n := 1; n < len(e.Tail) && size <= maxSegmentSize; n++ {
-		first := sizeOf(e.Tail[:n])
-		if waste := slack(first) + slack(size-first) + int(StringFootprint(partEntrySize)); waste < least {
-			cut, least = n, waste
+	e.Parts = slices.Clip(e.Parts)
+	for rest := e.Tail; len(rest) > 0; {
+		n := bestFit(rest)
+		e.putSegments(rest[:n], maxSegmentSize, maxSegmentCount)
+		rest = rest[n:]
+	}
+	e.Tail = nil
+}
+
+// bestFit returns how many of the chunks the next segment should take. It leaves some for
+// another if the two allocations then waste less than the other's key costs.
+func bestFit(chunks []chunk.Chunk) (count int) {
+	total, size, least := sizeOf(chunks), 0, math.MaxInt
+	for i, c := range chunks {
+		size += c.Size()
+		if size > maxSegmentSize && count > 0 {
+			break
+		}
+		waste := slack(size)
+		if left := total - size; left > maxSegmentSize {
+			waste += maxSegmentSize - size // A long run is cut into nearly full segments.
+		} else if left > 0 {
+			waste += slack(left) + int(StringFootprint(partEntrySize))
+		}
+		if waste < least {
+			count, least = i+1, waste
 		}
 	}
-	e.Parts = slices.Clip(e.Parts)
-	e.putSegments(e.Tail[:cut], maxSegmentSize, maxSegmentCount)
-	e.putSegments(e.Tail[cut:], maxSegmentSize, maxSegmentCount)
-	e.Tail = nil
+	return count
 }
 
 // slack returns the bytes that Redis allocates for a string and does not use. Its allocator
