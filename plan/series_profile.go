@@ -120,6 +120,3 @@ func gorillaBits(points []point.Point) float64 {
 	}
 	return float64(total)
 }
-
-// blockBuckets is about how many buckets a full block has.
-const blockBuckets = 1024

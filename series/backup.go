@@ -25,9 +25,10 @@ func (k keeper) List(ctx context.Context) (stores []dump.Store, err error) {
 	for i := 0; i < len(names) && err == nil; i++ {
 		var r record
 		r, err = k.stores.Lookup(ctx, names[i])
-		if r.Stage == registry.Restoring {
+		switch r.Stage {
+		case registry.Restoring:
 			err = dump.Restoring("store", names[i])
-		} else if r.Stage == registry.Ready {
+		case registry.Ready:
 			stores = append(stores, dump.Store{Name: names[i], Identity: r.Identity})
 		}
 	}

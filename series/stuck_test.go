@@ -36,7 +36,7 @@ func replaceKey(t *testing.T, client *redis.Client, key, element string) (repair
 // The store sums repeats, so that a point which is applied twice shows.
 func TestASeriesThatCannotFoldStopsNoOther(t *testing.T) {
 	eachLayout(t, func(t *testing.T, layout series.Layout, client *redis.Client, own tweak) {
-		points := map[series.Layout]string{series.Packed: "s:0:*", series.Module: "series:bad"}[layout]
+		points := map[series.Layout]string{series.Packed: "s:0:0", series.Module: "series:bad"}[layout]
 		if points == "" {
 			points = "slice:*:bad"
 		}
@@ -56,7 +56,7 @@ func TestASeriesThatCannotFoldStopsNoOther(t *testing.T) {
 			harms = append(harms[:2], harm{"a block of another type", "p:0:*", "x", true})
 		}
 		for i, c := range harms {
-			cures := []string{"mending", "deleting"}
+			cures := []string{"repairing", "deleting"}
 			if layout == series.Hashes || layout == series.Strings {
 				cures = cures[i%2:][:1] // They share most of their code with the others.
 			}
@@ -106,7 +106,7 @@ func TestASeriesThatCannotFoldStopsNoOther(t *testing.T) {
 					samePoints(t, read(t, other, "good"), ramp(0, 1600))
 					wantError(t, other.Write(ctx, samples("bad", at(0, 1))), series.ErrInvalid, "cannot be folded")
 
-					if cure == "mending" {
+					if cure == "repairing" {
 						repair()
 						samePoints(t, read(t, other, "bad"), want)
 					} else {
@@ -186,7 +186,7 @@ func TestAFoldCutOffWhileItQueues(t *testing.T) {
 	rest := noise(2100)[1:]
 	write(t, r.direct, "a", append(rest, at(0, 0))...)
 	flush(t, r.direct)
-	repair := replaceKey(t, r.redis, r.key("*:s:0:*"), "")
+	repair := replaceKey(t, r.redis, r.key("*:s:0:0"), "")
 	for range 600 { // That takes three steps.
 		write(t, r.direct, "a", at(0, 1))
 	}

@@ -42,7 +42,7 @@ func (in *instance) addLateRefusals(ctx context.Context, samples []Sample, befor
 		}
 	}
 	in.countRefusals(ctx, samples, late)
-	all := append(before, late...)
+	all := slices.Concat(before, late)
 	slices.SortFunc(all, func(a, b Refusal) int { return cmp.Compare(a.Index, b.Index) })
 	return all
 }

@@ -133,11 +133,12 @@ func (c *seriesCommands) printCopied(r seriesapi.Copied) {
 		t.row("Memory after", describeCopyMemory(r.TargetBytes, "in all of store "+r.Store))
 	}
 	t.flush()
-	if r.DryRun {
+	switch {
+	case r.DryRun:
 		c.println(dryRunNotice)
-	} else if r.CaughtUp {
+	case r.CaughtUp:
 		c.println("Store %s has caught up with the origin. Once nothing writes there, run this once more, and then drop the old store.", r.Store)
-	} else if r.Complete && r.Points > 0 {
+	case r.Complete && r.Points > 0:
 		c.println("The copy into store %s is complete and checked.", r.Store)
 	}
 }

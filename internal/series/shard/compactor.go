@@ -174,9 +174,9 @@ func (c *compactor) storeKeyed(h *staged, e *layout.Edit) {
 	l := c.lease
 	l.doForSeries(h.ref, func(do layout.Command) { e.WriteSlices(do, c.series(h.id)) })
 	for _, content := range e.Put {
-		l.store("SET", c.keys.segment(h.ref, content.Part.Number), content.Data)
+		l.set(c.keys.segment(h.ref, content.Part.Number), content.Data)
 	}
-	l.store("SET", c.keys.head(h.ref), e.EncodeKeyed(h.id.Hash()))
+	l.set(c.keys.head(h.ref), e.EncodeKeyed(h.id.Hash()))
 	for _, part := range e.Drop {
 		l.do("UNLINK", c.keys.segment(h.ref, part.Number))
 	}

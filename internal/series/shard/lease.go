@@ -154,8 +154,8 @@ func (l *lease) storeQueueNotes() {
 	l.requeued = false
 }
 
-func (l *lease) store(command, key string, value []byte) {
-	l.do(command, key, value)
+func (l *lease) set(key string, value []byte) {
+	l.do("SET", key, value)
 	l.bytes += len(value)
 }
 

@@ -152,12 +152,12 @@ func (c *compactor) storePages() {
 			continue
 		}
 		for _, s := range p.put {
-			l.store("SET", s.key, s.data)
+			l.set(s.key, s.data)
 		}
 		for _, b := range update.Put {
-			l.store("SET", c.keys.block(p.number, b.Number), b.Data)
+			l.set(c.keys.block(p.number, b.Number), b.Data)
 		}
-		l.store("SET", c.keys.manifest(p.number), update.Manifest)
+		l.set(c.keys.manifest(p.number), update.Manifest)
 		for _, b := range update.Drop {
 			l.do("UNLINK", c.keys.block(p.number, b.Number))
 		}
