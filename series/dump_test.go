@@ -75,3 +75,24 @@ func TestADumpCarriesRollupsIntoAStoreThatCanHoldThem(t *testing.T) {
 		wantError(t, err, series.ErrInvalid, "damaged or cut short")
 	}
 }
+
+func TestADumpOfCoarseHistoryHidesNoOlderRollups(t *testing.T) {
+	t.Parallel()
+	db := start(t, redistest.Start(t).Client(), newClock(12*hour).drives)
+	source := db.create(t, series.Settings{Retention: time.Hour, Rollups: []series.Rollup{{Step: 20 * time.Minute, Keep: 3 * time.Hour}, {Step: time.Hour}}})
+	target, err := db.Create(t.Context(), "target", series.Settings{Retention: time.Hour, Rollups: tiered})
+	check(t, err)
+	write(t, source, "a", every(30*second, 6*hour, 12*hour)...)
+	write(t, target, "a", every(30*second, hour, 3*hour)...)
+	sweep(t, source)
+	sweep(t, target)
+	thirds := series.BucketQuery{Span: series.Span{From: hour, To: 3*hour - 1}, Step: "20m"}
+	before := aggregate(t, target, thirds, series.Count, series.Sum)
+	equal(t, len(before[0].Starts), 6)
+
+	var dump bytes.Buffer
+	check(t, source.Dump(t.Context(), series.Selector{}, &dump))
+	_, err = target.Import().ReadDump(t.Context(), &dump)
+	wantError(t, err, series.ErrInvalid, "20m rollups")
+	equal(t, aggregate(t, target, thirds, series.Count, series.Sum), before)
+}

@@ -52,6 +52,12 @@ func (c *compactor) joinHistories(ctx context.Context, series []*arriving, heads
 		if h.source.Expired.Empty() {
 			continue
 		}
+		// A renamed series comes from this store, whose tiers keep the same times of each series.
+		if !a.adds {
+			if err := c.checkNothingIsHidden(h); err != nil {
+				return err
+			}
+		}
 		heirs, changed = append(heirs, h), append(changed, h.staged)
 		if h.head.RollupSpan().Empty() {
 			continue
@@ -97,28 +103,49 @@ func (h *heir) yieldToPoints(rules Rules) {
 	}
 }
 
+// horizon returns the time from which the history can give buckets of a step.
+func (h *heir) horizon(step int64) int64 {
+	earliest := h.source.Expired.To + 1
+	if t := h.source.Tier(step); t != nil {
+		return min(t.Horizon, earliest)
+	}
+	for _, t := range h.source.Tiers {
+		if step%t.Step == 0 {
+			earliest = min(earliest, t.Horizon)
+		}
+	}
+	return earliest
+}
+
+// checkNothingIsHidden refuses history that is coarser than older rollups of the series. A tier
+// answers from one time on, so it would have to give those up.
+func (c *compactor) checkNothingIsHidden(h *heir) error {
+	rules := c.Rules()
+	for _, rollup := range rules.Rollups {
+		t := h.head.Tier(rollup.Step)
+		if t == nil {
+			continue
+		}
+		hidden := point.Span{From: rules.horizon(rollup, c.Now()), To: point.Floor(h.horizon(rollup.Step), rollup.Step) - 1}
+		hidden = hidden.Intersect(t.Span()).Intersect(h.head.Expired)
+		if !hidden.Empty() {
+			return fault.Invalidf("series %s has %s rollups from %s to %s, which it would lose to later history that has only coarser ones; load that into another store",
+				h.staged.id, timetext.FormatDuration(time.Duration(rollup.Step)*time.Microsecond), point.FormatTime(hidden.From), point.FormatTime(hidden.To))
+		}
+	}
+	return nil
+}
+
 // openTiers readies the store's tiers, and any others of which blocks are to come. A sweep
 // removes those once the store's have been built from them.
 func (c *compactor) openTiers(h *heir) *layout.Edit {
-	e, end := h.head.Edit(c.Driver), h.source.Expired.To+1
-	horizon := func(step int64) int64 {
-		if t := h.source.Tier(step); t != nil {
-			return min(t.Horizon, end)
-		}
-		earliest := end
-		for _, t := range h.source.Tiers {
-			if step%t.Step == 0 {
-				earliest = min(earliest, t.Horizon)
-			}
-		}
-		return earliest
-	}
+	e := h.head.Edit(c.Driver)
 	e.Widen(h.source.Expired)
 	for _, step := range c.Rules().Steps() {
-		e.OpenTier(step, horizon(step), e.Expired)
+		e.OpenTier(step, h.horizon(step), e.Expired)
 	}
 	for _, block := range h.blocks {
-		e.OpenTier(block.step, horizon(block.step), h.source.Expired)
+		e.OpenTier(block.step, h.horizon(block.step), h.source.Expired)
 	}
 	return e
 }
