@@ -24,8 +24,8 @@ build:
 run: redis build
 	bin/redoubt serve --demo $(ARGS)
 
-# With -short, a test that needs any server but Redis is skipped, and the longest
-# loops of the others are sampled.
+# With -short, the fault runs and the tests that need more than plain Redis servers are
+# skipped, and the longest loops of the others are sampled.
 # Example: make quick ARGS='-run Mirror'
 quick: redis
 	go test -short $(TESTFLAGS) -p $$((2 * $(CORES))) -parallel 8 $(PACKAGES) $(ARGS)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
+	"github.com/redoubt/redoubt/internal/testkit/testproc"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -16,7 +17,7 @@ func TestASweepThatLosesItsLeaseStillRewritesAFileWithDeletedPoints(t *testing.T
 	store := start(t, client, clock.drives, folder).create(t, settings)
 	slow := start(t, proxy.Client(), clock.drives, folder).create(t, settings)
 	marker := keys(t, client, "*}:shard")[0]
-	for call, stalled := 1, true; stalled; call++ {
+	for call, stalled := 1, true; stalled; call += testproc.Stride() {
 		write(t, store, fmt.Sprint("kept", call), ramp(0, 100)...)
 		write(t, store, "gone", at(0, 1))
 		sweep(t, store)

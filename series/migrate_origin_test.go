@@ -10,6 +10,7 @@ import (
 
 	"github.com/redoubt/redoubt/internal/series/shard"
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
+	"github.com/redoubt/redoubt/internal/testkit/testproc"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -107,10 +108,7 @@ func TestMigrationCanBeKilledAtEveryStep(t *testing.T) {
 	origin := fillOrigin(t, start(t, from.Client(), clock.drives, folder))
 	fromClient, toClient, admins := from.Client(), to.Client(), []*redis.Client{from.Client(), to.Client()}
 	db, fate := start(t, toClient, clock.drives, folder), newMortal(fromClient, toClient)
-	random, stride := rand.New(rand.NewPCG(3, 4)), 1
-	if testing.Short() {
-		stride = 3
-	}
+	random, stride := rand.New(rand.NewPCG(3, 4)), testproc.Stride()
 	for calls, survived := 0, 0; survived < 2; calls += stride {
 		for n := range 4 {
 			check(t, churn(t.Context(), origin, random, 4*calls+n))

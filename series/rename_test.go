@@ -11,6 +11,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
+	"github.com/redoubt/redoubt/internal/testkit/testproc"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -107,10 +108,7 @@ func TestRenameCanBeKilledAtEveryStep(t *testing.T) {
 			settings.Shards, settings.ColdAfter, settings.Retention, settings.Rollups = 2, time.Hour, 2*time.Hour, tiered[1:]
 			store := start(t, client, clock.drives, folder).create(t, settings)
 			victim, fate := start(t, victimClient, clock.drives, folder).Store("s"), newMortal(victimClient)
-			stride := 1
-			if testing.Short() {
-				stride = 5
-			}
+			stride := testproc.Stride()
 			for calls, killed := 0, true; killed; calls += stride {
 				old, renamed := fmt.Sprint("old", calls), series.RenameOptions{Name: fmt.Sprint("new", calls)}
 				points := append(ones(0, 3*hour, 5*minute), ones(3*hour, 4*hour, 10*second)...)

@@ -2,6 +2,7 @@ package faults
 
 import (
 	"flag"
+	"fmt"
 	"os"
 	"runtime"
 	"strconv"
@@ -27,6 +28,10 @@ func TestMain(m *testing.M) {
 		os.Exit(cli.Main())
 	}
 	flag.Parse()
+	if testing.Short() {
+		fmt.Println("the fault runs are skipped under -short: each is a dozen processes under load")
+		return
+	}
 	limitParallelism()
 	os.Exit(m.Run())
 }

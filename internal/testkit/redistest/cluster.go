@@ -37,6 +37,7 @@ func StartCluster(t TB, primaries, replicasEach int, args ...string) *Cluster {
 
 func startCluster(t TB, primaries, replicasEach int, startNode func(busPort string) *Server) *Cluster {
 	t.Helper()
+	testproc.SkipIfShort(t, "a Cluster")
 	c := &Cluster{t: t}
 	for i := range primaries * (1 + replicasEach) {
 		busPort := testproc.ReservePort(t)

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/redoubt/redoubt/internal/testkit/testproc"
 )
 
 // MasterName is the name under which a Sentinel knows its primary.
@@ -24,6 +26,7 @@ type Sentinel struct {
 // args go to the primary and the replica, as for Start.
 func StartSentinel(t TB, args ...string) *Sentinel {
 	t.Helper()
+	testproc.SkipIfShort(t, "Sentinel")
 	primary := Start(t, args...)
 	replica := StartReplica(t, primary.Addr, args...)
 

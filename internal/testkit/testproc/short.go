@@ -4,7 +4,7 @@ import "testing"
 
 // SkipIfShort skips a test that is about to need the named program, if the tests
 // run with -short. Such a run needs nothing installed but Go and Redis, so whatever
-// starts any other program calls this first.
+// starts any other program calls this first. So does whatever waits for nodes to agree.
 func SkipIfShort(t TB, program string) {
 	t.Helper()
 	if test, ok := t.(testing.TB); ok && testing.Short() {
