@@ -59,12 +59,26 @@ func (e *Edit) SealTail() {
 		return
 	}
 	e.Parts = slices.Clip(e.Parts)
-	for rest := e.Tail; len(rest) > 0; {
+	for rest := fillChunks(e.Tail); len(rest) > 0; {
 		n := bestFit(rest)
 		e.putSegments(rest[:n], maxSegmentSize, maxSegmentCount)
 		rest = rest[n:]
 	}
 	e.Tail = nil
+}
+
+// fillChunks encodes the chunks again from the first that is not full. In a segment each has a
+// header of its own for good, so they should be few.
+func fillChunks(chunks []chunk.Chunk) []chunk.Chunk {
+	first := slices.IndexFunc(chunks, func(c chunk.Chunk) bool { return c.Count < chunk.MaxPoints })
+	if first < 0 || first == len(chunks)-1 {
+		return chunks
+	}
+	points, err := chunk.Decode(nil, chunks[first:], point.Always)
+	if err != nil {
+		return chunks // That is for a read to report.
+	}
+	return chunk.EncodeAll(slices.Clip(chunks[:first]), points)
 }
 
 // bestFit returns how many of the chunks the next segment should take. It leaves some for

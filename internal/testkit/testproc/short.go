@@ -12,11 +12,11 @@ func SkipIfShort(t TB, program string) {
 	}
 }
 
-// Stride is 1, or 4 under -short. A test that spends seconds repeating one check, at
+// Stride is 1, or 8 under -short. A test that spends seconds repeating one check, at
 // each step of a request or on many random changes, takes one repeat in this many.
 func Stride() int {
 	if testing.Short() {
-		return 4
+		return 8
 	}
 	return 1
 }
