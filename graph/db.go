@@ -24,8 +24,11 @@ type Options struct {
 	// Prefix starts every key and table name. The default is "rd".
 	Prefix string
 	// Ack is how far a change must get before it returns, where Redis is the
-	// authority. By default, that is a replica, wherever a primary has one.
+	// authority. By default, that is every replica that could be promoted.
 	Ack Ack
+	// Sentinel is what the client was made from, if by redis.NewFailoverClient. It lets the
+	// default Ack ask the Sentinels whether a missing replica is dead or only cut off.
+	Sentinel *redis.FailoverOptions
 	// SQL is the authority of graphs that ask for one: SQLite, MySQL, MariaDB or
 	// PostgreSQL. Without it, a process cannot use such graphs.
 	SQL *sql.DB
@@ -47,8 +50,8 @@ type Options struct {
 	Logger *slog.Logger
 }
 
-// Ack is how far a change must get. With the zero Ack, it waits for one replica while
-// its primary has any and allows WAIT, and goes on without once they are lost. [Open]
+// Ack is how far a change must get. With the zero Ack, it waits for every replica, if the
+// server allows WAIT. It goes on without one that has died, but not through a partition. [Open]
 // refuses a level that is asked for and that the server cannot give.
 type Ack struct {
 	// Disk makes a change survive a restart. It needs appendfsync always.
@@ -93,7 +96,7 @@ type DB struct {
 // are then made on first contact.
 func Open(ctx context.Context, client redis.UniversalClient, options Options) (*DB, error) {
 	p, err := peer.New(ctx, client, peer.Config{
-		Prefix: options.Prefix, Ack: redisx.Ack(options.Ack), AllowEviction: options.AllowEviction || options.SQL != nil,
+		Prefix: options.Prefix, Ack: redisx.Ack(options.Ack), Sentinel: options.Sentinel, AllowEviction: options.AllowEviction || options.SQL != nil,
 		Patience: options.Patience, Clock: options.Clock, Logger: options.Logger,
 	})
 	if err == nil {

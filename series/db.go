@@ -19,9 +19,12 @@ import (
 type Options struct {
 	// Prefix starts every key. The default is "rd".
 	Prefix string
-	// Ack is how far a write must get before it returns. By default, that is a
-	// replica, wherever a primary has one.
+	// Ack is how far a write must get before it returns. By default, that is
+	// every replica that could be promoted.
 	Ack Ack
+	// Sentinel is what the client was made from, if by redis.NewFailoverClient. It lets the
+	// default Ack ask the Sentinels whether a missing replica is dead or only cut off.
+	Sentinel *redis.FailoverOptions
 	// Objects holds cold files. Every process of a store that has a cold tier
 	// needs the same one.
 	Objects Objects
@@ -52,8 +55,8 @@ type Objects interface {
 	List(ctx context.Context, prefix string, visit func(name string, size int64) error) error
 }
 
-// Ack is how far a write must get. With the zero Ack, it waits for one replica while
-// its primary has any and allows WAIT, and goes on without once they are lost. [Open]
+// Ack is how far a write must get. With the zero Ack, it waits for every replica, if the
+// server allows WAIT. It goes on without one that has died, but not through a partition. [Open]
 // refuses a level that is asked for and that the server cannot give.
 type Ack struct {
 	// Disk makes a write survive a restart. It needs appendfsync always.
@@ -98,7 +101,7 @@ func Open(ctx context.Context, client redis.UniversalClient, options Options) (*
 
 func open(ctx context.Context, client redis.UniversalClient, options Options, tuning shard.Tuning) (*DB, error) {
 	p, err := peer.New(ctx, client, peer.Config{
-		Prefix: options.Prefix, Ack: redisx.Ack(options.Ack), AllowEviction: options.AllowEviction,
+		Prefix: options.Prefix, Ack: redisx.Ack(options.Ack), Sentinel: options.Sentinel, AllowEviction: options.AllowEviction,
 		Patience: options.Patience, Clock: options.Clock, Logger: options.Logger,
 	})
 	if err != nil {

@@ -49,6 +49,8 @@ func (d *deployment) relayNodes() {
 type partition struct {
 	// withWriters puts Redoubt's servers beside it, and withReplica one of its replicas.
 	withWriters, withReplica bool
+	// needsNoReplica turns off its min-replicas-to-write.
+	needsNoReplica bool
 	// lasts is how long it goes on after the majority has promoted a replica.
 	lasts time.Duration
 }
@@ -62,6 +64,9 @@ func (h *harness) cutOff(p partition) {
 	}
 	if p.withWriters {
 		minority = append(minority, redistest.Clients)
+	}
+	if p.needsNoReplica {
+		h.do([]node{primary}, "config", "set", "min-replicas-to-write", "0")
 	}
 	h.awaitWrites(3)
 	h.network.Partition(minority...)
@@ -81,17 +86,17 @@ func (h *harness) cutOff(p partition) {
 	h.Logf("each writer had three more writes acknowledged within %v of the partition's end", time.Since(healed).Round(time.Millisecond))
 }
 
-func startPartitionable(t *testing.T, s setup, ack string) *harness {
+func startPartitionable(t *testing.T, s setup) *harness {
 	if runtime.GOOS != "linux" {
 		t.Skip("the nodes need loopback addresses of their own")
 	}
-	return startLoaded(t, options{setup: s, ack: ack, partitionable: true, unconfirmedBans: true})
+	return startLoaded(t, options{setup: s, partitionable: true, unconfirmedBans: true})
 }
 
 // The longer partitions outlast min-replicas-max-lag, and then the primary's repl-timeout.
 func TestAPrimaryIsCutOffWithItsWriters(t *testing.T) {
 	on(t, sentinels, []setup{clustered}, func(t *testing.T, s setup) {
-		h := startPartitionable(t, s, "")
+		h := startPartitionable(t, s)
 		for _, lasts := range pick([]time.Duration{time.Second}, []time.Duration{0, 15 * time.Second, 75 * time.Second}) {
 			h.cutOff(partition{withWriters: true, lasts: lasts})
 		}
@@ -101,7 +106,7 @@ func TestAPrimaryIsCutOffWithItsWriters(t *testing.T) {
 
 func TestAPrimaryIsCutOffFromItsWriters(t *testing.T) {
 	on(t, clustered, []setup{sentinels}, func(t *testing.T, s setup) {
-		h := startPartitionable(t, s, "")
+		h := startPartitionable(t, s)
 		for _, lasts := range pick([]time.Duration{0}, []time.Duration{0, 0, 15 * time.Second}) {
 			h.cutOff(partition{lasts: lasts})
 		}
@@ -109,13 +114,22 @@ func TestAPrimaryIsCutOffFromItsWriters(t *testing.T) {
 	})
 }
 
-// The replica beside the primary confirms writes that the promoted one lacks. So only a
-// level that waits for both is safe.
+// The replica beside the primary confirms writes that the promoted one lacks.
 func TestAPrimaryIsCutOffWithItsWritersAndAReplica(t *testing.T) {
 	onlyInFull(t)
 	on(t, sentinels, []setup{clustered}, func(t *testing.T, s setup) {
-		h := startPartitionable(t, s, "replicas:2")
+		h := startPartitionable(t, s)
 		h.cutOff(partition{withWriters: true, withReplica: true, lasts: 5 * time.Second})
+		h.finish()
+	})
+}
+
+// The shipped settings would stop the writes without Redoubt's help.
+func TestAPrimaryThatNeedsNoReplicaIsCutOffWithItsWriters(t *testing.T) {
+	onlyInFull(t)
+	on(t, sentinels, []setup{clustered}, func(t *testing.T, s setup) {
+		h := startPartitionable(t, s)
+		h.cutOff(partition{withWriters: true, needsNoReplica: true, lasts: 10 * time.Second})
 		h.finish()
 	})
 }

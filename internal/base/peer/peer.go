@@ -21,6 +21,7 @@ import (
 type Config struct {
 	Prefix        string
 	Ack           redisx.Ack
+	Sentinel      *redis.FailoverOptions
 	AllowEviction bool
 	Patience      time.Duration
 	Clock         func() time.Time
@@ -73,7 +74,7 @@ func New(ctx context.Context, client redis.UniversalClient, config Config) (*Pee
 	}
 	p := &Peer{
 		Prefix:        prefix,
-		Client:        &redisx.Client{Redis: client, Ack: config.Ack, Patience: cmp.Or(config.Patience, 10*time.Second)},
+		Client:        &redisx.Client{Redis: client, Ack: config.Ack, Sentinel: config.Sentinel, Patience: cmp.Or(config.Patience, 10*time.Second)},
 		Logger:        cmp.Or(config.Logger, slog.Default()),
 		allowEviction: config.AllowEviction,
 	}

@@ -1,7 +1,9 @@
 package redisx
 
 import (
+	"cmp"
 	"context"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -11,7 +13,7 @@ import (
 )
 
 // Ack is how far a write must get before it is acknowledged. With neither Replicas
-// nor Primary, that is one replica of each primary that has any.
+// nor Primary, that is every replica that a failover could promote.
 type Ack struct {
 	// Disk needs no work for each write: Check makes sure that the server syncs
 	// its append-only file before every reply.
@@ -30,17 +32,17 @@ const longestWait = time.Second
 // pipeline, straight to their primary, and a script that finds its work already
 // done must still write something.
 func (c *Client) RunAcked(ctx context.Context, calls ...*Call) error {
-	attempt := c.sendToAnyReplica
+	try := c.sendToAllReplicas
 	switch {
 	case c.Ack.Replicas > 0:
-		attempt = c.sendToReplicas
+		try = c.sendToReplicas
 	case c.Ack.Primary:
 		return c.Run(ctx, calls...)
 	}
 	return c.run(ctx, calls, func(calls []*Call) {
 		cluster, ok := c.Redis.(*redis.ClusterClient)
 		if !ok {
-			attempt(ctx, c.Redis, calls)
+			try(ctx, c.Redis, calls)
 			return
 		}
 		byNode := map[*redis.Client][]*Call{}
@@ -53,7 +55,7 @@ func (c *Client) RunAcked(ctx context.Context, calls ...*Call) error {
 		}
 		var nodes sync.WaitGroup
 		for node, calls := range byNode {
-			nodes.Go(func() { attempt(ctx, node, calls) })
+			nodes.Go(func() { try(ctx, node, calls) })
 		}
 		nodes.Wait()
 		for _, call := range calls {
@@ -67,37 +69,36 @@ func (c *Client) RunAcked(ctx context.Context, calls ...*Call) error {
 
 // sendToReplicas makes one attempt at a level that names its number of replicas.
 func (c *Client) sendToReplicas(ctx context.Context, primary redis.UniversalClient, calls []*Call) {
-	doubt(calls, c.sendAndWait(ctx, primary.Pipeline(), calls, c.Ack.Replicas))
+	confirmed, err := c.sendAndWait(ctx, primary.Pipeline(), calls, c.Ack.Replicas)
+	if err == nil && confirmed < c.Ack.Replicas {
+		err = unconfirmed(confirmed, c.Ack.Replicas)
+	}
+	doubt(calls, err)
 }
 
-// sendToAnyReplica makes one attempt at the default level. The pipeline starts with an
+// sendToAllReplicas makes one attempt at the default level. The pipeline starts with an
 // INFO, which so describes the very server that takes the calls, at no further round trip.
-func (c *Client) sendToAnyReplica(ctx context.Context, primary redis.UniversalClient, calls []*Call) {
+func (c *Client) sendToAllReplicas(ctx context.Context, primary redis.UniversalClient, calls []*Call) {
 	standby, pipe := c.standbyOf(primary), primary.Pipeline()
-	wait, allowed := standby.plan(time.Now())
+	awaited, allowed := standby.plan(time.Now())
 	if !allowed {
 		send(ctx, pipe, calls, nil)
 		return
 	}
-	info := pipe.Info(ctx, "replication")
-	if !wait {
-		send(ctx, pipe, calls, nil)
-		if standby.look(ParseReplication(info.Val())) {
-			doubt(calls, unconfirmed(0, 1)) // Their next attempt waits.
-		}
-		return
+	sections := []string{"replication"}
+	if c.Sentinel != nil {
+		sections = append(sections, "server") // Sentinels know their primary by its run id.
 	}
-	err := c.sendAndWait(ctx, pipe, calls, 1)
+	info := pipe.Info(ctx, sections...)
+	confirmed, err := c.sendAndWait(ctx, pipe, calls, awaited)
 	switch r := ParseReplication(info.Val()); {
 	case RefusesWait(err):
 		standby.deny(time.Now())
 		return
-	case !r.primary && !fromRedis(info.Err()):
-		// The primary is gone, which says nothing of its replicas.
-	case err == nil:
-		standby.confirmed(r)
-	case standby.failed(r, time.Now()) && c.Logger != nil:
-		c.Logger.Warn("no replica confirms a primary's writes; they go on without one, and a failover can lose them", "node", c.nameOf(primary))
+	case r.primary:
+		err = cmp.Or(err, standby.judge(ctx, attempt{r, primary, awaited, confirmed, time.Now()}))
+	case err == nil && confirmed < awaited: // Without the INFO, nothing is learned of the replicas.
+		err = unconfirmed(confirmed, awaited)
 	}
 	doubt(calls, err)
 }
@@ -111,7 +112,8 @@ func (c *Client) standbyOf(primary redis.UniversalClient) *standby {
 	name := c.nameOf(primary)
 	known, ok := c.standbys.Load(name)
 	if !ok {
-		known, _ = c.standbys.LoadOrStore(name, new(standby))
+		logger := cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+		known, _ = c.standbys.LoadOrStore(name, &standby{voters: c.voters(), logger: logger.With("node", name)})
 	}
 	return known.(*standby)
 }
@@ -124,16 +126,16 @@ func (c *Client) nameOf(primary redis.UniversalClient) string {
 	return "primary"
 }
 
-// sendAndWait returns why the replicas did not confirm the calls, if they did not.
-func (c *Client) sendAndWait(ctx context.Context, pipe redis.Pipeliner, calls []*Call, replicas int) error {
+// sendAndWait returns how many replicas confirmed the calls. To wait for none, it sends no WAIT.
+func (c *Client) sendAndWait(ctx context.Context, pipe redis.Pipeliner, calls []*Call, replicas int) (int, error) {
+	if replicas == 0 {
+		send(ctx, pipe, calls, nil)
+		return 0, nil
+	}
 	timeout := max(min(longestWait, c.Patience), time.Millisecond)
 	wait := redis.NewIntCmd(ctx, "wait", replicas, timeout.Milliseconds())
 	send(ctx, pipe, calls, wait)
-	confirmed, err := wait.Result()
-	if err == nil && confirmed < int64(replicas) {
-		return unconfirmed(int(confirmed), replicas)
-	}
-	return err
+	return int(wait.Val()), wait.Err()
 }
 
 // doubt fails the calls that have run with err, unless that is nil.

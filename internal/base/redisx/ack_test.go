@@ -2,6 +2,7 @@ package redisx
 
 import (
 	"context"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -200,41 +201,46 @@ func TestTheDefaultGoesOnWhereWAITIsRefused(t *testing.T) {
 
 func TestWhenWritesStopWaiting(t *testing.T) {
 	start := time.Now()
-	state := func(offset, confirmed int64) Replication {
-		return Replication{History: "h", Offset: offset, Live: 1, Confirmed: confirmed, primary: true}
+	state := func(offset, reported int64) Replication {
+		return Replication{History: "h", Offset: offset, Live: 1, offsets: []int64{reported}, primary: true}
+	}
+	// waits reports whether writes still wait after a WAIT.
+	waits := func(s *standby, r Replication, confirmed int, after time.Duration) bool {
+		_ = s.judge(t.Context(), attempt{Replication: r, awaited: s.want, confirmed: confirmed, ended: start.Add(after)})
+		return s.want > 0
 	}
 	failing := func() *standby {
-		s := new(standby)
+		s := &standby{logger: slog.New(slog.DiscardHandler)}
 		s.look(state(100, 100))
-		s.failed(state(100, 100), start)
+		waits(s, state(100, 100), 0, 0)
 		return s
 	}
-	if failing().failed(state(200, 100), start.Add(grace-1)) {
+	if !waits(failing(), state(200, 100), 0, grace-1) {
 		t.Error("writes stopped waiting within the grace")
 	}
 
 	s := failing()
-	s.confirmed(state(200, 100))
-	if !s.failed(state(200, 100), start.Add(grace)) {
+	waits(s, state(200, 100), 1, 1)
+	if waits(s, state(200, 100), 0, grace) {
 		t.Error("a WAIT after a call that wrote nothing prolonged the grace")
 	}
-	if s.look(state(300, 199)) || !s.look(state(300, 200)) {
+	if waits(s, state(300, 200), 0, grace) || !waits(s, state(300, 201), 0, grace) {
 		t.Error("a replica that reports is to be waited for again once it has caught up, and no sooner")
 	}
 
 	s = failing()
-	s.confirmed(state(200, 200))
-	if s.failed(state(300, 200), start.Add(time.Hour)) {
+	waits(s, state(200, 200), 1, 1)
+	if !waits(s, state(300, 200), 0, time.Hour) {
 		t.Error("a second stall had no grace")
 	}
 
-	if failing().failed(state(300, 200), start.Add(time.Hour)) {
+	if !waits(failing(), state(300, 200), 0, time.Hour) {
 		t.Error("a stall after one that passed unseen had no grace")
 	}
 
 	required := state(200, 100)
 	required.required = true
-	if failing().failed(required, start.Add(time.Hour)) {
+	if !waits(failing(), required, 0, time.Hour) {
 		t.Error("writes stopped waiting on a server with min-replicas-to-write")
 	}
 }

@@ -22,6 +22,8 @@ import (
 type Client struct {
 	Redis redis.UniversalClient
 	Ack   Ack
+	// Sentinel, if set, is what a failover client was made from.
+	Sentinel *redis.FailoverOptions
 	// Patience is how long a call is retried before its error is returned.
 	Patience time.Duration
 	// Logger, if set, hears when writes go on without a replica.

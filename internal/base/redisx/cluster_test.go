@@ -1,6 +1,7 @@
 package redisx
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
@@ -63,6 +64,8 @@ func TestCluster(t *testing.T) {
 	t.Run("the default treats each primary apart", func(t *testing.T) {
 		cluster.Nodes[primaries].Kill()
 		awaitReplication(t, cluster.Nodes[0], "the replica to go", func(info string) bool { return ParseReplication(info).Live == 0 })
+		first := cluster.Nodes[0].Client()
+		redistest.Eventually(t, "the Cluster to agree that it has failed", func() bool { return strings.Contains(first.ClusterNodes(t.Context()).Val(), "slave,fail ") })
 		paused := cluster.Nodes[primaries+2]
 		awaitReplication(t, cluster.Nodes[2], "the replica to report", caughtUp)
 		byDefault := &Client{Redis: c.Redis}

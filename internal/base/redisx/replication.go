@@ -20,45 +20,67 @@ type Replication struct {
 	Live      int
 	Confirmed int64
 
+	// offsets has one for each live replica. The other replicas are silent or syncing.
+	offsets         []int64
+	silent, syncing int
+
 	primary bool
+	// runID is set if the reply has the server section too.
+	runID string
 	// required is set if the server has replicas, and min-replicas-to-write.
 	required bool
 }
 
 // ParseReplication reads the reply to INFO replication.
 func ParseReplication(info string) (r Replication) {
-	online := false
+	var replicas []string
 	for line := range strings.Lines(info) {
-		switch name, value, _ := strings.Cut(strings.TrimSpace(line), ":"); name {
-		case "role":
+		switch name, value, _ := strings.Cut(strings.TrimSpace(line), ":"); {
+		case name == "role":
 			r.primary = value == "master"
-		case "master_replid":
+		case name == "run_id":
+			r.runID = value
+		case name == "master_replid":
 			r.History = value
-		case "master_repl_offset":
+		case name == "master_repl_offset":
 			r.Offset, _ = strconv.ParseInt(value, 10, 64)
-		case "min_slaves_good_slaves":
+		case name == "min_slaves_good_slaves":
 			r.required = true
+		case strings.HasPrefix(name, "slave") && strings.Contains(value, ",state="):
+			replicas = append(replicas, value)
 		}
 	}
-	for line := range strings.Lines(info) {
-		if !strings.HasPrefix(line, "slave") || !strings.Contains(line, ",state=online,") {
-			continue
-		}
-		online = true
-		offset, lag := replicaNumber(line, "offset"), replicaNumber(line, "lag")
-		// A replica is online while it still loads its first copy, but reports no offset.
-		if lag < silentSeconds && (offset > 0 || r.Offset == 0) {
-			r.Live, r.Confirmed = r.Live+1, max(r.Confirmed, offset)
+	anyOnline := false
+	for _, replica := range replicas {
+		online, offset := strings.Contains(replica, ",state=online,"), replicaNumber(replica, "offset")
+		anyOnline = anyOnline || online
+		switch {
+		case !online, offset == 0 && r.Offset > 0: // One that still loads its copy is online, but reports no offset.
+			r.syncing++
+		case replicaNumber(replica, "lag") >= silentSeconds:
+			r.silent++
+		default:
+			r.offsets, r.Confirmed = append(r.offsets, offset), max(r.Confirmed, offset)
 		}
 	}
-	r.required = r.required && online
+	r.Live, r.required = len(r.offsets), r.required && anyOnline
 	return r
 }
 
-// replicaNumber reads a field of a line such as "slave0:ip=::1,port=6380,state=online,offset=14,lag=0".
-func replicaNumber(line, field string) int64 {
-	_, rest, _ := strings.Cut(line, ","+field+"=")
-	digits, _, _ := strings.Cut(strings.TrimSpace(rest), ",")
+// reached counts the live replicas that have reported at least an offset.
+func (r Replication) reached(offset int64) (n int) {
+	for _, reported := range r.offsets {
+		if reported >= offset {
+			n++
+		}
+	}
+	return n
+}
+
+// replicaNumber reads a field of a text such as "ip=::1,port=6380,state=online,offset=14,lag=0".
+func replicaNumber(replica, field string) int64 {
+	_, rest, _ := strings.Cut(replica, ","+field+"=")
+	digits, _, _ := strings.Cut(rest, ",")
 	n, _ := strconv.ParseInt(digits, 10, 64)
 	return n
 }

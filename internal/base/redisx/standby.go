@@ -1,98 +1,182 @@
 package redisx
 
 import (
+	"context"
+	"log/slog"
 	"sync"
 	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/redoubt/redoubt/internal/base/fault"
 )
 
 const (
-	// grace is how long writes go on waiting after the first that no replica confirmed.
-	// It outlasts a replica's reconnection, and the replacement of a primary that its
-	// replicas have left.
+	// grace is how long writes go on waiting for a primary's last replica, or for any where
+	// there are no voters to ask. It outlasts a replica's reconnection, and the replacement of
+	// a primary that its replicas have left.
 	grace = 3 * time.Second
-	// askAgain is how long a server that has refused WAIT is not sent it.
+	// askAgain is how long a server that has refused a command is not sent it.
 	askAgain = time.Minute
+	// The voters are polled this often while no replica is missing, and while writes wait for them.
+	idlePoll, urgentPoll = 10 * time.Second, 100 * time.Millisecond
 )
 
-// standby decides whether the writes to one primary wait for a replica, at the default level.
+// standby decides which writes to one primary are acknowledged, at the default level.
 //
-//  1. A write that waits is acknowledged only if a replica confirms it.
-//  2. A write that does not wait is acknowledged only if the INFO in its own pipeline
-//     shows no replica to wait for. So no stale knowledge lets one through.
-//  3. Writes stop waiting once they have failed for the grace. They wait again when a
-//     replica has all that was written until then.
+//  1. A write needs every replica that keeps up: those that did before, and those in the INFO
+//     of its own pipeline. So no stale knowledge lets one through.
+//  2. A replica that fails to confirm stops counting, until it has caught up.
+//  3. While a replica that could be promoted does not count, a write also needs the voters
+//     to back the primary. They must have been in touch with it since the replica went
+//     missing, so a partition cannot pass for a replica's death.
 type standby struct {
-	mu          sync.Mutex
-	waiting     bool
-	deniedUntil time.Time
-	// history is that of offset, which is the primary's at failingSince or, once
-	// writes have stopped waiting, at that moment.
-	history      string
-	offset       int64
-	failingSince time.Time
+	// voters is nil where no failover is known to be automatic.
+	voters voters
+	logger *slog.Logger
+
+	// mu is held during a poll, so that writes share one.
+	mu sync.Mutex
+	// Until these times, WAIT is not sent and the voters are not asked.
+	waitDenied, pollDenied time.Time
+	replicaState
 }
 
-// plan reports whether the next write is to wait, and whether it may.
-func (s *standby) plan(now time.Time) (wait, allowed bool) {
+// replicaState is what is known in one history.
+type replicaState struct {
+	history string
+	// want replicas keep up, of at most seen. One that is short of floor does not.
+	want, seen int
+	floor      int64
+	// Writes have not been confirmed since failingSince, when the primary was at failingAt.
+	failingSince time.Time
+	failingAt    int64
+	// missingSince is when a replica went missing, or zero if the voters knew of that before.
+	missingSince time.Time
+	poll         poll
+	polledAt     time.Time
+}
+
+// attempt is how one pipeline of writes fared.
+type attempt struct {
+	Replication
+	node               redis.UniversalClient
+	awaited, confirmed int
+	ended              time.Time
+}
+
+// plan returns how many replicas the next write is to wait for, and whether it may.
+func (s *standby) plan(now time.Time) (replicas int, allowed bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.waiting, !now.Before(s.deniedUntil)
+	return s.want, !now.Before(s.waitDenied)
 }
 
 func (s *standby) deny(now time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.deniedUntil = now.Add(askAgain)
+	s.waitDenied = now.Add(askAgain)
 }
 
-// look reports whether there is a replica to wait for, and if so has the next writes wait.
-func (s *standby) look(r Replication) (found bool) {
-	if !r.primary {
-		return false
-	}
+// look has the next writes wait for the replicas that a primary has.
+func (s *standby) look(r Replication) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.follow(r)
-	found = r.required || r.Live > 0 && r.Confirmed >= s.offset
-	if found && !s.waiting {
-		s.waiting, s.failingSince = true, time.Time{}
-	}
-	return found
 }
 
-// follow forgets what was known of another primary.
 func (s *standby) follow(r Replication) {
 	if r.History != s.history {
-		s.history, s.waiting, s.offset, s.failingSince = r.History, r.Live > 0, 0, time.Time{}
+		s.replicaState = replicaState{history: r.History}
 	}
-}
-
-// confirmed notes a WAIT that succeeded. That alone says nothing of the replicas, since
-// it succeeds at once after a call that wrote nothing.
-func (s *standby) confirmed(r Replication) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.follow(r)
-	if s.waiting && r.Confirmed > s.offset {
-		s.offset, s.failingSince = 0, time.Time{}
+	s.want, s.seen = max(s.want, r.reached(s.floor)), max(s.seen, r.Live+r.silent)
+	if r.required {
+		s.want = max(s.want, 1)
 	}
-}
-
-// failed notes a WAIT that did not succeed, and reports whether writes stop waiting because of it.
-func (s *standby) failed(r Replication, now time.Time) (gaveUp bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	wasWaiting := s.waiting
-	s.follow(r)
-	if s.waiting && r.Confirmed > s.offset { // An earlier failure has passed, so this one has its own grace.
+	// A WAIT that succeeds does not show this, since it does so at once after a call that wrote nothing.
+	if r.reached(s.failingAt+1) >= s.want {
 		s.failingSince = time.Time{}
 	}
-	switch {
-	case !s.waiting, r.required:
-	case s.failingSince.IsZero():
-		s.offset, s.failingSince = r.Offset, now
-	case now.Sub(s.failingSince) >= grace:
-		s.offset, s.waiting = r.Offset, false
+}
+
+// judge returns why an attempt's writes cannot be acknowledged, if they cannot.
+func (s *standby) judge(ctx context.Context, a attempt) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.follow(a.Replication)
+	if want := s.want; a.confirmed < want {
+		if a.awaited >= want {
+			s.failed(a)
+		}
+		return unconfirmed(a.confirmed, want)
 	}
-	return wasWaiting && !s.waiting
+	if !s.hasVoters(a.ended) {
+		return nil
+	}
+	return s.consultVoters(ctx, a)
+}
+
+func (s *standby) hasVoters(now time.Time) bool { return s.voters != nil && !now.Before(s.pollDenied) }
+
+// failed notes a WAIT that timed out, and stops counting on the replicas that it lacked if that is due.
+func (s *standby) failed(a attempt) {
+	if s.failingSince.IsZero() {
+		s.failingSince, s.failingAt = a.ended, a.Offset
+	}
+	alone, graceOver := a.confirmed == 0, a.ended.Sub(s.failingSince) >= grace
+	if alone && a.required || !graceOver && (alone || !s.hasVoters(a.ended)) {
+		return
+	}
+	s.logger.Warn("a replica does not confirm a primary's writes, and a failover to it can lose those that are made without it",
+		"confirming", a.confirmed, "replicas", s.want)
+	s.want, s.floor = a.confirmed, a.Offset+1
+	s.missingSince, s.failingSince = s.failingSince, time.Time{}
+	s.poll.backed, s.polledAt = false, time.Time{}
+}
+
+func (s *standby) anyMissing() bool { return s.want < max(s.seen, s.poll.replicas) }
+
+// consultVoters keeps rule 3.
+func (s *standby) consultVoters(ctx context.Context, a attempt) error {
+	term := idlePoll
+	if s.anyMissing() || s.poll.err != nil {
+		term = urgentPoll
+		if s.poll.backed {
+			term = s.poll.holds
+		}
+	}
+	if a.ended.Sub(s.polledAt) >= term {
+		s.takePoll(ctx, a)
+	}
+	switch {
+	case !s.hasVoters(a.ended):
+		return nil
+	case s.poll.err != nil:
+		return fault.TryAgainf("cannot learn which replicas must confirm the write (%s); try again", s.poll.err.Error())
+	case !s.anyMissing():
+		s.missingSince, s.poll.backed = time.Time{}, false
+		return nil
+	case s.poll.backed:
+		return nil
+	}
+	return fault.TryAgainf("a replica has not confirmed the write, and too few of %s vouch for the primary, "+
+		"so a failover could discard it; check the network between them, then try again", s.voters)
+}
+
+func (s *standby) takePoll(ctx context.Context, a attempt) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pollTimeout)
+	defer cancel()
+	first, began := s.polledAt.IsZero() && s.poll == poll{}, time.Now()
+	p := s.voters.poll(ctx, ballot{primary: a.node, runID: a.runID, since: s.missingSince, needed: s.anyMissing()})
+	switch {
+	case refusal(p.err, "NOPERM", "unknown command", "unknown subcommand"):
+		s.pollDenied = began.Add(askAgain)
+		s.logger.Warn("cannot ask "+s.voters.String()+" about the primary, so a partition can lose writes", "error", p.err)
+	case p.err != nil && !first && s.poll.err == nil:
+		p = poll{replicas: s.poll.replicas} // The last list of replicas stands.
+	}
+	s.poll, s.polledAt = p, began
+	if s.anyMissing() && s.missingSince.IsZero() && p.sound > s.want+a.syncing {
+		s.missingSince, s.poll.backed = began, false
+	}
 }

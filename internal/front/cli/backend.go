@@ -43,6 +43,12 @@ func (a *app) withRedisURL(ctx context.Context, use func(url string, hooks ...re
 	return use(url)
 }
 
+// sentinel returns the options behind a client of --redis, or nil if that names no Sentinels.
+func (a *app) sentinel() *redis.FailoverOptions {
+	options, _ := redisurl.Sentinel(a.settings.redis) // A bad URL gives no client either.
+	return options
+}
+
 func (a *app) logRevival(err error) {
 	if err != nil {
 		a.logger().Error("the private server has died, and does not start", "error", err)
@@ -89,7 +95,7 @@ func (a *app) openSeries(ctx context.Context, client redis.UniversalClient) (*se
 	}
 	db, err := series.Open(ctx, client, series.Options{
 		Prefix: a.settings.prefix, Ack: a.settings.ack.Ack, Objects: cold, AllowEviction: a.settings.allowEviction, Logger: a.logger(),
-		NoUpkeep: a.noUpkeep,
+		Sentinel: a.sentinel(), NoUpkeep: a.noUpkeep,
 	})
 	a.seriesDB.Store(db)
 	return db, err
@@ -121,7 +127,7 @@ func (a *app) withSeries(ctx context.Context, use func(*seriesapi.Service) error
 func (a *app) blocklistOptions(database *sql.DB) blocklist.Options {
 	return blocklist.Options{
 		Prefix: a.settings.prefix, Ack: blocklist.Ack(a.settings.ack.Ack), AllowEviction: a.settings.allowEviction,
-		SQL: database, NoMigrate: a.settings.noMigrate, Logger: a.logger(),
+		Sentinel: a.sentinel(), SQL: database, NoMigrate: a.settings.noMigrate, Logger: a.logger(),
 	}
 }
 
@@ -168,7 +174,7 @@ func (a *app) withBlocklists(ctx context.Context, needsSQL bool, use func(blockl
 func (a *app) graphOptions(database *sql.DB) graph.Options {
 	return graph.Options{
 		Prefix: a.settings.prefix, Ack: graph.Ack(a.settings.ack.Ack), AllowEviction: a.settings.allowEviction,
-		SQL: database, NoMigrate: a.settings.noMigrate, Logger: a.logger(),
+		Sentinel: a.sentinel(), SQL: database, NoMigrate: a.settings.noMigrate, Logger: a.logger(),
 	}
 }
 

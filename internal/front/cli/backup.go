@@ -49,7 +49,7 @@ func (a *app) newBackups(shelf *backup.Shelf, client redis.UniversalClient, data
 	}
 	return backup.New(backup.Config{
 		Shelf: shelf, Redis: client, Prefix: a.settings.prefix, SQL: database, NoMigrate: a.settings.noMigrate, Objects: cold,
-		Ack: a.settings.ack.Ack, AllowEviction: a.settings.allowEviction, Progress: progress, Logger: a.logger(),
+		Ack: a.settings.ack.Ack, Sentinel: a.sentinel(), AllowEviction: a.settings.allowEviction, Progress: progress, Logger: a.logger(),
 	})
 }
 

@@ -30,8 +30,9 @@ type Config struct {
 	SQL       *sql.DB
 	NoMigrate bool
 	Objects   series.Objects
-	// Ack and AllowEviction are for restores.
+	// Ack, Sentinel and AllowEviction are for restores.
 	Ack           series.Ack
+	Sentinel      *redis.FailoverOptions
 	AllowEviction bool
 	// Progress, if not nil, hears of each file. The total is -1 where it is unknown.
 	Progress func(doing string, bytes, total int64)
@@ -120,21 +121,24 @@ type stores struct {
 func withStores(ctx context.Context, c Config, use func(stores) error) (err error) {
 	var s stores
 	s.series, err = series.Open(ctx, c.Redis, series.Options{
-		Prefix: c.Prefix, Ack: c.Ack, Objects: c.Objects, AllowEviction: c.AllowEviction, NoUpkeep: true, Clock: c.Clock, Logger: c.Logger,
+		Prefix: c.Prefix, Ack: c.Ack, Objects: c.Objects, AllowEviction: c.AllowEviction, NoUpkeep: true,
+		Sentinel: c.Sentinel, Clock: c.Clock, Logger: c.Logger,
 	})
 	if err != nil {
 		return err
 	}
 	defer s.series.Close()
 	s.lists, err = blocklist.Open(ctx, c.Redis, blocklist.Options{
-		Prefix: c.Prefix, Ack: blocklist.Ack(c.Ack), SQL: c.SQL, NoMigrate: c.NoMigrate, AllowEviction: c.AllowEviction, NoUpkeep: true, Clock: c.Clock, Logger: c.Logger,
+		Prefix: c.Prefix, Ack: blocklist.Ack(c.Ack), SQL: c.SQL, NoMigrate: c.NoMigrate, AllowEviction: c.AllowEviction, NoUpkeep: true,
+		Sentinel: c.Sentinel, Clock: c.Clock, Logger: c.Logger,
 	})
 	if err != nil {
 		return err
 	}
 	defer s.lists.Close()
 	s.graphs, err = graph.Open(ctx, c.Redis, graph.Options{
-		Prefix: c.Prefix, Ack: graph.Ack(c.Ack), SQL: c.SQL, NoMigrate: c.NoMigrate, AllowEviction: c.AllowEviction, NoUpkeep: true, Clock: c.Clock, Logger: c.Logger,
+		Prefix: c.Prefix, Ack: graph.Ack(c.Ack), SQL: c.SQL, NoMigrate: c.NoMigrate, AllowEviction: c.AllowEviction, NoUpkeep: true,
+		Sentinel: c.Sentinel, Clock: c.Clock, Logger: c.Logger,
 	})
 	if err != nil {
 		return err

@@ -1,0 +1,169 @@
+package redisx
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"net"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/maintnotifications"
+)
+
+const (
+	// A Sentinel pings its primary each second. After this long it is out of touch.
+	sentinelSilence = 2 * time.Second
+	// A primary never learns that it has been cut off, so the Sentinels' backing must be renewed.
+	sentinelBacking = time.Second
+)
+
+// sentinels asks each Sentinel: those in the options, and those that they name.
+type sentinels struct {
+	options *redis.FailoverOptions
+	addrs   []string
+}
+
+func (*sentinels) String() string { return "the Sentinels" }
+
+// sentinelView is one Sentinel's answer.
+type sentinelView struct {
+	id              string
+	others          []string
+	replicas, sound int
+	backs           bool
+	err             error
+}
+
+// poll returns as soon as the primary is backed, so a Sentinel that is down costs no wait.
+func (s *sentinels) poll(ctx context.Context, b ballot) poll {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	views, pending := make(chan sentinelView), 0
+	start := func(addr string) {
+		pending++
+		go func() {
+			select {
+			case views <- s.ask(ctx, addr, b):
+			case <-ctx.Done():
+			}
+		}()
+	}
+	for _, addr := range s.addrs {
+		start(addr)
+	}
+	p, all := poll{holds: sentinelBacking}, 0
+	backers := map[string]bool{} // Two addresses may lead to one Sentinel.
+	var failure error
+	var named []string
+	for ; pending > 0 && !p.backed && ctx.Err() == nil; pending-- {
+		var v sentinelView
+		select {
+		case v = <-views:
+		case <-ctx.Done():
+			v.err = ctx.Err()
+		}
+		if v.err != nil {
+			failure = cmp.Or(failure, v.err)
+			continue
+		}
+		for _, addr := range v.others {
+			if !slices.Contains(s.addrs, addr) {
+				s.addrs = append(s.addrs, addr)
+				start(addr)
+			}
+		}
+		named, all = append(named, v.others...), max(all, len(v.others)+1)
+		p.replicas, p.sound = max(p.replicas, v.replicas), max(p.sound, v.sound)
+		if v.backs {
+			backers[v.id] = true
+		}
+		p.backed = len(backers) >= blocking(all)
+	}
+	if all == 0 {
+		return poll{err: cmp.Or(failure, ctx.Err(), errNoReply)}
+	}
+	s.addrs = slices.Compact(slices.Sorted(slices.Values(append(named, s.options.SentinelAddrs...))))
+	return p
+}
+
+func (s *sentinels) ask(ctx context.Context, addr string, b ballot) (v sentinelView) {
+	o := s.options
+	client := redis.NewClient(&redis.Options{
+		Addr: addr, Dialer: o.Dialer, TLSConfig: o.TLSConfig, OnConnect: o.OnConnect, Username: o.SentinelUsername, Password: o.SentinelPassword,
+		Protocol: 2, PoolSize: 1, MaxRetries: -1, DialerRetries: 1, ContextTimeoutEnabled: true, DisableIdentity: true,
+		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
+	})
+	defer client.Close()
+	id := redis.NewStringCmd(ctx, "sentinel", "myid")
+	primary := redis.NewMapStringStringCmd(ctx, "sentinel", "master", o.MasterName)
+	replicas := redis.NewMapStringStringSliceCmd(ctx, "sentinel", "replicas", o.MasterName)
+	others := redis.NewMapStringStringSliceCmd(ctx, "sentinel", "sentinels", o.MasterName)
+	pipe, asked := client.Pipeline(), time.Now()
+	_ = pipe.BatchProcess(ctx, id, primary, replicas, others) // It only queues.
+	if _, err := pipe.Exec(ctx); err != nil {
+		return sentinelView{err: err}
+	}
+	v.id, v.replicas = id.Val(), len(replicas.Val())
+	for _, other := range others.Val() {
+		v.others = append(v.others, net.JoinHostPort(other["ip"], other["port"]))
+	}
+	for _, replica := range replicas.Val() {
+		if !strings.Contains(replica["flags"], "s_down") && replica["master-link-status"] == "ok" {
+			v.sound++
+		}
+	}
+	// Any further flag says that the primary is down, or is being replaced.
+	fields := primary.Val()
+	silence, err := time.ParseDuration(fields["last-ok-ping-reply"] + "ms")
+	inTouch := err == nil && silence < sentinelSilence && asked.Add(-silence).After(b.since)
+	v.backs = inTouch && fields["flags"] == "master" && fields["runid"] == b.runID
+	return v
+}
+
+// connectedSentinels is for a failover client that came without its options, and does not
+// reveal its Sentinels. It goes by their connections to the primary, which stay listed for
+// minutes after a partition has begun. It cannot tell how many replicas there should be.
+type connectedSentinels struct {
+	// all is the most that were ever listed.
+	all int
+}
+
+func (*connectedSentinels) String() string {
+	return "the Sentinels in CLIENT LIST (Options.Sentinel would name them)"
+}
+
+var sentinelConnection = regexp.MustCompile(` name=sentinel-(\w+)-cmd age=(\d+) idle=(\d+) `)
+
+func (s *connectedSentinels) poll(ctx context.Context, b ballot) poll {
+	if !b.needed {
+		return poll{}
+	}
+	asked := time.Now()
+	clients, err := b.primary.Do(ctx, "client", "list", "type", "normal").Text()
+	if err != nil {
+		return poll{err: err}
+	}
+	// A Sentinel that has replaced the primary connects anew, and demotes it within this time.
+	const demotion = 15 * time.Second
+	listed, backers := map[string]bool{}, map[string]bool{}
+	for _, match := range sentinelConnection.FindAllStringSubmatch(clients, -1) {
+		id, age, idle := match[1], wholeSeconds(match[2]), wholeSeconds(match[3])
+		listed[id] = true
+		inTouch := idle <= sentinelSilence && asked.Add(-idle-time.Second).After(b.since)
+		if inTouch && (age >= demotion || asked.Add(-age).Before(b.since)) {
+			backers[id] = true
+		}
+	}
+	s.all = max(s.all, len(listed))
+	return poll{sound: math.MaxInt, backed: len(backers) >= blocking(s.all), holds: sentinelBacking}
+}
+
+func wholeSeconds(digits string) time.Duration {
+	n, _ := strconv.Atoi(digits)
+	return time.Duration(n) * time.Second
+}
