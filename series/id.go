@@ -1,6 +1,8 @@
 package series
 
 import (
+	"context"
+	"iter"
 	"maps"
 
 	"github.com/redoubt/redoubt/internal/series/labels"
@@ -41,6 +43,12 @@ func (id ID) Name() string { return labels.ID(id).Name() }
 // Labels returns a copy of the series' labels.
 func (id ID) Labels() map[string]string { return maps.Collect(labels.ID(id).All()) }
 
+// All yields the series' labels and their values, in order of label.
+func (id ID) All() iter.Seq2[string, string] { return labels.ID(id).All() }
+
+// Compare orders series by name, then by labels, as answers do.
+func (id ID) Compare(other ID) int { return labels.Compare(labels.ID(id), labels.ID(other)) }
+
 // Size returns the bytes of the name and the labels' names and values, with one between each.
 func (id ID) Size() int { return len(labels.ID(id).Key()) }
 
@@ -55,14 +63,31 @@ type Selector struct{ selector labels.Selector }
 
 // ParseSelector reads a Prometheus selector, such as temp{room=~"A.*",floor!="2"}.
 // A pattern must match the whole value, a missing label has the value "", the
-// label __name__ is the series' name, and {} picks every series.
+// label __name__ is the series' name, and {} picks every series. Patterns that
+// would take more than a fraction of a second to compile are refused.
 func ParseSelector(text string) (Selector, error) {
 	selector, err := labels.ParseSelector(text)
 	return Selector{selector}, err
 }
 
 // Matches reports whether the selector picks a series.
-func (s Selector) Matches(id ID) bool { return s.selector.Matches(labels.ID(id)) }
+func (s Selector) Matches(id ID) bool { return s.selector.Matches(context.Background(), labels.ID(id)) }
+
+// Filter returns the samples of the series that the selector picks, in the same slice. Unlike
+// [Selector.Matches] it stops when ctx ends, which matters if others choose the patterns.
+func (s Selector) Filter(ctx context.Context, samples []Sample) ([]Sample, error) {
+	picked := samples[:0]
+	for _, sample := range samples {
+		matches := s.selector.Matches(ctx, labels.ID(sample.Series))
+		if err := labels.Stopped(ctx); err != nil {
+			return nil, err
+		}
+		if matches {
+			picked = append(picked, sample)
+		}
+	}
+	return picked, nil
+}
 
 // String returns the selector's text.
 func (s Selector) String() string { return s.selector.String() }

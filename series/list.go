@@ -3,8 +3,7 @@ package series
 import (
 	"cmp"
 	"context"
-	"iter"
-	"maps"
+	"math"
 	"slices"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
@@ -142,64 +141,53 @@ func (s *Store) List(ctx context.Context, lq ListQuery) (page ListPage, err erro
 	return page, nil
 }
 
-// LabelNames returns, in order, the labels of the selected series that have
-// points in span.
-func (s *Store) LabelNames(ctx context.Context, selector Selector, span Span) ([]string, error) {
-	return s.distinct(ctx, selector, span, func(id labels.ID) iter.Seq[string] {
-		return func(yield func(string) bool) {
-			for label := range id.All() {
-				if !yield(label) {
-					return
-				}
-			}
+// Series returns, in order, the selected series that have points or rollups in span: the
+// first limit of them, or all if that is zero. It is quicker than [Store.List], which counts points.
+func (s *Store) Series(ctx context.Context, selector Selector, span Span, limit int) (found []ID, err error) {
+	if limit < 0 {
+		return nil, fault.Invalidf("a list cannot have %d series; use a limit from 1 up, or 0 for none", limit)
+	}
+	err = s.list(ctx, selector, span, func(shards *shard.Set, l shard.Listing) error {
+		ids, err := shards.ListSeries(ctx, l, cmp.Or(limit, math.MaxInt))
+		found = make([]ID, len(ids))
+		for i, id := range ids {
+			found[i] = ID(id)
 		}
+		return err
 	})
+	return found, err
+}
+
+// LabelNames returns, in order, the labels of the selected series that have
+// points or rollups in span.
+func (s *Store) LabelNames(ctx context.Context, selector Selector, span Span) (names []string, err error) {
+	err = s.list(ctx, selector, span, func(shards *shard.Set, l shard.Listing) (err error) {
+		names, err = shards.ListNames(ctx, l)
+		return err
+	})
+	return names, err
 }
 
 // LabelValues is [Store.LabelNames] for one label's values. Those of __name__
 // are the series' names.
-func (s *Store) LabelValues(ctx context.Context, label string, selector Selector, span Span) ([]string, error) {
-	return s.distinct(ctx, selector, span, func(id labels.ID) iter.Seq[string] {
-		return func(yield func(string) bool) {
-			if value := id.Get(label); value != "" {
-				yield(value)
-			}
-		}
+func (s *Store) LabelValues(ctx context.Context, label string, selector Selector, span Span) (values []string, err error) {
+	err = s.list(ctx, selector, span, func(shards *shard.Set, l shard.Listing) (err error) {
+		values, err = shards.ListValues(ctx, l, label)
+		return err
 	})
+	return values, err
 }
 
-// distinct returns the words of the series that have points. One series proves a
-// word, so it first asks one for each, and the rest only about words still open.
-func (s *Store) distinct(ctx context.Context, selector Selector, span Span, words func(labels.ID) iter.Seq[string]) (sorted []string, err error) {
-	err = s.query(ctx, selector, span, func(q query) error {
-		proven := map[string]bool{}
-		for _, firstPass := range []bool{true, false} {
-			asked := map[string]bool{}
-			var witnesses []labels.ID
-			for _, id := range q.ids {
-				useful := false
-				for word := range words(id) {
-					useful = useful || !proven[word] && !asked[word]
-					asked[word] = firstPass
-				}
-				if useful {
-					witnesses = append(witnesses, id)
-				}
-			}
-			extents, err := q.extents(ctx, witnesses)
-			if err != nil {
-				return err
-			}
-			for i, e := range extents {
-				for word := range words(witnesses[i]) {
-					if !e.empty() {
-						proven[word] = true
-					}
-				}
-			}
+// list is [Store.query] for a listing, which never holds all the selected series' IDs.
+func (s *Store) list(ctx context.Context, selector Selector, span Span, do func(*shard.Set, shard.Listing) error) error {
+	checked, err := span.checked()
+	if err != nil {
+		return err
+	}
+	return s.use(ctx, emptyIfAbsent, func(in *instance) error {
+		if checked.Empty() {
+			return nil
 		}
-		sorted = slices.Sorted(maps.Keys(proven))
-		return nil
+		return do(in.shards, shard.Listing{Selector: selector.selector, Span: checked})
 	})
-	return sorted, err
 }

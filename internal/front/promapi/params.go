@@ -11,12 +11,11 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/redoubt/redoubt/internal/base/budget"
+	"github.com/redoubt/redoubt/internal/front/promparse"
 )
 
 const (
 	maxBody = 1 << 20
-	// Parsing cannot be interrupted, and its time grows faster than the text.
-	maxExpression = 64 << 10
 	// Times are held within this many seconds of 1970, far beyond any point's.
 	farthest = 1e13
 )
@@ -73,12 +72,8 @@ func (p *params) require(names ...string) {
 
 // expressions returns all the values of a parameter that holds PromQL.
 func (p *params) expressions(name string) []string {
-	size := 0
-	for _, text := range p.Form[name] {
-		size += len(text)
-	}
-	if size > maxExpression {
-		p.reject(name, "it has %d bytes and the limit is %d", size, maxExpression)
+	if err := promparse.CheckSize(p.Form[name]); err != nil {
+		p.reject(name, "%w", err)
 	}
 	return p.Form[name]
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/prometheus/prometheus/promql"
 	"github.com/prometheus/prometheus/util/stats"
 
+	"github.com/redoubt/redoubt/internal/front/promparse"
 	"github.com/redoubt/redoubt/internal/front/promread"
 )
 
@@ -43,6 +44,9 @@ func evaluation(p *params, prepare func(context.Context, promread.Queryable, pro
 	text, limit, wantStats := p.query(), p.limit(), p.Form.Get("stats") != ""
 	options := promql.NewPrometheusQueryOpts(false, p.duration("lookback_delta", 0), nil)
 	return func(ctx context.Context, store promread.Queryable) (answer, error) {
+		if _, err := promparse.Expr(text); err != nil {
+			return answer{}, badParameter("query", err)
+		}
 		query, err := prepare(ctx, store, options, text)
 		if err != nil {
 			return answer{}, badParameter("query", err)
@@ -75,10 +79,10 @@ func evaluation(p *params, prepare func(context.Context, promread.Queryable, pro
 func (h *Handler) formatQuery(p *params) work {
 	text := p.query()
 	return func(context.Context, promread.Queryable) (answer, error) {
-		expression, err := h.parser.ParseExpr(text)
+		formatted, err := promparse.Format(text)
 		if err != nil {
 			return answer{}, badParameter("query", err)
 		}
-		return answer{data: func(out *encoder) { out.marshalled(expression.Pretty(0)) }}, nil
+		return answer{data: func(out *encoder) { out.marshalled(formatted) }}, nil
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/redoubt/redoubt/internal/base/budget"
 	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/front/promparse"
 	"github.com/redoubt/redoubt/internal/series/labels"
 	"github.com/redoubt/redoubt/internal/series/seam"
 	"github.com/redoubt/redoubt/series"
@@ -106,7 +107,7 @@ func (q querier) read(ctx context.Context, run *execution, hints *storage.Select
 
 // scope returns what the store's own listings take. ok is false if no point can lie there.
 func (q querier) scope(matchers []*promlabels.Matcher) (_ series.Selector, _ series.Span, ok bool, err error) {
-	selector, err := series.ParseSelector(selectorText(matchers))
+	selector, err := series.ParseSelector(promparse.SelectorText(matchers))
 	span := spanOf(q.from, q.to)
 	return selector, series.Span{From: series.Time(span.From), To: series.Time(span.To)}, err == nil && !span.Empty(), err
 }

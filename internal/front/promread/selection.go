@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/prometheus/promql"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/front/promparse"
 	"github.com/redoubt/redoubt/internal/series/labels"
 	"github.com/redoubt/redoubt/internal/series/point"
 	"github.com/redoubt/redoubt/internal/series/seam"
@@ -146,7 +147,7 @@ func (s *selection) name() string {
 	if s.site.selector.Name != "" {
 		return s.site.selector.Name
 	}
-	return fmt.Sprintf("%.200s", selectorText(s.site.selector.LabelMatchers))
+	return fmt.Sprintf("%.200s", promparse.SelectorText(s.site.selector.LabelMatchers))
 }
 
 func (s *selection) tooManyHeld(samples int64) error {

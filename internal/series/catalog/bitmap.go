@@ -12,8 +12,9 @@ type bitmap []uint64
 
 func newBitmap(size int) bitmap { return make(bitmap, (size+wordBits-1)/wordBits) }
 
-func (b bitmap) add(n uint32)    { b[n/wordBits] |= 1 << (n % wordBits) }
-func (b bitmap) remove(n uint32) { b[n/wordBits] &^= 1 << (n % wordBits) }
+func (b bitmap) has(n uint32) bool { return b[n/wordBits]>>(n%wordBits)&1 != 0 }
+func (b bitmap) add(n uint32)      { b[n/wordBits] |= 1 << (n % wordBits) }
+func (b bitmap) remove(n uint32)   { b[n/wordBits] &^= 1 << (n % wordBits) }
 
 func (b bitmap) count() (n int) {
 	for _, word := range b {

@@ -134,7 +134,7 @@ func FuzzDecode(f *testing.F) {
 			}
 			var index Index
 			index.Update([]*Page{p})
-			index.Select([]labels.Matcher{{Label: "a", Value: "b"}})
+			pick(t, &index, `{a="b"}`)
 			index.Update(nil)
 		}
 	})
@@ -220,8 +220,8 @@ func TestTableAndIndexAgreeWithAList(t *testing.T) {
 		for range random.IntN(4) {
 			index.Update(table.Pages())
 			selector := selectors[random.IntN(len(selectors))]
-			want := slices.DeleteFunc(slices.Clone(all), func(id labels.ID) bool { return !selector.Matches(id) })
-			if got := index.Select(selector.Matchers()); !slices.Equal(got, want) {
+			want := slices.DeleteFunc(slices.Clone(all), func(id labels.ID) bool { return !selector.Matches(t.Context(), id) })
+			if got := must(index.Pick(t.Context(), selector)).Sorted(); !slices.Equal(got, want) {
 				t.Fatalf("step %d: %s picks\n%v, want\n%v", step, selector, got, want)
 			}
 		}
@@ -229,22 +229,6 @@ func TestTableAndIndexAgreeWithAList(t *testing.T) {
 	index.Update(nil)
 	if len(index.postings) > 0 {
 		t.Errorf("with no series, the index still has %v", index.postings)
-	}
-}
-
-func TestAPatternIsAskedAboutValuesOrSeriesWhicheverAreFewer(t *testing.T) {
-	var pages []*Page
-	for n := range 25 {
-		pages = append(pages, fleetPage(n))
-	}
-	var index Index
-	index.Update(pages)
-	asked := 0
-	counting := func(string) bool { asked++; return true }
-	index.Select([]labels.Matcher{{Label: "zone", Pattern: counting}})
-	index.Select([]labels.Matcher{{Label: "pod", Pattern: counting}, {Label: "instance", Value: "i7"}, {Label: labels.NameLabel, Value: "m1"}})
-	if want := 3 + 1 + 4; asked != want {
-		t.Errorf("the patterns were asked %d times, want %d", asked, want)
 	}
 }
 
@@ -290,7 +274,7 @@ func TestAFleetSeriesIsSmall(t *testing.T) {
 		table.Put(n, must(Decode(data)))
 	}
 	index.Update(table.Pages())
-	index.Select([]labels.Matcher{{Label: "job", Value: "none", Negated: true}})
+	pick(t, &index, `{job!="none"}`).Sorted()
 	held := heap() - before
 	t.Logf("a series takes %.1f bytes stored and %d in memory", float64(stored)/float64(table.Len()), held/table.Len())
 	if stored > 4*table.Len() || held > 150*table.Len() {

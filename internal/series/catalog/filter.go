@@ -30,7 +30,10 @@ type Probe []uint64
 // ProbeOf returns a probe that stands for at least the series that the selector picks.
 func ProbeOf(selector labels.Selector) (probe Probe) {
 	for label, value := range selector.Required() {
-		probe = append(probe, hashOf(labels.PairOf(label, value)))
+		// No series has more pairs than this, and every page's filter is asked about each.
+		if hash := hashOf(labels.PairOf(label, value)); len(probe) <= labels.MaxLabels && !slices.Contains(probe, hash) {
+			probe = append(probe, hash)
+		}
 	}
 	return probe
 }

@@ -1,19 +1,18 @@
 package catalog
 
 import (
-	"slices"
 	"sync"
 	"sync/atomic"
-
-	"github.com/redoubt/redoubt/internal/series/labels"
 )
 
 // Index answers selectors from a list of pages. It has a lock of its own, so that no
-// selection holds up those who use a [Table]. The zero Index has no pages. It is safe for
-// concurrent use.
+// selection holds up those who use a [Table]. No pattern runs under that lock. The zero Index
+// has no pages. It is safe for concurrent use.
 type Index struct {
 	mu    sync.RWMutex
 	pages []*Page
+	// updates counts the calls of Update.
+	updates int
 	// used has the refs that have a series.
 	used bitmap
 
@@ -40,6 +39,7 @@ func (x *Index) Update(pages []*Page) {
 		}
 	}
 	x.pages, x.used = pages, x.used[:len(pages)*wordsPerPage]
+	x.updates++
 }
 
 func (x *Index) updateWord(word int, was, p *Page) {
@@ -78,45 +78,4 @@ func (x *Index) buildPostings() {
 	}
 }
 
-func (x *Index) id(ref uint32) labels.ID { return x.pages[ref/PageSize].Slot(int(ref % PageSize)).ID }
-
-// Select returns, in order, the series that satisfy all the matchers.
-func (x *Index) Select(matchers []labels.Matcher) []labels.ID {
-	if len(matchers) > 0 {
-		x.posting.Do(x.buildPostings)
-	}
-	x.mu.RLock()
-	defer x.mu.RUnlock()
-	refs := x.sorted(x.pick(matchers))
-	ids := make([]labels.ID, len(refs))
-	for i, ref := range refs {
-		ids[i] = x.id(ref)
-	}
-	return ids
-}
-
-// pick starts with the matchers that need one list each. The others are asked about each
-// value of their label, or about each series that is left if those are fewer.
-func (x *Index) pick(matchers []labels.Matcher) bitmap {
-	picked, scratch := slices.Clone(x.used), make(bitmap, len(x.used))
-	var others []labels.Matcher
-	for _, m := range matchers {
-		if m.Pattern == nil && m.Value != "" {
-			x.postings.narrow(picked, scratch, m)
-		} else {
-			others = append(others, m)
-		}
-	}
-	for _, m := range others {
-		if len(x.postings[m.Label]) <= picked.count() {
-			x.postings.narrow(picked, scratch, m)
-			continue
-		}
-		for ref := range picked.all() {
-			if !m.Matches(x.id(ref).Get(m.Label)) {
-				picked.remove(ref)
-			}
-		}
-	}
-	return picked
-}
+func (x *Index) key(ref uint32) string { return idAt(x.pages, ref).Key() }

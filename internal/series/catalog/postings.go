@@ -30,13 +30,15 @@ func (l *postingList) find(index int) (int, bool) {
 	return slices.BinarySearchFunc(l.words, index, func(w postingWord, index int) int { return cmp.Compare(w.index, index) })
 }
 
-// addTo takes a nil list for an empty one.
+// addTo takes a nil list for an empty one. It leaves out the refs that b has no room for.
 func (l *postingList) addTo(b bitmap) {
 	if l == nil {
 		return
 	}
 	for _, w := range l.words {
-		b[w.index] |= w.bits
+		if w.index < len(b) {
+			b[w.index] |= w.bits
+		}
 	}
 }
 
@@ -79,28 +81,5 @@ func (p postings) remove(pair labels.Pair, index int, bits uint64) {
 	}
 	if len(p[label]) == 0 {
 		delete(p, label)
-	}
-}
-
-// narrow removes from picked the series that the matcher refuses. A series that lacks the
-// label is in no list, so the lists that count are those of the values that fare otherwise
-// than the empty one. scratch is as long as picked.
-func (p postings) narrow(picked, scratch bitmap, m labels.Matcher) {
-	clear(scratch)
-	keepsMissing := m.Matches("")
-	if m.Pattern == nil && m.Value != "" {
-		p[m.Label][m.Value].addTo(scratch)
-	} else {
-		for value, list := range p[m.Label] {
-			if m.Matches(value) != keepsMissing {
-				list.addTo(scratch)
-			}
-		}
-	}
-	for i, word := range scratch {
-		if keepsMissing {
-			word = ^word
-		}
-		picked[i] &= word
 	}
 }

@@ -77,12 +77,12 @@ func (x *Index) merge(ranked, others []uint32) []uint32 {
 	}
 	sorted := make([]keyed, len(others))
 	for i, ref := range others {
-		sorted[i] = keyed{x.id(ref).Key(), ref}
+		sorted[i] = keyed{x.key(ref), ref}
 	}
 	slices.SortFunc(sorted, func(a, b keyed) int { return strings.Compare(a.key, b.key) })
 	merged := make([]uint32, 0, len(ranked)+len(others))
 	for _, k := range sorted {
-		n, _ := slices.BinarySearchFunc(ranked, k.key, func(ref uint32, key string) int { return strings.Compare(x.id(ref).Key(), key) })
+		n, _ := slices.BinarySearchFunc(ranked, k.key, func(ref uint32, key string) int { return strings.Compare(x.key(ref), key) })
 		merged, ranked = append(append(merged, ranked[:n]...), k.ref), ranked[n:]
 	}
 	return append(merged, ranked...)

@@ -132,7 +132,7 @@ func TestSelectors(t *testing.T) {
 			t.Fatal(err)
 		}
 		for i, s := range series {
-			if got := selector.Matches(mustParse(t, s)); got != slices.Contains(want, i) {
+			if got := selector.Matches(t.Context(), mustParse(t, s)); got != slices.Contains(want, i) {
 				t.Errorf("%s picks %s: %t", text, s, got)
 			}
 		}
@@ -148,7 +148,7 @@ func TestRequiredIsOnlyWhatAnIndexCanAnswer(t *testing.T) {
 
 func TestExactlyLeavesOutSeriesWithMoreLabels(t *testing.T) {
 	id := mustParse(t, `t{a="1"}`)
-	if s := Exactly(id); !s.Matches(id) || s.Matches(mustParse(t, `t{a="1",b="2"}`)) {
+	if s := Exactly(id); !s.Matches(t.Context(), id) || s.Matches(t.Context(), mustParse(t, `t{a="1",b="2"}`)) {
 		t.Errorf("%s picks the wrong series", s)
 	}
 }
@@ -156,4 +156,9 @@ func TestExactlyLeavesOutSeriesWithMoreLabels(t *testing.T) {
 func TestPatternsCannotEscapeTheirAnchors(t *testing.T) {
 	_, err := ParseSelector(`t{r=~"a)|(b"}`)
 	wantRefusal(t, err, "RE2")
+}
+
+func TestASelectorsPatternsShareOneBudget(t *testing.T) {
+	_, err := ParseSelector("t{" + strings.Repeat(`r=~"(abcd){999}",`, 500) + "}")
+	wantRefusal(t, err, "too long to parse")
 }

@@ -10,8 +10,12 @@ import (
 	"github.com/redoubt/redoubt/internal/base/fault"
 )
 
-// maxText leaves room for an ID of MaxBytes in which every byte is escaped.
-const maxText = 5 * MaxBytes
+const (
+	// maxIDText leaves room for an ID of MaxBytes in which every byte is escaped.
+	maxIDText = 5 * MaxBytes
+	// maxSelectorText does so for the longest selector that PromQL takes.
+	maxSelectorText = 5 * 64 << 10
+)
 
 const (
 	opEqual    = "="
@@ -25,7 +29,7 @@ type term struct{ label, op, value string }
 
 // Parse reads one series, written as String writes it.
 func Parse(text string) (ID, error) {
-	terms, err := parseTerms(text)
+	terms, err := parseTerms(text, maxIDText)
 	if err != nil {
 		return ID{}, fault.Invalidf(`series %.200q: %w; write it as name{label="value"}`, text, err)
 	}
@@ -46,7 +50,7 @@ func Parse(text string) (ID, error) {
 
 // parseTerms is more lenient than Prometheus in one way: a name or label such
 // as cpu.load or air temp needs no quotes, since no operator can follow it here.
-func parseTerms(text string) ([]term, error) {
+func parseTerms(text string, maxText int) ([]term, error) {
 	if len(text) > maxText {
 		return nil, fmt.Errorf("it is longer than %d bytes", maxText)
 	}

@@ -1,10 +1,13 @@
 package labels
 
 import (
+	"context"
+	"errors"
 	"iter"
-	"regexp"
+	"regexp/syntax"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/regex"
 )
 
 // Selector picks series. The zero Selector picks all of them.
@@ -35,21 +38,24 @@ type Matcher struct {
 	Label string
 	// The value must equal Value or, if Pattern is set, satisfy that. Negated turns that around.
 	Value   string
-	Pattern func(value string) bool
+	Pattern regex.Matcher
 	Negated bool
 }
 
-// Matches reports whether a value meets the condition.
-func (m Matcher) Matches(value string) bool {
+// Matches reports whether a value meets the condition. Its answer means nothing once ctx has ended.
+func (m Matcher) Matches(ctx context.Context, value string) bool {
 	if m.Pattern != nil {
-		return m.Pattern(value) != m.Negated
+		return m.Pattern(ctx, value) != m.Negated
 	}
 	return (value == m.Value) != m.Negated
 }
 
-// NewSelector is for a caller who has parsed text already.
-func NewSelector(text string, matchers []Matcher) Selector {
-	return Selector{text: text, matchers: matchers}
+// Stopped returns the error of matching whose context has ended, or nil if it has not.
+func Stopped(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return fault.TryAgainf("stopped matching the selector: %w", err)
+	}
+	return nil
 }
 
 // Matchers returns the conditions that a picked series meets. They must not be changed.
@@ -58,23 +64,21 @@ func (s Selector) Matchers() []Matcher { return s.matchers }
 // ParseSelector reads a Prometheus selector such as temp{room=~"A.*"}. A
 // pattern must match the whole value, and a missing label has the value "".
 func ParseSelector(text string) (Selector, error) {
-	terms, err := parseTerms(text)
+	terms, err := parseTerms(text, maxSelectorText)
 	if err != nil {
 		return Selector{}, fault.Invalidf(`selector %.200q: %w; write it as name{label="value",other=~"pattern"}`, text, err)
 	}
 	selector := Selector{text: text}
+	var budget regex.Budget
 	for _, t := range terms {
 		m := Matcher{Label: t.label, Value: t.value, Negated: t.op == opNotEqual || t.op == opNotMatch}
 		if t.op == opMatch || t.op == opNotMatch {
-			// Compiled alone first, so that "a)|(b" cannot escape the anchors.
-			pattern, err := regexp.Compile(t.value)
-			if err == nil {
-				pattern, err = regexp.Compile("^(?s:" + t.value + ")$")
-			}
-			if err != nil {
+			m.Pattern, err = budget.Compile(t.value)
+			if errors.As(err, new(*syntax.Error)) {
 				return Selector{}, fault.Invalidf("selector %.200q: label %s: %w; patterns use RE2 syntax", text, t.label, err)
+			} else if err != nil {
+				return Selector{}, fault.Invalidf("selector %.200q: %w", text, err)
 			}
-			m.Pattern = pattern.MatchString
 		}
 		selector.matchers = append(selector.matchers, m)
 	}
@@ -89,13 +93,13 @@ func (s Selector) String() string {
 	return s.text
 }
 
-// Matches reports whether the selector picks id.
-func (s Selector) Matches(id ID) bool {
+// Matches reports whether the selector picks id. Its answer means nothing once ctx has ended.
+func (s Selector) Matches(ctx context.Context, id ID) bool {
 	if only, ok := s.Only(); ok {
 		return id == only
 	}
 	for _, m := range s.matchers {
-		if !m.Matches(id.Get(m.Label)) {
+		if !m.Matches(ctx, id.Get(m.Label)) || m.Pattern != nil && ctx.Err() != nil {
 			return false
 		}
 	}

@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"context"
 	"iter"
 	"slices"
 	"sync"
@@ -200,16 +201,25 @@ func (m *mirror) number(refs []int64, ids []labels.ID, deleting bool) (_ []int64
 	return refs, m.revision, unready
 }
 
-// matches returns, in order, the series that a covered selector picks.
-func (m *mirror) matches(selector labels.Selector) []labels.ID {
+// pick returns the series that a covered selector picks.
+func (m *mirror) pick(ctx context.Context, selector labels.Selector) (*catalog.Selection, error) {
+	m.updateIndex()
+	return m.index.Pick(ctx, selector)
+}
+
+// matches is pick, in order of ID.
+func (m *mirror) matches(ctx context.Context, selector labels.Selector) ([]labels.ID, error) {
 	if id, ok := selector.Only(); ok {
 		if _, listed := m.lookup(id); listed {
-			return []labels.ID{id}
+			return []labels.ID{id}, nil
 		}
-		return nil
+		return nil, nil
 	}
-	m.updateIndex()
-	return m.index.Select(selector.Matchers())
+	selection, err := m.pick(ctx, selector)
+	if err != nil {
+		return nil, err
+	}
+	return selection.Sorted(), nil
 }
 
 func (m *mirror) updateIndex() {

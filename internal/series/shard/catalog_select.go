@@ -11,6 +11,22 @@ import (
 // Select returns the series that the selector picks, in order. It includes all
 // that were written before the call, and may include some that have no points.
 func (set *Set) Select(ctx context.Context, selector labels.Selector) ([]labels.ID, error) {
+	shards, err := set.prepareSelect(ctx, selector)
+	if err != nil {
+		return nil, err
+	}
+	matches := make([][]labels.ID, len(shards))
+	for i, s := range shards {
+		if matches[i], err = s.catalog.matches(ctx, selector); err != nil {
+			return nil, err
+		}
+	}
+	return mergeIDs(matches), nil
+}
+
+// prepareSelect returns the shards that may have a selector's series, once their mirrors are
+// current and cover it.
+func (set *Set) prepareSelect(ctx context.Context, selector labels.Selector) ([]*Shard, error) {
 	shards := set.shards
 	if id, ok := selector.Only(); ok {
 		shards = shards[set.ShardOf(id):][:1]
@@ -20,10 +36,7 @@ func (set *Set) Select(ctx context.Context, selector labels.Selector) ([]labels.
 	if err != nil {
 		return nil, err
 	}
-	if err := concurrently(behind, func(s *Shard) error { return s.updateCatalog(ctx, probe) }); err != nil {
-		return nil, err
-	}
-	return matchesIn(shards, selector), nil
+	return shards, concurrently(behind, func(s *Shard) error { return s.updateCatalog(ctx, probe) })
 }
 
 // behind returns the shards whose mirrors are out of date or do not cover a probe. It asks
@@ -51,12 +64,12 @@ func (set *Set) behind(ctx context.Context, shards []*Shard, probe catalog.Probe
 	return behind, nil
 }
 
-// matchesIn merges the shards' matches.
-func matchesIn(shards []*Shard, selector labels.Selector) []labels.ID {
-	if len(shards) == 1 {
-		return shards[0].catalog.matches(selector)
+// mergeIDs merges one or more ordered lists.
+func mergeIDs(lists [][]labels.ID) []labels.ID {
+	if len(lists) == 1 {
+		return lists[0]
 	}
-	a, b := matchesIn(shards[:len(shards)/2], selector), matchesIn(shards[len(shards)/2:], selector)
+	a, b := mergeIDs(lists[:len(lists)/2]), mergeIDs(lists[len(lists)/2:])
 	merged := make([]labels.ID, 0, len(a)+len(b))
 	for len(a) > 0 && len(b) > 0 {
 		if labels.Compare(a[0], b[0]) > 0 {

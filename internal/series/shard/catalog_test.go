@@ -96,7 +96,7 @@ func (h catalogHarness) expect(s *Shard, text string, all []labels.ID) {
 	h.check(err)
 	got, err := s.set.Select(h.Context(), selector)
 	h.check(err)
-	want := slices.DeleteFunc(slices.Clone(all), func(id labels.ID) bool { return !selector.Matches(id) })
+	want := slices.DeleteFunc(slices.Clone(all), func(id labels.ID) bool { return !selector.Matches(h.Context(), id) })
 	slices.SortFunc(want, labels.Compare)
 	if !slices.Equal(got, want) {
 		h.Fatalf("%s picks %d series, want %d:\n%.500v", text, len(got), len(want), fmt.Sprint(got))

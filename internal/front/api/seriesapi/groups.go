@@ -3,7 +3,6 @@ package seriesapi
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
@@ -38,8 +37,14 @@ func (s *Service) subscribe(store, group string, sub Subscription) (subscriber, 
 
 func (s subscriber) receive(ctx context.Context, wait time.Duration) (series.Delivery, error) {
 	d, err := s.Receive(ctx, wait)
-	d.Samples = slices.DeleteFunc(d.Samples, func(sample series.Sample) bool { return !s.selector.Matches(sample.Series) })
-	return d, err
+	if err != nil || len(d.Samples) == 0 {
+		return d, err
+	}
+	if d.Samples, err = s.selector.Filter(ctx, d.Samples); err != nil {
+		Delivery{Receipt: d.Receipt, consumer: s.Consumer}.Release(ctx)
+		return series.Delivery{}, err
+	}
+	return d, nil
 }
 
 // parseDuration reads the value of a flag that may be left out.
