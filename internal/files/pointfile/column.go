@@ -45,6 +45,8 @@ type column struct {
 	index   int
 	words   words
 	unnamed bool
+	// holdsIDs is set if the name is that of an id, and the file does not vouch for the cells.
+	holdsIDs bool
 	// The role is declared if it comes from the file, given if it comes from a flag, and
 	// guessed if only the sample's sameness speaks for it.
 	declared, given, guessed bool
@@ -65,12 +67,28 @@ func newColumn(index int, h heading) *column {
 		c.name = "column" + strconv.Itoa(index+1)
 	}
 	c.words = wordsOf(c.name)
+	c.holdsIDs = c.words.isKey() && !c.declared
 	return c
 }
 
-func (c *column) cell(row record) string { return table.Cell(row.cells, c.index) }
+// cell gives the id 7.0 as 7, since pandas writes it so in any file where an id is missing.
+func (c *column) cell(row record) string {
+	cell := table.Cell(row.cells, c.index)
+	if !c.holdsIDs {
+		return cell
+	}
+	if id, found := strings.CutSuffix(cell, ".0"); found && table.IsDigits(id) {
+		return id
+	}
+	return cell
+}
 
 func (c *column) ignore(why string) { c.role, c.why = ignored, why }
+
+// awaitsReadings reports whether a column has no role yet, and a name that readings may have.
+func (c *column) awaitsReadings() bool {
+	return c.role == undecided && !c.unnamed && meaningOfName(c.words, false) == otherText
+}
 
 func namesOf(columns []*column) []string {
 	names := make([]string, len(columns))

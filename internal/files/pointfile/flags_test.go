@@ -55,12 +55,12 @@ func optionsOf(t *testing.T, flags []string) Options {
 }
 
 func TestFlagsSettleWhatAnotherFileLeavesOpen(t *testing.T) {
-	_, summary, err := readAll("id;Datum;Zeit;ort;v\n1;13.03.2024;10:00;x;0,5\n2;13.03.2024;11:00;x;1,5", Options{Zone: berlin})
+	_, summary, err := readAll("Nr;Datum;Zeit;ort;v\n1;13.03.2024;10:00;x;0,5\n2;13.03.2024;11:00;x;1,5", Options{Zone: berlin})
 	const want = "--format csv --time-column Datum,Zeit --time-format dmy --tz Europe/Berlin --decimal comma --label-column ort --value-column v"
 	if got := strings.Join(summary.Flags, " "); err != nil || got != want {
 		t.Fatalf("got %s, %v", got, err)
 	}
-	points, _, err := readAll("id;Datum;Zeit;ort;v\n3;02.04.2024;10:00;x;1.234\n3;02.04.2024;11:00;y;2", optionsOf(t, summary.Flags))
+	points, _, err := readAll("Nr;Datum;Zeit;ort;v\n3;02.04.2024;10:00;x;1.234\n3;02.04.2024;11:00;y;2", optionsOf(t, summary.Flags))
 	if got := show(points); err != nil || got != "v{ort=x} 04-02T08:00 1234; v{ort=y} 04-02T09:00 2" {
 		t.Errorf("got %s, %v", got, err)
 	}

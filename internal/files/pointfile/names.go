@@ -36,6 +36,9 @@ var (
 	calendarWords  = table.NewWords(`weekday dayofweek dow day weekend month season seasons holiday wochentag`)
 	rowNumberWords = table.NewWords(`no nr num number index idx row rownum rownames record seq sequence s sr sl sno`)
 
+	// rowWords are those of the rowNumberWords that no reading is called.
+	rowWords = table.NewWords(`idx row rownum rownames record seq sequence sno`)
+
 	camelHump = regexp.MustCompile(`(\p{Ll})(\p{Lu})`)
 )
 
@@ -80,6 +83,11 @@ func (w words) isNumberedEntity() bool { return len(w) == 1 && numberedEntities[
 // isKey holds for id, order_id and station_no.
 func (w words) isKey() bool {
 	return w.endsIn(keyWords) || len(w) > 1 && w.has(numberedEntities) && w[len(w)-1:].is("no", "nr", "number", "code")
+}
+
+// isRowNumber holds for No and "Sr. No.", but not for s.
+func (w words) isRowNumber() bool {
+	return len(w) > 0 && w.allIn(rowNumberWords) && !w.is("s", "sr", "sl")
 }
 
 // isZone holds for timezone and tz_cd.

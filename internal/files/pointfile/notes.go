@@ -39,8 +39,7 @@ func (t *tableReader) describeMissing() {
 	const mostNoted = 12
 	var counts []string
 	for _, c := range t.columns {
-		isReadings := c.role == givesValues || c.role == undecided && !c.unnamed && meaningOfName(c.words, false) == otherText
-		if c.missing == 0 || !isReadings {
+		if c.missing == 0 || c.role != givesValues && !c.awaitsReadings() {
 			continue
 		}
 		t.out.skipped[missingCells] += c.missing

@@ -17,6 +17,8 @@ type profile struct {
 	numbers, texts int
 	// fractions are among the numbers; times, answers, hashes and oddNumbers are among the texts.
 	fractions, times, answers, hashes, oddNumbers int
+	// formatted is set if some number is more than a sign and digits.
+	formatted bool
 	// distinct counts the different cells, and recurring those of them that come at several times.
 	distinct, recurring int
 	longest             int
@@ -95,6 +97,7 @@ func isAddress(cell string) bool {
 
 func (p *profile) countNumber(cell string, count int, n numeral) {
 	p.numbers += count
+	p.formatted = p.formatted || !table.IsDigits(strings.TrimPrefix(cell, "-"))
 	if n.withPoint != math.Trunc(n.withPoint) || n.withComma != math.Trunc(n.withComma) {
 		p.fractions += count
 	}

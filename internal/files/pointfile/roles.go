@@ -7,8 +7,7 @@ import (
 
 // A column's name and the spelling of its cells say what it means, and the meaning gives its
 // role. How the cells are spread over the rows differs from file to file of one feed, so it
-// only checks that role: where it casts doubt, the import stops. The one exception is an id,
-// which is left out if it counts the rows.
+// only checks that role: where it casts doubt, the import stops. It never picks another role.
 
 // meaning is what a column holds.
 type meaning int
@@ -18,10 +17,12 @@ const (
 	readings
 	// entityNames are called so: host, sensor_id.
 	entityNames
-	// keys are called id or the like, and may be those of entities or of rows.
+	// keys are called id or the like. They are labels, but only once they are plainly not those of rows.
 	keys
-	// hashes, such as UUIDs, are taken for the ids of rows, and are never a label by guess.
+	// hashes, such as UUIDs, are never a label by guess.
 	hashes
+	// unclearNumbers may number the rows, name entities or be readings.
+	unclearNumbers
 	// otherText may name entities or describe rows. So may whole numbers under a name such as station.
 	otherText
 	oddNumbers
@@ -39,22 +40,22 @@ var whyIgnored = map[meaning]string{
 
 func (s *survey) meaningOf(p profile) meaning {
 	const longestName = 200
+	named := meaningOfName(p.words, p.isNumeric())
 	switch {
 	case p.longest == 0:
 		return nothingYet
 	case p.words.isZone():
 		return otherTimes
-	case p.isNumeric() && (!p.isWhole() || !s.hasNumbersBesides(p)):
+	case p.isNumeric() && p.formatted && (named == keys || named == entityNames):
+		return unclearNumbers
+	case p.isNumeric() && (!p.isWhole() || !p.words.isKey() && !s.hasNumbersBesides(p)):
 		return readings
-	case p.isWhole() && s.numbersRows(p):
-		return rowNumbers
-	}
-	named := meaningOfName(p.words, p.isNumeric())
-	switch {
+	case p.isWhole() && (p.unnamed || p.name == "#" || p.words.isRowNumber()):
+		return s.meaningOfCount(p)
+	case p.isWhole() && p.formatted && named == otherText:
+		return unclearNumbers
 	case (named == keys || named == otherText) && !p.isEmpty() && !p.isNumeric() && p.mostly(p.hashes):
 		return hashes
-	case named == keys && p.isWhole() && s.countsRows(p):
-		return rowNumbers
 	case named == entityNames, named == keys && p.times == 0: // NA alone may be a name.
 		return named
 	case p.isEmpty():
@@ -88,24 +89,28 @@ func meaningOfName(name words, numeric bool) meaning {
 	return readings
 }
 
-// hasNumbersBesides reports whether there would still be readings without p.
+// hasNumbersBesides reports whether there would still be readings without p. An empty column
+// counts, since the next file may fill it.
 func (s *survey) hasNumbersBesides(p profile) bool {
 	return slices.ContainsFunc(s.profiles, func(other profile) bool {
-		return other.column != p.column && (other.role == givesValues || other.role == undecided && other.isNumeric())
+		return other.column != p.column && (other.role == givesValues || other.role == undecided && other.isNumeric() && !other.words.isKey() ||
+			other.isEmpty() && other.awaitsReadings())
 	})
 }
 
-// numbersRows takes a column of whole numbers. NO is also a gas, and index may be a price,
-// so past the first column such a name is not enough.
-func (s *survey) numbersRows(p profile) bool {
+// meaningOfCount takes whole numbers that have no name, or one that row numbers have. NO is also
+// a gas, and index may be a price, so past the first column such a name is not enough.
+func (s *survey) meaningOfCount(p profile) meaning {
 	switch {
-	case p.unnamed:
-		return p.index == 0 && p.distinct == len(s.rows) || p.savedIndex
-	case p.name != "#" && (len(p.words) == 0 || !p.words.allIn(rowNumberWords) || p.words.is("s", "sr", "sl")):
-		return false
-	case p.index == 0:
-		return true
+	case p.savedIndex, !p.unnamed && (p.index == 0 || p.name == "#" || p.words.has(rowWords)):
+		return rowNumbers
+	case p.index == 0, !p.unnamed && s.countsUp(p):
+		return unclearNumbers
 	}
+	return readings
+}
+
+func (s *survey) countsUp(p profile) bool {
 	first, _ := strconv.Atoi(p.example)
 	for i, row := range s.rows {
 		if p.cell(row) != strconv.Itoa(first+i) {
@@ -113,6 +118,11 @@ func (s *survey) numbersRows(p profile) bool {
 		}
 	}
 	return len(s.rows) > 2
+}
+
+// namesEntities reports whether some column is known to say whose the rows are.
+func (s *survey) namesEntities() bool {
+	return slices.ContainsFunc(s.profiles, func(p profile) bool { return p.declared && p.role.identifies() || s.meaningOf(p) == entityNames })
 }
 
 // manyRows can show that a column does not repeat itself.
@@ -131,18 +141,23 @@ func (s *survey) assignRoles(labelsGiven bool) (unclear []doubt) {
 		case m == nothingYet:
 		case m == readings:
 			p.role, others = givesValues, append(others, p)
+		case m == rowNumbers && p.words.isRowNumber() && p.recurring > 0 && !labelsGiven:
+			unclear = append(unclear, doubt{p, "is named as row numbers are, but has a number twice"})
 		case whyIgnored[m] != "":
 			p.ignore(whyIgnored[m])
 			others = append(others, p)
-		case m == hashes && p.recurring == 0:
+		case m == hashes && p.recurring == 0 && s.namesEntities():
 			p.ignore(whyIgnored[rowNumbers])
-		case labelsGiven && p.isNumeric() && (m != keys || p.recurring > 0):
+			others = append(others, p)
+		case labelsGiven && p.isNumeric() && !p.words.isKey():
 			p.role = givesValues
 		case labelsGiven:
 			p.ignore("not in --label-column")
 		case m == oddNumbers:
 			unclear = append(unclear, doubt{p, "looks like numbers, in a spelling that cannot be read"})
-		case m == hashes:
+		case m == unclearNumbers:
+			unclear = append(unclear, doubt{p, "could hold the ids of series or of rows, or readings (--value-column lists those)"})
+		case m == hashes, m == keys && p.recurring == 0 && (p.isWhole() || len(s.rows) == 1):
 			unclear = append(unclear, doubt{p, "could hold the ids of series or of rows"})
 		case s.seldomRecurs(p, m):
 			unclear = append(unclear, doubt{p, "would give nearly every row a series of its own"})
@@ -167,24 +182,7 @@ func (s *survey) assignRoles(labelsGiven bool) (unclear []doubt) {
 	return s.missedLabels(others)
 }
 
-// countsRows reports whether ids only rise, or only fall. A few sensors that report in turn
-// do so too, so past the first column it takes many rows.
-func (s *survey) countsRows(p profile) bool {
-	var ids []uint64
-	for _, row := range s.rows {
-		id, _ := strconv.ParseUint(p.cell(row), 10, 64)
-		ids = append(ids, id)
-	}
-	if ids[0] > ids[len(ids)-1] {
-		slices.Reverse(ids)
-	}
-	return p.recurring == 0 && s.hasSeveralTimes() && (p.index == 0 || len(ids) >= manyRows) && slices.IsSorted(ids)
-}
-
 func (s *survey) seldomRecurs(p profile, m meaning) bool {
-	if len(s.rows) == 1 {
-		return m == keys && len(p.words) == 1 // A plain id may be the row's own.
-	}
 	if p.distinct < manyRows && (m == entityNames || p.recurring > 0) {
 		return false
 	}
@@ -224,7 +222,7 @@ func (s *survey) labelText(columns []profile) (unclear []doubt) {
 func (s *survey) missedLabels(columns []profile) (unclear []doubt) {
 	ties := s.series.ties(s.times)
 	for _, p := range columns {
-		if p.recurring == 0 || p.role == givesValues && !s.hasNumbersBesides(p) {
+		if p.recurring == 0 && s.hasSeveralTimes() || p.role == givesValues && !s.hasNumbersBesides(p) {
 			continue
 		}
 		parted := s.rowsToldApart(p)

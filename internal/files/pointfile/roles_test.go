@@ -60,8 +60,8 @@ func TestWhichColumnsBecomeLabels(t *testing.T) {
 			nil, "v",
 		},
 		"uuids in a few rows that share times": {
-			"id,v", 6, func(i int) string { return fmt.Sprintf("%08x-0000-4000-8000-00000000000a,1.5", i) }, func(i int) int { return i / 3 },
-			nil, "v",
+			"symbol,id,v", 6, func(i int) string { return fmt.Sprintf("A,%08x-0000-4000-8000-00000000000a,1.5", i) }, func(i int) int { return i / 3 },
+			nil, "v{symbol=A}",
 		},
 		"end times": {
 			"until,v", 6, func(i int) string { return fmt.Sprintf("2024-03-13 10:0%d,1.5", i%4) }, func(i int) int { return i / 3 },
@@ -152,8 +152,8 @@ func TestWhichColumnsBecomeLabels(t *testing.T) {
 			nil, `error: line 10102: column "where"`,
 		},
 		"ids that recur past the sample": {
-			"id,v", 2 * late, func(i int) string { return fmt.Sprint(i%late, ",1.5") }, func(i int) int { return i },
-			nil, `error: line 10102: column "id"`,
+			"order_id,v", 2 * late, func(i int) string { return fmt.Sprint(i%late, ",1.5") }, func(i int) int { return i },
+			nil, `error: line 10102: column "order_id"`,
 		},
 	} {
 		text := generate("time,"+c.header, c.rows, func(i int) string { return fmt.Sprint(at(c.minute(i)), ",", c.cells(i)) })
@@ -194,6 +194,59 @@ func TestFilesOfOneFeedGiveTheSameSeries(t *testing.T) {
 			if want := whole[2*from : 2*(from+size)]; err != nil || !slices.Equal(part, want) {
 				t.Fatalf("%d rows from row %d: got %q, %v\nwant %q", size, from, show(part), err, show(want))
 			}
+		}
+	}
+}
+
+// Devices that report in turn look like numbered rows until one of them comes again.
+func TestIDsAreLabelsOrTheImportAsks(t *testing.T) {
+	const devices = 25
+	for header, format := range map[string]string{"id,time,temp": "%[1]d,%[2]d,1.5", "time,bike_id,temp": "%[2]d,%[1]d,1.5"} {
+		for _, perTime := range []int{1, devices} {
+			for _, rows := range []int{1, 3, devices, 2 * devices} {
+				text := generate(header, rows, func(i int) string { return fmt.Sprintf(format, i%devices, 1700000000+i/perTime) })
+				points, _, err := readTwice(t, text, Options{})
+				if rows <= devices {
+					if err == nil || !strings.Contains(err.Error(), "could hold the ids of series or of rows; pass --label-column") {
+						t.Errorf("%q: got %q, %v; want a question", text, show(points), err)
+					}
+				} else if err != nil || len(points) != rows || points[0].ID != points[devices].ID || points[0].ID == points[1].ID {
+					t.Errorf("%q: got %q, %v; want a series for each device", text, show(points), err)
+				}
+				points, _, err = readAll(text, Options{LabelColumns: []string{noColumns}})
+				if err != nil || len(points) != rows || points[0].ID.String() != "temp" {
+					t.Errorf("%q with no labels: got %q, %v", text, show(points), err)
+				}
+			}
+		}
+	}
+}
+
+func TestChanceGivesNoColumnAnotherRole(t *testing.T) {
+	for text, want := range map[string]string{
+		"time,sensor_id,temp\n2024-03-13,7,NA":                                    "",
+		"time,station,temp\n2024-03-13,7,":                                        "",
+		"time,sensor_id,v\n2024-03-13,7.0,1.5":                                    "v{sensor_id=7} 03-13 1.5",
+		"time,sensor_id,v\n2024-03-13,1.001E+03,1.5":                              `column "sensor_id"`,
+		"time,station,v\n2024-03-13,7.0,1.5":                                      `column "station"`,
+		"time,RECORD,v\n2024-03-13,40,1.5":                                        "v 03-13 1.5",
+		"time,id,v\n2024-03-13,1.1,1.5\n2024-03-14,1.2,1.5":                       `column "id"`,
+		"time,NO,v\n2024-03-13,3,1\n2024-03-14,4,1\n2024-03-15,5,1":               `column "NO"`,
+		"nr,time,v\n1,2024-03-13,1\n2,2024-03-14,1\n1,2024-03-15,1":               `column "nr"`,
+		"nr,time,v\n1,2024-03-13,1\n2,2024-03-13,1":                               `column "nr"`,
+		"1,2024-03-13,1.5\n2,2024-03-14,1.5":                                      `column "column1"`,
+		"7,2024-03-13,1.5\n7,2024-03-14,1.5":                                      `column "column1"`,
+		"id,time,v\n70b3d57ed0000a01,2024-03-13,1\n70b3d57ed0000a02,2024-03-14,1": `column "id"`,
+	} {
+		points, _, err := readAll(text, Options{})
+		got := show(points)
+		if err != nil && strings.Contains(err.Error(), "--label-column") {
+			got, _, _ = strings.Cut(err.Error(), " (")
+		} else if err != nil {
+			got = err.Error()
+		}
+		if got != want {
+			t.Errorf("%q: got %q; want %q", text, got, want)
 		}
 	}
 }

@@ -71,7 +71,7 @@ func (t *tableReader) assignLate(c *column, row record) error {
 	case t.choosesLabels() && (m == keys || !number && t.time.parser.Kind(c.cell(row)) == timetext.NoTime):
 		return fault.Invalidf("line %d: column %q: %.80q could name a series or describe a row, and the rows above had no such cell; %s",
 			row.line, c.name, c.cell(row), labelAdvice(t.chosenLabels(), c))
-	case number && t.series == nil && len(t.opts.ValueColumns) == 0:
+	case number && !c.words.isKey() && t.series == nil && len(t.opts.ValueColumns) == 0:
 		c.role = givesValues
 	default:
 		c.ignore("first comes late in the file")
