@@ -1,7 +1,6 @@
 package edgefile
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 
@@ -104,78 +103,42 @@ func (p *plan) preferIDs(columns []int) []int {
 	return columns
 }
 
-// findOtherEnds takes the ends that no name gives from the first columns left.
-func (p *plan) findOtherEnds() error {
+// findOtherEnds takes the ends that no name gives from the first columns left. It returns
+// the columns that were left, if it had to choose among them.
+func (p *plan) findOtherEnds() (left []int, err error) {
+	// An edge may have a weight and a label after its ends. A wider table is about something else.
+	const mostExtras = 2
 	missing := p.missingEnds()
 	if missing == 0 {
-		return nil
+		return nil, nil
 	}
-	left := p.free(func(i int) bool { return p.isFilled(i) && !weightName.has(p.Name(i)) })
+	left = p.free(func(i int) bool { return p.isFilled(i) && !weightName.has(p.Name(i)) })
 	if len(left) > missing && p.hasHeaderRow() && (p.Name(left[0]) == "" || rowName.has(p.Name(left[0])) && p.countsRows(left[0])) {
 		left = left[1:]
 	}
-	doubt := p.doubtPlaces(left, missing)
-	if doubt != "" && p.follower != "" {
-		return fault.Invalidf("it is not clear which column holds the followees; pass --followee-column")
-	}
-	if doubt != "" {
-		return fault.Invalidf("%s; correct the file, or pass --follower-column and --followee-column", doubt)
-	}
-	for side, end := range p.ends {
-		if end == absent && (side == 1 || p.follower == "") {
-			p.ends[side], left = left[0], left[1:]
-		}
-	}
-	return nil
-}
-
-// doubtPlaces says why the first columns left may not be the missing ends, or returns "".
-func (p *plan) doubtPlaces(left []int, missing int) string {
-	// An edge may have a weight and a label after its ends. A wider table is about something else.
-	const mostExtras = 2
 	if len(left) < missing {
-		return "there are not two columns of ids"
+		return nil, p.askForEnds("there are not two columns of ids")
 	}
 	if slices.ContainsFunc(left[:missing], func(i int) bool { return unclearName.has(p.Name(i)) }) ||
-		missing == 1 && len(left) > 1 || missing == 2 && p.IsJSON() && p.Name(left[0]) != "" || len(left) > missing+mostExtras {
-		return "the columns " + p.Label(left...) + " do not say who follows whom"
+		missing == 1 && len(left) > 1 || len(left) > missing+mostExtras {
+		return nil, p.askForEnds(p.noSides(left...))
 	}
-	for _, column := range left[:missing] {
-		usual := p.usualForm(column)
-		if usual == amounts || usual == times || usual == truthValues {
-			return fmt.Sprintf("column %s holds %s", p.Label(column), usual)
+	next := left
+	for side, end := range p.ends {
+		if end == absent && (side == 1 || p.follower == "") {
+			p.ends[side], next = next[0], next[1:]
 		}
 	}
-	if missing == 1 {
-		return ""
-	}
-	first, second := p.usualForm(left[0]), p.usualForm(left[1])
-	switch {
-	case len(left) > 2 && p.numbersRows(left):
-		return "column " + p.Label(left[0]) + " could hold users or number the rows"
-	case first != second:
-		return fmt.Sprintf("column %s holds %s and column %s holds %s, so one of them may not hold users", p.Label(left[0]), first, p.Label(left[1]), second)
-	case len(left) > 2 && second == plainWords && len(p.Sample) > 1 && len(slices.Compact(p.values(left[1]))) == 1:
-		return "column " + p.Label(left[1]) + " has the same text in every row, like a label or an arrow"
-	case p.Names == nil && p.isRagged(left):
-		return "the rows differ in length, as in an adjacency list, where they must have one edge each"
-	}
-	return ""
+	return left, nil
 }
 
-// numbersRows reports whether the first column counts up, and the second and third could be the edge.
-func (p *plan) numbersRows(columns []int) bool {
-	// Fewer rows count up by chance, as in 1 2, 2 3, 3 4.
-	const enoughRows = 8
-	second, third := p.usualForm(columns[1]), p.usualForm(columns[2])
-	return second == third && p.countsRows(columns[0]) && (len(p.Sample) >= enoughRows || second != numbers) && len(slices.Compact(p.values(columns[2]))) > 1
+func (p *plan) noSides(columns ...int) string {
+	return "the columns " + p.Label(columns...) + " do not say who follows whom"
 }
 
-// isRagged reports whether the rows fill three or more different numbers of the columns.
-func (p *plan) isRagged(columns []int) bool {
-	lengths := map[int]bool{}
-	for _, row := range p.Sample {
-		lengths[max(table.Count(columns, func(i int) bool { return table.Cell(row, i) != "" }), 2)] = true
+func (p *plan) askForEnds(doubt string) error {
+	if p.follower != "" {
+		return fault.Invalidf("it is not clear which column holds the followees; pass --followee-column")
 	}
-	return len(lengths) > 2
+	return fault.Invalidf("%s; if this is a graph, pass --follower-column and --followee-column", doubt)
 }

@@ -3,6 +3,7 @@ package edgefile
 import (
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/files/table"
@@ -37,9 +38,12 @@ func isProse(words []string, below [][]string) bool {
 		table.All(below, func(row []string) bool { return table.Width(row) < len(words) }) && !table.All(words, isKnownName)
 }
 
-// isSentence reports whether a row only mentions the sides, as "Follower and followee" does.
+// isSentence reports whether a row is a title, such as "My graph", or only mentions the sides,
+// as "Follower and followee" does.
 func isSentence(c table.Columns) bool {
-	return c.Separator == ' ' && len(c.Names) > 2 && table.Count(c.Names, namesSide) > 1 && isProse(c.Names, c.Sample)
+	sides := table.Count(c.Names, namesSide)
+	return c.Separator == ' ' && (sides == 0 && slices.ContainsFunc(c.Names, proseWord.has) && table.Most(c.Sample, startsWithNumbers) ||
+		len(c.Names) > 2 && sides > 1 && isProse(c.Names, c.Sample))
 }
 
 // isAskedFor reports whether an option gives a cell as the name of a column.
@@ -85,10 +89,12 @@ func (r *reader) heads(c table.Columns) (isHeader, sure bool) {
 	case slices.ContainsFunc(row, r.isAskedFor), isSentence(c):
 		return true, true
 	case len(below) == 0:
-		return table.All(row, isKnownName) && !sampleUser.has(row[0]), true
+		isHeader = table.All(row, isKnownName) && !sampleUser.has(row[0])
+		return isHeader, isHeader || slices.ContainsFunc(row[:min(len(row), 2)], isNoName)
 	case c.FirstRecurs() && !table.All(row, isKnownName):
 		return false, true
 	}
+	stem := numberedStem(row)
 	like, unlike := !slices.ContainsFunc(row, table.IsWord), false
 	for i, cell := range row {
 		values := slices.DeleteFunc(c.Values(i), isMissing)
@@ -96,7 +102,9 @@ func (r *reader) heads(c table.Columns) (isHeader, sure bool) {
 			continue
 		}
 		form := formOf(cell)
-		recurs := slices.ContainsFunc(values, func(value string) bool { return formOf(value) == form })
+		recurs := slices.ContainsFunc(values, func(value string) bool {
+			return formOf(value) == form && (i > 1 || strings.HasPrefix(value, stem))
+		})
 		like = like || recurs && form != plainWords || form == numbers
 		unlike = unlike || !recurs && (form == plainWords || isKnownName(cell))
 	}
@@ -104,6 +112,25 @@ func (r *reader) heads(c table.Columns) (isHeader, sure bool) {
 		return true, table.All(row, isKnownName) || slices.ContainsFunc(row, followName.has)
 	}
 	return unlike, like != unlike
+}
+
+// numberedStem returns the word of a row such as "col1,col2", or "". Such a row is like
+// the others only if their ids start so too.
+func numberedStem(row []string) string {
+	stem := strings.TrimRight(table.Cell(row, 0), "01")
+	second := table.Cell(row, 1)
+	if !table.IsWord(stem) || second != stem+"1" && second != stem+"2" {
+		return ""
+	}
+	return stem
+}
+
+// isNoName reports whether a cell is spelled as no column's name is.
+func isNoName(cell string) bool {
+	const mostDigits = 4
+	form := formOf(cell)
+	return cell != "" && !table.IsWord(cell) || form == addresses || form == accounts || strings.Contains(cell, "://") ||
+		table.Count([]rune(cell), unicode.IsDigit) > mostDigits
 }
 
 func startsWithNumbers(row []string) bool {

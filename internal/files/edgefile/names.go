@@ -30,8 +30,8 @@ var sideNames = [][2]pattern{
 	{names(user + `+(1|a|one)` + user + `*|u|a|i|x|v1`), names(user + `+(2|b|two)` + user + `*|v|b|j|y|v2`)},
 }
 
-// numberedPair is the place in sideNames of the names that ids have too, such as user1.
-const numberedPair = 2
+// These are places in sideNames. The numbered pair has names that ids have too, such as user1.
+const followPair, sourcePair, numberedPair = 0, 1, 2
 
 // timeNames are the names of a follow's time, the most telling first.
 var timeNames = []pattern{
@@ -50,6 +50,8 @@ var (
 	preposition = names(`to|from`)
 	sampleUser  = names(`.|user.`)
 	truthValue  = names(`true|false`)
+	// vagueName heads ranges, coordinates and readings as often as edges.
+	vagueName = names(`start|end|a|b|x|y`)
 	// unclearName could be either side, or a count, and so cannot be read by its place.
 	unclearName = names(`.*(follow|subscri|friend|fans).*`)
 
@@ -69,6 +71,24 @@ var (
 // namesSide reports whether a name says by itself which end of an edge it is.
 func namesSide(name string) bool {
 	return slices.ContainsFunc(sideNames[:numberedPair], func(pair [2]pattern) bool { return pair[0].has(name) || pair[1].has(name) })
+}
+
+// pairRank returns the place in sideNames of the pair that two names make, or absent.
+func pairRank(follower, followee string) int {
+	if vagueName.has(follower) && vagueName.has(followee) {
+		return absent
+	}
+	rank := slices.IndexFunc(sideNames, func(pair [2]pattern) bool { return pair[0].has(follower) && pair[1].has(followee) })
+	if _, twins := findTwins([]string{follower, followee}); twins && rank == absent {
+		return sourcePair
+	}
+	return rank
+}
+
+// namesFollows reports whether two names that make no pair speak of edges all the same.
+// "user,follows" and "user_id,target_id" do, and "name,origin" does not.
+func namesFollows(a, b string) bool {
+	return unclearName.has(a) || unclearName.has(b) || idName.has(a) && idName.has(b) && (namesSide(a) || namesSide(b))
 }
 
 // findTwins returns the two names that differ only in a word for their side, as

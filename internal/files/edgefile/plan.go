@@ -12,6 +12,9 @@ import (
 
 const absent = -1
 
+// envelope starts the paths of the fields that an event wraps.
+const envelope = "data."
+
 // plan says how to read the rows of a table, or the records of JSON.
 type plan struct {
 	*table.Reader
@@ -65,8 +68,12 @@ func (r *reader) makePlan(t *table.Reader) (p *plan, err error) {
 	if err := r.findTime(p); err != nil {
 		return nil, err
 	}
-	if err := p.findOtherEnds(); err != nil {
+	left, err := p.findOtherEnds()
+	if err != nil {
 		return nil, err
+	}
+	if doubt := r.doubtEnds(p, left); doubt != "" {
+		return nil, p.askForEnds(doubt)
 	}
 	p.measure()
 
@@ -110,7 +117,7 @@ func (p *plan) free(test func(column int) bool) (columns []int) {
 func (p *plan) named(name pattern) []int {
 	return p.free(func(i int) bool {
 		path := p.Name(i)
-		return name.has(path) || p.IsJSON() && strings.HasPrefix(path, "data.") && name.has(path[len("data."):])
+		return name.has(path) || p.IsJSON() && name.has(strings.TrimPrefix(path, envelope))
 	})
 }
 

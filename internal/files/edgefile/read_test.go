@@ -98,11 +98,11 @@ func TestShapesOfOneGraph(t *testing.T) {
 		strings.Repeat("# licence\n", 2*table.HeadLines)+"# ToNodeId\tFromNodeId\n2\t1\n4\t3\n",
 		"# Directed graph (each unordered pair of nodes is saved once): x.txt\n# edges to target from source\n1\t2\n3\t4\n",
 		"# Format: followee, follower\n2 1\n4 3\n", "#dst,src\n2,1\n4,3\n",
-		"id_1,id_2\n1,2\n3,4\n", "wer;wen\n1;2\n3;4\n", "u v\n1 2\n3 4\n", "node_2,node_1\n2,1\n4,3\n",
+		"id_1,id_2\n1,2\n3,4\n", "node1;node2\n1;2\n3;4\n", "u v\n1 2\n3 4\n", "node_2,node_1\n2,1\n4,3\n",
 		"My follow graph\n\n1 2\n3 4\n", "Follows of March\n1,2\n3,4\n", "sep=;\nFollows;;\nExported;today\nFrom;To\n1;2\n3;4\n",
 		"From source to target\nfollowee follower\n2 1\n4 3\n", "Follower and followee\n1 2 5\n3 4 6\n", "# followee <- follower\n2 1\n4 3\n",
 		"1 2 0,5\n3 4 1,5\n", "1;2;0,5\n3;4;1,5\n", "1|2|0,5\n3|4|1,5\n", "1 2 {'weight': 3, 'a': 1}\n3 4 {}\n", "1 2 35\n3 4 120000\n",
-		",source,target\n0,1,2\n1,3,4\n", "\"from\" \"to\"\n\"1\" 1 2\n\"2\" 3 4\n", "id,wer,wen\n7,1,2\n8,3,4\n",
+		",source,target\n0,1,2\n1,3,4\n", "\"from\" \"to\"\n\"1\" 1 2\n\"2\" 3 4\n", "id,u,v\n7,1,2\n8,3,4\n",
 		"| followee | follower |\n|---|---|\n| 2 | 1 |\n| 4 | 3 |\n",
 		"```csv\n1,2\n3,4\n```\n", "My graph\n\n# followee follower\n2 1\n4 3\n", "My graph\n%%MatrixMarket matrix coordinate pattern general\n4 4 2\n1 2\n3 4\n",
 		"Follow graph 2026\n1 2\n3 4\n", "followee,follower,2026\n2,1,5\n4,3,6\n",
@@ -131,26 +131,29 @@ func TestNamesDecideDirection(t *testing.T) {
 
 func TestFirstRowOfTextIDs(t *testing.T) {
 	for text, want := range map[string]string{
-		"ann,bob\n":                             "ann>bob",
-		"ann,bob\nbob,cy\n":                     "ann>bob bob>cy",
-		"a b\nc d\n":                            "a>b c>d",
-		"user1,user2\nuser3,user4\n":            "user1>user2 user3>user4",
-		"user1,user2\nann,bob\n":                "ann>bob",
-		"ann,bob,3\ncy,dee,4\n":                 "ann>bob cy>dee",
-		"wer,wen,wert\nann,bob,3\ncy,dee,4\n":   "ann>bob cy>dee",
-		"ann,bob\nfan,leader\nann,cy\n":         "ann>bob fan>leader ann>cy",
-		"a@x.org,b@x.org\nc@x.org,d@x.org\n":    "a@x.org>b@x.org c@x.org>d@x.org",
-		"Ann Lee,Bob Roy\nBob Roy,Cy Young\n":   "Ann Lee>Bob Roy Bob Roy>Cy Young",
-		"Lee, Ann;Roy, Bob\nRoy, Bob;Doe, Cy\n": "Lee, Ann>Roy, Bob Roy, Bob>Doe, Cy",
-		"idp|1a,idp|2b\nidp|2b,idp|3c\n":        "idp|1a>idp|2b idp|2b>idp|3c",
-		"My follows\nann,bob\nbob,cy\n":         "ann>bob bob>cy",
-		"My follows 2026\nann,bob\nbob,cy\n":    "ann>bob bob>cy",
-		"1,ann\nann,2\n":                        "1>ann ann>2",
+		"ann@x.org,bob@x.org\n":                  "ann@x.org>bob@x.org",
+		"ann1,bob2\ncy3,dee4\n":                  "ann1>bob2 cy3>dee4",
+		"node_1,node_2\nQ42,Q5\n":                "Q42>Q5",
+		"10.0.0.1 10.0.0.2\n10.0.0.2 10.0.0.3\n": "10.0.0.1>10.0.0.2 10.0.0.2>10.0.0.3",
+		"ann,bob\nbob,cy\n":                      "ann>bob bob>cy",
+		"a b\nc d\n":                             "a>b c>d",
+		"user1,user2\nuser3,user4\n":             "user1>user2 user3>user4",
+		"user1,user2\nann,bob\n":                 "ann>bob",
+		"ann,bob,3\ncy,dee,4\n":                  "ann>bob cy>dee",
+		"u,v,wert\nann,bob,3\ncy,dee,4\n":        "ann>bob cy>dee",
+		"ann,bob\nfan,leader\nann,cy\n":          "ann>bob fan>leader ann>cy",
+		"a@x.org,b@x.org\nc@x.org,d@x.org\n":     "a@x.org>b@x.org c@x.org>d@x.org",
+		"Ann Lee,Bob Roy\nBob Roy,Cy Young\n":    "Ann Lee>Bob Roy Bob Roy>Cy Young",
+		"Lee, Ann;Roy, Bob\nRoy, Bob;Doe, Cy\n":  "Lee, Ann>Roy, Bob Roy, Bob>Doe, Cy",
+		"idp|1a,idp|2b\nidp|2b,idp|3c\n":         "idp|1a>idp|2b idp|2b>idp|3c",
+		"My follows\nann,bob\nbob,cy\n":          "ann>bob bob>cy",
+		"My follows 2026\nann,bob\nbob,cy\n":     "ann>bob bob>cy",
+		"1,ann\nann,2\n":                         "1>ann ann>2",
 	} {
 		expectEach(t, want, text)
 	}
 	expect(t, "ann,bob\ncy,dee\n", Options{Header: "no"}, "ann>bob cy>dee")
-	expect(t, "ann,bob\ncy,dee\n", Options{Header: "yes"}, "cy>dee")
+	expect(t, "ann,bob\ncy,dee\n", Options{Header: "yes", FollowerColumn: "1"}, "cy>dee")
 	expect(t, "source,target\ncy,dee\n", Options{Header: "no"}, "source>target cy>dee")
 }
 
@@ -333,6 +336,7 @@ func TestRefusalsComeBeforeAnyRow(t *testing.T) {
 		want    string
 	}{
 		{"ann,bob\ncy,dee\n", Options{}, "--header yes or --header no"},
+		{"col1,col2\nQ42,Q5\n", Options{}, "--header yes or --header no"},
 		{"ann,bob\ncy,dee\n1,2\n3,4\n5,6\n", Options{}, "--header yes or --header no"},
 		{"Follows 2026\n1 2\n3 4\n", Options{}, "--header"},
 		{"user,followers\n1,2\n3,4\n", Options{}, "who follows whom"},
