@@ -1,16 +1,9 @@
 package series
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"strconv"
 	"time"
-
-	"github.com/redoubt/redoubt/internal/base/fault"
-	"github.com/redoubt/redoubt/internal/series/bucket"
-	"github.com/redoubt/redoubt/internal/series/point"
-	"github.com/redoubt/redoubt/internal/series/shard"
 )
 
 // Step is the width of a bucket: a duration such as "90s" or "1h", counted from
@@ -59,8 +52,13 @@ type BucketQuery struct {
 	Selector Selector
 	// Span is widened to whole buckets.
 	Span Span
+	// LooseFrom and LooseTo say that an end of Span is not meant exactly, as in "the last
+	// 30 days". They matter when the span is one bucket. Where only rollups remain, a loose
+	// end moves outward to the edge of one, and an exact end that cuts one is an error.
+	LooseFrom, LooseTo bool
 	// Step, if empty, is chosen to give each series at most MaxPoints buckets or,
-	// if that is zero too, makes the whole span one bucket.
+	// if that is zero too, makes the whole span one bucket. A chosen step is one that
+	// the remaining rollups can serve, so it may be 24h where 1d would follow Zone.
 	Step      Step
 	MaxPoints int
 	// Zone is the calendar that a step of days or more follows. Nil is UTC.
@@ -79,6 +77,9 @@ type BucketQuery struct {
 type BucketAnswer struct {
 	// Series is in order of name, then labels.
 	Series []Buckets
+	// Span is the times that the answer is for: the query's, once widened. With a step, an
+	// end of [AllTime] is given as that of the first or last bucket.
+	Span Span
 	// Step is the query's, or the one chosen for it.
 	Step Step
 	// Tier is the step of the coarsest rollups that were read, or zero if only
@@ -99,111 +100,22 @@ type Buckets struct {
 	Values [][]float64
 }
 
-const (
-	maxAggregations = 32
-	// Exact percentiles hold a bucket's values in memory, up to this many.
-	maxHeldValues = 50_000_000
-	// A group's bucket is far larger than its values in the answer.
-	maxGroupBuckets = 1_000_000
-)
-
 // Aggregate returns buckets for each selected series or group. It reads the
 // coarsest rollups that give the same answer as the points would, but for rounding
-// in the last digits. Where only rollups remain and they cannot, that is an error.
+// in the last digits. Where only rollups remain and they cannot, the error says what
+// range or step they can answer. Its memory does not grow with the points that it reads.
 func (s *Store) Aggregate(ctx context.Context, bq BucketQuery) (answer BucketAnswer, err error) {
-	if bq.MaxPoints < 0 {
-		return answer, fault.Invalidf("max-points cannot be negative")
-	}
 	plan, err := bq.plan()
 	if err != nil {
 		return answer, err
 	}
+	answer.Span = plan.answered(nil)
 	err = s.query(ctx, bq.Selector, spanOf(plan.span), func(q query) (err error) {
-		if bq.Step == "" && bq.MaxPoints > 0 {
-			answer, err = q.aggregateToFit(ctx, bq)
-		} else {
-			answer, err = q.aggregate(ctx, plan)
-		}
+		answer, err = q.aggregateAsServed(ctx, plan)
 		return err
 	})
-	return answer, err
-}
-
-// aggregateToFit chooses the step: a coarser one if that is all that remains.
-func (q query) aggregateToFit(ctx context.Context, bq BucketQuery) (BucketAnswer, error) {
-	span := q.span
-	if span == point.Always {
-		series, all, err := q.total(ctx)
-		if series == 0 || err != nil {
-			return BucketAnswer{}, err
-		}
-		if all.Points == 0 {
-			all.Span = *all.RolledUp
-		}
-		bq.Span = hull(all.Span, *cmp.Or(all.RolledUp, &all.Span))
-		span, _ = bq.Span.checked()
+	if err != nil {
+		return BucketAnswer{}, err
 	}
-	for least := time.Duration(0); ; {
-		bq.Step = q.settings().stepFor(span, bq.MaxPoints, least)
-		plan, err := bq.plan()
-		if err != nil {
-			return BucketAnswer{}, err
-		}
-		q.span = plan.span
-		answer, err := q.aggregate(ctx, plan)
-		lost, ok := errors.AsType[*shard.Unanswerable](err)
-		if !ok || lost.Step <= least.Microseconds() {
-			return answer, err
-		}
-		least = time.Duration(lost.Step) * time.Microsecond
-	}
-}
-
-// bucketPlan is a checked BucketQuery.
-type bucketPlan struct {
-	grid  bucket.Grid
-	funcs bucket.Funcs
-	span  point.Span
-	step  Step
-	by    []string
-	// allStarts is set if empty buckets are wanted.
-	allStarts []Time
-}
-
-func (bq BucketQuery) plan() (p bucketPlan, err error) {
-	names := []string{string(Avg)}
-	if n := len(bq.Aggregations); n > maxAggregations {
-		return p, fault.Invalidf("a query has %d aggregations and the limit is %d; ask for fewer", n, maxAggregations)
-	} else if n > 0 {
-		names = names[:0]
-	}
-	for _, a := range bq.Aggregations {
-		names = append(names, string(a))
-	}
-	if p.funcs, err = bucket.ParseFuncs(names); err != nil {
-		return p, err
-	}
-	if p.span, err = bq.Span.checked(); err != nil {
-		return p, err
-	} else if p.span.Empty() {
-		return p, fault.Invalidf("the range is not in the years 1 to 9999; a Time is in microseconds")
-	}
-	p.grid = bucket.Whole(p.span)
-	if bq.Step != "" {
-		if p.grid, err = bucket.ParseStep(string(bq.Step), cmp.Or(bq.Zone, time.UTC)); err != nil {
-			return p, err
-		}
-	}
-	p.span, p.step, p.by = p.grid.Widen(p.span), bq.Step, bq.By
-	for t := p.span.From; bq.Empty && t <= p.span.To; t = p.grid.Bucket(t).To + 1 {
-		p.allStarts = append(p.allStarts, Time(t))
-		if len(p.allStarts) > maxGroupBuckets {
-			return p, tooManyBuckets(maxGroupBuckets, "buckets")
-		}
-	}
-	return p, nil
-}
-
-func tooManyBuckets(limit int, what string) error {
-	return fault.Newf(fault.ErrTooLarge, "the answer has more than %d %s; use a longer step, a shorter range or fewer series", limit, what)
+	return answer, nil
 }

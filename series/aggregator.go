@@ -5,20 +5,36 @@ import (
 	"maps"
 	"slices"
 	"sync/atomic"
-	"time"
 
-	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/series/bucket"
 	"github.com/redoubt/redoubt/internal/series/labels"
 	"github.com/redoubt/redoubt/internal/series/point"
 	"github.com/redoubt/redoubt/internal/series/shard"
 )
 
-// aggregator runs one BucketQuery.
+// What a scan holds takes this many bytes, each with its slice's or its map's room to grow.
+const heldValueBytes, answerValueBytes, summaryBytes = 12, 24, 320
+
+// heldValuesLimit is how many values a scan may hold for percentiles.
+func (q query) heldValuesLimit() int64 { return max(int64(q.settings().PointBudget), 4096) }
+
+// heldSummariesLimit is how many buckets a scan may hold for groups.
+func (q query) heldSummariesLimit() int64 {
+	return max(q.heldValuesLimit()*heldValueBytes/summaryBytes, 8192)
+}
+
+// aggregator turns one scan into buckets.
 type aggregator struct {
-	bucketPlan
 	query
-	before, after []*point.Point
+	grid  bucket.Grid
+	funcs bucket.Funcs
+	by    []string
+	// stopped reports the end of the query's context.
+	stopped func() error
+
+	// before and after have each series' neighbours of the span, and closing its point at the
+	// end of the span if the scan leaves that out. Each is nil unless it is needed.
+	before, after, closing []*point.Point
 	// working holds the series under way, by index.
 	working []*seriesBuckets
 	answer  []Buckets
@@ -26,7 +42,6 @@ type aggregator struct {
 
 	values, heldValues, heldSummaries, tier atomic.Int64
 	guessed                                 atomic.Bool
-	groupBuckets                            int
 }
 
 // seriesBuckets is one series' closed buckets: as values or, if they are yet to
@@ -35,54 +50,58 @@ type seriesBuckets struct {
 	cutter    *bucket.Cutter
 	buckets   Buckets
 	summaries []*bucket.Summary
+	// closedValues is how many values the summaries hold for percentiles.
+	closedValues int
+	// counted is how much of all this the aggregator's totals include.
+	counted struct{ buckets, summaries, values int }
 }
 
-func (q query) aggregate(ctx context.Context, plan bucketPlan) (BucketAnswer, error) {
-	a := aggregator{bucketPlan: plan, query: q}
-	series, err := a.run(ctx)
-	if err != nil {
-		return BucketAnswer{}, err
+// scan answers q in one reading of it, or fails with errHoldsTooMuch.
+func (g *gathering) scan(ctx context.Context, q query, funcs bucket.Funcs) (_ []Buckets, err error) {
+	a := aggregator{
+		query: q, grid: g.grid, funcs: funcs, by: g.by, stopped: func() error { return stopped(ctx) },
+		working: make([]*seriesBuckets, len(q.ids)), groups: map[labels.ID]map[int64]*bucket.Summary{},
 	}
-	return BucketAnswer{Series: series, Step: plan.step, Tier: time.Duration(a.tier.Load()) * time.Microsecond, Approximate: a.guessed.Load()}, nil
+	a.values.Store(g.values)
+	if err := a.findNeighbours(ctx); err != nil {
+		return nil, err
+	}
+	span := q.span
+	if g.endsOnEdge {
+		span.To = q.lastInstant() - 1
+		if a.closing, err = q.pointsAt(ctx, q.lastInstant()); err != nil {
+			return nil, err
+		}
+	}
+	scan := shard.Scan{Series: q.ids, Span: sameSpan(span), Grid: &g.grid, Funcs: funcs, Visit: a.visit, VisitSummaries: a.visitSummaries, Done: a.finish}
+	if !g.admitted {
+		scan.Admit = func(e shard.Estimate) error {
+			g.extent, g.admitted = e.Span, true
+			return q.admitBuckets(g.bucketPlan, e)
+		}
+	}
+	if err := q.shards.Run(ctx, scan); err != nil {
+		return nil, err
+	}
+	if err := a.finishGroups(); err != nil {
+		return nil, err
+	}
+	g.values, g.tier, g.approximate = a.values.Load(), max(g.tier, a.tier.Load()), g.approximate || a.guessed.Load()
+	return a.answer, nil
 }
 
-func (a *aggregator) run(ctx context.Context) (_ []Buckets, err error) {
-	span := a.query.span
-	a.working, a.groups = make([]*seriesBuckets, len(a.ids)), map[labels.ID]map[int64]*bucket.Summary{}
-	// With its neighbours, a bucket is the same whatever range it is asked in.
+// findNeighbours makes a bucket the same whatever range it is asked in.
+func (a *aggregator) findNeighbours(ctx context.Context) (err error) {
 	needBefore, needAfter := a.funcs.NeedNeighbours()
 	if needBefore {
-		if a.before, err = a.lastBefore(ctx, span.From); err != nil {
-			return nil, err
+		if a.before, err = a.lastBefore(ctx, a.span.From); err != nil {
+			return err
 		}
 	}
 	if needAfter {
-		if a.after, err = a.nearest(ctx, point.Span{From: span.To + 1, To: point.Always.To}, false, bucket.Numbers); err != nil {
-			return nil, err
-		}
+		a.after, err = a.firstAfter(ctx, a.span.To)
 	}
-	err = a.shards.Run(ctx, shard.Scan{
-		Series: a.ids, Span: sameSpan(span), Grid: &a.grid, Funcs: a.funcs,
-		Admit: a.admit, Visit: a.visit, VisitSummaries: a.visitSummaries, Done: a.finish,
-	})
-	if err != nil {
-		return nil, err
-	}
-	for _, id := range slices.SortedFunc(maps.Keys(a.groups), labels.Compare) {
-		group, buckets := a.groups[id], a.newBuckets(id)
-		for _, start := range slices.Sorted(maps.Keys(group)) {
-			if err := a.evaluate(&buckets, group[start]); err != nil {
-				return nil, err
-			}
-		}
-		a.answer = append(a.answer, buckets)
-	}
-	for i := range a.answer {
-		if err := a.fillEmpty(&a.answer[i]); err != nil {
-			return nil, err
-		}
-	}
-	return a.answer, nil
+	return err
 }
 
 func (a *aggregator) newBuckets(id labels.ID) Buckets {
@@ -106,46 +125,82 @@ func (a *aggregator) visitSummaries(i int, summaries []bucket.Summary, step int6
 	for seen := a.tier.Load(); step > seen && !a.tier.CompareAndSwap(seen, step); {
 		seen = a.tier.Load()
 	}
-	return 0, a.work(i).cutter.AddSummaries(summaries)
+	w := a.work(i)
+	if err := w.cutter.AddSummaries(summaries); err != nil {
+		return 0, err
+	}
+	return 0, a.count(w)
 }
 
 func (a *aggregator) visit(i int, points []point.Point) (int, error) {
 	w := a.work(i)
+	if len(a.by) == 0 && len(w.buckets.Starts) == 0 {
+		w.buckets.reserve(min(len(points), int(a.grid.Count(point.SpanOf(points))), countEvery))
+	}
 	if err := w.cutter.Add(points); err != nil {
 		return 0, err
 	}
-	return 0, a.checkHeld(a.heldValues.Load() + int64(w.cutter.Held()))
+	return 0, a.count(w)
 }
 
-// checkHeld is given the points that percentiles hold, and charges for the buckets too.
-func (a *aggregator) checkHeld(values int64) error {
-	if values > maxHeldValues {
-		return fault.Newf(fault.ErrTooLarge, "the percentiles would hold more than %d points in memory; use a shorter range, or fewer series in a group", maxHeldValues)
+func (b *Buckets) reserve(n int) {
+	b.Starts = slices.Grow(b.Starts, n)
+	for i := range b.Values {
+		b.Values[i] = slices.Grow(b.Values[i], n)
 	}
-	// Each with its slice's or its map's room to grow.
-	const heldBytes, valueBytes, summaryBytes = 12, 24, 320
-	return a.hold(heldBytes*values + valueBytes*a.values.Load() + summaryBytes*a.heldSummaries.Load())
+}
+
+// The totals are shared among processors, so a series adds to them only every so many buckets.
+const countEvery = 512
+
+// count adds what a series has gained to the totals, and checks them.
+func (a *aggregator) count(w *seriesBuckets) error {
+	was := w.counted
+	w.counted.buckets, w.counted.summaries, w.counted.values = len(w.buckets.Starts), len(w.summaries), w.closedValues+w.cutter.Held()
+	a.values.Add(int64((w.counted.buckets - was.buckets) * len(a.funcs)))
+	a.heldSummaries.Add(int64(w.counted.summaries - was.summaries))
+	a.heldValues.Add(int64(w.counted.values - was.values))
+	return a.check()
+}
+
+func (a *aggregator) check() error {
+	values, heldValues, heldSummaries := a.values.Load(), a.heldValues.Load(), a.heldSummaries.Load()
+	if values > MaxReply {
+		return tooManyBuckets(MaxReply, "values")
+	}
+	if heldValues > a.heldValuesLimit() || heldSummaries > a.heldSummariesLimit() {
+		return errHoldsTooMuch
+	}
+	if err := a.stopped(); err != nil {
+		return err
+	}
+	return a.hold(answerValueBytes*values + heldValueBytes*heldValues + summaryBytes*heldSummaries)
 }
 
 func (a *aggregator) closed(w *seriesBuckets, s *bucket.Summary) error {
 	if s.Guessed() && a.funcs.NeedGrowth() {
 		a.guessed.Store(true)
 	}
-	if len(a.by) == 0 {
-		return a.evaluate(&w.buckets, s)
+	if len(a.by) > 0 {
+		kept := &bucket.Summary{Start: s.Start}
+		kept.Merge(s)
+		w.summaries, w.closedValues = append(w.summaries, kept), w.closedValues+s.Held()
+	} else if err := a.evaluate(&w.buckets, s); err != nil {
+		return err
 	}
-	kept := &bucket.Summary{Start: s.Start}
-	kept.Merge(s)
-	w.summaries = append(w.summaries, kept)
-	if len(w.summaries) > maxGroupBuckets {
-		return tooManyBuckets(maxGroupBuckets, "grouped buckets")
+	if (len(w.buckets.Starts)+len(w.summaries))%countEvery == 0 {
+		return a.count(w)
 	}
-	a.heldSummaries.Add(1)
-	return a.checkHeld(a.heldValues.Add(int64(s.Held())))
+	return nil
 }
 
 // finish runs in order of series, so that a group's rounding is repeatable.
 func (a *aggregator) finish(i int) error {
+	if a.closing != nil && a.closing[i] != nil {
+		if _, err := a.visit(i, []point.Point{*a.closing[i]}); err != nil {
+			return err
+		}
+	}
 	w := a.working[i]
 	a.working[i] = nil
 	if w == nil {
@@ -161,25 +216,41 @@ func (a *aggregator) finish(i int) error {
 	if len(w.buckets.Starts) > 0 {
 		a.answer = append(a.answer, w.buckets)
 	}
-	if len(w.summaries) == 0 {
-		return nil
+	if len(w.summaries) > 0 {
+		a.addToGroup(a.ids[i].Keep(a.by), w.summaries)
 	}
-	id := a.ids[i].Keep(a.by)
+	return a.count(w)
+}
+
+func (a *aggregator) addToGroup(id labels.ID, summaries []*bucket.Summary) {
 	if a.groups[id] == nil {
 		a.groups[id] = map[int64]*bucket.Summary{}
 	}
 	group := a.groups[id]
-	for _, s := range w.summaries {
+	had := len(group)
+	for _, s := range summaries {
 		if held := group[s.Start]; held != nil {
 			held.Merge(s)
-			a.heldSummaries.Add(-1)
-			continue
+		} else {
+			group[s.Start] = s
 		}
-		group[s.Start] = s
-		a.groupBuckets++
-		if a.groupBuckets > maxGroupBuckets {
-			return tooManyBuckets(maxGroupBuckets, "grouped buckets")
+	}
+	a.heldSummaries.Add(int64(len(group) - had - len(summaries)))
+}
+
+func (a *aggregator) finishGroups() error {
+	for _, id := range slices.SortedFunc(maps.Keys(a.groups), labels.Compare) {
+		group, buckets := a.groups[id], a.newBuckets(id)
+		for _, start := range slices.Sorted(maps.Keys(group)) {
+			if err := a.evaluate(&buckets, group[start]); err != nil {
+				return err
+			}
+			a.values.Add(int64(len(a.funcs)))
+			if err := a.check(); err != nil {
+				return err
+			}
 		}
+		a.answer = append(a.answer, buckets)
 	}
 	return nil
 }
@@ -188,31 +259,12 @@ func (a *aggregator) evaluate(b *Buckets, s *bucket.Summary) error {
 	b.Starts = append(b.Starts, Time(s.Start))
 	for i, f := range a.funcs {
 		b.Values[i] = append(b.Values[i], f.Of(s))
-	}
-	if a.values.Add(int64(len(a.funcs))) > MaxReply {
-		return tooManyBuckets(MaxReply, "values")
-	}
-	return a.checkHeld(a.heldValues.Load())
-}
-
-func (a *aggregator) fillEmpty(b *Buckets) error {
-	if a.allStarts == nil {
-		return nil
-	}
-	full, next := a.newBuckets(labels.ID(b.Series)), 0
-	for _, start := range a.allStarts {
-		if next == len(b.Starts) || b.Starts[next] != start {
-			if err := a.evaluate(&full, &bucket.Summary{Start: int64(start)}); err != nil {
+		// Each percentile goes through all of the bucket's values.
+		if s.Held() > 0 {
+			if err := a.stopped(); err != nil {
 				return err
 			}
-			continue
 		}
-		full.Starts = append(full.Starts, start)
-		for i := range full.Values {
-			full.Values[i] = append(full.Values[i], b.Values[i][next])
-		}
-		next++
 	}
-	*b = full
 	return nil
 }

@@ -211,9 +211,10 @@ func TestGuardPointBudgetRefusesBeforeFetchingAndNamesAStep(t *testing.T) {
 	both := selector(`{__name__=~"a|b"}`)
 	_, raw := store.Range(ctx, series.RangeQuery{Selector: both, Span: series.AllTime()})
 	_, fine := store.Aggregate(ctx, series.BucketQuery{Selector: both, Span: series.AllTime(), Step: "1s"})
-	_, long := store.Aggregate(ctx, series.BucketQuery{Selector: selector("long"), Span: series.AllTime()})
-	wantError(t, long, series.ErrInvalid, "may read 10000")
 	equal(t, fetched(), false)
+	// The budget is of the answer, and not of what is read for it.
+	long := aggregate(t, store, series.BucketQuery{Selector: selector("long"), Span: series.AllTime()}, series.Count)
+	equal(t, []any{long[0].Values[0][0], fetched()}, []any{100.0*budget + 1, true})
 
 	for _, refusal := range []error{raw, fine} {
 		wantError(t, refusal, series.ErrInvalid, "a step of")

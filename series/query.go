@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/redoubt/redoubt/internal/base/budget"
+	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/series/labels"
 	"github.com/redoubt/redoubt/internal/series/point"
 	"github.com/redoubt/redoubt/internal/series/shard"
@@ -40,19 +41,31 @@ func (s *Store) query(ctx context.Context, selector Selector, span Span, do func
 		if err != nil {
 			return err
 		}
-		// No point lies within a unit, so the span may as well end where one does. That
-		// is what lets it end where a rollup's bucket does.
-		aligned := checked
-		if !aligned.Empty() {
-			aligned.To = aligned.Align(in.shards.Unit).To
-		}
-		q := query{in, ids, aligned, budget.Of(ctx).Meter()}
+		q := query{instance: in, ids: ids, memory: budget.Of(ctx).Meter()}.over(checked)
 		defer q.memory.Release()
 		if err := q.hold(0); err != nil {
 			return err
 		}
 		return in.countIfTooLarge(ctx, do(q), func() string { return describeQuery(selector, span) })
 	})
+}
+
+// over returns the query for another span. No point lies within a unit, so the span may as
+// well end where one does. That is what lets it end where a rollup's bucket does.
+func (q query) over(span point.Span) query {
+	q.span = span.Intersect(point.Always)
+	if !q.span.Empty() {
+		q.span.To = q.span.Align(q.shards.Unit).To
+	}
+	return q
+}
+
+// stopped returns the error of a query whose context has ended, or nil.
+func stopped(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return fault.TryAgainf("the query was stopped: %w", err)
+	}
+	return nil
 }
 
 func sameSpan(span point.Span) func(int) point.Span { return func(int) point.Span { return span } }

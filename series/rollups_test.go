@@ -49,8 +49,8 @@ func TestRollupsAnswerAsPointsDo(t *testing.T) {
 			t.Fatalf("step %s (-points +rollups):\n%.2000s", step, diff)
 		}
 	}
-	// Kathmandu has been at +05:45 since 1986.
-	const base = 1_700_000_000 * second
+	// Kathmandu has been at +05:45 since 1986, and these points cross one of its midnights.
+	const base = 1_699_982_000 * second
 	points := noise(20_000)
 	for i := range points {
 		points[i] = at(base+points[i].Time, 12345+points[i].Value)
@@ -93,11 +93,10 @@ func TestWhereOnlyRollupsRemain(t *testing.T) {
 	all := series.BucketQuery{Span: series.AllTime(), Step: "1h"}
 	equal(t, aggregate(t, store, all, series.Count)[0].Values[0], []float64{360, 360, 360, 360, 360, 360})
 
-	kathmandu, err := time.LoadLocation("Asia/Kathmandu")
-	check(t, err)
+	offTheHour := time.FixedZone("-01:45", -105*60)
 	for words, query := range map[string]series.BucketQuery{
 		"cannot give percentiles":    {Span: all.Span, Step: "1h", Aggregations: []series.Aggregation{series.Percentile(99)}},
-		"only its 1h rollups remain": {Span: all.Span, Step: "1d", Zone: kathmandu},
+		"only its 1h rollups remain": {Span: all.Span, Step: "1d", Zone: offTheHour},
 		"multiples of 1h":            {Span: all.Span, Step: "5m"},
 		"multiples of 1m":            {Span: series.Span{From: base + 4*hour, To: base + 6*hour}, Step: "10s"},
 	} {
@@ -134,7 +133,7 @@ func TestTiersAddedLaterAreFilledAndRemovedOnesGo(t *testing.T) {
 		t.Helper()
 		alter(t, store, change)
 		sweep(t, store)
-		equal(t, ask(t, store, byHour), series.BucketAnswer{Series: want, Step: "1h", Tier: tier})
+		equal(t, ask(t, store, byHour), series.BucketAnswer{Series: want, Span: series.Span{To: 4*hour - 1}, Step: "1h", Tier: tier})
 	}
 	expect(5*time.Minute, func(s *series.Settings) { s.Rollups, s.Retention = []series.Rollup{{Step: 5 * time.Minute}}, time.Hour })
 	// The points are gone by now, so this one is built from the finer tier.

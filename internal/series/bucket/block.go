@@ -118,8 +118,9 @@ func summariseEach(dst []Summary, points []point.Point, step int64, needs needs)
 		for n < len(points) && points[n].Time < start+step {
 			n++
 		}
-		dst = append(dst, summarise(points[:n:n], needs))
-		dst[len(dst)-1].Start, points = start, points[n:]
+		run := points[:n:n]
+		dst, points = append(dst, Summary{Start: start, points: run}), points[n:]
+		dst[len(dst)-1].summarise(run, sumOf(run), needs)
 	}
 	return dst
 }

@@ -43,8 +43,11 @@ func (c *Cutter) Before(p point.Point) { c.previous, c.hasPrevious = p, true }
 
 // Add takes the next points, and may overwrite them.
 func (c *Cutter) Add(points []point.Point) error {
-	n := 1
-	for points = Numbers(points); len(points) > 0; {
+	for n := 1; len(points) > 0; {
+		if math.IsNaN(points[0].Value) {
+			points = points[1:]
+			continue
+		}
 		if err := c.advance(points[0].Time, &points[0]); err != nil {
 			return err
 		}
@@ -104,11 +107,20 @@ func (c *Cutter) Close(next *point.Point) error {
 	return err
 }
 
+// addRun takes points of the open bucket, of which the first is a number.
 func (c *Cutter) addRun(run []point.Point) {
+	// The sum shows whether there is any NaN, which saves a pass over the points.
+	total := sumOf(run)
+	if math.IsNaN(total.high) {
+		run = Numbers(run)
+		total = sumOf(run)
+	}
 	if c.needs&needValues != 0 {
+		values := slices.Grow(c.open.values, len(run))
 		for _, p := range run {
-			c.open.values = append(c.open.values, p.Value)
+			values = append(values, p.Value)
 		}
+		c.open.values = values
 	}
 	if c.needs&needArea != 0 {
 		if c.hasPrevious {
@@ -118,7 +130,13 @@ func (c *Cutter) addRun(run []point.Point) {
 			c.addArea(run[i], run[i+1])
 		}
 	}
-	added := summarise(run, c.needs)
+	if c.open.Count == 0 && c.needs&(needKeptPoints|needIncrease) == 0 {
+		c.open.summarise(run, total, c.needs)
+		c.Before(c.open.last)
+		return
+	}
+	added := Summary{points: run}
+	added.summarise(run, total, c.needs)
 	c.add(&added)
 }
 

@@ -34,6 +34,8 @@ type Func struct {
 	of    func(*Summary) float64
 	// zeroIfEmpty is set if an empty bucket gives 0 rather than NaN.
 	zeroIfEmpty bool
+	// percent is a percentile's.
+	percent float64
 }
 
 var funcs = map[string]Func{
@@ -73,7 +75,7 @@ func ParseFuncs(names []string) (Funcs, error) {
 		f, ok := funcs[name]
 		if percentileName.MatchString(name) {
 			p, _ := strconv.ParseFloat(name[1:], 64)
-			f, ok = Func{needs: needValues, of: func(s *Summary) float64 { return percentile(s, p) }}, p <= 100
+			f, ok = Func{needs: needValues, percent: p, of: func(s *Summary) float64 { return percentile(s.values, p) }}, p <= 100
 		}
 		if !ok {
 			return nil, fault.Invalidf("%.40q is not an aggregation; use %s, or a percentile from p0 to p100",
@@ -94,6 +96,9 @@ func (fs Funcs) needs() (all needs) {
 // Mergeable asks for all that a rollup keeps.
 var Mergeable = Funcs{{needs: needExtremes | needSpread | needEnds | needResets | needKeptPoints}}
 
+// Counting is the function that costs least.
+var Counting = funcs["count"]
+
 // NeedPoints reports whether any function needs more than a rollup keeps.
 func (fs Funcs) NeedPoints() bool { return fs.needs()&(needArea|needValues) != 0 }
 
@@ -108,6 +113,9 @@ func (fs Funcs) NeedNeighbours() (before, after bool) {
 
 // NeedOnlyTotals reports whether count, sum, min and max serve every function.
 func (fs Funcs) NeedOnlyTotals() bool { return fs.needs()&^needExtremes == 0 }
+
+// Percentile returns p for the function that is the pth percentile.
+func (f Func) Percentile() (p float64, ok bool) { return f.percent, f.needs&needValues != 0 }
 
 // Of returns the function's value for a bucket, or NaN if it has none.
 func (f Func) Of(s *Summary) float64 {
@@ -138,19 +146,4 @@ func rate(s *Summary) float64 {
 		return math.NaN()
 	}
 	return s.rate
-}
-
-// percentile interpolates between the two nearest ranks, as Prometheus and
-// NumPy do.
-func percentile(s *Summary, p float64) float64 {
-	if !s.sorted {
-		slices.Sort(s.values)
-		s.sorted = true
-	}
-	rank, weight := math.Modf(p * float64(len(s.values)-1) / 100)
-	below := s.values[int(rank)]
-	if weight == 0 || below == s.values[int(rank)+1] {
-		return below
-	}
-	return below*(1-weight) + s.values[int(rank)+1]*weight
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/redoubt/redoubt/internal/series/point"
 )
 
-// Grid divides time into buckets. Exactly one of its ways is set.
+// Grid divides time into buckets. It has a fixed width, a calendar width or one bucket.
 type Grid struct {
 	// every is a fixed width in microseconds, counted from the Unix epoch.
 	every int64
@@ -22,6 +22,8 @@ type Grid struct {
 	zone                   *time.Location
 	// whole is a single bucket.
 	whole *point.Span
+	// start, if set, cuts short the bucket that holds it.
+	start *int64
 }
 
 var calendarStep = regexp.MustCompile(`^(\d{1,4})(d|w|mo|y)$`)
@@ -53,25 +55,56 @@ func ParseStep(step string, zone *time.Location) (Grid, error) {
 	return Grid{every: d.Microseconds()}, nil
 }
 
+// StartingAt returns the grid without the times before t.
+func (g Grid) StartingAt(t int64) Grid {
+	g.start = &t
+	return g
+}
+
 // Bucket returns the span of the bucket that holds t.
-func (g Grid) Bucket(t int64) point.Span {
+func (g Grid) Bucket(t int64) (span point.Span) {
 	switch {
 	case g.whole != nil:
-		return *g.whole
+		span = *g.whole
 	case g.every > 0:
-		start := point.Floor(t, g.every)
-		return point.Span{From: start, To: start + g.every - 1}
+		span = point.Span{From: t, To: t}.Align(g.every)
+	default:
+		_, span = g.calendarBucket(t)
 	}
-	local := time.UnixMicro(t).In(g.zone)
-	unit, width := point.Floor(dayOf(local)-g.firstDay, max(g.days, 1))+g.firstDay, g.days
+	if g.start != nil {
+		span.From = max(span.From, *g.start)
+	}
+	return span
+}
+
+// calendarBucket also returns the bucket's first day or month, counted from 1970.
+func (g Grid) calendarBucket(t int64) (unit int64, span point.Span) {
+	local, width := time.UnixMicro(t).In(g.zone), max(g.days, g.months)
 	if g.months > 0 {
-		unit, width = point.Floor(int64(local.Year()-1970)*12+int64(local.Month()-1), g.months), g.months
+		unit = point.Floor(int64(local.Year()-1970)*12+int64(local.Month()-1), width)
+	} else {
+		unit = point.Floor(dayOf(local)-g.firstDay, width) + g.firstDay
 	}
 	// Clocks set back across midnight show yesterday's date after today began.
-	for g.startOf(unit+width) <= t {
+	end := g.startOf(unit + width)
+	for end <= t {
 		unit += width
+		end = g.startOf(unit + width)
 	}
-	return point.Span{From: g.startOf(unit), To: g.startOf(unit+width) - 1}
+	return unit, point.Span{From: g.startOf(unit), To: end - 1}
+}
+
+// Count returns how many buckets span touches. It includes any day that a zone skipped.
+func (g Grid) Count(span point.Span) int64 {
+	switch {
+	case g.whole != nil:
+		return 1
+	case g.every > 0:
+		return (point.Floor(span.To, g.every)-point.Floor(span.From, g.every))/g.every + 1
+	}
+	first, _ := g.calendarBucket(span.From)
+	last, _ := g.calendarBucket(span.To)
+	return (last-first)/max(g.days, g.months) + 1
 }
 
 // Widen returns the span of all the buckets that span touches.
@@ -85,21 +118,33 @@ func (g Grid) Fixed() (step int64, ok bool) { return g.every, g.zone == nil }
 // Nests reports whether, within span, no bucket of a fixed step crosses the edge
 // of one of the grid's.
 func (g Grid) Nests(step int64, span point.Span) bool {
-	if g.zone == nil {
-		return g.every%step == 0
+	if g.zone == nil && g.every%step == 0 {
+		return true
 	}
-	// The edges are local midnights.
-	for t := time.UnixMicro(span.From).In(g.zone); secondsPerDay*1e6%step == 0; {
-		if _, offset := t.Zone(); int64(offset)*1e6%step != 0 {
-			break
+	if span.Empty() {
+		return false
+	}
+	regular := g.zone != nil && max(g.days, 1)*secondsPerDay*1e6%step == 0
+	for t := span.From; t < span.To; {
+		edge := g.Bucket(t).To + 1
+		if edge <= span.To && edge%step != 0 {
+			return false
 		}
-		_, next := t.ZoneBounds()
-		if !next.After(t) || next.UnixMicro() > span.To {
+		t = edge
+		if !regular {
+			continue
+		}
+		// Until the clocks change, the next edges are whole steps after this one.
+		began, ends := time.UnixMicro(edge).In(g.zone).ZoneBounds()
+		switch {
+		case began.UnixMicro() == edge: // It may be a day that has no midnight.
+		case ends.IsZero():
 			return true
+		default:
+			t = max(edge, ends.UnixMicro()-1)
 		}
-		t = next
 	}
-	return false
+	return true
 }
 
 // startOf returns the first instant of a day or month, counted from 1970. That

@@ -125,6 +125,10 @@ func TestNests(t *testing.T) {
 		{"1d", "Europe/Berlin", "1890", "2027", time.Minute, false}, // Local mean time.
 		{"1w", "UTC", "2026", "2027", 24 * time.Hour, true},
 		{"1w", "UTC", "2026", "2027", 7 * 24 * time.Hour, false}, // Those weeks start on Thursday.
+		{"7d", "UTC", "2026", "2027", 7 * 24 * time.Hour, true},
+		{"1y", "Europe/London", "2020", "2030", 24 * time.Hour, true}, // No edge is in summer.
+		{"1mo", "Europe/London", "2020", "2030", 24 * time.Hour, false},
+		{"10y", "Europe/Berlin", "2021", "2029", 24 * time.Hour, true}, // There is no edge at all.
 	} {
 		span := point.Span{From: micros(t, c.from+"-01-01T00:00:00Z"), To: micros(t, c.to+"-01-01T00:00:00Z")}
 		if got := grid(t, c.step, c.zone).Nests(c.tier.Microseconds(), span); got != c.want {

@@ -69,20 +69,23 @@ type Summary struct {
 	elapsed  float64
 	rate     float64
 
+	// values is kept for percentiles, in any order.
 	values []float64
-	sorted bool
 }
 
-// summarise returns the summary of a run of points, without what depends on
-// their neighbours. There is at least one, and no NaN.
-func summarise(run []point.Point, needs needs) Summary {
-	n := float64(len(run))
-	s := Summary{Count: int64(len(run)), first: run[0], second: run[min(1, len(run)-1)], last: run[len(run)-1], points: run}
-	var total sum
+func sumOf(run []point.Point) (total sum) {
 	for _, p := range run {
 		total = total.plus(p.Value)
 	}
-	s.sum = total
+	return total
+}
+
+// summarise makes an empty summary that of a run of points, without what depends on their
+// neighbours. There is at least one, and no NaN. total is their sum.
+func (s *Summary) summarise(run []point.Point, total sum, needs needs) {
+	n := float64(len(run))
+	s.Count, s.sum = int64(len(run)), total
+	s.first, s.second, s.last = run[0], run[min(1, len(run)-1)], run[len(run)-1]
 	s.mean = total.value() / n
 	if needs&needExtremes != 0 || !finite(s.mean) {
 		low, high := run[0].Value, run[0].Value
@@ -112,7 +115,6 @@ func summarise(run []point.Point, needs needs) Summary {
 	for i := 1; needs&needResets != 0 && i < len(run); i++ {
 		s.noteFall(run[i-1].Value, run[i].Value)
 	}
-	return s
 }
 
 func (s *Summary) noteFall(from, to float64) {
@@ -139,7 +141,7 @@ func (s *Summary) Merge(other *Summary) {
 	s.Count += other.Count
 	s.sum, s.area, s.increase = s.sum.merge(other.sum), s.area.merge(other.area), s.increase.merge(other.increase)
 	s.covered, s.elapsed, s.rate = s.covered+other.covered, s.elapsed+other.elapsed, s.rate+other.rate
-	s.values, s.sorted = append(s.values, other.values...), false
+	s.values = append(s.values, other.values...)
 }
 
 // mergeEnds also counts a reset between the two, if one follows the other.

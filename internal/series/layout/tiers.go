@@ -226,6 +226,24 @@ func (h *Head) onlyIn(t *Tier, span point.Span) point.Span {
 	return hull
 }
 
+// OnlyInTiers divides the times in span that only rollups know of among the finest tiers that
+// remain for them.
+func (h *Head) OnlyInTiers(span point.Span) (pieces []Piece) {
+	open := []point.Span{span}
+	for i := range h.Tiers {
+		t := &h.Tiers[i]
+		for _, s := range open {
+			if known := h.onlyIn(t, s); !known.Empty() {
+				pieces = append(pieces, Piece{known, t})
+			}
+		}
+		for _, valid := range t.valid(span.Align(t.Step)) {
+			open = without(open, valid)
+		}
+	}
+	return pieces
+}
+
 // RolledUp returns the hull of the times in span that only rollups know of.
 func (h *Head) RolledUp(span point.Span) point.Span {
 	hull := point.Never

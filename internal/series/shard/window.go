@@ -6,10 +6,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
-	"time"
 
-	"github.com/redoubt/redoubt/internal/base/fault"
-	"github.com/redoubt/redoubt/internal/base/timetext"
 	"github.com/redoubt/redoubt/internal/base/wire"
 	"github.com/redoubt/redoubt/internal/series/bucket"
 	"github.com/redoubt/redoubt/internal/series/chunk"
@@ -42,12 +39,10 @@ func (scan *Scan) planPieces(r *reading) error {
 			return err
 		}
 	} else if scan.Grid != nil && len(head.Tiers) > 0 {
-		var lost *layout.Piece
-		r.pieces, lost = head.Pieces(r.left, func(t *layout.Tier) bool {
-			return !scan.Funcs.NeedPoints() && scan.Grid.Nests(t.Step, r.snapshot.bucketSpan(t).Intersect(r.left))
-		})
-		if lost != nil && !scan.whatRemains {
-			return scan.unanswerable(r, lost)
+		var unserved []layout.Piece
+		r.pieces, unserved = scan.bucketPieces(r)
+		if len(unserved) > 0 && !scan.whatRemains {
+			return ErrUnserved
 		}
 	}
 	points := head.Span()
@@ -66,25 +61,6 @@ func (scan *Scan) planPieces(r *reading) error {
 		r.left = point.Never
 	}
 	return nil
-}
-
-// Unanswerable is the error of a scan for whose buckets only a tier remains that
-// cannot give them.
-type Unanswerable struct {
-	Step int64
-	error
-}
-
-func (e *Unanswerable) Unwrap() error { return e.error }
-
-func (scan *Scan) unanswerable(r *reading, lost *layout.Piece) error {
-	step := timetext.FormatDuration(time.Duration(lost.Tier.Step) * time.Microsecond)
-	why := "buckets whose edges do not fall on theirs; use a step and a range that are multiples of " + step + ", in a zone whose offset is too"
-	if scan.Funcs.NeedPoints() {
-		why = "percentiles or twa, which need the points; use another aggregation"
-	}
-	return &Unanswerable{lost.Tier.Step, fault.Invalidf("series %s: from %s to %s only its %s rollups remain, and they cannot give %s, or start the range later",
-		r.id, point.FormatTime(lost.Span.From), point.FormatTime(lost.Span.To), step, why)}
 }
 
 // planWindow chooses a window that should hold want points, and the parts to
