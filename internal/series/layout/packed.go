@@ -59,11 +59,7 @@ func (e *Edit) SealTail() {
 		return
 	}
 	e.Parts = slices.Clip(e.Parts)
-	for rest := fillChunks(e.Tail); len(rest) > 0; {
-		n := bestFit(rest)
-		e.putSegments(rest[:n], maxSegmentSize, maxSegmentCount)
-		rest = rest[n:]
-	}
+	e.putSegments(fillChunks(e.Tail), bestFit)
 	e.Tail = nil
 }
 
@@ -81,15 +77,12 @@ func fillChunks(chunks []chunk.Chunk) []chunk.Chunk {
 	return chunk.EncodeAll(slices.Clip(chunks[:first]), points)
 }
 
-// bestFit returns how many of the chunks the next segment should take. It leaves some for
-// another if the two allocations then waste less than the other's key costs.
-func bestFit(chunks []chunk.Chunk) (count int) {
-	total, size, least := sizeOf(chunks), 0, math.MaxInt
+// bestFit is the cutRule that leaves chunks for another segment if the two allocations
+// then waste less than the other's key costs.
+func bestFit(chunks []chunk.Chunk, total int) (count int) {
+	size, least := 0, math.MaxInt
 	for i, c := range chunks {
 		size += c.Size()
-		if size > maxSegmentSize && count > 0 {
-			break
-		}
 		waste := slack(size)
 		if left := total - size; left > maxSegmentSize {
 			waste += maxSegmentSize - size // A long run is cut into nearly full segments.
@@ -159,7 +152,7 @@ func (e *Edit) rewriteSegment(content *Content, c point.Change, m point.Merger) 
 	}
 	size, count := sizeOf(chunks), countOf(chunks)
 	pieces := max(ceilDiv(size, maxSegmentSize), ceilDiv(count, maxSegmentCount), 1)
-	e.putSegments(chunks, ceilDiv(size, pieces), ceilDiv(count, pieces))
+	e.putSegments(chunks, closeAt(ceilDiv(size, pieces), ceilDiv(count, pieces)))
 	return nil
 }
 
@@ -179,11 +172,11 @@ func (e *Edit) joinSegments(contentOf func(Part) *Content) {
 		}
 	}
 	e.Drop, e.Parts = append(e.Drop, run...), e.Parts[:len(e.Parts)-len(run)]
-	e.putSegments(chunks, maxSegmentSize, maxSegmentCount)
+	e.putSegments(chunks, takeAll)
 }
 
-func (e *Edit) putSegments(chunks []chunk.Chunk, size, count int) {
-	for _, content := range segments(chunks, size, count) {
+func (e *Edit) putSegments(chunks []chunk.Chunk, cut cutRule) {
+	for _, content := range segments(chunks, cut) {
 		content.Part.Kind, content.Part.Number = Segment, e.number()
 		e.Parts, e.Put = append(e.Parts, content.Part), append(e.Put, content)
 	}

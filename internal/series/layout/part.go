@@ -131,18 +131,35 @@ func sliceChecksum(checksum uint32, points []point.Point) uint32 {
 	return wire.Extend(checksum, buf)
 }
 
-// segments cuts chunks into runs that each fit in a segment, and are closed
-// sooner once they reach size or count. The parts have no kind or number yet.
-func segments(chunks []chunk.Chunk, size, count int) (contents []Content) {
-	for len(chunks) > 0 {
-		p, n := Part{Span: point.Never}, 0
-		for _, c := range chunks {
-			if p.Size >= size || p.Count >= count || p.Size+c.Size() > maxSegmentSize || p.Count+c.Count > maxSegmentCount {
-				break
-			}
-			p.Span, p.Size, p.Count = p.Span.Hull(c.Span), p.Size+c.Size(), p.Count+c.Count
-			n++
+// cutRule is given the chunks that fit in the next segment, and returns how many it takes: at
+// least one. left is the size of all that are still to be placed, these included.
+type cutRule func(chunks []chunk.Chunk, left int) int
+
+func takeAll(chunks []chunk.Chunk, _ int) int { return len(chunks) }
+
+// closeAt ends a segment once it has reached a size or a count.
+func closeAt(size, count int) cutRule {
+	return func(chunks []chunk.Chunk, _ int) (n int) {
+		for size, count := size, count; n < len(chunks) && size > 0 && count > 0; n++ {
+			size, count = size-chunks[n].Size(), count-chunks[n].Count
 		}
+		return n
+	}
+}
+
+// segments cuts chunks into runs that each fit in a segment. The parts have no kind or number yet.
+func segments(chunks []chunk.Chunk, cut cutRule) (contents []Content) {
+	for left := sizeOf(chunks); len(chunks) > 0; {
+		fit, size, count := 0, 0, 0
+		for ; fit < len(chunks) && size+chunks[fit].Size() <= maxSegmentSize && count+chunks[fit].Count <= maxSegmentCount; fit++ {
+			size, count = size+chunks[fit].Size(), count+chunks[fit].Count
+		}
+		n := cut(chunks[:fit], left)
+		p := Part{Span: point.Never}
+		for _, c := range chunks[:n] {
+			p.Span, p.Size, p.Count = p.Span.Hull(c.Span), p.Size+c.Size(), p.Count+c.Count
+		}
+		left -= p.Size
 		data := chunk.Join(make([]byte, 0, p.Size), chunks[:n])
 		p.checksum = wire.Checksum(data)
 		contents, chunks = append(contents, Content{Part: p, Data: data}), chunks[n:]
@@ -152,7 +169,7 @@ func segments(chunks []chunk.Chunk, size, count int) (contents []Content) {
 
 // ColdParts encodes points for a cold file. The caller sets Number and Offset.
 func ColdParts(points []point.Point) []Content {
-	contents := segments(chunk.EncodeAll(nil, points), maxSegmentSize, maxSegmentCount)
+	contents := segments(chunk.EncodeAll(nil, points), takeAll)
 	for i := range contents {
 		contents[i].Part.Kind = Cold
 	}

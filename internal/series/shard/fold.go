@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/internal/series/layout"
+	"github.com/redoubt/redoubt/internal/series/page"
 	"github.com/redoubt/redoubt/internal/series/point"
 )
 
@@ -30,6 +31,8 @@ type fold struct {
 	// behind is why a series that could be neither folded nor queued holds the log back.
 	behind error
 
+	// bySlot has the points of the page that is being folded, in the packed layout.
+	bySlot [page.Size][]point.Logged
 	// These are scratch space.
 	sorted []point.Logged
 	points []point.Point
@@ -90,9 +93,19 @@ func (f *fold) refs() []uint32 {
 // of returns a series' entries: those of its queue, if that has been read, and the log's.
 func (f *fold) of(ref uint32) pending {
 	if queued, ok := f.queued[ref]; ok {
-		return queued.then(f.log.of(ref))
+		return queued.then(f.logged(ref))
 	}
-	return f.log.of(ref)
+	return f.logged(ref)
+}
+
+// logged returns a series' entries in the log. In the packed layout it must be of the page
+// that is being folded.
+func (f *fold) logged(ref uint32) pending {
+	if f.Driver != nil {
+		return f.log.of(ref)
+	}
+	slot := slotOf(ref)
+	return pending{f.bySlot[slot], f.log.pageOf(ref).deletions.of(byte(slot))}.between(f.log.after, f.log.last())
 }
 
 func (f *fold) tally(entry uint64) TallyID {
@@ -153,7 +166,7 @@ func (f *fold) updateQueue(ctx context.Context, h *staged) (err error) {
 func (f *fold) loadToFold(ctx context.Context, refs []uint32) ([]*staged, error) {
 	series, damage, err := f.load(ctx, refs)
 	for i, h := range series {
-		if h.skipped && (f.retry || len(f.log.of(h.ref).deletions) > 0) {
+		if h.skipped && (f.retry || len(f.logged(h.ref).deletions) > 0) {
 			h.skipped = false
 			queued, tallies, err := f.readQueue(ctx, f.lease.at, h.ref)
 			switch {

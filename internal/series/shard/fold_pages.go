@@ -36,13 +36,11 @@ func (f *fold) foldPages(ctx context.Context, refs []uint32) error {
 func (f *fold) foldPage(ctx context.Context, p *openPage, refs []uint32) error {
 	var others []uint32
 	var appended [page.Size]chunk.Chunk
-	var points [page.Size][]point.Logged
-	inLog := f.log.pageOf(refs[0])
-	f.sorted = inLog.points.sortInto(&points, f.sorted)
+	f.sorted = f.log.pageOf(refs[0]).points.sortInto(&f.bySlot, f.sorted)
 	deleted := false
 	for _, ref := range refs {
 		slot := p.Slots[slotOf(ref)]
-		logged := pending{points[slotOf(ref)], inLog.deletions.of(byte(slotOf(ref)))}.between(slot.Folded, f.log.last())
+		logged := f.logged(ref).between(slot.Folded, f.log.last())
 		_, stuck := f.lease.at.queues[ref]
 		switch plain := !stuck && !slot.Lost && slot.Partial == 0 && f.refused[ref] == nil; {
 		case plain && logged.empty():
@@ -63,11 +61,12 @@ func (f *fold) foldPage(ctx context.Context, p *openPage, refs []uint32) error {
 		}
 	}
 	f.changed(p, 0, size)
-	m := p.DueMerge()
-	if clean := p.CleaningMerge(); deleted && clean.Whole {
-		m = clean
+	if deleted {
+		if clean := p.CleaningMerge(); clean.Whole {
+			return f.merge(ctx, p, clean)
+		}
 	}
-	return f.merge(ctx, p, m)
+	return f.merge(ctx, p, p.DueMerge())
 }
 
 // followOn reports whether a series' entries are one chunk of points at distinct times

@@ -105,7 +105,7 @@ func (f *fold) enqueue(ctx context.Context, h *staged) error {
 		f.lease.do("HSET", f.keys.stuck(), h.ref, formatReason(h.why))
 	}
 	var e logentry.Entry
-	for left := f.log.of(h.ref).between(max(note.Last, h.head.Folded, f.log.after), f.log.last()); !left.empty(); {
+	for left := f.logged(h.ref).between(max(note.Last, h.head.Folded, f.log.after), f.log.last()); !left.empty(); {
 		number := left.firstEntry()
 		share := left.between(number-1, number)
 		left = left.between(number, f.log.last())
