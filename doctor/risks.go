@@ -139,13 +139,8 @@ func lostMachineRisk(n *node) Risk {
 		reason += fmt.Sprintf(", the nearest %s behind", size(nearest.bytesBehind()))
 	}
 	const inFlight = "as a rule under 1 s"
-	// Redoubt's default level waits for any one replica.
 	alongside := countAlongside(n, followers)
-	summary, bounded := "Nothing that Redoubt has acknowledged by default, while a replica keeps up. Of writes that do not WAIT, "+inFlight, lossNothing
-	if alongside > 0 {
-		summary, bounded = "The writes that no replica elsewhere had received: "+inFlight, lossSeconds
-		reason += "; one on its own machine can confirm a write"
-	}
+	const summary = "Nothing that Redoubt has acknowledged by default, while a replica keeps up. Of writes that do not WAIT, " + inFlight
 	const unbounded = "; of all writes, without limit if the link failed first"
 	switch {
 	case !n.needsReplicas():
@@ -153,8 +148,8 @@ func lostMachineRisk(n *node) Risk {
 	case int64(alongside) >= max(1, n.config.number("min-replicas-to-write")):
 		return risk(lossUnbounded, summary+unbounded, reason+"; replicas on its own machine satisfy min-replicas-to-write")
 	case n.config.has("min-replicas-max-lag"):
-		return risk(bounded, fmt.Sprintf("%s, and at most about %d s", summary, n.config.number("min-replicas-max-lag")),
+		return risk(lossNothing, fmt.Sprintf("%s, and at most about %d s", summary, n.config.number("min-replicas-max-lag")),
 			reason+"; "+n.config.quote("min-replicas-to-write", "min-replicas-max-lag"))
 	}
-	return risk(bounded, summary+", and at most min-replicas-max-lag", reason+"; min-replicas-to-write is in force")
+	return risk(lossNothing, summary+", and at most min-replicas-max-lag", reason+"; min-replicas-to-write is in force")
 }
