@@ -40,11 +40,12 @@ func (s *Store) Delete(ctx context.Context, selector Selector, span Span) (Delet
 		return Deleted{}, errNoSelector
 	}
 	var deleted Deleted
-	err := s.query(ctx, selector, span, func(q query) (err error) {
+	// A delete may be what a rename needs to go on, so it runs, and then says what it may have missed.
+	err := s.queryDespiteRenames(ctx, selector, span, func(q query) (err error) {
 		remove := func() (err error) { deleted, err = q.remove(ctx); return err }
 		switch {
 		case len(q.ids) == 0:
-			return nil
+			return q.renames.Check(ctx)
 		case !q.mayCutBuckets():
 			err = remove()
 		default:
@@ -61,7 +62,10 @@ func (s *Store) Delete(ctx context.Context, selector Selector, span Span) (Delet
 				s.db.peer.Logger.Warn("a delete is stored but not yet folded", "store", s.name, "error", err)
 			}
 		}
-		return err
+		if err != nil {
+			return err
+		}
+		return fault.After(q.renames.Check(ctx), "the delete is stored, but may have missed points; repeat it")
 	})
 	return deleted, err
 }

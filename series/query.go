@@ -20,7 +20,8 @@ type query struct {
 	ids  []labels.ID
 	span point.Span
 	// memory is charged for the answer while it is gathered.
-	memory *budget.Meter
+	memory  *budget.Meter
+	renames *shard.RenameWatch
 }
 
 // seriesBytes is what any read keeps for each selected series.
@@ -32,16 +33,33 @@ func (q query) hold(bytes int64) error { return q.memory.Reach(seriesBytes*int64
 // query calls do unless the store is a default one that does not exist yet. It
 // may call it again, so do must start its answer afresh.
 func (s *Store) query(ctx context.Context, selector Selector, span Span, do func(query) error) error {
+	return s.queryDespiteRenames(ctx, selector, span, func(q query) error {
+		if q.renames.Err != nil {
+			return q.renames.Err
+		}
+		if err := do(q); err != nil {
+			return err
+		}
+		return q.renames.Check(ctx)
+	})
+}
+
+// queryDespiteRenames is query that leaves it to do whether a series on the move matters.
+func (s *Store) queryDespiteRenames(ctx context.Context, selector Selector, span Span, do func(query) error) error {
 	checked, err := span.checked()
 	if err != nil {
 		return err
 	}
 	return s.use(ctx, emptyIfAbsent, func(in *instance) error {
+		renames, err := in.shards.WatchRenames(ctx, selector.selector)
+		if err != nil {
+			return err
+		}
 		ids, err := in.shards.Select(ctx, selector.selector)
 		if err != nil {
 			return err
 		}
-		q := query{instance: in, ids: ids, memory: budget.Of(ctx).Meter()}.over(checked)
+		q := query{instance: in, ids: ids, memory: budget.Of(ctx).Meter(), renames: renames}.over(checked)
 		defer q.memory.Release()
 		if err := q.hold(0); err != nil {
 			return err

@@ -31,6 +31,8 @@ type Renamed struct {
 	// Series is in order of the old names.
 	Series []Renaming
 	Points int64
+	// RolledUp counts the series that have times of which only rollups remain.
+	RolledUp int
 	// Rewritten counts the old names under which points have arrived since their series moved.
 	Rewritten int
 }
@@ -41,8 +43,8 @@ type Renaming struct{ From, To ID }
 // Rename changes the name or the labels of the selected series, with all their history.
 // No guard applies, and consumer groups are not told. The zero Selector is refused.
 //
-// A series moves piece by piece, so meanwhile a query may find part of it under each name,
-// and one piece under neither. If the call fails, repeat it: no point is lost or doubled.
+// Series move a few hundred at a time, and meanwhile reads of their old and new names fail
+// with [ErrTryAgain]. If the call fails, repeat it: no point is lost or doubled.
 // Points that arrive for an old name after its series has moved stay under that name.
 func (s *Store) Rename(ctx context.Context, selector Selector, options RenameOptions) (renamed Renamed, err error) {
 	if selector.selector.IsZero() {
@@ -53,10 +55,14 @@ func (s *Store) Rename(ctx context.Context, selector Selector, options RenameOpt
 	}
 	// Maps print in order, so the same rename has the same digest.
 	digest := fmt.Sprintf("%.16x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", selector, options.Name, options.Labels, options.LabelNames)))
-	err = s.query(ctx, selector, AllTime(), func(q query) error {
+	err = s.queryDespiteRenames(ctx, selector, AllTime(), func(q query) error {
 		begun, err := q.shards.RenameBegun(ctx, digest)
 		if err != nil {
 			return err
+		}
+		// Another rename's series would be planned for by the part that has not left.
+		if q.renames.Err != nil && !begun {
+			return q.renames.Err
 		}
 		if renamed, err = q.planRename(ctx, options); err != nil {
 			return err
@@ -117,8 +123,12 @@ func (q query) planRename(ctx context.Context, options RenameOptions) (plan Rena
 		if err != nil {
 			return Renamed{}, err
 		}
-		if to != e.Series {
-			plan.Series, plan.Points = append(plan.Series, Renaming{e.Series, to}), plan.Points+e.Points
+		if to == e.Series {
+			continue
+		}
+		plan.Series, plan.Points = append(plan.Series, Renaming{e.Series, to}), plan.Points+e.Points
+		if e.RolledUp != nil {
+			plan.RolledUp++
 		}
 	}
 	return plan, nil

@@ -10,6 +10,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/redoubt/redoubt/internal/series/labels"
+	"github.com/redoubt/redoubt/internal/series/seam"
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
 	"github.com/redoubt/redoubt/internal/testkit/testproc"
 	"github.com/redoubt/redoubt/series"
@@ -50,7 +52,7 @@ func TestRenameCarriesAllHistory(t *testing.T) {
 
 		options.DryRun = false
 		equal(t, rename(t, store, "old", options), foreseen)
-		equal(t, []int64{int64(len(foreseen.Series)), foreseen.Points}, []int64{4, 4*360 + 2})
+		equal(t, []int64{int64(len(foreseen.Series)), foreseen.Points, int64(foreseen.RolledUp)}, []int64{4, 4*360 + 2, 4})
 		for range 2 {
 			equal(t, len(names(t, store)), 4)
 			for name, history := range want {
@@ -119,6 +121,15 @@ func TestRenameCanBeKilledAtEveryStep(t *testing.T) {
 					return err
 				})
 				endLeases(t, client)
+				// Each name has all of the series, or none of it, or cannot be read.
+				for _, text := range []string{old, renamed.Name, "{}"} {
+					got, err := store.Aggregate(t.Context(), series.BucketQuery{Selector: selector(text), Span: series.AllTime(), Step: "1h", Aggregations: []series.Aggregation{series.Sum}})
+					if err != nil {
+						wantError(t, err, series.ErrTryAgain, "being renamed")
+					} else if len(got.Series) > 0 || text == "{}" {
+						equal(t, []any{len(got.Series), got.Series[0].Values[0]}, []any{1, []float64{12, 12, 12, 360}})
+					}
+				}
 				write(t, store, old, at(3*hour, 1), at(4*hour-10*second, 1))
 				if calls%3 == 0 {
 					sweep(t, store)
@@ -137,13 +148,15 @@ func TestRenameCanBeKilledAtEveryStep(t *testing.T) {
 	}
 }
 
-func TestADumpIsRefusedWhileAPieceIsUnderNeitherName(t *testing.T) {
+func TestReadsOfAMovingSeriesAreRefusedUntilUpkeepHasMovedIt(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
 	client, victimClient := server.Client(), server.Client()
-	store := start(t, client).create(t, series.Settings{})
+	clock := newClock(hour)
+	store := start(t, client, clock.drives).create(t, series.Settings{Shards: 3})
 	write(t, store, "old", ramp(0, 10)...)
-	victim, fate := start(t, victimClient).Store("s"), newMortal(victimClient)
+	write(t, store, "other", ramp(0, 5)...)
+	victim, fate := start(t, victimClient, clock.drives).Store("s"), newMortal(victimClient)
 	for calls := 0; len(keys(t, client, "*:outbox")) == 0; calls++ {
 		equal(t, fate.live(t, calls, func(ctx context.Context) error {
 			_, err := victim.Rename(ctx, selector("old"), series.RenameOptions{Name: "new"})
@@ -152,9 +165,40 @@ func TestADumpIsRefusedWhileAPieceIsUnderNeitherName(t *testing.T) {
 		endLeases(t, client)
 	}
 	wantError(t, store.Dump(t.Context(), series.Selector{}, io.Discard), series.ErrTryAgain, "being renamed")
-	sweep(t, store)
+	for _, name := range []string{"old", "new"} {
+		_, err := store.Latest(t.Context(), selector(name))
+		wantError(t, err, series.ErrTryAgain, "being renamed")
+		exact, _ := labels.New(name, nil)
+		wantError(t, seam.Read(t.Context(), store, func(r *seam.Reader) error {
+			_, err := r.Select(t.Context(), labels.Exactly(exact))
+			return err
+		}), series.ErrTryAgain, "being renamed")
+	}
+	_, err := store.Delete(t.Context(), selector("new"), series.AllTime())
+	wantError(t, err, series.ErrTryAgain, "being renamed")
+	equal(t, read(t, store, "other"), ramp(0, 5))
+
+	clock.advance(minute)
+	write(t, start(t, server.Client(), clock.drives, withUpkeep).Store("s"), "other", at(minute, 1))
+	redistest.Eventually(t, "upkeep to finish the move", func() bool { return store.Dump(t.Context(), series.Selector{}, io.Discard) == nil })
 	equal(t, read(t, store, "new"), ramp(0, 10))
-	check(t, store.Dump(t.Context(), series.Selector{}, io.Discard))
+}
+
+func TestAReadThatSpansARenameIsRefused(t *testing.T) {
+	t.Parallel()
+	store := start(t, redistest.Start(t).Client()).create(t, series.Settings{Shards: 2})
+	write(t, store, "a", ramp(0, 10)...)
+	spanning := func(text, from, to string) error {
+		picked, _ := labels.ParseSelector(text)
+		return seam.Read(t.Context(), store, func(r *seam.Reader) error {
+			_, err := r.Select(t.Context(), picked)
+			rename(t, store, from, series.RenameOptions{Name: to})
+			return err
+		})
+	}
+	wantError(t, spanning("b", "a", "b"), series.ErrTryAgain, "being renamed")
+	wantError(t, spanning(`{__name__=~"a|b"}`, "b", "c"), series.ErrTryAgain, "being renamed")
+	check(t, spanning("a", "c", "d"))
 }
 
 func TestRenameLosesNothingToWritersOfEitherName(t *testing.T) {

@@ -88,7 +88,13 @@ func (c *seriesCommands) printRenamed(r seriesapi.Renamed) {
 	if r.DryRun {
 		verb = "Would rename"
 	}
-	c.println("%s %s series, with %s.", verb, comma(r.Series), amount.Of(r.Points, "point"))
+	content := amount.Of(r.Points, "point")
+	if r.RolledUp > 0 && r.Points == 0 {
+		content = "rollups only"
+	} else if r.RolledUp > 0 {
+		content += " and the rollups of older times"
+	}
+	c.println("%s %s series, with %s.", verb, comma(r.Series), content)
 	if r.Rewritten > 0 {
 		c.note("points are still arriving for %s of the old names; change their writers, then run this again with --merge", comma(r.Rewritten))
 	}

@@ -5,6 +5,7 @@ package seam
 
 import (
 	"context"
+	"sync"
 
 	"github.com/redoubt/redoubt/internal/series/labels"
 	"github.com/redoubt/redoubt/internal/series/layout"
@@ -27,25 +28,49 @@ type Access func(ctx context.Context, read func(*Reader) error) error
 func (a Access) access() Access { return a }
 
 // Read calls read with a reader of a store, unless that is a default one that does
-// not exist yet. It may call it again, so read must start afresh.
+// not exist yet. It may call it again, so read must start afresh. What read has
+// found counts only if Read succeeds, since a rename may turn out to have disturbed it.
 func Read(ctx context.Context, store interface{ access() Access }, read func(*Reader) error) error {
-	return store.access()(ctx, read)
+	return store.access()(ctx, func(r *Reader) error {
+		if err := read(r); err != nil {
+			return err
+		}
+		for _, watch := range r.renames {
+			if err := watch.Check(ctx); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 // Reader reads one store, for the length of a call to [Read].
 type Reader struct {
 	shards *shard.Set
+	// renames has a watch for each selection, and mu guards it.
+	renames []*shard.RenameWatch
+	mu      sync.Mutex
 	// PointBudget bounds what its user may hold, and ReadBudget what that may read.
 	PointBudget, ReadBudget int64
 }
 
 // NewReader is for the series package.
 func NewReader(shards *shard.Set, pointBudget, readBudget int64) *Reader {
-	return &Reader{shards, pointBudget, readBudget}
+	return &Reader{shards: shards, PointBudget: pointBudget, ReadBudget: readBudget}
 }
 
 // Select returns the series that a selector picks, in order. Some may have no points.
 func (r *Reader) Select(ctx context.Context, selector labels.Selector) ([]labels.ID, error) {
+	watch, err := r.shards.WatchRenames(ctx, selector)
+	if err != nil {
+		return nil, err
+	}
+	if watch.Err != nil {
+		return nil, watch.Err
+	}
+	r.mu.Lock()
+	r.renames = append(r.renames, watch)
+	r.mu.Unlock()
 	return r.shards.Select(ctx, selector)
 }
 

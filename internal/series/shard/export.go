@@ -27,7 +27,7 @@ func (set *Set) RolledUpSteps(ctx context.Context, ids []labels.ID) (steps []int
 // Export writes the series as records for an [Importer], and only reads. Unlike in a backup, a
 // series' history comes first, and has none of its points. write is not called concurrently.
 func (set *Set) Export(ctx context.Context, selector labels.Selector, write func(record []byte) error) error {
-	return set.withoutRenames(ctx, func() error {
+	return set.WithoutRenames(ctx, selector, func() error {
 		ids, err := set.Select(ctx, selector)
 		if err != nil {
 			return err

@@ -108,6 +108,9 @@ func (k keys) outbox() string { return string(k) + "outbox" }
 // inbox is a hash from the token of a parcel to the time through which it has been delivered.
 func (k keys) inbox() string { return string(k) + "inbox" }
 
+// moving is a hash from the number of each open move to the old and new names of its series.
+func (k keys) moving() string { return string(k) + "moving" }
+
 // renames is a hash whose fields are digests of the renames that have begun and not ended.
 func (k keys) renames() string { return string(k) + "renames" }
 

@@ -21,7 +21,7 @@ import (
 //  4. Replicas confirm each of these before the next.
 //
 // So whoever goes on, be it the same rename or a sweep, moves each point once. Writes to either
-// name are folded as ever.
+// name are folded as ever. rename_moves.go has how readers are kept from a series meanwhile.
 
 const (
 	parcelPoints = 32 << 10
@@ -35,33 +35,24 @@ func (set *Set) Rename(ctx context.Context, names map[labels.ID]labels.ID) error
 	if _, err := set.FreshRules(ctx); err != nil {
 		return err
 	}
-	left, targets := make([][]labels.ID, set.Len()), make([][]labels.ID, set.Len())
+	left, targets := make([][]renaming, set.Len()), make([][]labels.ID, set.Len())
 	for _, id := range set.inStorageOrder(slices.Collect(maps.Keys(names))) {
 		from, to := set.ShardOf(id), set.ShardOf(names[id])
-		left[from], targets[to] = append(left[from], id), append(targets[to], names[id])
+		left[from], targets[to] = append(left[from], renaming{id, names[id]}), append(targets[to], names[id])
 	}
 	if err := set.eachInTurn(func(s *Shard) error { return s.expect(ctx, targets[s.index]) }); err != nil {
 		return err
 	}
 	for i, s := range set.shards {
-		for ids := left[i]; ; {
-			if err := s.deliverParcels(ctx); err != nil {
-				return err
+		err := s.finishMoves(ctx)
+		for pairs := left[i]; len(pairs) > 0 && err == nil; {
+			pairs, err = s.openMove(ctx, pairs)
+			if err == nil {
+				err = s.finishMoves(ctx)
 			}
-			if len(ids) == 0 {
-				break
-			}
-			batch := ids[:min(len(ids), maxCallItems)]
-			var unfinished []labels.ID
-			err := s.withFolded(ctx, func(c *compactor) (err error) {
-				unfinished, err = c.sendParcels(ctx, batch, names)
-				return err
-			})
-			if err != nil {
-				return err
-			}
-			ids = ids[len(batch)-len(unfinished):]
-			copy(ids, unfinished)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil
@@ -80,7 +71,11 @@ func (s *Shard) expect(ctx context.Context, ids []labels.ID) error {
 		}
 	}
 	for some := range slices.Chunk(all, roundSeries) {
-		if err := s.withFolded(ctx, func(c *compactor) error { return c.eachArrival(ctx, some) }); err != nil {
+		err := s.withFolded(ctx, func(c *compactor) error {
+			c.lease.do("HSET", c.keys.marker(), "renamed", 1) // Its readers then look at the other shards' moves.
+			return c.eachArrival(ctx, some)
+		})
+		if err != nil {
 			return err
 		}
 	}
@@ -177,7 +172,7 @@ func (c *compactor) post(ctx context.Context, parcels []*departure, names map[la
 	if len(parcels) == 0 {
 		return nil
 	}
-	c.noteRenaming()
+	c.noteBypass()
 	var tasks []*task
 	for _, d := range parcels {
 		t := &task{staged: d.staged, whole: true}

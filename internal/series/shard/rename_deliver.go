@@ -100,7 +100,6 @@ func (c *compactor) takeDelivery(ctx context.Context, from *Shard, parcels []par
 	if err != nil {
 		return err
 	}
-	c.noteRenaming()
 	// Several series may be merging into one, which takes their parcels in turn.
 	for len(parcels) > 0 {
 		var turn []*arriving

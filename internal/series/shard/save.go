@@ -54,7 +54,7 @@ func (set *Set) inStorageOrder(ids []labels.ID) []labels.ID {
 // between is in the rollups by then. That needs no hold on sweeps, which would leave
 // the writers of a store with a memory budget waiting for room.
 func (set *Set) Save(ctx context.Context, sink dump.Sink) (total dump.Counts, err error) {
-	err = set.withoutRenames(ctx, func() (err error) {
+	err = set.WithoutRenames(ctx, labels.Selector{}, func() (err error) {
 		total, err = set.saveAll(ctx, sink)
 		return err
 	})

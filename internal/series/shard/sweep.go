@@ -94,7 +94,7 @@ func (s *Shard) sweepIfDue(ctx context.Context, st Status) error {
 	thorough := st.swept == sweepFailed && !errors.Is(s.sweepFailure.err, fault.ErrDamaged)
 	sw := sweep{thorough: thorough, early: point.Always.From}
 	if since := s.Now() - st.swept; 0 <= since && since < s.Rules().sweepInterval() {
-		return nil
+		return s.finishOverdueMoves(ctx, st.moves)
 	}
 	return s.sweep(ctx, &sw)
 }
@@ -104,12 +104,12 @@ func (s *Shard) sweepIfDue(ctx context.Context, st Status) error {
 const sweepFailed = -1 << 53
 
 func (s *Shard) sweep(ctx context.Context, sw *sweep) error {
-	undelivered := s.deliverParcels(ctx) // A rename that was cut off may have left some.
+	unfinished := s.finishMoves(ctx) // A rename that was cut off may have left some.
 	err := s.sweepOnce(ctx, sw)
 	if err == nil && sw.files.holdDeleted {
 		err = s.sweepOnce(ctx, sw) // This pass rewrites them, so that their grace begins now.
 	}
-	err = cmp.Or(err, undelivered)
+	err = cmp.Or(err, unfinished)
 	if err == nil || ctx.Err() != nil || errors.Is(err, ErrGone) {
 		return err
 	}

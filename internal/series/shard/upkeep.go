@@ -32,6 +32,7 @@ type Status struct {
 	queues                 queues
 	entry, folded, trimmed uint64
 	swept                  int64
+	moves                  string
 	pages, generation      int
 	keyed                  uint32
 	sinceRotation          time.Duration
@@ -68,7 +69,7 @@ func (set *Set) statuses(ctx context.Context, shards []*Shard) ([]Status, []erro
 		st.trimmed, st.Bytes, st.swept = r.uint64(), r.int64(), r.int64()
 		st.Age, st.sinceRotation = time.Duration(r.int())*time.Millisecond, time.Duration(r.int())*time.Millisecond
 		st.Written = r.int64() - int64(st.entry)*entryWeight
-		st.queues, st.keyed = r.queues(), r.keyed()
+		st.queues, st.keyed, st.moves = r.queues(), r.keyed(), r.text()
 		s.noteRoom(st.queues)
 		st.Entries = int(st.entry - st.folded)
 		if st.Entries == 0 {

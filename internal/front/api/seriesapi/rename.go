@@ -22,6 +22,7 @@ type Rename struct {
 type Renamed struct {
 	Series    int        `json:"series"`
 	Points    int64      `json:"points"`
+	RolledUp  int        `json:"rolled_up,omitempty" doc:"Series that have times of which only rollups remain"`
 	Examples  []Renaming `json:"examples" doc:"The first 20 series"`
 	Rewritten int        `json:"rewritten,omitempty" doc:"Old names under which points have arrived since their series moved"`
 	DryRun    bool       `json:"dry_run,omitempty"`
@@ -55,7 +56,7 @@ func (s *Service) Rename(ctx context.Context, store string, r Rename) (Renamed, 
 	if err != nil {
 		return Renamed{}, err
 	}
-	renamed := Renamed{Series: len(did.Series), Points: did.Points, Examples: []Renaming{}, Rewritten: did.Rewritten, DryRun: r.DryRun}
+	renamed := Renamed{Series: len(did.Series), Points: did.Points, RolledUp: did.RolledUp, Examples: []Renaming{}, Rewritten: did.Rewritten, DryRun: r.DryRun}
 	for _, one := range did.Series[:min(len(did.Series), examples)] {
 		renamed.Examples = append(renamed.Examples, Renaming{one.From.String(), one.To.String()})
 	}

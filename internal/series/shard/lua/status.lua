@@ -4,9 +4,9 @@
 -- ARGV[2..]  sequences to look up
 -- Reply      {'ok', entry, folded, backlog, pages, generation, trimmed, bytes,
 --             swept, ms since the backlog began, ms since the last rotation,
---             written, queues, keyed, each sequence's number...}
+--             written, queues, keyed, moves, each sequence's number...}
 
-local reply = read_marker('entry', 'folded', 'backlog', 'pages', 'generation', 'trimmed', 'bytes', 'swept', 'since', 'rotated', 'written', 'queues', 'keyed')
+local reply = read_marker('entry', 'folded', 'backlog', 'pages', 'generation', 'trimmed', 'bytes', 'swept', 'since', 'rotated', 'written', 'queues', 'keyed', 'moves')
 if not reply then
   return {'gone'}
 end
