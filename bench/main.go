@@ -45,6 +45,7 @@ var benchmarks = []benchmark{
 	{"serve-remote-write", takeRemoteWrite},
 	{"serve-line-protocol", takeLineProtocol},
 	{"serve-promql", answerPromQL},
+	{"serve-labels", listLabels},
 	{"serve-overload", overloadServer},
 	{"block-check", checkMirror},
 	{"block-denial", timeDenials},

@@ -342,6 +342,7 @@ func runTrial(t *testing.T, seed uint64, steps int, settings series.Settings, cl
 			span := tr.span()
 			tr.checkRange(selector, names, span)
 			tr.checkSummaries(selector, names, span)
+			checkListings(t, tr.stores[0], selector, span, "k")
 			tr.checkBuckets(selector, names, span)
 		}
 	}

@@ -42,7 +42,7 @@ func (e *Editor) NextNumber() uint64 { return e.nextNumber }
 // Append adds a chunk that is later than the slot's Latest.
 func (e *Editor) Append(slot int, c chunk.Chunk, commit layout.Commit) {
 	e.pending[slot].Tail = append(slices.Clip(e.pending[slot].Tail), c)
-	e.Slots[slot], e.changed = Slot{Commit: commit, Latest: c.Span.To}, true
+	e.Slots[slot], e.changed = Slot{Commit: commit, Latest: c.Span.To, AtPoint: true}, true
 }
 
 // Replace gives a series a new head, whose directory is already packed.
@@ -57,7 +57,9 @@ func (e *Editor) Replace(slot int, head *layout.Head, directory []byte) {
 	}
 	e.dropUnused()
 	e.pending[slot] = Record{directory, head.Tail}
-	e.Slots[slot], e.changed = Slot{Commit: head.Commit, Latest: head.Latest()}, true
+	latest := head.Latest()
+	atPoint := head.Span().Has(latest) && !head.Expired.Has(latest)
+	e.Slots[slot], e.changed = Slot{Commit: head.Commit, Latest: latest, AtPoint: atPoint}, true
 	e.nextNumber = max(e.nextNumber, head.NextNumber)
 }
 

@@ -38,10 +38,10 @@ func TestStoredBytes(t *testing.T) {
 		want string
 	}{
 		"manifest": {u.Manifest, "010a" + // version, next number
-			"0100008180def2dfffdfdc01" + "02000ee881def2dfffdfdc01" + "01000de781def2dfffdfdc01" + // slots 0 to 3
-			"01020afc81def2dfffdfdc010701" + "7a0009fb81def2dfffdfdc01" + "010100" + "8080f9b9f98282e108" + // slots 4 to 127
+			"0100008180def2dfffdfdc01" + "02040ee881def2dfffdfdc01" + "01000de781def2dfffdfdc01" + // slots 0 to 3
+			"01060afc81def2dfffdfdc010701" + "7a0009fb81def2dfffdfdc01" + "010100" + "8080f9b9f98282e108" + // slots 4 to 127
 			"01" + "096408dee4af83fe9ac79983a28407" + "16000000000000000000000000000000" + // a run of one block
-			"69c8ad00"},
+			"8bb2f186"},
 		"block": {u.Put[0].Data, "01c80101" + "040505000c" + // version, base, first slot; lengths
 			"12" + "02000f025454" + "02130f025454" + "02140f025454" + // clocks
 			"0200026161" + "0200026262" + "0500034449520601630c0164"},

@@ -40,6 +40,8 @@ type Slot struct {
 	layout.Commit
 	// Latest is the head's [layout.Head.Latest], or later.
 	Latest int64
+	// AtPoint is set if the series has a point at Latest.
+	AtPoint bool
 	// Lost is set if the series' head was lost. Only a new one clears it.
 	Lost bool
 }
@@ -127,6 +129,7 @@ func (m *Manifest) Footprint() (total int64) {
 const (
 	flagLost = 1 << iota
 	flagPartial
+	flagAtPoint
 )
 
 // Encode returns the stored form.
@@ -144,6 +147,9 @@ func (m *Manifest) Encode() []byte {
 		}
 		if slot.Partial != 0 {
 			flags |= flagPartial
+		}
+		if slot.AtPoint {
+			flags |= flagAtPoint
 		}
 		buf = append(buf, byte(n), flags)
 		buf = binary.AppendVarint(buf, int64(slot.Folded-previous.Folded))
@@ -192,10 +198,11 @@ func Parse(data []byte) (*Manifest, error) {
 	var slot Slot
 	for rest := m.Slots[:]; len(rest) > 0; {
 		n, flags := int(r.Byte()), r.Byte()
-		if n == 0 || n > len(rest) || flags > flagLost|flagPartial {
+		if n == 0 || n > len(rest) || flags > flagLost|flagPartial|flagAtPoint {
 			return nil, wire.ErrMalformed
 		}
-		slot = Slot{Commit: layout.Commit{Folded: slot.Folded + uint64(r.Varint())}, Latest: slot.Latest + r.Varint(), Lost: flags&flagLost != 0}
+		slot = Slot{Commit: layout.Commit{Folded: slot.Folded + uint64(r.Varint())}, Latest: slot.Latest + r.Varint()}
+		slot.Lost, slot.AtPoint = flags&flagLost != 0, flags&flagAtPoint != 0
 		if flags&flagPartial != 0 {
 			slot.Partial, slot.Through = r.Uvarint(), r.Varint()
 		}

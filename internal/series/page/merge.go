@@ -89,7 +89,7 @@ func (e *Editor) Absorb(m Merge, contents []*Content) {
 	}
 	e.coalesce(absorbed)
 	for slot := range stopped.all() {
-		e.Slots[slot].Latest = unknown
+		e.Slots[slot].Latest, e.Slots[slot].AtPoint = unknown, false
 	}
 	e.dropUnused()
 	e.changed = true
