@@ -26,6 +26,7 @@ import (
 	"github.com/redoubt/redoubt/internal/front/auth"
 	"github.com/redoubt/redoubt/internal/front/server"
 	"github.com/redoubt/redoubt/internal/ops/demo"
+	"github.com/redoubt/redoubt/internal/ops/rules"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -37,6 +38,7 @@ type serving struct {
 	gate       gateFlags
 	backup     backupFlags
 	watchEvery time.Duration
+	ruleFiles  []string
 
 	listener, gateListener net.Listener
 	front                  *server.Front
@@ -52,6 +54,7 @@ func (a *app) serveCommand() *cobra.Command {
 redoubt serve --demo
 redoubt serve --redis redis://127.0.0.1:6379 --listen 127.0.0.1:8000
 redoubt serve --listen :7379 --tokens tokens.toml --tls-cert cert.pem --tls-key key.pem
+redoubt serve --rules threshold.yml --rules silence.yml --alertmanager http://127.0.0.1:9093
 redoubt serve --gate-listen 10.0.0.5:7380 --trusted-proxy 10.0.0.0/24`, cobra.NoArgs)
 	s := &serving{app: a}
 	s.http.add(cmd)
@@ -59,7 +62,12 @@ redoubt serve --gate-listen 10.0.0.5:7380 --trusted-proxy 10.0.0.0/24`, cobra.No
 	s.gate.add(cmd.Flags())
 	s.backup.add(cmd)
 	addWatchFlag(cmd.Flags(), &s.watchEvery)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+	cmd.Flags().StringArrayVar(&s.ruleFiles, "rules", nil, "`file` of Prometheus's alerting and recording rules; it is read again when it changes; repeatable")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		ruleConfig, err := s.readRules()
+		if err != nil {
+			return err
+		}
 		if err := s.secure(); err != nil {
 			return err
 		}
@@ -72,7 +80,9 @@ redoubt serve --gate-listen 10.0.0.5:7380 --trusted-proxy 10.0.0.0/24`, cobra.No
 		}
 		ctx, stop := context.WithCancel(cmd.Context())
 		s.listen(ctx, a.savedGate(s.gate))
-		err = a.withRedisAnyway(ctx, func(client redis.UniversalClient, outage error) error { return s.serve(ctx, client, outage) })
+		err = a.withRedisAnyway(ctx, func(client redis.UniversalClient, outage error) error {
+			return s.serve(ctx, client, ruleConfig, outage)
+		})
 		stop()
 		return cmp.Or(err, s.listeners.Wait())
 	}
@@ -89,7 +99,7 @@ type started struct {
 	DemoGraph string          `json:"demo_graph,omitempty"`
 }
 
-func (s *serving) serve(ctx context.Context, client redis.UniversalClient, outage error) error {
+func (s *serving) serve(ctx context.Context, client redis.UniversalClient, ruleConfig rules.Config, outage error) error {
 	ready := started{URL: s.url()}
 	if s.gateListener != nil {
 		ready.GateURL = "http://" + s.gateListener.Addr().String()
@@ -154,13 +164,14 @@ func (s *serving) serve(ctx context.Context, client redis.UniversalClient, outag
 	if err != nil {
 		return err
 	}
+	evaluator := s.newRules(ruleConfig, client, watcher)
 	feed := func(context.Context) {}
 	if s.demo {
 		if feed, err = s.loadDemoSeries(ctx, watcher, &ready); err != nil {
 			return fmt.Errorf("loading the demo: %w", err)
 		}
 	}
-	s.openServer(ctx, server.Config{
+	s.openServer(ctx, evaluator, server.Config{
 		Series:  s.series.Load,
 		Block:   blocklistapi.New(lists, s.settings.trustedProxies, mirrors),
 		Graph:   graphapi.New(graphs, client, s.now),
@@ -174,7 +185,7 @@ func (s *serving) serve(ctx context.Context, client redis.UniversalClient, outag
 	if err := cmp.Or(show(s.app, ready, nil, func() { s.printStarted(ready) }), s.out.Flush()); err != nil {
 		return err
 	}
-	return s.run(ctx, client, mirrors.Follow, schedule, watcher.Run, feed)
+	return s.run(ctx, client, mirrors.Follow, schedule, watcher.Run, evaluator.Run, feed)
 }
 
 // run does the jobs until ctx ends or a listener fails.

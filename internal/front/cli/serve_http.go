@@ -24,6 +24,7 @@ import (
 	"github.com/redoubt/redoubt/internal/front/promapi"
 	"github.com/redoubt/redoubt/internal/front/promwrite"
 	"github.com/redoubt/redoubt/internal/front/server"
+	"github.com/redoubt/redoubt/internal/ops/rules"
 )
 
 // httpFlags are serve's flags for where it listens, and for how much it takes on.
@@ -125,14 +126,15 @@ func (s *serving) listen(ctx context.Context, saved server.SavedGate) {
 }
 
 // openServer completes a config that has the stores, and starts to answer with it.
-func (s *serving) openServer(ctx context.Context, config server.Config) {
+func (s *serving) openServer(ctx context.Context, evaluator *rules.Manager, config server.Config) {
 	config.Logger, config.Tokens, config.OwnsProcess = s.logger(), s.tokens, true
 	config.Metrics = prometheus.NewRegistry()
 	config.Metrics.MustRegister(config.Watcher.Collector(reach.Reach{reach.Everything}), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	config.Metrics.MustRegister(evaluator.Collectors()...)
 	config.Queries = api.NewSlots("queries", s.http.maxQueries, config.Metrics)
 	writes := ingest.Config{DB: s.seriesDB.Load, Logger: config.Logger, Registerer: config.Metrics, Limits: s.http.writes}
 	config.Protocols = []api.Protocol{promwrite.New(writes), influx.New(writes), promapi.New(promapi.Config{
-		DB: s.seriesDB.Load, Logger: config.Logger, Registerer: config.Metrics, Now: s.now,
+		DB: s.seriesDB.Load, Logger: config.Logger, Registerer: config.Metrics, Now: s.now, Rules: evaluator,
 		Slots: config.Queries, MaxSamples: s.http.maxSamples, Timeout: s.http.queryTimeout,
 	})}
 	s.front.Open(ctx, config)

@@ -26,6 +26,7 @@ type settings struct {
 	redis, sql, objects, data, prefix, config, tokens, webhook string
 	ack                                                        ackFlag
 	trustedProxies                                             prefixesFlag
+	alertmanagers                                              urlsFlag
 	json, allowEviction, noMigrate                             bool
 }
 
@@ -39,6 +40,7 @@ func (s *settings) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.config, "config", "", "TOML `file` of global settings")
 	flags.StringVar(&s.tokens, "tokens", "", "`file` of the tokens that callers of serve need; see token create")
 	flags.StringVar(&s.webhook, "webhook", "", "`URL` to which serve posts each alert as it starts and ends")
+	flags.Var(&s.alertmanagers, "alertmanager", "URL of an Alertmanager to which serve sends the alerts of rules; repeatable")
 	flags.BoolVar(&s.json, "json", false, "print results and errors as JSON")
 	flags.BoolVar(&s.allowEviction, "allow-eviction", false, "accept a server whose maxmemory-policy may evict any key")
 	flags.BoolVar(&s.noMigrate, "no-migrate", false, "leave creating and upgrading SQL tables to an administrator; see sql migrations")
@@ -93,8 +95,8 @@ func readConfig(path string, flags *pflag.FlagSet) error {
 				return fault.Invalidf("%s must be true or false, without quotes", origin)
 			}
 			value = strconv.FormatBool(on)
-		} else if _, repeatable := flag.Value.(*prefixesFlag); repeatable && meta.PrimitiveDecode(file[key], &values) == nil {
-			value = strings.Join(values, ",")
+		} else if repeatable(flag) && meta.PrimitiveDecode(file[key], &values) == nil {
+			value = strings.Join(values, " ")
 		} else if meta.PrimitiveDecode(file[key], &value) != nil {
 			return fault.Invalidf("%s must be a string, in quotes", origin)
 		}
@@ -103,6 +105,14 @@ func readConfig(path string, flags *pflag.FlagSet) error {
 		}
 	}
 	return nil
+}
+
+func repeatable(flag *pflag.Flag) bool {
+	switch flag.Value.(type) {
+	case *prefixesFlag, *urlsFlag:
+		return true
+	}
+	return false
 }
 
 // anchor starts a setting's relative path from a folder, so that one config file means
@@ -185,5 +195,17 @@ func (p *prefixesFlag) Set(text string) error {
 		}
 		*p = append(*p, prefix.Masked())
 	}
+	return nil
+}
+
+// urlsFlag is the value of --alertmanager. Each use adds a list, parted by blanks. The URLs are
+// checked later, since pflag would repeat a bad one, with its password, in the error.
+type urlsFlag []string
+
+func (u *urlsFlag) String() string { return "" }
+func (u *urlsFlag) Type() string   { return "URL" }
+
+func (u *urlsFlag) Set(text string) error {
+	*u = append(*u, strings.Fields(text)...)
 	return nil
 }

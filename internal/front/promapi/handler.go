@@ -11,13 +11,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/prometheus/promql"
-	"github.com/prometheus/prometheus/promql/parser"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/reach"
 	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/auth"
 	"github.com/redoubt/redoubt/internal/front/promread"
+	"github.com/redoubt/redoubt/internal/ops/rules"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -28,6 +28,8 @@ type Config struct {
 	Logger *slog.Logger
 	// Registerer, if set, gets the count of warnings.
 	Registerer prometheus.Registerer
+	// Rules may be nil.
+	Rules *rules.Manager
 	// Now is the time of a query that names none.
 	Now func() time.Time
 
@@ -47,7 +49,6 @@ const DefaultMaxSamples = 10_000_000
 type Handler struct {
 	config Config
 	engine *promql.Engine
-	parser parser.Parser
 	warned prometheus.Counter
 }
 
@@ -60,7 +61,7 @@ func New(config Config) *Handler {
 		config.Now = time.Now
 	}
 	return &Handler{
-		config: config, engine: promread.NewEngine(config.MaxSamples, config.Timeout), parser: parser.NewParser(parser.Options{}),
+		config: config, engine: promread.NewEngine(config.MaxSamples, config.Timeout),
 		warned: promauto.With(config.Registerer).NewCounter(prometheus.CounterOpts{
 			Name: "redoubt_promql_warned_answers_total", Help: "Answers with a warning, such as approximate or truncated ones.",
 		}),
@@ -93,8 +94,6 @@ func (h *Handler) Routes() (routes []api.Route) {
 		{name: "format_query", summary: "Lay a PromQL expression out", read: h.formatQuery},
 		{name: "query_exemplars", summary: "List exemplars, of which none are kept", fixed: `[]`},
 		{name: "metadata", summary: "List metrics' metadata, of which none is kept", getOnly: true, fixed: `{}`},
-		{name: "rules", summary: "List rules, of which there are none", getOnly: true, fixed: `{"groups":[]}`},
-		{name: "alerts", summary: "List alerts, of which there are none", getOnly: true, fixed: `{"alerts":[]}`},
 		{name: "buildinfo", path: "status/buildinfo", summary: "Give the version of Prometheus that the API follows", getOnly: true, fixed: buildInfo},
 	} {
 		route := api.Route{
@@ -107,7 +106,7 @@ func (h *Handler) Routes() (routes []api.Route) {
 			routes = append(routes, route)
 		}
 	}
-	return routes
+	return append(routes, h.ruleRoutes()...)
 }
 
 func (h *Handler) serve(w http.ResponseWriter, r *http.Request, e endpoint, store string) {

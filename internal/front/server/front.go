@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/redoubt/redoubt/internal/base/budget"
 	"github.com/redoubt/redoubt/internal/front/gate"
 )
 
@@ -27,7 +28,7 @@ type SavedGate func(list string) http.Handler
 type Front struct {
 	certificate func() tls.Certificate
 	logger      *slog.Logger
-	memory      int64
+	budget      *budget.Budget
 	lobby       *lobby
 	began       time.Time
 
@@ -40,8 +41,9 @@ type Front struct {
 // NewFront takes only the Certificate, Memory and Logger of a config. saved may be nil.
 func NewFront(config Config, saved SavedGate) *Front {
 	memory := cmp.Or(config.Memory, DefaultMemory)
+	lobby := newLobby(memory / lobbyShare)
 	f := &Front{
-		certificate: config.Certificate, logger: config.Logger, memory: memory, lobby: newLobby(memory / lobbyShare),
+		certificate: config.Certificate, logger: config.Logger, budget: budget.New(memory-lobby.limit, processors()), lobby: lobby,
 		began: time.Now(), opened: make(chan struct{}),
 	}
 	if saved != nil {
@@ -49,6 +51,9 @@ func NewFront(config Config, saved SavedGate) *Front {
 	}
 	return f
 }
+
+// Budget returns the memory that requests share, for other work that must count against it.
+func (f *Front) Budget() *budget.Budget { return f.budget }
 
 // Open makes the Server, and hands it all requests. It is called once, and ctx ends with the serving.
 func (f *Front) Open(ctx context.Context, config Config) *Server {

@@ -80,7 +80,7 @@ type Server struct {
 
 func newServer(front *Front, config Config) *Server {
 	s := &Server{
-		front: front, budget: budget.New(front.memory-front.lobby.limit, processors()),
+		front: front, budget: front.budget,
 		config: config, mux: http.NewServeMux(), metrics: newMetrics(config.Metrics),
 		transfers:  api.NewSlots("transfers", maxTransfers, config.Metrics),
 		listings:   api.NewSlots("listings", maxListings, config.Metrics),

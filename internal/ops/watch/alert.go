@@ -29,6 +29,8 @@ const (
 	BackupFailed Kind = "backup"
 	Upkeep       Kind = "upkeep"
 	Damage       Kind = "damage"
+	Rule         Kind = "rule"
+	RuleFailed   Kind = "rule_failed"
 
 	StaleMirror  Kind = "stale_mirror"
 	MirrorDisk   Kind = "mirror_disk"
@@ -37,12 +39,14 @@ const (
 	GateProxy    Kind = "gate_proxy"
 	LostWrites   Kind = "lost_writes"
 	RedisDown    Kind = "redis_down"
+	RuleFile     Kind = "rule_file"
+	Delivery     Kind = "delivery"
 )
 
 // Alert is one thing that is wrong. There is at most one for a kind and a subject.
 type Alert struct {
 	ID      string    `json:"id" doc:"The same when it starts and when it ends"`
-	Kind    Kind      `json:"kind" enum:"write_rate,refusals,big_key,memory,no_replica,fold_lag,consumer_lag,drift,stale_feed,backup,upkeep,damage,stale_mirror,mirror_disk,gate_fallback,unknown_list,gate_proxy,lost_writes,redis_down"`
+	Kind    Kind      `json:"kind" enum:"write_rate,refusals,big_key,memory,no_replica,fold_lag,consumer_lag,drift,stale_feed,backup,upkeep,damage,rule,rule_failed,stale_mirror,mirror_disk,gate_fallback,unknown_list,gate_proxy,lost_writes,redis_down,rule_file,delivery"`
 	Subject string    `json:"subject" example:"store sensors"`
 	Summary string    `json:"summary" doc:"The evidence, and what to do"`
 	Since   time.Time `json:"since"`

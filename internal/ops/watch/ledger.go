@@ -69,12 +69,8 @@ func (l ledger) load(ctx context.Context) (v version, err error) {
 
 // commit stores a round and its events, unless another has followed over.
 func (l ledger) commit(ctx context.Context, over, next version, events []Event, departed []string) (won bool, err error) {
-	notices := make([]notice, len(events))
-	for i, e := range events {
-		notices[i].Event = e
-	}
 	servers, _ := json.Marshal(append([]string{}, departed...)) // It has only strings.
-	reply, err := l.run(ctx, commitScript, over.token, redisx.NewToken(), next.round, next.state, servers, encodeNotices(notices))
+	reply, err := l.run(ctx, commitScript, over.token, redisx.NewToken(), next.round, next.state, servers, encodeEvents(events))
 	return err == nil && reply[0] == "ok", err
 }
 
@@ -135,6 +131,14 @@ func (l ledger) latest(ctx context.Context, count int) ([]Event, error) {
 		events[i] = eventOf(entry)
 	}
 	return events, err
+}
+
+func encodeEvents(events []Event) []byte {
+	notices := make([]notice, len(events))
+	for i, e := range events {
+		notices[i].Event = e
+	}
+	return encodeNotices(notices)
 }
 
 // encodeNotices makes one argument of them, for the prelude's add_events.

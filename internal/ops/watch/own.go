@@ -20,6 +20,9 @@ type own struct {
 	stored   int64
 
 	downSince time.Time
+	// webhookErr is why posts have failed since webhookFailedAt, or nil.
+	webhookErr      error
+	webhookFailedAt time.Time
 	// unloadedSince is when each mirror that has no list was first seen to fail.
 	unloadedSince map[string]time.Time
 	losses        streak
@@ -57,6 +60,10 @@ func (w *Watcher) lookAtSelf(ctx context.Context, outage error) {
 	w.lookAtMirrors(&found, mirrors, now)
 	w.lookAtGate(&found)
 	w.lookAtOwnBackup(ctx, &found)
+	found = append(found, w.Rules.OwnFaults()...)
+	if o.webhookErr != nil && now.Sub(o.webhookFailedAt) >= w.quiet() {
+		found.raise(Delivery, "webhook, "+subject, "for %s, it has taken no event: %v", roughly(now.Sub(o.webhookFailedAt)), o.webhookErr)
+	}
 	if times := o.losses.advance(losses, now, w.quiet()); times > 0 {
 		found.raise(LostWrites, subject, "%s (times noticed: %d; the server's log says where)", redisx.LossMessage, times)
 	}

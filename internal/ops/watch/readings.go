@@ -118,7 +118,7 @@ func (r *round) keepHistory(ctx context.Context) error {
 func (w *Watcher) Collector(within reach.Reach) prometheus.Collector {
 	return prometheus.CollectorFunc(func(to chan<- prometheus.Metric) {
 		s, _ := parseState(w.shared.Load().state) // Only what parses is kept.
-		for _, r := range s.readings(w.own.alerts()) {
+		for _, r := range s.readings(append(w.own.alerts(), w.Rules.Firing()...)) {
 			m := metrics[r.Metric]
 			if covers(within, r.subject()) {
 				to <- prometheus.MustNewConstMetric(prometheus.NewDesc(string(r.Metric), m.help, m.labels, nil), prometheus.GaugeValue, r.Value, r.Labels...)

@@ -17,7 +17,7 @@ const (
 	redacted    = "its details were removed after a day, since they may name series that have been deleted"
 )
 
-var kindsThatNameSeries = []Kind{Refusals, FoldLag, Upkeep, BackupFailed, Damage}
+var kindsThatNameSeries = []Kind{Refusals, FoldLag, Upkeep, BackupFailed, Damage, Rule, RuleFailed}
 
 var redactScript = script("redact")
 

@@ -2,10 +2,12 @@ package watch
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/reach"
 )
 
@@ -30,9 +32,14 @@ func (w *Watcher) Status(ctx context.Context) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
+	// Damage to the rules' state is one of the alerts to be listed.
+	if err := w.Rules.Refresh(ctx); err != nil && !errors.Is(err, fault.ErrDamaged) {
+		return Status{}, err
+	}
 	// A Redis that takes no write lacks this server's latest report.
 	reports[w.ledger.self] = report{Alerts: w.own.alerts()}
 	status := Status{Open: append([]Alert{}, s.Alerts...), Looked: s.At}
+	status.Open = append(status.Open, w.Rules.Firing()...)
 	for _, r := range reports {
 		status.Open = append(status.Open, r.Alerts...)
 	}

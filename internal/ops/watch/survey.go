@@ -90,6 +90,7 @@ func (w *Watcher) survey(ctx context.Context) error {
 	r.lookAtServers(ctx)
 	r.look(ctx, "upkeep", r.lookAtUpkeep)
 	r.look(ctx, "backups", r.lookAtBackups)
+	r.look(ctx, "rules", r.lookAtRules)
 	return r.commit(ctx, stored)
 }
 

@@ -58,6 +58,8 @@ type Config struct {
 // Watcher is one server's part in the watch.
 type Watcher struct {
 	Config
+	// Rules may be set before the first round.
+	Rules  Rules
 	ledger ledger
 	clock  *redisx.Clock
 	// shared is the latest state that this server has seen, as stored.
@@ -65,6 +67,8 @@ type Watcher struct {
 	own    own
 	// delivered is the entry that the webhook has had, until the ledger knows.
 	delivered string
+	// added is signalled when rules have added events to the stream.
+	added chan struct{}
 	// failing is the last error of each chore, which is logged when it changes.
 	failing map[string]string
 	// saved is what each file in Folder holds, and recalled what they said at the start,
@@ -81,7 +85,7 @@ func New(config Config) *Watcher {
 	// The next round is the retry.
 	client := &redisx.Client{Redis: config.Redis, Patience: min(config.Every/4, 2*time.Second)}
 	w := &Watcher{
-		Config: config, ledger: ledger{client, config.Prefix, redisx.NewToken()},
+		Config: config, Rules: noRules{}, added: make(chan struct{}, 1), ledger: ledger{client, config.Prefix, redisx.NewToken()},
 		clock: redisx.NewClock(client, config.Clock), failing: map[string]string{}, saved: map[string][]byte{},
 	}
 	w.shared.Store(&version{})
@@ -95,12 +99,15 @@ func New(config Config) *Watcher {
 func (w *Watcher) Run(ctx context.Context) {
 	ticker := time.NewTicker(w.Every)
 	defer ticker.Stop()
+	w.Round(ctx)
 	for {
-		w.Round(ctx)
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
+			w.Round(ctx)
+		case <-w.added:
+			w.note(ctx, "call its webhook", w.deliver(ctx))
 		}
 	}
 }

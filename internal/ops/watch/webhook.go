@@ -80,8 +80,12 @@ func (w *Watcher) tell(ctx context.Context, n notice) error {
 	err := w.Webhook.post(ctx, n.Event)
 	if errors.Is(err, fault.ErrInvalid) {
 		w.Logger.Error("the webhook refused an event, which is not sent again", "id", n.ID, "error", err)
-		return nil
+		err = nil
 	}
+	if err != nil && w.own.webhookErr == nil {
+		w.own.webhookFailedAt = w.now()
+	}
+	w.own.webhookErr = err
 	return err
 }
 
@@ -96,6 +100,9 @@ func (w *Watcher) deliver(ctx context.Context) error {
 			return err
 		}
 		w.delivered = ""
+		if id == "" {
+			w.own.webhookErr = nil // Another server may have posted what this one could not.
+		}
 		if id == "" || time.Since(began) > max(w.Every/2, postTimeout) {
 			return nil
 		} else if err := w.tell(ctx, n); err != nil {

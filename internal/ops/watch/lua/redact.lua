@@ -1,5 +1,5 @@
--- Replaces the summaries of some events. A stream's entries cannot be changed, so it
--- is written again with the same ids.
+-- Replaces the summaries of some events, and cuts the labels from their subjects. A
+-- stream's entries cannot be changed, so it is written again with the same ids.
 --
 -- ARGV[1]  a JSON object whose keys are the ids of those entries
 -- ARGV[2]  their new summary
@@ -12,6 +12,8 @@ for _, entry in ipairs(entries) do
   for i = 1, #fields, 2 do
     if due[id] and fields[i] == 'summary' then
       fields[i + 1] = ARGV[2]
+    elseif due[id] and fields[i] == 'subject' then
+      fields[i + 1] = string.match(fields[i + 1], '^[^{]*')
     end
   end
   redis.call('XADD', events, id, unpack(fields))

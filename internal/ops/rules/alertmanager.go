@@ -1,0 +1,194 @@
+package rules
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/prometheus/model/labels"
+
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/series"
+)
+
+const (
+	resendEvery = time.Minute
+	// validity is how long Alertmanager keeps an alert firing unless it hears of it again. It
+	// outlasts a restart. A resolved alert is resent for as long, so that no end is lost.
+	validity      = resolvedTerm
+	alertsPerPost = 256
+	// storeLabel keeps the alerts of two stores with the same rules apart.
+	storeLabel = "redoubt_store"
+)
+
+// Alertmanager is where one Manager sends alerts. Its address may hold a secret, so messages name only its host.
+type Alertmanager struct {
+	address, host string
+	client        *http.Client
+	wake          signal
+	// sent is by group, and belongs to the goroutine that sends.
+	sent map[groupID]progress
+	// failure is nil if the last attempt for each group succeeded.
+	failure atomic.Pointer[error]
+}
+
+// progress is what an Alertmanager has had of a group.
+type progress struct {
+	// through is the last evaluation, and resentAt when it last had all the alerts.
+	through, resentAt time.Time
+	// refusal is its answer to alerts that it would refuse again, until the next resend.
+	refusal error
+}
+
+// NewAlertmanager takes the address of Alertmanager's web page.
+func NewAlertmanager(address string) (*Alertmanager, error) {
+	u, err := url.Parse(address)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" {
+		return nil, fault.Invalidf("it is not an http:// or https:// URL")
+	}
+	if !strings.HasSuffix(u.Path, "/api/v2/alerts") {
+		u = u.JoinPath("api/v2/alerts")
+	}
+	// A redirect would turn the POST into a GET, which would succeed and tell nobody.
+	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &Alertmanager{
+		address: u.String(), host: u.Host, client: &http.Client{Timeout: 10 * time.Second, CheckRedirect: stay},
+		wake: newSignal(), sent: map[groupID]progress{},
+	}, nil
+}
+
+func (m *Manager) wakeSenders() {
+	for _, a := range m.config.Alertmanagers {
+		a.wake.raise()
+	}
+}
+
+func (m *Manager) keepSending(ctx context.Context, a *Alertmanager) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-a.wake:
+			m.send(ctx, a)
+		}
+	}
+}
+
+// send posts what has changed, and every alert once a minute. Each server sends all that it
+// knows, since Alertmanager drops repeats and any other server may be gone. What fails is
+// tried again at the next call.
+func (m *Manager) send(ctx context.Context, a *Alertmanager) {
+	groups := m.snapshot()
+	maps.DeleteFunc(a.sent, func(id groupID, _ progress) bool { return groups[id] == nil })
+	var failure error
+	for id := range groups {
+		// An earlier post may have taken long, and an alert that has ended since must not fire again.
+		g := m.lastKnown(id)
+		if g == nil {
+			continue
+		}
+		p, err := m.sendGroup(ctx, a, g, a.sent[id])
+		if err != nil {
+			failure = err
+			break
+		}
+		a.sent[id] = p
+		if p.refusal != nil {
+			failure = p.refusal
+		}
+	}
+	m.note(ctx, "send alerts to the Alertmanager at "+a.host, failure)
+	if failure == nil {
+		a.failure.Store(nil)
+	} else {
+		a.failure.Store(&failure)
+	}
+}
+
+func (m *Manager) sendGroup(ctx context.Context, a *Alertmanager, g *Group, p progress) (progress, error) {
+	now := m.now()
+	if now.Sub(p.resentAt).Abs() >= resendEvery {
+		p = progress{resentAt: now}
+	} else if g.EvaluatedAt.Equal(p.through) {
+		return p, nil
+	}
+	var due []postedAlert
+	for _, alert := range slices.AppendSeq(slices.Clone(g.Resolved), g.firing()) {
+		if alert.FiredAt.After(p.through) || alert.ResolvedAt.After(p.through) {
+			due = append(due, forAlertmanager(g, alert, now))
+		}
+	}
+	for batch := range slices.Chunk(due, alertsPerPost) {
+		err := a.post(ctx, batch)
+		m.metrics.countPost(a.host, len(batch), err)
+		if errors.Is(err, fault.ErrInvalid) {
+			p.refusal = err
+		} else if err != nil {
+			return p, err
+		}
+	}
+	p.through = g.EvaluatedAt
+	return p, nil
+}
+
+type postedAlert struct {
+	Labels      labels.Labels `json:"labels"`
+	Annotations labels.Labels `json:"annotations"`
+	StartsAt    time.Time     `json:"startsAt"`
+	EndsAt      time.Time     `json:"endsAt"`
+}
+
+func forAlertmanager(g *Group, a Alert, now time.Time) postedAlert {
+	posted := postedAlert{a.Labels, a.Annotations, a.FiredAt, a.ResolvedAt}
+	if a.ResolvedAt.IsZero() {
+		posted.EndsAt = now.Add(validity)
+	}
+	if g.Store != series.DefaultStore {
+		posted.Labels = labels.NewBuilder(a.Labels).Set(storeLabel, g.Store).Labels()
+	}
+	return posted
+}
+
+// post fails with fault.ErrInvalid if Alertmanager would refuse the alerts again. It has then taken the valid ones.
+func (a *Alertmanager) post(ctx context.Context, alerts []postedAlert) error {
+	body, err := json.Marshal(alerts)
+	if err != nil {
+		return err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, a.address, bytes.NewReader(body))
+	if err != nil {
+		return withoutAddress(err)
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := a.client.Do(request)
+	if err != nil {
+		return withoutAddress(err)
+	}
+	defer response.Body.Close()
+	// The body is not reported, since a proxy's may repeat the address. Reading it keeps the connection.
+	_, _ = io.CopyN(io.Discard, response.Body, 4<<10)
+	switch code := response.StatusCode; {
+	case code < http.StatusMultipleChoices:
+		return nil
+	case code == http.StatusBadRequest, code == http.StatusUnprocessableEntity:
+		return fault.Invalidf("it answered %s; its own log says which alert it refused", response.Status)
+	}
+	return fmt.Errorf("it answered %s", response.Status)
+}
+
+func withoutAddress(err error) error {
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return failed.Err
+	}
+	return err
+}
