@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"encoding/csv"
 	"fmt"
 	"math"
@@ -10,32 +11,34 @@ import (
 	"strings"
 	"time"
 
+	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/front/api/seriesapi"
 	"github.com/redoubt/redoubt/internal/front/cli/chart"
 	"github.com/redoubt/redoubt/series"
 )
 
-// eachRow calls emit with the cells of each point or bucket. It reuses them.
-func eachRow(answer seriesapi.Answer, zone *time.Location, formatAggregate func(float64) string, emit func(cells ...string)) {
+// eachRow calls emit with the cells of each point or bucket, until ctx ends. It reuses them.
+func eachRow(ctx context.Context, answer seriesapi.Answer, zone *time.Location, formatAggregate func(float64) string, emit func(cells ...string)) error {
 	var cells []string
 	for _, s := range answer.Series {
-		for _, p := range s.Points {
-			emit(s.Series, formatTime(p.Time, zone), series.FormatValue(p.Value))
+		for i := 0; i < len(s.Points) && ctx.Err() == nil; i++ {
+			emit(s.Series, formatTime(s.Points[i].Time, zone), series.FormatValue(s.Points[i].Value))
 		}
-		if s.Buckets == nil {
-			continue
-		}
-		for b, start := range s.Buckets.Starts {
-			cells = append(cells[:0], s.Series, formatTime(start, zone))
+		for b := 0; s.Buckets != nil && b < len(s.Buckets.Starts) && ctx.Err() == nil; b++ {
+			cells = append(cells[:0], s.Series, formatTime(s.Buckets.Starts[b], zone))
 			for _, values := range s.Buckets.Values {
 				cells = append(cells, formatAggregate(values[b]))
 			}
 			emit(cells...)
 		}
 	}
+	if err := ctx.Err(); err != nil {
+		return fault.TryAgainf("the answer was cut short: %w", err)
+	}
+	return nil
 }
 
-func (a *app) printTable(answer seriesapi.Answer, aggregations []series.Aggregation, zone *time.Location) {
+func (a *app) printTable(ctx context.Context, answer seriesapi.Answer, aggregations []series.Aggregation, zone *time.Location) error {
 	header := []string{"SERIES", "TIME"}
 	for _, name := range aggregations {
 		header = append(header, strings.ToUpper(string(name)))
@@ -44,8 +47,8 @@ func (a *app) printTable(answer seriesapi.Answer, aggregations []series.Aggregat
 		header = append(header, "VALUE")
 	}
 	t := a.newTable(header...)
-	eachRow(answer, zone, readable, t.row)
-	t.flush()
+	defer t.flush()
+	return eachRow(ctx, answer, zone, readable, t.row)
 }
 
 // readable rounds an aggregate's fraction to ten significant digits.
@@ -61,7 +64,7 @@ func readable(v float64) string {
 
 // printBucketsCSV prints the export format, but for several aggregations, which
 // get a column each.
-func (a *app) printBucketsCSV(answer seriesapi.Answer, aggregations []series.Aggregation) error {
+func (a *app) printBucketsCSV(ctx context.Context, answer seriesapi.Answer, aggregations []series.Aggregation) error {
 	header := []string{"series", "time", "value"}
 	if len(aggregations) > 1 {
 		header = header[:2]
@@ -72,9 +75,9 @@ func (a *app) printBucketsCSV(answer seriesapi.Answer, aggregations []series.Agg
 	w := csv.NewWriter(a.out)
 	row := func(cells ...string) { _ = w.Write(cells) } // w keeps the error.
 	row(header...)
-	eachRow(answer, time.UTC, series.FormatValue, row)
+	err := eachRow(ctx, answer, time.UTC, series.FormatValue, row)
 	w.Flush()
-	return w.Error()
+	return cmp.Or(err, w.Error())
 }
 
 const defaultChartWidth = 100

@@ -21,8 +21,9 @@ redoubt series query temp --all --step 1d --agg min,max,p95 --tz Europe/Berlin`,
 	cmd.Long = `Show points as they were written or, with --step, --max-points, --agg or --by,
 buckets of them. Buckets come from the coarsest rollups that answer exactly.
 
---to defaults to now, and buckets widen the range to their edges. --tz also sets
-the calendar of steps from 1d up, and the zone of the times in tables and charts.
+--to defaults to now, and buckets widen the range to their edges. A line on standard
+error says which step and range were answered. --tz also sets the calendar of steps
+from 1d up, and the zone of the times in tables and charts.
 
 The aggregations are avg, sum, min, max, range, count, first, last, stddev,
 variance, stddev_sample, variance_sample, twa (time-weighted average), rate,
@@ -41,7 +42,11 @@ increase, and percentiles such as p50 and p99.9.`
 	}
 	return c.runs(cmd, func(ctx context.Context, service *seriesapi.Service, selector string) error {
 		q.Selector = selector
-		printAnswer, err := c.newPrinter(format, q)
+		zone, err := api.ParseZone(q.TZ)
+		if err != nil {
+			return err
+		}
+		printAnswer, err := c.newPrinter(ctx, format, q, zone)
 		if err != nil {
 			return err
 		}
@@ -52,15 +57,15 @@ increase, and percentiles such as p50 and p99.9.`
 		if err := printAnswer(answer); err != nil {
 			return err
 		}
-		c.noteSource(answer)
+		c.noteSource(answer, zone)
 		c.explain(answer.Remark)
 		c.offerNext(answer.Next)
 		return nil
 	})
 }
 
-// noteSource says which step and tier gave an answer's buckets.
-func (c *seriesCommands) noteSource(answer seriesapi.Answer) {
+// noteSource says which step, tier and range gave an answer's buckets.
+func (c *seriesCommands) noteSource(answer seriesapi.Answer, zone *time.Location) {
 	if answer.Tier == "" || len(answer.Series) == 0 || c.settings.json {
 		return
 	}
@@ -71,25 +76,22 @@ func (c *seriesCommands) noteSource(answer seriesapi.Answer) {
 	if answer.Tier != seriesapi.RawTier {
 		tier = "the " + answer.Tier + " rollups"
 	}
-	c.note("%s, from %s", step, tier)
+	c.note("%s, from %s, for %s", step, tier, formatSpan(*answer.Span, zone))
 	if answer.Approximate {
 		c.note("approximate: some of those rollups do not say how often a counter was reset")
 	}
 }
 
-func (c *seriesCommands) newPrinter(format string, q seriesapi.Query) (func(seriesapi.Answer) error, error) {
-	zone, err := api.ParseZone(q.TZ)
+func (c *seriesCommands) newPrinter(ctx context.Context, format string, q seriesapi.Query, zone *time.Location) (func(seriesapi.Answer) error, error) {
 	switch {
-	case err != nil:
-		return nil, err
 	case c.settings.json:
 		return func(a seriesapi.Answer) error { return writeJSON(c.out, a) }, nil
 	case format == "table":
-		return func(a seriesapi.Answer) error { c.printTable(a, q.Aggregations(), zone); return nil }, nil
+		return func(a seriesapi.Answer) error { return c.printTable(ctx, a, q.Aggregations(), zone) }, nil
 	case format == "csv" && q.Aggregations() == nil:
 		return func(a seriesapi.Answer) error { return a.WriteCSV(c.out) }, nil
 	case format == "csv":
-		return func(a seriesapi.Answer) error { return c.printBucketsCSV(a, q.Aggregations()) }, nil
+		return func(a seriesapi.Answer) error { return c.printBucketsCSV(ctx, a, q.Aggregations()) }, nil
 	case format == "chart":
 		return func(a seriesapi.Answer) error { c.printChart(a, zone, q.Reverse); return nil }, nil
 	}

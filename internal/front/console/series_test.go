@@ -112,7 +112,7 @@ func TestSeries(t *testing.T) {
 	b.press(kb.Enter)
 	b.choose("#agg", "sum")
 	b.choose("#step", "15m")
-	b.see(".result-head", "From 15m rollups", "sum every 15m")
+	b.see(".result-head", "From 15m rollups", "sum every 15m", "2026-03-01 17:30:00 to 2026-03-01 18:00:00")
 	b.visit(evaluate[string](b, "location.hash.slice(2)"))
 	b.see(".legend", "108.75", "333.75")
 
@@ -145,6 +145,18 @@ func TestPromQLNamesItsTier(t *testing.T) {
 	b := s.open(t)
 	b.visit("series?store=lab&mode=promql&from=all&step=15m&q=" + url.QueryEscape("max_over_time(temp[15m])"))
 	b.see(".result-head", "From 15m rollups")
+}
+
+func TestRollupsThatCannotGiveTheZonesDays(t *testing.T) {
+	s := serve(t)
+	s.call("PUT /v1/series/lab", `{"retention":"1d","rollups":["1d:forever"]}`, 200)
+	s.call("POST /v1/series/lab/write", jsonOf([]point{{"temp", nil, noon, 20}}), 200)
+	s.call("POST /v1/series/lab/sweep", "", 200)
+	b := s.open(t, "400")
+	for step, aggregation := range map[string]string{"": "min", "1d": "max"} {
+		b.visit("series?store=lab&q=temp&from=2026-03-01T11:00:00Z&to=2026-03-01T13:00:00Z&agg=" + aggregation + "&step=" + step)
+		b.see(".result-head", "From 1d rollups", aggregation+" every 24h", "2026-03-01 05:30:00 to 2026-03-02 05:30:00")
+	}
 }
 
 func TestChartArithmetic(t *testing.T) {

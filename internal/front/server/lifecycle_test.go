@@ -75,6 +75,11 @@ func TestRollupsOutliveASweep(t *testing.T) {
 	f.call("GET ~/s/list", "", 200, `"points":0,"rolled_up":{"from":"2020-01-01T00:00:00Z"`)
 	f.call("GET ~/s/query?selector=a&all=true&max-points=2", "", 200, `"avg":6}]}],"step":"1h","tier":"1h"`)
 	f.call("GET ~/s/query?selector=a&all=true&agg=sum", "", 200, `"sum":9}`)
+	f.call("GET ~/s/query?selector=a&agg=sum&from=now-2282d10h30m", "", 200,
+		`"sum":6}]}],"tier":"1h","span":{"from":"2020-01-01T01:00:00Z","to":"2026-04-01T12:00:00Z"}`)
+	f.call("GET ~/s/query?selector=a&agg=sum&from=2020-01-01T01:30:00Z", "", 400, "ask for the range from 2020-01-01T01:00:00Z")
+	f.call("POST ~/s/import", "series,time,value\na,2020-01-02T00:00:00Z,7\n", 200, `"stored":1`)
+	f.call("GET ~/s/query?selector=a&all=true", "", 200, `"note":"before 2020-01-01T02:00:00Z, only rollups remain of 1 series`)
 	f.call("GET ~/s/query?selector=a", "", 400, "?max-points")
 }
 

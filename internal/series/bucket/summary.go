@@ -73,7 +73,21 @@ type Summary struct {
 	values []float64
 }
 
-func sumOf(run []point.Point) (total sum) {
+// sumOf adds up the values in two sums, whose additions do not wait for each other.
+func sumOf(run []point.Point) sum {
+	var even, odd sum
+	for i := 1; i < len(run); i += 2 {
+		even, odd = even.plus(run[i-1].Value), odd.plus(run[i].Value)
+	}
+	if len(run)%2 == 1 {
+		even = even.plus(run[len(run)-1].Value)
+	}
+	total := even.merge(odd)
+	if finite(total.high) {
+		return total
+	}
+	// Values of alternate signs may overflow apart and not together.
+	total = sum{}
 	for _, p := range run {
 		total = total.plus(p.Value)
 	}

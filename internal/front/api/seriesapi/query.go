@@ -2,6 +2,7 @@ package seriesapi
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -27,6 +28,7 @@ type Answer struct {
 	Series      []SeriesAnswer `json:"series"`
 	Step        series.Step    `json:"step,omitempty" doc:"The buckets' width, given or picked"`
 	Tier        string         `json:"tier,omitempty" doc:"What buckets were made from: the step of the coarsest rollups read, or raw"`
+	Span        *Span          `json:"span,omitempty" doc:"The times that the buckets are for: the range, widened to their edges or to those of rollups"`
 	Approximate bool           `json:"approximate,omitempty" doc:"Whether an increase or a rate comes from old rollups, which do not say how often a counter was reset"`
 	Next        string         `json:"next,omitempty" doc:"The cursor of the next page, if there is one"`
 	Remark
@@ -117,14 +119,34 @@ func (s *Service) Query(ctx context.Context, store string, q Query) (Answer, err
 	if err != nil {
 		return Answer{}, err
 	}
-	answer.Remark, err = s.remark(ctx, store, sc, len(page.Series) == 0 && q.Cursor == "")
+	switch {
+	case q.Cursor != "":
+	case len(page.Series) == 0:
+		answer.Remark, err = s.remark(ctx, store, sc, true)
+	default:
+		answer.Remark, err = s.remarkOnRollups(ctx, store, sc)
+	}
 	return answer, err
+}
+
+// remarkOnRollups says from when an answer of points is whole, if some of its range is rolled up.
+func (s *Service) remarkOnRollups(ctx context.Context, store string, sc scope) (Remark, error) {
+	count, within, err := s.db.Store(store).RolledUp(ctx, sc.selector, sc.span)
+	if count == 0 || err != nil {
+		return Remark{}, err
+	}
+	return Remark{fmt.Sprintf("before %s, only rollups remain of %d series; ask for buckets to see those times", within.To+1, count)}, nil
+}
+
+// isLoose reports whether a bound is not spelled out: it is left to a default, or counted from now.
+func isLoose(bound string) bool {
+	return bound == "" || strings.HasPrefix(strings.ToLower(strings.TrimSpace(bound)), "now")
 }
 
 func (s *Service) buckets(ctx context.Context, store string, sc scope, q Query) (answer Answer, err error) {
 	bq := series.BucketQuery{
 		Selector: sc.selector, Span: sc.span, Step: series.Step(q.Step), MaxPoints: q.MaxPoints, Zone: sc.zone,
-		Aggregations: q.Aggregations(), By: splitList(q.By), Empty: q.Empty,
+		Aggregations: q.Aggregations(), By: splitList(q.By), Empty: q.Empty, LooseFrom: isLoose(q.From), LooseTo: isLoose(q.To),
 	}
 	// These would otherwise start in the year 1.
 	if q.All && (q.Step == "" || q.Empty) {
@@ -137,6 +159,9 @@ func (s *Service) buckets(ctx context.Context, store string, sc scope, q Query) 
 		return Answer{}, err
 	}
 	answer = Answer{Step: found.Step, Tier: formatLimit(found.Tier, RawTier), Approximate: found.Approximate}
+	if len(found.Series) > 0 || !q.All {
+		answer.Span = spanOf(&found.Span)
+	}
 	answer.Series, err = describeEach(ctx, found.Series, func(b series.Buckets) series.ID { return b.Series }, func(b series.Buckets, who Identity) SeriesAnswer {
 		return SeriesAnswer{Identity: who, Buckets: &Buckets{bq.Aggregations, b.Starts, b.Values}}
 	})

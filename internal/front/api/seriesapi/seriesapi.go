@@ -22,7 +22,7 @@ func New(db *series.DB, now func() time.Time) *Service { return &Service{db, now
 
 // Remark is part of every reply that can be empty.
 type Remark struct {
-	Note string `json:"note,omitempty" doc:"Why the answer is empty"`
+	Note string `json:"note,omitempty" doc:"Why the answer is empty, or lacks older points"`
 }
 
 // remark explains an answer if it is empty.

@@ -1,10 +1,10 @@
 // @ts-check
 // Runs a view's selector or PromQL, and gives lines for a chart.
-import { get, path } from "../api.js";
+import { ApiError, get, path } from "../api.js";
 import { roundStep } from "../chart/axes.js";
 import { columnsOf, numberOf } from "../chart/line.js";
 import { count } from "../format.js";
-import { duration, iso, parseDuration, zone } from "../times.js";
+import { duration, hour, iso, parseDuration, zone } from "../times.js";
 import { mostLines } from "./catalog.js";
 import { nameAll } from "./selector.js";
 
@@ -22,6 +22,7 @@ import { nameAll } from "./selector.js";
  * @typedef {object} Result
  * @property {Line[]} lines
  * @property {string} step Empty for points.
+ * @property {Span} [span] The times that were answered, if buckets widened those of the query.
  * @property {string[]} tiers The steps of the rollups that were read.
  * @property {string[]} notes
  * @property {string[]} warnings
@@ -42,13 +43,19 @@ export const scopeOf = ({ text, span }) => ({ selector: text, from: iso(span.fro
 export async function runSelector(query, aggregation, by, signal) {
   const raw = aggregation === "raw";
   const shape = raw ? { limit: String(mostPoints) } : { agg: aggregation, by, tz: zone, step: query.step, "max-points": query.step ? "" : String(mostBuckets) };
-  /** @type {Answer} */
-  const answer = await get(path`v1/series/${query.store}/query`, { ...scopeOf(query), ...shape }, signal);
+  /** @param {{step?: string}} change @returns {Promise<Answer>} */
+  const ask = (change) => get(path`v1/series/${query.store}/query`, { ...scopeOf(query), ...shape, ...change }, signal);
+  // Days follow the browser's zone, which the user did not choose. Rollups that cannot give those can give hours.
+  const answer = await ask({}).catch((refusal) => {
+    if (raw || !/^\d+[dw]$/.test(query.step) || !(refusal instanceof ApiError && refusal.status === 400)) throw refusal;
+    return ask({ step: `${parseDuration(query.step) / hour}h` }).catch(() => Promise.reject(refusal));
+  });
   if (answer.next) throw new RangeError(`That is over ${count(mostPoints)} raw points. Pick an aggregation, a shorter range or fewer series.`);
   const drawn = answer.series.slice(0, mostLines);
   return {
     lines: nameAll(drawn).map((names, i) => ({ ...names, ...columnsOf(drawn[i].points ?? drawn[i].buckets ?? [], raw ? "value" : aggregation) })),
     step: answer.step ?? "",
+    span: answer.span && { from: Date.parse(answer.span.from), to: Date.parse(answer.span.to) + 1 },
     tiers: answer.tier && answer.tier !== "raw" ? [answer.tier] : [],
     notes: answer.note ? [answer.note] : [],
     warnings: answer.series.length > mostLines ? [`Only the first ${mostLines} of ${count(answer.series.length)} series are drawn.`] : [],

@@ -4,7 +4,7 @@ import { timeChart } from "../chart/chart.js";
 import { zoomOf, zoomOutButton } from "../chart/range.js";
 import { h, replace } from "../dom.js";
 import { brief, capital, exact, quantity } from "../format.js";
-import { parseDuration, zone } from "../times.js";
+import { parseDuration, stamp, zone } from "../times.js";
 import { button } from "../ui/controls.js";
 import { empty, failure, note } from "../ui/states.js";
 import { badge } from "../ui/text.js";
@@ -24,7 +24,7 @@ const verbatim = ["raw", "min", "max", "first", "last"];
  * @param {Result} result
  * @returns {Content}
  */
-export function showResult(view, query, aggregation, { lines, step, tiers, notes, warnings }) {
+export function showResult(view, query, aggregation, { lines, step, span, tiers, notes, warnings }) {
   if (lines.length === 0) {
     return empty("Nothing in this range", h("p", {}, capital(notes.join(" ")) || "The query is valid, and no series has a value for it."),
       view.get("from") !== "all" && h("a", { class: "button", href: view.link({ from: "all", to: "" }) }, "Show all time"));
@@ -40,14 +40,16 @@ export function showResult(view, query, aggregation, { lines, step, tiers, notes
     h("div", { class: "result-head" },
       h("p", {},
         tiers.length ? badge(`From ${tiers.join(" and ")} rollups`, "accent") : badge("From raw points"),
-        h("span", { class: "muted" }, [quantity(lines.length, "line"), step && `${aggregation || "a value"} every ${step}`, `times in ${zone}`].filter(Boolean).join(" · "))),
+        h("span", { class: "muted" }, [quantity(lines.length, "line"), step && `${aggregation || "a value"} every ${step}`,
+          span && `${stamp(span.from)} to ${stamp(span.to)}`, `times in ${zone}`].filter(Boolean).join(" · "))),
       h("div", { class: "row small" }, zoomOutButton(view, query.span),
         aggregation !== "raw" && button("CSV of chart", () => saveLines(query.store, lines), { id: "save-chart" }), aggregation && points)),
     problem,
     ...warnings.map((text) => note(capital(text), "warn")),
     ...notes.map((text) => note(capital(text))),
     timeChart({
-      id: "chart", title: `Chart of ${query.text}`, lines, ...query.span, step: parseDuration(step) || 0,
+      // A bucket is drawn at its start, which may be before that of the query.
+      id: "chart", title: `Chart of ${query.text}`, lines, from: (span ?? query.span).from, to: query.span.to, step: parseDuration(step) || 0,
       format: verbatim.includes(aggregation) ? exact : brief, zoom: zoomOf(view), detailed: true,
     }),
   ];
