@@ -106,9 +106,12 @@ func digest(text string) string {
 }
 
 func (l *List) change(ctx context.Context, action ban.Action, c Change) (outcome Outcome, err error) {
-	e, err := c.entry(action, l.db.now())
+	e, err := c.entry(action, l.db.termStart())
 	if err != nil {
 		return outcome, err
+	}
+	if c.For != 0 {
+		l.db.peer.NoteClock(ctx)
 	}
 	request := ban.Request{
 		ID: digest(cmp.Or(c.ID, redisx.NewToken()+redisx.NewToken())), Caller: c.Caller, Time: e.Created,

@@ -109,7 +109,7 @@ func Open(ctx context.Context, client redis.UniversalClient, options Options) (*
 	}
 	p, err := peer.New(ctx, client, peer.Config{
 		Prefix: options.Prefix, Ack: redisx.Ack(options.Ack), Sentinel: options.Sentinel, AllowEviction: options.AllowEviction,
-		Patience: options.Patience, Clock: options.Clock, Logger: options.Logger,
+		Patience: options.Patience, Clock: options.Clock, Logger: options.Logger, Steady: true,
 	})
 	if err != nil {
 		return nil, err
@@ -149,7 +149,11 @@ func (db *DB) Close() error {
 }
 
 // now returns Unix milliseconds.
-func (db *DB) now() int64 { return db.peer.Clock.Now() / 1000 }
+func (db *DB) now() int64 { return db.peer.SteadyNow() / 1000 }
+
+// termStart is now for a new entry. After a jump of the clock it is the later time, so
+// that the entry lasts its term whichever proves right.
+func (db *DB) termStart() int64 { return db.peer.Clock.Now() / 1000 }
 
 // Migrations returns the SQL that creates the tables for a key prefix, for an
 // administrator to run. The dialect is "sqlite", "mysql" or "postgres".

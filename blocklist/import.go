@@ -107,7 +107,7 @@ type Remark = table.Remark
 
 // Import begins an import. Nothing is stored until its Commit.
 func (l *List) Import(options ImportOptions) *Import {
-	now := l.db.now()
+	now := l.db.termStart()
 	im := &Import{list: l, options: options}
 	im.note = ban.Note{Action: ban.Ban, Source: cmp.Or(options.Source, "import"), Reason: options.Reason, Operator: options.Operator, Created: now}
 	im.note.Expires, im.err = expiry(now, options.For)

@@ -20,6 +20,9 @@ func (im *Import) Commit(ctx context.Context) (ImportReport, error) {
 	if err != nil {
 		return ImportReport{Inputs: im.report.Inputs}, err
 	}
+	if im.options.For != 0 && !im.options.DryRun {
+		im.list.db.peer.NoteClock(ctx)
+	}
 	return im.report, nil
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/redoubt/redoubt/internal/base/uptime"
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
 	"github.com/redoubt/redoubt/series"
 )
@@ -87,9 +88,41 @@ func TestDataExpiresOnceTheClockHasKeptToALongPause(t *testing.T) {
 	s := newSkewed(t)
 	s.lasting.Store(int64(7 * 24 * time.Hour))
 	equal(t, sweep(t, s.command()), series.Swept{Doubted: true})
-	s.lasting.Add(int64(11 * time.Minute))
+	s.pass(t, 11*time.Minute)
 	swept := sweep(t, s.command())
 	equal(t, []any{swept.Doubted, swept.Expired, swept.Retired, swept.FilesDeleted > 0}, []any{false, int64(36), 1, true})
+}
+
+// pass lets time go by, on Redis's clock and in this machine's uptime.
+func (s *skewed) pass(t *testing.T, d time.Duration) {
+	s.lasting.Add(int64(d))
+	marker := keys(t, s.client, "*}:shard")[0]
+	for _, field := range []string{"clock_boot", "doubted_boot"} {
+		stamp := uptime.Parse(0, s.client.HGet(t.Context(), marker, field).Val())
+		stamp.Uptime -= d.Microseconds()
+		check(t, s.client.HSet(t.Context(), marker, field, stamp.Origin()).Err())
+	}
+}
+
+// reboot makes it seem that all sweeps so far ran before a boot, or on another machine.
+func (s *skewed) reboot(t *testing.T) {
+	check(t, s.client.HDel(t.Context(), keys(t, s.client, "*}:shard")[0], "clock_boot", "doubted_boot").Err())
+}
+
+// Redis's clock and this machine's agree, as they do when they are one clock.
+func TestTheUptimeTellsAJumpFromAPause(t *testing.T) {
+	s := newSkewed(t)
+	s.lasting.Store(int64(-20 * time.Minute))
+	s.reboot(t)
+	equal(t, sweep(t, s.command()).Doubted, false)
+	s.lasting.Store(0)
+	for range 2 {
+		equal(t, sweep(t, s.command()).Doubted, true)
+	}
+	s.lasting.Store(int64(-20 * time.Minute))
+	s.pass(t, 7*24*time.Hour)
+	swept := sweep(t, s.command())
+	equal(t, []bool{swept.Doubted, swept.Expired > 0}, []bool{false, true})
 }
 
 func TestASecondSweepConfirmsAPauseThatBothClocksShow(t *testing.T) {
@@ -99,6 +132,8 @@ func TestASecondSweepConfirmsAPauseThatBothClocksShow(t *testing.T) {
 	s.sweptAt(t, time.Now().Add(-7*24*time.Hour))
 	equal(t, sweep(t, store), series.Swept{Doubted: true})
 	equal(t, sweep(t, store).Expired > 30, true)
+	s.sweptAt(t, time.Now().Add(-8*time.Hour))
+	equal(t, sweep(t, store).Doubted, true)
 }
 
 func TestCurrentPointsAreStoredAfterTheClockWasAhead(t *testing.T) {
@@ -112,8 +147,9 @@ func TestCurrentPointsAreStoredAfterTheClockWasAhead(t *testing.T) {
 	equal(t, count(t, a.Store), 1+60)
 }
 
-// sweptAt makes it seem that the last sweep that was believed came at a time.
+// sweptAt makes it seem that the last sweep that was believed came at a time, before a boot.
 func (s *skewed) sweptAt(t *testing.T, when time.Time) {
+	s.reboot(t)
 	check(t, s.client.HSet(t.Context(), keys(t, s.client, "*}:shard")[0], "clock", when.UnixMicro()).Err())
 }
 
@@ -121,6 +157,7 @@ func TestWeeklySweepsExpireData(t *testing.T) {
 	s := newSkewed(t)
 	var expired []int64
 	for range 2 {
+		s.reboot(t)
 		s.lasting.Add(int64(7 * 24 * time.Hour))
 		expired = append(expired, sweep(t, s.command()).Expired)
 	}
@@ -149,6 +186,7 @@ func TestAClockThatWasAheadDoesNotPutOffErasure(t *testing.T) {
 	write(t, store, "b", at(series.Time(time.Now().UnixMicro()), 1))
 	remove(t, store, "b", series.AllTime())
 	for _, ahead := range []time.Duration{10_000 * time.Hour, 0, 30 * time.Hour, 31 * time.Hour} {
+		s.reboot(t)
 		s.lasting.Store(int64(ahead))
 		sweep(t, s.command())
 	}

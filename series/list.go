@@ -188,6 +188,8 @@ func (s *Store) list(ctx context.Context, selector Selector, span Span, do func(
 		if checked.Empty() {
 			return nil
 		}
-		return do(in.shards, shard.Listing{Selector: selector.selector, Span: checked})
+		return in.shards.WithoutRenames(ctx, selector.selector, func() error {
+			return do(in.shards, shard.Listing{Selector: selector.selector, Span: checked})
+		})
 	})
 }

@@ -168,6 +168,8 @@ func TestReadsOfAMovingSeriesAreRefusedUntilUpkeepHasMovedIt(t *testing.T) {
 	for _, name := range []string{"old", "new"} {
 		_, err := store.Latest(t.Context(), selector(name))
 		wantError(t, err, series.ErrTryAgain, "being renamed")
+		_, err = store.LabelNames(t.Context(), selector(name), series.AllTime())
+		wantError(t, err, series.ErrTryAgain, "being renamed")
 		exact, _ := labels.New(name, nil)
 		wantError(t, seam.Read(t.Context(), store, func(r *seam.Reader) error {
 			_, err := r.Select(t.Context(), labels.Exactly(exact))

@@ -8,3 +8,6 @@ func failuresKey(prefix string) string { return prefix + ":watch:{w}:failures" }
 
 // lossesKey is a hash from such as "store sensors" to the identity that was lost.
 func lossesKey(prefix string) string { return prefix + ":watch:{w}:losses" }
+
+// clocksKey is a hash from a machine's boot to how Redis's clock stands to its uptime.
+func clocksKey(prefix string) string { return prefix + ":watch:{w}:clocks" }

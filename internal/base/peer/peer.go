@@ -26,6 +26,8 @@ type Config struct {
 	Patience      time.Duration
 	Clock         func() time.Time
 	Logger        *slog.Logger
+	// Steady is for a store that goes by [Peer.SteadyNow].
+	Steady bool
 }
 
 // Peer is one process's part in a kind of store.
@@ -38,6 +40,7 @@ type Peer struct {
 	Lifetime context.Context
 
 	allowEviction bool
+	steady        *steadyClock
 	greeted       atomic.Bool
 	clockSet      atomic.Pointer[time.Time]
 	mu            sync.RWMutex
@@ -80,6 +83,9 @@ func New(ctx context.Context, client redis.UniversalClient, config Config) (*Pee
 	}
 	p.Client.Logger = p.Logger
 	p.Clock = redisx.NewClock(p.Client, config.Clock)
+	if config.Steady && config.Clock == nil {
+		p.steady = &steadyClock{board: Board{p.Client.FailFast(), clocksKey(prefix)}}
+	}
 	p.Lifetime, p.end = context.WithCancel(context.WithoutCancel(ctx))
 	return p, nil
 }
@@ -95,6 +101,7 @@ func (p *Peer) Greet(ctx context.Context) error {
 // KeepClock sets the clock if that is due. It runs on by itself in between.
 func (p *Peer) KeepClock(ctx context.Context) error {
 	const every = 10 * time.Second
+	defer p.NoteClock(ctx)
 	if set := p.clockSet.Load(); set != nil && time.Since(*set) < every {
 		return nil
 	}
@@ -102,11 +109,14 @@ func (p *Peer) KeepClock(ctx context.Context) error {
 }
 
 func (p *Peer) setClock(ctx context.Context) error {
-	err := p.Clock.Sync(ctx)
-	if err == nil {
-		p.clockSet.Store(new(time.Now()))
+	if err := p.Clock.Sync(ctx); err != nil {
+		return err
 	}
-	return err
+	p.clockSet.Store(new(time.Now()))
+	if p.steady != nil {
+		p.judgeClock(ctx)
+	}
+	return nil
 }
 
 // GreetOnce is Greet until that has succeeded, for a store that opens while Redis is

@@ -63,7 +63,7 @@ func New(config Config, m Marker) *List {
 	return l
 }
 
-func (l *List) now() int64 { return l.Peer.Clock.Now() / 1000 }
+func (l *List) now() int64 { return l.Peer.SteadyNow() / 1000 }
 
 func (l *List) lockWrites(ctx context.Context) (release func(), err error) {
 	if l.writing.Acquire(ctx, 1) != nil {

@@ -87,7 +87,7 @@ redoubt series sweep sensors`, c.storeArgument(optional))
 				c.println("Cold files: %d written, %d deleted.", swept.FilesWritten, swept.FilesDeleted)
 			}
 			if swept.Doubted {
-				c.note("the clock is far past the last sweep's, so what has aged since was kept; if the time is right, sweep again")
+				c.note("the clock is far past the last sweep's, so what has aged since was kept; if the time is right, sweep again, in ten minutes if it has just been set")
 			}
 			if swept.Held {
 				c.note("old points were kept, since an import, adopt or migrate has not completed; if it stopped, run it again or wait up to 24 hours")

@@ -24,7 +24,8 @@ func (set *Set) CopySettings(ctx context.Context, settings string) error {
 
 func (set *Set) mark(ctx context.Context, settings, which string) error {
 	return set.each(func(s *Shard) error {
-		call := s.call(createScript, nil, settings, which, set.Now(), set.headsPerPage())
+		now := set.clockStamp()
+		call := s.call(createScript, nil, settings, which, now.Time, set.headsPerPage(), now.Origin())
 		_ = set.Client.RunAcked(ctx, call) // The call keeps its error.
 		_, err := replyOf(call)
 		return err

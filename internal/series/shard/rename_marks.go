@@ -74,7 +74,9 @@ func (m moves) finished() uint64 {
 // concern reports whether a move after a number may have a series that the selector picks.
 func (m moves) concern(ctx context.Context, selector labels.Selector, after uint64) bool {
 	for name, number := range m.Names {
-		rulesOut := func(matcher labels.Matcher) bool { return matcher.Label == labels.NameLabel && !matcher.Matches(ctx, name) }
+		rulesOut := func(matcher labels.Matcher) bool {
+			return matcher.Label == labels.NameLabel && !matcher.Matches(ctx, name)
+		}
 		if number > after && !slices.ContainsFunc(selector.Matchers(), rulesOut) {
 			return true
 		}

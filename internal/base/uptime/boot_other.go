@@ -1,0 +1,7 @@
+//go:build !linux
+
+package uptime
+
+import "time"
+
+func sinceBoot() (boot string, uptime time.Duration) { return "", 0 }
