@@ -92,13 +92,9 @@ func (s *sentinels) poll(ctx context.Context, b ballot) poll {
 }
 
 func (s *sentinels) ask(ctx context.Context, addr string, b ballot) (v sentinelView) {
-	o := s.options
-	client := redis.NewClient(&redis.Options{
-		Addr: addr, Dialer: o.Dialer, TLSConfig: o.TLSConfig, OnConnect: o.OnConnect, Username: o.SentinelUsername, Password: o.SentinelPassword,
-		Protocol: 2, PoolSize: 1, MaxRetries: -1, DialerRetries: 1, ContextTimeoutEnabled: true, DisableIdentity: true,
-		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
-	})
+	client := s.connect(addr, redis.Options{Username: s.options.SentinelUsername, Password: s.options.SentinelPassword})
 	defer client.Close()
+	o := s.options
 	id := redis.NewStringCmd(ctx, "sentinel", "myid")
 	primary := redis.NewMapStringStringCmd(ctx, "sentinel", "master", o.MasterName)
 	replicas := redis.NewMapStringStringSliceCmd(ctx, "sentinel", "replicas", o.MasterName)
@@ -121,8 +117,30 @@ func (s *sentinels) ask(ctx context.Context, addr string, b ballot) (v sentinelV
 	fields := primary.Val()
 	silence, err := time.ParseDuration(fields["last-ok-ping-reply"] + "ms")
 	inTouch := err == nil && silence < sentinelSilence && asked.Add(-silence).After(b.since)
-	v.backs = inTouch && fields["flags"] == "master" && fields["runid"] == b.runID
+	v.backs = inTouch && fields["flags"] == "master" && (fields["runid"] == b.runID || s.runIDAt(ctx, fields["ip"], fields["port"]) == b.runID)
 	return v
+}
+
+// runIDAt asks a server itself. For up to ten seconds after a failover or a restart, a Sentinel
+// does not know its primary's run id.
+func (s *sentinels) runIDAt(ctx context.Context, host, port string) string {
+	o := s.options
+	client := s.connect(net.JoinHostPort(host, port), redis.Options{
+		Username: o.Username, Password: o.Password, StreamingCredentialsProvider: o.StreamingCredentialsProvider,
+		CredentialsProvider: o.CredentialsProvider, CredentialsProviderContext: o.CredentialsProviderContext,
+	})
+	defer client.Close()
+	id, _ := runID(ctx, client) // An empty one matches no primary.
+	return id
+}
+
+// connect returns a client that tries everything once. Of the options it takes the login.
+func (s *sentinels) connect(addr string, o redis.Options) *redis.Client {
+	o.Addr, o.Dialer, o.TLSConfig, o.OnConnect = addr, s.options.Dialer, s.options.TLSConfig, s.options.OnConnect
+	o.Protocol, o.PoolSize, o.MaxRetries, o.DialerRetries = 2, 1, -1, 1
+	o.ContextTimeoutEnabled, o.DisableIdentity = true, true
+	o.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+	return redis.NewClient(&o)
 }
 
 // connectedSentinels is for a failover client that came without its options, and does not
