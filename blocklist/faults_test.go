@@ -317,3 +317,13 @@ func TestChecksGoOnWhileSQLIsDown(t *testing.T) {
 	redistest.Eventually(t, "the database", func() bool { return errorOf(list.Ban(ctx, ip(address(2)))) == nil })
 	wantSound(t, list, 2)
 }
+
+func TestAnImportThatFindsNothingToChangeWaitsForTheReplica(t *testing.T) {
+	f, ctx := newFailover(t, ""), t.Context()
+	list := f.create(blocklist.Settings{}, func(o *blocklist.Options) { o.Ack.Primary = true })
+	must(list.Ban(ctx, ip(address(1))))
+	careful := f.list(impatient, func(o *blocklist.Options) { o.Ack.Replicas = 1 })
+	f.cutAfter("1")
+	must(feed(list, 2, 5).Commit(ctx))
+	wantError(t, errorOf(feed(careful, 2, 5).Commit(ctx)), blocklist.ErrTryAgain)
+}

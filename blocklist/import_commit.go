@@ -135,6 +135,9 @@ func (im *Import) applyFew(ctx context.Context, in *instance, changes []ban.Hash
 
 func (im *Import) commitToRedis(ctx context.Context, in *instance, job *banredis.Job) error {
 	d, err := im.compare(ctx, in, in.redis, job.Renew)
+	if err == nil && len(d.changes) == 0 {
+		return job.Confirm(ctx) // An earlier attempt may have stored it all on a primary that is cut off.
+	}
 	if err != nil || len(d.changes) <= ban.MaxChanges {
 		return cmp.Or(err, im.applyFew(ctx, in, d.changes))
 	}

@@ -42,6 +42,10 @@ func (s *Store) Delete(ctx context.Context, selector Selector, span Span) (Delet
 	var deleted Deleted
 	// A delete may be what a rename needs to go on, so it runs, and then says what it may have missed.
 	err := s.queryDespiteRenames(ctx, selector, span, func(q query) (err error) {
+		// Series may be missing only because of an earlier attempt that was never confirmed.
+		if err := q.shards.Confirm(ctx); err != nil {
+			return err
+		}
 		remove := func() (err error) { deleted, err = q.remove(ctx); return err }
 		switch {
 		case len(q.ids) == 0:

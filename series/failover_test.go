@@ -2,6 +2,7 @@ package series_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/redoubt/redoubt/internal/series/shard"
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
@@ -155,4 +156,18 @@ func TestWritesSyncedToDiskSurviveAKill(t *testing.T) {
 	write(t, store, "a", ramp(2000, 2100)...)
 	server.Restart()
 	samePoints(t, read(t, store, "a"), ramp(0, 2100))
+}
+
+func TestADeleteThatFindsNothingWaitsForTheReplica(t *testing.T) {
+	t.Parallel()
+	primary := redistest.Start(t)
+	replica := redistest.StartReplica(t, primary.Addr)
+	store := start(t, primary.Client(), func(o *series.Options, _ *shard.Tuning) { o.Ack.Primary = true }).create(t, series.Settings{})
+	careful := start(t, primary.Client(), func(o *series.Options, _ *shard.Tuning) { o.Ack.Replicas, o.Patience = 1, 50*time.Millisecond }).Store("s")
+	write(t, store, "a", at(0, 1))
+	replica.Kill()
+	remove(t, store, "a", series.AllTime())
+	flush(t, store)
+	_, err := careful.Delete(t.Context(), selector("a"), series.AllTime())
+	wantError(t, err, series.ErrTryAgain, "0 of 1 replicas")
 }

@@ -67,6 +67,19 @@ func (c *Client) RunAcked(ctx context.Context, calls ...*Call) error {
 	})
 }
 
+var touchScript = NewScript(Frees, `redis.call('HSET', KEYS[1], '', '') redis.call('HDEL', KEYS[1], '') return {'ok'}`)
+
+// Confirm returns once all that the primaries of some hashes have is at the client's Ack level.
+// It is for a change that reads that its work is done: an attempt that was never confirmed may
+// have done it.
+func (c *Client) Confirm(ctx context.Context, hashes ...string) error {
+	calls := make([]*Call, len(hashes))
+	for i, key := range hashes {
+		calls[i] = &Call{Script: touchScript, Keys: []string{key}}
+	}
+	return c.RunAcked(ctx, calls...)
+}
+
 // sendToReplicas makes one attempt at a level that names its number of replicas.
 func (c *Client) sendToReplicas(ctx context.Context, primary redis.UniversalClient, calls []*Call) {
 	confirmed, err := c.sendAndWait(ctx, primary.Pipeline(), calls, c.Ack.Replicas)

@@ -91,6 +91,14 @@ func (j *Job) extend(ctx context.Context) error {
 	return err
 }
 
+// Confirm returns once all that the Job has read is at the client's Ack level.
+func (j *Job) Confirm(ctx context.Context) error {
+	c := j.newStep()
+	c.acked = true
+	_, err := j.step(ctx, c)
+	return err
+}
+
 // look reads the marker, which must be of the epoch in which the Job began.
 func (j *Job) look(ctx context.Context) error {
 	m, err := j.Marker(ctx)

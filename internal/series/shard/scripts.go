@@ -144,6 +144,15 @@ func (set *Set) runEach(ctx context.Context, call func(*Shard) *redisx.Call) ([]
 	return replies, err
 }
 
+// Confirm returns once all that has been read of the store is at the client's Ack level.
+func (set *Set) Confirm(ctx context.Context) error {
+	markers := make([]string, set.Len())
+	for i, s := range set.shards {
+		markers[i] = s.keys.marker()
+	}
+	return set.Client.Confirm(ctx, markers...)
+}
+
 // changeEach sends a call to each of some shards in one round trip, at the client's Ack level.
 func (set *Set) changeEach(ctx context.Context, shards []*Shard, call func(*Shard) *redisx.Call) ([]*redisx.Call, error) {
 	calls := make([]*redisx.Call, len(shards))
