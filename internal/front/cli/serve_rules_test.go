@@ -40,11 +40,11 @@ func TestServeEvaluatesRulesAndSendsTheirAlerts(t *testing.T) {
 	check(t, os.WriteFile(path, []byte(file+"    for: 200ms\n"), 0o600))
 	s := serve(t, redis.URL(), "--rules", path, "--alertmanager", receiver.URL, "--webhook", receiver.URL+"/hook")
 	for route, want := range map[string]string{
-		"/api/v1/alerts":             `"state":"firing"`,
-		"/api/v1/rules":              `"health":"ok"`,
-		"/api/v1/query?query=ALERTS": `"alertname":"Always"`,
-		"/v1/alerts":                 `"kind":"rule"`,
-		"/metrics":                   `redoubt_rule_evaluation_failures_total{group="g",store="default"} 0`,
+		"/api/v1/alerts":                `"state":"firing"`,
+		"/api/v1/rules":                 `"health":"ok"`,
+		"/api/v1/series?match[]=ALERTS": `"alertname":"Always"`,
+		"/v1/alerts":                    `"kind":"rule"`,
+		"/metrics":                      `redoubt_rule_evaluation_failures_total{group="g",store="default"} 0`,
 	} {
 		redistest.Eventually(t, want+" at "+route, func() bool { return strings.Contains(page(t, s.URL+route), want) })
 	}

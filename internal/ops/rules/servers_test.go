@@ -38,6 +38,16 @@ func TestAGroupIsEvaluatedOnceAndItsAlertsOutliveTheServers(t *testing.T) {
 	}
 }
 
+func TestRulesRunOnACluster(t *testing.T) {
+	t.Parallel()
+	s := startOn(t, redistest.StartCluster(t, 3, 0).Client())
+	s.serve(group(hot))
+	s.serve("")
+	s.minutes(2, warm)
+	s.expectAlerts("firing Hot A")
+	s.expectEvents(hotStarted)
+}
+
 func TestAServerThatStallsLosesItsLeaseAndChangesNothing(t *testing.T) {
 	s := start(t)
 	a, b := s.serve(group(hot)), s.serve(group(hot))

@@ -19,7 +19,7 @@ import (
 const (
 	// These keep the watcher's stream of a thousand events under 1 MiB.
 	longestSubject, longestSummary = 300, 500
-	eventsPerCall                  = 100
+	eventsPerCall                  = 50
 	// listedPerGroup bounds the watcher's list of open alerts, each of which is also a series of /metrics.
 	listedPerGroup = 100
 )
