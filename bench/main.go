@@ -42,6 +42,7 @@ var benchmarks = []benchmark{
 	{"fleet-paced", fleetPaced},
 	{"fleet-million", fleetMillion},
 	{"fleet-one", readOneOfMany},
+	{"fleet-panels", drawPanels},
 	{"serve-remote-write", takeRemoteWrite},
 	{"serve-line-protocol", takeLineProtocol},
 	{"serve-promql", answerPromQL},
@@ -97,6 +98,7 @@ func main() {
 	flag.IntVar(&s.followers, "followers", 5_000_000, "how many followers the largest account has, from 1,000 up")
 	flag.IntVar(&s.rounds, "rounds", 3, "how often to time each ingest or import; the median counts")
 	flag.DurationVar(&s.paceFor, "pace", 5*time.Minute, "how long to send a fleet at its real pace, from 15s up")
+	flag.StringVar(&s.panels, "panels", "", "`file` of PromQL queries on the fleet, one a line, to time in place of the usual ones")
 	flag.BoolVar(&s.alone, "alone", false, "leave the peers out, as when profiling")
 	flag.Parse()
 	chosen, err := regexp.Compile(*only)

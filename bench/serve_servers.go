@@ -74,7 +74,18 @@ type service struct {
 }
 
 func (s *session) startProduct(p product) service {
-	address, dir := net.JoinHostPort(testproc.Loopback, testproc.ReservePort(s)), s.TempDir()
+	return s.startProductIn(p, s.TempDir())
+}
+
+// restart ends a service as an operator would, and starts another on its data.
+func (s service) restart() service {
+	s.check(s.process.Signal(os.Interrupt))
+	<-s.process.Exited()
+	return s.startProductIn(s.product, filepath.Dir(s.dir))
+}
+
+func (s *session) startProductIn(p product, dir string) service {
+	address := net.JoinHostPort(testproc.Loopback, testproc.ReservePort(s))
 	cmd := p.command(s, address, filepath.Join(dir, "data"))
 	process, err := testproc.StartLogged(cmd, filepath.Join(dir, "log"))
 	s.check(err)

@@ -24,6 +24,7 @@ import (
 type session struct {
 	ctx       context.Context
 	folder    string
+	panels    string
 	feeds     string
 	edges     string
 	addresses int

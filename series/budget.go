@@ -8,9 +8,6 @@ import (
 	"github.com/redoubt/redoubt/internal/series/shard"
 )
 
-// A PromQL selector may read this many points or summaries for each of its point budget.
-const readsPerBudgetPoint = 100
-
 // advice suggests a step whose answer would be within the budget.
 func (q query) advice(e shard.Estimate, choice stepChoice) string {
 	s := q.settings()

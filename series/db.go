@@ -85,7 +85,7 @@ type DB struct {
 	keyspace shard.Keyspace
 	options  Options
 	tuning   shard.Tuning
-	blocks   shard.Cache
+	cache    shard.Cache
 
 	stores    *lifecycle.Manager[record, *record]
 	instances *lifecycle.Instances[instance]

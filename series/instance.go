@@ -47,7 +47,7 @@ func (db *DB) newInstance(name string, r record) *instance {
 		Rules:         func() shard.Rules { return in.known.Load().rules },
 		FreshRules:    in.reread,
 		UpgradeRecord: in.upgradeRecord,
-		Cache:         &db.blocks,
+		Cache:         &db.cache,
 		Now:           db.peer.Clock.Now,
 		TrustClock:    db.options.Clock != nil,
 		FoldSoon:      db.wakeUpkeep,

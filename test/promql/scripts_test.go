@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/prometheus/prometheus/promql"
 	"github.com/prometheus/prometheus/promql/promqltest"
 	"github.com/prometheus/prometheus/storage"
 
@@ -48,11 +49,10 @@ func TestScripts(t *testing.T) {
 		for place, folded := range map[string]bool{"log": false, "layout": true} {
 			t.Run(name+"/"+place, func(t *testing.T) {
 				t.Parallel()
-				e := engine{promqltest.NewTestEngine(t, false, 0, promqltest.DefaultMaxSamplesPerQuery)}
-				promqltest.RunTestWithStorage(t, s.text, e, func(t testing.TB) storage.Storage {
+				promqltest.RunTestWithStorage(t, s.text, newEngine(), func(t testing.TB) storage.Storage {
 					store, err := db.Create(t.Context(), fmt.Sprint("s", stores.Add(1)), series.Settings{MaxAhead: -1})
 					check(t, err)
-					return newStorage(store, folded)
+					return scriptStorage{store: store, loaded: map[string]*promql.Series{}, folded: folded}
 				})
 			})
 		}

@@ -3,7 +3,6 @@ package promql
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/histogram"
@@ -11,42 +10,43 @@ import (
 	"github.com/prometheus/prometheus/promql"
 	"github.com/prometheus/prometheus/storage"
 
-	"github.com/redoubt/redoubt/internal/front/promread"
 	"github.com/redoubt/redoubt/series"
 )
-
-// engine runs queries as the server does.
-type engine struct{ *promql.Engine }
-
-type query struct{ promql.Query }
-
-func (q query) Exec(ctx context.Context) *promql.Result { return promread.Exec(ctx, q.Query) }
-
-func (e engine) NewInstantQuery(ctx context.Context, on storage.Queryable, opts promql.QueryOpts, text string, at time.Time) (promql.Query, error) {
-	q, err := e.Engine.NewInstantQuery(ctx, on, opts, text, at)
-	return query{q}, err
-}
-
-func (e engine) NewRangeQuery(ctx context.Context, on storage.Queryable, opts promql.QueryOpts, text string, start, end time.Time, step time.Duration) (promql.Query, error) {
-	q, err := e.Engine.NewRangeQuery(ctx, on, opts, text, start, end, step)
-	return query{q}, err
-}
 
 // scriptStorage has the methods of a storage.Storage that the scripts call.
 type scriptStorage struct {
 	storage.Storage
-	queryable promread.Queryable
+	store *series.Store
+	// loaded has what the store has, for Prometheus's engine.
+	loaded map[string]*promql.Series
 	// folded moves each load from the log into the layout.
 	folded bool
 }
 
-func newStorage(store *series.Store, folded bool) scriptStorage {
-	return scriptStorage{queryable: promread.Queryable{Store: store, MaxSamples: 1_000_000}, folded: folded}
+func (s scriptStorage) Querier(int64, int64) (storage.Querier, error) {
+	return &storage.MockQuerier{SelectMockFunction: func(_ bool, _ *storage.SelectHints, matchers ...*labels.Matcher) storage.SeriesSet {
+		var sets []storage.SeriesSet
+		for _, loaded := range s.loaded {
+			if labels.Selector(matchers).Matches(loaded.Metric) {
+				sets = append(sets, &oneSeries{series: promql.NewStorageSeries(*loaded), SeriesSet: storage.EmptySeriesSet()})
+			}
+		}
+		return storage.NewMergeSeriesSet(sets, 0, storage.ChainedSeriesMerge)
+	}}, nil
 }
 
-func (s scriptStorage) Querier(from, to int64) (storage.Querier, error) {
-	return s.queryable.Querier(from, to)
+type oneSeries struct {
+	storage.SeriesSet
+	series storage.Series
+	given  int
 }
+
+func (s *oneSeries) Next() bool {
+	s.given++
+	return s.given == 1
+}
+
+func (s *oneSeries) At() storage.Series { return s.series }
 
 func (s scriptStorage) AppenderV2(ctx context.Context) storage.AppenderV2 {
 	return &appender{ctx: ctx, to: s}
@@ -66,6 +66,12 @@ func (a *appender) Append(_ storage.SeriesRef, metric labels.Labels, started, t 
 	if started != 0 || h != nil || fh != nil {
 		return 0, errors.New("a store holds only times and floats")
 	}
+	if a.to.loaded[metric.String()] == nil {
+		a.to.loaded[metric.String()] = &promql.Series{Metric: metric}
+	}
+	loaded := a.to.loaded[metric.String()]
+	loaded.Floats = append(loaded.Floats, promql.FPoint{T: t, F: v})
+
 	values := metric.Map()
 	delete(values, model.MetricNameLabel)
 	id, err := series.NewID(metric.Get(model.MetricNameLabel), values)
@@ -74,7 +80,7 @@ func (a *appender) Append(_ storage.SeriesRef, metric labels.Labels, started, t 
 }
 
 func (a *appender) Commit() error {
-	store := a.to.queryable.Store
+	store := a.to.store
 	if err := store.Write(a.ctx, a.samples); err != nil || !a.to.folded {
 		return err
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/redoubt/redoubt/internal/front/influx"
 	"github.com/redoubt/redoubt/internal/front/ingest"
 	"github.com/redoubt/redoubt/internal/front/promapi"
+	"github.com/redoubt/redoubt/internal/front/promread"
 	"github.com/redoubt/redoubt/internal/front/promwrite"
 	"github.com/redoubt/redoubt/internal/front/server"
 	"github.com/redoubt/redoubt/internal/ops/rules"
@@ -43,7 +44,7 @@ func (h *httpFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&h.key, "tls-key", "", "PEM `file` of that certificate's key")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	flags.IntVar(&h.maxQueries, "max-queries", max(2*runtime.GOMAXPROCS(0), 4), "how many queries of time series run at once")
-	flags.IntVar(&h.maxSamples, "max-samples", promapi.DefaultMaxSamples, "how many samples a PromQL query may hold, at 16 bytes each")
+	flags.IntVar(&h.maxSamples, "max-samples", promread.DefaultMaxSamples, "how many samples a PromQL query may hold, at 16 bytes each")
 	flags.Func("query-timeout", "`duration` that a PromQL query may take (default 30s)", setPeriod(&h.queryTimeout))
 	flags.Func("max-write", "the most `bytes` of a collector's request as sent; it may decompress to twice that (default 32MiB)", func(text string) error {
 		size, err := humanize.ParseBytes(text)
@@ -74,7 +75,7 @@ func (h *httpFlags) budgetMemory() int64 {
 		return h.requestMemory
 	}
 	wanted := max(server.DefaultMemory, 12*int64(h.writes.Body))
-	if h.maxSamples > promapi.DefaultMaxSamples {
+	if h.maxSamples > promread.DefaultMaxSamples {
 		wanted = max(wanted, 64*int64(h.maxSamples))
 	}
 	return max(min(wanted, limit/2), leastRequestMemory)

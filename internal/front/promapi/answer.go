@@ -3,12 +3,7 @@ package promapi
 import (
 	"bufio"
 	"encoding/json"
-	"math"
 	"net/http"
-	"strconv"
-
-	"github.com/prometheus/prometheus/promql"
-	"github.com/prometheus/prometheus/promql/parser"
 )
 
 // answer is a success. It is encoded as it is sent, since the text of a large one
@@ -16,8 +11,6 @@ import (
 type answer struct {
 	data            func(*encoder)
 	warnings, infos []string
-	// close, if set, frees what data reads.
-	close func()
 }
 
 // truncate cuts items to a limit, unless that is zero, and warns of it.
@@ -65,44 +58,4 @@ func (e *encoder) list(n int, item func(i int)) {
 		item(i)
 	}
 	e.raw("]")
-}
-
-func (e *encoder) result(value parser.Value) {
-	switch v := value.(type) {
-	case promql.Matrix:
-		e.list(len(v), func(i int) {
-			e.raw(`{"metric":`)
-			e.marshalled(v[i].Metric)
-			e.raw(`,"values":`)
-			points := v[i].Floats
-			e.list(len(points), func(j int) { e.sample(points[j].T, points[j].F) })
-			e.raw("}")
-		})
-	case promql.Vector:
-		e.list(len(v), func(i int) {
-			e.raw(`{"metric":`)
-			e.marshalled(v[i].Metric)
-			e.raw(`,"value":`)
-			e.sample(v[i].T, v[i].F)
-			e.raw("}")
-		})
-	default:
-		e.marshalled(v)
-	}
-}
-
-// sample writes a time in seconds and a value in quotes, in Prometheus's notation.
-func (e *encoder) sample(millis int64, value float64) {
-	buf := append(e.w.AvailableBuffer(), '[')
-	if millis%1000 == 0 {
-		buf = strconv.AppendInt(buf, millis/1000, 10)
-	} else {
-		buf = strconv.AppendFloat(buf, float64(millis)/1000, 'f', 3, 64)
-	}
-	format := byte('f')
-	if size := math.Abs(value); size != 0 && (size < 1e-6 || size >= 1e21) {
-		format = 'e'
-	}
-	buf = strconv.AppendFloat(append(buf, `,"`...), value, format, -1, 64)
-	_, _ = e.w.Write(append(buf, `"]`...))
 }

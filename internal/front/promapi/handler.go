@@ -10,7 +10,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"github.com/prometheus/prometheus/promql"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/reach"
@@ -35,33 +34,28 @@ type Config struct {
 
 	// Slots bounds the requests that read a store at once.
 	Slots *api.Slots
-	// MaxSamples bounds the samples that a query holds from the store, and again
-	// those that it computes. Each takes 16 bytes.
+	// MaxSamples bounds the samples that a query holds at once. Each takes 16 bytes.
 	MaxSamples int
 	// Timeout bounds a request, which may ask for less. The default is 30 seconds.
 	Timeout time.Duration
 }
 
-// DefaultMaxSamples comes to 160 MB.
-const DefaultMaxSamples = 10_000_000
-
 // Handler is safe for concurrent use.
 type Handler struct {
 	config Config
-	engine *promql.Engine
 	warned prometheus.Counter
 }
 
 // New returns a handler, and registers its metrics.
 func New(config Config) *Handler {
 	config.Logger = cmp.Or(config.Logger, slog.Default())
-	config.MaxSamples = cmp.Or(config.MaxSamples, DefaultMaxSamples)
+	config.MaxSamples = cmp.Or(config.MaxSamples, promread.DefaultMaxSamples)
 	config.Timeout = cmp.Or(config.Timeout, 30*time.Second)
 	if config.Now == nil {
 		config.Now = time.Now
 	}
 	return &Handler{
-		config: config, engine: promread.NewEngine(config.MaxSamples, config.Timeout),
+		config: config,
 		warned: promauto.With(config.Registerer).NewCounter(prometheus.CounterOpts{
 			Name: "redoubt_promql_warned_answers_total", Help: "Answers with a warning, such as approximate or truncated ones.",
 		}),
@@ -78,7 +72,7 @@ type endpoint struct {
 	fixed string
 }
 
-type work func(context.Context, promread.Queryable) (answer, error)
+type work func(context.Context, *series.Store) (answer, error)
 
 // Grafana picks its features by the version, so this is that of the engine.
 const buildInfo = `{"application":"Redoubt","version":"3.16.0","revision":"","branch":"","buildUser":"","buildDate":"","goVersion":""}`
@@ -149,10 +143,7 @@ func (h *Handler) respond(w http.ResponseWriter, r *http.Request, e endpoint, st
 	}
 	// The slot is kept while the answer is sent, since that holds its memory.
 	defer h.config.Slots.Release()
-	a, err := do(ctx, promread.Queryable{Store: db.Store(store), MaxSamples: h.config.MaxSamples})
-	if a.close != nil {
-		defer a.close()
-	}
+	a, err := do(ctx, db.Store(store))
 	if err != nil {
 		return interrupted(ctx, timeout, err)
 	}

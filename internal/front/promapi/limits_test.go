@@ -29,11 +29,10 @@ func TestCostlyQueriesAreRefused(t *testing.T) {
 	}
 	a := serve(db, promapi.Config{MaxSamples: 1000})
 	for query, words := range map[string]string{
-		"long[2d]":                               "room for 1000",
-		"changes(long[10h]) + changes(long[9h])": "room for 384",
-		"wide":                                   "select fewer",
-		"max_over_time(vector(1)[1d:1s])":        "too many samples",
-		"max_over_time(vector(1)[1y:1s])":        "give it a longer step",
+		"long[2d]":                        "room for 1000",
+		"wide":                            "select fewer",
+		"max_over_time(vector(1)[1d:1s])": "too many samples",
+		"max_over_time(vector(1)[1y:1s])": "give it a longer step",
 	} {
 		a.call(get, "query", "query", query).fails(t, http.StatusUnprocessableEntity, "execution", words)
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/redoubt/redoubt/internal/base/budget"
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/front/promparse"
-	"github.com/redoubt/redoubt/internal/front/promread"
 	"github.com/redoubt/redoubt/series"
 )
 
@@ -89,9 +88,9 @@ func (h *Handler) listSeries(p *params) work {
 	if l.limit > 0 {
 		wanted = min(most, l.limit)
 	}
-	return func(ctx context.Context, q promread.Queryable) (a answer, _ error) {
+	return func(ctx context.Context, store *series.Store) (a answer, _ error) {
 		ids, err := union(l, most, series.ID.Compare, func(selector series.Selector) ([]series.ID, error) {
-			return q.Store.Series(ctx, selector, l.span, wanted+1)
+			return store.Series(ctx, selector, l.span, wanted+1)
 		})
 		if err == nil {
 			err = budget.Of(ctx).Hold(len(ids) * samplesPerSeries * 16)
@@ -162,9 +161,9 @@ func (h *Handler) labelValues(p *params) work {
 }
 
 func (h *Handler) listTexts(l listing, find func(context.Context, *series.Store, series.Selector, series.Span) ([]string, error)) work {
-	return func(ctx context.Context, q promread.Queryable) (a answer, _ error) {
+	return func(ctx context.Context, store *series.Store) (a answer, _ error) {
 		texts, err := union(l, h.config.MaxSamples, strings.Compare, func(selector series.Selector) ([]string, error) {
-			return find(ctx, q.Store, selector, l.span)
+			return find(ctx, store, selector, l.span)
 		})
 		texts = truncate(&a, texts, l.limit)
 		a.data = func(out *encoder) {

@@ -2,13 +2,15 @@ package promapi
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/prometheus/prometheus/promql"
-	"github.com/prometheus/prometheus/util/stats"
 
 	"github.com/redoubt/redoubt/internal/front/promparse"
 	"github.com/redoubt/redoubt/internal/front/promread"
+	"github.com/redoubt/redoubt/series"
 )
 
 const (
@@ -18,10 +20,7 @@ const (
 )
 
 func (h *Handler) instantQuery(p *params) work {
-	at := p.time("time", h.config.Now())
-	return evaluation(p, func(ctx context.Context, store promread.Queryable, options promql.QueryOpts, text string) (promql.Query, error) {
-		return h.engine.NewInstantQuery(ctx, store, options, text, at)
-	})
+	return h.evaluation(p, promread.Query{Start: p.time("time", h.config.Now())})
 }
 
 func (h *Handler) rangeQuery(p *params) work {
@@ -35,28 +34,26 @@ func (h *Handler) rangeQuery(p *params) work {
 	case (end.UnixMilli()-start.UnixMilli())/step.Milliseconds() > maxSteps:
 		p.reject("step", "exceeded maximum resolution of 11,000 points per timeseries; use a longer step")
 	}
-	return evaluation(p, func(ctx context.Context, store promread.Queryable, options promql.QueryOpts, text string) (promql.Query, error) {
-		return h.engine.NewRangeQuery(ctx, store, options, text, start, end, step)
-	})
+	return h.evaluation(p, promread.Query{Start: start, End: end, Step: step})
 }
 
-func evaluation(p *params, prepare func(context.Context, promread.Queryable, promql.QueryOpts, string) (promql.Query, error)) work {
+func (h *Handler) evaluation(p *params, query promread.Query) work {
 	text, limit, wantStats := p.query(), p.limit(), p.Form.Get("stats") != ""
-	options := promql.NewPrometheusQueryOpts(false, p.duration("lookback_delta", 0), nil)
-	return func(ctx context.Context, store promread.Queryable) (answer, error) {
-		if _, err := promparse.Expr(text); err != nil {
-			return answer{}, badParameter("query", err)
+	query.Lookback, query.MaxSamples = p.duration("lookback_delta", 0), h.config.MaxSamples
+	return func(ctx context.Context, store *series.Store) (a answer, err error) {
+		began := time.Now()
+		if query.Expr, err = promparse.Expr(text); err != nil {
+			return a, badParameter("query", err)
 		}
-		query, err := prepare(ctx, store, options, text)
-		if err != nil {
-			return answer{}, badParameter("query", err)
+		parsing := time.Since(began)
+		result, err := promread.Evaluate(ctx, store, query)
+		if errors.As(err, new(promread.BadQuery)) {
+			return a, badParameter("query", err)
+		} else if err != nil {
+			return a, err
 		}
-		a := answer{close: query.Close}
-		result := promread.Exec(ctx, query)
-		if result.Err != nil {
-			return a, result.Err
-		}
-		a.warnings, a.infos = result.Warnings.AsStrings(text, maxNotes, maxNotes)
+		took := time.Since(began)
+		a.warnings, a.infos = result.Notes.AsStrings(text, maxNotes, maxNotes)
 		switch v := result.Value.(type) {
 		case promql.Matrix:
 			result.Value = truncate(&a, v, limit)
@@ -67,8 +64,7 @@ func evaluation(p *params, prepare func(context.Context, promread.Queryable, pro
 			out.raw(`{"resultType":"` + string(result.Value.Type()) + `","result":`)
 			out.result(result.Value)
 			if wantStats {
-				out.raw(`,"stats":`)
-				out.marshalled(new(stats.NewQueryStats(query.Stats()).Builtin()))
+				out.raw(statistics(result, parsing, took))
 			}
 			out.raw("}")
 		}
@@ -76,9 +72,16 @@ func evaluation(p *params, prepare func(context.Context, promread.Queryable, pro
 	}
 }
 
+// statistics has Prometheus's fields. Reading and sorting are part of the evaluation here.
+func statistics(result promread.Result, parsing, took time.Duration) string {
+	return fmt.Sprintf(`,"stats":{"timings":{"evalTotalTime":%[1]f,"resultSortTime":0,"queryPreparationTime":%[2]f,"innerEvalTime":%[3]f,`+
+		`"execQueueTime":0,"execTotalTime":%[1]f},"samples":{"totalQueryableSamples":%[4]d,"samplesRead":%[4]d,"seriesTouched":%[5]d,"peakSamples":%[6]d}}`,
+		took.Seconds(), parsing.Seconds(), (took - parsing).Seconds(), result.Read, result.Series, result.Peak)
+}
+
 func (h *Handler) formatQuery(p *params) work {
 	text := p.query()
-	return func(context.Context, promread.Queryable) (answer, error) {
+	return func(context.Context, *series.Store) (answer, error) {
 		formatted, err := promparse.Format(text)
 		if err != nil {
 			return answer{}, badParameter("query", err)

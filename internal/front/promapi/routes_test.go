@@ -106,14 +106,15 @@ func TestNamedStoreWarnsOfRollups(t *testing.T) {
 	db := withRooms(t, open(t, redistest.Start(t).Client()))
 	a := serveStore(db, "other", promapi.Config{})
 	a.call(get, "query", "query", "temp").fails(t, http.StatusNotFound, "not_found", "other")
-	store, err := db.Create(t.Context(), "other", series.Settings{PointBudget: 100, Rollups: []series.Rollup{{Step: time.Hour}}})
+	store, err := db.Create(t.Context(), "other", series.Settings{Retention: time.Hour, Rollups: []series.Rollup{{Step: time.Hour}}})
 	check(t, err)
 	values := make([]float64, 600)
 	for i := range values {
 		values[i] = math.Sin(float64(i)) // A tier would keep points that compress well, and be exact.
 	}
 	fill(t, store, "load", now, values...)
-	check(t, store.Flush(t.Context()))
+	_, err = store.Sweep(t.Context())
+	check(t, err)
 	a.call(get, "label/__name__/values").succeeds(t, `["load"]`)
 	body := a.call(get, "query_range", "query", "avg_over_time(load[90m])", "start", unix(now.Add(-8*time.Hour)), "end", unix(now), "step", "1h").Body.String()
 	if gjson.Get(body, "data.result.0.values.#").Int() != 9 || !strings.HasPrefix(gjson.Get(body, "warnings.0").Str, "approximate: ") {

@@ -35,39 +35,39 @@ func gainOf(from, to float64, counter bool) float64 {
 
 func sampleOf(p point.Point) promql.FPoint { return promql.FPoint{T: millis(p.Time), F: p.Value} }
 
-// cellOfPoints takes at least one, and works out only what f needs.
-func cellOfPoints(run []point.Point, f *function) cell {
-	c := cell{count: float64(len(run)), first: sampleOf(run[0]), last: sampleOf(run[len(run)-1])}
+// cellOf takes at least one sample, and works out only what f needs.
+func cellOf(run []promql.FPoint, f *function) cell {
+	c := cell{count: float64(len(run)), first: run[0], last: run[len(run)-1]}
 	switch {
 	case f.instant:
 	case f.slope || f.counter:
 		for i := 1; f.counter && i < len(run); i++ {
-			c.noteFall(run[i-1].Value, run[i].Value)
+			c.noteFall(run[i-1].F, run[i].F)
 		}
 		for i := len(run) - 1; i > 0 && c.lastTook == 0; i-- {
-			c.lastGain, c.lastTook = gainOf(run[i-1].Value, run[i].Value, f.counter), float64(millis(run[i].Time)-millis(run[i-1].Time))
+			c.lastGain, c.lastTook = gainOf(run[i-1].F, run[i].F, f.counter), float64(run[i].T-run[i-1].T)
 		}
 	case f.extremes:
 		c.min, c.max = c.first.F, c.first.F
 		for _, p := range run {
-			c.widen(p.Value, p.Value)
+			c.widen(p.F, p.F)
 		}
 	case f.spread:
 		var total float64
 		for _, p := range run {
-			total += p.Value - c.first.F
+			total += p.F - c.first.F
 		}
 		c.above = total / c.count
 		for _, p := range run {
-			d := (p.Value - c.first.F) - c.above
+			d := (p.F - c.first.F) - c.above
 			c.spread += d * d
 		}
 	default:
-		var sum float64
+		var sum compensated
 		for _, p := range run {
-			sum += p.Value
+			sum = sum.plus(p.F)
 		}
-		c.sum = sum
+		c.sum = sum.value()
 	}
 	return c
 }
@@ -207,8 +207,8 @@ func (q *cellQueue) empty() bool { return len(q.older)+len(q.newer) == 0 }
 
 // samples returns how many samples would take as much memory.
 func (q *cellQueue) samples() int {
-	const samplesPerCell = 7
-	return samplesPerCell * (cap(q.older) + cap(q.newer))
+	const each = 7
+	return each * (cap(q.older) + cap(q.newer))
 }
 
 func (q *cellQueue) push(c *cell, f *function) {

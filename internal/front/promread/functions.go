@@ -3,13 +3,15 @@ package promread
 import (
 	"math"
 
-	"github.com/prometheus/prometheus/model/value"
+	"github.com/prometheus/prometheus/promql"
 
 	"github.com/redoubt/redoubt/internal/series/bucket"
 )
 
-// function is a PromQL function that a window's cell can answer.
+// function is a PromQL function of a window. It has a kernel for samples that are at hand, or
+// can be answered by the window's cell, or both. Only a cell can be made of rollups.
 type function struct {
+	kernel kernel
 	// of takes the cell of a window that is after start and up to end.
 	of func(c *cell, start, end int64) float64
 	// instant functions see stale markers; the others pass over them.
@@ -65,41 +67,60 @@ func mostlyOthers(c *cell) bool { return c.above*c.above*c.count/(c.count-1) <= 
 func finiteFirst(c *cell) bool { return !math.IsInf(c.first.F, 0) }
 
 var (
-	instantValue = function{instant: true, of: func(c *cell, _, _ int64) float64 { return c.last.F }}
-	presence     = function{peels: always, of: func(*cell, int64, int64) float64 { return 1 }}
+	instantValue = function{kernel: lastValues, instant: true, of: func(c *cell, _, _ int64) float64 { return c.last.F }}
+	presence     = function{
+		kernel: ofEnds(func([]promql.FPoint) float64 { return 1 }), peels: always, of: func(*cell, int64, int64) float64 { return 1 },
+	}
 )
 
 var functions = map[string]function{
-	"count_over_time":   {peels: always, of: func(c *cell, _, _ int64) float64 { return c.count }},
-	"sum_over_time":     {peels: finiteSum, of: func(c *cell, _, _ int64) float64 { return c.sum }},
-	"avg_over_time":     {peels: finiteSum, of: func(c *cell, _, _ int64) float64 { return c.sum / c.count }},
-	"min_over_time":     {extremes: true, peels: func(c *cell) bool { return c.first.F > c.min || c.last.F == c.min }, of: func(c *cell, _, _ int64) float64 { return c.min }},
-	"max_over_time":     {extremes: true, peels: func(c *cell) bool { return c.first.F < c.max || c.last.F == c.max }, of: func(c *cell, _, _ int64) float64 { return c.max }},
-	"first_over_time":   {first: true, peels: always, of: func(c *cell, _, _ int64) float64 { return c.first.F }},
-	"last_over_time":    {peels: always, of: instantValue.of},
+	"count_over_time": {
+		kernel: ofEnds(func(window []promql.FPoint) float64 { return float64(len(window)) }),
+		peels:  always, of: func(c *cell, _, _ int64) float64 { return c.count },
+	},
+	"sum_over_time": {kernel: slidingSum(false), peels: finiteSum, of: func(c *cell, _, _ int64) float64 { return c.sum }},
+	"avg_over_time": {kernel: slidingSum(true), peels: finiteSum, of: func(c *cell, _, _ int64) float64 { return c.sum / c.count }},
+	"min_over_time": {
+		kernel: slidingExtreme(-1), extremes: true,
+		peels: func(c *cell) bool { return c.first.F > c.min || c.last.F == c.min }, of: func(c *cell, _, _ int64) float64 { return c.min },
+	},
+	"max_over_time": {
+		kernel: slidingExtreme(1), extremes: true,
+		peels: func(c *cell) bool { return c.first.F < c.max || c.last.F == c.max }, of: func(c *cell, _, _ int64) float64 { return c.max },
+	},
+	"first_over_time": {
+		kernel: ofEnds(func(window []promql.FPoint) float64 { return window[0].F }),
+		first:  true, peels: always, of: func(c *cell, _, _ int64) float64 { return c.first.F },
+	},
+	"last_over_time":    {kernel: lastValues, peels: always, of: instantValue.of},
 	"stdvar_over_time":  {spread: true, peels: mostlyOthers, of: func(c *cell, _, _ int64) float64 { return c.spread / c.count }},
 	"stddev_over_time":  {spread: true, peels: mostlyOthers, of: func(c *cell, _, _ int64) float64 { return math.Sqrt(c.spread / c.count) }},
 	"present_over_time": presence,
 	"absent_over_time":  presence,
 
-	"resets":   {counter: true, peels: always, of: func(c *cell, _, _ int64) float64 { return c.resets }},
-	"delta":    {slope: true, peels: always, of: func(c *cell, start, end int64) float64 { return extrapolate(c, start, end, false) }},
-	"increase": {slope: true, counter: true, peels: finiteFirst, of: func(c *cell, start, end int64) float64 { return extrapolate(c, start, end, true) }},
-	"rate": {slope: true, counter: true, peels: finiteFirst, of: func(c *cell, start, end int64) float64 {
-		return extrapolate(c, start, end, true) / seconds(end-start)
-	}},
-	"idelta": {slope: true, pace: true, of: func(c *cell, _, _ int64) float64 { return c.lastGain }},
-	"irate":  {slope: true, pace: true, counter: true, of: func(c *cell, _, _ int64) float64 { return c.lastGain / c.lastTook * 1000 }},
+	"resets": {kernel: slidingCount(fell), counter: true, peels: always, of: func(c *cell, _, _ int64) float64 { return c.resets }},
+	"delta": {
+		kernel: slidingGain(false, false), slope: true, peels: always,
+		of: func(c *cell, start, end int64) float64 { return extrapolate(c, start, end, false) },
+	},
+	"increase": {
+		kernel: slidingGain(true, false), slope: true, counter: true, peels: finiteFirst,
+		of: func(c *cell, start, end int64) float64 { return extrapolate(c, start, end, true) },
+	},
+	"rate": {
+		kernel: slidingGain(true, true), slope: true, counter: true, peels: finiteFirst,
+		of: func(c *cell, start, end int64) float64 { return extrapolate(c, start, end, true) / seconds(end-start) },
+	},
+	"idelta": {kernel: lastPace(false), slope: true, pace: true, of: func(c *cell, _, _ int64) float64 { return c.lastGain }},
+	"irate":  {kernel: lastPace(true), slope: true, pace: true, counter: true, of: func(c *cell, _, _ int64) float64 { return c.lastGain / c.lastTook * 1000 }},
 
-	"timestamp": {instant: true, of: func(c *cell, _, _ int64) float64 {
-		if value.IsStaleNaN(c.last.F) {
-			return c.last.F
-		}
-		return seconds(c.last.T)
-	}},
+	"timestamp": {kernel: ofEnds(timeOfLast), instant: true, of: func(c *cell, _, _ int64) float64 { return timeOfLast([]promql.FPoint{c.last}) }},
+
+	"changes":            {kernel: slidingCount(changed)},
+	"deriv":              {kernel: regression(false)},
+	"predict_linear":     {kernel: regression(true)},
+	"quantile_over_time": {kernel: slidingQuantile},
 }
-
-func seconds(millis int64) float64 { return float64(millis) / 1000 }
 
 // extrapolate stretches a cell's gain over its window by PromQL's rules: to an edge
 // that is about one gap away, else by half a gap, and never to a negative counter.

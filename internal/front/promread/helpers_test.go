@@ -1,6 +1,7 @@
 package promread
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -16,6 +17,7 @@ import (
 	"github.com/prometheus/prometheus/storage"
 
 	"github.com/redoubt/redoubt/internal/connect/objects"
+	"github.com/redoubt/redoubt/internal/front/promparse"
 	ourlabels "github.com/redoubt/redoubt/internal/series/labels"
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
 	"github.com/redoubt/redoubt/series"
@@ -27,9 +29,13 @@ const (
 )
 
 var (
-	epoch  = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
-	stale  = math.Float64frombits(value.StaleNaN)
-	engine = NewEngine(maxSamples, time.Minute)
+	epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	stale = math.Float64frombits(value.StaleNaN)
+	// judge is Prometheus's engine, with its default settings.
+	judge = promql.NewEngine(promql.EngineOpts{
+		MaxSamples: maxSamples, Timeout: time.Minute, EnableAtModifier: true, EnableNegativeOffset: true,
+		NoStepSubqueryIntervalFn: func(int64) int64 { return defaultSubqueryStep.Milliseconds() },
+	})
 )
 
 func check(t *testing.T, err error) {
@@ -41,7 +47,9 @@ func check(t *testing.T, err error) {
 
 // fixture is a store, and a model in memory that has all that was ever written to it.
 type fixture struct {
-	Queryable
+	Store      *series.Store
+	MaxSamples int
+
 	t     *testing.T
 	model map[series.ID][]promql.FPoint
 	// age is how far the store's clock is past epoch.
@@ -107,32 +115,39 @@ func (a ask) String() string {
 	return fmt.Sprintf("%s from %v to %v by %v", a.text, a.from, a.to, a.step)
 }
 
-func (f *fixture) prepare(on storage.Queryable, a ask) (query promql.Query) {
-	var err error
-	if a.step == 0 {
-		query, err = engine.NewInstantQuery(f.t.Context(), on, nil, a.text, epoch.Add(a.from))
-	} else {
-		query, err = engine.NewRangeQuery(f.t.Context(), on, nil, a.text, epoch.Add(a.from), epoch.Add(a.to), a.step)
+func (f *fixture) evaluate(ctx context.Context, a ask) (Result, error) {
+	expr, err := promparse.Expr(a.text)
+	if err != nil {
+		f.t.Fatalf("%v: %v", a, err)
 	}
-	check(f.t, err)
-	return query
+	return Evaluate(ctx, f.Store, Query{Expr: expr, Start: epoch.Add(a.from), End: epoch.Add(a.to), Step: a.step, MaxSamples: f.MaxSamples})
 }
 
-func (f *fixture) exec(a ask) *promql.Result { return Exec(f.t.Context(), f.prepare(f.Queryable, a)) }
+func (f *fixture) exec(a ask) *promql.Result {
+	result, err := f.evaluate(f.t.Context(), a)
+	return &promql.Result{Value: result.Value, Warnings: result.Notes, Err: err}
+}
 
 // expected runs the engine alone on the model.
 func (f *fixture) expected(a ask) *promql.Result {
 	querier := &storage.MockQuerier{SelectMockFunction: func(_ bool, hints *storage.SelectHints, matchers ...*labels.Matcher) storage.SeriesSet {
 		set := &seriesSet{}
 		for id, points := range f.model {
-			if metric := labelsOf(ourlabels.ID(id)); labels.Selector(matchers).Matches(metric) {
+			if metric := labelsOf(new(labels.ScratchBuilder), ourlabels.ID(id)); labels.Selector(matchers).Matches(metric) {
 				first, _ := slices.BinarySearchFunc(points, hints.Start, func(p promql.FPoint, t int64) int { return int(p.T - t) })
-				set.rest = append(set.rest, promql.Series{Metric: metric, Floats: points[first:]})
+				set.rest = append(set.rest, tableRow{Series: promql.Series{Metric: metric, Floats: points[first:]}})
 			}
 		}
+		slices.SortFunc(set.rest, func(a, b tableRow) int { return labels.Compare(a.Metric, b.Metric) })
 		return set
 	}}
-	return f.prepare(&storage.MockQueryable{MockQuerier: querier}, a).Exec(f.t.Context())
+	on := &storage.MockQueryable{MockQuerier: querier}
+	query, err := judge.NewInstantQuery(f.t.Context(), on, nil, a.text, epoch.Add(a.from))
+	if a.step > 0 {
+		query, err = judge.NewRangeQuery(f.t.Context(), on, nil, a.text, epoch.Add(a.from), epoch.Add(a.to), a.step)
+	}
+	check(f.t, err)
+	return query.Exec(f.t.Context())
 }
 
 type place struct {
@@ -147,6 +162,8 @@ func flatten(t *testing.T, a ask, result *promql.Result) map[place]float64 {
 	}
 	values := map[place]float64{}
 	switch v := result.Value.(type) {
+	case promql.Scalar:
+		values[place{"", v.T}] = v.V
 	case promql.Vector:
 		for _, s := range v {
 			values[place{s.Metric.String(), s.T}] = s.F
@@ -165,13 +182,21 @@ func flatten(t *testing.T, a ask, result *promql.Result) map[place]float64 {
 // rounding is the relative error that a different order of additions may make.
 const rounding = 1e-9
 
-// agree checks a result against the model's, and returns how many values it has.
+func near(got, want, tolerance float64) bool {
+	return got == want || math.IsNaN(got) && math.IsNaN(want) || math.Abs(got-want) <= tolerance*max(math.Abs(want), 1e-2)
+}
+
+// agree checks a result against the model's, and returns how many values it has. Both may be errors.
 func (f *fixture) agree(a ask, result *promql.Result, tolerance float64) int {
 	f.t.Helper()
-	got, want := flatten(f.t, a, result), flatten(f.t, a, f.expected(a))
+	expected := f.expected(a)
+	if expected.Err != nil && result.Err != nil {
+		return 0
+	}
+	got, want := flatten(f.t, a, result), flatten(f.t, a, expected)
 	for where, w := range want {
 		g, ok := got[where]
-		if near := g == w || math.IsNaN(g) && math.IsNaN(w) || math.Abs(g-w) <= tolerance*max(math.Abs(w), 1e-3); !ok || !near {
+		if !ok || !near(g, w, tolerance) {
 			f.t.Fatalf("%v: %s at %v is %v (present: %v), want %v", a, where.metric, time.UnixMilli(where.millis).Sub(epoch), g, ok, w)
 		}
 	}

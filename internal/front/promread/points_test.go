@@ -1,70 +1,29 @@
 package promread
 
 import (
+	"context"
+	"flag"
 	"fmt"
 	"maps"
 	"math"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/prometheus/prometheus/promql"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/series/point"
+	"github.com/redoubt/redoubt/internal/series/seam"
+	"github.com/redoubt/redoubt/internal/series/shard"
 	"github.com/redoubt/redoubt/series"
 )
 
-func pick[T any](random *rand.Rand, from ...T) T { return from[random.IntN(len(from))] }
-
-// randomAsk looks at a metric within an age, in multiples of units.
-func randomAsk(random *rand.Rand, metric string, age time.Duration, units ...time.Duration) ask {
-	some := func(most int) time.Duration { return time.Duration(1+random.IntN(most)) * pick(random, units...) }
-	when := func() time.Duration { return time.Duration(random.Int64N(int64(age))).Truncate(some(1)) }
-	modifier := func() string {
-		return pick(random, "", "", "", "", " @ end()", fmt.Sprintf(" @ %d", epoch.Add(when()).Unix()),
-			fmt.Sprintf(" offset %dms", some(5).Milliseconds()), fmt.Sprintf(" offset -%dms", some(5).Milliseconds()))
-	}
-	a := ask{from: when(), step: pick(random, 0, some(3), some(3), some(10))}
-	a.to = a.from + time.Duration(random.IntN(30))*a.step + pick(random, 0, a.step/2)
-	switch name := pick(random, append(slices.Sorted(maps.Keys(functions)), "", "")...); name {
-	case "", "timestamp":
-		a.text = fmt.Sprintf("%s(%s%s)", name, metric, modifier())
-	default:
-		a.text = fmt.Sprintf("%s(%s[%dms]%s)", name, metric, some(8).Milliseconds(), modifier())
-	}
-	if random.IntN(5) == 0 {
-		// The engine can misplace an @ within a subquery that is itself moved.
-		moved := ""
-		if !strings.Contains(a.text, "@") {
-			moved = modifier()
-		}
-		a.text = fmt.Sprintf("last_over_time(%s[%dms:%dms]%s)", a.text, some(4).Milliseconds(), max(some(3), age/500).Milliseconds(), moved)
-	}
-	return a
-}
-
-// erratic returns a counter with resets, gaps, stale markers and a few odd values.
-func erratic(random *rand.Rand, until time.Duration) (points []promql.FPoint) {
-	var total float64
-	for age := time.Duration(0); age < until; age += pick(random, time.Millisecond, time.Second, time.Second, 5*time.Second, 7*time.Second) {
-		total += float64(random.IntN(50)) / 10
-		v := total
-		switch n := random.IntN(1000); {
-		case n < 10:
-			total = 0
-		case n < 30:
-			v = stale
-		case n < 32:
-			v = math.NaN()
-		case n < 35:
-			age += 8 * time.Minute
-		}
-		points = append(points, at(age, v))
-	}
-	return points
-}
+var rounds = flag.Int("rounds", 300, "how many random queries to compare with the engine, for each seed")
 
 func TestAgreesWithTheEngineAcrossColdTierLayoutAndLog(t *testing.T) {
 	const age = 4 * time.Hour
@@ -74,9 +33,17 @@ func TestAgreesWithTheEngineAcrossColdTierLayoutAndLog(t *testing.T) {
 			random := rand.New(rand.NewPCG(uint64(seed), 0))
 			f := newFixture(t, series.Settings{Layout: layout, Shards: 2, ColdAfter: 2 * time.Hour})
 			logged := map[string][]promql.FPoint{}
-			for _, name := range []string{`x{n="1"}`, `x{n="2"}`, `y`} {
+			for _, s := range []struct {
+				name        string
+				from, until time.Duration
+			}{
+				{`x{job="a",n="1",le="1"}`, 0, age}, {`x{job="a",n="1",le="+Inf"}`, 0, age}, {`x{job="a",n="2",le="5"}`, time.Hour, age},
+				{`x{job="b",n="3",le="+Inf"}`, 0, age / 3}, {`x{job="b",n="4",le="+Inf"}`, age / 2, age},
+				{`y{job="a",n="1",le="1"}`, age / 2, age}, {`y{job="b",n="1"}`, 0, age}, {`z{job="b",n="3",le="+Inf"}`, age / 2, age},
+			} {
+				name := s.name
 				var settled []promql.FPoint
-				for _, p := range erratic(random, age) {
+				for _, p := range erratic(random, s.from, s.until) {
 					if late := random.IntN(100) == 0; late || p.T > at(3*time.Hour, 0).T {
 						logged[name] = append(logged[name], p)
 					} else {
@@ -91,15 +58,19 @@ func TestAgreesWithTheEngineAcrossColdTierLayoutAndLog(t *testing.T) {
 			for name, points := range logged {
 				f.write(name, points...)
 			}
+			r := asker{random, age, []time.Duration{time.Second, 7 * time.Second, time.Minute, 5 * time.Minute, 1234 * time.Millisecond},
+				[]string{"x", "x", "y", `x{n="1"}`, `{__name__=~"x|z"}`, `{job="a"}`}}
 			values := 0
-			for range 150 {
-				a := randomAsk(random, "x", age, time.Second, 7*time.Second, time.Minute, 5*time.Minute, 1234*time.Millisecond)
-				for _, f.summariseAll = range []bool{false, true} {
-					result := f.exec(a)
-					values += f.agree(a, result, rounding)
-					if notes(result) != "" {
-						t.Fatalf("%v: got the notes %q", a, notes(result))
-					}
+			for range *rounds {
+				a := r.ask(r.vector(random.IntN(4), false))
+				result := f.exec(a)
+				tolerance := rounding
+				if strings.Contains(a.text, "predict_linear") {
+					tolerance = 1e-2 // The engine loses most digits for close points that are far from the step.
+				}
+				values += f.agree(a, result, tolerance)
+				if strings.Contains(notes(result), approximate) {
+					t.Fatalf("%v: got the notes %q", a, notes(result))
 				}
 			}
 			if values < 1000 {
@@ -112,17 +83,15 @@ func TestAgreesWithTheEngineAcrossColdTierLayoutAndLog(t *testing.T) {
 func TestStaleMarkerEndsASeries(t *testing.T) {
 	f := newFixture(t, series.Settings{})
 	f.write("up", at(0, 1), at(time.Minute, 3), at(90*time.Second, stale), at(4*time.Minute, 5))
-	for _, f.summariseAll = range []bool{false, true} {
-		for text, want := range map[string]string{"up": "0:1 1:3 4:5", "avg_over_time(up[2m])": "0:1 1:2 2:3 4:5"} {
-			matrix, err := f.exec(ask{text, 0, 4 * time.Minute, time.Minute}).Matrix()
-			check(t, err)
-			var got []string
-			for _, p := range matrix[0].Floats {
-				got = append(got, fmt.Sprint(time.UnixMilli(p.T).Sub(epoch).Minutes(), ":", p.F))
-			}
-			if strings.Join(got, " ") != want {
-				t.Errorf("%s gave %v, want %s", text, got, want)
-			}
+	for text, want := range map[string]string{"up": "0:1 1:3 4:5", "avg_over_time(up[2m])": "0:1 1:2 2:3 4:5"} {
+		matrix, err := f.exec(ask{text, 0, 4 * time.Minute, time.Minute}).Matrix()
+		check(t, err)
+		var got []string
+		for _, p := range matrix[0].Floats {
+			got = append(got, fmt.Sprint(time.UnixMilli(p.T).Sub(epoch).Minutes(), ":", p.F))
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("%s gave %v, want %s", text, got, want)
 		}
 	}
 }
@@ -133,7 +102,7 @@ func TestPointsThatShareAMillisecond(t *testing.T) {
 	for text, want := range map[string]struct {
 		value float64
 		warns bool
-	}{"avg_over_time(x[1m])": {3, false}, "x offset 1s": {2, false}, "quantile_over_time(0, x[1m])": {2, true}} {
+	}{"avg_over_time(x[1m])": {3, false}, "x offset 1s": {2, false}, "quantile_over_time(0, x[1m])": {1, false}, "changes(x[1m] anchored)": {1, true}} {
 		result := f.exec(ask{text: text, from: time.Second})
 		vector, err := result.Vector()
 		check(t, err)
@@ -143,13 +112,153 @@ func TestPointsThatShareAMillisecond(t *testing.T) {
 	}
 }
 
-func TestOverThePointBudgetWithoutRollups(t *testing.T) {
+func TestThePointBudgetBoundsOnlyWhatIsHeld(t *testing.T) {
 	f := newFixture(t, series.Settings{PointBudget: 100})
 	f.write("x", steady(0, 4*time.Hour, time.Second, math.Sin)...)
 	f.sweepAt(0)
 	f.answers(ask{"max_over_time(x[10m])", time.Hour, 2 * time.Hour, 5 * time.Minute}, rounding, "")
 	f.answers(ask{"changes(x[10s])", time.Hour, 2 * time.Hour, 20 * time.Minute}, rounding, "")
+	f.answers(ask{text: "max_over_time(x[4h])", from: 4 * time.Hour}, rounding, "")
+	f.answers(ask{text: "quantile_over_time(0.5, x[1h])", from: 2 * time.Hour}, rounding, "")
 	f.refuses(ask{"max_over_time(x[10m])", time.Hour, 2 * time.Hour, time.Second}, fault.ErrTooLarge, "lengthen the step")
-	f.refuses(ask{text: "max_over_time(x[4h])", from: 4 * time.Hour}, fault.ErrTooLarge, "give the store rollups")
-	f.refuses(ask{text: "quantile_over_time(0.5, x[1h])", from: 2 * time.Hour}, fault.ErrTooLarge, "quantile_over_time would hold")
+	f.refuses(ask{text: "x[1h]", from: 2 * time.Hour}, fault.ErrTooLarge, "a range of points would hold")
+}
+
+// Prometheus 3.16 reads such a selector at the wrong time if the subquery's first step happens to
+// be the query's. An @ means its time wherever it stands.
+func TestAtInsideAMovedSubquery(t *testing.T) {
+	f := newFixture(t, series.Settings{})
+	f.write("x", steady(0, 2*time.Hour, time.Minute, func(hours float64) float64 { return math.Round(60 * hours) })...)
+	for _, moved := range []string{"offset -4m", "offset -3m", "offset 9m", fmt.Sprint("@ ", epoch.Add(64*time.Minute).Unix())} {
+		a := ask{text: fmt.Sprintf("max_over_time((x @ %d)[5m:1m] %s)", epoch.Add(30*time.Minute).Unix(), moved), from: time.Hour}
+		if got := slices.Collect(maps.Values(flatten(t, a, f.exec(a)))); !slices.Equal(got, []float64{30}) {
+			t.Errorf("%v gave %v, want 30", a, got)
+		}
+	}
+	// It also forgets the offset here.
+	a := ask{text: fmt.Sprintf("timestamp(x @ %d offset 10m) - %d", epoch.Add(time.Hour).Unix(), epoch.Unix())}
+	if got := slices.Collect(maps.Values(flatten(t, a, f.exec(a)))); !slices.Equal(got, []float64{3000}) {
+		t.Errorf("%v gave %v, want 3000", a, got)
+	}
+}
+
+// A series that is longer than one read is streamed, by other code than a short one.
+func TestAFeedAgreesWithTheKernels(t *testing.T) {
+	random := rand.New(rand.NewPCG(4, 0))
+	var points []point.Point
+	for _, p := range erratic(random, 0, 3*time.Hour) {
+		points = append(points, point.Point{Time: 1000 * (p.T - p.T%2), Value: p.F})
+	}
+	e := &evaluation{maxSamples: maxSamples, reader: seam.NewReader(&shard.Set{}, maxSamples)}
+	for name, function := range functions {
+		for _, width := range []time.Duration{3 * time.Second, time.Minute, time.Hour} {
+			g := grid{epoch.UnixMilli(), 19_000, 600}
+			c := &rangeCall{evaluation: e, function: function, grid: g, windows: windowsOf(g, width, 0, nil)}
+			f := newFeed(newFrame(t.Context(), c, []scalar{{0.3}}), e.newHolding())
+			for some := range slices.Chunk(points, 1+random.IntN(300)) {
+				check(t, f.addPoints(some))
+			}
+			check(t, f.finish())
+			whole, err := f.whole(f.holding, appendSamples(nil, points, function.instant))
+			check(t, err)
+			if got, want := g.appendSamples(nil, f.result()), g.appendSamples(nil, whole); len(want) == 0 || !slices.EqualFunc(got, want, func(a, b promql.FPoint) bool {
+				return a.T == b.T && near(a.F, b.F, rounding)
+			}) {
+				t.Errorf("%s over %v gave %d values, which are not the kernel's %d", name, width, len(got), len(want))
+			}
+		}
+	}
+}
+
+func TestALongSeriesIsStreamed(t *testing.T) {
+	t.Parallel()
+	const age = 2 * day
+	f := newFixture(t, series.Settings{})
+	f.write("x", steady(0, age, time.Second, func(hours float64) float64 { return math.Round(1000 * math.Sin(40*hours)) })...)
+	f.sweepAt(0)
+	for _, text := range []string{"quantile_over_time(0.95, x[3h])", "rate(x[9h])", "x", "increase(x[2h] smoothed)"} {
+		f.answers(ask{text, 0, age, 11 * time.Hour}, rounding, "")
+	}
+	f.MaxSamples = 10_000
+	f.answers(ask{text: "avg_over_time(x[2d])", from: age}, rounding, "")
+	f.refuses(ask{text: "quantile_over_time(0.5, x[2d])", from: age}, fault.ErrTooLarge, "too many samples")
+}
+
+func TestMemoryFollowsTheAnswer(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, series.Settings{})
+	var samples []series.Sample
+	for n := range 1500 {
+		id, err := series.NewID("x", map[string]string{"job": fmt.Sprint(n % 3), "n": fmt.Sprint(n)})
+		check(t, err)
+		f.model[id] = []promql.FPoint{at(0, float64(n)), at(time.Duration(n)*time.Millisecond+time.Second, 2*float64(n))}
+		for _, p := range f.model[id] {
+			samples = append(samples, series.Sample{Series: id, Time: series.Time(1000 * p.T), Value: p.F})
+		}
+	}
+	check(t, f.Store.Write(t.Context(), samples))
+	f.MaxSamples = 1000 * runtime.GOMAXPROCS(0)
+	for _, text := range []string{"sum by (job) (x)", "avg by (job) (2 * delta(x[5m]) > 1)", "topk(2, x)", "count(x unless on (job) max by (job) (x) > 2997)"} {
+		f.answers(ask{text, 0, time.Minute, time.Second}, rounding, "")
+	}
+	f.MaxSamples = 50_000
+	f.refuses(ask{"x", 0, time.Minute, time.Second}, fault.ErrTooLarge, "too many samples")
+}
+
+func TestInstantAnswersKeepTheirOrder(t *testing.T) {
+	f := newFixture(t, series.Settings{})
+	for n, v := range []float64{2, 9, math.NaN(), 5, 5} {
+		f.write(fmt.Sprintf(`x{n="%d"}`, n), at(0, v))
+	}
+	for text, want := range map[string]string{
+		"x": "01234", "topk(2, x)": "13", "bottomk(9, x) * 2": "03412", `label_replace(sort(x{n!="4"}), "m", "", "", "")`: "0312",
+		`sort_desc(x > 4) / on (n) x`: "134", `topk(1, x) or sort(x{n=~"[02]"})`: "102",
+	} {
+		vector, err := f.exec(ask{text: text}).Vector()
+		check(t, err)
+		got := ""
+		for _, s := range vector {
+			got += s.Metric.Get("n")
+		}
+		if got != want {
+			t.Errorf("%s gave the order %s, want %s", text, got, want)
+		}
+	}
+}
+
+// endingContext ends once it has been asked so many times.
+type endingContext struct {
+	context.Context
+	left atomic.Int64
+}
+
+func (c *endingContext) Err() error {
+	if c.left.Add(-1) < 0 {
+		return context.Canceled
+	}
+	return nil
+}
+
+// Each of these would take minutes, so one that did not stop would not pass for slow.
+func TestCostlyQueriesStop(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, series.Settings{})
+	f.write("x", steady(0, day, time.Second, math.Sin)...)
+	for _, text := range []string{
+		"max_over_time(deriv(vector(time())[5d:1s])[5d:1s])",
+		"max_over_time(rate(x[1d] anchored)[1d:100ms])",
+		"max_over_time(predict_linear(x[1d], 1)[1d:100ms])",
+	} {
+		ctx := &endingContext{Context: t.Context()}
+		ctx.left.Store(100)
+		if _, err := f.evaluate(ctx, ask{text: text, from: day}); err == nil || ctx.left.Load() >= 0 {
+			t.Errorf("%.50s gave %v, before its context had ended", text, err)
+		}
+	}
+	f.write("y", at(0, 1))
+	doubled := "y"
+	for range 40 {
+		doubled = fmt.Sprintf(`label_join(%s, "__name__", "", "__name__", "__name__")`, doubled)
+	}
+	f.refuses(ask{text: doubled}, fault.ErrTooLarge, "build a shorter one")
 }

@@ -39,10 +39,15 @@ func TestRollupsAgreeUnlessTheyWarn(t *testing.T) {
 		t.Fatal("no points expired")
 	}
 	f.write(`x{on="edges"}`, at(age-5*time.Hour+time.Second, 1000), at(age, 7))
+	summarised := slices.DeleteFunc(slices.Clone(allFunctions), func(name string) bool { return functions[name].of == nil })
 	checked, warned := 0, 0
 	for range 400 {
 		units := pick(random, []time.Duration{time.Minute}, []time.Duration{time.Hour}, []time.Duration{time.Minute, 25 * time.Second})
-		a := randomAsk(random, pick(random, "x", `x{on="none"}`), age, units...)
+		r := asker{random, age, units, []string{"x", `x{on="none"}`}}
+		a := r.ask(r.leaf(summarised))
+		if random.IntN(5) == 0 {
+			a.text = r.subquery([]string{"last_over_time"}, a.text)
+		}
 		result := f.exec(a)
 		check(t, result.Err)
 		if strings.Contains(notes(result), approximate) {
@@ -75,19 +80,36 @@ func TestPanelsOverAnHourAndAYear(t *testing.T) {
 	f.answers(ask{"temp", 0, year, 6 * time.Hour}, rounding, approximate+"an instant value of temp")
 
 	f.answers(ask{text: "quantile_over_time(0.9, temp[1d])", from: year}, rounding, "")
-	f.refuses(ask{"quantile_over_time(0.9, temp[1d])", 0, year, day}, fault.ErrInvalid, "only rollups remain, and quantile_over_time needs the points")
+	f.refuses(ask{"quantile_over_time(0.9, temp[1d])", 0, year, day}, fault.ErrInvalid, "quantile_over_time needs the points; it can answer from 2026-12-26T00:00:00Z")
+	f.answers(ask{"quantile_over_time(0.9, temp[1d])", year - 6*day, year, day}, rounding, "")
+	f.refuses(ask{"max_over_time(changes(temp[1h] offset 2h)[4h:1m])", 0, year, day}, fault.ErrInvalid, "it can answer from 2026-12-25T07:00:00Z")
 	f.refuses(ask{text: "temp[1y]", from: year}, fault.ErrInvalid, "a range of points needs the points")
 }
 
-func TestTierIsChosenByThePointBudget(t *testing.T) {
+func TestRollupsStandInForPointsOnlyWhereTheyAreExact(t *testing.T) {
 	t.Parallel()
-	f := newFixture(t, series.Settings{PointBudget: 500, Rollups: []series.Rollup{{Step: time.Minute}, {Step: time.Hour}}})
-	f.write("temp", steady(0, day, 10*time.Second, warmth)...)
-	f.sweepAt(day)
-	f.answers(ask{"avg_over_time(temp[5m])", time.Hour, 2 * time.Hour, 5 * time.Minute}, rounding, "")
-	f.answers(ask{"avg_over_time(temp[5m])", time.Hour, 6 * time.Hour, 5 * time.Minute}, rounding, "1m rollups, which leave out NaN")
-	f.answers(ask{"avg_over_time(temp[1h])", time.Hour, day, time.Hour}, rounding, "1h rollups, which leave out NaN")
-	f.answers(ask{"avg_over_time(temp[5m])", time.Hour, day, 5 * time.Minute}, 0.01, "1h rollups, so each window of 5m is estimated")
+	const points = 3 * 8640
+	f := newFixture(t, series.Settings{PointBudget: 1000, Rollups: []series.Rollup{{Step: time.Minute}, {Step: time.Hour}}})
+	f.write("temp", steady(0, 3*day, 10*time.Second, warmth)...)
+	f.write("odd", append(steady(time.Second, 3*day, 10*time.Second, warmth), at(day, math.NaN()))...)
+	f.sweepAt(3 * day)
+	for a, quick := range map[ask]bool{
+		{"avg_over_time(temp[1h])", 0, 3 * day, time.Hour}:                 true,
+		{"rate(temp[2h])", -time.Millisecond, 3 * day, time.Hour}:          true,
+		{text: "sum_over_time(temp[70h])", from: 3*day - 1234*time.Second}: true,
+		{"avg_over_time(temp[1h])", time.Second, 3 * day, time.Hour}:       false,
+		{"avg_over_time(temp[30s])", 0, 3 * day, time.Hour}:                false,
+		{"irate(temp[1h])", 0, 3 * day, time.Hour}:                         false,
+		{"temp", 0, 3 * day, time.Hour}:                                    false,
+		// The least value of a bucket is on its edge, which belongs to the window before.
+		{"min_over_time(temp[1h])", 0, 3 * day, time.Hour}: false,
+		{"avg_over_time(odd[1h])", 0, 3 * day, time.Hour}:  false,
+	} {
+		f.answers(a, rounding, "")
+		if result, _ := f.evaluate(t.Context(), a); result.Read < points/10 != quick {
+			t.Errorf("%v read %d of %d points", a, result.Read, points)
+		}
+	}
 }
 
 func TestRollupsKeepAStoppedSeriesStoppedAndACounterReset(t *testing.T) {

@@ -1,167 +1,147 @@
 package promread
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"sync/atomic"
 
-	"github.com/prometheus/prometheus/promql"
+	"github.com/prometheus/prometheus/model/labels"
 
-	"github.com/redoubt/redoubt/internal/base/fault"
-	"github.com/redoubt/redoubt/internal/front/promparse"
-	"github.com/redoubt/redoubt/internal/series/labels"
+	"github.com/redoubt/redoubt/internal/series/bucket"
+	stored "github.com/redoubt/redoubt/internal/series/labels"
 	"github.com/redoubt/redoubt/internal/series/point"
 	"github.com/redoubt/redoubt/internal/series/seam"
 )
 
-const (
-	// A series' labels and iterator take about as much memory as this many samples.
-	samplesPerSeries = 16
-	// The engine is several times slower than a slider, which matters from here on.
-	manyPoints = 100_000
-)
+// Each worker reads a batch of neighbouring series at a time, so one decodes while another
+// waits for Redis. A batch costs a round trip, and is at most so large.
+const seriesPerBatch = 512
 
-// These end a read of points in favour of summarising.
-var (
-	errSummarisePoints = errors.New("the engine should not be given the points")
-	errConsiderRollups = errors.New("the points have expired, or pass the budget")
-)
-
-// selection is the reading of one selector.
-type selection struct {
-	*seam.Reader
-	windows
-	run  *execution
-	site *site
-	ids  []labels.ID
-	// room is the most samples that it may hold.
-	room         int64
-	summariseAll bool
-
-	// samples has those of each of ids.
-	samples [][]promql.FPoint
-	held    atomic.Int64
-	notes   []error
-}
-
-func (s *selection) read(ctx context.Context) error {
-	f, summable := s.site.function()
-	var tier int64
-	// The engine's variance loses digits where the mean is large.
-	s.summariseAll = s.summariseAll || f.spread
-	err := s.readPoints(ctx, summable)
-	if errors.Is(err, errConsiderRollups) {
-		if tier, err = s.chooseTier(ctx); err != nil {
+// selection plans the reading of a selector's series, with a function applied to each.
+func (p *planner) selection(c *rangeCall) node {
+	p.selects = true
+	lead, pinned := p.lead+c.grid.start-c.windows.start(0), p.pinned || c.selector.Timestamp != nil
+	return func(ctx context.Context, emit sink) error {
+		if c.reader == nil || c.windows.span().Empty() {
+			return nil
+		}
+		ids, err := c.match(ctx, c.selector.LabelMatchers)
+		if err != nil || len(ids) == 0 {
 			return err
 		}
-	} else if !errors.Is(err, errSummarisePoints) {
+		size := min(1+(len(ids)-1)/c.workers, seriesPerBatch)
+		batches, used := slices.Collect(slices.Chunk(ids, size)), make([]sources, c.workers)
+		err = c.withFrames(ctx, func(h *holding, frameOf func(int) *frame) error {
+			return parallel(ctx, c.workers, len(batches), func(worker, i int) error {
+				b := batch{frame: frameOf(worker), holding: h, used: &used[worker], emit: func(r row) error { return emit.trimmed(worker, r) }}
+				return b.read(ctx, batches[i], c.exactTier())
+			})
+		})
+		if errors.Is(err, errRolledUp) {
+			return c.explainRolledUp(ctx, ids, c.subject(), c.windows.span(), lead, pinned)
+		}
+		c.noteRollups(used)
 		return err
 	}
-	err = s.summarise(ctx, &f, tier)
-	if err == nil {
-		s.site.passThrough()
-	}
-	return err
 }
 
-func (s *selection) newScan() seam.Scan {
-	s.samples = make([][]promql.FPoint, len(s.ids))
-	s.held.Store(0)
-	span := s.span()
-	return seam.Scan{Series: s.ids, Span: func(int) point.Span { return span }, Skip: s.miss}
+// batch is one worker's reading of some series.
+type batch struct {
+	*frame
+	holding *holding
+	used    *sources
+	emit    func(row) error
+
+	ids    []stored.ID
+	labels labels.ScratchBuilder
+	// feeds has those of the series that come in several parts, or from rollups.
+	feeds []*feed
+	// unproven is the series whose rollups have stood in for points that still exist.
+	unproven []int
+	seen     int
 }
 
-// readPoints keeps the points that the engine will look at, as they are.
-func (s *selection) readPoints(ctx context.Context, summable bool) error {
-	instant := s.site.plain() && s.site.matrix == nil
-	ranged := s.site != nil && s.site.matrix != nil
-	var tied atomic.Bool
-	scan := s.newScan()
-	scan.Plan = func(i int, head *seam.Head, span point.Span) ([]seam.Piece, error) {
-		gone := head.RolledUp(span)
-		if s.miss(gone) {
-			return []seam.Piece{{Span: span}}, nil
-		} else if summable {
-			return nil, errConsiderRollups
-		}
-		return nil, fault.Invalidf("series %s: from %s to %s only rollups remain, and %s needs the points; start the range later, or use avg_over_time, rate or the like",
-			s.ids[i], point.FormatTime(gone.From), point.FormatTime(gone.To), s.site.subject())
+// read may take rollups of up to a step in place of points. It reads a series again, from its
+// points, unless that proves to have been exact.
+func (b *batch) read(ctx context.Context, ids []stored.ID, tier int64) error {
+	b.ids, b.feeds, b.unproven = ids, make([]*feed, len(ids)), nil
+	span := b.windows.span()
+	err := b.reader.Run(ctx, seam.Scan{
+		Series: ids, Span: func(int) point.Span { return span }, Skip: b.windows.miss, Serial: true, Funcs: b.columns(),
+		Plan: func(i int, head *seam.Head, left point.Span) ([]seam.Piece, error) {
+			return b.plan(i, head, left, tier)
+		},
+		Visit: func(i int, points []point.Point) (int, error) {
+			b.seen += len(points)
+			return 0, b.feedOf(i).addPoints(points)
+		},
+		VisitSummaries: func(i int, summaries []bucket.Summary, step int64) (int, error) {
+			b.seen += len(summaries)
+			return 0, b.feedOf(i).addBuckets(summaries, step)
+		},
+		VisitAll: b.visitAll,
+		Done:     b.finish,
+	})
+	b.evaluation.read.Add(int64(b.seen))
+	b.seen = 0
+	if err != nil || len(b.unproven) == 0 {
+		return err
 	}
-	scan.Admit = func(e seam.Estimate) error {
-		switch wanted := int64(float64(e.Points) * s.share()); {
-		case summable && e.Points > s.PointBudget:
-			return errConsiderRollups
-		case summable && (e.Points > min(s.room, manyPoints) || s.summariseAll):
-			return errSummarisePoints
-		case wanted > s.room:
-			return s.tooManyHeld(wanted)
-		}
-		return s.checkReads(e.Points)
+	inexact, err := b.prove(ctx)
+	if err != nil || len(inexact) == 0 {
+		return err
 	}
-	scan.Visit = func(i int, points []point.Point) (int, error) {
-		if ranged {
-			points = dropStale(points)
-		}
-		kept, ties := s.samples[i], false
-		if !instant && s.share() == 1 {
-			kept = slices.Grow(kept, len(points))
-		}
-		s.runs(points, func(run []point.Point) {
-			if instant {
-				run = run[len(run)-1:]
-			}
-			for _, p := range run {
-				if sample, n := sampleOf(p), len(kept); n > 0 && kept[n-1].T == sample.T {
-					kept[n-1], ties = sample, true
-				} else {
-					kept = append(kept, sample)
-				}
-			}
-		})
-		held := s.held.Add(int64(len(kept) - len(s.samples[i])))
-		s.samples[i] = kept
-		ties = ties && ranged
-		switch {
-		case summable && (ties || held > s.room):
-			return 0, errSummarisePoints
-		case held > s.room:
-			return 0, s.tooManyHeld(held)
-		case ties:
-			tied.Store(true)
-		}
-		return 0, s.run.hold(held)
-	}
-	err := s.Run(ctx, scan)
-	if tied.Load() {
-		s.notes = append(s.notes, fmt.Errorf("approximate: %s has points that share a millisecond, and %s sees only the last of them", s.name(), s.site.subject()))
-	}
-	return err
+	return b.read(ctx, inexact, 0)
 }
 
-func (s *selection) name() string {
-	if s.site == nil {
-		return "a selector"
+func (b *batch) feedOf(i int) *feed {
+	if b.feeds[i] == nil {
+		b.feeds[i] = newFeed(b.frame, b.holding)
 	}
-	if s.site.selector.Name != "" {
-		return s.site.selector.Name
-	}
-	return fmt.Sprintf("%.200s", promparse.SelectorText(s.site.selector.LabelMatchers))
+	return b.feeds[i]
 }
 
-func (s *selection) tooManyHeld(samples int64) error {
-	return fault.Newf(fault.ErrTooLarge, "%s: %s would hold %d samples or more, and there is room for %d; select fewer series, shorten the range or lengthen the step",
-		s.name(), s.site.subject(), samples, s.room)
+// visitAll is the usual case, of a series whose points come at once.
+func (b *batch) visitAll(i int, points []point.Point) error {
+	b.seen += len(points)
+	if b.feeds[i] != nil {
+		return b.feeds[i].addPoints(points)
+	}
+	if b.instant && b.windows.count == 1 {
+		points = points[len(points)-1:]
+	}
+	b.converted = appendSamples(b.converted[:0], points, b.instant)
+	r, err := b.whole(b.holding, b.converted)
+	if err != nil || len(r.values) == 0 {
+		return err
+	}
+	r.labels = labelsOf(&b.labels, b.ids[i])
+	return b.emit(r)
 }
 
-func (s *selection) checkReads(reads int64) error {
-	if reads <= s.ReadBudget {
+func (b *batch) finish(i int) error {
+	f := b.feeds[i]
+	if f == nil {
 		return nil
 	}
-	cure := "select fewer series or shorten the range"
-	if _, summable := s.site.function(); summable && len(s.RollupSteps()) == 0 {
-		cure += ", or give the store rollups"
+	if err := f.finish(); err != nil {
+		return err
 	}
-	return fault.Newf(fault.ErrTooLarge, "%s: the query would read about %d points and may read %d; %s", s.name(), reads, s.ReadBudget, cure)
+	if f.shortcut {
+		b.unproven = append(b.unproven, i)
+		return nil
+	}
+	return b.deliver(i)
+}
+
+func (b *batch) deliver(i int) error {
+	f := b.feeds[i]
+	b.feeds[i] = nil
+	if f.expired {
+		b.used.include(f.slider.sources)
+	}
+	r := f.result()
+	r.labels = labelsOf(&b.labels, b.ids[i])
+	return cmp.Or(b.frame.done.Err(), b.emit(r), f.release())
 }

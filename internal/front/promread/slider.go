@@ -2,13 +2,10 @@ package promread
 
 import (
 	"math"
-	"slices"
 
-	"github.com/prometheus/prometheus/model/value"
 	"github.com/prometheus/prometheus/promql"
 
 	"github.com/redoubt/redoubt/internal/series/bucket"
-	"github.com/redoubt/redoubt/internal/series/point"
 )
 
 // slider takes one series' points and buckets in order of time, and works out a
@@ -19,13 +16,16 @@ type slider struct {
 	// tied says that points may share a millisecond.
 	tied bool
 
-	values []promql.FPoint
+	row row
 	// due is the first window that has not been worked out.
-	due   int64
+	due   int
 	queue cellQueue
 	// open gathers what comes up to the edge at openUntil.
 	open      cell
 	openUntil int64
+	// kept is space for the points that a bucket has kept.
+	kept    []promql.FPoint
+	charged int
 
 	sources
 }
@@ -44,28 +44,31 @@ func (s *sources) include(other sources) {
 	s.estimated, s.guessed = s.estimated || other.estimated, s.guessed || other.guessed
 }
 
-func dropStale(points []point.Point) []point.Point {
-	for i := range points {
-		if value.IsStaleNaN(points[i].Value) {
-			return points[:i+len(slices.DeleteFunc(points[i:], func(p point.Point) bool { return value.IsStaleNaN(p.Value) }))]
+func (c *rangeCall) newSlider() *slider {
+	return &slider{windows: c.windows, f: &c.function, tied: c.reader != nil && c.reader.SharesMilliseconds()}
+}
+
+// charge brings what h holds for the slider up to date.
+func (s *slider) charge(h *holding) error {
+	more := cap(s.row.values)/2 + s.queue.samples() - s.charged
+	s.charged += more
+	return h.add(more)
+}
+
+// addSamples makes a cell of each run of them that lies in the same windows.
+func (s *slider) addSamples(samples []promql.FPoint) {
+	for len(samples) > 0 {
+		edge, covered := s.edge(samples[0].T)
+		n := 1
+		for n < len(samples) && samples[n].T <= edge {
+			n++
 		}
+		if covered {
+			c := cellOf(samples[:n], s.f)
+			s.add(&c, edge)
+		}
+		samples = samples[n:]
 	}
-	return points
-}
-
-func (s *slider) addPoints(points []point.Point) {
-	if !s.f.instant {
-		points = dropStale(points)
-	}
-	s.addRuns(points)
-}
-
-func (s *slider) addRuns(points []point.Point) {
-	s.runs(points, func(run []point.Point) {
-		c := cellOfPoints(run, s.f)
-		edge, _ := s.edge(c.first.T)
-		s.add(&c, edge)
-	})
 }
 
 func (s *slider) addBuckets(summaries []bucket.Summary, step int64) {
@@ -77,7 +80,8 @@ func (s *slider) addBuckets(summaries []bucket.Summary, step int64) {
 			continue
 		}
 		if points := b.Points(); points != nil {
-			s.addRuns(points)
+			s.kept = appendSamples(s.kept[:0], points, false)
+			s.addSamples(s.kept)
 			continue
 		}
 		s.summarised, s.guessed = true, s.guessed || s.f.counter && b.Guessed()
@@ -96,8 +100,7 @@ func (s *slider) peel(whole *cell, b *bucket.Summary) {
 		return
 	}
 	if edge, _ := s.edge(whole.first.T); edge == whole.first.T && millis(second.Time) > edge {
-		first, _ := b.Ends()
-		s.addRuns([]point.Point{first})
+		s.addSamples([]promql.FPoint{whole.first})
 		*whole = whole.from(sampleOf(second), s.f)
 	}
 }
@@ -151,11 +154,8 @@ func (s *slider) advance(t int64) {
 		start, end := s.start(s.due), s.end(s.due)
 		total := s.queue.after(start, s.f)
 		ok := s.f.answers(&total)
-		if n := len(s.values); ok {
-			s.values = append(s.values, promql.FPoint{T: end, F: s.f.of(&total, start, end)})
-		} else if s.f.instant && n > 0 && s.values[n-1].T == s.end(s.due-1) {
-			// Or the engine would look back to the last value.
-			s.values = append(s.values, promql.FPoint{T: end, F: math.Float64frombits(value.StaleNaN)})
+		if ok {
+			s.row.set(s.due, s.f.of(&total, start, end))
 		}
 		s.due++
 		if !ok && s.queue.empty() {

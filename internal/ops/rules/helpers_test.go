@@ -32,7 +32,7 @@ import (
 	"github.com/redoubt/redoubt/series"
 )
 
-var query = promapi.RuleQuery(promapi.DefaultMaxSamples)
+var query = promapi.RuleQuery(0)
 
 func must[T any](value T, err error) T {
 	if err != nil {

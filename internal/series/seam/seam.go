@@ -50,16 +50,17 @@ type Reader struct {
 	// renames has a watch for each selection, and mu guards it.
 	renames []*shard.RenameWatch
 	mu      sync.Mutex
-	// PointBudget bounds what its user may hold, and ReadBudget what that may read.
-	PointBudget, ReadBudget int64
+	// PointBudget bounds what its user may hold.
+	PointBudget int64
 }
 
 // NewReader is for the series package.
-func NewReader(shards *shard.Set, pointBudget, readBudget int64) *Reader {
-	return &Reader{shards: shards, PointBudget: pointBudget, ReadBudget: readBudget}
+func NewReader(shards *shard.Set, pointBudget int64) *Reader {
+	return &Reader{shards: shards, PointBudget: pointBudget}
 }
 
-// Select returns the series that a selector picks, in order. Some may have no points.
+// Select returns the series that a selector picks. Some may have no points. Those that are stored
+// together come together, which is the order in which they are quickest to scan.
 func (r *Reader) Select(ctx context.Context, selector labels.Selector) ([]labels.ID, error) {
 	watch, err := r.shards.WatchRenames(ctx, selector)
 	if err != nil {
@@ -71,7 +72,7 @@ func (r *Reader) Select(ctx context.Context, selector labels.Selector) ([]labels
 	r.mu.Lock()
 	r.renames = append(r.renames, watch)
 	r.mu.Unlock()
-	return r.shards.Select(ctx, selector)
+	return r.shards.SelectAsStored(ctx, selector)
 }
 
 // Heads visits each series' head, in order, for a caller who plans a scan.

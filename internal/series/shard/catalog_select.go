@@ -2,6 +2,7 @@ package shard
 
 import (
 	"context"
+	"slices"
 
 	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/series/catalog"
@@ -22,6 +23,28 @@ func (set *Set) Select(ctx context.Context, selector labels.Selector) ([]labels.
 		}
 	}
 	return mergeIDs(matches), nil
+}
+
+// SelectAsStored is Select in order of shard and ref.
+func (set *Set) SelectAsStored(ctx context.Context, selector labels.Selector) (ids []labels.ID, _ error) {
+	if _, one := selector.Only(); one {
+		return set.Select(ctx, selector)
+	}
+	shards, err := set.prepareSelect(ctx, selector)
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range shards {
+		selection, err := s.catalog.pick(ctx, selector)
+		if err != nil {
+			return nil, err
+		}
+		ids = slices.Grow(ids, selection.Len())
+		for _, id := range selection.All() {
+			ids = append(ids, id)
+		}
+	}
+	return ids, nil
 }
 
 // prepareSelect returns the shards that may have a selector's series, once their mirrors are

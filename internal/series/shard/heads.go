@@ -67,6 +67,7 @@ func (s *Shard) readStrings(ctx context.Context, named revision, keys []string) 
 		return position{}, nil, err
 	}
 	at := r.position()
+	at.lease = r.text()
 	s.keyed.Store(at.keyed)
 	return at, r, nil
 }
@@ -116,27 +117,6 @@ func (s *Shard) readKeyedHeads(ctx context.Context, named revision, reads []*hea
 		}
 	}
 	return at, len(stored), err
-}
-
-func (s *Shard) readManifests(ctx context.Context, named revision, reads []*headRead) (position, int, error) {
-	var keys []string
-	for i, r := range reads {
-		if len(keys) < maxCallItems && (i == 0 || pageOf(r.ref) != pageOf(reads[i-1].ref)) {
-			keys = append(keys, s.keys.manifest(pageOf(r.ref)))
-		}
-	}
-	at, stored, err := s.readStrings(ctx, named, keys)
-	n := 0
-	for i, data := range stored {
-		manifest, bad := page.Parse([]byte(data))
-		for first := reads[n]; n < len(reads) && pageOf(reads[n].ref) == pageOf(first.ref); n++ {
-			reads[n].manifest, reads[n].damage = manifest, nil
-			if bad != nil {
-				reads[n].head, reads[n].damage = layout.NewHead(), &keyError{keys[i], bad}
-			}
-		}
-	}
-	return at, n, err
 }
 
 // assembleHeads makes the reads' heads of their records, about waveBytes of blocks at a time.

@@ -25,10 +25,12 @@ type position struct {
 	queues queues
 	// The refs below keyed have heads in keys of their own, and the others in pages.
 	keyed uint32
+	// lease is its token, which only a snapshot tells. It may be empty.
+	lease string
 }
 
 func (r *reply) position() position {
-	return position{r.uint64(), r.text(), r.uint64(), r.int(), r.queues(), r.keyed()}
+	return position{entry: r.uint64(), token: r.text(), folded: r.uint64(), backlog: r.int(), queues: r.queues(), keyed: r.keyed()}
 }
 
 // errMoved means that the log no longer has the entries of a position: they were

@@ -43,6 +43,10 @@ type Scan struct {
 	// and returns how many it took. Points that share a time share a window. It
 	// may change the slice but not keep it, and runs concurrently for different series.
 	Visit func(series int, points []point.Point) (taken int, err error)
+	// VisitAll, if set, stands in for Visit for a series whose points all come in one window.
+	VisitAll func(series int, points []point.Point) error
+	// Serial keeps all calls on the caller's goroutine, for one who runs several scans at once.
+	Serial bool
 	// Skim, if set, is told the count and span of runs of points that then need
 	// no decoding; Visit gets only the rest.
 	Skim func(series, count int, span point.Span)
@@ -88,6 +92,7 @@ type reading struct {
 	// left is the span still to read.
 	left  point.Span
 	taken int
+	begun bool
 
 	snapshot *snapshot
 	// pieces is where the snapshot has data in left, and from which source.
@@ -240,7 +245,11 @@ func (scan *Scan) planRound(active []*reading, room int) (round []*reading, read
 // deliverAll decodes the round's windows on all processors.
 func (scan *Scan) deliverAll(ctx context.Context, round []*reading) error {
 	var next atomic.Int64
-	return concurrently(make([]struct{}, min(runtime.GOMAXPROCS(0), len(round))), func(struct{}) error {
+	workers := 1
+	if !scan.Serial {
+		workers = min(runtime.GOMAXPROCS(0), len(round))
+	}
+	return concurrently(make([]struct{}, workers), func(struct{}) error {
 		b := spareBuffers.Get().(*buffers)
 		defer spareBuffers.Put(b)
 		for i := next.Add(1); i <= int64(len(round)); i = next.Add(1) {

@@ -122,6 +122,8 @@ type Shard struct {
 	sequences redisx.SequencePool
 	// keyed is the marker's, as last seen.
 	keyed atomic.Uint32
+	// lastLease is the lease's token, as a reader last saw it.
+	lastLease atomic.Pointer[string]
 	// lastMoves is the marker's moves, as a reader last saw them.
 	lastMoves atomic.Pointer[movesLook]
 	// folding admits one of this process's goroutines to the fold.

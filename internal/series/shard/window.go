@@ -179,7 +179,7 @@ func (scan *Scan) deliver(ctx context.Context, r *reading, b *buffers) error {
 	if piece.Empty() {
 		r.pieces = r.pieces[1:]
 	}
-	r.taken += taken
+	r.taken, r.begun = r.taken+taken, true
 	if len(r.pieces) == 0 || scan.LimitEach > 0 && r.taken >= scan.LimitEach {
 		r.left = point.Never
 	}
@@ -200,6 +200,9 @@ func (scan *Scan) visit(ctx context.Context, r *reading, w window, b *buffers) (
 		points, err := scan.points(r, w, b)
 		if err != nil || len(points) == 0 {
 			return 0, err
+		}
+		if scan.VisitAll != nil && !r.begun && len(r.pieces) == 1 && w.Span == r.pieces[0].Span {
+			return 0, scan.VisitAll(r.index, points)
 		}
 		return scan.Visit(r.index, points)
 	}

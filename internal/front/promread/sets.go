@@ -1,0 +1,91 @@
+package promread
+
+import (
+	"context"
+	"slices"
+
+	"github.com/prometheus/prometheus/model/labels"
+	"github.com/prometheus/prometheus/promql/parser"
+	"github.com/prometheus/prometheus/schema"
+)
+
+// This file has the operations that ask only whether series are there.
+
+func (p *planner) setOperation(expr *parser.BinaryExpr, g grid) node {
+	by := newGrouping(expr.VectorMatching.MatchingLabels, !expr.VectorMatching.On)
+	left, right := p.plan(expr.LHS, g), p.plan(expr.RHS, g)
+	if expr.Op != parser.LOR {
+		return p.where(g, left, by, right, expr.Op == parser.LAND)
+	}
+	return p.joined(g, func(ctx context.Context, emit sink) error {
+		ranks := make([]int, p.workers)
+		tee := func(ctx context.Context, also sink) error {
+			return left(ctx, func(worker int, r row) error {
+				ranks[worker] = max(ranks[worker], r.rank)
+				if err := also(worker, r); err != nil {
+					return err
+				}
+				return emit(worker, r)
+			})
+		}
+		return p.where(g, right, by, tee, false)(ctx, func(worker int, r row) error {
+			r.rank += 1 + slices.Max(ranks)
+			return emit(worker, r)
+		})
+	})
+}
+
+// where keeps the values of input at the steps where others has a series of the same group
+// or, if present is false, where it has none. It runs others first, and changes none of its rows.
+func (e *evaluation) where(g grid, input node, by grouping, others node, present bool) node {
+	return func(ctx context.Context, emit sink) error {
+		h := e.newHolding()
+		defer h.release()
+		groups, err := gather(ctx, h, g, others, by, counting.accumulator(nil))
+		if err != nil {
+			return err
+		}
+		keys := make([][]byte, e.workers)
+		return input(ctx, func(worker int, r row) error {
+			keys[worker] = by.key(keys[worker], r.labels)
+			var counts steps[total]
+			if group := groups[string(keys[worker])]; group != nil {
+				counts = group.steps
+			}
+			for i := range r.values {
+				at := r.from + i - counts.from
+				if (at >= 0 && at < len(counts.cells) && counts.cells[at].count > 0) != present {
+					r.values[i] = absent
+				}
+			}
+			return emit.trimmed(worker, r)
+		})
+	}
+}
+
+// absence is 1 at the steps where input has no series. It takes its labels from the
+// expression, if that is a selector.
+func (e *evaluation) absence(expr parser.Expr, g grid, input node) node {
+	named := labels.NewBuilder(labels.EmptyLabels())
+	if matrix, ok := expr.(*parser.MatrixSelector); ok {
+		expr = matrix.VectorSelector
+	}
+	if selector, ok := expr.(*parser.VectorSelector); ok {
+		seen := map[string]bool{}
+		for _, m := range selector.LabelMatchers {
+			if m.Type == labels.MatchEqual && !seen[m.Name] && !schema.IsMetadataLabel(m.Name) {
+				named.Set(m.Name, m.Value)
+				seen[m.Name] = true
+			} else {
+				named.Del(m.Name)
+			}
+		}
+	}
+	ones := e.where(g, e.generate(g, func(int64) float64 { return 1 }), grouping{}, input, false)
+	return func(ctx context.Context, emit sink) error {
+		return ones(ctx, func(worker int, r row) error {
+			r.labels = named.Labels()
+			return emit(worker, r)
+		})
+	}
+}

@@ -1,0 +1,72 @@
+package shard
+
+import (
+	"sync"
+
+	"github.com/redoubt/redoubt/internal/series/page"
+)
+
+// Cache holds the blocks and manifests that a process has lately read. Nothing in it is ever
+// invalidated: a block never changes, and a manifest says when it was current. The zero Cache
+// is ready, and is safe for concurrent use.
+type Cache struct {
+	blocks    generations[blockID, page.Content]
+	manifests generations[pageID, knownManifest]
+}
+
+type pageID struct {
+	shard *Shard
+	page  int
+}
+
+// blockID has the checksum, since a failover can give a number to two blocks.
+type blockID struct {
+	pageID
+	number   uint64
+	checksum uint32
+}
+
+// generations keeps what has been used lately. An item that is used moves to newer. When that
+// is full, older is forgotten.
+type generations[Key comparable, Item any] struct {
+	mu           sync.Mutex
+	newer, older map[Key]sized[Item]
+	newerBytes   int
+}
+
+type sized[Item any] struct {
+	item  *Item
+	bytes int
+}
+
+// cacheBytes bounds both generations together.
+const cacheBytes = 64 << 20
+
+func (g *generations[Key, Item]) get(key Key) *Item {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	found, ok := g.newer[key]
+	if ok {
+		return found.item
+	}
+	found, ok = g.older[key]
+	if ok {
+		g.keep(key, found)
+	}
+	return found.item
+}
+
+func (g *generations[Key, Item]) put(key Key, item *Item, bytes int) {
+	const overhead = 700
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.keep(key, sized[Item]{item, bytes + overhead})
+}
+
+func (g *generations[Key, Item]) keep(key Key, s sized[Item]) {
+	if g.newer == nil || g.newerBytes >= cacheBytes/2 {
+		g.newer, g.older, g.newerBytes = map[Key]sized[Item]{}, g.newer, 0
+	}
+	g.newerBytes += s.bytes - g.newer[key].bytes
+	g.newer[key] = s
+}
