@@ -112,14 +112,14 @@ func (s *skewed) reboot(t *testing.T) {
 // Redis's clock and this machine's agree, as they do when they are one clock.
 func TestTheUptimeTellsAJumpFromAPause(t *testing.T) {
 	s := newSkewed(t)
-	s.lasting.Store(int64(-20 * time.Minute))
+	s.lasting.Store(int64(-10 * time.Minute))
 	s.reboot(t)
 	equal(t, sweep(t, s.command()).Doubted, false)
 	s.lasting.Store(0)
 	for range 2 {
 		equal(t, sweep(t, s.command()).Doubted, true)
 	}
-	s.lasting.Store(int64(-20 * time.Minute))
+	s.lasting.Store(int64(-10 * time.Minute))
 	s.pass(t, 7*24*time.Hour)
 	swept := sweep(t, s.command())
 	equal(t, []bool{swept.Doubted, swept.Expired > 0}, []bool{false, true})
