@@ -69,7 +69,7 @@ func (s *Store) Delete(ctx context.Context, selector Selector, span Span) (Delet
 		if err != nil {
 			return err
 		}
-		return fault.After(q.renames.Check(ctx), "deleted %d points, and may have missed others; repeat the delete", deleted.Points)
+		return fault.After(q.renames.Check(ctx), "deleted %s, and may have missed more; repeat the delete", deleted.describe())
 	})
 	return deleted, err
 }
