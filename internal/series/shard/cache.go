@@ -12,6 +12,7 @@ import (
 type Cache struct {
 	blocks    generations[blockID, page.Content]
 	manifests generations[pageID, knownManifest]
+	outlines  generations[pageID, pageOutlines]
 }
 
 type pageID struct {

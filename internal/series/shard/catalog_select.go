@@ -50,16 +50,19 @@ func (set *Set) SelectAsStored(ctx context.Context, selector labels.Selector) (i
 // prepareSelect returns the shards that may have a selector's series, once their mirrors are
 // current and cover it.
 func (set *Set) prepareSelect(ctx context.Context, selector labels.Selector) ([]*Shard, error) {
-	shards := set.shards
-	if id, ok := selector.Only(); ok {
-		shards = shards[set.ShardOf(id):][:1]
-	}
-	probe := catalog.ProbeOf(selector)
+	shards, probe := set.shardsOf(selector), catalog.ProbeOf(selector)
 	behind, err := set.behind(ctx, shards, probe)
 	if err != nil {
 		return nil, err
 	}
 	return shards, concurrently(behind, func(s *Shard) error { return s.updateCatalog(ctx, probe) })
+}
+
+func (set *Set) shardsOf(selector labels.Selector) []*Shard {
+	if id, ok := selector.Only(); ok {
+		return set.shards[set.ShardOf(id):][:1]
+	}
+	return set.shards
 }
 
 // behind returns the shards whose mirrors are out of date or do not cover a probe. It asks

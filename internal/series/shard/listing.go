@@ -48,29 +48,47 @@ func mergeTexts(lists [][]string, err error) ([]string, error) {
 
 // list returns what find makes of each shard's selection.
 func list[T any](ctx context.Context, set *Set, l Listing, find func(*catalog.Selection, catalog.Check) ([]T, error)) ([][]T, error) {
-	shards, err := set.prepareSelect(ctx, l.Selector)
-	if err != nil {
-		return nil, err
-	}
 	found := make([][]T, set.Len())
-	return found, concurrently(shards, func(s *Shard) error {
+	inShard := func(s *Shard) error {
 		for backoff := s.Client.Backoff(); ; {
-			// The selection is of this revision or a later one, so its refs hold if this one's do.
-			named := s.catalog.current()
-			selection, err := s.catalog.pick(ctx, l.Selector)
+			p, err := s.beginListing(ctx, l)
 			if err != nil {
 				return err
 			}
-			found[s.index], err = find(selection, presence{s, named, selection, l.Span}.check(ctx))
+			found[s.index], err = find(p.selection, func(refs []uint32) ([]uint32, error) { return p.check(ctx, refs) })
 			if !errors.Is(err, errStale) {
 				return err
 			}
 			if !backoff.Pause(ctx) {
 				return fault.TryAgainf("%s: series kept leaving the catalog during the listing; try again", s)
 			}
-			if err := s.updateCatalog(ctx); err != nil {
-				return err
-			}
 		}
-	})
+	}
+	return found, set.WithoutRenames(ctx, l.Selector, func() error { return concurrently(set.shardsOf(l.Selector), inShard) })
+}
+
+// beginListing selects a listing's series. Its one call is all that the listing needs, if the
+// process's caches are current.
+func (s *Shard) beginListing(ctx context.Context, l Listing) (*presence, error) {
+	p := &presence{Shard: s, span: l.Span, forgotten: s.recent.forgotten.Load()}
+	r, err := s.run(ctx, s.call(stateScript, nil))
+	if err != nil {
+		return nil, err
+	}
+	p.at = r.position()
+	p.at.lease = r.text()
+	s.keyed.Store(p.at.keyed)
+	token, probe := r.text(), catalog.ProbeOf(l.Selector)
+	if have, covered := s.catalog.revisionCovering(probe); !covered || have.token != token {
+		if err := s.updateCatalog(ctx, probe); err != nil {
+			return nil, err
+		}
+	}
+	// The selection is of this revision or a later one, so its refs hold if this one's do.
+	p.named = s.catalog.current()
+	p.selection, err = s.catalog.pick(ctx, l.Selector)
+	if s.catalog.current().token != token {
+		p.at.lease = ""
+	}
+	return p, err
 }

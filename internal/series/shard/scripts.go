@@ -18,6 +18,7 @@ var (
 	createScript      = script(redisx.Frees, "create")
 	removeScript      = script(redisx.Frees, "remove")
 	snapshotScript    = script(redisx.Reads, "snapshot")
+	stateScript       = script(redisx.Reads, "state")
 	statusScript      = script(redisx.Reads, "status")
 	pagesScript       = script(redisx.Reads, "pages")
 	rotateScript      = script(redisx.Frees, "rotate")
