@@ -64,7 +64,7 @@ func (s service) list(q labelQuery, r labelRange) []byte {
 // listLabels lists among 300,000 live series and those that churn has ended. The last rounds
 // are still in our log. VictoriaMetrics's index is by the day, so it may list more than we do.
 func listLabels(s *session) {
-	const hosts, rounds, unfoldedRounds, runs = 3000, 24, 2, 21
+	const hosts, rounds, unfoldedRounds = 3000, 24, 2
 	printTitle("Labels and series of a fleet of %d series", hosts*seriesPerHost)
 	var servers []service
 	for _, p := range s.products(victoriaMetrics) {
@@ -91,19 +91,8 @@ func listLabels(s *session) {
 	for _, r := range []labelRange{{"all", 0, length}, {"the last third", 2 * length / 3, length}, {"the middle third", length / 3, 2 * length / 3}} {
 		worst := 0.0
 		for _, q := range labelQueries {
-			row, times := []string{q.String(), r.name}, make([]time.Duration, len(servers))
-			for i, server := range servers {
-				var reply []byte
-				first := timed(func() { reply = server.list(q, r) })
-				var answer struct{ Data []json.RawMessage }
-				s.check(json.Unmarshal(reply, &answer))
-				if len(answer.Data) == 0 {
-					s.Fatalf("bench: %s lists nothing for %s", server.name, q)
-				}
-				times[i] = median(runs, func(int) { server.list(q, r) })
-				row = append(row, strconv.Itoa(len(answer.Data)), milliseconds(first), milliseconds(times[i]))
-			}
-			rows = append(rows, row)
+			cells, times := compareListing(servers, q, r)
+			rows = append(rows, append([]string{q.String(), r.name}, cells...))
 			worst = max(worst, ratio(times[0], times[len(times)-1]))
 		}
 		if len(servers) > 1 {
@@ -115,4 +104,26 @@ func listLabels(s *session) {
 		header = append(header, "items", "first", server.name)
 	}
 	printTable(header, rows)
+}
+
+// compareListing returns each server's median time, and its cells of a row. The servers take
+// turns, so that all meet the same machine.
+func compareListing(servers []service, q labelQuery, r labelRange) (cells []string, medians []time.Duration) {
+	const runs = 32
+	replies, times := make([][]byte, len(servers)), make([][]time.Duration, len(servers))
+	for range runs {
+		for i, server := range servers {
+			times[i] = append(times[i], timed(func() { replies[i] = server.list(q, r) }))
+		}
+	}
+	for i, server := range servers {
+		var answer struct{ Data []json.RawMessage }
+		server.check(json.Unmarshal(replies[i], &answer))
+		if len(answer.Data) == 0 {
+			server.Fatalf("bench: %s lists nothing for %s", server.name, q)
+		}
+		medians = append(medians, middle(times[i][1:]))
+		cells = append(cells, strconv.Itoa(len(answer.Data)), milliseconds(times[i][0]), milliseconds(medians[i]))
+	}
+	return cells, medians
 }

@@ -150,12 +150,12 @@ func (s *Store) ExplainEmpty(ctx context.Context, selector Selector, span Span) 
 		return fmt.Sprintf("%s; the data is in store %s", none, strings.Join(elsewhere, " and in store ")), nil
 	}
 	const examples = 8
-	known, err := s.LabelValues(ctx, "__name__", Selector{}, AllTime())
+	known, complete, err := s.someNames(ctx)
 	switch {
 	case len(known) == 0:
 		return none + "; the store is empty", err
-	case len(known) > examples:
-		known = append(known[:examples], "…")
+	case len(known) > examples || !complete:
+		known = append(known[:min(len(known), examples)], "…")
 	}
 	return fmt.Sprintf("%s; its series are named %s", none, strings.Join(known, ", ")), nil
 }

@@ -114,3 +114,19 @@ func TestASlowPatternStopsWithItsContext(t *testing.T) {
 		cancel()
 	}
 }
+
+func TestAMistypedNameDoesNotLoadALargeCatalog(t *testing.T) {
+	t.Parallel()
+	client := redistest.Start(t).Client()
+	writer := start(t, client).create(t, series.Settings{})
+	// The first page has the only series of its name, and a new process has no need of that page.
+	check(t, writer.Write(t.Context(), append(samples("first", at(0, 1)), fleet(127, at(0, 1))...)))
+	check(t, writer.Write(t.Context(), fleet(2000, at(0, 1))))
+	reader := start(t, client).Store("s")
+	note, err := reader.ExplainEmpty(t.Context(), selector("typo"), series.AllTime())
+	check(t, err)
+	equal(t, note, "no series in store s matches typo; its series are named m, …")
+	names, err := reader.LabelValues(t.Context(), series.NameLabel, series.Selector{}, series.AllTime())
+	check(t, err)
+	equal(t, names, []string{"first", "m"})
+}

@@ -58,6 +58,14 @@ func (set *Set) prepareSelect(ctx context.Context, selector labels.Selector) ([]
 	return shards, concurrently(behind, func(s *Shard) error { return s.updateCatalog(ctx, probe) })
 }
 
+// HasWholeCatalog reports whether the process has loaded every series.
+func (set *Set) HasWholeCatalog() bool {
+	return !slices.ContainsFunc(set.shards, func(s *Shard) bool {
+		_, covered := s.catalog.revisionCovering(everything)
+		return !covered
+	})
+}
+
 func (set *Set) shardsOf(selector labels.Selector) []*Shard {
 	if id, ok := selector.Only(); ok {
 		return set.shards[set.ShardOf(id):][:1]

@@ -15,6 +15,8 @@ import (
 type Listing struct {
 	Selector labels.Selector
 	Span     point.Span
+	// Loaded leaves out the series of the catalog's pages that the process has not needed yet.
+	Loaded bool
 }
 
 // ListSeries returns up to limit of a listing's series, in order.
@@ -78,9 +80,13 @@ func (s *Shard) beginListing(ctx context.Context, l Listing) (*presence, error) 
 	p.at = r.position()
 	p.at.lease = r.text()
 	s.keyed.Store(p.at.keyed)
-	token, probe := r.text(), catalog.ProbeOf(l.Selector)
-	if have, covered := s.catalog.revisionCovering(probe); !covered || have.token != token {
-		if err := s.updateCatalog(ctx, probe); err != nil {
+	token, probes := r.text(), []catalog.Probe{catalog.ProbeOf(l.Selector)}
+	have, covered := s.catalog.revisionCovering(probes[0])
+	if l.Loaded {
+		probes, covered = nil, true
+	}
+	if !covered || have.token != token {
+		if err := s.updateCatalog(ctx, probes...); err != nil {
 			return nil, err
 		}
 	}
