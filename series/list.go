@@ -144,8 +144,8 @@ func (s *Store) List(ctx context.Context, lq ListQuery) (page ListPage, err erro
 // Series returns, in order, the selected series that have points or rollups in span: the
 // first limit of them, or all if that is zero. It is quicker than [Store.List], which counts points.
 func (s *Store) Series(ctx context.Context, selector Selector, span Span, limit int) (found []ID, err error) {
-	if limit < 0 {
-		return nil, fault.Invalidf("a list cannot have %d series; use a limit from 1 up, or 0 for none", limit)
+	if err := checkLimit(limit); err != nil {
+		return nil, err
 	}
 	err = s.list(ctx, selector, span, func(shards *shard.Set, l shard.Listing) error {
 		ids, err := shards.ListSeries(ctx, l, cmp.Or(limit, math.MaxInt))
@@ -170,12 +170,27 @@ func (s *Store) LabelNames(ctx context.Context, selector Selector, span Span) (n
 
 // LabelValues is [Store.LabelNames] for one label's values. Those of __name__
 // are the series' names.
-func (s *Store) LabelValues(ctx context.Context, label string, selector Selector, span Span) (values []string, err error) {
+func (s *Store) LabelValues(ctx context.Context, label string, selector Selector, span Span) ([]string, error) {
+	return s.FirstLabelValues(ctx, label, selector, span, 0)
+}
+
+// FirstLabelValues returns the first limit of [Store.LabelValues], or all if that is zero.
+func (s *Store) FirstLabelValues(ctx context.Context, label string, selector Selector, span Span, limit int) (values []string, err error) {
+	if err := checkLimit(limit); err != nil {
+		return nil, err
+	}
 	err = s.list(ctx, selector, span, func(shards *shard.Set, l shard.Listing) (err error) {
-		values, err = shards.ListValues(ctx, l, label)
+		values, err = shards.ListValues(ctx, l, label, cmp.Or(limit, math.MaxInt))
 		return err
 	})
 	return values, err
+}
+
+func checkLimit(limit int) error {
+	if limit < 0 {
+		return fault.Invalidf("a list cannot have %d items; use a limit from 1 up, or 0 for none", limit)
+	}
+	return nil
 }
 
 // someNames returns, in order, all the names in the store or, if that would take loading a
@@ -183,10 +198,10 @@ func (s *Store) LabelValues(ctx context.Context, label string, selector Selector
 func (s *Store) someNames(ctx context.Context) (names []string, all bool, err error) {
 	err = s.list(ctx, Selector{}, AllTime(), func(shards *shard.Set, l shard.Listing) (err error) {
 		l.Loaded, all = true, shards.HasWholeCatalog()
-		names, err = shards.ListValues(ctx, l, NameLabel)
+		names, err = shards.ListValues(ctx, l, NameLabel, math.MaxInt)
 		if err == nil && len(names) == 0 && !all {
 			l.Loaded, all = false, true
-			names, err = shards.ListValues(ctx, l, NameLabel)
+			names, err = shards.ListValues(ctx, l, NameLabel, math.MaxInt)
 		}
 		return err
 	})

@@ -47,7 +47,11 @@ func checkListings(t *testing.T, store *series.Store, selector series.Selector, 
 	equal(t, got, slices.Sorted(maps.Keys(names)))
 	got, err = store.LabelValues(ctx, label, selector, span)
 	check(t, err)
-	equal(t, got, slices.Sorted(maps.Keys(values)))
+	want := slices.Sorted(maps.Keys(values))
+	equal(t, got, want)
+	got, err = store.FirstLabelValues(ctx, label, selector, span, 2)
+	check(t, err)
+	equal(t, got, want[:min(2, len(want))])
 }
 
 func TestListingsOfAChangingFleetAreExact(t *testing.T) {

@@ -1,6 +1,7 @@
 package promapi
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -32,6 +33,9 @@ func readListing(p *params) listing {
 	// A point's time is rounded down to a millisecond.
 	return listing{series.Span{From: micros(from), To: micros(to) + 999}, p.limit(), p.expressions("match[]")}
 }
+
+// wanted returns how many items to ask for. One more than may be sent shows that there are more.
+func (l listing) wanted(most int) int { return min(cmp.Or(l.limit, most), most) + 1 }
 
 // selectors parses the match[] parameters, which takes long enough to need the request's slot.
 func (l listing) selectors() ([]series.Selector, error) {
@@ -68,10 +72,7 @@ func union[T comparable](l listing, most int, compare func(a, b T) int, find fun
 			slices.SortFunc(found, compare)
 			found = slices.Compact(found)
 		}
-		all = found
-		if l.limit > 0 {
-			all = all[:min(len(all), l.limit+1)] // One more shows that the list was cut short.
-		}
+		all = found[:min(len(found), l.wanted(most))]
 		if len(all) > most {
 			return nil, fault.Newf(fault.ErrTooLarge, "the list has more than %d items; narrow the selectors, or set a limit", most)
 		}
@@ -84,13 +85,9 @@ func (h *Handler) listSeries(p *params) work {
 	const samplesPerSeries = 16
 	p.require("match[]")
 	l, most := readListing(p), max(h.config.MaxSamples/samplesPerSeries, 1)
-	wanted := most
-	if l.limit > 0 {
-		wanted = min(most, l.limit)
-	}
 	return func(ctx context.Context, store *series.Store) (a answer, _ error) {
 		ids, err := union(l, most, series.ID.Compare, func(selector series.Selector) ([]series.ID, error) {
-			return store.Series(ctx, selector, l.span, wanted+1)
+			return store.Series(ctx, selector, l.span, l.wanted(most))
 		})
 		if err == nil {
 			err = budget.Of(ctx).Hold(len(ids) * samplesPerSeries * 16)
@@ -155,8 +152,9 @@ func (h *Handler) labelValues(p *params) work {
 	if !model.UTF8Validation.IsValidLabelName(name) {
 		p.reject("name", "invalid label name: %.100q", name)
 	}
-	return h.listTexts(readListing(p), func(ctx context.Context, store *series.Store, selector series.Selector, span series.Span) ([]string, error) {
-		return store.LabelValues(ctx, name, selector, span)
+	l := readListing(p)
+	return h.listTexts(l, func(ctx context.Context, store *series.Store, selector series.Selector, span series.Span) ([]string, error) {
+		return store.FirstLabelValues(ctx, name, selector, span, l.wanted(h.config.MaxSamples))
 	})
 }
 

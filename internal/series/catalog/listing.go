@@ -4,6 +4,7 @@ import (
 	"maps"
 	"math/bits"
 	"slices"
+	"strings"
 
 	"github.com/redoubt/redoubt/internal/series/labels"
 )
@@ -33,16 +34,19 @@ func (s *Selection) First(limit int, check Check) ([]labels.ID, error) {
 
 // sift checks some refs, and drops from the selection those that fail.
 func (s *Selection) sift(refs []uint32, check Check) (passed bitmap, _ error) {
-	asked, passed := make(bitmap, len(s.picked)), make(bitmap, len(s.picked))
-	for _, ref := range refs {
-		asked.add(ref)
-	}
-	refs, err := check(slices.AppendSeq(make([]uint32, 0, len(refs)), asked.all()))
+	// One bitmap first puts the refs in order, and then holds those that passed.
+	passed = make(bitmap, len(s.picked))
 	for _, ref := range refs {
 		passed.add(ref)
 	}
-	for i := range s.picked {
-		s.picked[i] &^= asked[i] &^ passed[i]
+	found, err := check(slices.AppendSeq(make([]uint32, 0, len(refs)), passed.all()))
+	for _, ref := range refs {
+		passed.remove(ref)
+		s.picked.remove(ref)
+	}
+	for _, ref := range found {
+		passed.add(ref)
+		s.picked.add(ref)
 	}
 	return passed, err
 }
@@ -74,8 +78,8 @@ func (s *Selection) Names(check Check) (names []string, err error) {
 	})
 }
 
-// Values is Names for one label's values.
-func (s *Selection) Values(label string, check Check) (texts []string, _ error) {
+// Values is Names for one label's values. It may leave out any but the least limit of them.
+func (s *Selection) Values(label string, limit int, check Check) (texts []string, _ error) {
 	if s.Len() <= fewSeries {
 		ids, err := s.First(fewSeries, check)
 		for _, id := range ids {
@@ -88,22 +92,32 @@ func (s *Selection) Values(label string, check Check) (texts []string, _ error) 
 	s.index.posting.Do(s.index.buildPostings)
 	var values []labelValue
 	s.locked(func() { values = s.index.postings.valuesOf(label) })
-	values, err := prove(s, values, check, func(v labelValue, w *witnesses) { w.take(v.list) })
-	texts = make([]string, len(values))
-	for i, v := range values {
-		texts[i] = v.text
+	if limit < len(values) {
+		slices.SortFunc(values, func(a, b labelValue) int { return strings.Compare(a.text, b.text) })
 	}
-	return texts, err
+	texts = make([]string, 0, min(limit, len(values)))
+	for size := limit; len(values) > 0 && len(texts) < limit; size *= 4 {
+		size = min(size, len(values))
+		proven, err := prove(s, values[:size], check, func(v labelValue, w *witnesses) { w.take(v.list) })
+		if err != nil {
+			return nil, err
+		}
+		for _, v := range proven {
+			texts = append(texts, v.text)
+		}
+		values = values[size:]
+	}
+	return texts, nil
 }
 
 // prove returns the terms that some series which passes the check has. One such series is
 // enough, so each round checks a few witnesses for each term that is still open, and the next
-// round checks more. gather offers a term's series, under the index's lock.
+// round checks more. gather offers a term's series, under the index's lock. It overwrites open.
 func prove[Term any](s *Selection, open []Term, check Check, gather func(Term, *witnesses)) ([]Term, error) {
 	proven := make([]Term, 0, len(open))
-	w := witnesses{picked: s.picked}
+	w := witnesses{picked: s.picked, refs: make([]uint32, 0, len(open))}
 	ends := make([]int, len(open))
-	for quota := 1; len(open) > 0; quota = max(PageSize, 8*quota) {
+	for quota := 1; len(open) > 0; quota *= 12 {
 		// Recent ranges have the newest series, and early ones the oldest.
 		w.refs, w.newest = w.refs[:0], !w.newest
 		s.locked(func() {

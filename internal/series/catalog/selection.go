@@ -40,6 +40,9 @@ func (x *Index) pick(ctx context.Context, matchers []labels.Matcher) (*Selection
 	x.mu.RLock()
 	s := &Selection{x, x.pages, slices.Clone(x.used), x.updates}
 	x.mu.RUnlock()
+	if len(matchers) == 0 {
+		return s, nil
+	}
 	scratch := make(bitmap, len(s.picked))
 	for _, oneList := range []bool{true, false} {
 		for _, m := range matchers {

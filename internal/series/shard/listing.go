@@ -34,9 +34,12 @@ func (set *Set) ListNames(ctx context.Context, l Listing) ([]string, error) {
 	return mergeTexts(list(ctx, set, l, (*catalog.Selection).Names))
 }
 
-// ListValues returns a label's values among a listing's series, in order.
-func (set *Set) ListValues(ctx context.Context, l Listing, label string) ([]string, error) {
-	return mergeTexts(list(ctx, set, l, func(s *catalog.Selection, check catalog.Check) ([]string, error) { return s.Values(label, check) }))
+// ListValues returns up to limit of a label's values among a listing's series, in order.
+func (set *Set) ListValues(ctx context.Context, l Listing, label string, limit int) ([]string, error) {
+	values, err := mergeTexts(list(ctx, set, l, func(s *catalog.Selection, check catalog.Check) ([]string, error) {
+		return s.Values(label, limit, check)
+	}))
+	return values[:min(limit, len(values))], err
 }
 
 func mergeTexts(lists [][]string, err error) ([]string, error) {
