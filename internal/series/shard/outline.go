@@ -116,7 +116,8 @@ func (s *Shard) readOutlines(ctx context.Context, wanted []outlineRead, span poi
 			o := outlineOf(&r.head, nil)
 			if o.judge(span) == doubtful {
 				var bad error
-				if tail, bad = chunk.Decode(tail[:0], r.head.Tail, point.Always); bad == nil {
+				tail, bad = chunk.Decode(tail[:0], r.head.Tail, point.Always)
+				if bad == nil {
 					o = outlineOf(&r.head, tail)
 					o.decoded = true
 				}

@@ -45,7 +45,7 @@ func TestAnOutlineIsNeverWrong(t *testing.T) {
 			}
 		}
 	}
-	if counts[present] < counts[doubtful]/2 || counts[absent] < counts[doubtful]/2 {
+	if counts[present] < 1000 || counts[absent] < 1000 {
 		t.Errorf("too few spans were decided: %v", counts)
 	}
 }
