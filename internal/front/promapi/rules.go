@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"net/http"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"github.com/prometheus/prometheus/model/labels"
 
 	"github.com/redoubt/redoubt/internal/base/reach"
+	"github.com/redoubt/redoubt/internal/base/regex"
 	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/auth"
 	"github.com/redoubt/redoubt/internal/front/promparse"
@@ -115,13 +115,14 @@ func readRuleFilter(p *params) func(*rules.Group, rules.Rule) bool {
 	}
 }
 
-// readLabelFilter matches with Go's own patterns, whose time is linear, and not with Prometheus's.
+// readLabelFilter matches with our own patterns, which stop when the caller leaves, and not with Prometheus's.
 func readLabelFilter(p *params) func(labels.Labels) bool {
 	selectors, err := promparse.Selectors(p.expressions("match[]"))
-	patterns := map[*labels.Matcher]*regexp.Regexp{}
+	var budget regex.Budget
+	patterns := map[*labels.Matcher]regex.Matcher{}
 	for _, m := range slices.Concat(selectors...) {
 		if err == nil && (m.Type == labels.MatchRegexp || m.Type == labels.MatchNotRegexp) {
-			patterns[m], err = regexp.Compile("^(?s:" + m.Value + ")$")
+			patterns[m], err = budget.Compile(m.Value)
 		}
 	}
 	if err != nil {
@@ -131,7 +132,7 @@ func readLabelFilter(p *params) func(labels.Labels) bool {
 	return func(set labels.Labels) bool {
 		fails := func(m *labels.Matcher) bool {
 			if pattern := patterns[m]; pattern != nil {
-				return pattern.MatchString(set.Get(m.Name)) != (m.Type == labels.MatchRegexp)
+				return p.Context().Err() != nil || pattern(p.Context(), set.Get(m.Name)) != (m.Type == labels.MatchRegexp)
 			}
 			return !m.Matches(set.Get(m.Name))
 		}
