@@ -110,7 +110,7 @@ func TestRenameAndDump(t *testing.T) {
 	f.call("POST ~/a/import", "series,time,value\nold,2026-01-01T00:10:00Z,1\nold,2026-01-01T01:10:00Z,2\n", 200, `"stored":2`)
 	f.call("POST ~/a/sweep", "", 200, `"expired":1`)
 	f.call("POST ~/a/rename?name=new", "", 400, "needs a selector")
-	f.call("POST ~/a/rename?selector=old&name=new&label=room=A", "", 200, `{"series":1,"points":1,"examples":[{"from":"old","to":"new{room=\"A\"}"}]}`)
+	f.call("POST ~/a/rename?selector=old&name=new&label=room=A", "", 200, `{"series":1,"points":1,"rolled_up":1,"examples":[{"from":"old","to":"new{room=\"A\"}"}]}`)
 	if left := f.call("GET ~/a/export?all=true", "", 200, "01:10:00Z,2").Header().Get(leftOutHeader); left != "1" {
 		t.Errorf("the export left out %q", left)
 	}
