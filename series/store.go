@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/redoubt/redoubt/internal/base/lifecycle"
+	"github.com/redoubt/redoubt/internal/series/seam"
 )
 
 // DefaultStore names the store that needs no creating: it reads as empty until
@@ -21,7 +22,7 @@ type Store struct {
 // its methods return [ErrNotFound].
 func (db *DB) Store(name string) *Store {
 	s := &Store{db: db, name: name}
-	s.seamAccess = s.readEngine
+	s.seamAccess = seam.NewAccess(s.readEngine, s.keyspace)
 	return s
 }
 

@@ -83,6 +83,8 @@ var bans = []ban{
 		except: [][2]string{
 			{"internal/front/promread|internal/ops/watch", "internal/series/seam"},
 			{"internal/front/promread", seriesValues},
+			// The seam gives it a keyspace, whose ops it fills in.
+			{"internal/front/tsapi", "internal/series/(seam|keyspace|tsquery)"},
 			// It looks up a series' stored key and hash for each point, which must not allocate.
 			{"internal/front/ingest", "internal/series/labels"},
 			// They make IDs from lists of labels, for most points of a large fleet.

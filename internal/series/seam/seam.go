@@ -1,12 +1,13 @@
 // Package seam is the one way into the series engine from outside the series package.
 // PromQL scans through it at the engine's speed, and the watcher reads a store's health.
-// Nothing here changes a store.
+// The TS commands get a store's keyspace, which is the only thing here that changes it.
 package seam
 
 import (
 	"context"
 	"sync"
 
+	"github.com/redoubt/redoubt/internal/series/keyspace"
 	"github.com/redoubt/redoubt/internal/series/labels"
 	"github.com/redoubt/redoubt/internal/series/layout"
 	"github.com/redoubt/redoubt/internal/series/point"
@@ -22,16 +23,27 @@ type (
 )
 
 // Access is embedded by series.Store. Its method is unexported, which lets a store
-// be given to [Read] and keeps scans out of the public API.
-type Access func(ctx context.Context, read func(*Reader) error) error
+// be given to [Read] and [Keys], and keeps both out of the public API.
+type Access struct {
+	read func(ctx context.Context, read func(*Reader) error) error
+	keys func() *keyspace.Keyspace
+}
+
+// NewAccess is for the series package.
+func NewAccess(read func(context.Context, func(*Reader) error) error, keys func() *keyspace.Keyspace) Access {
+	return Access{read, keys}
+}
 
 func (a Access) access() Access { return a }
+
+// Keys returns a store's keyspace. It does no I/O. The store is created, keyed, at its first use.
+func Keys(store interface{ access() Access }) *keyspace.Keyspace { return store.access().keys() }
 
 // Read calls read with a reader of a store, unless that is a default one that does
 // not exist yet. It may call it again, so read must start afresh. What read has
 // found counts only if Read succeeds, since a rename may turn out to have disturbed it.
 func Read(ctx context.Context, store interface{ access() Access }, read func(*Reader) error) error {
-	return store.access()(ctx, func(r *Reader) error {
+	return store.access().read(ctx, func(r *Reader) error {
 		if err := read(r); err != nil {
 			return err
 		}
