@@ -14,6 +14,9 @@ type ProtocolError string
 
 func (e ProtocolError) Error() string { return "Protocol error: " + string(e) }
 
+// ErrTooLong is a command that passes the reader's limits.
+const ErrTooLong = ProtocolError("the command is too long")
+
 // Limits bound one command.
 type Limits struct{ Bytes, Arguments int }
 
@@ -63,18 +66,20 @@ func (r *Reader) Fill(ctx context.Context, source io.Reader) error {
 	return err
 }
 
-// Filled reports whether the last read took all the room that there was, so that more may have come.
-func (r *Reader) Filled() bool { return len(r.buffer) == cap(r.buffer) }
+// CutShort reports whether the last read ended within a command, only because the buffer was at rest.
+func (r *Reader) CutShort() bool {
+	return r.Pending() > 0 && len(r.buffer) == RestingBytes && cap(r.buffer) == RestingBytes
+}
 
 func (r *Reader) makeRoom(ctx context.Context) error {
 	pending, size := r.buffer[r.start:], cap(r.buffer)
 	switch {
-	case size == 0 || len(pending) == 0 && size > RestingBytes && !r.Filled():
+	case size == 0 || len(pending) == 0 && size > RestingBytes:
 		r.Close()
 		r.buffer = make([]byte, 0, RestingBytes)
-	case len(pending) > 0 && !r.Filled():
+	case len(pending) > 0 && len(r.buffer) < size:
 		return nil
-	case r.Filled() && len(pending) > 0 && size < min(batchBytes, r.Limits.Bytes) || len(pending) > size/2:
+	case len(pending) > 0 && size < min(batchBytes, r.Limits.Bytes) || len(pending) > size/2 && (r.start == 0 || size > RestingBytes):
 		size = max(2*size, min(busyBytes, r.Limits.Bytes))
 		if r.account == nil && r.Budget != nil {
 			_, r.account = r.Budget.Open(ctx)
@@ -139,8 +144,11 @@ func (r *Reader) scan(input []byte) (size int, err error) {
 	}
 	if r.scanned == 0 {
 		n, size, ok := header(input)
-		if !ok || n > int64(r.Limits.Arguments) {
+		if !ok {
 			return 0, ProtocolError("invalid multibulk length")
+		}
+		if n > int64(r.Limits.Arguments) {
+			return 0, ErrTooLong
 		}
 		if size == 0 {
 			return 0, nil
@@ -153,8 +161,11 @@ func (r *Reader) scan(input []byte) (size int, err error) {
 			return 0, ProtocolError("expected '$', got '" + string(rest[:1]) + "'")
 		}
 		n, size, ok := header(rest)
-		if !ok || n < 0 || size > 0 && n > int64(r.Limits.Bytes-r.scanned-size-2) {
+		if !ok || n < 0 {
 			return 0, ProtocolError("invalid bulk length")
+		}
+		if n > int64(r.Limits.Bytes-r.scanned-size-2) || size == 0 && len(input) >= r.Limits.Bytes {
+			return 0, ErrTooLong
 		}
 		end := size + int(n) + 2
 		if size == 0 || len(rest) < end {
