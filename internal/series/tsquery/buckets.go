@@ -10,80 +10,113 @@ import (
 // MaxEmptyBuckets is the most buckets without samples that a query may return for one key.
 const MaxEmptyBuckets = 10_000_000
 
-// aggregation is one query's pass over one key's samples.
+// aggregation is one query's pass over one key's samples, which it is given in the order of reading.
 type aggregation struct {
 	*Query
 	table     *Table
 	backwards bool
-	// limit is the most rows to make, and filled counts those of buckets without samples.
-	limit, filled int64
-	// line has, if the query needs neighbours, the samples in and around its range that it can use.
+	// room is how many more rows to make, and filled counts those of buckets without samples.
+	room, filled int64
+	// line has, in time order, the query's neighbours, and if it looks ahead all the samples that it can use.
 	line []Sample
-	// columns has the current bucket.
-	columns []Accumulator
+
+	// While open is set, columns has the bucket from start until end.
+	open       bool
+	start, end int64
+	columns    []Accumulator
+	// reached is the time of the last sample read. last is the bucket's last that is not NaN, or none.
+	reached int64
+	last    Sample
 	// carried is the last value read, which Last repeats in an empty bucket.
 	carried float64
-}
-
-// aggregate adds a row for each bucket. The samples are in the order of reading.
-func (r *Runner) aggregate(q *Query, in Input, samples []Sample, backwards bool, limit int64) (err error) {
-	a := aggregation{Query: q, table: &r.Table, backwards: backwards, limit: limit, carried: math.NaN()}
-	a.columns = make([]Accumulator, len(q.Aggregators))
-	if q.NeedsNeighbours() {
-		if a.line, err = r.drawLine(q, in); err != nil {
-			return err
-		}
-	}
-	if earlier, _ := split(a.line, q.From); q.Symmetric && len(earlier) > 0 {
-		a.carried = earlier[len(earlier)-1].Value
-	}
-	return a.run(samples)
-}
-
-func (r *Runner) drawLine(q *Query, in Input) (_ []Sample, err error) {
-	if r.line, err = reserve(&r.Table, r.line[:0], len(in.Before)+len(in.Samples)+len(in.After)); err != nil {
-		return nil, err
-	}
-	r.line = append(append(append(r.line, in.Before...), in.Samples...), in.After...)
-	r.line = slices.DeleteFunc(r.line, func(s Sample) bool { return !q.IsNeighbour(s) })
-	return r.line, nil
 }
 
 // none stands for a sample that is missing. An accumulator ignores it.
 var none = Sample{Value: math.NaN()}
 
-func (a *aggregation) run(samples []Sample) error {
-	// next is the first time in the range that no row has dealt with, and last is the range's far end.
-	next, last := a.ordered(a.From, a.To)
-	before := none
-	for first := true; len(samples) > 0 && !a.full(); first = false {
-		start, end := a.Grid.Bucket(samples[0].Time)
-		behind, ahead := a.ordered(start-1, end)
-		if err := a.fill(next, behind, first); err != nil {
-			return err
-		}
-		n := 1
+// add adds a row for each bucket that the samples complete.
+func (a *aggregation) add(samples []Sample) error {
+	for len(samples) > 0 && a.room > 0 {
+		n, start, end := 0, a.start, a.end
 		for n < len(samples) && start <= samples[n].Time && samples[n].Time < end {
 			n++
 		}
-		if first {
-			before = a.neighbour(samples[0].Time, a.backwards)
+		if n > 0 {
+			a.accumulate(samples[:n])
+			samples = samples[n:]
+		} else if err := a.advance(samples[0]); err != nil {
+			return err
 		}
-		var after Sample
-		if n < len(samples) {
-			after = samples[n]
-		} else {
-			after = a.neighbour(samples[n-1].Time, !a.backwards)
-		}
-		before = a.accumulate(start, end, before, samples[:n], after)
-		if a.Empty || slices.ContainsFunc(a.columns, func(c Accumulator) bool { return c.count > 0 }) {
-			if err := a.addRow(start, end); err != nil {
-				return err
-			}
-		}
-		samples, next = samples[n:], ahead
 	}
-	return a.fill(next, last, true)
+	return nil
+}
+
+func (a *aggregation) accumulate(samples []Sample) {
+	for i := range a.columns {
+		a.columns[i].addAll(samples)
+	}
+	a.reached = samples[len(samples)-1].Time
+	for _, s := range slices.Backward(samples) {
+		if !math.IsNaN(s.Value) {
+			a.last, a.carried = s, s.Value
+			break
+		}
+	}
+}
+
+// advance closes the open bucket, and opens that of the next sample.
+func (a *aggregation) advance(next Sample) error {
+	before, first := a.last, !a.open
+	if first {
+		before = a.neighbour(next.Time, a.backwards)
+	}
+	gapStart, err := a.closeBucket(next)
+	if err != nil {
+		return err
+	}
+	a.start, a.end = a.Grid.Bucket(next.Time)
+	gapEnd, _ := a.ordered(a.start-1, a.end)
+	if err := a.fill(gapStart, gapEnd, first); err != nil {
+		return err
+	}
+	a.open, a.last = true, none
+	edge, _ := a.ordered(max(a.start, a.From), min(a.end, a.To))
+	for i := range a.columns {
+		a.columns[i].Enter(edge, before)
+	}
+	return nil
+}
+
+// finish adds the rows that remain once all samples have been read.
+func (a *aggregation) finish() error {
+	gapStart, err := a.closeBucket(a.neighbour(a.reached, !a.backwards))
+	if err != nil {
+		return err
+	}
+	_, gapEnd := a.ordered(a.From, a.To)
+	return a.fill(gapStart, gapEnd, true)
+}
+
+// closeBucket adds the open bucket's row and empties the columns. It returns the next time to read.
+func (a *aggregation) closeBucket(after Sample) (next int64, err error) {
+	if !a.open {
+		next, _ = a.ordered(a.From, a.To)
+		return next, nil
+	}
+	_, edge := a.ordered(max(a.start, a.From), min(a.end, a.To))
+	wanted := a.Empty
+	for i := range a.columns {
+		a.columns[i].Leave(edge, after)
+		wanted = wanted || !a.columns[i].Empty()
+	}
+	if wanted && a.room > 0 {
+		err = a.addRow(a.start, a.end)
+	}
+	for i, aggregator := range a.Aggregators {
+		a.columns[i] = NewAccumulator(aggregator)
+	}
+	_, next = a.ordered(a.start-1, a.end)
+	return next, err
 }
 
 // ordered turns an earlier and a later time into the order of reading, or back.
@@ -93,8 +126,6 @@ func (a *aggregation) ordered(x, y int64) (_, _ int64) {
 	}
 	return x, y
 }
-
-func (a *aggregation) full() bool { return int64(len(a.table.Times)) >= a.limit }
 
 // neighbour returns the sample of the line that is nearest to t on one side, or none.
 func (a *aggregation) neighbour(t int64, later bool) Sample {
@@ -107,31 +138,13 @@ func (a *aggregation) neighbour(t int64, later bool) Sample {
 	return none
 }
 
-// accumulate makes the columns those of a bucket, and returns its last sample that is not NaN, or none.
-func (a *aggregation) accumulate(start, end int64, before Sample, samples []Sample, after Sample) Sample {
-	opening, closing := a.ordered(max(start, a.From), min(end, a.To))
-	for i, aggregator := range a.Aggregators {
-		column := &a.columns[i]
-		*column = NewAccumulator(aggregator)
-		column.Enter(opening, before)
-		column.addAll(samples)
-		column.Leave(closing, after)
-	}
-	for _, s := range slices.Backward(samples) {
-		if !math.IsNaN(s.Value) {
-			a.carried = s.Value
-			return s
-		}
-	}
-	return none
-}
-
 // addRow adds the columns as a bucket's row.
 func (a *aggregation) addRow(start, end int64) error {
 	t := a.table
 	if err := t.reserveRows(1); err != nil {
 		return err
 	}
+	a.room--
 	t.Times = append(t.Times, start+min(a.Offset, math.MaxInt64-start))
 	for i := range a.columns {
 		column := &a.columns[i]
@@ -151,7 +164,7 @@ func (a *aggregation) addRow(start, end int64) error {
 // atEdge says that they are the range's first or last.
 func (a *aggregation) fill(first, last int64, atEdge bool) error {
 	from, to := a.ordered(first, last)
-	if !a.Empty || from > to || a.full() {
+	if !a.Empty || from > to || a.room == 0 {
 		return nil
 	}
 	start, _ := a.Grid.Bucket(first)
@@ -164,7 +177,7 @@ func (a *aggregation) fill(first, last int64, atEdge bool) error {
 	if to >= second {
 		n += (to-second)/a.Grid.Width + 1
 	}
-	n = min(n, a.limit-int64(len(a.table.Times)))
+	n = min(n, a.room)
 	a.filled += n
 	if a.filled > MaxEmptyBuckets {
 		return fault.Newf(fault.ErrTooLarge,
@@ -173,7 +186,6 @@ func (a *aggregation) fill(first, last int64, atEdge bool) error {
 	if err := a.table.reserveRows(int(n)); err != nil {
 		return err
 	}
-	a.accumulate(0, 0, none, nil, none)
 	for t := first; n > 0; n-- {
 		start, end := a.Grid.Bucket(t)
 		if err := a.addRow(start, end); err != nil {

@@ -43,6 +43,9 @@ func (t *Table) Arrange(reverse bool, count int64) {
 	}
 }
 
+// Clear drops the rows, and keeps their memory.
+func (t *Table) Clear() { t.reset(t.Width) }
+
 func (t *Table) reset(width int) { t.Times, t.values, t.Width = t.Times[:0], t.values[:0], width }
 
 // reserveRows makes room for n more rows.
