@@ -1,0 +1,175 @@
+package tsapi
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/front/auth"
+	"github.com/redoubt/redoubt/internal/series/keyspace"
+)
+
+const (
+	// argumentBytes is what an argument takes besides its text, with its share of an op and a reply.
+	argumentBytes = 128
+	// restingOps is how many ops and requests a connection keeps room for between batches.
+	restingOps = 8
+)
+
+// A batch is the commands that arrived together on a connection.
+type batch struct {
+	*connection
+	// ctx has the account that holds the commands.
+	ctx  context.Context
+	keys *keyspace.Keyspace
+	// unavailable is why no command can use the store, if none can.
+	unavailable error
+	// arguments counts those of the commands that have yet to be dispatched.
+	arguments int
+}
+
+// weigh returns the size of a command's arguments.
+func weigh(args []string) (bytes int) {
+	for _, arg := range args {
+		bytes += len(arg)
+	}
+	return bytes
+}
+
+// execute answers commands in order. Consecutive ones that have plans share a transaction.
+func (c *connection) execute(commands [][]string) {
+	if len(commands) == 0 {
+		return
+	}
+	began := time.Now()
+	b := batch{connection: c}
+	bytes := 0
+	for _, args := range commands {
+		bytes, b.arguments = bytes+weigh(args), b.arguments+len(args)
+	}
+	ctx, account := c.server.config.Budget.Open(c.ctx)
+	defer account.Close()
+	b.ctx = ctx
+	if c.account != nil {
+		b.keys, b.unavailable = c.server.keyspace()
+		b.unavailable = cmp.Or(b.unavailable, account.Meter().Await(ctx, int64(2*bytes+argumentBytes*b.arguments)))
+	}
+	c.checkToken()
+	for _, args := range commands {
+		if c.done {
+			break
+		}
+		b.dispatch(args)
+		b.arguments -= len(args)
+	}
+	b.commit()
+	if cap(c.plan.ops) > restingOps || cap(c.waiting) > restingOps || cap(c.plan.keys) > restingOps<<6 {
+		c.plan, c.waiting = plan{}, nil
+	}
+	c.server.metrics.seconds.Observe(time.Since(began).Seconds())
+}
+
+func (b *batch) dispatch(args []string) {
+	r := request{ctx: b.ctx, args: args, out: &b.out, client: b.connection}
+	r.err = b.resolve(&r)
+	switch {
+	case b.multi != nil && (r.err != nil || !r.command.immediate):
+		b.enqueue(&r)
+	case r.err != nil:
+		b.waiting = append(b.waiting, r)
+	case r.command.plan != nil:
+		b.waiting = append(b.waiting, r)
+		b.prepare(&b.waiting[len(b.waiting)-1])
+	default:
+		b.commit()
+		b.runAlone(r)
+	}
+}
+
+// resolve finds a request's command, and returns why it may not run, if it may not.
+func (b *batch) resolve(r *request) error {
+	found := b.server.lookup(r.args[0])
+	if found == nil {
+		return unknownCommand(r.args[0])
+	}
+	found.calls.Inc()
+	r.command = &found.command
+	if !found.takes(r.args) {
+		return errArity
+	}
+	return b.permit(r.command)
+}
+
+// obstacle returns why the store cannot be used just now, if it cannot.
+func (b *batch) obstacle() error { return cmp.Or(b.setback, b.unavailable, b.ctx.Err()) }
+
+// prepare adds a request's ops to the plan.
+func (b *batch) prepare(r *request) {
+	p := &b.plan
+	r.err = cmp.Or(b.setback, b.unavailable)
+	if r.err != nil {
+		return
+	}
+	if len(p.ops) == 0 {
+		p.now = b.keys.Now()
+	}
+	if len(p.ops) == 0 && b.arguments > 3*restingOps {
+		p.ops = slices.Grow(p.ops, b.arguments/3)
+	}
+	r.now, r.from = p.now, len(p.ops)
+	r.err = r.command.plan(p, r.args)
+	r.to = len(p.ops)
+}
+
+// commit carries out the plan, and answers the requests that waited for it.
+func (b *batch) commit() {
+	if len(b.waiting) == 0 {
+		return
+	}
+	if ops := b.plan.ops; len(ops) > 0 {
+		end := b.watch(busyBacklog)
+		b.keys.Do(b.ctx, ops)
+		end()
+		markPartialFailure(ops)
+	}
+	for i := range b.waiting {
+		r := &b.waiting[i]
+		r.ops = b.plan.ops[r.from:r.to]
+		r.answer()
+	}
+	clear(b.waiting)
+	b.waiting = b.waiting[:0]
+	b.plan.reset()
+}
+
+// markPartialFailure keeps a client from resending ops that were applied along with those that were not,
+// as when one shard of several is down.
+func markPartialFailure(ops []keyspace.Op) {
+	failed := func(op keyspace.Op) bool { return op.Err != nil && temporary(op.Err) }
+	applied := func(op keyspace.Op) bool { return op.Err == nil || errors.Is(op.Err, fault.ErrOutcomeUnknown) }
+	first := slices.IndexFunc(ops, failed)
+	if first < 0 || !slices.ContainsFunc(ops, applied) {
+		return
+	}
+	var partial error = refusal("ERR not stored, though others that came with it were: " + ops[first].Err.Error())
+	for i, op := range ops {
+		if failed(op) {
+			ops[i].Err = partial
+		}
+	}
+}
+
+// runAlone answers a request that has no plan.
+func (b *batch) runAlone(r request) {
+	switch {
+	case r.command.name == "exec":
+		b.exec(&r)
+	case r.command.access == auth.Open:
+		r.answer()
+	default:
+		b.read(&r)
+	}
+}

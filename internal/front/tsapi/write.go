@@ -1,0 +1,264 @@
+package tsapi
+
+import (
+	"errors"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/redoubt/redoubt/internal/front/auth"
+	"github.com/redoubt/redoubt/internal/front/resp"
+	"github.com/redoubt/redoubt/internal/series/keyspace"
+	"github.com/redoubt/redoubt/internal/series/tsquery"
+)
+
+var writeCommands = []command{
+	{name: "ts.create", arity: -2, access: auth.Write, keys: oneKey, plan: planSettings(keyspace.Create), run: replyOK},
+	{name: "ts.alter", arity: -2, access: auth.Write, keys: oneKey, plan: planSettings(keyspace.Alter), run: replyOK},
+	{name: "ts.add", arity: -4, access: auth.Write, keys: oneKey, plan: planAdd, run: replySum},
+	{name: "ts.madd", arity: -4, access: auth.Write, keys: keyPositions{1, -1, 3}, plan: planAddMany, run: replyAddMany},
+	{name: "ts.incrby", arity: -3, access: auth.Write, keys: oneKey, plan: planIncrement(1), run: replySum},
+	{name: "ts.decrby", arity: -3, access: auth.Write, keys: oneKey, plan: planIncrement(-1), run: replySum},
+	{name: "ts.del", arity: 4, access: auth.Write, keys: oneKey, plan: planDeleteRange, run: replySum},
+	{name: "ts.createrule", arity: -5, access: auth.Write, keys: twoKeys, plan: planCreateRule, run: replyOK},
+	{name: "ts.deleterule", arity: 3, access: auth.Write, keys: twoKeys, plan: planPair(keyspace.DeleteRule), run: replyOK},
+}
+
+const (
+	errValue             = refusal("ERR TSDB: invalid value")
+	errTimestamp         = refusal("ERR TSDB: invalid timestamp")
+	errNegativeTimestamp = refusal("ERR TSDB: invalid timestamp, must be a nonnegative integer")
+)
+
+func replyOK(r *request) error { return confirm(r, r.ops[0].Err) }
+
+// replySum replies with the sum of the ops' results, which is mostly that of one.
+func replySum(r *request) error {
+	var sum int64
+	for i := range r.ops {
+		if err := r.ops[i].Err; err != nil {
+			return err
+		}
+		sum += r.ops[i].N
+	}
+	r.out.Int(sum)
+	return nil
+}
+
+func planSettings(kind keyspace.Kind) func(*plan, []string) error {
+	return func(p *plan, args []string) error {
+		settings, err := parseSettings(args)
+		if err == nil {
+			p.add(keyspace.Op{Kind: kind, Args: settings}, args[1])
+		}
+		return err
+	}
+}
+
+func planPair(kind keyspace.Kind) func(*plan, []string) error {
+	return func(p *plan, args []string) error {
+		p.add(keyspace.Op{Kind: kind, Args: &keyspace.Args{Other: p.bytes(args[2])}}, args[1])
+		return nil
+	}
+}
+
+func planAdd(p *plan, args []string) error {
+	time, value, err := parseSample(args[2], args[3])
+	if err != nil {
+		return err
+	}
+	op := keyspace.Op{Kind: keyspace.Add, Time: time, Value: value}
+	if len(args) > 4 || isOption(args[1]) {
+		op.Args = settingsIfAbsent(args)
+		op.OnDuplicate, op.Args.IfPresent = parseOnDuplicate(args)
+	}
+	p.add(op, args[1])
+	return nil
+}
+
+// planAddMany leaves out the samples that are malformed.
+func planAddMany(p *plan, args []string) error {
+	if len(args)%3 != 1 {
+		return errArity
+	}
+	for i := 1; i < len(args); i += 3 {
+		time, value, err := parseSample(args[i+1], args[i+2])
+		if err != nil {
+			continue
+		}
+		if time == keyspace.Now {
+			time = p.now
+		}
+		p.add(keyspace.Op{Kind: keyspace.AddExisting, Time: time, Value: value}, args[i])
+	}
+	return nil
+}
+
+func replyAddMany(r *request) error {
+	ops, count := r.ops, len(r.args)/3
+	for i := range ops {
+		// Only a batch of which nothing was stored has such an error.
+		if err := ops[i].Err; err != nil && temporary(err) {
+			return err
+		}
+	}
+	r.out.Array(count)
+	for i := 1; i < len(r.args); i += 3 {
+		if len(r.ops) < count {
+			if _, _, err := parseSample(r.args[i+1], r.args[i+2]); err != nil {
+				r.fail(err)
+				continue
+			}
+		}
+		switch op := &ops[0]; {
+		case op.Err == nil:
+			r.out.Int(op.N)
+		case errors.Is(op.Err, keyspace.ErrNoKey):
+			r.fail(refusal("ERR TSDB: the key is not a TSDB key"))
+		default:
+			r.fail(op.Err)
+		}
+		ops = ops[1:]
+	}
+	return nil
+}
+
+func planIncrement(sign float64) func(*plan, []string) error {
+	return func(p *plan, args []string) (err error) {
+		step, ok := resp.ParseDouble(args[2])
+		if !ok {
+			return refusal("ERR TSDB: invalid increase/decrease value")
+		}
+		op := keyspace.Op{Kind: keyspace.Increment, Time: keyspace.Now, Value: sign * step}
+		if at := keyword(args, "TIMESTAMP"); at > 0 {
+			if op.Time, err = parseSampleTime(argument(args, at+1)); err != nil {
+				return err
+			}
+		}
+		if len(args) > 3 || isOption(args[1]) {
+			op.Args = settingsIfAbsent(args)
+		}
+		p.add(op, args[1])
+		return nil
+	}
+}
+
+func planDeleteRange(p *plan, args []string) error {
+	from, ok := parseBound(args[2], "-", 0)
+	if !ok {
+		return refusal("ERR TSDB: wrong fromTimestamp")
+	}
+	to, ok := parseBound(args[3], "+", math.MaxInt64)
+	if !ok {
+		return refusal("ERR TSDB: wrong toTimestamp")
+	}
+	p.add(keyspace.Op{Kind: keyspace.DeleteRange, Time: from, Args: &keyspace.Args{To: to}}, args[1])
+	return nil
+}
+
+func planCreateRule(p *plan, args []string) error {
+	at := keyword(args, "AGGREGATION")
+	if len(args) != 6 && len(args) != 7 || at < 0 {
+		return errArity
+	}
+	rule, err := parseRule(args, at)
+	if err == nil {
+		rule.Other = p.bytes(args[2])
+		p.add(keyspace.Op{Kind: keyspace.CreateRule, Args: rule}, args[1])
+	}
+	return err
+}
+
+// parseRule reads what follows the word AGGREGATION, and finds faults in the module's order.
+func parseRule(args []string, at int) (*keyspace.Args, error) {
+	rule := &keyspace.Args{}
+	width, ok := resp.ParseInt(argument(args, at+2))
+	if !ok {
+		return nil, refusal("ERR TSDB: Couldn't parse AGGREGATION")
+	}
+	names := args[at+1]
+	for name := range strings.SplitSeq(names, ",") {
+		if name == "" && names != "" {
+			return nil, refusal("ERR TSDB: Empty aggregation type in list")
+		}
+		rule.Aggregator, ok = tsquery.ParseAggregator(name)
+		if !ok {
+			return nil, refusal("ERR TSDB: Unknown aggregation type")
+		}
+	}
+	if width <= 0 {
+		return nil, refusal("ERR TSDB: bucketDuration must be greater than zero")
+	}
+	rule.Grid.Width = width
+	if len(args) == 7 {
+		rule.Grid.Align, ok = parseTimestamp(argument(args, at+3))
+		if !ok {
+			return nil, refusal("ERR TSDB: Couldn't parse alignTimestamp")
+		}
+	}
+	if strings.Contains(names, ",") {
+		return nil, refusal("ERR TSDB: CREATERULE requires exactly one aggregation type")
+	}
+	return rule, nil
+}
+
+func parseTimestamp(text string) (int64, bool) {
+	t, ok := resp.ParseInt(text)
+	return t, ok && t >= 0
+}
+
+// parseBound reads one end of a range, for whose extreme a sign may stand.
+func parseBound(text, sign string, extreme int64) (int64, bool) {
+	if text == sign {
+		return extreme, true
+	}
+	return parseTimestamp(text)
+}
+
+func parseSample(timeText, valueText string) (time int64, value float64, err error) {
+	value, ok := parseSampleValue(valueText)
+	if !ok {
+		return 0, 0, errValue
+	}
+	time, err = parseSampleTime(timeText)
+	return time, value, err
+}
+
+func parseSampleTime(text string) (int64, error) {
+	time, ok := resp.ParseInt(text)
+	switch {
+	case text == "*":
+		return keyspace.Now, nil
+	case !ok:
+		return 0, errTimestamp
+	case time < 0:
+		return 0, errNegativeTimestamp
+	}
+	return time, nil
+}
+
+// parseSampleValue takes a finite number as JSON spells it, or NaN.
+func parseSampleValue(text string) (float64, bool) {
+	unsigned := strings.TrimPrefix(text, "-")
+	rest, whole := cutDigits(unsigned)
+	if whole == 0 {
+		return math.NaN(), isWord(unsigned, "nan") || isWord(text, "+nan")
+	}
+	ok := whole == 1 || unsigned[0] != '0'
+	if fraction, found := strings.CutPrefix(rest, "."); found {
+		var decimals int
+		rest, decimals = cutDigits(fraction)
+		ok = ok && decimals > 0
+	}
+	// ParseFloat judges the exponent, but would let an underscore or hexadecimal pass.
+	ok = ok && (rest == "" || (rest[0] == 'e' || rest[0] == 'E') && !strings.Contains(rest, "_"))
+	value, err := strconv.ParseFloat(text, 64)
+	return value, ok && err == nil
+}
+
+func cutDigits(text string) (rest string, count int) {
+	for count < len(text) && text[count]-'0' <= 9 {
+		count++
+	}
+	return text[count:], count
+}
