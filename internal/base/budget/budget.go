@@ -41,6 +41,9 @@ func New(bytes int64, turns int) *Budget {
 	return b
 }
 
+// Limit returns the size of the budget.
+func (b *Budget) Limit() int64 { return b.limit }
+
 // Held returns the bytes that all accounts hold.
 func (b *Budget) Held() int64 { return b.held.Load() }
 

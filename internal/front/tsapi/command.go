@@ -34,7 +34,7 @@ type command struct {
 }
 
 func allCommands() []command {
-	return slices.Concat(writeCommands, readCommands, keyCommands, sessionCommands(), serverCommands())
+	return slices.Concat(writeCommands, keyCommands, sessionCommands(), serverCommands())
 }
 
 func (c *command) takes(args []string) bool {
@@ -67,6 +67,10 @@ type request struct {
 	view *keyspace.View
 	// mayWait lets run return errNotYet, to be called again when the key has changed.
 	mayWait bool
+	// inMulti is set within a transaction, which cannot wait.
+	inMulti bool
+	// sawKey is for run to note, between its calls, that the key has existed.
+	sawKey bool
 
 	command *command
 	client  *connection

@@ -137,7 +137,7 @@ func (b *batch) transact(ctx context.Context, t *transaction) error {
 		if err := b.permit(q.command); err != nil {
 			return err
 		}
-		q.ctx = ctx
+		q.ctx, q.inMulti = ctx, true
 		if q.command.plan != nil {
 			b.prepare(q)
 		}
