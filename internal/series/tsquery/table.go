@@ -21,14 +21,6 @@ type Table struct {
 // Row returns the values of a row.
 func (t *Table) Row(i int) []float64 { return t.values[i*t.Width : (i+1)*t.Width] }
 
-// Copy returns the same rows in just enough memory, which it charges to the account.
-func (t *Table) Copy(account *budget.Account) (*Table, error) {
-	if err := account.Hold(8 * (len(t.Times) + len(t.values))); err != nil {
-		return nil, err
-	}
-	return &Table{Times: slices.Clone(t.Times), Width: t.Width, values: slices.Clone(t.values)}, nil
-}
-
 // Arrange reverses the rows if asked to, and then keeps the first count of them, unless that is 0.
 func (t *Table) Arrange(reverse bool, count int64) {
 	if reverse {

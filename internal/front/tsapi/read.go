@@ -1,0 +1,174 @@
+package tsapi
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/redoubt/redoubt/internal/front/auth"
+	"github.com/redoubt/redoubt/internal/series/keyspace"
+)
+
+// readCommands are the TS commands that change nothing.
+var readCommands = []command{
+	{name: "ts.get", arity: -2, access: auth.Read, keys: oneKey, run: tsGet},
+	{name: "ts.mget", arity: -3, access: auth.Read, run: tsMGet},
+	{name: "ts.range", arity: -4, access: auth.Read, keys: oneKey, run: forwards(tsRange)},
+	{name: "ts.revrange", arity: -4, access: auth.Read, keys: oneKey, run: reversed(tsRange)},
+	{name: "ts.mrange", arity: -4, access: auth.Read, run: forwards(tsMRange)},
+	{name: "ts.mrevrange", arity: -4, access: auth.Read, run: reversed(tsMRange)},
+	{name: "ts.nrange", arity: -5, access: auth.Read, run: forwards(tsNRange)},
+	{name: "ts.nrevrange", arity: -5, access: auth.Read, run: reversed(tsNRange)},
+	{name: "ts.read", arity: -3, access: auth.Read, keys: oneKey, run: tsRead, wait: tsReadWait},
+	{name: "ts.info", arity: -2, access: auth.Read, keys: oneKey, run: tsInfo},
+	{name: "ts.queryindex", arity: -2, access: auth.Read, run: tsQueryIndex},
+	{name: "ts.querylabels", arity: -2, access: auth.Read, run: tsQueryLabels},
+}
+
+func forwards(run func(r *request, reverse bool) error) func(*request) error {
+	return func(r *request) error { return run(r, false) }
+}
+
+func reversed(run func(r *request, reverse bool) error) func(*request) error {
+	return func(r *request) error { return run(r, true) }
+}
+
+// readKey finds a key that must exist.
+func (r *request) readKey(name string) (*keyspace.Key, error) {
+	key, err := r.view.Key(name)
+	if errors.Is(err, keyspace.ErrNoKey) {
+		return nil, refusal("ERR TSDB: the key does not exist")
+	}
+	return key, err
+}
+
+// tsGet is TS.GET key [LATEST].
+func tsGet(r *request) error {
+	if len(r.args) > 3 {
+		return errArity
+	}
+	key, err := r.readKey(r.args[1])
+	if err != nil {
+		return err
+	}
+	latest := options(r.args[2:]).has("LATEST")
+	if len(r.args) == 3 && !latest {
+		return refusal("ERR TSDB: wrong 3rd argument")
+	}
+	last, err := r.lastSamples([]*keyspace.Key{key}, latest)
+	if err != nil {
+		return err
+	}
+	r.writeLast(last[0])
+	return nil
+}
+
+// tsMGet is TS.MGET [LATEST] [WITHLABELS | SELECTED_LABELS label...] FILTER filter...
+func tsMGet(r *request) error {
+	args := options(r.args[1:])
+	expressions, found := args.after("FILTER")
+	if !found {
+		return errArity
+	}
+	shown, err := parseShownLabels(args)
+	if err != nil {
+		return err
+	}
+	keys, err := r.selectKeys(expressions)
+	if err != nil {
+		return err
+	}
+	last, err := r.lastSamples(keys, args.has("LATEST"))
+	if err != nil {
+		return err
+	}
+	beginEntries(r.out, len(keys))
+	for i, key := range keys {
+		beginEntry(r.out, key.Name, 2, 0)
+		shown.write(r.out, key.Labels)
+		r.writeLast(last[i])
+	}
+	return nil
+}
+
+func (r *request) lastSamples(keys []*keyspace.Key, latest bool) ([]keyspace.Sample, error) {
+	if latest {
+		return r.view.Last(keys, keyspace.GetLatest)
+	}
+	return r.view.Last(keys, keyspace.Get)
+}
+
+func (r *request) writeLast(last keyspace.Sample) {
+	if last.Time < 0 {
+		r.out.Array(0)
+	} else {
+		r.out.Sample(last.Time, last.Value)
+	}
+}
+
+func (r *request) selectKeys(expressions []string) ([]*keyspace.Key, error) {
+	filters, err := parseFilters(expressions)
+	if err != nil {
+		return nil, err
+	}
+	return r.view.Select(filters)
+}
+
+// tsQueryIndex is TS.QUERYINDEX filter...
+func tsQueryIndex(r *request) error {
+	keys, err := r.selectKeys(r.args[1:])
+	if err != nil {
+		return err
+	}
+	r.out.Set(len(keys))
+	for _, key := range keys {
+		r.out.Bulk(key.Name)
+	}
+	return nil
+}
+
+// tsQueryLabels is TS.QUERYLABELS (LABELS | VALUES label) [FILTER filter...]
+func tsQueryLabels(r *request) error {
+	rest, ofValues := r.args[2:], strings.EqualFold(r.args[1], "VALUES")
+	switch {
+	case ofValues && len(rest) == 0:
+		return errArity
+	case ofValues:
+		rest = rest[1:]
+	case !strings.EqualFold(r.args[1], "LABELS"):
+		return refusal("ERR TSDB: unknown subtype, must be one of LABELS|VALUES")
+	}
+	keys, err := r.selectKeysOrAll(rest)
+	if err != nil {
+		return err
+	}
+	found := map[string]bool{}
+	for _, key := range keys {
+		for _, label := range key.Labels {
+			if !ofValues {
+				found[label.Name] = true
+			} else if label.Name == r.args[2] {
+				found[label.Value] = true
+			}
+		}
+	}
+	r.out.Set(len(found))
+	for _, text := range slices.Sorted(maps.Keys(found)) {
+		r.out.Bulk(text)
+	}
+	return nil
+}
+
+// selectKeysOrAll takes the arguments [FILTER filter...].
+func (r *request) selectKeysOrAll(args []string) ([]*keyspace.Key, error) {
+	switch {
+	case len(args) == 0:
+		return r.view.Select(nil)
+	case !strings.EqualFold(args[0], "FILTER"):
+		return nil, refusal("ERR TSDB: unknown argument, expected FILTER")
+	case len(args) == 1:
+		return nil, refusal("ERR TSDB: FILTER given with no filter expressions")
+	}
+	return r.selectKeys(args[1:])
+}
