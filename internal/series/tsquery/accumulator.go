@@ -69,12 +69,19 @@ func (a *Accumulator) addAll(samples []Sample) {
 
 // taken returns how many samples come before the first that the aggregator does not take.
 func (a Aggregator) taken(samples []Sample) int {
-	if a == CountAll {
-		return len(samples)
-	}
-	for i, s := range samples {
-		if math.IsNaN(s.Value) != (a == CountNaN) {
-			return i
+	switch a {
+	case CountAll:
+	case CountNaN:
+		for i, s := range samples {
+			if !math.IsNaN(s.Value) {
+				return i
+			}
+		}
+	default:
+		for i, s := range samples {
+			if math.IsNaN(s.Value) {
+				return i
+			}
 		}
 	}
 	return len(samples)

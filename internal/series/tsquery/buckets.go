@@ -37,10 +37,7 @@ var none = Sample{Value: math.NaN()}
 // add adds a row for each bucket that the samples complete.
 func (a *aggregation) add(samples []Sample) error {
 	for len(samples) > 0 && a.room > 0 {
-		n, start, end := 0, a.start, a.end
-		for n < len(samples) && start <= samples[n].Time && samples[n].Time < end {
-			n++
-		}
+		n := a.inBucket(samples)
 		if n > 0 {
 			a.accumulate(samples[:n])
 			samples = samples[n:]
@@ -49,6 +46,22 @@ func (a *aggregation) add(samples []Sample) error {
 		}
 	}
 	return nil
+}
+
+// inBucket returns how many samples are in the open bucket. It takes few steps whether they are few or many.
+func (a *aggregation) inBucket(samples []Sample) int {
+	start, end := a.start, a.end
+	outside := func(i int) bool { return samples[i].Time < start || samples[i].Time >= end }
+	n, step := 0, 1
+	for n+step <= len(samples) && !outside(n+step-1) {
+		n, step = n+step, 2*step
+	}
+	for ; step > 0; step /= 2 {
+		if n+step <= len(samples) && !outside(n+step-1) {
+			n += step
+		}
+	}
+	return n
 }
 
 func (a *aggregation) accumulate(samples []Sample) {
