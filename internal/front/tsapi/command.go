@@ -34,7 +34,7 @@ type command struct {
 }
 
 func allCommands() []command {
-	return slices.Concat(writeCommands, keyCommands, sessionCommands(), serverCommands())
+	return slices.Concat(writeCommands, readCommands, keyCommands, sessionCommands(), serverCommands())
 }
 
 func (c *command) takes(args []string) bool {

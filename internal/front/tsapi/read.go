@@ -1,10 +1,8 @@
 package tsapi
 
 import (
-	"errors"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/redoubt/redoubt/internal/front/auth"
 	"github.com/redoubt/redoubt/internal/series/keyspace"
@@ -12,7 +10,7 @@ import (
 
 // readCommands are the TS commands that change nothing.
 var readCommands = []command{
-	{name: "ts.get", arity: -2, access: auth.Read, keys: oneKey, run: tsGet},
+	{name: "ts.get", arity: -2, access: auth.Read, keys: oneKey, plan: planGet, run: tsGet},
 	{name: "ts.mget", arity: -3, access: auth.Read, run: tsMGet},
 	{name: "ts.range", arity: -4, access: auth.Read, keys: oneKey, run: forwards(tsRange)},
 	{name: "ts.revrange", arity: -4, access: auth.Read, keys: oneKey, run: reversed(tsRange)},
@@ -34,34 +32,32 @@ func reversed(run func(r *request, reverse bool) error) func(*request) error {
 	return func(r *request) error { return run(r, true) }
 }
 
-// readKey finds a key that must exist.
-func (r *request) readKey(name string) (*keyspace.Key, error) {
-	key, err := r.view.Key(name)
-	if errors.Is(err, keyspace.ErrNoKey) {
-		return nil, refusal("ERR TSDB: the key does not exist")
-	}
-	return key, err
-}
-
-// tsGet is TS.GET key [LATEST].
-func tsGet(r *request) error {
-	if len(r.args) > 3 {
+// planGet is TS.GET key [LATEST]. It is an op, so that it shares a pipeline's transaction.
+func planGet(p *plan, args []string) error {
+	if len(args) > 3 {
 		return errArity
 	}
-	key, err := r.readKey(r.args[1])
-	if err != nil {
-		return err
+	p.add(keyspace.Op{Kind: lastKind(args[2:])}, args[1])
+	return nil
+}
+
+func tsGet(r *request) error {
+	op := &r.ops[0]
+	if op.Err != nil {
+		return op.Err
 	}
-	latest := options(r.args[2:]).has("LATEST")
-	if len(r.args) == 3 && !latest {
+	if len(r.args) == 3 && !isWord(r.args[2], "LATEST") {
 		return refusal("ERR TSDB: wrong 3rd argument")
 	}
-	last, err := r.lastSamples([]*keyspace.Key{key}, latest)
-	if err != nil {
-		return err
-	}
-	r.writeLast(last[0])
+	r.writeLast(keyspace.Sample{Time: op.N, Value: op.Found})
 	return nil
+}
+
+func lastKind(args options) keyspace.Kind {
+	if args.has("LATEST") {
+		return keyspace.GetLatest
+	}
+	return keyspace.Get
 }
 
 // tsMGet is TS.MGET [LATEST] [WITHLABELS | SELECTED_LABELS label...] FILTER filter...
@@ -79,7 +75,7 @@ func tsMGet(r *request) error {
 	if err != nil {
 		return err
 	}
-	last, err := r.lastSamples(keys, args.has("LATEST"))
+	last, err := r.view.Last(keys, lastKind(args))
 	if err != nil {
 		return err
 	}
@@ -90,13 +86,6 @@ func tsMGet(r *request) error {
 		r.writeLast(last[i])
 	}
 	return nil
-}
-
-func (r *request) lastSamples(keys []*keyspace.Key, latest bool) ([]keyspace.Sample, error) {
-	if latest {
-		return r.view.Last(keys, keyspace.GetLatest)
-	}
-	return r.view.Last(keys, keyspace.Get)
 }
 
 func (r *request) writeLast(last keyspace.Sample) {
@@ -130,13 +119,13 @@ func tsQueryIndex(r *request) error {
 
 // tsQueryLabels is TS.QUERYLABELS (LABELS | VALUES label) [FILTER filter...]
 func tsQueryLabels(r *request) error {
-	rest, ofValues := r.args[2:], strings.EqualFold(r.args[1], "VALUES")
+	rest, ofValues := r.args[2:], isWord(r.args[1], "VALUES")
 	switch {
 	case ofValues && len(rest) == 0:
 		return errArity
 	case ofValues:
 		rest = rest[1:]
-	case !strings.EqualFold(r.args[1], "LABELS"):
+	case !isWord(r.args[1], "LABELS"):
 		return refusal("ERR TSDB: unknown subtype, must be one of LABELS|VALUES")
 	}
 	keys, err := r.selectKeysOrAll(rest)
@@ -165,7 +154,7 @@ func (r *request) selectKeysOrAll(args []string) ([]*keyspace.Key, error) {
 	switch {
 	case len(args) == 0:
 		return r.view.Select(nil)
-	case !strings.EqualFold(args[0], "FILTER"):
+	case !isWord(args[0], "FILTER"):
 		return nil, refusal("ERR TSDB: unknown argument, expected FILTER")
 	case len(args) == 1:
 		return nil, refusal("ERR TSDB: FILTER given with no filter expressions")

@@ -14,7 +14,7 @@ func tsInfo(r *request) error {
 	if len(r.args) > 3 {
 		return errArity
 	}
-	key, err := r.readKey(r.args[1])
+	key, err := r.view.Key(r.args[1])
 	if err != nil {
 		return err
 	}

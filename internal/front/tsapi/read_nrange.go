@@ -25,7 +25,7 @@ func tsNRange(r *request, reverse bool) error {
 	}
 	keys := make([]*keyspace.Key, n)
 	for i := range keys {
-		if keys[i], err = r.readKey(r.args[2+i]); err != nil {
+		if keys[i], err = r.view.Key(r.args[2+i]); err != nil {
 			return err
 		}
 	}

@@ -19,15 +19,13 @@ const (
 // it first stands, in any letter case, and words that mean nothing are ignored.
 type options []string
 
-func (o options) index(keyword string) int {
-	return slices.IndexFunc(o, func(arg string) bool { return len(arg) == len(keyword) && strings.EqualFold(arg, keyword) })
-}
+func (o options) index(word string) int { return keyword(o, word) }
 
-func (o options) has(keyword string) bool { return o.index(keyword) >= 0 }
+func (o options) has(word string) bool { return keyword(o, word) >= 0 }
 
 // after returns all that follows a keyword.
-func (o options) after(keyword string) (rest options, found bool) {
-	if i := o.index(keyword); i >= 0 {
+func (o options) after(word string) (rest options, found bool) {
+	if i := o.index(word); i >= 0 {
 		return o[i+1:], true
 	}
 	return nil, false
@@ -44,8 +42,8 @@ type rangeQuery struct {
 func parseRange(args options, reverse bool) (*rangeQuery, error) {
 	q := &rangeQuery{Query: tsquery.Query{Reverse: reverse}, latest: args.has("LATEST")}
 	var fromOK, toOK bool
-	q.From, fromOK = parseRangeEnd(args[0], "-", 0)
-	q.To, toOK = parseRangeEnd(args[1], "+", math.MaxInt64)
+	q.From, fromOK = parseBound(args[0], "-", 0)
+	q.To, toOK = parseBound(args[1], "+", math.MaxInt64)
 	if !fromOK {
 		return nil, refusal("ERR TSDB: wrong fromTimestamp")
 	}
@@ -61,23 +59,11 @@ func parseRange(args options, reverse bool) (*rangeQuery, error) {
 	return q, nil
 }
 
-func parseRangeEnd(text, symbol string, meaning int64) (int64, bool) {
-	if text == symbol {
-		return meaning, true
-	}
-	return parseReadTime(text)
-}
-
-func parseReadTime(text string) (int64, bool) {
-	t, ok := resp.ParseInt(text)
-	return t, ok && t >= 0
-}
-
 func (q *rangeQuery) parseCount(args options) error {
 	rest, found := args.after("COUNT")
 	// The word is also the name of an aggregator.
-	for _, keyword := range []string{"AGGREGATION", "REDUCE"} {
-		if named, _ := args.after(keyword); found && len(named) == len(rest)+1 {
+	for _, word := range []string{"AGGREGATION", "REDUCE"} {
+		if named, _ := args.after(word); found && len(named) == len(rest)+1 {
 			rest, found = rest.after("COUNT")
 		}
 	}
@@ -174,7 +160,7 @@ func (q *rangeQuery) parseAlign(args options) error {
 	}
 	word := strings.ToLower(rest[0])
 	atStart, atEnd := word == "-" || word == "start", word == "+" || word == "end"
-	align, isTime := parseReadTime(word)
+	align, isTime := parseTimestamp(word)
 	switch {
 	case !atStart && !atEnd && !isTime:
 		return refusal("ERR TSDB: unknown ALIGN parameter")
@@ -216,7 +202,7 @@ func (q *rangeQuery) parseValues(args options) error {
 func (q *rangeQuery) parseTimes(args options) error {
 	rest, found := args.after("FILTER_BY_TS")
 	for _, text := range rest[:min(len(rest), maxFilterTimes)] {
-		t, ok := parseReadTime(text)
+		t, ok := parseTimestamp(text)
 		if !ok {
 			break
 		}

@@ -13,7 +13,7 @@ import (
 
 // tsRange is TS.RANGE key from to [option...].
 func tsRange(r *request, reverse bool) error {
-	key, err := r.readKey(r.args[1])
+	key, err := r.view.Key(r.args[1])
 	if err != nil {
 		return err
 	}
@@ -101,7 +101,7 @@ func parseMultiRange(args options, reverse bool) (m multiRange, err error) {
 
 // parseGroupBy reads label REDUCE reducer.
 func (m *multiRange) parseGroupBy(args options) error {
-	if len(args) != 3 || !strings.EqualFold(args[1], "REDUCE") {
+	if len(args) != 3 || !isWord(args[1], "REDUCE") {
 		return errArity
 	}
 	reducer, known := tsquery.ParseAggregator(args[2])

@@ -117,7 +117,7 @@ func (r *request) tooFew() error {
 func (r *request) pinStart(keys []*keyspace.Key) (int64, error) {
 	symbol := r.args[2]
 	if symbol != "+" && symbol != "$" {
-		from, ok := parseRangeEnd(symbol, "-", 0)
+		from, ok := parseBound(symbol, "-", 0)
 		if !ok {
 			return 0, refusal("TSDB: invalid timestamp")
 		}
