@@ -118,6 +118,9 @@ func (r record) changed(change func(*Settings)) (Settings, error) {
 	old, next := r.withDefaults(), r.withDefaults()
 	change(&next)
 	next = next.withDefaults()
+	if next.Keyed != old.Keyed {
+		return Settings{}, fault.Invalidf("a store is keyed or not from its creation; create another, and migrate into that")
+	}
 	if next.describe() != old.describe() {
 		return Settings{}, fault.Invalidf("a store keeps its layout, duplicates, precision and shards (%s); migrate it to change those", old.describe())
 	}

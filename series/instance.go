@@ -42,7 +42,7 @@ func (db *DB) newInstance(name string, r record) *instance {
 	in.adopt(r)
 	in.shards = shard.NewSet(shard.Config{
 		Client: db.peer.Client, Keyspace: db.keyspace, Objects: db.options.Objects, Logger: db.peer.Logger, Tuning: db.tuning,
-		Store: name, Identity: r.Identity,
+		Store: name, Identity: r.Identity, Keyed: r.Keyed,
 		Policy: point.Policy(r.Duplicates), Driver: layout.DriverOf(string(r.Layout), r.HashSlice), Unit: r.Precision.unit(),
 		Rules:         func() shard.Rules { return in.known.Load().rules },
 		FreshRules:    in.reread,

@@ -28,7 +28,7 @@ type record struct {
 
 func (r record) rules() shard.Rules {
 	rules := shard.Rules{
-		Retention: r.Retention.Microseconds(), ColdAfter: r.ColdAfter.Microseconds(), KeepLast: r.KeepLast,
+		Retention: r.Retention.Microseconds(), ColdAfter: r.ColdAfter.Microseconds(), KeepLast: r.KeepLast, MaxSeries: r.MaxSeries,
 		MemoryBudget: r.MemoryBudget, AgeOut: r.AgeOut, HasObjects: r.HasObjects,
 	}
 	for _, tier := range r.Rollups {

@@ -15,7 +15,7 @@ import (
 )
 
 // Settings describe a store. A zero field takes its default, which for a limit is
-// none unless stated. [Store.Alter] can change all but the first four.
+// none unless stated. [Store.Alter] can change all but the first five.
 type Settings struct {
 	// Layout defaults to [Packed].
 	Layout Layout `json:"layout"`
@@ -27,6 +27,10 @@ type Settings struct {
 	// Each costs a call for every write, so the default is 1 on one server. In a
 	// cluster it is 8 for each primary.
 	Shards int `json:"shards"`
+	// Keyed makes each series a key, as the TS commands need: a name has one series, which
+	// stays when it is empty and has settings of its own. Such a store keeps the default layout,
+	// duplicates and precision, and has no Retention, KeepLast, MaxAhead, MaxAge or RateLimit.
+	Keyed bool `json:"keyed,omitzero"`
 
 	// Retention is the age at which a sweep removes points. A write refuses older ones,
 	// unless a tier of Rollups is kept for long enough to take them.
@@ -129,6 +133,9 @@ const (
 // result shares nothing with s.
 func (s Settings) withDefaults() Settings {
 	s.Layout, s.Duplicates, s.Precision = cmp.Or(s.Layout, Packed), cmp.Or(s.Duplicates, KeepLast), cmp.Or(s.Precision, Milliseconds)
+	if s.Keyed {
+		s.MaxAhead = cmp.Or(s.MaxAhead, -1)
+	}
 	s.MaxAhead, s.PointBudget = max(cmp.Or(s.MaxAhead, 5*time.Minute), -1), cmp.Or(s.PointBudget, MaxReply)
 	s.Rollups = slices.SortedFunc(slices.Values(s.Rollups), func(a, b Rollup) int { return cmp.Compare(a.Step, b.Step) })
 	if s.RateLimit.PerSecond > 0 && s.RateLimit.Burst == 0 {
@@ -153,7 +160,22 @@ func (s Settings) validate() error {
 	case d != nil && !d.Microseconds && s.Precision == Microseconds:
 		return fault.Invalidf("the %s layout cannot hold microseconds; use another, or precision ms", s.Layout)
 	}
-	return s.validateRules()
+	return cmp.Or(s.validateKeyed(), s.validateRules())
+}
+
+// validateKeyed refuses what would change or refuse a key's points behind the back of its own settings.
+func (s Settings) validateKeyed() error {
+	switch {
+	case !s.Keyed:
+	case s.Layout != Packed || s.Duplicates != KeepLast || s.Precision != Milliseconds:
+		return fault.Invalidf("a keyed store has the packed layout, duplicates last and precision ms; leave those out")
+	case s.Retention != 0 || s.KeepLast != 0 || s.AgeOut && s.ColdAfter == 0:
+		return fault.Invalidf("in a keyed store each key has its own retention; set that with TS.ALTER, and leave out retention and keep-last, " +
+			"and age-out unless there is a cold tier")
+	case s.MaxAhead >= 0 || s.MaxAge != 0 || s.RateLimit != RateLimit{}:
+		return fault.Invalidf("a keyed store takes points at any time and rate, as the TS commands do; leave out max-ahead, max-age and the rate limit")
+	}
+	return nil
 }
 
 func (s Settings) validateRules() error {
@@ -191,7 +213,11 @@ func (s Settings) validateRules() error {
 }
 
 func (s Settings) describe() string {
-	return fmt.Sprintf("layout %s, duplicates %s, precision %s, %d shards", s.Layout, s.Duplicates, s.Precision, s.Shards)
+	text := fmt.Sprintf("layout %s, duplicates %s, precision %s, %d shards", s.Layout, s.Duplicates, s.Precision, s.Shards)
+	if s.Keyed {
+		return "keyed, " + text
+	}
+	return text
 }
 
 // unit is the precision in microseconds.

@@ -193,7 +193,7 @@ func TestTableAndIndexAgreeWithAList(t *testing.T) {
 		n := random.IntN(table.PageCount())
 		slots := (*Slots)(list[n*PageSize:])
 		for range random.IntN(2 * PageSize) {
-			slot := Slot{universe[random.IntN(len(universe))], random.IntN(9) == 0}
+			slot := Slot{ID: universe[random.IntN(len(universe))], Retiring: random.IntN(9) == 0}
 			if _, _, listed := table.Find(slot.ID); listed || slices.ContainsFunc(slots[:], func(s Slot) bool { return s.ID == slot.ID }) {
 				slot = Slot{}
 			}

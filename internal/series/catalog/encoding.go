@@ -14,9 +14,9 @@ const (
 	oldVersion  = 1
 	pageVersion = 2
 
-	// retiringFlag is a bit of a slot's flags. The others are for fields that a later release
+	// These are the bits of a slot's flags. The others are for fields that a later release
 	// puts after the pairs, so a slot that has one of them is refused.
-	retiringFlag = 1
+	retiringFlag, removedFlag, attributesFlag = 1, 2, 4
 
 	// maxBody is more than the longest body, and bounds what damage can make a reader allocate.
 	maxBody = 1 << 20
@@ -41,11 +41,12 @@ func (p *Page) Encode() []byte {
 	return wire.Seal(compressor().EncodeAll(p.body(), append(make([]byte, 0, 512), pageVersion)), 0)
 }
 
-// body front-codes each pair against the one in the same place of the series before.
+// body front-codes each pair against the one in the same place of the series before. It has
+// attributes only where they differ from that series'.
 func (p *Page) body() []byte {
 	body := make([]byte, 0, 2<<10)
 	var pairs, before []labels.Pair
-	next := 0
+	next, attributes := 0, ""
 	for i := range PageSize {
 		slot := p.Slot(i)
 		if slot.Free() {
@@ -53,7 +54,13 @@ func (p *Page) body() []byte {
 		}
 		var flags byte
 		if slot.Retiring {
-			flags = retiringFlag
+			flags |= retiringFlag
+		}
+		if slot.Removed {
+			flags |= removedFlag
+		}
+		if slot.Attributes != attributes {
+			flags |= attributesFlag
 		}
 		pairs = slot.ID.AppendPairs(pairs[:0])
 		body = binary.AppendUvarint(append(body, byte(i-next), flags), uint64(len(pairs)))
@@ -64,7 +71,10 @@ func (p *Page) body() []byte {
 			}
 			body = appendPair(body, pair, above)
 		}
-		pairs, before, next = before, pairs, i+1
+		if slot.Attributes != attributes {
+			body = wire.AppendBytes(body, slot.Attributes)
+		}
+		pairs, before, next, attributes = before, pairs, i+1, slot.Attributes
 	}
 	return body
 }
@@ -99,11 +109,12 @@ func Decode(data []byte) (*Page, error) {
 func decodeBody(body []byte) (*Page, error) {
 	type span struct{ start, end int }
 	var pairs, before []span
+	var attributes string
 	p, keys, r := new(Page), make([]byte, 0, 16<<10), wire.NewReader(body)
 	for i := 0; len(r.Rest()) > 0; i++ {
 		i += int(r.Byte())
 		flags, start := r.Byte(), len(keys)
-		if flags&^retiringFlag != 0 {
+		if flags&^(retiringFlag|removedFlag|attributesFlag) != 0 {
 			return nil, wire.ErrVersion
 		}
 		pairs = pairs[:0]
@@ -126,10 +137,14 @@ func decodeBody(body []byte) (*Page, error) {
 			}
 			pairs = append(pairs, span{from, len(keys)})
 		}
-		if i >= PageSize || len(keys) == start {
+		if flags&attributesFlag != 0 {
+			attributes = string(r.Bytes())
+		}
+		if i >= PageSize || len(keys) == start || len(attributes) > MaxAttributes {
 			return nil, wire.ErrMalformed
 		}
-		p.entries[i] = entry{start: uint32(start), size: uint16(len(keys) - start), retiring: flags == retiringFlag}
+		p.entries[i] = entry{start: uint32(start), size: uint16(len(keys) - start), retiring: flags&retiringFlag != 0, removed: flags&removedFlag != 0}
+		p.setAttributes(i, attributes)
 		pairs, before = before, pairs
 	}
 	p.keys = string(keys)
@@ -152,7 +167,7 @@ func decodeOld(data []byte) (*Page, error) {
 		if len(key) == 0 || len(key) > labels.MaxBytes {
 			return nil, wire.ErrMalformed
 		}
-		slots[place%PageSize] = Slot{labels.FromKey(string(key)), place >= PageSize}
+		slots[place%PageSize] = Slot{ID: labels.FromKey(string(key)), Retiring: place >= PageSize}
 	}
 	p := NewPage(&slots)
 	p.old = true

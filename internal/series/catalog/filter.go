@@ -46,6 +46,9 @@ func ProbeOfSeries(id labels.ID) (probe Probe) {
 	return probe
 }
 
+// ProbeOfName returns a probe that stands for every series of the same name as one.
+func ProbeOfName(id labels.ID) Probe { return ProbeOfSeries(id)[:1] }
+
 func hashOf(pair labels.Pair) uint64 { return xxhash.Sum64String(string(pair)) }
 
 // Includes reports whether p stands for every series that other does.

@@ -46,11 +46,11 @@ func (x *Index) updateWord(word int, was, p *Page) {
 	first, ranking := word*wordBits%PageSize, x.ranking.Load()
 	var used, changed uint64
 	for i := range wordBits {
-		s := p.Slot(first + i)
-		if !s.Free() {
+		id := p.Listed(first + i)
+		if id.Key() != "" {
 			used |= 1 << i
 		}
-		if s.ID != was.Slot(first+i).ID {
+		if id != was.Listed(first+i) {
 			changed |= 1 << i
 			ranking.forget(uint32(word*wordBits + i))
 		}

@@ -15,12 +15,20 @@ import (
 // half a MiB at worst.
 const PageSize = 128
 
+// MaxAttributes is the most bytes of a slot's attributes. It keeps any page under 1 MiB.
+const MaxAttributes = 3584
+
 // Slot is one ref's place in a page.
 type Slot struct {
 	ID labels.ID
 	// Retiring is set on an empty series that is about to leave. A writer must clear it
 	// before using the ref.
 	Retiring bool
+	// Removed is set on a key that awaits retirement. Only its ref leads to it, so another
+	// series may have its ID.
+	Removed bool
+	// Attributes are a key's, and mean nothing here.
+	Attributes string
 }
 
 // Free reports whether the slot has no series.
@@ -35,6 +43,8 @@ type Page struct {
 	keys    string
 	old     bool
 	entries [PageSize]entry
+	// attributes is nil if no slot has any.
+	attributes *[PageSize]string
 }
 
 // entry is a slot's key, as a range of the page's keys, and that key's hash.
@@ -43,6 +53,7 @@ type entry struct {
 	start    uint32
 	size     uint16
 	retiring bool
+	removed  bool
 }
 
 // NewPage returns the page that has the slots.
@@ -56,12 +67,23 @@ func NewPage(slots *Slots) *Page {
 	p := new(Page)
 	for i, s := range slots {
 		if !s.Free() {
-			p.entries[i] = entry{s.ID.Hash(), uint32(keys.Len()), uint16(len(s.ID.Key())), s.Retiring}
+			p.entries[i] = entry{s.ID.Hash(), uint32(keys.Len()), uint16(len(s.ID.Key())), s.Retiring, s.Removed}
+			p.setAttributes(i, s.Attributes)
 			keys.WriteString(s.ID.Key())
 		}
 	}
 	p.keys = keys.String()
 	return p
+}
+
+func (p *Page) setAttributes(i int, attributes string) {
+	if attributes == "" {
+		return
+	}
+	if p.attributes == nil {
+		p.attributes = new([PageSize]string)
+	}
+	p.attributes[i] = attributes
 }
 
 func (p *Page) key(e *entry) string { return p.keys[e.start:][:e.size] }
@@ -72,7 +94,33 @@ func (p *Page) Slot(i int) Slot {
 		return Slot{}
 	}
 	e := &p.entries[i]
-	return Slot{labels.FromHashedKey(p.key(e), e.hash), e.retiring}
+	slot := Slot{ID: labels.FromHashedKey(p.key(e), e.hash), Retiring: e.retiring, Removed: e.removed}
+	if p.attributes != nil {
+		slot.Attributes = p.attributes[i]
+	}
+	return slot
+}
+
+// Listed returns the series that can be found in slot i, or the zero ID.
+func (p *Page) Listed(i int) labels.ID {
+	if p == nil || p.entries[i].removed {
+		return labels.ID{}
+	}
+	e := &p.entries[i]
+	return labels.FromHashedKey(p.key(e), e.hash)
+}
+
+// attributeBytes counts once the attributes that neighbours share.
+func (p *Page) attributeBytes() (bytes int) {
+	if p == nil || p.attributes == nil {
+		return 0
+	}
+	for i, attributes := range p.attributes {
+		if i == 0 || attributes != p.attributes[i-1] {
+			bytes += len(attributes)
+		}
+	}
+	return bytes
 }
 
 // Slots returns a copy of all the slots.
@@ -108,7 +156,7 @@ func (p *Page) pairs(first int, slots uint64) iter.Seq2[labels.Pair, uint64] {
 		runs, pairs := make([]run, 0, 16), make([]labels.Pair, 0, 16)
 		for rest := slots; rest != 0; rest &= rest - 1 {
 			i := bits.TrailingZeros64(rest)
-			pairs = p.Slot(first + i).ID.AppendPairs(pairs[:0])
+			pairs = p.Listed(first + i).AppendPairs(pairs[:0])
 			for j, pair := range pairs {
 				if j == len(runs) {
 					runs = append(runs, run{pair: pair})

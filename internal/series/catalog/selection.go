@@ -133,7 +133,7 @@ func (s *Selection) locked(read func()) {
 	for n := 0; s.updates != x.updates && n < len(s.pages); n++ {
 		was, now := s.pages[n], pageAt(x.pages, n)
 		for i := 0; was != now && i < PageSize; i++ {
-			if was.Slot(i).ID != now.Slot(i).ID {
+			if was.Listed(i) != now.Listed(i) {
 				s.picked.remove(uint32(n*PageSize + i))
 			}
 		}
@@ -143,7 +143,7 @@ func (s *Selection) locked(read func()) {
 }
 
 func idAt(pages []*Page, ref uint32) labels.ID {
-	return pages[ref/PageSize].Slot(int(ref % PageSize)).ID
+	return pages[ref/PageSize].Listed(int(ref % PageSize))
 }
 
 // Len returns the number of series.

@@ -6,17 +6,22 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/redoubt/redoubt/internal/series/labels"
 )
 
 // Table is some or all of a catalog's pages, in which it finds a series by ref or by ID.
 // The zero Table has none.
 type Table struct {
+	// ByName is set, before any page is put, if a name has one series. It allows [Table.FindName].
+	ByName bool
+
 	// pages has nil for one that is not loaded, and free has 0 for it.
 	pages []*Page
 	free  []uint8
 	// cells is a hash table with linear probing. A cell is 0, or a ref under a few bits of
-	// its series' hash. Its length is 0 or a power of two.
+	// the hash of its series or name. Its length is 0 or a power of two.
 	cells []uint32
 
 	series, keyBytes, old int
@@ -34,6 +39,13 @@ var scramble = rand.Uint64() | 1
 func (t *Table) home(hash uint64) int {
 	cell, _ := bits.Mul64(hash*scramble, uint64(len(t.cells)))
 	return int(cell)
+}
+
+func (t *Table) hashOf(id labels.ID) uint64 {
+	if t.ByName {
+		return xxhash.Sum64String(id.Name())
+	}
+	return id.Hash()
 }
 
 func (t *Table) after(cell int) int { return (cell + 1) & (len(t.cells) - 1) }
@@ -71,6 +83,8 @@ func (t *Table) Pages() []*Page { return slices.Clone(t.pages) }
 // Slot returns a ref's slot, which is free if its page is not loaded.
 func (t *Table) Slot(ref uint32) Slot { return t.Page(int(ref / PageSize)).Slot(int(ref % PageSize)) }
 
+func (t *Table) listed(ref uint32) labels.ID { return t.Page(int(ref / PageSize)).Listed(int(ref % PageSize)) }
+
 // Holds reports whether ref is the series', and whether it is retiring. It is quicker than Find.
 func (t *Table) Holds(ref uint32, id labels.ID) (retiring, holds bool) {
 	p := t.Page(int(ref / PageSize))
@@ -78,7 +92,7 @@ func (t *Table) Holds(ref uint32, id labels.ID) (retiring, holds bool) {
 		return false, false
 	}
 	e := &p.entries[ref%PageSize]
-	holds = e.hash == id.Hash() && p.key(e) == id.Key()
+	holds = e.hash == id.Hash() && !e.removed && p.key(e) == id.Key()
 	return holds && e.retiring, holds
 }
 
@@ -87,9 +101,10 @@ func (t *Table) Find(id labels.ID) (ref uint32, retiring, found bool) {
 	if t.series == 0 {
 		return 0, false, false
 	}
-	for i := t.home(id.Hash()); t.cells[i] != 0; i = t.after(i) {
+	hash := t.hashOf(id)
+	for i := t.home(hash); t.cells[i] != 0; i = t.after(i) {
 		ref := t.cells[i] & refMask
-		if t.cells[i] != cellOf(id.Hash(), ref) {
+		if t.cells[i] != cellOf(hash, ref) {
 			continue
 		}
 		if retiring, holds := t.Holds(ref, id); holds {
@@ -97,6 +112,20 @@ func (t *Table) Find(id labels.ID) (ref uint32, retiring, found bool) {
 		}
 	}
 	return 0, false, false
+}
+
+// FindName returns the ref of a name's series, if it is in a loaded page.
+func (t *Table) FindName(name string) (ref uint32, found bool) {
+	if t.series == 0 {
+		return 0, false
+	}
+	hash := xxhash.Sum64String(name)
+	for i := t.home(hash); t.cells[i] != 0; i = t.after(i) {
+		if ref := t.cells[i] & refMask; t.cells[i] == cellOf(hash, ref) && t.listed(ref).Name() == name {
+			return ref, true
+		}
+	}
+	return 0, false
 }
 
 // Resize drops the pages from count on, or adds pages that are not loaded.
@@ -115,18 +144,19 @@ func (t *Table) Put(n int, p *Page) {
 	t.reserve(t.series + PageSize)
 	was := t.pages[n]
 	for i := range PageSize {
-		if s := was.Slot(i); !s.Free() && s.ID != p.Slot(i).ID {
-			t.remove(s.ID, uint32(n*PageSize+i))
-			t.series, t.keyBytes = t.series-1, t.keyBytes-len(s.ID.Key())
+		if id := was.Listed(i); id.Key() != "" && id != p.Listed(i) {
+			t.remove(id, uint32(n*PageSize+i))
+			t.series, t.keyBytes = t.series-1, t.keyBytes-len(id.Key())
 		}
 	}
 	t.pages[n], t.free[n] = p, 0
 	for i := range PageSize {
-		if s := p.Slot(i); !s.Free() && s.ID != was.Slot(i).ID {
-			t.insert(s.ID, uint32(n*PageSize+i))
-			t.series, t.keyBytes = t.series+1, t.keyBytes+len(s.ID.Key())
+		if id := p.Listed(i); id.Key() != "" && id != was.Listed(i) {
+			t.insert(id, uint32(n*PageSize+i))
+			t.series, t.keyBytes = t.series+1, t.keyBytes+len(id.Key())
 		}
 	}
+	t.keyBytes += p.attributeBytes() - was.attributeBytes()
 	if p != nil {
 		t.free[n] = uint8(PageSize - p.used())
 	}
@@ -145,34 +175,39 @@ func (t *Table) reserve(series int) {
 	}
 	t.cells = make([]uint32, max(2*len(t.cells), 2*PageSize))
 	for ref := range uint32(len(t.pages) * PageSize) {
-		if s := t.Slot(ref); !s.Free() {
-			t.insert(s.ID, ref)
+		if id := t.listed(ref); id.Key() != "" {
+			t.insert(id, ref)
 		}
 	}
 }
 
 func (t *Table) insert(id labels.ID, ref uint32) {
-	i := t.home(id.Hash())
+	hash := t.hashOf(id)
+	i := t.home(hash)
 	for t.cells[i] != 0 {
 		i = t.after(i)
 	}
-	t.cells[i] = cellOf(id.Hash(), ref)
+	t.cells[i] = cellOf(hash, ref)
 }
 
 // remove moves back the later cells whose searches would otherwise end at the gap.
 func (t *Table) remove(id labels.ID, ref uint32) {
-	gap := t.home(id.Hash())
-	for t.cells[gap] != cellOf(id.Hash(), ref) {
+	hash := t.hashOf(id)
+	gap := t.home(hash)
+	for t.cells[gap] != cellOf(hash, ref) {
 		gap = t.after(gap)
 	}
 	mask := len(t.cells) - 1
 	for i := t.after(gap); t.cells[i] != 0; i = t.after(i) {
-		if home := t.home(t.Slot(t.cells[i] & refMask).ID.Hash()); (i-home)&mask >= (i-gap)&mask {
+		if home := t.home(t.hashOf(t.listed(t.cells[i] & refMask))); (i-home)&mask >= (i-gap)&mask {
 			t.cells[gap], gap = t.cells[i], i
 		}
 	}
 	t.cells[gap] = 0
 }
+
+// IsFull reports whether page n exists, and is not known to have a free slot.
+func (t *Table) IsFull(n int) bool { return n < len(t.free) && t.free[n] == 0 }
 
 // roomToShare is the fewest free slots among which series that arrive together are divided.
 // So a hundred of them take a few pages, and under a quarter of a page is ever passed over.

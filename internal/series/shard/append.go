@@ -106,7 +106,7 @@ func (b *Batch) Append(ctx context.Context) (errs []error) {
 			if errs == nil {
 				errs = make([]error, len(b.parts))
 			}
-			errs[p.shard.index] = p.explain(err)
+			errs[p.shard.index] = p.shard.explainRefusal(err, p.inDoubt)
 		} else {
 			b.noteVerdicts(p)
 		}
@@ -133,7 +133,7 @@ func (b *Batch) Append(ctx context.Context) (errs []error) {
 }
 
 func retriable(err error) bool {
-	return errors.Is(err, errStale) || errors.Is(err, errFull) || errors.Is(err, errOver) ||
+	return errors.Is(err, errStale) || errors.Is(err, errFull) || errors.Is(err, errOver) || errors.Is(err, errNotYourTurn) ||
 		errors.Is(err, errLate) || errors.Is(err, errClosed) || errors.Is(err, errOld)
 }
 
@@ -236,9 +236,8 @@ func (p *part) settle(ctx context.Context, call *redisx.Call) error {
 	return err
 }
 
-// explain turns a final refusal into an error for users.
-func (p *part) explain(err error) error {
-	s := p.shard
+// explainRefusal turns a write's final refusal into an error for users.
+func (s *Shard) explainRefusal(err error, inDoubt bool) error {
 	switch {
 	case errors.Is(err, errFull):
 		err = fault.TryAgainf("%s: writes arrive faster than they are folded; slow down, or run upkeep in more processes", s)
@@ -248,12 +247,14 @@ func (p *part) explain(err error) error {
 		err = fault.TryAgainf("%s: series kept leaving the catalog during the write; try again", s)
 	case errors.Is(err, errLate) || errors.Is(err, errClosed) || errors.Is(err, errOld):
 		err = fault.TryAgainf("%s: sweeps or deletes kept changing the rollups that late points must be compared with; try again", s)
+	case errors.Is(err, errNotYourTurn):
+		err = fault.TryAgainf("%s: other processes keep taking turns to change it; try again", s)
 	case errors.Is(err, errCrowded):
 		err = fault.TryAgainf("%s: too many write ids in %v; send fewer, larger writes", s, s.Tuning.RepeatWindow)
 	case errors.Is(err, errConflict):
 		return fault.Newf(fault.ErrConflict, "this write id was already used for other points, or a guard has since let other ones through; give each write an id of its own")
 	}
-	if p.inDoubt && !errors.Is(err, ErrGone) {
+	if inDoubt && !errors.Is(err, ErrGone) {
 		return fault.Newf(fault.ErrOutcomeUnknown, "outcome unknown: %w", err)
 	}
 	return err

@@ -46,6 +46,8 @@ type mirror struct {
 	scans int
 	// bytes is the table's, for every write to look at.
 	bytes atomic.Int64
+	// relabels is set in a keyed store.
+	relabels *relabels
 
 	// index follows table, but only when a selection needs it, as writers never do.
 	index     catalog.Index
@@ -58,6 +60,9 @@ type mirror struct {
 func (m *mirror) install(to revision, pageCount int, pages []numberedPage) {
 	m.table.Resize(pageCount)
 	for _, p := range pages {
+		if m.relabels != nil {
+			m.relabels.note(m.table.Page(p.number), p.Page)
+		}
 		m.table.Put(p.number, p.Page)
 	}
 	if to != m.revision || len(pages) > 0 {
@@ -79,7 +84,15 @@ func (m *mirror) covers(probe catalog.Probe) bool {
 
 // coversSeries is covers for one series. The caller holds mu.
 func (m *mirror) coversSeries(id labels.ID) bool {
-	return m.complete || m.covers(catalog.ProbeOfSeries(id))
+	return m.complete || m.covers(m.probeOf(id))
+}
+
+// probeOf also stands for the series that would keep one out of a keyed store.
+func (m *mirror) probeOf(id labels.ID) catalog.Probe {
+	if m.table.ByName {
+		return catalog.ProbeOfName(id)
+	}
+	return catalog.ProbeOfSeries(id)
 }
 
 // revisionCovering returns the mirror's revision, and whether it covers a probe.
@@ -97,7 +110,7 @@ func (m *mirror) uncovered(ids iter.Seq[labels.ID]) (probes []catalog.Probe) {
 		return nil
 	}
 	for id := range ids {
-		probe := catalog.ProbeOfSeries(id)
+		probe := m.probeOf(id)
 		if !m.covers(probe) && !slices.ContainsFunc(probes, func(p catalog.Probe) bool { return p.Includes(probe) }) {
 			probes = append(probes, probe)
 		}
@@ -165,12 +178,14 @@ func (m *mirror) idsOf(refs []int64) ([]labels.ID, revision) {
 	return ids, m.revision
 }
 
-// idOf names any ref if the mirror is complete, and otherwise one that it has given out.
-func (m *mirror) idOf(ref uint32) labels.ID {
+func (m *mirror) slot(ref uint32) catalog.Slot {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	return m.table.Slot(ref).ID
+	return m.table.Slot(ref)
 }
+
+// idOf names any ref if the mirror is complete, and otherwise one that it has given out.
+func (m *mirror) idOf(ref uint32) labels.ID { return m.slot(ref).ID }
 
 // number appends the refs of a write's series, and returns the mirror's revision. They are
 // unusable if any series is returned as not ready. A delete skips series that have left.

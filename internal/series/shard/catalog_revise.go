@@ -18,7 +18,7 @@ import (
 
 const (
 	pagesPerEdit = 64
-	// turnTerm is how long others wait for a process that has the next turn and never takes it.
+	// turnTerm is prelude.lua's turn_term.
 	turnTerm = 500 * time.Millisecond
 
 	errNotYourTurn refusal = "wait"
@@ -75,36 +75,53 @@ func (s *Shard) reviseCatalog(ctx context.Context, flags redisx.Flags, lease str
 	}
 }
 
+// storedPages is pages on their way to the script function store_pages.
+type storedPages struct {
+	pages []numberedPage
+	keys  []string
+	args  []any
+	size  int
+}
+
+func (s *Shard) newStoredPages() storedPages {
+	return storedPages{keys: []string{s.keys.revisions()}, args: []any{revisionsKept, emptyManifest}}
+}
+
+func (sp *storedPages) add(s *Shard, number int, slots *catalog.Slots) {
+	p := catalog.NewPage(slots)
+	stored, filter := p.Encode(), p.EncodeFilter(number)
+	sp.pages, sp.size = append(sp.pages, numberedPage{number, p}), sp.size+len(stored)+len(filter)
+	sp.keys = append(sp.keys, s.keys.page(number), s.keys.filters(number/catalog.GroupSize), s.keys.manifest(number))
+	sp.args = append(sp.args, stored, filter, number)
+}
+
+func (s *Shard) outOfRefs() error {
+	return fault.Newf(fault.ErrTooLarge, "%s holds %d series, which is the limit; use a store with more shards", s, logentry.MaxRefs)
+}
+
 // prepare returns the call that stores the first of the edits, and their pages in order.
 func (r *reviser) prepare(to revision, edits pageEdits) (*redisx.Call, []numberedPage, error) {
-	keyed := r.keyed.Load()
-	var pages []numberedPage
-	var keys, headKeys []string
-	var args, heads []any
-	size := 0
+	keyed, sp := r.keyed.Load(), r.newStoredPages()
+	var headKeys []string
+	var heads []any
 	for number, slots := range edits {
 		if number*pageSize >= logentry.MaxRefs {
-			return nil, nil, fault.Newf(fault.ErrTooLarge, "%s holds %d series, which is the limit; use a store with more shards", r, logentry.MaxRefs)
+			return nil, nil, r.outOfRefs()
 		}
-		p := catalog.NewPage(slots)
-		stored, filter := p.Encode(), p.EncodeFilter(number)
-		pages, size = append(pages, numberedPage{number, p}), size+len(stored)+len(filter)
-		keys = append(keys, r.keys.page(number), r.keys.filters(number/catalog.GroupSize), r.keys.manifest(number))
-		args = append(args, stored, filter, number)
+		sp.add(r.Shard, number, slots)
 		for ref := uint32(number * pageSize); pageOf(ref) == number && ref < keyed; ref++ {
 			if slot := slots[slotOf(ref)]; slot.ID != r.catalog.table.Slot(ref).ID {
 				headKeys, heads = append(headKeys, r.keys.head(ref)), append(heads, firstHead(slot))
 			}
 		}
-		if len(pages) == pagesPerEdit || size >= maxCallBytes || 3*len(pages)+len(heads) > maxCallItems-pageSize {
+		if len(sp.pages) == pagesPerEdit || sp.size >= maxCallBytes || 3*len(sp.pages)+len(heads) > maxCallItems-pageSize {
 			break
 		}
 	}
-	slices.SortFunc(pages, func(a, b numberedPage) int { return a.number - b.number })
-	call := r.call(reviseScripts[r.flags], slices.Concat([]string{r.keys.revisions()}, keys, headKeys),
-		r.catalog.revision.token, to.token, revisionsKept, r.lease, r.claim, turnTerm.Milliseconds(), keyed, emptyManifest, len(pages))
-	call.Args = slices.Concat(call.Args, args, heads)
-	return call, pages, nil
+	slices.SortFunc(sp.pages, func(a, b numberedPage) int { return a.number - b.number })
+	call := r.call(reviseScripts[r.flags], append(sp.keys, headKeys...), r.catalog.revision.token, to.token, r.lease, r.claim, keyed, len(sp.pages))
+	call.Args = slices.Concat(call.Args, sp.args, heads)
+	return call, sp.pages, nil
 }
 
 // firstHead returns what the keyed head of a changed slot starts as, or nil to remove it.
@@ -115,26 +132,36 @@ func firstHead(slot catalog.Slot) []byte {
 	return newHead(slot.ID.Hash())
 }
 
-// send waits while another process has the turn. Its pauses stay short, so that one that
-// has waited long is as likely to be next as a newcomer.
+// turnBackoff's pauses stay short, so that one that has waited long for a turn is as likely
+// to be next as a newcomer.
+func (s *Shard) turnBackoff() wait.Backoff {
+	return wait.NewBackoff(max(s.Client.Patience, 2*turnTerm), time.Millisecond, 4*time.Millisecond)
+}
+
+// send waits while another has the turn. It lets go of the mirror meanwhile, since that may be
+// a transactor of this process, which has to catch up.
 func (r *reviser) send(ctx context.Context, call *redisx.Call) error {
-	for backoff := wait.NewBackoff(max(r.Client.Patience, 2*turnTerm), time.Millisecond, 4*time.Millisecond); ; {
+	for backoff, from := r.turnBackoff(), r.catalog.revision; r.catalog.revision == from; {
 		_, err := r.run(ctx, call)
 		if !errors.Is(err, errNotYourTurn) {
 			return err
 		}
-		if backoff.Pause(ctx) {
-			continue
-		}
+		r.catalog.changing.unlock()
+		again := backoff.Pause(ctx)
+		_ = r.catalog.changing.lock(context.WithoutCancel(ctx)) // Only a context can make it fail.
 		if ctx.Err() != nil {
 			return redisx.Interrupted(ctx)
 		}
-		return fault.TryAgainf("%s: other processes keep adding series; try again", r)
+		if !again {
+			return fault.TryAgainf("%s: other processes keep adding series; try again", r)
+		}
 	}
+	return errStale
 }
 
 // register gives each series a ref that writers may use: it revives one that is
-// retiring and, unless only deleting, adds one that is new.
+// retiring and, unless only deleting, adds one that is new. In a keyed store it passes over
+// one whose name is another's.
 func (s *Shard) register(ctx context.Context, ids []labels.ID, flags redisx.Flags) error {
 	if err := s.updateCatalog(ctx, s.catalog.uncovered(slices.Values(ids))...); err != nil {
 		return err
@@ -145,14 +172,14 @@ func (s *Shard) register(ctx context.Context, ids []labels.ID, flags redisx.Flag
 // registerOptimistically saves a round trip by trusting the mirror about the series that it
 // lists. It is for a caller who has just updated that, or whose script checks the revision.
 func (s *Shard) registerOptimistically(ctx context.Context, ids []labels.ID, flags redisx.Flags) error {
-	ids = distinct(ids)
+	ids = distinct(ids, labels.ID.Key)
 	if err := s.coverSeries(ctx, slices.Values(ids)); err != nil {
 		return err
 	}
 	table, count := &s.catalog.table, len(ids)
 	settled := func(id labels.ID) bool {
 		_, retiring, listed := table.Find(id)
-		return listed && !retiring || !listed && flags == redisx.Frees
+		return listed && !retiring || !listed && (flags == redisx.Frees || nameIsTaken(table, id))
 	}
 	return s.reviseCatalog(ctx, flags, "", func(yield func(int, *catalog.Slots) bool) {
 		for len(ids) > 0 && settled(ids[0]) {
@@ -163,9 +190,12 @@ func (s *Shard) registerOptimistically(ctx context.Context, ids []labels.ID, fla
 		for _, id := range ids[:min(len(ids), pagesPerEdit*pageSize)] {
 			if ref, isRetiring, listed := table.Find(id); isRetiring {
 				retiring = append(retiring, ref)
-			} else if !listed && flags != redisx.Frees {
+			} else if !listed && !settled(id) {
 				fresh = append(fresh, id)
 			}
+		}
+		if s.Keyed {
+			fresh = distinct(fresh, labels.ID.Name)
 		}
 		if len(retiring) > 0 {
 			slotEdits(table, retiring, func(_ uint32, slot *catalog.Slot) { slot.Retiring = false })(yield)
@@ -175,11 +205,11 @@ func (s *Shard) registerOptimistically(ctx context.Context, ids []labels.ID, fla
 	})
 }
 
-// distinct returns the first of each series, in their order.
-func distinct(ids []labels.ID) []labels.ID {
+// distinct returns the first series with each key or name, in their order.
+func distinct(ids []labels.ID, by func(labels.ID) string) []labels.ID {
 	seen, firsts := make(map[string]struct{}, len(ids)), make([]labels.ID, 0, len(ids))
 	for _, id := range ids {
-		seen[id.Key()] = struct{}{}
+		seen[by(id)] = struct{}{}
 		if len(seen) > len(firsts) {
 			firsts = append(firsts, id)
 		}

@@ -26,10 +26,6 @@ var (
 )
 
 func replayScript(flags redisx.Flags) *redisx.Script {
-	source := func(name string) []byte {
-		text, _ := sources.ReadFile("lua/" + name + ".lua")
-		return text
-	}
 	return redisx.NewScript(flags, fmt.Sprintf("%slocal function append(KEYS, ARGV)\n%send\n%s", source("prelude"), source("append"), source("replay")))
 }
 

@@ -15,10 +15,10 @@ import (
 // before the mark; and only the others leave.
 //
 // A series also stays while the log keeps entries of it for a consumer group,
-// which needs the catalog to name them.
+// which needs the catalog to name them. A key stays until it is removed.
 func (c *compactor) retire(ctx context.Context, series []*staged) error {
 	s, l := c.Shard, c.lease
-	if !slices.ContainsFunc(series, (*staged).empty) {
+	if !slices.ContainsFunc(series, c.mayRetire) {
 		return nil
 	}
 	if err := l.flush(ctx); err != nil {
@@ -28,7 +28,7 @@ func (c *compactor) retire(ctx context.Context, series []*staged) error {
 	var leaving []*staged
 	var refs []uint32
 	for _, h := range series {
-		if h.empty() && h.head.Folded <= statuses[0].trimmed {
+		if c.mayRetire(h) && h.head.Folded <= statuses[0].trimmed {
 			leaving, refs = append(leaving, h), append(refs, h.ref)
 		}
 	}
@@ -38,7 +38,7 @@ func (c *compactor) retire(ctx context.Context, series []*staged) error {
 	if err := c.clearHeads(ctx, leaving); err != nil {
 		return err
 	}
-	err := c.editSlots(ctx, refs, func(_ uint32, slot *catalog.Slot) { slot.Retiring = true })
+	err := c.editSlots(ctx, refs, func(_ uint32, slot *catalog.Slot) { slot.Retiring = !c.Keyed || slot.Removed })
 	if err != nil {
 		return err
 	}
@@ -56,6 +56,10 @@ func (c *compactor) retire(ctx context.Context, series []*staged) error {
 		}
 		slot.Retiring = false
 	})
+}
+
+func (c *compactor) mayRetire(h *staged) bool {
+	return h.empty() && (!c.Keyed || c.catalog.slot(h.ref).Removed)
 }
 
 // editSlots changes the slots of refs under the lease.

@@ -33,22 +33,32 @@ var (
 	holdScript        = script(redisx.Frees, "hold")
 	stepScript        = script(redisx.Frees, "step")
 
-	// These two add data or lead to its removal, depending on the caller.
-	appendScripts = scriptPair("append")
-	reviseScripts = scriptPair("revise")
+	// These add data or lead to its removal, depending on the caller.
+	appendScripts   = scriptPair("append")
+	reviseScripts   = scriptPair("catalog", "revise")
+	transactScripts = scriptPair("catalog", "transact")
+
+	transactPointsScript = redisx.NewScript(redisx.Grows, source("transact_points"))
 )
 
-func script(flags redisx.Flags, name string) *redisx.Script {
-	prelude, _ := sources.ReadFile("lua/prelude.lua")
-	body, err := sources.ReadFile("lua/" + name + ".lua")
-	if err != nil {
-		panic(err)
+// source joins files of Lua.
+func source(names ...string) (joined string) {
+	for _, name := range names {
+		text, err := sources.ReadFile("lua/" + name + ".lua")
+		if err != nil {
+			panic(err)
+		}
+		joined += string(text)
 	}
-	return redisx.NewScript(flags, string(prelude)+string(body))
+	return joined
 }
 
-func scriptPair(name string) map[redisx.Flags]*redisx.Script {
-	return map[redisx.Flags]*redisx.Script{redisx.Grows: script(redisx.Grows, name), redisx.Frees: script(redisx.Frees, name)}
+func script(flags redisx.Flags, names ...string) *redisx.Script {
+	return redisx.NewScript(flags, source("prelude")+source(names...))
+}
+
+func scriptPair(names ...string) map[redisx.Flags]*redisx.Script {
+	return map[redisx.Flags]*redisx.Script{redisx.Grows: script(redisx.Grows, names...), redisx.Frees: script(redisx.Frees, names...)}
 }
 
 // One call's share of Redis's time is bounded by these.

@@ -30,6 +30,8 @@ type Config struct {
 	// Identity is random, and tells this store from any other of its name.
 	Identity string
 	Policy   point.Policy
+	// Keyed is set if the store has keys. keyed.go says what that means.
+	Keyed bool
 	// Driver is nil for the packed layout. Unit is the precision in microseconds.
 	Driver *layout.Driver
 	Unit   int64
@@ -55,7 +57,7 @@ type Config struct {
 // microseconds, and zero turns a rule off.
 type Rules struct {
 	Retention, ColdAfter int64
-	KeepLast             int
+	KeepLast, MaxSeries  int
 	// Rollups are finest first.
 	Rollups      []Rollup
 	MemoryBudget int64
@@ -108,6 +110,7 @@ type Set struct {
 	admitting mutex
 	// forUpkeep is the statuses that the fold and the sweep share.
 	forUpkeep peer.Shared[statusReading]
+	relabels relabels
 }
 
 // Shard is the part of a store that lives in one cluster slot.
@@ -119,7 +122,8 @@ type Shard struct {
 
 	catalog   mirror
 	recent    recentLog
-	sequences redisx.SequencePool
+	// A transaction checks its sequence only after a conflict, so it shares none with other writes.
+	sequences, transactions redisx.SequencePool
 	// keyed is the marker's, as last seen.
 	keyed atomic.Uint32
 	// lastLease is the lease's token, as a reader last saw it.
@@ -145,6 +149,9 @@ func NewSet(config Config, tags []string) *Set {
 	for i, tag := range tags {
 		s := &Shard{Config: &set.Config, set: set, index: i, keys: config.Keyspace.shard(config.Store, tag), folding: newMutex()}
 		s.catalog.changing, s.recent.busy = newMutex(), newMutex()
+		if config.Keyed {
+			s.catalog.table.ByName, s.catalog.relabels = true, &set.relabels
+		}
 		if config.Driver != nil {
 			s.keyed.Store(allKeyed)
 		}
@@ -157,7 +164,12 @@ func NewSet(config Config, tags []string) *Set {
 func (set *Set) Len() int { return len(set.shards) }
 
 // ShardOf returns the index of the shard that holds a series.
-func (set *Set) ShardOf(id labels.ID) int { return set.shardOfHash(id.Hash()) }
+func (set *Set) ShardOf(id labels.ID) int {
+	if set.Keyed {
+		return set.ShardOfName(id.Name())
+	}
+	return set.shardOfHash(id.Hash())
+}
 
 func (set *Set) shardOfHash(hash uint64) int { return int(hash >> 32 * uint64(len(set.shards)) >> 32) }
 

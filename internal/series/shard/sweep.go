@@ -160,7 +160,7 @@ func (s *Shard) sweepOnce(ctx context.Context, sw *sweep) (err error) {
 		}
 		sw.files.note(series)
 		for _, h := range series {
-			if h.empty() {
+			if c.mayRetire(h) {
 				sw.Retired++
 			}
 		}

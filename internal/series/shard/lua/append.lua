@@ -17,6 +17,7 @@
 -- ARGV[14..]  a digest of the write id, one of the write, and the most receipts a key holds
 -- Reply       {'ok', the sequence's previous number, backlog, catalog pages, queues}, or
 --             {'stale'}     the series' numbers may have changed
+--             {'wait'}      a transaction has the next turn
 --             {'full'}      the fold is behind
 --             {'over'}      the memory budget is spent
 --             {'late', time, condition}  its points up to that time must be judged
@@ -26,11 +27,11 @@
 --             {'crowded'}   too many write ids at once
 
 local state, old = read_marker('entry', 'token', 'backlog', 'revision_token', 'generation', 'pages', 'bytes', 'written', 'queues',
-  'expired', 'unsurveyed')
+  'expired', 'unsurveyed', 'log_turn')
 if not state then
   return {'gone'}
 end
-local entry, token, backlog, revision_token, generation, pages, bytes, written, queues, expired, unsurveyed = unpack(state)
+local entry, token, backlog, revision_token, generation, pages, bytes, written, queues, expired, unsurveyed, log_turn = unpack(state)
 local sequence, number, write_id = ARGV[2], ARGV[3], ARGV[14]
 backlog = tonumber(backlog)
 
@@ -82,8 +83,14 @@ elseif write_id and redis.call('HLEN', KEYS[7 + generation]) >= tonumber(ARGV[16
   return {'crowded'}
 end
 
-if ARGV[5] ~= revision_token and not still_numbers(KEYS[3], ARGV[4], ARGV[5]) then
-  return {'stale'}
+if ARGV[5] ~= revision_token then
+  local replaced = redis.call('HGET', marker, 'replaced') or 0
+  if tonumber(ARGV[4]) < tonumber(replaced) or not still_numbers(KEYS[3], ARGV[4], ARGV[5]) then
+    return {'stale'}
+  end
+end
+if log_turn and turn_is_on(log_turn) then
+  return {'wait'}
 end
 if ARGV[9] ~= '0' and tonumber(bytes) >= tonumber(ARGV[9]) then
   return {'over'}

@@ -37,6 +37,15 @@ local function now()
   return time[1] * 1000 + math.floor(time[2] / 1000)
 end
 
+-- How many ms others wait for a process that has the next turn and never takes it.
+local turn_term = 500
+
+-- A turn that ends more than a term from now was given by another server's clock.
+local function turn_is_on(turn_until)
+  local left = turn_until - now()
+  return left > 0 and left <= turn_term
+end
+
 -- Adds the strings at KEYS[first..] to reply, '' for one that is missing or no
 -- string, until they pass a number of bytes.
 local function append_strings(reply, first, budget)
