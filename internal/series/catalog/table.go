@@ -83,7 +83,9 @@ func (t *Table) Pages() []*Page { return slices.Clone(t.pages) }
 // Slot returns a ref's slot, which is free if its page is not loaded.
 func (t *Table) Slot(ref uint32) Slot { return t.Page(int(ref / PageSize)).Slot(int(ref % PageSize)) }
 
-func (t *Table) listed(ref uint32) labels.ID { return t.Page(int(ref / PageSize)).Listed(int(ref % PageSize)) }
+func (t *Table) listed(ref uint32) labels.ID {
+	return t.Page(int(ref / PageSize)).Listed(int(ref % PageSize))
+}
 
 // Holds reports whether ref is the series', and whether it is retiring. It is quicker than Find.
 func (t *Table) Holds(ref uint32, id labels.ID) (retiring, holds bool) {

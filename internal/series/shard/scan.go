@@ -74,6 +74,8 @@ type Scan struct {
 	// A series that cannot be read then ends with an entry in failures.
 	settled  []*snapshot
 	failures []error
+	// snapshotted, if set, sees each snapshot before it is read.
+	snapshotted func(series int, taken *snapshot)
 }
 
 // Estimate is how much a scan would read.
@@ -184,6 +186,9 @@ func (set *Set) prepare(ctx context.Context, scan *Scan, active []*reading) erro
 		return err
 	}
 	for _, r := range active {
+		if scan.snapshotted != nil && !r.left.Empty() {
+			scan.snapshotted(r.index, r.snapshot)
+		}
 		if err := plan(r); err != nil {
 			return err
 		}

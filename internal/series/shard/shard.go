@@ -110,7 +110,7 @@ type Set struct {
 	admitting mutex
 	// forUpkeep is the statuses that the fold and the sweep share.
 	forUpkeep peer.Shared[statusReading]
-	relabels relabels
+	relabels  relabels
 }
 
 // Shard is the part of a store that lives in one cluster slot.
@@ -120,8 +120,8 @@ type Shard struct {
 	index int
 	keys  keys
 
-	catalog   mirror
-	recent    recentLog
+	catalog mirror
+	recent  recentLog
 	// A transaction checks its sequence only after a conflict, so it shares none with other writes.
 	sequences, transactions redisx.SequencePool
 	// keyed is the marker's, as last seen.

@@ -20,6 +20,8 @@ type snapshot struct {
 	change point.Change
 	// late has the late points that a scan reads, once it has planned.
 	late point.Span
+	// token is the log's at that instant, or empty if the series is not in the catalog.
+	token string
 }
 
 // newSnapshot treats the change as the fold will, and hides expired points that
@@ -89,6 +91,7 @@ func (s *Shard) trySnapshots(ctx context.Context, readings []*reading) (again []
 			switch {
 			case read.damage == nil:
 				*r.snapshot = newSnapshot(read.ref, read.head, unfolded.beyond(read.head.Commit, at.entry).change())
+				r.snapshot.token = at.token
 			case read.damage.key == r.badKey:
 				return nil, s.damagedHead(r.id, read.damage)
 			default:

@@ -52,7 +52,7 @@ func (set *Set) statuses(ctx context.Context, shards []*Shard) ([]Status, []erro
 	calls, audits := make([]*redisx.Call, len(shards)), make([][]redisx.Sequence, len(shards))
 	for i, s := range shards {
 		calls[i] = s.call(statusScript, []string{s.keys.sequences(0), s.keys.sequences(1)})
-		audits[i] = s.sequences.ToAudit(s.Tuning.RepeatWindow)
+		audits[i] = append(s.sequences.ToAudit(s.Tuning.RepeatWindow), s.transactions.ToAudit(s.Tuning.RepeatWindow)...)
 		for _, l := range audits[i] {
 			calls[i].Args = append(calls[i].Args, l.ID)
 		}
@@ -78,8 +78,11 @@ func (set *Set) statuses(ctx context.Context, shards []*Shard) ([]Status, []erro
 		st.Overdue = max(st.Age-s.longestWait(st.pages), 0)
 		statuses[i] = st
 		for _, l := range audits[i] {
-			if loss, lost := s.sequences.Audit(l, r.uint64()); lost {
-				s.announce(loss)
+			stored := r.uint64()
+			for _, pool := range []*redisx.SequencePool{&s.sequences, &s.transactions} {
+				if loss, lost := pool.Audit(l, stored); lost {
+					s.announce(loss)
+				}
 			}
 		}
 	}
