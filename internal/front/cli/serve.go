@@ -25,6 +25,7 @@ import (
 	"github.com/redoubt/redoubt/internal/front/api/seriesapi"
 	"github.com/redoubt/redoubt/internal/front/auth"
 	"github.com/redoubt/redoubt/internal/front/server"
+	"github.com/redoubt/redoubt/internal/front/tsapi"
 	"github.com/redoubt/redoubt/internal/ops/demo"
 	"github.com/redoubt/redoubt/internal/ops/rules"
 	"github.com/redoubt/redoubt/series"
@@ -36,12 +37,15 @@ type serving struct {
 	http       httpFlags
 	demo       bool
 	gate       gateFlags
+	resp       respFlags
 	backup     backupFlags
 	watchEvery time.Duration
 	ruleFiles  []string
 
 	listener, gateListener net.Listener
+	respListener           net.Listener
 	front                  *server.Front
+	respServer             *tsapi.Server
 	listeners              *errgroup.Group
 	tokens                 func() auth.Tokens
 	certificate            func() tls.Certificate
@@ -50,16 +54,18 @@ type serving struct {
 }
 
 func (a *app) serveCommand() *cobra.Command {
-	cmd := command("serve", "Serve the console, the HTTP API, the gate, and the protocols of Prometheus and Influx", `
+	cmd := command("serve", "Serve the console, the HTTP API, the gate, and the protocols of Prometheus, Influx and RedisTimeSeries", `
 redoubt serve --demo
 redoubt serve --redis redis://127.0.0.1:6379 --listen 127.0.0.1:8000
 redoubt serve --listen :7379 --tokens tokens.toml --tls-cert cert.pem --tls-key key.pem
 redoubt serve --rules threshold.yml --rules silence.yml --alertmanager http://127.0.0.1:9093
+redoubt serve --resp-listen 127.0.0.1:6380
 redoubt serve --gate-listen 10.0.0.5:7380 --trusted-proxy 10.0.0.0/24`, cobra.NoArgs)
 	s := &serving{app: a}
 	s.http.add(cmd)
 	cmd.Flags().BoolVar(&s.demo, "demo", false, "first load generated readings, bans and follows, under the names demo and demo-web, and go on adding readings")
 	s.gate.add(cmd.Flags())
+	s.resp.add(cmd.Flags())
 	s.backup.add(cmd)
 	addWatchFlag(cmd.Flags(), &s.watchEvery)
 	cmd.Flags().StringArrayVar(&s.ruleFiles, "rules", nil, "`file` of Prometheus's alerting and recording rules; it is read again when it changes; repeatable")
@@ -78,6 +84,12 @@ redoubt serve --gate-listen 10.0.0.5:7380 --trusted-proxy 10.0.0.0/24`, cobra.No
 			}
 			defer s.gateListener.Close()
 		}
+		if s.resp.listen != "" {
+			if err := s.bindRESP(); err != nil {
+				return err
+			}
+			defer s.respListener.Close()
+		}
 		ctx, stop := context.WithCancel(cmd.Context())
 		s.listen(ctx, a.savedGate(s.gate))
 		err = a.withRedisAnyway(ctx, func(client redis.UniversalClient, outage error) error {
@@ -93,6 +105,7 @@ redoubt serve --gate-listen 10.0.0.5:7380 --trusted-proxy 10.0.0.0/24`, cobra.No
 type started struct {
 	URL       string          `json:"url"`
 	GateURL   string          `json:"gate_url,omitempty"`
+	RESPURL   string          `json:"resp_url,omitempty"`
 	Demo      *seriesapi.Info `json:"demo,omitempty"`
 	DemoWeb   string          `json:"demo_web,omitempty"`
 	DemoList  string          `json:"demo_list,omitempty"`
@@ -100,7 +113,7 @@ type started struct {
 }
 
 func (s *serving) serve(ctx context.Context, client redis.UniversalClient, ruleConfig rules.Config, outage error) error {
-	ready := started{URL: s.url()}
+	ready := started{URL: s.url(), RESPURL: s.respURL()}
 	if s.gateListener != nil {
 		ready.GateURL = "http://" + s.gateListener.Addr().String()
 	}

@@ -69,6 +69,9 @@ func (a *app) printStarted(ready started) {
 	if ready.GateURL != "" {
 		a.println("The gate alone is on %s", ready.GateURL)
 	}
+	if ready.RESPURL != "" {
+		a.println("Clients of RedisTimeSeries can connect to %s", ready.RESPURL)
+	}
 	if a.settings.tokens != "" {
 		a.println("Callers need a token from %s, as in curl -H 'Authorization: Bearer SECRET'", printable(a.settings.tokens))
 	}

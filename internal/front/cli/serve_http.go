@@ -40,7 +40,7 @@ type httpFlags struct {
 func (h *httpFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&h.listen, "listen", "127.0.0.1:7379", "`address` to listen on; any but a loopback one needs --tokens")
-	flags.StringVar(&h.certificate, "tls-cert", "", "PEM `file` of the certificate with which --listen speaks HTTPS; it is read again when it changes")
+	flags.StringVar(&h.certificate, "tls-cert", "", "PEM `file` of the certificate with which --listen and --resp-listen speak TLS; it is read again when it changes")
 	flags.StringVar(&h.key, "tls-key", "", "PEM `file` of that certificate's key")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	flags.IntVar(&h.maxQueries, "max-queries", max(2*runtime.GOMAXPROCS(0), 4), "how many queries of time series run at once")
@@ -100,13 +100,17 @@ func (s *serving) secure() (err error) {
 			return fault.Invalidf("--tls-cert and --tls-key: %w", err)
 		}
 	}
-	if s.listener, err = server.Listen(s.http.listen, s.tokens != nil); err != nil {
-		return err
+	s.listener, err = s.bind("--listen", s.http.listen)
+	return err
+}
+
+// bind is for an address whose callers show tokens, if there are any.
+func (s *serving) bind(flag, address string) (net.Listener, error) {
+	listener, err := server.Listen(flag, address, s.tokens != nil)
+	if err == nil && s.certificate == nil && !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
+		s.logger().Warn("tokens will cross the network in the clear; pass --tls-cert and --tls-key, unless a proxy in front has TLS", "flag", flag)
 	}
-	if s.certificate == nil && !s.listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
-		s.logger().Warn("tokens will cross the network in the clear; pass --tls-cert and --tls-key, unless a proxy in front has TLS")
-	}
-	return nil
+	return listener, err
 }
 
 func (s *serving) url() string {
@@ -124,6 +128,9 @@ func (s *serving) listen(ctx context.Context, saved server.SavedGate) {
 	if s.gateListener != nil {
 		s.listeners.Go(func() error { return s.front.ServeGate(ctx, s.gateListener) })
 	}
+	if s.respListener != nil {
+		s.listenForRESP(ctx)
+	}
 }
 
 // openServer completes a config that has the stores, and starts to answer with it.
@@ -132,6 +139,9 @@ func (s *serving) openServer(ctx context.Context, evaluator *rules.Manager, conf
 	config.Metrics = prometheus.NewRegistry()
 	config.Metrics.MustRegister(config.Watcher.Collector(reach.Reach{reach.Everything}), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	config.Metrics.MustRegister(evaluator.Collectors()...)
+	if s.respServer != nil {
+		config.Metrics.MustRegister(s.respServer.Collectors()...)
+	}
 	config.Queries = api.NewSlots("queries", s.http.maxQueries, config.Metrics)
 	writes := ingest.Config{DB: s.seriesDB.Load, Logger: config.Logger, Registerer: config.Metrics, Limits: s.http.writes}
 	config.Protocols = []api.Protocol{promwrite.New(writes), influx.New(writes), promapi.New(promapi.Config{

@@ -18,6 +18,7 @@ import (
 type served struct {
 	URL     string `json:"url"`
 	GateURL string `json:"gate_url"`
+	RESPURL string `json:"resp_url"`
 }
 
 // serve returns once the command says that it is ready.

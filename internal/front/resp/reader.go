@@ -193,6 +193,7 @@ func header(input []byte) (n int64, size int, ok bool) {
 func (r *Reader) scanInline(input []byte) (size int, err error) {
 	limit := min(maxInline, r.Limits.Bytes)
 	input = input[:min(len(input), limit)]
+	r.scanned = min(r.scanned, limit) // The limits may have been lowered meanwhile.
 	if at := bytes.IndexByte(input[r.scanned:], '\n'); at >= 0 {
 		return r.scanned + at + 1, nil
 	}

@@ -10,16 +10,16 @@ import (
 	"github.com/redoubt/redoubt/internal/base/fault"
 )
 
-// Listen binds address, which must be on loopback unless callers need tokens.
-func Listen(address string, hasTokens bool) (net.Listener, error) {
+// Listen binds the address that a flag gives, which must be on loopback unless callers need tokens.
+func Listen(flag, address string, hasTokens bool) (net.Listener, error) {
 	host, _, err := net.SplitHostPort(address)
 	if err != nil {
-		return nil, fault.Invalidf("--listen %.80q is not HOST:PORT; write it as 127.0.0.1:7379", address)
+		return nil, fault.Invalidf("%s %.80q is not HOST:PORT; write it as 127.0.0.1:7379", flag, address)
 	}
 	if !hasTokens && !isLoopback(host) {
-		return nil, fault.Invalidf("--listen %.80q is not a loopback address, so callers need tokens; make one with token create and pass --tokens, or use 127.0.0.1", address)
+		return nil, fault.Invalidf("%s %.80q is not a loopback address, so callers need tokens; make one with token create and pass --tokens, or use 127.0.0.1", flag, address)
 	}
-	return listen("--listen", address)
+	return listen(flag, address)
 }
 
 func listen(flag, address string) (net.Listener, error) {

@@ -22,7 +22,7 @@ func withMemory(bytes int64) func(*Config) { return func(c *Config) { c.Memory =
 
 // listen serves until the test ends, and returns the address.
 func (f fixture) listen() string {
-	listener, err := Listen("127.0.0.1:0", false)
+	listener, err := Listen("--listen", "127.0.0.1:0", false)
 	if err != nil {
 		f.Fatal(err)
 	}

@@ -231,7 +231,7 @@ func TestWithoutRedis(t *testing.T) {
 
 func TestShutdownLetsAnImportFinish(t *testing.T) {
 	f := start(t)
-	listener, err := Listen("127.0.0.1:0", false)
+	listener, err := Listen("--listen", "127.0.0.1:0", false)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -12,12 +12,11 @@ import (
 	"github.com/redoubt/redoubt/internal/series/keyspace"
 )
 
-const (
-	// argumentBytes is what an argument takes besides its text, with its share of an op and a reply.
-	argumentBytes = 128
-	// restingOps is how many ops and requests a connection keeps room for between batches.
-	restingOps = 8
-)
+// restingOps is how many ops and requests a connection keeps room for between batches.
+const restingOps = 8
+
+// memoryFor estimates what commands take while they are under way, with their ops and their replies.
+func memoryFor(commands, arguments, bytes int) int { return 256*commands + 128*arguments + 2*bytes }
 
 // A batch is the commands that arrived together on a connection.
 type batch struct {
@@ -46,6 +45,7 @@ func (c *connection) execute(commands [][]string) {
 	}
 	began := time.Now()
 	b := batch{connection: c}
+	c.waiting = slices.Grow(c.waiting, len(commands))
 	bytes := 0
 	for _, args := range commands {
 		bytes, b.arguments = bytes+weigh(args), b.arguments+len(args)
@@ -55,7 +55,7 @@ func (c *connection) execute(commands [][]string) {
 	b.ctx = ctx
 	if c.account != nil {
 		b.keys, b.unavailable = c.server.keyspace()
-		b.unavailable = cmp.Or(b.unavailable, account.Meter().Await(ctx, int64(2*bytes+argumentBytes*b.arguments)))
+		b.unavailable = cmp.Or(b.unavailable, account.Meter().Await(ctx, int64(memoryFor(len(commands), b.arguments, bytes))))
 	}
 	c.checkToken()
 	for _, args := range commands {
@@ -64,6 +64,7 @@ func (c *connection) execute(commands [][]string) {
 		}
 		b.dispatch(args)
 		b.arguments -= len(args)
+		b.sendIfFull()
 	}
 	b.commit()
 	if cap(c.plan.ops) > restingOps || cap(c.waiting) > restingOps || cap(c.plan.keys) > restingOps<<6 {
@@ -116,8 +117,8 @@ func (b *batch) prepare(r *request) {
 	if len(p.ops) == 0 {
 		p.now = b.keys.Now()
 	}
-	if len(p.ops) == 0 && b.arguments > 3*restingOps {
-		p.ops = slices.Grow(p.ops, b.arguments/3)
+	if cap(p.ops) <= restingOps {
+		p.ops = slices.Grow(p.ops, b.arguments/3) // A sample takes at least three.
 	}
 	r.now, r.from = p.now, len(p.ops)
 	r.err = r.command.plan(p, r.args)

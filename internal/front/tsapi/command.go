@@ -121,7 +121,7 @@ func (p *plan) bytes(key string) []byte {
 // isWord compares an argument with an ASCII word, in any letter case.
 func isWord(arg, word string) bool { return len(arg) == len(word) && strings.EqualFold(arg, word) }
 
-// keyword returns where a word first is, or -1. As in the module, it counts even as a key or a label.
+// keyword returns where a word first is, or -1.
 func keyword(args []string, word string) int {
 	return slices.IndexFunc(args, func(arg string) bool { return isWord(arg, word) })
 }

@@ -70,10 +70,8 @@ func newConnection(ctx context.Context, s *Server, conn net.Conn) *connection {
 	c := &connection{server: s, id: s.lastID.Add(1), opened: time.Now(), raw: conn, socket: conn}
 	c.ctx, c.cancel = context.WithCancel(ctx)
 	c.in.Budget = s.config.Budget
-	if certificate := s.config.Certificate; certificate != nil {
-		c.socket = tls.Server(conn, &tls.Config{
-			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return new(certificate()), nil },
-		})
+	if s.secure != nil {
+		c.socket = tls.Server(conn, s.secure)
 	}
 	return c
 }
@@ -88,7 +86,7 @@ func (c *connection) abort() {
 
 func (c *connection) serve() {
 	defer c.close()
-	_ = c.raw.SetWriteDeadline(c.opened.Add(greetingTime)) // For TLS's handshake.
+	_ = c.raw.SetDeadline(c.opened.Add(greetingTime)) // For TLS's handshake.
 	if c.server.config.Tokens == nil {
 		if err := c.server.admit(c); err != nil {
 			c.giveUp(err)
@@ -174,6 +172,7 @@ func (c *connection) refuseTheRest() {
 	for began := time.Now(); !c.done && time.Since(began) < setbackTime; {
 		commands, err := c.in.Commands(math.MaxInt)
 		c.execute(commands)
+		c.sendIfFull()
 		if err != nil {
 			c.giveUp(err)
 		} else if len(commands) == 0 && c.fill(time.Now().Add(quietTime)) != nil {
@@ -204,6 +203,12 @@ func (c *connection) giveUp(err error) {
 		return
 	}
 	(&request{out: &c.out, client: c}).fail(err)
+}
+
+func (c *connection) sendIfFull() {
+	if c.out.Len() > replyBytes {
+		c.send()
+	}
 }
 
 // send writes the replies that have gathered.

@@ -82,7 +82,7 @@ func (t *transaction) add(r *request) {
 			clientLimits.Bytes>>20, clientLimits.Arguments)))
 		return
 	}
-	if err := t.account.Hold(2*bytes + argumentBytes*(len(r.args)+2)); err != nil {
+	if err := t.account.Hold(memoryFor(1, len(r.args), bytes)); err != nil {
 		t.fail(err)
 		return
 	}
@@ -108,6 +108,7 @@ func (b *batch) exec(r *request) {
 		r.fail(err)
 		return
 	}
+	markPartialFailure(b.plan.ops)
 	b.out.Array(len(t.queued))
 	for i := range t.queued {
 		q := &t.queued[i]
@@ -118,9 +119,7 @@ func (b *batch) exec(r *request) {
 		} else {
 			q.answer()
 		}
-	}
-	if b.out.Len() > replyBytes {
-		b.send()
+		b.sendIfFull()
 	}
 }
 

@@ -63,7 +63,9 @@ type Server struct {
 	commands map[string]*countedCommand
 	metrics  *metrics
 	began    time.Time
-	lastID   atomic.Int64
+	// secure is nil without TLS.
+	secure *tls.Config
+	lastID atomic.Int64
 	// queries has an item for each read of many keys that is under way.
 	queries chan struct{}
 	// draining ends when the server begins to shut down.
@@ -88,6 +90,9 @@ func New(config Config) *Server {
 		queries:    make(chan struct{}, cmp.Or(config.MaxQueries, 2*runtime.GOMAXPROCS(0))),
 		logRefusal: rate.Sometimes{First: 10, Interval: 10 * time.Second},
 		logFailure: rate.Sometimes{First: 10, Interval: 10 * time.Second},
+	}
+	if config.Certificate != nil {
+		s.secure = &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return new(config.Certificate()), nil }}
 	}
 	s.metrics = newMetrics(s.connected)
 	for _, c := range allCommands() {

@@ -1,19 +1,11 @@
 package tsapi
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/redoubt/redoubt/internal/front/resp"
 	"github.com/redoubt/redoubt/internal/series/keyspace"
 )
-
-var optionWords = []string{"LABELS", "RETENTION", "CHUNK_SIZE", "ENCODING", "UNCOMPRESSED", "DUPLICATE_POLICY", "ON_DUPLICATE", "IGNORE"}
-
-// isOption reports whether a key would be taken for an option.
-func isOption(key string) bool {
-	return slices.ContainsFunc(optionWords, func(word string) bool { return isWord(key, word) })
-}
 
 // settingParsers are in the order in which the module finds faults. Each takes the arguments after its word.
 var settingParsers = []struct {
@@ -29,11 +21,12 @@ var settingParsers = []struct {
 	{"IGNORE", keyspace.SetIgnore, parseIgnore},
 }
 
-// parseSettings reads the options of TS.CREATE. Like the module, it passes over any other argument.
+// parseSettings reads the options of TS.CREATE. Like the module, it passes over any other argument,
+// and finds an option even among the labels. Some clients do send IGNORE after them.
 func parseSettings(args []string) (*keyspace.Args, error) {
 	parsed := &keyspace.Args{}
 	// These words alone are an older spelling of ENCODING.
-	parsed.Settings.Uncompressed = keyword(args, "UNCOMPRESSED") > 0 && keyword(args, "COMPRESSED") < 0
+	parsed.Settings.Uncompressed = keyword(args, "UNCOMPRESSED") >= 0 && keyword(args, "COMPRESSED") < 0
 	for _, option := range settingParsers {
 		at := keyword(args, option.word)
 		if at < 0 {
@@ -110,7 +103,7 @@ func parsePolicySetting(s *keyspace.Settings, rest []string) (err error) {
 
 // parseOnDuplicate returns the zero policy if the option is absent.
 func parseOnDuplicate(args []string) (keyspace.Policy, error) {
-	if at := keyword(args, "ON_DUPLICATE"); at > 0 {
+	if at := keyword(args, "ON_DUPLICATE"); at >= 0 {
 		return policyAt(args[at+1:])
 	}
 	return 0, nil

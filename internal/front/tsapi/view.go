@@ -27,9 +27,7 @@ func (b *batch) read(r *request) {
 	if err != nil {
 		r.fail(err)
 	}
-	if b.out.Len() > replyBytes {
-		b.send()
-	}
+	b.sendIfFull() // The account holds the reply until it has gone.
 }
 
 // await lets a command that blocks try again at each change of its key, and once more when its time is up.

@@ -47,7 +47,7 @@ func replySum(r *request) error {
 
 func planSettings(kind keyspace.Kind) func(*plan, []string) error {
 	return func(p *plan, args []string) error {
-		settings, err := parseSettings(args)
+		settings, err := parseSettings(args[2:])
 		if err == nil {
 			p.add(keyspace.Op{Kind: kind, Args: settings}, args[1])
 		}
@@ -68,9 +68,9 @@ func planAdd(p *plan, args []string) error {
 		return err
 	}
 	op := keyspace.Op{Kind: keyspace.Add, Time: time, Value: value}
-	if len(args) > 4 || isOption(args[1]) {
-		op.Args = settingsIfAbsent(args)
-		op.OnDuplicate, op.Args.IfPresent = parseOnDuplicate(args)
+	if len(args) > 4 {
+		op.Args = settingsIfAbsent(args[4:])
+		op.OnDuplicate, op.Args.IfPresent = parseOnDuplicate(args[4:])
 	}
 	p.add(op, args[1])
 	return nil
@@ -130,13 +130,13 @@ func planIncrement(sign float64) func(*plan, []string) error {
 			return refusal("ERR TSDB: invalid increase/decrease value")
 		}
 		op := keyspace.Op{Kind: keyspace.Increment, Time: keyspace.Now, Value: sign * step}
-		if at := keyword(args, "TIMESTAMP"); at > 0 {
-			if op.Time, err = parseSampleTime(argument(args, at+1)); err != nil {
+		if at := keyword(args[3:], "TIMESTAMP"); at >= 0 {
+			if op.Time, err = parseSampleTime(argument(args[3:], at+1)); err != nil {
 				return err
 			}
 		}
-		if len(args) > 3 || isOption(args[1]) {
-			op.Args = settingsIfAbsent(args)
+		if len(args) > 3 {
+			op.Args = settingsIfAbsent(args[3:])
 		}
 		p.add(op, args[1])
 		return nil
@@ -157,11 +157,11 @@ func planDeleteRange(p *plan, args []string) error {
 }
 
 func planCreateRule(p *plan, args []string) error {
-	at := keyword(args, "AGGREGATION")
+	at := keyword(args[3:], "AGGREGATION")
 	if len(args) != 6 && len(args) != 7 || at < 0 {
 		return errArity
 	}
-	rule, err := parseRule(args, at)
+	rule, err := parseRule(args, 3+at)
 	if err == nil {
 		rule.Other = p.bytes(args[2])
 		p.add(keyspace.Op{Kind: keyspace.CreateRule, Args: rule}, args[1])
