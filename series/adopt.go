@@ -71,7 +71,8 @@ func (r AdoptReport) Complete() bool { return len(r.Unreadable) == 0 && r.CopyRe
 
 // Adopt copies into the store the points of keys that another program wrote:
 // Strings that end in a time, sorted sets, hashes, streams and RedisTimeSeries
-// keys. It never changes them.
+// keys. It never changes them. A keyed store takes RedisTimeSeries keys under their own
+// names, with their labels, settings, rules and expiry, and the keys that those rules lead to.
 //
 // It writes only what the store lacks, and checks it. So calling it again resumes
 // or catches up, under any duplicate policy, but two calls must not overlap. It
@@ -88,7 +89,7 @@ func (s *Store) Adopt(ctx context.Context, options AdoptOptions) (report AdoptRe
 	}
 	source := adopt.Source{
 		Client: s.db.peer.Client, Pattern: options.Pattern, Format: adopt.Format(options.Format),
-		OwnPrefix: s.db.peer.Prefix + ":", Span: c.span, Pacer: c.pacer,
+		OwnPrefix: s.db.peer.Prefix + ":", Span: c.span, Pacer: c.pacer, Keyed: settings.Keyed, Now: c.now,
 		Progress: func(keys int64) { c.progress.Keys = keys; c.announce() },
 	}
 	if options.Origin != nil {
@@ -108,6 +109,9 @@ func (s *Store) Adopt(ctx context.Context, options AdoptOptions) (report AdoptRe
 		}
 	}
 	report.CopyReport, err = c.run(ctx, "adopt "+options.Pattern, spool.Len(), func() error {
+		if err := c.addKeys(ctx, survey.Whole); err != nil {
+			return err
+		}
 		return spool.Each(func(id labels.ID, p point.Point) error { return c.add(ctx, ID(id), p) })
 	})
 	report.SourceBytes = survey.Bytes

@@ -80,11 +80,11 @@ func (c *copier) compareTime(found *comparison, s *stretch, source, held []point
 		return
 	}
 	found.present += int64(len(source) - len(missing))
-	switch n := int64(len(missing)); {
+	switch n, verdict := int64(len(missing)), found.late.Of(c.settings.Precision.stored(first)); {
 	case n == 0:
-	case found.late.Of(c.settings.Precision.stored(first)) != shard.Verdict{}:
+	case verdict != shard.Verdict{} && !verdict.NameTaken:
 		found.expired += n
-	case !c.admits(first):
+	case verdict.NameTaken || !c.admits(first):
 		found.refused += n
 	default:
 		for _, p := range missing {

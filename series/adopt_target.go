@@ -37,9 +37,9 @@ func (c *copier) admits(sample Sample) bool {
 	return guard == "" && point.Always.Has(int64(sample.Time))
 }
 
-// judgeLate compares the batch with the times at which the target has only rollups.
+// judgeLate compares the batch with the times at which the target has only rollups, or with its keys.
 func (c *copier) judgeLate(ctx context.Context) (late shard.Verdicts, err error) {
-	if c.target == nil || len(c.settings.Rollups) == 0 {
+	if c.target == nil || !c.settings.judges() {
 		return nil, nil
 	}
 	samples := make([]Sample, 0, c.points)

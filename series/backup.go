@@ -123,7 +123,9 @@ func (r *restoring) fit(ctx context.Context, options dump.Options) (notes []stri
 	} else if errors.Is(err, ErrInvalid) {
 		return nil, fmt.Errorf("%w; --repack restores it as packed", err)
 	}
-	if had := next.Shards; had < options.SpreadOver {
+	if had := next.Shards; had < options.SpreadOver && next.Keyed {
+		notes = append(notes, "keeps its number of shards, since a rule cannot span two; migrate it to use every primary")
+	} else if had < options.SpreadOver {
 		// A memory budget may be too small to divide among many.
 		for next.Shards = min(shardsPerPrimary*options.SpreadOver, maxShards); next.validate() != nil; {
 			next.Shards--

@@ -29,7 +29,8 @@ func (d *Deleted) add(other Deleted) {
 var errNoSelector = fault.Invalidf("a delete needs a selector; {} picks every series")
 
 // Delete removes the selected series' points in span. Points written later stay,
-// whatever their time. A series with none left leaves the store.
+// whatever their time. A series with none left leaves the store, but a key does
+// only if the span is all time.
 //
 // Where only rollups remain, the span must not cut one of their buckets in two.
 // The zero Selector is refused; parse {} to pick every series. Delete works when
@@ -126,6 +127,9 @@ func (q query) remove(ctx context.Context) (deleted Deleted, _ error) {
 	each, err := q.deletable(ctx)
 	if err != nil {
 		return deleted, err
+	}
+	if q.shards.Keyed && q.span == point.Always {
+		return q.removeKeys(ctx, each)
 	}
 	for ids := range slices.Chunk(q.ids, MaxWrite) {
 		batch := q.shards.NewBatch()

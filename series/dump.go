@@ -114,6 +114,9 @@ func (im *Import) ReadDump(ctx context.Context, r io.Reader) (report DumpReport,
 		}
 		history := in.shards.NewImporter()
 		history.MaxSeries = in.settings().MaxSeries
+		if in.shards.Keyed {
+			history.AddKeys = in.addKeys
+		}
 		report, err = readDump(ctx, r, in.shards, history, im.Write)
 		return err
 	})

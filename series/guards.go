@@ -31,6 +31,8 @@ const (
 	GuardStuck Guard = "stuck"
 	// GuardExpired refuses a late point that may repeat one of which only a rollup remains.
 	GuardExpired Guard = "expired"
+	// GuardKey refuses a series whose name, in a keyed store, is a key with other labels.
+	GuardKey Guard = "key"
 
 	// These two appear only in [Info]. The first counts points that met the memory
 	// budget, and the second queries that asked for too much.
@@ -41,7 +43,7 @@ const (
 // Refusal is a sample that a guard turned away.
 type Refusal struct {
 	Index  int    `json:"index" doc:"Its place in the write"`
-	Guard  Guard  `json:"guard" doc:"ahead, age, retention, expired, rate, series, layout or stuck"`
+	Guard  Guard  `json:"guard" doc:"ahead, age, retention, expired, rate, series, key, layout or stuck"`
 	Reason string `json:"reason" doc:"What is wrong with it, and what to do"`
 }
 

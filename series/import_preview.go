@@ -75,8 +75,8 @@ func (p *ImportPreview) Write(ctx context.Context, samples []Sample) error {
 	}
 	p.capSeries(&sc)
 	for i := range sc.remaining {
-		if reason := late.Of(p.settings.Precision.stored(samples[i])).Refusal; reason != "" {
-			sc.refuse(i, GuardExpired, reason)
+		if v := late.Of(p.settings.Precision.stored(samples[i])); v.Refusal != "" {
+			sc.refuse(i, guardOf(v), v.Refusal)
 		} else {
 			p.report.count(samples[i], p.settings.Precision, nil)
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/series/labels"
 	"github.com/redoubt/redoubt/internal/series/point"
+	"github.com/redoubt/redoubt/internal/series/shard"
 )
 
 // MigrateOptions say what [DB.Migrate] changes.
@@ -107,8 +108,17 @@ func (db *DB) migrationTarget(ctx context.Context, name string, settings Setting
 func (c *copier) addStore(ctx context.Context, source *Store) error {
 	// The catalog, unlike List, has the series of which only rollups remain.
 	var ids []labels.ID
+	var relabels *shard.RenameWatch
 	err := source.use(ctx, mustExist, func(from *instance) (err error) {
+		if from.shards.Keyed {
+			if relabels, err = from.shards.WatchRenames(ctx, labels.Selector{}); err != nil {
+				return err
+			}
+		}
 		ids, err = from.shards.Select(ctx, labels.Selector{})
+		if err == nil {
+			err = c.addKeys(ctx, from.shards.KeysOf(ids))
+		}
 		if err != nil || c.DryRun || len(from.settings().Rollups) == 0 {
 			return err
 		}
@@ -117,6 +127,9 @@ func (c *copier) addStore(ctx context.Context, source *Store) error {
 	for i := 0; i < len(ids) && err == nil; i++ {
 		id := ID(ids[i])
 		err = source.eachPoint(ctx, id, c.span, func(p point.Point) error { return c.add(ctx, id, p) })
+	}
+	if err == nil && relabels != nil {
+		return relabels.Check(ctx)
 	}
 	return err
 }

@@ -69,13 +69,19 @@ func (m *originMigration) prepare(ctx context.Context, db *DB, to string) error 
 		return err
 	}
 	fits := func(s Settings) bool {
+		if s.Keyed != info.Settings.Keyed || s.Keyed && s.Shards != info.Settings.Shards {
+			return false
+		}
 		return s.Duplicates == info.Settings.Duplicates && s.Precision == info.Settings.Precision && (s.Layout == info.Settings.Layout || s.Layout == Packed)
 	}
-	unfit := fault.Invalidf("a migration from another server keeps the duplicate policy and the precision, and the layout unless that becomes packed; " +
-		"move the store as it is, and change it with a second migration there")
+	unfit := fault.Invalidf("a migration from another server keeps the duplicate policy and the precision, and the layout unless that becomes packed, " +
+		"and a keyed store stays so with as many shards; move the store as it is, and change it with a second migration there")
 	wanted := info.Settings
 	wanted.Layout, wanted.Shards = cmp.Or(m.Layout, wanted.Layout), 0 // The new server decides how many suit it.
-	if !fits(wanted) {
+	if wanted.Keyed {
+		wanted.Shards = info.Settings.Shards
+	}
+	if !fits(wanted) || cmp.Or(m.Shards, wanted.Shards) != wanted.Shards && wanted.Keyed {
 		return unfit
 	}
 	target, has, err := db.migrationTarget(ctx, to, wanted, m.MigrateOptions)

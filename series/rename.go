@@ -56,6 +56,9 @@ func (s *Store) Rename(ctx context.Context, selector Selector, options RenameOpt
 	// Maps print in order, so the same rename has the same digest.
 	digest := fmt.Sprintf("%.16x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", selector, options.Name, options.Labels, options.LabelNames)))
 	err = s.queryDespiteRenames(ctx, selector, AllTime(), func(q query) error {
+		if q.shards.Keyed {
+			return fault.Invalidf("store %s is keyed, and its keys' rules refer to their names; use the commands RENAME and TS.ALTER", s.name)
+		}
 		begun, err := q.shards.RenameBegun(ctx, digest)
 		if err != nil {
 			return err

@@ -15,9 +15,19 @@ func (p Precision) stored(s Sample) shard.Sample {
 	return shard.Sample{Series: labels.ID(s.Series), Point: point.Point{Time: p.round(s.Time), Value: s.Value}}
 }
 
-// judge foretells what a write would do with those of the samples that are late.
+// judges reports whether what is stored can refuse a point.
+func (s *Settings) judges() bool { return len(s.Rollups) > 0 || s.Keyed }
+
+func guardOf(v shard.Verdict) Guard {
+	if v.NameTaken {
+		return GuardKey
+	}
+	return GuardExpired
+}
+
+// judge foretells what a write would do with those of the samples that are late, or whose names are taken.
 func (in *instance) judge(ctx context.Context, samples []Sample) (shard.Verdicts, error) {
-	if len(in.settings().Rollups) == 0 {
+	if !in.settings().judges() {
 		return nil, nil
 	}
 	stored := make([]shard.Sample, len(samples))
@@ -37,8 +47,8 @@ func (in *instance) addLateRefusals(ctx context.Context, samples []Sample, befor
 	for i, s := range samples {
 		if len(rest) > 0 && rest[0].Index == i {
 			rest = rest[1:]
-		} else if reason := verdicts.Of(in.precision.stored(s)).Refusal; reason != "" {
-			late = append(late, Refusal{i, GuardExpired, reason})
+		} else if v := verdicts.Of(in.precision.stored(s)); v.Refusal != "" {
+			late = append(late, Refusal{i, guardOf(v), v.Refusal})
 		}
 	}
 	in.countRefusals(ctx, samples, late)

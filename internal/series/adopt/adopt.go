@@ -17,6 +17,7 @@ import (
 	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/series/labels"
 	"github.com/redoubt/redoubt/internal/series/point"
+	"github.com/redoubt/redoubt/internal/series/shard"
 )
 
 // pageSize is about the most items that one call or pipeline asks for.
@@ -39,6 +40,10 @@ type Source struct {
 	Client  *redisx.Client
 	Pattern string
 	Format  Format
+	// Keyed takes each RedisTimeSeries key as it is, for a keyed store. Now is then the clock of its
+	// expiry, in Unix microseconds.
+	Keyed bool
+	Now   func() int64
 	// OwnPrefix starts the keys that are Redoubt's, which are never read.
 	OwnPrefix string
 	// Span is the times wanted.
@@ -56,6 +61,8 @@ type Survey struct {
 	// Unreadable is the keys and items that gave no point. Ignored is the keys
 	// that SCAN returned but the pattern does not mean.
 	Unreadable, Ignored []Omission
+	// Whole has the RedisTimeSeries keys of a keyed source.
+	Whole []shard.Key
 }
 
 // Omission is all that was left out for one reason.
@@ -90,6 +97,7 @@ type reader struct {
 
 	spool  *Spool
 	survey Survey
+	whole  wholeKeys
 }
 
 // key is one that fits the pattern.
@@ -105,7 +113,13 @@ func (s Source) Read(ctx context.Context, spool *Spool) (Survey, error) {
 	if err != nil {
 		return Survey{}, err
 	}
-	err = r.Client.WhileSettled(ctx, func() error { return r.scan(ctx) })
+	defer r.whole.close()
+	err = r.Client.WhileSettled(ctx, func() error {
+		if err := r.scan(ctx); err != nil {
+			return err
+		}
+		return r.readLinked(ctx)
+	})
 	return r.survey, err
 }
 

@@ -99,7 +99,7 @@ func (r *reader) readKeys(ctx context.Context, keys []key) error {
 			err = r.readHash(ctx, k)
 		case "stream":
 			err = r.readStream(ctx, k)
-		case "TSDB-TYPE":
+		case moduleType:
 			err = r.readTimeSeries(ctx, k)
 		default:
 			err = r.settle(k, "", flaw("a key of type "+kind+" holds no series"))

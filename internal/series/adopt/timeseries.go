@@ -17,8 +17,14 @@ import (
 // whose labels it often shares. Its value is the key.
 const compactionLabel = "compaction"
 
+// moduleType is what TYPE says of a RedisTimeSeries key.
+const moduleType = "TSDB-TYPE"
+
 // readTimeSeries reads a RedisTimeSeries key, up to its newest sample at the start.
 func (r *reader) readTimeSeries(ctx context.Context, k key) error {
+	if r.Keyed {
+		return r.readWhole(ctx, k)
+	}
 	var info map[string]any
 	err := r.Client.Retry(ctx, func() (err error) {
 		info, err = r.Client.Redis.TSInfo(ctx, k.text).Result()
@@ -31,6 +37,10 @@ func (r *reader) readTimeSeries(ctx context.Context, k key) error {
 	if err != nil {
 		return r.settle(k, "", err)
 	}
+	return r.readSamples(ctx, k, id, info)
+}
+
+func (r *reader) readSamples(ctx context.Context, k key, id labels.ID, info map[string]any) error {
 	last, known := info["lastTimestamp"].(int64)
 	if !known {
 		last = math.MaxInt64 - 1
@@ -43,7 +53,7 @@ func (r *reader) readTimeSeries(ctx context.Context, k key) error {
 		})
 		for i := 0; i < len(samples) && err == nil; i++ {
 			stamp := strconv.FormatInt(samples[i].Timestamp, 10)
-			err = r.settle(k, stamp, r.readSample(k, id, stamp, samples[i].Value))
+			err = r.settle(k, stamp, r.readSample(k, id, stamp, samples[i]))
 		}
 		if err != nil {
 			return err
@@ -56,13 +66,16 @@ func (r *reader) readTimeSeries(ctx context.Context, k key) error {
 	return nil
 }
 
-// readSample goes by the clock, since the module takes timestamps in any unit.
-func (r *reader) readSample(k key, id labels.ID, stamp string, value float64) error {
-	t, err := r.times.read(stamp)
-	if err != nil {
-		return err
+// readSample goes by the clock, since the module takes timestamps in any unit. A keyed store
+// takes them for milliseconds, so that its clients get them back as they are.
+func (r *reader) readSample(k key, id labels.ID, stamp string, sample redis.TSTimestampValue) (err error) {
+	t := min(sample.Timestamp, math.MaxInt64/1000) * 1000
+	if !r.Keyed {
+		if t, err = r.times.read(stamp); err != nil {
+			return err
+		}
 	}
-	return r.keep(k, stamp, id, point.Point{Time: t, Value: value}, 0)
+	return r.keep(k, stamp, id, point.Point{Time: t, Value: sample.Value}, 0)
 }
 
 func (r *reader) idOfTimeSeries(k key, info map[string]any) (labels.ID, error) {

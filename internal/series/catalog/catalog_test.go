@@ -81,7 +81,7 @@ func TestDamagedAndNewerPagesAreRefused(t *testing.T) {
 		want   error
 	}{
 		"a later version":     {seal(3, ""), wire.ErrVersion},
-		"an unknown flag":     {seal(2, "\x00\x02\x01\x01\x01t"), wire.ErrVersion},
+		"an unknown flag":     {seal(2, "\x00\x08\x01\x01\x01t"), wire.ErrVersion},
 		"a slot past the end": {seal(2, "\x80\x00\x01\x01\x01t"), wire.ErrMalformed},
 		"a missing prefix":    {seal(2, "\x00\x00\x01\x02\x01t"), wire.ErrMalformed},
 		"too long a body":     {seal(2, strings.Repeat("\x00", 2*maxBody)), wire.ErrMalformed},

@@ -34,7 +34,7 @@ func (x *Index) Update(pages []*Page) {
 		x.used = append(x.used, 0)
 	}
 	for word := range x.used {
-		if was, p := pageAt(x.pages, word/wordsPerPage), pageAt(pages, word/wordsPerPage); was != p {
+		if was, p := PageAt(x.pages, word/wordsPerPage), PageAt(pages, word/wordsPerPage); was != p {
 			x.updateWord(word, was, p)
 		}
 	}

@@ -131,7 +131,7 @@ func (s *Selection) locked(read func()) {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	for n := 0; s.updates != x.updates && n < len(s.pages); n++ {
-		was, now := s.pages[n], pageAt(x.pages, n)
+		was, now := s.pages[n], PageAt(x.pages, n)
 		for i := 0; was != now && i < PageSize; i++ {
 			if was.Listed(i) != now.Listed(i) {
 				s.picked.remove(uint32(n*PageSize + i))

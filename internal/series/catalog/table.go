@@ -68,9 +68,10 @@ func (t *Table) Bytes() int64 {
 func (t *Table) HasOld() bool { return t.old > 0 }
 
 // Page returns nil for a page that is not loaded, or is past the end.
-func (t *Table) Page(n int) *Page { return pageAt(t.pages, n) }
+func (t *Table) Page(n int) *Page { return PageAt(t.pages, n) }
 
-func pageAt(pages []*Page, n int) *Page {
+// PageAt returns page n of a list, or nil if that is past the end.
+func PageAt(pages []*Page, n int) *Page {
 	if n >= len(pages) {
 		return nil
 	}

@@ -31,7 +31,7 @@ type Batch struct {
 	Tally TallyID
 	// Receipt, if set, makes a repeat of the whole batch harmless.
 	Receipt *Receipt
-	// Verdicts, after Append, has the late points that it left out of the entries that it stored.
+	// Verdicts, after Append, has the points that it left out of the entries that it stored.
 	Verdicts Verdicts
 
 	set   *Set
@@ -170,6 +170,11 @@ func (b *Batch) prepare(ctx context.Context, p *part) (*redisx.Call, error) {
 	for ; len(unready) > 0; numbered, unready = p.number(flags) {
 		if err := s.registerOptimistically(ctx, unready, flags); err != nil {
 			return nil, err
+		}
+		if s.Keyed && b.Delete == nil {
+			if err := p.refuseTakenNames(ctx, unready); err != nil {
+				return nil, err
+			}
 		}
 	}
 	if len(p.entry.Refs) == 0 {

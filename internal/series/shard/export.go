@@ -32,6 +32,9 @@ func (set *Set) Export(ctx context.Context, selector labels.Selector, write func
 		if err != nil {
 			return err
 		}
+		if _, err := set.saveKeys(ids, write); err != nil {
+			return err
+		}
 		for some := range slices.Chunk(set.inStorageOrder(ids), roundSeries/4) {
 			if err := set.exportSome(ctx, some, write); err != nil {
 				return err

@@ -18,6 +18,8 @@ type Importer struct {
 	// MaxSeries, if not zero, is the most that the store may have. DryRun stores nothing.
 	MaxSeries int
 	DryRun    bool
+	// AddKeys, if set, takes the keys among the records, before their points are handed back.
+	AddKeys func(context.Context, []Key) error
 	// Buckets counts those that have been read, and Yielded the series whose own points took the place of some.
 	Buckets, Yielded int64
 
@@ -26,6 +28,7 @@ type Importer struct {
 	tiers   record
 	waiting map[labels.ID]*arriving
 	size    int
+	keys    []Key
 }
 
 // NewImporter does no I/O.
@@ -47,6 +50,10 @@ func (im *Importer) Add(ctx context.Context, data []byte) (labels.ID, []chunk.Ch
 		delete(im.waiting, rec.id)
 	case blockRecord:
 		err = im.addBlock(ctx, rec)
+	case keyRecord:
+		if im.AddKeys != nil {
+			im.keys = append(im.keys, Key{ID: rec.id, Attributes: rec.attributes})
+		}
 	default:
 		return rec.id, rec.chunks, im.Flush(ctx)
 	}
@@ -93,8 +100,14 @@ func (im *Importer) addBlock(ctx context.Context, rec record) error {
 	return im.Flush(ctx)
 }
 
-// Flush stores the history that has been added.
+// Flush stores the keys and the history that have been added.
 func (im *Importer) Flush(ctx context.Context) error {
+	if keys := im.keys; len(keys) > 0 {
+		im.keys = nil
+		if err := im.AddKeys(ctx, keys); err != nil {
+			return err
+		}
+	}
 	if len(im.waiting) == 0 {
 		return nil
 	}

@@ -19,6 +19,9 @@ import (
 
 // CheckTiers refuses rollups of a step from which none of the store's tiers can be built.
 func (set *Set) CheckTiers(steps []int64) error {
+	if set.Keyed && len(steps) > 0 {
+		return fault.Invalidf("the source has history only as rollups, which the keyed store %s cannot hold; use a store that is not keyed", set.Store)
+	}
 	for _, step := range steps {
 		if step <= 0 || !slices.ContainsFunc(set.Rules().Rollups, func(r Rollup) bool { return r.Step%step == 0 }) {
 			text := timetext.FormatDuration(time.Duration(step) * time.Microsecond)

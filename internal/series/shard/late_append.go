@@ -9,7 +9,7 @@ import (
 	"github.com/redoubt/redoubt/internal/series/point"
 )
 
-// judgment is what a writer has decided about an entry's late points.
+// judgment is what a writer has decided about an entry's late points, or those whose names are taken.
 type judgment struct {
 	// condition is what the log must find for the verdicts to hold. It is empty before there are any.
 	condition string
@@ -20,6 +20,17 @@ type judgment struct {
 
 // judge leaves in the entry the points that can be stored. answer is the rest of the script's "late".
 func (p *part) judge(ctx context.Context, answer reply) error {
+	expired, condition := answer.int64(), answer.text()
+	verdicts, err := p.shard.set.judge(ctx, slices.DeleteFunc(slices.Clone(p.added()), func(s Sample) bool { return s.Time > expired }))
+	if err != nil {
+		return err
+	}
+	p.judged.condition = condition
+	p.obey(verdicts)
+	return nil
+}
+
+func (p *part) added() []Sample {
 	j := &p.judged
 	if j.added == nil {
 		j.added = make([]Sample, len(p.ids))
@@ -27,19 +38,19 @@ func (p *part) judge(ctx context.Context, answer reply) error {
 			j.added[i] = Sample{id, point.Point{Time: p.entry.Times[i], Value: p.entry.Values[i]}}
 		}
 	}
-	expired, condition := answer.int64(), answer.text()
-	verdicts, err := p.shard.set.judge(ctx, slices.DeleteFunc(slices.Clone(j.added), func(s Sample) bool { return s.Time > expired }))
-	if err != nil {
-		return err
-	}
-	j.condition, j.verdicts = condition, verdicts
+	return j.added
+}
+
+// obey makes the entry of the added points that have no verdict.
+func (p *part) obey(verdicts Verdicts) {
+	added := p.added()
+	p.judged.verdicts = verdicts
 	p.ids, p.entry.Times, p.entry.Values = p.ids[:0], p.entry.Times[:0], p.entry.Values[:0]
-	for _, s := range j.added {
+	for _, s := range added {
 		if verdicts.Of(s) == (Verdict{}) {
 			p.ids, p.entry.Times, p.entry.Values = append(p.ids, s.Series), append(p.entry.Times, s.Time), append(p.entry.Values, s.Value)
 		}
 	}
-	return nil
 }
 
 // digest returns a receipt's digest of its write, changed by which points were refused. So a

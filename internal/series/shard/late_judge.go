@@ -23,12 +23,14 @@ type Sample struct {
 	point.Point
 }
 
-// Verdict says why a late point is not to be stored. The zero one lets it be.
+// Verdict says why a point is not to be stored. The zero one lets it be.
 type Verdict struct {
 	// Repeat is set if the rollups have the point already, so storing it would change nothing.
 	Repeat bool
 	// Refusal says why the point cannot be kept, and what to do.
 	Refusal string
+	// NameTaken is set if that is since its name is a key with other labels. Any other point is late.
+	NameTaken bool
 }
 
 // Verdicts has those that are not zero.
@@ -62,6 +64,9 @@ func (v Verdicts) Refuse() bool {
 
 // Judge returns the verdicts that appending the samples would meet now.
 func (set *Set) Judge(ctx context.Context, samples []Sample) (Verdicts, error) {
+	if set.Keyed {
+		return set.judgeNames(ctx, samples)
+	}
 	through := make([]int64, set.Len())
 	err := set.each(func(s *Shard) error {
 		fields, err := s.readMarker(ctx, "identity", "unsurveyed", "expired")

@@ -71,22 +71,30 @@ func (set *Set) wavePoints() int {
 // the guards. settings is what the markers have.
 func (set *Set) Load(ctx context.Context, settings string, records dump.Records) error {
 	points, size := 0, 0
+	var keys []Key
 	byShard, byID := make([][]*arriving, set.Len()), map[labels.ID]*arriving{}
 	storeWave := func() error {
 		// Steps run at maxmemory, and this does not.
 		if err := set.CopySettings(ctx, settings); err != nil {
 			return err
 		}
+		if err := set.editEach(ctx, keys, (*Transactor).restore); err != nil {
+			return err
+		}
 		err := set.eachInTurn(func(s *Shard) error { return s.loadAll(ctx, byShard[s.index]) })
 		clear(byShard)
 		clear(byID)
-		points, size = 0, 0
+		keys, points, size = nil, 0, 0
 		return err
 	}
 	err := records(func(data []byte) error {
 		rec, err := parseRecord(data)
 		if err != nil {
 			return dump.Unreadable("store", set.Store, err)
+		}
+		if rec.kind == keyRecord {
+			keys = append(keys, Key{ID: rec.id, Attributes: rec.attributes})
+			return nil
 		}
 		a := byID[rec.id]
 		if a == nil {
@@ -106,6 +114,12 @@ func (set *Set) Load(ctx context.Context, settings string, records dump.Records)
 	if anotherFolds(err) {
 		return ErrGone // Only a failover can have touched the lease.
 	}
+	return err
+}
+
+// restore is Create past the limits on the number of keys, which may have been lowered after the key came.
+func (t *Transactor) restore(key Key) error {
+	_, err := t.create(key.ID, key.Attributes)
 	return err
 }
 

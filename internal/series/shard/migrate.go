@@ -12,6 +12,7 @@ import (
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/redisx"
+	"github.com/redoubt/redoubt/internal/series/catalog"
 	"github.com/redoubt/redoubt/internal/series/labels"
 	"github.com/redoubt/redoubt/internal/series/logentry"
 	"github.com/redoubt/redoubt/internal/series/point"
@@ -55,6 +56,9 @@ type migrating struct {
 	place
 	// taken is the last of its entries that each of the target's shards has had.
 	taken []uint64
+	// For a keyed store, target changes the shard of the same index, which has the keys of the pages copied.
+	target *Transactor
+	copied []*catalog.Page
 }
 
 // place is stored as JSON.
@@ -69,6 +73,9 @@ type place struct {
 	Ref      uint32 `json:"ref"`
 	From     int64  `json:"from"`
 	Complete bool   `json:"complete"`
+	// Ahead and AheadToken are of an entry up to which removed keys may have left the target.
+	Ahead      uint64 `json:"ahead,omitzero"`
+	AheadToken string `json:"ahead_token,omitzero"`
 }
 
 func (p *place) isPast(ref uint32, time int64) bool {
@@ -138,10 +145,16 @@ func (m *Migration) readState(ctx context.Context, s *Shard) (map[string]string,
 	return state, err
 }
 
+func (m *Migration) hasOwnEntries(ctx context.Context, s *Shard, last uint64) (bool, error) {
+	state, err := m.readState(ctx, s)
+	replayed, _ := strconv.ParseUint(state["entries"], 10, 64)
+	return last > replayed, err
+}
+
 // checkUnwritten refuses to copy into a shard whose log has had more than the replay's entries.
 func (m *Migration) checkUnwritten(ctx context.Context, c *compactor) error {
-	state, err := m.readState(ctx, c.Shard)
-	if replayed, _ := strconv.ParseUint(state["entries"], 10, 64); err == nil && c.lease.at.entry > replayed {
+	written, err := m.hasOwnEntries(ctx, c.Shard, c.lease.at.entry)
+	if err == nil && written {
 		return fault.Newf(fault.ErrConflict, "store %s has had writes of its own, which copying the origin would replace; "+
 			"migrate into a new store, and write to it only once that has caught up", c.Store)
 	}
@@ -209,6 +222,12 @@ func (m *Migration) holdWhileCopying(ctx context.Context) error {
 // beginCopy empties the target of the shard's series, and places the copy at the log's end.
 func (m *Migration) beginCopy(ctx context.Context, g *migrating) error {
 	clear(g.taken)
+	if m.from.Keyed {
+		g.copied = nil
+		if err := m.checkKeysUnwritten(ctx, g); err != nil {
+			return err
+		}
+	}
 	ids, err := m.to.Select(ctx, labels.Selector{})
 	if err != nil {
 		return err
@@ -223,12 +242,7 @@ func (m *Migration) beginCopy(ctx context.Context, g *migrating) error {
 		}
 	}
 	for some := range slices.Chunk(ids, logentry.MaxLen) {
-		batch := m.to.NewBatch()
-		batch.Delete = new(point.Always)
-		for _, id := range some {
-			batch.Add(id, 0, 0)
-		}
-		if err := m.append(ctx, g, batch, 0); err != nil {
+		if err := m.append(ctx, g, m.to.deleteAll(some), 0); err != nil {
 			return err
 		}
 	}

@@ -29,13 +29,20 @@ func (m *Migration) copyPortion(ctx context.Context, g *migrating) error {
 	if g.Token != p.at.token {
 		return gapByFailover
 	}
+	if err := m.copyKeys(ctx, g); err != nil {
+		return err
+	}
 	byShard := make([][]*arriving, m.to.Len())
 	var copied Migrated
 	for _, d := range p.series {
-		if len(d.records) == 0 {
+		id := d.id
+		if g.Keyed {
+			id = g.copiedID(d.ref)
+		}
+		if len(d.records) == 0 || id.Key() == "" {
 			continue
 		}
-		a := newArriving(d.id)
+		a := newArriving(id)
 		a.replaces = &point.Span{From: d.span.From, To: point.Always.To}
 		for _, t := range d.tiers {
 			if err := m.to.CheckTiers([]int64{t.Step}); err != nil {
@@ -49,7 +56,7 @@ func (m *Migration) copyPortion(ctx context.Context, g *migrating) error {
 		if d.span.From == point.Always.From {
 			copied.Series++
 		}
-		byShard[m.to.ShardOf(d.id)] = append(byShard[m.to.ShardOf(d.id)], a)
+		byShard[m.to.ShardOf(id)] = append(byShard[m.to.ShardOf(id)], a)
 	}
 	err = m.to.eachInTurn(func(s *Shard) error {
 		if len(byShard[s.index]) == 0 {
@@ -69,7 +76,7 @@ func (m *Migration) copyPortion(ctx context.Context, g *migrating) error {
 		return err
 	}
 	m.Series, m.Points = m.Series+copied.Series, m.Points+copied.Points
-	p.next.Entry, p.next.Token = g.Entry, g.Token
+	p.next.Entry, p.next.Token, p.next.Ahead, p.next.AheadToken = g.Entry, g.Token, g.Ahead, g.AheadToken
 	return m.savePlace(ctx, g, p.next)
 }
 

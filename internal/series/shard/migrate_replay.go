@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/series/labels"
@@ -53,19 +52,19 @@ func (m *Migration) keepLog(ctx context.Context, g *migrating, after uint64) (lo
 	return logEnd{r.uint64(), r.text(), r.uint64(), r.text()}, nil
 }
 
-// checkLog returns the log's last entry, or a gap if it cannot lead there from the shard's place.
-func (m *Migration) checkLog(ctx context.Context, g *migrating) (uint64, error) {
+// checkLog returns the log's end, or a gap if it cannot lead there from the shard's place.
+func (m *Migration) checkLog(ctx context.Context, g *migrating) (logEnd, error) {
 	switch end, err := m.keepLog(ctx, g, g.Entry); {
 	case err != nil:
-		return 0, err
+		return end, err
 	case end.entry < g.Entry || end.entry == g.Entry && end.token != g.Token:
-		return 0, gapByFailover
+		return end, gapByFailover
 	case end.trimmed > g.Entry:
-		return 0, gapByTrim
+		return end, gapByTrim
 	case end.bypassed != g.Bypassed:
-		return 0, gapByBypass
+		return end, gapByBypass
 	default:
-		return end.entry, nil
+		return end, g.checkAhead(ctx)
 	}
 }
 
@@ -74,11 +73,14 @@ func (m *Migration) catchUp(ctx context.Context, g *migrating) error {
 	if err := g.deliverParcels(ctx); err != nil {
 		return err
 	}
-	last, err := m.checkLog(ctx, g)
-	if err != nil || last == g.Entry {
+	end, err := m.checkLog(ctx, g)
+	if err != nil {
 		return err
 	}
-	return m.replay(ctx, g, last)
+	if end.entry == g.Entry {
+		return m.copyKeys(ctx, g)
+	}
+	return m.replay(ctx, g, end.entry)
 }
 
 // replay moves the shard's place to an entry.
@@ -87,6 +89,9 @@ func (m *Migration) replay(ctx context.Context, g *migrating, last uint64) error
 		messages, err := g.readStream(ctx, g.keys.log(), g.Entry+1, last, int64(perCall))
 		if err == nil {
 			err = g.refreshCatalog(ctx)
+		}
+		if err == nil {
+			err = m.copyKeys(ctx, g)
 		}
 		if err != nil {
 			return err
@@ -97,8 +102,9 @@ func (m *Migration) replay(ctx context.Context, g *migrating, last uint64) error
 			if err := g.decodeEntry(&entries[i], message); err != nil {
 				return err
 			}
-			ids[i], _ = g.catalog.idsOf(entries[i].Refs)
-			chained = chained && field(message, "after") == next.Token && !slices.Contains(ids[i], labels.ID{})
+			var known bool
+			ids[i], known = g.name(entries[i].Refs)
+			chained = chained && field(message, "after") == next.Token && known
 			next.Entry, next.Token, weight = next.Entry+1, field(message, "token"), weight+len(ids[i])+entryWeight
 		}
 		// The catalog has named the refs rightly if the entries are still in the log.
@@ -135,7 +141,7 @@ func (m *Migration) appendAll(ctx context.Context, g *migrating, entries []logen
 		batch.Delete = e.Delete
 		for j, id := range ids[i] {
 			switch {
-			case number <= g.taken[m.to.ShardOf(id)]:
+			case id == labels.ID{}, number <= g.taken[m.to.ShardOf(id)]:
 			case e.Delete != nil:
 				batch.Add(id, 0, 0)
 			case g.isPast(uint32(e.Refs[j]), e.Times[j]):

@@ -11,14 +11,15 @@ import (
 	"github.com/redoubt/redoubt/internal/series/point"
 )
 
-// The kinds of records, in the order in which a series has them in a backup. Their
-// numbers are stored.
+// The kinds of records, in the order in which a series has them in a backup, but that
+// all keys come before anything else. Their numbers are stored.
 const (
 	coldRecord byte = iota + 1
 	hotRecord
 	tiersRecord
 	blockRecord
 	lateRecord
+	keyRecord
 )
 
 // record is a piece of one series in a backup, a dump or a parcel.
@@ -33,6 +34,8 @@ type record struct {
 	// step and block are of a blockRecord.
 	step  int64
 	block layout.Content
+	// attributes is of a keyRecord.
+	attributes string
 }
 
 func (rec record) points() (count int) {
@@ -63,6 +66,8 @@ func (rec record) encode() []byte {
 		return buf
 	case blockRecord:
 		return append(appendSpans(binary.AppendVarint(buf, rec.step), rec.block.Part.Span), rec.block.Data...)
+	case keyRecord:
+		return append(buf, rec.attributes...)
 	default:
 		return chunk.Join(buf, rec.chunks)
 	}
@@ -93,6 +98,11 @@ func parseRecord(data []byte) (rec record, err error) {
 		rec.block.Data = r.Rest()
 		if _, err := bucket.ReadHeader(rec.block.Data); err != nil {
 			return rec, err
+		}
+	case keyRecord:
+		rec.attributes = string(r.Rest())
+		if len(rec.attributes) > MaxAttributes {
+			r.Fail()
 		}
 	default:
 		r.Fail()

@@ -131,12 +131,16 @@ func (set *Set) lookAtMoves(ctx context.Context, shards []*Shard) ([]*movesLook,
 var errRenaming = fault.TryAgainf("series of this name are being renamed, so some of their points might be missed; " +
 	"try again shortly, and if the rename was cut off, run it again or sweep the store")
 
+var errRelabelled = fault.TryAgainf("a key got another name or other labels meanwhile, so some of its points might be missed; try again")
+
 // RenameWatch tells whether a rename has disturbed a read.
 type RenameWatch struct {
 	set      *Set
 	selector labels.Selector
 	// finished has, by shard, the number up to which all moves had ended when the watch began.
 	finished []uint64
+	// relabels is the mark of that moment in a keyed store, whose series never move.
+	relabels uint64
 	// Err is what Check would have returned then.
 	Err error
 }
@@ -144,6 +148,11 @@ type RenameWatch struct {
 // WatchRenames must come before a read selects its series.
 func (set *Set) WatchRenames(ctx context.Context, selector labels.Selector) (*RenameWatch, error) {
 	w := &RenameWatch{set: set, selector: selector, finished: make([]uint64, set.Len())}
+	if set.Keyed {
+		_, err := set.prepareSelect(ctx, selector)
+		w.relabels = set.Relabels()
+		return w, err
+	}
 	shards, looks, err := w.look(ctx)
 	if err != nil {
 		return nil, err
@@ -157,6 +166,12 @@ func (set *Set) WatchRenames(ctx context.Context, selector labels.Selector) (*Re
 
 // Check fails if a series that the selector picks may have been on the move since the watch began.
 func (w *RenameWatch) Check(ctx context.Context) error {
+	if w.set.Keyed {
+		if w.set.Relabelled(w.relabels, func(old labels.ID) bool { return w.selector.Matches(ctx, old) }) {
+			return errRelabelled
+		}
+		return labels.Stopped(ctx)
+	}
 	shards, looks, err := w.look(ctx)
 	if err != nil {
 		return err

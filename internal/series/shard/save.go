@@ -66,6 +66,10 @@ func (set *Set) saveAll(ctx context.Context, sink recordSink) (total dump.Counts
 	if err != nil {
 		return total, err
 	}
+	keys, err := set.saveKeys(all, sink.Write)
+	if err != nil {
+		return total, err
+	}
 	for ids := range slices.Chunk(set.inStorageOrder(all), roundSeries) {
 		series := newSavings(len(ids))
 		if err := set.savePoints(ctx, ids, series, sink); err != nil {
@@ -83,6 +87,7 @@ func (set *Set) saveAll(ctx context.Context, sink recordSink) (total dump.Counts
 			total.Points, total.ColdPoints, total.Summaries = total.Points+s.Points, total.ColdPoints+s.ColdPoints, total.Summaries+s.Summaries
 		}
 	}
+	total.Series = max(total.Series, int64(keys)) // A key counts even if it is empty.
 	return total, nil
 }
 

@@ -146,11 +146,8 @@ func (t *Transactor) readLog(ctx context.Context, to view, touched map[uint32]st
 func (t *Transactor) followMirror() (changed []uint32, _ revision) {
 	pages, to := t.shard.catalog.pages()
 	for n := range max(len(pages), t.table.PageCount()) {
-		var now *catalog.Page
-		if n < len(pages) {
-			now = pages[n]
-		}
-		for was, i := t.table.Page(n), 0; was != now && i < pageSize; i++ {
+		was, now := t.table.Page(n), catalog.PageAt(pages, n)
+		for i := 0; was != now && i < pageSize; i++ {
 			before, _ := keyIn(was.Slot(i), 0)
 			if after, _ := keyIn(now.Slot(i), 0); after != before {
 				changed = append(changed, uint32(n*pageSize+i))

@@ -87,9 +87,6 @@ func (t *Transactor) Keys() iter.Seq[Key] {
 
 // Create adds a key, whose ref may be used at once.
 func (t *Transactor) Create(id labels.ID, attributes string) (Key, error) {
-	if err := t.checkSlot(noRef, id, attributes); err != nil {
-		return Key{}, err
-	}
 	s := t.shard
 	switch limit := s.Rules().MaxSeries; {
 	case limit > 0 && s.set.KeyCount()+t.gained >= limit:
@@ -98,9 +95,16 @@ func (t *Transactor) Create(id labels.ID, attributes string) (Key, error) {
 		return Key{}, fault.Newf(fault.ErrTooLarge, "the keys of store %s take as much of each process's memory as they may by default; "+
 			"delete some, or set max-series to go further", s.Store)
 	}
+	return t.create(id, attributes)
+}
+
+func (t *Transactor) create(id labels.ID, attributes string) (Key, error) {
+	if err := t.checkSlot(noRef, id, attributes); err != nil {
+		return Key{}, err
+	}
 	ref := t.freeRef()
 	if ref >= logentry.MaxRefs {
-		return Key{}, s.outOfRefs()
+		return Key{}, t.shard.outOfRefs()
 	}
 	t.put(ref, catalog.Slot{ID: id, Attributes: attributes})
 	t.creates = true

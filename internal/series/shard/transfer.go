@@ -148,7 +148,11 @@ func historyOf(head *layout.Head) (tiers []layout.Tier) {
 // receive adds records to what their series have. No series may be there twice.
 func (c *compactor) receive(ctx context.Context, all []*arriving) error {
 	c.noteBypass()
-	return c.eachArrival(ctx, all, c.clearWay, c.joinHistories, c.loadCold, c.loadHot)
+	err := c.eachArrival(ctx, all, c.clearWay, c.joinHistories, c.loadCold, c.loadHot)
+	if err == nil && c.Keyed {
+		c.noteBypass() // A transactor may have read the series half way.
+	}
+	return err
 }
 
 // eachArrival gives the series refs, and takes them through the stages, some at a time.
@@ -162,8 +166,11 @@ func (c *compactor) eachArrival(ctx context.Context, all []*arriving, stages ...
 	}
 	refs, byRef := make([]uint32, len(all)), map[uint32]*arriving{}
 	for i, a := range all {
-		refs[i], _ = c.catalog.lookup(a.id)
-		byRef[refs[i]] = a
+		ref, listed := c.catalog.lookup(a.id)
+		if !listed {
+			return fault.Newf(fault.ErrConflict, "%s: series %s has the name of a key with other labels; delete that key, or use a new store", c, a.id)
+		}
+		refs[i], byRef[ref] = ref, a
 	}
 	for slices.Sort(refs); len(refs) > 0; {
 		heads, err := c.loadSound(ctx, refs)
