@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/internal/base/groupcommit"
+	"github.com/redoubt/redoubt/internal/series/keyspace"
 	"github.com/redoubt/redoubt/internal/series/layout"
 	"github.com/redoubt/redoubt/internal/series/point"
 	"github.com/redoubt/redoubt/internal/series/shard"
@@ -19,6 +20,8 @@ const settingsLag = time.Second
 type instance struct {
 	db     *DB
 	shards *shard.Set
+	// keys is nil unless the store is keyed.
+	keys *keyspace.Instance
 	// precision is the one setting that every write needs and that cannot change.
 	precision Precision
 	writes    groupcommit.Queue[sharedWrite]
@@ -52,6 +55,9 @@ func (db *DB) newInstance(name string, r record) *instance {
 		TrustClock:    db.options.Clock != nil,
 		FoldSoon:      db.wakeUpkeep,
 	}, r.Tags)
+	if r.Keyed {
+		in.keys = keyspace.NewInstance(db.peer, in.shards)
+	}
 	return in
 }
 

@@ -57,6 +57,11 @@ type Swept struct {
 // as the upkeep does from time to time. It works when Redis is at maxmemory.
 func (s *Store) Sweep(ctx context.Context) (swept Swept, err error) {
 	err = s.use(ctx, emptyIfAbsent, func(in *instance) error {
+		if in.keys != nil {
+			if err := in.keys.Sweep(ctx); err != nil {
+				return err
+			}
+		}
 		did, err := in.shards.Sweep(ctx)
 		swept = Swept(did)
 		return err

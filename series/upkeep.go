@@ -47,7 +47,9 @@ func (db *DB) chores() []peer.Chore {
 			},
 		}
 	}
-	return []peer.Chore{chore("fold", db.foldSoon, (*shard.Set).FoldIfDue), chore("sweep", nil, (*shard.Set).SweepIfDue)}
+	keys := chore("keys", nil, nil)
+	keys.Do = db.sweepKeysIfDue
+	return []peer.Chore{chore("fold", db.foldSoon, (*shard.Set).FoldIfDue), chore("sweep", nil, (*shard.Set).SweepIfDue), keys}
 }
 
 // readRegistry also keeps the clock and the open stores' settings up to date, which spares

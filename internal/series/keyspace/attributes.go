@@ -62,6 +62,20 @@ type Attributes struct {
 
 func (a *Attributes) expired(now int64) bool { return a.ExpiresAt != 0 && a.ExpiresAt < now }
 
+// floor returns the earliest time that is within retention, given that of the last sample.
+func (a *Attributes) floor(last int64) int64 {
+	if a.Retention == 0 || last < a.Retention {
+		return 0
+	}
+	return last - a.Retention
+}
+
+// writesTo reports whether a rule leads from one key to another. Deleting a key leaves its
+// partners as they are, so a rule counts only while both ends name each other.
+func (a *Attributes) writesTo(name string, destination *Attributes, destinationName string) bool {
+	return destination.HasSource && destination.Source == name && a.ruleTo(destinationName) >= 0
+}
+
 // ruleTo returns the index of the rule with a destination, or -1.
 func (a *Attributes) ruleTo(destination string) int {
 	return slices.IndexFunc(a.Rules, func(r Rule) bool { return r.Destination == destination })

@@ -58,9 +58,14 @@ const (
 	// ExpiryTime sets N to when the key expires, to -1 if it does not, and to -2 if it is absent.
 	ExpiryTime
 
-	// trim deletes the samples that are past the key's retention.
-	trim
+	// sweep removes a key that has expired, or else its samples that are past retention.
+	sweep
+	// flush removes as many of a shard's keys as fit in a transaction. N is 1 if some are left.
+	flush
 )
+
+func (k Kind) adds() bool { return Add <= k && k <= Increment }
+func (k Kind) gets() bool { return Get <= k && k <= GetOpen }
 
 // Op is one command on one key, and then its result. What it points to is only borrowed.
 type Op struct {
@@ -79,6 +84,23 @@ type Op struct {
 	// Err is one of this package's verdicts, Args.IfAbsent or Args.IfPresent, a limit that the key
 	// is past, or the store's failure.
 	Err error
+
+	shard int32
+	// joined keeps it in the transaction of the op before it.
+	joined bool
+	// failed is set once Err stands however the others are decided, and answered once any result does.
+	failed, answered bool
+	// key is what Key was last found to name.
+	key *key
+}
+
+var noArgs Args
+
+func (op *Op) args() *Args {
+	if op.Args == nil {
+		return &noArgs
+	}
+	return op.Args
 }
 
 // Args are what the rarer ops need.
@@ -138,4 +160,6 @@ var (
 	ErrDeleteTooOld        = fault.Invalidf("a key with rules cannot lose samples of a bucket that starts before its retention")
 
 	ErrCrossShard = fault.Invalidf("the keys are in different shards; give them the same {hash tag}")
+
+	errBadRule = fault.Invalidf("a rule needs an aggregator, a positive bucket duration and an alignment that is not negative")
 )

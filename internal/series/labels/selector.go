@@ -27,6 +27,9 @@ func Exactly(id ID) Selector {
 	return s
 }
 
+// Matching returns the selector of the series that meet all of some conditions.
+func Matching(matchers []Matcher) Selector { return Selector{text: "{...}", matchers: matchers} }
+
 // Only returns the series of a selector that Exactly made.
 func (s Selector) Only() (ID, bool) { return s.only, s.only != ID{} }
 

@@ -95,6 +95,8 @@ type reading struct {
 	left  point.Span
 	taken int
 	begun bool
+	// offered is about how many points its windows have had.
+	offered int
 
 	snapshot *snapshot
 	// pieces is where the snapshot has data in left, and from which source.
@@ -235,10 +237,11 @@ func (scan *Scan) planRound(active []*reading, room int) (round []*reading, read
 			want = min(want, room)
 		}
 		if scan.LimitEach > 0 && scan.Grid == nil {
-			want = min(want, scan.LimitEach-r.taken)
+			// Windows grow for a Visit that takes few of the points.
+			want = min(want, max(scan.LimitEach-r.taken, r.offered))
 		}
 		expected := scan.planWindow(r, want)
-		room, points = room-expected, points+expected
+		room, points, r.offered = room-expected, points+expected, r.offered+expected
 		for _, read := range r.window.reads {
 			size += read.Part.Size
 		}
