@@ -3,8 +3,6 @@ package tsapi
 import (
 	"errors"
 	"math"
-	"strconv"
-	"strings"
 
 	"github.com/redoubt/redoubt/internal/front/auth"
 	"github.com/redoubt/redoubt/internal/front/resp"
@@ -23,12 +21,6 @@ var writeCommands = []command{
 	{name: "ts.createrule", arity: -5, access: auth.Write, keys: twoKeys, plan: planCreateRule, run: replyOK},
 	{name: "ts.deleterule", arity: 3, access: auth.Write, keys: twoKeys, plan: planPair(keyspace.DeleteRule), run: replyOK},
 }
-
-const (
-	errValue             = refusal("ERR TSDB: invalid value")
-	errTimestamp         = refusal("ERR TSDB: invalid timestamp")
-	errNegativeTimestamp = refusal("ERR TSDB: invalid timestamp, must be a nonnegative integer")
-)
 
 func replyOK(r *request) error { return confirm(r, r.ops[0].Err) }
 
@@ -171,94 +163,26 @@ func planCreateRule(p *plan, args []string) error {
 
 // parseRule reads what follows the word AGGREGATION, and finds faults in the module's order.
 func parseRule(args []string, at int) (*keyspace.Args, error) {
-	rule := &keyspace.Args{}
 	width, ok := resp.ParseInt(argument(args, at+2))
 	if !ok {
 		return nil, refusal("ERR TSDB: Couldn't parse AGGREGATION")
 	}
-	names := args[at+1]
-	for name := range strings.SplitSeq(names, ",") {
-		if name == "" && names != "" {
-			return nil, refusal("ERR TSDB: Empty aggregation type in list")
-		}
-		rule.Aggregator, ok = tsquery.ParseAggregator(name)
-		if !ok {
-			return nil, refusal("ERR TSDB: Unknown aggregation type")
-		}
+	aggregators, err := parseAggregators(args[at+1])
+	if err != nil {
+		return nil, err
 	}
 	if width <= 0 {
 		return nil, refusal("ERR TSDB: bucketDuration must be greater than zero")
 	}
-	rule.Grid.Width = width
+	rule := &keyspace.Args{Aggregator: aggregators[0], Grid: tsquery.Grid{Width: width}}
 	if len(args) == 7 {
 		rule.Grid.Align, ok = parseTimestamp(argument(args, at+3))
 		if !ok {
 			return nil, refusal("ERR TSDB: Couldn't parse alignTimestamp")
 		}
 	}
-	if strings.Contains(names, ",") {
+	if len(aggregators) > 1 {
 		return nil, refusal("ERR TSDB: CREATERULE requires exactly one aggregation type")
 	}
 	return rule, nil
-}
-
-func parseTimestamp(text string) (int64, bool) {
-	t, ok := resp.ParseInt(text)
-	return t, ok && t >= 0
-}
-
-// parseBound reads one end of a range, for whose extreme a sign may stand.
-func parseBound(text, sign string, extreme int64) (int64, bool) {
-	if text == sign {
-		return extreme, true
-	}
-	return parseTimestamp(text)
-}
-
-func parseSample(timeText, valueText string) (time int64, value float64, err error) {
-	value, ok := parseSampleValue(valueText)
-	if !ok {
-		return 0, 0, errValue
-	}
-	time, err = parseSampleTime(timeText)
-	return time, value, err
-}
-
-func parseSampleTime(text string) (int64, error) {
-	time, ok := resp.ParseInt(text)
-	switch {
-	case text == "*":
-		return keyspace.Now, nil
-	case !ok:
-		return 0, errTimestamp
-	case time < 0:
-		return 0, errNegativeTimestamp
-	}
-	return time, nil
-}
-
-// parseSampleValue takes a finite number as JSON spells it, or NaN.
-func parseSampleValue(text string) (float64, bool) {
-	unsigned := strings.TrimPrefix(text, "-")
-	rest, whole := cutDigits(unsigned)
-	if whole == 0 {
-		return math.NaN(), isWord(unsigned, "nan") || isWord(text, "+nan")
-	}
-	ok := whole == 1 || unsigned[0] != '0'
-	if fraction, found := strings.CutPrefix(rest, "."); found {
-		var decimals int
-		rest, decimals = cutDigits(fraction)
-		ok = ok && decimals > 0
-	}
-	// ParseFloat judges the exponent, but would let an underscore or hexadecimal pass.
-	ok = ok && (rest == "" || (rest[0] == 'e' || rest[0] == 'E') && !strings.Contains(rest, "_"))
-	value, err := strconv.ParseFloat(text, 64)
-	return value, ok && err == nil
-}
-
-func cutDigits(text string) (rest string, count int) {
-	for count < len(text) && text[count]-'0' <= 9 {
-		count++
-	}
-	return text[count:], count
 }
