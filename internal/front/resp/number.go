@@ -51,10 +51,11 @@ func ParseDouble(text string) (x float64, ok bool) {
 	return x, !underflowed
 }
 
-// appendValue spells a number with the fewest digits that identify it: plainly from 1 up to 1E16.
+// appendValue spells a number with the fewest digits that identify it: plainly from 1 up to 1E16,
+// unless it is too large to have a fraction and ends in a zero.
 func appendValue(to []byte, x float64) []byte {
 	switch size := math.Abs(x); {
-	case size >= 1 && size < 1e16 || size == 0:
+	case size >= 1 && size < 1<<52, size == 0, size >= 1 && size < 1e16 && math.Mod(size, 10) != 0:
 		return appendPlain(to, x)
 	case math.IsNaN(x):
 		return append(to, "NaN"...)

@@ -110,16 +110,16 @@ func TestNothingThatFollowsATemporaryErrorInAPipelineIsApplied(t *testing.T) {
 
 func TestAnOutageIsNeverASuccess(t *testing.T) {
 	t.Parallel()
-	proxy := redistest.StartProxy(t, redistest.Start(t).Addr)
-	addr, _ := listen(t, tsapi.Config{DB: openDB(t, proxy.Client(), 200*time.Millisecond)})
+	redis := redistest.Start(t, "--appendonly", "yes", "--appendfsync", "always")
+	addr, _ := listen(t, tsapi.Config{DB: openDB(t, redis.Client(), 200*time.Millisecond)})
 	c := dial(t, addr)
 	c.talk("TS.ADD k 1 1 => :1")
-	proxy.Cut()
+	redis.Kill()
 	c.talk(`
 		TS.RANGE k - + => -TRYAGAIN …
-		TS.ADD k 2 2 => -…
+		TS.ADD k 2 2 => -TRYAGAIN …
 		PING => +PONG`)
-	proxy.Restore()
+	redis.Restart()
 	redistest.Eventually(t, "the connection works again", func() bool {
 		c.send("TS.RANGE k - +\r\n")
 		return c.reply() == "[[:1 +1]]"

@@ -89,7 +89,7 @@ func (r *request) describe(err error) string {
 	case temporary(err):
 		return "TRYAGAIN " + err.Error()
 	case errors.Is(err, fault.ErrOutcomeUnknown):
-		return "ERR outcome unknown: " + err.Error()
+		return "ERR outcome unknown: " + strings.TrimPrefix(err.Error(), "outcome unknown: ")
 	}
 	return "ERR " + err.Error()
 }
