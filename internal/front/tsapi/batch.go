@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
@@ -12,8 +13,22 @@ import (
 	"github.com/redoubt/redoubt/internal/series/keyspace"
 )
 
-// restingOps is how many ops and requests a connection keeps room for between batches.
-const restingOps = 8
+// A workspace is what a batch builds up. Connections share them, so that an idle one holds none.
+type workspace struct {
+	// waiting has the requests whose ops are in plan, and the errors between them.
+	waiting []request
+	plan    plan
+}
+
+var workspaces = sync.Pool{New: func() any { return new(workspace) }}
+
+// release keeps a workspace for the next batch, unless it has grown unusually large.
+func (w *workspace) release() {
+	const mostOps, mostKeyBytes = 8 << 10, 256 << 10
+	if cap(w.waiting) <= mostOps && cap(w.plan.ops) <= mostOps && cap(w.plan.keys) <= mostKeyBytes {
+		workspaces.Put(w)
+	}
+}
 
 // memoryFor estimates what commands take while they are under way, with their ops and their replies.
 func memoryFor(commands, arguments, bytes int) int { return 256*commands + 128*arguments + 2*bytes }
@@ -21,13 +36,12 @@ func memoryFor(commands, arguments, bytes int) int { return 256*commands + 128*a
 // A batch is the commands that arrived together on a connection.
 type batch struct {
 	*connection
+	*workspace
 	// ctx has the account that holds the commands.
 	ctx  context.Context
 	keys *keyspace.Keyspace
 	// unavailable is why no command can use the store, if none can.
 	unavailable error
-	// arguments counts those of the commands that have yet to be dispatched.
-	arguments int
 }
 
 // weigh returns the size of a command's arguments.
@@ -44,18 +58,17 @@ func (c *connection) execute(commands [][]string) {
 		return
 	}
 	began := time.Now()
-	b := batch{connection: c}
-	c.waiting = slices.Grow(c.waiting, len(commands))
-	bytes := 0
+	b := batch{connection: c, workspace: workspaces.Get().(*workspace)}
+	bytes, arguments := 0, 0
 	for _, args := range commands {
-		bytes, b.arguments = bytes+weigh(args), b.arguments+len(args)
+		bytes, arguments = bytes+weigh(args), arguments+len(args)
 	}
 	ctx, account := c.server.config.Budget.Open(c.ctx)
 	defer account.Close()
 	b.ctx = ctx
 	if c.account != nil {
 		b.keys, b.unavailable = c.server.keyspace()
-		b.unavailable = cmp.Or(b.unavailable, account.Meter().Await(ctx, int64(memoryFor(len(commands), b.arguments, bytes))))
+		b.unavailable = cmp.Or(b.unavailable, account.Meter().Await(ctx, int64(memoryFor(len(commands), arguments, bytes))))
 	}
 	c.checkToken()
 	for _, args := range commands {
@@ -63,13 +76,10 @@ func (c *connection) execute(commands [][]string) {
 			break
 		}
 		b.dispatch(args)
-		b.arguments -= len(args)
 		b.sendIfFull()
 	}
 	b.commit()
-	if cap(c.plan.ops) > restingOps || cap(c.waiting) > restingOps || cap(c.plan.keys) > restingOps<<6 {
-		c.plan, c.waiting = plan{}, nil
-	}
+	b.release()
 	c.server.metrics.seconds.Observe(time.Since(began).Seconds())
 }
 
@@ -116,9 +126,6 @@ func (b *batch) prepare(r *request) {
 	}
 	if len(p.ops) == 0 {
 		p.now = b.keys.Now()
-	}
-	if cap(p.ops) <= restingOps {
-		p.ops = slices.Grow(p.ops, b.arguments/3) // A sample takes at least three.
 	}
 	r.now, r.from = p.now, len(p.ops)
 	r.err = r.command.plan(p, r.args)

@@ -56,9 +56,6 @@ type connection struct {
 	account  *budget.Account
 
 	session
-	// waiting has the requests whose ops are in plan, and the errors between them.
-	waiting []request
-	plan    plan
 	// setback is a temporary error that the client has yet to see. Some clients resend a whole
 	// pipeline if its first reply is one, so none of the rest may be carried out.
 	setback error

@@ -1,6 +1,7 @@
 package tsapi
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -132,10 +133,14 @@ func (e expiry) reply(r *request) error {
 
 // matchingKeys returns those that match a pattern, of up to limit from a cursor on.
 func matchingKeys(r *request, cursor uint64, limit int, pattern string) (names []string, next uint64, _ error) {
-	const nameBytes = 32
+	const nameBytes, maxPattern = 32, 4 << 10
+	if len(pattern) > maxPattern {
+		return nil, 0, refusal("ERR a pattern may have at most 4 KiB")
+	}
 	memory := budget.Of(r.ctx).Meter()
 	var refused error
 	next, err := r.view.Names(cursor, limit, func(name string) {
+		refused = cmp.Or(refused, r.ctx.Err())
 		if refused == nil && matchGlob(pattern, name) {
 			names = append(names, name)
 			refused = memory.Reach(int64(nameBytes * len(names)))

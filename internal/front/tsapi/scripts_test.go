@@ -4,6 +4,7 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/redoubt/redoubt/internal/front/tsapi"
@@ -41,6 +42,7 @@ func TestWhereItDiffersFromTheModule(t *testing.T) {
 		SET a secret => -ERR unknown command 'SET'; this port has only time series, so send it to Redis
 		"a\r\n+OK" => -ERR unknown command 'a  +OK'; …
 		CLIENT KILL x => -ERR unknown subcommand 'KILL' of CLIENT; …send it to Redis
+		KEYS ` + strings.Repeat("*", 5000) + ` => -ERR a pattern may have at most 4 KiB
 		SELECT 1 => -ERR DB index is out of range
 		AUTH unneeded => +OK
 		TS.ADD retention 5 1 => :5

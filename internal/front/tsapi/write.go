@@ -3,6 +3,7 @@ package tsapi
 import (
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/redoubt/redoubt/internal/front/auth"
 	"github.com/redoubt/redoubt/internal/front/resp"
@@ -73,6 +74,7 @@ func planAddMany(p *plan, args []string) error {
 	if len(args)%3 != 1 {
 		return errArity
 	}
+	p.ops = slices.Grow(p.ops, len(args)/3)
 	for i := 1; i < len(args); i += 3 {
 		time, value, err := parseSample(args[i+1], args[i+2])
 		if err != nil {
