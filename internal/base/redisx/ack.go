@@ -92,9 +92,9 @@ func (c *Client) sendToReplicas(ctx context.Context, primary redis.UniversalClie
 // sendToAllReplicas makes one attempt at the default level. The pipeline starts with an
 // INFO, which so describes the very server that takes the calls, at no further round trip.
 func (c *Client) sendToAllReplicas(ctx context.Context, primary redis.UniversalClient, calls []*Call) {
-	standby, pipe := c.standbyOf(primary), primary.Pipeline()
-	awaited, allowed := standby.plan(time.Now())
-	if !allowed {
+	standby, pipe, began := c.standbyOf(primary), primary.Pipeline(), time.Now()
+	awaited, ask := standby.plan(began)
+	if !ask {
 		send(ctx, pipe, calls, nil)
 		return
 	}
@@ -109,7 +109,7 @@ func (c *Client) sendToAllReplicas(ctx context.Context, primary redis.UniversalC
 		standby.deny(time.Now())
 		return
 	case r.primary:
-		err = cmp.Or(err, standby.judge(ctx, attempt{r, primary, awaited, confirmed, time.Now()}))
+		err = cmp.Or(err, standby.judge(ctx, attempt{r, primary, awaited, confirmed, began, time.Now()}))
 	case err == nil && confirmed < awaited: // Without the INFO, nothing is learned of the replicas.
 		err = unconfirmed(confirmed, awaited)
 	}

@@ -16,6 +16,9 @@ const (
 	// there are no voters to ask. It outlasts a replica's reconnection, and the replacement of
 	// a primary that its replicas have left.
 	grace = 3 * time.Second
+	// aloneFor is how long a primary that has no replica and no voters is taken to stay so. No
+	// replica attaches and syncs in that time, and a busy writer saves nearly every INFO.
+	aloneFor = time.Millisecond
 	// askAgain is how long a server that has refused a command is not sent it.
 	askAgain = time.Minute
 	// The voters are polled this often while no replica is missing, and while writes wait for them.
@@ -25,7 +28,7 @@ const (
 // standby decides which writes to one primary are acknowledged, at the default level.
 //
 //  1. A write needs every replica that keeps up: those that did before, and those in the INFO
-//     of its own pipeline. So no stale knowledge lets one through.
+//     of its own pipeline. So no stale knowledge lets one through, beyond aloneFor.
 //  2. A replica that fails to confirm stops counting, until it has caught up.
 //  3. While a replica that could be promoted does not count, a write also needs the voters
 //     to back the primary. They must have been in touch with it since the replica went
@@ -39,6 +42,8 @@ type standby struct {
 	mu sync.Mutex
 	// Until these times, WAIT is not sent and the voters are not asked.
 	waitDenied, pollDenied time.Time
+	// aloneUntil ends the time for which there is known to be nobody to wait for.
+	aloneUntil time.Time
 	replicaState
 }
 
@@ -62,14 +67,14 @@ type attempt struct {
 	Replication
 	node               redis.UniversalClient
 	awaited, confirmed int
-	ended              time.Time
+	began, ended       time.Time
 }
 
-// plan returns how many replicas the next write is to wait for, and whether it may.
-func (s *standby) plan(now time.Time) (replicas int, allowed bool) {
+// plan returns how many replicas the next write is to wait for, and whether it must ask about them.
+func (s *standby) plan(now time.Time) (replicas int, ask bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.want, !now.Before(s.waitDenied)
+	return s.want, !now.Before(s.waitDenied) && (s.want > 0 || !now.Before(s.aloneUntil))
 }
 
 func (s *standby) deny(now time.Time) {
@@ -104,6 +109,9 @@ func (s *standby) judge(ctx context.Context, a attempt) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.follow(a.Replication)
+	if s.voters == nil && s.seen+a.syncing == 0 {
+		s.aloneUntil = a.began.Add(aloneFor)
+	}
 	if want := s.want; a.confirmed < want {
 		if a.awaited >= want {
 			s.failed(a)
