@@ -59,7 +59,11 @@ func (c *seriesCommands) printInfo(info seriesapi.Info) {
 }
 
 func addSettings(t *table, s seriesapi.Settings) {
-	t.row("Settings", fmt.Sprintf("layout %s, duplicates %s, precision %s, %s", s.Layout, s.Duplicates, s.Precision, amount.Of(s.Shards, "shard")))
+	fixed := fmt.Sprintf("layout %s, duplicates %s, precision %s, %s", s.Layout, s.Duplicates, s.Precision, amount.Of(s.Shards, "shard"))
+	if s.Keyed {
+		fixed += ", keyed"
+	}
+	t.row("Settings", fixed)
 	t.row("Retention", cmp.Or(s.Retention, "forever"))
 	t.row("Keep last", formatCap(s.KeepLast))
 	t.row("Rollups", cmp.Or(strings.Join(s.Rollups, ", "), "off"))

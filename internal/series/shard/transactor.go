@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/redoubt/redoubt/internal/series/catalog"
 	"github.com/redoubt/redoubt/internal/series/labels"
@@ -38,6 +39,11 @@ type Transactor struct {
 	// migrating is set if the keys are another store's.
 	migrating bool
 
+	// full has the stuck series that had no room at fullAt, each with its reason.
+	full   map[labels.ID]string
+	fullAt time.Time
+
+	// pointsKeys are those of transact_points.lua.
 	pointsKeys []string
 }
 

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/redisx"
@@ -30,6 +31,7 @@ func (t *Transactor) Commit(ctx context.Context) (err error) {
 	} else {
 		err = t.write(ctx)
 	}
+	t.learnFull(ctx)
 	switch {
 	case !errors.Is(err, ErrBehind):
 		t.claim = ""
@@ -37,6 +39,29 @@ func (t *Transactor) Commit(ctx context.Context) (err error) {
 		t.claim = redisx.NewToken()
 	}
 	return err
+}
+
+// learnFull costs nothing unless upkeep has found a stuck series with no room.
+func (t *Transactor) learnFull(ctx context.Context) {
+	switch s := t.shard; {
+	case s.hasRoom.Load():
+		t.full = nil
+	case time.Since(t.fullAt) >= time.Second:
+		t.full, t.fullAt = s.set.FullSeries(ctx, func(shard int) bool { return shard == s.index }), time.Now()
+	}
+}
+
+// CheckRoom fails for a key that must take no more points, since it cannot be folded and too
+// many wait. It does no I/O.
+func (t *Transactor) CheckRoom(ref uint32) error {
+	if len(t.full) == 0 {
+		return nil
+	}
+	id := t.table.Slot(ref).ID
+	if reason, full := t.full[id]; full {
+		return fault.Damagedf("key %.80q cannot be folded, and has no room for more points: %s", id.Name(), reason)
+	}
+	return nil
 }
 
 // transaction is one commit on its way to Redis.

@@ -186,7 +186,7 @@ func (t *Transactor) put(ref uint32, slot catalog.Slot) {
 }
 
 // Add gives a key a point, in place of any at that time. The time must be a whole
-// millisecond, within point.Always.
+// millisecond, within point.Always, and the key must pass [Transactor.CheckRoom].
 func (t *Transactor) Add(ref uint32, time int64, value float64) {
 	e := &t.points
 	e.Refs, e.Times, e.Values = append(e.Refs, int64(ref)), append(e.Times, time), append(e.Values, value)

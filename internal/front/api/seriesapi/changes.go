@@ -24,6 +24,7 @@ type Changes struct {
 	Duplicates   series.Duplicates `json:"duplicates,omitempty" value:"policy" doc:"What to keep of points at one time: last (default), first, min, max, sum or keep; fixed at creation"`
 	Precision    series.Precision  `json:"precision,omitempty" value:"unit" doc:"The unit to which times are rounded down: ms (default) or us; fixed at creation"`
 	Shards       int               `json:"shards,omitempty" doc:"The Cluster slots to spread over, 1 to 1024 (default: by the number of primaries); fixed at creation"`
+	Keyed        bool              `json:"keyed,omitempty" doc:"Make each series a key, for the TS commands of RedisTimeSeries; fixed at creation"`
 	Retention    api.Scalar        `json:"retention,omitempty" value:"age" doc:"Remove points at this age, such as 30d or 6mo"`
 	KeepLast     api.Scalar        `json:"keep_last,omitempty" value:"N" doc:"Keep only about this many of each series' last points"`
 	Rollups      []string          `json:"rollups,omitempty" flag:"rollup" value:"STEP:KEEP" doc:"Tiers of summaries to add or change, such as 1m:30d or 1h:forever; 1m:off removes one, and off all"`
@@ -42,7 +43,7 @@ type Changes struct {
 // apply returns s with the changes made. The store checks that they fit together.
 func (c Changes) apply(s series.Settings) (series.Settings, error) {
 	s.Layout, s.Duplicates = cmp.Or(c.Layout, s.Layout), cmp.Or(c.Duplicates, s.Duplicates)
-	s.Precision, s.Shards = cmp.Or(c.Precision, s.Precision), cmp.Or(c.Shards, s.Shards)
+	s.Precision, s.Shards, s.Keyed = cmp.Or(c.Precision, s.Precision), cmp.Or(c.Shards, s.Shards), c.Keyed || s.Keyed
 	err := cmp.Or(
 		change(&s.Retention, "retention", c.Retention, timetext.ParseDuration),
 		change(&s.KeepLast, "keep-last", c.KeepLast, parseCount),

@@ -17,6 +17,7 @@ type Settings struct {
 	Duplicates   series.Duplicates `json:"duplicates"`
 	Precision    series.Precision  `json:"precision"`
 	Shards       int               `json:"shards"`
+	Keyed        bool              `json:"keyed,omitempty"`
 	Retention    string            `json:"retention,omitempty" example:"30d"`
 	KeepLast     int               `json:"keep_last,omitempty"`
 	Rollups      []string          `json:"rollups,omitempty" doc:"Each tier as STEP:KEEP, finest first"`
@@ -34,7 +35,7 @@ type Settings struct {
 
 func settingsOf(s series.Settings) Settings {
 	out := Settings{
-		Layout: s.Layout, Duplicates: s.Duplicates, Precision: s.Precision, Shards: s.Shards,
+		Layout: s.Layout, Duplicates: s.Duplicates, Precision: s.Precision, Shards: s.Shards, Keyed: s.Keyed,
 		Retention: formatLimit(s.Retention, ""), KeepLast: s.KeepLast, ColdAfter: formatLimit(s.ColdAfter, ""),
 		MaxAhead: formatLimit(s.MaxAhead, "off"), MaxAge: formatLimit(s.MaxAge, ""),
 		RateLimit: formatRate(s.RateLimit.PerSecond), RateBurst: s.RateLimit.Burst, RateLabel: s.RateLimit.Label,
