@@ -111,6 +111,19 @@ func TestLateSamplesInALongSeries(t *testing.T) {
 	s.gives(deleteRange("sensor:0", 0, keyspace.MaxTime), n+150)
 }
 
+func BenchmarkScan(b *testing.B) {
+	s := open(b, redistest.Start(b).Client(), "ts")
+	load(s, fleet(s, 1000, false), 3600, orders["forwards"])
+	must(b, s.store.Flush(b.Context()))
+	for b.Loop() {
+		s.read(func(v *keyspace.View) error {
+			keys, err := v.Select(nil)
+			must(b, err)
+			return v.Scan(keyspace.Scan{Keys: keys, To: keyspace.MaxTime, Visit: func(int, []keyspace.Sample) (int, error) { return 0, nil }})
+		})
+	}
+}
+
 func BenchmarkLoad(b *testing.B) {
 	redis, stores := redistest.Start(b), 0
 	for name, order := range orders {

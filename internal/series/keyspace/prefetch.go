@@ -31,12 +31,10 @@ type keyRule struct {
 // keyList has no key twice.
 type keyList []*key
 
-func (l *keyList) add(k *key) (added bool) {
-	if k.listed {
-		return false
+func (l *keyList) add(k *key) {
+	if !k.listed {
+		k.listed, *l = true, append(*l, k)
 	}
-	k.listed, *l = true, append(*l, k)
-	return true
 }
 
 func (l *keyList) take() []*key {
@@ -157,7 +155,8 @@ func (w *writer) loadSpans(spans []keySpan) error {
 				continue
 			}
 			left = append(left, s)
-			if keys.add(s.key) {
+			if !s.key.listed {
+				keys.add(s.key)
 				times = append(times, t)
 			}
 		}

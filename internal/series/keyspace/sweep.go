@@ -27,7 +27,8 @@ const (
 // SweepIfDue is Sweep for the upkeep, which calls it often.
 func (in *Instance) SweepIfDue(ctx context.Context) error {
 	began := time.Now()
-	if in.sweepAt.CompareAndSwap(0, began.Add(sweepPeriod).UnixNano()) || began.UnixNano() < in.sweepAt.Load() {
+	in.sweepAt.CompareAndSwap(0, began.Add(sweepPeriod).UnixNano()) // A short command does none.
+	if began.UnixNano() < in.sweepAt.Load() {
 		return nil
 	}
 	err := in.Sweep(ctx)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/redoubt/redoubt/internal/base/budget"
 	"github.com/redoubt/redoubt/internal/series/labels"
 	"github.com/redoubt/redoubt/internal/series/shard"
 )
@@ -131,7 +132,8 @@ func (v *View) Key(name string) (*Key, error) {
 	return k, err
 }
 
-// Select returns the keys that pass all filters, in byte order of their names.
+// Select returns the keys that pass all filters, in byte order of their names. It charges them to the
+// budget of the view's context.
 func (v *View) Select(filters []Filter) ([]*Key, error) {
 	matchers := make([]labels.Matcher, len(filters))
 	for i, f := range filters {
@@ -149,9 +151,15 @@ func (v *View) Select(filters []Filter) ([]*Key, error) {
 		if err != nil {
 			return nil, err
 		}
-		if k != nil && selector.Matches(v.ctx, k.slot.ID) {
-			keys = append(keys, k)
+		if k == nil || !selector.Matches(v.ctx, k.slot.ID) {
+			continue
 		}
+		// The texts are the catalog's. The rest is the key, and its progress through a scan.
+		const keyBytes, itemBytes = 384, 64
+		if err := budget.Of(v.ctx).Hold(keyBytes + itemBytes*(len(k.Labels)+len(k.Rules))); err != nil {
+			return nil, err
+		}
+		keys = append(keys, k)
 	}
 	return keys, labels.Stopped(v.ctx)
 }

@@ -41,33 +41,12 @@ type writer struct {
 	draft
 }
 
-// draft is a transaction that is being decided.
-type draft struct {
-	ctx context.Context
-	// now stands still, so that no key expires halfway.
-	now int64
-	// edits counts what the transactor has been given.
-	edits int
-	// changes are the samples among those, and touched has the keys whose cached state has changed.
-	changes []change
-	touched []*key
-	// unsettled has the keys with a closed bucket to compute again.
-	unsettled []*key
-	// op is the one being decided. failure is what kept it from being finished, if anything. After
-	// a failure, reads find nothing and edits do nothing.
-	op      *Op
-	failure error
-}
-
 // request is the steps of one caller, of whose ops each writer takes its own.
 type request struct {
 	ctx   context.Context
 	steps []Step
 	err   error
 }
-
-// errRedo says that an op failed halfway, so that the others must be decided again without it.
-var errRedo = errors.New("an op failed halfway")
 
 func newWriter(in *Instance, index int, limits limits) *writer {
 	w := &writer{in: in, index: index, tx: in.set.NewTransactor(index), behind: true, cache: newCache(limits)}
@@ -229,18 +208,6 @@ func (in *Instance) contended() error {
 	return fault.TryAgainf("store %s: other servers kept changing the keys; try again", in.set.Store)
 }
 
-// begin starts a draft.
-func (w *writer) begin(ctx context.Context, now int64) error {
-	if w.behind {
-		if _, err := w.catchUp(ctx); err != nil {
-			return err
-		}
-	}
-	w.shrink()
-	w.ctx, w.now = ctx, now
-	return nil
-}
-
 func (w *writer) catchUp(ctx context.Context) (changed bool, _ error) {
 	changes, err := w.tx.CatchUp(ctx)
 	if err != nil {
@@ -257,104 +224,4 @@ func (w *writer) catchUp(ctx context.Context) (changed bool, _ error) {
 	}
 	w.wakeAfterCatchUp(changes)
 	return changes.Everything || len(changes.Refs) > 0, nil
-}
-
-// decide gives ops their results, and the transactor their edits. If it may split them, it stops
-// when the transaction is full. It returns how many it has decided.
-func (w *writer) decide(ops []*Op, split bool) (n int, _ error) {
-	if err := w.prefetch(ops); err != nil {
-		return 0, err
-	}
-	for ; n < len(ops); n++ {
-		op := ops[n]
-		if split && n > 0 && !op.joined && w.tx.Full() {
-			break
-		}
-		if op.failed {
-			continue
-		}
-		edits := w.edits
-		w.op, op.N, op.Found = op, 0, 0
-		op.Err = w.apply(op)
-		if w.failure != nil {
-			if err := w.blame(w.op != op || w.edits != edits || op.key != nil && op.key.rules != nil); err != nil {
-				return 0, err
-			}
-		}
-	}
-	w.settleAll()
-	if w.failure != nil {
-		return 0, w.blame(true)
-	}
-	return n, nil
-}
-
-// concernsOneKey reports whether a failure leaves the store fit for other ops.
-func concernsOneKey(err error) bool {
-	return errors.Is(err, fault.ErrInvalid) || errors.Is(err, fault.ErrDamaged)
-}
-
-// blame gives the failure to the op that met it, if the others need not share it.
-func (w *writer) blame(halfway bool) error {
-	if !concernsOneKey(w.failure) {
-		return w.failure
-	}
-	w.op.N, w.op.Err, w.op.failed = 0, w.failure, true
-	w.failure = nil
-	if halfway {
-		return errRedo
-	}
-	return nil
-}
-
-// fail keeps the first failure, and reports whether there is one.
-func (w *writer) fail(err error) bool {
-	if w.failure == nil {
-		w.failure = err
-	}
-	return w.failure != nil
-}
-
-// commit stores the draft or, if that is empty, checks that its verdicts stand. After a conflict
-// it catches up.
-func (w *writer) commit() error {
-	ctx := w.ctx
-	err := w.tx.Commit(ctx)
-	if err == nil {
-		w.wakeAfterCommit()
-		w.keepDraft()
-		return nil
-	}
-	w.abandon(err)
-	if errors.Is(err, shard.ErrBehind) {
-		if _, err := w.catchUp(ctx); err != nil {
-			return err
-		}
-	}
-	return err
-}
-
-func (w *writer) keepDraft() {
-	for _, k := range w.touched {
-		k.keep()
-	}
-	w.endDraft()
-}
-
-// abandon takes the draft back. cause may be nil.
-func (w *writer) abandon(cause error) {
-	w.tx.Rollback()
-	for _, k := range w.touched {
-		w.undo(k)
-	}
-	w.endDraft()
-	if cause != nil && !errors.Is(cause, errRedo) {
-		w.behind = true
-	}
-}
-
-func (w *writer) endDraft() {
-	clear(w.touched)
-	clear(w.unsettled)
-	w.draft = draft{changes: recycle(w.changes), touched: recycle(w.touched), unsettled: recycle(w.unsettled)}
 }
