@@ -59,7 +59,9 @@ func (w *writer) decide(ops []*Op, split bool) (n int, _ error) {
 		w.op, op.N, op.Found = op, 0, 0
 		op.Err = w.apply(op)
 		if w.failure != nil {
-			if err := w.blame(w.op != op || w.edits != edits || op.key != nil && op.key.rules != nil); err != nil {
+			// An add may have fed one rule before another failed.
+			fedRules := op.Kind.adds() && op.key != nil && op.key.rules != nil
+			if err := w.blame(w.op != op || w.edits != edits || fedRules); err != nil {
 				return 0, err
 			}
 		}

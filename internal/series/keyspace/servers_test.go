@@ -16,7 +16,7 @@ import (
 )
 
 // race has two connections of each server send the same samples and increments. In each round, it also
-// moves one from one key to another in a transaction, which reads both.
+// increments two keys in a transaction, which must find them equal.
 func race(t *testing.T, servers []server) {
 	const rounds = 15
 	servers[0].do(create("{k}", settings{}), create("{k}sum", settings{}), rule("{k}", "{k}sum", tsquery.Count, 5, 0))
@@ -34,7 +34,7 @@ func race(t *testing.T, servers []server) {
 						t.Errorf("%s: %v", o.Key, o.Err)
 					}
 				}
-				transfer(t, s)
+				incrementBoth(t, s)
 			}
 		})
 	}
@@ -46,22 +46,23 @@ func race(t *testing.T, servers []server) {
 	servers[0].expect("counter", fmt.Sprintf("%d=%d", epoch, n))
 	servers[0].expect("total", fmt.Sprintf("0=%d 1=%[1]d 2=%[1]d", n/3))
 	servers[0].expect("{k}sum", "0=5 5=5")
-	servers[0].expect("{t}to", fmt.Sprint("1=", n))
+	servers[0].expect("{t}b", fmt.Sprint("1=", n))
 }
 
-func transfer(t *testing.T, s server) {
-	var from, to string
+func incrementBoth(t *testing.T, s server) {
+	var a, b string
 	err := s.Atomically(t.Context(), []keyspace.Step{
-		{Ops: []op{increment("{t}from", 1, 1), increment("{t}to", 1, 1)}},
+		{Ops: []op{increment("{t}a", 1, 1), increment("{t}b", 1, 1)}},
 		{Read: func(v *keyspace.View) (err error) {
-			if from, err = samplesIn(v, "{t}from"); err == nil {
-				to, err = samplesIn(v, "{t}to")
+			if a, err = samplesIn(v, "{t}a"); err != nil {
+				return err
 			}
+			b, err = samplesIn(v, "{t}b")
 			return err
 		}},
 	})
-	if err != nil || from != to {
-		t.Errorf("a transaction saw %q and %q: %v", from, to, err)
+	if err != nil || a != b {
+		t.Errorf("a transaction saw %q and %q: %v", a, b, err)
 	}
 }
 
@@ -191,6 +192,30 @@ func TestDeletesWorkWhenRedisIsFull(t *testing.T) {
 	s.do(deleteRange("b", 2, 2), on(keyspace.Delete, "a"))
 	s.expect("b", "1=1")
 	s.expectNames("b")
+}
+
+func TestADamagedKeyFailsOnlyItsOwnOps(t *testing.T) {
+	t.Parallel()
+	client := redistest.Start(t).Client()
+	first := open(t, client, "ts")
+	load(first, fleet(first, 65, true), 2, orders["forwards"])
+	must(t, first.store.Flush(t.Context()))
+	// The first page has 64 of the sources, with their destinations.
+	manifests := client.Keys(t.Context(), "*:p:0").Val()
+	must(t, client.Set(t.Context(), manifests[0], "damage", 0).Err())
+
+	s := open(t, client, "ts")
+	ops := []op{increment("sensor:64", 5, 1), add("sensor:0", 5, 1), add("sensor:64", 60, 1)}
+	s.Do(t.Context(), ops)
+	if ops[0].Err != nil || !errors.Is(ops[1].Err, fault.ErrDamaged) || ops[2].Err != nil {
+		t.Errorf("got %v, %v and %v", ops[0].Err, ops[1].Err, ops[2].Err)
+	}
+	s.expect("sensor:64:count", "0=3")
+	err := s.Atomically(t.Context(), []keyspace.Step{{Read: func(v *keyspace.View) error { _, err := describe(v); return err }}})
+	if !errors.Is(err, fault.ErrDamaged) {
+		t.Errorf("a transaction's read gave %v", err)
+	}
+	s.gives(on(keyspace.Delete, "sensor:0"), 1)
 }
 
 func TestAReadFollowsAKeyThatIsRelabelled(t *testing.T) {
