@@ -19,10 +19,10 @@ func TestServeAnswersTSCommandsFromAStoreThatPromQLReads(t *testing.T) {
 	check(t, err)
 	client := redis.NewClient(options)
 	defer client.Close()
-	check(t, client.Do(t.Context(), "TS.ADD", "temp", "*", 21.5, "LABELS", "room", "A").Err())
+	check(t, client.Do(t.Context(), "TS.ADD", "temp", 1_700_000_000_000, 21.5, "LABELS", "room", "A").Err())
 	for path, want := range map[string]string{
-		"/stores/moved/api/v1/query?query=temp": `"21.5"`,
-		"/metrics":                              `redoubt_resp_commands_total{command="ts.add"} 1`,
+		"/stores/moved/api/v1/query?query=temp&time=1700000000": `"21.5"`,
+		"/metrics": `redoubt_resp_commands_total{command="ts.add"} 1`,
 	} {
 		if _, reply := send(t, http.DefaultClient, "", "GET "+ready.URL+path, ""); !strings.Contains(reply, want) {
 			t.Errorf("%s lacks %s:\n%s", path, want, reply)
