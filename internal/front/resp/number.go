@@ -95,7 +95,7 @@ func appendDouble(to []byte, x float64) []byte {
 
 // appendPlain has a quick way for numbers of up to two decimals, as most readings are.
 func appendPlain(to []byte, x float64) []byte {
-	hundredths := math.Round(x * 100)
+	hundredths := math.RoundToEven(x * 100)
 	if size := math.Abs(x); size < 1 || size >= 1e12 || hundredths/100 != x {
 		return strconv.AppendFloat(to, x, 'f', -1, 64)
 	}

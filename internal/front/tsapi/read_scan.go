@@ -1,6 +1,7 @@
 package tsapi
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"sync"
@@ -15,16 +16,23 @@ import (
 type keyRows struct {
 	tsquery.Runner
 	// encoded has the first so many rows, which have left the runner's table.
-	encoded resp.Writer
-	count   int
+	encoded       resp.Writer
+	encodedMemory *budget.Meter
+	count         int
 }
+
+// spareRows keeps buffers of up to spareBytes for later keys, of any request.
+var spareRows = sync.Pool{New: func() any { return new(keyRows) }}
+
+const spareBytes = 256 << 10
 
 // encode moves the table's rows to encoded.
 func (k *keyRows) encode() error {
 	writeRows(&k.encoded, &k.Table)
 	k.count += len(k.Times)
 	k.Clear()
-	return k.encoded.Err()
+	// The writer charges only when it grows, which a spare one need not.
+	return cmp.Or(k.encoded.Err(), k.encodedMemory.Reach(int64(k.encoded.Len())))
 }
 
 // write writes the array of all the rows.
@@ -62,9 +70,6 @@ type rangeScan struct {
 	around []tsquery.Surroundings
 	// underWay is by key. Only the goroutine that is reading a key touches its element.
 	underWay []*keyRows
-	// mu guards spare.
-	mu    sync.Mutex
-	spare []*keyRows
 }
 
 // writeRanges writes each key's rows, after what begin writes for it.
@@ -122,31 +127,23 @@ func (s *rangeScan) rowsOf(key int) (*keyRows, error) {
 	if rows := s.underWay[key]; rows != nil {
 		return rows, nil
 	}
-	s.underWay[key] = s.takeSpare()
-	return s.underWay[key], s.underWay[key].Begin(&s.query.Query, s.around[key])
-}
-
-func (s *rangeScan) takeSpare() *keyRows {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if last := len(s.spare) - 1; last >= 0 {
-		rows := s.spare[last]
-		s.spare = s.spare[:last]
-		return rows
-	}
-	rows := &keyRows{encoded: resp.Writer{RESP3: s.out.RESP3}}
-	rows.Memory = budget.Of(s.ctx).Meter()
-	rows.encoded.Begin(budget.Of(s.ctx).Meter())
-	return rows
+	rows, account := spareRows.Get().(*keyRows), budget.Of(s.ctx)
+	rows.Memory, rows.encodedMemory, rows.encoded.RESP3 = account.Meter(), account.Meter(), s.out.RESP3
+	rows.encoded.Begin(rows.encodedMemory)
+	s.underWay[key] = rows
+	return rows, rows.Begin(&s.query.Query, s.around[key])
 }
 
 func (s *rangeScan) recycle(key int) {
 	rows := s.underWay[key]
-	rows.encoded.Truncate(0)
-	rows.count, s.underWay[key] = 0, nil
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.spare = append(s.spare, rows)
+	s.underWay[key] = nil
+	rows.Memory.Release()
+	rows.encodedMemory.Release()
+	rows.encoded.Release(spareBytes)
+	rows.count = 0
+	if rows.Size() <= spareBytes {
+		spareRows.Put(rows)
+	}
 }
 
 func (s *rangeScan) findNeighbours() error {

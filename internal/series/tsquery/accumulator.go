@@ -58,6 +58,13 @@ func (a *Accumulator) Last() Sample { return a.last }
 
 // addAll adds samples, in a loop that does only what the aggregator needs.
 func (a *Accumulator) addAll(samples []Sample) {
+	if (a.aggregator == Sum || a.aggregator == Avg) && !a.scaled {
+		// A finite sum shows that no value was NaN, which saves looking.
+		if sum := total(a.sum, samples); math.Abs(sum) <= math.MaxFloat64 && len(samples) > 0 {
+			a.sum, a.count, a.last = sum, a.count+int64(len(samples)), samples[len(samples)-1]
+			return
+		}
+	}
 	for len(samples) > 0 {
 		n := a.aggregator.taken(samples)
 		if n > 0 {

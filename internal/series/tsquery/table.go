@@ -35,6 +35,9 @@ func (t *Table) Arrange(reverse bool, count int64) {
 	}
 }
 
+// Size returns how many bytes the table has allocated, with those of its runner or group.
+func (t *Table) Size() int64 { return t.bytes }
+
 // Clear drops the rows, and keeps their memory.
 func (t *Table) Clear() { t.reset(t.Width) }
 
