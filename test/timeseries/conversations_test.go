@@ -117,23 +117,40 @@ func (c comparison) play(conversation []turn) (taken []turn, difference string) 
 		got := c.subject.take(t)
 		for i, s := range t.steps {
 			if !want[i].accepts(got[i]) {
-				return taken, fmt.Sprintf("to %s\n got %v\nwant %v", spell(s.args), got[i], want[i])
+				return taken, fmt.Sprintf("to %s\n%s", spell(s.args), contrast(got[i], want[i]))
 			}
 		}
 	}
 	return taken, ""
 }
 
+// contrast shows two replies, from their first difference if they are long.
+func contrast(got, want reply) string {
+	i := 0
+	for i < min(len(got.items), len(want.items)) && want.items[i].accepts(got.items[i]) {
+		i++
+	}
+	if len(got.String())+len(want.String()) < 400 || got.items == nil || want.items == nil {
+		return fmt.Sprintf(" got %v\nwant %v", got, want)
+	}
+	if len(got.items) == len(want.items) && i < len(got.items) {
+		return fmt.Sprintf("item %d: %s", i, contrast(got.items[i], want.items[i]))
+	}
+	return fmt.Sprintf("from item %d:\n got %v\nwant %v", i, got.items[i:], want.items[i:])
+}
+
 // shrink leaves out every turn, and then every step, that a difference does not need.
 func (c comparison) shrink(conversation []turn, difference string) ([]turn, string) {
-	try := func(i int, replacement ...turn) {
-		shorter := slices.Concat(conversation[:i], replacement, conversation[i+1:])
+	try := func(from, to int, replacement ...turn) {
+		shorter := slices.Concat(conversation[:from], replacement, conversation[to:])
 		if _, found := c.play(shorter); found != "" {
 			conversation, difference = shorter, found
 		}
 	}
-	for i := len(conversation) - 2; i >= 0; i-- {
-		try(i)
+	for _, size := range []int{8, 3, 1} {
+		for i := len(conversation) - 1 - size; i >= 0; i -= size {
+			try(i, i+size)
+		}
 	}
 	for i := range conversation {
 		if slices.ContainsFunc(conversation[i].steps, func(s step) bool { return slices.Contains(s.args, scratch) }) {
@@ -142,7 +159,7 @@ func (c comparison) shrink(conversation []turn, difference string) ([]turn, stri
 		for j := len(conversation[i].steps) - 1; j >= 0; j-- {
 			t := conversation[i]
 			t.steps = slices.Concat(t.steps[:j], t.steps[j+1:])
-			try(i, t)
+			try(i, i+1, t)
 		}
 	}
 	return conversation, difference

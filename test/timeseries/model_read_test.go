@@ -91,7 +91,7 @@ func (m *model) rows(name string, q query) (rows []row, known bool) {
 	if slices.Contains(q.aggregators, "twa") {
 		m.departsIf(len(counted("twa", all)) < len(all) || q.times != nil || q.values != nil)
 		// The module loses or doubles an empty bucket at the range's ends, or runs out of memory.
-		m.departsIf(q.fill && (q.shift > 0 || q.start(q.from) < 0))
+		m.departsIf(q.fill && (q.shift > 0 || q.start(q.from) < 0 || q.from > q.to))
 		if q.fill || q.latest || q.times != nil || q.values != nil {
 			return nil, false
 		}

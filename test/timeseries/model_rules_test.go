@@ -85,6 +85,12 @@ func (m *model) revise(k *key, r *rule, time int) {
 		r.before, r.open = before, samples
 		return
 	}
+	if r.aggregator == "twa" && len(r.open) > 0 {
+		// The module goes on drawing the open bucket's line from the sample that it first saw.
+		older := between(k.samples, 0, r.start(r.open[0].time)-1)
+		m.departsIf(lastOf(older) != lastOf(r.before))
+		r.before = older
+	}
 	to := m.keys[r.destination]
 	if len(samples) == 0 {
 		m.undefinedIf(to.trimmed)

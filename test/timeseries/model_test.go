@@ -77,11 +77,13 @@ func (m *model) open(name string, settings func(*key)) *key {
 	return m.keys[name]
 }
 
-func (k *key) last() sample {
-	if len(k.samples) == 0 {
+func (k *key) last() sample { return lastOf(k.samples) }
+
+func lastOf(samples []sample) sample {
+	if len(samples) == 0 {
 		return sample{}
 	}
-	return k.samples[len(k.samples)-1]
+	return samples[len(samples)-1]
 }
 
 func (k *key) expired(time int) bool { return k.retention > 0 && time < k.last().time-k.retention }

@@ -68,7 +68,7 @@ func (r reply) accepts(got reply) bool {
 		return strings.ContainsRune("+$,", rune(got.kind)) && (near || math.IsNaN(x) && math.IsNaN(want))
 	case r.kind != got.kind:
 		return false
-	case near && x != want && r.kind != ':':
+	case near && x != want && r.kind != ':', r.kind == ',' && near && len(r.text) > 16: // Redis does not always find the fewest digits.
 		return true
 	}
 	return r.text == got.text && slices.EqualFunc(r.items, got.items, reply.accepts)
