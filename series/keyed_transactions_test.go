@@ -182,6 +182,26 @@ func TestAtMaxmemoryATransactionCanOnlyRemove(t *testing.T) {
 	equal(t, keysIn(t, k.Store), map[string]string{})
 }
 
+func TestAKeyThatCannotBeFoldedRunsOutOfRoom(t *testing.T) {
+	t.Parallel()
+	client := redistest.Start(t).Client()
+	k := startKeyed(t, client, smallLog)
+	bad := k.create("bad", "", ramp(0, 10)...)
+	flush(t, k.Store)
+	good := k.create("good", "")
+	repair := replaceKey(t, client, keys(t, client, "*:p:0:*")[0], "x")
+	write(t, k.Store, "bad", ramp(0, 400)...)
+	wantError(t, k.Flush(t.Context()), series.ErrDamaged, "bad")
+	k = startKeyed(t, client, smallLog)
+	check(t, k.tx.Commit(t.Context()))
+	wantError(t, k.tx.CheckRoom(bad.Ref), series.ErrDamaged, "no room")
+	check(t, k.tx.CheckRoom(good.Ref))
+	repair()
+	flush(t, k.Store)
+	check(t, k.tx.Commit(t.Context()))
+	check(t, k.tx.CheckRoom(bad.Ref))
+}
+
 func TestEqualAttributesCostNextToNothing(t *testing.T) {
 	t.Parallel()
 	const count = 1280

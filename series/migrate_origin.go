@@ -58,10 +58,14 @@ type originMigration struct {
 
 // prepare finds or creates the target, and checks that it can hold just what the source has.
 func (m *originMigration) prepare(ctx context.Context, db *DB, to string) error {
-	if _, err := m.source.Settings(ctx); err != nil { // Info takes a missing default store for an empty one.
+	settings, err := m.source.Settings(ctx) // Info takes a missing default store for an empty one.
+	if err != nil {
 		return fault.After(err, "that is on the origin")
 	}
 	info, err := m.source.Info(ctx)
+	if errors.Is(err, shard.ErrRelabelled) && !m.DryRun {
+		info, err = Info{Settings: settings}, nil // Its counts only show the progress.
+	}
 	if err != nil {
 		return err
 	}

@@ -98,7 +98,8 @@ func (r *reader) describe(ctx context.Context, key string) (info map[string]any,
 		pipe := r.whole.resp2.Pipeline()
 		described, left := pipe.Do(ctx, "ts.info", key), pipe.PTTL(ctx, key)
 		_, _ = pipe.Exec(ctx) // Each command keeps its error.
-		if ttl, err = left.Result(); err != nil || ttl == gone {
+		ttl, err = left.Result()
+		if err != nil || ttl == gone {
 			return err
 		}
 		fields, err = described.Slice()

@@ -164,7 +164,7 @@ func (w *writer) resolve(k *key, s Sample, policy Policy) (_ Sample, ok bool) {
 
 // put stores a sample in place of any at its time. The key's last sample must be known.
 func (w *writer) put(k *key, s Sample) {
-	if w.failure != nil {
+	if w.fail(w.tx.CheckRoom(k.ref)) {
 		return
 	}
 	w.tx.Add(k.ref, s.Time*microsPerMilli, s.Value)

@@ -131,7 +131,8 @@ func (set *Set) lookAtMoves(ctx context.Context, shards []*Shard) ([]*movesLook,
 var errRenaming = fault.TryAgainf("series of this name are being renamed, so some of their points might be missed; " +
 	"try again shortly, and if the rename was cut off, run it again or sweep the store")
 
-var errRelabelled = fault.TryAgainf("a key got another name or other labels meanwhile, so some of its points might be missed; try again")
+// ErrRelabelled is the fault.ErrTryAgain of a read whose key has got another ID.
+var ErrRelabelled = fault.TryAgainf("a key got another name or other labels meanwhile, so some of its points might be missed; try again")
 
 // RenameWatch tells whether a rename has disturbed a read.
 type RenameWatch struct {
@@ -168,7 +169,7 @@ func (set *Set) WatchRenames(ctx context.Context, selector labels.Selector) (*Re
 func (w *RenameWatch) Check(ctx context.Context) error {
 	if w.set.Keyed {
 		if w.set.Relabelled(w.relabels, func(old labels.ID) bool { return w.selector.Matches(ctx, old) }) {
-			return errRelabelled
+			return ErrRelabelled
 		}
 		return labels.Stopped(ctx)
 	}
