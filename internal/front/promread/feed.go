@@ -42,7 +42,7 @@ func (f *feed) addPoints(points []point.Point) error {
 		f.counted += len(point.Within(points, f.checked))
 	}
 	if f.slider != nil {
-		f.converted = appendSamples(f.converted[:0], points, f.instant)
+		f.load(points)
 		f.slider.addSamples(f.converted)
 		return f.slider.charge(f.holding)
 	}
@@ -72,7 +72,8 @@ func (f *feed) addBuckets(summaries []bucket.Summary, step int64) error {
 // advance works out the windows before end, and drops the samples that only they have.
 func (f *feed) advance(end int) error {
 	f.pending = f.admitTies(f.pending)
-	r, err := f.evaluate(f.pending, f.due, end)
+	f.place(f.pending, f.due, end)
+	r, err := f.evaluate(f.pending)
 	for i, v := range r.values {
 		if !isAbsent(v) {
 			f.values.set(r.from+i, v)

@@ -10,6 +10,8 @@ import (
 
 	"github.com/prometheus/prometheus/promql"
 	"github.com/prometheus/prometheus/promql/parser"
+
+	"github.com/redoubt/redoubt/internal/series/point"
 )
 
 // frame is one series' samples and some of its windows, for a kernel to work on. One worker
@@ -27,6 +29,9 @@ type frame struct {
 	from   int
 	bounds []bounds
 	out    []float64
+	// slopes, if not empty, goes with bounds. placed says that both are for the times of converted.
+	slopes []slope
+	placed bool
 
 	scratch
 }
@@ -48,7 +53,7 @@ var spareFrames = sync.Pool{New: func() any { return new(frame) }}
 
 func newFrame(ctx context.Context, call *rangeCall, arguments []scalar) *frame {
 	f := spareFrames.Get().(*frame)
-	f.rangeCall, f.done, f.arguments, f.err = call, ctx, arguments, nil
+	f.rangeCall, f.done, f.arguments, f.err, f.placed = call, ctx, arguments, nil, false
 	return f
 }
 
@@ -69,36 +74,59 @@ func (f *frame) spend(work int) error {
 	return f.err
 }
 
-// evaluate works out the windows from one up to another, given all their samples. The
-// row's values are the frame's own.
-func (f *frame) evaluate(samples []promql.FPoint, from, end int) (row, error) {
+// place finds the samples of the windows from one up to another.
+func (f *frame) place(samples []promql.FPoint, from, end int) {
 	w := f.windows
+	f.from, f.bounds, f.slopes, f.placed = 0, f.bounds[:0], f.slopes[:0], false
 	if len(samples) == 0 {
-		return row{}, nil
+		return
 	}
 	from, end = max(from, w.next(samples[0].T)), min(end, w.next(samples[len(samples)-1].T+w.width))
 	if from >= end {
-		return row{}, nil
+		return
 	}
-	f.samples, f.from, f.bounds = samples, from, resize(f.bounds, end-from)
-	t := w.end(from)
-	b := bounds{countUpTo(samples, t-w.width), countUpTo(samples, t)}
-	for k := range f.bounds {
-		for b.end < len(samples) && samples[b.end].T <= t {
-			b.end++
+	all, t := resize(f.bounds, end-from), w.end(from)
+	first, past := countUpTo(samples, t-w.width), countUpTo(samples, t)
+	for k := range all {
+		for past < len(samples) && samples[past].T <= t {
+			past++
 		}
-		for b.from < b.end && samples[b.from].T <= t-w.width {
-			b.from++
+		for first < past && samples[first].T <= t-w.width {
+			first++
 		}
-		f.bounds[k] = b
+		all[k] = bounds{first, past}
 		t += w.step
 	}
 	if w.count < f.grid.count { // The window is pinned, and the function's arguments are not.
-		f.bounds = slices.Repeat(f.bounds, f.grid.count)
+		all = slices.Repeat(all, f.grid.count)
 	}
+	f.from, f.bounds = from, all
+}
+
+// load makes some points the frame's converted samples. Series that were scraped together
+// have the same times, so what has been worked out from the last one's often still holds.
+func (f *frame) load(points []point.Point) {
+	if f.placed && len(points) == len(f.converted) {
+		samples, i := f.converted[:len(points)], 0
+		for ; i < len(points) && points[i].Time == 1000*samples[i].T && !isAbsent(points[i].Value); i++ {
+			samples[i].F = points[i].Value
+		}
+		if i == len(points) {
+			return
+		}
+	}
+	f.converted, f.placed = appendSamples(f.converted[:0], points, f.instant), false
+}
+
+// evaluate works out the windows that have been placed. The row's values are the frame's own.
+func (f *frame) evaluate(samples []promql.FPoint) (row, error) {
+	if len(f.bounds) == 0 {
+		return row{}, nil
+	}
+	f.samples = samples
 	f.out = resize(f.out, len(f.bounds))
 	fill(f.out, absent)
-	return row{from: from, values: f.out}, f.kernel(f)
+	return row{from: f.from, values: f.out}, f.kernel(f)
 }
 
 // byPrometheus is the kernel that calls Prometheus's own function for each window. Unlike
@@ -135,14 +163,19 @@ func byPrometheus(f *frame) error {
 	return nil
 }
 
-// whole works out all the windows of a series whose samples are at hand.
-func (f *frame) whole(h *holding, samples []promql.FPoint) (row, error) {
+// whole works out all the windows of a series whose samples are the converted ones.
+func (f *frame) whole(h *holding) (row, error) {
 	if f.kernel != nil {
-		return f.evaluate(f.admitTies(samples), 0, f.windows.count)
+		if !f.placed {
+			f.converted = f.admitTies(f.converted)
+			f.place(f.converted, 0, f.windows.count)
+			f.placed = true
+		}
+		return f.evaluate(f.converted)
 	}
 	s := f.newSlider()
 	defer func() { _ = h.add(-s.charged) }() // Giving back cannot fail.
-	for some := range slices.Chunk(samples, 64<<10) {
+	for some := range slices.Chunk(f.converted, 64<<10) {
 		s.addSamples(some)
 		if err := cmp.Or(f.done.Err(), s.charge(h)); err != nil {
 			return row{}, err

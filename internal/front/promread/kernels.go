@@ -25,9 +25,10 @@ func ofEnds(of func(window []promql.FPoint) float64) kernel {
 }
 
 func lastValues(f *frame) error {
+	samples, out := f.samples, f.out[:len(f.bounds)]
 	for k, b := range f.bounds {
 		if b.size() > 0 {
-			f.out[k] = f.samples[b.end-1].F
+			out[k] = samples[b.end-1].F
 		}
 	}
 	return nil
@@ -171,7 +172,7 @@ func changed(earlier, later float64) bool {
 // of the values that it fell from in each window.
 func (f *frame) slideResets() bool {
 	first := 1
-	for first < len(f.samples) && !fell(f.samples[first-1].F, f.samples[first].F) {
+	for samples := f.samples; first < len(samples) && !fell(samples[first-1].F, samples[first].F); {
 		first++
 	}
 	if first == len(f.samples) {
@@ -188,40 +189,56 @@ func (f *frame) slideResets() bool {
 	return true
 }
 
+// slope is what a window's times say of how its gain is extrapolated.
+type slope struct {
+	// The gain is simply over took, provided that a counter does not start within margin times
+	// its gain of zero. took is zero if the samples stop short of an edge.
+	took, margin float64
+}
+
+func (f *frame) placeSlopes() {
+	f.slopes = resize(f.slopes, len(f.bounds))
+	clear(f.slopes)
+	for k, b := range f.bounds {
+		if b.size() < 2 {
+			continue
+		}
+		first, last := f.samples[b.from].T, f.samples[b.end-1].T
+		before, after, took := first-f.windows.start(f.from+k), f.windows.end(f.from+k)-last, float64(last-first)
+		if float64(b.size()-1)*float64(max(before, after)) < 1.09*took {
+			f.slopes[k] = slope{took, float64(before) / took}
+		}
+	}
+}
+
 // slidingGain makes the kernel of delta, increase or rate.
 func slidingGain(counter, perSecond bool) kernel {
 	return func(f *frame) error {
-		reset, w := counter && f.slideResets(), f.windows
-		// It is the milliseconds that the result is a gain over.
-		period := float64(w.width)
+		if len(f.slopes) == 0 {
+			f.placeSlopes()
+		}
+		// period is the milliseconds that the result is a gain over.
+		w, period := f.windows, float64(f.windows.width)
 		if perSecond {
 			period = 1000
 		}
-		end := w.end(f.from - 1)
+		reset := counter && f.slideResets()
+		samples, slopes, out := f.samples, f.slopes[:len(f.bounds)], f.out[:len(f.bounds)]
 		for k, b := range f.bounds {
-			end += w.step
 			if b.size() < 2 {
 				continue
 			}
-			first, last := f.samples[b.from], f.samples[b.end-1]
-			if first.T == last.T {
-				continue
-			}
-			var lost float64
+			first, last, lost := &samples[b.from], &samples[b.end-1], 0.0
 			if reset {
 				lost = f.sums[k].value()
 			}
-			gain, took, before := last.F-first.F+lost, float64(last.T-first.T), float64(first.T-(end-w.width))
-			// Nearly always the samples reach both edges and the counter is far from zero.
-			// Then all of extrapolate comes to one division.
-			reaches := float64(b.size()-1)*float64(max(first.T-(end-w.width), end-last.T)) < 1.09*took
-			if reaches && (!counter || gain*before <= first.F*took) && math.Abs(gain) < huge {
-				f.out[k] = gain * period / took
-				continue
-			}
-			f.out[k] = extrapolate(&cell{count: float64(b.size()), first: first, last: last, lost: lost}, end-w.width, end, counter)
-			if perSecond {
-				f.out[k] /= seconds(w.width)
+			if gain, s := last.F-first.F+lost, slopes[k]; s.took > 0 && (!counter || gain*s.margin <= first.F) {
+				out[k] = gain * period / s.took
+			} else if last.T > first.T {
+				out[k] = extrapolate(&cell{count: float64(b.size()), first: *first, last: *last, lost: lost}, w.start(f.from+k), w.end(f.from+k), counter)
+				if perSecond {
+					out[k] /= seconds(w.width)
+				}
 			}
 		}
 		return nil

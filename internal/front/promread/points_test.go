@@ -159,7 +159,8 @@ func TestAFeedAgreesWithTheKernels(t *testing.T) {
 				check(t, f.addPoints(some))
 			}
 			check(t, f.finish())
-			whole, err := f.whole(f.holding, appendSamples(nil, points, function.instant))
+			f.load(points)
+			whole, err := f.whole(f.holding)
 			check(t, err)
 			if got, want := g.appendSamples(nil, f.result()), g.appendSamples(nil, whole); len(want) == 0 || !slices.EqualFunc(got, want, func(a, b promql.FPoint) bool {
 				return a.T == b.T && near(a.F, b.F, rounding)

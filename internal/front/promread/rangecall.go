@@ -171,8 +171,8 @@ func (c *rangeCall) overRows(input node, inner grid) node {
 				}
 				charged[worker] = need
 				f := frameOf(worker)
-				f.converted = inner.appendSamples(f.converted[:0], r)
-				result, err := f.whole(h, f.converted)
+				f.converted, f.placed = inner.appendSamples(f.converted[:0], r), false
+				result, err := f.whole(h)
 				if err != nil {
 					return err
 				}

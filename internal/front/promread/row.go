@@ -32,8 +32,11 @@ var absent = math.Float64frombits(value.StaleNaN)
 func isAbsent(v float64) bool { return math.Float64bits(v) == value.StaleNaN }
 
 func fill(values []float64, v float64) {
-	for i := range values {
-		values[i] = v
+	if len(values) > 0 {
+		values[0] = v
+	}
+	for n := 1; n < len(values); n *= 2 {
+		copy(values[n:], values[:n])
 	}
 }
 

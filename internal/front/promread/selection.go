@@ -111,8 +111,8 @@ func (b *batch) visitAll(i int, points []point.Point) error {
 	if b.instant && b.windows.count == 1 {
 		points = points[len(points)-1:]
 	}
-	b.converted = appendSamples(b.converted[:0], points, b.instant)
-	r, err := b.whole(b.holding, b.converted)
+	b.load(points)
+	r, err := b.whole(b.holding)
 	if err != nil || len(r.values) == 0 {
 		return err
 	}

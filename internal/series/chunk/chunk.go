@@ -139,8 +139,7 @@ func Split(dst []Chunk, data []byte) ([]Chunk, error) {
 	return dst, r.Err()
 }
 
-// Decode appends to dst the points of those chunks that overlap span. The first
-// and last of them may bring points outside it.
+// Decode appends to dst the chunks' points that lie in span.
 func Decode(dst []point.Point, chunks []Chunk, span point.Span) ([]point.Point, error) {
 	s := scratches.Get().(*scratch)
 	defer scratches.Put(s)
@@ -153,15 +152,27 @@ func (s *scratch) decode(dst []point.Point, chunks []Chunk, span point.Span) ([]
 		if !c.Span.Overlaps(span) {
 			continue
 		}
-		times, values, valueColumn := s.timesOf(c), s.values[:c.Count], wire.NewReader(c.Values)
-		s.codec.ReadFloats(&valueColumn, values)
-		if times == nil || valueColumn.Close() != nil || times[0] != 0 || times[c.Count-1] != c.Span.To-c.Span.From {
+		times := s.timesOf(c)
+		if times == nil || times[0] != 0 || times[c.Count-1] != c.Span.To-c.Span.From {
+			return dst, wire.ErrMalformed
+		}
+		from, first := c.Span.From, 0
+		if span.To < c.Span.To {
+			end, _ := slices.BinarySearch(times, span.To+1-from)
+			times = times[:end]
+		}
+		if span.From > from {
+			first, _ = slices.BinarySearch(times, span.From-from)
+			times = times[first:]
+		}
+		values, valueColumn := s.values[:len(times)], wire.NewReader(c.Values)
+		s.codec.ReadSomeFloats(&valueColumn, c.Count, first, values)
+		if valueColumn.Close() != nil {
 			return dst, wire.ErrMalformed
 		}
 		start := len(dst)
-		dst = slices.Grow(dst, c.Count)[:start+c.Count]
-		points, from := dst[start:][:len(times)], c.Span.From
-		values = values[:len(times)]
+		dst = slices.Grow(dst, len(times))[:start+len(times)]
+		points := dst[start:][:len(times)]
 		for i, t := range times {
 			points[i] = point.Point{Time: from + t, Value: values[i]}
 		}

@@ -81,14 +81,14 @@ func (c *Codec) appendDictionary(buf []byte, values []float64) ([]byte, bool) {
 	return c.AppendInts(buf, indexes, Thorough), true
 }
 
-func (c *Codec) readDictionary(r *wire.Reader, values []float64) {
+func (c *Codec) readDictionary(r *wire.Reader, n, from int, values []float64) {
 	var table [maxEntries]float64
 	distinct := table[:r.Count(maxEntries)]
-	c.readDirect(r, r.Byte(), distinct)
-	indexes := c.borrow(len(values))
+	c.readDirect(r, r.Byte(), len(distinct), 0, distinct)
+	indexes := c.borrow(n)
 	defer c.release(indexes)
 	c.ReadInts(r, indexes)
-	for i, index := range indexes {
+	for i, index := range indexes[from:][:len(values)] {
 		if uint64(index) >= uint64(len(distinct)) {
 			r.Fail()
 			return

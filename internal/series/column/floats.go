@@ -32,10 +32,15 @@ func (c *Codec) AppendFloats(buf []byte, values []float64, effort Effort) []byte
 
 // ReadFloats fills values, whose length is the column's. Bad input fails r.
 func (c *Codec) ReadFloats(r *wire.Reader, values []float64) {
+	c.ReadSomeFloats(r, len(values), 0, values)
+}
+
+// ReadSomeFloats reads a column of n values, and fills values with those from an index on.
+func (c *Codec) ReadSomeFloats(r *wire.Reader, n, from int, values []float64) {
 	if form := r.Byte(); form == formDictionary {
-		c.readDictionary(r, values)
+		c.readDictionary(r, n, from, values)
 	} else {
-		c.readDirect(r, form, values)
+		c.readDirect(r, form, n, from, values)
 	}
 }
 
@@ -51,27 +56,33 @@ func (c *Codec) appendDirect(buf []byte, values []float64, effort Effort) []byte
 	return c.AppendInts(append(buf, formBits), ints, effort)
 }
 
-func (c *Codec) readDirect(r *wire.Reader, form byte, values []float64) {
-	ints := c.borrow(len(values))
-	defer c.release(ints)
-	c.ReadInts(r, ints)
+func (c *Codec) readDirect(r *wire.Reader, form byte, n, from int, values []float64) {
+	all := c.borrow(n)
+	defer c.release(all)
+	c.ReadInts(r, all)
+	ints := all[from:][:len(values)]
 	if form == formBits {
 		for i, v := range ints {
 			values[i] = math.Float64frombits(uint64(v))
 		}
 		return
 	}
-	places := int(form &^ flagCorrected)
-	if places > maxPlaces {
+	switch places := int(form &^ flagCorrected); {
+	case places > maxPlaces:
 		r.Fail()
 		return
-	}
-	scale := math.Pow10(places)
-	for i, mantissa := range ints {
-		values[i] = float64(mantissa) / scale
+	case places == 0:
+		for i, mantissa := range ints {
+			values[i] = float64(mantissa)
+		}
+	default:
+		scale := math.Pow10(places)
+		for i, mantissa := range ints {
+			values[i] = float64(mantissa) / scale
+		}
 	}
 	if form&flagCorrected != 0 {
-		c.ReadInts(r, ints)
+		c.ReadInts(r, all)
 		for i, correction := range ints {
 			values[i] = math.Float64frombits(math.Float64bits(values[i]) + uint64(correction))
 		}

@@ -194,8 +194,17 @@ func (c *Codec) appendResiduals(buf []byte, residuals []int64, effort Effort) ([
 func readPacked(r *wire.Reader, residuals []int64) {
 	width := uint(r.Count(64))
 	data := r.Take((len(residuals)*int(width) + 7) / 8)
-	for i := range residuals {
-		residuals[i] = int64(bitsAt(data, uint(i)*width, width))
+	i, offset := 0, uint(0)
+	if width <= 14 { // Then four fit in one load, at any offset.
+		mask := uint64(1)<<width - 1
+		for ; i+4 <= len(residuals) && offset/8+8 <= uint(len(data)); i, offset = i+4, offset+4*width {
+			word, four := binary.LittleEndian.Uint64(data[offset/8:])>>(offset%8), residuals[i:i+4:i+4]
+			four[0], four[1] = int64(word&mask), int64(word>>(width&63)&mask)
+			four[2], four[3] = int64(word>>(2*width&63)&mask), int64(word>>(3*width&63)&mask)
+		}
+	}
+	for ; i < len(residuals); i, offset = i+1, offset+width {
+		residuals[i] = int64(bitsAt(data, offset, width))
 	}
 }
 

@@ -38,7 +38,11 @@ func (r *Record) Extend(newer Record) {
 	if len(newer.Directory) > 0 {
 		r.Directory = newer.Directory
 	}
-	r.Tail = append(slices.Clip(r.Tail), newer.Tail...)
+	if len(r.Tail) == 0 {
+		r.Tail = newer.Tail
+	} else {
+		r.Tail = append(slices.Clip(r.Tail), newer.Tail...)
+	}
 }
 
 // Content is a verified block. It is safe for concurrent use.

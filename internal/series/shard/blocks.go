@@ -18,6 +18,16 @@ func (s *Shard) blockID(r *blockRead) blockID {
 	return blockID{pageID{s, r.page}, r.block.Number, r.block.Checksum}
 }
 
+// findBlock looks among one page's reads. It returns nil if none is for the block.
+func findBlock(reads []*blockRead, b page.Block) *blockRead {
+	for _, r := range reads {
+		if r.block.Number == b.Number {
+			return r
+		}
+	}
+	return nil
+}
+
 // fetchBlocks fills in the reads in one round trip. cache may be nil.
 func (s *Shard) fetchBlocks(ctx context.Context, reads []*blockRead, cache *Cache) error {
 	var missing []*blockRead

@@ -122,6 +122,22 @@ func (m *mirror) lookup(id labels.ID) (ref uint32, ok bool) {
 	return ref, ok
 }
 
+// lookupAll is lookup for n series. It is quickest for those that come in order of ref.
+func (m *mirror) lookupAll(n int, id func(i int) labels.ID, found func(i int, ref uint32, ok bool)) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	next := uint32(0)
+	for i := range n {
+		ref := next
+		_, ok := m.table.Holds(ref, id(i))
+		if !ok {
+			ref, _, ok = m.table.Find(id(i))
+		}
+		found(i, ref, ok)
+		next = ref + 1
+	}
+}
+
 func (m *mirror) pageCount() int {
 	m.mu.RLock()
 	defer m.mu.RUnlock()

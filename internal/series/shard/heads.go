@@ -25,6 +25,8 @@ type headRead struct {
 	// For a head in a page: its manifest, and what a compactor has yet to store.
 	manifest *page.Manifest
 	pending  page.Record
+	// blocks has those of its page that are being fetched.
+	blocks []*blockRead
 }
 
 // fail leaves an empty head, for a delete of the whole series to start from.
@@ -121,32 +123,30 @@ func (s *Shard) readKeyedHeads(ctx context.Context, named revision, reads []*hea
 
 // assembleHeads makes the reads' heads of their records, about waveBytes of blocks at a time.
 func (s *Shard) assembleHeads(ctx context.Context, reads []*headRead, cache *Cache) error {
-	type blockKey struct {
-		page   int
-		number uint64
-	}
 	for rest := reads; len(rest) > 0; {
 		var wanted []*blockRead
-		blocks := map[blockKey]*blockRead{}
 		n := 0
-		for size := 0; n < len(rest) && size < waveBytes; n++ {
+		for size, first := 0, 0; n < len(rest) && size < waveBytes; n++ {
 			r := rest[n]
+			if n > 0 && pageOf(r.ref) != pageOf(rest[n-1].ref) {
+				first = len(wanted)
+			}
 			if r.damage != nil {
 				continue
 			}
 			for b := range r.manifest.Blocks(slotOf(r.ref), r.from) {
-				if key := (blockKey{pageOf(r.ref), b.Number}); blocks[key] == nil {
-					blocks[key] = &blockRead{page: key.page, block: b}
-					wanted, size = append(wanted, blocks[key]), size+b.Size
+				if findBlock(wanted[first:], b) == nil {
+					wanted, size = append(wanted, &blockRead{page: pageOf(r.ref), block: b}), size+b.Size
 				}
 			}
+			r.blocks = wanted[first:]
 		}
 		if err := s.fetchBlocks(ctx, wanted, cache); err != nil {
 			return err
 		}
 		for _, r := range rest[:n] {
 			if r.damage == nil {
-				s.assemble(r, func(b page.Block) *blockRead { return blocks[blockKey{pageOf(r.ref), b.Number}] })
+				s.assemble(r)
 			}
 		}
 		rest = rest[n:]
@@ -157,7 +157,9 @@ func (s *Shard) assembleHeads(ctx context.Context, reads []*headRead, cache *Cac
 // errLostHead is the damage of a series whose page has gone on without it.
 var errLostHead = errors.New("the series' part of it was lost")
 
-func (s *Shard) assemble(r *headRead, fetched func(page.Block) *blockRead) {
+func (s *Shard) assemble(r *headRead) {
+	blocks := r.blocks
+	r.blocks = nil // So that the wave's blocks can be collected.
 	slot := r.manifest.Slots[slotOf(r.ref)]
 	r.head.Commit = slot.Commit
 	if slot.Lost {
@@ -166,7 +168,7 @@ func (s *Shard) assemble(r *headRead, fetched func(page.Block) *blockRead) {
 	}
 	var whole page.Record
 	for b := range r.manifest.Blocks(slotOf(r.ref), r.from) {
-		read := fetched(b)
+		read := findBlock(blocks, b)
 		if read.damage != nil {
 			r.fail(read.damage)
 			return

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"sync/atomic"
 
@@ -104,7 +105,23 @@ func (s *Shard) unfolded(ctx context.Context, at position, refs []uint32, forgot
 	if at.entry == at.folded {
 		return logged, nil
 	}
+	firsts := slices.CompactFunc(slices.Clone(refs), func(a, b uint32) bool { return pageOf(a) == pageOf(b) })
+	pages, err := s.loggedPages(ctx, at, firsts, forgotten)
+	for i, ref := range refs {
+		if i > 0 && pageOf(ref) != pageOf(refs[i-1]) {
+			pages = pages[1:]
+		}
+		logged[i] = pages[0].of(ref)
+	}
+	return logged, err
+}
+
+// loggedPages returns the unfolded entries of the refs' pages, and perhaps later ones.
+func (s *Shard) loggedPages(ctx context.Context, at position, refs []uint32, forgotten int64) ([]loggedPage, error) {
 	pages := make([]loggedPage, len(refs))
+	if at.entry == at.folded {
+		return pages, nil
+	}
 	take := func(t *memtable) {
 		for i, ref := range refs {
 			pages[i] = t.pageOf(ref)
@@ -116,10 +133,7 @@ func (s *Shard) unfolded(ctx context.Context, at position, refs []uint32, forgot
 	} else if err == nil {
 		err = s.withLog(ctx, at, forgotten, take)
 	}
-	for i, ref := range refs {
-		logged[i] = pages[i].of(ref)
-	}
-	return logged, err
+	return pages, err
 }
 
 // weightPerCall is about how much of a log or a queue is fetched at once.

@@ -81,9 +81,9 @@ func (s *Shard) learnManifest(number int, earlier *knownManifest, lease, stored 
 	if earlier != nil && earlier.stored == stored {
 		k.manifest = earlier.manifest
 	} else {
-		var bad error
-		if k.manifest, bad = page.Parse([]byte(stored)); bad != nil {
-			return k, &keyError{s.keys.manifest(number), bad}
+		var err error
+		if k.manifest, err = page.Parse([]byte(stored)); err != nil {
+			return k, &keyError{s.keys.manifest(number), err}
 		}
 	}
 	const slotBytes = 40

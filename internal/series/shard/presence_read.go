@@ -36,26 +36,6 @@ func (p *presence) withFetchedManifests(ctx context.Context, pages []pageCheck) 
 	return pages[:n], err
 }
 
-// loggedPages returns the unfolded entries of the refs' pages, and perhaps later ones.
-func (s *Shard) loggedPages(ctx context.Context, at position, refs []uint32, forgotten int64) ([]loggedPage, error) {
-	pages := make([]loggedPage, len(refs))
-	if at.entry == at.folded {
-		return pages, nil
-	}
-	take := func(t *memtable) {
-		for i, ref := range refs {
-			pages[i] = t.pageOf(ref)
-		}
-	}
-	few, err := s.readNarrowly(ctx, at, refs)
-	if few != nil {
-		take(few)
-	} else if err == nil {
-		err = s.withLog(ctx, at, forgotten, take)
-	}
-	return pages, err
-}
-
 // scan decides from the series' heads and, where those do not tell, their points.
 func (p *presence) scan(ctx context.Context, refs []uint32) (found []uint32, _ error) {
 	for refs := range slices.Chunk(refs, roundSeries) {

@@ -65,19 +65,20 @@ func (s *Shard) takeSnapshots(ctx context.Context, readings []*reading) error {
 // trySnapshots returns the readings that it has not served, which must be tried again.
 func (s *Shard) trySnapshots(ctx context.Context, readings []*reading) (again []*reading, _ error) {
 	named := s.catalog.current()
-	var listed []*reading
-	for _, r := range readings {
-		ref, ok := s.catalog.lookup(r.id)
-		r.snapshot = &snapshot{ref: ref, head: layout.NewHead()}
+	listed, snapshots := make([]*reading, 0, len(readings)), make([]snapshot, len(readings))
+	s.catalog.lookupAll(len(readings), func(i int) labels.ID { return readings[i].id }, func(i int, ref uint32, ok bool) {
+		snapshots[i].ref, readings[i].snapshot = ref, &snapshots[i]
 		if ok {
-			listed = append(listed, r)
+			listed = append(listed, readings[i])
+		} else {
+			snapshots[i].head = layout.NewHead()
 		}
-	}
+	})
 	slices.SortFunc(listed, func(a, b *reading) int { return cmp.Compare(a.snapshot.ref, b.snapshot.ref) })
 	reads, all := make([]*headRead, len(listed)), make([]headRead, len(listed))
 	for i, r := range listed {
-		all[i] = headRead{ref: r.snapshot.ref, id: r.id, from: r.left.From}
-		reads[i] = &all[i]
+		read := &all[i]
+		read.ref, read.id, read.from, reads[i] = r.snapshot.ref, r.id, r.left.From, read
 	}
 	for len(listed) > 0 {
 		at, logged, err := s.readSeries(ctx, named, reads)

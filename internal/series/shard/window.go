@@ -32,18 +32,21 @@ func (scan *Scan) planPieces(r *reading) error {
 	if scan.Funcs.NeedGrowth() {
 		head.MarkOldBlocksStale()
 	}
-	r.pieces, r.planned = []layout.Piece{{Span: r.left}}, true
-	if scan.Plan != nil {
+	r.planned = true
+	switch {
+	case scan.Plan != nil:
 		var err error
 		if r.pieces, err = scan.Plan(r.index, head, r.left); err != nil {
 			return err
 		}
-	} else if scan.Grid != nil && len(head.Tiers) > 0 {
+	case scan.Grid != nil && len(head.Tiers) > 0:
 		var unserved []layout.Piece
 		r.pieces, unserved = scan.bucketPieces(r)
 		if len(unserved) > 0 && !scan.whatRemains {
 			return ErrUnserved
 		}
+	default:
+		r.pieces = []layout.Piece{{Span: r.left}}
 	}
 	points := head.Span()
 	if logged := r.snapshot.change.Points; len(logged) > 0 {
