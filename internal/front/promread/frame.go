@@ -1,7 +1,6 @@
 package promread
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -41,6 +40,7 @@ type scratch struct {
 	converted, falls []promql.FPoint
 	numbers          []float64
 	sums, partial    []compensated
+	moments          []moments
 	sorted           sortedValues
 }
 
@@ -164,25 +164,13 @@ func byPrometheus(f *frame) error {
 }
 
 // whole works out all the windows of a series whose samples are the converted ones.
-func (f *frame) whole(h *holding) (row, error) {
-	if f.kernel != nil {
-		if !f.placed {
-			f.converted = f.admitTies(f.converted)
-			f.place(f.converted, 0, f.windows.count)
-			f.placed = true
-		}
-		return f.evaluate(f.converted)
+func (f *frame) whole() (row, error) {
+	if !f.placed {
+		f.converted = f.admitTies(f.converted)
+		f.place(f.converted, 0, f.windows.count)
+		f.placed = true
 	}
-	s := f.newSlider()
-	defer func() { _ = h.add(-s.charged) }() // Giving back cannot fail.
-	for some := range slices.Chunk(f.converted, 64<<10) {
-		s.addSamples(some)
-		if err := cmp.Or(f.done.Err(), s.charge(h)); err != nil {
-			return row{}, err
-		}
-	}
-	s.finish()
-	return s.row, nil
+	return f.evaluate(f.converted)
 }
 
 // admitTies leaves one sample in each millisecond, for a function of Prometheus's, which expects that.

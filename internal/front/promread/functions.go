@@ -8,8 +8,8 @@ import (
 	"github.com/redoubt/redoubt/internal/series/bucket"
 )
 
-// function is a PromQL function of a window. It has a kernel for samples that are at hand, or
-// can be answered by the window's cell, or both. Only a cell can be made of rollups.
+// function is a PromQL function of a window. Its kernel takes samples that are at hand. Most
+// can also be answered by the window's cell, which may be made of rollups.
 type function struct {
 	kernel kernel
 	// of takes the cell of a window that is after start and up to end.
@@ -92,9 +92,13 @@ var functions = map[string]function{
 		kernel: ofEnds(func(window []promql.FPoint) float64 { return window[0].F }),
 		first:  true, peels: always, of: func(c *cell, _, _ int64) float64 { return c.first.F },
 	},
-	"last_over_time":    {kernel: lastValues, peels: always, of: instantValue.of},
-	"stdvar_over_time":  {spread: true, peels: mostlyOthers, of: func(c *cell, _, _ int64) float64 { return c.spread / c.count }},
-	"stddev_over_time":  {spread: true, peels: mostlyOthers, of: func(c *cell, _, _ int64) float64 { return math.Sqrt(c.spread / c.count) }},
+	"last_over_time": {kernel: lastValues, peels: always, of: instantValue.of},
+	"stdvar_over_time": {
+		kernel: slidingMoments(variance), spread: true, peels: mostlyOthers, of: func(c *cell, _, _ int64) float64 { return c.spread / c.count },
+	},
+	"stddev_over_time": {
+		kernel: slidingMoments(deviation), spread: true, peels: mostlyOthers, of: func(c *cell, _, _ int64) float64 { return math.Sqrt(c.spread / c.count) },
+	},
 	"present_over_time": presence,
 	"absent_over_time":  presence,
 
@@ -117,8 +121,8 @@ var functions = map[string]function{
 	"timestamp": {kernel: ofEnds(timeOfLast), instant: true, of: func(c *cell, _, _ int64) float64 { return timeOfLast([]promql.FPoint{c.last}) }},
 
 	"changes":            {kernel: slidingCount(changed)},
-	"deriv":              {kernel: regression(false)},
-	"predict_linear":     {kernel: regression(true)},
+	"deriv":              {kernel: slidingMoments(derivative)},
+	"predict_linear":     {kernel: slidingMoments(prediction)},
 	"quantile_over_time": {kernel: slidingQuantile},
 }
 

@@ -244,32 +244,3 @@ func slidingGain(counter, perSecond bool) kernel {
 		return nil
 	}
 }
-
-// regression makes the kernel of deriv or predict_linear. It measures from each window's first
-// sample, which keeps the sums small enough to need no compensation.
-func regression(predicts bool) kernel {
-	return func(f *frame) error {
-		for k, b := range f.bounds {
-			if err := f.spend(b.size()); err != nil {
-				return err
-			}
-			window := f.samples[b.from:b.end]
-			if len(window) == 0 || window[0].T == window[len(window)-1].T {
-				continue
-			}
-			var sumX, sumY, sumXY, sumXX float64
-			first, n := window[0], float64(len(window))
-			for _, s := range window {
-				x, y := float64(s.T-first.T), s.F-first.F
-				sumX, sumY, sumXY, sumXX = sumX+x, sumY+y, sumXY+x*y, sumXX+x*x
-			}
-			perMilli := (sumXY - sumX*sumY/n) / (sumXX - sumX*sumX/n)
-			f.out[k] = perMilli * 1000
-			if predicts {
-				ahead := float64(f.grid.time(f.from+k)-first.T) + 1000*f.arguments[0].at(f.from+k)
-				f.out[k] = first.F + sumY/n + perMilli*(ahead-sumX/n)
-			}
-		}
-		return nil
-	}
-}

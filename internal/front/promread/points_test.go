@@ -160,7 +160,7 @@ func TestAFeedAgreesWithTheKernels(t *testing.T) {
 			}
 			check(t, f.finish())
 			f.load(points)
-			whole, err := f.whole(f.holding)
+			whole, err := f.whole()
 			check(t, err)
 			if got, want := g.appendSamples(nil, f.result()), g.appendSamples(nil, whole); len(want) == 0 || !slices.EqualFunc(got, want, func(a, b promql.FPoint) bool {
 				return a.T == b.T && near(a.F, b.F, rounding)
@@ -246,15 +246,20 @@ func TestCostlyQueriesStop(t *testing.T) {
 	f := newFixture(t, series.Settings{})
 	f.write("x", steady(0, day, time.Second, math.Sin)...)
 	for _, text := range []string{
-		"max_over_time(deriv(vector(time())[5d:1s])[5d:1s])",
+		"max_over_time(changes(x[1d] anchored)[1d:100ms])",
 		"max_over_time(rate(x[1d] anchored)[1d:100ms])",
-		"max_over_time(predict_linear(x[1d], 1)[1d:100ms])",
+		"max_over_time(deriv(vector(1e200 * time())[5d:1s])[5d:1s])",
 	} {
 		ctx := &endingContext{Context: t.Context()}
 		ctx.left.Store(100)
 		if _, err := f.evaluate(ctx, ask{text: text, from: day}); err == nil || ctx.left.Load() >= 0 {
 			t.Errorf("%.50s gave %v, before its context had ended", text, err)
 		}
+	}
+	// This one has 80 billion samples in its windows, which slide.
+	result := f.exec(ask{text: "max_over_time(max_over_time(vector(1)[1d:1s])[10d:1s])"})
+	if got := slices.Collect(maps.Values(flatten(t, ask{}, result))); !slices.Equal(got, []float64{1}) {
+		t.Errorf("the greatest of ones is %v", got)
 	}
 	f.write("y", at(0, 1))
 	doubled := "y"

@@ -16,6 +16,16 @@ func ofValue(f func(float64) float64) pointFunction {
 var pointwiseFunctions = map[string]pointFunction{
 	"abs": ofValue(math.Abs), "ceil": ofValue(math.Ceil), "floor": ofValue(math.Floor), "sqrt": ofValue(math.Sqrt),
 	"exp": ofValue(math.Exp), "ln": ofValue(math.Log), "log2": ofValue(math.Log2), "log10": ofValue(math.Log10),
+	"sin": ofValue(math.Sin), "cos": ofValue(math.Cos), "tan": ofValue(math.Tan),
+	"asin": ofValue(math.Asin), "acos": ofValue(math.Acos), "atan": ofValue(math.Atan),
+	"deg": func(v, _, _ float64) float64 { return v * 180 / math.Pi },
+	"rad": func(v, _, _ float64) float64 { return v * math.Pi / 180 },
+	"sgn": func(v, _, _ float64) float64 {
+		if v == 0 || math.IsNaN(v) {
+			return v
+		}
+		return math.Copysign(1, v)
+	},
 	"clamp":     clamp,
 	"clamp_min": func(v, least, _ float64) float64 { return clamp(v, least, math.Inf(1)) },
 	"clamp_max": func(v, most, _ float64) float64 { return clamp(v, math.Inf(-1), most) },

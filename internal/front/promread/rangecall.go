@@ -164,15 +164,15 @@ func (c *rangeCall) overRows(input node, inner grid) node {
 		return c.withFrames(ctx, func(h *holding, frameOf func(int) *frame) error {
 			charged := make([]int, c.workers)
 			return input(ctx, func(worker int, r row) error {
-				// The frame has each value as a sample and as a sum, and each step's bounds and results.
-				need := max(2*len(r.values)+3*c.grid.count, charged[worker])
+				// The frame has each value as a sample and in sums, and each step's bounds and results.
+				need := max(3*len(r.values)+3*c.grid.count, charged[worker])
 				if err := cmp.Or(ctx.Err(), h.add(need-charged[worker])); err != nil {
 					return err
 				}
 				charged[worker] = need
 				f := frameOf(worker)
 				f.converted, f.placed = inner.appendSamples(f.converted[:0], r), false
-				result, err := f.whole(h)
+				result, err := f.whole()
 				if err != nil {
 					return err
 				}

@@ -112,7 +112,7 @@ func (b *batch) visitAll(i int, points []point.Point) error {
 		points = points[len(points)-1:]
 	}
 	b.load(points)
-	r, err := b.whole(b.holding)
+	r, err := b.whole()
 	if err != nil || len(r.values) == 0 {
 		return err
 	}
