@@ -206,6 +206,31 @@ func TestMemoryFollowsTheAnswer(t *testing.T) {
 	f.refuses(ask{"x", 0, time.Minute, time.Second}, fault.ErrTooLarge, "too many samples")
 }
 
+// Queries reuse what they have read of a page for as long as nobody has changed it.
+func TestQueriesSeeEveryWriteFoldAndDelete(t *testing.T) {
+	f := newFixture(t, series.Settings{Shards: 2})
+	random := rand.New(rand.NewPCG(5, 0))
+	for i := range 120 {
+		name := fmt.Sprintf(`x{n="%d"}`, random.IntN(1+i/10))
+		switch random.IntN(6) {
+		case 0:
+			check(t, f.Store.Flush(t.Context()))
+		case 1:
+			id, err := series.ParseID(name)
+			check(t, err)
+			_, err = f.Store.Delete(t.Context(), id.Selector(), series.AllTime())
+			check(t, err)
+			delete(f.model, id)
+		default:
+			f.write(name, at(time.Duration(i)*time.Second, float64(i)))
+		}
+		for range 2 {
+			a := ask{text: "sum_over_time(x[1h])", from: time.Hour - time.Second}
+			f.agree(a, f.exec(a), 0)
+		}
+	}
+}
+
 func TestInstantAnswersKeepTheirOrder(t *testing.T) {
 	f := newFixture(t, series.Settings{})
 	for n, v := range []float64{2, 9, math.NaN(), 5, 5} {

@@ -83,12 +83,20 @@ func TestSensorSize(t *testing.T) {
 	}
 }
 
-func TestDecodeSkipsChunksOutsideTheSpan(t *testing.T) {
+func TestDecodeGivesJustTheSpan(t *testing.T) {
 	points := sensor(3 * MaxPoints)
-	want := points[MaxPoints : 2*MaxPoints]
-	got, err := Decode(nil, EncodeAll(nil, points), point.SpanOf(want[5:6]))
-	if err != nil || !slices.Equal(got, want) {
-		t.Errorf("got %d points over %v, %v", len(got), point.SpanOf(got), err)
+	for i := range points[:MaxPoints] {
+		points[i].Value = []float64{math.Pi, math.E, 0.3}[i*i%3] // It takes a dictionary.
+	}
+	points[2*MaxPoints+9].Value = math.Inf(1) // It takes corrections.
+	chunks := EncodeAll(nil, points)
+	for _, want := range [][]point.Point{points[5:6], points[MaxPoints : 2*MaxPoints], points[700 : 2*MaxPoints+10], points[2*MaxPoints+9:]} {
+		span := point.SpanOf(want)
+		for _, span := range []point.Span{span, {From: span.From - 1, To: span.To + 1}} {
+			if got, err := Decode(nil, chunks, span); err != nil || !slices.Equal(got, want) {
+				t.Errorf("%v gave %d points over %v, %v", span, len(got), point.SpanOf(got), err)
+			}
+		}
 	}
 }
 

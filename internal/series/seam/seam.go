@@ -47,8 +47,9 @@ func Read(ctx context.Context, store interface{ access() Access }, read func(*Re
 // Reader reads one store, for the length of a call to [Read].
 type Reader struct {
 	shards *shard.Set
-	// renames has a watch for each selection, and mu guards it.
+	// renames has a watch for each selection, and seen is from the last. mu guards both.
 	renames []*shard.RenameWatch
+	seen    shard.States
 	mu      sync.Mutex
 	// PointBudget bounds what its user may hold.
 	PointBudget int64
@@ -69,10 +70,11 @@ func (r *Reader) Select(ctx context.Context, selector labels.Selector) ([]labels
 	if watch.Err != nil {
 		return nil, watch.Err
 	}
+	ids, seen, err := r.shards.SelectAsStored(ctx, selector)
 	r.mu.Lock()
-	r.renames = append(r.renames, watch)
-	r.mu.Unlock()
-	return r.shards.SelectAsStored(ctx, selector)
+	defer r.mu.Unlock()
+	r.renames, r.seen = append(r.renames, watch), seen
+	return ids, err
 }
 
 // Heads visits each series' head, in order, for a caller who plans a scan.
@@ -80,8 +82,13 @@ func (r *Reader) Heads(ctx context.Context, ids []labels.ID, visit func(series i
 	return r.shards.Heads(ctx, ids, visit)
 }
 
-// Run carries out a scan.
-func (r *Reader) Run(ctx context.Context, scan Scan) error { return r.shards.Run(ctx, scan) }
+// Run carries out a scan, which may begin as early as the last Select.
+func (r *Reader) Run(ctx context.Context, scan Scan) error {
+	r.mu.Lock()
+	scan.Seen = r.seen
+	r.mu.Unlock()
+	return r.shards.Run(ctx, scan)
+}
 
 // RollupSteps returns the tiers' steps in microseconds, finest first.
 func (r *Reader) RollupSteps() []int64 { return r.shards.Rules().Steps() }

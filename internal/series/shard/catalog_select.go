@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/series/catalog"
 	"github.com/redoubt/redoubt/internal/series/labels"
 )
@@ -12,7 +11,7 @@ import (
 // Select returns the series that the selector picks, in order. It includes all
 // that were written before the call, and may include some that have no points.
 func (set *Set) Select(ctx context.Context, selector labels.Selector) ([]labels.ID, error) {
-	shards, err := set.prepareSelect(ctx, selector)
+	shards, _, err := set.prepareSelect(ctx, selector)
 	if err != nil {
 		return nil, err
 	}
@@ -25,37 +24,52 @@ func (set *Set) Select(ctx context.Context, selector labels.Selector) ([]labels.
 	return mergeIDs(matches), nil
 }
 
-// SelectAsStored is Select in order of shard and ref.
-func (set *Set) SelectAsStored(ctx context.Context, selector labels.Selector) (ids []labels.ID, _ error) {
-	if _, one := selector.Only(); one {
-		return set.Select(ctx, selector)
-	}
-	shards, err := set.prepareSelect(ctx, selector)
+// SelectAsStored is Select in order of shard and ref. It also returns what it has seen of the
+// shards, which spares a scan of those series its first call.
+func (set *Set) SelectAsStored(ctx context.Context, selector labels.Selector) (ids []labels.ID, _ States, _ error) {
+	shards, states, err := set.prepareSelect(ctx, selector)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
+	}
+	if _, one := selector.Only(); one {
+		ids, err = shards[0].catalog.matches(ctx, selector)
+		return ids, states, err
 	}
 	for _, s := range shards {
 		selection, err := s.catalog.pick(ctx, selector)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		ids = slices.Grow(ids, selection.Len())
 		for _, id := range selection.All() {
 			ids = append(ids, id)
 		}
 	}
-	return ids, nil
+	return ids, states, nil
 }
 
 // prepareSelect returns the shards that may have a selector's series, once their mirrors are
 // current and cover it.
-func (set *Set) prepareSelect(ctx context.Context, selector labels.Selector) ([]*Shard, error) {
+func (set *Set) prepareSelect(ctx context.Context, selector labels.Selector) ([]*Shard, States, error) {
 	shards, probe := set.shardsOf(selector), catalog.ProbeOf(selector)
-	behind, err := set.behind(ctx, shards, probe)
-	if err != nil {
-		return nil, err
+	var asked, behind []*Shard
+	for _, s := range shards {
+		if _, covered := s.catalog.revisionCovering(probe); covered {
+			asked = append(asked, s)
+		} else {
+			behind = append(behind, s)
+		}
 	}
-	return shards, concurrently(behind, func(s *Shard) error { return s.updateCatalog(ctx, probe) })
+	states, err := set.readStates(ctx, asked)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, s := range asked {
+		if states[s.index].catalog != s.catalog.current().token {
+			behind = append(behind, s)
+		}
+	}
+	return shards, states, concurrently(behind, func(s *Shard) error { return s.updateCatalog(ctx, probe) })
 }
 
 // HasWholeCatalog reports whether the process has loaded every series.
@@ -71,31 +85,6 @@ func (set *Set) shardsOf(selector labels.Selector) []*Shard {
 		return set.shards[set.ShardOf(id):][:1]
 	}
 	return set.shards
-}
-
-// behind returns the shards whose mirrors are out of date or do not cover a probe. It asks
-// about them all in one round trip.
-func (set *Set) behind(ctx context.Context, shards []*Shard, probe catalog.Probe) (behind []*Shard, _ error) {
-	var asked []*Shard
-	var calls []*redisx.Call
-	for _, s := range shards {
-		if have, covered := s.catalog.revisionCovering(probe); covered {
-			asked, calls = append(asked, s), append(calls, s.pagesCall(have, "pages", nil))
-		} else {
-			behind = append(behind, s)
-		}
-	}
-	_ = set.Client.Run(ctx, calls...) // Each call keeps its error.
-	for i, s := range asked {
-		r, err := replyOf(calls[i])
-		if err != nil {
-			return nil, err
-		}
-		if (revision{r.int(), r.text()}) != s.catalog.current() {
-			behind = append(behind, s)
-		}
-	}
-	return behind, nil
 }
 
 // mergeIDs merges one or more ordered lists.

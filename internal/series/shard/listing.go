@@ -75,15 +75,13 @@ func list[T any](ctx context.Context, set *Set, l Listing, find func(*catalog.Se
 // beginListing selects a listing's series. Its one call is all that the listing needs, if the
 // process's caches are current.
 func (s *Shard) beginListing(ctx context.Context, l Listing) (*presence, error) {
-	p := &presence{Shard: s, span: l.Span, forgotten: s.recent.forgotten.Load()}
-	r, err := s.run(ctx, s.call(stateScript, nil))
+	states, err := s.set.readStates(ctx, []*Shard{s})
 	if err != nil {
 		return nil, err
 	}
-	p.at = r.position()
-	p.at.lease = r.text()
-	s.keyed.Store(p.at.keyed)
-	token, probes := r.text(), []catalog.Probe{catalog.ProbeOf(l.Selector)}
+	seen := states[s.index]
+	p := &presence{Shard: s, span: l.Span, at: seen.at, forgotten: seen.forgotten}
+	token, probes := seen.catalog, []catalog.Probe{catalog.ProbeOf(l.Selector)}
 	have, covered := s.catalog.revisionCovering(probes[0])
 	if l.Loaded {
 		probes, covered = nil, true

@@ -13,11 +13,10 @@ import (
 // on if it has to ask Redis.
 func (p *presence) withManifests(ctx context.Context, pages []pageCheck) ([]pageCheck, error) {
 	for i := range pages {
-		known := p.Cache.manifests.get(pageID{p.Shard, pageOf(pages[i].refs[0])})
-		if known == nil || p.at.lease == "" || known.lease != p.at.lease {
+		pages[i].manifest = p.cachedManifest(p.at, pageOf(pages[i].refs[0]))
+		if pages[i].manifest == nil {
 			return p.withFetchedManifests(ctx, pages)
 		}
-		pages[i].manifest = known.manifest
 	}
 	return pages, nil
 }

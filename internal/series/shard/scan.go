@@ -28,6 +28,8 @@ const (
 // before the scan began and is not deleted before it ends, exactly once.
 type Scan struct {
 	Series []labels.ID
+	// Seen, if set, is from the selection of the series. The scan then begins at that instant.
+	Seen States
 	// Span returns the times to read of the series at an index.
 	Span func(series int) point.Span
 	// Reverse takes each series' windows from the latest back.
@@ -94,6 +96,8 @@ type reading struct {
 	taken int
 	begun bool
 
+	// seen is for its first snapshot, and may be nil.
+	seen     *state
 	snapshot *snapshot
 	// pieces is where the snapshot has data in left, and from which source.
 	pieces  []layout.Piece
@@ -122,6 +126,9 @@ func (set *Set) Run(ctx context.Context, scan Scan) error {
 		for ; started < len(scan.Series) && len(active) < roundSeries; started++ {
 			r := set.newReading(started, scan.Series[started], scan.Span(started))
 			active = append(active, r)
+			if scan.Seen != nil {
+				r.seen = scan.Seen[r.shard.index]
+			}
 			if scan.settled != nil {
 				r.snapshot = scan.settled[started]
 			}

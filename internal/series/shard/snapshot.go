@@ -64,7 +64,13 @@ func (s *Shard) takeSnapshots(ctx context.Context, readings []*reading) error {
 
 // trySnapshots returns the readings that it has not served, which must be tried again.
 func (s *Shard) trySnapshots(ctx context.Context, readings []*reading) (again []*reading, _ error) {
-	named := s.catalog.current()
+	named, seen := s.catalog.current(), readings[0].seen
+	for _, r := range readings {
+		if r.seen == nil {
+			seen = nil
+		}
+		r.seen = nil // It may be the reason for a second try.
+	}
 	listed, snapshots := make([]*reading, 0, len(readings)), make([]snapshot, len(readings))
 	s.catalog.lookupAll(len(readings), func(i int) labels.ID { return readings[i].id }, func(i int, ref uint32, ok bool) {
 		snapshots[i].ref, readings[i].snapshot = ref, &snapshots[i]
@@ -81,7 +87,7 @@ func (s *Shard) trySnapshots(ctx context.Context, readings []*reading) (again []
 		read.ref, read.id, read.from, reads[i] = r.snapshot.ref, r.id, r.left.From, read
 	}
 	for len(listed) > 0 {
-		at, logged, err := s.readSeries(ctx, named, reads)
+		at, logged, err := s.readSeries(ctx, named, seen, reads)
 		if err != nil {
 			return append(again, listed...), err
 		}
@@ -102,12 +108,19 @@ func (s *Shard) trySnapshots(ctx context.Context, readings []*reading) (again []
 }
 
 // readSeries is readHeads, and returns the unfolded entries of each series that it has read.
-func (s *Shard) readSeries(ctx context.Context, named revision, reads []*headRead) (position, []pending, error) {
+// It reads them as of a state that has been seen, if there is one and the cache allows.
+func (s *Shard) readSeries(ctx context.Context, named revision, seen *state, reads []*headRead) (position, []pending, error) {
 	var failedAt position
 	failures := 0
-	for {
-		forgotten := s.recent.forgotten.Load()
-		at, n, err := s.readHeads(ctx, named, reads)
+	for ; ; seen = nil {
+		var at position
+		var err error
+		forgotten, n := s.recent.forgotten.Load(), len(reads)
+		if s.recall(seen, named, reads) {
+			at, forgotten, err = seen.at, seen.forgotten, s.assembleHeads(ctx, reads, s.Cache)
+		} else {
+			at, n, err = s.readHeads(ctx, named, reads)
+		}
 		if err != nil {
 			return at, nil, err
 		}
