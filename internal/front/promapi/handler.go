@@ -138,12 +138,7 @@ func (h *Handler) respond(w http.ResponseWriter, r *http.Request, e endpoint, st
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), timeout)
 	defer cancel()
-	if err := h.config.Slots.Take(ctx); err != nil {
-		return interrupted(ctx, timeout, err)
-	}
-	// The slot is kept while the answer is sent, since that holds its memory.
-	defer h.config.Slots.Release()
-	a, err := do(ctx, db.Store(store))
+	a, err := h.inSlot(ctx, do, db.Store(store))
 	if err != nil {
 		return interrupted(ctx, timeout, err)
 	}
@@ -153,4 +148,14 @@ func (h *Handler) respond(w http.ResponseWriter, r *http.Request, e endpoint, st
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(h.config.Timeout)) // Not every writer has one.
 	a.write(w)
 	return nil
+}
+
+// inSlot frees its slot before the answer is sent, so that a client who reads slowly holds up
+// nobody. The answer's memory stays charged to the request.
+func (h *Handler) inSlot(ctx context.Context, do work, store *series.Store) (answer, error) {
+	if err := h.config.Slots.Take(ctx); err != nil {
+		return answer{}, err
+	}
+	defer h.config.Slots.Release()
+	return do(ctx, store)
 }

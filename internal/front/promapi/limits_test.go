@@ -1,11 +1,17 @@
 package promapi_test
 
 import (
+	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
+	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/prometheus/common/model"
 
 	"github.com/redoubt/redoubt/internal/front/promapi"
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
@@ -76,5 +82,46 @@ func TestQueriesBeyondTheQueueAreRefused(t *testing.T) {
 	calls.Wait()
 	if running := a.metric(t, "redoubt_requests_running"); running != 0 {
 		t.Errorf("%v slots are still taken", running)
+	}
+}
+
+// unread is the connection of a client who has stopped reading.
+type unread struct {
+	http.ResponseWriter
+	blocked func()
+}
+
+func (u unread) Write([]byte) (int, error) {
+	u.blocked()
+	return 0, io.ErrClosedPipe
+}
+
+func TestAnUnreadAnswerHoldsNoSlot(t *testing.T) {
+	a, writes := serve(open(t, redistest.Start(t).Client()), promapi.Config{}), 0
+	a.ServeHTTP(unread{httptest.NewRecorder(), func() {
+		writes++
+		a.call(get, "query", "query", "1", "timeout", "5").succeeds(t, `{"resultType":"scalar","result":[1800000000,"1"]}`)
+	}}, httptest.NewRequest(get, "/api/v1/query_range?query=time()&start=0&end=11000&step=1", nil))
+	if writes != 1 {
+		t.Errorf("it tried %d writes", writes)
+	}
+}
+
+// A large answer is encoded in pieces, which end anywhere in a series.
+func TestALargeAnswerIsWhole(t *testing.T) {
+	db := open(t, redistest.Start(t).Client())
+	lengths := []int{1, 8187, 1, 8192, 3, 20_000, 2}
+	for i, n := range lengths {
+		fill(t, db.Store(series.DefaultStore), fmt.Sprintf(`x{n="%d"}`, i), now, make([]float64, n)...)
+	}
+	body := serve(db, promapi.Config{}).call(get, "query", "query", "x[1y]").Body.Bytes()
+	var answer struct{ Data struct{ Result model.Matrix } }
+	check(t, json.Unmarshal(body, &answer))
+	var got []int
+	for _, s := range answer.Data.Result {
+		got = append(got, len(slices.Compact(s.Values)))
+	}
+	if !slices.Equal(got, lengths) {
+		t.Errorf("the series have %v values, want %v", got, lengths)
 	}
 }

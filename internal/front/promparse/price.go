@@ -143,8 +143,8 @@ func priceMatchers(budget *regex.Budget, tokens []parser.Item) error {
 	return nil
 }
 
-// admitReplacements prices the patterns of label_replace, which are compiled when it runs.
-// The engine cannot be stopped within one value, so their size is bounded too.
+// admitReplacements prices the patterns of label_replace, which are compiled when it is planned.
+// It cannot be stopped within one value, so their size is bounded too.
 func admitReplacements(budget *regex.Budget, node parser.Node) error {
 	// At this size the longest value that a store has takes about 0.2 s.
 	const maxSize = 6000

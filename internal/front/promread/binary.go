@@ -138,7 +138,7 @@ func (j *vectorJoin) run(ctx context.Context, emit sink, giveUp error) error {
 			}
 			j.combine(result, r.values[from-r.from:], one)
 			results.add(worker, result.labels.Hash())
-			if err := cmp.Or(ctx.Err(), emit.trimmed(worker, result)); err != nil {
+			if err := emit.trimmed(worker, result); err != nil {
 				return err
 			}
 		}

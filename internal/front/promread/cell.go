@@ -14,6 +14,8 @@ import (
 type cell struct {
 	count       float64
 	sum, spread float64
+	// sum lacks its rounding errors, and the huge values, which are added up in hugeUnits.
+	rounding, hugeSum float64
 	// above is the mean less the first value. Unlike the mean, it is as accurate as the spread.
 	above       float64
 	min, max    float64
@@ -25,6 +27,13 @@ type cell struct {
 }
 
 func (c *cell) gain() float64 { return c.last.F - c.first.F + c.lost }
+
+const hugeUnit = 1 << 64
+
+// over divides the sum, which does not overflow unless the result does.
+func (c *cell) over(n float64) float64 {
+	return compensated{c.sum, c.rounding}.over(n) + c.hugeSum/n*hugeUnit
+}
 
 func gainOf(from, to float64, counter bool) float64 {
 	if counter && to < from {
@@ -65,9 +74,13 @@ func cellOf(run []promql.FPoint, f *function) cell {
 	default:
 		var sum compensated
 		for _, p := range run {
-			sum = sum.plus(p.F)
+			if isHuge(p.F) {
+				c.hugeSum += p.F / hugeUnit
+			} else {
+				sum = sum.plus(p.F)
+			}
 		}
-		c.sum = sum.value()
+		c.sum, c.rounding = sum.sum, sum.lost
 	}
 	return c
 }
@@ -128,7 +141,9 @@ func (c *cell) extend(next *cell, f *function) {
 		c.lastGain, c.lastTook = gainOf(c.last.F, next.first.F, f.counter), float64(next.first.T-c.last.T)
 	}
 	c.widen(next.min, next.max)
-	c.count, c.sum, c.last = c.count+next.count, c.sum+next.sum, next.last
+	sum := compensated{c.sum, c.rounding}.plusAll(compensated{next.sum, next.rounding})
+	c.sum, c.rounding, c.hugeSum = sum.sum, sum.lost, c.hugeSum+next.hugeSum
+	c.count, c.last = c.count+next.count, next.last
 	c.resets, c.lost = c.resets+next.resets, c.lost+next.lost
 }
 
@@ -207,7 +222,7 @@ func (q *cellQueue) empty() bool { return len(q.older)+len(q.newer) == 0 }
 
 // samples returns how many samples would take as much memory.
 func (q *cellQueue) samples() int {
-	const each = 7
+	const each = 8
 	return each * (cap(q.older) + cap(q.newer))
 }
 

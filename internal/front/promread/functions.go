@@ -59,12 +59,19 @@ func (f *function) answers(c *cell) bool { return c.count > 0 && (!f.slope || c.
 
 func always(*cell) bool { return true }
 
-func finiteSum(c *cell) bool { return math.Abs(c.sum) <= math.MaxFloat64 }
+// survives reports whether enough digits of a total are left once a term is taken away from it.
+func survives(total, term float64) bool {
+	return math.Abs(total) <= math.MaxFloat64 && math.Abs(term) <= 1e6*max(math.Abs(total-term), 1)
+}
+
+func sumSurvives(c *cell) bool { return survives(c.sum, c.first.F) }
 
 // mostlyOthers reports whether enough of the spread remains without the first point to be accurate.
 func mostlyOthers(c *cell) bool { return c.above*c.above*c.count/(c.count-1) <= 0.9*c.spread }
 
-func finiteFirst(c *cell) bool { return !math.IsInf(c.first.F, 0) }
+func growthSurvives(c *cell) bool {
+	return !math.IsInf(c.first.F, 0) && (c.resets < 2 || survives(c.lost, c.first.F))
+}
 
 var (
 	instantValue = function{kernel: lastValues, instant: true, of: func(c *cell, _, _ int64) float64 { return c.last.F }}
@@ -78,8 +85,8 @@ var functions = map[string]function{
 		kernel: ofEnds(func(window []promql.FPoint) float64 { return float64(len(window)) }),
 		peels:  always, of: func(c *cell, _, _ int64) float64 { return c.count },
 	},
-	"sum_over_time": {kernel: slidingSum(false), peels: finiteSum, of: func(c *cell, _, _ int64) float64 { return c.sum }},
-	"avg_over_time": {kernel: slidingSum(true), peels: finiteSum, of: func(c *cell, _, _ int64) float64 { return c.sum / c.count }},
+	"sum_over_time": {kernel: slidingSum(false), peels: sumSurvives, of: func(c *cell, _, _ int64) float64 { return c.over(1) }},
+	"avg_over_time": {kernel: slidingSum(true), peels: sumSurvives, of: func(c *cell, _, _ int64) float64 { return c.over(c.count) }},
 	"min_over_time": {
 		kernel: slidingExtreme(-1), extremes: true,
 		peels: func(c *cell) bool { return c.first.F > c.min || c.last.F == c.min }, of: func(c *cell, _, _ int64) float64 { return c.min },
@@ -108,11 +115,11 @@ var functions = map[string]function{
 		of: func(c *cell, start, end int64) float64 { return extrapolate(c, start, end, false) },
 	},
 	"increase": {
-		kernel: slidingGain(true, false), slope: true, counter: true, peels: finiteFirst,
+		kernel: slidingGain(true, false), slope: true, counter: true, peels: growthSurvives,
 		of: func(c *cell, start, end int64) float64 { return extrapolate(c, start, end, true) },
 	},
 	"rate": {
-		kernel: slidingGain(true, true), slope: true, counter: true, peels: finiteFirst,
+		kernel: slidingGain(true, true), slope: true, counter: true, peels: growthSurvives,
 		of: func(c *cell, start, end int64) float64 { return extrapolate(c, start, end, true) / seconds(end-start) },
 	},
 	"idelta": {kernel: lastPace(false), slope: true, pace: true, of: func(c *cell, _, _ int64) float64 { return c.lastGain }},

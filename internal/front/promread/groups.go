@@ -45,12 +45,14 @@ type group[Cell any] struct {
 // accumulator says how to fold rows into cells. Both functions return the samples of
 // memory that the cells have gained besides their own.
 type accumulator[Cell any] struct {
-	add   func(cells []Cell, r row) (int, error)
-	merge func(into, cells []Cell, from int) int
+	cellBytes int
+	add       func(cells []Cell, r row) (int, error)
+	merge     func(into, cells []Cell, from int) int
 }
 
-// A cell takes about as much memory as this many samples.
-const samplesPerCell = 2
+func (a accumulator[Cell]) samples(cells int) int {
+	return (cells*a.cellBytes + sampleSize - 1) / sampleSize
+}
 
 // gather runs a node, and folds each row into its group as it comes. Each worker has groups
 // of its own, so that it needs no lock, and merges them into the shared ones whenever they
@@ -76,7 +78,7 @@ func gather[Cell any](ctx context.Context, h *holding, g grid, input node, by gr
 				continue
 			}
 			cells, added := whole.cover(part.from, len(part.cells), g.count)
-			gained := samplesPerCell*added + a.merge(cells, part.cells, part.from)
+			gained := a.samples(added) + a.merge(cells, part.cells, part.from)
 			whole.samples, change = whole.samples+gained, change+gained-part.samples
 		}
 		s.groups, s.samples = nil, 0
@@ -96,7 +98,7 @@ func gather[Cell any](ctx context.Context, h *holding, g grid, input node, by gr
 		}
 		cells, added := part.cover(r.from, len(r.values), g.count)
 		inCells, err := a.add(cells, r)
-		gained += samplesPerCell*added + inCells
+		gained += a.samples(added) + inCells
 		part.samples, s.samples = part.samples+gained, s.samples+gained
 		if err == nil {
 			err = h.add(gained)

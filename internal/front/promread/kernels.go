@@ -232,7 +232,7 @@ func slidingGain(counter, perSecond bool) kernel {
 			if reset {
 				lost = f.sums[k].value()
 			}
-			if gain, s := last.F-first.F+lost, slopes[k]; s.took > 0 && (!counter || gain*s.margin <= first.F) {
+			if gain, s := last.F-first.F+lost, slopes[k]; s.took > 0 && math.Abs(gain) < huge && (!counter || gain*s.margin <= first.F) {
 				out[k] = gain * period / s.took
 			} else if last.T > first.T {
 				out[k] = extrapolate(&cell{count: float64(b.size()), first: *first, last: *last, lost: lost}, w.start(f.from+k), w.end(f.from+k), counter)

@@ -103,9 +103,21 @@ func (e *evaluation) admit(subject string, samples int64) error {
 // plan returns the node of a scalar or an instant vector.
 func (p *planner) plan(expr parser.Expr, g grid) node {
 	if p.nodes[expr] == nil {
-		p.nodes[expr] = p.planAnew(expr, g)
+		p.nodes[expr] = interruptible(p.planAnew(expr, g))
 	}
 	return p.nodes[expr]
+}
+
+// interruptible looks at the context before each row, so that no chain of nodes runs on unchecked.
+func interruptible(input node) node {
+	return func(ctx context.Context, emit sink) error {
+		return input(ctx, func(worker int, r row) error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			return emit(worker, r)
+		})
+	}
 }
 
 func (p *planner) planAnew(expr parser.Expr, g grid) node {

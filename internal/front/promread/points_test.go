@@ -180,6 +180,12 @@ func TestALongSeriesIsStreamed(t *testing.T) {
 	for _, text := range []string{"quantile_over_time(0.95, x[3h])", "rate(x[9h])", "x", "increase(x[2h] smoothed)"} {
 		f.answers(ask{text, 0, age, 11 * time.Hour}, rounding, "")
 	}
+	for _, extremes := range [][2]float64{{1e17, -1e17}, {1e308, 1e308}} {
+		points, name := steady(0, age, time.Second, func(float64) float64 { return 0.5 }), fmt.Sprintf(`y{last="%v"}`, extremes[1])
+		points[5].F, points[len(points)-5].F = extremes[0], extremes[1]
+		f.write(name, points...)
+	}
+	f.answers(ask{"avg_over_time(y[2d])", age - time.Hour, age, time.Hour}, rounding, "")
 	f.MaxSamples = 10_000
 	f.answers(ask{text: "avg_over_time(x[2d])", from: age}, rounding, "")
 	f.refuses(ask{text: "quantile_over_time(0.5, x[2d])", from: age}, fault.ErrTooLarge, "too many samples")
@@ -203,6 +209,7 @@ func TestMemoryFollowsTheAnswer(t *testing.T) {
 		f.answers(ask{text, 0, time.Minute, time.Second}, rounding, "")
 	}
 	f.MaxSamples = 50_000
+	f.answers(ask{"sum(x > 9 or sgn(x)) + sum(x and x)", 0, time.Minute, time.Second}, rounding, "")
 	f.refuses(ask{"x", 0, time.Minute, time.Second}, fault.ErrTooLarge, "too many samples")
 }
 

@@ -18,8 +18,8 @@ var pointwiseFunctions = map[string]pointFunction{
 	"exp": ofValue(math.Exp), "ln": ofValue(math.Log), "log2": ofValue(math.Log2), "log10": ofValue(math.Log10),
 	"sin": ofValue(math.Sin), "cos": ofValue(math.Cos), "tan": ofValue(math.Tan),
 	"asin": ofValue(math.Asin), "acos": ofValue(math.Acos), "atan": ofValue(math.Atan),
-	"deg": func(v, _, _ float64) float64 { return v * 180 / math.Pi },
-	"rad": func(v, _, _ float64) float64 { return v * math.Pi / 180 },
+	"deg": func(v, _, _ float64) float64 { return v * (180 / math.Pi) },
+	"rad": func(v, _, _ float64) float64 { return v * (math.Pi / 180) },
 	"sgn": func(v, _, _ float64) float64 {
 		if v == 0 || math.IsNaN(v) {
 			return v
@@ -54,9 +54,6 @@ func (e *evaluation) pointwise(input node, arguments []argument, f pointFunction
 		scalars = append(scalars, scalar{1}, scalar{1})
 		a, b := scalars[0], scalars[1]
 		return input(ctx, func(worker int, r row) error {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
 			for i, v := range r.values {
 				if !isAbsent(v) {
 					r.values[i] = f(v, a.at(r.from+i), b.at(r.from+i))

@@ -122,7 +122,7 @@ func (r asker) vector(depth int, exact bool) string {
 	case 7:
 		return fmt.Sprintf("(%s) %s%s (%s)", same(), r.of("and", "or", "unless"), r.of("", " on (job)", " ignoring (n)", " on ()"), same())
 	case 8:
-		return fmt.Sprintf(r.of("-(%s)", "abs(%s)", "ceil(%s)", "round(%s, 5)", "clamp(%s, 3, time() %% 9)", "clamp_max(%s, 9)", "absent(%s)", "sort_desc(%s)", "sgn(%s)", "tanh(%s)", "minute(abs(%s) < 1e6)"), sharp())
+		return fmt.Sprintf(r.of("-(%s)", "abs(%s)", "ceil(%s)", "round(%s, 5)", "clamp(%s, 3, time() %% 9)", "clamp_max(%s, 9)", "absent(%s)", "sort_desc(%s)", "sgn(%s)", "tanh(%s)", `count_values without (n) ("v", %s)`, `count_values by (job) ("n", ceil(%s) %% 3)`, "minute(abs(%s) < 1e6)"), sharp())
 	case 9:
 		return fmt.Sprintf(r.of(`label_replace(%s, "m", "$1!", "n", "([12])")`, `label_replace(%s, "n", "", "n", "[34]")`, `label_join(%s, "job", "-", "n", "job")`), same())
 	case 10:

@@ -1,7 +1,6 @@
 package promread
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -166,7 +165,7 @@ func (c *rangeCall) overRows(input node, inner grid) node {
 			return input(ctx, func(worker int, r row) error {
 				// The frame has each value as a sample and in sums, and each step's bounds and results.
 				need := max(3*len(r.values)+3*c.grid.count, charged[worker])
-				if err := cmp.Or(ctx.Err(), h.add(need-charged[worker])); err != nil {
+				if err := h.add(need - charged[worker]); err != nil {
 					return err
 				}
 				charged[worker] = need

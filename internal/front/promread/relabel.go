@@ -15,31 +15,16 @@ import (
 	stored "github.com/redoubt/redoubt/internal/series/labels"
 )
 
-// relabel changes each row's labels. Rows that end up with the same ones are rare, so it
-// holds them all to join those only once it has seen that happen.
+// relabel changes each row's labels.
 func (e *evaluation) relabel(g grid, input node, change func(labels.Labels) (labels.Labels, error)) node {
-	changed := func(ctx context.Context, emit sink) error {
+	return e.distinct(g, func(ctx context.Context, emit sink) error {
 		return input(ctx, func(worker int, r row) (err error) {
 			if r.labels, err = change(r.labels); err != nil {
 				return err
 			}
-			if err := ctx.Err(); err != nil {
-				return err
-			}
 			return emit(worker, r)
 		})
-	}
-	return orElse(func(ctx context.Context, emit sink, giveUp error) error {
-		seen := make(hashes, e.workers)
-		err := changed(ctx, func(worker int, r row) error {
-			seen.add(worker, r.labels.Hash())
-			return emit(worker, r)
-		})
-		if err == nil && seen.repeat() {
-			return giveUp
-		}
-		return err
-	}, e.joined(g, changed))
+	})
 }
 
 func withoutName(l labels.Labels) labels.Labels { return l.DropReserved(schema.IsMetadataLabel) }

@@ -92,6 +92,9 @@ func TestRollupsStandInForPointsOnlyWhereTheyAreExact(t *testing.T) {
 	f := newFixture(t, series.Settings{PointBudget: 1000, Rollups: []series.Rollup{{Step: time.Minute}, {Step: time.Hour}}})
 	f.write("temp", steady(0, 3*day, 10*time.Second, warmth)...)
 	f.write("odd", append(steady(time.Second, 3*day, 10*time.Second, warmth), at(day, math.NaN()))...)
+	spiked := steady(0, 3*day, 10*time.Second, func(hours float64) float64 { return warmth(500 * hours) })
+	spiked[8640].F = 9.9e37
+	f.write("spiked", spiked...)
 	f.sweepAt(3 * day)
 	for a, quick := range map[ask]bool{
 		{"avg_over_time(temp[1h])", 0, 3 * day, time.Hour}:                 true,
@@ -103,7 +106,10 @@ func TestRollupsStandInForPointsOnlyWhereTheyAreExact(t *testing.T) {
 		{"temp", 0, 3 * day, time.Hour}:                                    false,
 		// The least value of a bucket is on its edge, which belongs to the window before.
 		{"min_over_time(temp[1h])", 0, 3 * day, time.Hour}: false,
-		{"avg_over_time(odd[1h])", 0, 3 * day, time.Hour}:  false,
+		// Taking the spike on an edge out of its bucket's sum would leave nothing of the rest.
+		{"avg_over_time(spiked[2h])", 0, 3 * day, time.Hour}: false,
+		{"increase(spiked[2h])", 0, 3 * day, time.Hour}:      false,
+		{"avg_over_time(odd[1h])", 0, 3 * day, time.Hour}:    false,
 	} {
 		f.answers(a, rounding, "")
 		if result, _ := f.evaluate(t.Context(), a); result.Read < points/10 != quick {

@@ -143,5 +143,5 @@ func (b *batch) deliver(i int) error {
 	}
 	r := f.result()
 	r.labels = labelsOf(&b.labels, b.ids[i])
-	return cmp.Or(b.frame.done.Err(), b.emit(r), f.release())
+	return cmp.Or(b.emit(r), f.release())
 }

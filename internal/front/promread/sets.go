@@ -17,7 +17,7 @@ func (p *planner) setOperation(expr *parser.BinaryExpr, g grid) node {
 	if expr.Op != parser.LOR {
 		return p.where(g, left, by, right, expr.Op == parser.LAND)
 	}
-	return p.joined(g, func(ctx context.Context, emit sink) error {
+	both := func(ctx context.Context, emit sink) error {
 		ranks := make([]int, p.workers)
 		tee := func(ctx context.Context, also sink) error {
 			return left(ctx, func(worker int, r row) error {
@@ -32,7 +32,29 @@ func (p *planner) setOperation(expr *parser.BinaryExpr, g grid) node {
 			r.rank += 1 + slices.Max(ranks)
 			return emit(worker, r)
 		})
-	})
+	}
+	// A default, as in sum(x) or vector(0), often fills the gaps of the same series.
+	if _, few := unwrap(expr.LHS).(*parser.AggregateExpr); few {
+		return p.joined(g, both)
+	}
+	return p.distinct(g, both)
+}
+
+// anyValue notes whether a group has a value at each step.
+var anyValue = accumulator[bool]{
+	cellBytes: 1,
+	add: func(cells []bool, r row) (int, error) {
+		for i, v := range r.values {
+			cells[i] = cells[i] || !isAbsent(v)
+		}
+		return 0, nil
+	},
+	merge: func(into, cells []bool, _ int) int {
+		for i, has := range cells {
+			into[i] = into[i] || has
+		}
+		return 0
+	},
 }
 
 // where keeps the values of input at the steps where others has a series of the same group
@@ -41,20 +63,20 @@ func (e *evaluation) where(g grid, input node, by grouping, others node, present
 	return func(ctx context.Context, emit sink) error {
 		h := e.newHolding()
 		defer h.release()
-		groups, err := gather(ctx, h, g, others, by, counting.accumulator(nil))
+		groups, err := gather(ctx, h, g, others, by, anyValue)
 		if err != nil {
 			return err
 		}
 		keys := make([][]byte, e.workers)
 		return input(ctx, func(worker int, r row) error {
 			keys[worker] = by.key(keys[worker], r.labels)
-			var counts steps[total]
+			var has steps[bool]
 			if group := groups[string(keys[worker])]; group != nil {
-				counts = group.steps
+				has = group.steps
 			}
 			for i := range r.values {
-				at := r.from + i - counts.from
-				if (at >= 0 && at < len(counts.cells) && counts.cells[at].count > 0) != present {
+				at := r.from + i - has.from
+				if (at >= 0 && at < len(has.cells) && has.cells[at]) != present {
 					r.values[i] = absent
 				}
 			}

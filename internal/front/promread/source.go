@@ -54,15 +54,17 @@ func (s *engineSource) admitSeries(t table, isOperand bool) error {
 	if len(t) > maxEngineSeries {
 		return fault.Newf(fault.ErrTooLarge, "this operation can take %d series, and has been given %d; select fewer, or aggregate them first", maxEngineSeries, len(t))
 	}
+	// The engine makes room for so many steps in each series of its result, however few it has.
+	const mostSteps = 5000
 	samples := 0
 	for _, r := range t {
-		samples += len(r.Floats)
+		samples += max(len(r.Floats), min(s.grid.count, mostSteps))
 	}
 	if !isOperand {
 		samples = max(samples, len(t)*s.grid.count)
-		if int64(samples) > s.maxSamples {
-			return s.tooManySamples()
-		}
+	}
+	if int64(samples) > s.maxSamples {
+		return s.tooManySamples()
 	}
 	return s.memory.Reach(sampleCharge * (s.held.Load() + 2*int64(samples+samplesPerSeries*len(t))))
 }

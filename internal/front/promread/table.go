@@ -148,6 +148,21 @@ func (e *evaluation) joined(g grid, input node) node {
 	}
 }
 
+// distinct mends a node that seldom gives some labels twice. It holds the rows only once it has seen that happen.
+func (e *evaluation) distinct(g grid, input node) node {
+	return orElse(func(ctx context.Context, emit sink, giveUp error) error {
+		seen := make(hashes, e.workers)
+		err := input(ctx, func(worker int, r row) error {
+			seen.add(worker, r.labels.Hash())
+			return emit(worker, r)
+		})
+		if err == nil && seen.repeat() {
+			return giveUp
+		}
+		return err
+	}, e.joined(g, input))
+}
+
 // hashes is, for each worker, those of the labels that it has seen.
 type hashes [][]uint64
 

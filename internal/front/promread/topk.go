@@ -60,6 +60,7 @@ func (heap *best) offer(c candidate, k int) int {
 
 func bestOf(k scalar, sign float64) accumulator[best] {
 	return accumulator[best]{
+		cellBytes: 24,
 		add: func(cells []best, r row) (grown int, _ error) {
 			var series *tableRow
 			for i, v := range r.values {

@@ -6,8 +6,8 @@ import (
 	"github.com/redoubt/redoubt/internal/series/page"
 )
 
-// Cache holds the blocks and manifests that a process has lately read. Nothing in it is ever
-// invalidated: a block never changes, and a manifest says when it was current. The zero Cache
+// Cache holds what a process has lately read of pages. Nothing in it is ever invalidated: a block
+// never changes, and a manifest or an outline says when it was current. The zero Cache
 // is ready, and is safe for concurrent use.
 type Cache struct {
 	blocks    generations[blockID, page.Content]
@@ -40,7 +40,7 @@ type sized[Item any] struct {
 	bytes int
 }
 
-// cacheBytes bounds both generations together.
+// cacheBytes bounds both generations of one kind of item.
 const cacheBytes = 64 << 20
 
 func (g *generations[Key, Item]) get(key Key) *Item {
