@@ -71,7 +71,7 @@ var touchScript = NewScript(Frees, `redis.call('HSET', KEYS[1], '', '') redis.ca
 
 // Confirm returns once all that the primaries of some hashes have is at the client's Ack level.
 // It is for a change that reads that its work is done: an attempt that was never confirmed may
-// have done it.
+// have done it. Call it before that read, since it may end on the primary's successor.
 func (c *Client) Confirm(ctx context.Context, hashes ...string) error {
 	calls := make([]*Call, len(hashes))
 	for i, key := range hashes {

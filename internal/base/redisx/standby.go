@@ -169,7 +169,7 @@ func (s *standby) takePoll(ctx context.Context, a attempt) {
 	first, began := s.polledAt.IsZero() && s.poll == poll{}, time.Now()
 	p := s.voters.poll(ctx, ballot{primary: a.node, runID: a.runID, since: s.missingSince, needed: s.anyMissing()})
 	switch {
-	case refusal(p.err, "NOPERM", "unknown command", "unknown subcommand"):
+	case refusal(p.err, "NOPERM", "unknown command", "unknown subcommand", "This instance has cluster support disabled"):
 		s.pollDenied = began.Add(askAgain)
 		s.logger.Warn("cannot ask "+s.voters.String()+" about the primary, so a partition can lose writes", "error", p.err)
 	case p.err != nil && !first && s.poll.err == nil:

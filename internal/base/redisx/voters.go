@@ -46,10 +46,10 @@ func blocking(all int) int { return all - all/2 }
 func (c *Client) voters() voters {
 	client, single := c.Redis.(*redis.Client)
 	switch {
-	case c.IsCluster():
-		return clusterVoters{}
 	case c.Sentinel != nil:
 		return &sentinels{options: c.Sentinel, addrs: slices.Clone(c.Sentinel.SentinelAddrs)}
+	case c.IsCluster():
+		return clusterVoters{}
 	case single && client.Options().Addr == "FailoverClient":
 		return new(connectedSentinels)
 	}

@@ -3,6 +3,7 @@ package redisx
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"net"
 	"strings"
 	"sync/atomic"
@@ -129,4 +130,37 @@ g :1@2 slave b 0 9000 2 connected
 			t.Errorf("since %d the poll is %+v, want %+v", since, got, want)
 		}
 	}
+}
+
+// Such a client cannot tell a partition from a dead replica, and must not stop for good at the latter.
+func TestAFailoverClientThatCanAskNobodyGoesOnAndSaysSo(t *testing.T) {
+	t.Parallel()
+	primary := redistest.Start(t)
+	redistest.StartReplica(t, primary.Addr)
+	lost := redistest.StartReplica(t, primary.Addr)
+	awaitReplication(t, primary, "the replicas to report", func(info string) bool { return ParseReplication(info).Live == 2 })
+	must(t, primary.Client().Do(t.Context(), "acl", "setuser", "default", "-client|list").Err())
+	client := redis.NewClient(&redis.Options{Addr: "FailoverClient", Dialer: func(ctx context.Context, network, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, network, primary.Addr)
+	}})
+	defer client.Close()
+	var log strings.Builder
+	w := &writer{T: t, Client: &Client{Redis: client, Patience: patient, Logger: slog.New(slog.NewTextHandler(&log, nil))}}
+	w.write("on both replicas")
+	lost.Kill()
+	w.write("on one replica")
+	if !strings.Contains(log.String(), "Options.Sentinel") {
+		t.Errorf("the log does not name the remedy: %s", &log)
+	}
+}
+
+func TestAClusterClientOfAServerThatIsNoClusterCanWrite(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	// This is what redis.NewFailoverClusterClient makes.
+	client := redis.NewClusterClient(&redis.ClusterOptions{ClusterSlots: func(context.Context) ([]redis.ClusterSlot, error) {
+		return []redis.ClusterSlot{{End: 16383, Nodes: []redis.ClusterNode{{Addr: server.Addr}}}}, nil
+	}})
+	defer client.Close()
+	must(t, (&Client{Redis: client}).RunAcked(t.Context(), set("k", "v")))
 }
