@@ -14,8 +14,8 @@ import (
 
 // store is what an authority does. All else is built on it, once.
 type store interface {
-	follow.Deep
 	View(context.Context, ...follow.User) ([]follow.View, error)
+	Beyond(follow.View) follow.Deep
 	FollowersAmong(ctx context.Context, u follow.User, candidates []follow.User) (map[follow.User]follow.Seconds, error)
 	Edges(context.Context, func(follow.Edge) error) error
 	Apply(context.Context, []follow.Change, follow.Request) (follow.Receipt, error)

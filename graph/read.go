@@ -55,7 +55,7 @@ type viewed struct {
 
 // all returns a whole side.
 func (v viewed) all(ctx context.Context, side follow.Side) (follow.List, error) {
-	return v.Read(ctx, v.in, v.user, side, follow.Newest, follow.All)
+	return v.Read(ctx, v.in.Beyond(v.View), v.user, side, follow.Newest, follow.All)
 }
 
 // look calls do with a view of each of some users, unless the graph reads as empty.
@@ -134,7 +134,7 @@ func (g *Graph) page(ctx context.Context, user string, side follow.Side, kind wi
 	}
 	err = g.look(ctx, []string{user}, func(v []viewed) error {
 		// One more shows whether this page is the last.
-		list, err := v[0].Read(ctx, v[0].in, v[0].user, side, before, limit+1)
+		list, err := v[0].Read(ctx, v[0].in.Beyond(v[0].View), v[0].user, side, before, limit+1)
 		taken, _ := list.Take(limit)
 		page = (Page{Links: linksOf(taken), Total: v[0].Counts[side]})
 		if len(taken) < len(list) {

@@ -11,6 +11,8 @@ type View struct {
 	// Newest is the start of each side, and More is set where that is not all.
 	Newest [2]List
 	More   [2]bool
+	// Version is the user's in SQL. It is zero where Redis is the authority.
+	Version int64
 }
 
 // Deep reads on where a View ends.

@@ -3,8 +3,6 @@
 package graphhot
 
 import (
-	"context"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/singleflight"
@@ -21,9 +19,8 @@ type Graph struct {
 	// idleAfter is how long a copy outlives its last read.
 	idleAfter time.Duration
 
-	loads singleflight.Group
-	// backOffUntil is when to try Redis again for reads, in Unix nanoseconds.
-	backOffUntil  atomic.Int64
+	loads, checks singleflight.Group
+	trust
 	lastReconcile peer.Turn
 }
 
@@ -33,15 +30,3 @@ func New(sql *graphsql.Graph, redis *graphredis.Graph, idleAfter time.Duration) 
 }
 
 func (g *Graph) now() int64 { return g.redis.Peer.Clock.Now() / 1e6 }
-
-// backOff keeps reads away from Redis for a moment, so that each does not wait for it to fail.
-func (g *Graph) backOff() { g.backOffUntil.Store(time.Now().Add(time.Second).UnixNano()) }
-
-func (g *Graph) backingOff() bool { return time.Now().UnixNano() < g.backOffUntil.Load() }
-
-// mark writes the shards' markers, and starts new epochs where the server has changed.
-func (g *Graph) mark(ctx context.Context) error {
-	ctx, cancel := peer.Hurry(ctx)
-	defer cancel()
-	return g.redis.Mark(ctx)
-}

@@ -31,11 +31,11 @@ func (g *Graph) View(ctx context.Context, users ...follow.User) (views []follow.
 	return views, err
 }
 
-var errBackingOff = errors.New("backing off")
+var errDistrusted = errors.New("the copies may be behind")
 
 func (g *Graph) copies(ctx context.Context, users ...follow.User) ([]graphredis.Copy, error) {
-	if g.backingOff() {
-		return nil, errBackingOff
+	if !g.trustsCopies(ctx) {
+		return nil, errDistrusted
 	}
 	quick, cancel := peer.Hurry(ctx)
 	defer cancel()
@@ -94,12 +94,22 @@ func (g *Graph) refresh(ctx context.Context, u follow.User) error {
 	return g.redis.Load(ctx, u, func() (follow.Snapshot, error) { return g.Snapshot(ctx, u, g.redis.HotFollowers) })
 }
 
-// Older is follow.Deep's.
-func (g *Graph) Older(ctx context.Context, u follow.User, side follow.Side, before follow.Record, wanted int) (follow.List, bool, error) {
-	if !g.backingOff() {
+// Beyond returns what reads on from a view. It uses no copy that is older than the view,
+// whose lists would not go with the view's counts.
+func (g *Graph) Beyond(v follow.View) follow.Deep { return atLeast{g, v.Version} }
+
+// atLeast reads a user at a version or a later one.
+type atLeast struct {
+	graph   *Graph
+	version int64
+}
+
+func (a atLeast) Older(ctx context.Context, u follow.User, side follow.Side, before follow.Record, wanted int) (follow.List, bool, error) {
+	g := a.graph
+	if g.trustsCopies(ctx) {
 		quick, cancel := peer.Hurry(ctx)
 		defer cancel()
-		records, more, err := g.redis.OlderCopied(quick, u, side, before, wanted)
+		records, more, err := g.redis.OlderCopied(quick, u, a.version, side, before, wanted)
 		if err == nil {
 			return records, more, nil
 		} else if errors.Is(err, fault.ErrDamaged) {
@@ -120,9 +130,9 @@ func (g *Graph) FollowersAmong(ctx context.Context, u follow.User, candidates []
 	found := map[follow.User]follow.Seconds{}
 	copies, err := g.copies(ctx, candidates...)
 	for i, candidate := range candidates {
-		if err != nil || !copies[i].Readable() || copies[i].More[follow.Following] {
+		if err != nil || !copies[i].Readable() || copies[i].View.More[follow.Following] {
 			cold = append(cold, candidate)
-		} else if r := copies[i].Newest[follow.Following].Find(u); r != "" {
+		} else if r := copies[i].View.Newest[follow.Following].Find(u); r != "" {
 			found[candidate] = r.Time()
 		}
 	}

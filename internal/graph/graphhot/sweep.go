@@ -90,7 +90,7 @@ func (g *Graph) differs(ctx context.Context, u follow.User) (bool, error) {
 	}
 	var lists [2]follow.List
 	for side := range lists {
-		lists[side], err = before.Read(ctx, g.redis, u, follow.Side(side), follow.Newest, follow.All)
+		lists[side], err = before.View.Read(ctx, g.redis, u, follow.Side(side), follow.Newest, follow.All)
 		if errors.Is(err, fault.ErrDamaged) {
 			return true, nil
 		} else if err != nil {
@@ -100,7 +100,7 @@ func (g *Graph) differs(ctx context.Context, u follow.User) (bool, error) {
 	held, _ := lists[follow.Followers].Count()
 	truth, err := g.Snapshot(ctx, u, held)
 	if err != nil || truth.Version <= before.Version {
-		return err == nil && truth != follow.Snapshot{Version: before.Version, Counts: before.Counts, Lists: lists}, err
+		return err == nil && truth != follow.Snapshot{Version: before.Version, Counts: before.View.Counts, Lists: lists}, err
 	}
 	// It has been written to meanwhile, or has missed a write.
 	if err := g.catchUp(ctx, u, truth.Version); err != nil {

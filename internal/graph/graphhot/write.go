@@ -25,6 +25,8 @@ import (
 //     it has reached those versions. So no change is missed that commits during a load.
 //  5. A copy counts only in the epoch in which it was loaded. mark.lua starts a new epoch
 //     on a server that has restarted or been replaced, since that may have lost updates.
+//  6. A process that could not publish, or start a new epoch, reads no copy until it has
+//     drained the outbox. Nor does one that has not lately checked the epochs.
 //
 // The sweep's lease only spares work.
 
@@ -64,6 +66,9 @@ func (g *Graph) PublishUsers(ctx context.Context, users ...follow.User) error {
 			err = g.catchUp(ctx, users[i], version)
 		}
 	}
+	if err != nil {
+		g.distrust()
+	}
 	return err
 }
 
@@ -86,7 +91,7 @@ func (g *Graph) publish(ctx context.Context, updates []follow.Update) (err error
 		}
 	}
 	if err != nil {
-		g.backOff() // This process, at least, reads what it has written.
+		g.distrust() // This process, at least, reads what it has written.
 	}
 	return err
 }
@@ -114,6 +119,15 @@ func (g *Graph) catchUp(ctx context.Context, u follow.User, version int64) error
 
 // Drain publishes what its writers have not, and empties the outbox of what they have.
 func (g *Graph) Drain(ctx context.Context) error {
+	failures := g.failures.Load()
+	if err := g.drain(ctx); err != nil {
+		return err
+	}
+	g.mended.Store(failures) // If that undoes a later drain's, a read drains once more.
+	return nil
+}
+
+func (g *Graph) drain(ctx context.Context) error {
 	backlog, err := g.Backlog(ctx)
 	if err != nil {
 		return err

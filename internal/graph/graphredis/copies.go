@@ -17,7 +17,7 @@ import (
 // Copy is what Redis has of a user whose edges SQL holds.
 type Copy struct {
 	CopyState
-	follow.View
+	View follow.View
 	// Damaged is set for one that must be discarded.
 	Damaged bool
 }
@@ -35,11 +35,11 @@ func (g *Graph) Copies(ctx context.Context, users ...follow.User) ([]Copy, error
 // ErrNotCopied means that what was asked for is to be read from SQL.
 var ErrNotCopied = errors.New("not in Redis")
 
-// OlderCopied is follow.Deep's Older, as far as a copy goes.
-func (g *Graph) OlderCopied(ctx context.Context, u follow.User, side follow.Side, before follow.Record, wanted int) (follow.List, bool, error) {
+// OlderCopied is follow.Deep's Older, as far as a copy goes that has reached a version.
+func (g *Graph) OlderCopied(ctx context.Context, u follow.User, version int64, side follow.Side, before follow.Record, wanted int) (follow.List, bool, error) {
 	h, records, more, err := g.older(ctx, u, side, before, wanted)
 	partial := side == follow.Followers && h.partial()
-	if err == nil && (!h.copy.Readable() || records == "" && partial) {
+	if err == nil && (!h.copy.Readable() || h.copy.Version < version || records == "" && partial) {
 		err = ErrNotCopied
 	}
 	return records, more || partial, err
@@ -159,6 +159,25 @@ func (g *Graph) CopyStates(ctx context.Context, users []follow.User) ([]CopyStat
 		}
 		return nil
 	})
+}
+
+// ServerReplaced reports whether any shard's epoch began on another server than its present one.
+func (g *Graph) ServerReplaced(ctx context.Context) (bool, error) {
+	markers, calls := g.markers(), make([]*redisx.Call, len(g.shards))
+	for i := range calls {
+		calls[i] = &redisx.Call{Keys: markers[i : i+1]}
+	}
+	if err := g.Client.Run(ctx, calls...); err != nil {
+		return false, err
+	}
+	owners, err := g.Client.Owners(ctx, markers)
+	for i := 0; i < len(calls) && err == nil; i++ {
+		// A shard that lacks this graph's marker has no copies to read.
+		if marker := calls[i].Reply[0]; strings.HasPrefix(marker, g.mark) && !strings.HasSuffix(marker, " "+owners[i]) {
+			return true, nil
+		}
+	}
+	return false, err
 }
 
 // TakeSweep reports whether it is this process's turn to look over the copies, and

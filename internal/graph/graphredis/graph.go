@@ -117,10 +117,7 @@ func (g *Graph) now() int64 { return g.Peer.Clock.Now() / 1e6 }
 // on each shard whose server has changed. It fails with follow.ErrGone if another
 // graph's markers are in the way.
 func (g *Graph) Mark(ctx context.Context) error {
-	markers := make([]string, len(g.shards))
-	for i, s := range g.shards {
-		markers[i] = s.marker
-	}
+	markers := g.markers()
 	if g.HotFollowers == 0 {
 		return g.writeMarkers(ctx, make([]string, len(markers)))
 	}
@@ -140,6 +137,23 @@ func (g *Graph) Mark(ctx context.Context) error {
 		}
 		marked = owners
 	}
+}
+
+func (g *Graph) markers() []string {
+	markers := make([]string, len(g.shards))
+	for i, s := range g.shards {
+		markers[i] = s.marker
+	}
+	return markers
+}
+
+// Confirm returns once all that the shards have is at the client's Ack level.
+func (g *Graph) Confirm(ctx context.Context) error {
+	states := make([]string, len(g.shards))
+	for i, s := range g.shards {
+		states[i] = s.keys.state()
+	}
+	return g.Client.Confirm(ctx, states...)
 }
 
 // writeMarkers takes the name of each shard's server.

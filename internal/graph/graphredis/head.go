@@ -143,7 +143,7 @@ func (g *Graph) parseHead(u follow.User, stored, marker string) (head, error) {
 }
 
 func (h head) view() follow.View {
-	v := follow.View{Counts: h.counts, Newest: h.lists, More: h.deep}
+	v := follow.View{Counts: h.counts, Newest: h.lists, More: h.deep, Version: h.copy.Version}
 	v.More[follow.Followers] = h.deep[follow.Followers] || h.partial()
 	return v
 }

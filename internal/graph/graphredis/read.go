@@ -89,6 +89,9 @@ func (g *Graph) View(ctx context.Context, users ...follow.User) ([]follow.View, 
 	})
 }
 
+// Beyond returns what reads on from a view.
+func (g *Graph) Beyond(follow.View) follow.Deep { return g }
+
 // Older is follow.Deep's.
 func (g *Graph) Older(ctx context.Context, u follow.User, side follow.Side, before follow.Record, wanted int) (follow.List, bool, error) {
 	_, records, more, err := g.older(ctx, u, side, before, wanted)

@@ -109,7 +109,7 @@ func (g *Graph) View(ctx context.Context, u follow.User) (v follow.View, err err
 	live := false
 	err = g.db.Query(ctx, "SELECT "+accountOf, []any{u.String(), g.id}, func(scan scanner) error {
 		live = true
-		return scan(new(int64), &v.Counts[follow.Following], &v.Counts[follow.Followers])
+		return scan(&v.Version, &v.Counts[follow.Following], &v.Counts[follow.Followers])
 	})
 	if err == nil && !live {
 		err = follow.ErrGone
