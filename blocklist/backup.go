@@ -165,7 +165,8 @@ func (k keeper) Plan(ctx context.Context, saved dump.Store, options dump.Options
 			}
 			return dump.Counts{Entries: entries, Revision: saved.Revision}, explain(err)
 		},
-		Finish: func(ctx context.Context) error { return explain(restore.Finish(ctx, options.Backup)) },
+		Finish:  func(ctx context.Context) error { return explain(restore.Finish(ctx, options.Backup)) },
+		Confirm: func(ctx context.Context) error { return explain(restore.Confirm(ctx, old)) },
 	}
 	switch {
 	case old.State == banredis.Restoring:

@@ -327,3 +327,16 @@ func TestAnImportThatFindsNothingToChangeWaitsForTheReplica(t *testing.T) {
 	must(feed(list, 2, 5).Commit(ctx))
 	wantError(t, errorOf(feed(careful, 2, 5).Commit(ctx)), blocklist.ErrTryAgain)
 }
+
+func TestARepeatedCreationOrDropWaitsForTheReplica(t *testing.T) {
+	f, ctx := newFailover(t, ""), t.Context()
+	list := f.create(blocklist.Settings{}, func(o *blocklist.Options) { o.Ack.Primary = true })
+	must(list.Ban(ctx, ip(address(1))))
+	hasty := f.open(func(o *blocklist.Options) { o.Ack.Primary = true })
+	careful := f.open(impatient, func(o *blocklist.Options) { o.Ack.Replicas = 1 })
+	f.cutAfter("1")
+	must(hasty.Create(ctx, "new", blocklist.Settings{}))
+	wantError(t, errorOf(careful.Create(ctx, "new", blocklist.Settings{})), blocklist.ErrTryAgain)
+	wantError(t, hasty.Drop(ctx, "new"), nil)
+	wantError(t, careful.Drop(ctx, "new"), blocklist.ErrTryAgain)
+}

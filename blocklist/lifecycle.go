@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/peer"
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
 	"github.com/redoubt/redoubt/internal/blocklist/banredis"
 	"github.com/redoubt/redoubt/internal/blocklist/bansql"
@@ -20,6 +21,15 @@ func (db *DB) Create(ctx context.Context, name string, settings Settings) (*List
 		return nil, err
 	} else if settings.Authority == SQL && db.sql == nil {
 		return nil, fault.Invalidf("list %s needs a SQL database; give one with --sql (Options.SQL)", name)
+	}
+	if err := peer.CheckName("list", name); err != nil {
+		return nil, err
+	}
+	// The list may exist only because of an earlier attempt that was never confirmed.
+	if settings.Authority == Redis {
+		if err := db.catalog.Confirm(ctx, name); err != nil {
+			return nil, err
+		}
 	}
 	in, err := db.findOrCreate(ctx, name, settings)
 	if err != nil {

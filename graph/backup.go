@@ -133,6 +133,7 @@ func (k keeper) Plan(ctx context.Context, saved dump.Store, options dump.Options
 	if saved.InSQL {
 		return plan, k.planSQL(ctx, saved, next, plan)
 	}
+	plan.Confirm = func(ctx context.Context) error { return k.graphs.Restore(ctx, saved.Name, r.old, r.old) }
 	r.instance = k.newInstance(saved.Name, next)
 	// A list that changed while it was read may be a little over the limit.
 	r.redis.MaxFollowing = math.MaxInt32

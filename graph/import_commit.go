@@ -130,6 +130,12 @@ func (im *Import) lacking(ctx context.Context, in *instance, follows []row) (unf
 	if !im.options.Replace {
 		return nil, nil
 	}
+	// An edge may be missing only because of an earlier attempt that was never confirmed.
+	if in.Authority == Redis && !im.options.DryRun {
+		if err := in.redis.Confirm(ctx); err != nil {
+			return nil, err
+		}
+	}
 	slices.SortFunc(follows, byPair)
 	had := 0
 	err = in.Edges(ctx, func(e follow.Edge) error {

@@ -93,6 +93,7 @@ func (k keeper) Plan(ctx context.Context, saved dump.Store, options dump.Options
 	r := &restoring{DB: k.DB, saved: saved, next: newRecord(settings)}
 	r.next.RestoredFrom = options.Backup
 	plan := &dump.Plan{Begin: r.begin, Fill: r.fill, Finish: r.finish}
+	plan.Confirm = func(ctx context.Context) error { return k.stores.Restore(ctx, saved.Name, r.old, r.old) }
 	if plan.Notes, err = r.fit(ctx, options); err != nil {
 		return nil, fmt.Errorf("store %s: %w", saved.Name, err)
 	}

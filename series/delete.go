@@ -39,13 +39,12 @@ func (s *Store) Delete(ctx context.Context, selector Selector, span Span) (Delet
 	if selector.selector.IsZero() {
 		return Deleted{}, errNoSelector
 	}
+	if err := s.confirm(ctx); err != nil {
+		return Deleted{}, err
+	}
 	var deleted Deleted
 	// A delete may be what a rename needs to go on, so it runs, and then says what it may have missed.
 	err := s.queryDespiteRenames(ctx, selector, span, func(q query) (err error) {
-		// Series may be missing only because of an earlier attempt that was never confirmed.
-		if err := q.shards.Confirm(ctx); err != nil {
-			return err
-		}
 		remove := func() (err error) { deleted, err = q.remove(ctx); return err }
 		switch {
 		case len(q.ids) == 0:
@@ -72,6 +71,12 @@ func (s *Store) Delete(ctx context.Context, selector Selector, span Span) (Delet
 		return fault.After(q.renames.Check(ctx), "deleted %s, and may have missed more; repeat the delete", deleted.describe())
 	})
 	return deleted, err
+}
+
+// confirm comes before a change reads what is left to do, since an earlier attempt that was
+// never confirmed may have done some of it.
+func (s *Store) confirm(ctx context.Context) error {
+	return s.use(ctx, emptyIfAbsent, func(in *instance) error { return in.shards.Confirm(ctx) })
 }
 
 // PreviewDelete returns what [Store.Delete] would, and deletes nothing.

@@ -158,7 +158,7 @@ func TestWritesSyncedToDiskSurviveAKill(t *testing.T) {
 	samePoints(t, read(t, store, "a"), ramp(0, 2100))
 }
 
-func TestADeleteThatFindsNothingWaitsForTheReplica(t *testing.T) {
+func TestADeleteOrRenameThatFindsNothingWaitsForTheReplica(t *testing.T) {
 	t.Parallel()
 	primary := redistest.Start(t)
 	replica := redistest.StartReplica(t, primary.Addr)
@@ -168,6 +168,8 @@ func TestADeleteThatFindsNothingWaitsForTheReplica(t *testing.T) {
 	replica.Kill()
 	remove(t, store, "a", series.AllTime())
 	flush(t, store)
-	_, err := careful.Delete(t.Context(), selector("a"), series.AllTime())
+	_, err := careful.Rename(t.Context(), selector("a"), series.RenameOptions{Name: "b"})
+	wantError(t, err, series.ErrTryAgain, "0 of 1 replicas")
+	_, err = careful.Delete(t.Context(), selector("a"), series.AllTime())
 	wantError(t, err, series.ErrTryAgain, "0 of 1 replicas")
 }

@@ -53,6 +53,11 @@ func (s *Store) Rename(ctx context.Context, selector Selector, options RenameOpt
 	if err := options.validate(); err != nil {
 		return renamed, err
 	}
+	if !options.DryRun {
+		if err := s.confirm(ctx); err != nil {
+			return renamed, err
+		}
+	}
 	// Maps print in order, so the same rename has the same digest.
 	digest := fmt.Sprintf("%.16x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", selector, options.Name, options.Labels, options.LabelNames)))
 	err = s.queryDespiteRenames(ctx, selector, AllTime(), func(q query) error {

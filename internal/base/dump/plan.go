@@ -31,6 +31,9 @@ type Plan struct {
 	// Fill returns what it stored.
 	Fill   func(context.Context, Records) (Counts, error)
 	Finish func(context.Context) error
+	// Confirm returns once an occupant that is Restored is at the client's Ack level, as an
+	// earlier Finish may not have been. It is nil for a store in SQL.
+	Confirm func(context.Context) error
 }
 
 // Occupant is what has a store's name.

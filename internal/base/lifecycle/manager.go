@@ -20,6 +20,8 @@ import (
 //     keys of another identity. So whoever finds a stage unfinished finishes it.
 //  4. The swap that begins a drop also lists the identity as dropped. So a store that is
 //     gone, and is neither listed nor restored over, was lost.
+//  5. Whoever finishes a stage first confirms its record, which an attempt that failed may have
+//     left on the primary alone. So a failover can take back only the last step, which is made again.
 type Manager[R any, P Record[R]] struct {
 	Records[R, P]
 	Peer *peer.Peer
@@ -73,8 +75,22 @@ func (m *Manager[R, P]) unfinished(name string, err error) error {
 	return fault.Newf(fault.ErrOutcomeUnknown, "%w (%s %s was created, and its next use finishes setting it up)", err, m.Noun, name)
 }
 
+// confirm returns the record in force. If that is r, it is at the client's Ack level.
+func (m *Manager[R, P]) confirm(ctx context.Context, name string, r R) (none R, err error) {
+	stored := m.head(r).Stored
+	inForce, err := m.Registry.Swap(ctx, name, stored, stored, "")
+	if err != nil {
+		return none, err
+	}
+	return m.Parse(name, inForce)
+}
+
 func (m *Manager[R, P]) finishCreating(ctx context.Context, name string, r R) error {
-	err := m.SetUp(ctx, name, r)
+	inForce, err := m.confirm(ctx, name, r)
+	if err != nil || m.head(inForce).Stored != m.head(r).Stored {
+		return err
+	}
+	err = m.SetUp(ctx, name, r)
 	if err == nil {
 		_, err = m.Swap(ctx, name, r, At[R, P](r, registry.Ready))
 	}
@@ -128,11 +144,18 @@ func (m *Manager[R, P]) beginDropping(ctx context.Context, name string, r R) (R,
 
 // FinishDropping removes the data of a store at the dropping stage, and then its record.
 func (m *Manager[R, P]) FinishDropping(ctx context.Context, name string, r R) error {
+	inForce, err := m.confirm(ctx, name, r)
+	if err != nil {
+		return err
+	}
+	if h := m.head(inForce); h.Identity == m.head(r).Identity && h.Stage != registry.Dropping {
+		return fault.TryAgainf("a failover has taken back the drop of %s %s; drop it again", m.Noun, name)
+	}
 	if _, err := m.Remove(ctx, name, r); err != nil {
 		return err
 	}
 	var none R
-	_, err := m.Swap(ctx, name, r, none)
+	_, err = m.Swap(ctx, name, r, none)
 	return err
 }
 

@@ -29,6 +29,11 @@ func (c Catalog) Lookup(ctx context.Context, name string) (Marker, error) {
 	return parseMarker(name, call.Reply)
 }
 
+// Confirm returns once all that Redis has under a name is at the client's Ack level.
+func (c Catalog) Confirm(ctx context.Context, name string) error {
+	return c.Client.Confirm(ctx, keysOf(c.Prefix, name).marker())
+}
+
 // Trace returns the fate of the list that had a name and an identity.
 func (c Catalog) Trace(ctx context.Context, name, identity string) (registry.Fate, error) {
 	m, err := c.Lookup(ctx, name)
@@ -160,6 +165,8 @@ func (c Catalog) Drop(ctx context.Context, p *peer.Peer, name string, identity i
 			if err := l.reset(ctx, old, &m, ""); err != nil {
 				return fault.IfUnknown(err, "list %s may have been dropped; drop it again", name)
 			}
+		} else if err := l.confirm(ctx, m); err != nil {
+			return err
 		}
 		err = c.Client.Retry(ctx, func() error { return c.Client.Redis.Unlink(ctx, l.keys.refreshes()).Err() })
 		if err == nil {
@@ -167,6 +174,14 @@ func (c Catalog) Drop(ctx context.Context, p *peer.Peer, name string, identity i
 		}
 		return AfterDrop(err, name)
 	})
+}
+
+// confirm returns once the marker m is at the client's Ack level, or fails with errStale.
+func (l *List) confirm(ctx context.Context, m Marker) error {
+	c := l.newCommit(m)
+	c.acked = true
+	_, err := c.run(ctx)
+	return err
 }
 
 // clear removes the pages numbered below end, as long as the marker is m.
@@ -189,7 +204,7 @@ func (l *List) clear(ctx context.Context, m Marker, end banpage.ID) error {
 func (l *List) Accept(ctx context.Context) error {
 	return l.untilFresh(ctx, func(bool) error {
 		m, err := l.Marker(ctx)
-		if err != nil || m.Accepted {
+		if err != nil {
 			return err
 		}
 		c := l.newCommit(m)

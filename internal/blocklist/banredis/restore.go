@@ -160,3 +160,11 @@ func (r *Restore) reconcile(ctx context.Context) error {
 		return err
 	})
 }
+
+// Confirm returns once the Finish that left the marker m is at the client's Ack level.
+func (r *Restore) Confirm(ctx context.Context, m Marker) error {
+	c := r.newCommit(m)
+	c.acked, c.Expect["restored_from"] = true, m.RestoredFrom
+	_, err := c.run(ctx)
+	return goneIfStale(err)
+}

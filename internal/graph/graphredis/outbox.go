@@ -28,6 +28,8 @@ import (
 //  6. A position that is not in the outbox is replaced in the same step that sets the
 //     receiver's repair token, by swap.lua. A verification clears only the token that it
 //     saw when it began, so no rollback goes unrepaired. The verify lease only spares work.
+//  7. An entry is delivered only once it is at the client's Ack level. Otherwise a repeated
+//     removal would find its work done, by an unfollow that a failover can still take back.
 //
 // The writer delivers its own entries. If it dies, the next writer to that outbox does, or
 // the upkeep.
@@ -98,13 +100,22 @@ func (s *shard) deliver(ctx context.Context, to *shard, d delivery) (position, e
 	return position(reply[1]), nil
 }
 
+// readOutbox returns an outbox's last entry, and some from a count on, once they are confirmed (invariant 7).
+func (s *shard) readOutbox(ctx context.Context, to *shard, from int64, most int) ([]string, error) {
+	call := s.call(outboxScript, []string{s.keys.outbox(to.index)}, from, most)
+	if err := outcome(s.Client.RunAcked(ctx, call), call); err != nil {
+		return nil, err
+	}
+	return call.Reply[1:], nil
+}
+
 // drain delivers all that the outbox for another shard holds now.
 func (s *shard) drain(ctx context.Context, to *shard) error {
 	// An empty delivery after no position asks for the receiver's, which comes first (invariant 5).
 	at, err := s.deliver(ctx, to, delivery{})
 	for goal := int64(-1); err == nil; {
 		var reply []string
-		if reply, err = s.ask(ctx, outboxScript, []string{s.keys.outbox(to.index)}, at.count(), follow.MaxBatch); err != nil {
+		if reply, err = s.readOutbox(ctx, to, at.count(), follow.MaxBatch); err != nil {
 			break
 		}
 		entries := make([]entry, len(reply)-1)
@@ -136,7 +147,7 @@ func (s *shard) drain(ctx context.Context, to *shard) error {
 // resync acts on a receiver whose position is not in the outbox: one of the two has
 // been rolled back. It goes to the outbox's start, and asks for a verification.
 func (s *shard) resync(ctx context.Context, to *shard, at position) (position, error) {
-	reply, err := s.ask(ctx, outboxScript, []string{s.keys.outbox(to.index)}, 0, 1)
+	reply, err := s.readOutbox(ctx, to, 0, 1)
 	if err != nil {
 		return "", err
 	}

@@ -113,10 +113,13 @@ func (r *restoring) carryOut(ctx context.Context, steps []step) error {
 	}
 	for i := 0; i < len(steps) && err == nil; i++ {
 		s := &steps[i]
-		if s.action == Created || s.action == Overwritten {
+		switch {
+		case s.action == Created || s.action == Overwritten:
 			err = r.load(ctx, s, servers)
-		} else if s.survives() {
+		case s.survives():
 			r.rebuild(ctx, s)
+		case s.action == Kept && s.Occupant == dump.Restored && s.Confirm != nil:
+			err = s.Confirm(ctx)
 		}
 		if err == nil {
 			r.report(*s)

@@ -5,6 +5,8 @@
 -- Reply      {'ok', its last entry or '', entries...}, from its first if it has
 --            not the one wanted
 
+-- This gives WAIT something to confirm, and with it the entries.
+redis.call('SET', KEYS[1], marker)
 local first, last = redis.call('LINDEX', KEYS[2], 0), redis.call('LINDEX', KEYS[2], -1)
 if not first then
   return {'ok', ''}

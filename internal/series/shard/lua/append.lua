@@ -72,6 +72,8 @@ if expired then
   elseif expiry == 'closed' then
     return {'closed'}
   elseif ARGV[13] ~= condition then
+    -- This gives WAIT something to confirm, since the verdicts may leave no point to send.
+    redis.call('HSET', marker, 'token', token)
     return {'late', expired, condition}
   end
 end
