@@ -28,6 +28,9 @@ func (l ledger) stateKey() string { return l.prefix + ":watch:{w}:state" }
 // eventsKey is a stream of the latest events.
 func (l ledger) eventsKey() string { return l.prefix + ":watch:{w}:alerts" }
 
+// copyKey is the stream while it is being written again.
+func (l ledger) copyKey() string { return l.eventsKey() + ":copy" }
+
 // serversKey is a hash from each running server to its last report.
 func (l ledger) serversKey() string { return l.prefix + ":watch:{w}:servers" }
 
@@ -46,7 +49,7 @@ func script(name string) *redisx.Script {
 }
 
 func (l ledger) run(ctx context.Context, script *redisx.Script, args ...any) ([]string, error) {
-	call := &redisx.Call{Script: script, Keys: []string{l.stateKey(), l.eventsKey(), l.serversKey()}, Args: args}
+	call := &redisx.Call{Script: script, Keys: []string{l.stateKey(), l.eventsKey(), l.serversKey(), l.copyKey()}, Args: args}
 	err := l.client.Run(ctx, call)
 	return call.Reply, err
 }

@@ -1,8 +1,8 @@
 -- Precedes every script of the watcher.
 --
--- KEYS[1..3]  the state, the stream of events, and the servers' reports
+-- KEYS[1..4]  the state, the stream of events, the servers' reports, and the stream's copy
 
-local state, events, servers = unpack(KEYS)
+local state, events, servers, copy = unpack(KEYS)
 
 -- Adds to the stream the events of a JSON array, from the one at an index on. Each is
 -- an array of fields and their values.

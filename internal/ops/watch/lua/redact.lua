@@ -1,12 +1,15 @@
--- Replaces the summaries of some events, and cuts the labels from their subjects. A
--- stream's entries cannot be changed, so it is written again with the same ids.
+-- Replaces the summaries of some events, and cuts the labels from their subjects. A stream's
+-- entries cannot be changed, so each call adds some to a copy, with the same ids. The call
+-- that reaches the end puts the copy in the stream's place. Any server may go on with it.
 --
 -- ARGV[1]  a JSON object whose keys are the ids of those entries
 -- ARGV[2]  their new summary
--- Reply    {'ok'}
+-- ARGV[3]  how many entries to copy
+-- Reply    {'more'} or {'ok'}
 
-local due, entries = cjson.decode(ARGV[1]), redis.call('XRANGE', events, '-', '+')
-redis.call('UNLINK', events)
+local due = cjson.decode(ARGV[1])
+local last = redis.call('XREVRANGE', copy, '+', '-', 'COUNT', 1)[1]
+local entries = redis.call('XRANGE', events, last and '(' .. last[1] or '-', '+', 'COUNT', ARGV[3])
 for _, entry in ipairs(entries) do
   local id, fields = unpack(entry)
   for i = 1, #fields, 2 do
@@ -16,6 +19,11 @@ for _, entry in ipairs(entries) do
       fields[i + 1] = string.match(fields[i + 1], '^[^{]*')
     end
   end
-  redis.call('XADD', events, id, unpack(fields))
+  redis.call('XADD', copy, 'MAXLEN', '~', '1000', id, unpack(fields))
+end
+if #entries == tonumber(ARGV[3]) then
+  return {'more'}
+elseif last or #entries > 0 then
+  redis.call('RENAME', copy, events)
 end
 return {'ok'}
