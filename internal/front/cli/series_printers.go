@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/csv"
 	"fmt"
+	"io"
 	"math"
 	"slices"
 	"strconv"
@@ -32,10 +33,27 @@ func eachRow(ctx context.Context, answer seriesapi.Answer, zone *time.Location, 
 			emit(cells...)
 		}
 	}
+	return cutShort(ctx)
+}
+
+func cutShort(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return fault.TryAgainf("the answer was cut short: %w", err)
 	}
 	return nil
+}
+
+// untilDone is a writer that fails once its context has ended.
+type untilDone struct {
+	ctx context.Context
+	w   io.Writer
+}
+
+func (u untilDone) Write(p []byte) (int, error) {
+	if err := cutShort(u.ctx); err != nil {
+		return 0, err
+	}
+	return u.w.Write(p)
 }
 
 func (a *app) printTable(ctx context.Context, answer seriesapi.Answer, aggregations []series.Aggregation, zone *time.Location) error {

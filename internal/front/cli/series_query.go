@@ -85,11 +85,11 @@ func (c *seriesCommands) noteSource(answer seriesapi.Answer, zone *time.Location
 func (c *seriesCommands) newPrinter(ctx context.Context, format string, q seriesapi.Query, zone *time.Location) (func(seriesapi.Answer) error, error) {
 	switch {
 	case c.settings.json:
-		return func(a seriesapi.Answer) error { return writeJSON(c.out, a) }, nil
+		return func(a seriesapi.Answer) error { return a.WriteJSON(untilDone{ctx, c.out}) }, nil
 	case format == "table":
 		return func(a seriesapi.Answer) error { return c.printTable(ctx, a, q.Aggregations(), zone) }, nil
 	case format == "csv" && q.Aggregations() == nil:
-		return func(a seriesapi.Answer) error { return a.WriteCSV(c.out) }, nil
+		return func(a seriesapi.Answer) error { return a.WriteCSV(untilDone{ctx, c.out}) }, nil
 	case format == "csv":
 		return func(a seriesapi.Answer) error { return c.printBucketsCSV(ctx, a, q.Aggregations()) }, nil
 	case format == "chart":

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"io"
 	"net/http"
 	"reflect"
 	"time"
@@ -26,6 +27,8 @@ func newAPI(mux *http.ServeMux) huma.API {
 		"bearer": {Type: "http", Scheme: "bearer", Description: "Needed if the server has --tokens. The scope admin has the others too"},
 		"basic":  {Type: "http", Scheme: "basic", Description: "The token is the password, with any user name"},
 	}
+	format := huma.Format{Marshal: writeReply, Unmarshal: huma.DefaultJSONFormat.Unmarshal}
+	config.Formats = map[string]huma.Format{"application/json": format, "json": format}
 	config.OnAddOperation = append(config.OnAddOperation, describeAccess)
 	// These types encode themselves, so each is described by a stand-in.
 	schemas := config.Components.Schemas
@@ -36,6 +39,14 @@ func newAPI(mux *http.ServeMux) huma.API {
 	describeAs[seriesapi.Buckets, []bucket](schemas)
 	describeAs[blocklistapi.Value, textOrBytes](schemas)
 	return humago.New(mux, config)
+}
+
+// writeReply sends a query's answer in parts, so that the work ends when the caller leaves.
+func writeReply(w io.Writer, reply any) error {
+	if answer, ok := reply.(seriesapi.Answer); ok {
+		return answer.WriteJSON(w)
+	}
+	return huma.DefaultJSONFormat.Marshal(w, reply)
 }
 
 // schemaName keeps the blocklists' and the graphs' types apart from others of the same name.
