@@ -33,12 +33,13 @@ import (
 // serving is one run of serve.
 type serving struct {
 	*app
-	http       httpFlags
-	demo       bool
-	gate       gateFlags
-	backup     backupFlags
-	watchEvery time.Duration
-	ruleFiles  []string
+	http        httpFlags
+	demo        bool
+	gate        gateFlags
+	backup      backupFlags
+	watchEvery  time.Duration
+	ruleFiles   []string
+	externalURL string
 
 	listener, gateListener net.Listener
 	front                  *server.Front
@@ -63,6 +64,7 @@ redoubt serve --gate-listen 10.0.0.5:7380 --trusted-proxy 10.0.0.0/24`, cobra.No
 	s.backup.add(cmd)
 	addWatchFlag(cmd.Flags(), &s.watchEvery)
 	cmd.Flags().StringArrayVar(&s.ruleFiles, "rules", nil, "`file` of Prometheus's alerting and recording rules; it is read again when it changes; repeatable")
+	cmd.Flags().StringVar(&s.externalURL, "external-url", "", "`URL` at which people reach this server, for the links in alerts (default: that of --listen)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ruleConfig, err := s.readRules()
 		if err != nil {

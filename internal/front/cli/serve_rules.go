@@ -3,9 +3,13 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"net"
+	"net/url"
+	"strings"
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/front/promapi"
 	"github.com/redoubt/redoubt/internal/front/promparse"
 	"github.com/redoubt/redoubt/internal/ops/rules"
@@ -21,6 +25,13 @@ func (s *serving) readRules() (config rules.Config, err error) {
 		}
 		config.Alertmanagers = append(config.Alertmanagers, a)
 	}
+	if s.externalURL != "" {
+		u, err := url.Parse(strings.TrimRight(s.externalURL, "/"))
+		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery+u.Fragment != "" {
+			return config, fault.Invalidf("--external-url: give an http:// or https:// URL with only a host and a path")
+		}
+		config.ExternalURL = *u
+	}
 	if config.Files, err = rules.ReadFiles(s.ruleFiles, promparse.Expr); err != nil {
 		return config, fmt.Errorf("--rules: %w", err)
 	}
@@ -31,7 +42,10 @@ func (s *serving) readRules() (config rules.Config, err error) {
 func (s *serving) newRules(config rules.Config, client redis.UniversalClient, watcher *watch.Watcher) *rules.Manager {
 	config.Redis, config.Prefix, config.Series = client, cmp.Or(s.settings.prefix, defaultPrefix), s.seriesDB.Load
 	config.Query, config.Timeout, config.Memory = promapi.RuleQuery(s.http.maxSamples), s.http.queryTimeout, s.front.Budget()
-	config.Watcher, config.Logger = watcher, s.logger()
+	config.Watcher, config.Logger, config.OwnURL = watcher, s.logger(), s.url()
+	if address := s.listener.Addr().(*net.TCPAddr); address.IP.IsUnspecified() {
+		config.OwnURL = strings.Replace(config.OwnURL, address.String(), watcher.Server, 1)
+	}
 	manager := rules.New(config)
 	watcher.Rules = manager
 	return manager

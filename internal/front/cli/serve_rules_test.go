@@ -5,8 +5,10 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -36,9 +38,10 @@ func TestServeEvaluatesRulesAndSendsTheirAlerts(t *testing.T) {
 	check(t, os.WriteFile(path, []byte(file+"    for: ever\n"), 0o600))
 	refused("rules.yml: line 7: for:", "--rules", path)
 	refused("--alertmanager: it is not", "--alertmanager", "me:hunter2@127.0.0.1")
+	refused("--external-url: give", "--external-url", "http://me:hunter2@127.0.0.1")
 
 	check(t, os.WriteFile(path, []byte(file+"    for: 200ms\n"), 0o600))
-	s := serve(t, redis.URL(), "--rules", path, "--alertmanager", receiver.URL, "--webhook", receiver.URL+"/hook")
+	s := serve(t, redis.URL(), "--rules", path, "--max-queries", "1", "--alertmanager", receiver.URL, "--webhook", receiver.URL+"/hook")
 	for route, want := range map[string]string{
 		"/api/v1/alerts":                `"state":"firing"`,
 		"/api/v1/rules":                 `"health":"ok"`,
@@ -51,5 +54,22 @@ func TestServeEvaluatesRulesAndSendsTheirAlerts(t *testing.T) {
 	redistest.Eventually(t, "two posts", func() bool { return len(posts) >= 2 })
 	if paths := <-posts + " " + <-posts; paths != "/hook /api/v2/alerts" && paths != "/api/v2/alerts /hook" {
 		t.Errorf("the alert was posted to %s", paths)
+	}
+
+	// A dashboard that does not read its 20 MB answer keeps the only query slot.
+	wide := `label_replace(count_values("v", vector(time())), "w", "` + strings.Repeat("x", 4000) + `", "", "")`
+	reply, err := http.PostForm(s.URL+"/api/v1/query_range", url.Values{"query": {wide}, "start": {"1"}, "end": {"5000"}, "step": {"1"}})
+	check(t, err)
+	defer reply.Body.Close()
+	evaluations := regexp.MustCompile(`redoubt_rule_evaluations_total\{.*`)
+	seen := map[string]bool{}
+	redistest.Eventually(t, "evaluations while the slot is taken", func() bool {
+		if metrics := page(t, s.URL+"/metrics"); strings.Contains(metrics, `redoubt_requests_running{kind="queries"} 1`) {
+			seen[evaluations.FindString(metrics)] = true
+		}
+		return len(seen) == 3
+	})
+	if rules := page(t, s.URL+"/api/v1/rules"); !strings.Contains(rules, `"health":"ok"`) {
+		t.Errorf("while the slot is taken, the rules are %s", rules)
 	}
 }

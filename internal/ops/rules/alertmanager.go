@@ -2,6 +2,7 @@ package rules
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -122,13 +124,7 @@ func (m *Manager) sendGroup(ctx context.Context, a *Alertmanager, g *Group, p pr
 	} else if g.EvaluatedAt.Equal(p.through) {
 		return p, nil
 	}
-	var due []postedAlert
-	for _, alert := range slices.AppendSeq(slices.Clone(g.Resolved), g.firing()) {
-		if alert.FiredAt.After(p.through) || alert.ResolvedAt.After(p.through) {
-			due = append(due, forAlertmanager(g, alert, now))
-		}
-	}
-	for batch := range slices.Chunk(due, alertsPerPost) {
+	for batch := range slices.Chunk(m.postsSince(p.through, g, now), alertsPerPost) {
 		err := a.post(ctx, batch)
 		m.metrics.countPost(a.host, len(batch), err)
 		if errors.Is(err, fault.ErrInvalid) {
@@ -142,21 +138,59 @@ func (m *Manager) sendGroup(ctx context.Context, a *Alertmanager, g *Group, p pr
 }
 
 type postedAlert struct {
-	Labels      labels.Labels `json:"labels"`
-	Annotations labels.Labels `json:"annotations"`
-	StartsAt    time.Time     `json:"startsAt"`
-	EndsAt      time.Time     `json:"endsAt"`
+	Labels       labels.Labels `json:"labels"`
+	Annotations  labels.Labels `json:"annotations"`
+	StartsAt     time.Time     `json:"startsAt"`
+	EndsAt       time.Time     `json:"endsAt"`
+	GeneratorURL string        `json:"generatorURL,omitzero"`
 }
 
-func forAlertmanager(g *Group, a Alert, now time.Time) postedAlert {
-	posted := postedAlert{a.Labels, a.Annotations, a.FiredAt, a.ResolvedAt}
-	if a.ResolvedAt.IsZero() {
-		posted.EndsAt = now.Add(validity)
+// postsSince returns the alerts of g that have fired or ended after a time.
+func (m *Manager) postsSince(since time.Time, g *Group, now time.Time) (posts []postedAlert) {
+	links := map[string]string{}
+	for _, r := range g.Rules {
+		links[r.Key] = m.link(g.Store, r.Query)
 	}
-	if g.Store != series.DefaultStore {
-		posted.Labels = labels.NewBuilder(a.Labels).Set(storeLabel, g.Store).Labels()
+	add := func(a Alert, end time.Time) {
+		if g.Store != series.DefaultStore {
+			a.Labels = labels.NewBuilder(a.Labels).Set(storeLabel, g.Store).Labels()
+		}
+		posts = append(posts, postedAlert{a.Labels, a.Annotations, a.FiredAt, end, links[a.Rule]})
 	}
-	return posted
+	// Alertmanager knows an alert by its labels alone. So it must not hear of an end while
+	// any rule has the same alert firing, as after a group has been renamed.
+	firing := sync.OnceValue(func() map[uint64]bool { return m.firingIn(g.Store) })
+	for _, a := range g.Resolved {
+		if a.ResolvedAt.After(since) && !firing()[a.Labels.Hash()] {
+			add(a, a.ResolvedAt)
+		}
+	}
+	for a := range g.firing() {
+		if a.FiredAt.After(since) {
+			add(a, now.Add(validity))
+		}
+	}
+	return posts
+}
+
+// firingIn returns the hashes of the labels of a store's firing alerts.
+func (m *Manager) firingIn(store string) map[uint64]bool {
+	hashes := map[uint64]bool{}
+	for _, g := range m.snapshot() {
+		if g.Store != store {
+			continue
+		}
+		for a := range g.firing() {
+			hashes[a.Labels.Hash()] = true
+		}
+	}
+	return hashes
+}
+
+// link returns the address of the console's chart of a query.
+func (m *Manager) link(store, query string) string {
+	view := url.Values{"store": {store}, "mode": {"promql"}, "q": {query}}
+	return cmp.Or(m.config.ExternalURL.String(), m.config.OwnURL) + "/#/series?" + view.Encode()
 }
 
 // post fails with fault.ErrInvalid if Alertmanager would refuse the alerts again. It has then taken the valid ones.

@@ -67,11 +67,15 @@ func (a *alertmanager) expect(want ...string) {
 	var alerts []struct {
 		Labels, Annotations map[string]string
 		EndsAt              time.Time
+		GeneratorURL        string
 	}
 	a.check(json.NewDecoder(reply.Body).Decode(&alerts))
 	var got []string
 	for _, alert := range alerts {
 		got = append(got, strings.TrimSpace(alert.Labels["redoubt_store"]+" "+alert.Labels["room"]+": "+alert.Annotations["summary"]))
+		if !strings.Contains(alert.GeneratorURL, "/#/series?mode=promql&q=temp+%3E+30&store=") {
+			a.Errorf("%v links to %q", alert.Labels, alert.GeneratorURL)
+		}
 		if left := alert.EndsAt.Sub(a.now()); left < 14*time.Minute {
 			a.Errorf("%v ends in %v", alert.Labels, left)
 		}
@@ -125,4 +129,22 @@ func TestAlertmanagerHasEachAlertUntilItEnds(t *testing.T) {
 	if strings.Contains(s.log.String(), "hunter2") {
 		t.Errorf("the log has the password: %s", &s.log)
 	}
+}
+
+func TestRenamingAGroupResolvesNoAlertInAlertmanager(t *testing.T) {
+	testproc.SkipIfShort(t, "Alertmanager")
+	s := start(t)
+	am := s.startAlertmanager()
+	s.advance(-10 * time.Minute)
+	v := s.serve(group(hot))
+	s.minutes(1, warm)
+	s.edit(v, strings.Replace(group(hot), "name: g", "name: h", 1))
+	for range 8 {
+		s.advance(30 * time.Second)
+		s.write(series.DefaultStore, warm)
+		s.round()
+		am.expect("A: it is 35")
+	}
+	s.minutes(2, cool)
+	am.expect()
 }

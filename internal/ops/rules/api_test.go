@@ -13,6 +13,7 @@ import (
 
 	"github.com/redoubt/redoubt/internal/base/reach"
 	"github.com/redoubt/redoubt/internal/front/promapi"
+	"github.com/redoubt/redoubt/series"
 )
 
 // get asks a server about a store, with a token that reaches default and other.
@@ -93,5 +94,15 @@ func TestEveryServerListsRulesAsPrometheusDoes(t *testing.T) {
 		if got, _ := list(store, ""); got != want {
 			t.Errorf("store %s gave %q, want %q", store, got, want)
 		}
+	}
+}
+
+func TestARulesErrorNamesNoOtherStore(t *testing.T) {
+	s := start(t)
+	must(s.db.Create(t.Context(), "secret", series.Settings{}))
+	v := s.serve("# redoubt-store: other\n" + group(hot))
+	s.round()
+	if _, body := s.get(v, "other", "rules"); !strings.Contains(body, "there is no store other") || strings.Contains(body, "secret") {
+		t.Errorf("the rules are %s", body)
 	}
 }

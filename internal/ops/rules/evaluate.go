@@ -11,6 +11,7 @@ import (
 
 	"github.com/redoubt/redoubt/internal/base/budget"
 	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/reach"
 	"github.com/redoubt/redoubt/internal/base/wait"
 	"github.com/redoubt/redoubt/internal/ops/watch"
 	"github.com/redoubt/redoubt/series"
@@ -39,6 +40,8 @@ type evaluation struct {
 // evaluate returns the state that follows last. A rule that fails says so in it, and keeps its alerts.
 func (m *Manager) evaluate(ctx context.Context, definition *Group, last state, at time.Time) state {
 	began, g := time.Now(), *definition
+	// Whoever reaches the store can read its rules' errors, so those must name no other store.
+	ctx = reach.Limit(ctx, reach.Reach{string(reach.Series) + "/" + g.Store})
 	g.Rules, g.Server, g.EvaluatedAt = slices.Clone(g.Rules), m.config.Watcher.Server, at
 	e := &evaluation{
 		Manager: m, state: state{&g, last.carry}, store: m.config.Series().Store(g.Store),
@@ -64,7 +67,7 @@ func (m *Manager) evaluate(ctx context.Context, definition *Group, last state, a
 		}
 	}
 	e.endSeriesOfRemovedRules(ctx)
-	e.keepResolved(last.group.Resolved)
+	g.Resolved = recentEnds(slices.Concat(last.group.Resolved, g.Resolved), at)
 	if over := len(e.carry.Outbox) - maxOutbox; over > 0 {
 		m.config.Logger.Error("the webhook is too far behind, and will not hear of the oldest alerts", "store", g.Store, "group", g.Name, "events", over)
 		e.carry.Outbox = e.carry.Outbox[over:]
@@ -135,7 +138,9 @@ func (e *evaluation) query(ctx context.Context, text string, at time.Time) (prom
 		if errors.Is(err, fault.ErrTryAgain) && backoff.Pause(ctx) {
 			continue
 		}
-		if err != nil && ctx.Err() != nil {
+		// A query that has spent its time waiting for memory says so.
+		refused := errors.Is(err, fault.ErrTryAgain) && !errors.Is(err, context.DeadlineExceeded)
+		if err != nil && ctx.Err() != nil && !refused {
 			return nil, fault.TryAgainf("the query timed out after %v; select fewer series, or raise --query-timeout", e.config.Timeout)
 		} else if err != nil {
 			return nil, err
@@ -174,13 +179,14 @@ func (e *evaluation) resolve(a Alert, why string) {
 	e.group.Resolved = append(e.group.Resolved, a)
 }
 
-// keepResolved adds the alerts that ended a short while ago, and leaves out any that fire again.
-func (e *evaluation) keepResolved(earlier []Alert) {
-	firing := map[string]bool{}
-	for a := range e.group.firing() {
-		firing[a.Labels.String()] = true
+// recentEnds returns the last end of each alert, unless that was long ago. The ends are oldest first.
+func recentEnds(ends []Alert, now time.Time) (recent []Alert) {
+	seen := map[uint64]bool{}
+	for _, a := range slices.Backward(ends) {
+		if hash := a.Labels.Hash(); !seen[hash] && now.Sub(a.ResolvedAt) <= resolvedTerm {
+			seen[hash], recent = true, append(recent, a)
+		}
 	}
-	e.group.Resolved = slices.DeleteFunc(slices.Concat(earlier, e.group.Resolved), func(a Alert) bool {
-		return e.at.Sub(a.ResolvedAt) > resolvedTerm || firing[a.Labels.String()]
-	})
+	slices.Reverse(recent)
+	return recent
 }

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"io"
 	"io/fs"
 	"os"
 	"slices"
@@ -55,7 +56,7 @@ func (f *Files) stat() []fs.FileInfo {
 func (f *Files) parse() (map[groupID]*Group, error) {
 	all := map[groupID]*Group{}
 	for i, path := range f.paths {
-		text, err := os.ReadFile(path)
+		text, err := readFile(path)
 		if err != nil {
 			return nil, fault.Invalidf("%w", err)
 		}
@@ -78,6 +79,16 @@ func (f *Files) parse() (map[groupID]*Group, error) {
 		}
 	}
 	return all, nil
+}
+
+// readFile stops just past the size at which a file is refused.
+func readFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, largestFile+1))
 }
 
 // reload reports whether changed files have been taken. It waits until two calls find them

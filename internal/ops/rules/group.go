@@ -61,6 +61,8 @@ type Rule struct {
 
 // Alert is one series of an alerting rule's answer.
 type Alert struct {
+	// Rule is the key of its rule.
+	Rule        string        `json:"rule"`
 	Labels      labels.Labels `json:"labels"`
 	Annotations labels.Labels `json:"annotations"`
 	// Value is text, since JSON has no NaN.

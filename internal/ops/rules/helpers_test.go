@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -34,6 +35,14 @@ import (
 
 var query = promapi.RuleQuery(0)
 
+// The tests mostly wait for other programs, so more of them can run at once than there are processors.
+func TestMain(m *testing.M) {
+	if err := flag.Set("test.parallel", "8"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
+
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)
@@ -48,12 +57,14 @@ type site struct {
 	db      *series.DB
 	watch   watch.Config
 	servers []*server
-	// alertmanager is given to the servers that start, unless it is "".
+	// memory, timeout and alertmanager, unless it is "", are given to the servers that start.
+	memory       *budget.Budget
+	timeout      time.Duration
 	alertmanager string
 	clock        atomic.Int64
 	queries      atomic.Int64
 	// duringQuery is called, and removed, by the next query.
-	duringQuery atomic.Pointer[func()]
+	duringQuery atomic.Pointer[func(context.Context)]
 	// webhookDown has the webhook answer 503.
 	webhookDown atomic.Bool
 
@@ -76,7 +87,7 @@ func start(t *testing.T) *site {
 
 // startOn sets the clock to a tick of the group "g".
 func startOn(t *testing.T, client redis.UniversalClient) *site {
-	s := &site{T: t, client: client}
+	s := &site{T: t, client: client, memory: budget.New(32<<20, 1)}
 	s.clock.Store(rules.Tick(series.DefaultStore, "g", time.Now()).UnixMilli())
 	logger := slog.New(slog.NewTextHandler(s, nil))
 	s.db = must(series.Open(t.Context(), client, series.Options{Clock: s.now, NoUpkeep: true, Logger: logger, Patience: time.Millisecond}))
@@ -107,8 +118,8 @@ func (s *site) serveFrom(folder string, paths ...string) *server {
 	watching.Server, watching.Folder = filepath.Base(folder), folder
 	v := &server{watcher: watch.New(watching), files: must(rules.ReadFiles(paths, promparse.Expr)), path: filepath.Join(folder, "rules.yml")}
 	config := rules.Config{
-		Redis: s.client, Prefix: "rd", Series: watching.Series, Files: v.files, Query: s.query, Memory: budget.New(256<<20, 1),
-		Watcher: v.watcher, Logger: watching.Logger, Clock: s.now,
+		Redis: s.client, Prefix: "rd", Series: watching.Series, Files: v.files, Query: s.query, Memory: s.memory, Timeout: s.timeout,
+		Watcher: v.watcher, Logger: watching.Logger, Clock: s.now, OwnURL: "http://" + watching.Server,
 	}
 	if s.alertmanager != "" {
 		config.Alertmanagers = append(config.Alertmanagers, must(rules.NewAlertmanager(s.alertmanager)))
@@ -152,7 +163,7 @@ func (s *site) advance(d time.Duration) { s.clock.Add(d.Milliseconds()) }
 func (s *site) query(ctx context.Context, store *series.Store, text string, at time.Time) (parser.Value, error) {
 	s.queries.Add(1)
 	if do := s.duringQuery.Swap(nil); do != nil {
-		(*do)()
+		(*do)(ctx)
 	}
 	return query(ctx, store, text, at)
 }

@@ -29,6 +29,9 @@ const defaultInterval, shortestInterval = time.Minute, 100 * time.Millisecond
 // parseFile returns a file's groups, or its first fault with the line. Prometheus's parser
 // decides what is valid, but gives no line for many faults, so those are found in an outline.
 func parseFile(text []byte, promQL parser.Parser) ([]*Group, error) {
+	if err := checkSize(text); err != nil {
+		return nil, err
+	}
 	store, err := storeOf(text)
 	if err != nil {
 		return nil, err
@@ -48,6 +51,32 @@ func parseFile(text []byte, promQL parser.Parser) ([]*Group, error) {
 		}
 	}
 	return groups, nil
+}
+
+const largestFile = 8 << 20
+
+// checkSize counts an alias as what it stands for, since a small file can stand for millions of rules.
+func checkSize(text []byte) error {
+	if len(text) > largestFile {
+		return errors.New("the file is larger than 8 MiB; split it")
+	}
+	var root yaml.Node
+	if err := yaml.Unmarshal(text, &root); err != nil {
+		return plainYAMLError(err)
+	}
+	size, alias := 0, &root
+	for todo := []*yaml.Node{&root}; len(todo) > 0; {
+		node := todo[len(todo)-1]
+		todo = append(todo[:len(todo)-1], node.Content...)
+		if node.Alias != nil {
+			todo, alias = append(todo, node.Alias), node
+		}
+		size += len(node.Value) + len(node.Content)
+		if size > largestFile {
+			return fmt.Errorf("line %d: with its aliases written out, the file is larger than 8 MiB; split it", alias.Line)
+		}
+	}
+	return nil
 }
 
 // A comment names the store, since Prometheus refuses a field that it does not know.

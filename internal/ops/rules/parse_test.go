@@ -56,6 +56,12 @@ func TestABadFileIsRefusedWithItsLine(t *testing.T) {
 			t.Errorf("%q gave %q, want %q", text, got, want)
 		}
 	}
+	aliased := head + "  rules: &r\n  - &a {alert: A, expr: up}\n" + strings.Repeat("  - *a\n", 1000) + strings.Repeat("- {name: h, rules: *r}\n", 1000)
+	for text, want := range map[string]string{aliased: "with its aliases written out", strings.Repeat("#", 9<<20): "larger than 8 MiB"} {
+		if got := read(text); !strings.Contains(got, want) {
+			t.Errorf("a huge file gave %q, want %q", got, want)
+		}
+	}
 	if got := read("groups:\n- name: threshold\n", thresholdExample); !strings.HasPrefix(got, `line 2: store default has a group "threshold" already`) {
 		t.Errorf("a group in two files gave %q", got)
 	}

@@ -83,8 +83,25 @@ func (e *evaluation) endSeriesOfRemovedRules(ctx context.Context) {
 		if slices.ContainsFunc(e.group.Rules, func(r Rule) bool { return r.Key == key }) {
 			continue
 		}
+		if e.recordedElsewhere(key) {
+			delete(e.carry.Written, key)
+			continue
+		}
 		if err := e.write(ctx, key, nil); err != nil {
 			e.config.Logger.Warn("the series of a removed rule cannot be marked stale", "store", e.group.Store, "group", e.group.Name, "error", err)
 		}
 	}
+}
+
+// recordedElsewhere reports whether a recording rule has moved to another group. A stale
+// marker would then hide that group's points, and so end the alerts that read them.
+func (e *evaluation) recordedElsewhere(key string) bool {
+	for _, groups := range []map[groupID]*Group{e.config.Files.inForce(), e.snapshot()} {
+		for _, g := range groups {
+			if g.Store == e.group.Store && g.Name != e.group.Name && slices.ContainsFunc(g.Rules, func(r Rule) bool { return r.Key == key && !r.Alerting }) {
+				return true
+			}
+		}
+	}
+	return false
 }

@@ -11,6 +11,7 @@ import (
 	"context"
 	"log/slog"
 	"maps"
+	"net/url"
 	"runtime"
 	"slices"
 	"sync"
@@ -43,7 +44,11 @@ type Config struct {
 	Memory        *budget.Budget
 	Watcher       *watch.Watcher
 	Alertmanagers []*Alertmanager
-	Logger        *slog.Logger
+	// ExternalURL, if set, is where people reach the console. Templates can use it.
+	ExternalURL url.URL
+	// OwnURL stands in for it in links. Templates cannot use it, since a label must not vary by server.
+	OwnURL string
+	Logger *slog.Logger
 	// Clock replaces Redis's, for tests.
 	Clock func() time.Time
 }
@@ -164,6 +169,12 @@ func (m *Manager) note(ctx context.Context, task string, err error) {
 		m.failing[task] = err.Error()
 		m.config.Logger.Warn("cannot "+task, "error", err)
 	}
+}
+
+func (m *Manager) lastFailure(task string) string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.failing[task]
 }
 
 // signal wakes a goroutine once, however often it was raised meanwhile.

@@ -64,13 +64,16 @@ func (m *Manager) step(ctx context.Context, id groupID) (pause time.Duration) {
 	if errors.Is(err, errOvertaken) {
 		return 0
 	}
-	m.note(ctx, fmt.Sprintf("evaluate group %q of store %s", g.Name, g.Store), err)
+	m.note(ctx, g.task(), err)
 	if errors.Is(err, fault.ErrTryAgain) {
 		return retryPause
 	}
 	now = m.now()
 	return g.tickAfter(now).Sub(now)
 }
+
+// task names the evaluation of g among this server's failures.
+func (g *Group) task() string { return fmt.Sprintf("evaluate group %q of store %s", g.Name, g.Store) }
 
 // plan returns the definition that this server would evaluate, and from when it may.
 //

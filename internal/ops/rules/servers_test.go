@@ -1,6 +1,7 @@
 package rules_test
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -52,7 +53,7 @@ func TestAServerThatStallsLosesItsLeaseAndChangesNothing(t *testing.T) {
 	s := start(t)
 	a, b := s.serve(group(hot)), s.serve(group(hot))
 	s.write("default", warm)
-	s.duringQuery.Store(new(func() {
+	s.duringQuery.Store(new(func(context.Context) {
 		b.Round(t.Context())
 		s.expectAlerts()
 		s.advance(20 * time.Second)
@@ -107,6 +108,19 @@ func TestARemovedGroupEndsOnceNoServerHasIt(t *testing.T) {
 		s.round()
 	}
 	s.equal("the keys left are", s.client.Keys(t.Context(), "*rules*").Val(), nil)
+}
+
+func TestARecordedSeriesOutlivesTheRenamingOfItsGroup(t *testing.T) {
+	s := start(t)
+	text := group(`{record: copy, expr: temp}`)
+	v := s.serve(text)
+	s.minutes(1, warm)
+	s.edit(v, strings.Replace(text, "name: g", "name: h", 1))
+	for range 15 {
+		s.advance(5 * time.Second)
+		s.round()
+		s.expectSeries("copy", `{__name__="copy", room="A"} 35`)
+	}
 }
 
 func TestTheGroupOfAServerThatIsDownIsReportedAndKeptForAnHour(t *testing.T) {

@@ -21,6 +21,9 @@ import (
 // A state is cut into pages, so that no key or call grows with the number of alerts.
 const pageSize, maxPages = 128 << 10, 256
 
+// pagesPerRead bounds a pipeline, which Redis answers in one go.
+const pagesPerRead = 8
+
 // state is what one evaluation leaves for the next, whichever server does it. It is stored
 // as two JSON values in one gzip stream, so that most readers can stop after the first.
 type state struct {
@@ -47,8 +50,10 @@ func (l ledger) load(ctx context.Context, id groupID, h head, c *carry) (*Group,
 	for _, key := range l.pageKeys(id, h.State) {
 		calls = append(calls, &redisx.Call{Keys: []string{key}})
 	}
-	if err := l.client.Run(ctx, calls...); err != nil {
-		return nil, err
+	for some := range slices.Chunk(calls, pagesPerRead) {
+		if err := l.client.Run(ctx, some...); err != nil {
+			return nil, err
+		}
 	}
 	var whole strings.Builder
 	for _, call := range calls {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -25,7 +24,9 @@ const variables = "{{$labels := .Labels}}{{$externalLabels := .ExternalLabels}}{
 func (e *evaluation) expand(ctx context.Context, r *Rule, answer promql.Vector) ([]Alert, error) {
 	ctx, cancel := context.WithTimeout(ctx, e.config.Timeout)
 	defer cancel()
-	x := expander{evaluation: e, rule: r.Name, answers: map[string]promql.Vector{}, memory: budget.Of(ctx).Meter()}
+	x := expander{
+		evaluation: e, rule: r.Name, templates: map[string]string{}, answers: map[string]promql.Vector{}, memory: budget.Of(ctx).Meter(),
+	}
 	alerts := make([]Alert, len(answer))
 	for i, s := range answer {
 		named := labels.NewBuilder(s.Metric).Del(model.MetricNameLabel)
@@ -40,7 +41,7 @@ func (e *evaluation) expand(ctx context.Context, r *Rule, answer promql.Vector) 
 		}
 		alerts[i] = Alert{
 			Labels: named.Set(model.AlertNameLabel, r.Name).Labels(), Annotations: notes.Labels(),
-			Value: strconv.FormatFloat(s.F, 'e', -1, 64), ActiveAt: e.at,
+			Value: strconv.FormatFloat(s.F, 'e', -1, 64), ActiveAt: e.at, Rule: r.Key,
 		}
 	}
 	return alerts, nil
@@ -50,6 +51,8 @@ func (e *evaluation) expand(ctx context.Context, r *Rule, answer promql.Vector) 
 type expander struct {
 	*evaluation
 	rule string
+	// templates has the bounded form of each source.
+	templates map[string]string
 	// answers spares a query that the templates of many alerts ask.
 	answers map[string]promql.Vector
 	memory  *budget.Meter
@@ -61,18 +64,29 @@ type expander struct {
 
 // text gives a template's own error in the place of its text, as Prometheus does.
 func (x *expander) text(ctx context.Context, source string, s promql.Sample) string {
-	text := source
-	if strings.Contains(source, "{{") {
-		data, at := template.AlertTemplateData(s.Metric.Map(), nil, "", s), model.TimeFromUnixNano(x.at.UnixNano())
-		var err error
-		text, err = template.NewTemplateExpander(ctx, variables+source, "__alert_"+x.rule, data, at, x.ask, new(url.URL), nil).Expand()
-		if err != nil {
-			text = fmt.Sprintf("<error expanding template: %s>", err)
-		}
+	text, err := x.execute(ctx, source, s)
+	if err != nil {
+		text = fmt.Sprintf("<error expanding template: %s>", err)
 	}
 	x.charge(2 * len(text))
 	// JSON would change any other bytes, and the stored alert would then not be recognised.
 	return strings.ToValidUTF8(text, "\ufffd")
+}
+
+func (x *expander) execute(ctx context.Context, source string, s promql.Sample) (_ string, err error) {
+	if !strings.Contains(source, "{{") {
+		return source, nil
+	}
+	if x.templates[source] == "" {
+		if x.templates[source], err = bounded(variables + source); err != nil {
+			return "", err
+		}
+	}
+	external, at := &x.config.ExternalURL, model.TimeFromUnixNano(x.at.UnixNano())
+	data := template.AlertTemplateData(s.Metric.Map(), nil, external.String(), s)
+	t := template.NewTemplateExpander(ctx, x.templates[source], "__alert_"+x.rule, data, at, x.ask, external, nil)
+	t.Funcs((&bounds{ctx: ctx}).funcs())
+	return t.Expand()
 }
 
 func (x *expander) ask(ctx context.Context, query string, at time.Time) (promql.Vector, error) {

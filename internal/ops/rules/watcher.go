@@ -119,6 +119,12 @@ func (m *Manager) Failing() (found []watch.Alert) {
 			}
 		}
 	}
+	// A group whose first evaluation cannot be stored has no state to say so.
+	for _, g := range inOrder(m.config.Files.inForce()) {
+		if cause := m.lastFailure(g.task()); cause != "" && m.lastKnown(g.id()) == nil {
+			byStore[g.Store] = append(byStore[g.Store], fmt.Sprintf("group %q cannot be evaluated: %s", g.Name, cause))
+		}
+	}
 	for store, faults := range byStore {
 		summary := shorten(faults[0], longestSummary)
 		if len(faults) > 1 {
