@@ -5,11 +5,11 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/redoubt/redoubt/internal/front/cli"
@@ -41,7 +41,8 @@ func TestServeEvaluatesRulesAndSendsTheirAlerts(t *testing.T) {
 	refused("--external-url: give", "--external-url", "http://me:hunter2@127.0.0.1")
 
 	check(t, os.WriteFile(path, []byte(file+"    for: 200ms\n"), 0o600))
-	s := serve(t, redis.URL(), "--rules", path, "--max-queries", "1", "--alertmanager", receiver.URL, "--webhook", receiver.URL+"/hook")
+	proxy := redistest.StartProxy(t, redis.Addr)
+	s := serve(t, "redis://"+proxy.Addr, "--rules", path, "--max-queries", "1", "--alertmanager", receiver.URL, "--webhook", receiver.URL+"/hook")
 	for route, want := range map[string]string{
 		"/api/v1/alerts":                `"state":"firing"`,
 		"/api/v1/rules":                 `"health":"ok"`,
@@ -56,11 +57,16 @@ func TestServeEvaluatesRulesAndSendsTheirAlerts(t *testing.T) {
 		t.Errorf("the alert was posted to %s", paths)
 	}
 
-	// A dashboard that does not read its 20 MB answer keeps the only query slot.
-	wide := `label_replace(count_values("v", vector(time())), "w", "` + strings.Repeat("x", 4000) + `", "", "")`
-	reply, err := http.PostForm(s.URL+"/api/v1/query_range", url.Values{"query": {wide}, "start": {"1"}, "end": {"5000"}, "step": {"1"}})
-	check(t, err)
-	defer reply.Body.Close()
+	// A dashboard's query keeps the only slot while its call to Redis is held.
+	_, release := proxy.Hold(func(request []byte) bool { return bytes.Contains(request, []byte("dashboards")) })
+	var dashboard sync.WaitGroup
+	defer dashboard.Wait()
+	defer release()
+	dashboard.Go(func() {
+		if reply, err := http.Get(s.URL + "/stores/dashboards/api/v1/query?query=up"); err == nil {
+			reply.Body.Close()
+		}
+	})
 	evaluations := regexp.MustCompile(`redoubt_rule_evaluations_total\{.*`)
 	seen := map[string]bool{}
 	redistest.Eventually(t, "evaluations while the slot is taken", func() bool {

@@ -72,7 +72,29 @@ func (s *Server) takeSlot(ctx huma.Context, next func(huma.Context)) {
 			failureOf(err).write(w)
 			return
 		}
-		defer slots.Release()
+		release := sync.OnceFunc(slots.Release)
+		defer release()
+		if slots == s.config.Queries {
+			ctx = releasingContext{ctx, release}
+		}
 	}
 	next(ctx)
 }
+
+// releasingContext frees a slot as the reply starts, so that a caller who stops reading does
+// not keep it. The reply's memory stays charged.
+type releasingContext struct {
+	humaContext
+	release func()
+}
+
+// humaContext can be embedded, although it has a method named Context.
+type humaContext = huma.Context
+
+func (c releasingContext) SetStatus(status int) {
+	c.release()
+	c.humaContext.SetStatus(status)
+}
+
+// Unwrap is for [humago.Unwrap].
+func (c releasingContext) Unwrap() huma.Context { return c.humaContext }
