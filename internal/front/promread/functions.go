@@ -8,8 +8,8 @@ import (
 	"github.com/redoubt/redoubt/internal/series/bucket"
 )
 
-// function is a PromQL function of a window. It has a kernel for samples that are at hand, or
-// can be answered by the window's cell, or both. Only a cell can be made of rollups.
+// function is a PromQL function of a window. Its kernel takes samples that are at hand. Most
+// can also be answered by the window's cell, which may be made of rollups.
 type function struct {
 	kernel kernel
 	// of takes the cell of a window that is after start and up to end.
@@ -59,12 +59,19 @@ func (f *function) answers(c *cell) bool { return c.count > 0 && (!f.slope || c.
 
 func always(*cell) bool { return true }
 
-func finiteSum(c *cell) bool { return math.Abs(c.sum) <= math.MaxFloat64 }
+// survives reports whether enough digits of a total are left once a term is taken away from it.
+func survives(total, term float64) bool {
+	return math.Abs(total) <= math.MaxFloat64 && math.Abs(term) <= 1e6*max(math.Abs(total-term), 1)
+}
+
+func sumSurvives(c *cell) bool { return survives(c.sum, c.first.F) }
 
 // mostlyOthers reports whether enough of the spread remains without the first point to be accurate.
 func mostlyOthers(c *cell) bool { return c.above*c.above*c.count/(c.count-1) <= 0.9*c.spread }
 
-func finiteFirst(c *cell) bool { return !math.IsInf(c.first.F, 0) }
+func growthSurvives(c *cell) bool {
+	return !math.IsInf(c.first.F, 0) && (c.resets < 2 || survives(c.lost, c.first.F))
+}
 
 var (
 	instantValue = function{kernel: lastValues, instant: true, of: func(c *cell, _, _ int64) float64 { return c.last.F }}
@@ -78,8 +85,8 @@ var functions = map[string]function{
 		kernel: ofEnds(func(window []promql.FPoint) float64 { return float64(len(window)) }),
 		peels:  always, of: func(c *cell, _, _ int64) float64 { return c.count },
 	},
-	"sum_over_time": {kernel: slidingSum(false), peels: finiteSum, of: func(c *cell, _, _ int64) float64 { return c.sum }},
-	"avg_over_time": {kernel: slidingSum(true), peels: finiteSum, of: func(c *cell, _, _ int64) float64 { return c.sum / c.count }},
+	"sum_over_time": {kernel: slidingSum(false), peels: sumSurvives, of: func(c *cell, _, _ int64) float64 { return c.over(1) }},
+	"avg_over_time": {kernel: slidingSum(true), peels: sumSurvives, of: func(c *cell, _, _ int64) float64 { return c.over(c.count) }},
 	"min_over_time": {
 		kernel: slidingExtreme(-1), extremes: true,
 		peels: func(c *cell) bool { return c.first.F > c.min || c.last.F == c.min }, of: func(c *cell, _, _ int64) float64 { return c.min },
@@ -92,9 +99,13 @@ var functions = map[string]function{
 		kernel: ofEnds(func(window []promql.FPoint) float64 { return window[0].F }),
 		first:  true, peels: always, of: func(c *cell, _, _ int64) float64 { return c.first.F },
 	},
-	"last_over_time":    {kernel: lastValues, peels: always, of: instantValue.of},
-	"stdvar_over_time":  {spread: true, peels: mostlyOthers, of: func(c *cell, _, _ int64) float64 { return c.spread / c.count }},
-	"stddev_over_time":  {spread: true, peels: mostlyOthers, of: func(c *cell, _, _ int64) float64 { return math.Sqrt(c.spread / c.count) }},
+	"last_over_time": {kernel: lastValues, peels: always, of: instantValue.of},
+	"stdvar_over_time": {
+		kernel: slidingMoments(variance), spread: true, peels: mostlyOthers, of: func(c *cell, _, _ int64) float64 { return c.spread / c.count },
+	},
+	"stddev_over_time": {
+		kernel: slidingMoments(deviation), spread: true, peels: mostlyOthers, of: func(c *cell, _, _ int64) float64 { return math.Sqrt(c.spread / c.count) },
+	},
 	"present_over_time": presence,
 	"absent_over_time":  presence,
 
@@ -104,11 +115,11 @@ var functions = map[string]function{
 		of: func(c *cell, start, end int64) float64 { return extrapolate(c, start, end, false) },
 	},
 	"increase": {
-		kernel: slidingGain(true, false), slope: true, counter: true, peels: finiteFirst,
+		kernel: slidingGain(true, false), slope: true, counter: true, peels: growthSurvives,
 		of: func(c *cell, start, end int64) float64 { return extrapolate(c, start, end, true) },
 	},
 	"rate": {
-		kernel: slidingGain(true, true), slope: true, counter: true, peels: finiteFirst,
+		kernel: slidingGain(true, true), slope: true, counter: true, peels: growthSurvives,
 		of: func(c *cell, start, end int64) float64 { return extrapolate(c, start, end, true) / seconds(end-start) },
 	},
 	"idelta": {kernel: lastPace(false), slope: true, pace: true, of: func(c *cell, _, _ int64) float64 { return c.lastGain }},
@@ -117,8 +128,8 @@ var functions = map[string]function{
 	"timestamp": {kernel: ofEnds(timeOfLast), instant: true, of: func(c *cell, _, _ int64) float64 { return timeOfLast([]promql.FPoint{c.last}) }},
 
 	"changes":            {kernel: slidingCount(changed)},
-	"deriv":              {kernel: regression(false)},
-	"predict_linear":     {kernel: regression(true)},
+	"deriv":              {kernel: slidingMoments(derivative)},
+	"predict_linear":     {kernel: slidingMoments(prediction)},
 	"quantile_over_time": {kernel: slidingQuantile},
 }
 

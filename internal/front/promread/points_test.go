@@ -159,7 +159,8 @@ func TestAFeedAgreesWithTheKernels(t *testing.T) {
 				check(t, f.addPoints(some))
 			}
 			check(t, f.finish())
-			whole, err := f.whole(f.holding, appendSamples(nil, points, function.instant))
+			f.load(points)
+			whole, err := f.whole()
 			check(t, err)
 			if got, want := g.appendSamples(nil, f.result()), g.appendSamples(nil, whole); len(want) == 0 || !slices.EqualFunc(got, want, func(a, b promql.FPoint) bool {
 				return a.T == b.T && near(a.F, b.F, rounding)
@@ -179,6 +180,12 @@ func TestALongSeriesIsStreamed(t *testing.T) {
 	for _, text := range []string{"quantile_over_time(0.95, x[3h])", "rate(x[9h])", "x", "increase(x[2h] smoothed)"} {
 		f.answers(ask{text, 0, age, 11 * time.Hour}, rounding, "")
 	}
+	for _, extremes := range [][2]float64{{1e17, -1e17}, {1e308, 1e308}} {
+		points, name := steady(0, age, time.Second, func(float64) float64 { return 0.5 }), fmt.Sprintf(`y{last="%v"}`, extremes[1])
+		points[5].F, points[len(points)-5].F = extremes[0], extremes[1]
+		f.write(name, points...)
+	}
+	f.answers(ask{"avg_over_time(y[2d])", age - time.Hour, age, time.Hour}, rounding, "")
 	f.MaxSamples = 10_000
 	f.answers(ask{text: "avg_over_time(x[2d])", from: age}, rounding, "")
 	f.refuses(ask{text: "quantile_over_time(0.5, x[2d])", from: age}, fault.ErrTooLarge, "too many samples")
@@ -202,7 +209,33 @@ func TestMemoryFollowsTheAnswer(t *testing.T) {
 		f.answers(ask{text, 0, time.Minute, time.Second}, rounding, "")
 	}
 	f.MaxSamples = 50_000
+	f.answers(ask{"sum(x > 9 or sgn(x)) + sum(x and x)", 0, time.Minute, time.Second}, rounding, "")
 	f.refuses(ask{"x", 0, time.Minute, time.Second}, fault.ErrTooLarge, "too many samples")
+}
+
+// Queries reuse what they have read of a page for as long as nobody has changed it.
+func TestQueriesSeeEveryWriteFoldAndDelete(t *testing.T) {
+	f := newFixture(t, series.Settings{Shards: 2})
+	random := rand.New(rand.NewPCG(5, 0))
+	for i := range 120 {
+		name := fmt.Sprintf(`x{n="%d"}`, random.IntN(1+i/10))
+		switch random.IntN(6) {
+		case 0:
+			check(t, f.Store.Flush(t.Context()))
+		case 1:
+			id, err := series.ParseID(name)
+			check(t, err)
+			_, err = f.Store.Delete(t.Context(), id.Selector(), series.AllTime())
+			check(t, err)
+			delete(f.model, id)
+		default:
+			f.write(name, at(time.Duration(i)*time.Second, float64(i)))
+		}
+		for range 2 {
+			a := ask{text: "sum_over_time(x[1h])", from: time.Hour - time.Second}
+			f.agree(a, f.exec(a), 0)
+		}
+	}
 }
 
 func TestInstantAnswersKeepTheirOrder(t *testing.T) {
@@ -245,15 +278,20 @@ func TestCostlyQueriesStop(t *testing.T) {
 	f := newFixture(t, series.Settings{})
 	f.write("x", steady(0, day, time.Second, math.Sin)...)
 	for _, text := range []string{
-		"max_over_time(deriv(vector(time())[5d:1s])[5d:1s])",
+		"max_over_time(changes(x[1d] anchored)[1d:100ms])",
 		"max_over_time(rate(x[1d] anchored)[1d:100ms])",
-		"max_over_time(predict_linear(x[1d], 1)[1d:100ms])",
+		"max_over_time(deriv(vector(1e200 * time())[5d:1s])[5d:1s])",
 	} {
 		ctx := &endingContext{Context: t.Context()}
 		ctx.left.Store(100)
 		if _, err := f.evaluate(ctx, ask{text: text, from: day}); err == nil || ctx.left.Load() >= 0 {
 			t.Errorf("%.50s gave %v, before its context had ended", text, err)
 		}
+	}
+	// This one has 80 billion samples in its windows, which slide.
+	result := f.exec(ask{text: "max_over_time(max_over_time(vector(1)[1d:1s])[10d:1s])"})
+	if got := slices.Collect(maps.Values(flatten(t, ask{}, result))); !slices.Equal(got, []float64{1}) {
+		t.Errorf("the greatest of ones is %v", got)
 	}
 	f.write("y", at(0, 1))
 	doubled := "y"

@@ -13,11 +13,10 @@ import (
 // on if it has to ask Redis.
 func (p *presence) withManifests(ctx context.Context, pages []pageCheck) ([]pageCheck, error) {
 	for i := range pages {
-		known := p.Cache.manifests.get(pageID{p.Shard, pageOf(pages[i].refs[0])})
-		if known == nil || p.at.lease == "" || known.lease != p.at.lease {
+		pages[i].manifest = p.cachedManifest(p.at, pageOf(pages[i].refs[0]))
+		if pages[i].manifest == nil {
 			return p.withFetchedManifests(ctx, pages)
 		}
-		pages[i].manifest = known.manifest
 	}
 	return pages, nil
 }
@@ -34,26 +33,6 @@ func (p *presence) withFetchedManifests(ctx context.Context, pages []pageCheck) 
 		pages[i].manifest = r.manifest
 	}
 	return pages[:n], err
-}
-
-// loggedPages returns the unfolded entries of the refs' pages, and perhaps later ones.
-func (s *Shard) loggedPages(ctx context.Context, at position, refs []uint32, forgotten int64) ([]loggedPage, error) {
-	pages := make([]loggedPage, len(refs))
-	if at.entry == at.folded {
-		return pages, nil
-	}
-	take := func(t *memtable) {
-		for i, ref := range refs {
-			pages[i] = t.pageOf(ref)
-		}
-	}
-	few, err := s.readNarrowly(ctx, at, refs)
-	if few != nil {
-		take(few)
-	} else if err == nil {
-		err = s.withLog(ctx, at, forgotten, take)
-	}
-	return pages, err
 }
 
 // scan decides from the series' heads and, where those do not tell, their points.
