@@ -92,7 +92,8 @@ func parseMultiRange(args options, reverse bool) (m multiRange, err error) {
 	if end == filter+1 {
 		return m, refusal("ERR TSDB: missing labels for filter argument")
 	}
-	if m.filters, err = parseFilters(args[filter+1 : end]); err != nil || end == len(args) {
+	m.filters, err = parseFilters(args[filter+1 : end])
+	if err != nil || end == len(args) {
 		return m, err
 	}
 	err = m.parseGroupBy(args[end+1:])

@@ -116,7 +116,8 @@ func (s *rangeScan) visit(key int, samples []keyspace.Sample) (taken int, _ erro
 	if err != nil {
 		return 0, err
 	}
-	if taken, err = rows.Add(samples); err != nil || !s.encodes {
+	taken, err = rows.Add(samples)
+	if err != nil || !s.encodes {
 		return taken, err
 	}
 	return taken, rows.encode()

@@ -62,7 +62,8 @@ func (r *Runner) Add(samples []Sample) (rows int, err error) {
 		slices.Reverse(samples)
 	}
 	if q.looksAhead() {
-		if r.held, err = reserve(&r.Table, r.held, len(samples)); err == nil {
+		r.held, err = reserve(&r.Table, r.held, len(samples))
+		if err == nil {
 			r.held = append(r.held, samples...)
 		}
 		return 0, err

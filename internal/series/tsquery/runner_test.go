@@ -118,7 +118,7 @@ func TestARunnerAllocatesNothingForItsNextKey(t *testing.T) {
 	allocations := testing.AllocsPerRun(2, func() {
 		err := r.Begin(&q, Surroundings{})
 		_, added := r.Add(samples)
-		if err = errors.Join(err, added, r.End()); err != nil || len(r.Times) != 60 {
+		if err := errors.Join(err, added, r.End()); err != nil || len(r.Times) != 60 {
 			t.Fatalf("it gave %d rows (%v)", len(r.Times), err)
 		}
 	})
