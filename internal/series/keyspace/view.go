@@ -180,7 +180,7 @@ func (v *View) candidates(selector labels.Selector) (names []string, _ error) {
 			}
 		}
 	}
-	ids, err := v.in.set.SelectAsStored(v.ctx, selector)
+	ids, _, err := v.in.set.SelectAsStored(v.ctx, selector)
 	v.refreshed = v.refreshed || err == nil && v.in.set.HasWholeCatalog()
 	for _, id := range ids {
 		names = append(names, unescape(id.Name()))

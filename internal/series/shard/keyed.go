@@ -68,7 +68,7 @@ func hashTag(name string) string {
 // RefreshKeys makes [Set.Key], [Set.Keys] and [Set.KeyCount] show every change that was
 // stored before the call. It takes one round trip if they do already.
 func (set *Set) RefreshKeys(ctx context.Context) error {
-	_, err := set.prepareSelect(ctx, labels.Selector{})
+	_, _, err := set.prepareSelect(ctx, labels.Selector{})
 	return err
 }
 

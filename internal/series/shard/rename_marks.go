@@ -150,7 +150,7 @@ type RenameWatch struct {
 func (set *Set) WatchRenames(ctx context.Context, selector labels.Selector) (*RenameWatch, error) {
 	w := &RenameWatch{set: set, selector: selector, finished: make([]uint64, set.Len())}
 	if set.Keyed {
-		_, err := set.prepareSelect(ctx, selector)
+		_, _, err := set.prepareSelect(ctx, selector)
 		w.relabels = set.Relabels()
 		return w, err
 	}
