@@ -80,19 +80,32 @@ func (r *Reader) makeRoom(ctx context.Context) error {
 	case len(pending) > 0 && len(r.buffer) < size:
 		return nil
 	case len(pending) > 0 && size < min(batchBytes, r.Limits.Bytes) || len(pending) > size/2 && (r.start == 0 || size > RestingBytes):
-		size = max(2*size, min(busyBytes, r.Limits.Bytes))
-		if r.account == nil && r.Budget != nil {
-			_, r.account = r.Budget.Open(ctx)
-			r.memory = r.account.Meter()
-		}
-		if err := r.memory.Await(ctx, int64(size)); err != nil {
+		if err := r.grow(ctx, max(2*size, min(busyBytes, r.Limits.Bytes))); err != nil {
 			return err
 		}
-		r.buffer = append(make([]byte, 0, size), pending...)
 	default:
 		r.buffer = append(r.buffer[:0], pending...)
 	}
 	r.start = 0
+	return nil
+}
+
+// grow moves what is pending to the start of a larger buffer. If memory is short, it makes do with the
+// buffer that it has unless that is full, since a client resends all of a pipeline that is cut off.
+func (r *Reader) grow(ctx context.Context, size int) error {
+	if r.account == nil && r.Budget != nil {
+		_, r.account = r.Budget.Open(ctx)
+		r.memory = r.account.Meter()
+	}
+	pending := r.buffer[r.start:]
+	if r.start > 0 && r.memory.Reach(int64(size)) != nil {
+		r.buffer = append(r.buffer[:0], pending...)
+		return nil
+	}
+	if err := r.memory.Await(ctx, int64(size)); err != nil {
+		return err
+	}
+	r.buffer = append(make([]byte, 0, size), pending...)
 	return nil
 }
 

@@ -141,3 +141,19 @@ func TestLimitsMayFallWithinACommand(t *testing.T) {
 		}
 	}
 }
+
+func TestAPipelineIsReadWholeWhenThereIsNoMemoryToSpare(t *testing.T) {
+	const commands = 2000
+	r := resp.Reader{Limits: resp.Limits{Bytes: 1 << 20, Arguments: 10}, Budget: budget.New(1, 1)}
+	source := strings.NewReader(strings.Repeat("ECHO abc\r\n", commands))
+	for count := 0; count < commands; {
+		if err := r.Fill(t.Context(), source); err != nil {
+			t.Fatalf("after %d commands: %v", count, err)
+		}
+		got, err := r.Commands(commands)
+		if err != nil {
+			t.Fatal(err)
+		}
+		count += len(got)
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/redoubt/redoubt/internal/base/budget"
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/front/auth"
 	"github.com/redoubt/redoubt/internal/series/keyspace"
@@ -42,6 +43,8 @@ type batch struct {
 	keys *keyspace.Keyspace
 	// unavailable is why no command can use the store, if none can.
 	unavailable error
+	// lingering, unless it is nil, is closed at the end of a write that has been answered without its result.
+	lingering <-chan error
 }
 
 // weigh returns the size of a command's arguments.
@@ -64,11 +67,11 @@ func (c *connection) execute(commands [][]string) {
 		bytes, arguments = bytes+weigh(args), arguments+len(args)
 	}
 	ctx, account := c.server.config.Budget.Open(c.ctx)
-	defer account.Close()
+	defer b.closeWhenIdle(account)
 	b.ctx = ctx
 	if c.account != nil {
 		b.keys, b.unavailable = c.server.keyspace()
-		b.unavailable = cmp.Or(b.unavailable, account.Meter().Await(ctx, int64(memoryFor(len(commands), arguments, bytes))))
+		b.unavailable = cmp.Or(b.unavailable, b.hold(account, memoryFor(len(commands), arguments, bytes)))
 	}
 	c.checkToken()
 	for _, args := range commands {
@@ -81,6 +84,29 @@ func (c *connection) execute(commands [][]string) {
 	b.commit()
 	b.release()
 	c.server.metrics.seconds.Observe(time.Since(began).Seconds())
+}
+
+// hold may wait for memory. It watches meanwhile, since a client that gives up will resend its commands.
+func (b *batch) hold(account *budget.Account, bytes int) error {
+	memory := account.Meter()
+	if memory.Reach(int64(bytes)) == nil {
+		return nil
+	}
+	defer b.watch(busyBacklog)()
+	return memory.Await(b.ctx, int64(bytes))
+}
+
+// closeWhenIdle closes an account once no write uses what it is charged for.
+func (b *batch) closeWhenIdle(account *budget.Account) {
+	lingering := b.lingering
+	if lingering == nil {
+		account.Close()
+		return
+	}
+	go func() {
+		<-lingering
+		account.Close()
+	}()
 }
 
 func (b *batch) dispatch(args []string) {
@@ -137,15 +163,18 @@ func (b *batch) commit() {
 	if len(b.waiting) == 0 {
 		return
 	}
-	if ops := b.plan.ops; len(ops) > 0 {
-		end := b.watch(busyBacklog)
-		b.keys.Do(b.ctx, ops)
-		end()
-		markPartialFailure(ops)
+	var err error
+	if keys, ops := b.keys, b.plan.ops; len(ops) > 0 {
+		err = b.store(b.ctx, func(ctx context.Context) error {
+			keys.Do(ctx, ops)
+			markPartialFailure(ops)
+			return nil
+		})
 	}
 	for i := range b.waiting {
 		r := &b.waiting[i]
 		r.ops = b.plan.ops[r.from:r.to]
+		r.err = cmp.Or(r.err, err)
 		r.answer()
 	}
 	clear(b.waiting)

@@ -10,7 +10,6 @@ import (
 	"math"
 	"net"
 	"os"
-	"runtime/debug"
 	"slices"
 	"time"
 
@@ -25,14 +24,24 @@ var (
 	strangerLimits = resp.Limits{Bytes: resp.RestingBytes, Arguments: 16}
 )
 
+// timeouts are a server's own, so that a test need not wait for them.
+type timeouts struct {
+	// Greeting is how long a stranger has to authenticate, TLS included.
+	Greeting time.Duration
+	// Stall is how long a client may pause within a command, or leave a reply unread.
+	Stall time.Duration
+	// Read bounds a read, but not its wait for a key to change.
+	Read time.Duration
+	// Increment is how long an increment goes unanswered. Many versions of go-redis resend after three seconds.
+	Increment time.Duration
+}
+
+var defaultTimeouts = timeouts{Greeting: 10 * time.Second, Stall: time.Minute, Read: time.Minute, Increment: 2500 * time.Millisecond}
+
 const (
-	// greetingTime is how long a stranger has to authenticate, TLS included.
-	greetingTime = 10 * time.Second
-	// stallTime is how long a client may pause within a command, or leave a reply unread.
-	stallTime = time.Minute
 	// replyBytes is how much of a pipeline's replies is gathered before it is sent.
 	replyBytes = 256 << 10
-	// quietTime without input is taken for the end of a pipeline. A setback lasts no longer than setbackTime.
+	// quietTime without input is taken for the end of a pipeline. After setbackTime, any pause between commands is.
 	quietTime, setbackTime = 50 * time.Millisecond, time.Second
 )
 
@@ -83,7 +92,7 @@ func (c *connection) abort() {
 
 func (c *connection) serve() {
 	defer c.close()
-	_ = c.raw.SetDeadline(c.opened.Add(greetingTime)) // For TLS's handshake.
+	_ = c.raw.SetDeadline(c.opened.Add(c.server.timeouts.Greeting)) // For TLS's handshake.
 	if c.server.config.Tokens == nil {
 		if err := c.server.admit(c); err != nil {
 			c.giveUp(err)
@@ -106,7 +115,7 @@ func (c *connection) serve() {
 
 func (c *connection) close() {
 	if cause := recover(); cause != nil {
-		c.server.config.Logger.Error("a TS command panicked", "cause", cause, "stack", string(debug.Stack()))
+		c.server.logPanic(cause)
 	}
 	c.abort()
 	c.discard()
@@ -141,9 +150,9 @@ func (c *connection) receive() ([][]string, error) {
 func (c *connection) readDeadline() time.Time {
 	switch {
 	case c.account == nil:
-		return c.opened.Add(greetingTime)
+		return c.opened.Add(c.server.timeouts.Greeting)
 	case c.in.Pending() > 0:
-		return time.Now().Add(stallTime)
+		return time.Now().Add(c.server.timeouts.Stall)
 	}
 	return time.Time{}
 }
@@ -166,17 +175,20 @@ func (c *connection) fill(deadline time.Time) error {
 
 // refuseTheRest answers with the setback until the client falls quiet, as it does to read a pipeline's replies.
 func (c *connection) refuseTheRest() {
-	for began := time.Now(); !c.done && time.Since(began) < setbackTime; {
+	for began := time.Now(); !c.done; {
 		commands, err := c.in.Commands(math.MaxInt)
 		c.execute(commands)
 		c.sendIfFull()
 		if err != nil {
 			c.giveUp(err)
-		} else if len(commands) == 0 && c.fill(time.Now().Add(quietTime)) != nil {
+		} else if len(commands) == 0 && (time.Since(began) > setbackTime || c.fill(time.Now().Add(quietTime)) != nil) {
 			break
 		}
 	}
-	c.setback = nil
+	// A pause within a command is the network's, and more of the pipeline is to come.
+	if c.in.Pending() == 0 {
+		c.setback = nil
+	}
 }
 
 // giveUp ends the connection, and says why unless the socket itself is at fault.
@@ -216,9 +228,9 @@ func (c *connection) send() {
 	defer c.out.Release(resp.RestingBytes)
 	defer c.watch(maxBacklog)()
 	for piece := range slices.Chunk(c.out.Bytes(), replyBytes) {
-		deadline := time.Now().Add(stallTime)
+		deadline := time.Now().Add(c.server.timeouts.Stall)
 		if c.account == nil {
-			deadline = c.opened.Add(greetingTime)
+			deadline = c.opened.Add(c.server.timeouts.Greeting)
 		}
 		_ = c.raw.SetWriteDeadline(deadline)
 		if _, err := c.socket.Write(piece); err != nil {

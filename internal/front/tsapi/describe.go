@@ -33,11 +33,13 @@ func serverInfo(r *request) error {
 	sections := [][2]string{
 		{"Server", fmt.Sprintf("redis_version:%s\r\nredis_mode:standalone\r\nserver_name:redoubt\r\nuptime_in_seconds:%d\r\n",
 			redisVersion, time.Since(s.began)/time.Second)},
-		{"Clients", fmt.Sprintf("connected_clients:%d\r\nmaxclients:%d\r\n", s.connected(), s.maxClients())},
 		{"Persistence", "loading:0\r\n"},
 		{"Replication", "role:master\r\nconnected_slaves:0\r\n"},
 		{"Modules", fmt.Sprintf("module:name=timeseries,ver=%d,api=1,filters=0,usedby=[],using=[],options=[]\r\n", moduleVersion)},
 		{"Cluster", "cluster_enabled:0\r\n"},
+	}
+	if r.client.outOfReach == nil {
+		sections = append(sections, [2]string{"Clients", fmt.Sprintf("connected_clients:%d\r\nmaxclients:%d\r\n", s.connected(), s.maxClients())})
 	}
 	names := r.args[1:]
 	wanted := func(section string) bool {

@@ -39,13 +39,19 @@ func openDB(t *testing.T, client *redis.Client, patience time.Duration) func() *
 func noDB() *series.DB { return nil }
 
 // listen starts a server. stop returns once it has shut down.
-func listen(t *testing.T, config tsapi.Config) (addr string, stop func()) {
+func listen(t *testing.T, config tsapi.Config, shorten ...func(*tsapi.Timeouts)) (addr string, stop func()) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
 	config.Logger = slog.New(slog.NewTextHandler(t.Output(), nil))
 	ctx, cancel := context.WithCancel(t.Context())
 	ended := make(chan error, 1)
-	go func() { ended <- tsapi.New(config).Serve(ctx, listener) }()
+	server := tsapi.New(config)
+	// A busy machine must not be taken for an outage.
+	server.Timeouts().Increment = time.Minute
+	for _, change := range shorten {
+		change(server.Timeouts())
+	}
+	go func() { ended <- server.Serve(ctx, listener) }()
 	stop = sync.OnceFunc(func() {
 		cancel()
 		if err := <-ended; err != nil {

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/redoubt/redoubt/internal/base/budget"
 	"github.com/redoubt/redoubt/internal/base/fault"
@@ -86,7 +88,20 @@ func (t *transaction) add(r *request) {
 		t.fail(err)
 		return
 	}
+	// The arguments would keep all that came with them, which is not charged.
+	r.args = cloneArguments(r.args, bytes)
 	t.queued = append(t.queued, *r)
+}
+
+func cloneArguments(args []string, bytes int) []string {
+	var text strings.Builder
+	text.Grow(bytes)
+	clones := make([]string, len(args))
+	for i, arg := range args {
+		text.WriteString(arg)
+		clones[i] = text.String()[text.Len()-len(arg):]
+	}
+	return clones
 }
 
 func (t *transaction) fail(err error) {
@@ -100,7 +115,8 @@ func (b *batch) exec(r *request) {
 		r.fail(refusal("ERR EXEC without MULTI"))
 		return
 	}
-	defer b.discard()
+	b.multi = nil
+	defer b.closeWhenIdle(t.account)
 	defer b.plan.reset()
 	ctx, account := b.server.config.Budget.Open(b.ctx)
 	defer account.Close()
@@ -128,7 +144,7 @@ func (b *batch) transact(ctx context.Context, t *transaction) error {
 	if err := cmp.Or(t.err, b.obstacle()); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, readTime)
+	ctx, cancel := b.limitRead(ctx)
 	defer cancel()
 	for i := range t.queued {
 		q := &t.queued[i]
@@ -155,8 +171,12 @@ func (b *batch) transact(ctx context.Context, t *transaction) error {
 	if len(steps) == 0 {
 		return nil
 	}
+	keys := b.keys
+	if !slices.ContainsFunc(steps, func(step keyspace.Step) bool { return step.Read != nil }) {
+		return b.store(ctx, func(ctx context.Context) error { return keys.Atomically(ctx, steps) })
+	}
 	defer b.watch(busyBacklog)()
-	return b.keys.Atomically(ctx, steps)
+	return explainTimeout(ctx, keys.Atomically(ctx, steps))
 }
 
 func appendOps(steps []keyspace.Step, ops []keyspace.Op) []keyspace.Step {

@@ -97,7 +97,7 @@ func (r *request) writeLast(last keyspace.Sample) {
 }
 
 func (r *request) selectKeys(expressions []string) ([]*keyspace.Key, error) {
-	filters, err := parseFilters(expressions)
+	filters, err := parseFilters(r.ctx, expressions)
 	if err != nil {
 		return nil, err
 	}

@@ -1,9 +1,11 @@
 package tsapi
 
 import (
+	"context"
 	"slices"
 	"strings"
 
+	"github.com/redoubt/redoubt/internal/base/budget"
 	"github.com/redoubt/redoubt/internal/front/resp"
 	"github.com/redoubt/redoubt/internal/series/keyspace"
 )
@@ -12,7 +14,15 @@ import (
 const maxSelectedLabels = 50
 
 // parseFilters wants at least one expression that names the values of a label.
-func parseFilters(expressions []string) ([]keyspace.Filter, error) {
+func parseFilters(ctx context.Context, expressions []string) ([]keyspace.Filter, error) {
+	const filterBytes, valueBytes = 256, 96
+	bytes := 0
+	for _, expression := range expressions {
+		bytes += filterBytes + valueBytes*strings.Count(expression, ",")
+	}
+	if err := budget.Of(ctx).Hold(bytes); err != nil {
+		return nil, err
+	}
 	filters, narrows := make([]keyspace.Filter, len(expressions)), false
 	for i, expression := range expressions {
 		filter, ok := parseFilter(expression)
@@ -36,12 +46,12 @@ func parseFilter(expression string) (filter keyspace.Filter, ok bool) {
 		return filter, false
 	}
 	operator := operators[i]
-	words := strings.FieldsFunc(expression, func(r rune) bool { return strings.ContainsRune(operator, r) })
-	if len(words) == 0 {
+	label, rest := cutWord(expression, operator)
+	if label == "" {
 		return filter, false
 	}
-	value := append(words, "")[1]
-	filter = keyspace.Filter{Label: words[0], Negated: operator[0] == '!'}
+	value, _ := cutWord(rest, operator)
+	filter = keyspace.Filter{Label: label, Negated: operator[0] == '!'}
 	if !strings.HasSuffix(operator, "(") {
 		filter.Values = []string{value}
 		return filter, true
@@ -51,6 +61,15 @@ func parseFilter(expression string) (filter keyspace.Filter, ok bool) {
 		filter.Values = strings.Split(list, ",")
 	}
 	return filter, closed && !slices.Contains(filter.Values, "")
+}
+
+// cutWord returns the first run of characters that are not separators.
+func cutWord(text, separators string) (word, rest string) {
+	text = strings.TrimLeft(text, separators)
+	if end := strings.IndexAny(text, separators); end >= 0 {
+		return text[:end], text[end:]
+	}
+	return text, ""
 }
 
 // shownLabels says which of each key's labels a reply has.

@@ -19,6 +19,10 @@ func tsNRange(r *request, reverse bool) error {
 	if n > int64(len(r.args)-4) {
 		return errArity
 	}
+	const keyBytes = 768 // Each has its description, its query and its table.
+	if err := budget.Of(r.ctx).Hold(int(n) * keyBytes); err != nil {
+		return err
+	}
 	queries, err := parseRanges(r.args[2+n:], int(n), reverse)
 	if err != nil {
 		return err

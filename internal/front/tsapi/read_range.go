@@ -1,6 +1,7 @@
 package tsapi
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -36,7 +37,7 @@ type multiRange struct {
 
 // tsMRange is TS.MRANGE from to [option...] FILTER filter... [GROUPBY label REDUCE reducer].
 func tsMRange(r *request, reverse bool) error {
-	m, err := parseMultiRange(r.args[1:], reverse)
+	m, err := parseMultiRange(r.ctx, r.args[1:], reverse)
 	if err != nil {
 		return err
 	}
@@ -72,7 +73,7 @@ func writeMetadata(out *resp.Writer, name string, list []string) {
 	}
 }
 
-func parseMultiRange(args options, reverse bool) (m multiRange, err error) {
+func parseMultiRange(ctx context.Context, args options, reverse bool) (m multiRange, err error) {
 	if m.rangeQuery, err = parseRange(args, reverse); err != nil {
 		return m, err
 	}
@@ -92,7 +93,7 @@ func parseMultiRange(args options, reverse bool) (m multiRange, err error) {
 	if end == filter+1 {
 		return m, refusal("ERR TSDB: missing labels for filter argument")
 	}
-	m.filters, err = parseFilters(args[filter+1 : end])
+	m.filters, err = parseFilters(ctx, args[filter+1:end])
 	if err != nil || end == len(args) {
 		return m, err
 	}

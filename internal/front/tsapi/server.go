@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"net"
 	"runtime"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -60,6 +61,7 @@ type Config struct {
 // Server answers on one listener.
 type Server struct {
 	config   Config
+	timeouts timeouts
 	commands map[string]*countedCommand
 	metrics  *metrics
 	began    time.Time
@@ -86,7 +88,7 @@ func New(config Config) *Server {
 		config.Budget = budget.New(defaultMemory, runtime.GOMAXPROCS(0))
 	}
 	s := &Server{
-		config: config, commands: map[string]*countedCommand{}, began: time.Now(), clients: map[*connection]struct{}{},
+		config: config, timeouts: defaultTimeouts, commands: map[string]*countedCommand{}, began: time.Now(), clients: map[*connection]struct{}{},
 		queries:    make(chan struct{}, cmp.Or(config.MaxQueries, 2*runtime.GOMAXPROCS(0))),
 		logRefusal: rate.Sometimes{First: 10, Interval: 10 * time.Second},
 		logFailure: rate.Sometimes{First: 10, Interval: 10 * time.Second},
@@ -142,6 +144,10 @@ func (s *Server) accept(listener net.Listener, take func(net.Conn)) error {
 			wait.For(s.draining, 100*time.Millisecond)
 		}
 	}
+}
+
+func (s *Server) logPanic(cause any) {
+	s.config.Logger.Error("a TS command panicked", "cause", cause, "stack", string(debug.Stack()))
 }
 
 func (s *Server) closing() bool { return s.draining.Err() != nil }

@@ -11,8 +11,22 @@ import (
 	"github.com/redoubt/redoubt/internal/series/keyspace"
 )
 
-// readTime bounds a read, but not its wait for a key to change.
-const readTime = time.Minute
+const (
+	errSlowRead = refusal("ERR the read took too long; ask for fewer keys or a shorter range")
+	errCrowded  = refusal("ERR the command cannot go on waiting, since too much was sent after it; give it a connection of its own")
+)
+
+func (b *batch) limitRead(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, b.server.timeouts.Read, errSlowRead)
+}
+
+// explainTimeout keeps a read that has had its time from being tried again, only to take as long.
+func explainTimeout(ctx context.Context, err error) error {
+	if temporary(err) && errors.Is(context.Cause(ctx), errSlowRead) {
+		return errSlowRead
+	}
+	return err
+}
 
 // read answers from a view. Each read has an account of its own, so that a pipeline's do not add up.
 func (b *batch) read(r *request) {
@@ -41,25 +55,29 @@ func (b *batch) await(r *request) error {
 		return b.view(r)
 	}
 	b.send()
-	defer b.watch(busyBacklog)()
 	whole := r.ctx
-	ctx, cancel := context.WithCancel(whole)
-	defer cancel()
-	defer context.AfterFunc(b.server.draining, cancel)()
+	ctx, cancel := context.WithCancelCause(whole)
+	stop := func() { cancel(nil) }
+	defer stop()
+	defer b.watchBlocked(func() { cancel(errCrowded) })()
+	defer context.AfterFunc(b.server.draining, stop)()
 	if patience > 0 {
-		defer time.AfterFunc(patience, cancel).Stop()
+		defer time.AfterFunc(patience, stop).Stop()
 	}
 	err := b.keys.Wait(ctx, r.args[1], func() (bool, error) {
 		b.checkToken()
 		if err := b.permit(r.command); err != nil {
 			return false, err
 		}
-		attempt, account := b.server.config.Budget.Open(b.ctx)
-		defer account.Close()
-		r.ctx = attempt
-		err := b.view(r)
+		err := b.attempt(r)
 		if errors.Is(err, errNotYet) {
 			return false, nil
+		}
+		if err != nil {
+			return true, err
+		}
+		if err = budget.Of(whole).Hold(r.out.Len()); err != nil {
+			r.out.Truncate(0)
 		}
 		return true, err
 	})
@@ -69,7 +87,18 @@ func (b *batch) await(r *request) error {
 	if b.server.closing() {
 		return fault.TryAgainf("the server is shutting down; try another")
 	}
+	if errors.Is(context.Cause(ctx), errCrowded) {
+		return errCrowded
+	}
 	r.ctx, r.mayWait = whole, false
+	return b.view(r)
+}
+
+// attempt gives back all that it has taken, so that a command holds nothing while it waits.
+func (b *batch) attempt(r *request) error {
+	ctx, account := b.server.config.Budget.Open(b.ctx)
+	defer account.Close()
+	r.ctx = ctx
 	return b.view(r)
 }
 
@@ -83,7 +112,7 @@ func (b *batch) view(r *request) error {
 			return r.ctx.Err()
 		}
 	}
-	ctx, cancel := context.WithTimeout(r.ctx, readTime)
+	ctx, cancel := b.limitRead(r.ctx)
 	defer cancel()
 	r.ctx = ctx
 	start := r.out.Len()
@@ -91,7 +120,7 @@ func (b *batch) view(r *request) error {
 	if err != nil {
 		r.out.Truncate(start)
 	}
-	return err
+	return explainTimeout(ctx, err)
 }
 
 // runOn writes a request's reply at start, in place of any earlier attempt's.

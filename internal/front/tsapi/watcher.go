@@ -27,6 +27,8 @@ const (
 type watcher struct {
 	timer   *time.Timer
 	backlog int
+	// unblock is set while a command waits for a key to change.
+	unblock func()
 	// stop passes the reader back: the connection sends, and the watcher then answers.
 	stop chan struct{}
 	// end is what watch returns.
@@ -55,6 +57,17 @@ func (c *connection) watch(backlog int) (end func()) {
 	return w.end
 }
 
+// watchBlocked is watch for a command that may wait for ever. It calls unblock if it can read no more,
+// since it would then never find that the client has gone.
+func (c *connection) watchBlocked(unblock func()) (end func()) {
+	c.watcher.unblock = unblock
+	endWatch := c.watch(maxBacklog)
+	return func() {
+		endWatch()
+		c.watcher.unblock = nil
+	}
+}
+
 func (c *connection) keepWatch() {
 	w := &c.watcher
 	defer func() { w.stop <- struct{}{} }()
@@ -71,6 +84,12 @@ func (c *connection) keepWatch() {
 		<-ended
 		return
 	case err := <-ended:
+		switch blocked := w.unblock != nil; {
+		case blocked && hungUp(err):
+			c.cancel()
+		case blocked:
+			w.unblock()
+		}
 		if !hungUp(err) {
 			abandon = nil
 		}
