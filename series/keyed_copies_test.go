@@ -89,6 +89,37 @@ func TestEveryCopyCarriesAttributesAndEmptyKeys(t *testing.T) {
 	wantError(t, err, series.ErrInvalid, "different shards")
 }
 
+// interruptedList calls meanwhile before it takes its first record.
+type interruptedList struct {
+	recordList
+	meanwhile func()
+}
+
+func (l *interruptedList) Write(record []byte) error {
+	l.meanwhile()
+	return l.recordList.Write(record)
+}
+
+func TestABackupFollowsKeysThatAreRenamed(t *testing.T) {
+	t.Parallel()
+	db, ctx := start(t, redistest.Start(t).Client()), t.Context()
+	k := newKeyedStore(t, db.create(t, keyedSettings))
+	live, labelled := k.create("live", retaining(5), ramp(0, 3)...), k.create(`a{x="1"}`, "", ramp(3, 5)...)
+	want := keysIn(t, k.Store)
+	backup := interruptedList{meanwhile: sync.OnceFunc(func() {
+		k.replace(labelled, `a{x="2"}`, "")
+		k.replace(live, "old", retaining(5))
+		k.create("live", "", ramp(9, 10)...)
+	})}
+	counts, err := k.set.Save(ctx, &backup)
+	check(t, err)
+	equal(t, [2]int64{counts.Series, counts.Points}, [2]int64{2, 5})
+	restored, err := db.Create(ctx, "restored", keyedSettings)
+	check(t, err)
+	check(t, newKeyedStore(t, restored).set.Load(ctx, "{}", backup.each))
+	equal(t, keysIn(t, restored), want)
+}
+
 // changeKey makes one random change to a few keys, whose names all have one of two hash tags.
 func changeKey(k keyedStore, random *rand.Rand, n int) error {
 	tag := random.IntN(2) * 2

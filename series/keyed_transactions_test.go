@@ -64,6 +64,29 @@ func TestCatchingUpNamesWhatOthersTouched(t *testing.T) {
 	equal(t, k.catchUp().Everything, true)
 }
 
+func TestPointsThatBypassTheLogAreAConflict(t *testing.T) {
+	t.Parallel()
+	client := redistest.Start(t).Client()
+	k := startKeyed(t, client)
+	a := k.create("a", "", at(0, 0))
+	check(t, client.HSet(t.Context(), keys(t, client, "*:shard")[0], "bypassed", "anew").Err())
+	k.tx.Add(a.Ref, int64(second), 1)
+	wantError(t, k.tx.Commit(t.Context()), shard.ErrBehind, "")
+	equal(t, k.catchUp().Everything, true)
+}
+
+func TestATransactionIsFullByThePagesThatItRewrites(t *testing.T) {
+	t.Parallel()
+	k := startKeyed(t, redistest.Start(t).Client())
+	for i := range 128 {
+		_, err := k.tx.Create(engineID(fmt.Sprintf(`k%d{x="%03000d"}`, i, i)), "")
+		check(t, err)
+	}
+	check(t, k.tx.Commit(t.Context()))
+	k.tx.Remove(0)
+	equal(t, k.tx.Full(), true)
+}
+
 func TestAFailoverIsAConflictEvenIfOnlyAReadSawWhatItLost(t *testing.T) {
 	t.Parallel()
 	client := redistest.Start(t).Client()

@@ -126,6 +126,29 @@ func TestAnOutageIsNeverASuccess(t *testing.T) {
 	})
 }
 
+func TestNoReplyHidesThatAStoreHasSeveralShards(t *testing.T) {
+	t.Parallel()
+	redis := redistest.Start(t).Client()
+	db := openDB(t, redis, 200*time.Millisecond)
+	_, err := db().Create(t.Context(), "ts", series.Settings{Keyed: true, Shards: 2})
+	check(t, err)
+	addr, _ := listen(t, tsapi.Config{DB: db, Store: "ts"})
+	c := dial(t, addr)
+	for _, key := range strings.Fields("a b c d e f g h") {
+		c.talk("TS.ADD " + key + " 1 1 => :1")
+	}
+	c.talk(`MULTI => +OK
+		DEL a b c d e f g h => +QUEUED
+		EXEC => -CROSSSLOT …
+		MULTI => +OK
+		DEL a => +QUEUED
+		TS.MGET FILTER x=y => +QUEUED
+		EXEC => -CROSSSLOT …
+		DBSIZE => :8`)
+	check(t, redis.HSet(t.Context(), redis.Keys(t.Context(), "*:shard").Val()[0], "backlog", 1<<40).Err())
+	c.talk("DEL a b c d e f g h => -ERR outcome unknown: only some…")
+}
+
 func TestAStoreThatIsNotKeyedIsRefused(t *testing.T) {
 	t.Parallel()
 	db := openDB(t, redistest.Start(t).Client(), 0)

@@ -19,8 +19,8 @@ const keyType = "TSDB-TYPE"
 
 // keyCommands are those of Redis that work on a key of any type.
 var keyCommands = []command{
-	{name: "del", arity: -2, access: auth.Write, keys: allKeys, plan: planEach(keyspace.Delete), run: replySum},
-	{name: "unlink", arity: -2, access: auth.Write, keys: allKeys, plan: planEach(keyspace.Delete), run: replySum},
+	{name: "del", arity: -2, access: auth.Write, keys: allKeys, plan: planEach(keyspace.Delete), run: replyDeleted},
+	{name: "unlink", arity: -2, access: auth.Write, keys: allKeys, plan: planEach(keyspace.Delete), run: replyDeleted},
 	{name: "exists", arity: -2, access: auth.Read, keys: allKeys, plan: planEach(keyspace.Exists), run: replySum},
 	{name: "type", arity: 2, access: auth.Read, keys: oneKey, plan: planEach(keyspace.Exists), run: replyType},
 	{name: "rename", arity: 3, access: auth.Write, keys: twoKeys, plan: planPair(keyspace.Rename), run: replyRename},

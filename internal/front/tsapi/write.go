@@ -38,6 +38,15 @@ func replySum(r *request) error {
 	return nil
 }
 
+// replyDeleted owns up to the keys that are gone although others have failed.
+func replyDeleted(r *request) error {
+	err := replySum(r)
+	if err != nil && slices.ContainsFunc(r.ops, func(op keyspace.Op) bool { return op.Err == nil && op.N > 0 }) {
+		return refusal("ERR outcome unknown: only some of the keys were deleted; repeat the command")
+	}
+	return err
+}
+
 func planSettings(kind keyspace.Kind) func(*plan, []string) error {
 	return func(p *plan, args []string) error {
 		settings, err := parseSettings(args[2:])

@@ -15,6 +15,8 @@ type draft struct {
 	now int64
 	// edits counts what the transactor has been given.
 	edits int
+	// hasWrites is set if any op is one that writes, even if it has found nothing to do.
+	hasWrites bool
 	// changes are the samples among those, and touched has the keys whose cached state has changed.
 	changes []change
 	touched []*key
@@ -26,8 +28,8 @@ type draft struct {
 	failure error
 }
 
-// errRedo says that an op failed halfway, so that the others must be decided again without it.
-var errRedo = errors.New("an op failed halfway")
+// errRedo says that the ops must be decided again, as when one has failed halfway and is to be left out.
+var errRedo = errors.New("the draft must start again")
 
 // begin starts a draft.
 func (w *writer) begin(ctx context.Context, now int64) error {
@@ -57,6 +59,7 @@ func (w *writer) decide(ops []*Op, split bool) (n int, _ error) {
 		}
 		edits := w.edits
 		w.op, op.N, op.Found = op, 0, 0
+		w.hasWrites = w.hasWrites || op.Kind.writes()
 		op.Err = w.apply(op)
 		if w.failure != nil {
 			// An add may have fed one rule before another failed.
@@ -99,11 +102,18 @@ func (w *writer) fail(err error) bool {
 	return w.failure != nil
 }
 
+// mustConfirm reports whether the draft's writes have found their work done, perhaps by an attempt
+// that no replica has.
+func (w *writer) mustConfirm() bool { return w.edits == 0 && w.hasWrites && !w.tx.Confirmed() }
+
 // commit stores the draft or, if that is empty, checks that its verdicts stand. After a conflict
 // it catches up.
 func (w *writer) commit() error {
-	ctx := w.ctx
-	err := w.tx.Commit(ctx)
+	ctx, commit := w.ctx, w.tx.Commit
+	if w.mustConfirm() {
+		commit = w.tx.Confirm
+	}
+	err := commit(ctx)
 	if err == nil {
 		w.wakeAfterCommit()
 		w.keepDraft()

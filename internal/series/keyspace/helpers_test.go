@@ -31,11 +31,15 @@ type server struct {
 
 const epoch = 1_800_000_000_000
 
-func open(t testing.TB, client redis.UniversalClient, store string) server {
+func open(t testing.TB, client redis.UniversalClient, store string, tweaks ...func(*series.Options)) server {
 	t.Helper()
 	s := server{t: t, now: new(atomic.Int64)}
 	s.now.Store(epoch)
-	db, err := series.Open(t.Context(), client, series.Options{NoUpkeep: true, Clock: func() time.Time { return time.UnixMilli(s.now.Load()) }})
+	options := series.Options{NoUpkeep: true, Clock: func() time.Time { return time.UnixMilli(s.now.Load()) }}
+	for _, tweak := range tweaks {
+		tweak(&options)
+	}
+	db, err := series.Open(t.Context(), client, options)
 	must(t, err)
 	t.Cleanup(func() { _ = db.Close() })
 	s.store = db.Store(store)

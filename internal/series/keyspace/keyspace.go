@@ -8,6 +8,7 @@ package keyspace
 import (
 	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 
@@ -83,7 +84,7 @@ func (ks *Keyspace) Do(ctx context.Context, ops []Op) {
 	}
 }
 
-// do leaves the ops that the store failed unanswered.
+// do gives each op its result or its shard's failure, or leaves it unanswered if the failure is that of all.
 func (in *Instance) do(ctx context.Context, ops []Op) error {
 	in.route(ops, false)
 	return in.submit(ctx, []Step{{Ops: ops}})
@@ -119,13 +120,28 @@ func (in *Instance) submit(ctx context.Context, steps []Step) error {
 		}
 	}
 	all.Wait()
+	// One shard may have refused its ops while another has perhaps stored them.
+	for _, step := range steps {
+		for i := range step.Ops {
+			if op := &step.Ops[i]; !op.answered && !errors.Is(errs[op.shard], shard.ErrGone) {
+				op.Err, op.answered = errs[op.shard], true
+			}
+		}
+	}
 	return cmp.Or(errs...)
 }
 
 // Read calls read with a view that has every write that any server has acknowledged. It calls it
-// again only if the store is dropped and created anew meanwhile.
+// again if the store is dropped and created anew meanwhile, or if the view loses track of a key.
 func (ks *Keyspace) Read(ctx context.Context, read func(*View) error) error {
-	return ks.use(ctx, func(in *Instance) error { return read(&View{ctx: ctx, in: in, now: in.now()}) })
+	const attempts = 5
+	return ks.use(ctx, func(in *Instance) error {
+		err := shard.ErrRelabelled
+		for n := 0; n < attempts && errors.Is(err, shard.ErrRelabelled); n++ {
+			err = read(&View{ctx: ctx, in: in, now: in.now()})
+		}
+		return err
+	})
 }
 
 // Flush deletes every key.

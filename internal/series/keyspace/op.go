@@ -67,6 +67,9 @@ const (
 func (k Kind) adds() bool { return Add <= k && k <= Increment }
 func (k Kind) gets() bool { return Get <= k && k <= GetOpen }
 
+// writes reports whether a caller takes the op's result to say what is stored.
+func (k Kind) writes() bool { return !k.gets() && k != Exists && k != ExpiryTime && k != sweep }
+
 // Op is one command on one key, and then its result. What it points to is only borrowed.
 type Op struct {
 	Kind Kind

@@ -79,27 +79,20 @@ func TestCluster(t *testing.T) {
 	race(t, []server{a, b})
 	must(t, a.Flush(t.Context()))
 
-	// A transaction over all shards applies each increment once, whichever of them it loses.
+	// A transaction over several shards could not be atomic, so it does nothing.
 	var names []string
+	var ops []op
 	for i := range 16 {
 		names = append(names, fmt.Sprint("k", i))
+		ops = append(ops, increment(names[i], 1, 10))
 	}
-	var both sync.WaitGroup
-	for _, s := range []server{a, b} {
-		both.Go(func() {
-			for range 5 {
-				var ops []op
-				for _, name := range names {
-					ops = append(ops, increment(name, 1, 1))
-				}
-				read := func(v *keyspace.View) error { _, err := describe(v); return err }
-				if err := s.Atomically(t.Context(), []keyspace.Step{{Ops: ops}, {Read: read}}); err != nil {
-					t.Error(err)
-				}
-			}
-		})
+	readAll := func(v *keyspace.View) error { _, _ = describe(v); return nil }
+	for _, steps := range [][]keyspace.Step{{{Ops: ops}}, {{Ops: ops[:1]}, {Read: readAll}}, {{Read: (*keyspace.View).Flush}}} {
+		if err := a.Atomically(t.Context(), steps); !errors.Is(err, keyspace.ErrCrossShard) {
+			t.Errorf("a transaction over all shards gave %v", err)
+		}
 	}
-	both.Wait()
+	a.do(ops...)
 	b.expectNames(names...)
 	crossed := 0
 	for _, name := range names {

@@ -67,19 +67,15 @@ func (w *writer) remove(k *key) {
 
 // flush removes keys until none is left, or until the transaction is full if it need not take all.
 func (w *writer) flush(all bool) (finished bool) {
-	var refs []uint32
 	for slot := range w.tx.Keys() {
-		refs = append(refs, slot.Ref)
-	}
-	for _, ref := range refs {
 		if !all && w.tx.Full() {
 			return false
 		}
-		if k := w.at(ref); k != nil {
+		if k := w.at(slot.Ref); k != nil {
 			w.remove(k)
 			continue
 		}
-		w.tx.Remove(ref)
+		w.tx.Remove(slot.Ref)
 		w.edits++
 	}
 	return true

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/series/shard"
 )
 
@@ -18,46 +17,46 @@ type Step struct {
 	Read func(*View) error
 }
 
-// Atomically carries out steps with nothing between them. In each shard, all that they write is stored
-// or none of it. An op's verdict does not stop the others. The error is the store's or a Read's.
+// Atomically carries out steps with nothing between them, and stores all that they write or none of it.
+// An op's verdict does not stop the others. The error is the store's or a Read's, or ErrCrossShard if
+// the steps need more than one shard.
 func (ks *Keyspace) Atomically(ctx context.Context, steps []Step) error {
 	return ks.use(ctx, func(in *Instance) error {
+		var first *Op
 		for _, step := range steps {
 			in.route(step.Ops, true)
+			if first == nil && len(step.Ops) > 0 {
+				first = &step.Ops[0]
+			}
 		}
-		var err error
+		if anyOp(steps, func(op *Op) bool { return op.shard != first.shard }) {
+			return ErrCrossShard
+		}
 		if slices.ContainsFunc(steps, func(step Step) bool { return step.Read != nil }) {
-			err = in.transact(ctx, steps)
-		} else {
-			err = in.submit(ctx, steps)
+			return in.transact(ctx, steps)
 		}
-		if err != nil && anyOp(steps, func(op *Op) bool { return op.answered }) {
-			return fault.OutcomeUnknown(fault.After(err, "some shards stored their part"))
-		}
-		return err
+		return in.submit(ctx, steps)
 	})
 }
 
-// transaction is one attempt at steps that include reads. A read may go to any shard, so it has all
-// writers to itself.
+// transaction is steps that include reads, which have their shard's writer to themselves.
 type transaction struct {
 	ctx context.Context
 	in  *Instance
-	now int64
-	// begun has the writers with a draft, and ops has each shard's ops so far.
-	begun []*writer
-	ops   [][]*Op
+	// w is nil until a step has shown which shard it is. It is then locked, and each attempt has a draft of it.
+	w *writer
 	// failure is one that a read has met, which must not be lost if the read keeps it to itself.
 	failure error
 }
 
 func (in *Instance) transact(ctx context.Context, steps []Step) error {
-	for _, w := range in.writers {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-	}
+	t := &transaction{ctx: ctx, in: in}
+	defer func() {
+		if t.w != nil {
+			t.w.mu.Unlock()
+		}
+	}()
 	for conflicts := 0; conflicts < maxConflicts; {
-		t := &transaction{ctx: ctx, in: in, now: in.now(), ops: make([][]*Op, len(in.writers))}
 		err := t.attempt(steps)
 		if errors.Is(err, shard.ErrBehind) {
 			conflicts++
@@ -68,17 +67,31 @@ func (in *Instance) transact(ctx context.Context, steps []Step) error {
 	return in.contended()
 }
 
-func (t *transaction) attempt(steps []Step) (err error) {
-	defer func() {
-		for _, w := range t.begun {
-			w.abandon(err)
-		}
-	}()
+func (t *transaction) attempt(steps []Step) error {
+	now := t.in.now()
+	if t.w == nil {
+		return t.run(steps, now)
+	}
+	// A read may make much of a stale view, or fail on it, before a commit could notice.
+	t.w.behind = true
+	if err := t.w.begin(t.ctx, now); err != nil {
+		return err
+	}
+	if err := t.run(steps, now); err != nil {
+		t.w.abandon(err)
+		return err
+	}
+	t.w.ctx = t.in.peer.Lifetime
+	return t.w.commit()
+}
+
+func (t *transaction) run(steps []Step, now int64) (err error) {
+	t.failure = nil
 	for _, step := range steps {
 		if step.Read != nil {
-			err = step.Read(&View{ctx: t.ctx, in: t.in, now: t.now, tx: t})
+			err = step.Read(&View{ctx: t.ctx, in: t.in, now: now, tx: t})
 		} else {
-			err = t.do(step.Ops, true)
+			err = t.do(step.Ops)
 		}
 		if t.failure != nil {
 			return t.failure
@@ -87,70 +100,39 @@ func (t *transaction) attempt(steps []Step) (err error) {
 			return err
 		}
 	}
-	return t.commit()
+	return nil
 }
 
 // note returns a read's error, and keeps it if the transaction cannot go on.
 func (t *transaction) note(err error) error {
-	if errors.Is(err, shard.ErrBehind) || errors.Is(err, errRedo) || errors.Is(err, shard.ErrGone) {
+	if errors.Is(err, shard.ErrBehind) || errors.Is(err, shard.ErrGone) {
 		t.failure = err
 	}
 	return err
 }
 
-// writer returns a shard's, with a draft begun.
+// writer returns the transaction's, which must be that of the shard. The first call locks it, and
+// has the steps start again with a draft.
 func (t *transaction) writer(index int) (*writer, error) {
-	w := t.in.writers[index]
-	if !slices.Contains(t.begun, w) {
-		w.behind = true
-		if err := w.begin(t.ctx, t.now); err != nil {
-			return nil, t.note(err)
-		}
-		t.begun = append(t.begun, w)
+	switch {
+	case t.w == nil:
+		t.w, t.failure = t.in.writers[index], errRedo
+		t.w.mu.Lock()
+	case t.w.index != index:
+		t.failure = ErrCrossShard
 	}
-	return w, nil
+	return t.w, t.failure
 }
 
-// do decides routed ops. Those that it is to keep are decided again if their shard's commit loses.
-func (t *transaction) do(ops []Op, keep bool) error {
-	for i, w := range t.in.writers {
-		own := w.appendOwn(nil, ops)
-		if len(own) == 0 {
-			continue
-		}
-		_, err := t.writer(i)
-		if err == nil {
-			_, err = w.decide(own, false)
-		}
-		if err != nil {
-			t.failure = err
+// do decides routed ops.
+func (t *transaction) do(ops []Op) error {
+	for i := range ops {
+		if _, err := t.writer(int(ops[i].shard)); err != nil {
 			return err
 		}
-		if keep {
-			t.ops[i] = append(t.ops[i], own...)
-		}
 	}
-	return nil
-}
-
-// commit commits each shard's draft. Once one is stored there is no starting again, so a later
-// shard that loses decides only its own ops anew.
-func (t *transaction) commit() error {
-	stored := false
-	for _, w := range t.begun {
-		if w.edits == 0 && len(t.begun) > 1 {
-			continue
-		}
-		w.ctx = t.in.peer.Lifetime
-		err := w.commit()
-		if stored && errors.Is(err, shard.ErrBehind) {
-			err = w.run(t.in.peer.Lifetime, t.ops[w.index])
-		}
-		if err != nil {
-			return err
-		}
-		stored = true
-		answer(t.ops[w.index])
+	if len(ops) > 0 {
+		_, t.failure = t.w.decide(t.w.appendOwn(nil, ops), false)
 	}
-	return nil
+	return t.failure
 }

@@ -2,11 +2,13 @@ package keyspace
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"slices"
 	"strings"
 
 	"github.com/redoubt/redoubt/internal/base/budget"
+	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/series/labels"
 	"github.com/redoubt/redoubt/internal/series/shard"
 )
@@ -26,9 +28,7 @@ type Key struct {
 	Name string
 	Attributes
 
-	slot shard.Key
-	// relabels is the engine's count of them from before the slot was looked up.
-	relabels uint64
+	slot shard.Pin
 	// last is its last sample, if hasLast is set.
 	last    Sample
 	hasLast bool
@@ -68,21 +68,19 @@ func (v *View) refresh() error {
 
 // lookup returns the key of a name as it is stored, or nil.
 func (v *View) lookup(name string) (*Key, error) {
-	var slot shard.Key
+	var slot shard.Pin
 	var found bool
-	var relabels uint64
 	if v.tx != nil {
 		w, err := v.tx.writer(v.in.shardOf(name))
 		if err != nil {
 			return nil, err
 		}
-		slot, found = w.tx.Key(Escape(name))
+		slot.Key, found = w.tx.Key(Escape(name))
 	} else {
 		if err := v.refresh(); err != nil {
 			return nil, err
 		}
-		relabels = v.in.set.Relabels()
-		slot, found = v.in.set.Key(Escape(name))
+		slot, found = v.in.set.Pin(Escape(name))
 	}
 	if !found {
 		return nil, nil
@@ -91,7 +89,7 @@ func (v *View) lookup(name string) (*Key, error) {
 	if err != nil || a.expired(v.now) {
 		return nil, err
 	}
-	return &Key{Name: name, Attributes: a, slot: slot, relabels: relabels}, nil
+	return &Key{Name: name, Attributes: a, slot: slot}, nil
 }
 
 // find is lookup, less the rules and the source whose other end is gone.
@@ -195,13 +193,16 @@ func (v *View) slots(index int, from uint32) (iter.Seq[shard.Key], error) {
 		return v.in.set.Keys(index, from), err
 	}
 	w, err := v.tx.writer(index)
+	if err != nil {
+		return nil, err
+	}
 	return func(yield func(shard.Key) bool) {
 		for slot := range w.tx.Keys() {
 			if slot.Ref >= from && !yield(slot) {
 				return
 			}
 		}
-	}, err
+	}, nil
 }
 
 // walk visits keys from a cursor on, which is a shard and a ref. It returns the cursor of the
@@ -255,16 +256,21 @@ func (v *View) Count() (keys, expiring int, err error) {
 	return keys, expiring, err
 }
 
-// Flush deletes every key, as a part of the view's transaction if it has one.
+// Flush deletes every key, as a part of the view's transaction if it has one. Otherwise it takes as many
+// transactions as it needs.
 func (v *View) Flush() error {
+	begun := false
 	for i, w := range v.in.writers {
-		for more := true; more; {
+		for more := true; more; begun = true {
 			ops := []Op{{Kind: flush, shard: int32(i), joined: v.tx != nil}}
 			var err error
 			if v.tx != nil {
-				err = v.tx.do(ops, true)
+				err = v.tx.do(ops)
 			} else {
 				err = w.submit(v.ctx, []Step{{Ops: ops}}, groupOps)
+			}
+			if err != nil && begun && !errors.Is(err, fault.ErrOutcomeUnknown) {
+				return fault.OutcomeUnknown(fault.After(err, "some of the keys may have been deleted; repeat the command"))
 			}
 			if err != nil {
 				return err

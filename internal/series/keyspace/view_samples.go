@@ -55,7 +55,7 @@ func (v *View) get(ops []Op) error {
 		return v.in.do(v.ctx, ops)
 	}
 	v.in.route(ops, true)
-	return v.tx.do(ops, false)
+	return v.tx.do(ops)
 }
 
 // Scan reads the samples of many keys that are within their retention.
@@ -87,7 +87,22 @@ func (v *View) Scan(scan Scan) error {
 	}
 	s := newScanner(len(scan.Keys), func(i int) point.Span { return scan.Keys[i].retained(scan.From, scan.To) }, scan.Visit)
 	s.reverse, s.limit, s.done = scan.Reverse, scan.Limit, scan.Done
-	return v.run(scan.Keys, s)
+	if err := v.run(scan.Keys, s); err != nil || v.tx != nil || len(scan.Keys) != 1 || s.readings[0].taken > 0 {
+		return err
+	}
+	return v.verify(scan.Keys[0])
+}
+
+// verify fails if a key has lost its name. A scan finds nothing of one that a RENAME has replaced,
+// though the name was never without samples.
+func (v *View) verify(k *Key) error {
+	if err := v.in.set.RefreshKeys(v.ctx); err != nil {
+		return err
+	}
+	if slot, found := v.in.set.Key(k.slot.ID.Name()); !found || slot.Ref != k.slot.Ref {
+		return shard.ErrRelabelled
+	}
+	return nil
 }
 
 // retained returns the times from one to another that are within the key's retention. That ends at
@@ -101,44 +116,37 @@ func (k *Key) retained(from, to int64) point.Span {
 
 func (v *View) run(keys []*Key, s *scanner) error {
 	if v.tx != nil {
-		return v.tx.note(v.runInDrafts(keys, s))
+		return v.tx.note(v.runInDraft(keys, s))
 	}
-	ids, done := make([]labels.ID, len(keys)), s.done
+	pins, done := make([]shard.Pin, len(keys)), s.done
 	for i, k := range keys {
-		ids[i] = k.slot.ID
+		pins[i] = k.slot
 	}
 	s.done = func(i int) error {
-		if err := v.resume(keys[i], s, i); err != nil || done == nil {
+		if err := v.resume(keys[i].slot, s, i); err != nil || done == nil {
 			return err
 		}
 		return done(i)
 	}
-	return s.run(v.engine(ids))
+	return s.run(v.engine(pins))
 }
 
-func (v *View) engine(ids []labels.ID) func(shard.Scan) error {
-	return func(scan shard.Scan) error {
-		scan.Series = ids
-		return v.in.set.Run(v.ctx, scan)
-	}
+func (v *View) engine(pins []shard.Pin) func(shard.Scan) error {
+	return func(scan shard.Scan) error { return v.in.set.RunPinned(v.ctx, pins, scan) }
 }
 
 // resume reads what is left of a key whose labels or name changed under the scan, which then
 // found its series empty.
-func (v *View) resume(k *Key, s *scanner, i int) error {
-	set, slot, relabels := v.in.set, k.slot, k.relabels
-	for !s.satisfied(i) && set.Relabelled(relabels, func(old labels.ID) bool { return old == slot.ID }) {
-		relabels = set.Relabels()
-		next, found := keyAt(set, v.in.shardOf(k.Name), slot.Ref)
-		if !found {
-			return nil
+func (v *View) resume(pin shard.Pin, s *scanner, i int) error {
+	for !s.satisfied(i) {
+		if moved, err := v.in.set.Follow(v.ctx, &pin); !moved {
+			return err
 		}
-		slot = next
 		if s.restart != nil {
 			s.restart()
 		}
-		rest := s.part([]int{i})
-		if err := rest.run(v.engine([]labels.ID{slot.ID})); err != nil {
+		rest := s.only(i)
+		if err := rest.run(v.engine([]shard.Pin{pin})); err != nil {
 			return err
 		}
 		s.readings[i] = rest.readings[0]
@@ -146,52 +154,26 @@ func (v *View) resume(k *Key, s *scanner, i int) error {
 	return nil
 }
 
-func keyAt(set *shard.Set, index int, ref uint32) (slot shard.Key, found bool) {
-	for slot = range set.Keys(index, ref) {
-		return slot, slot.Ref == ref
-	}
-	return slot, false
-}
-
-// part returns a scanner that goes on with some of the readings, and calls no done.
-func (s *scanner) part(indexes []int) *scanner {
-	part := &scanner{reverse: s.reverse, limit: s.limit}
-	part.visit = func(j int, samples []Sample) (int, error) { return s.visit(indexes[j], samples) }
+// only returns a scanner that goes on with one of the readings, and calls no done.
+func (s *scanner) only(i int) *scanner {
+	one := &scanner{readings: []reading{s.readings[i]}, reverse: s.reverse, limit: s.limit}
+	one.visit = func(_ int, samples []Sample) (int, error) { return s.visit(i, samples) }
 	if s.skim != nil {
-		part.skim = func(j, count int, first int64) { s.skim(indexes[j], count, first) }
+		one.skim = func(_, count int, first int64) { s.skim(i, count, first) }
 	}
-	for _, i := range indexes {
-		part.readings = append(part.readings, s.readings[i])
-	}
-	return part
+	return one
 }
 
-// runInDrafts reads one shard's keys after another's.
-func (v *View) runInDrafts(keys []*Key, s *scanner) error {
-	byShard := make([][]int, len(v.in.writers))
+func (v *View) runInDraft(keys []*Key, s *scanner) error {
+	// The view found the keys in the writer's draft, so it finds them too.
+	w, cached := v.tx.w, make([]*key, len(keys))
 	for i, k := range keys {
-		index := v.in.shardOf(k.Name)
-		byShard[index] = append(byShard[index], i)
+		cached[i] = w.lookup(k.Name)
 	}
-	for index, indexes := range byShard {
-		// The view found the keys in the writer's draft, so it finds them too.
-		w, cached := v.in.writers[index], make([]*key, len(indexes))
-		for j, i := range indexes {
-			cached[j] = w.lookup(keys[i].Name)
-		}
-		if slices.Contains(cached, nil) {
-			return ErrNoKey
-		}
-		if err := w.read(cached, s.part(indexes)); err != nil {
-			return err
-		}
+	if slices.Contains(cached, nil) {
+		return ErrNoKey
 	}
-	for i := 0; s.done != nil && i < len(keys); i++ {
-		if err := s.done(i); err != nil {
-			return err
-		}
-	}
-	return nil
+	return w.read(cached, s)
 }
 
 // Stats describe a key's samples within its retention. The times are 0 if it has none.

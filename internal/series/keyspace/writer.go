@@ -75,7 +75,14 @@ func (w *writer) serve(group []*request) {
 		return r.err != nil
 	})
 	err := w.serveTogether(group)
-	if len(group) > 1 && isRefusal(err) {
+	switch {
+	case len(group) == 1 || err == nil:
+	case errors.Is(err, fault.ErrTooLarge):
+		// A transaction that is too large must not fail those that waited with it.
+		for i := range group {
+			_ = w.serveTogether(group[i : i+1])
+		}
+	case isRefusal(err):
 		// Reads and deletes still work in a store that is full.
 		grows := func(op *Op) bool { return op.Kind.adds() || op.Kind == Create }
 		_ = w.serveTogether(slices.DeleteFunc(group, func(r *request) bool { return r.err == nil || anyOp(r.steps, grows) }))
@@ -83,7 +90,7 @@ func (w *writer) serve(group []*request) {
 }
 
 func isRefusal(err error) bool {
-	return err != nil && (redisx.RefusesWrites(err) || errors.Is(err, shard.ErrOverBudget)) && !errors.Is(err, fault.ErrOutcomeUnknown)
+	return (redisx.RefusesWrites(err) || errors.Is(err, shard.ErrOverBudget)) && !errors.Is(err, fault.ErrOutcomeUnknown)
 }
 
 // serveTogether gives the store's failure to each request that it leaves with an op unanswered.
@@ -172,7 +179,8 @@ func (w *writer) transact(ctx context.Context, ops []*Op) (n int, err error) {
 		}
 		n, err = w.decide(ops, true)
 		// A read finds nothing of a key that is being relabelled, which only a commit would notice.
-		mustCommit = mustCommit || w.edits > 0 || conflicts > 0 && w.in.set.Relabelled(relabels, func(labels.ID) bool { return true })
+		relabelled := conflicts > 0 && w.in.set.Relabelled(relabels, func(labels.ID) bool { return true })
+		mustCommit = mustCommit || w.edits > 0 || w.mustConfirm() || relabelled
 		switch {
 		case err != nil:
 			w.abandon(err)
@@ -184,7 +192,7 @@ func (w *writer) transact(ctx context.Context, ops []*Op) (n int, err error) {
 			w.keepDraft()
 		default:
 			w.keepDraft()
-			err = w.confirm(ctx)
+			err = w.verify(ctx)
 		}
 		if errors.Is(err, shard.ErrBehind) {
 			conflicts++
@@ -195,8 +203,8 @@ func (w *writer) transact(ctx context.Context, ops []*Op) (n int, err error) {
 	return 0, w.in.contended()
 }
 
-// confirm catches up, and fails with shard.ErrBehind if anything had changed.
-func (w *writer) confirm(ctx context.Context) error {
+// verify catches up, and fails with shard.ErrBehind if anything had changed.
+func (w *writer) verify(ctx context.Context) error {
 	changed, err := w.catchUp(ctx)
 	if changed {
 		return shard.ErrBehind

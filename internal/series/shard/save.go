@@ -17,10 +17,14 @@ import (
 type saving struct {
 	// coldThrough is the end of the cold tier. It stays put from the first later point on.
 	coldThrough int64
+	// through is the time of the last point that has been saved.
+	through int64
 	dump.Counts
 }
 
-func newSavings(n int) []saving { return slices.Repeat([]saving{{coldThrough: layout.Nothing}}, n) }
+func newSavings(n int) []saving {
+	return slices.Repeat([]saving{{coldThrough: layout.Nothing, through: layout.Nothing}}, n)
+}
 
 // recordSink is safe for concurrent use, and keeps no slice.
 type recordSink interface{ Write(record []byte) error }
@@ -54,6 +58,9 @@ func (set *Set) inStorageOrder(ids []labels.ID) []labels.ID {
 // between is in the rollups by then. That needs no hold on sweeps, which would leave
 // the writers of a store with a memory budget waiting for room.
 func (set *Set) Save(ctx context.Context, sink dump.Sink) (total dump.Counts, err error) {
+	if set.Keyed && len(set.Rules().Rollups) == 0 {
+		return set.savePinned(ctx, sink)
+	}
 	err = set.WithoutRenames(ctx, labels.Selector{}, func() (err error) {
 		total, err = set.saveAll(ctx, sink)
 		return err
@@ -92,7 +99,11 @@ func (set *Set) saveAll(ctx context.Context, sink recordSink) (total dump.Counts
 }
 
 func (set *Set) savePoints(ctx context.Context, ids []labels.ID, series []saving, sink recordSink) error {
-	return set.Run(ctx, Scan{
+	return set.Run(ctx, savingScan(ids, series, sink))
+}
+
+func savingScan(ids []labels.ID, series []saving, sink recordSink) Scan {
+	return Scan{
 		Series: ids,
 		Span:   allTimes,
 		Plan: func(i int, head *layout.Head, span point.Span) ([]layout.Piece, error) {
@@ -105,6 +116,9 @@ func (set *Set) savePoints(ctx context.Context, ids []labels.ID, series []saving
 		},
 		Visit: func(i int, points []point.Point) (int, error) {
 			s := &series[i]
+			if len(points) > 0 {
+				s.through = points[len(points)-1].Time
+			}
 			cold := point.CountBefore(points, s.coldThrough+1)
 			s.Points, s.ColdPoints = s.Points+int64(len(points)), s.ColdPoints+int64(cold)
 			for _, rec := range pointRecords(ids[i], points, s.coldThrough) {
@@ -114,7 +128,7 @@ func (set *Set) savePoints(ctx context.Context, ids []labels.ID, series []saving
 			}
 			return 0, nil
 		},
-	})
+	}
 }
 
 // saveHistory writes the rollups that no points could rebuild, all from one head. If a

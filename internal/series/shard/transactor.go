@@ -36,6 +36,8 @@ type Transactor struct {
 	claim string
 	// unopposed is set while the shard's last change is this transactor's, as far as it knows.
 	unopposed bool
+	// confirmed is set while the view is known to be at the client's Ack level.
+	confirmed bool
 	// migrating is set if the keys are another store's.
 	migrating bool
 
@@ -110,7 +112,7 @@ func (t *Transactor) CatchUp(ctx context.Context) (changes Changes, err error) {
 	}
 	slices.Sort(changes.Refs)
 	changes.Refs = slices.Compact(changes.Refs)
-	t.view, t.misread = to, nil
+	t.view, t.misread, t.confirmed = to, nil, false
 	return changes, nil
 }
 

@@ -15,7 +15,7 @@ import (
 
 const (
 	// A transaction cannot be divided, so these are far above what makes it [Transactor.Full].
-	maxTransactionArgs, maxTransactionBytes = 3990, 8 << 20
+	maxTransactionArgs, maxTransactionBytes = 3990, 2 << 20
 
 	errBehind  refusal = "behind"
 	errUnusual refusal = "unusual"
@@ -38,6 +38,19 @@ func (t *Transactor) Commit(ctx context.Context) (err error) {
 	case t.claim == "":
 		t.claim = redisx.NewToken()
 	}
+	return err
+}
+
+// Confirmed reports whether the view is known to be at the client's Ack level.
+func (t *Transactor) Confirmed() bool { return t.confirmed || t.shard.Client.Ack.Primary }
+
+// Confirm is a Commit with no edits that also brings the view to that level.
+func (t *Transactor) Confirm(ctx context.Context) error {
+	if err := t.shard.Client.Confirm(ctx, t.shard.keys.marker()); err != nil {
+		return err
+	}
+	err := t.Commit(ctx)
+	t.confirmed = err == nil
 	return err
 }
 
@@ -114,7 +127,7 @@ func (t *Transactor) write(ctx context.Context) error {
 }
 
 // isUsual reports whether transact_points.lua can take the edits. That does not look for lost
-// writes or a new bypassed. Neither can follow a commit of the transactor's own with no conflict.
+// writes, which cannot follow a commit of the transactor's own with no conflict.
 func (t *Transactor) isUsual() bool {
 	return t.unopposed && t.claim == "" && len(t.misread)+len(t.spans)+len(t.pages) == 0 &&
 		len(t.points.Refs) <= logentry.MaxLen && t.shard.Rules().MemoryBudget == 0
@@ -126,7 +139,7 @@ func (x *transaction) writePoints(ctx context.Context) (backlog int, _ error) {
 	x.next.entry, x.next.token = x.view.entry+1, redisx.NewToken()
 	call := &redisx.Call{Script: transactPointsScript, Keys: x.pointsKeys, Args: []any{
 		&x.view.token, &x.view.revision.token, x.next.entry, x.next.token, len(x.points.Refs) + entryWeight, x.points.Append(make([]byte, 0, 64)),
-		&x.sequence.ID, &x.sequence.Sent, s.maxBacklog(),
+		&x.sequence.ID, &x.sequence.Sent, s.maxBacklog(), &x.view.bypassed,
 	}}
 	_ = s.Client.RunAcked(ctx, call) // The call keeps its error.
 	x.inDoubt = call.InDoubt
@@ -218,7 +231,7 @@ func (x *transaction) send(ctx context.Context, run func(context.Context, ...*re
 // install moves the view past the transaction, and the mirror too unless that has moved already.
 func (x *transaction) install(ctx context.Context) {
 	from := x.view.revision
-	x.view, x.ahead = x.next, nil
+	x.view, x.ahead, x.confirmed = x.next, nil, true
 	if len(x.stored) == 0 {
 		return
 	}

@@ -21,7 +21,7 @@ type edits struct {
 	pages map[int]*catalog.Slots
 	// names has the ref of each name that has come or moved, or noRef for one that has gone.
 	names map[string]uint32
-	// gained is how many more keys there are, and slotBytes the size of the slots that were put.
+	// gained is how many more keys there are, and slotBytes the size of the pages' slots, with those that were put.
 	gained, slotBytes int
 	// opening is a page before which none has a free slot.
 	opening int
@@ -167,6 +167,9 @@ func (t *Transactor) editPage(n int) *catalog.Slots {
 	}
 	if t.pages[n] == nil {
 		t.pages[n] = new(t.table.Page(n).Slots())
+		for _, slot := range t.pages[n] {
+			t.slotBytes += len(slot.ID.Key()) + len(slot.Attributes)
+		}
 	}
 	return t.pages[n]
 }

@@ -8,12 +8,13 @@
 -- ARGV[3..6]  the entry's number, token, weight and data
 -- ARGV[7,8]   the caller's sequence, and this write's number in it
 -- ARGV[9]     the backlog at which to refuse it
+-- ARGV[10]    the marker's bypassed, as the caller has seen it
 -- Reply       {'ok', backlog}, or {'unusual'} to leave it to transact.lua
 
 local call, format, marker, arg = redis.call, string.format, KEYS[1], ARGV
-local token, revision_token, turn, backlog, written, generation =
-  unpack(call('HMGET', marker, 'token', 'revision_token', 'turn', 'backlog', 'written', 'generation'))
-if token ~= arg[1] or revision_token ~= arg[2] or turn or backlog == '0' or backlog - arg[9] >= 0 then
+local token, revision_token, turn, backlog, written, generation, bypassed =
+  unpack(call('HMGET', marker, 'token', 'revision_token', 'turn', 'backlog', 'written', 'generation', 'bypassed'))
+if token ~= arg[1] or revision_token ~= arg[2] or (bypassed or '') ~= arg[10] or turn or backlog == '0' or backlog - arg[9] >= 0 then
   return {'unusual'}
 end
 call('XADD', KEYS[2], arg[3], 'after', token, 'token', arg[4], 'weight', arg[5], 'data', arg[6])
