@@ -133,7 +133,8 @@ func (m *model) add(k *key, s sample, policy string) reply {
 	}
 	if i, found := k.find(s.time); found {
 		var allowed bool
-		if s.value, allowed = resolve(policy, k.samples[i].value, s.value); !allowed {
+		s.value, allowed = resolve(policy, k.samples[i].value, s.value)
+		if !allowed {
 			return blocked
 		}
 	}
