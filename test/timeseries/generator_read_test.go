@@ -115,9 +115,7 @@ func (g *generator) multiRange() step {
 func (g *generator) byLabels() step {
 	latest, shown, filters := g.latest(), g.shownLabels(), g.filters()
 	if g.chance(30) {
-		return step{words("TS.QUERYINDEX", filters), func(m *model) reply {
-			return reply{kind: map[bool]byte{false: '*', true: '~'}[m.resp3], items: texts(m.matching(filters))}
-		}}
+		return step{words("TS.QUERYINDEX", filters), func(m *model) reply { return m.set(m.matching(filters)) }}
 	}
 	return step{words("TS.MGET", latest, shown, "FILTER", filters), func(m *model) reply {
 		var entries [][]reply
@@ -125,5 +123,42 @@ func (g *generator) byLabels() step {
 			entries = append(entries, []reply{text(name), m.labels(m.keys[name].labels, shown), m.get(name, latest != nil)})
 		}
 		return m.table(entries)
+	}}
+}
+
+// newer returns one of the commands of RedisTimeSeries 8.10, which the model alone judges.
+func (g *generator) newer() step {
+	s := pick(g, g.joinedRange, g.tail, g.queryLabels)()
+	return step{s.args, func(m *model) reply {
+		m.departs = true
+		return s.answer(m)
+	}}
+}
+
+func (g *generator) joinedRange() step {
+	names, q := []string{g.key(), g.key()}, query{from: g.past() / 2, to: g.past() * 2, count: 1 + g.IntN(30), reverse: g.chance(40)}
+	args := words(map[bool]string{false: "TS.NRANGE", true: "TS.NREVRANGE"}[q.reverse], len(names), names, q.from, q.to, "COUNT", q.count)
+	return step{args, func(m *model) reply { return m.join(names, q) }}
+}
+
+func (g *generator) tail() step {
+	name, q := g.key(), query{from: g.past(), to: latest, count: 1 + g.IntN(10)}
+	return step{words("TS.READ", name, q.from, "MAX_COUNT", q.count), func(m *model) reply {
+		if m.keys[name] == nil {
+			return list()
+		}
+		return q.reply(m.rows(name, q))
+	}}
+}
+
+func (g *generator) queryLabels() step {
+	label, filters := pick(g, labelNames...), g.filters()
+	return step{words("TS.QUERYLABELS", "VALUES", label, "FILTER", filters), func(m *model) reply {
+		var values []string
+		for _, name := range m.matching(filters) {
+			values = append(values, valueOf(m.keys[name].labels, label))
+		}
+		slices.Sort(values)
+		return m.set(where(slices.Compact(values), func(value string) bool { return value != "" }))
 	}}
 }

@@ -101,7 +101,7 @@ func (g *generator) sample() sample {
 
 func (g *generator) step() step {
 	return pick(g, g.create, g.create, g.alter, g.add, g.add, g.add, g.add, g.multiAdd, g.multiAdd, g.multiAdd, g.increment,
-		g.deleteRange, g.rule, g.rule, g.generic, g.get, g.info, g.oneRange, g.oneRange, g.oneRange, g.multiRange, g.multiRange, g.byLabels)()
+		g.deleteRange, g.rule, g.rule, g.generic, g.get, g.info, g.oneRange, g.oneRange, g.oneRange, g.multiRange, g.multiRange, g.byLabels, g.newer)()
 }
 
 // settings returns options of TS.CREATE, and the function that applies them.

@@ -33,6 +33,8 @@ func counted(aggregator string, samples []sample) []sample {
 	})
 }
 
+func hasNaN(samples []sample) bool { return len(counted("countnan", samples)) > 0 }
+
 func aggregate(aggregator string, samples []sample) float64 {
 	n, sum, squares, least, most := float64(len(samples)), 0.0, 0.0, math.Inf(1), math.Inf(-1)
 	for _, s := range samples {
@@ -89,10 +91,10 @@ func (m *model) rows(name string, q query) (rows []row, known bool) {
 			(q.values == nil || q.values[0] <= s.value && s.value <= q.values[1])
 	})
 	if slices.Contains(q.aggregators, "twa") {
-		m.departsIf(len(counted("twa", all)) < len(all) || q.times != nil || q.values != nil)
+		m.departsIf(q.times != nil || q.values != nil)
 		// The module loses or doubles an empty bucket at the range's ends, or runs out of memory.
 		m.departsIf(q.fill && (q.shift > 0 || q.start(q.from) < 0 || q.from > q.to))
-		if q.fill || q.latest || q.times != nil || q.values != nil {
+		if q.fill || q.latest || hasNaN(all) || q.times != nil || q.values != nil {
 			return nil, false
 		}
 	}
@@ -105,7 +107,7 @@ func (m *model) rows(name string, q query) (rows []row, known bool) {
 		}
 		return rows, true
 	}
-	return q.buckets(counted("twa", all), samples), true
+	return q.buckets(all, samples), true
 }
 
 func (q query) buckets(line, samples []sample) (rows []row) {
@@ -251,44 +253,26 @@ func (m *model) reduce(names []string, q query, reducer string) (reduced []row, 
 	return reduced, known
 }
 
-// labels returns what WITHLABELS, or SELECTED_LABELS and its names, or neither asks for.
-func (m *model) labels(labels [][2]string, shown []string) reply {
-	var pairs [][]reply
-	if len(shown) == 1 {
-		for _, label := range labels {
-			pairs = append(pairs, texts(label[:]))
+// join gives, for each time, the value of every key.
+func (m *model) join(names []string, q query) reply {
+	byTime := map[int][]reply{}
+	for i, name := range names {
+		if m.keys[name] == nil {
+			return noKey
+		}
+		for _, s := range between(m.keys[name].samples, q.from, q.to) {
+			if byTime[s.time] == nil {
+				byTime[s.time] = slices.Repeat([]reply{number(math.NaN())}, len(names))
+			}
+			byTime[s.time][i] = number(s.value)
 		}
 	}
-	for _, name := range shown[min(1, len(shown)):] {
-		value := null
-		if found := valueOf(labels, name); found != "" {
-			value = text(found)
-		}
-		pairs = append(pairs, []reply{text(name), value})
+	var rows []reply
+	for _, time := range slices.Sorted(maps.Keys(byTime)) {
+		rows = append(rows, list(integer(time), list(byTime[time]...)))
 	}
-	return m.table(pairs)
-}
-
-// fields is a map in RESP3, and a flat list in RESP2.
-func (m *model) fields(items ...reply) reply {
-	if m.resp3 {
-		return reply{kind: '%', items: items}
+	if q.reverse {
+		slices.Reverse(rows)
 	}
-	return list(items...)
-}
-
-// table is a map from each entry's first item to the rest in RESP3, and a list of the entries in RESP2.
-func (m *model) table(entries [][]reply) reply {
-	var items []reply
-	for _, entry := range entries {
-		switch {
-		case !m.resp3:
-			items = append(items, list(entry...))
-		case len(entry) == 2:
-			items = append(items, entry...)
-		default:
-			items = append(items, entry[0], list(entry[1:]...))
-		}
-	}
-	return m.fields(items...)
+	return list(rows[:min(len(rows), q.count)]...)
 }

@@ -61,7 +61,7 @@ func (r *rule) result(before, samples, after []sample) []sample {
 
 // advance gives a rule its source's newest sample.
 func (m *model) advance(r *rule, s sample) {
-	m.departsIf(r.aggregator == "twa" && math.IsNaN(s.value))
+	m.undefinedIf(r.aggregator == "twa" && math.IsNaN(s.value))
 	if len(r.open) > 0 && r.start(s.time) > r.start(r.open[0].time) {
 		to := m.keys[r.destination]
 		for _, closed := range r.result(r.before, r.open, []sample{s}) {
@@ -78,7 +78,7 @@ func (m *model) advance(r *rule, s sample) {
 func (m *model) revise(k *key, r *rule, time int) {
 	start := r.start(time)
 	before, samples, after := between(k.samples, 0, start-1), between(k.samples, start, start+r.width-1), between(k.samples, start+r.width, latest)
-	m.undefinedIf(k.trimmed && (k.expired(start) || r.aggregator == "twa"))
+	m.undefinedIf(k.trimmed && k.expired(start) || r.aggregator == "twa" && (k.trimmed || hasNaN(k.samples)))
 	// The module counts samples here that it leaves out elsewhere.
 	m.departsIf(len(r.open) == 0 || len(counted(r.aggregator, k.samples)) < len(k.samples) || len(counted(r.aggregator, r.open)) == 0)
 	if len(after) == 0 {
@@ -108,7 +108,7 @@ func (m *model) revise(k *key, r *rule, time int) {
 // retract follows a deletion from the source.
 func (m *model) retract(k *key, r *rule, from, to int) {
 	destination := m.keys[r.destination]
-	m.departsIf(len(r.open) == 0 || from > to)
+	m.undefinedIf(len(r.open) == 0 || from > to)
 	m.undefinedIf(destination.trimmed || slices.ContainsFunc(destination.samples, func(s sample) bool { return s.time != max(r.start(s.time), 0) }))
 	if len(r.open) == 0 || from > to {
 		return
@@ -126,12 +126,12 @@ func (m *model) retract(k *key, r *rule, from, to int) {
 		}
 		return
 	}
-	// The latest bucket is empty, so the one before it opens again.
+	// The latest bucket is empty, so the one before it opens again, if it was written.
 	r.before, r.open, m.departs = nil, nil, true
-	if len(k.samples) > 0 {
+	if start := max(r.start(k.last().time), 0); len(k.samples) > 0 && destination.last().time >= start {
 		m.revise(k, r, k.last().time)
+		destination.erase(start, open)
 	}
-	destination.erase(r.start(k.last().time), latest)
 }
 
 // pending returns the bucket that LATEST adds to a rule's destination.
@@ -143,7 +143,9 @@ func (m *model) pending(name string) []sample {
 	rules := m.keys[k.source].rules
 	r := rules[slices.IndexFunc(rules, func(r rule) bool { return r.destination == name })]
 	result := r.result(r.before, r.open, nil)
-	result = where(result, func(s sample) bool { return len(k.samples) == 0 || s.time > k.last().time })
-	m.departsIf(len(r.open) > 0 && len(result) == 0)
+	m.undefinedIf(len(r.open) > 0 && (len(result) == 0 || len(k.samples) > 0 && result[0].time <= k.last().time))
+	if m.undefined {
+		return nil
+	}
 	return result
 }

@@ -15,8 +15,8 @@ type model struct {
 	// departs is set by a command whose answer or effect is among the differences in
 	// docs/reference/redistimeseries.md. The module is not asked such a command.
 	departs bool
-	// undefined is set by a command that depends on when samples past retention are
-	// deleted, or on a client's writes to a rule's destination. No server is asked it.
+	// undefined is set by a command whose outcome nothing promises, such as one that depends on
+	// when samples past retention are deleted. No server is asked it.
 	undefined bool
 }
 
