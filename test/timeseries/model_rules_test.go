@@ -89,6 +89,7 @@ func (m *model) revise(k *key, r *rule, time int) {
 		// The module goes on drawing the open bucket's line from the sample that it first saw.
 		older := between(k.samples, 0, r.start(r.open[0].time)-1)
 		m.departsIf(lastOf(older) != lastOf(r.before))
+		m.undefinedIf(len(r.before) == 0 && len(older) > 0)
 		r.before = older
 	}
 	to := m.keys[r.destination]
@@ -114,11 +115,10 @@ func (m *model) retract(k *key, r *rule, from, to int) {
 		return
 	}
 	open := r.start(r.open[0].time)
-	to = min(to, open)
 	if from < open {
 		destination.erase(r.start(from)+r.width, r.start(to)-1)
 		m.revise(k, r, from)
-		m.revise(k, r, to)
+		m.revise(k, r, min(to, open))
 	}
 	if k.last().time >= open && len(k.samples) > 0 {
 		if from >= open {

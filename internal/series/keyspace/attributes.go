@@ -43,7 +43,7 @@ type Rule struct {
 	Grid        tsquery.Grid
 
 	// A rule leaves out the samples that its source already had, which are those before since,
-	// and has no open bucket until a later one comes. Once a late sample or a delete has
+	// and has no open bucket until another one comes. Once a late sample or a delete has
 	// touched the open bucket, whole is set and they count after all.
 	since int64
 	whole bool

@@ -168,12 +168,13 @@ func (w *writer) disturbRules(k *key, t int64) {
 	}
 }
 
-// makeWhole has the open bucket computed again, from all of its samples.
+// makeWhole has the last sample's bucket computed again, from all of its samples. It opens the bucket
+// if the rule is newer than those, or the late sample would never reach the destination.
 func (w *writer) makeWhole(k *key, i int) {
 	k.rules.open[i].end = 0
-	r := &k.Rules[i]
-	if from := r.countsFrom(); from > r.bucket(k.last.Time).From || from > 0 && r.Aggregator == tsquery.TWA {
-		w.edit(k, func(a *Attributes) { a.Rules[i].whole = true })
+	r, last := &k.Rules[i], k.last.Time
+	if from := r.countsFrom(); !r.isOpen(last) || from > r.bucket(last).From || from > 0 && r.Aggregator == tsquery.TWA {
+		w.edit(k, func(a *Attributes) { a.Rules[i].since, a.Rules[i].whole = min(a.Rules[i].since, last), true })
 	}
 }
 
