@@ -21,6 +21,6 @@ await client.ts.mAdd([
 console.log(await client.ts.range("temp:hall", "-", "+"));
 console.log(await client.ts.get("temp:hall:max"));
 const averages = await client.ts.mRange("-", "+", "floor=1", { AGGREGATION: { type: "AVG", timeBucket: MINUTE } });
-console.log(averages["temp:hall"].samples);
+console.log(averages["temp:hall"]);
 
 await client.close();

@@ -22,6 +22,17 @@ func TestTheModuleAnswersAsTheModel(t *testing.T) {
 	comparison{subject: module(t), withModule: true}.run(t)
 }
 
+func TestALateSampleOpensANewRulesBucket(t *testing.T) {
+	address, _ := serve(t, redistest.Start(t))
+	replies := dial(t, address, 2).send(
+		words("TS.ADD", "raw", 15, 1), words("TS.CREATE", "sums"), words("TS.CREATERULE", "raw", "sums", "AGGREGATION", "sum", 10),
+		words("TS.ADD", "raw", 12, 2), words("TS.ADD", "raw", 25, 4), words("TS.RANGE", "sums", "-", "+", "LATEST"))
+	got, want := replies[len(replies)-1], list(list(integer(10), number(3)), list(integer(20), number(4)))
+	if !want.accepts(got) {
+		t.Error(contrast(got, want))
+	}
+}
+
 // party is one side of a comparison.
 type party struct {
 	// connections are by server and protocol.

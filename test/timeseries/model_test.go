@@ -132,11 +132,11 @@ func (m *model) add(k *key, s sample, policy string) reply {
 		return integer(k.last().time)
 	}
 	if i, found := k.find(s.time); found {
-		var allowed bool
-		s.value, allowed = resolve(policy, k.samples[i].value, s.value)
+		value, allowed := resolve(policy, k.samples[i].value, s.value)
 		if !allowed {
 			return blocked
 		}
+		s.value = value
 	}
 	late := len(k.samples) > 0 && s.time <= k.last().time
 	k.put(s)
