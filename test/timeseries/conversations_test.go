@@ -91,15 +91,28 @@ type comparison struct {
 }
 
 func (c comparison) run(t *testing.T) {
-	failures := 0
+	failures, generated, compared := 0, 0, 0
 	for seed := *firstSeed; seed < *firstSeed+*conversations && failures < *maxFailures; seed++ {
-		conversation, difference := c.play(generate(seed, *turns))
+		whole := generate(seed, *turns)
+		conversation, difference := c.play(whole)
+		generated, compared = generated+countSteps(whole), compared+countSteps(conversation)
 		if difference != "" {
 			conversation, difference = c.shrink(conversation, difference)
 			t.Errorf("-seed %d:\n%s%s", seed, transcript(conversation), difference)
 			failures++
 		}
 	}
+	t.Logf("sent %d of %d commands", compared, generated)
+	if failures == 0 && compared < generated*3/4 {
+		t.Error("the model left out too many commands for the rest to show much")
+	}
+}
+
+func countSteps(conversation []turn) (n int) {
+	for _, t := range conversation {
+		n += len(t.steps)
+	}
+	return n
 }
 
 // play starts from no keys, and returns the turns that it took up to the first difference.

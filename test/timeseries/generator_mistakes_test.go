@@ -58,7 +58,10 @@ func (g *generator) mistake() []step {
 		// A command that lost its TIMESTAMP would take the time from each server's own clock.
 		write := pick(g, words("TS.CREATE", scratch, g.garble(options)), words("TS.INCRBY", scratch, pick(g, oddWords...), "TIMESTAMP", 5, g.garble(options)),
 			words("TS.ADD", scratch, g.garble(words(5, 1, options))), words("TS.ADD", scratch, 5, pick(g, oddWords...)))
-		steps = []step{fixed(reply{}, write), fixed(reply{}, "TS.INFO", scratch), fixed(reply{}, "TS.GET", scratch)}
+		steps = []step{{write, func(m *model) reply {
+			m.departsIf(repeatsALabel(write))
+			return reply{}
+		}}, fixed(reply{}, "TS.INFO", scratch), fixed(reply{}, "TS.GET", scratch)}
 	default:
 		read := pick(g, g.get, g.oneRange, g.multiRange, g.byLabels)()
 		return []step{{words(read.args[0], g.garble(read.args[1:])), func(m *model) reply {
@@ -68,6 +71,18 @@ func (g *generator) mistake() []step {
 		}}}
 	}
 	return append(steps, fixed(reply{}, "DEL", scratch))
+}
+
+func repeatsALabel(args []string) bool {
+	first := slices.IndexFunc(args, func(arg string) bool { return strings.EqualFold(arg, "LABELS") }) + 1
+	seen := map[string]bool{}
+	for i := first; first > 0 && i+1 < len(args); i += 2 {
+		if seen[args[i]] {
+			return true
+		}
+		seen[args[i]] = true
+	}
+	return false
 }
 
 // garble drops, replaces or adds an argument, or cuts the arguments short.

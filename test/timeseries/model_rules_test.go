@@ -116,7 +116,11 @@ func (m *model) retract(k *key, r *rule, from, to int) {
 	}
 	open := r.start(r.open[0].time)
 	if from < open {
-		destination.erase(r.start(from)+r.width, r.start(to)-1)
+		first := r.start(from)
+		if len(between(k.samples, first, first+r.width-1)) > 0 {
+			first += r.width
+		}
+		destination.erase(first, r.start(to)-1)
 		m.revise(k, r, from)
 		m.revise(k, r, min(to, open))
 	}
