@@ -5,6 +5,7 @@ import (
 	"math"
 	"net"
 	"os/exec"
+	"slices"
 	"sync"
 	"time"
 
@@ -149,11 +150,11 @@ func printSides(header []string, ours, theirs []float64) bool {
 		return cells
 	}
 	rows := [][]string{row(redoubt.name, ours)}
-	if theirs != nil {
+	if len(theirs) > 0 {
 		rows = append(rows, row(timeSeries.name, theirs))
 	}
 	printTable(append([]string{""}, header...), rows)
-	return theirs != nil
+	return len(theirs) > 0
 }
 
 func respMemory(s *session) {
@@ -170,7 +171,7 @@ func respMemory(s *session) {
 	}
 	ourSensors, theirSensors := s.besideModule(1, grown(1000, 3600))
 	ourShort, theirShort := s.besideModule(1, grown(10_000, 12))
-	ours, theirs := append(ourSensors, ourShort...), append(theirSensors, theirShort...)
+	ours, theirs := slices.Concat(ourSensors, ourShort), slices.Concat(theirSensors, theirShort)
 	if printSides([]string{"sensors, bytes", "10,000 keys of 12 points, bytes"}, ours, theirs) {
 		s.report.atLeast("RESP: the module's memory over ours, sensors", theirs[0]/ours[0], 12)
 		s.report.atLeast("  10,000 keys of 12 points", theirs[1]/ours[1], 30)

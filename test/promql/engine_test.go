@@ -73,7 +73,7 @@ func describe(result *promql.Result) string {
 		return result.Err.Error()
 	}
 	warnings, infos := result.Warnings.AsStrings("", 0, 0)
-	lines := append(warnings, infos...)
+	lines := slices.Concat(warnings, infos)
 	switch v := result.Value.(type) {
 	case promql.Vector:
 		for _, s := range v {

@@ -2,6 +2,7 @@ package timeseries
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -104,10 +105,6 @@ func callEverything(t *testing.T, c *redis.Client) {
 	gives(t, c.Expire(ctx, hall, time.Hour), true)
 	gives(t, c.Persist(ctx, hall), true)
 	gives(t, c.Type(ctx, hall), "TSDB-TYPE")
-	var found []string
-	for keys := c.Scan(ctx, 0, prefix+":a*", 1).Iterator(); keys.Next(ctx); {
-		found = append(found, keys.Val())
-	}
-	prints(t, found, "["+attic+"]")
+	prints(t, slices.Collect(c.Scan(ctx, 0, prefix+":a*", 1).Iterator().Vals(ctx)), "["+attic+"]")
 	gives(t, c.Del(ctx, hall, attic, hourly, visits), 4)
 }

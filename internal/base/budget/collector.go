@@ -3,6 +3,7 @@ package budget
 import (
 	"cmp"
 	"context"
+	"os"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
@@ -18,10 +19,13 @@ var ceiling = sync.OnceValue(func() int64 { return debug.SetMemoryLimit(-1) })
 //
 // Go lets the heap grow to twice what is live, and a burst of requests that are refused
 // halfway looks live to it. So the runtime's soft limit is kept at the budget and a margin,
-// on top of the usual double of what the process holds besides.
+// on top of the usual double of what the process holds besides. On the other hand a small heap
+// would be collected every few requests, so it may grow by more than its double.
 func (b *Budget) PaceCollector(ctx context.Context) {
 	const remembered = 5 * time.Second
 	defer debug.SetMemoryLimit(ceiling())
+	usual := debug.SetGCPercent(100)
+	defer debug.SetGCPercent(usual)
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	var readings []reading
 	for {
@@ -34,6 +38,7 @@ func (b *Budget) PaceCollector(ctx context.Context) {
 			readings = readings[1:]
 		}
 		least := slices.MinFunc(readings, func(x, y reading) int { return cmp.Compare(x.besides, y.besides) })
+		debug.SetGCPercent(growthPercent(usual, int64(live[0].Value.Uint64())))
 		debug.SetMemoryLimit(min(ceiling(), 2*least.besides+b.limit+b.limit*3/4))
 		select {
 		case <-ctx.Done():
@@ -41,6 +46,15 @@ func (b *Budget) PaceCollector(ctx context.Context) {
 		case <-collected:
 		}
 	}
+}
+
+// growthPercent returns by how much a heap may grow before it is collected. It keeps to GOGC if that is set.
+func growthPercent(usual int, live int64) int {
+	const leastGrowth, leastHeap = 48 << 20, 4 << 20 // The runtime takes any heap for at least that large.
+	if os.Getenv("GOGC") != "" {
+		return usual
+	}
+	return max(usual, int(100*leastGrowth/max(live, leastHeap)))
 }
 
 // reading is what was live at some time, besides what requests held.

@@ -89,15 +89,16 @@ func readConfig(path string, flags *pflag.FlagSet) error {
 		origin := fmt.Sprintf("%s: %s", path, key)
 		var value string
 		var values []string
-		if flag.Value.Type() == "bool" {
+		switch {
+		case flag.Value.Type() == "bool":
 			var on bool
 			if meta.PrimitiveDecode(file[key], &on) != nil {
 				return fault.Invalidf("%s must be true or false, without quotes", origin)
 			}
 			value = strconv.FormatBool(on)
-		} else if repeatable(flag) && meta.PrimitiveDecode(file[key], &values) == nil {
+		case repeatable(flag) && meta.PrimitiveDecode(file[key], &values) == nil:
 			value = strings.Join(values, " ")
-		} else if meta.PrimitiveDecode(file[key], &value) != nil {
+		case meta.PrimitiveDecode(file[key], &value) != nil:
 			return fault.Invalidf("%s must be a string, in quotes", origin)
 		}
 		if err := setDefault(flag, anchor(key, value, filepath.Dir(path)), origin); err != nil {

@@ -60,9 +60,8 @@ func (s *sortedValues) add(v float64) {
 		return
 	}
 	block, at := s.find(v)
-	values := append(s.blocks[block], 0)
-	copy(values[at+1:], values[at:])
-	values[at], s.blocks[block] = v, values
+	values := slices.Insert(s.blocks[block], at, v)
+	s.blocks[block] = values
 	if len(values) == valuesPerBlock {
 		s.blocks[block] = values[:valuesPerBlock/2]
 		s.blocks = slices.Insert(s.blocks, block+1, slices.Clone(values[valuesPerBlock/2:]))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"strings"
+	"sync"
 
 	"github.com/redoubt/redoubt/internal/base/budget"
 )
@@ -42,6 +43,8 @@ type Reader struct {
 	// buffer[start:] is what has come and has not been returned.
 	buffer []byte
 	start  int
+	// resting is the buffer that it goes back to.
+	resting []byte
 	// scanned is how much of the first unfinished command is known to be in order. If it is an
 	// array, it has so many arguments, of which missing lie beyond.
 	scanned, arguments, missing int
@@ -76,7 +79,10 @@ func (r *Reader) makeRoom(ctx context.Context) error {
 	switch {
 	case size == 0 || len(pending) == 0 && size > RestingBytes:
 		r.Close()
-		r.buffer = make([]byte, 0, RestingBytes)
+		if r.resting == nil {
+			r.resting = make([]byte, 0, RestingBytes)
+		}
+		r.buffer = r.resting
 	case len(pending) > 0 && len(r.buffer) < size:
 		return nil
 	case len(pending) > 0 && size < min(batchBytes, r.Limits.Bytes) || len(pending) > size/2 && (r.start == 0 || size > RestingBytes):
@@ -98,15 +104,29 @@ func (r *Reader) grow(ctx context.Context, size int) error {
 		r.memory = r.account.Meter()
 	}
 	pending := r.buffer[r.start:]
-	if r.start > 0 && r.memory.Reach(int64(size)) != nil {
+	if granted := r.memory.Reach(int64(size)) == nil; r.start > 0 && !granted {
 		r.buffer = append(r.buffer[:0], pending...)
 		return nil
 	}
 	if err := r.memory.Await(ctx, int64(size)); err != nil {
 		return err
 	}
-	r.buffer = append(make([]byte, 0, size), pending...)
+	defer recycle(r.buffer)
+	if size == busyBytes {
+		r.buffer = append(busyBuffers.Get().(*[busyBytes]byte)[:0], pending...)
+	} else {
+		r.buffer = append(make([]byte, 0, size), pending...)
+	}
 	return nil
+}
+
+// A client that sends large commands one by one needs a busy buffer for each.
+var busyBuffers = sync.Pool{New: func() any { return new([busyBytes]byte) }}
+
+func recycle(buffer []byte) {
+	if cap(buffer) == busyBytes {
+		busyBuffers.Put((*[busyBytes]byte)(buffer[:busyBytes]))
+	}
 }
 
 // Close gives back the reader's memory.
@@ -114,6 +134,7 @@ func (r *Reader) Close() {
 	if r.account != nil {
 		r.account.Close()
 	}
+	recycle(r.buffer)
 	r.buffer, r.start, r.account, r.memory = nil, 0, nil, nil
 }
 
@@ -194,6 +215,15 @@ func (r *Reader) scan(input []byte) (size int, err error) {
 
 // header reads a line such as "$5\r\n". Its size is 0 if the line is not whole.
 func header(input []byte) (n int64, size int, ok bool) {
+	if len(input) >= 5 && input[1]-'1' < 9 { // Nearly all have one digit or two.
+		first := int64(input[1] - '0')
+		switch {
+		case input[2] == '\r' && input[3] == '\n':
+			return first, 4, true
+		case input[2]-'0' <= 9 && input[3] == '\r' && input[4] == '\n':
+			return 10*first + int64(input[2]-'0'), 5, true
+		}
+	}
 	for i := 1; i < min(len(input), maxHeader); i++ {
 		if input[i] == '\n' {
 			n, ok = ParseInt(string(input[1:max(i-1, 1)]))

@@ -116,7 +116,7 @@ func (a atLeast) Older(ctx context.Context, u follow.User, side follow.Side, bef
 			_ = g.redis.Discard(quick, u) // If not, the next reader does.
 		}
 	}
-	return g.Graph.Older(ctx, u, side, before, wanted)
+	return g.Older(ctx, u, side, before, wanted)
 }
 
 // FollowersAmong returns since when each of the candidates who follow a user has.

@@ -71,7 +71,8 @@ func (e *evaluation) alert(ctx context.Context, r *Rule, answer promql.Vector) (
 			e.fire(&alerts[i])
 		}
 	}
-	r.Alerts, r.AnsweredAt, r.HoldUntil = append(alerts, kept...), e.at, holdUntil
+	alerts = append(alerts, kept...)
+	r.Alerts, r.AnsweredAt, r.HoldUntil = alerts, e.at, holdUntil
 	slices.SortFunc(r.Alerts, compareAlerts)
 	return samplesOf(r.Alerts), nil
 }

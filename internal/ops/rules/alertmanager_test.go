@@ -62,7 +62,8 @@ func (s *site) startAlertmanager() *alertmanager {
 // expect checks the active alerts, and that each was sent in the site's last minute.
 func (a *alertmanager) expect(want ...string) {
 	a.Helper()
-	reply := must(http.Get(a.direct + "/api/v2/alerts"))
+	reply, err := http.Get(a.direct + "/api/v2/alerts")
+	a.check(err)
 	defer reply.Body.Close()
 	var alerts []struct {
 		Labels, Annotations map[string]string
