@@ -91,6 +91,9 @@ func (w *Writer) Error(text string) { w.line('-', lineBreaks.Replace(text)) }
 // Int writes an integer.
 func (w *Writer) Int(n int64) { w.number(':', n) }
 
+// IntText writes an integer whose text [ParseInt] has accepted.
+func (w *Writer) IntText(text string) { w.line(':', text) }
+
 // Bulk writes a string of any bytes.
 func (w *Writer) Bulk(text string) {
 	w.number('$', int64(len(text)))

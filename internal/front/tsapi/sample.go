@@ -53,15 +53,18 @@ func parseSampleTime(text string) (int64, error) {
 // parseSampleValue takes a finite number as JSON spells it, or NaN.
 func parseSampleValue(text string) (float64, bool) {
 	unsigned := strings.TrimPrefix(text, "-")
-	rest, whole := cutDigits(unsigned)
+	rest, whole, digits := cutDigits(unsigned, 0)
 	if whole == 0 {
 		return math.NaN(), isWord(unsigned, "nan") || isWord(text, "+nan")
 	}
 	ok := whole == 1 || unsigned[0] != '0'
+	decimals := 0
 	if fraction, found := strings.CutPrefix(rest, "."); found {
-		var decimals int
-		rest, decimals = cutDigits(fraction)
+		rest, decimals, digits = cutDigits(fraction, digits)
 		ok = ok && decimals > 0
+	}
+	if rest == "" && whole+decimals <= 15 && text == unsigned { // Both are exact, so the quotient is the nearest float.
+		return float64(digits) / math.Pow10(decimals), ok
 	}
 	// ParseFloat judges the exponent, but would let an underscore or hexadecimal pass.
 	ok = ok && (rest == "" || (rest[0] == 'e' || rest[0] == 'E') && !strings.Contains(rest, "_"))
@@ -69,9 +72,10 @@ func parseSampleValue(text string) (float64, bool) {
 	return value, ok && err == nil
 }
 
-func cutDigits(text string) (rest string, count int) {
-	for count < len(text) && text[count]-'0' <= 9 {
-		count++
+// cutDigits also appends the digits to a number, which may overflow.
+func cutDigits(text string, number int64) (rest string, count int, _ int64) {
+	for ; count < len(text) && text[count]-'0' <= 9; count++ {
+		number = 10*number + int64(text[count]-'0')
 	}
-	return text[count:], count
+	return text[count:], count, number
 }

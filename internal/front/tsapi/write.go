@@ -114,6 +114,8 @@ func replyAddMany(r *request) error {
 			}
 		}
 		switch op := &ops[0]; {
+		case op.Err == nil && op.N == op.Time && r.args[i+1] != "*":
+			r.out.IntText(r.args[i+1])
 		case op.Err == nil:
 			r.out.Int(op.N)
 		case errors.Is(op.Err, keyspace.ErrNoKey):

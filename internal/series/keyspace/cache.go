@@ -36,6 +36,8 @@ type cache struct {
 	limits limits
 	byName map[string]*key
 	byRef  []*key
+	// expected is the ref after the last that was asked for. Most clients write their keys in the order in which they made them.
+	expected uint32
 	// sampleCount is the weight of all keys' runs.
 	sampleCount int
 	// Keys that are made together mostly have the same attributes, so the last are kept.
@@ -149,9 +151,15 @@ func (w *writer) find(name string) *key { return w.unlessExpired(w.lookup(name))
 func (w *writer) keyOf(op *Op) *key {
 	k := op.key
 	if k == nil || k.dropped || k.name != string(op.Key) {
-		k = w.byName[string(op.Key)]
+		k = w.at(w.expected)
+		if k == nil || k.name != string(op.Key) {
+			k = w.byName[string(op.Key)]
+		}
 		if k == nil {
 			k = w.lookup(string(op.Key))
+		}
+		if k != nil {
+			w.expected = k.ref + 1
 		}
 		op.key = k
 	}

@@ -80,7 +80,7 @@ func (s *scanner) deliver(i int, points []point.Point) (int, error) {
 	*buffer = slices.Grow((*buffer)[:0], len(points))
 	samples, r := (*buffer)[:len(points)], &s.readings[i]
 	for j, p := range points {
-		samples[j] = Sample{Time: p.Time / microsPerMilli, Value: p.Value}
+		samples[j] = Sample{Time: int64(uint64(p.Time) / microsPerMilli), Value: p.Value} // No scan begins before 1970.
 	}
 	if s.reverse {
 		r.left.To = samples[0].Time - 1
