@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/json"
 	"net/http"
+	"sync"
 )
 
 // answer is a success. It is encoded as it is sent, since the text of a large one
@@ -24,7 +25,10 @@ func truncate[S ~[]T, T any](a *answer, items S, limit int) S {
 
 func (a answer) write(w http.ResponseWriter) {
 	w.Header().Set("Content-Type", "application/json")
-	out := &encoder{bufio.NewWriterSize(w, 32<<10)}
+	out := spareEncoders.Get().(*encoder)
+	out.w.Reset(w)
+	defer spareEncoders.Put(out)
+	defer out.w.Reset(nil)
 	out.raw(`{"status":"success","data":`)
 	a.data(out)
 	if len(a.warnings) > 0 {
@@ -41,6 +45,8 @@ func (a answer) write(w http.ResponseWriter) {
 
 // encoder ignores errors, which mean only that the client has gone.
 type encoder struct{ w *bufio.Writer }
+
+var spareEncoders = sync.Pool{New: func() any { return &encoder{bufio.NewWriterSize(nil, 32<<10)} }}
 
 func (e *encoder) raw(text string) { _, _ = e.w.WriteString(text) }
 

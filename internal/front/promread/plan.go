@@ -7,7 +7,6 @@ import (
 
 	"github.com/prometheus/prometheus/promql"
 	"github.com/prometheus/prometheus/promql/parser"
-	"github.com/prometheus/prometheus/util/annotations"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 )
@@ -172,13 +171,7 @@ func (p *planner) call(call *parser.Call, g grid) node {
 	case "histogram_quantile":
 		return p.histogramQuantile(call, g)
 	case "sort", "sort_desc":
-		if g.count > 1 {
-			input := p.plan(call.Args[0], g)
-			return func(ctx context.Context, emit sink) error {
-				p.note(annotations.NewSortInRangeQueryWarning(call.PositionRange()))
-				return input(ctx, emit)
-			}
-		}
+		return p.sort(call, g)
 	case "info", "start_timestamp": // They look past their operands' values, at the selectors.
 		return p.wholly(call, g)
 	}

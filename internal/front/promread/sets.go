@@ -34,10 +34,21 @@ func (p *planner) setOperation(expr *parser.BinaryExpr, g grid) node {
 		})
 	}
 	// A default, as in sum(x) or vector(0), often fills the gaps of the same series.
-	if _, few := unwrap(expr.LHS).(*parser.AggregateExpr); few {
+	if isAggregated(expr.LHS) {
 		return p.joined(g, both)
 	}
 	return p.distinct(g, both)
+}
+
+// isAggregated reports whether all of an expression's selectors are within aggregations, so that it has few series.
+func isAggregated(expr parser.Node) bool {
+	switch expr.(type) {
+	case *parser.AggregateExpr:
+		return true
+	case *parser.VectorSelector:
+		return false
+	}
+	return !slices.ContainsFunc(parser.Children(expr), func(child parser.Node) bool { return !isAggregated(child) })
 }
 
 // anyValue notes whether a group has a value at each step.

@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/promql"
 	"github.com/prometheus/prometheus/promql/parser"
+	"github.com/prometheus/prometheus/util/annotations"
 )
 
 // candidate is a series' value at one step, negated for bottomk.
@@ -129,4 +130,33 @@ func (p *planner) topK(expr *parser.AggregateExpr, g grid, by grouping) node {
 		}
 		return p.stream(g, t)(ctx, emit)
 	}, p.general(expr, g))
+}
+
+// sort ranks the rows of an instant query by value, with NaN last.
+func (p *planner) sort(call *parser.Call, g grid) node {
+	input, sign := p.plan(call.Args[0], g), -1.0
+	if call.Func.Name == "sort_desc" {
+		sign = 1
+	}
+	return func(ctx context.Context, emit sink) error {
+		if g.count > 1 {
+			p.note(annotations.NewSortInRangeQueryWarning(call.PositionRange()))
+			return input(ctx, emit)
+		}
+		h := p.newHolding()
+		defer h.release()
+		t, err := p.collect(ctx, h, g, input)
+		if err != nil {
+			return err
+		}
+		order := make([]candidate, len(t))
+		for i := range t {
+			order[i] = candidate{sign * t[i].Floats[0].F, &t[i]}
+		}
+		slices.SortFunc(order, compareCandidates)
+		for i, c := range order {
+			c.series.rank = len(order) - 1 - i
+		}
+		return p.stream(g, t)(ctx, emit)
+	}
 }
