@@ -29,6 +29,8 @@ const (
 type Budget struct {
 	limit int64
 	held  atomic.Int64
+	// lasting is the part of held that no request can expect to be given back.
+	lasting atomic.Int64
 	// opened numbers the accounts.
 	opened atomic.Int64
 	turns  turns
@@ -51,18 +53,27 @@ func (b *Budget) Held() int64 { return b.held.Load() }
 type Account struct {
 	budget *Budget
 	number int64
+	// root is the account of the whole request, which may be this one. Its total is what all the parts hold.
+	root  *Account
+	total atomic.Int64
 
 	mu sync.Mutex
 	// held is what it has of the budget, and used how much of that is charged.
 	held, used int64
+	lasting    int64
 	closed     bool
 }
 
 type contextKey struct{}
 
-// Open returns a new account, and a context that has it.
+// Open returns a new account, and a context that has it. If ctx has an account already, the two
+// are parts of one request, which is too large if they cannot fit together.
 func (b *Budget) Open(ctx context.Context) (context.Context, *Account) {
 	a := &Account{budget: b, number: b.opened.Add(1)}
+	a.root = a
+	if outer := Of(ctx); outer != nil && outer.budget == b {
+		a.root = outer.root
+	}
 	return context.WithValue(ctx, contextKey{}, a), a
 }
 
@@ -74,7 +85,7 @@ func Of(ctx context.Context) *Account {
 
 // Hold charges bytes until the account closes. It never waits, since
 // requests that waited while holding memory could hold each other up for ever. Its error is
-// fault.ErrTooLarge if the request could not fit alone, and else fault.ErrTryAgain.
+// fault.ErrTooLarge if the request could not fit beside lasting accounts alone, and else fault.ErrTryAgain.
 func (a *Account) Hold(bytes int) error {
 	if a == nil || bytes <= 0 {
 		return nil
@@ -89,25 +100,40 @@ func (a *Account) Hold(bytes int) error {
 		a.used += int64(bytes)
 		return nil
 	}
-	limit := b.limit
+	// A server is never quite idle. If a little of others' memory stood in its way, a request that
+	// grows would be told to try again just before it proved too large. So that little is overlooked.
+	limit, overlooked := b.limit, int64(0)
 	if a.held+more > smallRequest {
-		limit -= b.limit / reservedShare
+		limit, overlooked = limit-limit/reservedShare, limit/reservedShare/2
 	}
-	if a.held+more > limit {
+	own, most := a.root.total.Load(), limit
+	if lasting := b.lasting.Load(); lasting > overlooked && overlooked > 0 {
+		most -= lasting
+	}
+	if own+more > most {
 		return fault.Newf(fault.ErrTooLarge, "the request needs more than the %s of memory that one may take; "+
-			"split it, use the command instead, or raise the server's --request-memory", humanize.IBytes(uint64(limit)))
+			"split it, use the command instead, or raise the server's --request-memory", humanize.IBytes(uint64(max(most, 0))))
 	}
 	for {
 		all := b.held.Load()
-		if all+more > limit {
+		if all+more > limit && all-own > overlooked {
 			return fault.TryAgainf("other requests hold the memory that this one needs; try again shortly")
 		}
 		if b.held.CompareAndSwap(all, all+more) {
+			a.root.total.Add(more)
 			a.held += more
 			a.used = a.held
 			return nil
 		}
 	}
+}
+
+// MarkLasting says that what the account holds will stay held for long, as an idle connection's does.
+func (a *Account) MarkLasting() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.budget.lasting.Add(a.held - a.lasting)
+	a.lasting = a.held
 }
 
 func (a *Account) free(bytes int64) {
@@ -121,7 +147,9 @@ func (a *Account) Close() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.budget.held.Add(-a.held)
-	a.held, a.closed = 0, true
+	a.budget.lasting.Add(-a.lasting)
+	a.root.total.Add(-a.held)
+	a.held, a.lasting, a.closed = 0, 0, true
 }
 
 // Meter charges an account for something that grows. It is safe for concurrent use, and nil takes any charge.

@@ -125,3 +125,39 @@ func TestTheOldestRequestHasTheNextTurn(t *testing.T) {
 		t.Errorf("the turns went to %v, and %d are free", order, b.turns.free)
 	}
 }
+
+func TestWhatCanNeverFitIsTooLargeBesideOthers(t *testing.T) {
+	for name, test := range map[string]struct {
+		bytes   int
+		arrange func(other *Account)
+		part    bool
+		want    error
+	}{
+		"a little":       {bytes: 16 << 10, want: fault.ErrTooLarge},
+		"much":           {bytes: 2 * mib, want: fault.ErrTryAgain},
+		"much, for long": {bytes: 2 * mib, arrange: (*Account).MarkLasting, want: fault.ErrTooLarge},
+		"its own part":   {bytes: 2 * mib, part: true, want: fault.ErrTooLarge},
+	} {
+		b := New(8*mib, 1)
+		ctx, other := b.Open(t.Context())
+		err := other.Hold(test.bytes)
+		if test.arrange != nil {
+			test.arrange(other)
+		}
+		if !test.part {
+			ctx = t.Context()
+		}
+		_, growing := b.Open(ctx)
+		for err == nil {
+			err = growing.Hold(4 << 10)
+		}
+		if !errors.Is(err, test.want) || b.Held() > 8*mib-smallRequest {
+			t.Errorf("beside %s, it gave %v with %d bytes held", name, err, b.Held())
+		}
+		other.Close()
+		growing.Close()
+		if err := open(t, b).Hold(7 * mib); err != nil {
+			t.Errorf("after %s: %v", name, err)
+		}
+	}
+}

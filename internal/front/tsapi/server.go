@@ -178,10 +178,11 @@ func (s *Server) admit(c *connection) error {
 	if c.account != nil {
 		return nil
 	}
-	_, account := s.config.Budget.Open(c.ctx)
+	_, account := s.config.Budget.Open(context.Background())
 	if len(s.clients)-s.strangers.Len() >= s.maxClients() || account.Hold(connectionBytes) != nil {
 		return errFull
 	}
+	account.MarkLasting()
 	c.account = account
 	s.strangers.Remove(c.stranger)
 	return nil
