@@ -1,8 +1,11 @@
 package series
 
 import (
+	"cmp"
 	"context"
+	"errors"
 
+	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/lifecycle"
 	"github.com/redoubt/redoubt/internal/series/seam"
 )
@@ -57,14 +60,16 @@ type Swept struct {
 // as the upkeep does from time to time. It works when Redis is at maxmemory.
 func (s *Store) Sweep(ctx context.Context) (swept Swept, err error) {
 	err = s.use(ctx, emptyIfAbsent, func(in *instance) error {
+		var damage error
 		if in.keys != nil {
-			if err := in.keys.Sweep(ctx); err != nil {
-				return err
-			}
+			damage = in.keys.Sweep(ctx)
+		}
+		if damage != nil && !errors.Is(damage, fault.ErrDamaged) {
+			return damage
 		}
 		did, err := in.shards.Sweep(ctx)
 		swept = Swept(did)
-		return err
+		return cmp.Or(err, damage)
 	})
 	return swept, err
 }

@@ -43,7 +43,7 @@ type batch struct {
 	keys *keyspace.Keyspace
 	// unavailable is why no command can use the store, if none can.
 	unavailable error
-	// lingering, unless it is nil, is closed at the end of a write that has been answered without its result.
+	// lingering, unless it is nil, is closed at the end of work that has been answered without its result.
 	lingering <-chan error
 }
 
@@ -66,6 +66,7 @@ func (c *connection) execute(commands [][]string) {
 	for _, args := range commands {
 		bytes, arguments = bytes+weigh(args), arguments+len(args)
 	}
+	c.startDeadline(began, arguments)
 	ctx, account := c.server.config.Budget.Open(c.ctx)
 	defer b.closeWhenIdle(account)
 	b.ctx = ctx
@@ -83,6 +84,7 @@ func (c *connection) execute(commands [][]string) {
 	}
 	b.commit()
 	b.release()
+	c.carryDeadline(bytes)
 	c.server.metrics.seconds.Observe(time.Since(began).Seconds())
 }
 
@@ -93,10 +95,12 @@ func (b *batch) hold(account *budget.Account, bytes int) error {
 		return nil
 	}
 	defer b.watch(busyBacklog)()
-	return memory.Await(b.ctx, int64(bytes))
+	ctx, cancel := b.untilDue(b.ctx)
+	defer cancel()
+	return memory.Await(ctx, int64(bytes))
 }
 
-// closeWhenIdle closes an account once no write uses what it is charged for.
+// closeWhenIdle closes an account once no work uses what it is charged for.
 func (b *batch) closeWhenIdle(account *budget.Account) {
 	lingering := b.lingering
 	if lingering == nil {
@@ -165,11 +169,7 @@ func (b *batch) commit() {
 	}
 	var err error
 	if keys, ops := b.keys, b.plan.ops; len(ops) > 0 {
-		err = b.store(b.ctx, func(ctx context.Context) error {
-			keys.Do(ctx, ops)
-			markPartialFailure(ops)
-			return nil
-		})
+		err = b.store(b.ctx, func(ctx context.Context) error { return doOps(ctx, keys, ops) })
 	}
 	for i := range b.waiting {
 		r := &b.waiting[i]

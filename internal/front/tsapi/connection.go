@@ -32,7 +32,7 @@ type timeouts struct {
 	Stall time.Duration
 	// Read bounds a read, but not its wait for a key to change.
 	Read time.Duration
-	// Increment is how long an increment goes unanswered. Many versions of go-redis resend after three seconds.
+	// Increment is how long a pipeline with an increment goes unanswered. Many versions of go-redis resend after three seconds.
 	Increment time.Duration
 }
 
@@ -65,6 +65,7 @@ type connection struct {
 	account  *budget.Account
 
 	session
+	deadline
 	// setback is a temporary error that the client has yet to see. Some clients resend a whole
 	// pipeline if its first reply is one, so none of the rest may be carried out.
 	setback error
@@ -74,6 +75,8 @@ type connection struct {
 
 func newConnection(ctx context.Context, s *Server, conn net.Conn) *connection {
 	c := &connection{server: s, id: s.lastID.Add(1), opened: time.Now(), raw: conn, socket: conn}
+	// This account holds nothing, but makes one request of the reader's buffer, the commands and their replies.
+	ctx, _ = s.config.Budget.Open(ctx)
 	c.ctx, c.cancel = context.WithCancel(ctx)
 	c.in.Budget = s.config.Budget
 	if s.secure != nil {

@@ -68,7 +68,9 @@ func describeKeyspace(r *request) (line string, _ error) {
 		return "", err
 	}
 	var count, expiring int
-	err = keys.Read(r.client.ctx, func(view *keyspace.View) (err error) {
+	ctx, cancel := r.client.untilDue(r.client.ctx)
+	defer cancel()
+	err = keys.Read(ctx, func(view *keyspace.View) (err error) {
 		count, expiring, err = view.Count()
 		return err
 	})

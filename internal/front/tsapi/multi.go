@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/redoubt/redoubt/internal/base/budget"
 	"github.com/redoubt/redoubt/internal/base/fault"
@@ -119,7 +120,8 @@ func (b *batch) exec(r *request) {
 	defer b.closeWhenIdle(t.account)
 	defer b.plan.reset()
 	ctx, account := b.server.config.Budget.Open(b.ctx)
-	defer account.Close()
+	defer b.closeWhenIdle(account)
+	b.due = b.due.Add(time.Duration(t.arguments) * argumentTime)
 	if err := b.transact(ctx, t); err != nil {
 		r.fail(err)
 		return
@@ -172,11 +174,11 @@ func (b *batch) transact(ctx context.Context, t *transaction) error {
 		return nil
 	}
 	keys := b.keys
+	err := b.store(ctx, func(ctx context.Context) error { return keys.Atomically(ctx, steps) })
 	if !slices.ContainsFunc(steps, func(step keyspace.Step) bool { return step.Read != nil }) {
-		return b.store(ctx, func(ctx context.Context) error { return keys.Atomically(ctx, steps) })
+		return err
 	}
-	defer b.watch(busyBacklog)()
-	return explainTimeout(ctx, keys.Atomically(ctx, steps))
+	return explainTimeout(ctx, err)
 }
 
 func appendOps(steps []keyspace.Step, ops []keyspace.Op) []keyspace.Step {

@@ -79,8 +79,15 @@ func tsMGet(r *request) error {
 	if err != nil {
 		return err
 	}
-	beginEntries(r.out, len(keys))
+	entries := 0
 	for i, key := range keys {
+		if !key.Gone {
+			keys[entries], last[entries] = key, last[i]
+			entries++
+		}
+	}
+	beginEntries(r.out, entries)
+	for i, key := range keys[:entries] {
 		beginEntry(r.out, key.Name, 2, 0)
 		shown.write(r.out, key.Labels)
 		r.writeLast(last[i])

@@ -96,3 +96,51 @@ func TestAPauseWithinACommandDoesNotEndAPipeline(t *testing.T) {
 		RBY k 1 => -TRYAGAIN …
 		EXISTS k => :0`)
 }
+
+func TestAnAddToASumKeyIsAnIncrement(t *testing.T) {
+	t.Parallel()
+	proxy := redistest.StartProxy(t, redistest.Start(t).Addr)
+	db := openDB(t, proxy.Client(), 0)
+	patient, _ := listen(t, tsapi.Config{DB: db})
+	hasty, _ := listen(t, tsapi.Config{DB: db}, func(d *tsapi.Timeouts) { d.Increment = 5 * moment })
+	tooLate, _ := listen(t, tsapi.Config{DB: db}, func(d *tsapi.Timeouts) { d.Increment = -time.Second })
+	other := dial(t, patient)
+	other.pipeline(`
+		TS.ADD plain 1 1 => :1
+		TS.ADD sum 1 1 DUPLICATE_POLICY SUM => :1
+		TS.GET sum => [:1 +1]`)
+	dial(t, tooLate).talk(`
+		TS.ADD plain 2 1 => :2
+		TS.ADD sum 1 100 => -ERR outcome unknown: …`)
+	dial(t, patient).pipeline(`
+		MULTI => +OK
+		TS.ADD sum 1 1 => +QUEUED
+		TS.RANGE sum - + => +QUEUED
+		EXEC => [:1 [[:1 +2]]]`)
+	proxy.Cut()
+	dial(t, hasty).pipeline(`
+		MULTI => +OK
+		TS.INCRBY n 1 => +QUEUED
+		TS.RANGE sum - + => +QUEUED
+		EXEC => -ERR outcome unknown: …`)
+	proxy.Restore()
+	other.talk("TS.GET sum => [:1 +2]")
+}
+
+func TestWhatFollowsAStoredIncrementIsAnsweredInTime(t *testing.T) {
+	t.Parallel()
+	for _, command := range []string{"TS.RANGE n - +", "TS.ADD plain 1 1"} {
+		t.Run(command, func(t *testing.T) {
+			t.Parallel()
+			proxy := redistest.StartProxy(t, redistest.Start(t).Addr)
+			addr, _ := listen(t, tsapi.Config{DB: openDB(t, proxy.Client(), 0)}, func(d *tsapi.Timeouts) { d.Increment = time.Second })
+			c := dial(t, addr)
+			c.talk("TS.CREATE n => +OK")
+			c.send("TS.INCRBY n 1 TIMESTAMP 5\r\n" + command[:3])
+			c.expect("the increment", ":5")
+			proxy.Cut()
+			defer proxy.Restore()
+			c.talk(command[3:] + " => -ERR outcome unknown: a pipeline with an increment …")
+		})
+	}
+}

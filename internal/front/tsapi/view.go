@@ -31,7 +31,7 @@ func explainTimeout(ctx context.Context, err error) error {
 // read answers from a view. Each read has an account of its own, so that a pipeline's do not add up.
 func (b *batch) read(r *request) {
 	ctx, account := b.server.config.Budget.Open(b.ctx)
-	defer account.Close()
+	defer b.closeWhenIdle(account)
 	r.ctx = ctx
 	err := b.obstacle()
 	if err == nil {
@@ -52,9 +52,14 @@ func (b *batch) await(r *request) error {
 	}
 	if !r.mayWait {
 		defer b.watch(busyBacklog)()
+		if b.binding {
+			return b.viewInTime(r)
+		}
 		return b.view(r)
 	}
 	b.send()
+	// A client that asks to wait has allowed for it.
+	defer func(began time.Time) { b.due = b.due.Add(time.Since(began)) }(time.Now())
 	whole := r.ctx
 	ctx, cancel := context.WithCancelCause(whole)
 	stop := func() { cancel(nil) }

@@ -15,6 +15,9 @@ const clockSlack = 1000
 // that it may have created its key.
 func (w *writer) apply(op *Op) error {
 	k := w.keyOf(op)
+	if k == nil && op.Kind.gets() && op.Time != 0 && op.key != nil && !op.key.expired(op.Time) {
+		k = op.key
+	}
 	if len(w.unsettled) > 0 && (!op.Kind.adds() || k != nil && k.HasSource) {
 		w.settleAll()
 	}
@@ -111,7 +114,12 @@ func (w *writer) applyAdd(op *Op, k *key) (verdict error) {
 		}
 		s.Value, policy = last.Value+s.Value, Last
 	}
-	op.N, verdict = w.add(k, s, cmp.Or(policy, k.Policy))
+	policy = cmp.Or(policy, k.Policy)
+	if policy == Sum && op.NoSum {
+		w.fail(ErrSum)
+		return nil
+	}
+	op.N, verdict = w.add(k, s, policy)
 	return verdict
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -160,5 +161,72 @@ func TestAReadShowsNoOtherKeysSamples(t *testing.T) {
 	times, err = reader.readAround("live", func() { reader.do(rename("live", "old"), add("live", 1, 1)) })
 	if fmt.Sprint(times) != "[4]" || err != nil {
 		t.Errorf("a key whose name was taken again has %v: %v", times, err)
+	}
+}
+
+func TestAScanOfManyKeysShowsNoneAsEmptyThatNeverWas(t *testing.T) {
+	t.Parallel()
+	redis := redistest.Start(t)
+	reader, other := open(t, redis.Client(), "ts"), open(t, redis.Client(), "ts")
+	other.do(add("a", 1, 1), add("b", 2, 1), add("c", 3, 1), add("d", 4, 1))
+	between := sync.OnceFunc(func() { other.do(on(keyspace.Delete, "a"), rename("c", "b")) })
+	var times []int64
+	reader.read(func(v *keyspace.View) error {
+		keys, err := v.Select(nil)
+		must(t, err)
+		between()
+		times = make([]int64, len(keys))
+		return v.Scan(keyspace.Scan{Keys: keys, To: 9, Visit: func(i int, samples []keyspace.Sample) (int, error) {
+			times[i] = samples[0].Time
+			return 1, nil
+		}})
+	})
+	if fmt.Sprint(times) != "[3 4]" {
+		t.Errorf("the keys' first times are %v", times)
+	}
+}
+
+func TestAGetShowsNoKeyAsEmptyThatNeverWas(t *testing.T) {
+	t.Parallel()
+	redis := redistest.Start(t)
+	proxy := redistest.StartProxy(t, redis.Addr)
+	reader, other := open(t, proxy.Client(), "ts"), open(t, redis.Client(), "ts")
+	// The key is deleted before each of the get's requests in turn.
+	for step, reached := 1, true; reached; step++ {
+		reader.do(add("k", 1, 1))
+		other.do(add("k", 2, 1))
+		var left atomic.Int64
+		left.Store(int64(step))
+		held, release := proxy.Hold(func([]byte) bool { return left.Add(-1) == 0 })
+		got := make(chan op, 1)
+		go func() { got <- reader.try(on(keyspace.Get, "k")) }()
+		select {
+		case <-held:
+			other.do(on(keyspace.Delete, "k"))
+		case o := <-got:
+			got <- o
+			reached = false
+			left.Store(0)
+		}
+		release()
+		if o := <-got; o.N != 2 && !errors.Is(o.Err, keyspace.ErrNoKey) {
+			t.Errorf("step %d: the last time is %d: %v", step, o.N, o.Err)
+		}
+	}
+}
+
+func TestADamagedKeyDoesNotStopTheEnginesSweep(t *testing.T) {
+	t.Parallel()
+	client := redistest.Start(t).Client()
+	first := open(t, client, "ts")
+	first.do(create("k", settings{Retention: 10}), add("k", 1, 1))
+	must(t, first.store.Flush(t.Context()))
+	must(t, client.Set(t.Context(), client.Keys(t.Context(), "*:p:0").Val()[0], "damage", 0).Err())
+	// Only the engine's sweep changes the time that the shard has of it.
+	marker := client.Keys(t.Context(), "*:ts:{*shard").Val()[0]
+	before := client.HGet(t.Context(), marker, "swept").Val()
+	_, err := open(t, client, "ts").store.Sweep(t.Context())
+	if after := client.HGet(t.Context(), marker, "swept").Val(); !errors.Is(err, fault.ErrDamaged) || after == before {
+		t.Errorf("the time of the last sweep went from %q to %q: %v", before, after, err)
 	}
 }

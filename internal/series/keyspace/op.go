@@ -1,6 +1,8 @@
 package keyspace
 
 import (
+	"errors"
+
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/series/tsquery"
 )
@@ -28,6 +30,7 @@ const (
 	// Increment adds a sample at Time that is Value more than the last. It is otherwise like Add.
 	Increment
 	// Get finds the last sample: N is its time, or -1 if there is none, and Found its value.
+	// If Time is set, it also finds a key that has expired since then.
 	Get
 	// GetLatest is Get, but prefers the open bucket of the rule that writes to the key.
 	GetLatest
@@ -75,7 +78,9 @@ type Op struct {
 	Kind Kind
 	// OnDuplicate, if set, replaces the key's policy. An Add that creates the key ignores it.
 	OnDuplicate Policy
-	Key         []byte
+	// NoSum has an add stop with ErrSum rather than follow the policy Sum.
+	NoSum bool
+	Key   []byte
 	// Time is in Unix milliseconds.
 	Time  int64
 	Value float64
@@ -143,6 +148,10 @@ const (
 	IfLater
 	IfEarlier
 )
+
+// ErrSum is the failure of an op that has met the policy Sum despite NoSum, and of those of its call that
+// were to be stored with it or after it. None of them has been carried out.
+var ErrSum = errors.New("the key's duplicate policy is SUM")
 
 // The verdicts. An op's Err is one of these itself, and not a wrapper of it.
 var (

@@ -27,6 +27,8 @@ type View struct {
 type Key struct {
 	Name string
 	Attributes
+	// Gone is set once [View.Last] has found it deleted.
+	Gone bool
 
 	slot shard.Pin
 	// last is its last sample, if hasLast is set.

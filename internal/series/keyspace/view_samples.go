@@ -30,7 +30,7 @@ func (v *View) Last(keys []*Key, kind Kind) ([]Sample, error) {
 	for some := range slices.Chunk(asked, lastsAtOnce) {
 		ops := make([]Op, len(some))
 		for j, i := range some {
-			ops[j].Kind, ops[j].Key = kind, []byte(keys[i].Name)
+			ops[j].Kind, ops[j].Key, ops[j].Time = kind, []byte(keys[i].Name), v.now
 		}
 		if err := v.get(ops); err != nil {
 			return nil, err
@@ -38,7 +38,7 @@ func (v *View) Last(keys []*Key, kind Kind) ([]Sample, error) {
 		for j, i := range some {
 			samples[i] = Sample{Time: ops[j].N, Value: ops[j].Found}
 			if err := ops[j].Err; errors.Is(err, ErrNoKey) {
-				samples[i] = none // It has been deleted since the view found it.
+				samples[i], keys[i].Gone = none, true
 			} else if err != nil {
 				return nil, err
 			}
@@ -87,20 +87,31 @@ func (v *View) Scan(scan Scan) error {
 	}
 	s := newScanner(len(scan.Keys), func(i int) point.Span { return scan.Keys[i].retained(scan.From, scan.To) }, scan.Visit)
 	s.reverse, s.limit, s.done = scan.Reverse, scan.Limit, scan.Done
-	if err := v.run(scan.Keys, s); err != nil || v.tx != nil || len(scan.Keys) != 1 || s.readings[0].taken > 0 {
+	if err := v.run(scan.Keys, s); err != nil {
 		return err
 	}
-	return v.verify(scan.Keys[0])
+	var empty []*Key
+	for i, k := range scan.Keys {
+		if s.readings[i].taken == 0 {
+			empty = append(empty, k)
+		}
+	}
+	return v.verify(empty)
 }
 
-// verify fails if a key has lost its name. A scan finds nothing of one that a RENAME has replaced,
-// though the name was never without samples.
-func (v *View) verify(k *Key) error {
+// verify fails if any of some keys that seem empty has lost its name. A scan finds nothing of one that
+// has been deleted, or replaced by a RENAME, though the name was never without samples.
+func (v *View) verify(empty []*Key) error {
+	if v.tx != nil || len(empty) == 0 {
+		return nil
+	}
 	if err := v.in.set.RefreshKeys(v.ctx); err != nil {
 		return err
 	}
-	if slot, found := v.in.set.Key(k.slot.ID.Name()); !found || slot.Ref != k.slot.Ref {
-		return shard.ErrRelabelled
+	for _, k := range empty {
+		if slot, found := v.in.set.Key(k.slot.ID.Name()); k.Gone || !found || slot.Ref != k.slot.Ref {
+			return shard.ErrRelabelled
+		}
 	}
 	return nil
 }
@@ -192,6 +203,11 @@ func (v *View) Stats(key *Key) (Stats, error) {
 	var c census
 	if err := v.run(keys, c.scanner(key.retained(0, key.last.Time))); err != nil {
 		return Stats{}, err
+	}
+	if c.count == 0 {
+		if err := v.verify(keys); err != nil {
+			return Stats{}, err
+		}
 	}
 	stats := Stats{Samples: c.count, First: c.first, Last: max(key.last.Time, 0)}
 	err := v.in.set.Heads(v.ctx, []labels.ID{key.slot.ID}, func(_ int, head *layout.Head) error {

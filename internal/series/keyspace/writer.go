@@ -77,8 +77,8 @@ func (w *writer) serve(group []*request) {
 	err := w.serveTogether(group)
 	switch {
 	case len(group) == 1 || err == nil:
-	case errors.Is(err, fault.ErrTooLarge):
-		// A transaction that is too large must not fail those that waited with it.
+	case errors.Is(err, fault.ErrTooLarge) || errors.Is(err, ErrSum):
+		// One caller's failure must not fail those that waited with it.
 		for i := range group {
 			_ = w.serveTogether(group[i : i+1])
 		}
@@ -190,6 +190,7 @@ func (w *writer) transact(ctx context.Context, ops []*Op) (n int, err error) {
 			// The verdicts have all that was acknowledged when their ops arrived. To ask for more
 			// would take turns away from a busy server.
 			w.keepDraft()
+			err = w.verifyEmpty(ctx, ops[:n])
 		default:
 			w.keepDraft()
 			err = w.verify(ctx)
@@ -207,6 +208,20 @@ func (w *writer) transact(ctx context.Context, ops []*Op) (n int, err error) {
 func (w *writer) verify(ctx context.Context) error {
 	changed, err := w.catchUp(ctx)
 	if changed {
+		return shard.ErrBehind
+	}
+	return err
+}
+
+// verifyEmpty is verify for only the keys in which a get has found no sample, as it does in one
+// that has been deleted since the catch-up.
+func (w *writer) verifyEmpty(ctx context.Context, ops []*Op) error {
+	empty := func(op *Op) bool { return op.Kind.gets() && op.Err == nil && op.key.last.Time < 0 }
+	if !slices.ContainsFunc(ops, empty) {
+		return nil
+	}
+	_, err := w.catchUp(ctx)
+	if err == nil && slices.ContainsFunc(ops, func(op *Op) bool { return empty(op) && op.key.dropped }) {
 		return shard.ErrBehind
 	}
 	return err
