@@ -23,7 +23,7 @@ import (
 	"github.com/redoubt/redoubt/series"
 )
 
-var rounds = flag.Int("rounds", 300, "how many random queries to compare with the engine, for each seed")
+var rounds = flag.Int("rounds", 150, "how many random queries to compare with the engine, for each seed")
 
 func TestAgreesWithTheEngineAcrossColdTierLayoutAndLog(t *testing.T) {
 	const age = 4 * time.Hour

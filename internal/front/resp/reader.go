@@ -113,10 +113,11 @@ func (r *Reader) grow(ctx context.Context, size int) error {
 	}
 	defer recycle(r.buffer)
 	if size == busyBytes {
-		r.buffer = append(busyBuffers.Get().(*[busyBytes]byte)[:0], pending...)
+		r.buffer = busyBuffers.Get().(*[busyBytes]byte)[:0]
 	} else {
-		r.buffer = append(make([]byte, 0, size), pending...)
+		r.buffer = make([]byte, 0, size)
 	}
+	r.buffer = append(r.buffer, pending...)
 	return nil
 }
 
