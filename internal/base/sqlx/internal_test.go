@@ -7,12 +7,6 @@ import (
 	"testing"
 )
 
-func SetValuesPerInsert(t testing.TB, d Dialect, n int) {
-	was := valuesPerInsert[d]
-	valuesPerInsert[d] = n
-	t.Cleanup(func() { valuesPerInsert[d] = was })
-}
-
 func TestTablePrefixesAreSafeAndDistinct(t *testing.T) {
 	safe, seen := regexp.MustCompile(`^[a-z][a-z0-9_]{0,32}$`), map[string]string{}
 	for _, prefix := range []string{

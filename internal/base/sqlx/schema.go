@@ -24,8 +24,10 @@ type Schema struct {
 	//	{{.Name 64}}    UTF-8 compared and ordered bytewise, usable in a key, bound as string
 	//	{{.Text 512}}   other UTF-8
 	//	{{.Table}}      the options of a table, which must have a primary key
+	//	{{.MySQL}}      whether that is the dialect, for an {{if}}
 	//
-	// Only MySQL enforces the lengths. The table name "migrations" is taken.
+	// Only MySQL enforces the lengths. The table name "migrations" is taken. A migration
+	// runs within the first call that needs the tables, so it must not copy a large one.
 	Migrations []string
 }
 
@@ -136,6 +138,8 @@ func (f fields) Text(n int) string { return f.pick("TEXT", fmt.Sprintf("VARCHAR(
 func (f fields) Table() string {
 	return f.pick("WITHOUT ROWID", "ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin", "")
 }
+
+func (f fields) MySQL() bool { return f.dialect == MySQL }
 
 func (f fields) pick(sqlite, mysql, postgres string) string {
 	return map[Dialect]string{SQLite: sqlite, MySQL: mysql, Postgres: postgres}[f.dialect]

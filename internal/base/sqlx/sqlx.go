@@ -35,7 +35,9 @@ type Runner interface {
 	// connection, so it must not run statements itself.
 	Query(ctx context.Context, query string, args []any, row func(scan func(dest ...any) error) error) error
 	// Insert adds rows, of the given number of columns each, from a flat list of
-	// values. head is like "INSERT INTO {entries} (a, b, c)".
+	// values. head is like "INSERT INTO {entries} (a, b, c)". It is also the bulk load:
+	// give it thousands of rows, in the order of the primary key, with int64, string
+	// and []byte values as the columns' types ask.
 	Insert(ctx context.Context, head string, columns int, values []any) error
 }
 

@@ -94,14 +94,18 @@ func wantCounters(t *testing.T, r sqlx.Runner, want ...string) {
 func TestKeysAreExactAndOrderedBytewise(t *testing.T) {
 	eachDialect(t, func(t *testing.T, _ sqlx.Dialect, d *sqltest.Database) {
 		db := open(d.Open())
-		names := []string{"", "007", "7", "DevA", "DevA ", `a'?\"{entries}`, "deva", "dévà", "😀"}
+		names := []string{"", "007", "7", "DevA", "DevA ", "NULL", `a'?\"{entries},`, "deva", "dévà", "😀"}
 		values := []string{"", "\x00", "\x00\x00", "DevA", "DevA\x00", "DevA ", "deva", strings.Repeat("\xff", 256)}
 		note := strings.Repeat("😀", 512)
+		var rows []any
 		for _, name := range slices.Backward(names) {
 			for _, value := range slices.Backward(values) {
-				check(t, db.Insert(ctx, insertEntries, 3, []any{name, []byte(value), note}))
+				rows = append(rows, name, []byte(value), note)
 			}
 		}
+		// The first are bound one by one, and the rest are loaded in bulk.
+		check(t, db.Insert(ctx, insertEntries, 3, rows[:6]))
+		check(t, db.Insert(ctx, insertEntries, 3, rows[6:]))
 		for _, name := range names {
 			if got := column(t, db, "SELECT value FROM {entries} WHERE name = ? ORDER BY value", name); !slices.Equal(got, values) {
 				t.Errorf("values of %q: %q", name, got)
@@ -200,17 +204,14 @@ func TestServerDownThenBack(t *testing.T) {
 func BenchmarkInsert(b *testing.B) {
 	const rows = 20000
 	for _, dialect := range sqltest.Dialects {
-		for _, size := range []int{3, 16, 64, 256, 1024, 4096, 16384} {
-			b.Run(fmt.Sprintf("%s/values=%d", dialect, size), func(b *testing.B) {
-				sqlx.SetValuesPerInsert(b, dialect, size)
-				db, done := open(sqltest.New(b, dialect).Open()), 0
-				check(b, increment(db, 1))
-				for b.Loop() {
-					check(b, db.Insert(ctx, insertEntries, 3, entries(done, rows)))
-					done += rows
-				}
-				b.ReportMetric(float64(done)/b.Elapsed().Seconds(), "rows/s")
-			})
-		}
+		b.Run(string(dialect), func(b *testing.B) {
+			db, done := open(sqltest.New(b, dialect).Open()), 0
+			check(b, increment(db, 1))
+			for b.Loop() {
+				check(b, db.Insert(ctx, insertEntries, 3, entries(done, rows)))
+				done += rows
+			}
+			b.ReportMetric(float64(done)/b.Elapsed().Seconds(), "rows/s")
+		})
 	}
 }
