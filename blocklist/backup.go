@@ -101,6 +101,9 @@ func (k keeper) Save(ctx context.Context, s *dump.Store, sink dump.Sink) error {
 	}
 	for tries := 1; err == nil; tries++ {
 		s.Entries = 0
+		if err = saveSubscriptions(ctx, in.redis, sink); err != nil {
+			break
+		}
 		if err = in.saveHistory(ctx, sink); err != nil {
 			break
 		}
@@ -159,9 +162,15 @@ func (k keeper) Plan(ctx context.Context, saved dump.Store, options dump.Options
 	plan := &dump.Plan{
 		Begin: func(ctx context.Context) error { return explain(restore.Begin(ctx, old, saved.Revision)) },
 		Fill: func(ctx context.Context, records dump.Records) (dump.Counts, error) {
+			records, subscriptions := in.setSubscriptionsAside(records)
 			entries, err := restore.Fill(ctx, in.chunksOf(records))
 			if err == nil {
 				err = in.restoreHistory(ctx, restore, records)
+			}
+			for source, record := range subscriptions {
+				if err == nil {
+					err = restore.AddSubscription(ctx, source, record)
+				}
 			}
 			return dump.Counts{Entries: entries, Revision: saved.Revision}, explain(err)
 		},

@@ -20,6 +20,11 @@ func describeLog(l bansql.Log) dump.Store {
 func savedHead(s dump.Store) ban.Head { return ban.Head{Revision: s.Revision, Token: s.Token} }
 
 func (in *instance) saveFromSQL(ctx context.Context, s *dump.Store, dropped bool, sink dump.Sink) error {
+	if !dropped {
+		if err := saveSubscriptions(ctx, in.sql, sink); err != nil {
+			return err
+		}
+	}
 	saved, err := in.sql.Save(ctx, dropped, sink.Write)
 	s.Entries, s.Changes, s.Revision, s.Token = saved.Entries, saved.Changes, saved.Revision, saved.Token
 	if errors.Is(err, bansql.ErrNoList) {
@@ -152,7 +157,11 @@ func (r *restoringSQL) takeName(ctx context.Context) (err error) {
 }
 
 func (r *restoringSQL) fill(ctx context.Context, records dump.Records) (dump.Counts, error) {
+	records, subscriptions := r.setSubscriptionsAside(records)
 	err := r.rows.Fill(ctx, r.settings.stored(), records)
+	if err == nil && len(subscriptions) > 0 {
+		err = r.rows.AddSubscriptions(ctx, subscriptions)
+	}
 	return dump.Counts{Entries: r.rows.Entries, Changes: r.rows.Changes, Revision: r.rows.Revision}, r.explain(err)
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/redoubt/redoubt/internal/base/sqlx"
 	"github.com/redoubt/redoubt/internal/blocklist/banredis"
 	"github.com/redoubt/redoubt/internal/blocklist/bansql"
+	"github.com/redoubt/redoubt/internal/blocklist/bansub"
 )
 
 // Options configure a [DB]. The zero value is ready for production.
@@ -73,12 +74,14 @@ type Ack struct {
 type (
 	backupAccess = dump.Access
 	watchAccess  = registry.Access[registry.ListTracer]
+	feedsAccess  = bansub.Access
 )
 
 // DB is the lists under one key prefix.
 type DB struct {
 	backupAccess
 	watchAccess
+	feedsAccess
 	peer *peer.Peer
 	// catalog retries through an outage. failFast is the same catalog for when SQL can
 	// answer instead: it makes one attempt, and waits for no replica.
@@ -133,6 +136,7 @@ func Open(ctx context.Context, client redis.UniversalClient, options Options) (*
 		return nil, err
 	}
 	db.backupAccess = func() dump.Keeper { return keeper{db} }
+	db.feedsAccess = func() bansub.Store { return subscriptionStore{db} }
 	db.watchAccess = func(client *redisx.Client) registry.ListTracer {
 		return banredis.Catalog{Client: client, Prefix: p.Prefix}
 	}

@@ -2,14 +2,12 @@ package blocklist
 
 import (
 	"cmp"
-	"fmt"
-	"io"
-	"net/netip"
+	"context"
+	"strings"
 	"time"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
-	"github.com/redoubt/redoubt/internal/files/listfile"
 	"github.com/redoubt/redoubt/internal/files/table"
 )
 
@@ -34,9 +32,9 @@ type ImportOptions struct {
 	Replace bool `query:"replace" doc:"Also remove the source's entries that the input lacks, of the kinds that it has"`
 	// Force permits what is likely to be a mistake: new entries that cover more public
 	// space than a /8, allowances in place of the source's bans, the shortening of
-	// another source's ban, and a replacement that is empty or has under half of the
-	// source's entries of some kind.
-	Force bool `query:"force" doc:"Take public space wider than /8 (IPv6 /16), let allowances overwrite the source's bans, and replace with under half of the source's entries"`
+	// another source's ban, and a replacement that is empty, seems cut short or has under
+	// half of the source's entries of some kind.
+	Force bool `query:"force" doc:"Take public space wider than /8 (IPv6 /16), let allowances overwrite the source's bans, and replace with input that seems cut short or has under half of the source's entries"`
 	// Zone is that of the times with no offset in [Import.ReadQuery] and [Import.ReadFile].
 	Zone   *time.Location
 	DryRun bool `query:"dry-run" doc:"Report what would change, but write and create nothing"`
@@ -45,6 +43,9 @@ type ImportOptions struct {
 	// Reserve, if not nil, hears how many bytes of memory the import will need, as that
 	// grows. An error ends the import.
 	Reserve func(bytes int64) error
+	// Precondition, if not nil, is asked once the import has its turn and knows its
+	// differences. An error ends the import, with nothing stored.
+	Precondition func(context.Context) error
 }
 
 // Import gathers entries, and then stores those that differ from the list's, all
@@ -65,6 +66,8 @@ type Import struct {
 	lifted [classes]int
 	// excess is nil if the import is forced.
 	excess *ban.Excess
+	// files are those that were read, as far as they may have been cut short.
+	files  []fileEnd
 	report ImportReport
 	err    error
 }
@@ -84,6 +87,9 @@ type ImportReport struct {
 	Spared            int           `json:"spared,omitempty" doc:"The source's entries that replace left, since the import has none of their kind and action"`
 	NotInPlainSets    int           `json:"not_in_plain_sets,omitempty" doc:"Bans of ranges, which readers of the list's plain sets do not see"`
 	Inputs            []InputReport `json:"inputs"`
+	// Checksum is the same for imports of the same values. It is zero if the import has a
+	// term and some entries have another, as [Import.ReadSource] could not renew those.
+	Checksum uint64 `json:"-"`
 	// Unpublished is as in [Outcome].
 	Unpublished error `json:"-"`
 }
@@ -99,6 +105,8 @@ type InputReport struct {
 	Faults  []Remark `json:"faults,omitempty" doc:"The first 100 bad lines"`
 	Notes   []string `json:"notes,omitempty" doc:"Choices that the import made, such as which column it took"`
 	Flags   []string `json:"flags,omitempty" doc:"The words of a command line that makes the same choices"`
+	// Ragged is set if a file ends in a bad line, or with no line end.
+	Ragged bool `json:"-"`
 }
 
 // Remark has the Line of a file or the row of a query, numbered from 1, and a Text about
@@ -200,45 +208,28 @@ func (im *Import) reserve() error {
 	return im.options.Reserve(im.bytes)
 }
 
-// FileOptions say what a file leaves unsaid.
-type FileOptions struct {
-	Kind Kind `query:"kind" value:"kind" doc:"The kind of the values, unless the file has a kind column: ip (default), user or device"`
-	// Allow needs no WithAllowances.
-	Allow  bool   `query:"allow" doc:"Make allowances of the values that the file gives no action"`
-	Column string `query:"column" value:"column" doc:"The values' column or JSON field, by name or number from 1"`
-	// Bans that overlap private or loopback addresses, or Protected, are skipped and
-	// reported, unless KeepPrivate is set.
-	Protected   []netip.Prefix
-	KeepPrivate bool `query:"keep-private" doc:"Keep bans that overlap private addresses or trusted proxies"`
+// ReadSource takes the bans that the import's source has now, with the import's term. Commit then renews them.
+func (im *Import) ReadSource(ctx context.Context) error {
+	return im.attempt(func() error {
+		before := len(im.entries)
+		var held, renewed *ban.Note
+		return im.list.each(ctx, Filter{Source: im.note.Source, Action: Ban}, 0, func() { im.entries = im.entries[:before] }, func(e ban.Hashed) error {
+			if held == nil || e.Reason != held.Reason {
+				held, renewed = e.Note, new(im.note)
+				renewed.Reason = strings.Clone(e.Reason)
+			}
+			return im.take(ban.Entry{Key: ban.Key(strings.Clone(string(e.Key))), Note: renewed})
+		})
+	})
 }
 
-// ReadFile takes the entries of a plain or gzipped file: a list with or without
-// comments, a netset, deny lines, ranges, CSV, JSON, or what CrowdSec or Fail2ban
-// prints. Bad lines are reported and passed over. The name is for messages.
-func (im *Import) ReadFile(name string, r io.Reader, options FileOptions) error {
-	return im.attempt(func() error {
-		note := im.note
-		if options.Allow && im.options.BansOnly {
-			return fault.Invalidf("--allow makes allowances, and --bans-only leaves them out; give one of the two")
-		} else if options.Allow {
-			note.Action = ban.Allow
+func (im *Import) checksum() uint64 {
+	var sum checksum
+	for _, e := range im.entries {
+		if im.options.For != 0 && e.Expires != im.note.Expires {
+			return 0
 		}
-		mayAllow := options.Allow || im.options.WithAllowances || im.options.BansOnly
-		s, err := listfile.Read(r, listfile.Options{
-			Kind: ban.Kind(options.Kind), Column: options.Column, Note: note, Zone: im.options.Zone,
-			Protected: options.Protected, KeepPrivate: options.KeepPrivate,
-		}, func(e ban.Entry) error {
-			if e.Action == ban.Allow && !mayAllow {
-				return fault.Invalidf("it allows %s %.100q, which would override every source's bans; "+
-					"take its allowances with --with-allowances, or leave them out with --bans-only", e.Key.Kind(), e.Key.Value())
-			}
-			return im.take(e)
-		})
-		if err != nil {
-			return fmt.Errorf("%s: %w (nothing was stored)", name, err)
-		}
-		im.scopeIfEmpty[classOf(ban.Kind(cmp.Or(options.Kind, IP)), note.Action)] = true
-		im.report.Inputs = append(im.report.Inputs, InputReport{name, s.Format, s.Read, s.Skipped, s.Bad, s.Skips, s.Faults, s.Notes, s.Flags})
-		return nil
-	})
+		sum.add(e.Key)
+	}
+	return uint64(sum)
 }

@@ -73,6 +73,7 @@ func (im *Import) order(hasher ban.Hasher) {
 	all := len(im.entries)
 	im.entries = slices.CompactFunc(im.entries, func(a, b ban.Hashed) bool { return ban.Compare(a, b) == 0 })
 	im.report.Repeated += all - len(im.entries)
+	im.report.Checksum = im.checksum()
 }
 
 func (im *Import) commit(ctx context.Context, in *instance) error {

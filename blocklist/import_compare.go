@@ -44,7 +44,10 @@ func (im *Import) compare(ctx context.Context, in *instance, held ban.Reader, re
 		err = c.scan(ctx, held, renew)
 	}
 	if err == nil && im.options.Replace && !im.options.Force {
-		err = im.checkShrinkage(c.had)
+		err = cmp.Or(im.checkShrinkage(c.had), im.checkWhole(c.changes))
+	}
+	if err == nil && im.options.Precondition != nil {
+		err = im.options.Precondition(ctx)
 	}
 	if err != nil {
 		return differences{}, err

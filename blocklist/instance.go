@@ -47,6 +47,8 @@ func (db *DB) newInstance(name string, r bansql.Record, m banredis.Marker) (*ins
 type authority interface {
 	ban.Reader
 	Apply(context.Context, ban.Write) (ban.Receipt, error)
+	Subscriptions(context.Context) (map[string]string, error)
+	SwapSubscription(ctx context.Context, source, old, next string) (bool, error)
 }
 
 func (in *instance) authority() (authority, error) {

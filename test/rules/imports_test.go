@@ -90,6 +90,7 @@ var bans = []ban{
 			// They make IDs from lists of labels, for most points of a large fleet.
 			{"internal/front/(influx|promwrite)", "internal/series/labels"},
 			{".*", "internal/blocklist/banhttp"},
+			{"internal/ops/feeds", "internal/blocklist/bansub"},
 		},
 		why: "an engine can be redesigned only if all go through its public package, or its one seam",
 	},

@@ -68,7 +68,7 @@ func (l *List) reset(ctx context.Context, old Marker, m *Marker, firstPage strin
 		plainSets = "keep"
 	}
 	now := l.now()
-	call := &redisx.Call{Script: resetScript, Keys: append(l.keys.fixed(), l.keys.page(1)), Args: []any{
+	call := &redisx.Call{Script: resetScript, Keys: append(l.keys.fixed(), l.keys.page(1), l.keys.subscriptions()), Args: []any{
 		old.Epoch, m.Epoch, plainSets, firstPage,
 		"format", markerFormat, "identity", m.Identity, "settings", l.Settings, "state", m.State, "accepted", m.Accepted, "ended", m.Ended,
 		"revision", m.Revision, "token", m.Token, "imported", 0, "copied", m.Revision, "seq", 0, "seq_token", m.Epoch, "feed_bytes", 0,

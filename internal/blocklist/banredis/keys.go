@@ -38,6 +38,9 @@ func (k keys) receipts() string { return string(k) + "receipts" }
 // refreshes is a sorted set of sources, by when an import last replaced each.
 func (k keys) refreshes() string { return string(k) + "refreshes" }
 
+// subscriptions is a hash of each subscribed source's record, if Redis is the authority.
+func (k keys) subscriptions() string { return string(k) + "subscriptions" }
+
 // mirrors is a sorted set of the mirrors that depend on the list, by when each last said so.
 func (k keys) mirrors() string { return string(k) + "mirrors" }
 

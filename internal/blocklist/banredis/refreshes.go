@@ -29,3 +29,8 @@ func (c Catalog) Refreshes(ctx context.Context, list string) (map[string]time.Ti
 		return err
 	})
 }
+
+// ForgetRefresh takes back what NoteRefresh recorded, for a source that is no longer fed. It tries once.
+func (c Catalog) ForgetRefresh(ctx context.Context, list, source string) {
+	_ = c.Client.Redis.ZRem(ctx, keysOf(c.Prefix, list).refreshes(), source).Err() // At worst, the watcher calls the source late.
+}

@@ -18,7 +18,7 @@ import (
 var firstMigration string
 
 // Schema is the blocklists' tables.
-var Schema = sqlx.Schema{Name: "block", Migrations: []string{firstMigration}}
+var Schema = sqlx.Schema{Name: "block", Migrations: []string{firstMigration, subscriptionsMigration}}
 
 // Catalog is the lists in a database.
 type Catalog struct{ sqlx.Catalog }
@@ -78,6 +78,9 @@ func (c Catalog) DeleteDropped(ctx context.Context, name string) error {
 }
 
 func (l *List) deleteRows(ctx context.Context) error {
+	if err := l.deleteSubscriptions(ctx); err != nil {
+		return err
+	}
 	batches, err := l.stagedBatches(ctx, l.DB)
 	if err == nil {
 		err = l.deleteStaged(ctx, nil, batches)

@@ -63,6 +63,9 @@ func (r *reader) readExport(t *table.Reader) error {
 	if err := e.learnDayOrder(t.Sample); err != nil {
 		return err
 	}
+	if r.options.Foreign {
+		e.at[sourceColumn] = -1
+	}
 	if !slices.Contains(e.at[:], -1) {
 		r.guard = nil
 	}

@@ -1,6 +1,7 @@
 package listfile
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ const maxTitleLines = 10
 
 func (r *reader) readList() error {
 	var keys keyArena
+	var counts countColumn
 	titles, denied := 0, false
 	for {
 		line, err := r.next()
@@ -22,7 +24,11 @@ func (r *reader) readList() error {
 		}
 		number := r.lines.Number()
 		if addr, ok := bareAddress(line); ok {
-			r.add(number, keys.key(addr), "")
+			if counts.breaksOff(line, r.lines) {
+				r.Reject(number, fmt.Errorf("%.60q lacks both the count that the other lines have and a line end, so it may be half a line; get a whole copy of the file", line))
+			} else {
+				r.add(number, keys.key(addr), "")
+			}
 			continue
 		}
 		if r.isAside(line) {

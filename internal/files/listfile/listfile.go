@@ -27,6 +27,9 @@ type Options struct {
 	Protected []netip.Prefix
 	// KeepPrivate skips neither.
 	KeepPrivate bool
+	// Foreign is set for another party's file. Even as an export, it then names no source, and
+	// has its private bans skipped.
+	Foreign bool
 }
 
 // Summary is what became of a file.
@@ -39,4 +42,5 @@ type Summary struct {
 	// Skips explains the first of those.
 	Skips []table.Remark
 	table.Report
+	End End
 }

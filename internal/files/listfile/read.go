@@ -42,6 +42,7 @@ func Read(r io.Reader, options Options, each func(ban.Entry) error) (Summary, er
 		err = nil
 	}
 	err = cmp.Or(in.stopped, err)
+	in.End = in.end()
 	if in.Bad > 0 {
 		in.unread = in.Faults[0]
 	}
@@ -68,6 +69,7 @@ type reader struct {
 	stopped error
 	// unread is the best account of why nothing was read, should that be so.
 	unread table.Remark
+	last   lastLines
 }
 
 func newReader(lines *textfile.Lines, options Options, each func(ban.Entry) error) *reader {
@@ -94,6 +96,9 @@ func (r *reader) read() error {
 		return fault.Invalidf("the records are in the array %.60q, whose name speaks against importing them; if they are right, take them out with jq", key)
 	}
 	r.NoteArray(key)
+	if err := r.refuseErrorReply(); err != nil {
+		return err
+	}
 	if !r.lines.IsArray() && r.kind == ban.IP && r.options.Column == "" {
 		lines := r.filledLines()
 		if table.Most(lines, sinkhole.MatchString) {
@@ -220,6 +225,7 @@ func (r *reader) emit(line int, entry ban.Entry) {
 			return
 		}
 	}
+	r.last.read, r.last.key = line, entry.Key
 	if r.stopped == nil {
 		r.stopped = r.each(entry)
 		if r.stopped == nil {
@@ -229,6 +235,7 @@ func (r *reader) emit(line int, entry ban.Entry) {
 }
 
 func (r *reader) skip(line int, why string) {
+	r.last.read, r.last.key = line, ""
 	r.Skipped++
 	if len(r.Skips) < table.MaxRemarks {
 		r.Skips = append(r.Skips, table.Remark{Line: line, Text: why})

@@ -32,6 +32,8 @@ type Lines struct {
 	gzipped bool
 	// unended is set once the scanner has returned a line with no line end.
 	unended bool
+	// last is the last line scanned.
+	last string
 	// array is nil unless the text is one.
 	array *array
 	// peeked are the lines to come, and numbers where they start.
@@ -104,6 +106,17 @@ func (l *Lines) Next() (line string, err error) {
 // Number returns the number, from 1, of the line that Next returned last.
 func (l *Lines) Number() int { return l.number }
 
+// Unended returns the text's last line if that has no line end, once Next has returned it.
+func (l *Lines) Unended() string {
+	if !l.unended || len(l.peeked) > 0 {
+		return ""
+	}
+	return l.last
+}
+
+// Sealed reports whether the text is in a form that cannot be cut short without an error.
+func (l *Lines) Sealed() bool { return l.gzipped || l.IsArray() }
+
 // Peek returns up to n of the lines to come. An error waits for Next to reach it.
 func (l *Lines) Peek(n int) []string {
 	for size := 0; len(l.peeked) < n && size < maxPeekBytes; {
@@ -147,6 +160,7 @@ func (l *Lines) scan() (string, error) {
 		return "", l.err
 	}
 	l.scanned++
+	l.last = line
 	if l.array != nil {
 		l.scanned = l.array.line
 	}

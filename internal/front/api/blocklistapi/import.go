@@ -47,7 +47,7 @@ func (s *Service) Import(ctx context.Context, list string, request Import, files
 	if err != nil {
 		return Loaded{}, err
 	}
-	request.Zone = zone
+	request.Zone, request.ExpectBad = zone, request.SkipBad
 	request.Kind, request.Protected = api.Word[blocklist.Kind](request.Kind), s.proxies
 	loaded := Loaded{List: list, DryRun: request.DryRun}
 	err = s.load(ctx, &loaded, request.Batch, func(im *blocklist.Import) error {

@@ -1,0 +1,97 @@
+package blocklist
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/redoubt/redoubt/internal/base/amount"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/blocklist/ban"
+	"github.com/redoubt/redoubt/internal/files/listfile"
+)
+
+// A pipe or a file that was cut short ends just as a whole one does. So a replacement is judged
+// by two things together: how its files end, and what it would do. A feed that churns adds about
+// as much as it removes. One that was cut only removes.
+
+// fileEnd is what may show that a file is not all there.
+type fileEnd struct {
+	name string
+	// symptom is what is odd about it, if anything.
+	symptom string
+	// whole is set if it ends cleanly, and a cut on its way here would have been an error.
+	whole bool
+	// unended is the value of a last line that has no line end.
+	unended ban.Key
+}
+
+// admitFile refuses a replacement or a download that is unfit for any source, and notes how it ends.
+func (im *Import) admitFile(name string, s listfile.Summary, options FileOptions) error {
+	if im.options.Force || !im.options.Replace && options.Download == nil {
+		return nil
+	}
+	download := cmp.Or(options.Download, &Download{})
+	sealed := s.End.Sealed || download.Whole
+	file := fileEnd{name: name, whole: sealed && !s.End.Ragged(), unended: s.End.Key}
+	good := s.Read + s.Skipped
+	switch {
+	case s.End.Broken:
+		return fault.Invalidf("it breaks off in the middle of its last line; get a whole copy, or force it (--force)")
+	case options.Download != nil && !sealed && s.End.Unended && !download.UsuallyRagged:
+		return fault.Invalidf("it ends where the connection closed, with no line end, so it may be cut short; if it always ends so, force it once (--force)")
+	case s.Bad > good && !options.ExpectBad:
+		return fault.Invalidf("most of its lines are bad, as line %d is: %s; if the rest is what you want, say so with --skip-bad",
+			s.Faults[0].Line, s.Faults[0].Text)
+	case s.End.Unended && !download.UsuallyRagged:
+		file.symptom = "has no line end after its last line"
+	case s.End.Bad && !download.UsuallyRagged:
+		file.symptom = "ends in a bad line"
+	case s.Bad*50 > good && !options.ExpectBad:
+		file.symptom = "has " + amount.Of(s.Bad, "bad line")
+	}
+	im.files = append(im.files, file)
+	return nil
+}
+
+// checkWhole refuses a replacement that does what a file would if it were cut short.
+func (im *Import) checkWhole(changes []ban.Hashed) error {
+	r := &im.report
+	had, lost := len(im.entries)-r.Added+r.Removed, r.Removed-r.Added
+	for _, f := range im.files {
+		var why string
+		switch {
+		case f.symptom != "" && lost > max(5, had/50) && r.Removed > 2*r.Added:
+			why = "it " + f.symptom
+		case !f.whole && lost > max(100, had/4) && r.Removed > 4*r.Added:
+			why = "nothing shows that it is all there"
+		case lost >= 0:
+			why = explainHalfValue(f.unended, changes)
+		}
+		if why != "" {
+			return fault.Invalidf("%s seems to be cut short: %s, and it would remove %s of source %q while adding %d; get a whole copy, or force it (--force)",
+				f.name, why, amount.Of(r.Removed, "entry"), im.note.Source, r.Added)
+		}
+	}
+	return nil
+}
+
+// explainHalfValue is empty unless a last value is new, and is the start of one that would be removed.
+func explainHalfValue(last ban.Key, changes []ban.Hashed) string {
+	if last == "" {
+		return ""
+	}
+	half, whole, isNew := last.Value(), "", false
+	for _, e := range changes {
+		switch {
+		case e.Action != ban.Remove:
+			isNew = isNew || e.Key == last
+		case whole == "" && e.Key.Kind() == last.Kind() && strings.HasPrefix(e.Key.Value(), half):
+			whole = e.Key.Value()
+		}
+	}
+	if !isNew || whole == "" {
+		return ""
+	}
+	return fmt.Sprintf("it ends in %.60q, where the source has %.60q", half, whole)
+}
