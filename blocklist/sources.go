@@ -94,7 +94,8 @@ func (l *List) RemoveSource(ctx context.Context, r SourceRemoval) (RemovedSource
 	if err != nil || r.DryRun {
 		return removed, err
 	}
-	if err := l.unsubscribe(ctx, r.Source); err != nil {
+	removed.Unsubscribed, err = subscriptionStore{l.db}.Remove(ctx, l.name, r.Source)
+	if err != nil {
 		return RemovedSource{}, err
 	}
 	report, err := im.Commit(ctx)
@@ -135,16 +136,4 @@ func (l *List) planRemoval(ctx context.Context, r SourceRemoval) (plan RemovedSo
 			"remove them too with --with-allowances, or keep them with --bans-only", r.Source, amount.Of(plan.Bans, "ban"), amount.Of(plan.Allowances, "allowance"))
 	}
 	return plan, nil
-}
-
-func (l *List) unsubscribe(ctx context.Context, source string) error {
-	for store := (subscriptionStore{l.db}); ; {
-		records, err := store.Load(ctx, l.name)
-		if err != nil || records[source] == "" {
-			return err
-		}
-		if ended, err := store.Swap(ctx, l.name, source, records[source], ""); ended || err != nil {
-			return err
-		}
-	}
 }

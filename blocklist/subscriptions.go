@@ -46,10 +46,23 @@ func (s subscriptionStore) Swap(ctx context.Context, list, source, old, next str
 		}
 		return err
 	})
-	if swapped && next == "" {
-		s.db.failFast.ForgetRefresh(ctx, list, source)
-	}
 	return swapped, err
+}
+
+func (s subscriptionStore) Remove(ctx context.Context, list, source string) (bool, error) {
+	for {
+		records, err := s.Load(ctx, list)
+		if err != nil || records[source] == "" {
+			return false, err
+		}
+		removed, err := s.Swap(ctx, list, source, records[source], "")
+		if err != nil {
+			return false, fault.IfUnknown(err, "the subscription of source %q may have ended", source)
+		} else if removed {
+			s.db.failFast.ForgetRefresh(ctx, list, source)
+			return true, nil
+		}
+	}
 }
 
 // checksum is of a set of keys, in any order.

@@ -26,6 +26,8 @@ type Store interface {
 	// Swap replaces a source's record if that is old, and reports whether it is now next. The
 	// empty record is none.
 	Swap(ctx context.Context, list, source, old, next string) (bool, error)
+	// Remove takes away a source's record, whatever it says, and reports whether there was one.
+	Remove(ctx context.Context, list, source string) (bool, error)
 	// Checksum is that of the source's bans that last beyond a time. It is the Checksum in the
 	// report of an import that has the same values.
 	Checksum(ctx context.Context, list, source string, beyond time.Time) (uint64, error)

@@ -167,7 +167,8 @@ func (a *app) withBlocklists(ctx context.Context, needsSQL bool, use func(blockl
 			return err
 		}
 		defer db.Close()
-		return use(blocklists{blocklistapi.New(db, a.settings.trustedProxies, nil), client, outage})
+		service := blocklistapi.New(db, a.settings.trustedProxies, nil).WithFeeds(a.newFeeds(db, nil))
+		return use(blocklists{service, client, outage})
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/spf13/cobra"
@@ -13,11 +14,13 @@ import (
 	"github.com/redoubt/redoubt/internal/connect/sqlurl"
 	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/api/blocklistapi"
+	"github.com/redoubt/redoubt/internal/ops/feeds"
 )
 
 func (c *blockCommands) importFiles() *cobra.Command {
-	cmd := command("import [FILE...]", "Load plain lists, netsets, deny files, ranges, CSV or JSON Lines", `
+	cmd := command("import [FILE... | URL...]", "Load plain lists, netsets, deny files, ranges, CSV or JSON Lines", `
 redoubt block import feed.txt.gz --source feed --replace
+redoubt block import https://feeds.example/drop.txt --source drop --replace
 redoubt block import --kind user --column account_id spammers.csv
 redoubt block import --allow --for 30d partners.txt`, cobra.ArbitraryArgs)
 	cmd.Long = cmd.Short + `.
@@ -25,11 +28,17 @@ redoubt block import --allow --for 30d partners.txt`, cobra.ArbitraryArgs)
 The content decides the format. All the files take effect at once, or none does.
 A file that has allowances needs --with-allowances or --bans-only. Bans that overlap
 private addresses or a --trusted-proxy are skipped. Bad lines are listed and passed
-over, and the exit code is then 2. With no FILE, or with -, it reads standard input.`
+over, and the exit code is then 2. With no FILE, or with -, it reads standard input.
+A URL is taken only if it downloads whole; block subscribe fetches one again and again.`
 	var request blocklistapi.Import
+	var how feeds.Fetching
 	addFlags(cmd.Flags(), &request)
+	addFlags(cmd.Flags(), &how)
 	defaultToLogin(cmd, &request.Operator)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if slices.ContainsFunc(args, feeds.IsURL) || how != (feeds.Fetching{}) {
+			return c.importURLs(cmd.Context(), request, how, args)
+		}
 		paths, size, err := c.inputPaths(args)
 		if err != nil {
 			return err
@@ -41,6 +50,24 @@ over, and the exit code is then 2. With no FILE, or with -, it reads standard in
 		})
 	}
 	return cmd
+}
+
+func (c *blockCommands) importURLs(ctx context.Context, request blocklistapi.Import, how feeds.Fetching, urls []string) (err error) {
+	switch {
+	case len(urls) == 0 || slices.ContainsFunc(urls, func(url string) bool { return !feeds.IsURL(url) }):
+		return fault.Invalidf("an import takes either files or URLs, and the flags of a download go only with URLs")
+	case len(urls) > 1 && how.HasSecret():
+		return fault.Invalidf("a secret header is for one URL; import each by itself")
+	}
+	all := make([]*feeds.Feed, len(urls))
+	for i, url := range urls {
+		if all[i], err = feeds.Open(url, how, feeds.Secrets{Getenv: c.Getenv, Anywhere: true}); err != nil {
+			return err
+		}
+	}
+	return c.withBlocklists(ctx, false, func(b blocklists) error {
+		return c.runLoad(&request.Batch, func(*progress) (blocklistapi.Loaded, error) { return b.service.ImportFeeds(ctx, c.list, request, all) })
+	})
 }
 
 // adoption is the flags of adopt.

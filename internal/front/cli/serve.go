@@ -180,6 +180,7 @@ func (s *serving) serve(ctx context.Context, client redis.UniversalClient, ruleC
 		return err
 	}
 	evaluator := s.newRules(ruleConfig, client, watcher)
+	subscriptions := s.newFeeds(lists, s.front.Budget())
 	feed := func(context.Context) {}
 	if s.demo {
 		if feed, err = s.loadDemoSeries(ctx, watcher, &ready); err != nil {
@@ -188,7 +189,7 @@ func (s *serving) serve(ctx context.Context, client redis.UniversalClient, ruleC
 	}
 	s.openServer(ctx, evaluator, server.Config{
 		Series:  s.series.Load,
-		Block:   blocklistapi.New(lists, s.settings.trustedProxies, mirrors),
+		Block:   blocklistapi.New(lists, s.settings.trustedProxies, mirrors).WithFeeds(subscriptions),
 		Graph:   graphapi.New(graphs, client, s.now),
 		Planner: s.planner(client),
 		Doctor:  s.doctor(client),
@@ -200,7 +201,7 @@ func (s *serving) serve(ctx context.Context, client redis.UniversalClient, ruleC
 	if err := cmp.Or(show(s.app, ready, nil, func() { s.printStarted(ready) }), s.out.Flush()); err != nil {
 		return err
 	}
-	return s.run(ctx, client, mirrors.Follow, schedule, watcher.Run, evaluator.Run, feed)
+	return s.run(ctx, client, mirrors.Follow, schedule, watcher.Run, evaluator.Run, subscriptions.Run, feed)
 }
 
 // run does the jobs until ctx ends or a listener fails.

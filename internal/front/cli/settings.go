@@ -24,6 +24,7 @@ const defaultPrefix = "rd"
 // settings are the global flags.
 type settings struct {
 	redis, sql, objects, data, prefix, config, tokens, webhook string
+	feedSecrets                                                string
 	ack                                                        ackFlag
 	trustedProxies                                             prefixesFlag
 	alertmanagers                                              urlsFlag
@@ -39,6 +40,7 @@ func (s *settings) addFlags(flags *pflag.FlagSet) {
 	flags.Var(&s.ack, "ack", "how far a write must get: auto, primary, disk, replicas:N, or disk,replicas:N (default: auto, the strongest that the server can give)")
 	flags.StringVar(&s.config, "config", "", "TOML `file` of global settings")
 	flags.StringVar(&s.tokens, "tokens", "", "`file` of the tokens that callers of serve need; see token create")
+	flags.StringVar(&s.feedSecrets, "feed-secrets", "", "`folder` of the files that a subscription may send as its secret header")
 	flags.StringVar(&s.webhook, "webhook", "", "`URL` to which serve posts each alert as it starts and ends")
 	flags.Var(&s.alertmanagers, "alertmanager", "URL of an Alertmanager to which serve sends the alerts of rules; repeatable")
 	flags.BoolVar(&s.json, "json", false, "print results and errors as JSON")
@@ -121,7 +123,7 @@ func repeatable(flag *pflag.Flag) bool {
 func anchor(key, value, folder string) string {
 	path := value
 	switch key {
-	case "data", "tokens":
+	case "data", "tokens", "feed-secrets", "feed_secrets":
 	case "objects", "sql":
 		path = strings.TrimPrefix(value, "sqlite:")
 		if strings.ContainsAny(path, ":@=") {

@@ -94,6 +94,8 @@ var unusualAccess = map[string]auth.Access{
 
 	// It names other programs' keys, and the ways into Redis that are open.
 	"doctor-examine": auth.Admin,
+	// The path of a feed's URL may be its key.
+	"block-subscriptions": auth.Admin,
 }
 
 // accessOf takes anything but a GET for an admin's, so that a new route starts closed.

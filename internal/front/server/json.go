@@ -229,9 +229,10 @@ func explainJSON[T any](err error) error {
 	}
 	if name, unknown := strings.CutPrefix(err.Error(), "json: unknown field "); unknown {
 		var known []string
-		for field := range reflect.TypeFor[T]().Fields() {
-			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-			known = append(known, name)
+		for _, field := range reflect.VisibleFields(reflect.TypeFor[T]()) {
+			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
+				known = append(known, name)
+			}
 		}
 		return fault.Invalidf("%.80s is not a field; the fields are %s", name, strings.Join(known, ", "))
 	}

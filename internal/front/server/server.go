@@ -95,6 +95,7 @@ func newServer(front *Front, config Config) *Server {
 	s.addUpkeepRoutes()
 	s.addGroupRoutes()
 	s.addBlockRoutes()
+	s.addSourceRoutes()
 	s.addGraphRoutes()
 	s.addPlanRoutes()
 	s.addDoctorRoutes()

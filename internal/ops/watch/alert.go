@@ -26,6 +26,7 @@ const (
 	ConsumerLag  Kind = "consumer_lag"
 	Drift        Kind = "drift"
 	StaleFeed    Kind = "stale_feed"
+	Subscription Kind = "subscription"
 	BackupFailed Kind = "backup"
 	Upkeep       Kind = "upkeep"
 	Damage       Kind = "damage"
@@ -46,7 +47,7 @@ const (
 // Alert is one thing that is wrong. There is at most one for a kind and a subject.
 type Alert struct {
 	ID      string    `json:"id" doc:"The same when it starts and when it ends"`
-	Kind    Kind      `json:"kind" enum:"write_rate,refusals,big_key,memory,no_replica,fold_lag,consumer_lag,drift,stale_feed,backup,upkeep,damage,rule,rule_failed,stale_mirror,mirror_disk,gate_fallback,unknown_list,gate_proxy,lost_writes,redis_down,rule_file,delivery"`
+	Kind    Kind      `json:"kind" enum:"write_rate,refusals,big_key,memory,no_replica,fold_lag,consumer_lag,drift,stale_feed,subscription,backup,upkeep,damage,rule,rule_failed,stale_mirror,mirror_disk,gate_fallback,unknown_list,gate_proxy,lost_writes,redis_down,rule_file,delivery"`
 	Subject string    `json:"subject" example:"store sensors"`
 	Summary string    `json:"summary" doc:"The evidence, and what to do"`
 	Since   time.Time `json:"since"`

@@ -49,16 +49,23 @@ func (r *round) lookAtList(ctx context.Context, name string, s *scope) error {
 	}
 	s.Readers = map[string]chase{"redis": publisher}
 
+	subscribed, err := r.lookAtSubscriptions(ctx, name, s)
+	if err != nil {
+		return err
+	}
 	before := s.Feeds
 	s.Feeds = map[string]rhythm{}
 	for source, feed := range before {
 		// A list that was rebuilt from SQL has no record of its imports, and they are no less late.
 		subject := fmt.Sprintf("list %s, source %s", name, source)
-		if _, known := refreshes[source]; !known && slices.ContainsFunc(s.before, func(a Alert) bool { return a.Subject == subject }) {
+		if _, known := refreshes[source]; !known && slices.ContainsFunc(s.before, func(a Alert) bool { return a.Kind == StaleFeed && a.Subject == subject }) {
 			refreshes[source] = feed.Last
 		}
 	}
 	for source, latest := range refreshes {
+		if slices.Contains(subscribed, source) {
+			continue
+		}
 		feed := before[source]
 		if usual, overdue := feed.advance(latest, r.At); overdue {
 			s.Found.raise(StaleFeed, fmt.Sprintf("list %s, source %s", name, source),

@@ -18,38 +18,42 @@ const HistoryStore = reach.HistoryStore
 type metric string
 
 const (
-	usedBytes    metric = "redoubt_redis_used_bytes"
-	limitBytes   metric = "redoubt_redis_limit_bytes"
-	growthRate   metric = "redoubt_redis_growth_bytes_per_second"
-	keyElements  metric = "redoubt_key_elements"
-	pointRate    metric = "redoubt_store_points_per_second"
-	storeBytes   metric = "redoubt_store_bytes"
-	foldLag      metric = "redoubt_store_fold_lag_seconds"
-	refusedTotal metric = "redoubt_store_refused"
-	consumerLag  metric = "redoubt_consumer_lag_seconds"
-	changeRate   metric = "redoubt_list_changes_per_second"
-	graphPending metric = "redoubt_graph_pending"
-	backupAge    metric = "redoubt_backup_age_seconds"
-	alertsOpen   metric = "redoubt_alert"
+	usedBytes     metric = "redoubt_redis_used_bytes"
+	limitBytes    metric = "redoubt_redis_limit_bytes"
+	growthRate    metric = "redoubt_redis_growth_bytes_per_second"
+	keyElements   metric = "redoubt_key_elements"
+	pointRate     metric = "redoubt_store_points_per_second"
+	storeBytes    metric = "redoubt_store_bytes"
+	foldLag       metric = "redoubt_store_fold_lag_seconds"
+	refusedTotal  metric = "redoubt_store_refused"
+	consumerLag   metric = "redoubt_consumer_lag_seconds"
+	changeRate    metric = "redoubt_list_changes_per_second"
+	fetchedAt     metric = "redoubt_subscription_last_success_timestamp_seconds"
+	fetchFailures metric = "redoubt_subscription_failures"
+	graphPending  metric = "redoubt_graph_pending"
+	backupAge     metric = "redoubt_backup_age_seconds"
+	alertsOpen    metric = "redoubt_alert"
 )
 
 var metrics = map[metric]struct {
 	help   string
 	labels []string
 }{
-	usedBytes:    {"The memory that a primary uses.", []string{"node"}},
-	limitBytes:   {"A primary's maxmemory, or else its machine's memory.", []string{"node"}},
-	growthRate:   {"The trend of a primary's memory.", []string{"node"}},
-	keyElements:  {"The elements of the largest keys that other programs keep.", []string{"key"}},
-	pointRate:    {"The points written to a store, by all processes.", []string{"store"}},
-	storeBytes:   {"An estimate of the memory of a store's folded points.", []string{"store"}},
-	foldLag:      {"How far past its time a store's fold is; 0 while it keeps up.", []string{"store"}},
-	refusedTotal: {"The points or queries that a guard has ever refused.", []string{"store", "guard"}},
-	consumerLag:  {"How far a consumer group is behind, at least.", []string{"store", "group"}},
-	changeRate:   {"The changes made to a blocklist, by all processes.", []string{"list"}},
-	graphPending: {"The changes to a graph that its upkeep has yet to see to.", []string{"graph"}},
-	backupAge:    {"The time since the last good backup ended.", nil},
-	alertsOpen:   {"1 for each open alert.", []string{"kind", "subject"}},
+	usedBytes:     {"The memory that a primary uses.", []string{"node"}},
+	limitBytes:    {"A primary's maxmemory, or else its machine's memory.", []string{"node"}},
+	growthRate:    {"The trend of a primary's memory.", []string{"node"}},
+	keyElements:   {"The elements of the largest keys that other programs keep.", []string{"key"}},
+	pointRate:     {"The points written to a store, by all processes.", []string{"store"}},
+	storeBytes:    {"An estimate of the memory of a store's folded points.", []string{"store"}},
+	foldLag:       {"How far past its time a store's fold is; 0 while it keeps up.", []string{"store"}},
+	refusedTotal:  {"The points or queries that a guard has ever refused.", []string{"store", "guard"}},
+	consumerLag:   {"How far a consumer group is behind, at least.", []string{"store", "group"}},
+	changeRate:    {"The changes made to a blocklist, by all processes.", []string{"list"}},
+	fetchedAt:     {"When a subscription was last fetched well; 0 if never.", []string{"list", "source"}},
+	fetchFailures: {"The fetches of a subscription that have failed since then.", []string{"list", "source"}},
+	graphPending:  {"The changes to a graph that its upkeep has yet to see to.", []string{"graph"}},
+	backupAge:     {"The time since the last good backup ended.", nil},
+	alertsOpen:    {"1 for each open alert.", []string{"kind", "subject"}},
 }
 
 type reading struct {

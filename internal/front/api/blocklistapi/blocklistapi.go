@@ -10,6 +10,7 @@ import (
 	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/timetext"
+	"github.com/redoubt/redoubt/internal/ops/feeds"
 )
 
 // Service answers requests about the lists of one DB.
@@ -17,12 +18,13 @@ type Service struct {
 	db      *blocklist.DB
 	proxies []netip.Prefix
 	mirrors *Mirrors
+	feeds   *feeds.Service
 }
 
 // New returns a Service whose imports ban none of the trusted proxies. mirrors is
 // nil in a process that has no gate.
 func New(db *blocklist.DB, trustedProxies []netip.Prefix, mirrors *Mirrors) *Service {
-	return &Service{db, trustedProxies, mirrors}
+	return &Service{db: db, proxies: trustedProxies, mirrors: mirrors, feeds: feeds.New(feeds.Config{Lists: db, Proxies: trustedProxies})}
 }
 
 // parseTerm reads the value of --for. The empty term is for ever.

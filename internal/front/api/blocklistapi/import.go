@@ -16,6 +16,7 @@ import (
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/auth"
+	"github.com/redoubt/redoubt/internal/ops/feeds"
 )
 
 // Batch is what an import and an adoption both take.
@@ -43,6 +44,23 @@ type Loaded struct {
 // Import stores the entries of all files, or of none. Bad lines are passed over,
 // and are a [*api.ReportError] at the end.
 func (s *Service) Import(ctx context.Context, list string, request Import, files ...api.File) (Loaded, error) {
+	return s.importFrom(ctx, list, request, func(im *blocklist.Import, options blocklist.FileOptions) error {
+		return api.ReadEach(files, func(name string, content io.Reader) error { return im.ReadFile(name, content, options) })
+	}, nil)
+}
+
+// ImportFeeds is Import of whole downloads.
+func (s *Service) ImportFeeds(ctx context.Context, list string, request Import, all []*feeds.Feed) (Loaded, error) {
+	return s.importFrom(ctx, list, request, func(im *blocklist.Import, options blocklist.FileOptions) (err error) {
+		for i := 0; i < len(all) && err == nil; i++ {
+			err = all[i].ReadInto(ctx, im, options)
+		}
+		return err
+	}, all)
+}
+
+// importFrom stores what read gathers, and shows none of the secrets of the feeds that it reads.
+func (s *Service) importFrom(ctx context.Context, list string, request Import, read func(*blocklist.Import, blocklist.FileOptions) error, from []*feeds.Feed) (Loaded, error) {
 	zone, err := api.ParseZone(request.TZ)
 	if err != nil {
 		return Loaded{}, err
@@ -50,9 +68,10 @@ func (s *Service) Import(ctx context.Context, list string, request Import, files
 	request.Zone, request.ExpectBad = zone, request.SkipBad
 	request.Kind, request.Protected = api.Word[blocklist.Kind](request.Kind), s.proxies
 	loaded := Loaded{List: list, DryRun: request.DryRun}
-	err = s.load(ctx, &loaded, request.Batch, func(im *blocklist.Import) error {
-		return api.ReadEach(files, func(name string, content io.Reader) error { return im.ReadFile(name, content, request.FileOptions) })
-	})
+	err = s.load(ctx, &loaded, request.Batch, func(im *blocklist.Import) error { return read(im, request.FileOptions) })
+	for _, feed := range from {
+		err = feed.Redact(&loaded.ImportReport, err)
+	}
 	// A replacement by nothing is refused, unless it is forced and so deliberate.
 	if err == nil && !request.Replace && loaded.Added+loaded.Changed+loaded.Unchanged+loaded.Overruled == 0 {
 		err = api.ErrNothingToStore
