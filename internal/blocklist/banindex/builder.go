@@ -1,6 +1,7 @@
 package banindex
 
 import (
+	"math"
 	"slices"
 	"strings"
 
@@ -12,20 +13,29 @@ import (
 type Builder struct {
 	x        *Index
 	filtered bool
-	numbers  map[ban.Verdict]uint32
+	numbers  map[terms]uint32
+	sources  map[string]source
 	ipv4     []slot[uint32]
 	ipv6     []slot[[16]byte]
+	ranges   []addressRange
+}
+
+// terms is what values share: a verdict, and the source of the ban that lasts longest.
+type terms struct {
+	ban.Verdict
+	source source
 }
 
 // NewBuilder starts an Index of a list with the given format.
 func NewBuilder(format banpage.Format) *Builder {
 	return &Builder{
 		x: &Index{
-			hasher: format.Hasher, verdicts: []ban.Verdict{{}}, blocks: map[uint64]*block{},
-			users: map[string]uint32{}, devices: map[string]uint32{}, recentRanges: map[ban.Key]ban.Verdict{},
+			hasher: format.Hasher, verdicts: []ban.Verdict{{}}, sources: []source{unknown}, sourceNames: []string{""},
+			blocks: map[uint64]block{}, recentRanges: map[ban.Key]ban.Verdict{},
 		},
 		filtered: format.ErrorRate > 0,
-		numbers:  map[ban.Verdict]uint32{{}: 0},
+		numbers:  map[terms]uint32{{}: 0},
+		sources:  map[string]source{"": unknown},
 	}
 }
 
@@ -35,50 +45,71 @@ func (b *Builder) Add(start ban.Hash, page banpage.Page) {
 	if b.filtered {
 		x.filterStarts, x.filters = append(x.filterStarts, start), append(x.filters, page.Filter)
 	}
-	for key, verdict := range ban.Verdicts(page.Entries) {
-		b.add(key, verdict)
+	var t terms
+	// A key's entries are in the order of their sources, which also settles a tie in a direct check.
+	for i, e := range page.Entries {
+		if e.Action == ban.Ban && e.Expires > t.BanUntil {
+			t.source = b.sourceCalled(e.Source)
+		}
+		t.Verdict = t.And(e.Verdict())
+		if i+1 == len(page.Entries) || page.Entries[i+1].Key != e.Key {
+			b.add(e.Key, t)
+			t = terms{}
+		}
 	}
 }
 
+func (b *Builder) sourceCalled(name string) source {
+	s, known := b.sources[name]
+	if !known && len(b.x.sourceNames) <= math.MaxUint16 {
+		s, name = source(len(b.x.sourceNames)), strings.Clone(name)
+		b.sources[name], b.x.sourceNames = s, append(b.x.sourceNames, name)
+	}
+	return s
+}
+
 // add takes each key once.
-func (b *Builder) add(key ban.Key, verdict ban.Verdict) {
+func (b *Builder) add(key ban.Key, t terms) {
 	switch key.Tag() {
 	case ban.TagIPv4:
-		b.ipv4 = append(b.ipv4, slot[uint32]{key.IPv4(), b.number(verdict)})
+		b.ipv4 = append(b.ipv4, slot[uint32]{key.IPv4(), b.number(t)})
 	case ban.TagIPv6:
-		b.ipv6 = append(b.ipv6, slot[[16]byte]{[16]byte([]byte(key[1:])), b.number(verdict)})
+		b.ipv6 = append(b.ipv6, slot[[16]byte]{[16]byte([]byte(key[1:])), b.number(t)})
 	case ban.TagUser:
-		b.addUser(key, verdict)
+		b.addUser(key, t)
 	case ban.TagDevice:
-		b.x.devices[strings.Clone(string(key[1:]))] = b.number(verdict)
+		b.x.devices.add(string(key[1:]), b.number(t))
 	default:
-		b.x.ranges = append(b.x.ranges, newRange(key, verdict))
+		b.ranges = append(b.ranges, newRange(key, t))
 	}
 }
 
 // addUser puts a permanent ban of a numeric id in a block, if the list is a bitmap or has that block.
-func (b *Builder) addUser(key ban.Key, verdict ban.Verdict) {
+func (b *Builder) addUser(key ban.Key, t terms) {
 	n, numeric := key.Number()
-	ids := b.x.blocks[n>>ban.BlockBits]
-	if !numeric || verdict != (ban.Verdict{BanUntil: ban.Never}) || ids == nil && !b.x.hasher.Blocks {
-		b.x.users[strings.Clone(string(key[1:]))] = b.number(verdict)
+	held, exists := b.x.blocks[n>>ban.BlockBits]
+	if !numeric || t.Verdict != (ban.Verdict{BanUntil: ban.Never}) || !exists && !b.x.hasher.Blocks {
+		b.x.users.add(string(key[1:]), b.number(t))
 		return
 	}
-	if ids == nil {
-		ids = new(block)
-		b.x.blocks[n>>ban.BlockBits] = ids
+	if !exists {
+		held = block{new(bitmap), t.source}
+	} else if held.source != t.source {
+		held.source = unknown
 	}
-	ids[n/64%uint64(len(ids))] |= 1 << (n % 64)
+	held.ids[n/64%uint64(len(held.ids))] |= 1 << (n % 64)
+	b.x.blocks[n>>ban.BlockBits] = held
 }
 
-func (b *Builder) number(verdict ban.Verdict) uint32 {
-	if last := len(b.x.verdicts) - 1; b.x.verdicts[last] == verdict {
+func (b *Builder) number(t terms) uint32 {
+	x := b.x
+	if last := len(x.verdicts) - 1; t == (terms{x.verdicts[last], x.sources[last]}) {
 		return uint32(last)
 	}
-	n, known := b.numbers[verdict]
+	n, known := b.numbers[t]
 	if !known {
-		n = uint32(len(b.x.verdicts))
-		b.numbers[verdict], b.x.verdicts = n, append(b.x.verdicts, verdict)
+		n = uint32(len(x.verdicts))
+		b.numbers[t], x.verdicts, x.sources = n, append(x.verdicts, t.Verdict), append(x.sources, t.source)
 	}
 	return n
 }
@@ -86,15 +117,19 @@ func (b *Builder) number(verdict ban.Verdict) uint32 {
 // Index ends the Builder's use.
 func (b *Builder) Index() *Index {
 	x := b.x
-	x.prefilter = newPrefilter(len(b.ipv4), len(x.ranges))
+	// A copy has none of the room that append has left.
+	x.verdicts, x.sources = slices.Clone(x.verdicts), slices.Clone(x.sources)
+	x.users.seal()
+	x.devices.seal()
+	x.prefilter = newPrefilter(len(b.ipv4), len(b.ranges))
 	x.ipv4, x.ipv6 = newTable(b.ipv4), newTable(b.ipv6)
 	for _, s := range b.ipv4 {
 		x.prefilter.addSingle(s.key)
 	}
 
-	slices.SortFunc(x.ranges, compareRanges)
+	x.ranges = inOrder(b.ranges)
 	for _, r := range x.ranges {
-		x.prefilter.addRange(r)
+		x.prefilter.addRange(r.key.Bounds())
 	}
 	first := new(version)
 	first.fillSpans(x.ranges)

@@ -38,7 +38,7 @@ func (x *Index) Changes() []banpage.KeyVerdict {
 
 // AppendLoaded appends what was loaded, as docs/internals/blocklists.md describes. Its
 // ranges may be newer than that. [Decode] and an Update with any later Changes give
-// an Index with the same answers.
+// an Index with the same answers, which knows no sources.
 func (x *Index) AppendLoaded(buf []byte) []byte {
 	buf = appendCount(buf, len(x.verdicts)-1)
 	for _, v := range x.verdicts[1:] {
@@ -46,16 +46,16 @@ func (x *Index) AppendLoaded(buf []byte) []byte {
 	}
 	buf = x.ipv4.appendTo(buf, binary.LittleEndian.AppendUint32)
 	buf = x.ipv6.appendTo(buf, func(buf []byte, key [16]byte) []byte { return append(buf, key[:]...) })
-	for _, ids := range []map[string]uint32{x.users, x.devices} {
-		buf = appendCount(buf, len(ids))
-		for id, verdict := range ids {
+	for _, ids := range []*ids{&x.users, &x.devices} {
+		buf = appendCount(buf, ids.count())
+		for id, verdict := range ids.all {
 			buf = binary.AppendUvarint(wire.AppendBytes(buf, id), uint64(verdict))
 		}
 	}
 	buf = appendCount(buf, len(x.blocks))
-	for n, ids := range x.blocks {
+	for n, block := range x.blocks {
 		buf = binary.AppendUvarint(buf, n)
-		for _, word := range ids {
+		for _, word := range block.ids {
 			buf = binary.LittleEndian.AppendUint64(buf, word)
 		}
 	}
@@ -68,7 +68,7 @@ func (x *Index) AppendLoaded(buf []byte) []byte {
 	defer x.mu.Unlock()
 	buf = appendCount(buf, len(x.ranges))
 	for _, r := range x.ranges {
-		buf = appendVerdict(wire.AppendBytes(buf, string(ban.RangeKey(r.first, r.last))), r.Verdict)
+		buf = appendVerdict(wire.AppendBytes(buf, string(r.key)), r.Verdict)
 	}
 	return buf
 }
@@ -105,22 +105,25 @@ func Decode(data []byte, hasher ban.Hasher) (*Index, error) {
 	verdict := func() ban.Verdict {
 		return ban.Verdict{BanUntil: int64(r.Uvarint() & math.MaxInt64), AllowUntil: int64(r.Uvarint() & math.MaxInt64)}
 	}
-	each(func() { x.verdicts = append(x.verdicts, verdict()) })
+	each(func() { x.verdicts, x.sources = append(x.verdicts, verdict()), append(x.sources, unknown) })
 	each(func() { b.ipv4 = append(b.ipv4, slot[uint32]{r.Uint32(), number()}) })
 	each(func() {
 		var key [16]byte
 		copy(key[:], r.Take(len(key)))
 		b.ipv6 = append(b.ipv6, slot[[16]byte]{key, number()})
 	})
-	for _, ids := range []map[string]uint32{x.users, x.devices} {
+	for _, ids := range []*ids{&x.users, &x.devices} {
 		each(func() {
-			id := string(r.Bytes())
-			ids[id] = number()
+			if id := r.Bytes(); len(id) > 0 && len(id) <= ban.MaxValueBytes {
+				ids.add(string(id), number())
+			} else {
+				r.Fail()
+			}
 		})
 	}
 	each(func() {
-		ids := new(block)
-		x.blocks[r.Uvarint()] = ids
+		ids := new(bitmap)
+		x.blocks[r.Uvarint()] = block{ids: ids}
 		for i := range ids {
 			ids[i] = r.Uint64()
 		}
@@ -134,7 +137,7 @@ func Decode(data []byte, hasher ban.Hasher) (*Index, error) {
 	}
 	each(func() {
 		if key := ban.Key(r.Bytes()); key.Valid() && key.IsRange() {
-			x.ranges = append(x.ranges, newRange(key, verdict()))
+			b.ranges = append(b.ranges, newRange(key, terms{Verdict: verdict()}))
 		} else {
 			r.Fail()
 		}

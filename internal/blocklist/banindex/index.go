@@ -25,14 +25,15 @@ type Index struct {
 	// prefilter alone answers most checks.
 	prefilter prefilter
 
-	// The tables of exact values hold indexes into verdicts.
-	verdicts []ban.Verdict
-	ipv4     table[uint32]
-	ipv6     table[[16]byte]
-	users    map[string]uint32
-	devices  map[string]uint32
+	// The tables of exact values hold the numbers of terms, which index verdicts and sources.
+	verdicts       []ban.Verdict
+	sources        []source
+	sourceNames    []string
+	ipv4           table[uint32]
+	ipv6           table[[16]byte]
+	users, devices ids
 	// blocks is the permanent bans of numeric ids, where those are dense.
-	blocks map[uint64]*block
+	blocks map[uint64]block
 
 	hasher       ban.Hasher
 	filterStarts []ban.Hash
@@ -42,7 +43,7 @@ type Index struct {
 
 	// mu guards what checks do not read.
 	mu           sync.Mutex
-	ranges       []addressRange
+	ranges       []*addressRange
 	recentRanges map[ban.Key]ban.Verdict
 	recentCount  int
 	updates      int
@@ -54,7 +55,18 @@ type version struct {
 	spans  [sections]*spans
 }
 
-type block [1 << ban.BlockBits / 64]uint64
+// source indexes sourceNames. Only a load from Redis or SQL tells an Index of sources.
+type source uint16
+
+const unknown source = 0
+
+// block has a source if all its ids share one.
+type block struct {
+	ids    *bitmap
+	source source
+}
+
+type bitmap [1 << ban.BlockBits / 64]uint64
 
 // exact is a key in two parts, which a check need not join.
 type exact struct {
@@ -64,11 +76,37 @@ type exact struct {
 
 func (e exact) joined() ban.Key { return ban.Key(string(rune(e.tag)) + e.rest) }
 
-// Answer is what an Index knows of a value.
+// Answer is what an Index knows of a value. It is small enough to stay in registers.
 type Answer struct {
 	ban.Verdict
 	// InFilter is set if the value may have a permanent ban that Verdict lacks.
 	InFilter bool
+
+	// The ban that lasts longest is that of a range, if within is set, and else the value's own, of this source.
+	source source
+	within *addressRange
+}
+
+// Cause names the ban that an answer's BanUntil is of, as a direct check would. The key is
+// empty for the value's own ban. The source is empty if the index does not know it.
+func (x *Index) Cause(a Answer) (within ban.Key, source string) {
+	if a.within != nil {
+		return a.within.key, x.sourceNames[a.within.source]
+	}
+	return "", x.sourceNames[a.source]
+}
+
+func (x *Index) answer(terms uint32, inFilter bool) Answer {
+	return Answer{Verdict: x.verdicts[terms], InFilter: inFilter, source: x.sources[terms]}
+}
+
+// and adds the ranges around an address to what it has of its own.
+func (a Answer) and(s *span) Answer {
+	if s.BanUntil > a.BanUntil {
+		a.within = s.longestBan
+	}
+	a.Verdict = a.And(s.Verdict)
+	return a
 }
 
 // RulesOut reports, very quickly, that no entry covers a valid address. False tells nothing.
@@ -82,23 +120,38 @@ func (x *Index) RulesOut(addr netip.Addr) bool {
 
 // Address looks up a valid address.
 func (x *Index) Address(addr netip.Addr) (a Answer) {
-	v, bits := x.current.Load(), addr.As16()
-	if addr.Is4() || addr.Is4In6() {
-		n := binary.BigEndian.Uint32(bits[12:])
-		own := x.prefilter.maybeSingle(n) || x.filters != nil
-		if own && !x.lookUpRecent(v, exact{ban.TagIPv4, string(bits[12:])}, &a) {
-			a.Verdict = x.verdicts[x.ipv4.find(n).verdict]
+	v := x.current.Load()
+	addr = addr.Unmap()
+	if !addr.Is4() {
+		bits := addr.As16()
+		return x.ownIPv6(v, bits).and(v.spans[sections4+int(bits[0])].at6(netip.AddrFrom16(bits)))
+	}
+	n := number(addr)
+	if x.prefilter.maybeSingle(n) || x.filters != nil {
+		a = x.ownIPv4(v, n)
+	}
+	if x.prefilter.maybeInRange(n) {
+		a = a.and(v.spans[n>>24].at4(n))
+	}
+	return a
+}
+
+func (x *Index) ownIPv4(v *version, addr uint32) Answer {
+	var a Answer
+	if x.prefilter.maybeChanged(addr) || x.filters != nil {
+		bits := binary.BigEndian.AppendUint32(make([]byte, 0, 4), addr)
+		if x.lookUpRecent(v, exact{ban.TagIPv4, string(bits)}, &a) {
+			return a
 		}
-		if x.prefilter.maybeInRange(n) {
-			a.Verdict = a.And(v.spans[bits[12]].at4(n))
-		}
+	}
+	return x.answer(x.ipv4.find(addr).terms, a.InFilter)
+}
+
+func (x *Index) ownIPv6(v *version, bits [16]byte) (a Answer) {
+	if x.lookUpRecent(v, exact{ban.TagIPv6, string(bits[:])}, &a) {
 		return a
 	}
-	if !x.lookUpRecent(v, exact{ban.TagIPv6, string(bits[:])}, &a) {
-		a.Verdict = x.verdicts[x.ipv6.find(bits).verdict]
-	}
-	a.Verdict = a.And(v.spans[sectionOf(addr)].at6(netip.AddrFrom16(bits)))
-	return a
+	return x.answer(x.ipv6.find(bits).terms, a.InFilter)
 }
 
 // User looks up a user.
@@ -106,21 +159,21 @@ func (x *Index) User(id string) (a Answer) {
 	if x.lookUpRecent(x.current.Load(), exact{ban.TagUser, id}, &a) {
 		return a
 	}
-	a.Verdict = x.verdicts[x.users[id]]
 	if n, ok := ban.ParseNumber(id); ok {
-		if b := x.blocks[n>>ban.BlockBits]; b != nil && b[n/64%uint64(len(b))]&(1<<(n%64)) != 0 {
-			a.BanUntil = ban.Never
+		if b := x.blocks[n>>ban.BlockBits]; b.ids != nil && b.ids[n/64%uint64(len(b.ids))]&(1<<(n%64)) != 0 {
+			a.BanUntil, a.source = ban.Never, b.source
+			return a
 		}
 	}
-	return a
+	return x.answer(x.users.find(id), a.InFilter)
 }
 
 // Device looks up a device.
 func (x *Index) Device(id string) (a Answer) {
-	if !x.lookUpRecent(x.current.Load(), exact{ban.TagDevice, id}, &a) {
-		a.Verdict = x.verdicts[x.devices[id]]
+	if x.lookUpRecent(x.current.Load(), exact{ban.TagDevice, id}, &a) {
+		return a
 	}
-	return a
+	return x.answer(x.devices.find(id), a.InFilter)
 }
 
 var seed = maphash.MakeSeed()
@@ -151,15 +204,15 @@ func (x *Index) Update(verdicts []banpage.KeyVerdict) {
 	var copied [len(next.recent)]bool
 	for _, v := range verdicts {
 		if v.Key.IsRange() {
-			r := newRange(v.Key, v.Verdict)
-			x.prefilter.addRange(r)
-			x.setRange(r)
-			x.recentRanges[ban.Key(strings.Clone(string(v.Key)))] = v.Verdict
-			clear(next.spans[sectionOf(r.first) : sectionOf(r.last)+1])
+			r := newRange(v.Key, terms{Verdict: v.Verdict})
+			x.prefilter.addRange(r.key.Bounds())
+			x.setRange(&r)
+			x.recentRanges[r.key] = v.Verdict
+			clear(next.spans[r.firstSection : r.lastSection+1])
 			continue
 		}
 		if v.Key.Tag() == ban.TagIPv4 {
-			x.prefilter.addSingle(v.Key.IPv4())
+			x.prefilter.addChanged(v.Key.IPv4())
 		}
 		key := exact{v.Key.Tag(), strings.Clone(string(v.Key[1:]))}
 		shard := key.shard()

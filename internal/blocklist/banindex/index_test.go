@@ -120,6 +120,27 @@ func TestWornCountsKeysAndNotChanges(t *testing.T) {
 	}
 }
 
+func TestManyIDsAreFoundExactly(t *testing.T) {
+	spell := func(i int) []string {
+		return []string{strconv.Itoa(i * i * i), "0" + strconv.Itoa(i), strings.Repeat("x", i%250) + "-" + strconv.Itoa(i)}
+	}
+	const count = 2000
+	m := model{}
+	for i := 0; i < count; i += 2 {
+		for _, id := range spell(i) {
+			m[keyOf(t, ban.Device, id)] = ban.Verdict{BanUntil: int64(i + 1)}
+		}
+	}
+	x := m.load(t, formats["set"])
+	for i := range count {
+		for _, id := range spell(i) {
+			if got, want := x.Device(id).Verdict, m[keyOf(t, ban.Device, id)]; got != want || x.User(id) != (Answer{}) {
+				t.Fatalf("device %s has %+v, want %+v, and the user has %+v", id, got, want, x.User(id))
+			}
+		}
+	}
+}
+
 func ipv4(n uint32) netip.Addr {
 	return netip.AddrFrom4([4]byte(binary.BigEndian.AppendUint32(nil, n)))
 }

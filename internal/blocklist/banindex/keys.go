@@ -17,17 +17,13 @@ func (x *Index) own(key ban.Key) (a Answer) {
 	case ban.TagDevice:
 		return x.Device(value)
 	case ban.TagIPv4:
-		if !x.lookUpRecent(x.current.Load(), exact{ban.TagIPv4, value}, &a) {
-			a.Verdict = x.verdicts[x.ipv4.find(key.IPv4()).verdict]
-		}
+		return x.ownIPv4(x.current.Load(), key.IPv4())
 	case ban.TagIPv6:
-		if !x.lookUpRecent(x.current.Load(), exact{ban.TagIPv6, value}, &a) {
-			a.Verdict = x.verdicts[x.ipv6.find([16]byte([]byte(value))).verdict]
-		}
+		return x.ownIPv6(x.current.Load(), [16]byte([]byte(value)))
 	default:
 		x.mu.Lock()
 		defer x.mu.Unlock()
-		if i, found := slices.BinarySearchFunc(x.ranges, newRange(key, ban.Verdict{}), compareRanges); found {
+		if i, found := x.findRange(key); found {
 			a.Verdict = x.ranges[i].Verdict
 		}
 	}
@@ -60,7 +56,7 @@ func (x *Index) all() iter.Seq2[ban.Key, ban.Verdict] {
 			}
 		}
 		for _, r := range ranges {
-			visit(ban.RangeKey(r.first, r.last), r.Verdict)
+			visit(r.key, r.Verdict)
 		}
 	}
 }
@@ -73,14 +69,14 @@ func (x *Index) eachLoaded(visit func(exact, ban.Verdict)) {
 	for key, n := range x.ipv6.all {
 		visit(exact{ban.TagIPv6, string(key[:])}, x.verdicts[n])
 	}
-	for id, n := range x.users {
+	for id, n := range x.users.all {
 		visit(exact{ban.TagUser, id}, x.verdicts[n])
 	}
-	for id, n := range x.devices {
+	for id, n := range x.devices.all {
 		visit(exact{ban.TagDevice, id}, x.verdicts[n])
 	}
-	for high, ids := range x.blocks {
-		for i, word := range ids {
+	for high, block := range x.blocks {
+		for i, word := range block.ids {
 			for ; word != 0; word &= word - 1 {
 				key := ban.NumberKey(high<<ban.BlockBits | uint64(i*64+bits.TrailingZeros64(word)))
 				visit(exact{ban.TagUser, string(key[1:])}, ban.Verdict{BanUntil: ban.Never})

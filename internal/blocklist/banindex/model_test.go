@@ -1,12 +1,14 @@
 package banindex
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"maps"
 	"math/rand/v2"
 	"net/netip"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
@@ -25,6 +27,19 @@ func (m model) verdict(key ban.Key) (v ban.Verdict) {
 	return v
 }
 
+// longestBan is the key that a direct check would name.
+func (m model) longestBan(key ban.Key) (longest ban.Key) {
+	for k, own := range m {
+		if until := m[longest].BanUntil; k.Covers(key) && (own.BanUntil > until || own.BanUntil == until && k < longest) {
+			longest = k
+		}
+	}
+	return longest
+}
+
+// sourceOf gives a key's ban one of a few sources.
+func sourceOf(key ban.Key) string { return "feed" + string('0'+rune(key[len(key)-1]%3)) }
+
 // load puts the model's entries in four real pages, and builds their Index.
 func (m model) load(t testing.TB, format banpage.Format) *Index {
 	t.Helper()
@@ -33,6 +48,9 @@ func (m model) load(t testing.TB, format banpage.Format) *Index {
 		for action, until := range map[ban.Action]int64{ban.Ban: v.BanUntil, ban.Allow: v.AllowUntil} {
 			if until > 0 {
 				note := &ban.Note{Action: action, Source: string(action), Expires: until}
+				if action == ban.Ban {
+					note.Source = sourceOf(key)
+				}
 				entries = append(entries, ban.Hashed{Hash: format.Hash(key), Entry: ban.Entry{Key: key, Note: note}})
 			}
 		}
@@ -95,7 +113,7 @@ func newUniverse(t testing.TB, seed uint64) *universe {
 	// "abcd" has the bytes of an IPv4 address that is also here.
 	u.families[0] = append(u.families[0], netip.AddrFrom4([4]byte([]byte("abcd"))))
 	slices.SortFunc(u.families[0], netip.Addr.Compare)
-	for _, id := range []string{"0", "7", "007", "63", "64", "4095", "4096", "4103", "18446744073709551615", "18446744073709551616", "abcd", "ABCD"} {
+	for _, id := range []string{"0", "7", "007", "63", "64", "4095", "4096", "4103", "18446744073709551615", "18446744073709551616", "abcd", "ABCD", "\x07", "256", strings.Repeat("x", ban.MaxValueBytes)} {
 		u.ids = append(u.ids, keyOf(t, ban.User, id), keyOf(t, ban.Device, id))
 	}
 	return u
@@ -139,6 +157,14 @@ func (u *universe) compare(t *testing.T, x *Index, m model, when string) {
 		}
 		if want := m.verdict(key); a.Verdict != want {
 			t.Fatalf("%s: %s %s has %+v, want %+v", when, key.Kind(), key.Value(), a, want)
+		}
+		if a.BanUntil == 0 || a.InFilter {
+			return
+		}
+		within, source := x.Cause(a)
+		want, knowsAll := m.longestBan(key), x.Updates() == 0 && len(x.sourceNames) > 1 && len(x.blocks) == 0
+		if cmp.Or(within, key) != want || source != sourceOf(want) && (source != "" || knowsAll) {
+			t.Fatalf("%s: %s is banned by %q of %q, want %q", when, key.Value(), within, source, want)
 		}
 	}
 	for _, addr := range slices.Concat(u.families[:]...) {

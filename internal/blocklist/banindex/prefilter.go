@@ -2,6 +2,7 @@ package banindex
 
 import (
 	"math/bits"
+	"net/netip"
 	"sync/atomic"
 )
 
@@ -13,7 +14,13 @@ type prefilter struct {
 	// prefixes has a bit for each /24, or wider prefix if ranges are few, that a range has touched.
 	prefixes []atomic.Uint64
 	shift    uint8
+	// changed has a bit for each address that has changed since the load, so that the others
+	// need not be looked for among the changes.
+	changed *[1 << changedBits / 64]atomic.Uint64
 }
+
+// changedBits gives each of the most changes four bits.
+const changedBits = 17
 
 // newPrefilter gives each address 12 bits and each range over 64, and leaves room for more. A larger
 // one would let fewer through, but lose more than that to cache misses.
@@ -23,6 +30,7 @@ func newPrefilter(addresses, ranges int) prefilter {
 		singles:  make([]atomic.Uint64, (addresses+maxRecent/2)*12/64),
 		prefixes: make([]atomic.Uint64, 1<<prefixBits/64),
 		shift:    uint8(32 - prefixBits),
+		changed:  new([1 << changedBits / 64]atomic.Uint64),
 	}
 }
 
@@ -44,11 +52,27 @@ func (s *prefilter) maybeSingle(addr uint32) bool {
 	return word.Load()&mask == mask
 }
 
-func (s *prefilter) addRange(r addressRange) {
-	if !r.first.Is4() {
+func (s *prefilter) changeOf(addr uint32) (word *atomic.Uint64, mask uint64) {
+	n := addr * 0x9e3779b1 >> (32 - changedBits)
+	return &s.changed[n/64], 1 << (n % 64)
+}
+
+func (s *prefilter) addChanged(addr uint32) {
+	s.addSingle(addr)
+	word, mask := s.changeOf(addr)
+	word.Or(mask)
+}
+
+func (s *prefilter) maybeChanged(addr uint32) bool {
+	word, mask := s.changeOf(addr)
+	return word.Load()&mask != 0
+}
+
+func (s *prefilter) addRange(first, last netip.Addr) {
+	if !first.Is4() {
 		return
 	}
-	for n, end := number(r.first)>>s.shift, number(r.last)>>s.shift; n <= end; n = (n | 63) + 1 {
+	for n, end := number(first)>>s.shift, number(last)>>s.shift; n <= end; n = (n | 63) + 1 {
 		s.prefixes[n/64].Or(^uint64(0) << (n % 64) & (^uint64(0) >> (63 - min(end, n|63)%64)))
 	}
 }

@@ -35,7 +35,7 @@ func merge(newer, older *Index, now int64) *Index {
 	b := NewBuilder(banpage.Format{})
 	for _, x := range []*Index{newer, older} {
 		for high := range x.blocks {
-			b.x.blocks[high] = new(block)
+			b.x.blocks[high] = block{ids: new(bitmap)}
 		}
 	}
 	allowedUntil := remainingAllowances(newer, older, now)
@@ -44,7 +44,7 @@ func merge(newer, older *Index, now int64) *Index {
 		delete(allowedUntil, key)
 		v = unexpired(v, now)
 		if v != (ban.Verdict{}) {
-			b.add(key, v)
+			b.add(key, terms{Verdict: v})
 		}
 	}
 	for key, v := range newer.all() {

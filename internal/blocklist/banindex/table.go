@@ -9,10 +9,10 @@ import (
 // from growing by doubling, and a lookup waits for memory only once.
 type table[K comparable] []slot[K]
 
-// slot is empty if it has the number of the zero verdict, which is 0.
+// slot is empty if it has the number of the zero terms, which is 0.
 type slot[K comparable] struct {
-	key     K
-	verdict uint32
+	key   K
+	terms uint32
 }
 
 // newTable takes slots with distinct keys.
@@ -27,7 +27,7 @@ func newTable[K comparable](filled []slot[K]) table[K] {
 // find returns the key's slot, or else an empty one.
 func (t table[K]) find(key K) *slot[K] {
 	i, _ := bits.Mul64(maphash.Comparable(seed, key), uint64(len(t)))
-	for t[i].verdict != 0 && t[i].key != key {
+	for t[i].terms != 0 && t[i].key != key {
 		i++
 		if i == uint64(len(t)) {
 			i = 0
@@ -36,10 +36,10 @@ func (t table[K]) find(key K) *slot[K] {
 	return &t[i]
 }
 
-// all yields the key and the verdict's number of each filled slot.
+// all yields the key and the number of the terms of each filled slot.
 func (t table[K]) all(yield func(K, uint32) bool) {
 	for _, s := range t {
-		if s.verdict != 0 && !yield(s.key, s.verdict) {
+		if s.terms != 0 && !yield(s.key, s.terms) {
 			return
 		}
 	}
