@@ -15,11 +15,13 @@ import (
 type probes struct {
 	addresses [][4]byte
 	blocked   int
+	// denied adds up the timed checks that blocked.
+	denied int64
 }
 
-func newProbes(f *feed, address func(*rand.Rand) netip.Addr) probes {
+func newProbes(f *feed, address func(*rand.Rand) netip.Addr) *probes {
 	r := rand.New(rand.NewPCG(0, 1))
-	p := probes{addresses: make([][4]byte, 1_000_000)}
+	p := &probes{addresses: make([][4]byte, 1_000_000)}
 	for i := range p.addresses {
 		addr := address(r)
 		p.addresses[i] = addr.As4()
@@ -30,19 +32,20 @@ func newProbes(f *feed, address func(*rand.Rand) netip.Addr) probes {
 	return p
 }
 
-// timeChecks returns the mean nanoseconds of a check, so that pauses count too.
-func (s *session) timeChecks(m *blocklist.Mirror, p probes) float64 {
+// timeChecks returns the mean nanoseconds of a check as the gate makes it, so that pauses count too.
+func (s *session) timeChecks(m *blocklist.Mirror, p *probes) float64 {
 	checks, began := 0, time.Now()
 	for ; time.Since(began) < 500*time.Millisecond; checks += len(p.addresses) {
 		blocked := 0
 		for _, bits := range p.addresses {
-			if m.Blocked(s.ctx, blocklist.Visitor{IP: netip.AddrFrom4(bits)}) {
+			if m.Enforce(s.ctx, blocklist.Visitor{IP: netip.AddrFrom4(bits)}) {
 				blocked++
 			}
 		}
 		if blocked != p.blocked {
 			s.Fatalf("bench: the mirror blocked %d addresses, not %d", blocked, p.blocked)
 		}
+		p.denied += int64(blocked)
 	}
 	return float64(time.Since(began)) / float64(checks)
 }
@@ -76,8 +79,8 @@ func checkMirror(s *session) {
 
 	next := 0
 	allocations := testing.AllocsPerRun(len(hits.addresses)-1, func() {
-		m.Blocked(s.ctx, blocklist.Visitor{IP: netip.AddrFrom4(random.addresses[next])})
-		m.Blocked(s.ctx, blocklist.Visitor{IP: netip.AddrFrom4(hits.addresses[next]), User: "1001", Device: "phone"})
+		m.Enforce(s.ctx, blocklist.Visitor{IP: netip.AddrFrom4(random.addresses[next]), User: "1001", Device: "phone"})
+		m.Enforce(s.ctx, blocklist.Visitor{IP: netip.AddrFrom4(hits.addresses[next])})
 		next++
 	})
 	runtime.GC()
@@ -106,6 +109,12 @@ func checkMirror(s *session) {
 		})
 	}
 	s.checkAnswers(list, m, f)
+	s.check(m.Close())
+	stored, err := list.Hits(s.ctx, blocklist.HitsQuery{})
+	s.check(err)
+	if denied := int64(random.blocked+hits.blocked) + random.denied + hits.denied; stored.Total.Count != denied {
+		s.Fatalf("bench: Redis has %d hits after %d denials", stored.Total.Count, denied)
+	}
 
 	row := func(name string, times []float64) []string {
 		return []string{name, figure(middle(times)), figure(middle(member)/middle(times)) + "×"}
@@ -119,5 +128,6 @@ func checkMirror(s *session) {
 	})
 	s.report.atLeast("Mirror check, against SISMEMBER", middle(member)/middle(quiet), 1000)
 	s.report.atLeast("  under a stream of changes", middle(member)/middle(changing), 1000)
+	s.report.atMost("  a listed address, with its hit counted", middle(allHits), 150, " ns")
 	s.report.atMost("  allocations", allocations, 0, "")
 }

@@ -33,7 +33,7 @@ func loadGate(s *session) {
 	list := s.newList(blocklist.Options{})
 	s.fill(list, f)
 	m := s.mirror(list)
-	ours := httptest.NewServer(gate.Handler(func(context.Context, string) gate.Check { return m.Blocked }, banhttp.Options{}))
+	ours := httptest.NewServer(gate.Handler(func(context.Context, string) gate.Check { return m.Enforce }, banhttp.Options{}))
 	defer ours.Close()
 	empty := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	defer empty.Close()

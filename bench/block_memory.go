@@ -116,13 +116,16 @@ func memoryOfLists(s *session) {
 		append(four.row("IPv4 feed", s.addresses), figure(set4/count)),
 		append(six.row("IPv6 feed", s.addresses), figure(set6/count)),
 	}
+	users := map[blocklist.Structure]footprint{}
 	for _, structure := range []blocklist.Structure{blocklist.Set, blocklist.Bitmap, blocklist.Bloom} {
-		rows = append(rows, append(s.weighUsers(structure).row("One user id in ten, "+string(structure), s.addresses), ""))
+		users[structure] = s.weighUsers(structure)
+		rows = append(rows, append(users[structure].row("One user id in ten, "+string(structure), s.addresses), ""))
 	}
 	printTable([]string{"", "values", "Redis", "mirror", "a plain Set"}, rows)
 	s.report.atMost("Redis memory an address of a feed", four.redis/count, 24, " B")
 	s.report.atMost("Mirror memory an address", four.mirror/count, 64, " B")
 	s.report.atMost("  in IPv6", six.mirror/count, 64, " B")
+	s.report.atMost("Mirror memory a user id", users[blocklist.Set].mirror/count, 24, " B")
 }
 
 // A server's own memory moves by a few hundred kilobytes, which would swamp a smaller feed.

@@ -29,10 +29,12 @@ type Decision struct {
 	Unconfirmed bool
 }
 
+func decidingFirst(a, b ban.Entry) int {
+	return cmp.Or(cmp.Compare(a.Action, b.Action), cmp.Compare(b.Expires, a.Expires), cmp.Compare(a.Key, b.Key), cmp.Compare(a.Source, b.Source))
+}
+
 func decide(key ban.Key, cover banredis.Cover) Decision {
-	slices.SortFunc(cover.Entries, func(a, b ban.Entry) int {
-		return cmp.Or(cmp.Compare(a.Action, b.Action), cmp.Compare(b.Expires, a.Expires), cmp.Compare(a.Key, b.Key), cmp.Compare(a.Source, b.Source))
-	})
+	slices.SortFunc(cover.Entries, decidingFirst)
 	d := Decision{Kind: Kind(key.Kind()), Value: key.Value()}
 	for _, e := range cover.Entries {
 		d.Entries = append(d.Entries, entryOf(e))

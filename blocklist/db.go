@@ -95,6 +95,8 @@ type DB struct {
 	instances *lifecycle.Instances[instance]
 	// mirrors is the set of those that are open.
 	mirrors sync.Map
+	// horizon is nil if the clock is the caller's, which may jump at any time.
+	horizon *horizon
 
 	publishSoon, reconcileSoon chan struct{}
 }
@@ -129,6 +131,9 @@ func Open(ctx context.Context, client redis.UniversalClient, options Options) (*
 		Peer: p, Noun: "list", Open: db.open, CreateDefault: db.createDefault, NotFound: notFound,
 		Gone: []error{banredis.ErrGone, bansql.ErrNoList}, ExplainLoss: (*instance).explainLoss,
 	}
+	if options.Clock == nil {
+		db.horizon = new(horizon)
+	}
 	if options.SQL != nil {
 		db.sql = bansql.NewCatalog(sqlx.New(options.SQL, p.Prefix, bansql.Schema, !options.NoMigrate))
 	}
@@ -146,7 +151,7 @@ func Open(ctx context.Context, client redis.UniversalClient, options Options) (*
 	return db, nil
 }
 
-// Close stops the upkeep and the mirrors. It loses nothing.
+// Close stops the upkeep and the mirrors, which store their last hits. It loses no change.
 func (db *DB) Close() error {
 	db.peer.Close()
 	return nil

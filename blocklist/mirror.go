@@ -8,6 +8,8 @@ import (
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/lifecycle"
 	"github.com/redoubt/redoubt/internal/base/peer"
+	"github.com/redoubt/redoubt/internal/blocklist/ban"
+	"github.com/redoubt/redoubt/internal/blocklist/banhits"
 	"github.com/redoubt/redoubt/internal/blocklist/banhttp"
 )
 
@@ -33,6 +35,9 @@ type MirrorOptions struct {
 	// change and at Close. A new mirror starts from that, and so answers while Redis is
 	// down. Lists, prefixes and processes may share a folder, but each Redis needs its own.
 	Dir string
+	// LogDenials is the most denials by [Mirror.Enforce] that [Options.Logger] hears of in a
+	// second. It is then told how many were left out. By default it hears of none.
+	LogDenials int
 }
 
 // Mirror is a list in this process's memory, kept up to date in the background.
@@ -59,6 +64,9 @@ type Mirror struct {
 	// fellBack is when the fallback last answered, in Unix milliseconds.
 	fellBack atomic.Int64
 	faults   *banhttp.Faults
+	// hits is nil in a successor, whose denials count in its predecessor.
+	hits    *banhits.Counter
+	denials denialLog
 
 	following
 }
@@ -72,6 +80,8 @@ func (l *List) Mirror(ctx context.Context, options MirrorOptions) (*Mirror, erro
 		return nil, fault.Invalidf("%.40q is not a fallback; use allow, deny or sql", f)
 	case f == AskSQL && l.db.sql == nil:
 		return nil, fault.Invalidf("the fallback sql needs a database; give one with --sql (Options.SQL)")
+	case options.LogDenials < 0:
+		return nil, fault.Invalidf("%d denials cannot be logged in a second; give 0 for none, or more", options.LogDenials)
 	case options.MaxAge != 0 && options.MaxAge < shortestMaxAge:
 		return nil, fault.Invalidf("a quiet list is confirmed every %v, so a mirror cannot be held to an age of %v; give it %v or more", pollInterval, options.MaxAge, shortestMaxAge)
 	}
@@ -81,7 +91,7 @@ func (l *List) Mirror(ctx context.Context, options MirrorOptions) (*Mirror, erro
 	if err := peer.CheckName("list", l.name); err != nil {
 		return nil, err
 	}
-	m := &Mirror{list: l, options: options, faults: banhttp.NewFaults(l.db.peer.Logger)}
+	m := &Mirror{list: l, options: options, faults: banhttp.NewFaults(l.db.peer.Logger), hits: banhits.NewCounter()}
 	m.follow()
 	select {
 	case <-m.tried:
@@ -90,7 +100,7 @@ func (l *List) Mirror(ctx context.Context, options MirrorOptions) (*Mirror, erro
 	return m, nil
 }
 
-// Close stops following. The mirror goes on answering, from a list that ages.
+// Close stops following, and stores the last hits. The mirror goes on answering, from a list that ages.
 func (m *Mirror) Close() error {
 	m.stop()
 	m.closing.Wait()
@@ -103,10 +113,13 @@ func (m *Mirror) Missing() bool { return m.missing.Load() }
 
 // Blocked reports whether a visitor's address, user or device is blocked. It takes
 // no lock and allocates nothing. It uses ctx and the network only to confirm a
-// [Bloom] filter's hit, during the first load, and for [AskSQL].
-func (m *Mirror) Blocked(ctx context.Context, v Visitor) bool {
+// [Bloom] filter's hit, during the first load, and for [AskSQL]. It counts no hit; see [Mirror.Enforce].
+func (m *Mirror) Blocked(ctx context.Context, v Visitor) bool { return m.check(ctx, v, nil) }
+
+// check also says why a visitor is blocked, unless why is nil.
+func (m *Mirror) check(ctx context.Context, v Visitor, why *denial) bool {
 	if successor := m.successor.Load(); successor != nil {
-		rest, blocked := successor.last.Load().screen(ctx, v)
+		rest, blocked := successor.last.Load().screen(ctx, v, why)
 		if blocked {
 			return true
 		}
@@ -114,13 +127,13 @@ func (m *Mirror) Blocked(ctx context.Context, v Visitor) bool {
 	}
 	list := m.trusted.Load()
 	if list == nil {
-		return m.withoutList(ctx, v)
+		return m.withoutList(ctx, v, why)
 	}
 	m.markAsked()
 	if list.RulesOut(v.IP) && v.User == "" && v.Device == "" {
 		return false
 	}
-	return list.blocked(ctx, v)
+	return list.blocked(ctx, v, why)
 }
 
 // markAsked only reads, except once in a while.
@@ -130,12 +143,12 @@ func (m *Mirror) markAsked() {
 	}
 }
 
-func (m *Mirror) withoutList(ctx context.Context, v Visitor) bool {
+func (m *Mirror) withoutList(ctx context.Context, v Visitor, why *denial) bool {
 	if m.last.Load() != nil {
 		m.markAsked()
-	} else if blocked, err := m.askDirectly(ctx, v); err == nil {
+	} else if decisions, err := m.askDirectly(ctx, v.keys()); err == nil {
 		m.markAsked()
-		return blocked
+		return why.setFrom(decisions)
 	}
 	m.fellBack.Store(time.Now().UnixMilli())
 	if m.Missing() {
@@ -143,38 +156,35 @@ func (m *Mirror) withoutList(ctx context.Context, v Visitor) bool {
 	} else {
 		m.faults.Note(banhttp.NoMirror, m.list.name)
 	}
-	return m.fallBack(ctx, v)
+	return m.fallBack(ctx, v, why)
 }
 
 // askDirectly asks where the list is being loaded from, within the second that gateways wait.
-func (m *Mirror) askDirectly(ctx context.Context, v Visitor) (bool, error) {
+func (m *Mirror) askDirectly(ctx context.Context, keys []ban.Key) (decisions []Decision, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 400*time.Millisecond)
 	defer cancel()
 	if in := m.loadingSQL.Load(); in != nil {
-		keys := v.keys()
 		covers, err := in.coversInSQL(ctx, keys)
 		for i, cover := range covers {
-			if decide(keys[i], cover).Blocked {
-				return true, err
-			}
+			decisions = append(decisions, decide(keys[i], cover))
 		}
-		return false, err
+		return decisions, err
 	}
 	if m.Missing() || m.failing.Load() {
-		return false, ErrTryAgain
+		return nil, ErrTryAgain
 	}
-	return m.list.Blocked(ctx, v)
+	return m.list.decide(ctx, keys, (*instance).covers)
 }
 
-func (m *Mirror) fallBack(ctx context.Context, v Visitor) bool {
+func (m *Mirror) fallBack(ctx context.Context, v Visitor, why *denial) bool {
 	if m.options.Fallback != AskSQL {
 		return m.options.Fallback == DenyAll
 	}
 	ctx, cancel := peer.Hurry(ctx)
 	defer cancel()
-	blocked, err := anyBlocked(m.list.decide(ctx, v.keys(), (*instance).coversInSQL))
+	decisions, err := m.list.decide(ctx, v.keys(), (*instance).coversInSQL)
 	if list := m.last.Load(); err != nil && list != nil {
-		return list.blocked(ctx, v)
+		return list.blocked(ctx, v, why)
 	}
-	return blocked
+	return why.setFrom(decisions)
 }

@@ -22,7 +22,7 @@ const (
 
 // following is the state of a Mirror's background work. One goroutine follows the feed,
 // and another loads the list when that is not enough, so that a load delays no ban. Others
-// follow SQL while Redis fails, keep the list on disk, and tell Redis that it is in use.
+// follow SQL while Redis fails, keep the list on disk, tell Redis that it is in use, and store hits.
 //
 // Checks read only the Mirror's atomic fields. The lock mu guards these invariants:
 //
@@ -84,7 +84,7 @@ func (m *Mirror) prepare(ctx context.Context) context.Context {
 	ctx, m.stop = context.WithCancel(ctx)
 	m.tried = make(chan struct{})
 	m.markTried = sync.OnceFunc(func() { close(m.tried) })
-	for _, soon := range []*chan struct{}{&m.loadSoon, &m.sqlSoon, &m.saveSoon, &m.noteSoon} {
+	for _, soon := range []*chan struct{}{&m.loadSoon, &m.sqlSoon, &m.saveSoon, &m.noteSoon, &m.denials.queued} {
 		*soon = make(chan struct{}, 1)
 	}
 	return ctx
@@ -99,7 +99,10 @@ func (m *Mirror) follow() {
 		m.goUntilClosed(func() { m.keepOnDisk(disk, feedEnded) })
 	}
 	db.mirrors.Store(m, nil)
+	db.keepHorizon()
 	m.goUntilClosed(func() { m.noteUse(ctx) })
+	m.goUntilClosed(func() { m.storeHits(ctx) })
+	m.goUntilClosed(func() { m.writeDenials(ctx) })
 	db.peer.Go(func() {
 		defer close(feedEnded)
 		m.followFeed(ctx)
@@ -198,6 +201,7 @@ func (m *Mirror) detach() {
 func (m *Mirror) forget() {
 	m.detach()
 	m.endSuccessor()
+	m.discardHits(0)
 	m.confirmedRevision = 0
 	m.asked.Store(false)
 	if m.list.name != DefaultList {
@@ -215,6 +219,7 @@ func (m *Mirror) forget() {
 
 // take makes a list the last good one. The caller holds the lock.
 func (m *Mirror) take(list *loadedList) {
+	m.discardHits(list.identity())
 	m.last.Store(list)
 	if m.trusted.Load() != nil {
 		m.trusted.Store(list)

@@ -16,7 +16,8 @@ type loadedList struct {
 	// in is nil for the default list before its first change.
 	in *instance
 	// now returns Unix milliseconds.
-	now func() int64
+	now     func() int64
+	horizon *horizon
 	// lost, in a successor, is the lists that Redis lost between the first mirror's and this one.
 	lost banindex.Stack
 	// confirmed is what SQL has said of filter hits. It cannot go out of date,
@@ -33,7 +34,7 @@ type loadedList struct {
 }
 
 func (db *DB) newLoadedList(index *banindex.Index, in *instance) *loadedList {
-	list := &loadedList{Index: index, in: in, now: db.now}
+	list := &loadedList{Index: index, in: in, now: db.now, horizon: db.horizon}
 	if in != nil && in.settings.Structure == Bloom && !in.settings.Unconfirmed && in.sql != nil {
 		list.confirmed = new([4096]atomic.Pointer[confirmation])
 	}
@@ -48,29 +49,46 @@ func (l *loadedList) identity() int64 {
 	return l.in.redis.Identity
 }
 
-func (l *loadedList) blocked(ctx context.Context, v Visitor) bool {
+// blocked also says why, unless that is nil.
+func (l *loadedList) blocked(ctx context.Context, v Visitor, why *denial) bool {
 	var none banindex.Answer
-	if v.IP.IsValid() && !l.RulesOut(v.IP) {
-		if a := l.Address(v.IP); a != none && l.blocks(ctx, a, Visitor{IP: v.IP}) {
+	if v.IP.IsValid() {
+		if a := l.Address(v.IP); a != none && l.blocks(ctx, a, &Visitor{IP: v.IP}, why) {
 			return true
 		}
 	}
 	if v.User != "" {
-		if a := l.User(v.User); a != none && l.blocks(ctx, a, Visitor{User: v.User}) {
+		if a := l.User(v.User); a != none && l.blocks(ctx, a, &Visitor{User: v.User}, why) {
 			return true
 		}
 	}
-	return v.Device != "" && l.blocks(ctx, l.Device(v.Device), Visitor{Device: v.Device})
+	return v.Device != "" && l.blocks(ctx, l.Device(v.Device), &Visitor{Device: v.Device}, why)
 }
 
 // blocks decides about the one value that v has.
-func (l *loadedList) blocks(ctx context.Context, a banindex.Answer, v Visitor) bool {
+func (l *loadedList) blocks(ctx context.Context, a banindex.Answer, v *Visitor, why *denial) bool {
+	// An allowance always ends by the clock itself, since the horizon lags after a pause of the process.
 	now := int64(ban.Never - 1)
-	// Reading the clock takes longer than the rest of a check.
-	if a.BanUntil > 0 && a.BanUntil < ban.Never || a.AllowUntil > 0 && a.AllowUntil < ban.Never {
+	switch {
+	case a.AllowUntil > 0 && a.AllowUntil < ban.Never:
+		now = l.now()
+	case a.BanUntil == 0 || a.BanUntil == ban.Never:
+	case l.horizon.outlastedBy(a.BanUntil):
+		now = a.BanUntil - 1
+	default:
 		now = l.now()
 	}
-	return a.Blocks(now) || a.InFilter && a.AllowUntil <= now && l.confirm(ctx, v)
+	banned := a.Blocks(now)
+	if !banned && (!a.InFilter || a.AllowUntil > now || !l.confirm(ctx, *v)) {
+		return false
+	}
+	if why != nil {
+		why.value = *v
+	}
+	if why != nil && banned {
+		why.within, why.source = l.Cause(a)
+	}
+	return true
 }
 
 type confirmation struct {

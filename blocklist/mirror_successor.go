@@ -16,7 +16,7 @@ import (
 //     the new one's lost lists, and both take effect in one atomic store. On disk they are
 //     in one file.
 //  2. The newest list that bans or allows a value decides about it.
-//  3. An older list never changes. A mirror has no sources, so it cannot tell whether a ban
+//  3. An older list never changes. The feed has no sources, so a mirror cannot tell whether a ban
 //     that the successor sees removed is the one that an older list has.
 //  4. The successor ends, with its lost lists, only when the first mirror loads a list
 //     from Redis, takes another from SQL or sees a drop. The first mirror's lock guards that.
@@ -83,17 +83,17 @@ func (m *Mirror) inherit(list *loadedList) {
 
 // screen asks a successor's list and its lost lists about a visitor. Unless one blocks it,
 // screen returns the values that none allows, about which an older list decides.
-func (l *loadedList) screen(ctx context.Context, v Visitor) (rest Visitor, blocked bool) {
+func (l *loadedList) screen(ctx context.Context, v Visitor, why *denial) (rest Visitor, blocked bool) {
 	if l == nil {
 		return v, false
 	}
-	if l.blocked(ctx, v) {
+	if l.blocked(ctx, v, why) {
 		return v, true
 	}
 	v = l.withoutAllowed(v)
 	for _, index := range l.lost {
-		lost := loadedList{Index: index, now: l.now}
-		if lost.blocked(ctx, v) {
+		lost := loadedList{Index: index, now: l.now, horizon: l.horizon}
+		if lost.blocked(ctx, v, why) {
 			return v, true
 		}
 		v = lost.withoutAllowed(v)

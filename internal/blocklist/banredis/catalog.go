@@ -75,6 +75,9 @@ func (l *List) reset(ctx context.Context, old Marker, m *Marker, firstPage strin
 		"level", m.Level, "next", m.Level, "frontier", 0, "weight", m.Weight, "depths", 0, "batch", 0, "published", 0,
 		"sweep_at", int64(ban.Never), "tidying", 0, "tidied", now, "verified", now, "drift", 0, "job", "", "job_until", 0,
 	}}
+	if m.State != Loading || m.Identity != old.Identity { // Hits outlast only a rebuild.
+		call.Keys = append(append(call.Keys, l.keys.hitCounts()...), l.keys.hitWriters())
+	}
 	if err := l.Client.RunAcked(ctx, call); err != nil && call.InDoubt {
 		return fault.OutcomeUnknown(err)
 	} else if err != nil {

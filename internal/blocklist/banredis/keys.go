@@ -44,6 +44,21 @@ func (k keys) subscriptions() string { return string(k) + "subscriptions" }
 // mirrors is a sorted set of the mirrors that depend on the list, by when each last said so.
 func (k keys) mirrors() string { return string(k) + "mirrors" }
 
+// sourceHits is a hash of each source's hits, and entryHits is one of several of each entry's.
+func (k keys) sourceHits() string         { return string(k) + "hits" }
+func (k keys) entryHits(shard int) string { return string(k) + "hits:" + strconv.Itoa(shard) }
+
+// hitCounts is all of those, with the sources' last.
+func (k keys) hitCounts() (all []string) {
+	for shard := range hitShards {
+		all = append(all, k.entryHits(shard))
+	}
+	return append(all, k.sourceHits())
+}
+
+// hitWriters is a sorted set of the mirrors that have stored hits, by the number of their last batch.
+func (k keys) hitWriters() string { return string(k) + "hit-writers" }
+
 // page is a string of the entries in one hash range.
 func (k keys) page(id banpage.ID) string { return string(k) + "p:" + strconv.FormatInt(int64(id), 10) }
 

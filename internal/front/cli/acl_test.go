@@ -47,6 +47,7 @@ block import DIR/feed.txt --source feed --replace --list EACH
 block check ip 192.0.2.7 --list EACH
 block remove ip 198.51.100.1 --list EACH
 block history ip 198.51.100.1 --list EACH
+block hits --list EACH
 block list --list EACH
 block count --list EACH
 block export --list EACH

@@ -193,7 +193,7 @@ func (c *blockCommands) printDecision(d blocklistapi.Decision) {
 		verdict = "blocked"
 	}
 	if len(d.Entries) > 0 {
-		cause = " by the " + describeEntry(d.Entries[0])
+		cause = " by the " + describeEntry(d.Entries[0]) + describeHits(d.Entries[0])
 	} else if d.Unconfirmed {
 		cause = " by the Bloom filter, unconfirmed"
 	}

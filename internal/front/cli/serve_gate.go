@@ -46,6 +46,7 @@ func (g *gateFlags) add(flags *pflag.FlagSet) {
 	flags.Func("gate-device-header", "`name` of the header in which a trusted proxy gives the device's id", header(&g.visitors.DeviceHeader))
 	flags.StringVar((*string)(&g.mirrors.Fallback), "gate-fallback", "allow", "the gate's `answer` for a list that this host has never seen, or a mirror that is too old: allow, deny or sql")
 	flags.Func("gate-max-age", "how long a mirror is trusted once Redis stops confirming it, as a `duration` (default: for ever)", setPeriod(&g.mirrors.MaxAge))
+	flags.IntVar(&g.mirrors.LogDenials, "gate-log-denials", 0, "log the gate's denials, up to this `number` a second for each list (default: none)")
 	flags.Func("verify-every", "`duration` between verifications of each list (default 5m)", setPeriod(&g.verifyEvery))
 }
 

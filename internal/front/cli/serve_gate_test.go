@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -33,17 +34,21 @@ func TestTheGateNeverOpensUnnoticed(t *testing.T) {
 			t.Errorf("list %s gave %d for %q, want %d", list, got, visitor, status)
 		}
 	}
-	awaitAlert := func(kind, subject string) {
+	awaitMetric := func(text string) {
 		t.Helper()
-		redistest.Eventually(t, "an alert "+kind, func() bool {
+		redistest.Eventually(t, text, func() bool {
 			reply, err := http.Get(server.URL + "/metrics")
 			if err != nil {
 				t.Fatal(err)
 			}
 			defer reply.Body.Close()
 			metrics, _ := io.ReadAll(reply.Body)
-			return strings.Contains(string(metrics), `redoubt_alert{kind="`+kind+`",subject="`+subject+`, server `)
+			return strings.Contains(string(metrics), text)
 		})
+	}
+	awaitAlert := func(kind, subject string) {
+		t.Helper()
+		awaitMetric(`redoubt_alert{kind="` + kind + `",subject="` + subject + `, server `)
 	}
 	server, stop := serveFrom(t, data, proxy.URL(), "--watch-every", "500ms", "--gate-fallback", "deny")
 	gate("default", innocent, 200)
@@ -61,6 +66,16 @@ func TestTheGateNeverOpensUnnoticed(t *testing.T) {
 	}
 	redistest.Eventually(t, "the gate to tell Redis", func() bool { return redis.Client().Exists(t.Context(), "rd:block:{edge}:mirrors").Val() == 1 })
 	block("drop edge", 2)
+	for _, command := range []string{"hits", "hits --by-source", "hits --json", "check ip " + banned} {
+		shown := regexp.MustCompile(`(?m)^1 .* manual|"hits": ?1,|; 1 hit, the last at `)
+		redistest.Eventually(t, "a hit in block "+command, func() bool {
+			var out strings.Builder
+			p := process(proxy.URL(), append(strings.Fields("block "+command), "--data", data, "--list", "kept")...)
+			p.Stdout, p.Stderr = &out, t.Output()
+			return cli.Run(t.Context(), p) == 0 && shown.MatchString(out.String())
+		})
+	}
+	awaitMetric(`redoubt_gate_hits_total{list="kept",source="manual"} 1`)
 	stop()
 
 	proxy.Cut()

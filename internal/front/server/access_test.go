@@ -136,6 +136,10 @@ func TestGateIgnoresEveryCheck(t *testing.T) {
 		t.Errorf("an innocent visitor got %d", got)
 	}
 	s.call("GET /metrics", "", 200, `redoubt_gate_answers_total{answer="deny"} 1`, s.as(auth.Read))
+	redistest.Eventually(t, "the hit", func() bool {
+		return strings.HasPrefix(s.call("GET /v1/block/default/hits?source=manual", "", 200, "", s.as(auth.Read)).Body.String(), `{"hits":1,`)
+	})
+	s.call("GET /metrics", "", 200, `redoubt_gate_hits_total{list="default",source="manual"} 1`, s.as(auth.Read))
 }
 
 func TestOnlyLocalCallersWithoutTokens(t *testing.T) {

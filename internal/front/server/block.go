@@ -60,6 +60,10 @@ type (
 		InList
 		blocklist.Filter
 	}
+	hitsInput struct {
+		InList
+		blocklist.HitsQuery
+	}
 	historyInput struct {
 		InList
 		blocklistapi.Subject
@@ -110,6 +114,10 @@ func (s *Server) addBlockRoutes() {
 	route(s, blockOp("history", get, "/{list}/history", "List who changed what, when and why"),
 		func(ctx context.Context, in *historyInput) (blocklistapi.History, error) {
 			return service.History(ctx, in.List, in.Subject, in.Page)
+		})
+	route(s, blockOp("hits", get, "/{list}/hits", "List the bans that have denied the most visitors"),
+		func(ctx context.Context, in *hitsInput) (blocklistapi.HitsReport, error) {
+			return service.Hits(ctx, in.List, in.HitsQuery)
 		})
 	longRoute(s, blockOp("verify", post, "/{list}/verify", "Compare a list's copies, and repair them"),
 		func(ctx context.Context, in *listBodyInput) (blocklistapi.Verified, error) {

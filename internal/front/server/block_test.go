@@ -41,6 +41,8 @@ func TestLifeOfAList(t *testing.T) {
 	f.call("GET /v1/block/edge/list?limit=1", "", 200, `"next"`)
 	f.call("GET /v1/block/edge/count?action=allow", "", 200, `{"entries":1,`)
 	f.call("GET /v1/block/edge/history?kind=ip&value=192.0.2.0/24", "", 200, `"operator":"ops"`)
+	f.call("GET /v1/block/edge/hits", "", 200, `{"hits":0,"sources":[],"entries":[]}`)
+	f.call("GET /v1/block/edge/hits?limit=1001", "", 400, "1000 entries")
 	if left := f.call("GET /v1/block/edge/export", "", 200, "192.0.2.6\n192.0.2.8/29\n").Header().Get(leftOutHeader); left != "1" {
 		t.Errorf("the export left out %q", left)
 	}

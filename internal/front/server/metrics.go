@@ -2,7 +2,9 @@ package server
 
 import (
 	"cmp"
+	"maps"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
@@ -41,15 +43,31 @@ func (m metrics) measure(route string, w http.ResponseWriter, serve func(http.Re
 	m.seconds.WithLabelValues(route).Observe(time.Since(began).Seconds())
 }
 
-// serveMetrics gives a caller who does not reach everything only the watcher's readings
-// of what it does reach: all other metrics are of the server as a whole.
+// serveMetrics gives a caller who does not reach everything only the watcher's readings and
+// the hits of what it does reach: all other metrics are of the server as a whole.
 func (s *Server) serveMetrics(w http.ResponseWriter, r *http.Request) {
-	registry := s.config.Metrics
-	if has := reach.Of(r.Context()); !has.CoversAll() {
-		registry = prometheus.NewRegistry()
-		registry.MustRegister(s.config.Watcher.Collector(has))
+	has, reached := reach.Of(r.Context()), prometheus.NewRegistry()
+	reached.MustRegister(s.gateHits(has))
+	gatherers := prometheus.Gatherers{reached}
+	if has.CoversAll() {
+		gatherers = append(gatherers, s.config.Metrics)
+	} else {
+		reached.MustRegister(s.config.Watcher.Collector(has))
 	}
-	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(w, r)
+	promhttp.HandlerFor(gatherers, promhttp.HandlerOpts{}).ServeHTTP(w, r)
+}
+
+var gateHitsDesc = prometheus.NewDesc("redoubt_gate_hits_total", "The visitors that this gate has denied, by the list and the source of the ban.", []string{"list", "source"}, nil)
+
+func (s *Server) gateHits(has reach.Reach) prometheus.Collector {
+	return prometheus.CollectorFunc(func(to chan<- prometheus.Metric) {
+		byList := s.config.Block.GateHits()
+		for _, list := range has.Filter(reach.Block, slices.Collect(maps.Keys(byList))) {
+			for source, hits := range byList[list] {
+				to <- prometheus.MustNewConstMetric(gateHitsDesc, prometheus.CounterValue, float64(hits), list, source)
+			}
+		}
+	})
 }
 
 type statusRecorder struct {

@@ -2,6 +2,7 @@
 --
 -- KEYS[1-6]  the marker, the feed, the receipts and the plain sets
 -- KEYS[7,8]  the first page, and the subscriptions
+-- KEYS[9..]  other keys to remove
 -- ARGV[1,2]  the epoch expected, '' for no marker, and the new one
 -- ARGV[3]    'keep' to keep the plain sets
 -- ARGV[4]    the first page, or ''
@@ -10,7 +11,8 @@
 
 local epoch = redis.call('HGET', KEYS[1], 'epoch') or ''
 if epoch == ARGV[1] then
-  redis.call('UNLINK', KEYS[8], unpack(KEYS, 1, ARGV[3] == 'keep' and 3 or 6))
+  redis.call('UNLINK', unpack(KEYS, 1, ARGV[3] == 'keep' and 3 or 6))
+  redis.call('UNLINK', unpack(KEYS, 8))
   redis.call('HSET', KEYS[1], unpack(ARGV, 5))
   if ARGV[4] ~= '' then
     redis.call('SET', KEYS[7], ARGV[4])

@@ -75,5 +75,6 @@ func (s *Service) Check(ctx context.Context, list string, c Check) (checked Chec
 		}
 		checked.Decisions = append(checked.Decisions, api.Each(decisions, decisionOf)...)
 	}
+	s.addHits(ctx, list, checked.Decisions)
 	return checked, nil
 }

@@ -56,10 +56,12 @@ type Entry struct {
 	Operator string           `json:"operator,omitempty"`
 	Created  *time.Time       `json:"created,omitempty"`
 	Expires  *time.Time       `json:"expires,omitempty" doc:"Absent if it never does"`
+	Hits     int64            `json:"hits,omitempty" doc:"The visitors that the ban has denied; only a check and hits give it"`
+	LastHit  *time.Time       `json:"last_hit,omitempty"`
 }
 
 func entryOf(e blocklist.Entry) Entry {
-	return Entry{e.Kind, Value(e.Value), e.Action, e.Source, e.Reason, e.Operator, api.TimeOf(e.Created), api.TimeOf(e.Expires)}
+	return Entry{e.Kind, Value(e.Value), e.Action, e.Source, e.Reason, e.Operator, api.TimeOf(e.Created), api.TimeOf(e.Expires), 0, nil}
 }
 
 // Decision says whether a value is blocked, and why.

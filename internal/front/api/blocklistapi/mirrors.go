@@ -155,7 +155,7 @@ func (m *Mirrors) replace(name string, added *blocklist.Mirror) {
 // find returns nil unless a list has a mirror, and that takes it to exist.
 func (m *Mirrors) find(name string) gate.Check {
 	if known, ok := (*m.byName.Load())[name]; ok && !known.Missing() {
-		return known.Blocked
+		return known.Enforce
 	}
 	return nil
 }
