@@ -32,7 +32,7 @@ type Lines struct {
 	gzipped bool
 	// unended is set once the scanner has returned a line with no line end.
 	unended bool
-	// last is the last line scanned.
+	// last is that line.
 	last string
 	// array is nil unless the text is one.
 	array *array
@@ -108,7 +108,7 @@ func (l *Lines) Number() int { return l.number }
 
 // Unended returns the text's last line if that has no line end, once Next has returned it.
 func (l *Lines) Unended() string {
-	if !l.unended || len(l.peeked) > 0 {
+	if len(l.peeked) > 0 {
 		return ""
 	}
 	return l.last
@@ -160,7 +160,9 @@ func (l *Lines) scan() (string, error) {
 		return "", l.err
 	}
 	l.scanned++
-	l.last = line
+	if l.unended {
+		l.last = line
+	}
 	if l.array != nil {
 		l.scanned = l.array.line
 	}

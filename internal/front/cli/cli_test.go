@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -39,7 +41,8 @@ func TestMain(m *testing.M) {
 }
 
 // Each script has a server of its own in REDOUBT_REDIS. The command "redis" sends
-// its arguments there, and "bucket" starts an S3 server for REDOUBT_OBJECTS.
+// its arguments there, "bucket" starts an S3 server for REDOUBT_OBJECTS, and "website" serves
+// the script's files at SITE.
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata",
@@ -52,7 +55,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "redis": sendToRedis, "bucket": startBucket},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "redis": sendToRedis, "bucket": startBucket, "website": startWebsite},
 	})
 }
 
@@ -66,6 +69,12 @@ func sendToRedis(ts *testscript.TestScript, _ bool, args []string) {
 
 func startBucket(ts *testscript.TestScript, _ bool, _ []string) {
 	ts.Setenv("REDOUBT_OBJECTS", objectstest.StartS3(ts.Value("t").(testing.TB)).URL())
+}
+
+func startWebsite(ts *testscript.TestScript, _ bool, _ []string) {
+	site := httptest.NewServer(http.FileServer(http.Dir(ts.MkAbs("."))))
+	ts.Defer(site.Close)
+	ts.Setenv("SITE", site.URL)
 }
 
 // exits is the script command "exits CODE PROGRAM ARGS...".

@@ -18,6 +18,7 @@ import (
 
 	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/graph"
+	"github.com/redoubt/redoubt/internal/blocklist/bansub"
 	"github.com/redoubt/redoubt/internal/connect/objects"
 	"github.com/redoubt/redoubt/internal/ops/backup"
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
@@ -246,7 +247,12 @@ func (s *site) importStar(g *graph.Graph, hub string, count int) {
 func (s *site) fillSmall() {
 	s.write(must(s.series.Create(s.Context(), "one", series.Settings{Duplicates: series.KeepSum})), 2, time.Minute, time.Second)
 	s.importBans(must(s.lists.Create(s.Context(), "one", blocklist.Settings{})), "feed", 0, 20)
+	s.subscribe("one")
 	s.importStar(must(s.graphs.Create(s.Context(), "one", graph.Settings{})), "hub", 5)
+}
+
+func (s *site) subscribe(list string) {
+	must(bansub.StoreOf(s.lists).Swap(s.Context(), list, "feed", "", `{"of":"`+list+`"}`))
 }
 
 // content is all that the stores' readers can tell, by store.
@@ -306,7 +312,7 @@ func (s *site) readList(name string) ([]string, error) {
 		return nil, err
 	}
 	info := must(list.Info(s.Context()))
-	lines := append(strings.Split(csv.String(), "\n"), fmt.Sprint(info.Settings, info.Revision))
+	lines := append(strings.Split(csv.String(), "\n"), fmt.Sprint(info.Settings, info.Revision, must(bansub.StoreOf(s.lists).Load(s.Context(), name))))
 	for kind, key := range info.PlainSets {
 		for _, member := range must(s.Redis.SMembers(s.Context(), key).Result()) {
 			lines = append(lines, fmt.Sprint("member ", kind, member))

@@ -37,6 +37,7 @@ func (s *site) fillSQL() {
 	s.importBans(must(s.lists.Create(ctx, "gone", blocklist.Settings{Authority: blocklist.SQL})), "feed", 0, 3)
 	s.check(s.lists.Drop(ctx, "gone"))
 	s.importBans(must(s.lists.Create(ctx, "kept", blocklist.Settings{Authority: blocklist.SQL, PlainSets: true})), "feed", 0, 20)
+	s.subscribe("kept")
 	s.importStar(must(s.graphs.Create(ctx, "kept", graph.Settings{Authority: graph.SQL})), "hub", 5)
 }
 
