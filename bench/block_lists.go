@@ -66,7 +66,7 @@ func (s *session) commit(im *blocklist.Import) blocklist.ImportReport {
 // fill imports a feed, in place of any other.
 func (s *session) fill(list *blocklist.List, f *feed) {
 	r := s.importFile(list, f.path, feedOptions)
-	if stored := r.Added + r.Changed + r.Unchanged; stored != len(f.addresses)+len(f.ranges) {
+	if stored := r.Added + r.Changed + r.Renewed + r.Unchanged; stored != len(f.addresses)+len(f.ranges) {
 		s.Fatalf("bench: importing %v stored %d entries", f, stored)
 	}
 }

@@ -126,9 +126,25 @@ func (k keeper) Save(ctx context.Context, s *dump.Store, sink dump.Sink) error {
 	}
 	s.Revision = m.Revision
 	if errors.Is(err, banredis.ErrGone) {
-		return dump.ErrGone
+		return k.saveIfMoved(ctx, s, sink)
 	}
 	return err
+}
+
+// saveIfMoved is for a list that Redis has ceased to hold alone while it was being saved.
+func (k keeper) saveIfMoved(ctx context.Context, s *dump.Store, sink dump.Sink) error {
+	in, m, _ := k.find(ctx, s.Name) // It has gone from where it was in any case.
+	switch {
+	case in == nil || banredis.FormatIdentity(in.redis.Identity) != s.Identity || m.Token == "":
+		return dump.ErrGone
+	case in.sql == nil:
+		return in.notOurDatabase()
+	}
+	s.InSQL, s.Settings = true, []byte(m.Settings)
+	if err := sink.Restart(); err != nil {
+		return err
+	}
+	return in.saveFromSQL(ctx, s, false, sink)
 }
 
 func (k keeper) Superseded(ctx context.Context, s dump.Store) (bool, error) {

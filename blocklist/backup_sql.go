@@ -166,22 +166,14 @@ func (r *restoringSQL) fill(ctx context.Context, records dump.Records) (dump.Cou
 }
 
 func (r *restoringSQL) finish(ctx context.Context, backup string) error {
-	catalog := r.db.sql
-	old, err := catalog.Lookup(ctx, r.name)
-	if err == nil && old.Identity != 0 {
-		// Its log lacks an import until that is settled.
-		err = (&bansql.List{DB: catalog.DB, Identity: old.Identity, Now: r.db.now}).Settle(ctx)
-	}
-	if err == nil {
-		err = r.rows.Publish(ctx, r.name, true)
-	}
+	err := r.rows.Publish(ctx, r.name, true)
 	if err == nil {
 		err = r.copy.CopySQL(ctx, backup)
 	}
 	if err != nil {
 		return err
 	}
-	return catalog.DeleteDropped(ctx, r.name)
+	return r.db.sql.DeleteDropped(ctx, r.name)
 }
 
 func (r *restoringSQL) explain(err error) error {

@@ -44,6 +44,9 @@ func (db *DB) drop(ctx context.Context, name string, forced bool) error {
 	if in.settings.Authority == SQL {
 		return banredis.AfterDrop(err, name)
 	}
+	if err == nil && m.Moving && db.sql != nil {
+		return fault.After(db.sql.DeleteArrival(ctx, m.Identity), "list %s was dropped, but SQL has what a move has left of it", name)
+	}
 	return err
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/redoubt/redoubt/internal/base/wire"
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
 	"github.com/redoubt/redoubt/internal/blocklist/banredis"
+	"github.com/redoubt/redoubt/internal/blocklist/bansql"
 )
 
 // Event is a change in a list's history.
@@ -20,9 +21,8 @@ type Event struct {
 	// whose Action is [Imported] and which has no kind or value.
 	Entry
 	Caller string
-	// Added, Changed and Removed count the differences of the large import that this
-	// event is, or is part of.
-	Added, Changed, Removed int
+	// These count the differences of the large import that this event is, or is part of.
+	Added, Changed, Renewed, Removed int
 	// Uncertain marks, in the history of a value, a large import that may have banned
 	// or lifted it. Only the [Redis] authority has those.
 	Uncertain bool
@@ -112,7 +112,7 @@ func (p *historyPager) read(ctx context.Context, in *instance, key ban.Key) erro
 		p.page.Covering = decide(key, banredis.Cover{Entries: covering}).Entries
 	}
 	if in.sql != nil {
-		return in.sql.History(ctx, p.upTo, key, func(r ban.Revision) error { return p.add(eventsOf(r)) })
+		return p.readSQL(ctx, in.sql, key)
 	}
 	h, err := in.redis.History(ctx)
 	if err != nil {
@@ -133,6 +133,17 @@ func (p *historyPager) read(ctx context.Context, in *instance, key ban.Key) erro
 		}
 	}
 	return nil
+}
+
+func (p *historyPager) readSQL(ctx context.Context, list *bansql.List, key ban.Key) error {
+	forgotten, since, err := list.Forgotten(ctx)
+	if err != nil {
+		return err
+	}
+	if forgotten > 0 {
+		p.page.Forgotten, p.page.Since = forgotten, timeOf(since)
+	}
+	return list.History(ctx, p.upTo, key, func(r ban.Revision) error { return p.add(eventsOf(r)) })
 }
 
 // add takes the next events, and returns errEnough once the page is full.
@@ -159,7 +170,7 @@ func eventsOf(r ban.Revision) (events []Event) {
 	event := Event{Revision: r.Number, Caller: r.Caller}
 	if i := r.Import; i != nil {
 		event.Entry = Entry{Action: Imported, Source: i.Source, Reason: i.Reason, Operator: i.Operator, Created: timeOf(r.Time)}
-		event.Added, event.Changed, event.Removed = i.Added, i.Changed, i.Removed
+		event.Added, event.Changed, event.Renewed, event.Removed = i.Added, i.Changed, i.Renewed, i.Removed
 		if len(r.Changes) == 0 {
 			return []Event{event}
 		}

@@ -72,7 +72,7 @@ func (in *inference) findOrigin(e ban.Entry) {
 			in.attribute(e, possible, true)
 			return
 		}
-		if r.Import != nil && r.Import.Added+r.Import.Changed > 0 && r.Time >= e.Created {
+		if r.Import != nil && r.Import.Added+r.Import.Changed+r.Import.Renewed > 0 && r.Time >= e.Created {
 			possible = append(possible, r)
 		}
 	}

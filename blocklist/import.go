@@ -76,7 +76,8 @@ type Import struct {
 type ImportReport struct {
 	Revision  int64 `json:"revision" doc:"0 if nothing changed"`
 	Added     int   `json:"added"`
-	Changed   int   `json:"changed" doc:"Entries whose action, reason or expiry differed"`
+	Changed   int   `json:"changed" doc:"Entries whose action or reason differed"`
+	Renewed   int   `json:"renewed" doc:"Entries of which only the expiry differed"`
 	Unchanged int   `json:"unchanged"`
 	Removed   int   `json:"removed"`
 	// Of repeats, an allowance is kept before a ban, and a longer term before a shorter.

@@ -9,7 +9,6 @@ import (
 	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
 	"github.com/redoubt/redoubt/internal/blocklist/banredis"
-	"github.com/redoubt/redoubt/internal/blocklist/bansql"
 )
 
 // Commit stores all of the import's differences or none, and ends the import. Checks
@@ -90,18 +89,18 @@ func (im *Import) commit(ctx context.Context, in *instance) error {
 	}
 	switch {
 	case im.options.DryRun:
-		_, err = im.compare(ctx, in, authority, func(context.Context) error { return nil })
+		_, err = im.compare(ctx, in, authority, im.looksUp(in), func(context.Context, []ban.Hashed) error { return nil })
+		return err
 	case in.sql == nil:
 		err = in.redis.RunJob(ctx, func(job *banredis.Job) error { return im.commitToRedis(ctx, in, job) })
+		if err == nil {
+			im.report.Unpublished = in.spread(ctx, im.report.Revision)
+		}
 	default:
-		err = in.sql.RunImport(ctx, func(lease *bansql.Import) error { return im.commitToSQL(ctx, in, lease) })
+		err = im.commitToSQL(ctx, in)
 	}
-	if err != nil || im.options.DryRun {
+	if err != nil {
 		return err
-	}
-	im.report.Unpublished = in.spread(ctx, im.report.Revision)
-	if in.sql != nil {
-		im.leaveToUpkeep(in.sql.Settle(ctx))
 	}
 	if im.options.Replace && im.report.Unpublished == nil {
 		in.db.failFast.NoteRefresh(ctx, in.name, im.note.Source, in.db.now())
@@ -121,26 +120,26 @@ func (im *Import) request() ban.Request {
 
 func (im *Import) summary() ban.Import {
 	n, r := im.note, im.report
-	return ban.Import{Source: n.Source, Reason: n.Reason, Operator: n.Operator, Added: r.Added, Changed: r.Changed, Removed: r.Removed}
+	return ban.Import{Source: n.Source, Reason: n.Reason, Operator: n.Operator, Added: r.Added, Changed: r.Changed, Renewed: r.Renewed, Removed: r.Removed}
 }
 
 // applyFew makes an ordinary write of differences too few to be worth staging.
-func (im *Import) applyFew(ctx context.Context, in *instance, changes []ban.Hashed) error {
+func (im *Import) applyFew(ctx context.Context, to authority, changes []ban.Hashed) error {
 	if len(changes) == 0 {
 		return nil
 	}
-	receipt, err := in.apply(ctx, ban.Write{Request: im.request(), Changes: changes})
+	receipt, err := to.Apply(ctx, ban.Write{Request: im.request(), Changes: changes})
 	im.report.Revision = receipt.Revision
 	return err
 }
 
 func (im *Import) commitToRedis(ctx context.Context, in *instance, job *banredis.Job) error {
-	d, err := im.compare(ctx, in, in.redis, job.Renew)
+	d, err := im.compare(ctx, in, in.redis, im.looksUp(in), func(ctx context.Context, _ []ban.Hashed) error { return job.Renew(ctx) })
 	if err == nil && len(d.changes) == 0 {
 		return job.Confirm(ctx) // An earlier attempt may have stored it all on a primary that is cut off.
 	}
 	if err != nil || len(d.changes) <= ban.MaxChanges {
-		return cmp.Or(err, im.applyFew(ctx, in, d.changes))
+		return cmp.Or(err, im.applyFew(ctx, in.redis, d.changes))
 	}
 	// The history tells this import's entries by their time.
 	request := im.request()
@@ -150,22 +149,5 @@ func (im *Import) commitToRedis(ctx context.Context, in *instance, job *banredis
 	if reconcileErr := in.reconcile(ctx, job); err == nil {
 		im.leaveToUpkeep(reconcileErr)
 	}
-	return err
-}
-
-func (im *Import) commitToSQL(ctx context.Context, in *instance, lease *bansql.Import) error {
-	d, err := im.compare(ctx, in, in.sql, lease.Renew)
-	if err != nil || len(d.changes) <= ban.MaxChanges {
-		return cmp.Or(err, im.applyFew(ctx, in, d.changes))
-	}
-	// If Redis cannot grow beforehand, its copy is rebuilt afterwards.
-	_ = in.redis.RunJob(ctx, func(job *banredis.Job) error { return job.MakeRoom(ctx, d.weight) })
-	done := 0
-	im.report.Revision, err = lease.Publish(ctx, im.request(), im.summary(), d.changes, d.weight, func(rows int) {
-		done += rows
-		if im.options.Progress != nil {
-			im.options.Progress(done, len(d.changes))
-		}
-	})
 	return err
 }

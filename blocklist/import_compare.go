@@ -28,20 +28,28 @@ type comparison struct {
 	had [classes]int
 }
 
+// stepper hears of all the differences found so far, after each step of a comparison.
+type stepper func(context.Context, []ban.Hashed) error
+
+// looksUp reports whether it is quicker to look up each entry than to scan the list. One
+// look-up costs as much as a scan of some hundred entries.
+func (im *Import) looksUp(in *instance) bool {
+	return int64(len(im.entries))*256 < in.redis.Last().Weight && !im.options.Replace
+}
+
 // compare finds the differences, and counts them in the report.
-func (im *Import) compare(ctx context.Context, in *instance, held ban.Reader, renew func(context.Context) error) (differences, error) {
+func (im *Import) compare(ctx context.Context, in *instance, held ban.Reader, lookUp bool, stepped stepper) (differences, error) {
 	r := &im.report
-	r.Added, r.Changed, r.Unchanged, r.Removed, r.Overruled, r.Spared = 0, 0, 0, 0, 0, 0
+	r.Added, r.Changed, r.Renewed, r.Unchanged, r.Removed, r.Overruled, r.Spared = 0, 0, 0, 0, 0, 0, 0
 	removal := im.note
 	removal.Action, removal.Expires = ban.Remove, ban.Never
 	c := &comparison{Import: im, format: in.redis.Format, removal: &removal}
 
 	var err error
-	// A look-up costs as much as a scan of some hundred entries.
-	if few := int64(len(im.entries))*256 < in.redis.Last().Weight; few && !im.options.Replace {
-		err = c.lookUp(ctx, held, renew)
+	if lookUp {
+		err = c.lookUp(ctx, held, stepped)
 	} else {
-		err = c.scan(ctx, held, renew)
+		err = c.scan(ctx, held, stepped)
 	}
 	if err == nil && im.options.Replace && !im.options.Force {
 		err = cmp.Or(im.checkShrinkage(c.had), im.checkWhole(c.changes))
@@ -55,11 +63,11 @@ func (im *Import) compare(ctx context.Context, in *instance, held ban.Reader, re
 	return c.differences, nil
 }
 
-func (c *comparison) lookUp(ctx context.Context, held ban.Reader, renew func(context.Context) error) error {
+func (c *comparison) lookUp(ctx context.Context, held ban.Reader, stepped stepper) error {
 	for wanted := range slices.Chunk(c.entries, 500) {
 		entries, err := held.At(ctx, ban.HashesOf(wanted))
 		if err == nil {
-			err = cmp.Or(c.pair(entries, wanted), renew(ctx))
+			err = c.step(ctx, entries, wanted, stepped)
 		}
 		if err != nil {
 			return err
@@ -68,21 +76,28 @@ func (c *comparison) lookUp(ctx context.Context, held ban.Reader, renew func(con
 	return nil
 }
 
-func (c *comparison) scan(ctx context.Context, held ban.Reader, renew func(context.Context) error) error {
+func (c *comparison) scan(ctx context.Context, held ban.Reader, stepped stepper) error {
 	rest := c.entries
 	err := held.Scan(ctx, 0, func(entries []ban.Hashed) error {
 		if len(entries) == 0 {
-			return renew(ctx)
+			return stepped(ctx, c.changes)
 		}
 		var wanted []ban.Hashed
 		wanted, rest = ban.Before(rest, entries[len(entries)-1].Hash+1)
-		return cmp.Or(c.pair(entries, wanted), renew(ctx))
+		return c.step(ctx, entries, wanted, stepped)
 	})
 	if err != nil {
 		return err
 	}
 	c.changes = append(c.changes, rest...)
 	return c.countAdded(rest)
+}
+
+func (c *comparison) step(ctx context.Context, held, wanted []ban.Hashed, stepped stepper) error {
+	if err := c.pair(held, wanted); err != nil {
+		return err
+	}
+	return stepped(ctx, c.changes)
 }
 
 func (c *comparison) pair(held, wanted []ban.Hashed) error {
@@ -142,6 +157,10 @@ func (c *comparison) overwrite(old, e ban.Hashed) error {
 			c.options.Source, e.Key.Kind(), e.Key.Value(), e.Source)
 	}
 	c.changes = append(c.changes, e)
+	if old.Action == e.Action && old.Reason == e.Reason {
+		c.report.Renewed++
+		return nil
+	}
 	c.report.Changed++
 	if old.Action != e.Action {
 		return c.excess.Check(e.Entry)

@@ -88,7 +88,7 @@ func TestAFeedDoesNotCutShortAnotherSourcesBan(t *testing.T) {
 	must(list.Ban(t.Context(), ip("192.0.2.1")))
 	const row = "kind,value,source,expires\nip,192.0.2.1,manual,2026-01-01T00:00:01Z\n"
 	wantRefusal(t, errorOf(load(t, list, row, importOptions{Source: "feed"}, fileOptions{})), `source "manual"`)
-	want(t, "changed by an edited export", must(load(t, list, row, importOptions{}, fileOptions{})).Changed, 1)
+	want(t, "renewed by an edited export", must(load(t, list, row, importOptions{}, fileOptions{})).Renewed, 1)
 }
 
 func TestReplaceTouchesOnlyTheImportsKinds(t *testing.T) {

@@ -33,7 +33,7 @@ func TestAnImportThatDiesIsFinishedOrDiscarded(t *testing.T) {
 		for step, died := 1, true; died; step++ {
 			list := s.create(blocklist.Settings{PlainSets: true})
 			must(feed(list, 0, 100).Commit(t.Context()))
-			died = dieInImport(s, server, step)
+			died = dieIn(s, server, step, func(ctx context.Context, list *blocklist.List) error { return errorOf(feed(list, 50, 300).Commit(ctx)) })
 			s.do("hset", keyPrefix+"list", "job_until", 0) // The leases run out.
 			s.clock.pass(time.Minute)
 
@@ -42,7 +42,7 @@ func TestAnImportThatDiesIsFinishedOrDiscarded(t *testing.T) {
 			if s.database != nil && step%4 == 0 {
 				heir := s.open(withUpkeep)
 				redistest.Eventually(t, "the upkeep to finish the import", func() bool {
-					return s.client.SCard(t.Context(), keyPrefix+"ip").Val() == int64(entries) && s.rows("staged") == 0
+					return s.client.SCard(t.Context(), keyPrefix+"ip").Val() == int64(entries)
 				})
 				heir.Close()
 			}
@@ -59,7 +59,8 @@ func TestAnImportThatDiesIsFinishedOrDiscarded(t *testing.T) {
 	})
 }
 
-func dieInImport(s *site, server *redistest.Server, step int) (died bool) {
+// dieIn runs work in another process, which dies before one of its calls to Redis.
+func dieIn(s *site, server *redistest.Server, step int, work func(context.Context, *blocklist.List) error) (died bool) {
 	proxy := redistest.StartProxy(s.t, server.Addr)
 	client := proxy.Client()
 	list := s.openWith(client).List("bans")
@@ -68,7 +69,7 @@ func dieInImport(s *site, server *redistest.Server, step int) (died bool) {
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		_, _ = feed(list, 50, 300).Commit(ctx) // What counts is what it leaves.
+		_ = work(ctx, list) // What counts is what it leaves.
 	}()
 	select {
 	case <-held:
@@ -95,7 +96,7 @@ func TestAnImportThatDiesInSQLLeavesNothing(t *testing.T) {
 		wantError(t, errorOf(fill(im, 0, 1100).Commit(ctx)), blocklist.ErrTryAgain)
 		wantSound(t, list, 1)
 		must(feed(s.list(), 0, 200).Commit(t.Context()))
-		want(t, "staged, entry and audit rows", [3]int{s.rows("staged"), s.rows("entries"), s.rows("audit")}, [3]int{0, 201, 201})
+		want(t, "imported, entry and audit rows", [3]int{s.rows("imported"), s.rows("entries"), s.rows("audit")}, [3]int{200, 201, 201})
 	})
 }
 

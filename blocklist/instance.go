@@ -33,7 +33,7 @@ func (db *DB) newInstance(name string, r bansql.Record, m banredis.Marker) (*ins
 	in := &instance{db: db, name: name, settings: settings}
 	config := banredis.Config{
 		Peer: db.peer, Client: db.catalog.Client, Name: name, Identity: r.Identity, Settings: r.Settings,
-		Format: settings.format(r.Identity), PlainSets: settings.PlainSets,
+		Format: settings.format(r.Identity), PlainSets: settings.PlainSets, Copy: settings.Authority == SQL,
 	}
 	if settings.Authority == SQL && db.sql != nil {
 		in.sql = &bansql.List{DB: db.sql.DB, Identity: r.Identity, Hasher: config.Format.Hasher, Now: db.now}
@@ -86,9 +86,12 @@ func (in *instance) catchUp(ctx context.Context) (banredis.Marker, error) {
 		_, err := in.sql.Head(ctx) // This one may have been dropped.
 		return m, cmp.Or(err, shadowed(in.name))
 	case !m.Exists():
-		if err := in.redis.Restart(ctx, m); err != nil {
-			return m, err
-		}
+		err = in.redis.Restart(ctx, m)
+	case m.Token == "":
+		err = in.retake(ctx, m)
+	}
+	if err != nil {
+		return m, err
 	}
 	return in.catchUpInPlace(ctx)
 }

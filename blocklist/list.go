@@ -57,6 +57,11 @@ func (in *instance) explainLoss(ctx context.Context, cause error) (err error) {
 	}()
 	m, err := in.db.catalog.Lookup(ctx, in.name)
 	same := m.Exists() && m.Identity == in.redis.Identity
+	if same {
+		if explained, err := in.explainMove(ctx, m, cause); explained {
+			return err
+		}
+	}
 	switch {
 	case err != nil:
 		return err
@@ -112,6 +117,9 @@ func (db *DB) find(ctx context.Context, name string) (*instance, banredis.Marker
 		return nil, m, err
 	}
 	in, err := db.newInstance(name, bansql.Record{Identity: m.Identity, Settings: m.Settings}, m)
+	if err == nil && m.Moving && in.sql != nil {
+		in.tryToCompleteMove(ctx, m)
+	}
 	return in, m, err
 }
 

@@ -169,6 +169,11 @@ func (m *Mirror) apply(items []banredis.Item) (whole bool) {
 		if item.Reload {
 			m.requestLoad()
 		}
+		// The marker must be read before the list is next loaded.
+		if item.Moved() {
+			whole = false
+			break
+		}
 	}
 	if m.duringLoad != nil {
 		m.duringLoad = append(m.duringLoad, verdicts...)

@@ -65,6 +65,10 @@ func (m *Mirror) checkMarker(ctx context.Context, in *instance, marker banredis.
 	m.missing.Store(false)
 	m.failing.Store(false)
 	if follows && !m.detached {
+		if m.in.settings != in.settings { // The list has moved to SQL.
+			m.in = in
+			m.requestLoad()
+		}
 		if marker.Position() == m.at {
 			m.confirm()
 			if list != nil && m.loadsDone == m.loadsWanted {

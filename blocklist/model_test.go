@@ -159,7 +159,7 @@ func (m *model) load() {
 	})
 	maps.Copy(m.entries, loaded)
 	r := must(im.Commit(m.t.Context()))
-	if r.Added-r.Removed != len(m.entries)-before || r.Added+r.Changed+r.Unchanged != len(loaded) || r.Unpublished != nil {
+	if r.Added-r.Removed != len(m.entries)-before || r.Added+r.Changed+r.Renewed+r.Unchanged != len(loaded) || r.Unpublished != nil {
 		m.t.Fatalf("an import of %d took the list from %d to %d, and reported %+v", len(loaded), before, len(m.entries), r)
 	}
 }

@@ -35,7 +35,7 @@ const (
 	Bloom Structure = "bloom"
 )
 
-// Settings are fixed when a list is created. The zero value is a [Set] in [Redis].
+// Settings are fixed when a list is created, but for [List.MoveToSQL]. The zero value is a [Set] in [Redis].
 type Settings struct {
 	Authority   Authority `json:"authority" required:"false" value:"name" doc:"Where a change is first stored: redis (default) or sql"`
 	Structure   Structure `json:"structure" required:"false" value:"name" doc:"How Redis holds permanent bans: set (default), bitmap or bloom"`

@@ -77,6 +77,9 @@ func (in *instance) keepPublished(ctx context.Context) (err error) {
 		ctx, cancel := peer.Hurry(ctx)
 		defer cancel()
 		m, err = in.redis.Watch(ctx)
+		if err == nil {
+			err = in.lookForMove(ctx)
+		}
 	}
 	if err == nil && m.Urgent() {
 		wake(in.db.reconcileSoon)
@@ -90,24 +93,18 @@ func (in *instance) reconcileIfDue(ctx context.Context) error {
 	}
 	verifyDue := func(m banredis.Marker) bool { return in.db.now()-m.Verified >= in.db.verifyEvery.Milliseconds() }
 	due := func(m banredis.Marker) bool { return m.Exists() && (in.redis.NeedsReconcile(m) || verifyDue(m)) }
-	if due(in.redis.Last()) {
-		if err := in.checkOurs(ctx); err != nil {
-			return err
-		}
-		err := in.redis.TryJob(ctx, func(job *banredis.Job) (err error) {
-			if m := job.Last(); due(m) { // Another process may just have done it.
-				_, err = in.reconcileWith(ctx, job, banredis.ReconcileOptions{Verify: verifyDue(m)})
-			}
-			return err
-		})
-		if err != nil {
-			return err
-		}
-	}
-	if in.sql == nil {
+	if !due(in.redis.Last()) {
 		return nil
 	}
-	return in.sql.SettleAbandoned(ctx)
+	if err := in.checkOurs(ctx); err != nil {
+		return err
+	}
+	return in.redis.TryJob(ctx, func(job *banredis.Job) (err error) {
+		if m := job.Last(); due(m) { // Another process may just have done it.
+			_, err = in.reconcileWith(ctx, job, banredis.ReconcileOptions{Verify: verifyDue(m)})
+		}
+		return err
+	})
 }
 
 // checkOurs fails unless Redis and this process's database agree on what the list is.

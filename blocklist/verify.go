@@ -1,6 +1,7 @@
 package blocklist
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -80,9 +81,6 @@ func (in *instance) verify(ctx context.Context, acceptLoss bool) (v Verification
 
 // replay brings Redis to SQL's revision.
 func (in *instance) replay(ctx context.Context, acceptLoss bool, v *Verification) error {
-	if err := in.sql.Settle(ctx); err != nil {
-		return err
-	}
 	before, err := in.db.catalog.Lookup(ctx, in.name)
 	if err != nil {
 		return err
@@ -108,7 +106,7 @@ func (in *instance) checkUnshadowed(ctx context.Context) error {
 	}
 	// This list does not need SQL, so neither does its verification.
 	if r, _ := in.db.sql.Lookup(ctx, in.name); r.Identity != 0 {
-		return shadowed(in.name)
+		return cmp.Or(in.followMove(ctx, r), shadowed(in.name))
 	}
 	return nil
 }

@@ -118,9 +118,13 @@ func (s *site) loadKeys(folder string) {
 // saveTables writes the migrations as they are now, and then the rows.
 func (s *site) saveTables(folder string, dialect sqlx.Dialect) {
 	script := must(blocklist.Migrations(string(dialect), s.Prefix)) + must(graph.Migrations(string(dialect), s.Prefix))
-	for _, table := range regexp.MustCompile(`CREATE TABLE (\w+) \(`).FindAllStringSubmatch(script, -1) {
-		if rows := s.rowsOf(table[1], dialect); len(rows) > 0 {
-			script += fmt.Sprintf("\nINSERT INTO %s VALUES\n%s;\n", table[1], strings.Join(rows, ",\n"))
+	for _, table := range regexp.MustCompile(`(?:CREATE TABLE|RENAME TO) (\w+)`).FindAllStringSubmatch(script, -1) {
+		name := table[1]
+		if name == "IF" || strings.Contains(script, "DROP TABLE "+name+";") || strings.Contains(script, name+" RENAME TO ") {
+			continue
+		}
+		if rows := s.rowsOf(name, dialect); len(rows) > 0 {
+			script += fmt.Sprintf("\nINSERT INTO %s VALUES\n%s;\n", name, strings.Join(rows, ",\n"))
 		}
 	}
 	s.writeText(filepath.Join(folder, tablesFile), script)

@@ -29,10 +29,10 @@ func (s *site) cutSQLShort() {
 	})
 	importer := s.earlier(time.Minute)
 	_, _ = importer.feed("staged", 3, 110, func(int, int) { importer.kill() }).Commit(ctx)
-	if !s.hasRows("rd_block_staged") {
+	if !s.hasRows("rd_block_batches WHERE revision = 0") {
 		s.Fatal("no import is staged")
 	}
-	s.cutShort("an import published", func() bool { return s.hasRows("rd_block_lists WHERE batch_revision > 0") },
+	s.cutShort("an import published", func() bool { return s.hasRows("rd_block_lists WHERE name = 'published' AND imported > 0") },
 		func(p *site) { _, _ = p.feed("published", 3, 110, nil).Commit(ctx) })
 	s.check(s.lists.Drop(ctx, "dropped"))
 	s.cutShort("a list dropped in SQL alone", func() bool { return s.hasRows("rd_block_lists WHERE name = 'dropping' AND live_name IS NULL") },

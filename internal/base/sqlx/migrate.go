@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
@@ -87,7 +88,7 @@ func (m *migrator) run(ctx context.Context) (err error) {
 			}
 		}
 		// MySQL commits at DDL, so a process may have died between this and its record.
-		if err := m.exec(ctx, step.statement); err != nil && (i > 0 || causeOf(err) != alreadyDone) {
+		if err := m.exec(ctx, step.statement); err != nil && (i > 0 || !m.hadRun(step, err)) {
 			return fmt.Errorf("migrate the SQL tables %s* to version %d: %w", m.db.prefix, step.version, err)
 		}
 		if err := m.exec(ctx, step.record(m.db.prefix)); err != nil {
@@ -95,6 +96,12 @@ func (m *migrator) run(ctx context.Context) (err error) {
 		}
 	}
 	return m.exec(ctx, "COMMIT")
+}
+
+// hadRun reports whether a step's error is what MySQL gives for running it a second time.
+func (m *migrator) hadRun(s step, err error) bool {
+	renames := strings.Contains(s.statement, " RENAME ") || strings.Contains(s.statement, " CHANGE COLUMN ")
+	return causeOf(err) == alreadyDone || m.dialect == MySQL && renames && causeOf(err) == missingTable
 }
 
 // lock waits for other migrators. Where DDL can be rolled back, it begins a transaction.

@@ -75,6 +75,12 @@ func (db *DB) Dialect(ctx context.Context) (Dialect, error) {
 	return s.dialect, nil
 }
 
+// KnownToBe reports whether the DB is ready, and the server is of a dialect. It does no I/O.
+func (db *DB) KnownToBe(d Dialect) bool {
+	r := db.ready.Load()
+	return r != nil && r.dialect == d
+}
+
 // Exec is Runner's. It queues and retries as Write does, and a lost reply
 // matches fault.ErrOutcomeUnknown.
 func (db *DB) Exec(ctx context.Context, query string, args ...any) (affected int64, err error) {

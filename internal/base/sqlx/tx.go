@@ -76,7 +76,7 @@ func (db *DB) Join(ctx context.Context, tx *sql.Tx) (*Tx, error) {
 // one took. SQLite's writers in other processes poll for the lock, and would
 // never find it free without this pause. Other databases queue them.
 func (db *DB) Yield(ctx context.Context, worked time.Duration) {
-	if r := db.ready.Load(); r != nil && r.dialect == SQLite {
+	if db.KnownToBe(SQLite) {
 		wait.For(ctx, worked/3)
 	}
 }

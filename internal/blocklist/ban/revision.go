@@ -20,6 +20,12 @@ type Backlog struct {
 	More             bool
 }
 
+// Logged is a revision of a list that Redis holds alone, with what SQL needs to go on from it.
+type Logged struct {
+	Revision
+	Token, RequestID, Digest string
+}
+
 // Database is what a copy in Redis needs of the SQL database that is its authority.
 type Database interface {
 	Reader

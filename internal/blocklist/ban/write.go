@@ -45,6 +45,8 @@ type Receipt struct {
 type Import struct {
 	Source, Reason, Operator string
 	Added, Changed, Removed  int
+	// Renewed counts the entries that only got another expiry.
+	Renewed int
 }
 
 // Revision is an item of a list's history. It has Changes or an Import, or in the

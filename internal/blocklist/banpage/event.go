@@ -24,7 +24,7 @@ type KeyVerdict struct {
 	ban.Verdict
 }
 
-const reloadFlag, importFlag = 1, 2
+const reloadFlag, importFlag, renewedFlag = 1, 2, 4
 
 // EncodeEvent returns an event's bytes.
 func EncodeEvent(e Event) string {
@@ -46,6 +46,10 @@ func EncodeEvent(e Event) string {
 		buf = wire.AppendBytes(wire.AppendBytes(wire.AppendBytes(buf, i.Source), i.Reason), i.Operator)
 		for _, count := range []int{i.Added, i.Changed, i.Removed} {
 			buf = binary.AppendUvarint(buf, uint64(count))
+		}
+		if i.Renewed > 0 {
+			buf[1] |= renewedFlag
+			buf = binary.AppendUvarint(buf, uint64(i.Renewed))
 		}
 	}
 	return string(wire.Seal(buf, 0))
@@ -71,6 +75,9 @@ func DecodeEvent(stored string) (e Event, err error) {
 		e.Import = &ban.Import{
 			Source: r.text(), Reason: r.text(), Operator: r.text(),
 			Added: int(r.Uvarint()), Changed: int(r.Uvarint()), Removed: int(r.Uvarint()),
+		}
+		if flags&renewedFlag != 0 {
+			e.Import.Renewed = int(r.Uvarint())
 		}
 	}
 	return e, r.Close()

@@ -38,6 +38,8 @@ type Item struct {
 	Position
 	// After is the token of the item before.
 	After string
+	// Request is the id of the one that made the change, if any.
+	Request string
 	banpage.Event
 }
 
@@ -77,7 +79,7 @@ func parseItems(name string, messages []redis.XMessage) ([]Item, error) {
 			return nil, fault.Damagedf("list %s cannot read item %s of its feed (%w); delete that with XDEL", name, m.ID, err)
 		}
 		event.Number = revision
-		items[i] = Item{Position{seq, field("token")}, field("after"), event}
+		items[i] = Item{Position{seq, field("token")}, field("after"), field("request"), event}
 	}
 	return items, nil
 }

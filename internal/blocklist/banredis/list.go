@@ -27,11 +27,13 @@ type Config struct {
 	Settings  string
 	Format    banpage.Format
 	PlainSets bool
+	// Copy is set if the authority is SQL, whether or not this process has the database.
+	Copy bool
 	// SQL is the authority, if that is SQL and this process has the database.
 	SQL ban.Database
 }
 
-// ErrGone means that a list's marker is missing, or is another list's.
+// ErrGone means that a list's marker is missing, is another list's, or names another authority.
 var ErrGone = errors.New("the list is gone from Redis")
 
 // List is one identity of a list. Any of its methods may return ErrGone.
@@ -116,7 +118,7 @@ func (l *List) read(ctx context.Context, want func(Marker) []banpage.ID) (view, 
 		if err != nil {
 			return view{}, err
 		}
-		if v.Identity != l.Identity || !v.Exists() {
+		if v.Identity != l.Identity || !v.Exists() || l.Copy != (v.Token != "") {
 			return view{}, ErrGone
 		}
 		l.last.Store(&v.Marker)

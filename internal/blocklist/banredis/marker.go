@@ -60,6 +60,11 @@ type Marker struct {
 	Batch     uint64 `redis:"batch"`
 	Published bool   `redis:"published"`
 
+	// Moving is set from the start of a move to SQL until it is complete. Single changes
+	// wait until PausedUntil, so that it can end.
+	Moving      bool  `redis:"moving"`
+	PausedUntil int64 `redis:"paused_until"`
+
 	// SweepAt is when an entry next expires, or zero to ask for a reconciliation at once.
 	SweepAt     int64 `redis:"sweep_at"`
 	Reconciling bool  `redis:"tidying"`

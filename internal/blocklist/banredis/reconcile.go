@@ -15,6 +15,8 @@ type ReconcileOptions struct {
 	Verify bool
 	// AcceptLoss empties damaged pages that have no SQL to repair them from.
 	AcceptLoss bool
+	// Imported, if not nil, spares reading an import back from SQL.
+	Imported *Imported
 
 	level int
 	// strays looks for them in the plain sets, and takes none for drift.
@@ -214,6 +216,9 @@ func (p *pass) advance(ctx context.Context, contended bool) error {
 // rightEntries returns what the pages of a view should hold.
 func (p *pass) rightEntries(ctx context.Context, v view, found *Findings) (entries []ban.Hashed, err error) {
 	if p.SQL != nil {
+		if entries, known, err := p.entriesAfter(ctx, p.Imported, v); known || err != nil {
+			return entries, err
+		}
 		return p.SQL.Sweep(ctx, v.pages[0].id.Start(), v.pages[len(v.pages)-1].id.End())
 	}
 	for _, stored := range v.pages {

@@ -49,7 +49,7 @@ func (j *Job) Publish(ctx context.Context, request ban.Request, summary ban.Impo
 			here, differences = ban.Before(differences, id.End())
 			c.put(j.keys.staged(id), anyHead, j.stagedFormat().Encode(batch, here))
 		}
-		c.grows = summary.Added+summary.Changed > 0
+		c.grows = summary.Added+summary.Changed+summary.Renewed > 0
 		if _, err := j.step(ctx, c); err != nil {
 			return 0, err
 		}

@@ -39,6 +39,9 @@ func (l *List) apply(ctx context.Context, w ban.Write) (receipt ban.Receipt, err
 	if err != nil {
 		return receipt, err
 	}
+	if v.paused(l.now()) {
+		return receipt, errStale
+	}
 	c := l.newCommit(v.Marker)
 	c.acked, c.Request, c.Digest = true, w.ID, w.Digest
 	c.expect("imported", v.Imported)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/sqlx"
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
 )
@@ -22,147 +21,183 @@ type List struct {
 	Now func() int64
 }
 
-// entryColumns are in every table of entries.
-const entryColumns, entryColumnCount = "place, kind, value, source, action, reason, operator, created, expires", 9
-
-func appendEntry(values []any, e ban.Hashed) []any {
-	return append(values, int64(e.Hash), string(e.Key.Kind()), []byte(e.Key.Value()), e.Source, string(e.Action), e.Reason, e.Operator, e.Created, e.Expires)
-}
-
-// row reads a number and then entryColumns.
-type row struct {
-	number              int64
-	hash                int64
-	kind, value, action string
-	note                ban.Note
-	// shared is the last row's note, which most rows repeat.
-	shared *ban.Note
-}
-
-func (r *row) scan(scan scanner) error {
-	return scan(&r.number, &r.hash, &r.kind, &r.value, &r.note.Source, &r.action, &r.note.Reason, &r.note.Operator, &r.note.Created, &r.note.Expires)
-}
-
-func (r *row) entry(hasher ban.Hasher) (ban.Hashed, error) {
-	r.note.Action = ban.Action(r.action)
-	if r.shared == nil || *r.shared != r.note {
-		r.shared = new(r.note)
-	}
-	key, err := ban.ParseKey(ban.Kind(r.kind), r.value)
-	if err != nil || hasher.Hash(key) != ban.Hash(r.hash) || r.action != "ban" && r.action != "allow" && r.action != "remove" {
-		return ban.Hashed{}, fault.Damagedf("SQL has a row for %.40q %.80q at place %d that Redoubt did not write; delete it, and use block add", r.kind, r.value, r.hash)
-	}
-	return ban.Hashed{Hash: ban.Hash(r.hash), Entry: ban.Entry{Key: key, Note: r.shared}}, nil
-}
-
-// snapshot is entries as one statement saw them, the expired too.
+// snapshot is the rows that count, at some hashes.
 type snapshot struct {
-	entries []ban.Hashed
-	// imported is the revision of the last staged import.
+	// entries has the newest version of each, even if that has expired.
+	entries []version
+	// spent is the older versions, and the removals.
+	spent []version
+	// imported is the revision of the last batch.
 	imported int64
 }
 
-// read returns the entries whose hashes meet a condition. It is one statement, so
-// that rows on their way from staged to entries are seen once, and a list that
-// is gone does not pass for an empty one.
-func (l *List) read(ctx context.Context, db sqlx.Runner, condition string, args ...any) (s snapshot, err error) {
-	query := `SELECT 0, ` + entryColumns + ` FROM {entries} WHERE list = ? AND ` + condition + `
-		UNION ALL SELECT 1, ` + entryColumns + ` FROM {staged}
-			WHERE list = ? AND batch = (SELECT batch FROM {lists} WHERE id = ? AND batch_revision > 0) AND ` + condition + `
-		UNION ALL SELECT 2, imported, '', '', '', '', '', '', 0, 0 FROM {lists} WHERE id = ? AND live_name IS NOT NULL`
-	id := []any{l.Identity}
-	var r row
-	var tables [2][]ban.Hashed
-	live := false
-	err = db.Query(ctx, query, slices.Concat(id, args, id, id, args, id), func(scan scanner) error {
-		if err := r.scan(scan); err != nil {
+func (s snapshot) unexpired(now int64) []ban.Hashed {
+	entries := make([]ban.Hashed, 0, len(s.entries))
+	for _, v := range s.entries {
+		if v.Expires > now {
+			entries = append(entries, v.Hashed)
+		}
+	}
+	return entries
+}
+
+// read needs no transaction, and gives each entry as it was at some moment of the call.
+// The rows of batches are read first: a single change that takes one away before then has
+// left its own row for the second statement. If a batch comes between the two, it starts again.
+func (l *List) read(ctx context.Context, db sqlx.Runner, ns *notes, f filter) (snapshot, error) {
+	for {
+		rows, imported, err := l.readImported(ctx, db, f)
+		if err != nil {
+			return snapshot{}, err
+		}
+		singles, importedNow, err := l.readSingles(ctx, db, f)
+		if err != nil {
+			return snapshot{}, err
+		}
+		if importedNow != imported {
+			continue
+		}
+		ns.reset(imported)
+		versions, err := l.withNotes(ctx, db, ns, rows)
+		s := resolve(append(versions, singles...))
+		s.imported = imported
+		return s, err
+	}
+}
+
+// The list's own row comes with each statement, so that one that is gone does not pass for an empty one.
+const ofLiveList = " FROM {lists} WHERE id = ? AND live_name IS NOT NULL"
+
+func (l *List) readImported(ctx context.Context, db sqlx.Runner, f filter) (rows []batchRow, imported int64, err error) {
+	from, args := l.where("{imported}", f)
+	var key storedKey
+	var note int64
+	fields, gone := []any{&key.place, &key.kind, &key.value, &note}, ErrNoList
+	query := "SELECT " + batchColumns + " FROM " + from + " UNION ALL SELECT imported, '', '', -1" + ofLiveList
+	err = db.Query(ctx, query, append(args, l.Identity), func(scan scanner) error {
+		if err := scan(fields...); err != nil {
 			return err
 		}
-		if r.number == 2 {
-			live, s.imported = true, r.hash
+		if note == -1 {
+			imported, gone = key.place, nil
 			return nil
 		}
-		e, err := r.entry(l.Hasher)
-		tables[r.number] = append(tables[r.number], e)
+		e, err := key.parse(l.Hasher)
+		rows = append(rows, batchRow{e, note})
 		return err
 	})
 	if err != nil {
-		return s, err
+		return nil, 0, err
 	}
-	if !live {
-		return s, ErrNoList
-	}
-	slices.SortFunc(tables[0], ban.Compare)
-	slices.SortFunc(tables[1], ban.Compare)
-	s.entries = ban.Overlay(tables[0], tables[1])
-	return s, nil
+	return rows, imported, gone
 }
 
-const inHashRange = "place >= ? AND place < ?"
-
-func among(hashes []ban.Hash) (condition string, args []any) {
-	for _, at := range hashes {
-		args = append(args, int64(at))
+func (l *List) readSingles(ctx context.Context, db sqlx.Runner, f filter) (singles []version, imported int64, err error) {
+	from, args := l.where("{singles}", f)
+	var r row
+	gone := ErrNoList
+	query := "SELECT 0, " + entryColumns + " FROM " + from + " UNION ALL SELECT 1, imported, '', '', '', '', '', '', 0, 0" + ofLiveList
+	err = db.Query(ctx, query, append(args, l.Identity), func(scan scanner) error {
+		if err := r.scan(scan); err != nil {
+			return err
+		}
+		if r.number == 1 {
+			imported, gone = r.place, nil
+			return nil
+		}
+		e, err := r.entry(l.Hasher)
+		singles = append(singles, version{Hashed: e})
+		return err
+	})
+	if err != nil {
+		return nil, 0, err
 	}
-	return "place IN (" + sqlx.Marks(len(args)) + ")", args
+	return singles, imported, gone
+}
+
+// withNotes returns those of some rows whose batches count.
+func (l *List) withNotes(ctx context.Context, db sqlx.Runner, ns *notes, rows []batchRow) ([]version, error) {
+	versions := make([]version, len(rows))
+	for i, r := range rows {
+		n := ns.get(r.note)
+		r.Note = &n.present
+		versions[i] = version{r.Hashed, n}
+	}
+	if err := l.loadNotes(ctx, db, ns); err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(versions, func(v version) bool { return v.from.revision == 0 }), nil
+}
+
+func resolve(versions []version) snapshot {
+	slices.SortFunc(versions, compareVersions)
+	s := snapshot{entries: versions[:0]}
+	for i, v := range versions {
+		replaced := i+1 < len(versions) && ban.Compare(v.Hashed, versions[i+1].Hashed) == 0
+		if replaced || v.Action == ban.Remove {
+			s.spent = append(s.spent, v)
+		} else {
+			s.entries = append(s.entries, v)
+		}
+	}
+	return s
 }
 
 // Between returns the unexpired entries from one hash until before another.
 func (l *List) Between(ctx context.Context, start, end ban.Hash) ([]ban.Hashed, error) {
-	s, err := l.read(ctx, l.DB, inHashRange, int64(start), int64(end))
-	return ban.Unexpired(s.entries, l.Now()), err
-}
-
-// Sweep is Between, and also deletes the entries there that expired a while ago.
-func (l *List) Sweep(ctx context.Context, start, end ban.Hash) ([]ban.Hashed, error) {
-	// Another process, whose clock is a little behind, must not miss what it takes to be in force.
-	const grace = 60_000
-	now := l.Now()
-	s, err := l.read(ctx, l.DB, inHashRange, int64(start), int64(end))
-	if err == nil && slices.ContainsFunc(s.entries, func(e ban.Hashed) bool { return e.Expires < now-grace }) {
-		err = l.locked(ctx, func(tx *sqlx.Tx, _ state) error {
-			_, err := tx.Exec(ctx, "DELETE FROM {entries} WHERE list = ? AND expires < ? AND "+inHashRange, l.Identity, now-grace, int64(start), int64(end))
-			return err
-		})
-	}
-	return ban.Unexpired(s.entries, now), err
+	s, err := l.read(ctx, l.DB, new(notes), between(start, end))
+	return s.unexpired(l.Now()), err
 }
 
 // At implements ban.Reader.
 func (l *List) At(ctx context.Context, hashes []ban.Hash) (entries []ban.Hashed, err error) {
-	for some := range slices.Chunk(slices.Compact(slices.Sorted(slices.Values(hashes))), 100) {
-		condition, args := among(some)
-		s, err := l.read(ctx, l.DB, condition, args...)
+	var ns notes
+	for some := range slices.Chunk(slices.Compact(slices.Sorted(slices.Values(hashes))), mostListed) {
+		s, err := l.read(ctx, l.DB, &ns, among(some))
 		if err != nil {
 			return nil, err
 		}
-		entries = append(entries, ban.Unexpired(s.entries, l.Now())...)
+		entries = append(entries, s.unexpired(l.Now())...)
 	}
 	return entries, nil
 }
 
 // Scan implements ban.Reader.
 func (l *List) Scan(ctx context.Context, from ban.Hash, visit func([]ban.Hashed) error) error {
+	return l.walk(ctx, l.DB, from, func(s snapshot) error { return visit(s.unexpired(l.Now())) })
+}
+
+// walk reads the list from a hash on, some thousands of rows at a time.
+func (l *List) walk(ctx context.Context, db sqlx.Runner, from ban.Hash, visit func(snapshot) error) error {
 	const rows = 4000
+	var ns notes
 	var imported int64
+	// Hashes are spread evenly, so a range that has had about enough rows says how wide the next should be.
+	var width ban.Hash
 	for at := from; at < ban.End; {
-		end, err := l.hashRangeEnd(ctx, l.DB, at, rows, "{entries} WHERE list = ?", l.Identity)
-		if err != nil {
-			return err
+		end := min(at+width, ban.End)
+		if width == 0 {
+			importedEnd, err := l.hashRangeEnd(ctx, db, "{imported}", at, rows)
+			if err != nil {
+				return err
+			}
+			if end, err = l.hashRangeEnd(ctx, db, "{singles}", at, rows); err != nil {
+				return err
+			}
+			end = min(end, importedEnd)
 		}
-		stagedEnd, err := l.hashRangeEnd(ctx, l.DB, at, rows, "{staged} WHERE list = ? AND batch = (SELECT batch FROM {lists} WHERE id = ? AND batch_revision > 0)", l.Identity, l.Identity)
-		if err != nil {
-			return err
-		}
-		end = min(end, stagedEnd)
-		s, err := l.read(ctx, l.DB, inHashRange, int64(at), int64(end))
+		s, err := l.read(ctx, db, &ns, between(at, end))
 		if err != nil {
 			return err
 		}
 		if at != from && s.imported != imported {
 			return ban.ErrImportedMeanwhile
 		}
-		if err := visit(ban.Unexpired(s.entries, l.Now())); err != nil {
+		width = end - at
+		if n := len(s.entries) + len(s.spent); n < rows/2 || n > 3*rows {
+			width = 0
+		}
+		if err := visit(s); err != nil {
 			return err
 		}
 		at, imported = end, s.imported
@@ -170,9 +205,9 @@ func (l *List) Scan(ctx context.Context, from ban.Hash, visit func([]ban.Hashed)
 	return nil
 }
 
-// hashRangeEnd returns where a hash range with about so many of some rows ends.
-func (l *List) hashRangeEnd(ctx context.Context, db sqlx.Runner, start ban.Hash, count int, rows string, args ...any) (ban.Hash, error) {
-	last, err := sqlx.Column[int64](ctx, db, "SELECT place FROM "+rows+" AND place >= ? ORDER BY place LIMIT 1 OFFSET ?", append(args, int64(start), count-1)...)
+// hashRangeEnd returns where a hash range with about so many of a table's rows ends.
+func (l *List) hashRangeEnd(ctx context.Context, db sqlx.Runner, table string, start ban.Hash, count int) (ban.Hash, error) {
+	last, err := sqlx.Column[int64](ctx, db, "SELECT place FROM "+table+" WHERE list = ? AND place >= ? ORDER BY place LIMIT 1 OFFSET ?", l.Identity, int64(start), count-1)
 	if len(last) == 0 {
 		return ban.End, err
 	}
@@ -181,13 +216,14 @@ func (l *List) hashRangeEnd(ctx context.Context, db sqlx.Runner, start ban.Hash,
 
 // Size returns about how many entries there are, and in how many hashes.
 func (l *List) Size(ctx context.Context) (entries, hashes int64, err error) {
-	for _, rows := range []string{"{entries} WHERE list = ?", "{staged} WHERE list = ?"} {
-		distinct := "COUNT(*)"
-		if l.Hasher.Blocks {
-			distinct = "COUNT(DISTINCT place)"
-		}
+	distinct := "COUNT(*)"
+	if l.Hasher.Blocks {
+		distinct = "COUNT(DISTINCT place)"
+	}
+	for _, table := range []string{"{singles}", "{imported}"} {
 		var n, in int64
-		if err := l.DB.Query(ctx, "SELECT COUNT(*), "+distinct+" FROM "+rows, []any{l.Identity}, func(scan scanner) error { return scan(&n, &in) }); err != nil {
+		err := l.DB.Query(ctx, "SELECT COUNT(*), "+distinct+" FROM "+table+" WHERE list = ?", []any{l.Identity}, func(scan scanner) error { return scan(&n, &in) })
+		if err != nil {
 			return 0, 0, err
 		}
 		entries, hashes = entries+n, hashes+in

@@ -13,16 +13,12 @@ const (
 	revisionRecord = 1
 	changeRecord   = 2
 	entryRecord    = 3
+	batchRecord    = 4
+	noteRecord     = 5
+	renewalRecord  = 6
+	importedRecord = 7
+	retiredRecord  = 8
 )
-
-// savedRevision is a revision without its changes.
-type savedRevision struct {
-	ban.Head
-	request ban.Request
-	// imported is set for a staged import. Any other revision has only summary.Changed.
-	imported bool
-	summary  ban.Import
-}
 
 func appendTexts(buf []byte, texts ...string) []byte {
 	for _, text := range texts {
@@ -38,36 +34,44 @@ func appendNumbers(buf []byte, numbers ...int64) []byte {
 	return buf
 }
 
-func (r savedRevision) appendRecord(buf []byte) []byte {
-	imported, s := int64(0), r.summary
-	if r.imported {
-		imported = 1
-	}
-	buf = appendNumbers(append(buf, revisionRecord), r.Revision, r.request.Time, imported, int64(s.Added), int64(s.Changed), int64(s.Removed))
+func (r storedRevision) appendRecord(buf []byte) []byte {
+	s := r.summary
+	buf = appendNumbers(append(buf, revisionRecord), r.Revision, r.request.Time, flag(r.weight > 0), int64(s.Added), int64(s.Changed), int64(s.Removed), int64(s.Renewed))
 	return appendTexts(buf, r.Token, r.request.ID, r.request.Digest, r.request.Caller, s.Source, s.Reason, s.Operator)
 }
 
-func readRevision(from *wire.Reader) (r savedRevision) {
+// readRevision gives a batch the weight 1. Only a copy that replays it needs more, and a new copy starts after the last.
+func readRevision(from *wire.Reader) (r storedRevision) {
 	s := &r.summary
-	r.Revision, r.request.Time, r.imported = from.Varint(), from.Varint(), from.Varint() != 0
-	s.Added, s.Changed, s.Removed = int(from.Varint()), int(from.Varint()), int(from.Varint())
+	r.Revision, r.request.Time, r.weight = from.Varint(), from.Varint(), from.Varint()
+	s.Added, s.Changed, s.Removed, s.Renewed = int(from.Varint()), int(from.Varint()), int(from.Varint()), int(from.Varint())
 	for _, text := range []*string{&r.Token, &r.request.ID, &r.request.Digest, &r.request.Caller, &s.Source, &s.Reason, &s.Operator} {
 		*text = string(from.Bytes())
 	}
 	return r
 }
 
-func appendSavedEntry(buf []byte, e ban.Entry) []byte {
-	buf = appendTexts(buf, string(e.Key.Kind()), e.Key.Value(), string(e.Action), e.Source, e.Reason, e.Operator)
-	return appendNumbers(buf, e.Created, e.Expires)
+func appendSavedKey(buf []byte, key ban.Key) []byte {
+	return appendTexts(buf, string(key.Kind()), key.Value())
 }
 
-func readSavedEntry(from *wire.Reader) ban.Entry {
-	text := func() string { return string(from.Bytes()) }
-	key, err := ban.ParseKey(ban.Kind(text()), text())
-	note := &ban.Note{Action: ban.Action(text()), Source: text(), Reason: text(), Operator: text(), Created: from.Varint(), Expires: from.Varint()}
-	if err != nil || note.Action != ban.Ban && note.Action != ban.Allow && note.Action != ban.Remove {
+func readSavedKey(from *wire.Reader) ban.Key {
+	key, err := ban.ParseKey(ban.Kind(from.Bytes()), string(from.Bytes()))
+	if err != nil {
 		from.Fail()
 	}
-	return ban.Entry{Key: key, Note: note}
+	return key
+}
+
+func appendSavedNote(buf []byte, n *ban.Note) []byte {
+	return appendNumbers(appendTexts(buf, string(n.Action), n.Source, n.Reason, n.Operator), n.Created, n.Expires)
+}
+
+func readSavedNote(from *wire.Reader) *ban.Note {
+	text := func() string { return string(from.Bytes()) }
+	n := &ban.Note{Action: ban.Action(text()), Source: text(), Reason: text(), Operator: text(), Created: from.Varint(), Expires: from.Varint()}
+	if !knownAction(n.Action) {
+		from.Fail()
+	}
+	return n
 }

@@ -10,13 +10,9 @@ import (
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
 )
 
-const (
-	// rowsPerSort is how many rows are put in the order of the primary key at a time.
-	// They come in the order of another identity's hashes, which is no order here.
-	rowsPerSort = 200_000
-	// rowsPerLoad keeps a transaction short enough for a ban in another list to wait behind.
-	rowsPerLoad = 5 * rowsPerStep
-)
+// rowsPerSort is how many rows are put in the order of the primary key at a time.
+// They come in the order of another identity's hashes, which is no order here.
+const rowsPerSort = 200_000
 
 // Restore fills a list that has a new identity from the records of Save. Its methods fail
 // with ErrNoList if another restore has taken over, and wire.ErrMalformed for a bad record.
@@ -25,34 +21,51 @@ type Restore struct {
 	// steps counts its transactions, as the list's row does until Publish. The two differ
 	// once a failover has taken one back.
 	steps int64
-	// imported is the revision of the last staged import.
+	// imported is the revision of the last batch.
 	imported int64
 	Content
 
-	revisions        []any
-	changes, entries []numbered
+	// values and keyed are the records that have yet to be stored, by their kind.
+	values  [retiredRecord + 1][]any
+	keyed   [retiredRecord + 1][]numbered
+	pending int
 }
 
-// numbered is an entry, with its revision if it is a change.
+// numbered is an entry with its revision if it is a change, or with its note if it is of a batch.
 type numbered struct {
-	revision int64
+	number int64
 	ban.Hashed
 }
 
-const revisionColumnCount = 14
+// restoredTables says where each kind of record goes.
+var restoredTables = [...]struct {
+	insert  string
+	columns int
+}{
+	revisionRecord: {insertRevisions, 1 + revisionColumnCount},
+	changeRecord:   {insertChanges, 2 + entryColumnCount},
+	entryRecord:    {insertSingles, 1 + entryColumnCount},
+	batchRecord:    {insertBatches, 4},
+	noteRecord:     {insertNotes, 1 + noteColumnCount},
+	renewalRecord:  {insertRenewals, 6},
+	importedRecord: {insertImported, 1 + batchColumnCount},
+	retiredRecord:  {insertRetired, 1 + batchColumnCount},
+}
 
 // Fill stores the records where nothing finds them.
 func (r *Restore) Fill(ctx context.Context, settings string, records func(visit func([]byte) error) error) error {
-	err := NewCatalog(r.DB).DeleteUnfinished(ctx, func(id int64) error { return (&List{DB: r.DB, Identity: id}).deleteWithLog(ctx) })
+	err := NewCatalog(r.DB).DeleteUnfinished(ctx, func(id int64) error {
+		unfinished := &List{DB: r.DB, Identity: id}
+		return unfinished.deleteWithLog(ctx, unfinished.step)
+	})
 	if err == nil {
-		_, err = r.DB.Exec(ctx, `INSERT INTO {lists} (id, name, live_name, settings, revision, imported, batch, batch_revision, batch_until)
-			VALUES (?, ?, NULL, ?, 0, 0, 0, 0, 0)`, r.Identity, sqlx.Unfinished, settings)
+		err = addList(ctx, r.DB, Record{r.Identity, settings}, sqlx.Unfinished, nil)
 	}
 	if err != nil {
 		return err
 	}
 	err = records(func(record []byte) error {
-		if err := r.add(record); err != nil || len(r.changes)+len(r.entries) < rowsPerSort && len(r.revisions) < rowsPerLoad*revisionColumnCount {
+		if err := r.add(record); err != nil || r.pending < rowsPerSort {
 			return err
 		}
 		return r.flush(ctx)
@@ -68,81 +81,94 @@ func (r *Restore) Fill(ctx context.Context, settings string, records func(visit 
 
 func (r *Restore) add(record []byte) error {
 	from := wire.NewReader(record)
-	var n numbered
-	switch from.Byte() {
-	case revisionRecord:
-		r.addRevision(readRevision(&from))
-	case changeRecord:
-		n.revision, n.Entry = from.Varint(), readSavedEntry(&from)
-		r.changes = append(r.changes, n)
-	case entryRecord:
-		n.Entry = readSavedEntry(&from)
-		r.entries = append(r.entries, n)
+	kind := from.Byte()
+	if kind < revisionRecord || kind > retiredRecord {
+		return wire.ErrMalformed
+	}
+	r.pending++
+	switch kind {
+	case changeRecord, entryRecord, importedRecord, retiredRecord:
+		r.keyed[kind] = append(r.keyed[kind], r.readKeyed(kind, &from))
 	default:
-		from.Fail()
+		r.values[kind] = r.appendUnkeyed(append(r.values[kind], r.Identity), kind, &from)
 	}
 	return from.Close()
 }
 
-func (r *Restore) addRevision(saved savedRevision) {
-	// Only a copy that replays an import needs its weight, and a new copy starts after the last.
-	weight := 0
-	if saved.imported {
-		weight, r.imported = 1, saved.Revision
+func (r *Restore) readKeyed(kind byte, from *wire.Reader) (n numbered) {
+	if kind != entryRecord {
+		n.number = from.Varint()
+		r.Changes++
 	}
-	request, s := saved.request, saved.summary
-	r.Content.Head = saved.Head
-	r.revisions = append(r.revisions, r.Identity, saved.Revision, saved.Token, request.ID, request.Digest, request.Time, request.Caller,
-		weight, s.Source, s.Reason, s.Operator, s.Added, s.Changed, s.Removed)
+	if kind == entryRecord || kind == importedRecord {
+		r.Entries++
+	}
+	n.Key = readSavedKey(from)
+	if kind == changeRecord || kind == entryRecord {
+		n.Note = readSavedNote(from)
+	}
+	return n
+}
+
+func (r *Restore) appendUnkeyed(values []any, kind byte, from *wire.Reader) []any {
+	switch kind {
+	case revisionRecord:
+		saved := readRevision(from)
+		r.Content.Head = saved.Head
+		if saved.weight > 0 {
+			r.imported = saved.Revision
+		}
+		return saved.appendValues(values)
+	case batchRecord:
+		return append(values, from.Varint(), from.Varint(), int64(0))
+	case noteRecord:
+		id := from.Varint()
+		n := storedNote{term: from.Varint(), dated: from.Varint() != 0, kept: from.Varint() != 0}
+		n.Note = *readSavedNote(from)
+		return n.appendValues(values, id)
+	}
+	term, revision, created, expires := from.Varint(), from.Varint(), from.Varint(), from.Varint()
+	return append(values, term, revision, string(from.Bytes()), created, expires)
 }
 
 func (r *Restore) flush(ctx context.Context) error {
-	const head = "INSERT INTO {revisions} (list, revision, token, request, digest, made, caller, staged, source, reason, operator, added, changed, removed)"
-	err := r.insert(ctx, head, revisionColumnCount, r.revisions)
-	if err == nil {
-		err = r.insertEntries(ctx, r.changes, true)
+	for kind := byte(revisionRecord); kind <= retiredRecord; kind++ {
+		table := restoredTables[kind]
+		for some := range slices.Chunk(r.appendKeyed(r.values[kind], kind), rowsPerStep*table.columns) {
+			if err := r.step(ctx, func(tx *sqlx.Tx) error { return tx.Insert(ctx, table.insert, table.columns, some) }); err != nil {
+				return err
+			}
+		}
+		r.values[kind], r.keyed[kind] = nil, nil
 	}
-	if err == nil {
-		err = r.insertEntries(ctx, r.entries, false)
-	}
-	r.Changes, r.Entries = r.Changes+int64(len(r.changes)), r.Entries+int64(len(r.entries))
-	r.revisions, r.changes, r.entries = r.revisions[:0], r.changes[:0], r.entries[:0]
-	return err
+	r.pending = 0
+	return nil
 }
 
-func (r *Restore) insertEntries(ctx context.Context, rows []numbered, audit bool) error {
+// appendKeyed appends the rows of one kind, in the order of their table.
+func (r *Restore) appendKeyed(values []any, kind byte) []any {
+	rows := r.keyed[kind]
 	for i := range rows {
 		rows[i].Hash = r.Hasher.Hash(rows[i].Key)
 	}
 	slices.SortFunc(rows, func(a, b numbered) int {
-		return cmp.Or(cmp.Compare(a.revision, b.revision), cmp.Compare(a.Hash, b.Hash))
+		if kind == changeRecord && a.number != b.number {
+			return cmp.Compare(a.number, b.number)
+		}
+		return cmp.Compare(a.Hash, b.Hash)
 	})
-	head, columns := "INSERT INTO {entries} (list, "+entryColumns+")", 1+entryColumnCount
-	if audit {
-		head, columns = "INSERT INTO {audit} (list, revision, "+entryColumns+")", 2+entryColumnCount
-	}
-	var values []any
-	for some := range slices.Chunk(rows, rowsPerLoad) {
-		values = values[:0]
-		for _, row := range some {
-			values = append(values, r.Identity)
-			if audit {
-				values = append(values, row.revision)
-			}
-			values = appendEntry(values, row.Hashed)
-		}
-		if err := r.insert(ctx, head, columns, values); err != nil {
-			return err
+	var list any = r.Identity
+	for _, row := range rows {
+		switch kind {
+		case changeRecord:
+			values = appendEntry(append(values, list, row.number), row.Hashed)
+		case entryRecord:
+			values = appendEntry(append(values, list), row.Hashed)
+		default:
+			values = append(appendKey(append(values, list), row.Hashed), row.number)
 		}
 	}
-	return nil
-}
-
-func (r *Restore) insert(ctx context.Context, head string, columns int, values []any) error {
-	if len(values) == 0 {
-		return nil
-	}
-	return r.step(ctx, func(tx *sqlx.Tx) error { return tx.Insert(ctx, head, columns, values) })
+	return values
 }
 
 // step runs do in a transaction, if the list is still this restore's and has all its steps.
@@ -165,22 +191,4 @@ func (r *Restore) Publish(ctx context.Context, name string, live bool) error {
 		_, err := tx.Exec(ctx, "UPDATE {lists} SET name = ?, live_name = ?, revision = ?, imported = ? WHERE id = ?", name, liveName, r.Revision, r.imported, r.Identity)
 		return err
 	})
-}
-
-func (l *List) deleteWithLog(ctx context.Context) error {
-	if err := l.deleteRows(ctx); err != nil {
-		return err
-	}
-	if err := l.deleteAll(ctx, nil, "{audit} WHERE list = ?", l.Identity); err != nil {
-		return err
-	}
-	for {
-		first, err := sqlx.Column[int64](ctx, l.DB, "SELECT revision FROM {revisions} WHERE list = ? ORDER BY revision LIMIT 1", l.Identity)
-		if err != nil || len(first) == 0 {
-			return err
-		}
-		if _, err := l.DB.Exec(ctx, "DELETE FROM {revisions} WHERE list = ? AND revision < ?", l.Identity, first[0]+rowsPerLoad); err != nil {
-			return err
-		}
-	}
 }

@@ -1,9 +1,8 @@
 package bansql
 
 import (
-	"cmp"
 	"context"
-	"encoding/binary"
+	"slices"
 
 	"github.com/redoubt/redoubt/internal/base/sqlx"
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
@@ -24,7 +23,7 @@ func (c Catalog) Logs(ctx context.Context, dropped bool) (logs []Log, err error)
 	}
 	condition := "l.live_name IS NOT NULL"
 	if dropped {
-		condition = "l.live_name IS NULL AND l.name NOT IN ('" + sqlx.Unfinished + "', '" + sqlx.Abandoned + "')"
+		condition = "l.live_name IS NULL AND l.name NOT IN ('" + sqlx.Unfinished + "', '" + sqlx.Abandoned + "', '" + arriving + "')"
 	}
 	query := "SELECT l.id, l.settings, l.name, l.revision, r.token FROM {lists} l JOIN {revisions} r ON r.list = l.id AND r.revision = l.revision WHERE " + condition + " ORDER BY l.name, l.id"
 	err = c.DB.Query(ctx, query, nil, func(scan scanner) error {
@@ -54,17 +53,13 @@ func (l *List) Save(ctx context.Context, dropped bool, write func(record []byte)
 	s := saving{List: l, write: write}
 	err := l.DB.Snapshot(ctx, func(tx *sqlx.Tx) error {
 		s.tx = tx
-		if dropped {
-			return s.saveLog(ctx, state{})
-		}
-		now, err := l.state(ctx, tx)
-		if err == nil {
-			err = s.saveLog(ctx, now)
-		}
-		if err != nil {
+		if err := s.saveLog(ctx); err != nil {
 			return err
 		}
-		return s.saveEntries(ctx, now)
+		if dropped {
+			return s.saveRetired(ctx, "{imported}")
+		}
+		return l.walk(ctx, tx, 0, s.saveEntries)
 	})
 	return s.Content, err
 }
@@ -75,69 +70,112 @@ type saving struct {
 	write  func([]byte) error
 	record []byte
 	Content
+	// unfinished is the batches that do not count.
+	unfinished []int64
 }
 
-// published is the differences of an import that count, and have yet to be settled.
-const published = " FROM {staged} WHERE list = ? AND batch = ?"
+// begin returns the start of a record, for put.
+func (s *saving) begin(kind byte, numbers ...int64) []byte {
+	return appendNumbers(append(s.record[:0], kind), numbers...)
+}
 
-func (s *saving) saveLog(ctx context.Context, now state) error {
-	query := "SELECT revision, token, request, digest, made, caller, staged, source, reason, operator, added, changed, removed FROM {revisions} WHERE list = ? ORDER BY revision"
-	err := s.tx.Query(ctx, query, []any{s.Identity}, func(scan scanner) error {
-		var r savedRevision
-		var weight int64
-		request, summary := &r.request, &r.summary
-		err := scan(&r.Revision, &r.Token, &request.ID, &request.Digest, &request.Time, &request.Caller, &weight,
-			&summary.Source, &summary.Reason, &summary.Operator, &summary.Added, &summary.Changed, &summary.Removed)
-		if err != nil {
+func (s *saving) put(record []byte) error {
+	s.record = record
+	return s.write(record)
+}
+
+func (s *saving) saveLog(ctx context.Context) error {
+	id := []any{s.Identity}
+	for _, table := range []struct {
+		query string
+		save  func(scanner) error
+	}{
+		{"SELECT " + revisionColumns + " FROM {revisions} WHERE list = ? ORDER BY revision", s.saveRevision},
+		{"SELECT batch, revision FROM {batches} WHERE list = ?", s.saveBatch},
+		{"SELECT " + noteColumns + " FROM {notes} WHERE list = ?", s.saveNote},
+		{"SELECT term, revision, operator, created, expires FROM {renewals} WHERE list = ?", s.saveRenewal},
+	} {
+		if err := s.tx.Query(ctx, table.query, id, table.save); err != nil {
 			return err
 		}
-		r.imported, s.Content.Head = weight > 0, r.Head
-		s.record = r.appendRecord(s.record[:0])
-		return s.write(s.record)
-	})
-	if err == nil {
-		err = s.saveRows(ctx, changeRecord, 0, "revision", " FROM {audit} WHERE list = ?", s.Identity)
 	}
-	if err != nil || now.batchRevision == 0 {
+	err := s.eachEntry(ctx, s.tx, "SELECT revision, "+entryColumns+" FROM {changes} WHERE list = ?", id, func(revision int64, e ban.Hashed) error {
+		s.Changes++
+		return s.put(appendSavedNote(appendSavedKey(s.begin(changeRecord, revision), e.Key), e.Note))
+	})
+	if err != nil {
 		return err
 	}
-	return s.saveRows(ctx, changeRecord, now.batchRevision, "0", published, s.Identity, now.batch)
+	return s.saveRetired(ctx, "{retired}")
 }
 
-func (s *saving) saveEntries(ctx context.Context, now state) error {
-	const settled = " FROM {entries} WHERE list = ?"
-	if now.batchRevision == 0 {
-		return s.saveRows(ctx, entryRecord, 0, "0", settled, s.Identity)
-	}
-	// As a join, this is quadratic wherever the statistics are older than the import.
-	const unchanged = ` AND (SELECT 1 FROM {staged} s WHERE s.list = {entries}.list AND s.batch = ? AND s.place = {entries}.place
-		AND s.kind = {entries}.kind AND s.value = {entries}.value AND s.source = {entries}.source) IS NULL`
-	if err := s.saveRows(ctx, entryRecord, 0, "0", settled+unchanged, s.Identity, now.batch); err != nil {
+func (s *saving) saveRevision(scan scanner) error {
+	r, err := scanRevision(scan)
+	if err != nil {
 		return err
 	}
-	return s.saveRows(ctx, entryRecord, 0, "0", published+" AND action <> 'remove'", s.Identity, now.batch)
+	s.Content.Head = r.Head
+	return s.put(r.appendRecord(s.record[:0]))
 }
 
-// saveRows writes a record for each of some rows of entries. A change belongs to the given
-// revision or, for zero, to the one that the expression number selects.
-func (s *saving) saveRows(ctx context.Context, kind byte, revision int64, number, rows string, args ...any) error {
-	var r row
-	return s.tx.Query(ctx, "SELECT "+number+", "+entryColumns+rows, args, func(scan scanner) error {
-		if err := r.scan(scan); err != nil {
-			return err
+func (s *saving) saveBatch(scan scanner) error {
+	var batch, revision int64
+	if err := scan(&batch, &revision); err != nil || revision <= 0 {
+		s.unfinished = append(s.unfinished, batch)
+		return err
+	}
+	return s.put(s.begin(batchRecord, batch, revision))
+}
+
+func (s *saving) saveNote(scan scanner) error {
+	var id int64
+	var n storedNote
+	if err := scan(n.fields(&id)...); err != nil || slices.Contains(s.unfinished, batchOf(id)) {
+		return err
+	}
+	return s.put(appendSavedNote(s.begin(noteRecord, id, n.term, flag(n.dated), flag(n.kept)), &n.Note))
+}
+
+func (s *saving) saveRenewal(scan scanner) error {
+	var term, revision int64
+	var r renewal
+	if err := scan(&term, &revision, &r.operator, &r.created, &r.expires); err != nil {
+		return err
+	}
+	return s.put(appendTexts(s.begin(renewalRecord, term, revision, r.created, r.expires), r.operator))
+}
+
+// saveRetired gives all of a table's rows that count as mere audit records.
+func (s *saving) saveRetired(ctx context.Context, table string) error {
+	return s.eachBatchRow(ctx, s.tx, "SELECT "+batchColumns+" FROM "+table+" WHERE list = ?", []any{s.Identity}, func(r batchRow) error {
+		if slices.Contains(s.unfinished, batchOf(r.note)) {
+			return nil
 		}
-		e, err := r.entry(s.Hasher)
-		if err != nil {
-			return err
-		}
-		s.record = append(s.record[:0], kind)
-		if kind == changeRecord {
-			s.record = binary.AppendVarint(s.record, cmp.Or(revision, r.number))
-			s.Changes++
-		} else {
-			s.Entries++
-		}
-		s.record = appendSavedEntry(s.record, e.Entry)
-		return s.write(s.record)
+		return s.saveRow(retiredRecord, r.note, r.Key)
 	})
+}
+
+func (s *saving) saveRow(kind byte, note int64, key ban.Key) error {
+	s.Changes++
+	return s.put(appendSavedKey(s.begin(kind, note), key))
+}
+
+// saveEntries gives a list as it would be once its spent rows are retired.
+func (s *saving) saveEntries(rows snapshot) (err error) {
+	for _, v := range rows.spent {
+		if err == nil && v.from != nil {
+			err = s.saveRow(retiredRecord, v.from.id, v.Key)
+		}
+	}
+	for _, v := range rows.entries {
+		s.Entries++
+		switch {
+		case err != nil:
+		case v.from != nil:
+			err = s.saveRow(importedRecord, v.from.id, v.Key)
+		default:
+			err = s.put(appendSavedNote(appendSavedKey(s.begin(entryRecord), v.Key), v.Note))
+		}
+	}
+	return err
 }

@@ -4,28 +4,27 @@ import (
 	"context"
 	"slices"
 
-	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/base/sqlx"
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
 )
 
-// Every change to a list's entries runs in a transaction that has locked the list's row.
+// Every change to what a list holds runs in a transaction that has locked the list's row.
 // That lock guards these invariants:
 //
 //  1. Revisions have no gaps, and commit in the order of their numbers. Each has a random token.
 //  2. A single change, its audit rows and its revision are one transaction. A request has at
 //     most one revision.
-//  3. Staged rows count from the transaction that gives their batch a revision, and not
-//     before. Only the holder of the import's lease may do that.
-//  4. A change first folds in the published rows at its hashes, so that no older import
-//     can overwrite it.
+//  3. A batch's rows count from the transaction that gives it a revision, and not before.
+//     Only the holder of the import's lease may do that.
+//  4. Of an entry's rows that count, the latest batch's decides, and else the single change's.
+//     So a single change retires the others, and a row is never retired without the older ones.
 
 // state is a list's row.
 type state struct {
-	revision int64
-	// batch is the import under way, if any. It holds its lease until batchUntil,
-	// and has a batchRevision once it is published.
-	batch, batchRevision, batchUntil int64
+	// imported is the revision of the last batch.
+	revision, imported int64
+	// batch is the import under way, if any. It holds its lease until batchUntil.
+	batch, batchUntil int64
 }
 
 // locked runs do in a transaction that holds the list's row.
@@ -44,26 +43,14 @@ func (l *List) locked(ctx context.Context, do func(*sqlx.Tx, state) error) error
 
 func (l *List) state(ctx context.Context, db sqlx.Runner) (s state, err error) {
 	gone := ErrNoList
-	err = db.Query(ctx, "SELECT revision, batch, batch_revision, batch_until FROM {lists} WHERE id = ? AND live_name IS NOT NULL", []any{l.Identity},
-		func(scan scanner) error {
-			gone = nil
-			return scan(&s.revision, &s.batch, &s.batchRevision, &s.batchUntil)
-		})
+	err = db.Query(ctx, "SELECT revision, imported, batch, batch_until"+ofLiveList, []any{l.Identity}, func(scan scanner) error {
+		gone = nil
+		return scan(&s.revision, &s.imported, &s.batch, &s.batchUntil)
+	})
 	if err != nil {
 		return s, err
 	}
 	return s, gone
-}
-
-// addRevision records a revision. staged is the weight of a staged import, and else zero.
-func addRevision(ctx context.Context, tx *sqlx.Tx, list, revision int64, r ban.Request, staged int64, i ban.Import) error {
-	_, err := tx.Exec(ctx, `INSERT INTO {revisions} (list, revision, token, request, digest, made, caller, staged, source, reason, operator, added, changed, removed)
-		VALUES (`+sqlx.Marks(14)+`)`,
-		list, revision, redisx.NewToken(), r.ID, r.Digest, r.Time, r.Caller, staged, i.Source, i.Reason, i.Operator, i.Added, i.Changed, i.Removed)
-	if err == nil {
-		_, err = tx.Exec(ctx, "UPDATE {lists} SET revision = ? WHERE id = ?", revision, list)
-	}
-	return err
 }
 
 // revisionOf returns the revision that a request has had, or zero.
@@ -90,18 +77,11 @@ func (l *List) Apply(ctx context.Context, w ban.Write) (receipt ban.Receipt, err
 func (l *List) apply(ctx context.Context, tx *sqlx.Tx, s state, w ban.Write) (receipt ban.Receipt, err error) {
 	first := w.Changes[0].Key
 	hashes := append(l.Hasher.Covering(nil, first, ban.AllDepths), ban.HashesOf(w.Changes[1:])...)
-	condition, args := among(slices.Compact(hashes))
-	// A published import comes before this write, so its rows here go in first.
-	if s.batchRevision > 0 {
-		if err := l.fold(ctx, tx, s, condition, args...); err != nil {
-			return receipt, err
-		}
-	}
-	before, err := l.read(ctx, tx, condition, args...)
+	before, err := l.read(ctx, tx, new(notes), among(hashes))
 	if err != nil {
 		return receipt, err
 	}
-	held := ban.Unexpired(before.entries, w.Time)
+	held := before.unexpired(w.Time)
 	receipt.Revision, err = l.revisionOf(ctx, tx, w.Request)
 	if err != nil || receipt.Revision > 0 {
 		receipt.Repeated, receipt.Covering = true, l.Hasher.CoveringEntries(held, first)
@@ -113,26 +93,34 @@ func (l *List) apply(ctx context.Context, tx *sqlx.Tx, s state, w ban.Write) (re
 		return receipt, nil
 	}
 	receipt.Revision = s.revision + 1
+	untouched := func(v version) bool {
+		_, found := slices.BinarySearchFunc(applied, v.Hashed, ban.Compare)
+		return !found
+	}
+	if err := l.retire(ctx, tx, slices.DeleteFunc(append(before.entries, before.spent...), untouched)); err != nil {
+		return receipt, err
+	}
 	if err := l.store(ctx, tx, receipt.Revision, applied); err != nil {
 		return receipt, err
 	}
-	return receipt, addRevision(ctx, tx, l.Identity, receipt.Revision, w.Request, 0, ban.Import{Changed: len(applied)})
+	return receipt, addRevision(ctx, tx, l.Identity, newRevision(receipt.Revision, w.Request, 0, ban.Import{Changed: len(applied)}))
 }
+
+const (
+	insertSingles = "INSERT INTO {singles} (list, " + entryColumns + ")"
+	insertChanges = "INSERT INTO {changes} (list, revision, " + entryColumns + ")"
+)
 
 func (l *List) store(ctx context.Context, tx *sqlx.Tx, revision int64, changes []ban.Hashed) error {
 	var entries, audit []any
 	for _, e := range changes {
-		_, err := tx.Exec(ctx, "DELETE FROM {entries} WHERE list = ? AND place = ? AND kind = ? AND value = ? AND source = ?", appendEntry([]any{l.Identity}, e)[:5]...)
-		if err != nil {
-			return err
-		}
 		audit = appendEntry(append(audit, l.Identity, revision), e)
 		if e.Action != ban.Remove {
 			entries = appendEntry(append(entries, l.Identity), e)
 		}
 	}
-	if err := tx.Insert(ctx, "INSERT INTO {entries} (list, "+entryColumns+")", 1+entryColumnCount, entries); err != nil {
+	if err := tx.Insert(ctx, insertSingles, 1+entryColumnCount, entries); err != nil {
 		return err
 	}
-	return tx.Insert(ctx, "INSERT INTO {audit} (list, revision, "+entryColumns+")", 2+entryColumnCount, audit)
+	return tx.Insert(ctx, insertChanges, 2+entryColumnCount, audit)
 }

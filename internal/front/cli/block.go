@@ -29,7 +29,7 @@ redoubt block add ip 192.0.2.0/24 --for 1d --reason scanning
 redoubt block check ip 192.0.2.1
 redoubt block import feed.txt --source feed --replace`,
 		c.create(), c.add(), c.allow(), c.remove(), c.check(), c.importFiles(), c.export(), c.entries(), c.count(),
-		c.history(), c.hits(), c.verify(), c.sync(), c.adopt(), c.info(), c.lists(), c.drop(),
+		c.history(), c.hits(), c.verify(), c.sync(), c.moveToSQL(), c.adopt(), c.info(), c.lists(), c.drop(),
 		c.subscribe(), c.subscriptions(), c.refresh(), c.unsubscribe(), c.sources(), c.removeSource())
 	cmd.PersistentFlags().StringVar(&c.list, "list", blocklist.DefaultList, "`name` of the list")
 	return cmd

@@ -135,7 +135,10 @@ func (c *blockCommands) printEvents(events []blocklistapi.Event) {
 	for _, e := range events {
 		what := fmt.Sprintf("%s %s", e.Kind, formatValue(e.Value))
 		totals := fmt.Sprintf("%s added, %s changed, %s removed", comma(e.Added), comma(e.Changed), comma(e.Removed))
-		switch differences := e.Added + e.Changed + e.Removed; {
+		if e.Renewed > 0 {
+			totals += fmt.Sprintf(", %s renewed", comma(e.Renewed))
+		}
+		switch differences := e.Added + e.Changed + e.Renewed + e.Removed; {
 		case e.Uncertain:
 			what = "perhaps among " + totals
 		case e.Action == blocklist.Imported:
@@ -167,7 +170,7 @@ func (c *blockCommands) explainHistory(h blocklistapi.History) {
 	if h.Forgotten == 0 {
 		return
 	}
-	cause := "were trimmed; a list with --authority sql keeps them all"
+	cause := "were trimmed from Redis; a list keeps all that it gets under the sql authority"
 	if h.Restored {
 		cause = "came before the list was restored from a backup"
 	}

@@ -153,6 +153,9 @@ func (c *blockCommands) printLoaded(l blocklistapi.Loaded) {
 		c.printRemarks("bad", unit, in.Faults, in.Bad)
 	}
 	summary := fmt.Sprintf("%s added, %s changed, %s removed, %s unchanged", comma(l.Added), comma(l.Changed), comma(l.Removed), comma(l.Unchanged))
+	if l.Renewed > 0 {
+		summary += fmt.Sprintf(", %s renewed", comma(l.Renewed))
+	}
 	if l.Repeated > 0 {
 		summary += fmt.Sprintf(", %s repeated", comma(l.Repeated))
 	}

@@ -70,7 +70,7 @@ func TestEveryOperationNeedsItsScope(t *testing.T) {
 		}
 	}
 	slices.Sort(admins)
-	const want = "backup-take block-create block-drop block-refresh block-remove-source block-subscribe block-subscriptions block-sync " +
+	const want = "backup-take block-create block-drop block-move-to-sql block-refresh block-remove-source block-subscribe block-subscriptions block-sync " +
 		"block-unsubscribe block-verify doctor-examine graph-accept graph-adopt graph-create graph-drop graph-verify " +
 		"plan-measure-blocklist plan-measure-graph plan-measure-series " +
 		"series-accept series-adopt series-alter series-create series-delete series-drop series-migrate series-remove-group series-rename series-sweep"

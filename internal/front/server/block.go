@@ -40,6 +40,11 @@ type (
 		InList
 		blocklistapi.Dropping
 	}
+	moveInput struct {
+		InList
+		Exchange
+		blocklist.MoveOptions
+	}
 	changeInput struct {
 		InList
 		Exchange
@@ -126,6 +131,10 @@ func (s *Server) addBlockRoutes() {
 	longRoute(s, blockOp("sync", post, "/{list}/sync", "Verify a list, and accept what cannot be repaired"),
 		func(ctx context.Context, in *listBodyInput) (blocklistapi.Verified, error) {
 			return service.Sync(ctx, in.List)
+		})
+	longRoute(s, blockOp("move-to-sql", post, "/{list}/move-to-sql", "Make SQL the authority of a list that Redis holds alone"),
+		func(ctx context.Context, in *moveInput) (blocklistapi.Moved, error) {
+			return service.MoveToSQL(ctx, in.List, in.MoveOptions)
 		})
 	route(s, blockOp("check", get, "/{list}/check", "Say whether values are blocked, and why"), s.checkQueried)
 	objectRoute(s, blockOp("check-many", post, "/{list}/check", "The same, for up to 10,000 values"), required, s.checkPosted)

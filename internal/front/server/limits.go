@@ -42,7 +42,7 @@ func addSpareProcessors() {
 func (s *Server) slotsOf(op *huma.Operation) *api.Slots {
 	store, name, _ := strings.Cut(op.OperationID, "-")
 	switch {
-	case slices.Contains([]string{"import", "export", "adopt", "migrate", "rename", "subscribe", "refresh", "remove-source"}, name):
+	case slices.Contains([]string{"import", "export", "adopt", "migrate", "rename", "subscribe", "refresh", "remove-source", "move-to-sql"}, name):
 		return s.transfers
 	case store == "series" && slices.Contains([]string{"query", "latest", "count", "list", "labels", "label-values"}, name):
 		return s.config.Queries

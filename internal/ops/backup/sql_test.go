@@ -44,7 +44,7 @@ func (s *site) fillSQL() {
 // auditLog returns the rows of the audit tables, less what depends on a list's identity.
 func (s *site) auditLog() (lines []string) {
 	for _, query := range []string{
-		"SELECT l.name, l.live_name, r.revision, token, request, digest, made, caller, CASE WHEN staged > 0 THEN 1 ELSE 0 END, source, reason, operator, added, changed, removed FROM rd_block_revisions r",
+		"SELECT l.name, l.live_name, r.revision, token, request, digest, made, caller, CASE WHEN staged > 0 THEN 1 ELSE 0 END, source, reason, operator, added, changed, removed, renewed FROM rd_block_revisions r",
 		"SELECT l.name, r.revision, kind, value, source, action, reason, operator, created, expires FROM rd_block_audit r",
 	} {
 		rows := must(s.SQL.QueryContext(s.Context(), query+" JOIN rd_block_lists l ON l.id = r.list"))
@@ -123,23 +123,36 @@ func TestSQLIsReadAtOneInstantWhileWritesGoOn(t *testing.T) {
 	}
 }
 
-func TestImportThatIsNotYetSettledIsSaved(t *testing.T) {
+func TestRenewalsAreSavedAndAnUnfinishedImportIsNot(t *testing.T) {
 	s := start(t, in(sqlx.SQLite))
 	ctx := t.Context()
 	s.fillSQL()
-	s.importBans(s.lists.List("kept"), "feed", 10, 600)
-	want, log := s.content(), s.auditLog()
-	// This takes the import back to the moment when it was published.
-	const columns = "place, kind, value, source, action, reason, operator, created, expires"
-	must(s.SQL.ExecContext(ctx, `UPDATE rd_block_lists SET batch = 7, batch_revision = revision WHERE live_name = 'kept';
-		INSERT INTO rd_block_staged SELECT list, 7, `+columns+` FROM rd_block_audit WHERE revision = 2;
-		DELETE FROM rd_block_audit WHERE revision = 2; DELETE FROM rd_block_entries;
-		INSERT INTO rd_block_entries SELECT list, `+columns+` FROM rd_block_audit WHERE list IN (SELECT list FROM rd_block_staged)`))
+	refresh := func(ctx context.Context, s *site, from int, options blocklist.ImportOptions) error {
+		options.Source, options.For = "feed", time.Duration(from)*time.Hour
+		im := s.lists.List("kept").Import(options)
+		for id := from; id < from+200; id++ {
+			s.check(im.Add(blocklist.Entry{Kind: blocklist.User, Value: fmt.Sprint(id)}))
+		}
+		_, err := im.Commit(ctx)
+		return err
+	}
+	s.check(refresh(ctx, s, 10, blocklist.ImportOptions{}))
+	s.check(refresh(ctx, s, 12, blocklist.ImportOptions{Replace: true}))
+	s.check(refresh(ctx, s, 14, blocklist.ImportOptions{}))
+	cut, cancel := context.WithCancel(ctx)
+	defer cancel()
+	s.refused(refresh(cut, s, 500, blocklist.ImportOptions{Progress: func(int, int) { cancel() }}), fault.ErrTryAgain, "stopped")
+	history := func(s *site) []blocklist.Event {
+		return must(s.lists.List("kept").History(ctx, blocklist.HistoryQuery{Kind: blocklist.User, Value: "12"})).Events
+	}
 	s.take(0)
 	target := s.elsewhere(redistest.Start(t).Client(), in(sqlx.SQLite))
 	target.restore(backup.Request{})
-	equal(s, target.content(), want)
-	equal(s, target.auditLog(), log)
+	equal(s, target.content(), s.content())
+	equal(s, target.auditLog(), s.auditLog())
+	equal(s, history(target), history(s))
+	s.check(refresh(ctx, target, 15, blocklist.ImportOptions{}))
+	equal(s, len(target.auditLog()), len(s.auditLog())+2) // A revision, and a user.
 }
 
 func TestOverwriteInSQLNeverOpensTheGate(t *testing.T) {

@@ -82,8 +82,9 @@ type Event struct {
 	Revision int64 `json:"revision"`
 	Entry
 	Caller    string `json:"caller,omitempty" doc:"The token or program that asked on the operator's behalf"`
-	Added     int    `json:"added,omitempty" doc:"With changed and removed, the differences of the large import that this is, or is part of"`
+	Added     int    `json:"added,omitempty" doc:"With changed, renewed and removed, the differences of the large import that this is, or is part of"`
 	Changed   int    `json:"changed,omitempty"`
+	Renewed   int    `json:"renewed,omitempty"`
 	Removed   int    `json:"removed,omitempty"`
 	Uncertain bool   `json:"uncertain,omitempty" doc:"Whether this is a large import that may or may not have banned or lifted the value"`
 }
@@ -92,7 +93,7 @@ type Event struct {
 func (s *Service) History(ctx context.Context, list string, of Subject, p api.Page) (History, error) {
 	page, err := s.db.List(list).History(ctx, blocklist.HistoryQuery{Kind: api.Word[blocklist.Kind](of.Kind), Value: of.Value, Limit: p.Limit, Cursor: p.Cursor})
 	events := api.Each(page.Events, func(e blocklist.Event) Event {
-		return Event{e.Revision, entryOf(e.Entry), e.Caller, e.Added, e.Changed, e.Removed, e.Uncertain}
+		return Event{e.Revision, entryOf(e.Entry), e.Caller, e.Added, e.Changed, e.Renewed, e.Removed, e.Uncertain}
 	})
 	return History{
 		Events: events, Next: page.Next, Forgotten: page.Forgotten, Restored: page.Restored, Since: api.TimeOf(page.Since),

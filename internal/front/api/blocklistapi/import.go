@@ -73,7 +73,7 @@ func (s *Service) importFrom(ctx context.Context, list string, request Import, r
 		err = feed.Redact(&loaded.ImportReport, err)
 	}
 	// A replacement by nothing is refused, unless it is forced and so deliberate.
-	if err == nil && !request.Replace && loaded.Added+loaded.Changed+loaded.Unchanged+loaded.Overruled == 0 {
+	if err == nil && !request.Replace && loaded.Added+loaded.Changed+loaded.Renewed+loaded.Unchanged+loaded.Overruled == 0 {
 		err = api.ErrNothingToStore
 	}
 	return loaded.conclude(request.Batch, err)
@@ -135,7 +135,7 @@ func (s *Service) load(ctx context.Context, l *Loaded, b Batch, read func(*block
 	}
 	l.Revision, l.Publication.Unpublished = max(l.Revision, r.Revision), api.Message(r.Unpublished)
 	l.Added, l.Changed, l.Unchanged, l.Removed = l.Added+r.Added, l.Changed+r.Changed, l.Unchanged+r.Unchanged, l.Removed+r.Removed
-	l.Repeated, l.Expired = l.Repeated+r.Repeated, l.Expired+r.Expired
+	l.Renewed, l.Repeated, l.Expired = l.Renewed+r.Renewed, l.Repeated+r.Repeated, l.Expired+r.Expired
 	l.IgnoredAllowances, l.Overruled = l.IgnoredAllowances+r.IgnoredAllowances, l.Overruled+r.Overruled
 	l.Spared, l.NotInPlainSets = l.Spared+r.Spared, l.NotInPlainSets+r.NotInPlainSets
 	l.Inputs = append(l.Inputs, r.Inputs...)

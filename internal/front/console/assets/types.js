@@ -17,14 +17,14 @@
  * Blocklists. An id that is not UTF-8 comes as base64.
  * @typedef {string | {base64: string}} Id
  * @typedef {{kind?: string, value?: Id, action: string, source?: string, reason?: string, operator?: string, created?: string, expires?: string}} Entry
- * @typedef {Entry & {revision: number, caller?: string, added?: number, changed?: number, removed?: number, uncertain?: boolean}} ListEvent
+ * @typedef {Entry & {revision: number, caller?: string, added?: number, changed?: number, renewed?: number, removed?: number, uncertain?: boolean}} ListEvent
  * @typedef {{events: ListEvent[], next?: string, forgotten?: number, restored?: boolean, since?: string, covering?: Entry[], other_imports?: number}} ListHistory
  * @typedef {{blocked: boolean, entries: Entry[], unconfirmed?: boolean}} Decision
  * @typedef {Decision & {value: Id, revision: number, replaced: Entry[], not_in_plain_set?: boolean, unpublished?: string}} Changed
  * @typedef {{settings?: {authority: string, structure: string}, revision?: number, bytes?: number, unavailable?: string, unpublished_revisions?: number, mirror?: {falling_back: boolean, error?: string}}} ListInfo
  * @typedef {{line: number, text: string}} Remark
  * @typedef {{format: string, read: number, skipped: number, bad: number, skips?: Remark[], faults?: Remark[], notes?: string[], flags?: string[]}} ReadFile
- * @typedef {{added: number, changed: number, unchanged: number, removed: number, repeated: number, expired: number, ignored_allowances?: number, overruled?: number, spared?: number, not_in_plain_sets?: number, inputs: ReadFile[], unpublished?: string}} Loaded
+ * @typedef {{added: number, changed: number, renewed: number, unchanged: number, removed: number, repeated: number, expired: number, ignored_allowances?: number, overruled?: number, spared?: number, not_in_plain_sets?: number, inputs: ReadFile[], unpublished?: string}} Loaded
  */
 
 /**

@@ -13,12 +13,13 @@ import { actionBadge, pageSize, valueLink } from "./entries.js";
 /** @import {ListEvent, ListHistory} from "../types.js" */
 
 /** @param {ListEvent} event */
-const differences = ({ added = 0, changed = 0, removed = 0 }) => `${count(added)} added, ${count(changed)} changed, ${count(removed)} removed`;
+const differences = ({ added = 0, changed = 0, renewed = 0, removed = 0 }) =>
+  `${count(added)} added, ${count(changed)} changed, ${count(removed)} removed${renewed ? `, ${count(renewed)} renewed` : ""}`;
 
 /** @param {View} view @param {ListEvent} event @returns {Content} */
 function subjectOf(view, event) {
   if (event.action === "import") return `${event.uncertain ? "Perhaps among " : ""}${differences(event)}`;
-  return h("span", {}, valueLink(view, event), !!(event.added || event.changed || event.removed) && h("small", {}, " in a large import"));
+  return h("span", {}, valueLink(view, event), !!(event.added || event.changed || event.renewed || event.removed) && h("small", {}, " in a large import"));
 }
 
 /** Says where the value stands, and what the record cannot tell. @param {ListHistory} history */

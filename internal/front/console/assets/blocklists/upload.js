@@ -43,7 +43,7 @@ export function uploadTab(view) {
       notify(`The import of ${file.name} failed: ${error.message}`);
       throw error;
     });
-    notify(`Imported ${file.name}: ${count(done.added)} added, ${count(done.changed)} changed, ${count(done.removed)} removed. `,
+    notify(`Imported ${file.name}: ${count(done.added)} added, ${count(done.changed)} changed, ${count(done.removed)} removed${done.renewed ? `, ${count(done.renewed)} renewed` : ""}. `,
       done.unpublished && `Gateways do not have it yet: ${done.unpublished}`);
     if (!view.signal.aborted) view.go({ tab: "history", of: "", page: "" });
     return null;
@@ -65,7 +65,7 @@ export function uploadTab(view) {
       if (!(error instanceof ApiError && error.report)) throw error;
       return [failure(error), ...account(error.report, await firstLines(file))];
     }
-    const { bad } = plan.inputs[0], changes = plan.added + plan.changed + plan.removed;
+    const { bad } = plan.inputs[0], changes = plan.added + plan.changed + plan.renewed + plan.removed;
     const label = `Make ${quantity(changes, "change")}${bad ? `, leaving out ${quantity(bad, "bad line")}` : ""}`;
     return [
       ...account(plan, await firstLines(file)),
@@ -95,12 +95,13 @@ async function firstLines(file) {
 }
 
 /** @param {Loaded} plan @param {string} start */
-function account({ added, changed, removed, unchanged, repeated, expired, ignored_allowances = 0, overruled = 0, spared, not_in_plain_sets, inputs: [file] }, start) {
+function account({ added, changed, renewed, removed, unchanged, repeated, expired, ignored_allowances = 0, overruled = 0, spared, not_in_plain_sets, inputs: [file] }, start) {
   const causes = Object.entries({ skipped: file.skipped, repeated, expired, "not bans": ignored_allowances, "allowed by this source": overruled }).filter(([, n]) => n);
   const leftOut = causes.map(([why, n]) => `${count(n)} ${why}`);
   return [
     h("h2", {}, `Preview: ${quantity(file.read, "entry", "entries")} read as ${file.format}`),
     h("div", { class: "figures" }, figure("To add", count(added)), figure("To change", count(changed)), figure("To remove", count(removed)), figure("Unchanged", count(unchanged)),
+      renewed > 0 && figure("To renew", count(renewed)),
       figure("Left out", count(causes.reduce((sum, [, n]) => sum + n, 0)), leftOut.join(", ")), figure("Bad lines", count(file.bad))),
     start && h("pre", { class: "command", tabindex: 0, "aria-label": "The start of the file" }, start),
     ...(file.notes ?? []).map((text) => note(capital(text))),
