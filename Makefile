@@ -14,7 +14,7 @@ CORES := $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
 
 export PATH := $(CURDIR)/.tools/bin:$(PATH):/usr/sbin
 
-.PHONY: build run quick test lint tools fuzz bench faults dist check-dist redis mariadb postgres nginx prometheus alertmanager victoria-metrics chromium compiler linter
+.PHONY: build run quick test lint tools fuzz bench faults dist check-dist redis mariadb postgres nginx haproxy firewalls bouncer fail2ban prometheus alertmanager victoria-metrics chromium compiler linter
 .NOTPARALLEL:
 
 build:
@@ -54,7 +54,7 @@ lint: linter
 
 # The code compiles while the servers download.
 tools: compiler
-	@go build ./... & $(MAKE) -s linter redis mariadb postgres nginx prometheus alertmanager chromium; status=$$?; wait $$! && exit $$status
+	@go build ./... & $(MAKE) -s linter redis mariadb postgres nginx haproxy firewalls bouncer fail2ban prometheus alertmanager chromium; status=$$?; wait $$! && exit $$status
 
 fuzz: redis
 	@scripts/fuzz $(FUZZTIME)
@@ -72,7 +72,7 @@ dist:
 check-dist: redis dist
 	scripts/check-dist
 
-redis mariadb postgres nginx prometheus alertmanager victoria-metrics chromium compiler:
+redis mariadb postgres nginx haproxy firewalls bouncer fail2ban prometheus alertmanager victoria-metrics chromium compiler:
 	@scripts/ensure-$@
 
 linter:
