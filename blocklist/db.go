@@ -18,6 +18,7 @@ import (
 	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/base/registry"
 	"github.com/redoubt/redoubt/internal/base/sqlx"
+	"github.com/redoubt/redoubt/internal/blocklist/banledger"
 	"github.com/redoubt/redoubt/internal/blocklist/banredis"
 	"github.com/redoubt/redoubt/internal/blocklist/bansql"
 	"github.com/redoubt/redoubt/internal/blocklist/bansub"
@@ -82,6 +83,7 @@ type DB struct {
 	backupAccess
 	watchAccess
 	feedsAccess
+	ledgerAccess
 	peer *peer.Peer
 	// catalog retries through an outage. failFast is the same catalog for when SQL can
 	// answer instead: it makes one attempt, and waits for no replica.
@@ -145,6 +147,7 @@ func Open(ctx context.Context, client redis.UniversalClient, options Options) (*
 	db.watchAccess = func(client *redisx.Client) registry.ListTracer {
 		return banredis.Catalog{Client: client, Prefix: p.Prefix}
 	}
+	db.ledgerAccess = sync.OnceValue(func() banledger.Keeper { return &ledgers{db: db} })
 	if !options.NoUpkeep {
 		db.startUpkeep()
 	}

@@ -70,6 +70,9 @@ func (db *DB) dropFromRedis(ctx context.Context, name string, identity int64) er
 	if err := db.catalog.Drop(ctx, db.peer, name, identity); err != nil {
 		return err
 	}
+	if err := db.catalog.DropLedger(ctx, name); err != nil {
+		return banredis.AfterDrop(err, name)
+	}
 	return banredis.AfterDrop(db.catalog.EndAllUses(ctx, name), name)
 }
 

@@ -91,6 +91,8 @@ var bans = []ban{
 			{"internal/front/(influx|promwrite)", "internal/series/labels"},
 			{".*", "internal/blocklist/banhttp"},
 			{"internal/ops/feeds", "internal/blocklist/bansub"},
+			// It streams a ledger's records, which are too many to copy.
+			{"internal/front/bouncer", "internal/blocklist/(ban|banledger)"},
 		},
 		why: "an engine can be redesigned only if all go through its public package, or its one seam",
 	},

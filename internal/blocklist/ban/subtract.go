@@ -23,18 +23,37 @@ func NewSet(keys []Key) Set {
 	return s
 }
 
+// Ranges returns the set's addresses as keys, in order and apart.
+func (s Set) Ranges() []Key {
+	keys := make([]Key, len(s.addresses))
+	for i, r := range s.addresses {
+		keys[i] = RangeKey(r.From(), r.To())
+	}
+	return keys
+}
+
+// Overlaps reports whether any of a key is in the set.
+func (s Set) Overlaps(key Key) bool {
+	if key.Kind() != IP {
+		return s.ids[key]
+	}
+	return len(s.addresses) > 0 && len(overlapping(s.addresses, key.Range())) > 0
+}
+
 // Subtract reports whether any of a key is in the set, and if so returns the rest of it as CIDRs.
 func (s Set) Subtract(key Key) (rest []Key, cut bool) {
-	if key.Kind() != IP {
-		return nil, s.ids[key]
+	cut = s.Overlaps(key)
+	if cut && key.Kind() == IP {
+		rest = s.Outside(key)
 	}
-	holes := overlapping(s.addresses, key.Range())
-	if len(holes) == 0 {
-		return nil, false
-	}
+	return rest, cut
+}
+
+// Outside returns, as CIDRs, those of an IP key's addresses that are not in the set.
+func (s Set) Outside(key Key) (rest []Key) {
 	var b netipx.IPSetBuilder
 	b.AddRange(key.Range())
-	for _, hole := range holes {
+	for _, hole := range overlapping(s.addresses, key.Range()) {
 		b.RemoveRange(hole)
 	}
 	for _, prefix := range setOf(&b).Prefixes() {
@@ -43,5 +62,5 @@ func (s Set) Subtract(key Key) (rest []Key, cut bool) {
 			rest = append(rest, PrefixKey(prefix))
 		}
 	}
-	return rest, true
+	return rest
 }

@@ -59,6 +59,14 @@ func (k keys) hitCounts() (all []string) {
 // hitWriters is a sorted set of the mirrors that have stored hits, by the number of their last batch.
 func (k keys) hitWriters() string { return string(k) + "hit-writers" }
 
+// ledger is a string, the head of what bouncers are told, and ledgerPage is one of its pages.
+func (k keys) ledger() string { return string(k) + "ledger" }
+
+func (k keys) ledgerPage(number int) string { return string(k) + "ledger:" + strconv.Itoa(number) }
+
+// cursors is a hash of how far bouncers have read the ledger.
+func (k keys) cursors() string { return string(k) + "bouncers" }
+
 // page is a string of the entries in one hash range.
 func (k keys) page(id banpage.ID) string { return string(k) + "p:" + strconv.FormatInt(int64(id), 10) }
 

@@ -39,7 +39,7 @@ func NewWriter(w io.Writer, format string) (*Writer, error) {
 		writer.write, writer.table = writer.writeCSV, csv.NewWriter(writer.out)
 		return writer, writer.table.Write(exportHeader)
 	default:
-		return nil, fault.Invalidf("--format %.40q is unknown; use plain, csv or nginx", format)
+		return nil, fault.Invalidf("--format %.40q is unknown; use plain, csv, nginx, haproxy, nft or ipset", format)
 	}
 	return writer, nil
 }

@@ -72,7 +72,7 @@ func (p process) contents(ctx context.Context, kind string) string {
 	case "block":
 		for _, name := range must(p.block.Lists(ctx)).Lists {
 			fmt.Fprintf(&text, "%s: ", name)
-			_, _, err := p.block.Export(ctx, name, blocklistapi.Export{}, &text)
+			_, err := p.block.Export(ctx, name, blocklistapi.Export{}, &text)
 			fmt.Fprint(&text, errors.Is(err, fault.ErrNotFound))
 		}
 	case "graph":

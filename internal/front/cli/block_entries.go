@@ -10,7 +10,6 @@ import (
 
 	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/internal/base/amount"
-	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/api/blocklistapi"
 )
@@ -72,28 +71,6 @@ redoubt block count --by-source`, cobra.NoArgs)
 			}
 			t.flush()
 		})
-	})
-}
-
-func (c *blockCommands) export() *cobra.Command {
-	cmd := command("export", "Print entries as plain text, CSV or nginx rules", `
-redoubt block export --kind ip > banned.txt
-redoubt block export --format csv > whole-list.csv`, cobra.NoArgs)
-	var request blocklistapi.Export
-	addFlags(cmd.Flags(), &request)
-	return c.runs(cmd, func(ctx context.Context, service *blocklistapi.Service, _ []string) error {
-		if c.settings.json && !cmd.Flags().Changed("format") {
-			return fault.Invalidf("an export is not JSON; choose a --format, or use block list --all --json")
-		}
-		written, left, err := service.Export(ctx, c.list, request, c.out)
-		switch {
-		case err != nil:
-		case left > 0:
-			c.note("left out %s that the format %s cannot express; allowances are subtracted from the bans, and --format csv has every entry", amount.Of(left, "entry"), request.FileFormat())
-		case written == 0:
-			c.explainNoEntries(request.Filter)
-		}
-		return err
 	})
 }
 

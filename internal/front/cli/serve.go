@@ -24,6 +24,7 @@ import (
 	"github.com/redoubt/redoubt/internal/front/api/graphapi"
 	"github.com/redoubt/redoubt/internal/front/api/seriesapi"
 	"github.com/redoubt/redoubt/internal/front/auth"
+	"github.com/redoubt/redoubt/internal/front/bouncer"
 	"github.com/redoubt/redoubt/internal/front/server"
 	"github.com/redoubt/redoubt/internal/front/tsapi"
 	"github.com/redoubt/redoubt/internal/ops/demo"
@@ -196,7 +197,9 @@ func (s *serving) serve(ctx context.Context, client redis.UniversalClient, ruleC
 		Backups: backups,
 		Watcher: watcher,
 		Gate:    gate,
-		Ready:   func(ctx context.Context) error { return redisx.Ping(ctx, client) },
+
+		Bouncers: bouncer.New(lists, mirrors, s.logger()).Routes(),
+		Ready:    func(ctx context.Context) error { return redisx.Ping(ctx, client) },
 	})
 	if err := cmp.Or(show(s.app, ready, nil, func() { s.printStarted(ready) }), s.out.Flush()); err != nil {
 		return err

@@ -2,25 +2,17 @@ package server
 
 import (
 	"context"
-	"io"
-	"slices"
-	"strconv"
 
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/redoubt/redoubt/blocklist"
-	"github.com/redoubt/redoubt/internal/base/budget"
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/reach"
 	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/api/blocklistapi"
 )
 
-const (
-	maxCheckBatch = 10_000
-	// leftOutHeader counts the entries that an export's format cannot express.
-	leftOutHeader = "Redoubt-Left-Out"
-)
+const maxCheckBatch = 10_000
 
 // InList, embedded in an input, names the list of a block route.
 type InList struct {
@@ -78,11 +70,6 @@ type (
 		InList
 		Exchange
 		blocklistapi.Import
-	}
-	listExportInput struct {
-		InList
-		Exchange
-		blocklistapi.Export
 	}
 )
 
@@ -149,11 +136,7 @@ func (s *Server) addBlockRoutes() {
 	publishingRoute(s, blockOp("import", post, "/{list}/import", "Import a list of up to 1 GiB, plain or gzipped"),
 		fileContent(bytesType), s.importList)
 
-	export := blockOp("export", get, "/{list}/export", "Export entries as plain text, CSV or nginx rules")
-	exportRoute(s, export, s.exportList, &huma.Response{
-		Description: "The entries", Content: fileContent(plainType, csvType),
-		Headers: map[string]*huma.Param{leftOutHeader: {Description: "How many entries the format cannot express, or allowances cover", Schema: &huma.Schema{Type: huma.TypeInteger}}},
-	})
+	s.addListExportRoute()
 }
 
 func (s *Server) addChangeRoute(name, summary string, action blocklist.Action) {
@@ -192,26 +175,4 @@ func (s *Server) importList(ctx context.Context, in *listImportInput) (blocklist
 	}
 	defer in.allowAnyTime()()
 	return s.config.Block.Import(ctx, in.List, in.Import, file)
-}
-
-func (s *Server) exportList(ctx context.Context, in *listExportInput) {
-	mediaType := plainType
-	if in.FileFormat() == blocklist.CSV {
-		mediaType = csvType
-	}
-	s.sendFile(ctx, "block-export", in.Exchange, mediaType, func(w io.Writer) error {
-		// The store has the whole list in memory anyway, and the count must precede the file.
-		file := meteredBuffer{memory: budget.Of(ctx).Meter()}
-		_, left, err := s.config.Block.Export(ctx, in.List, in.Export, &file)
-		if err != nil {
-			return err
-		}
-		in.w.Header().Set(leftOutHeader, strconv.Itoa(left))
-		for part := range slices.Chunk(file.bytes, fileBuffer) {
-			if _, err := w.Write(part); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
 }

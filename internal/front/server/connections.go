@@ -10,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/redoubt/redoubt/internal/front/bouncer"
 )
 
 const (
@@ -65,7 +67,8 @@ type connection struct {
 	plain            bool
 	evicted, hasTurn atomic.Bool
 	// gone is closed at its eviction.
-	gone chan struct{}
+	gone    chan struct{}
+	bouncer bouncer.Connection
 
 	// These are guarded by lobby.mu. crowd is nil while a request is under way.
 	crowd *crowd

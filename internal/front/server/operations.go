@@ -61,6 +61,10 @@ func (s *Server) index(w http.ResponseWriter, _ *http.Request) {
 			fmt.Fprintf(table, "%s\t%s\t%s\n", route.Method, route.Path, route.Summary)
 		}
 	}
+	fmt.Fprint(table, "\nThese are for CrowdSec's bouncers, also under /lists/LIST/:\n\n")
+	for _, route := range s.config.Bouncers {
+		fmt.Fprintf(table, "%s\t%s\t%s\n", route.Method, route.Path, route.Summary)
+	}
 	_ = table.Flush() // The client has gone.
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/redoubt/redoubt/internal/front/api/graphapi"
 	"github.com/redoubt/redoubt/internal/front/api/seriesapi"
 	"github.com/redoubt/redoubt/internal/front/auth"
+	"github.com/redoubt/redoubt/internal/front/bouncer"
 	"github.com/redoubt/redoubt/internal/front/gate"
 	"github.com/redoubt/redoubt/internal/ops/backup"
 	"github.com/redoubt/redoubt/internal/ops/watch"
@@ -52,6 +53,7 @@ type Config struct {
 	Ready func(context.Context) error
 	// Protocols are other programs', served beside the JSON API.
 	Protocols []api.Protocol
+	Bouncers  []bouncer.Route
 	// Tokens is nil if callers need none, and Certificate if Serve speaks plain HTTP.
 	Tokens      func() auth.Tokens
 	Certificate func() tls.Certificate
@@ -96,6 +98,7 @@ func newServer(front *Front, config Config) *Server {
 	s.addGroupRoutes()
 	s.addBlockRoutes()
 	s.addSourceRoutes()
+	s.addBouncerRoutes()
 	s.addGraphRoutes()
 	s.addPlanRoutes()
 	s.addDoctorRoutes()

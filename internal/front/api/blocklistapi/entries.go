@@ -1,9 +1,7 @@
 package blocklistapi
 
 import (
-	"cmp"
 	"context"
-	"io"
 	"time"
 
 	"github.com/redoubt/redoubt/blocklist"
@@ -42,22 +40,6 @@ func (s *Service) Count(ctx context.Context, list string, f blocklist.Filter) (C
 		counted.Entries += c.Bans + c.Allowances
 	}
 	return counted, err
-}
-
-// Export asks for a list as a file.
-type Export struct {
-	blocklist.Filter
-	Format string `query:"format" value:"name" doc:"plain (default), csv or nginx"`
-}
-
-// FileFormat returns the format that was asked for, or the default.
-func (e Export) FileFormat() blocklist.Format {
-	return cmp.Or(api.Word[blocklist.Format](e.Format), blocklist.Plain)
-}
-
-// Export returns how many entries it wrote, and how many it left out.
-func (s *Service) Export(ctx context.Context, list string, e Export, w io.Writer) (written, left int, err error) {
-	return s.db.List(list).Export(ctx, w, e.FileFormat(), anyCase(e.Filter))
 }
 
 // Subject picks the history of one value, if it is given.
