@@ -46,6 +46,8 @@ func TestLifeOfAList(t *testing.T) {
 	if left := f.call("GET /v1/block/edge/export", "", 200, "192.0.2.6\n192.0.2.8/29\n").Header().Get(leftOutHeader); left != "1" {
 		t.Errorf("the export left out %q", left)
 	}
+	tag := f.call("GET /v1/block/edge/export?format=nft", "", 200, "192.0.2.8/29").Header().Get("ETag")
+	f.call("GET /v1/block/edge/export?format=nft", "", 304, "", `If-None-Match: "other", `+tag)
 	f.call("POST /v1/block/edge/verify", "", 200, `"entries":2,`)
 	f.call("POST /v1/block/edge/sync", "", 200, `"entries":2,`)
 

@@ -1,0 +1,136 @@
+package bouncer
+
+import (
+	"encoding/json"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/redoubt/redoubt/blocklist"
+	"github.com/redoubt/redoubt/internal/front/api/blocklistapi"
+	"github.com/redoubt/redoubt/internal/testkit/redistest"
+)
+
+func TestLookUps(t *testing.T) {
+	s := newSite(t, blocklist.Redis)
+	h := s.server()
+	s.ban("192.0.2.1", blocklist.Change{For: time.Hour, Source: "jail", Reason: `SSH "root"`})
+	s.ban("192.0.2.1", blocklist.Change{For: time.Minute})
+	s.ban("198.51.100.0/24", blocklist.Change{})
+	must(s.list.Allow(t.Context(), blocklist.Change{Kind: blocklist.IP, Value: "198.51.100.0/25"}))
+	must(s.list.Ban(t.Context(), blocklist.Change{Kind: blocklist.User, Value: "al\"ice"}))
+	const (
+		long, short = `{Ip 192.0.2.1 1h0m0s jail: SSH "root"}`, "{Ip 192.0.2.1 1m0s manual}"
+		half, user  = "{Range 198.51.100.128/25 576h0m0s manual}", `{user al"ice 576h0m0s manual}`
+	)
+	for query, want := range map[string]string{
+		"ip=192.0.2.1": long, "ip=::ffff:192.0.2.1&type=ban&dedup=false": long, "scope=ip&value=192.0.2.1": long, "scenarios_containing=x,ssh": long,
+		"ip=192.0.2.1&origins=manual": short, "scopes=Ip&scenarios_not_containing=SSH": short, "range=192.0.0.0/16&contains=false&origins=redoubt": long,
+		"ip=198.51.100.200": half, "range=198.51.100.192/26": half, "scope=range&limit=1": half, "scope=user&value=al%22ice": user,
+		"ip=192.0.2.2": "", "ip=198.51.100.1": "", "ip=192.0.2.1&type=captcha": "", "range=192.0.2.0/24": "", "scope=country": "", "offset=3": "",
+	} {
+		var got []decision
+		body := s.get(h, "/v1/decisions?"+query, "", nil).Body
+		if want == "" {
+			s.want(query, body, "null")
+			continue
+		}
+		s.want(query, json.Unmarshal(body.Bytes(), &got), nil)
+		s.want(query, got, "["+want+"]")
+	}
+	for _, query := range []string{"ip=nonsense", "ip=", "value=", "contains=perhaps", "limit=-1", "ip=%zz"} {
+		w := s.get(h, "/v1/decisions?"+query, "", nil)
+		s.want(query, w.Code == http.StatusBadRequest && strings.HasPrefix(w.Body.String(), `{"message":`), true)
+	}
+	s.want("the default scopes", len(s.poll(h, "startup=true", "", nil).New), 2)
+	s.want("users", s.poll(h, "startup=true&scopes=user", "", nil).New, "["+user+"]")
+}
+
+func TestPollsStaySmall(t *testing.T) {
+	s := newSite(t, blocklist.Redis)
+	h, first, second := s.server(), &Connection{}, &Connection{}
+	polls := func(n int, connection *Connection) (counts []int) {
+		for range n {
+			s.pass(30 * time.Second)
+			counts = append(counts, s.count(h, "", connection))
+		}
+		return counts
+	}
+	s.replaceFeed(300)
+	s.want("the startup", s.count(h, "startup=true", first), 300)
+	s.want("a quiet poll", s.get(h, "/v1/decisions/stream", "", first).Body, `{"new":[],"deleted":[]}`)
+	s.ban("192.0.2.1", blocklist.Change{})
+	s.want("a ban", polls(7, first), "[1 1 1 1 1 1 0]")
+	s.replaceFeed(2400)
+	s.want("an import, for a bouncer that is alone", polls(7, first), "[2100 2100 0 0 0 0 0]")
+
+	s.want("a second startup", s.count(h, "startup=true", second), 2401)
+	s.pass(time.Hour)
+	s.replaceFeed(0)
+	s.want("a removal, for two", polls(7, first), "[2400 2400 2400 2400 2400 2400 0]")
+	s.pass(3 * time.Hour)
+	s.ban("192.0.2.2", blocklist.Change{})
+	s.want("the newest changes", polls(8, first)[7], 1)
+	s.want("the second's return", polls(2, &Connection{}), "[2402 1]")
+	h.chance = func() float64 { return 0.1 }
+	s.want("a lucky poll", polls(1, first), "[2402]")
+
+	s.pass(9 * 24 * time.Hour)
+	s.want("a startup once the liftings are old", s.count(h, "startup=true", nil), 2)
+}
+
+func TestADamagedLedgerIsMadeAgain(t *testing.T) {
+	s := newSite(t, blocklist.Redis)
+	h := s.server()
+	s.ban("192.0.2.1", blocklist.Change{})
+	s.poll(h, "startup=true", "", nil)
+	for _, key := range s.client.Keys(t.Context(), "*:ledger:*").Val() {
+		s.client.Set(t.Context(), key, "damaged", 0)
+	}
+	must(s.list.Remove(t.Context(), blocklist.Change{Kind: blocklist.IP, Value: "192.0.2.1"}))
+	s.ban("192.0.2.2", blocklist.Change{})
+	s.want("from a server that never saw the page", s.poll(s.server(), "", "", nil).New, "[{Ip 192.0.2.2 576h0m0s manual}]")
+	s.want("from one that did", s.poll(h, "", "", nil).Deleted, "[{Ip 192.0.2.1 0s manual}]")
+}
+
+func TestALostListIsNeverEmpty(t *testing.T) {
+	s := newSite(t, blocklist.Redis)
+	s.ban("192.0.2.1", blocklist.Change{})
+	s.ban("192.0.2.2", blocklist.Change{})
+	options := blocklist.MirrorOptions{Dir: t.TempDir()}
+	withMirrors := func() *Handler {
+		db := s.open()
+		return New(db, must(blocklistapi.LoadMirrors(t.Context(), db, options)), s.options.Logger)
+	}
+	running, stopped := s.server(), withMirrors()
+	s.poll(running, "startup=true", "", nil)
+	stopped.db.Close()
+	refuses := func(what string, h *Handler) {
+		t.Helper()
+		for _, target := range []string{"/v1/decisions/stream?startup=true", "/v1/decisions/stream", "/v1/decisions"} {
+			s.want(what+", "+target, s.get(h, target, "", nil).Code >= http.StatusInternalServerError, true)
+		}
+	}
+
+	s.client.Del(t.Context(), "rd:block:{default}:list")
+	refuses("with only the ledger left", s.server())
+	s.client.FlushAll(t.Context())
+	restarted := withMirrors()
+	refuses("a running server", running)
+	refuses("a restarted server", restarted)
+	s.create(blocklist.Redis)
+	s.ban("192.0.2.2", blocklist.Change{})
+	refuses("with another list in its place", running)
+	s.want("a look-up", strings.Contains(s.get(restarted, "/v1/decisions?ip=192.0.2.1", "", nil).Body.String(), `"1m0s"`), true)
+
+	must(s.list.Sync(t.Context()))
+	s.want("after a sync", s.poll(running, "", "", nil), "{[{Ip 192.0.2.2 576h0m0s manual}] [{Ip 192.0.2.1 0s manual}]}")
+	redistest.Eventually(t, "the mirror to accept the list", func() bool { return s.get(restarted, "/v1/decisions/stream", "", nil).Code == http.StatusOK })
+
+	s.want("the drop", s.db.ForceDrop(t.Context(), blocklist.DefaultList), nil)
+	s.want("its ledger", s.client.Keys(t.Context(), "*:ledger*").Val(), "[]")
+	s.want("after a drop", len(s.poll(running, "", "", nil).Deleted), 2)
+	s.redis.Kill()
+	refuses("while Redis is down", running)
+}
