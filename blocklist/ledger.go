@@ -87,12 +87,13 @@ func (l *List) refreshLedger(c *ledgerCache) error {
 	ctx, cancel := context.WithTimeout(l.db.peer.Lifetime, refreshPatience)
 	defer cancel()
 	for tries, backoff := 0, l.db.peer.Client.Backoff(); ; tries++ {
-		exists := false
+		revised := false
 		err := l.use(ctx, emptyIfAbsent, func(in *instance) error {
-			exists = true
-			return l.reviseLedger(ctx, c, in)
+			err := l.reviseLedger(ctx, c, in)
+			revised = err == nil
+			return err
 		})
-		if err == nil && !exists {
+		if err == nil && !revised {
 			err = l.reviseLedger(ctx, c, nil)
 		}
 		overtaken := errors.Is(err, banredis.ErrLedgerMoved) || errors.Is(err, ban.ErrImportedMeanwhile)

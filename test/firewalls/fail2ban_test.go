@@ -63,7 +63,9 @@ func TestFail2ban(t *testing.T) {
 	config := filepath.Join(s.dir, "etc")
 	server := s.start("fail2ban-server", "-c", config, "-f", "start")
 	redistest.Eventually(t, "Fail2ban to start", func() bool { return strings.Contains(s.read("fail2ban-server.log"), "Server ready") })
-	client := func(args ...string) { s.run(exec.Command("fail2ban-client", append([]string{"-c", config}, args...)...)) }
+	client := func(args ...string) {
+		s.run(exec.Command("fail2ban-client", append([]string{"-c", config}, args...)...))
+	}
 	// want waits for a jail's one ban, or for it to have none. A permanent ban is of 24 days here.
 	want := func(jail string, term time.Duration) {
 		t.Helper()

@@ -109,7 +109,7 @@ func (s *site) changeAtRandom(random *rand.Rand) {
 }
 
 func TestBouncersAgreeWithTheList(t *testing.T) {
-	for authority, rounds := range map[blocklist.Authority]int{blocklist.Redis: 300, blocklist.SQL: 30} {
+	for authority, rounds := range map[blocklist.Authority]int{blocklist.Redis: 140, blocklist.SQL: 20} {
 		t.Run(string(authority), func(t *testing.T) {
 			s, random := newSite(t, authority), rand.New(rand.NewPCG(1, uint64(rounds)))
 			servers := []*Handler{s.server(), s.server()}

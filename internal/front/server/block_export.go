@@ -54,6 +54,7 @@ func (s *Server) exportList(ctx context.Context, in *listExportInput) {
 		in.w.Header().Set("ETag", `W/"`+done.Tag+`"`)
 		in.w.Header().Set("Cache-Control", "private, no-cache")
 		if done.Unchanged {
+			in.w.Header().Del("Content-Type")
 			in.w.WriteHeader(http.StatusNotModified)
 			return nil
 		}

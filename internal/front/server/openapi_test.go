@@ -37,6 +37,9 @@ func (f fixture) checkDescribed(r *http.Request, w *httptest.ResponseRecorder) {
 	if w.Code >= http.StatusBadRequest {
 		response = cmp.Or(response, op.Responses["default"])
 	}
+	if response != nil && w.Code == http.StatusNotModified {
+		return
+	}
 	mediaType, _, _ := strings.Cut(w.Header().Get("Content-Type"), ";")
 	if response == nil || response.Content[mediaType] == nil {
 		f.Errorf("%s is not described as giving %d in %s", r.Pattern, w.Code, mediaType)
