@@ -84,6 +84,8 @@ type Selection struct {
 	After int64
 	Terms func(*Terms) bool
 	Key   func(ban.Key) bool
+	// Among, unless nil, has every key that Key picks. Then only their pages are read.
+	Among []ban.Key
 }
 
 // Banned yields the longest of the picked live records of each value.
@@ -95,7 +97,7 @@ func (l *Ledger) Lifted(s Selection) iter.Seq[Record] { return l.values(s, true)
 func (l *Ledger) values(s Selection, lifted bool) iter.Seq[Record] {
 	return func(yield func(Record) bool) {
 		seen := map[ban.Key]bool{}
-		for _, page := range l.Pages {
+		for _, page := range l.pagesOf(s.Among) {
 			groups := page.pick(s)
 			if !slices.ContainsFunc(groups, func(g *group) bool { return g.Lifted == lifted }) {
 				continue
@@ -114,6 +116,17 @@ func (l *Ledger) values(s Selection, lifted bool) iter.Seq[Record] {
 			}
 		}
 	}
+}
+
+// pagesOf returns all the pages for nil.
+func (l *Ledger) pagesOf(keys []ban.Key) (pages [PageCount]*Page) {
+	if keys == nil {
+		return l.Pages
+	}
+	for _, key := range keys {
+		pages[pageOf(key)] = l.Pages[pageOf(key)]
+	}
+	return pages
 }
 
 // pick returns the live groups first, and of those the longest.

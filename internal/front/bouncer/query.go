@@ -3,6 +3,7 @@ package bouncer
 import (
 	"cmp"
 	"iter"
+	"net/netip"
 	"net/url"
 	"slices"
 	"strconv"
@@ -88,7 +89,14 @@ func (q query) subject() ban.Key {
 }
 
 func (q query) selection() banledger.Selection {
-	return banledger.Selection{Terms: q.picksTerms, Key: q.picksKey}
+	s := banledger.Selection{Terms: q.picksTerms, Key: q.picksKey, Among: q.values}
+	if s.Among == nil && q.addresses != "" && q.contains {
+		first, _ := q.addresses.Bounds()
+		for bits := range first.BitLen() + 1 {
+			s.Among = append(s.Among, ban.PrefixKey(netip.PrefixFrom(first, bits)))
+		}
+	}
+	return s
 }
 
 func (q query) picksTerms(t *banledger.Terms) bool {
