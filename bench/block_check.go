@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"net/netip"
 	"runtime"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -50,6 +51,35 @@ func (s *session) timeChecks(m *blocklist.Mirror, p *probes) float64 {
 	return float64(time.Since(began)) / float64(checks)
 }
 
+// timeDirectChecks returns the median nanoseconds of a SISMEMBER and of a direct check. They
+// take short turns, since a round trip's time drifts with where the two processes run.
+func (s *session) timeDirectChecks(list *blocklist.List, set string, f *feed, p *probes) (member, direct float64) {
+	const turns, perTurn = 50, 100
+	var members, directs []float64
+	for addresses := range slices.Chunk(p.addresses[:turns*perTurn], perTurn) {
+		var texts [perTurn]string
+		var found, blocked [perTurn]bool
+		var err error
+		for i, bits := range addresses {
+			texts[i] = netip.AddrFrom4(bits).String()
+		}
+		members = append(members, float64(median(perTurn, func(i int) {
+			found[i], err = s.monitor.SIsMember(s.ctx, set, texts[i]).Result()
+			s.check(err)
+		})))
+		directs = append(directs, float64(median(perTurn, func(i int) {
+			blocked[i], err = list.Blocked(s.ctx, blocklist.Visitor{IP: netip.AddrFrom4(addresses[i])})
+			s.check(err)
+		})))
+		for i, bits := range addresses {
+			if addr := netip.AddrFrom4(bits); found[i] != f.listed[addr] || blocked[i] != f.blocks(addr) {
+				s.Fatalf("bench: of %v, SISMEMBER says %v and a direct check %v", addr, found[i], blocked[i])
+			}
+		}
+	}
+	return middle(members), middle(directs)
+}
+
 // keepChanging bans and lifts addresses and ranges in turn. Those that it picks are
 // all over the feed, and covered by it, so that no answer changes.
 func (s *session) keepChanging(list *blocklist.List, f *feed) (stop func() int) {
@@ -85,22 +115,14 @@ func checkMirror(s *session) {
 	})
 	runtime.GC()
 
-	var quiet, allHits, changing, member, direct []float64
+	var quiet, allHits, changing, member, direct, directHits []float64
 	var changes int
 	var changingFor time.Duration
 	for range s.rounds {
-		member = append(member, float64(median(5000, func(i int) {
-			addr := netip.AddrFrom4(random.addresses[i])
-			found, err := s.monitor.SIsMember(s.ctx, set, addr.String()).Result()
-			s.check(err)
-			if found != f.listed[addr] {
-				s.Fatalf("bench: SISMEMBER is wrong about %v", addr)
-			}
-		})))
-		direct = append(direct, float64(median(1000, func(i int) {
-			_, err := list.Blocked(s.ctx, blocklist.Visitor{IP: netip.AddrFrom4(random.addresses[i])})
-			s.check(err)
-		})))
+		theirs, ours := s.timeDirectChecks(list, set, f, random)
+		member, direct = append(member, theirs), append(direct, ours)
+		_, ours = s.timeDirectChecks(list, set, f, hits)
+		directHits = append(directHits, ours)
 		quiet, allHits = append(quiet, s.timeChecks(m, random)), append(allHits, s.timeChecks(m, hits))
 		changingFor += timed(func() {
 			stop := s.keepChanging(list, f)
@@ -123,11 +145,13 @@ func checkMirror(s *session) {
 		row("Mirror, random addresses, "+figure(100*float64(random.blocked)/float64(len(random.addresses)))+"% blocked", quiet),
 		row("  under "+strconv.Itoa(int(float64(changes)/changingFor.Seconds()))+" changes/s, half of them ranges", changing),
 		row("Mirror, listed addresses", allHits),
-		row("List.Blocked", direct),
+		row("List.Blocked, random addresses", direct),
+		row("List.Blocked, listed addresses", directHits),
 		row("SISMEMBER, which knows no ranges", member),
 	})
 	s.report.atLeast("Mirror check, against SISMEMBER", middle(member)/middle(quiet), 1000)
 	s.report.atLeast("  under a stream of changes", middle(member)/middle(changing), 1000)
 	s.report.atMost("  a listed address, with its hit counted", middle(allHits), 150, " ns")
 	s.report.atMost("  allocations", allocations, 0, "")
+	s.report.atMost("Direct check, against the time of SISMEMBER", middle(direct)/middle(member), 1.5, "×")
 }

@@ -80,6 +80,22 @@ func (s *session) weighFeed(address func(*rand.Rand) netip.Addr) (ours footprint
 	return ours, s.usedMemory() - empty
 }
 
+// weighOwnTimes bans addresses as Fail2ban does: over a day, for one of a few reasons and terms.
+func (s *session) weighOwnTimes() footprint {
+	r, now := rand.New(rand.NewPCG(2, 0)), time.Now()
+	return s.weigh(blocklist.Settings{}, func(list *blocklist.List) {
+		im := list.Import(blocklist.ImportOptions{Source: "fail2ban"})
+		for range s.addresses {
+			jail, at := r.IntN(3), now.Add(-time.Duration(r.Int64N(int64(day))))
+			s.check(im.Add(blocklist.Entry{
+				Kind: blocklist.IP, Value: publicIPv4(r).String(), Reason: []string{"sshd", "postfix-sasl", "recidive"}[jail],
+				Created: at, Expires: at.Add([]time.Duration{2 * day, 2 * day, 7 * day}[jail]),
+			}))
+		}
+		s.commit(im)
+	}, s.checkFirstEntries)
+}
+
 // weighUsers bans one of every ten numeric ids for good.
 func (s *session) weighUsers(structure blocklist.Structure) footprint {
 	r := rand.New(rand.NewPCG(1, 0))
@@ -117,12 +133,13 @@ func memoryOfLists(s *session) {
 		append(six.row("IPv6 feed", s.addresses), figure(set6/count)),
 	}
 	users := map[blocklist.Structure]footprint{}
+	rows = append(rows, append(s.weighOwnTimes().row("IPv4, each banned at its own time", s.addresses), ""))
 	for _, structure := range []blocklist.Structure{blocklist.Set, blocklist.Bitmap, blocklist.Bloom} {
 		users[structure] = s.weighUsers(structure)
 		rows = append(rows, append(users[structure].row("One user id in ten, "+string(structure), s.addresses), ""))
 	}
 	printTable([]string{"", "values", "Redis", "mirror", "a plain Set"}, rows)
-	s.report.atMost("Redis memory an address of a feed", four.redis/count, 24, " B")
+	s.report.atMost("Redis memory an address of a feed", four.redis/count, 8, " B")
 	s.report.atMost("Mirror memory an address", four.mirror/count, 64, " B")
 	s.report.atMost("  in IPv6", six.mirror/count, 64, " B")
 	s.report.atMost("Mirror memory a user id", users[blocklist.Set].mirror/count, 24, " B")
@@ -160,7 +177,7 @@ func memoryOfFeeds(s *session) {
 	}
 	printTable([]string{"", "entries", "Redis", "mirror"}, rows)
 	if entries > 0 {
-		s.report.atMost("Redis memory an entry, "+filepath.Base(s.feeds), bytes/entries, 24, " B")
+		s.report.atMost("Redis memory an entry, "+filepath.Base(s.feeds), bytes/entries, 8, " B")
 	}
 }
 

@@ -40,8 +40,13 @@ func decide(key ban.Key, cover banredis.Cover) Decision {
 		d.Entries = append(d.Entries, entryOf(e))
 	}
 	d.Unconfirmed = cover.InFilter && len(d.Entries) == 0
-	d.Blocked = d.Unconfirmed || len(d.Entries) > 0 && d.Entries[0].Action == Ban
+	d.Blocked = blocks(cover)
 	return d
+}
+
+func blocks(cover banredis.Cover) bool {
+	allowed := slices.ContainsFunc(cover.Entries, func(e ban.Entry) bool { return e.Action == ban.Allow })
+	return !allowed && (cover.InFilter || len(cover.Entries) > 0)
 }
 
 // Check decides about values of one kind, in one round trip to Redis. If SQL is
@@ -72,21 +77,31 @@ type Visitor struct {
 // keys leaves out an id that is too long to be in a list.
 func (v Visitor) keys() (keys []ban.Key) {
 	if v.IP.IsValid() {
-		keys = append(keys, ban.Key(ban.AppendAddress(nil, v.IP)))
+		keys = append(keys, ban.Key(ban.AppendAddress(make([]byte, 0, 17), v.IP)))
 	}
-	if key, err := ban.ParseKey(ban.User, v.User); err == nil {
-		keys = append(keys, key)
+	return appendID(appendID(keys, ban.User, v.User), ban.Device, v.Device)
+}
+
+func appendID(keys []ban.Key, kind ban.Kind, id string) []ban.Key {
+	if id == "" {
+		return keys // ParseKey would spend more on its error than a check does on its pages.
 	}
-	if key, err := ban.ParseKey(ban.Device, v.Device); err == nil {
-		keys = append(keys, key)
+	key, err := ban.ParseKey(kind, id)
+	if err != nil {
+		return keys
 	}
-	return keys
+	return append(keys, key)
 }
 
 // Blocked is [List.Check] of a visitor's address, user and device at once, and
 // reports whether any is blocked.
 func (l *List) Blocked(ctx context.Context, v Visitor) (bool, error) {
-	return anyBlocked(l.decide(ctx, v.keys(), (*instance).covers))
+	var covers []banredis.Cover
+	err := l.use(ctx, emptyIfAbsent, func(in *instance) (err error) {
+		covers, err = in.covers(ctx, v.keys())
+		return err
+	})
+	return err == nil && slices.ContainsFunc(covers, blocks), err
 }
 
 func anyBlocked(decisions []Decision, err error) (bool, error) {

@@ -154,7 +154,7 @@ func TestFileDecidesTheForecast(t *testing.T) {
 	if wide := must(plan.Graph(plan.GraphWorkload{Users: 1e6, Follows: 20}, plan.Hosting{})); f.Candidates[0].DataBytes > 0.75*wide.Candidates[0].DataBytes {
 		t.Errorf("short ids take %g, and wide ones %g", f.Candidates[0].DataBytes, wide.Candidates[0].DataBytes)
 	}
-	f = measure("blocklist", "", 3000, func(i int) string { return fmt.Sprintf("2001:db8:%x::%x", i, i+1) })
+	f = measure("blocklist", "", 3000, func(i int) string { return fmt.Sprintf("2001:db8:%x:%x:%x::%x", i, i*7919%65521, i*i%65521, i+1) })
 	if v4 := must(plan.Blocklist(plan.BlocklistWorkload{Entries: 1e6}, plan.Hosting{})); f.Candidates[0].DataBytes < 1.5*v4.Candidates[0].DataBytes {
 		t.Errorf("IPv6 takes %g, and IPv4 %g", f.Candidates[0].DataBytes, v4.Candidates[0].DataBytes)
 	}

@@ -193,6 +193,7 @@ func (s *site) keepUp() {
 		if v := must(s.lists.List(name).Verify(ctx)); v.Missing+v.Extra+v.Changed+v.DamagedPages+v.SetMembers > 0 {
 			s.Errorf("list %s needed repairs: %+v", name, v)
 		}
+		s.expectNewPages(name)
 	}
 	for _, name := range must(s.graphs.Graphs(ctx)) {
 		if v := must(s.graphs.Graph(name).Verify(ctx)); v.Halves+v.Counts+v.Keys > 0 {

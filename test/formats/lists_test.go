@@ -84,7 +84,7 @@ func (s *site) cutListsShort() {
 		func(p *site) { _, _ = p.feed("published", 60, 120, nil).Commit(ctx) })
 	s.cutShort("pages partly split", func() bool {
 		return marker("splitting", "level") != marker("splitting", "next") && marker("splitting", "frontier") != "0"
-	}, func(p *site) { _, _ = p.feed("splitting", 1, 20_000, nil).Commit(ctx) })
+	}, func(p *site) { _, _ = p.feed("splitting", 1, 40_000, nil).Commit(ctx) })
 	s.cutShort("a list partly dropped", func() bool {
 		return marker("dropping", "state") == "dropped" && len(s.keys("block:{dropping}:p:*")) > 0
 	}, func(p *site) { _ = p.lists.Drop(ctx, "dropping") })
@@ -96,5 +96,17 @@ func (s *site) resumeLists(content) {
 	}
 	if left := s.keys("block:{dropping}:p:*"); len(left) > 0 {
 		s.Errorf("the drop left %s", strings.Join(left, " "))
+	}
+}
+
+// expectNewPages wants a list to have only pages of version 2, under a marker that the first release refuses.
+func (s *site) expectNewPages(list string) {
+	if format := s.field("block:{"+list+"}:list", "format"); format != "2" {
+		s.Errorf("list %s has format %q", list, format)
+	}
+	for _, key := range s.keys("block:{" + list + "}:p:*") {
+		if version := must(s.Redis.Get(s.Context(), key).Result())[0]; version != 2 {
+			s.Errorf("%s has version %d", key, version)
+		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 
@@ -63,8 +64,8 @@ func NewScript(flags Flags, source string) *Script {
 	return &Script{source, hex.EncodeToString(sum[:])}
 }
 
-// Call is one script run, or an MGET if Script is nil, on keys of one slot. It
-// must be safe to repeat: that is what happens after a lost reply.
+// Call is one script run on keys of one slot. If Script is nil it is an MGET, or with
+// Args an HMGET. It must be safe to repeat: that is what happens after a lost reply.
 type Call struct {
 	Script *Script
 	Keys   []string
@@ -88,6 +89,8 @@ func (onceCmd) NoRetry() bool { return true }
 func (c *Call) command(ctx context.Context) onceCmd {
 	args, firstKey := make([]any, 0, 3+len(c.Keys)+len(c.Args)), int8(3)
 	switch {
+	case c.Script == nil && len(c.Args) > 0:
+		args, firstKey = append(args, "hmget"), 1
 	case c.Script == nil:
 		args, firstKey = append(args, "mget"), 1
 	case c.uncached:
@@ -108,6 +111,22 @@ func (c *Call) command(ctx context.Context) onceCmd {
 // error.
 func (c *Client) Run(ctx context.Context, calls ...*Call) error {
 	return c.run(ctx, calls, func(calls []*Call) { send(ctx, c.Redis.Pipeline(), calls, nil) })
+}
+
+// TryInOrder makes one attempt at calls on keys of one slot, and reports whether all
+// succeeded. They then ran on one server, in order. Run cannot promise that, since a
+// retry or a cluster's redirection takes single calls out of a pipeline.
+func (c *Client) TryInOrder(ctx context.Context, calls ...*Call) bool {
+	node := c.Redis
+	if cluster, ok := node.(*redis.ClusterClient); ok {
+		primary, err := cluster.MasterForKey(ctx, calls[0].Keys[0])
+		if err != nil {
+			return false
+		}
+		node = primary
+	}
+	send(ctx, node.Pipeline(), calls, nil)
+	return !slices.ContainsFunc(calls, func(call *Call) bool { return call.Err != nil })
 }
 
 func (c *Client) run(ctx context.Context, calls []*Call, attempt func([]*Call)) error {

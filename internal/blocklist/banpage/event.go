@@ -26,9 +26,11 @@ type KeyVerdict struct {
 
 const reloadFlag, importFlag, renewedFlag = 1, 2, 4
 
+const eventVersion = 1
+
 // EncodeEvent returns an event's bytes.
 func EncodeEvent(e Event) string {
-	buf := []byte{version, 0}
+	buf := []byte{eventVersion, 0}
 	if e.Reload {
 		buf[1] |= reloadFlag
 	}
@@ -36,11 +38,7 @@ func EncodeEvent(e Event) string {
 	for _, v := range e.Verdicts {
 		buf = appendExpiry(appendExpiry(wire.AppendBytes(buf, string(v.Key)), v.BanUntil), v.AllowUntil)
 	}
-	w := pageWriter{notes: newNoteTable()}
-	for _, change := range e.Changes {
-		w.addRecord(change.Entry)
-	}
-	buf = w.appendRecords(wire.AppendBytes(binary.AppendVarint(buf, e.Time), e.Caller))
+	buf = appendRecords(wire.AppendBytes(binary.AppendVarint(buf, e.Time), e.Caller), e.Changes)
 	if i := e.Import; i != nil {
 		buf[1] |= importFlag
 		buf = wire.AppendBytes(wire.AppendBytes(wire.AppendBytes(buf, i.Source), i.Reason), i.Operator)
@@ -57,7 +55,7 @@ func EncodeEvent(e Event) string {
 
 // DecodeEvent is the inverse of EncodeEvent, but leaves the changes unhashed.
 func DecodeEvent(stored string) (e Event, err error) {
-	r, err := open(stored)
+	r, err := open(stored, eventVersion)
 	if err != nil {
 		return e, err
 	}

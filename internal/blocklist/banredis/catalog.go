@@ -70,10 +70,11 @@ func (l *List) reset(ctx context.Context, old Marker, m *Marker, firstPage strin
 	now := l.now()
 	call := &redisx.Call{Script: resetScript, Keys: append(l.keys.fixed(), l.keys.page(1), l.keys.subscriptions()), Args: []any{
 		old.Epoch, m.Epoch, plainSets, firstPage,
+		"epoch", m.Epoch, "job", "", "depths", 0, // Each check reads these, and Redis searches from the front.
 		"format", markerFormat, "identity", m.Identity, "settings", l.Settings, "state", m.State, "accepted", m.Accepted, "ended", m.Ended,
 		"revision", m.Revision, "token", m.Token, "imported", 0, "copied", m.Revision, "seq", 0, "seq_token", m.Epoch, "feed_bytes", 0,
-		"level", m.Level, "next", m.Level, "frontier", 0, "weight", m.Weight, "depths", 0, "batch", 0, "published", 0,
-		"sweep_at", int64(ban.Never), "tidying", 0, "tidied", now, "verified", now, "drift", 0, "job", "", "job_until", 0,
+		"level", m.Level, "next", m.Level, "frontier", 0, "weight", m.Weight, "batch", 0, "published", 0,
+		"sweep_at", int64(ban.Never), "tidying", 0, "tidied", now, "verified", now, "drift", 0, "job_until", 0,
 	}}
 	if m.State != Loading || m.Identity != old.Identity { // Hits outlast only a rebuild.
 		call.Keys = append(append(call.Keys, l.keys.hitCounts()...), l.keys.hitWriters())

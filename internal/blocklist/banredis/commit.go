@@ -84,6 +84,9 @@ func (c *commit) set(field string, value int64)    { c.Set[field] = strconv.Form
 func (c *commit) put(key, head, page string) {
 	c.pageKeys, c.pageArgs = append(c.pageKeys, key), append(c.pageArgs, head, page)
 	c.size += len(page)
+	if page != samePage && page != noPage {
+		c.Set["format"] = markerFormat
+	}
 }
 
 // replace makes the commit depend on a page being as it was read. Since new
@@ -107,7 +110,7 @@ func (c *commit) admit(entries []ban.Hashed) {
 
 func (c *commit) sweepBy(at int64) {
 	if c.SweepAt == nil || at < *c.SweepAt {
-		c.SweepAt = &at
+		c.SweepAt = new(at)
 	}
 }
 

@@ -68,7 +68,9 @@ func (k keys) ledgerPage(number int) string { return string(k) + "ledger:" + str
 func (k keys) cursors() string { return string(k) + "bouncers" }
 
 // page is a string of the entries in one hash range.
-func (k keys) page(id banpage.ID) string { return string(k) + "p:" + strconv.FormatInt(int64(id), 10) }
+func (k keys) page(id banpage.ID) string {
+	return string(k) + "p:" + string(strconv.AppendInt(make([]byte, 0, 20), int64(id), 10))
+}
 
 // staged is a string of an import's differences from a page.
 func (k keys) staged(id banpage.ID) string {

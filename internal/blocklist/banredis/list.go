@@ -55,6 +55,8 @@ type List struct {
 	due atomic.Int64
 	// suspect is set when a page was unreadable.
 	suspect atomic.Bool
+	// unanswered is set from when a glance fails until Redis answers a check again.
+	unanswered atomic.Bool
 }
 
 // New returns a List whose marker was last seen as m, which may be zero.
@@ -98,7 +100,7 @@ type view struct {
 	pages []stored
 }
 
-func (v view) pageAt(at ban.Hash) stored {
+func (v *view) pageAt(at ban.Hash) stored {
 	i, _ := slices.BinarySearchFunc(v.pages, at+1, func(p stored, at ban.Hash) int { return int(min(max(p.id.Start()-at, -1), 1)) })
 	return v.pages[i-1]
 }
@@ -178,12 +180,20 @@ func (l *List) fetch(ctx context.Context, ids []banpage.ID, withStaged bool) (v 
 
 // pagesOf returns a want for read that picks the pages of some hashes.
 func pagesOf(hashes func(Marker) []ban.Hash) func(Marker) []banpage.ID {
-	return func(m Marker) (ids []banpage.ID) {
-		for _, at := range slices.Sorted(slices.Values(hashes(m))) {
-			ids = append(ids, m.shape().PageAt(at))
-		}
-		return slices.Compact(ids)
+	return func(m Marker) []banpage.ID {
+		return appendPages(nil, m.shape(), slices.Clone(hashes(m)))
 	}
+}
+
+// appendPages appends the pages of some hashes, each once and in order. It sorts the hashes.
+func appendPages(ids []banpage.ID, shape banpage.Shape, hashes []ban.Hash) []banpage.ID {
+	slices.Sort(hashes)
+	for _, at := range hashes {
+		if len(ids) == 0 || ids[len(ids)-1].End() <= at {
+			ids = append(ids, shape.PageAt(at))
+		}
+	}
+	return ids
 }
 
 // stagedFormat keeps differences as they are.

@@ -12,7 +12,9 @@ import (
 	"github.com/redoubt/redoubt/internal/blocklist/banpage"
 )
 
-const markerFormat = "1"
+// A marker has the format of the newest pages that its list may have, so that a process
+// which cannot read those refuses the whole list, and does not take them for damage.
+const markerFormat, firstFormat = "2", "1"
 
 // A list's states. The zero Marker, of a list that has none, is in neither.
 const (
@@ -72,6 +74,9 @@ type Marker struct {
 	// Drift is what the verification at Verified found wrong.
 	Verified int64 `redis:"verified"`
 	Drift    int   `redis:"drift"`
+
+	// Step is the lease's token, which is new with each step of a Job.
+	Step string `redis:"job"`
 }
 
 // Exists reports whether this is the marker of a list.
@@ -119,7 +124,8 @@ func parseMarker(name string, pairs []string) (m Marker, err error) {
 		return m, nil
 	}
 	err = redis.NewMapStringStringResult(fields, nil).Scan(&m)
-	if err != nil || fields["format"] != markerFormat || !m.shape().Valid() || !m.Exists() && m.State != Dropped && m.State != Restoring {
+	known := fields["format"] == markerFormat || fields["format"] == firstFormat
+	if err != nil || !known || !m.shape().Valid() || !m.Exists() && m.State != Dropped && m.State != Restoring {
 		return Marker{}, fault.Damagedf("list %s has a marker that this version cannot read; a newer Redoubt may have written it, so upgrade", name)
 	}
 	return m, nil

@@ -26,13 +26,17 @@ func (l *List) coveringPages(keys []ban.Key) func(Marker) []banpage.ID {
 
 // Covers returns each key's cover, in one round trip.
 func (l *List) Covers(ctx context.Context, keys []ban.Key) ([]Cover, Marker, error) {
-	v, err := l.readWhole(ctx, l.coveringPages(keys))
-	if err != nil {
-		return nil, Marker{}, err
+	v, seen := l.glance(ctx, keys)
+	var err error
+	if !seen {
+		if v, err = l.readWhole(ctx, l.coveringPages(keys)); err != nil {
+			return nil, Marker{}, err
+		}
+		l.unanswered.Store(false)
 	}
 	covers := make([]Cover, len(keys))
 	for i, key := range keys {
-		if covers[i], err = l.cover(v, key); err != nil {
+		if covers[i], err = l.cover(&v, key); err != nil {
 			return nil, Marker{}, err
 		}
 	}
@@ -48,9 +52,13 @@ func (l *List) readWhole(ctx context.Context, want func(Marker) []banpage.ID) (v
 	return v, err
 }
 
-func (l *List) cover(v view, key ban.Key) (cover Cover, err error) {
-	own, now := l.Format.Hash(key), l.now()
-	for _, id := range l.coveringPages([]ban.Key{key})(v.Marker) {
+// mostCovering is how many hashes an IPv6 address may be covered from.
+const mostCovering = 17
+
+func (l *List) cover(v *view, key ban.Key) (cover Cover, err error) {
+	hashes := l.Format.Covering(make([]ban.Hash, 0, mostCovering), key, ban.Depths(v.Depths))
+	own, now := hashes[0], l.now()
+	for _, id := range appendPages(make([]banpage.ID, 0, mostCovering), v.shape(), hashes) {
 		page, err := l.decode(v.pageAt(id.Start()), key)
 		if err != nil {
 			return cover, err

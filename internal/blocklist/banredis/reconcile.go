@@ -221,6 +221,7 @@ func (p *pass) rightEntries(ctx context.Context, v view, found *Findings) (entri
 		}
 		return p.SQL.Sweep(ctx, v.pages[0].id.Start(), v.pages[len(v.pages)-1].id.End())
 	}
+	ofPages := make([][]ban.Hashed, 0, len(v.pages))
 	for _, stored := range v.pages {
 		page, err := p.decode(stored, "")
 		if err != nil && !p.AcceptLoss {
@@ -230,15 +231,15 @@ func (p *pass) rightEntries(ctx context.Context, v view, found *Findings) (entri
 			found.DamagedPages++
 			continue
 		}
-		entries = append(entries, page.Entries...)
+		ofPages = append(ofPages, page.Entries)
 	}
-	return ban.Unexpired(entries, p.now()), nil
+	return ban.Unexpired(slices.Concat(ofPages...), p.now()), nil
 }
 
 // reconcilePage adds one page's part to a step, and reports whether it was as it should be.
 func (p *pass) reconcilePage(c *commit, m Marker, page stored, entries []ban.Hashed) (right bool) {
-	old, err := p.Format.Decode(page.data, "")
 	if p.PlainSets {
+		old, _ := p.Format.Decode(page.data, "") // What a damaged page had is left to removeStrays.
 		c.removeVanished(old.Entries, entries)
 		c.setMembers(entries, p.allowedRanges)
 		_, assumed := ban.Before(p.allowedRanges, page.id.Start())
@@ -262,7 +263,7 @@ func (p *pass) reconcilePage(c *commit, m Marker, page stored, entries []ban.Has
 		return false
 	}
 	encoded := p.Format.Encode(c.stamp, entries)
-	right = err == nil && page.staged == "" && banpage.Alike(page.data, encoded)
+	right = page.staged == "" && banpage.Alike(page.data, encoded)
 	if !right {
 		c.replace(page, encoded)
 	} else if p.PlainSets {

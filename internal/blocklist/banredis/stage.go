@@ -38,7 +38,6 @@ func (j *Job) Publish(ctx context.Context, request ban.Request, summary ban.Impo
 	}
 	batch := rand.Uint64() | 1
 	last := j.newStep()
-	last.admit(differences)
 
 	for shape := j.marker.shape(); len(differences) > 0; {
 		c := j.newStep()
@@ -48,6 +47,7 @@ func (j *Job) Publish(ctx context.Context, request ban.Request, summary ban.Impo
 			var here []ban.Hashed
 			here, differences = ban.Before(differences, id.End())
 			c.put(j.keys.staged(id), anyHead, j.stagedFormat().Encode(batch, here))
+			last.admit(here)
 		}
 		c.grows = summary.Added+summary.Changed+summary.Renewed > 0
 		if _, err := j.step(ctx, c); err != nil {
