@@ -46,7 +46,9 @@ func (im *Import) storeInSQL(ctx context.Context, in *instance, lease *bansql.Im
 		return nil, cmp.Or(err, im.applyFew(ctx, lease, d.changes))
 	}
 	// If Redis cannot grow beforehand, its copy is rebuilt afterwards.
-	_ = in.redis.RunJob(ctx, func(job *banredis.Job) error { return job.MakeRoom(ctx, d.weight) })
+	held, stop := lease.KeepAlive(ctx)
+	_ = in.redis.RunJob(held, func(job *banredis.Job) error { return job.MakeRoom(held, d.weight) })
+	stop()
 	done := 0
 	im.report.Revision, err = lease.Publish(ctx, im.request(), im.summary(), d.changes, d.weight, func(rows int) {
 		done += rows

@@ -10,6 +10,7 @@ import (
 
 	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/internal/base/sqlx"
+	"github.com/redoubt/redoubt/internal/blocklist/bansub"
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
 	"github.com/redoubt/redoubt/internal/testkit/sqltest"
 )
@@ -70,15 +71,36 @@ func TestAListMovesToSQLWhileItChanges(t *testing.T) {
 func TestChangesJustBeforeTheSwitchAreMoved(t *testing.T) {
 	s, server := alone(t, sqlx.SQLite)
 	ctx, list := t.Context(), s.inRedis(blocklist.Settings{Structure: blocklist.Bitmap})
+	subscriptions := bansub.StoreOf(s.open())
+	must(subscriptions.Swap(ctx, "bans", "feed", "", "first"))
 	finish := hold(s, server, `"settings":`, func(other *blocklist.List) error { return moveToSQL(ctx, other) })
 	must(list.Remove(ctx, ip(address(0))))
 	must(list.Ban(ctx, blocklist.Change{Kind: blocklist.User, Value: "7"}))
+	must(subscriptions.Swap(ctx, "bans", "feed", "first", "second"))
 	// This one has read the list, and reaches Redis after the switch.
 	finishBan := hold(s, server, `"revise":true`, func(other *blocklist.List) error { return errorOf(other.Ban(ctx, ip(address(999)))) })
 	finish()
 	finishBan()
 	wantSound(t, list, 151)
 	want(t, "blocked", [2]bool{blocked(t, list, address(0)), blocked(t, list, address(999))}, [2]bool{false, true})
+	want(t, "the subscription", must(subscriptions.Load(ctx, "bans"))["feed"], "second")
+	want(t, "subscriptions in SQL and in Redis", [2]int{s.rows("subscriptions"), len(s.keys("subscriptions"))}, [2]int{1, 0})
+}
+
+func TestABusyListPausesItsWritersForTheSwitch(t *testing.T) {
+	s, server := alone(t, sqlx.SQLite)
+	ctx, list := t.Context(), s.inRedis(blocklist.Settings{})
+	proxy, hasty, stored := redistest.StartProxy(t, server.Addr), s.list(impatient), 0
+	// Each switch meets a change, until those are made to wait.
+	proxy.Hold(func(request []byte) bool {
+		if having(`"settings":`)(request) && errorOf(hasty.Ban(ctx, ip(address(1000+stored)))) == nil {
+			stored++
+		}
+		return false
+	})
+	want(t, "entries", must(s.openWith(proxy.Client()).List("bans").MoveToSQL(ctx, blocklist.MoveOptions{})).Entries, 152)
+	published(t)(hasty.Ban(ctx, ip(address(999))))
+	wantSound(t, list, 153)
 }
 
 func TestAMoveThatDiesAtAnyStep(t *testing.T) {

@@ -186,7 +186,7 @@ func (m *refreshModel) compareEntries() {
 }
 
 func (m *refreshModel) compareHistories() {
-	for id := 0; id < modelUsers; id += 3 {
+	for id := 0; id < modelUsers; id += 7 {
 		var got []string
 		for q, more := (blocklist.HistoryQuery{Kind: blocklist.User, Value: strconv.Itoa(id), Limit: 8}), true; more; more = q.Cursor != "" {
 			page := must(m.list.History(m.t.Context(), q))

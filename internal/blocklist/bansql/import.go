@@ -116,7 +116,7 @@ func (i *Import) Scan(ctx context.Context, from ban.Hash, visit func([]ban.Hashe
 	err := i.walk(ctx, i.DB, from, func(s snapshot) error {
 		now := i.Now()
 		i.terms.visited = s.entries
-		i.rows, i.spent = i.rows+len(s.entries)+len(s.spent), i.spent+len(s.useless(now))
+		i.rows, i.spent = i.rows+len(s.entries)+len(s.spent), i.spent+len(s.spent)+len(s.expired(now))
 		return visit(s.unexpired(now))
 	})
 	i.terms.scanEnded = i.Now()
@@ -138,8 +138,8 @@ func (i *Import) Apply(ctx context.Context, w ban.Write) (receipt ban.Receipt, e
 	return receipt, err
 }
 
-// Cluttered reports whether so many rows are of no more use that a [List.Tidy] is due.
-func (i *Import) Cluttered() bool { return 4*i.spent > i.rows }
+// Cluttered reports whether a scan has shown so many rows to be of no more use that a [List.Tidy] is due.
+func (i *Import) Cluttered() bool { return i.rows > 0 && 4*i.spent > i.rows }
 
 // Publish writes differences of the given weight as a batch, and makes them all count with
 // one revision. progress hears how many more of them are written.

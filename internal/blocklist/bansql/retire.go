@@ -27,9 +27,8 @@ func (l *List) Tidy(ctx context.Context) error {
 	return l.walk(ctx, l.DB, 0, func(s snapshot) error { return l.tidy(ctx, s) })
 }
 
-// useless returns the rows that are spent, or that expired a while ago.
-func (s snapshot) useless(now int64) []version {
-	rows := slices.Clone(s.spent)
+// expired returns the entries that expired a while ago.
+func (s snapshot) expired(now int64) (rows []version) {
 	for _, v := range s.entries {
 		if v.Expires < now-expiryGrace {
 			rows = append(rows, v)
@@ -38,14 +37,14 @@ func (s snapshot) useless(now int64) []version {
 	return rows
 }
 
-// tidy looks again, under the lock, wherever a snapshot has useless rows.
+// tidy looks again, under the lock, wherever a snapshot has rows to retire.
 func (l *List) tidy(ctx context.Context, seen snapshot) error {
 	// This keeps a transaction short enough for an urgent ban to wait behind.
 	hashesPerStep := 10 * mostListed
 	if l.Hasher.Blocks {
 		hashesPerStep = 2
 	}
-	for hashes := range slices.Chunk(hashesOf(seen.useless(l.Now())), hashesPerStep) {
+	for hashes := range slices.Chunk(hashesOf(slices.Concat(seen.spent, seen.expired(l.Now()))), hashesPerStep) {
 		began := time.Now()
 		if err := l.locked(ctx, func(tx *sqlx.Tx, s state) error { return l.tidyAt(ctx, tx, s, hashes) }); err != nil {
 			return err
@@ -57,25 +56,23 @@ func (l *List) tidy(ctx context.Context, seen snapshot) error {
 
 func (l *List) tidyAt(ctx context.Context, tx *sqlx.Tx, s state, hashes []ban.Hash) error {
 	var ns notes
-	var rows []version
+	var rows, expired []version
 	for some := range slices.Chunk(hashes, mostListed) {
 		here, err := l.read(ctx, tx, &ns, among(some))
 		if err != nil {
 			return err
 		}
-		// An import under way may yet renew what has expired since it looked.
-		if l.leased(s) {
-			rows = append(rows, here.spent...)
-		} else {
-			rows = append(rows, here.useless(l.Now())...)
-		}
+		rows = append(rows, here.spent...)
+		expired = append(expired, here.expired(l.Now())...)
 	}
-	if s.batch != 0 && !l.leased(s) {
-		if _, err := tx.Exec(ctx, "UPDATE {lists} SET batch = 0 WHERE id = ?", l.Identity); err != nil {
-			return err
-		}
+	// An import under way may yet renew what has expired since it looked. If it has stalled, it is stopped.
+	if len(expired) == 0 || l.leased(s) {
+		return l.retire(ctx, tx, rows)
 	}
-	return l.retire(ctx, tx, rows)
+	if _, err := tx.Exec(ctx, "UPDATE {lists} SET batch = 0 WHERE id = ?", l.Identity); err != nil {
+		return err
+	}
+	return l.retire(ctx, tx, append(rows, expired...))
 }
 
 // hashesOf returns the distinct hashes of some rows, in order.

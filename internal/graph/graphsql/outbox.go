@@ -15,11 +15,11 @@ const updateColumns = "id, version, following, followers, side, present, record"
 func (t *transaction) enqueue(ctx context.Context) error {
 	var rows []any
 	for _, u := range t.Updates {
-		present := 0
+		present := int64(0)
 		if u.Present {
 			present = 1
 		}
-		rows = append(rows, t.id, u.User.String(), u.Version, u.Counts[follow.Following], u.Counts[follow.Followers], int(u.Side), present, []byte(u.Record))
+		rows = append(rows, t.id, u.User.String(), u.Version, u.Counts[follow.Following], u.Counts[follow.Followers], int64(u.Side), present, []byte(u.Record))
 	}
 	return t.tx.Insert(ctx, "INSERT INTO {updates} (graph, "+updateColumns+")", 8, rows)
 }
