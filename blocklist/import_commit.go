@@ -139,7 +139,7 @@ func (im *Import) commitToRedis(ctx context.Context, in *instance, job *banredis
 		return job.Confirm(ctx) // An earlier attempt may have stored it all on a primary that is cut off.
 	}
 	if err != nil || len(d.changes) <= ban.MaxChanges {
-		return cmp.Or(err, im.applyFew(ctx, in.redis, d.changes))
+		return cmp.Or(err, im.applyFew(ctx, job, d.changes))
 	}
 	// The history tells this import's entries by their time.
 	request := im.request()

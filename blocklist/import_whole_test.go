@@ -1,6 +1,7 @@
 package blocklist_test
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -92,4 +93,15 @@ func TestListingAndRemovingSources(t *testing.T) {
 		want(t, "what is left", contents(t, list), "ban "+address(0))
 		wantError(t, errorOf(list.RemoveSource(ctx, removal{Source: "feed"})), blocklist.ErrNotFound)
 	})
+}
+
+func TestAnImportThatHasLostItsTurnStoresNothing(t *testing.T) {
+	s, _ := alone(t, "")
+	list := s.create(blocklist.Settings{})
+	paused := list.Import(importOptions{Source: "feed", Replace: true, Precondition: func(ctx context.Context) error {
+		s.do("HSET", keyPrefix+"list", "job_until", 0)
+		return errorOf(feed(s.list(), 10, 11).Commit(ctx))
+	}})
+	wantError(t, errorOf(fill(paused, 0, 3).Commit(t.Context())), blocklist.ErrTryAgain)
+	want(t, "the list", contents(t, list), "ban "+address(10))
 }

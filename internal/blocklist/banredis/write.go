@@ -9,14 +9,26 @@ import (
 )
 
 // Apply makes changes to a list whose authority is Redis.
-func (l *List) Apply(ctx context.Context, w ban.Write) (receipt ban.Receipt, err error) {
+func (l *List) Apply(ctx context.Context, w ban.Write) (ban.Receipt, error) {
+	return l.applyBy(ctx, w, func(ctx context.Context, c *commit) (committed, error) { return c.run(ctx) })
+}
+
+// Apply is the List's, but fails with ErrBusy once the lease is another's.
+func (j *Job) Apply(ctx context.Context, w ban.Write) (ban.Receipt, error) {
+	return j.applyBy(ctx, w, j.step)
+}
+
+// sender runs a commit.
+type sender func(context.Context, *commit) (committed, error)
+
+func (l *List) applyBy(ctx context.Context, w ban.Write, send sender) (receipt ban.Receipt, err error) {
 	release, err := l.lockWrites(ctx)
 	if err != nil {
 		return receipt, err
 	}
 	defer release()
 	err = l.untilFresh(ctx, func(bool) error {
-		receipt, err = l.apply(ctx, w)
+		receipt, err = l.apply(ctx, w, send)
 		return err
 	})
 	return receipt, err
@@ -30,7 +42,7 @@ func keysIn(changes []ban.Hashed) []ban.Key {
 	return keys
 }
 
-func (l *List) apply(ctx context.Context, w ban.Write) (receipt ban.Receipt, err error) {
+func (l *List) apply(ctx context.Context, w ban.Write, send sender) (receipt ban.Receipt, err error) {
 	keys, acked := keysIn(w.Changes), l.acked.Load()
 	v, err := l.read(ctx, l.coveringPages(keys))
 	if err == nil {
@@ -72,7 +84,7 @@ func (l *List) apply(ctx context.Context, w ban.Write) (receipt ban.Receipt, err
 		c.Revise = true
 		c.announce(event, event.Changes, after)
 	}
-	done, err := c.run(ctx)
+	done, err := send(ctx, c)
 	switch {
 	case err != nil:
 		return ban.Receipt{}, err
