@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -110,7 +111,9 @@ func (f *fetch) conclude(r *record, now time.Time, err error) {
 	if refused, ok := errors.AsType[refusal](err); ok {
 		pause = max(pause, min(refused.retryAfter, max(f.plan.every, time.Hour)))
 	}
-	s.Failures, s.Error, s.Due = s.Failures+1, fmt.Sprintf("%.500s", err), now.Add(pause)
+	// Whoever reads this in an alert has typed no command that --force could be added to.
+	s.Error = strings.ReplaceAll(fmt.Sprintf("%.500s", err), "(--force)", "with block refresh --force")
+	s.Failures, s.Due = s.Failures+1, now.Add(pause)
 }
 
 func (f *fetch) newImport(ctx context.Context) *blocklist.Import {
