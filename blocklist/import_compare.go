@@ -44,6 +44,7 @@ func (im *Import) compare(ctx context.Context, in *instance, held ban.Reader, lo
 	removal := im.note
 	removal.Action, removal.Expires = ban.Remove, ban.Never
 	c := &comparison{Import: im, format: in.redis.Format, removal: &removal}
+	c.changes = make([]ban.Hashed, 0, len(im.entries)) // A renewal changes them all, and growing would copy them often.
 
 	var err error
 	if lookUp {
