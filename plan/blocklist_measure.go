@@ -77,13 +77,18 @@ func (p *listPlan) note() ban.Note {
 	return note
 }
 
-// dated gives each entry times of its own, if bans are made singly.
+// dated gives each entry times of its own, if bans are made singly. A page spends bits on
+// how far apart those are: a day for bans that last one, and else a year.
 func (p *listPlan) dated(entries []ban.Entry) []ban.Entry {
+	random, span := newRandom(), 365*amount.Day.Milliseconds()
+	if p.Expiring {
+		span = amount.Day.Milliseconds()
+	}
 	for i := 0; i < len(entries) && p.Singly; i++ {
-		note := *entries[i].Note
-		note.Created += int64(i)
+		note, later := *entries[i].Note, random.Int64N(span)
+		note.Created += later
 		if note.Expires != ban.Never {
-			note.Expires += int64(i)
+			note.Expires += later
 		}
 		entries[i].Note = &note
 	}
