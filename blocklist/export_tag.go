@@ -16,6 +16,9 @@ type Exported struct {
 	Tag string
 	// Unchanged is set if nothing was written, since one of the given tags still holds.
 	Unchanged bool
+	// Absent is set if this is [DefaultList], and is empty only because it does not exist.
+	// Redis may have lost it.
+	Absent bool
 	// Written and Left count the entries that are in the file, and those that it cannot express.
 	Written, Left int
 }
@@ -40,23 +43,32 @@ func (l *List) ExportIfChanged(ctx context.Context, w io.Writer, format Format, 
 	if err != nil {
 		return Exported{}, err
 	}
-	return Exported{Tag: stem + strconv.FormatInt(done.until, 16), Written: done.written, Left: done.left}, nil
+	return Exported{Tag: stem + strconv.FormatInt(done.until, 16), Absent: state == "", Written: done.written, Left: done.left}, nil
 }
 
-// state returns a text that every change to the list changes.
+// state returns a text that every change to the list changes, or "" if it is absent.
 func (l *List) state(ctx context.Context) (state string, err error) {
-	err = l.use(ctx, emptyIfAbsent, func(in *instance) error {
-		if in.sql != nil {
-			head, err := in.sql.Head(ctx)
-			state = fmt.Sprint(in.sql.Identity, head)
-			return err
-		}
-		if _, err := in.authority(); err != nil {
-			return err
-		}
-		m, err := in.redis.Marker(ctx)
-		state = fmt.Sprint(m.Epoch, m.Position())
+	err = l.use(ctx, emptyIfAbsent, func(in *instance) (err error) {
+		state, err = in.state(ctx)
 		return err
 	})
 	return state, err
+}
+
+func (in *instance) state(ctx context.Context) (string, error) {
+	if _, err := in.authority(); err != nil {
+		return "", err
+	}
+	if in.sql != nil {
+		head, err := in.sql.Head(ctx)
+		if err != nil {
+			return "", err
+		}
+		return fmt.Sprint(in.sql.Identity, head), nil
+	}
+	m, err := in.redis.Marker(ctx)
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprint(m.Epoch, m.Position()), nil
 }

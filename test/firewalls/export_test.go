@@ -69,8 +69,11 @@ func TestAFailedExportLeavesItsFile(t *testing.T) {
 	if err := os.Symlink(path, link); err != nil {
 		t.Fatal(err)
 	}
-	if err := s.command("block", "export", "--list", "missing", "-o", link).Run(); err == nil || s.read("link") != "old\n" {
-		t.Errorf("got %v, and the file has %q", err, s.read("link"))
+	// The default list reads as empty, but may have been lost.
+	for _, list := range []string{"missing", "default"} {
+		if err := s.command("block", "export", "--list", list, "-o", link).Run(); err == nil || s.read("link") != "old\n" {
+			t.Errorf("for %s got %v, and the file has %q", list, err, s.read("link"))
+		}
 	}
 	s.redoubt("block add ip 192.0.2.1")
 	s.redoubt("block export -o link")

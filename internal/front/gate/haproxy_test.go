@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/redoubt/redoubt/internal/testkit/nginxtest"
@@ -54,6 +55,10 @@ func TestHAProxy(t *testing.T) {
 	wantApplication(t, send(t, innocentIP, closed, message("GET /")), "")
 	wantStatus(t, send(t, innocentIP, misspelt, message("GET /")), http.StatusInternalServerError)
 
+	if err := process.Signal(syscall.SIGSTOP); err != nil {
+		t.Fatal(err)
+	}
+	wantApplication(t, send(t, innocentIP, open, message("GET /")), "")
 	process.Kill()
 	wantApplication(t, send(t, bannedIP, open, post("a=1")), "a=1")
 	wantStatus(t, send(t, innocentIP, closed, post("a=1")), http.StatusInternalServerError)
