@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"math/rand/v2"
 	"net/netip"
 	"runtime"
@@ -16,7 +17,7 @@ import (
 type probes struct {
 	addresses [][4]byte
 	blocked   int
-	// denied adds up the timed checks that blocked.
+	// denied adds up the hits that timed checks have counted.
 	denied int64
 }
 
@@ -33,20 +34,24 @@ func newProbes(f *feed, address func(*rand.Rand) netip.Addr) *probes {
 	return p
 }
 
-// timeChecks returns the mean nanoseconds of a check as the gate makes it, so that pauses count too.
-func (s *session) timeChecks(m *blocklist.Mirror, p *probes) float64 {
+// timeChecks returns the mean nanoseconds of a check, so that pauses count too. With counted
+// set, it checks as the gate does.
+func (s *session) timeChecks(m *blocklist.Mirror, p *probes, counted bool) float64 {
 	checks, began := 0, time.Now()
 	for ; time.Since(began) < 500*time.Millisecond; checks += len(p.addresses) {
 		blocked := 0
 		for _, bits := range p.addresses {
-			if m.Enforce(s.ctx, blocklist.Visitor{IP: netip.AddrFrom4(bits)}) {
+			addr := netip.AddrFrom4(bits)
+			if counted && m.Enforce(s.ctx, blocklist.Visitor{IP: addr}) || !counted && m.Blocked(s.ctx, blocklist.Visitor{IP: addr}) {
 				blocked++
 			}
 		}
 		if blocked != p.blocked {
 			s.Fatalf("bench: the mirror blocked %d addresses, not %d", blocked, p.blocked)
 		}
-		p.denied += int64(blocked)
+		if counted {
+			p.denied += int64(blocked)
+		}
 	}
 	return float64(time.Since(began)) / float64(checks)
 }
@@ -78,6 +83,19 @@ func (s *session) timeDirectChecks(list *blocklist.List, set string, f *feed, p 
 		}
 	}
 	return middle(members), middle(directs)
+}
+
+// timeRandomReads returns the nanoseconds of a read at random among so many bytes. Each must wait for
+// the last, so this is what one cache miss costs on this machine.
+func timeRandomReads(size int) float64 {
+	const reads = 1_000_000
+	memory, r, last := bytes.Repeat([]byte{1}, size), rand.New(rand.NewPCG(0, 1)), byte(0)
+	took := timed(func() {
+		for range reads {
+			last = memory[r.IntN(size-1)+int(last)]
+		}
+	})
+	return float64(took) / reads
 }
 
 // keepChanging bans and lifts addresses and ranges in turn. Those that it picks are
@@ -115,7 +133,7 @@ func checkMirror(s *session) {
 	})
 	runtime.GC()
 
-	var quiet, allHits, changing, member, direct, directHits []float64
+	var quiet, quietCounted, allHits, allHitsCounted, miss, changing, member, direct, directHits []float64
 	var changes int
 	var changingFor time.Duration
 	for range s.rounds {
@@ -123,10 +141,12 @@ func checkMirror(s *session) {
 		member, direct = append(member, theirs), append(direct, ours)
 		_, ours = s.timeDirectChecks(list, set, f, hits)
 		directHits = append(directHits, ours)
-		quiet, allHits = append(quiet, s.timeChecks(m, random)), append(allHits, s.timeChecks(m, hits))
+		quiet, quietCounted = append(quiet, s.timeChecks(m, random, false)), append(quietCounted, s.timeChecks(m, random, true))
+		allHits, allHitsCounted = append(allHits, s.timeChecks(m, hits, false)), append(allHitsCounted, s.timeChecks(m, hits, true))
+		miss = append(miss, timeRandomReads(12*len(f.addresses)))
 		changingFor += timed(func() {
 			stop := s.keepChanging(list, f)
-			changing = append(changing, s.timeChecks(m, random))
+			changing = append(changing, s.timeChecks(m, random, false))
 			changes += stop()
 		})
 	}
@@ -143,15 +163,18 @@ func checkMirror(s *session) {
 	}
 	printTable([]string{"", "ns a check", "speed"}, [][]string{
 		row("Mirror, random addresses, "+figure(100*float64(random.blocked)/float64(len(random.addresses)))+"% blocked", quiet),
+		row("  with hits counted", quietCounted),
 		row("  under "+strconv.Itoa(int(float64(changes)/changingFor.Seconds()))+" changes/s, half of them ranges", changing),
 		row("Mirror, listed addresses", allHits),
+		row("  with hits counted", allHitsCounted),
+		row("One random read in as much memory", miss),
 		row("List.Blocked, random addresses", direct),
 		row("List.Blocked, listed addresses", directHits),
 		row("SISMEMBER, which knows no ranges", member),
 	})
 	s.report.atLeast("Mirror check, against SISMEMBER", middle(member)/middle(quiet), 1000)
 	s.report.atLeast("  under a stream of changes", middle(member)/middle(changing), 1000)
-	s.report.atMost("  a listed address, with its hit counted", middle(allHits), 150, " ns")
+	s.report.atMost("  a listed address, with its hit counted", middle(allHitsCounted), 150, " ns")
 	s.report.atMost("  allocations", allocations, 0, "")
 	s.report.atMost("Direct check, against the time of SISMEMBER", middle(direct)/middle(member), 1.5, "×")
 }

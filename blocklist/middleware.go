@@ -38,6 +38,7 @@ func Middleware(m *Mirror, options MiddlewareOptions) func(http.Handler) http.Ha
 			if !trusted && (v.IP.IsPrivate() || v.IP.IsLoopback()) && !options.NoProxy && banhttp.Forwards(r) {
 				m.faults.Note(banhttp.Untrusted, banhttp.PeerOf(r))
 			}
+			visitor, why := Visitor(v), denial{}
 			switch {
 			case m.Missing():
 				m.faults.Note(banhttp.NoList, m.list.name)
@@ -45,7 +46,8 @@ func Middleware(m *Mirror, options MiddlewareOptions) func(http.Handler) http.Ha
 			case trusted && !v.IP.IsValid():
 				m.faults.Note(banhttp.NoVisitor, banhttp.PeerOf(r))
 				banhttp.Refuse(w, r, http.StatusBadRequest, banhttp.NoVisitor)
-			case m.enforce(r.Context(), Visitor(v), logRate):
+			case m.check(r.Context(), &visitor, &why):
+				m.deny(&visitor, &why, logRate)
 				banhttp.Answer(w, r, http.StatusForbidden)
 			default:
 				next.ServeHTTP(w, r)

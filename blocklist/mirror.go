@@ -114,26 +114,33 @@ func (m *Mirror) Missing() bool { return m.missing.Load() }
 // Blocked reports whether a visitor's address, user or device is blocked. It takes
 // no lock and allocates nothing. It uses ctx and the network only to confirm a
 // [Bloom] filter's hit, during the first load, and for [AskSQL]. It counts no hit; see [Mirror.Enforce].
-func (m *Mirror) Blocked(ctx context.Context, v Visitor) bool { return m.check(ctx, v, nil) }
+//
+//go:noinline
+func (m *Mirror) Blocked(ctx context.Context, v Visitor) bool { return m.check(ctx, &v, nil) }
 
 // check also says why a visitor is blocked, unless why is nil.
-func (m *Mirror) check(ctx context.Context, v Visitor, why *denial) bool {
+//
+// No Visitor is copied on the way to a list's index, which is also why the callers are not
+// inlined. A wide read of fields that were just written one by one waits for all earlier
+// instructions, and the cache misses of a check would then come one after another.
+func (m *Mirror) check(ctx context.Context, v *Visitor, why *denial) bool {
 	if successor := m.successor.Load(); successor != nil {
-		rest, blocked := successor.last.Load().screen(ctx, v, why)
+		rest, blocked := successor.last.Load().screen(ctx, *v, why)
 		if blocked {
 			return true
 		}
-		v = rest
+		v = &rest
 	}
 	list := m.trusted.Load()
 	if list == nil {
-		return m.withoutList(ctx, v, why)
+		return m.withoutList(ctx, *v, why)
 	}
 	m.markAsked()
-	if list.RulesOut(v.IP) && v.User == "" && v.Device == "" {
-		return false
+	if v.User != "" || v.Device != "" {
+		return list.blocked(ctx, v, why)
 	}
-	return list.blocked(ctx, v, why)
+	a := list.Address(v.IP)
+	return (a.BanUntil != 0 || a.InFilter) && list.blocks(ctx, a, v, ipField, why)
 }
 
 // markAsked only reads, except once in a while.
@@ -184,7 +191,7 @@ func (m *Mirror) fallBack(ctx context.Context, v Visitor, why *denial) bool {
 	defer cancel()
 	decisions, err := m.list.decide(ctx, v.keys(), (*instance).coversInSQL)
 	if list := m.last.Load(); err != nil && list != nil {
-		return list.blocked(ctx, v, why)
+		return list.blocked(ctx, &v, why)
 	}
 	return why.setFrom(decisions)
 }

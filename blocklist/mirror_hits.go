@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"math"
-	"net/netip"
 	"slices"
 	"time"
 
 	"github.com/redoubt/redoubt/internal/base/peer"
 	"github.com/redoubt/redoubt/internal/base/wait"
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
+	"github.com/redoubt/redoubt/internal/blocklist/banhits"
 	"github.com/redoubt/redoubt/internal/blocklist/banredis"
 )
 
@@ -22,12 +22,11 @@ const (
 
 // denial says why a visitor is blocked. It is zero if that is only the fallback's word.
 type denial struct {
-	// value has the one field of the visitor that is blocked.
-	value Visitor
+	// of is the value that is blocked.
+	of field
 	// within is the range that covers it, or is empty if it has a ban of its own.
 	within ban.Key
-	// source is empty if it has to be looked up.
-	source string
+	source *banhits.Source
 }
 
 // setFrom reports whether any of the decisions blocks, and takes the first that does. d may be nil.
@@ -36,16 +35,10 @@ func (d *denial) setFrom(decisions []Decision) (blocked bool) {
 	if i < 0 || d == nil {
 		return i >= 0
 	}
-	switch value := decisions[i].Value; decisions[i].Kind {
-	case IP:
-		d.value.IP, _ = netip.ParseAddr(value) // The list has spelled it, as it has the entry's.
-	case User:
-		d.value.User = value
-	case Device:
-		d.value.Device = value
-	}
+	d.of = map[Kind]field{IP: ipField, User: userField, Device: deviceField}[decisions[i].Kind]
+	d.source = banhits.Unknown
 	if entries := decisions[i].Entries; len(entries) > 0 {
-		d.source = entries[0].Source
+		d.source = banhits.NewSource(entries[0].Source)
 		if entries[0].Value != decisions[i].Value {
 			d.within, _ = ban.ParseKey(ban.IP, entries[0].Value)
 		}
@@ -56,32 +49,32 @@ func (d *denial) setFrom(decisions []Decision) (blocked bool) {
 // Enforce is [Mirror.Blocked] for a request that the caller will refuse if it is blocked. A denial
 // counts as a hit of the ban that decided; see [List.Hits]. That too takes no lock and
 // allocates nothing, unless the denial is logged.
+//
+//go:noinline
 func (m *Mirror) Enforce(ctx context.Context, v Visitor) (blocked bool) {
-	return m.enforce(ctx, v, m.options.LogDenials)
+	var d denial
+	blocked = m.check(ctx, &v, &d)
+	if blocked {
+		m.deny(&v, &d, m.options.LogDenials)
+	}
+	return blocked
 }
 
-func (m *Mirror) enforce(ctx context.Context, v Visitor, logRate int) (blocked bool) {
-	var d denial
-	if !m.check(ctx, v, &d) {
-		return false
-	}
-	switch value := &d.value; {
+// deny counts and logs.
+func (m *Mirror) deny(v *Visitor, d *denial, logRate int) {
+	switch {
 	case d.within != "":
 		m.hits.Add(d.within.Tag(), string(d.within[1:]), d.source)
-	case value.IP.IsValid():
-		key := ban.AppendAddress(make([]byte, 0, 17), value.IP)
-		m.hits.Add(ban.Tag(key[0]), string(key[1:]), d.source)
-	case max(len(value.User), len(value.Device)) > ban.MaxValueBytes: // Only a Bloom filter says so.
-		m.hits.Add(0, "", "")
-	case value.User != "":
-		m.hits.Add(ban.TagUser, value.User, d.source)
-	case value.Device != "":
-		m.hits.Add(ban.TagDevice, value.Device, d.source)
+	case d.of == ipField:
+		m.hits.AddAddress(v.IP, d.source)
+	case d.of == userField:
+		m.hits.Add(ban.TagUser, v.User, d.source)
+	case d.of == deviceField:
+		m.hits.Add(ban.TagDevice, v.Device, d.source)
 	}
 	if logRate > 0 {
 		m.logDenial(v, d, logRate)
 	}
-	return true
 }
 
 // Hits returns how many visitors this mirror alone has denied, by source, for a program's

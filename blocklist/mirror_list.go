@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
+	"github.com/redoubt/redoubt/internal/blocklist/banhits"
 	"github.com/redoubt/redoubt/internal/blocklist/banindex"
 )
 
@@ -49,24 +50,44 @@ func (l *loadedList) identity() int64 {
 	return l.in.redis.Identity
 }
 
-// blocked also says why, unless that is nil.
-func (l *loadedList) blocked(ctx context.Context, v Visitor, why *denial) bool {
-	var none banindex.Answer
-	if v.IP.IsValid() {
-		if a := l.Address(v.IP); a != none && l.blocks(ctx, a, &Visitor{IP: v.IP}, why) {
-			return true
-		}
+// field is one of a visitor's values.
+type field byte
+
+const (
+	ipField field = 1 + iota
+	userField
+	deviceField
+)
+
+// keyIn is empty for an id that is too long to be in a list.
+func (f field) keyIn(v *Visitor) (key ban.Key) {
+	switch f {
+	case ipField:
+		key = ban.Key(ban.AppendAddress(nil, v.IP))
+	case userField:
+		key, _ = ban.ParseKey(ban.User, v.User)
+	case deviceField:
+		key, _ = ban.ParseKey(ban.Device, v.Device)
 	}
-	if v.User != "" {
-		if a := l.User(v.User); a != none && l.blocks(ctx, a, &Visitor{User: v.User}, why) {
-			return true
-		}
-	}
-	return v.Device != "" && l.blocks(ctx, l.Device(v.Device), &Visitor{Device: v.Device}, why)
+	return key
 }
 
-// blocks decides about the one value that v has.
-func (l *loadedList) blocks(ctx context.Context, a banindex.Answer, v *Visitor, why *denial) bool {
+// blocked also says why, unless that is nil.
+func (l *loadedList) blocked(ctx context.Context, v *Visitor, why *denial) bool {
+	var none banindex.Answer
+	if a := l.Address(v.IP); a != none && l.blocks(ctx, a, v, ipField, why) {
+		return true
+	}
+	if v.User != "" {
+		if a := l.User(v.User); a != none && l.blocks(ctx, a, v, userField, why) {
+			return true
+		}
+	}
+	return v.Device != "" && l.blocks(ctx, l.Device(v.Device), v, deviceField, why)
+}
+
+// blocks decides about one of a visitor's values.
+func (l *loadedList) blocks(ctx context.Context, a banindex.Answer, v *Visitor, of field, why *denial) bool {
 	// An allowance always ends by the clock itself, since the horizon lags after a pause of the process.
 	now := int64(ban.Never - 1)
 	switch {
@@ -79,11 +100,11 @@ func (l *loadedList) blocks(ctx context.Context, a banindex.Answer, v *Visitor, 
 		now = l.now()
 	}
 	banned := a.Blocks(now)
-	if !banned && (!a.InFilter || a.AllowUntil > now || !l.confirm(ctx, *v)) {
+	if !banned && (!a.InFilter || a.AllowUntil > now || !l.confirm(ctx, v, of)) {
 		return false
 	}
 	if why != nil {
-		why.value = *v
+		why.of, why.source = of, banhits.Unknown
 	}
 	if why != nil && banned {
 		why.within, why.source = l.Cause(a)
@@ -99,25 +120,25 @@ type confirmation struct {
 var confirmationSeed = maphash.MakeSeed()
 
 // confirm takes the filter's word if SQL is not to be had: few of its hits are wrong.
-func (l *loadedList) confirm(ctx context.Context, v Visitor) bool {
+func (l *loadedList) confirm(ctx context.Context, v *Visitor, of field) bool {
 	if l.confirmed == nil {
 		return true
 	}
-	keys := v.keys()
-	if len(keys) == 0 {
+	key := of.keyIn(v)
+	if key == "" {
 		return false
 	}
-	slot := &l.confirmed[maphash.Comparable(confirmationSeed, keys[0])%uint64(len(l.confirmed))]
-	if known := slot.Load(); known != nil && known.key == keys[0] {
+	slot := &l.confirmed[maphash.Comparable(confirmationSeed, key)%uint64(len(l.confirmed))]
+	if known := slot.Load(); known != nil && known.key == key {
 		return known.banned
 	}
 	ctx, cancel := context.WithTimeout(ctx, 250*time.Millisecond)
 	defer cancel()
-	entries, err := l.in.sql.At(ctx, []ban.Hash{l.in.sql.Hasher.Hash(keys[0])})
+	entries, err := l.in.sql.At(ctx, []ban.Hash{l.in.sql.Hasher.Hash(key)})
 	if err != nil {
 		return true
 	}
-	c := &confirmation{key: keys[0]}
+	c := &confirmation{key: key}
 	for _, e := range entries {
 		c.banned = c.banned || e.Key == c.key && l.in.redis.Format.Filtered(e.Entry)
 	}

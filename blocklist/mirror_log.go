@@ -28,15 +28,15 @@ type loggedDenial struct {
 	source       string
 }
 
-func (m *Mirror) logDenial(v Visitor, d denial, rate int) {
+func (m *Mirror) logDenial(v *Visitor, d *denial, rate int) {
 	log := &m.denials
 	if log.admitted.Add(1) > int64(rate) {
 		log.leftOut.Add(1)
 		return
 	}
-	line := loggedDenial{source: d.source}
-	if keys := d.value.keys(); len(keys) > 0 {
-		line.value, line.entry = keys[0], cmp.Or(d.within, keys[0])
+	var line loggedDenial
+	if key := d.of.keyIn(v); key != "" {
+		line = loggedDenial{key, cmp.Or(d.within, key), d.source.Name()}
 	} else if keys := v.keys(); len(keys) > 0 {
 		line.value = keys[0]
 	}

@@ -43,7 +43,7 @@ func savedCheck(folder *bandisk.Folder, maxAge time.Duration) check {
 	first, successor := offline(own), offline(saved)
 	return func(ctx context.Context, v Visitor) bool {
 		rest, blocked := successor.screen(ctx, v, nil)
-		return blocked || first.blocked(ctx, rest, nil)
+		return blocked || first.blocked(ctx, &rest, nil)
 	}
 }
 

@@ -87,13 +87,13 @@ func (l *loadedList) screen(ctx context.Context, v Visitor, why *denial) (rest V
 	if l == nil {
 		return v, false
 	}
-	if l.blocked(ctx, v, why) {
+	if l.blocked(ctx, &v, why) {
 		return v, true
 	}
 	v = l.withoutAllowed(v)
 	for _, index := range l.lost {
 		lost := loadedList{Index: index, now: l.now, horizon: l.horizon}
-		if lost.blocked(ctx, v, why) {
+		if lost.blocked(ctx, &v, why) {
 			return v, true
 		}
 		v = lost.withoutAllowed(v)

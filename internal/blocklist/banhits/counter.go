@@ -7,7 +7,10 @@ package banhits
 
 import (
 	"cmp"
+	"encoding/binary"
+	"hash/maphash"
 	"maps"
+	"net/netip"
 	"slices"
 	"sync"
 
@@ -19,6 +22,23 @@ type Entry struct {
 	Key    ban.Key
 	Source string
 }
+
+// Source is a source's name, made ready for counting.
+type Source struct {
+	name string
+	hash uint64
+}
+
+var keySeed, sourceSeed = maphash.MakeSeed(), maphash.MakeSeed()
+
+// NewSource takes the empty name for a source that has yet to be found.
+func NewSource(name string) *Source { return &Source{name, maphash.String(sourceSeed, name)} }
+
+// Unknown is that source.
+var Unknown = NewSource("")
+
+// Name returns what NewSource was given.
+func (s *Source) Name() string { return s.name }
 
 // Count is some hits, and the time of the last in Unix milliseconds.
 type Count struct{ Hits, Last int64 }
@@ -69,10 +89,29 @@ func NewCounter() *Counter {
 	return c
 }
 
-// Add counts a hit of the entry whose key is a tag and a value. The source is empty if it has
-// yet to be found. Add never waits, and allocates nothing.
-func (c *Counter) Add(tag ban.Tag, value, source string) {
-	if c.table.add(tag, value, source) {
+// Add counts a hit of the entry whose key is a tag and a value. It never waits, and allocates nothing.
+func (c *Counter) Add(tag ban.Tag, value string, source *Source) {
+	if len(value) > ban.MaxValueBytes { // No entry has it, but a Bloom filter may seem to.
+		value = ""
+	}
+	c.signal(c.table.add(maphash.String(keySeed, value), tag, value, source))
+}
+
+// AddAddress is Add for the entry of one valid address.
+func (c *Counter) AddAddress(addr netip.Addr, source *Source) {
+	addr = addr.Unmap()
+	if !addr.Is4() {
+		bits := addr.As16()
+		c.Add(ban.TagIPv6, string(bits[:]), source)
+		return
+	}
+	bits := addr.As4()
+	hash := uint64(binary.BigEndian.Uint32(bits[:])) * 0x9e3779b97f4a7c15
+	c.signal(c.table.add(hash^hash>>32, ban.TagIPv4, string(bits[:]), source))
+}
+
+func (c *Counter) signal(crowded bool) {
+	if crowded {
 		select {
 		case c.crowded <- struct{}{}:
 		default:

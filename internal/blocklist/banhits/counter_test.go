@@ -35,7 +35,7 @@ func TestNoHitIsLostBetweenWritersAndTheCollector(t *testing.T) {
 		}
 		running.Go(func() {
 			for i := range ids * rounds {
-				c.Add(ban.TagDevice, strconv.Itoa(i%ids), source)
+				c.Add(ban.TagDevice, strconv.Itoa(i%ids), NewSource(source))
 				if i%300 == 0 {
 					c.Collect(1)
 				}
@@ -54,9 +54,9 @@ func TestAFloodKeepsTheTotalsAndTheMostHit(t *testing.T) {
 		c := NewCounter()
 		const flood = 3 * mostEntries
 		for i := range flood {
-			c.Add(ban.TagDevice, strconv.Itoa(i), source)
+			c.Add(ban.TagDevice, strconv.Itoa(i), NewSource(source))
 			if i%100 == 0 {
-				c.Add(ban.TagDevice, "often", source)
+				c.Add(ban.TagDevice, "often", NewSource(source))
 			}
 			// The last third finds the table full.
 			if len(c.Crowded()) > 0 && i < 2*mostEntries {
@@ -82,8 +82,8 @@ func TestLongNamesAndEndlessSourcesStayBounded(t *testing.T) {
 	c := NewCounter()
 	const hits = 3 * MostSources
 	for i := range hits {
-		c.Add(ban.TagDevice, strings.Repeat("x", ban.MaxValueBytes), strings.Repeat("s", ban.MaxSourceBytes-4)+strconv.Itoa(i))
-		if i%100 == 0 && i < 2*MostSources {
+		c.Add(ban.TagDevice, strings.Repeat("x", ban.MaxValueBytes), NewSource(strings.Repeat("s", ban.MaxSourceBytes-4)+strconv.Itoa(i)))
+		if i%20 == 0 && i < 2*MostSources {
 			c.Collect(1)
 		}
 	}

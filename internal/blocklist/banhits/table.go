@@ -1,7 +1,6 @@
 package banhits
 
 import (
-	"hash/maphash"
 	"runtime"
 	"sync/atomic"
 
@@ -29,21 +28,24 @@ type side struct {
 
 func (t *table) init() {
 	for i := range t.sides {
-		t.sides[i].entries.init(4096)
+		t.sides[i].entries.init(2048)
 		t.sides[i].sources.init(256)
 	}
 }
 
-var keySeed, sourceSeed = maphash.MakeSeed(), maphash.MakeSeed()
-
-// add reports whether the table should be drained soon.
-func (t *table) add(tag ban.Tag, value, source string) (crowded bool) {
-	ofSource := maphash.String(sourceSeed, source)
-	ofEntry := maphash.String(keySeed, value) ^ (ofSource + uint64(tag))
+// add takes a hash that stands for the value, and reports whether the table should be drained soon.
+func (t *table) add(hash uint64, tag ban.Tag, value string, source *Source) (crowded bool) {
+	hash ^= source.hash + uint64(tag)
 	s := &t.sides[t.begun.Add(1)/sideBit]
-	hits, crowded := s.entries.find(ofEntry, tag, value, source)
+	hits := s.entries.find(hash)
+	if hits == nil && !s.entries.full.Load() {
+		hits, crowded = s.entries.insert(hash, tag, value, source.name)
+	}
 	if hits == nil {
-		hits, _ = s.sources.find(ofSource, 0, "", source)
+		hits = s.sources.find(source.hash)
+	}
+	if hits == nil {
+		hits, _ = s.sources.insert(source.hash, 0, "", source.name)
 	}
 	if hits == nil {
 		hits = &s.rest
@@ -77,6 +79,8 @@ type counts struct {
 	names []byte
 	// used has the slots that are taken in its high half, and the bytes of names in its low half.
 	used atomic.Uint64
+	// full is set once there has been no room.
+	full atomic.Bool
 }
 
 type slot struct {
@@ -90,10 +94,25 @@ type slot struct {
 // init takes a power of two.
 func (c *counts) init(slots int) { c.slots, c.names = make([]slot, slots), make([]byte, 16*slots) }
 
-// find returns an entry's count, or nil if there is no room for it. It reports crowded to the
+// taken is in the hash of each slot that is.
+const taken = 1 << 63
+
+// find returns an entry's count, or nil if it has none.
+func (c *counts) find(hash uint64) *atomic.Int64 {
+	for i := hash; ; i++ {
+		switch s := &c.slots[i&uint64(len(c.slots)-1)]; s.hash.Load() {
+		case hash | taken:
+			return &s.hits
+		case 0:
+			return nil
+		}
+	}
+}
+
+// insert is find that makes a count if there is room. It reports crowded to the
 // one writer that takes the table past a quarter of its room.
-func (c *counts) find(hash uint64, tag ban.Tag, value, source string) (hits *atomic.Int64, crowded bool) {
-	hash |= 1 << 63 // An empty slot has 0.
+func (c *counts) insert(hash uint64, tag ban.Tag, value, source string) (hits *atomic.Int64, crowded bool) {
+	hash |= taken
 	size, reserved := uint64(1+len(value)+len(source)), uint64(0)
 	for i := hash; ; i++ {
 		s := &c.slots[i&uint64(len(c.slots)-1)]
@@ -120,11 +139,12 @@ func (c *counts) find(hash uint64, tag ban.Tag, value, source string) (hits *ato
 
 // reserve takes room for a slot and its names, and returns what is then used, or 0 if there is none.
 func (c *counts) reserve(size uint64) (used uint64) {
-	if c.exceeds(c.used.Load()+1<<32+size, 1) {
+	if c.full.Load() {
 		return 0
 	}
 	used = c.used.Add(1<<32 + size)
 	if c.exceeds(used, 1) {
+		c.full.Store(true)
 		return 0
 	}
 	return used
@@ -157,4 +177,5 @@ func (c *counts) drain(visit func(e Entry, hits int64)) {
 	}
 	clear(c.slots)
 	c.used.Store(0)
+	c.full.Store(false)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
+	"github.com/redoubt/redoubt/internal/blocklist/banhits"
 	"github.com/redoubt/redoubt/internal/blocklist/banpage"
 )
 
@@ -30,7 +31,7 @@ type terms struct {
 func NewBuilder(format banpage.Format) *Builder {
 	return &Builder{
 		x: &Index{
-			hasher: format.Hasher, verdicts: []ban.Verdict{{}}, sources: []source{unknown}, sourceNames: []string{""},
+			hasher: format.Hasher, verdicts: []ban.Verdict{{}}, sources: []source{unknown}, sourceNames: []*banhits.Source{banhits.Unknown},
 			blocks: map[uint64]block{}, recentRanges: map[ban.Key]ban.Verdict{},
 		},
 		filtered: format.ErrorRate > 0,
@@ -63,7 +64,7 @@ func (b *Builder) sourceCalled(name string) source {
 	s, known := b.sources[name]
 	if !known && len(b.x.sourceNames) <= math.MaxUint16 {
 		s, name = source(len(b.x.sourceNames)), strings.Clone(name)
-		b.sources[name], b.x.sourceNames = s, append(b.x.sourceNames, name)
+		b.sources[name], b.x.sourceNames = s, append(b.x.sourceNames, banhits.NewSource(name))
 	}
 	return s
 }
@@ -122,7 +123,7 @@ func (b *Builder) Index() *Index {
 	x.users.seal()
 	x.devices.seal()
 	x.prefilter = newPrefilter(len(b.ipv4), len(b.ranges))
-	x.ipv4, x.ipv6 = newTable(b.ipv4), newTable(b.ipv6)
+	x.ipv4, x.ipv6 = newTable(b.ipv4, hashIPv4), newTable(b.ipv6, hashIPv6)
 	for _, s := range b.ipv4 {
 		x.prefilter.addSingle(s.key)
 	}

@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
+	"github.com/redoubt/redoubt/internal/blocklist/banhits"
 	"github.com/redoubt/redoubt/internal/blocklist/banpage"
 )
 
@@ -28,7 +29,7 @@ type Index struct {
 	// The tables of exact values hold the numbers of terms, which index verdicts and sources.
 	verdicts       []ban.Verdict
 	sources        []source
-	sourceNames    []string
+	sourceNames    []*banhits.Source
 	ipv4           table[uint32]
 	ipv6           table[[16]byte]
 	users, devices ids
@@ -88,8 +89,8 @@ type Answer struct {
 }
 
 // Cause names the ban that an answer's BanUntil is of, as a direct check would. The key is
-// empty for the value's own ban. The source is empty if the index does not know it.
-func (x *Index) Cause(a Answer) (within ban.Key, source string) {
+// empty for the value's own ban. The source may be [banhits.Unknown].
+func (x *Index) Cause(a Answer) (within ban.Key, source *banhits.Source) {
 	if a.within != nil {
 		return a.within.key, x.sourceNames[a.within.source]
 	}
@@ -109,54 +110,58 @@ func (a Answer) and(s *span) Answer {
 	return a
 }
 
-// RulesOut reports, very quickly, that no entry covers a valid address. False tells nothing.
-func (x *Index) RulesOut(addr netip.Addr) bool {
-	if !addr.Is4() || x.filters != nil {
-		return false
-	}
-	n := number(addr)
-	return !x.prefilter.maybeSingle(n) && !x.prefilter.maybeInRange(n)
-}
-
-// Address looks up a valid address.
+// Address looks up an address. Its reads of the prefilter and the table are close together, and
+// none needs another's result, so that the processor waits for memory once.
 func (x *Index) Address(addr netip.Addr) (a Answer) {
-	v := x.current.Load()
-	addr = addr.Unmap()
 	if !addr.Is4() {
-		bits := addr.As16()
-		return x.ownIPv6(v, bits).and(v.spans[sections4+int(bits[0])].at6(netip.AddrFrom16(bits)))
+		return x.otherAddress(addr)
 	}
-	n := number(addr)
-	if x.prefilter.maybeSingle(n) || x.filters != nil {
+	v, n := x.current.Load(), number(addr)
+	word, hash := x.prefilter.single(n)
+	inRange := x.prefilter.maybeInRange(n)
+	switch mask := maskOf(hash); {
+	case x.filters == nil && word.Load()&mask != mask:
+	case x.filters == nil && !x.prefilter.maybeChanged(n):
+		a = x.answer(x.ipv4.find(n, hashIPv4(n)), false)
+	default:
 		a = x.ownIPv4(v, n)
 	}
-	if x.prefilter.maybeInRange(n) {
+	if inRange {
 		a = a.and(v.spans[n>>24].at4(n))
 	}
 	return a
 }
 
-func (x *Index) ownIPv4(v *version, addr uint32) Answer {
-	var a Answer
-	if x.prefilter.maybeChanged(addr) || x.filters != nil {
-		bits := binary.BigEndian.AppendUint32(make([]byte, 0, 4), addr)
-		if x.lookUpRecent(v, exact{ban.TagIPv4, string(bits)}, &a) {
-			return a
-		}
+func (x *Index) otherAddress(addr netip.Addr) Answer {
+	if addr.Is4In6() {
+		return x.Address(addr.Unmap())
+	} else if !addr.IsValid() {
+		return Answer{}
 	}
-	return x.answer(x.ipv4.find(addr).terms, a.InFilter)
+	v, bits := x.current.Load(), addr.As16()
+	return x.ownIPv6(v, bits).and(v.spans[sections4+int(bits[0])].at6(netip.AddrFrom16(bits)))
 }
 
-func (x *Index) ownIPv6(v *version, bits [16]byte) (a Answer) {
-	if x.lookUpRecent(v, exact{ban.TagIPv6, string(bits[:])}, &a) {
+func (x *Index) ownIPv4(v *version, addr uint32) Answer {
+	a, changed := x.lookUpRecent(v, exact{ban.TagIPv4, string(binary.BigEndian.AppendUint32(make([]byte, 0, 4), addr))})
+	if changed {
 		return a
 	}
-	return x.answer(x.ipv6.find(bits).terms, a.InFilter)
+	return x.answer(x.ipv4.find(addr, hashIPv4(addr)), a.InFilter)
+}
+
+func (x *Index) ownIPv6(v *version, bits [16]byte) Answer {
+	a, changed := x.lookUpRecent(v, exact{ban.TagIPv6, string(bits[:])})
+	if changed {
+		return a
+	}
+	return x.answer(x.ipv6.find(bits, hashIPv6(bits)), a.InFilter)
 }
 
 // User looks up a user.
-func (x *Index) User(id string) (a Answer) {
-	if x.lookUpRecent(x.current.Load(), exact{ban.TagUser, id}, &a) {
+func (x *Index) User(id string) Answer {
+	a, changed := x.lookUpRecent(x.current.Load(), exact{ban.TagUser, id})
+	if changed {
 		return a
 	}
 	if n, ok := ban.ParseNumber(id); ok {
@@ -169,8 +174,9 @@ func (x *Index) User(id string) (a Answer) {
 }
 
 // Device looks up a device.
-func (x *Index) Device(id string) (a Answer) {
-	if x.lookUpRecent(x.current.Load(), exact{ban.TagDevice, id}, &a) {
+func (x *Index) Device(id string) Answer {
+	a, changed := x.lookUpRecent(x.current.Load(), exact{ban.TagDevice, id})
+	if changed {
 		return a
 	}
 	return x.answer(x.devices.find(id), a.InFilter)
@@ -180,16 +186,16 @@ var seed = maphash.MakeSeed()
 
 func (e exact) shard() byte { return byte(maphash.String(seed, e.rest)) }
 
-// lookUpRecent reports whether the key has changed since the load, and then sets
+// lookUpRecent reports whether the key has changed since the load, and then gives
 // its verdict. Otherwise it asks the filters.
-func (x *Index) lookUpRecent(v *version, key exact, a *Answer) (found bool) {
+func (x *Index) lookUpRecent(v *version, key exact) (a Answer, found bool) {
 	a.Verdict, found = v.recent[key.shard()][key]
 	if !found && x.filters != nil {
 		at := x.hasher.Sum(key.tag, key.rest)
 		next, _ := slices.BinarySearch(x.filterStarts, at+1)
 		a.InFilter = x.filters[next-1].Has(at)
 	}
-	return found
+	return a, found
 }
 
 // Update gives keys their new verdicts, all at one moment.

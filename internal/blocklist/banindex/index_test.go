@@ -37,7 +37,7 @@ func TestReadersSeeWholeUpdates(t *testing.T) {
 		readers.Go(func() {
 			for started.Done(); !done.Load(); {
 				for _, addr := range addresses {
-					if x.RulesOut(addr) || x.Address(addr).Verdict != forever {
+					if x.Address(addr).Verdict != forever {
 						t.Errorf("%v was let in", addr)
 						return
 					}
@@ -76,7 +76,6 @@ func TestLookupsDoNotAllocate(t *testing.T) {
 		allocations := testing.AllocsPerRun(10, func() {
 			for _, addresses := range u.families {
 				for _, addr := range addresses {
-					x.RulesOut(addr)
 					x.Address(addr)
 				}
 			}
@@ -176,7 +175,12 @@ func TestFarAnswersMostChecksWhateverTheListsShape(t *testing.T) {
 			b.Add(0, banpage.Page{Entries: []ban.Hashed{{Entry: ban.Entry{Key: ban.RangeKey(addr, addr), Note: note}}}})
 			neighbours = append(neighbours, addr.Next())
 		}
-		if near := len(slices.DeleteFunc(neighbours, b.Index().RulesOut)); near > count/50 {
+		x := b.Index()
+		ruledOut := func(addr netip.Addr) bool {
+			word, hash := x.prefilter.single(number(addr))
+			return word.Load()&maskOf(hash) != maskOf(hash)
+		}
+		if near := len(slices.DeleteFunc(neighbours, ruledOut)); near > count/50 {
 			t.Errorf("%s: %d of %d unlisted neighbours need a full lookup", name, near, count)
 		}
 	}
@@ -192,9 +196,7 @@ func BenchmarkIndex(b *testing.B) {
 	for name, addresses := range map[string][]netip.Addr{"random": random, "listed": listed} {
 		b.Run(name, func(b *testing.B) {
 			for i := 0; b.Loop(); i++ {
-				if addr := addresses[i%(1<<20)]; !x.RulesOut(addr) {
-					x.Address(addr)
-				}
+				x.Address(addresses[i%(1<<20)])
 			}
 		})
 	}

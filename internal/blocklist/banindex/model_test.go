@@ -161,7 +161,8 @@ func (u *universe) compare(t *testing.T, x *Index, m model, when string) {
 		if a.BanUntil == 0 || a.InFilter {
 			return
 		}
-		within, source := x.Cause(a)
+		within, of := x.Cause(a)
+		source := of.Name()
 		want, knowsAll := m.longestBan(key), x.Updates() == 0 && len(x.sourceNames) > 1 && len(x.blocks) == 0
 		if cmp.Or(within, key) != want || source != sourceOf(want) && (source != "" || knowsAll) {
 			t.Fatalf("%s: %s is banned by %q of %q, want %q", when, key.Value(), within, source, want)
@@ -171,9 +172,6 @@ func (u *universe) compare(t *testing.T, x *Index, m model, when string) {
 		key := ban.RangeKey(addr, addr)
 		for _, spelling := range []netip.Addr{addr, netip.AddrFrom16(addr.As16()), addr.WithZone("eth0")} {
 			expect(key, x.Address(spelling))
-			if x.RulesOut(spelling) {
-				expect(key, Answer{})
-			}
 		}
 	}
 	for _, key := range u.ids {

@@ -34,22 +34,18 @@ func newPrefilter(addresses, ranges int) prefilter {
 	}
 }
 
-// single returns an address's bits, which are in one word so that one read finds them.
-func (s *prefilter) single(addr uint32) (word *atomic.Uint64, mask uint64) {
+// single returns the one word that has an address's bits, and the hash that says which they are.
+func (s *prefilter) single(addr uint32) (word *atomic.Uint64, hash uint64) {
 	high, low := bits.Mul64(uint64(addr)^0xbf58476d1ce4e5b9, 0x9e3779b97f4a7c15)
 	i, _ := bits.Mul64(low, uint64(len(s.singles)))
-	h := high ^ low
-	return &s.singles[i], 1<<(h%64) | 1<<(h>>6%64) | 1<<(h>>12%64) | 1<<(h>>18%64)
+	return &s.singles[i], high ^ low
 }
+
+func maskOf(h uint64) uint64 { return 1<<(h%64) | 1<<(h>>6%64) | 1<<(h>>12%64) | 1<<(h>>18%64) }
 
 func (s *prefilter) addSingle(addr uint32) {
-	word, mask := s.single(addr)
-	word.Or(mask)
-}
-
-func (s *prefilter) maybeSingle(addr uint32) bool {
-	word, mask := s.single(addr)
-	return word.Load()&mask == mask
+	word, hash := s.single(addr)
+	word.Or(maskOf(hash))
 }
 
 func (s *prefilter) changeOf(addr uint32) (word *atomic.Uint64, mask uint64) {

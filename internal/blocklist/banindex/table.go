@@ -3,6 +3,7 @@ package banindex
 import (
 	"hash/maphash"
 	"math/bits"
+	"math/rand/v2"
 )
 
 // table is a hash table that never changes. Next to a Go map, it has no slack
@@ -16,18 +17,31 @@ type slot[K comparable] struct {
 }
 
 // newTable takes slots with distinct keys.
-func newTable[K comparable](filled []slot[K]) table[K] {
-	t := make(table[K], len(filled)*3/2+1)
+func newTable[K comparable](filled []slot[K], hash func(K) uint64) table[K] {
+	t := make(table[K], len(filled)*10/7+1)
 	for _, s := range filled {
-		*t.find(s.key) = s
+		*t.slotOf(s.key, hash(s.key)) = s
 	}
 	return t
 }
 
-// find returns the key's slot, or else an empty one.
-func (t table[K]) find(key K) *slot[K] {
-	i, _ := bits.Mul64(maphash.Comparable(seed, key), uint64(len(t)))
-	for t[i].terms != 0 && t[i].key != key {
+var salt = rand.Uint64()
+
+// hashIPv4 is a few instructions, where maphash is three calls.
+func hashIPv4(addr uint32) uint64 {
+	high, low := bits.Mul64(uint64(addr)^salt, 0x9e3779b97f4a7c15)
+	return (high ^ low) * 0xbf58476d1ce4e5b9
+}
+
+func hashIPv6(addr [16]byte) uint64 { return maphash.Bytes(seed, addr[:]) }
+
+// find returns the number of a key's terms.
+func (t table[K]) find(key K, hash uint64) uint32 { return t.slotOf(key, hash).terms }
+
+// slotOf returns the key's slot, or else an empty one.
+func (t table[K]) slotOf(key K, hash uint64) *slot[K] {
+	i, _ := bits.Mul64(hash, uint64(len(t)))
+	for t[i].key != key && t[i].terms != 0 {
 		i++
 		if i == uint64(len(t)) {
 			i = 0
