@@ -1,25 +1,14 @@
 package blocklist_test
 
 import (
-	"database/sql"
 	"fmt"
 	"testing"
 	"time"
 
 	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/internal/base/sqlx"
+	"github.com/redoubt/redoubt/internal/testkit/sqltest"
 )
-
-// rowsRead counts the rows and index entries that a pool's one connection has read.
-func rowsRead(t *testing.T, pool *sql.DB, dialect sqlx.Dialect) (n int) {
-	query := "SELECT SUM(variable_value) FROM information_schema.session_status WHERE variable_name LIKE 'HANDLER_READ%'"
-	if dialect == sqlx.Postgres {
-		must(pool.Exec("SELECT pg_stat_force_next_flush()"))
-		query = "SELECT (SELECT SUM(seq_tup_read) FROM pg_stat_user_tables) + (SELECT SUM(idx_tup_read) FROM pg_stat_user_indexes)"
-	}
-	wantError(t, pool.QueryRow(query).Scan(&n), nil)
-	return n
-}
 
 // Statistics that were taken before a list existed say that it has no rows.
 func TestStaleStatisticsDoNotMakeSQLScan(t *testing.T) {
@@ -32,25 +21,9 @@ func TestStaleStatisticsDoNotMakeSQLScan(t *testing.T) {
 				pool.SetMaxOpenConns(1)
 				db, settings := s.open(func(o *blocklist.Options) { o.SQL = pool }), blocklist.Settings{Authority: blocklist.SQL}
 				must(fill(must(db.Create(ctx, "earlier", settings)).Import(blocklist.ImportOptions{}), 0, earlier).Commit(ctx))
-				for _, table := range []string{"imported", "retired", "singles", "changes", "notes", "batches", "renewals", "revisions"} {
-					if dialect == sqlx.Postgres {
-						must(pool.Exec("ALTER TABLE rd_block_" + table + " SET (autovacuum_enabled = false); ANALYZE rd_block_" + table))
-					} else {
-						must(pool.Exec("ALTER TABLE rd_block_" + table + " STATS_AUTO_RECALC = 0"))
-						must(pool.Exec("ANALYZE TABLE rd_block_" + table))
-					}
-				}
-				if dialect == sqlx.Postgres {
-					must(pool.Exec("SET cpu_tuple_cost = 1")) // Or tables of this size are rightly scanned.
-				}
+				within := sqltest.FreezeStatistics(t, pool, dialect, "rd_block_imported", "rd_block_retired", "rd_block_singles", "rd_block_changes",
+					"rd_block_notes", "rd_block_batches", "rd_block_renewals", "rd_block_revisions")
 				list := must(db.Create(ctx, "bans", settings))
-				within := func(what string, most int, do func()) {
-					before := rowsRead(t, pool, dialect)
-					do()
-					if read := rowsRead(t, pool, dialect) - before; read > most {
-						t.Errorf("%s read %d rows, and should need under %d", what, read, most)
-					}
-				}
 				const entries = 6000
 				refresh := func(from int) func() {
 					return func() {

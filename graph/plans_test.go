@@ -1,7 +1,6 @@
 package graph_test
 
 import (
-	"database/sql"
 	"fmt"
 	"io"
 	"strconv"
@@ -10,18 +9,8 @@ import (
 	"github.com/redoubt/redoubt/graph"
 	"github.com/redoubt/redoubt/internal/base/sqlx"
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
+	"github.com/redoubt/redoubt/internal/testkit/sqltest"
 )
-
-// rowsRead counts the rows and index entries that a pool's one connection has read.
-func rowsRead(t *testing.T, pool *sql.DB, dialect sqlx.Dialect) (n int) {
-	query := "SELECT SUM(variable_value) FROM information_schema.session_status WHERE variable_name LIKE 'HANDLER_READ%'"
-	if dialect == sqlx.Postgres {
-		must(pool.Exec("SELECT pg_stat_force_next_flush()"))
-		query = "SELECT (SELECT SUM(seq_tup_read) FROM pg_stat_user_tables) + (SELECT SUM(idx_tup_read) FROM pg_stat_user_indexes)"
-	}
-	wantError(t, pool.QueryRow(query).Scan(&n), nil)
-	return n
-}
 
 // Statistics that were taken before a graph existed say that it has no rows.
 func TestStaleStatisticsDoNotMakeSQLScan(t *testing.T) {
@@ -36,25 +25,8 @@ func TestStaleStatisticsDoNotMakeSQLScan(t *testing.T) {
 				db := s.open(func(o *graph.Options) { o.SQL = pool })
 				settings := graph.Settings{Authority: graph.SQL, HotFollowers: 2}
 				followAll(t, must(db.Create(ctx, "earlier", settings)), numbers(0, earlier), []string{"star"})
-				for _, table := range []string{"edges", "users", "updates", "requests"} {
-					if dialect == sqlx.Postgres {
-						must(pool.Exec("ALTER TABLE rd_graph_" + table + " SET (autovacuum_enabled = false); ANALYZE rd_graph_" + table))
-					} else {
-						must(pool.Exec("ALTER TABLE rd_graph_" + table + " STATS_AUTO_RECALC = 0"))
-						must(pool.Exec("ANALYZE TABLE rd_graph_" + table))
-					}
-				}
-				if dialect == sqlx.Postgres {
-					must(pool.Exec("SET cpu_tuple_cost = 1")) // Or tables of this size are rightly scanned.
-				}
+				within := sqltest.FreezeStatistics(t, pool, dialect, "rd_graph_edges", "rd_graph_users", "rd_graph_updates", "rd_graph_requests")
 				g := must(db.Create(ctx, "g", settings))
-				within := func(what string, most int, do func()) {
-					before := rowsRead(t, pool, dialect)
-					do()
-					if read := rowsRead(t, pool, dialect) - before; read > most {
-						t.Errorf("%s read %d rows, and should need under %d", what, read, most)
-					}
-				}
 				const edges = 2000
 				within("an import", 30*edges, func() { followAll(t, g, numbers(0, edges), []string{"star"}) })
 				within("follows", 40*50, func() {
