@@ -20,8 +20,8 @@ type fileEnd struct {
 	name string
 	// symptom is what is odd about it, if anything.
 	symptom string
-	// whole is set if it ends cleanly, and a cut on its way here would have been an error.
-	whole bool
+	// sealed is set if a cut on its way here would have been an error, and ragged if it does not end cleanly.
+	sealed, ragged bool
 	// unended is the value of a last line that has no line end.
 	unended ban.Key
 }
@@ -33,7 +33,7 @@ func (im *Import) admitFile(name string, s listfile.Summary, options FileOptions
 	}
 	download := cmp.Or(options.Download, &Download{})
 	sealed := s.End.Sealed || download.Whole
-	file := fileEnd{name: name, whole: sealed && !s.End.Ragged(), unended: s.End.Key}
+	file := fileEnd{name: name, sealed: sealed, ragged: s.End.Ragged(), unended: s.End.Key}
 	good := s.Read + s.Skipped
 	switch {
 	case s.End.Broken:
@@ -59,14 +59,15 @@ func (im *Import) checkWhole(changes []ban.Hashed) error {
 	r := &im.report
 	had, lost := len(im.entries)-r.Added+r.Removed, r.Removed-r.Added
 	for _, f := range im.files {
+		endsInNew, cutFrom := traceLastValue(f.unended, changes)
 		var why string
 		switch {
-		case f.symptom != "" && lost > max(5, had/50) && r.Removed > 2*r.Added:
+		case f.symptom != "" && lost > 5 && (endsInNew || lost > had/50) && r.Removed > 2*r.Added:
 			why = "it " + f.symptom
-		case !f.whole && lost > max(100, had/4) && r.Removed > 4*r.Added:
+		case lost > f.mostToLose(had) && r.Removed > 4*r.Added:
 			why = "nothing shows that it is all there"
-		case lost >= 0:
-			why = explainHalfValue(f.unended, changes)
+		case endsInNew && cutFrom != "":
+			why = fmt.Sprintf("it ends in %.60q, where the source has %.60q", f.unended.Value(), cutFrom)
 		}
 		if why != "" {
 			return fault.Invalidf("%s seems to be cut short: %s, and it would remove %s of source %q while adding %d; get a whole copy, or force it (--force)",
@@ -76,22 +77,31 @@ func (im *Import) checkWhole(changes []ban.Hashed) error {
 	return nil
 }
 
-// explainHalfValue is empty unless a last value is new, and is the start of one that would be removed.
-func explainHalfValue(last ban.Key, changes []ban.Hashed) string {
-	if last == "" {
-		return ""
+// mostToLose is by how much a file that does little but remove may shrink its source. A filter
+// such as grep ends even half a line, so a clean end proves nothing by itself.
+func (f fileEnd) mostToLose(had int) int {
+	switch {
+	case !f.sealed:
+		return max(100, had/50)
+	case f.ragged:
+		return max(100, had/4)
 	}
-	half, whole, isNew := last.Value(), "", false
+	return had
+}
+
+// traceLastValue reports whether a last value is new, and returns one that starts with it and would be removed.
+func traceLastValue(last ban.Key, changes []ban.Hashed) (isNew bool, cutFrom string) {
+	if last == "" {
+		return false, ""
+	}
+	half := last.Value()
 	for _, e := range changes {
 		switch {
 		case e.Action != ban.Remove:
 			isNew = isNew || e.Key == last
-		case whole == "" && e.Key.Kind() == last.Kind() && strings.HasPrefix(e.Key.Value(), half):
-			whole = e.Key.Value()
+		case cutFrom == "" && e.Key.Kind() == last.Kind() && strings.HasPrefix(e.Key.Value(), half):
+			cutFrom = e.Key.Value()
 		}
 	}
-	if !isNew || whole == "" {
-		return ""
-	}
-	return fmt.Sprintf("it ends in %.60q, where the source has %.60q", half, whole)
+	return isNew, cutFrom
 }

@@ -51,6 +51,9 @@ func TestWhatTellsACutFileFromAnHonestOne(t *testing.T) {
 
 			{unended(0, 480), "has no line end"},
 			{plain(0, 499) + "11.0.104.19", `ends in "11.0.104.19", where the source has "11.0.104.199"`},
+			{plain(0, 499) + plain(500, 520) + "11.0.104.19", `ends in "11.0.104.19"`},
+			{plain(0, 492) + "12.0.0.1", "has no line end"},
+			{plain(0, 399), "nothing shows that it is all there"},
 			{plain(0, 600) + "11.0.", "breaks off in the middle of its last line"},
 			{plain(50, 350) + plain(500, 520), "nothing shows that it is all there"},
 			{plain(0, 450) + "Fatal error: out of time\n", "ends in a bad line"},
