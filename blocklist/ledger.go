@@ -76,7 +76,7 @@ func (k *ledgers) Ledger(ctx context.Context, list string) (*banledger.Ledger, e
 			defer func() { <-c.turn }()
 			c.ended = c.begun.Add(1)
 			c.err = k.db.List(list).refreshLedger(c)
-			if c.stored.Ledger == nil && errors.Is(c.err, ErrNotFound) {
+			if c.stored.Ledger == nil {
 				k.byName.CompareAndDelete(list, c)
 			}
 		}()
@@ -123,9 +123,9 @@ func (l *List) reviseLedger(ctx context.Context, c *ledgerCache, in *instance) e
 	if err != nil {
 		return err
 	}
-	var at banledger.Origin
-	if in != nil {
-		at = banledger.Origin{Identity: m.Identity, Epoch: m.Epoch, Seq: m.Seq, SeqToken: m.SeqToken}
+	at, err := in.originAt(ctx, m)
+	if err != nil {
+		return err
 	}
 	now := l.db.now()
 	patchable := base.Settled == base.Stamp && base.Epoch == at.Epoch && now < base.AllowanceEnds
@@ -134,8 +134,8 @@ func (l *List) reviseLedger(ctx context.Context, c *ledgerCache, in *instance) e
 		return nil
 	}
 	var draft *banledger.Draft
-	if patchable && in != nil {
-		draft, err = in.patchLedger(ctx, &base.Head, m)
+	if patchable && in != nil && at.Epoch != aheadOfRedis {
+		draft, err = in.patchLedger(ctx, &base.Head, at)
 	}
 	if draft == nil && err == nil {
 		draft, err = in.draftLedger(ctx)
@@ -170,6 +170,29 @@ func (l *List) markerAfter(ctx context.Context, in *instance, known int64) (banr
 	return m, err
 }
 
+// aheadOfRedis is the epoch of an origin that is a revision in SQL, and not a place in the feed.
+const aheadOfRedis = "sql"
+
+// originAt returns the state that a ledger is to reach. That is the marker's, unless Redis lacks
+// changes that SQL has and cannot be given them now, as when it is full. A nil instance has none.
+func (in *instance) originAt(ctx context.Context, m banredis.Marker) (banledger.Origin, error) {
+	if in == nil {
+		return banledger.Origin{}, nil
+	}
+	if in.sql != nil && in.redis.Lags(m) {
+		caughtUp, err := in.catchUpInPlace(ctx)
+		if errors.Is(err, ErrTryAgain) || err == nil && caughtUp.Behind() {
+			head, err := in.sql.Head(ctx)
+			return banledger.Origin{Identity: m.Identity, Epoch: aheadOfRedis, Seq: head.Revision, SeqToken: head.Token}, err
+		}
+		if err != nil {
+			return banledger.Origin{}, err
+		}
+		m = caughtUp
+	}
+	return banledger.Origin{Identity: m.Identity, Epoch: m.Epoch, Seq: m.Seq, SeqToken: m.SeqToken}, nil
+}
+
 // draftLedger reads the whole list. A nil instance is an empty one.
 func (in *instance) draftLedger(ctx context.Context) (*banledger.Draft, error) {
 	draft := banledger.NewDraft()
@@ -189,8 +212,8 @@ func (in *instance) draftLedger(ctx context.Context) (*banledger.Draft, error) {
 }
 
 // patchLedger reads only what the feed says has changed. It returns nil if that is not enough.
-func (in *instance) patchLedger(ctx context.Context, head *banledger.Head, m banredis.Marker) (*banledger.Draft, error) {
-	keys, whole, err := in.changedKeys(ctx, banredis.Position{Seq: head.Seq, Token: head.SeqToken}, m.Position())
+func (in *instance) patchLedger(ctx context.Context, head *banledger.Head, to banledger.Origin) (*banledger.Draft, error) {
+	keys, whole, err := in.changedKeys(ctx, banredis.Position{Seq: head.Seq, Token: head.SeqToken}, banredis.Position{Seq: to.Seq, Token: to.SeqToken})
 	if !whole {
 		return nil, err
 	}

@@ -104,9 +104,10 @@ func discardMetrics(w http.ResponseWriter, r Request) error {
 	return nil
 }
 
-// ledger returns the list's, unless the list may be lost.
+// ledger returns the list's, unless the list may be lost. One that is in SQL is not.
 func (h *Handler) ledger(ctx context.Context, list string) (*banledger.Ledger, error) {
-	if err := h.mirrors.Doubt(list); err != nil {
+	mirror := h.mirrors.Of(list)
+	if err := h.mirrors.Doubt(list); err != nil && (mirror == nil || !mirror.Status().FollowingSQL) {
 		return nil, err
 	}
 	return h.ledgers.Ledger(ctx, list)

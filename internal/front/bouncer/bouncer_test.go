@@ -94,6 +94,42 @@ func TestADamagedLedgerIsMadeAgain(t *testing.T) {
 	s.want("from one that did", s.poll(h, "", "", nil).Deleted, "[{Ip 192.0.2.1 0s manual}]")
 }
 
+func TestBansInSQLReachBouncersWhileRedisIsFull(t *testing.T) {
+	s := newSite(t, blocklist.SQL)
+	s.ban("192.0.2.1", blocklist.Change{})
+	running := s.server()
+	s.poll(running, "startup=true", "", nil)
+	s.client.ConfigSet(t.Context(), "maxmemory", "1")
+	s.ban("198.51.100.0/24", blocklist.Change{})
+	db := s.open()
+	mirrors := must(blocklistapi.LoadMirrors(t.Context(), db, blocklist.MirrorOptions{}))
+	redistest.Eventually(t, "the mirror to follow SQL", func() bool { return mirrors.Of(blocklist.DefaultList).Status().FollowingSQL })
+	h := New(db, mirrors, s.options.Logger)
+	s.want("a look-up", strings.Contains(s.get(h, "/v1/decisions?ip=198.51.100.7", "", nil).Body.String(), "198.51.100."), true)
+	s.want("a poll", s.poll(h, "", "", nil).New, "[{Range 198.51.100.0/24 576h0m0s manual}]")
+	s.replaceFeed(110)
+	s.want("after an import", s.count(h, "", nil), 111)
+
+	s.client.ConfigSet(t.Context(), "maxmemory", "0")
+	must(s.list.Remove(t.Context(), blocklist.Change{Kind: blocklist.IP, Value: "192.0.2.1"}))
+	s.want("once there is room", s.poll(running, "", "", nil).Deleted, "[{Ip 192.0.2.1 0s manual}]")
+}
+
+func TestARenewalByAnImportIsSent(t *testing.T) {
+	for _, authority := range []blocklist.Authority{blocklist.Redis, blocklist.SQL} {
+		t.Run(string(authority), func(t *testing.T) {
+			s := newSite(t, authority)
+			h := s.server()
+			for _, query := range []string{"startup=true", ""} {
+				s.replaceFeedFor(time.Hour, 110)
+				sent := s.poll(h, query, "", nil).New
+				s.want(query, len(sent) == 110 && sent[0].Duration == "1h0m0s", true)
+				s.pass(time.Minute)
+			}
+		})
+	}
+}
+
 func TestALostListIsNeverEmpty(t *testing.T) {
 	s := newSite(t, blocklist.Redis)
 	s.ban("192.0.2.1", blocklist.Change{})

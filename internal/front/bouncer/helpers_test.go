@@ -79,7 +79,11 @@ func (s *site) ban(value string, change blocklist.Change) {
 
 // replaceFeed gives the source feed so many addresses, and the given values.
 func (s *site) replaceFeed(addresses int, values ...string) {
-	im := s.list.Import(blocklist.ImportOptions{Source: "feed", Replace: true, Force: true})
+	s.replaceFeedFor(0, addresses, values...)
+}
+
+func (s *site) replaceFeedFor(term time.Duration, addresses int, values ...string) {
+	im := s.list.Import(blocklist.ImportOptions{Source: "feed", For: term, Replace: true, Force: true})
 	for i := range addresses {
 		values = append(values, fmt.Sprintf("11.%d.%d.%d", i>>16, i>>8&255, i&255))
 	}

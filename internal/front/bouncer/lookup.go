@@ -62,7 +62,8 @@ func (h *Handler) lookUp(ctx context.Context, list string, q query) (iter.Seq[ba
 	if slices.ContainsFunc(entries, func(e blocklist.Entry) bool { return e.Value != subject.Value() }) {
 		ctx, cancel := context.WithTimeout(ctx, visitorPatience)
 		defer cancel()
-		if records, err := h.search(ctx, list, q); err == nil {
+		// If the ledger has yet to hear of the ban, the address is sent by itself.
+		if records, err := h.search(ctx, list, q); err == nil && len(slices.Collect(records)) > 0 {
 			return records, nil
 		}
 	}
