@@ -27,10 +27,12 @@ type network struct {
 	// dial must ask permit about each address before it connects to that.
 	dial  func(ctx context.Context, hostPort string, permit func(netip.Addr) error) (net.Conn, error)
 	proxy func(*http.Request) (*url.URL, error)
-	tls   *tls.Config
+	// resolve is for the hosts that a proxy dials.
+	resolve func(ctx context.Context, network, host string) ([]netip.Addr, error)
+	tls     *tls.Config
 }
 
-var internet = network{dial: dialPermitted, proxy: http.ProxyFromEnvironment}
+var internet = network{dial: dialPermitted, proxy: http.ProxyFromEnvironment, resolve: net.DefaultResolver.LookupNetIP}
 
 func dialPermitted(ctx context.Context, hostPort string, permit func(netip.Addr) error) (net.Conn, error) {
 	dialer := net.Dialer{Timeout: 30 * time.Second, Control: func(_, resolved string, _ syscall.RawConn) error {
@@ -153,23 +155,45 @@ func basicAuth(user *url.Userinfo) string {
 
 // send makes a request on a connection of its own, and reports whether it dialled only public addresses.
 func (n network) send(request *http.Request, h hop) (_ *http.Response, public bool, _ error) {
+	proxy, err := n.proxyFor(request, h)
+	if err != nil {
+		return nil, false, err
+	}
 	var inside atomic.Bool
 	transport := &http.Transport{
 		DialContext: func(ctx context.Context, _, hostPort string) (net.Conn, error) {
 			return n.dial(ctx, hostPort, func(addr netip.Addr) error {
+				if proxy != nil {
+					inside.Store(true) // Where the host is, only the proxy knows.
+					return nil
+				}
 				inside.CompareAndSwap(false, !isPublic(addr))
 				return h.permit(addr)
 			})
 		},
-		TLSClientConfig: n.tls, TLSHandshakeTimeout: 30 * time.Second, MaxResponseHeaderBytes: 64 << 10,
+		Proxy: http.ProxyURL(proxy), TLSClientConfig: n.tls, TLSHandshakeTimeout: 30 * time.Second, MaxResponseHeaderBytes: 64 << 10,
 		ForceAttemptHTTP2: true, DisableKeepAlives: true, DisableCompression: true,
-	}
-	// Through a proxy, the address of another host could not be checked.
-	if !h.left {
-		transport.Proxy = n.proxy
 	}
 	response, err := transport.RoundTrip(request)
 	return response, !inside.Load(), err
+}
+
+// proxyFor returns nil for a request that is to be dialled directly. A proxy resolves a name
+// itself, so one that must be public is resolved here too. If the proxy gets another answer,
+// the host there lacks a certificate for that name.
+func (n network) proxyFor(request *http.Request, h hop) (*url.URL, error) {
+	if n.proxy == nil {
+		return nil, nil
+	}
+	proxy, err := n.proxy(request)
+	if proxy == nil || !h.publicOnly {
+		return proxy, err
+	}
+	addrs, err := n.resolve(request.Context(), "ip", h.url.Hostname())
+	for _, addr := range addrs {
+		err = cmp.Or(err, h.permit(addr))
+	}
+	return proxy, err
 }
 
 // refusal is a reply that is not the feed.

@@ -102,7 +102,8 @@ func (s *Service) newRecord(list, caller string, terms Terms) (r record, err err
 	if r.Terms.Fetching, err = s.Secrets.confine(terms.Fetching); err != nil {
 		return r, err
 	}
-	if terms.Source == "" || terms.Source == "manual" {
+	// Those two get the bans of whoever names no source.
+	if terms.Source == "" || terms.Source == "manual" || terms.Source == "import" {
 		return r, fault.Invalidf("a feed replaces all the bans of its source, so it needs one of its own; name that with --source")
 	}
 	// An import of nothing finds what is wrong with the other terms.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -102,6 +103,34 @@ func TestRedirectsAreJudgedByTheAddressThatIsDialled(t *testing.T) {
 			r.URL, r.Header, r.HeaderEnv = "https://me:password@a.example/feed", "Key", "REDOUBT_SECRET_FEED"
 		})
 		want(t, fmt.Sprintf("%s at %s (%v)", c.to, c.answers, err), fmt.Sprint(sent, err == nil), c.want)
+	}
+}
+
+func TestARedirectGoesThroughTheProxy(t *testing.T) {
+	s := start(t, "")
+	var tunnels []string
+	s.answer(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodConnect {
+			tunnels = append(tunnels, r.Host)
+		}
+		http.Redirect(w, r, "https://b.example/moved", http.StatusFound)
+	})
+	proxy := must(url.Parse(s.url))
+	for _, c := range []struct{ addr, tunnels string }{{"10.0.0.1", "[]"}, {"11.0.0.1", "[b.example:443]"}} {
+		s.servers[0].network = network{
+			proxy: http.ProxyURL(proxy),
+			dial: func(ctx context.Context, hostPort string, permit func(netip.Addr) error) (net.Conn, error) {
+				if hostPort != proxy.Host {
+					return nil, errors.New("it was dialled directly")
+				}
+				return dialPermitted(ctx, hostPort, permit)
+			},
+			resolve: func(context.Context, string, string) ([]netip.Addr, error) {
+				return []netip.Addr{netip.MustParseAddr("11.0.0.2"), netip.MustParseAddr(c.addr)}, nil
+			},
+		}
+		_, err := s.subscribe(func(r *Subscribing) { r.URL = "http://a.example/feed" })
+		want(t, fmt.Sprintf("tunnels to %s (%v)", c.addr, err), fmt.Sprint(tunnels), c.tunnels)
 	}
 }
 

@@ -1,8 +1,10 @@
 package feeds
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -33,15 +35,25 @@ func (s *Service) Run(ctx context.Context) {
 // startDue starts what is due, as far as there is room, and returns how soon to look again.
 // The watcher reports a list that cannot be read.
 func (s *Service) startDue(ctx context.Context, fetches *errgroup.Group) (pause time.Duration) {
-	pause = lookEvery
+	type pending struct {
+		list, source string
+		left         time.Duration
+	}
+	var queue []pending
 	for _, list := range s.lists(ctx) {
 		all, _ := records(ctx, s.store, list)
 		for _, r := range all {
-			if left := r.dueIn(s.store.Now()); left > 0 {
-				pause = min(pause, left)
-			} else if !fetches.TryGo(func() error { s.fetchIfDue(ctx, list, r.Terms.Source); return nil }) {
-				pause = min(pause, time.Second)
-			}
+			queue = append(queue, pending{list, r.Terms.Source, r.dueIn(s.store.Now())})
+		}
+	}
+	// The longest overdue goes first, or slow feeds could keep another from ever having a turn.
+	slices.SortFunc(queue, func(a, b pending) int { return cmp.Compare(a.left, b.left) })
+	pause = lookEvery
+	for _, p := range queue {
+		if p.left > 0 {
+			pause = min(pause, p.left)
+		} else if !fetches.TryGo(func() error { s.fetchIfDue(ctx, p.list, p.source); return nil }) {
+			return time.Second
 		}
 	}
 	return pause

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/internal/base/budget"
 	"github.com/redoubt/redoubt/internal/base/fault"
@@ -198,6 +200,23 @@ func TestAServerThatStopsLeavesItsFetchToAnother(t *testing.T) {
 	redistest.Eventually(t, "the other server's fetch", func() bool { return s.bans() == 25 })
 }
 
+func TestTheLongestOverdueGoesFirst(t *testing.T) {
+	s := start(t, "")
+	s.answer(file(addresses(0, 20)))
+	must(s.subscribe(func(r *Subscribing) { r.Source, r.Every = "a", "59m" }))
+	must(s.subscribe(func(r *Subscribing) { r.Source, r.Every = "z", "1m" }))
+	s.elapsed.Add(int64(time.Hour))
+	looked := make(chan struct{})
+	s.answer(func(w http.ResponseWriter, r *http.Request) { <-looked; http.NotFound(w, r) })
+	var fetches errgroup.Group
+	fetches.SetLimit(1)
+	s.servers[0].startDue(t.Context(), &fetches)
+	close(looked)
+	want(t, "the fetch", fetches.Wait(), nil)
+	all := s.subscriptions()
+	want(t, "failures", [2]int{all[0].Failures, all[1].Failures}, [2]int{0, 1})
+}
+
 func TestAFetchKeepsToTheServersMemory(t *testing.T) {
 	s := start(t, "")
 	s.answer(file(addresses(0, 20)))
@@ -230,6 +249,7 @@ func TestASourceHasOneSubscription(t *testing.T) {
 		"--for":        func(r *Subscribing) { r.For = "1h" },
 		"--kind":       func(r *Subscribing) { r.Kind = "country" },
 		"--source":     func(r *Subscribing) { r.Source = "manual" },
+		"of its own":   func(r *Subscribing) { r.Source = "import" },
 		"the reason":   func(r *Subscribing) { r.Reason = "\x00" },
 		"https:// URL": func(r *Subscribing) { r.URL = "file:///feed.txt" },
 		"--max-size":   func(r *Subscribing) { r.MaxSize = "big" },
