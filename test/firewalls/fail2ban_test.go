@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -41,10 +42,11 @@ bantime = -1
 [it's "odd" $(id)]
 bantime = 1h
 
+# Fail2ban waits before it prolongs a ban by more than five seconds.
 [growing]
 bantime = 1
 bantime.increment = true
-bantime.multipliers = 1 86400
+bantime.multipliers = 1 6
 `
 
 func TestFail2ban(t *testing.T) {
@@ -91,8 +93,13 @@ func TestFail2ban(t *testing.T) {
 	s.has(s.redoubt("block list"), "2001:db8::1", "/forever", "never")
 
 	redistest.Eventually(t, "the first ban to end", func() bool { return strings.Contains(s.read("fail2ban-server.log"), "Unban 192.0.2.2") })
+	again := time.Now()
 	client("set", "growing", "banip", "192.0.2.2")
-	want("growing", 24*time.Hour)
+	redistest.Eventually(t, "a longer term", func() bool {
+		var history struct{ Events []struct{ Expires time.Time } }
+		err := json.Unmarshal([]byte(s.redoubt("block history ip 192.0.2.2 --json")), &history)
+		return err == nil && slices.ContainsFunc(history.Events, func(e struct{ Expires time.Time }) bool { return e.Expires.Sub(again) > 5*time.Second })
+	})
 
 	client("unban", "--all")
 	want("forever", 0)
