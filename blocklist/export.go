@@ -31,14 +31,14 @@ const (
 
 // Export writes the entries that a filter picks, allowances first and then in order
 // of value. It writes nothing until it has read them all, and returns how many it
-// wrote and how many it left out.
+// wrote and how many it left out. The list must exist, even if it is [DefaultList].
 //
 // Only a [CSV] file bans what the list lets in. In the others, each allowance that the
 // file does not state, picked or not, is subtracted from its bans, and what remains of
 // a range is written as CIDRs.
 func (l *List) Export(ctx context.Context, w io.Writer, format Format, f Filter) (written, left int, err error) {
-	done, err := l.export(ctx, w, format, f)
-	return done.written, done.left, err
+	done, err := l.ExportIfChanged(ctx, w, format, f)
+	return done.Written, done.Left, err
 }
 
 // exported is what came of an export. It holds until the first expiry of the entries that were read.

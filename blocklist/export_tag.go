@@ -16,9 +16,6 @@ type Exported struct {
 	Tag string
 	// Unchanged is set if nothing was written, since one of the given tags still holds.
 	Unchanged bool
-	// Absent is set if this is [DefaultList], and is empty only because it does not exist.
-	// Redis may have lost it.
-	Absent bool
 	// Written and Left count the entries that are in the file, and those that it cannot express.
 	Written, Left int
 }
@@ -43,12 +40,13 @@ func (l *List) ExportIfChanged(ctx context.Context, w io.Writer, format Format, 
 	if err != nil {
 		return Exported{}, err
 	}
-	return Exported{Tag: stem + strconv.FormatInt(done.until, 16), Absent: state == "", Written: done.written, Left: done.left}, nil
+	return Exported{Tag: stem + strconv.FormatInt(done.until, 16), Written: done.written, Left: done.left}, nil
 }
 
-// state returns a text that every change to the list changes, or "" if it is absent.
+// state returns a text that every change to the list changes. It fails even for an
+// absent [DefaultList]: Redis may have lost that, and whoever loaded its export would lift every ban.
 func (l *List) state(ctx context.Context) (state string, err error) {
-	err = l.use(ctx, emptyIfAbsent, func(in *instance) (err error) {
+	err = l.use(ctx, mustExist, func(in *instance) (err error) {
 		state, err = in.state(ctx)
 		return err
 	})

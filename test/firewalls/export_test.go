@@ -74,6 +74,9 @@ func TestAFailedExportLeavesItsFile(t *testing.T) {
 		if err := s.command("block", "export", "--list", list, "-o", link).Run(); err == nil || s.read("link") != "old\n" {
 			t.Errorf("for %s got %v, and the file has %q", list, err, s.read("link"))
 		}
+		if out, err := s.command("block", "export", "--list", list, "--format", "nft").Output(); err == nil || len(out) > 0 {
+			t.Errorf("for %s got %v, and a pipe got %q", list, err, out)
+		}
 	}
 	s.redoubt("block add ip 192.0.2.1")
 	s.redoubt("block export -o link")

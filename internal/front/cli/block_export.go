@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/cespare/xxhash/v2"
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
@@ -32,16 +31,8 @@ redoubt block export --format nft --output banned.nft`, cobra.NoArgs)
 		}
 		var done blocklist.Exported
 		err := c.writeWhole(*output, func(w io.Writer) (err error) {
-			digest := xxhash.New()
-			done, err = service.Export(ctx, c.list, request, io.MultiWriter(w, digest))
-			if err != nil || !done.Absent {
-				return err
-			}
-			// Whoever loads the file would lift every ban.
-			if old, _ := os.ReadFile(*output); len(old) > 0 && xxhash.Sum64(old) != digest.Sum64() {
-				return fault.Newf(fault.ErrNotFound, "there is no list %s, so Redis may have lost it, and %s is left as it is; restore the list, or remove the file", c.list, *output)
-			}
-			return nil
+			done, err = service.Export(ctx, c.list, request, w)
+			return err
 		})
 		switch {
 		case err != nil:
