@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
 // A bulk load needs nothing of the driver, nor any right but INSERT, which COPY and LOAD DATA
@@ -33,6 +34,8 @@ func (s *session) Insert(ctx context.Context, head string, columns int, values [
 		return s.insertBound(ctx, head, r)
 	case s.dialect == Postgres:
 		return s.insertArrays(ctx, head, r)
+	case s.dialect == MySQL && slices.ContainsFunc(values, needsConversion):
+		return s.insertBound(ctx, head, r)
 	case s.dialect == MySQL:
 		return s.insertLiterals(ctx, head, r)
 	}
@@ -183,6 +186,13 @@ func appendElement(buf []byte, value any) []byte {
 		return append(append(append(buf, '"'), elementEscaper.Replace(value)...), '"')
 	}
 	return hex.AppendEncode(append(buf, `\\x`...), value.([]byte))
+}
+
+// needsConversion reports whether a value is text beyond ASCII. MySQL converts that from the
+// connection's character set if it is bound, and back when it is read, but leaves a literal as it is.
+func needsConversion(value any) bool {
+	text, _ := value.(string)
+	return strings.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxASCII })
 }
 
 // insertLiterals spells the values in the statement, which spares MySQL a prepare.

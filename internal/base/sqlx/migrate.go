@@ -16,9 +16,48 @@ import (
 
 const migrateByHand = `print the migrations with "redoubt sql migrations", and have an administrator run them`
 
+// longestMigration ends one that hangs, so that another can begin.
+const longestMigration = 15 * time.Minute
+
 // bringUpToDate only reads, unless the schema is behind.
 func (db *DB) bringUpToDate(ctx context.Context, r *rewriter) error {
-	create, steps, err := db.schema.render(fields{r.dialect, db.prefix})
+	var pending []step
+	err := db.withMigrator(ctx, r.dialect, func(m *migrator) (err error) {
+		pending, err = m.pending(ctx)
+		return err
+	})
+	if err != nil || len(pending) == 0 {
+		return err
+	}
+	behind := fmt.Sprintf("the SQL tables %s* are at version %d of %d", db.prefix, pending[0].version-1, len(db.schema.Migrations))
+	if !db.mayMigrate {
+		return fault.Invalidf("%s, and migrating is turned off; %s", behind, migrateByHand)
+	}
+	err = db.migrate(ctx, r.dialect)
+	if causeOf(err) == denied {
+		return fault.Invalidf("%s, and this user may not migrate them (%w); %s", behind, err, migrateByHand)
+	}
+	return err
+}
+
+// migrate goes on after its caller has stopped waiting. A server's calls have short deadlines, and
+// would otherwise begin a slow step again and again.
+func (db *DB) migrate(ctx context.Context, dialect Dialect) error {
+	ended := db.migrating.DoChan("", func() (any, error) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), longestMigration)
+		defer cancel()
+		return nil, db.withMigrator(ctx, dialect, func(m *migrator) error { return m.run(ctx) })
+	})
+	select {
+	case result := <-ended:
+		return result.Err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (db *DB) withMigrator(ctx context.Context, dialect Dialect, do func(*migrator) error) error {
+	create, steps, err := db.schema.render(fields{dialect, db.prefix})
 	if err != nil {
 		return err
 	}
@@ -27,21 +66,7 @@ func (db *DB) bringUpToDate(ctx context.Context, r *rewriter) error {
 		return err
 	}
 	defer conn.Close()
-
-	m := migrator{db: db, dialect: r.dialect, conn: conn, create: create, steps: steps}
-	pending, err := m.pending(ctx)
-	if err != nil || len(pending) == 0 {
-		return err
-	}
-	behind := fmt.Sprintf("the SQL tables %s* are at version %d of %d", db.prefix, pending[0].version-1, len(db.schema.Migrations))
-	if !db.mayMigrate {
-		return fault.Invalidf("%s, and migrating is turned off; %s", behind, migrateByHand)
-	}
-	err = m.run(ctx)
-	if causeOf(err) == denied {
-		return fault.Invalidf("%s, and this user may not migrate them (%w); %s", behind, err, migrateByHand)
-	}
-	return err
+	return do(&migrator{db: db, dialect: dialect, conn: conn, create: create, steps: steps})
 }
 
 // migrator works on one connection, to which its lock belongs.

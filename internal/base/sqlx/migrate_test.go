@@ -1,16 +1,19 @@
 package sqlx_test
 
 import (
+	"context"
 	"net/url"
 	"path"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/sqlx"
 	"github.com/redoubt/redoubt/internal/connect/sqlurl"
+	"github.com/redoubt/redoubt/internal/testkit/redistest"
 	"github.com/redoubt/redoubt/internal/testkit/sqltest"
 )
 
@@ -107,6 +110,19 @@ func TestAFailedMigrationIsTakenUpAgain(t *testing.T) {
 		}
 		wantCounters(t, open(d.Open()), "0", "0")
 	})
+}
+
+func TestAMigrationOutlastsHurriedCalls(t *testing.T) {
+	eachDialect(t, func(t *testing.T, _ sqlx.Dialect, d *sqltest.Database) {
+		slow := sqlx.Schema{Name: schema.Name, Migrations: []string{schema.Migrations[0] + "SELECT pg_sleep(0.4);\n"}}
+		db := sqlx.New(d.Open(), "rd", slow, true)
+		redistest.Eventually(t, "the migration to end", func() bool {
+			hurried, cancel := context.WithTimeout(ctx, 200*time.Millisecond)
+			defer cancel()
+			_, err := db.Dialect(hurried)
+			return err == nil
+		})
+	}, sqlx.Postgres)
 }
 
 func TestMySQLStoppedBetweenDDLAndItsRecord(t *testing.T) {

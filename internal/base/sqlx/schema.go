@@ -27,7 +27,7 @@ type Schema struct {
 	//	{{.MySQL}}      whether that is the dialect, for an {{if}}
 	//
 	// Only MySQL enforces the lengths. The table name "migrations" is taken. A migration
-	// runs within the first call that needs the tables, so it must not copy a large one.
+	// holds up every call that needs the tables, so it must not copy a large one.
 	Migrations []string
 }
 

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
+	"golang.org/x/sync/singleflight"
 )
 
 // Dialect is a family of databases.
@@ -54,6 +55,7 @@ type DB struct {
 
 	ready     atomic.Pointer[rewriter] // nil until ready
 	preparing *semaphore.Weighted
+	migrating singleflight.Group
 	failure   atomic.Pointer[error] // of the last attempt to become ready
 }
 

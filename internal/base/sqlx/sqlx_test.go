@@ -120,6 +120,25 @@ func TestKeysAreExactAndOrderedBytewise(t *testing.T) {
 	})
 }
 
+func TestMySQLsBulkLoadKeepsTextUnderAnySession(t *testing.T) {
+	eachDialect(t, func(t *testing.T, _ sqlx.Dialect, d *sqltest.Database) {
+		db := open(d.Open())
+		check(t, db.Write(ctx, func(tx *sqlx.Tx) error {
+			_, err := tx.Exec(ctx, "SET NAMES latin1, sql_mode = 'NO_BACKSLASH_ESCAPES,ANSI_QUOTES'")
+			check(t, err)
+			for _, note := range []string{`\'), ("?" -- \`, "déjà vu"} {
+				var rows []any
+				for i := range 20 {
+					rows = append(rows, "list", fmt.Append(nil, note, i), note)
+				}
+				check(t, tx.Insert(ctx, insertEntries, 3, rows))
+			}
+			wantColumn(t, tx, "SELECT DISTINCT note FROM {entries} ORDER BY note", `\'), ("?" -- \`, "déjà vu")
+			return nil
+		}))
+	}, sqlx.MySQL)
+}
+
 func entries(from, n int) (values []any) {
 	for i := range n {
 		values = append(values, "list", fmt.Appendf(nil, "%08d", from+i), "note")
