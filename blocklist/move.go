@@ -20,12 +20,13 @@ import (
 //
 //  1. Until the switch, Redis is the authority, and nothing finds what SQL has. A move that
 //     stops before then has changed nothing, and the next begins afresh.
-//  2. The switch is one script, which expects the last revision that SQL was given. So SQL
+//  2. The switch is one script, which expects the last change that SQL was given. So SQL
 //     has every change that Redis has acknowledged, and Redis takes no more.
 //  3. The list then gets its name in SQL. Whoever meets a switched marker does that, so it
 //     needs nothing of the process that made the switch.
 //  4. Once SQL has it by name, that is its authority for good. A Redis that goes back to
-//     before the switch is rebuilt, unless it has taken changes since.
+//     before the switch is rebuilt, unless it has taken changes since. No process that has
+//     seen the move complete goes back with it.
 
 // MoveOptions say who moves a list, for its history.
 type MoveOptions struct {
@@ -178,7 +179,7 @@ func (m *move) trySwitch(ctx context.Context, settings Settings) (switched bool,
 		return false, err
 	}
 	m.log, m.touched = nil, map[ban.Hash]bool{}
-	switched, err = m.job.Switch(ctx, settings.stored(), head, summary)
+	switched, err = m.job.Switch(ctx, m.marker.Position(), settings.stored(), head, summary)
 	if switched {
 		m.report.Revision = head.Revision
 	}
@@ -220,6 +221,9 @@ func (in *instance) tryToCompleteMove(ctx context.Context, m banredis.Marker) {
 // to SQL or has gone back to before its move. It reports false if neither is so.
 func (in *instance) explainMove(ctx context.Context, m banredis.Marker, cause error) (explained bool, err error) {
 	switch {
+	case in.sql == nil && m.Undoes(in.redis.Last()):
+		return true, fault.TryAgainf("Redis has gone back to before list %s moved to SQL, and any process that has the database rebuilds it; "+
+			"try again shortly, or restart this process if the move was undone on purpose", in.name)
 	case in.sql == nil:
 		return false, nil
 	case m.Token == "":

@@ -2,11 +2,14 @@ package blocklist_test
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/redis/go-redis/v9"
 
 	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/internal/base/sqlx"
@@ -87,6 +90,51 @@ func TestChangesJustBeforeTheSwitchAreMoved(t *testing.T) {
 	want(t, "subscriptions in SQL and in Redis", [2]int{s.rows("subscriptions"), len(s.keys("subscriptions"))}, [2]int{1, 0})
 }
 
+// A failover may give another change the revision of one that the move has copied.
+func TestAMoveNoticesAnotherChangeOfTheSameRevision(t *testing.T) {
+	s, server := alone(t, sqlx.SQLite)
+	ctx, list := t.Context(), s.inRedis(blocklist.Settings{})
+	proxy, switches := redistest.StartProxy(t, server.Addr), 0
+	var rollBack func()
+	proxy.Hold(func(request []byte) bool {
+		if !having(`"settings":`)(request) {
+			return false
+		}
+		switches++
+		switch switches {
+		case 1:
+			rollBack = s.snapshot()
+			published(t)(list.Ban(ctx, ip(address(998))))
+		case 2:
+			rollBack()
+			published(t)(s.list().Ban(ctx, ip(address(999))))
+		}
+		return false
+	})
+	wantError(t, moveToSQL(ctx, s.openWith(proxy.Client()).List("bans")), blocklist.ErrTryAgain)
+	wantError(t, moveToSQL(ctx, list), nil)
+	wantSound(t, list, 151)
+	want(t, "blocked", blocked(t, list, address(999)), true)
+}
+
+// snapshot returns a function that takes the list's keys back to how they are now.
+func (s *site) snapshot() (rollBack func()) {
+	dumps := map[string]string{}
+	for _, key := range s.keys("*") {
+		dumps[key] = must(s.client.Dump(s.t.Context(), key).Result())
+	}
+	return func() {
+		later := s.keys("*")
+		must(s.client.TxPipelined(s.t.Context(), func(tx redis.Pipeliner) error {
+			tx.Del(s.t.Context(), later...)
+			for key, dump := range dumps {
+				tx.Restore(s.t.Context(), key, 0, dump)
+			}
+			return nil
+		}))
+	}
+}
+
 func TestABusyListPausesItsWritersForTheSwitch(t *testing.T) {
 	s, server := alone(t, sqlx.SQLite)
 	ctx, list := t.Context(), s.inRedis(blocklist.Settings{})
@@ -128,23 +176,20 @@ func TestAMoveThatDiesAtAnyStep(t *testing.T) {
 func TestRedisGoesBackToBeforeAMove(t *testing.T) {
 	s, _ := alone(t, sqlx.SQLite)
 	ctx, list := t.Context(), s.inRedis(blocklist.Settings{})
-	before := map[string]string{}
-	for _, key := range s.keys("*") {
-		before[key] = must(s.client.Dump(ctx, key).Result())
-	}
-	rollBack := func() {
-		s.do("flushall")
-		for key, value := range before {
-			s.do("restore", key, 0, value)
-		}
-	}
+	rollBack := s.snapshot()
 	wantError(t, moveToSQL(ctx, list), nil)
 	must(list.Ban(ctx, ip(address(999))))
+	edge := s.list(withoutSQL)
+	gate := must(edge.Mirror(ctx, blocklist.MirrorOptions{}))
 
 	rollBack()
+	wantError(t, errorOf(edge.Ban(ctx, ip(address(998)))), blocklist.ErrInvalid)
+	redistest.Eventually(t, "the gate to notice", func() bool { return strings.Contains(fmt.Sprint(gate.Status().Err), "gone back") })
+	want(t, "blocked by the gate", mirrored(t, gate, address(999)), true)
 	want(t, "blocked", blocked(t, list, address(999)), true)
 	wantSound(t, s.list(), 151)
 	want(t, "blocked in Redis", blocked(t, s.list(withoutSQL), address(999)), true)
+	awaitRevision(t, gate, list)
 
 	// A ban that only Redis has is not thrown away unasked.
 	rollBack()

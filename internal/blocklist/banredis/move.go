@@ -17,6 +17,13 @@ const pauseTerm = 2000
 // Moved reports whether this is the item with which SQL became the list's authority.
 func (i Item) Moved() bool { return i.Import != nil && !i.Reload }
 
+// Undoes reports whether m is from before a move that an earlier marker showed to be complete.
+// A restore from a backup does not count.
+func (m Marker) Undoes(earlier Marker) bool {
+	restored := m.RestoredFrom != "" && m.Epoch != earlier.Epoch
+	return m.Token == "" && earlier.Token != "" && !earlier.Moving && !restored
+}
+
 // paused ignores a pause that a clock far ahead has set.
 func (m Marker) paused(now int64) bool {
 	return m.PausedUntil > now && m.PausedUntil <= now+2*pauseTerm
@@ -105,10 +112,10 @@ func (j *Job) PauseWriters(ctx context.Context) error {
 }
 
 // Switch makes the list a copy of SQL, whose last revision is head. It reports false if
-// the list has changed since the revision before that one.
-func (j *Job) Switch(ctx context.Context, settings string, head ban.Head, summary ban.Import) (switched bool, err error) {
+// the feed no longer ends at copied. A number would not tell, since a failover may issue it again.
+func (j *Job) Switch(ctx context.Context, copied Position, settings string, head ban.Head, summary ban.Import) (switched bool, err error) {
 	c := j.newStep()
-	c.expect("revision", head.Revision-1)
+	c.Expect["seq_token"] = copied.Token
 	c.acked, c.Set["format"], c.Set["settings"], c.Set["token"] = true, markerFormat, settings, head.Token
 	// A change that is on its way expects the last import's revision, so it is refused.
 	for _, field := range []string{"revision", "imported", "copied"} {
