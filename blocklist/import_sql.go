@@ -42,7 +42,7 @@ func (im *Import) storeInSQL(ctx context.Context, in *instance, lease *bansql.Im
 	if err == nil && lookUp && im.options.For != 0 && im.report.Renewed > ban.MaxChanges {
 		d, err = im.compare(ctx, in, lease, false, stepped)
 	}
-	if err != nil || len(d.changes) <= ban.MaxChanges {
+	if err != nil || len(d.changes) <= ban.MaxChanges && !im.renewsAFeed() {
 		return nil, cmp.Or(err, im.applyFew(ctx, lease, d.changes))
 	}
 	// If Redis cannot grow beforehand, its copy is rebuilt afterwards.
@@ -57,6 +57,13 @@ func (im *Import) storeInSQL(ctx context.Context, in *instance, lease *bansql.Im
 		}
 	})
 	return &banredis.Imported{Revision: im.report.Revision, Previous: lease.Previous, Began: lease.Began, Differences: d.changes}, err
+}
+
+// renewsAFeed reports whether differences, however few, are worth a batch. As an ordinary write,
+// each refresh of a small feed would add all of it to the audit log.
+func (im *Import) renewsAFeed() bool {
+	const few = 10
+	return im.options.Replace && im.options.For != 0 && im.report.Renewed > few
 }
 
 // copyFromMemory is a short cut for publishing a batch. What it leaves undone is read from SQL.

@@ -70,6 +70,19 @@ func TestARefreshAuditsOnlyWhatDiffers(t *testing.T) {
 	})
 }
 
+func TestASmallFeedIsRenewedInPlace(t *testing.T) {
+	s, _ := alone(t, sqlx.SQLite)
+	list := s.create(blocklist.Settings{})
+	// The first import is an ordinary write, and the first refresh makes a term of it.
+	for _, audited := range []int{20, 40, 40} {
+		s.clock.pass(23 * time.Hour)
+		must(users(list, blocklist.ImportOptions{Replace: true}, numbers(0, 20)).Commit(t.Context()))
+		want(t, "audit rows", s.rows("audit"), audited)
+	}
+	s.clock.pass(23 * time.Hour)
+	wantSound(t, list, 20)
+}
+
 // refreshModel has what source "feed" should have, and each user's history.
 type refreshModel struct {
 	*site
@@ -121,7 +134,7 @@ func (m *refreshModel) change(id int) {
 	m.record(id, must(m.list.Ban(m.t.Context(), c)).Revision, e)
 }
 
-// refresh lacks a few users. Some of those are changed singly while it is being written.
+// refresh lacks a few users. Some of those, and of its own, are changed singly while it is being written.
 func (m *refreshModel) refresh(replace bool) {
 	ids := m.Perm(modelUsers)
 	lacking, ids := ids[:8], ids[8:]
@@ -134,6 +147,9 @@ func (m *refreshModel) refresh(replace bool) {
 	options := blocklist.ImportOptions{Replace: replace, Operator: strconv.Itoa(m.IntN(2)), Progress: func(int, int) {
 		m.change(lacking[0])
 		m.change(lacking[1])
+		m.change(ids[0])
+		m.change(ids[0])
+		m.change(ids[1])
 	}}
 	r := must(users(m.list, options, ids).Commit(m.t.Context()))
 	for _, id := range removed {

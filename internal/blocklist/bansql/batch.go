@@ -36,8 +36,9 @@ type batchWriter struct {
 	notes, rows []any
 }
 
-func (l *List) newBatchWriter(batch int64, step stepper) *batchWriter {
-	return &batchWriter{List: l, step: step, next: batch, ids: map[storedNote]int64{}, list: l.Identity}
+// newBatchWriter takes the id of its first note, which for a new batch is the batch's own.
+func (l *List) newBatchWriter(firstNote int64, step stepper) *batchWriter {
+	return &batchWriter{List: l, step: step, next: firstNote, ids: map[storedNote]int64{}, list: l.Identity}
 }
 
 // add returns the id of the row's note. Rows are quickest in order.

@@ -113,7 +113,8 @@ func (i *Import) held(ctx context.Context, do func(*sqlx.Tx, state) error) error
 // that, visit must end by calling Compared.
 func (i *Import) Scan(ctx context.Context, from ban.Hash, visit func([]ban.Hashed) error) error {
 	i.terms, i.rows, i.spent = terms{note: i.terms.note}, 0, 0
-	err := i.walk(ctx, i.DB, from, func(s snapshot) error {
+	const ahead = 2 // A refresh spends most of its time on these reads.
+	err := i.walk(ctx, i.DB, from, ahead, func(s snapshot) error {
 		now := i.Now()
 		i.terms.visited = s.entries
 		i.rows, i.spent = i.rows+len(s.entries)+len(s.spent), i.spent+len(s.spent)+len(s.expired(now))
@@ -172,7 +173,7 @@ func (i *Import) Publish(ctx context.Context, r ban.Request, summary ban.Import,
 	}
 	err = i.held(ctx, func(tx *sqlx.Tx, s state) error {
 		revision = s.revision + 1
-		if err := i.renewInPlace(ctx, tx, revision, renewed.id, kept); err != nil {
+		if err := i.renewInPlace(ctx, tx, revision, renewed, differences, kept, w.next); err != nil {
 			return err
 		}
 		return i.commit(ctx, tx, revision, r, max(weight, 1), summary)

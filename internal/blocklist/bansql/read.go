@@ -162,58 +162,6 @@ func (l *List) At(ctx context.Context, hashes []ban.Hash) (entries []ban.Hashed,
 	return entries, nil
 }
 
-// Scan implements ban.Reader.
-func (l *List) Scan(ctx context.Context, from ban.Hash, visit func([]ban.Hashed) error) error {
-	return l.walk(ctx, l.DB, from, func(s snapshot) error { return visit(s.unexpired(l.Now())) })
-}
-
-// walk reads the list from a hash on, some thousands of rows at a time.
-func (l *List) walk(ctx context.Context, db sqlx.Runner, from ban.Hash, visit func(snapshot) error) error {
-	const rows = 4000
-	var ns notes
-	var imported int64
-	// Hashes are spread evenly, so a range that has had about enough rows says how wide the next should be.
-	var width ban.Hash
-	for at := from; at < ban.End; {
-		end := min(at+width, ban.End)
-		if width == 0 {
-			importedEnd, err := l.hashRangeEnd(ctx, db, "{imported}", at, rows)
-			if err != nil {
-				return err
-			}
-			if end, err = l.hashRangeEnd(ctx, db, "{singles}", at, rows); err != nil {
-				return err
-			}
-			end = min(end, importedEnd)
-		}
-		s, err := l.read(ctx, db, &ns, between(at, end))
-		if err != nil {
-			return err
-		}
-		if at != from && s.imported != imported {
-			return ban.ErrImportedMeanwhile
-		}
-		width = end - at
-		if n := len(s.entries) + len(s.spent); n < rows/2 || n > 3*rows {
-			width = 0
-		}
-		if err := visit(s); err != nil {
-			return err
-		}
-		at, imported = end, s.imported
-	}
-	return nil
-}
-
-// hashRangeEnd returns where a hash range with about so many of a table's rows ends.
-func (l *List) hashRangeEnd(ctx context.Context, db sqlx.Runner, table string, start ban.Hash, count int) (ban.Hash, error) {
-	last, err := sqlx.Column[int64](ctx, db, "SELECT place FROM "+table+" WHERE list = ? AND place >= ? ORDER BY place LIMIT 1 OFFSET ?", l.Identity, int64(start), count-1)
-	if len(last) == 0 {
-		return ban.End, err
-	}
-	return ban.Hash(last[0]) + 1, err
-}
-
 // Size returns about how many entries there are, and in how many hashes.
 func (l *List) Size(ctx context.Context) (entries, hashes int64, err error) {
 	distinct := "COUNT(*)"

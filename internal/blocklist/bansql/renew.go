@@ -15,7 +15,8 @@ import (
 //  2. Each of them is to be renewed, or gets a row in the same batch. That row changes or
 //     removes it, or else keeps it as it is, in no term.
 //  3. A single change retires its entry's rows, so the entry leaves its term. If it comes during
-//     the import, the commit takes back any row that would keep what it has replaced.
+//     the import, the commit takes back any row that would keep what it has replaced, and adds
+//     one for an entry that was to be renewed.
 
 // terms works out which term an import can renew.
 type terms struct {
@@ -95,26 +96,43 @@ func (t *terms) choose() (best term) {
 	return best
 }
 
-// renewInPlace is part of the commit. It does nothing for the term zero.
-func (i *Import) renewInPlace(ctx context.Context, tx *sqlx.Tx, revision, term int64, kept []version) error {
-	if term == 0 {
+// renewInPlace is part of the commit. It does nothing for the zero term. nextNote is the batch's first unused id.
+func (i *Import) renewInPlace(ctx context.Context, tx *sqlx.Tx, revision int64, t term, differences []ban.Hashed, kept []version, nextNote int64) error {
+	if t.id == 0 {
 		return nil
 	}
 	r := i.terms.renewal()
-	err := tx.Insert(ctx, insertRenewals, 6, []any{i.Identity, term, revision, r.operator, r.created, r.expires})
-	if err != nil || len(kept) == 0 {
+	if err := tx.Insert(ctx, insertRenewals, 6, []any{i.Identity, t.id, revision, r.operator, r.created, r.expires}); err != nil {
 		return err
 	}
-	var outdated []version
-	query := "SELECT revision, " + entryColumns + " FROM {changes} WHERE list = ? AND revision > ?"
-	err = i.eachEntry(ctx, tx, query, []any{i.Identity, i.Began.Revision}, func(_ int64, change ban.Hashed) error {
-		if at, found := slices.BinarySearchFunc(kept, change, func(v version, e ban.Hashed) int { return ban.Compare(v.Hashed, e) }); found {
-			outdated = append(outdated, kept[at])
-		}
-		return nil
-	})
+	changed, err := i.changedMeanwhile(ctx, tx)
 	if err != nil {
 		return err
 	}
+	var outdated []version
+	late := i.newBatchWriter(nextNote, func(_ context.Context, do func(*sqlx.Tx) error) error { return do(tx) })
+	for _, e := range changed {
+		if at, found := slices.BinarySearchFunc(kept, e, func(v version, e ban.Hashed) int { return ban.Compare(v.Hashed, e) }); found {
+			outdated = append(outdated, kept[at])
+		}
+		if at, found := slices.BinarySearchFunc(t.renewable, e, func(n int32, e ban.Hashed) int { return ban.Compare(differences[n], e) }); found {
+			renewed := differences[t.renewable[at]]
+			late.add(renewed, i.terms.noteOf(renewed.Note, t.id))
+		}
+	}
+	if err := late.flush(ctx); err != nil {
+		return err
+	}
 	return i.deleteRows(ctx, tx, outdated)
+}
+
+// changedMeanwhile returns one single change of each entry that has had any since the import began.
+func (i *Import) changedMeanwhile(ctx context.Context, tx *sqlx.Tx) (changed []ban.Hashed, err error) {
+	query := "SELECT revision, " + entryColumns + " FROM {changes} WHERE list = ? AND revision > ?"
+	err = i.eachEntry(ctx, tx, query, []any{i.Identity, i.Began.Revision}, func(_ int64, change ban.Hashed) error {
+		changed = append(changed, change)
+		return nil
+	})
+	slices.SortFunc(changed, ban.Compare)
+	return slices.CompactFunc(changed, func(a, b ban.Hashed) bool { return ban.Compare(a, b) == 0 }), err
 }

@@ -24,7 +24,7 @@ func (l *List) Sweep(ctx context.Context, start, end ban.Hash) ([]ban.Hashed, er
 
 // Tidy is Sweep for the whole list. It changes no answer, and may stop at any step.
 func (l *List) Tidy(ctx context.Context) error {
-	return l.walk(ctx, l.DB, 0, func(s snapshot) error { return l.tidy(ctx, s) })
+	return l.walk(ctx, l.DB, 0, 0, func(s snapshot) error { return l.tidy(ctx, s) })
 }
 
 // expired returns the entries that expired a while ago.

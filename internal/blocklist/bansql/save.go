@@ -59,7 +59,7 @@ func (l *List) Save(ctx context.Context, dropped bool, write func(record []byte)
 		if dropped {
 			return s.saveRetired(ctx, "{imported}")
 		}
-		return l.walk(ctx, tx, 0, s.saveEntries)
+		return l.walk(ctx, tx, 0, 0, s.saveEntries)
 	})
 	return s.Content, err
 }
