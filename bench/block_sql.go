@@ -59,6 +59,9 @@ func importInto(dialect sqlx.Dialect) func(*session) {
 			s.report.atMost("Refresh, against the redis authority, "+string(dialect), ratio(middle(ours.refresh), middle(inRedis.refresh)), 2, "×")
 		}
 		printTable([]string{"", "import", "refresh"}, rows)
+		if !s.alone {
+			fmt.Printf("  The import takes %.2f× as long as the load of the values alone.\n", ratio(middle(ours.first), middle(bare)))
+		}
 	}
 }
 
@@ -147,7 +150,9 @@ func (s *session) bulkLoad(dialect sqlx.Dialect, f *feed, whole bool) time.Durat
 		if _, err := exec.LookPath("sqlite3"); err != nil {
 			s.Fatalf("bench: %v; install it, or pass -alone", err)
 		}
-		command := exec.CommandContext(s.ctx, "sqlite3", strings.TrimPrefix(database.URL, "sqlite:"), "PRAGMA synchronous = FULL", ".mode tabs", ".import /dev/stdin feed")
+		// With its usual 2 MB of cache, it would spill a page for nearly every row.
+		command := exec.CommandContext(s.ctx, "sqlite3", strings.TrimPrefix(database.URL, "sqlite:"),
+			"PRAGMA synchronous = FULL", "PRAGMA cache_size = -262144", ".mode tabs", ".import /dev/stdin feed")
 		command.Stdin, load = bytes.NewReader(rows), command.Run
 	}
 	took := timed(func() { s.check(load()) })
