@@ -143,7 +143,7 @@ func checkMirror(s *session) {
 		directHits = append(directHits, ours)
 		quiet, quietCounted = append(quiet, s.timeChecks(m, random, false)), append(quietCounted, s.timeChecks(m, random, true))
 		allHits, allHitsCounted = append(allHits, s.timeChecks(m, hits, false)), append(allHitsCounted, s.timeChecks(m, hits, true))
-		miss = append(miss, timeRandomReads(12*len(f.addresses)))
+		miss = append(miss, timeRandomReads(5*len(f.addresses)))
 		changingFor += timed(func() {
 			stop := s.keepChanging(list, f)
 			changing = append(changing, s.timeChecks(m, random, false))

@@ -16,8 +16,8 @@ type Builder struct {
 	filtered bool
 	numbers  map[terms]uint32
 	sources  map[string]source
-	ipv4     []slot[uint32]
-	ipv6     []slot[[16]byte]
+	ipv4     []address
+	ipv6     []slot
 	ranges   []addressRange
 }
 
@@ -73,9 +73,9 @@ func (b *Builder) sourceCalled(name string) source {
 func (b *Builder) add(key ban.Key, t terms) {
 	switch key.Tag() {
 	case ban.TagIPv4:
-		b.ipv4 = append(b.ipv4, slot[uint32]{key.IPv4(), b.number(t)})
+		b.ipv4 = append(b.ipv4, address{key.IPv4(), b.number(t)})
 	case ban.TagIPv6:
-		b.ipv6 = append(b.ipv6, slot[[16]byte]{[16]byte([]byte(key[1:])), b.number(t)})
+		b.ipv6 = append(b.ipv6, slot{[16]byte([]byte(key[1:])), b.number(t)})
 	case ban.TagUser:
 		b.addUser(key, t)
 	case ban.TagDevice:
@@ -123,10 +123,10 @@ func (b *Builder) Index() *Index {
 	x.users.seal()
 	x.devices.seal()
 	x.prefilter = newPrefilter(len(b.ipv4), len(b.ranges))
-	x.ipv4, x.ipv6 = newTable(b.ipv4, hashIPv4), newTable(b.ipv6, hashIPv6)
-	for _, s := range b.ipv4 {
-		x.prefilter.addSingle(s.key)
+	for _, a := range b.ipv4 {
+		x.prefilter.addSingle(a.addr)
 	}
+	x.ipv4, x.ipv6 = newAddresses(b.ipv4), newTable(b.ipv6)
 
 	x.ranges = inOrder(b.ranges)
 	for _, r := range x.ranges {

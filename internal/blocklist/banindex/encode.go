@@ -2,6 +2,7 @@ package banindex
 
 import (
 	"encoding/binary"
+	"iter"
 	"math"
 	"slices"
 
@@ -44,8 +45,14 @@ func (x *Index) AppendLoaded(buf []byte) []byte {
 	for _, v := range x.verdicts[1:] {
 		buf = appendVerdict(buf, v)
 	}
-	buf = x.ipv4.appendTo(buf, binary.LittleEndian.AppendUint32)
-	buf = x.ipv6.appendTo(buf, func(buf []byte, key [16]byte) []byte { return append(buf, key[:]...) })
+	buf = appendCount(buf, count(x.ipv4.all))
+	for addr, verdict := range x.ipv4.all {
+		buf = binary.AppendUvarint(binary.LittleEndian.AppendUint32(buf, addr), uint64(verdict))
+	}
+	buf = appendCount(buf, count(x.ipv6.all))
+	for addr, verdict := range x.ipv6.all {
+		buf = binary.AppendUvarint(append(buf, addr[:]...), uint64(verdict))
+	}
 	for _, ids := range []*ids{&x.users, &x.devices} {
 		buf = appendCount(buf, ids.count())
 		for id, verdict := range ids.all {
@@ -73,22 +80,17 @@ func (x *Index) AppendLoaded(buf []byte) []byte {
 	return buf
 }
 
+func count[K any](all iter.Seq2[K, uint32]) (n int) {
+	for range all {
+		n++
+	}
+	return n
+}
+
 func appendCount(buf []byte, n int) []byte { return binary.AppendUvarint(buf, uint64(n)) }
 
 func appendVerdict(buf []byte, v ban.Verdict) []byte {
 	return binary.AppendUvarint(binary.AppendUvarint(buf, uint64(v.BanUntil)), uint64(v.AllowUntil))
-}
-
-func (t table[K]) appendTo(buf []byte, appendKey func([]byte, K) []byte) []byte {
-	filled := 0
-	for range t.all {
-		filled++
-	}
-	buf = appendCount(buf, filled)
-	for key, verdict := range t.all {
-		buf = binary.AppendUvarint(appendKey(buf, key), uint64(verdict))
-	}
-	return buf
 }
 
 // Decode reads what AppendLoaded wrote of a list with the given hasher.
@@ -106,11 +108,11 @@ func Decode(data []byte, hasher ban.Hasher) (*Index, error) {
 		return ban.Verdict{BanUntil: int64(r.Uvarint() & math.MaxInt64), AllowUntil: int64(r.Uvarint() & math.MaxInt64)}
 	}
 	each(func() { x.verdicts, x.sources = append(x.verdicts, verdict()), append(x.sources, unknown) })
-	each(func() { b.ipv4 = append(b.ipv4, slot[uint32]{r.Uint32(), number()}) })
+	each(func() { b.ipv4 = append(b.ipv4, address{r.Uint32(), number()}) })
 	each(func() {
 		var key [16]byte
 		copy(key[:], r.Take(len(key)))
-		b.ipv6 = append(b.ipv6, slot[[16]byte]{key, number()})
+		b.ipv6 = append(b.ipv6, slot{key, number()})
 	})
 	for _, ids := range []*ids{&x.users, &x.devices} {
 		each(func() {

@@ -30,8 +30,8 @@ type Index struct {
 	verdicts       []ban.Verdict
 	sources        []source
 	sourceNames    []*banhits.Source
-	ipv4           table[uint32]
-	ipv6           table[[16]byte]
+	ipv4           *addresses
+	ipv6           table
 	users, devices ids
 	// blocks is the permanent bans of numeric ids, where those are dense.
 	blocks map[uint64]block
@@ -110,8 +110,8 @@ func (a Answer) and(s *span) Answer {
 	return a
 }
 
-// Address looks up an address. Its reads of the prefilter and the table are close together, and
-// none needs another's result, so that the processor waits for memory once.
+// Address looks up an address. Its reads of the prefilter and the loaded addresses are close together,
+// and neither needs the other's result, so that the processor waits for both at once.
 func (x *Index) Address(addr netip.Addr) (a Answer) {
 	if !addr.Is4() {
 		return x.otherAddress(addr)
@@ -122,7 +122,7 @@ func (x *Index) Address(addr netip.Addr) (a Answer) {
 	switch mask := maskOf(hash); {
 	case x.filters == nil && word.Load()&mask != mask:
 	case x.filters == nil && !x.prefilter.maybeChanged(n):
-		a = x.answer(x.ipv4.find(n, hashIPv4(n)), false)
+		a = x.answer(x.ipv4.find(n), false)
 	default:
 		a = x.ownIPv4(v, n)
 	}
@@ -147,7 +147,7 @@ func (x *Index) ownIPv4(v *version, addr uint32) Answer {
 	if changed {
 		return a
 	}
-	return x.answer(x.ipv4.find(addr, hashIPv4(addr)), a.InFilter)
+	return x.answer(x.ipv4.find(addr), a.InFilter)
 }
 
 func (x *Index) ownIPv6(v *version, bits [16]byte) Answer {
@@ -155,7 +155,7 @@ func (x *Index) ownIPv6(v *version, bits [16]byte) Answer {
 	if changed {
 		return a
 	}
-	return x.answer(x.ipv6.find(bits, hashIPv6(bits)), a.InFilter)
+	return x.answer(x.ipv6.slotOf(bits).terms, a.InFilter)
 }
 
 // User looks up a user.
