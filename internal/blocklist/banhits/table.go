@@ -76,6 +76,9 @@ func (t *table) drain(visit func(e Entry, hits int64)) {
 // apart by 64 bits of a seeded hash, so that a writer never waits for another to copy its names.
 type counts struct {
 	slots []slot
+	// seen has 16 bits for each slot, and one set for each entry. In a flood most hits are of no
+	// entry, and it says so without a walk over the slots.
+	seen  []atomic.Uint32
 	names []byte
 	// used has the slots that are taken in its high half, and the bytes of names in its low half.
 	used atomic.Uint64
@@ -92,13 +95,22 @@ type slot struct {
 }
 
 // init takes a power of two.
-func (c *counts) init(slots int) { c.slots, c.names = make([]slot, slots), make([]byte, 16*slots) }
+func (c *counts) init(slots int) {
+	c.slots, c.seen, c.names = make([]slot, slots), make([]atomic.Uint32, slots/2), make([]byte, 16*slots)
+}
+
+func (c *counts) seenBit(hash uint64) (word *atomic.Uint32, mask uint32) {
+	return &c.seen[hash>>40&uint64(len(c.seen)-1)], 1 << (hash >> 32 % 32)
+}
 
 // taken is in the hash of each slot that is.
 const taken = 1 << 63
 
 // find returns an entry's count, or nil if it has none.
 func (c *counts) find(hash uint64) *atomic.Int64 {
+	if word, mask := c.seenBit(hash); word.Load()&mask == 0 {
+		return nil
+	}
 	for i := hash; ; i++ {
 		switch s := &c.slots[i&uint64(len(c.slots)-1)]; s.hash.Load() {
 		case hash | taken:
@@ -122,6 +134,8 @@ func (c *counts) insert(hash uint64, tag ban.Tag, value, source string) (hits *a
 			if reserved == 0 {
 				return nil, false
 			}
+			word, mask := c.seenBit(hash)
+			word.Or(mask)
 			crowded = c.exceeds(reserved, 4) && !c.exceeds(reserved-1<<32-size, 4)
 		}
 		if held == 0 && s.hash.CompareAndSwap(0, hash) {
@@ -176,6 +190,7 @@ func (c *counts) drain(visit func(e Entry, hits int64)) {
 		visit(e, s.hits.Load())
 	}
 	clear(c.slots)
+	clear(c.seen)
 	c.used.Store(0)
 	c.full.Store(false)
 }
