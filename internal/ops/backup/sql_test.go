@@ -186,6 +186,31 @@ func TestOverwriteInSQLNeverOpensTheGate(t *testing.T) {
 	equal(s, fmt.Sprint(next.Stores[3].Name, next.Stores[3].Changes), "audit log of the dropped list kept 21")
 }
 
+func TestRestoreStartsAListsHitsFromZero(t *testing.T) {
+	s := start(t, in(sqlx.SQLite))
+	ctx := t.Context()
+	s.fillSQL()
+	must(s.lists.Create(ctx, "plain", blocklist.Settings{Authority: blocklist.Redis}))
+	s.importBans(s.lists.List("plain"), "feed", 7, 1)
+	s.take(0)
+	// denyOnce gives the hits of the list, and of the ban, after one more.
+	denyOnce := func(name string) [2]int64 {
+		mirror := must(s.lists.List(name).Mirror(ctx, blocklist.MirrorOptions{}))
+		equal(s, mirror.Enforce(ctx, blocklist.Visitor{User: "7"}), true)
+		mirror.Close()
+		report := must(s.lists.List(name).Hits(ctx, blocklist.HitsQuery{}))
+		return [2]int64{report.Total.Count, report.Entries[0].Hits.Count}
+	}
+	for _, name := range []string{"kept", "plain"} {
+		denyOnce(name)
+		equal(s, denyOnce(name), [2]int64{2, 2})
+	}
+	s.restore(backup.Request{Overwrite: true})
+	for _, name := range []string{"kept", "plain"} {
+		equal(s, denyOnce(name), [2]int64{1, 1})
+	}
+}
+
 func TestMirrorThatFollowsSQLTakesARestoreForNoDrop(t *testing.T) {
 	s := start(t, in(sqlx.SQLite))
 	ctx := t.Context()
