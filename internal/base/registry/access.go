@@ -18,6 +18,8 @@ type ListTracer interface {
 	Tracer
 	// Refreshes returns when an import last replaced each source of a list.
 	Refreshes(ctx context.Context, list string) (map[string]time.Time, error)
+	// SourceHits returns the hits of a list's most hit sources.
+	SourceHits(ctx context.Context, list string) (map[string]int64, error)
 }
 
 // Access is embedded by each kind's DB. Its method is unexported, which lets the DB be

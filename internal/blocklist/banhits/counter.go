@@ -63,8 +63,8 @@ func MostHitFirst(a, b Tally) int {
 const (
 	// MostSources is how many sources are told apart. The hits of any others are those of "".
 	MostSources = 1000
-	// mostTotals is lower, since each total is a series in a monitoring system.
-	mostTotals  = 100
+	// MostTotals is lower, since each total is a series in a monitoring system.
+	MostTotals  = 100
 	mostEntries = 16384
 )
 
@@ -146,7 +146,7 @@ func (c *Counter) add(e Entry, n Count) {
 		all.Source = ""
 	}
 	c.sources[all] = c.sources[all].Plus(n)
-	if len(c.totals) >= mostTotals && c.totals[e.Source] == 0 {
+	if len(c.totals) >= MostTotals && c.totals[e.Source] == 0 {
 		e.Source = ""
 	}
 	c.totals[e.Source] += n.Hits

@@ -96,7 +96,7 @@ func TestLongNamesAndEndlessSourcesStayBounded(t *testing.T) {
 	for _, n := range c.Totals() {
 		total += n
 	}
-	if taken != hits || total != hits || len(sources) > MostSources+1 || len(c.Totals()) > mostTotals+1 {
+	if taken != hits || total != hits || len(sources) > MostSources+1 || len(c.Totals()) > MostTotals+1 {
 		t.Errorf("%d sources have %d hits, and %d totals have %d", len(sources), taken, len(c.Totals()), total)
 	}
 }

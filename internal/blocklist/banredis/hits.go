@@ -142,10 +142,27 @@ func (c Catalog) Hits(ctx context.Context, list string) (sources, entries []banh
 			entries = append(entries, t)
 		}
 	}
-	for source, text := range hashes[hitShards].Val() {
+	return parseSources(hashes[hitShards].Val()), entries, nil
+}
+
+// SourceHits returns the stored hits of as many of a list's most hit sources as metrics tell apart.
+func (c Catalog) SourceHits(ctx context.Context, list string) (map[string]int64, error) {
+	fields, err := redisx.Get(ctx, c.Client, func() (map[string]string, error) {
+		return c.Client.Redis.HGetAll(ctx, keysOf(c.Prefix, list).sourceHits()).Result()
+	})
+	sources, hits := parseSources(fields), map[string]int64{}
+	slices.SortFunc(sources, banhits.MostHitFirst)
+	for _, t := range sources[:min(len(sources), banhits.MostTotals)] {
+		hits[t.Source] = t.Hits
+	}
+	return hits, err
+}
+
+func parseSources(fields map[string]string) (sources []banhits.Tally) {
+	for source, text := range fields {
 		sources = append(sources, banhits.Tally{Entry: banhits.Entry{Source: source}, Count: parseCount(text)})
 	}
-	return sources, entries, nil
+	return sources
 }
 
 // HitsOf returns the stored hits of each of some entries.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/redoubt/redoubt/internal/base/reach"
 	"github.com/redoubt/redoubt/internal/front/auth"
+	"github.com/redoubt/redoubt/internal/testkit/redistest"
 )
 
 // startWithTeams has a store, a list and a graph called ours, and others called theirs.
@@ -80,11 +81,22 @@ func TestEveryProtocolKeepsToTheTokensReach(t *testing.T) {
 func TestATokenHearsOfNothingElse(t *testing.T) {
 	f, ours, all := startWithTeams(t)
 	for _, name := range []string{"ours", "theirs"} {
+		f.call("POST /v1/block/"+name+"/add", `{"kind":"ip","value":"198.51.100.7"}`, 200, "", all)
+		redistest.Eventually(t, "a denial", func() bool { return f.askGate(name, "198.51.100.7").Code == 403 })
+	}
+	for _, name := range []string{"ours", "theirs"} {
+		redistest.Eventually(t, "its hit", func() bool {
+			return strings.HasPrefix(f.call("GET /v1/block/"+name+"/hits", "", 200, "", all).Body.String(), `{"hits":1,`)
+		})
 		f.call("POST ~/"+name+"/write", `{"name":"early","time":"2200-01-01","value":1}`, 422, "ahead", all)
 	}
 	f.server.config.Watcher.Round(t.Context())
 	f.call("GET /v1/token", "", 200, `{"name":"team","on":["series/ours",`, ours)
 	f.call("GET ~/planned", "", 404, `use one of: ours"`, ours)
+	for _, metric := range []string{"redoubt_list_hits", "redoubt_gate_hits_total"} {
+		f.call("GET /metrics", "", 200, metric+`{list="theirs",source="manual"} 1`, all)
+		f.call("GET /metrics", "", 200, metric+`{list="ours",source="manual"} 1`, ours)
+	}
 	for request, want := range map[string]string{
 		"GET ~": `["ours"]`, "GET /v1/block": `["ours"]`, "GET /v1/graph": `["ours"]`,
 		"GET ~/ours/count?selector=temp": "no series in store ours",

@@ -32,9 +32,17 @@ func (r *round) lookAtList(ctx context.Context, name string, s *scope) error {
 			return err
 		}
 	}
-	refreshes, err := registry.TracerOf(r.Lists, r.ledger.client).Refreshes(ctx, name)
+	tracer := registry.TracerOf(r.Lists, r.ledger.client)
+	refreshes, err := tracer.Refreshes(ctx, name)
 	if err != nil {
 		return err
+	}
+	hits, err := tracer.SourceHits(ctx, name)
+	if err != nil {
+		return err
+	}
+	for source, count := range hits {
+		s.read(listHits, float64(count), name, source)
 	}
 	subject := "list " + name
 	s.read(changeRate, r.countWrites(s, subject, "changes", info.Revision), name)

@@ -28,6 +28,7 @@ const (
 	refusedTotal  metric = "redoubt_store_refused"
 	consumerLag   metric = "redoubt_consumer_lag_seconds"
 	changeRate    metric = "redoubt_list_changes_per_second"
+	listHits      metric = "redoubt_list_hits"
 	fetchedAt     metric = "redoubt_subscription_last_success_timestamp_seconds"
 	fetchFailures metric = "redoubt_subscription_failures"
 	graphPending  metric = "redoubt_graph_pending"
@@ -49,6 +50,7 @@ var metrics = map[metric]struct {
 	refusedTotal:  {"The points or queries that a guard has ever refused.", []string{"store", "guard"}},
 	consumerLag:   {"How far a consumer group is behind, at least.", []string{"store", "group"}},
 	changeRate:    {"The changes made to a blocklist, by all processes.", []string{"list"}},
+	listHits:      {"The visitors that a blocklist has denied, in all processes, by the source of the ban.", []string{"list", "source"}},
 	fetchedAt:     {"When a subscription was last fetched well; 0 if never.", []string{"list", "source"}},
 	fetchFailures: {"The fetches of a subscription that have failed since then.", []string{"list", "source"}},
 	graphPending:  {"The changes to a graph that its upkeep has yet to see to.", []string{"graph"}},
