@@ -104,10 +104,6 @@ func (l *List) Blocked(ctx context.Context, v Visitor) (bool, error) {
 	return err == nil && slices.ContainsFunc(covers, blocks), err
 }
 
-func anyBlocked(decisions []Decision, err error) (bool, error) {
-	return slices.ContainsFunc(decisions, func(d Decision) bool { return d.Blocked }), err
-}
-
 func (l *List) decide(ctx context.Context, keys []ban.Key, ask func(*instance, context.Context, []ban.Key) ([]banredis.Cover, error)) ([]Decision, error) {
 	covers := make([]banredis.Cover, len(keys))
 	err := l.use(ctx, emptyIfAbsent, func(in *instance) error {
