@@ -133,14 +133,14 @@ func checkMirror(s *session) {
 	})
 	runtime.GC()
 
-	var quiet, quietCounted, allHits, allHitsCounted, miss, changing, member, direct, directHits []float64
+	var quiet, quietCounted, allHits, allHitsCounted, miss, changing, member, direct, memberHits, directHits []float64
 	var changes int
 	var changingFor time.Duration
 	for range s.rounds {
 		theirs, ours := s.timeDirectChecks(list, set, f, random)
 		member, direct = append(member, theirs), append(direct, ours)
-		_, ours = s.timeDirectChecks(list, set, f, hits)
-		directHits = append(directHits, ours)
+		theirs, ours = s.timeDirectChecks(list, set, f, hits)
+		memberHits, directHits = append(memberHits, theirs), append(directHits, ours)
 		quiet, quietCounted = append(quiet, s.timeChecks(m, random, false)), append(quietCounted, s.timeChecks(m, random, true))
 		allHits, allHitsCounted = append(allHits, s.timeChecks(m, hits, false)), append(allHitsCounted, s.timeChecks(m, hits, true))
 		miss = append(miss, timeRandomReads(5*len(f.addresses)))
@@ -171,10 +171,12 @@ func checkMirror(s *session) {
 		row("List.Blocked, random addresses", direct),
 		row("List.Blocked, listed addresses", directHits),
 		row("SISMEMBER, which knows no ranges", member),
+		row("  in turns with the listed addresses", memberHits),
 	})
 	s.report.atLeast("Mirror check, against SISMEMBER", middle(member)/middle(quiet), 1000)
 	s.report.atLeast("  under a stream of changes", middle(member)/middle(changing), 1000)
 	s.report.atMost("  a listed address, with its hit counted", middle(allHitsCounted), 150, " ns")
 	s.report.atMost("  allocations", allocations, 0, "")
 	s.report.atMost("Direct check, against the time of SISMEMBER", middle(direct)/middle(member), 1.5, "×")
+	s.report.atMost("  of a listed address", middle(directHits)/middle(memberHits), 1.5, "×")
 }
