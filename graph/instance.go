@@ -2,6 +2,7 @@ package graph
 
 import (
 	"context"
+	"iter"
 	"time"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
@@ -14,14 +15,31 @@ import (
 
 // store is what an authority does. All else is built on it, once.
 type store interface {
-	View(context.Context, ...follow.User) ([]follow.View, error)
+	// View looks at some users' edges of one kind, and Beyond reads on from there.
+	View(context.Context, follow.Kind, ...follow.User) ([]follow.View, error)
 	Beyond(follow.View) follow.Deep
-	FollowersAmong(ctx context.Context, u follow.User, candidates []follow.User) (map[follow.User]follow.Seconds, error)
+	// Peek is View for the follows of users who are only being shown. It loads no copy,
+	// and so its round trips do not grow with the users.
+	Peek(context.Context, ...follow.User) ([]follow.View, error)
+	// Standings returns how a user stands to each of some others, who may repeat or be that
+	// user. It may leave out Out[KindPrivate] and In[KindMute].
+	Standings(ctx context.Context, u follow.User, others []follow.User) ([]follow.Standing, error)
+	// FollowsAmong returns, in any order, the follows from any of some distinct users to any of some others.
+	FollowsAmong(ctx context.Context, followers, followees []follow.User) ([]follow.Edge, error)
+	// Edges visits the edges of every kind.
 	Edges(context.Context, func(follow.Edge) error) error
+
+	// Apply makes changes by the rules of follow.Decide, each follower's in order.
 	Apply(context.Context, []follow.Change, follow.Request) (follow.Receipt, error)
+	// Import is Apply with follow.Add for very many edges. They come in order of kind, last
+	// first, and then of follower and of followee, with no pair twice in a kind. stored
+	// hears of each edge once, when its result is safe.
+	Import(ctx context.Context, edges iter.Seq2[follow.Edge, error], stored func(follow.Edge, follow.Result)) error
 
 	HoldRemoval(context.Context, follow.User, time.Duration) error
-	EndRemoval(context.Context, follow.User) error
+	// Erase ends a removal, and leaves the id nowhere. If the user has an edge of any kind,
+	// it reports false and the removal goes on.
+	Erase(context.Context, follow.User) (erased bool, err error)
 	Removals(context.Context) (abandoned map[follow.User]bool, err error)
 
 	// Drain is the upkeep that is quick and urgent, and Reconcile the rest.

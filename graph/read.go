@@ -65,7 +65,7 @@ func (g *Graph) look(ctx context.Context, ids []string, do func([]viewed) error)
 		return err
 	}
 	return g.use(ctx, emptyIfAbsent, func(in *instance) error {
-		views, err := in.View(ctx, users...)
+		views, err := in.View(ctx, follow.KindFollow, users...)
 		if err != nil {
 			return err
 		}

@@ -62,14 +62,14 @@ func (r Relation) Mutual() bool { return !r.Following.IsZero() && !r.FollowedBy.
 func (g *Graph) Relations(ctx context.Context, user string, others ...string) ([]Relation, error) {
 	relations := make([]Relation, len(others))
 	err := g.relate(ctx, user, others, func(v viewed, others []follow.User, records []follow.Record) error {
-		followers, err := v.in.FollowersAmong(ctx, v.user, others)
-		for i, r := range records {
+		standings, err := v.in.Standings(ctx, v.user, others)
+		for i, s := range standings {
 			relations[i] = (Relation{})
-			if r != "" {
-				relations[i].Following = r.Time().Time()
+			if records[i] != "" {
+				relations[i].Following = records[i].Time().Time()
 			}
-			if since, follows := followers[others[i]]; follows {
-				relations[i].FollowedBy = since.Time()
+			if tie := s.In[follow.KindFollow]; tie.Exists {
+				relations[i].FollowedBy = tie.Since.Time()
 			}
 		}
 		return err
@@ -108,10 +108,14 @@ func (g *Graph) FolloweesWhoFollow(ctx context.Context, user, account string) ([
 		for r := range following.All() {
 			followees = append(followees, r.User())
 		}
-		followers, err := account.in.FollowersAmong(ctx, account.user, followees)
+		edges, err := account.in.FollowsAmong(ctx, followees, []follow.User{account.user})
+		followers := map[follow.User]bool{}
+		for _, e := range edges {
+			followers[e.Follower] = true
+		}
 		var both []byte
 		for r := range following.All() {
-			if _, follows := followers[r.User()]; follows {
+			if followers[r.User()] {
 				both = append(both, r...)
 			}
 		}

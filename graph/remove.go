@@ -59,7 +59,10 @@ func (in *instance) remove(ctx context.Context, u follow.User, stepped func(ende
 		case err != nil:
 			return err
 		case len(edges) == 0 && drained:
-			return in.EndRemoval(ctx, u)
+			if erased, err := in.Erase(ctx, u); err != nil || erased {
+				return err
+			}
+			continue
 		case len(edges) == 0:
 			// A follow whose writer died is in no list of the user's yet.
 			drained, err = true, in.Drain(ctx)
@@ -89,7 +92,7 @@ func (in *instance) newestEdges(ctx context.Context, u follow.User) (counts foll
 	if in.hot != nil {
 		deep = in.hot.Graph
 		view, err = in.hot.Graph.View(ctx, u)
-	} else if views, viewErr := in.redis.View(ctx, u); viewErr != nil {
+	} else if views, viewErr := in.redis.View(ctx, follow.KindFollow, u); viewErr != nil {
 		err = viewErr
 	} else {
 		view = views[0]
@@ -98,7 +101,7 @@ func (in *instance) newestEdges(ctx context.Context, u follow.User) (counts foll
 		var list follow.List
 		list, err = view.Read(ctx, deep, u, side, follow.Newest, in.batchSize())
 		for r := range list.All() {
-			edges = append(edges, follow.EdgeOf(u, side, r))
+			edges = append(edges, follow.EdgeOf(follow.KindFollow, u, side, r))
 		}
 	}
 	return view.Counts, edges, err

@@ -87,5 +87,8 @@ func (g *Graph) Verify(ctx context.Context) (Verification, error) {
 		found, err = in.Verify(ctx)
 		return err
 	})
-	return Verification(found), err
+	return Verification{
+		Users: found.Users, Follows: found.Edges[follow.KindFollow],
+		Halves: found.Halves, Counts: found.Counts, Keys: found.Keys, Copies: found.Copies,
+	}, err
 }

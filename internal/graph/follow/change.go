@@ -7,63 +7,66 @@ import (
 	"github.com/redoubt/redoubt/internal/base/fault"
 )
 
-// Side is one of a user's two lists.
-type Side int
-
-const (
-	// Following is whom the user follows. It is the truth about an edge.
-	Following Side = iota
-	Followers
-)
-
-// Counts is the length of each side.
-type Counts [2]int
-
-// Edge is a follow.
-type Edge struct {
-	Follower, Followee User
-	Since              Seconds
-}
-
-// EdgeOf returns the edge of which a record in one of a user's lists is an end.
-func EdgeOf(u User, side Side, r Record) Edge {
-	if side == Following {
-		return Edge{u, r.User(), r.Time()}
-	}
-	return Edge{r.User(), u, r.Time()}
-}
-
-// Verb is what a Change does.
+// Verb is what a Change does. Decide has the rules.
 type Verb byte
 
+// The first three are acts of users, and their Kind is KindFollow.
 const (
-	Follow   Verb = 'f'
+	// Follow makes a follow, or a request if the followee is private.
+	Follow Verb = 'f'
+	// Unfollow ends a follow or a request.
 	Unfollow Verb = 'u'
+	// Approve turns a request into a follow.
+	Approve Verb = 'p'
+	// Add makes an edge of its kind, whoever is private.
+	Add Verb = 'a'
+	// End ends an edge of its kind, and no other.
+	End Verb = 'e'
 	// Restate makes the followee's list agree with the follower's about this very edge.
 	Restate Verb = 'r'
 )
 
-// Change is a verb and its edge. An Unfollow spares a follow that is newer than its time.
+// Change is a verb and its edge. An Unfollow or an End spares an edge that is newer than its time.
 type Change struct {
 	Verb Verb
 	Edge
 }
 
-// NewChange refuses a bad id, and a user who would follow themselves.
-func NewChange(verb Verb, follower, followee string, since Seconds) (c Change, err error) {
-	c.Verb, c.Since = verb, since
-	if c.Follower, err = ParseUser(follower); err != nil {
-		return c, err
-	} else if c.Followee, err = ParseUser(followee); err != nil {
-		return c, err
-	} else if c.Follower == c.Followee {
-		return c, ErrSelf
-	}
-	return c, nil
+// NewChange is NewEdge for a follow, with a verb.
+func NewChange(verb Verb, follower, followee string, since Seconds) (Change, error) {
+	e, err := NewEdge(KindFollow, follower, followee, since)
+	return Change{verb, e}, err
 }
 
-// ErrSelf is the error of an edge from a user to the same user.
+// NewEdge refuses a bad id, and a user at both ends. KindPrivate alone must have that,
+// and may leave out the followee.
+func NewEdge(kind Kind, follower, followee string, since Seconds) (e Edge, err error) {
+	e.Kind, e.Since = kind, since
+	if kind == KindPrivate && followee == "" {
+		followee = follower
+	}
+	if e.Follower, err = ParseUser(follower); err != nil {
+		return e, err
+	}
+	e.Followee, err = ParseUser(followee)
+	switch self := e.Follower == e.Followee; {
+	case err != nil || self == (kind == KindPrivate):
+		return e, err
+	case kind == KindPrivate:
+		return e, fault.Invalidf("an account is private or public to everybody; give one id, not %s and %s", e.Follower, e.Followee)
+	case kind == KindBlock || kind == KindMute:
+		return e, selfError{fault.Invalidf("a user cannot %s themselves; give two different ids", kind)}
+	}
+	return e, ErrSelf
+}
+
+// ErrSelf matches the error of an edge from a user to the same user.
 var ErrSelf = fault.Invalidf("a user cannot follow themselves; give two different ids")
+
+// selfError is ErrSelf in other words.
+type selfError struct{ error }
+
+func (selfError) Unwrap() error { return ErrSelf }
 
 // Result is what came of a Change.
 type Result byte
@@ -71,9 +74,22 @@ type Result byte
 const (
 	Unchanged Result = '0'
 	Changed   Result = '1'
-	// Capped is a Follow by a user who already follows as many as is allowed.
+	// Requested is a change that made a request, and StillRequested one that found it there.
+	Requested      Result = 'q'
+	StillRequested Result = 'w'
+	// Capped is a change whose follower already has as many edges of the kind as is allowed.
 	Capped Result = 'c'
+	// CappedRequests is Capped for a request, which a Follow may turn out to be.
+	CappedRequests Result = 'd'
+	// Blocked is a follow or a request between users of whom one blocks the other.
+	Blocked Result = 'b'
 )
+
+// Refused reports whether the change was not allowed. No receipt is kept of such a one.
+func (r Result) Refused() bool { return r == Capped || r == CappedRequests || r == Blocked }
+
+// Altered reports whether the change altered the graph.
+func (r Result) Altered() bool { return r == Changed || r == Requested }
 
 // MaxBatch is the most changes that go to Redis in one call.
 const MaxBatch = 64
@@ -102,7 +118,10 @@ var ErrGone = errors.New("the graph is gone")
 
 // Findings is what a verification saw and repaired.
 type Findings struct {
-	Users, Follows int64
+	Users int64
+	Edges [Kinds]int64
+	// Forbidden counts the follows and requests that were ended since a block forbids them.
+	Forbidden int64
 	// Halves counts edges that were in one direction only, Counts those that were
 	// wrong, Keys those that were missing or unreadable, and Copies the users of
 	// whom Redis had something else than SQL.

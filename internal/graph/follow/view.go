@@ -5,8 +5,9 @@ import (
 	"strings"
 )
 
-// View is what one look at a user shows.
+// View is what one look at a user's edges of one kind shows.
 type View struct {
+	Kind   Kind
 	Counts Counts
 	// Newest is the start of each side, and More is set where that is not all.
 	Newest [2]List
@@ -15,7 +16,7 @@ type View struct {
 	Version int64
 }
 
-// Deep reads on where a View ends.
+// Deep reads on where a View ends, in the lists of its kind.
 type Deep interface {
 	// Older returns records of a side that are older than one, newest first: about
 	// as many as are wanted, and some unless there are no more.

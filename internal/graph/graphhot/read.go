@@ -13,7 +13,7 @@ import (
 )
 
 // View looks at some users, in one round trip if Redis has them. It loads those it has not.
-func (g *Graph) View(ctx context.Context, users ...follow.User) (views []follow.View, err error) {
+func (g *Graph) View(ctx context.Context, _ follow.Kind, users ...follow.User) (views []follow.View, err error) {
 	views = make([]follow.View, len(users))
 	copies, missed := g.copies(ctx, users...)
 	for i := 0; i < len(users) && err == nil; i++ {

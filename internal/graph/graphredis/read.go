@@ -80,7 +80,7 @@ func (s *shard) readAll(ctx context.Context, reads []*singleRead) {
 }
 
 // View looks at some users, in one round trip.
-func (g *Graph) View(ctx context.Context, users ...follow.User) ([]follow.View, error) {
+func (g *Graph) View(ctx context.Context, _ follow.Kind, users ...follow.User) ([]follow.View, error) {
 	views := make([]follow.View, len(users))
 	return views, g.fetch(ctx, users, func(i int, stored, marker string) error {
 		h, err := g.parseHead(users[i], stored, marker)
@@ -131,7 +131,7 @@ func (g *Graph) older(ctx context.Context, u follow.User, side follow.Side, befo
 // eachView visits the views of many users, without holding them all.
 func (g *Graph) eachView(ctx context.Context, users []follow.User, visit func(follow.User, follow.View) error) error {
 	for batch := range slices.Chunk(users, 4*headsPerCall) {
-		views, err := g.View(ctx, batch...)
+		views, err := g.View(ctx, follow.KindFollow, batch...)
 		for i := 0; i < len(batch) && err == nil; i++ {
 			err = visit(batch[i], views[i])
 		}
@@ -168,7 +168,7 @@ func (g *Graph) Edges(ctx context.Context, visit func(follow.Edge) error) error 
 	return g.eachView(ctx, users, func(u follow.User, v follow.View) error {
 		return v.Walk(ctx, g, u, follow.Following, follow.Newest, follow.All, func(run follow.List) error {
 			for r := range run.All() {
-				if err := visit(follow.EdgeOf(u, follow.Following, r)); err != nil {
+				if err := visit(follow.EdgeOf(follow.KindFollow, u, follow.Following, r)); err != nil {
 					return err
 				}
 			}

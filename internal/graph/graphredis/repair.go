@@ -90,7 +90,7 @@ func (v *verification) walkSide(ctx context.Context, u follow.User, side follow.
 		err = h.view().Walk(ctx, v, u, side, follow.Newest, follow.All, func(run follow.List) error {
 			for r := range run.All() {
 				t.walked, t.sum = t.walked+1, t.sum+maphash.Comparable(v.seed, r)
-				visit(side, follow.EdgeOf(u, side, r))
+				visit(side, follow.EdgeOf(follow.KindFollow, u, side, r))
 			}
 			return nil
 		})

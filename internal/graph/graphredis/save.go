@@ -75,7 +75,7 @@ func (g *Graph) Followees(ctx context.Context, visit func(follow.User, follow.Li
 func (g *Graph) eachFollower(ctx context.Context, u follow.User, v follow.View, visit func(follow.Edge) error) error {
 	return v.Walk(ctx, g, u, follow.Followers, follow.Newest, follow.All, func(run follow.List) error {
 		for r := range run.All() {
-			if err := visit(follow.EdgeOf(u, follow.Followers, r)); err != nil {
+			if err := visit(follow.EdgeOf(follow.KindFollow, u, follow.Followers, r)); err != nil {
 				return err
 			}
 		}
@@ -100,7 +100,7 @@ func (g *Graph) wholeFollowing(ctx context.Context, u follow.User, v follow.View
 			return list, nil
 		}
 		last, lastCount = list, v.Counts[follow.Following]
-		views, err := g.View(ctx, u)
+		views, err := g.View(ctx, follow.KindFollow, u)
 		if err != nil {
 			return "", err
 		}

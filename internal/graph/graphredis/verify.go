@@ -78,7 +78,7 @@ func (v *verification) run(ctx context.Context) error {
 		halves++
 		if side == follow.Following {
 			sums[hash%buckets] += hash
-			v.Follows++
+			v.Findings.Edges[follow.KindFollow]++
 		} else {
 			sums[hash%buckets] -= hash
 		}

@@ -20,7 +20,7 @@ func (g *Graph) Verify(ctx context.Context) (found follow.Findings, err error) {
 		counted[u] = counts
 	}
 	err = g.eachRow(ctx, func(r row) error {
-		found.Follows++
+		found.Edges[follow.KindFollow]++
 		count(r.Follower, follow.Following)
 		count(r.Followee, follow.Followers)
 		if at := g.positions(r.Edge); !bytes.Equal(at[0], r.positions[0]) || !bytes.Equal(at[1], r.positions[1]) {
