@@ -23,4 +23,8 @@ var (
 	ErrOutcomeUnknown = fault.ErrOutcomeUnknown
 	// ErrFollowingTooMany is the [ErrInvalid] of a follow past [Settings.MaxFollowing].
 	ErrFollowingTooMany = fault.Newf(fault.ErrConflict, "unfollow somebody first")
+	// ErrListFull is the same for a user's sent requests, blocks or mutes, each of which has that limit too.
+	ErrListFull = fault.Newf(fault.ErrConflict, "end one of them first")
+	// ErrBlocked is the [ErrInvalid] of a follow between users of whom one blocks the other.
+	ErrBlocked = fault.Newf(fault.ErrConflict, "one of them blocks the other")
 )

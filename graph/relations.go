@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
@@ -17,12 +16,17 @@ func (g *Graph) Follows(ctx context.Context, follower, followee string) (bool, e
 // FollowsEach reports whether a user follows each of up to [MaxPage] others, at the
 // cost of asking about one.
 func (g *Graph) FollowsEach(ctx context.Context, user string, others ...string) ([]bool, error) {
+	users, err := parseUpTo(MaxPage, others)
+	if err != nil {
+		return nil, err
+	}
 	follows := make([]bool, len(others))
-	err := g.relate(ctx, user, others, func(_ viewed, _ []follow.User, records []follow.Record) error {
-		for i, r := range records {
+	err = g.look(ctx, follow.KindFollow, []string{user}, func(v []viewed) error {
+		following, err := v[0].all(ctx, follow.Following)
+		for i, r := range following.FindEach(users) {
 			follows[i] = r != ""
 		}
-		return nil
+		return err
 	})
 	if err != nil {
 		return nil, err
@@ -30,47 +34,55 @@ func (g *Graph) FollowsEach(ctx context.Context, user string, others ...string) 
 	return follows, nil
 }
 
-// relate calls do with the user's record of following each of the others, or "".
-func (g *Graph) relate(ctx context.Context, user string, ids []string, do func(v viewed, others []follow.User, records []follow.Record) error) error {
-	if len(ids) > MaxPage {
-		return fault.Newf(fault.ErrTooLarge, "%d users are too many to check at once; ask about up to %d", len(ids), MaxPage)
-	}
-	others, err := parseUsers(ids...)
-	if err != nil {
-		return err
-	}
-	return g.look(ctx, []string{user}, func(v []viewed) error {
-		following, err := v[0].all(ctx, follow.Following)
-		if err != nil {
-			return err
-		}
-		return do(v[0], others, following.FindEach(others))
-	})
-}
-
-// Relation is how a user stands to another.
+// Relation is how a user stands to another. Each time says since when something has been
+// so, and the zero time is not at all. It never says whether the other mutes the user.
 type Relation struct {
-	// Following is since when the user follows the other, and FollowedBy since when
-	// the other follows the user. The zero time is not at all.
+	// Following is for the user's follow of the other, and FollowedBy for the other's of the user.
 	Following, FollowedBy time.Time
+	// Requested is for the user's request to follow the other, and RequestedBy for the other's.
+	Requested, RequestedBy time.Time
+	Blocking, BlockedBy    time.Time
+	Muting                 time.Time
+	// Private is whether the other is.
+	Private bool
 }
 
 // Mutual reports whether the two follow each other.
 func (r Relation) Mutual() bool { return !r.Following.IsZero() && !r.FollowedBy.IsZero() }
 
+// Blocked reports whether either blocks the other.
+func (r Relation) Blocked() bool { return !r.Blocking.IsZero() || !r.BlockedBy.IsZero() }
+
+func relationOf(s follow.Standing) Relation {
+	since := func(tie follow.Tie) time.Time {
+		if !tie.Exists {
+			return time.Time{}
+		}
+		return tie.Since.Time()
+	}
+	return Relation{
+		Following: since(s.Out[follow.KindFollow]), FollowedBy: since(s.In[follow.KindFollow]),
+		Requested: since(s.Out[follow.KindRequest]), RequestedBy: since(s.In[follow.KindRequest]),
+		Blocking: since(s.Out[follow.KindBlock]), BlockedBy: since(s.In[follow.KindBlock]),
+		Muting: since(s.Out[follow.KindMute]), Private: s.In[follow.KindPrivate].Exists,
+	}
+}
+
 // Relations returns how a user stands to each of up to [MaxPage] others.
 func (g *Graph) Relations(ctx context.Context, user string, others ...string) ([]Relation, error) {
+	u, err := follow.ParseUser(user)
+	if err != nil {
+		return nil, err
+	}
+	users, err := parseUpTo(MaxPage, others)
+	if err != nil {
+		return nil, err
+	}
 	relations := make([]Relation, len(others))
-	err := g.relate(ctx, user, others, func(v viewed, others []follow.User, records []follow.Record) error {
-		standings, err := v.in.Standings(ctx, v.user, others)
+	err = g.use(ctx, emptyIfAbsent, func(in *instance) error {
+		standings, err := in.Standings(ctx, u, users)
 		for i, s := range standings {
-			relations[i] = (Relation{})
-			if records[i] != "" {
-				relations[i].Following = records[i].Time().Time()
-			}
-			if tie := s.In[follow.KindFollow]; tie.Exists {
-				relations[i].FollowedBy = tie.Since.Time()
-			}
+			relations[i] = relationOf(s)
 		}
 		return err
 	})
@@ -80,60 +92,8 @@ func (g *Graph) Relations(ctx context.Context, user string, others ...string) ([
 	return relations, nil
 }
 
-// Common returns those whom two users both follow, as they are in the first one's list.
-func (g *Graph) Common(ctx context.Context, user, other string) ([]Link, error) {
-	return g.filterFollowing(ctx, user, other, func(following follow.List, other viewed) (follow.List, error) {
-		theirs, err := other.all(ctx, follow.Following)
-		return following.Among(theirs), err
-	})
-}
-
-// Mutuals returns those whom a user follows and who follow back, as they are in the
-// user's list.
-func (g *Graph) Mutuals(ctx context.Context, user string) ([]Link, error) {
-	return g.FolloweesWhoFollow(ctx, user, user)
-}
-
-// FolloweesWhoFollow returns those whom a user follows and who follow an account, as
-// they are in the user's list. Its cost goes by the shorter of the two lists.
-func (g *Graph) FolloweesWhoFollow(ctx context.Context, user, account string) ([]Link, error) {
-	return g.filterFollowing(ctx, user, account, func(following follow.List, account viewed) (follow.List, error) {
-		// Asking after one followee costs as much as reading this many followers.
-		const lookUpCost = 16
-		if n, _ := following.Count(); !account.More[follow.Followers] || account.Counts[follow.Followers] <= lookUpCost*n {
-			followers, err := account.all(ctx, follow.Followers)
-			return following.Among(followers), err
-		}
-		var followees []follow.User
-		for r := range following.All() {
-			followees = append(followees, r.User())
-		}
-		edges, err := account.in.FollowsAmong(ctx, followees, []follow.User{account.user})
-		followers := map[follow.User]bool{}
-		for _, e := range edges {
-			followers[e.Follower] = true
-		}
-		var both []byte
-		for r := range following.All() {
-			if followers[r.User()] {
-				both = append(both, r...)
-			}
-		}
-		return follow.List(both), err
-	})
-}
-
-func (g *Graph) filterFollowing(ctx context.Context, user, other string, filter func(following follow.List, other viewed) (follow.List, error)) ([]Link, error) {
-	var list follow.List
-	err := g.look(ctx, []string{user, other}, func(v []viewed) (err error) {
-		list, err = v[0].all(ctx, follow.Following)
-		if err == nil {
-			list, err = filter(list, v[1])
-		}
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return linksOf(list), nil
+// IsPrivate reports whether new follows of a user need approval.
+func (g *Graph) IsPrivate(ctx context.Context, user string) (bool, error) {
+	relations, err := g.Relations(ctx, user, user)
+	return err == nil && relations[0].Private, err
 }

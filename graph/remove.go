@@ -14,13 +14,13 @@ import (
 // removalTerm is how long the upkeep leaves a removal to whoever was last at it.
 const removalTerm = 15 * time.Second
 
-// Remove ends all of a user's follows in both directions, in small steps, and
-// returns how many it ended. progress, if not nil, hears after each step how many
-// that is so far and how many are left.
+// Remove ends all of a user's follows, requests, blocks and mutes in both directions, in
+// small steps, and then erases the id from Redis and SQL. It returns how many follows it
+// ended. progress, if not nil, hears after each step how many that is so far and how many are left.
 //
 // Every step leaves the counts equal to the lists. If Remove is interrupted, the
 // upkeep of any process finishes it, as does calling it again. Nothing stops the id
-// from being used afterwards.
+// from being used afterwards, as that of a new and public user whom nobody blocks.
 func (g *Graph) Remove(ctx context.Context, user string, progress func(removed, left int)) (removed int, err error) {
 	u, err := follow.ParseUser(user)
 	if err != nil {
@@ -44,67 +44,87 @@ func (g *Graph) Remove(ctx context.Context, user string, progress func(removed, 
 	return removed, err
 }
 
+// remove tells stepped of follows alone. A count of the rest would show who is muted.
 func (in *instance) remove(ctx context.Context, u follow.User, stepped func(ended, left int)) error {
 	const mostIdleSteps = 3
 	var last []follow.Edge
-	for renew, idle, drained := int64(0), 0, in.hot != nil; ; {
+	for renew, idle, drained := int64(0), 0, false; idle < mostIdleSteps; {
 		if now := in.db.now(); now >= renew {
 			if err := in.HoldRemoval(ctx, u, removalTerm); err != nil {
 				return err
 			}
 			renew = now + int64(removalTerm.Seconds())/3
 		}
-		counts, edges, err := in.newestEdges(ctx, u)
+		view, edges, err := in.nextEdges(ctx, u)
+		ended := 0
 		switch {
 		case err != nil:
 			return err
-		case len(edges) == 0 && drained:
+		case len(edges) == 0 && !drained && in.Authority == Redis:
+			// An edge whose writer died is in no list of the user's yet.
+			if err := in.Drain(ctx); err != nil {
+				return err
+			}
+			drained = true
+			continue
+		case len(edges) == 0:
 			if erased, err := in.Erase(ctx, u); err != nil || erased {
 				return err
 			}
-			continue
-		case len(edges) == 0:
-			// A follow whose writer died is in no list of the user's yet.
-			drained, err = true, in.Drain(ctx)
+			drained = false
+		default:
+			ended, err = in.end(ctx, edges)
+			if view.Kind == follow.KindFollow {
+				stepped(ended, max(view.Counts[follow.Following]+view.Counts[follow.Followers]-ended, 0))
+			}
 			if err != nil {
 				return err
 			}
-			continue
-		}
-		ended, err := in.end(ctx, edges)
-		stepped(ended, max(counts[follow.Following]+counts[follow.Followers]-ended, 0))
-		if err != nil {
-			return err
 		}
 		idle++
 		if ended > 0 || !slices.Equal(edges, last) {
 			idle, last = 0, edges
-		} else if idle == mostIdleSteps {
-			return fault.Damagedf("graph %s lists follows of user %s that cannot be ended, since another program has changed them; run graph verify", in.name, u)
 		}
 	}
+	if len(last) == 0 {
+		return fault.TryAgainf("user %s of graph %s keeps getting new edges; stop what makes them", u, in.name)
+	}
+	return fault.Damagedf("graph %s lists edges of user %s that cannot be ended, since another program has changed them; run graph verify", in.name, u)
 }
 
-// newestEdges returns a step's worth of a user's edges, from the authority.
-func (in *instance) newestEdges(ctx context.Context, u follow.User) (counts follow.Counts, edges []follow.Edge, err error) {
-	var view follow.View
-	var deep follow.Deep = in.redis
-	if in.hot != nil {
-		deep = in.hot.Graph
-		view, err = in.hot.Graph.View(ctx, u)
-	} else if views, viewErr := in.redis.View(ctx, follow.KindFollow, u); viewErr != nil {
-		err = viewErr
-	} else {
-		view = views[0]
-	}
-	for side := follow.Following; side <= follow.Followers && err == nil; side++ {
-		var list follow.List
-		list, err = view.Read(ctx, deep, u, side, follow.Newest, in.batchSize())
-		for r := range list.All() {
-			edges = append(edges, follow.EdgeOf(follow.KindFollow, u, side, r))
+// removalOrder keeps to the last what protects the user from new followers.
+var removalOrder = [follow.Kinds]follow.Kind{follow.KindFollow, follow.KindRequest, follow.KindMute, follow.KindBlock, follow.KindPrivate}
+
+// nextEdges returns a step's worth of a user's edges, of the first kind that has any.
+func (in *instance) nextEdges(ctx context.Context, u follow.User) (view follow.View, edges []follow.Edge, err error) {
+	for _, kind := range removalOrder {
+		var deep follow.Deep
+		view, deep, err = in.viewInAuthority(ctx, kind, u)
+		for side := follow.Following; side <= follow.Followers && err == nil; side++ {
+			var list follow.List
+			list, err = view.Read(ctx, deep, u, side, follow.Newest, in.batchSize())
+			for r := range list.All() {
+				edges = append(edges, follow.EdgeOf(kind, u, side, r))
+			}
+		}
+		if err != nil || len(edges) > 0 {
+			break
 		}
 	}
-	return view.Counts, edges, err
+	return view, edges, err
+}
+
+// viewInAuthority neither reads a copy nor loads one.
+func (in *instance) viewInAuthority(ctx context.Context, kind follow.Kind, u follow.User) (follow.View, follow.Deep, error) {
+	if in.hot != nil {
+		view, err := in.hot.Graph.View(ctx, u)
+		return view, in.hot.Graph, err
+	}
+	views, err := in.View(ctx, kind, u)
+	if err != nil {
+		return follow.View{}, nil, err
+	}
+	return views[0], in.Beyond(views[0]), nil
 }
 
 // batchSize is how many changes of a long job go to the store at once.
@@ -120,7 +140,10 @@ func (in *instance) end(ctx context.Context, edges []follow.Edge) (ended int, er
 	changes := make([]follow.Change, len(edges))
 	for i, e := range edges {
 		e.Since = follow.Latest
-		changes[i] = follow.Change{Verb: follow.Unfollow, Edge: e}
+		changes[i] = follow.Change{Verb: follow.End, Edge: e}
+		if e.Kind == follow.KindFollow {
+			changes[i].Verb = follow.Unfollow
+		}
 	}
 	receipt, err := in.Apply(ctx, changes, follow.Request{})
 	// A half that has outlived its edge would be found again and again.

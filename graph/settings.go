@@ -24,7 +24,8 @@ const (
 type Settings struct {
 	Authority Authority `json:"authority"`
 	// MaxFollowing is the most accounts that one user may follow: 50,000 by default,
-	// and at most 100,000. Followers have no limit.
+	// and at most 100,000. It also bounds a user's sent requests, blocks and mutes, each
+	// on its own. Followers have no limit.
 	MaxFollowing int `json:"max_following"`
 	// HotFollowers is how many of an account's newest followers Redis holds in front
 	// of [SQL]: 10,000 by default, and at most 100,000.
