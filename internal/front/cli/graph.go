@@ -22,12 +22,15 @@ type graphCommands struct {
 
 func (a *app) graphCommand() *cobra.Command {
 	c := &graphCommands{app: a}
-	cmd := group("graph", "Keep who follows whom", `
+	cmd := group("graph", "Keep who follows, blocks and mutes whom", `
 redoubt graph follow ada 42
 redoubt graph followers 42
 redoubt graph import edges.csv`,
-		c.create(), c.follow(), c.unfollow(), c.check(), c.relations(), c.following(), c.followers(), c.counts(), c.mutuals(), c.common(),
-		c.followeesWhoFollow(), c.importFiles(), c.export(), c.adopt(), c.remove(), c.verify(), c.info(), c.graphs(), c.accept(), c.drop())
+		c.create(), c.follow(), c.unfollow())
+	cmd.AddCommand(c.acts()...)
+	cmd.AddCommand(c.check(), c.relations(), c.following(), c.followers(), c.requests(), c.sentRequests(), c.blocks(), c.mutes(),
+		c.counts(), c.countsEach(), c.mutuals(), c.common(), c.followeesWhoFollow(), c.followeesWhoFollowEach(),
+		c.importFiles(), c.export(), c.adopt(), c.remove(), c.verify(), c.info(), c.graphs(), c.accept(), c.drop())
 	cmd.PersistentFlags().StringVar(&c.graph, "graph", graph.DefaultGraph, "`name` of the graph")
 	return cmd
 }
@@ -66,47 +69,14 @@ func userCommand(use, short, examples string) *cobra.Command {
 	return cmd
 }
 
-func (c *graphCommands) follow() *cobra.Command {
-	cmd := userCommand("follow A B", "Make A follow B", `
-redoubt graph follow ada 42
-redoubt graph follow --at 2026-03-29T14:30:00Z -- -1001 ada`)
-	return c.changes(cmd, (*graphapi.Service).Follow, "%s now follows %s.", "%s already follows %s; nothing changed.")
-}
-
-func (c *graphCommands) unfollow() *cobra.Command {
-	cmd := userCommand("unfollow A B", "Make A stop following B", `
-redoubt graph unfollow ada 42`)
-	cmd.Long = cmd.Short + `.
-
-With --at, it spares a follow that is newer than that.`
-	return c.changes(cmd, (*graphapi.Service).Unfollow, "%s no longer follows %s.", "%s did not follow %s at that time; nothing changed.")
-}
-
-// changes prints one of two formats, which take the follower and the followee.
-func (c *graphCommands) changes(cmd *cobra.Command, apply func(*graphapi.Service, context.Context, string, string, graphapi.Change) (graphapi.Changed, error), changed, unchanged string) *cobra.Command {
-	var change graphapi.Change
-	addFlags(cmd.Flags(), &change)
-	return c.runs(cmd, func(ctx context.Context, service *graphapi.Service, args []string) error {
-		change.Follower, change.Followee = graphapi.ID(args[0]), graphapi.ID(args[1])
-		result, err := apply(service, ctx, c.graph, "", change)
-		defer c.warnUnpublished(result.Publication, "graph verify")
-		return show(c.app, result, err, func() {
-			format := unchanged
-			if result.Changed {
-				format = changed
-			}
-			c.println(format, formatValue(result.Follower), formatValue(result.Followee))
-		})
-	})
-}
-
 func (c *graphCommands) remove() *cobra.Command {
-	cmd := userCommand("remove USER", "End all of a user's follows, in both directions", `
+	cmd := userCommand("remove USER", "End all of a user's follows, requests, blocks and mutes, and erase the id", `
 redoubt graph remove 42`)
 	cmd.Long = cmd.Short + `.
 
 It works in small steps. If it is interrupted, a running serve finishes it, as does
-running it again. The id can be used again afterwards.`
+running it again. The id can be used again afterwards, as that of a new user whom
+nobody blocks.`
 	return c.runs(cmd, func(ctx context.Context, service *graphapi.Service, args []string) error {
 		progress := c.newProgress()
 		removed, err := service.Remove(ctx, c.graph, args[0], func(done, left int) { progress.report("Removing", int64(done), int64(done+left)) })

@@ -109,16 +109,21 @@ redoubt graph verify social`, c.graphArgument(optional))
 		v, err := service.Verify(ctx, c.graph)
 		return show(c.app, v, err, func() {
 			t := c.newTable()
-			t.finding("Halves", v.Halves, "follows that only one direction had")
+			t.finding("Halves", v.Halves, "edges that only one direction had")
 			t.finding("Counts", v.Counts, "counts that differed from their lists")
 			t.finding("Keys", v.Keys, "keys that were missing or unreadable")
 			t.finding("Copies", v.Copies, "users of whom Redis had something else than SQL")
+			t.finding("Forbidden", v.Forbidden, "follows and requests that a block forbids")
 			outcome := "nothing differed"
 			t.flush()
 			if v.Repaired > 0 {
 				outcome = "what differed is repaired"
 			}
 			c.println("Graph %s has %s among %s, and %s.", v.Graph, amount.Of(v.Follows, "follow"), amount.Of(v.Users, "user"), outcome)
+			if v.Requests+v.Blocks+v.Mutes+v.Private > 0 {
+				c.println("It also has %s, %s, %s and %s.",
+					amount.Of(v.Requests, "request"), amount.Of(v.Blocks, "block"), amount.Of(v.Mutes, "mute"), amount.Of(v.Private, "private account"))
+			}
 		})
 	})
 }

@@ -11,55 +11,6 @@ import (
 	"github.com/redoubt/redoubt/internal/front/api/graphapi"
 )
 
-func (c *graphCommands) check() *cobra.Command {
-	cmd := userCommand("check A B...", "Say whether A follows each B", `
-redoubt graph check ada 42
-redoubt graph check ada 42 43 44 | grep ^yes`)
-	cmd.Long = cmd.Short + `.
-
-It prints one line for each B, which starts with "yes" or "no", and exits with 0
-either way.`
-	return c.runs(cmd, func(ctx context.Context, service *graphapi.Service, args []string) error {
-		checked, err := service.Check(ctx, c.graph, graphapi.CheckOf(args[0], args[1:]))
-		return show(c.app, checked, err, func() {
-			for _, other := range checked.Others {
-				if other.Follows {
-					c.println("yes %s follows %s", formatValue(checked.User), formatValue(other.ID))
-				} else {
-					c.println("no %s does not follow %s", formatValue(checked.User), formatValue(other.ID))
-				}
-			}
-		})
-	})
-}
-
-func (c *graphCommands) relations() *cobra.Command {
-	cmd := userCommand("relations A B...", "Show since when A follows each B, and is followed by them", `
-redoubt graph relations ada 42 43`)
-	return c.runs(cmd, func(ctx context.Context, service *graphapi.Service, args []string) error {
-		related, err := service.Relations(ctx, c.graph, graphapi.CheckOf(args[0], args[1:]))
-		return show(c.app, related, err, func() {
-			t := c.newTable("USER", "FOLLOWING", "FOLLOWED BY")
-			for _, other := range related.Others {
-				t.row(formatValue(other.ID), formatMoment(other.Following, "-"), formatMoment(other.FollowedBy, "-"))
-			}
-			t.flush()
-		})
-	})
-}
-
-func (c *graphCommands) counts() *cobra.Command {
-	cmd := userCommand("counts USER", "Count a user's followees and followers", `
-redoubt graph counts 42 --json`)
-	return c.runs(cmd, func(ctx context.Context, service *graphapi.Service, args []string) error {
-		counts, err := service.Counts(ctx, c.graph, args[0])
-		return show(c.app, counts, err, func() {
-			c.println("following %d", counts.Following)
-			c.println("followers %d", counts.Followers)
-		})
-	})
-}
-
 func (c *graphCommands) following() *cobra.Command {
 	return c.pages((*graphapi.Service).Following, userCommand("following USER", "List those whom a user follows, newest first", `
 redoubt graph following ada --all`))
@@ -69,6 +20,26 @@ func (c *graphCommands) followers() *cobra.Command {
 	return c.pages((*graphapi.Service).Followers, userCommand("followers USER", "List those who follow a user, newest first", `
 redoubt graph followers 42 --limit 20
 redoubt graph followers 42 --all | cut -d' ' -f1`))
+}
+
+func (c *graphCommands) requests() *cobra.Command {
+	return c.pages((*graphapi.Service).Requests, userCommand("requests USER", "List those who wait for a user's approval, newest first", `
+redoubt graph requests ada`))
+}
+
+func (c *graphCommands) sentRequests() *cobra.Command {
+	return c.pages((*graphapi.Service).SentRequests, userCommand("sent-requests USER", "List those for whose approval a user waits, newest first", `
+redoubt graph sent-requests 42`))
+}
+
+func (c *graphCommands) blocks() *cobra.Command {
+	return c.pages((*graphapi.Service).Blocks, userCommand("blocks USER", "List those whom a user blocks, newest first", `
+redoubt graph blocks ada`))
+}
+
+func (c *graphCommands) mutes() *cobra.Command {
+	return c.pages((*graphapi.Service).Mutes, userCommand("mutes USER", "List those whom a user mutes, newest first", `
+redoubt graph mutes ada`))
 }
 
 func (c *graphCommands) pages(fetch func(*graphapi.Service, context.Context, string, string, api.Page) (graphapi.Listing, error), cmd *cobra.Command) *cobra.Command {

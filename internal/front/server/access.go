@@ -86,11 +86,15 @@ var unusualAccess = map[string]auth.Access{
 	"health": auth.Open, "ready": auth.Open,
 
 	"block-check-many": auth.Read, "graph-check-many": auth.Read, "graph-relations-many": auth.Read,
+	"graph-counts-each-many": auth.Read, "graph-followees-who-follow-each-many": auth.Read,
 	"series-receive": auth.Read, "series-acknowledge": auth.Read,
 
 	"series-write": auth.Write, "series-import": auth.Write, "series-flush": auth.Write,
 	"block-add": auth.Write, "block-allow": auth.Write, "block-remove": auth.Write, "block-import": auth.Write,
 	"graph-follow": auth.Write, "graph-unfollow": auth.Write, "graph-remove": auth.Write, "graph-import": auth.Write,
+	"graph-block": auth.Write, "graph-unblock": auth.Write, "graph-mute": auth.Write, "graph-unmute": auth.Write,
+	"graph-private": auth.Write, "graph-public": auth.Write, "graph-apply": auth.Write,
+	"graph-approve": auth.Write, "graph-reject": auth.Write, "graph-withdraw": auth.Write,
 
 	// It names other programs' keys, and the ways into Redis that are open.
 	"doctor-examine": auth.Admin,

@@ -6,7 +6,6 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"github.com/redoubt/redoubt/graph"
 	"github.com/redoubt/redoubt/internal/base/reach"
 	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/api/graphapi"
@@ -33,23 +32,6 @@ type (
 		InGraph
 		Exchange
 		api.Measure
-	}
-	followInput struct {
-		InGraph
-		Exchange
-		Key string `header:"Idempotency-Key" doc:"Makes the change safe to repeat for ten minutes; each follower's keys are their own"`
-	}
-	userPageInput struct {
-		OfUser
-		api.Page
-	}
-	pairInput struct {
-		OfUser
-		Other string `query:"other" required:"true" doc:"Another id"`
-	}
-	othersInput struct {
-		OfUser
-		Others []string `query:"other,explode" required:"true" doc:"Another id; repeat it for more"`
 	}
 	removeUserInput struct {
 		OfUser
@@ -106,69 +88,13 @@ func (s *Server) addGraphRoutes() {
 		func(ctx context.Context, in *graphBodyInput) (graphapi.Verified, error) {
 			return service.Verify(ctx, in.Graph)
 		})
-	longRoute(s, graphOp("remove", post, "/{graph}/remove", "End all of a user's follows, in both directions"),
+	longRoute(s, graphOp("remove", post, "/{graph}/remove", "End all of a user's follows, requests, blocks and mutes, and erase the id"),
 		func(ctx context.Context, in *removeUserInput) (graphapi.Removed, error) {
 			return service.Remove(ctx, in.Graph, in.User, nil)
 		})
-	s.addFollowRoute("follow", "Make one user follow another", service.Follow)
-	s.addFollowRoute("unfollow", "End a follow", service.Unfollow)
+	s.addGraphChangeRoutes()
 	s.addGraphReadRoutes()
 	s.addGraphFileRoutes()
-}
-
-func (s *Server) addFollowRoute(name, summary string, apply func(context.Context, string, string, graphapi.Change) (graphapi.Changed, error)) {
-	publishingRoute(s, graphOp(name, post, "/{graph}/"+name, summary), jsonContent(schemaOf[graphapi.Change](s.api)),
-		func(ctx context.Context, in *followInput) (graphapi.Changed, error) {
-			change, err := readObject[graphapi.Change](&in.Exchange, required)
-			if err != nil {
-				return graphapi.Changed{}, err
-			}
-			ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-			defer cancel()
-			return apply(ctx, in.Graph, in.Key, change)
-		})
-}
-
-func (s *Server) addGraphReadRoutes() {
-	service := s.config.Graph
-
-	route(s, graphOp("counts", get, "/{graph}/counts", "Count a user's followees and followers"),
-		func(ctx context.Context, in *OfUser) (graph.Counts, error) {
-			return service.Counts(ctx, in.Graph, in.User)
-		})
-	route(s, graphOp("following", get, "/{graph}/following", "List those whom a user follows, newest first"),
-		func(ctx context.Context, in *userPageInput) (graphapi.Listing, error) {
-			return service.Following(ctx, in.Graph, in.User, in.Page)
-		})
-	route(s, graphOp("followers", get, "/{graph}/followers", "List those who follow a user, newest first"),
-		func(ctx context.Context, in *userPageInput) (graphapi.Listing, error) {
-			return service.Followers(ctx, in.Graph, in.User, in.Page)
-		})
-	route(s, graphOp("mutuals", get, "/{graph}/mutuals", "List those whom a user follows and who follow back"),
-		func(ctx context.Context, in *OfUser) (graphapi.Listing, error) {
-			return service.Mutuals(ctx, in.Graph, in.User)
-		})
-	route(s, graphOp("common", get, "/{graph}/common", "List those whom two users both follow"),
-		func(ctx context.Context, in *pairInput) (graphapi.Listing, error) {
-			return service.Common(ctx, in.Graph, in.User, in.Other)
-		})
-	route(s, graphOp("followees-who-follow", get, "/{graph}/followees-who-follow", "List those whom a user follows and who follow another"),
-		func(ctx context.Context, in *pairInput) (graphapi.Listing, error) {
-			return service.FolloweesWhoFollow(ctx, in.Graph, in.User, in.Other)
-		})
-	addAskingRoutes(s, "check", "Say whether a user follows others", service.Check)
-	addAskingRoutes(s, "relations", "Say since when a user follows others, and is followed by them", service.Relations)
-}
-
-// addAskingRoutes adds a GET, and a POST for more users than a URL holds.
-func addAskingRoutes[Out any](s *Server, name, summary string, ask func(context.Context, string, graphapi.Check) (Out, error)) {
-	route(s, graphOp(name, get, "/{graph}/"+name, summary), func(ctx context.Context, in *othersInput) (Out, error) {
-		return ask(ctx, in.Graph, graphapi.CheckOf(in.User, in.Others))
-	})
-	objectRoute(s, graphOp(name+"-many", post, "/{graph}/"+name, "The same, for up to 10,000 others"), required,
-		func(ctx context.Context, in *graphBodyInput, check graphapi.Check) (Out, error) {
-			return ask(ctx, in.Graph, check)
-		})
 }
 
 func (s *Server) addGraphFileRoutes() {

@@ -38,6 +38,7 @@ func newAPI(mux *http.ServeMux) huma.API {
 	describeAs[seriesapi.Points, []point](schemas)
 	describeAs[seriesapi.Buckets, []bucket](schemas)
 	describeAs[blocklistapi.Value, textOrBytes](schemas)
+	describeAs[graphapi.ID, textOrInteger](schemas)
 	return humago.New(mux, config)
 }
 
@@ -75,6 +76,14 @@ type numberOrString struct{}
 
 func (numberOrString) Schema(huma.Registry) *huma.Schema {
 	return &huma.Schema{OneOf: []*huma.Schema{{Type: huma.TypeNumber}, {Type: huma.TypeString}}}
+}
+
+type textOrInteger struct{}
+
+func (textOrInteger) Schema(huma.Registry) *huma.Schema {
+	return &huma.Schema{OneOf: []*huma.Schema{{Type: huma.TypeString}, {
+		Type: huma.TypeInteger, Description: "Stands for its digits, however many. It may have no fraction and no exponent",
+	}}}
 }
 
 type textOrBytes struct{}

@@ -19,11 +19,13 @@ type Report struct {
 // Problem says what went wrong, what to do next, and what was stored.
 type Problem struct {
 	Kind        string               `json:"kind" doc:"bad_input, not_found, conflict, too_large, unauthenticated, forbidden, try_again, outcome_unknown, damaged or internal"`
+	Reason      string               `json:"reason,omitempty" doc:"For a conflict in a graph: blocked if one user blocks the other, or limit if a list is full"`
 	Message     string               `json:"message"`
 	Write       *PartialWrite        `json:"write,omitempty"`
 	Import      *seriesapi.Imported  `json:"import,omitempty" doc:"The report of an import of points"`
 	BlockImport *blocklistapi.Loaded `json:"block_import,omitempty" doc:"The report of an import into a blocklist"`
 	GraphImport *graphapi.Loaded     `json:"graph_import,omitempty" doc:"The report of an import into a graph"`
+	GraphApply  *graphapi.Applied    `json:"graph_apply,omitempty" doc:"What became of each change of a batch"`
 	Copy        *seriesapi.Copied    `json:"copy,omitempty"`
 	Removal     *series.Removal      `json:"removal,omitempty" doc:"What an alter that was refused would remove"`
 }
@@ -51,6 +53,7 @@ func ReportOf(err error) Report {
 		Kind: fault.Classify(err).Name, Message: err.Error(),
 		Import: api.ReportIn[seriesapi.Imported](err), Copy: api.ReportIn[seriesapi.Copied](err),
 		BlockImport: api.ReportIn[blocklistapi.Loaded](err), GraphImport: api.ReportIn[graphapi.Loaded](err),
+		Reason: graphapi.Reason(err), GraphApply: api.ReportIn[graphapi.Applied](err),
 	}
 	// The caller of an import or a copy never saw the batch that a WriteError indexes.
 	if failed, ok := errors.AsType[*series.WriteError](err); ok && p.Import == nil && p.Copy == nil {

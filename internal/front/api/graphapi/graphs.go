@@ -24,7 +24,7 @@ func (s *Service) Graphs(ctx context.Context) (Graphs, error) {
 // Settings are fixed when a graph is created.
 type Settings struct {
 	Authority    string `json:"authority,omitempty" value:"name" doc:"What holds every follow: redis (default) or sql"`
-	MaxFollowing int    `json:"max_following,omitempty" doc:"The most accounts that one user may follow (default 50000)"`
+	MaxFollowing int    `json:"max_following,omitempty" doc:"The most accounts that one user may follow; also ask to follow, block or mute (default 50000)"`
 	HotFollowers int    `json:"hot_followers,omitempty" doc:"With sql, how many of an account's newest followers Redis holds (default 10000)"`
 	IdleAfter    string `json:"idle_after,omitempty" value:"duration" doc:"With sql, how long Redis holds a user whom nobody reads (default 1d)"`
 	Shards       int    `json:"shards,omitempty" doc:"Among how many slots the users are spread (default: 1, or 8 for each primary of a Cluster)"`
@@ -97,7 +97,7 @@ func (s *Service) Drop(ctx context.Context, name string) (api.Dropped, error) {
 type Verified struct {
 	Graph string `json:"graph"`
 	graph.Verification
-	Repaired int64 `json:"repaired" doc:"The sum of halves, counts, keys and copies"`
+	Repaired int64 `json:"repaired" doc:"The sum of halves, counts, keys, copies and forbidden"`
 }
 
 // Verify compares and repairs a graph.
