@@ -1,6 +1,9 @@
 package graph_test
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -16,6 +19,7 @@ func TestRaces(t *testing.T) {
 	forEachVariant(t, 0, func(t *testing.T, s *site, g *graph.Graph) {
 		processes := [2]*graph.Graph{g, s.graph(withUpkeep)}
 		edges := raceOverFewEdges(s, processes) + raceOverAHub(t, processes) + pageWhileEdgesChange(s, processes) + removeTwice(t, processes)
+		raceBlocks(s, processes)
 		wantSound(t, g, edges)
 		want(t, "the log", s.log(), "")
 	})
@@ -129,4 +133,49 @@ func removeTwice(t *testing.T, processes [2]*graph.Graph) (edges int) {
 	wantUser(t, processes[1], "leaver", 0, 0)
 	wantUser(t, processes[1], "7", 1, 0)
 	return len(others)
+}
+
+// Each round races a block with all that could make a follow or a request between its two users.
+func raceBlocks(s *site, processes [2]*graph.Graph) {
+	t, ctx := s.t, s.t.Context()
+	together(4, func(worker int) {
+		for round := range s.fewerOnSQLite(*steps) / 5 {
+			blocker, other := fmt.Sprint("blocker ", worker, round), fmt.Sprint("blocked ", worker, round)
+			rivals := []graph.Change{graph.NewChange(graph.Follow, other, blocker), graph.NewChange(graph.Follow, blocker, other)}
+			if round%3 > 0 {
+				must(processes[0].ApplyEach(ctx, graph.NewChange(graph.Private, blocker, ""), graph.NewChange(graph.Private, other, "")))
+			}
+			if round%3 > 1 {
+				must(processes[0].ApplyEach(ctx, rivals...))
+				rivals = []graph.Change{graph.NewChange(graph.Approve, blocker, other), graph.NewChange(graph.Approve, other, blocker)}
+			}
+			together(3, func(racer int) {
+				if racer != round/3%3 {
+					_, err := processes[1].Apply(ctx, rivals[(racer+2-round/3%3)%3])
+					if err != nil && !errors.Is(err, graph.ErrBlocked) {
+						t.Error(err)
+					}
+					return
+				}
+				must(processes[0].Block(ctx, blocker, other))
+				wantApart(t, processes[worker%2], blocker, other)
+			})
+			wantApart(t, processes[round%2], blocker, other)
+		}
+	})
+}
+
+// wantApart fails if any read shows a follow or a request of two users who know nobody else.
+func wantApart(t testing.TB, g *graph.Graph, a, b string) {
+	for user, other := range map[string]string{a: b, b: a} {
+		r := must(g.Relations(t.Context(), user, other))[0]
+		if !r.Blocked() || !cmp.Or(r.Following, r.FollowedBy, r.Requested, r.RequestedBy).IsZero() {
+			t.Errorf("after a block, %s stands to %s as %+v", user, other, r)
+		}
+		for name, list := range map[string]pager{"followees": g.Following, "followers": g.Followers, "requests": g.Requests, "sent requests": g.SentRequests} {
+			if page := must(list(t.Context(), user, graph.Query{})); page.Total+len(page.Links) > 0 {
+				t.Errorf("after a block, the %s of %s are %+v", name, user, page)
+			}
+		}
+	}
 }

@@ -78,6 +78,37 @@ func ExampleGraph_Common() {
 	// Output: maps
 }
 
+func ExampleGraph_Block() {
+	ctx, servers := context.Background(), startServers()
+	defer servers.End()
+	g := servers.graph(graph.Redis)
+	must(g.Follow(ctx, "troll", "ada"))
+
+	must(g.Block(ctx, "ada", "troll"))
+	fmt.Println(must(g.Counts(ctx, "ada")).Followers)
+	_, err := g.Follow(ctx, "troll", "ada")
+	fmt.Println(errors.Is(err, graph.ErrBlocked))
+	// Output:
+	// 0
+	// true
+}
+
+func ExampleGraph_Approve() {
+	ctx, servers := context.Background(), startServers()
+	defer servers.End()
+	g := servers.graph(graph.Redis)
+	must(g.SetPrivate(ctx, "ada", true))
+
+	fmt.Println(must(g.Follow(ctx, "bob", "ada")).Requested, must(g.Follows(ctx, "bob", "ada")))
+	for _, request := range must(g.Requests(ctx, "ada", graph.Query{})).Links {
+		must(g.Approve(ctx, "ada", request.ID))
+	}
+	fmt.Println(must(g.Follows(ctx, "bob", "ada")))
+	// Output:
+	// true false
+	// true
+}
+
 func ExampleGraph_ApplyIn() {
 	ctx, servers := context.Background(), startServers()
 	defer servers.End()

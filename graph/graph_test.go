@@ -69,8 +69,11 @@ func TestBadInputIsRefused(t *testing.T) {
 	for _, c := range []graph.Change{
 		{Follower: "7", Followee: "7"}, {Followee: "7"}, {Follower: "7", Followee: strings.Repeat("x", graph.MaxIDBytes+1)},
 		{Follower: "7", Followee: "8", At: time.Unix(-1, 0)}, {Follower: "7", Followee: "8", At: time.Unix(1<<32, 0)},
+		graph.NewChange("befriend", "7", "8"), graph.NewChange(graph.Block, "7", "7"), graph.NewChange(graph.Mute, "7", ""), graph.NewChange(graph.Private, "7", "8"),
+		{Follower: "7", Followee: "8", Unfollow: true, Action: graph.Block},
 	} {
 		wantError(t, errorOf(g.Apply(ctx, c)), graph.ErrInvalid)
+		wantError(t, errorOf(g.ApplyEach(ctx, graph.NewChange(graph.Follow, "1", "2"), c)), graph.ErrInvalid)
 	}
 	followAll(t, g, []string{"ann", "bob"}, numbers(0, 3))
 	next := must(g.Following(ctx, "ann", graph.Query{Limit: 1})).Next
@@ -78,6 +81,9 @@ func TestBadInputIsRefused(t *testing.T) {
 		errorOf(g.Following(ctx, "bob", graph.Query{Cursor: next})), errorOf(g.Followers(ctx, "ann", graph.Query{Cursor: next})),
 		errorOf(g.Following(ctx, "ann", graph.Query{Cursor: next[:len(next)-2]})), errorOf(g.Following(ctx, "ann", graph.Query{Limit: -1})),
 		errorOf(g.Following(ctx, "ann", graph.Query{Limit: graph.MaxPage + 1})), errorOf(g.FollowsEach(ctx, "ann", numbers(0, graph.MaxPage+1)...)),
+		errorOf(g.Blocks(ctx, "ann", graph.Query{Cursor: next})), errorOf(g.CountsEach(ctx, numbers(0, graph.MaxPage+1)...)),
+		errorOf(g.FolloweesWhoFollowEach(ctx, "ann", -1, "bob")), errorOf(g.FolloweesWhoFollowEach(ctx, "ann", 1, numbers(0, graph.MaxSamples+1)...)),
+		errorOf(g.ApplyEach(ctx, slices.Repeat([]graph.Change{{Follower: "1", Followee: "2"}}, graph.MaxBatch+1)...)),
 		errorOf(g.Counts(ctx, "")), errorOf(g.Remove(ctx, "a\n", nil)),
 	} {
 		wantError(t, err, graph.ErrInvalid)
@@ -122,6 +128,18 @@ func TestAStarTakesOneRoundTripAndSmallKeys(t *testing.T) {
 			counter.trips.Store(0)
 			want(t, what, read(), true)
 			want(t, "round trips of "+what, counter.trips.Load(), 1)
+		}
+		page := append(numbers(1000, 1020), star)
+		for what, read := range map[string]func() bool{
+			"relations": func() bool { return !must(g.Relations(ctx, "7", page...))[20].Following.IsZero() },
+			"counts":    func() bool { return must(g.CountsEach(ctx, page...))[0].Followers == 1 },
+			"samples":   func() bool { return must(g.FolloweesWhoFollowEach(ctx, "8", 0, page...))[20].Total == 0 },
+		} {
+			counter.trips.Store(0)
+			want(t, what, read(), true)
+			if trips := counter.trips.Load(); trips > 3 {
+				t.Errorf("the %s of a page took %d round trips", what, trips)
+			}
 		}
 		const largest = `local most = 0 for _, key in ipairs(redis.call('KEYS', '*')) do most = math.max(most, redis.call('MEMORY', 'USAGE', key, 'SAMPLES', 0)) end return most`
 		if most := must(s.client.Eval(ctx, largest, nil).Int()); most > 1<<20 {

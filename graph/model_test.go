@@ -1,7 +1,7 @@
 package graph_test
 
 import (
-	"cmp"
+	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/graph"
-	"github.com/redoubt/redoubt/internal/graph/follow"
 	"github.com/redoubt/redoubt/internal/testkit/testproc"
 )
 
@@ -25,43 +24,70 @@ var (
 type model struct {
 	*site
 	*rand.Rand
+	rules
 	graphs [2]*graph.Graph
 	// ids starts with the few users who have most of the edges.
 	ids []string
-	// lists has each user's followees, and then each one's followers.
-	lists [2]map[string]map[string]time.Time
 }
 
 const hubs, modelCap = 3, 1100
 
+func newModel(s *site, g *graph.Graph, most, users int) *model {
+	m := &model{site: s, Rand: rand.New(rand.NewPCG(*seed, 0)), rules: newRules(most), graphs: [2]*graph.Graph{g, s.graph()}}
+	for i := range users {
+		m.ids = append(m.ids, m.newID(i))
+	}
+	return m
+}
+
+// Few hubs among many users make long lists.
 func TestRandomChangesMatchAModel(t *testing.T) {
 	forEachVariant(t, modelCap, func(t *testing.T, s *site, g *graph.Graph) {
-		m := &model{site: s, Rand: rand.New(rand.NewPCG(*seed, 0)), graphs: [2]*graph.Graph{g, s.graph()}}
-		m.lists = [2]map[string]map[string]time.Time{{}, {}}
-		for i := range 1500 {
-			m.ids = append(m.ids, m.newID(i))
-		}
+		m := newModel(s, g, modelCap, 1500)
 		for range s.fewerOnSQLite(*steps) / testproc.Stride() {
 			s.pass(time.Duration(m.IntN(2)) * time.Second)
 			a, b := m.pair()
 			switch n := m.IntN(100); {
-			case n < 55:
-				m.change(a, b)
-			case n < 80:
+			case n < 50:
+				m.change(m.newChange(a, b))
+			case n < 72:
 				m.importRun(m.ids[m.IntN(hubs)])
 			case n < 82:
+				m.batchRun(m.ids[m.IntN(hubs)])
+			case n < 84:
 				m.remove(a)
 			}
 			m.checkUser(a)
 			m.checkPair(a, b)
 		}
-		edges := 0
-		for follower, followees := range m.lists[0] {
-			edges += len(followees)
-			want(t, "followees", must(g.Counts(t.Context(), follower)).Following, len(followees))
+		m.checkAll()
+	})
+}
+
+// Few users with a low limit meet every rule, and their batches have changes that depend on each other.
+func TestRandomChangesAmongFewUsersMatchAModel(t *testing.T) {
+	const most, users = 2, 5
+	forEachVariant(t, most, func(t *testing.T, s *site, g *graph.Graph) {
+		m := newModel(s, g, most, users)
+		for range s.fewerOnSQLite(*steps) / testproc.Stride() {
+			s.pass(time.Duration(m.IntN(2)) * time.Second)
+			a, b := m.pair()
+			switch n := m.IntN(100); {
+			case n < 50:
+				m.change(m.newChange(a, b))
+			case n < 97:
+				batch := make([]graph.Change, m.IntN(16))
+				for i := range batch {
+					batch[i] = m.newChange(m.pair())
+				}
+				m.batch(batch)
+			default:
+				m.remove(a)
+			}
+			m.checkUser(a)
+			m.checkPair(a, b)
 		}
-		wantSound(t, g, edges)
-		want(t, "the log", s.log(), "")
+		m.checkAll()
 	})
 }
 
@@ -84,7 +110,7 @@ func (m *model) any() *graph.Graph { return m.graphs[m.IntN(2)] }
 
 func (m *model) pair() (a, b string) {
 	for a == b {
-		a, b = m.ids[m.IntN(hubs)], m.ids[m.IntN([]int{hubs, 40, len(m.ids)}[m.IntN(3)])]
+		a, b = m.ids[m.IntN(hubs)], m.ids[m.IntN([]int{hubs, min(40, len(m.ids)), len(m.ids)}[m.IntN(3)])]
 	}
 	if m.IntN(2) == 0 {
 		return b, a
@@ -92,42 +118,70 @@ func (m *model) pair() (a, b string) {
 	return a, b
 }
 
-// apply reports whether the change did anything, and whether it was refused.
-func (m *model) apply(c graph.Change) (changed, capped bool) {
-	since, exists := m.lists[0][c.Follower][c.Followee]
-	switch {
-	case c.Unfollow == !exists, c.Unfollow && !c.At.IsZero() && since.After(c.At):
-		return false, false
-	case !c.Unfollow && len(m.lists[0][c.Follower]) >= modelCap:
-		return false, true
-	}
-	for side, ends := range [2][2]string{{c.Follower, c.Followee}, {c.Followee, c.Follower}} {
-		if m.lists[side][ends[0]] == nil {
-			m.lists[side][ends[0]] = map[string]time.Time{}
-		}
-		m.lists[side][ends[0]][ends[1]] = cmp.Or(c.At, m.now())
-		if c.Unfollow {
-			delete(m.lists[side][ends[0]], ends[1])
-		}
-	}
-	return true, false
-}
-
 func (m *model) past() time.Time { return m.now().Add(-time.Duration(m.IntN(300)) * time.Second) }
 
-func (m *model) change(a, b string) {
-	c := graph.Change{Follower: a, Followee: b, Unfollow: m.IntN(5) < 2}
+// someActions has each as often as keeps every state common.
+var someActions = []graph.Action{
+	graph.Follow, graph.Follow, graph.Follow, graph.Follow, graph.Follow, graph.Follow, graph.Follow, graph.Unfollow, graph.Unfollow,
+	graph.Block, graph.Unblock, graph.Unblock, graph.Unblock, graph.Mute, graph.Unmute,
+	graph.Private, graph.Public, graph.Approve, graph.Approve, graph.Reject, graph.Withdraw,
+}
+
+func (m *model) newChange(a, b string) graph.Change {
+	c := graph.Change{Action: someActions[m.IntN(len(someActions))], Follower: a, Followee: b}
+	if c.Action == graph.Private || c.Action == graph.Public {
+		c.Followee = ""
+	}
 	if m.IntN(3) == 0 {
 		c.At = m.past()
 	}
-	outcome, err := m.any().Apply(m.t.Context(), c)
-	changed, capped := m.apply(c)
-	want(m.t, fmt.Sprint(c), outcome, graph.Outcome{Changed: changed})
-	if capped {
-		wantError(m.t, err, graph.ErrFollowingTooMany)
-	} else {
-		wantError(m.t, err, nil)
+	if m.IntN(10) == 0 {
+		c.ID = fmt.Sprint(m.Uint64())
 	}
+	return c
+}
+
+func (m *model) wantResult(c graph.Change, got graph.Result) {
+	m.t.Helper()
+	outcome, refusal := m.apply(c, m.now())
+	if got.Outcome != outcome || !errors.Is(got.Err, refusal) {
+		m.t.Fatalf("%+v gave %+v, want %+v and %v", c, got, outcome, refusal)
+	}
+}
+
+func (m *model) change(c graph.Change) {
+	outcome, err := m.any().Apply(m.t.Context(), c)
+	m.wantResult(c, graph.Result{Outcome: outcome, Err: err})
+	if c.ID != "" && err == nil {
+		want(m.t, "a repeat", must(m.any().Apply(m.t.Context(), c)), outcome)
+	}
+}
+
+func (m *model) batch(changes []graph.Change) {
+	results := must(m.any().ApplyEach(m.t.Context(), changes...))
+	want(m.t, "results", len(results), len(changes))
+	for i, result := range results {
+		m.wantResult(changes[i], result)
+	}
+}
+
+// batchRun does one thing between a hub and a run of users, which makes long lists of every kind.
+func (m *model) batchRun(hub string) {
+	action := []graph.Action{graph.Follow, graph.Follow, graph.Block, graph.Unblock, graph.Mute, graph.Approve}[m.IntN(6)]
+	var batch []graph.Change
+	if action == graph.Follow {
+		batch = append(batch, graph.NewChange(graph.Private, hub, ""))
+	}
+	from, outward := hubs+m.IntN(200), m.IntN(2) == 0 && action != graph.Approve
+	for _, other := range m.ids[from : from+m.IntN(200)] {
+		c := graph.Change{Action: action, Follower: other, Followee: hub, At: m.past()}
+		if outward {
+			c.Follower, c.Followee = hub, other
+		}
+		batch = append(batch, c)
+	}
+	m.batch(batch)
+	m.checkUser(hub)
 }
 
 // importRun follows or unfollows a run of users, or all of a stretch of time, on one side of a hub.
@@ -135,11 +189,11 @@ func (m *model) importRun(hub string) {
 	side, unfollow, at := m.IntN(2), m.IntN(3) == 0, m.past()
 	from, size := m.IntN(len(m.ids)), m.IntN([]int{10, 100, 600}[m.IntN(3)])
 	others := m.ids[from:min(from+size, len(m.ids))]
-	if list := ids(m.list(side, hub)); unfollow && len(list) > 0 {
+	if list := ids(m.follows.list(side, hub)); unfollow && len(list) > 0 {
 		from = m.IntN(len(list)) * m.IntN(2)
 		others = list[from:min(from+2*size, len(list))]
 	} else if side == 0 {
-		others = others[:min(len(others), modelCap-len(m.lists[0][hub]))]
+		others = others[:min(len(others), modelCap-len(m.follows[0][hub]))]
 	}
 	im, changes := m.any().Import(graph.ImportOptions{}), 0
 	for _, other := range others {
@@ -152,7 +206,8 @@ func (m *model) importRun(hub string) {
 		}
 		if other == hub {
 			continue
-		} else if changed, _ := m.apply(c); changed {
+		}
+		if m.imported(c) {
 			changes++
 		}
 		wantError(m.t, im.Add(c), nil)
@@ -162,27 +217,17 @@ func (m *model) importRun(hub string) {
 	m.checkUser(hub)
 }
 
-func (m *model) remove(user string) {
-	following, followers := m.list(0, user), m.list(1, user)
-	for _, link := range following {
-		m.apply(graph.Change{Follower: user, Followee: link.ID, Unfollow: true})
+// imported makes a change as an import does, and reports whether that made or ended a follow.
+func (m *model) imported(c graph.Change) bool {
+	if c.Unfollow {
+		return m.follows.end(c.Follower, c.Followee, c.At)
 	}
-	for _, link := range followers {
-		m.apply(graph.Change{Follower: link.ID, Followee: user, Unfollow: true})
-	}
-	want(m.t, "edges removed", must(m.any().Remove(m.t.Context(), user, nil)), len(following)+len(followers))
+	changed, _ := m.follow(c.Follower, c.Followee, c.At)
+	return changed
 }
 
-func (m *model) list(side int, user string) (links []graph.Link) {
-	var records []follow.Record
-	for id, since := range m.lists[side][user] {
-		records = append(records, follow.NewRecord(follow.Seconds(since.Unix()), must(follow.ParseUser(id))))
-	}
-	slices.Sort(records)
-	for _, r := range slices.Backward(records) {
-		links = append(links, graph.Link{ID: r.User().String(), Since: r.Time().Time()})
-	}
-	return links
+func (m *model) remove(user string) {
+	want(m.t, "follows removed", must(m.any().Remove(m.t.Context(), user, nil)), m.rules.remove(user))
 }
 
 func ids(links []graph.Link) (ids []string) {
@@ -201,22 +246,62 @@ func (m *model) wantLinks(what string, got, wanted []graph.Link) {
 
 func (m *model) checkUser(user string) {
 	g := m.any()
-	want(m.t, "counts", must(g.Counts(m.t.Context(), user)), graph.Counts{Following: len(m.lists[0][user]), Followers: len(m.lists[1][user])})
-	side := m.IntN(2)
-	wanted := m.list(side, user)
-	m.wantLinks("a list", everyPage(m.t, []pager{g.Following, g.Followers}[side], user, 1+len(wanted)/(1+m.IntN(5))), wanted)
+	want(m.t, "counts", must(g.Counts(m.t.Context(), user)), m.counts(user))
+	lists := []struct {
+		name  string
+		read  pager
+		edges edges
+		side  int
+	}{
+		{"followees", g.Following, m.follows, 0}, {"followers", g.Followers, m.follows, 1},
+		{"sent requests", g.SentRequests, m.requests, 0}, {"requests", g.Requests, m.requests, 1},
+		{"blocks", g.Blocks, m.blocks, 0}, {"mutes", g.Mutes, m.mutes, 0},
+	}
+	for _, i := range []int{m.IntN(2), 2 + m.IntN(4)} {
+		list := lists[i]
+		wanted := list.edges.list(list.side, user)
+		m.wantLinks(list.name, everyPage(m.t, list.read, user, 1+len(wanted)/(1+m.IntN(5))), wanted)
+	}
 }
 
 func (m *model) checkPair(a, b string) {
 	ctx, g := m.t.Context(), m.any()
-	relation := graph.Relation{Following: m.lists[0][a][b], FollowedBy: m.lists[1][a][b]}
-	want(m.t, "a check", must(g.Follows(ctx, a, b)), !relation.Following.IsZero())
-	want(m.t, "a relation", must(g.Relations(ctx, a, "nobody", b))[1], relation)
-	side := m.IntN(2)
-	wanted := slices.DeleteFunc(m.list(0, a), func(link graph.Link) bool { return m.lists[side][b][link.ID].IsZero() })
-	if side == 0 {
-		m.wantLinks("common followees", must(g.Common(ctx, a, b)), wanted)
-	} else {
-		m.wantLinks("followees who follow", must(g.FolloweesWhoFollow(ctx, a, b)), wanted)
+	want(m.t, "a check", must(g.Follows(ctx, a, b)), m.follows.has(a, b))
+	page := append([]string{"nobody", b, a, b}, m.ids[:hubs]...)
+	for i, relation := range must(g.Relations(ctx, a, page...)) {
+		want(m.t, "a relation", relation, m.relation(a, page[i]))
 	}
+	switch m.IntN(4) {
+	case 0:
+		m.wantLinks("common followees", must(g.Common(ctx, a, b)), m.shared(a, 0, b))
+	case 1:
+		m.wantLinks("followees who follow", must(g.FolloweesWhoFollow(ctx, a, b)), m.shared(a, 1, b))
+	case 2:
+		for i, sample := range must(g.FolloweesWhoFollowEach(ctx, a, 2, page...)) {
+			wanted := m.shared(a, 1, page[i])
+			want(m.t, "a sample's total", sample.Total, len(wanted))
+			m.wantLinks("a sample", sample.Links, wanted[:min(2, len(wanted))])
+		}
+	default:
+		for i, counts := range must(g.CountsEach(ctx, page...)) {
+			want(m.t, "the counts of a page", counts, m.counts(page[i]))
+		}
+	}
+}
+
+func (m *model) checkAll() {
+	ctx, g := m.t.Context(), m.any()
+	for i, counts := range must(g.CountsEach(ctx, m.ids...)) {
+		want(m.t, "counts", counts, m.counts(m.ids[i]))
+	}
+	for _, hub := range m.ids[:hubs] {
+		for i, relation := range must(g.Relations(ctx, hub, m.ids...)) {
+			want(m.t, "a relation", relation, m.relation(hub, m.ids[i]))
+		}
+	}
+	found := must(g.Verify(ctx))
+	want(m.t, "a verification", found, graph.Verification{
+		Users: found.Users, Follows: m.follows.count(), Requests: m.requests.count(), Blocks: m.blocks.count(), Mutes: m.mutes.count(), Private: m.private.count(),
+	})
+	want(m.t, "the log", m.log(), "")
 }

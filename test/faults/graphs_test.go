@@ -42,6 +42,7 @@ func (h *harness) loadGraphs(ctx context.Context) {
 			}
 			w.retry(ctx, l, contents{other: value}, "POST "+path+"/"+verb, fmt.Sprintf(`{"follower":%q,"followee":%q}`, follower, followee))
 		})
+		h.loadTies(ctx, authority)
 	}
 }
 
@@ -80,6 +81,7 @@ func (h *harness) auditGraph(graph string) {
 		}
 	}
 	path := "/v1/graph/" + graph
+	h.awaitNoProblem(func() string { return h.tiesProblem(path) })
 	h.awaitNoProblem(func() string {
 		forward, backward := map[string]bool{}, map[string]bool{}
 		for _, id := range ids {
