@@ -248,6 +248,14 @@ func TestAChangeJoinsTheCallersTransaction(t *testing.T) {
 			within(graph.Change{Follower: "bob", Followee: "star"}, (*sql.Tx).Commit)
 			must(g.Follow(ctx, "cy", "star"))
 			wantUser(t, g, "star", 0, 3)
+
+			must(g.Follow(ctx, "troll", "star"))
+			wantError(t, within(graph.NewChange(graph.Block, "star", "troll"), (*sql.Tx).Rollback).Publish(ctx), nil)
+			wantUser(t, g, "troll", 1, 0)
+			wantError(t, within(graph.NewChange(graph.Block, "star", "troll"), (*sql.Tx).Commit).Publish(ctx), nil)
+			wantUser(t, g, "troll", 0, 0)
+			wantError(t, within(graph.NewChange(graph.Private, "vault", ""), (*sql.Tx).Commit).Publish(ctx), nil)
+			want(t, "a request", within(graph.NewChange(graph.Follow, "troll", "vault"), (*sql.Tx).Commit).Requested, true)
 			if dialect == sqlx.SQLite {
 				tx := must(pool.BeginTx(ctx, nil))
 				wantError(t, errorOf(must(s.open().Create(ctx, "alone", graph.Settings{})).ApplyIn(ctx, tx, graph.Change{Follower: "a", Followee: "b"})), graph.ErrInvalid)

@@ -6,6 +6,9 @@
 // followers an account has. Counts change only with the lists, and a cursor neither
 // repeats nor skips while those change.
 //
+// A graph also keeps blocks, mutes, and the requests to follow private accounts. Once
+// [Graph.Block] returns, neither user follows the other, whatever raced with it.
+//
 // An id is any text of up to [MaxIDBytes]. Decimal numbers of up to 64 bits and
 // lower-case UUIDs are stored as binary, and come back as they were given.
 //

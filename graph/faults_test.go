@@ -108,8 +108,8 @@ func TestAChangeWithAnIDCanBeRepeated(t *testing.T) {
 	})
 }
 
-// dieBetweenHalves makes a change in a process that is cut off before it delivers.
-func dieBetweenHalves(s *site, server *redistest.Server, change graph.Change) {
+// cutOffBeforeDelivery returns "g" in a process that loses Redis between the halves of its first change.
+func cutOffBeforeDelivery(s *site, server *redistest.Server) *graph.Graph {
 	proxy := redistest.StartProxy(s.t, server.Addr)
 	g := s.openWith(proxy.Client(), impatient).Graph("g")
 	must(g.Info(s.t.Context()))
@@ -118,7 +118,11 @@ func dieBetweenHalves(s *site, server *redistest.Server, change graph.Change) {
 		<-held
 		proxy.Cut()
 	}()
-	outcome := must(g.Apply(s.t.Context(), change))
+	return g
+}
+
+func dieBetweenHalves(s *site, server *redistest.Server, change graph.Change) {
+	outcome := must(cutOffBeforeDelivery(s, server).Apply(s.t.Context(), change))
 	want(s.t, "changed", outcome.Changed, true)
 	wantError(s.t, outcome.Unpublished, graph.ErrTryAgain)
 }
@@ -145,6 +149,29 @@ func TestAnotherProcessFinishesAKilledOnesEdge(t *testing.T) {
 	want(t, "followers before the upkeep", followers(), 1)
 	s.open(withUpkeep)
 	redistest.Eventually(t, "the upkeep", func() bool { return followers() == 0 })
+	wantSound(t, g, 0)
+}
+
+func TestABlockThatIsCutShortSaysSoAndIsFinished(t *testing.T) {
+	s, server := alone(t, "")
+	ctx, g, star, trolls := t.Context(), s.create(twoShards), inShard(0, 1)[0], inShard(1, 2)
+	for i, troll := range trolls {
+		must(g.Follow(ctx, troll, star))
+		block := graph.NewChange(graph.Block, star, troll)
+		results, err := cutOffBeforeDelivery(s, server).ApplyEach(ctx, block, graph.NewChange(graph.Mute, troll, star))
+		wantError(t, err, graph.ErrOutcomeUnknown)
+		wantError(t, results[0].Err, graph.ErrOutcomeUnknown)
+		wantError(t, results[1].Err, graph.ErrTryAgain)
+		want(t, "stored", [2]bool{results[0].Changed, results[1].Changed}, [2]bool{true, false})
+		if i == 0 {
+			want(t, "a repeat", must(g.Apply(ctx, block)), graph.Outcome{})
+		} else {
+			s.open(withUpkeep)
+			redistest.Eventually(t, "the upkeep", func() bool { return must(g.Counts(ctx, star)).Followers == 0 && !must(g.Follows(ctx, troll, star)) })
+		}
+		wantApart(t, g, star, troll)
+		wantError(t, errorOf(g.Follow(ctx, troll, star)), graph.ErrBlocked)
+	}
 	wantSound(t, g, 0)
 }
 
