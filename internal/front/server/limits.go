@@ -46,7 +46,7 @@ func (s *Server) slotsOf(op *huma.Operation) *api.Slots {
 		return s.transfers
 	case store == "series" && slices.Contains([]string{"query", "latest", "count", "list", "labels", "label-values"}, name):
 		return s.config.Queries
-	case slices.Contains([]string{"mutuals", "common", "followees-who-follow"}, name):
+	case name == "mutuals", name == "common", strings.HasPrefix(name, "followees-who-follow"):
 		return s.listings
 	}
 	return nil
