@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/sqlsource"
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
 	"github.com/redoubt/redoubt/internal/files/table"
 )
@@ -33,69 +34,26 @@ func (im *Import) ReadQuery(ctx context.Context, db *sql.DB, query string) error
 		if query == "" {
 			im.scope.addBans()
 		}
-		times, err := newQueryTimes(ctx, db, im.options.Zone)
+		input := InputReport{Name: "the query", Format: "sql"}
+		notes, err := sqlsource.Read(ctx, db, sqlsource.Query{
+			Text: cmp.Or(query, defaultQuery), Zone: im.options.Zone, Example: "SELECT 'ip' AS type, address AS value FROM bans",
+			Required: []string{"type", "value"}, Optional: []string{"reason", "operator", "status", "created_at", "expires_at"},
+			Created: "created_at", Expires: "expires_at",
+		}, func(row sqlsource.Row) error { return im.adoptRow(&input, row) })
 		if err != nil {
 			return err
 		}
-		tx, err := db.BeginTx(ctx, &sql.TxOptions{ReadOnly: true})
-		if err != nil {
-			return unreachableOrigin(err)
-		}
-		defer tx.Rollback() //nolint:errcheck // There is nothing to keep.
-		rows, err := times.query(ctx, tx, cmp.Or(query, defaultQuery))
-		if err != nil {
-			return err
-		}
-		defer rows.Close()
-		var row adoptedRow
-		cells, err := row.cells(rows)
-		input := InputReport{Name: "the query", Format: "sql", Notes: times.notes}
-		for line := 1; err == nil && rows.Next(); line++ {
-			err = rows.Scan(cells...)
-			if err == nil {
-				err = im.adoptRow(&input, line, row, times)
-			}
-		}
-		if err != nil {
-			return err
-		}
-		if err := rows.Err(); err != nil {
-			return fault.TryAgainf("the query broke off (%w), and nothing was stored; try again", err)
-		}
+		input.Notes = slices.Concat(notes, input.Notes)
 		return im.adopted(input)
 	})
 }
 
-type adoptedRow struct{ kind, value, reason, operator, status, created, expires sql.NullString }
-
-// cells returns where each of the query's columns goes.
-func (r *adoptedRow) cells(rows *sql.Rows) ([]any, error) {
-	known := map[string]*sql.NullString{
-		"type": &r.kind, "value": &r.value, "reason": &r.reason, "operator": &r.operator,
-		"status": &r.status, "created_at": &r.created, "expires_at": &r.expires,
-	}
-	names, err := rows.Columns()
-	var cells []any
-	for _, name := range names {
-		cell := known[strings.ToLower(name)]
-		delete(known, strings.ToLower(name))
-		if cell == nil {
-			// It may be one that says which rows count.
-			return nil, fault.Invalidf("the query's column %.80q is unknown or repeated; leave it out, or name it with AS: type, value, reason, operator, status, created_at or expires_at", name)
-		}
-		cells = append(cells, cell)
-	}
-	if err == nil && (known["type"] != nil || known["value"] != nil) {
-		err = fault.Invalidf("the query needs the columns type and value, as in SELECT 'ip' AS type, address AS value FROM bans")
-	}
-	return cells, err
-}
-
 var adoptedKinds = map[string]Kind{"1": IP, "2": User, "3": Device, "ip": IP, "user": User, "device": Device}
 
-func (im *Import) adoptRow(input *InputReport, line int, row adoptedRow, times *queryTimes) error {
-	kind := adoptedKinds[strings.ToLower(strings.TrimSpace(row.kind.String))]
-	status := strings.ToLower(strings.TrimSpace(row.status.String))
+func (im *Import) adoptRow(input *InputReport, row sqlsource.Row) error {
+	line := row.Number
+	kind := adoptedKinds[strings.ToLower(strings.TrimSpace(row.Text("type")))]
+	status := strings.ToLower(strings.TrimSpace(row.Text("status")))
 	if status == "0" || status == "false" || status == "\x00" { // The last is MySQL's BIT.
 		if kind != "" {
 			bans := classOf(ban.Kind(kind), ban.Ban)
@@ -104,27 +62,27 @@ func (im *Import) adoptRow(input *InputReport, line int, row adoptedRow, times *
 		}
 		input.Skipped++
 		if len(input.Skips) < table.MaxRemarks {
-			input.Skips = append(input.Skips, Remark{Line: line, Text: fmt.Sprintf("%.100q is lifted", row.value.String)})
+			input.Skips = append(input.Skips, Remark{Line: line, Text: fmt.Sprintf("%.100q is lifted", row.Text("value"))})
 		}
 		return nil
 	}
 	if strings.Trim(status, "0123456789\x01") != "" && status != "true" {
-		return fault.Invalidf("row %d has the status %.40q, which may or may not mean lifted; make the query give 0 or 1", line, row.status.String)
+		return fault.Invalidf("row %d has the status %.40q, which may or may not mean lifted; make the query give 0 or 1", line, row.Text("status"))
 	}
 	e := Entry{
-		Kind: kind, Value: row.value.String,
-		Reason: fit(input, row.reason.String, ban.MaxReasonBytes), Operator: fit(input, strings.Join(strings.Fields(row.operator.String), " "), ban.MaxOperatorBytes),
+		Kind: kind, Value: row.Text("value"),
+		Reason: fit(input, row.Text("reason"), ban.MaxReasonBytes), Operator: fit(input, strings.Join(strings.Fields(row.Text("operator")), " "), ban.MaxOperatorBytes),
 	}
 	if kind == "" {
-		return im.adopt(input, line, e, fault.Invalidf("the type %.40q is not 1, 2, 3, ip, user or device", row.kind.String))
+		return im.adopt(input, line, e, fault.Invalidf("the type %.40q is not 1, 2, 3, ip, user or device", row.Text("type")))
 	}
-	if times.inDoubt(row.expires.String) {
+	if zone := row.ExpiryInDoubt(); zone != "" {
 		return fault.Invalidf("the expiry in row %d has no time zone, and the database's is %s; say which zone it was written in, as with --tz UTC or --tz America/Los_Angeles",
-			line, times.sessionZone)
+			line, zone)
 	}
 	var err error
-	e.Created, _ = times.created.parse(row.created.String) // A ban must not be lost for want of its date.
-	e.Expires, err = times.expires.parse(row.expires.String)
+	e.Created, _ = row.Created() // A ban must not be lost for want of its date.
+	e.Expires, err = row.Expires()
 	return im.adopt(input, line, e, err)
 }
 

@@ -1,4 +1,4 @@
-package blocklist
+package sqlsource
 
 import (
 	"cmp"
@@ -17,10 +17,9 @@ import (
 // queryTimes reads the times of another program's database. It leaves the session's
 // zone as it is, since a query that compares a column with NOW() depends on it.
 type queryTimes struct {
+	Query
 	// dialect is empty for a database of another make.
 	dialect sqlx.Dialect
-	// zone is the caller's, or nil.
-	zone *time.Location
 	// sessionZone is the name of the session's zone, unless that is UTC.
 	sessionZone      string
 	created, expires timeColumn
@@ -43,22 +42,9 @@ var zoneQueries = map[sqlx.Dialect]string{
 		EXTRACT(TIMEZONE FROM TIMESTAMPTZ '2025-01-01') = 0 AND EXTRACT(TIMEZONE FROM TIMESTAMPTZ '2025-07-01') = 0`,
 }
 
-func newQueryTimes(ctx context.Context, db *sql.DB, zone *time.Location) (*queryTimes, error) {
-	dialect, err := sqlx.AskDialect(ctx, db)
-	if err != nil && db.PingContext(ctx) != nil { // Otherwise it is of another make.
-		return nil, unreachableOrigin(err)
-	}
-	column := timeColumn{zone: cmp.Or(zone, time.UTC)}
-	return &queryTimes{dialect: dialect, zone: zone, created: column, expires: column}, nil
-}
-
-func unreachableOrigin(err error) error {
-	return fault.TryAgainf("cannot reach the database to adopt from (%w); check that it is up, then try again", err)
-}
-
-// query runs a query. If the text of its times would not tell their instants, it
+// run runs the query. If the text of its times would not tell their instants, it
 // runs it again inside one that converts them.
-func (t *queryTimes) query(ctx context.Context, tx *sql.Tx, query string) (*sql.Rows, error) {
+func (t *queryTimes) run(ctx context.Context, tx *sql.Tx) (*sql.Rows, error) {
 	if ask := zoneQueries[t.dialect]; ask != "" {
 		var isUTC bool
 		if err := tx.QueryRowContext(ctx, ask).Scan(&t.sessionZone, &isUTC); err != nil {
@@ -68,9 +54,9 @@ func (t *queryTimes) query(ctx context.Context, tx *sql.Tx, query string) (*sql.
 			t.sessionZone = ""
 		}
 	}
-	rows, err := tx.QueryContext(ctx, query)
+	rows, err := tx.QueryContext(ctx, t.Text)
 	if err != nil {
-		return nil, fault.Invalidf("the query failed (%w); give one that returns the columns type and value (--query)", err)
+		return nil, fault.Invalidf("the query failed (%w); give one that returns the columns %s (--query)", err, join(t.Required, "and"))
 	}
 	selected, err := t.conversions(rows)
 	if err == nil && selected == "" {
@@ -79,7 +65,7 @@ func (t *queryTimes) query(ctx context.Context, tx *sql.Tx, query string) (*sql.
 	if err := cmp.Or(err, rows.Close()); err != nil {
 		return nil, err
 	}
-	rows, err = tx.QueryContext(ctx, "SELECT "+selected+" FROM (\n"+strings.TrimRight(query, "; \t\r\n")+"\n) AS adopted")
+	rows, err = tx.QueryContext(ctx, "SELECT "+selected+" FROM (\n"+strings.TrimRight(t.Text, "; \t\r\n")+"\n) AS adopted")
 	if err != nil {
 		return nil, fault.Invalidf("the query's times cannot be converted (%w); make it one plain SELECT (--query)", err)
 	}
@@ -89,7 +75,7 @@ func (t *queryTimes) query(ctx context.Context, tx *sql.Tx, query string) (*sql.
 // conversions returns what to select from a query's rows, or "" if they will do as they are.
 func (t *queryTimes) conversions(rows *sql.Rows) (string, error) {
 	// This admits only known names, so they are safe to write into SQL.
-	if _, err := new(adoptedRow).cells(rows); err != nil {
+	if _, err := t.columns(rows); err != nil {
 		return "", err
 	}
 	columns, err := rows.ColumnTypes()
@@ -115,34 +101,24 @@ var instants = map[sqlx.Dialect]string{sqlx.MySQL: "UNIX_TIMESTAMP(%s)", sqlx.Po
 
 // plan settles how a column is read, and returns the conversion that it needs, if any.
 func (t *queryTimes) plan(name, sqlType string) string {
-	column := map[string]*timeColumn{"created_at": &t.created, "expires_at": &t.expires}[name]
+	column := map[string]*timeColumn{t.Created: &t.created, t.Expires: &t.expires}[name]
 	instant := t.dialect == sqlx.MySQL && sqlType == "TIMESTAMP"
 	switch {
 	case column == nil:
-	case t.dialect == sqlx.SQLite && t.zone != nil:
+	case t.dialect == sqlx.SQLite && t.Zone != nil:
 		return "CAST(%s AS TEXT)" // The driver would mark a time with no offset as UTC.
 	case t.dialect == sqlx.SQLite, !slices.Contains([]string{"TIMESTAMP", "DATETIME", "DATE"}, sqlType):
 	case instant && t.sessionZone != "":
 		return instants[t.dialect]
 	case instant:
 		*column = timeColumn{zone: time.UTC, zoneless: true}
-	case column == &t.created && t.zone == nil && t.sessionZone != "":
-		t.notes = append(t.notes, fmt.Sprintf("created_at has no time zone, and is read in the database's, %s; --tz names another", t.sessionZone))
+	case column == &t.created && t.Zone == nil && t.sessionZone != "":
+		t.notes = append(t.notes, fmt.Sprintf("%s has no time zone, and is read in the database's, %s; --tz names another", name, t.sessionZone))
 		return instants[t.dialect]
 	default:
 		column.zoneless = true
 	}
 	return ""
-}
-
-// inDoubt reports whether an expiry may be in UTC or in the session's zone. Programs
-// write both, and the wrong guess lifts bans hours early.
-func (t *queryTimes) inDoubt(expiry string) bool {
-	if t.zone != nil || t.sessionZone == "" {
-		return false
-	}
-	_, zoneless, _ := t.expires.read(expiry)
-	return zoneless
 }
 
 var notUTC = time.FixedZone("", 3600)
@@ -162,7 +138,7 @@ func (c timeColumn) read(text string) (at time.Time, zoneless bool, err error) {
 	return at, !at.Equal(elsewhere), err
 }
 
-// parse takes even a time that the zone's clocks skip or repeat, since a ban must not be lost for it.
+// parse takes even a time that the zone's clocks skip or repeat, since a row must not be lost for it.
 func (c timeColumn) parse(text string) (time.Time, error) {
 	at, zoneless, err := c.read(text)
 	if zoneless {
