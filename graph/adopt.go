@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/redisx"
+	"github.com/redoubt/redoubt/internal/files/edgefile"
 	"github.com/redoubt/redoubt/internal/files/table"
 	"github.com/redoubt/redoubt/internal/graph/follow"
 )
@@ -25,6 +27,20 @@ type Sets struct {
 	Pattern string
 	// Members is "following" or "followers". If it is empty, the pattern must say which.
 	Members string
+	// Kind is "follow", "request", "block" or "mute". It may be empty if the pattern speaks of none
+	// of the last three. With those, "following" is the edges that the key's user has made.
+	Kind string
+}
+
+func (s Sets) kind() (follow.Kind, error) {
+	if s.Kind == "" && edgefile.KindMentioned(s.Pattern) != follow.KindFollow {
+		return 0, fault.Invalidf("the keys %.100q may not hold follows; say what they hold with --kind follow, request, block or mute", s.Pattern)
+	}
+	kind, err := edgefile.ParseKind(cmp.Or(s.Kind, "follow"))
+	if kind == follow.KindPrivate {
+		return 0, fault.Invalidf("private accounts cannot be adopted from sets; list them in a file, and import that with --kind private")
+	}
+	return kind, err
 }
 
 var (
@@ -53,18 +69,14 @@ func (im *Import) ReadSets(ctx context.Context, client redis.UniversalClient, se
 		if !found || strings.Contains(after, "{id}") {
 			return fault.Invalidf("the pattern %.100q needs {id} once, where a key has its user, as in following:{id}", sets.Pattern)
 		}
-		side, err := sets.side()
-		if err != nil {
+		kind, kindErr := sets.kind()
+		side, sideErr := sets.side()
+		if err := cmp.Or(kindErr, sideErr); err != nil {
 			return err
 		}
-		a := adoption{Import: im, side: side, before: before, after: after, input: InputReport{Name: sets.Pattern, Format: "sets"}}
+		a := adoption{Import: im, kind: kind, side: side, before: before, after: after, input: InputReport{Name: sets.Pattern, Format: "sets"}}
 		a.source = &redisx.Client{Redis: client, Patience: im.graph.db.peer.Client.Patience}
-		keys, err := a.keys(ctx)
-		for some := range slices.Chunk(keys, 100) {
-			if err == nil {
-				err = a.read(ctx, some)
-			}
-		}
+		err := a.readAll(ctx)
 		if err == nil && a.input.Read == 0 && a.input.Bad > 0 {
 			return fault.Invalidf("nothing in %s can be read: %s", sets.Pattern, a.input.Faults[0].Text)
 		} else if err == nil && a.input.Read == 0 {
@@ -78,22 +90,27 @@ func (im *Import) ReadSets(ctx context.Context, client redis.UniversalClient, se
 type adoption struct {
 	*Import
 	source        *redisx.Client
+	kind          follow.Kind
 	side          follow.Side
 	before, after string
 	input         InputReport
 }
 
-func (a *adoption) keys(ctx context.Context) (keys []string, err error) {
+// readAll may read a key twice, while Redis resizes its table. That only shows in the count.
+func (a *adoption) readAll(ctx context.Context) error {
 	var mu sync.Mutex
 	literal := func(text string) string { return globSpecial.ReplaceAllString(text, `\$0`) }
-	err = a.source.Scan(ctx, literal(a.before)+"?*"+literal(a.after), func(_ redis.UniversalClient, some []string) error {
+	return a.source.Scan(ctx, literal(a.before)+"?*"+literal(a.after), func(_ redis.UniversalClient, keys []string) error {
 		mu.Lock()
 		defer mu.Unlock()
-		keys = append(keys, some...)
+		slices.Sort(keys)
+		for some := range slices.Chunk(keys, 100) {
+			if err := a.read(ctx, some); err != nil {
+				return err
+			}
+		}
 		return nil
 	})
-	slices.Sort(keys)
-	return slices.Compact(keys), err
 }
 
 // read takes the first page of all the keys in one round trip. Few have more.
@@ -119,33 +136,48 @@ func (a *adoption) read(ctx context.Context, keys []string) error {
 		if wrongType(first) {
 			first, scan, width = sorted[i], a.source.Redis.ZScan, 2
 		}
-		items, next := first.Val()
-		if wrongType(first) {
+		switch items, next := first.Val(); {
+		case wrongType(first):
 			a.input.Skipped++
-		} else if next != 0 {
-			// A cursor means nothing to another server, so a retry starts again.
-			err = a.source.Retry(ctx, func() error {
-				items = nil
-				all := scan(ctx, keys[i], 0, "", page).Iterator()
-				for item := range all.Vals(ctx) {
-					items = append(items, item)
-					if len(items) == width*(MaxImport+1) {
-						break // The import refuses so many.
-					}
-				}
-				return all.Err()
-			})
-		}
-		for member := range slices.Chunk(items, width) {
-			if err == nil {
-				err = a.adopt(keys[i], member[0], member[1:])
-			}
+		case next == 0:
+			err = a.takeMembers(keys[i], items, width)
+		default:
+			err = a.readLong(ctx, keys[i], width, func(cursor uint64) *redis.ScanCmd { return scan(ctx, keys[i], cursor, "", page) })
 		}
 	}
 	return err
 }
 
-func (a *adoption) adopt(key, member string, score []string) error {
+// readLong starts again after a failure, since a cursor means nothing to another server.
+func (a *adoption) readLong(ctx context.Context, key string, width int, scan func(cursor uint64) *redis.ScanCmd) (refusal error) {
+	before := a.input
+	err := a.source.Retry(ctx, func() error {
+		a.input = before
+		for cursor := uint64(0); ; {
+			items, next, err := scan(cursor).Result()
+			if err != nil {
+				return err
+			}
+			refusal, cursor = a.takeMembers(key, items, width), next
+			if refusal != nil || next == 0 {
+				return nil //nolint:nilerr // Only Redis's errors are for Retry.
+			}
+		}
+	})
+	return cmp.Or(refusal, err)
+}
+
+// takeMembers takes members that are each followed by a score, if the width is 2.
+func (a *adoption) takeMembers(key string, items []string, width int) error {
+	for member := range slices.Chunk(items, width) {
+		if err := a.takeMember(key, member[0], member[1:]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *adoption) takeMember(key, member string, score []string) error {
 	user := key[len(a.before) : len(key)-len(a.after)]
 	if len(user) > 2 && user[0] == '{' && user[len(user)-1] == '}' {
 		user = user[1 : len(user)-1] // It is the key's hash tag.
@@ -154,27 +186,35 @@ func (a *adoption) adopt(key, member string, score []string) error {
 	if a.side == follow.Followers {
 		follower, followee = member, user
 	}
-	c, err := follow.NewChange(follow.Follow, follower, followee, 0)
+	e, err := follow.NewEdge(a.kind, follower, followee, 0)
 	timed := false
-	switch {
-	case errors.Is(err, follow.ErrSelf):
-		a.input.SelfFollows++
-		return nil
-	case err != nil:
-		a.input.Bad++
-		if len(a.input.Faults) < table.MaxRemarks {
-			a.input.Faults = append(a.input.Faults, Remark{Text: fmt.Sprintf("key %.100q: %v", key, err)})
-		}
-		return nil
-	case len(score) > 0:
+	if err != nil {
+		err = fmt.Errorf("key %.100q: %w", key, err)
+	} else if len(score) > 0 {
 		const note = "some scores are not Unix times, so those follows are dated now"
-		c.Since, timed = timeOfScore(score[0])
+		e.Since, timed = timeOfScore(score[0])
 		if !timed && !slices.Contains(a.input.Notes, note) {
 			a.input.Notes = append(a.input.Notes, note)
 		}
 	}
-	a.input.Read++
-	return a.take(c, timed, false)
+	return a.adopt(&a.input, 0, e, timed, err)
+}
+
+// adopt takes another program's edge, or reports why it could not be read.
+func (im *Import) adopt(input *InputReport, line int, e follow.Edge, timed bool, unreadable error) error {
+	switch {
+	case unreadable == nil:
+		input.Read++
+		return im.take(follow.Change{Verb: follow.Add, Edge: e}, timed, false)
+	case errors.Is(unreadable, follow.ErrSelf):
+		input.SelfFollows++
+	default:
+		input.Bad++
+		if len(input.Faults) < table.MaxRemarks {
+			input.Faults = append(input.Faults, Remark{Line: line, Text: unreadable.Error()})
+		}
+	}
+	return nil
 }
 
 // timeOfScore takes seconds, milliseconds, microseconds or nanoseconds from 1990 to

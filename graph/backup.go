@@ -10,10 +10,10 @@ import (
 	"math"
 	"slices"
 
+	"github.com/redoubt/redoubt/internal/base/disksort"
 	"github.com/redoubt/redoubt/internal/base/dump"
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/registry"
-	"github.com/redoubt/redoubt/internal/base/wire"
 	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
@@ -63,11 +63,13 @@ func (r record) describe(name string, leftOut error) dump.Store {
 
 func (k keeper) Save(ctx context.Context, s *dump.Store, sink dump.Sink) (err error) {
 	var record []byte
-	write := func(u follow.User, followees follow.List) error {
-		n, _ := followees.Count()
-		s.Follows, record = s.Follows+int64(n), append(wire.AppendBytes(record[:0], u.String()), followees...)
+	writeKind := func(kind follow.Kind, u follow.User, made follow.List) error {
+		n, _ := made.Count()
+		countEdges(&s.Counts, kind, n)
+		record = appendSaved(record[:0], kind, u, made)
 		return sink.Write(record)
 	}
+	write := func(u follow.User, made follow.List) error { return writeKind(follow.KindFollow, u, made) }
 	if s.InSQL {
 		s.Removing, err = k.sql.Graph(s.Identity, 0, k.now).Save(ctx, write)
 	} else {
@@ -165,26 +167,27 @@ func (r *restoring) begin(ctx context.Context) error {
 	return r.explain(r.redis.Mark(ctx))
 }
 
-// fill imports the edges a batch at a time, which rebuilds followers and counts from them.
+// fill imports the edges, which rebuilds followers and counts from them.
 func (r *restoring) fill(ctx context.Context, records dump.Records) (counts dump.Counts, err error) {
-	const edgesPerImport = 1 << 20
-	g := r.db.Graph(r.name)
-	batch := g.Import(ImportOptions{})
-	storeBatch := func() error {
-		batch.renumber()
-		err := batch.store(ctx, r.instance, batch.rows, nil)
-		counts.Follows, batch = counts.Follows+int64(batch.report.Followed), g.Import(ImportOptions{})
-		return err
-	}
-	err = r.eachEdge(records, func(e follow.Edge) error {
-		batch.rows = append(batch.rows, row{follower: batch.number(e.Follower), followee: batch.number(e.Followee), at: e.Since})
-		if len(batch.rows) < edgesPerImport {
-			return nil
+	saved := rows{sorter: disksort.New(r.db.tempDir)}
+	defer saved.sorter.Close()
+	var kinds [follow.Kinds]int
+	for e, err := range savedEdges(r.name, records) {
+		if err == nil {
+			err = saved.add(adds, e)
 		}
-		return storeBatch()
+		if err != nil {
+			return counts, err
+		}
+		kinds[e.Kind]++
+	}
+	err = r.Import(ctx, saved.edges(kinds), func(e follow.Edge, result follow.Result) {
+		if result.Altered() {
+			countEdges(&counts, e.Kind, 1)
+		}
 	})
 	if err == nil {
-		err = storeBatch()
+		err = r.Drain(ctx)
 	}
 	if err == nil {
 		err = r.resumeLater(ctx)
@@ -194,23 +197,6 @@ func (r *restoring) fill(ctx context.Context, records dump.Records) (counts dump
 		err = r.redis.Mark(ctx)
 	}
 	return counts, r.explain(err)
-}
-
-func (r *restoring) eachEdge(records dump.Records, visit func(follow.Edge) error) error {
-	return records(func(record []byte) error {
-		reader := wire.NewReader(record)
-		follower, err := follow.ParseUser(string(reader.Bytes()))
-		followees := follow.List(reader.Rest())
-		if _, valid := followees.Count(); err != nil || !valid {
-			return dump.Unreadable("graph", r.name, wire.ErrMalformed)
-		}
-		for followee := range followees.All() {
-			if err := visit(follow.Edge{Follower: follower, Followee: followee.User(), Since: followee.Time()}); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
 }
 
 // resumeLater gives each removal a lease that has run out, so that any process's upkeep goes on with it.

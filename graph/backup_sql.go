@@ -145,13 +145,16 @@ func (r *restoringSQL) fill(ctx context.Context, records dump.Records) (counts d
 	if r.rows, err = r.hot.Restore(ctx); err != nil {
 		return counts, err
 	}
-	err = r.eachEdge(records, func(e follow.Edge) error {
-		counts.Follows++
-		return r.rows.Add(ctx, e)
-	})
-	if err == nil {
-		err = r.rows.Flush(ctx)
+	for e, err := range savedEdges(r.name, records) {
+		if err == nil {
+			err = r.rows.Add(ctx, e)
+		}
+		if err != nil {
+			return counts, r.explain(err)
+		}
+		countEdges(&counts, e.Kind, 1)
 	}
+	err = r.rows.Flush(ctx)
 	if err == nil {
 		err = r.resumeLater(ctx)
 	}

@@ -44,6 +44,8 @@ type Options struct {
 	// killed processes began, repairing after a failover, and letting idle users go.
 	// Some process must do it.
 	NoUpkeep bool
+	// TempDir is where a large import or restore sorts its edges. The default is os.TempDir.
+	TempDir string
 	// Clock replaces Redis's as the one that dates follows, for tests.
 	Clock func() time.Time
 	// Logger hears of failed upkeep, repairs and lost changes. The default is slog's.
@@ -85,6 +87,7 @@ type DB struct {
 	// sql is nil if this process has no database.
 	sql           *graphsql.Catalog
 	allowEviction bool
+	tempDir       string
 }
 
 // Open checks the client and its servers, and starts the upkeep. The client must
@@ -105,7 +108,7 @@ func Open(ctx context.Context, client redis.UniversalClient, options Options) (*
 	if err != nil && !errors.Is(err, ErrTryAgain) {
 		return nil, err
 	}
-	db := &DB{peer: p, allowEviction: options.AllowEviction}
+	db := &DB{peer: p, allowEviction: options.AllowEviction, tempDir: options.TempDir}
 	db.manageGraphs()
 	if options.SQL != nil {
 		db.sql = graphsql.NewCatalog(sqlx.New(options.SQL, p.Prefix, graphsql.Schema, !options.NoMigrate))

@@ -4,36 +4,36 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"slices"
 	"time"
 
+	"github.com/redoubt/redoubt/internal/base/disksort"
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/files/edgefile"
 	"github.com/redoubt/redoubt/internal/files/table"
 	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
-// MaxImport is the most rows in one import. Each takes 16 bytes of memory until it is committed.
-const MaxImport = 100_000_000
+// MaxImport is the most rows in one import. They wait in a temporary file, in [Options.TempDir].
+const MaxImport = 1_000_000_000
 
 // ImportOptions configure an [Import].
 type ImportOptions struct {
 	Undirected bool `query:"undirected" doc:"Take each edge for a follow in both directions"`
-	// Replace spares the follows that were made after the second in which the import
-	// began. It refuses an import that has no follows.
-	Replace bool `query:"replace" doc:"Also end the follows that the input lacks"`
-	Force   bool `query:"force" doc:"Replace even if the input has under half as many follows as the graph"`
+	// Replace touches only the kinds of edge that the import has, and spares the edges that were
+	// made after the second in which it began. It refuses an import that has none.
+	Replace bool `query:"replace" doc:"Also end the edges that the input lacks, of each kind that it has"`
+	Force   bool `query:"force" doc:"Replace even if the input has under half as many edges of a kind as the graph"`
 	DryRun  bool `query:"dry-run" doc:"Read and report the input, but write and create nothing"`
 	// Progress, if not nil, hears how many changes have been stored.
 	Progress func(done, total int)
 	// Reserve, if not nil, hears how many bytes of memory the import will need, as that
-	// grows. An error ends the import.
+	// grows, up to about 80 MB. An error ends the import.
 	Reserve func(bytes int64) error
 }
 
-// Import gathers follows and unfollows, from any number of inputs, and stores what
-// they come to. It keeps the first error, and then stores nothing. It is for one
-// goroutine.
+// Import gathers follows, blocks and other changes, from any number of inputs, and stores what
+// they come to. It states facts: its follow of a private account is a follow. It keeps the first
+// error, and then stores nothing. It is for one goroutine.
 //
 // The rows of each pair of users count in order of time, and then of input. A row with
 // no time is from when the import began. Importing the same again changes nothing.
@@ -43,34 +43,30 @@ type Import struct {
 	began   follow.Seconds
 	err     error
 	report  ImportReport
-
-	users   []follow.User
-	numbers map[follow.User]uint32
-	rows    []row
+	rows    rows
+	// read counts the rows of the inputs. done and total count the changes to store.
+	read, done, total int
 }
-
-// row is a change, with its users by number.
-type row struct {
-	follower, followee uint32
-	at                 follow.Seconds
-	// order is twice its place in the input, and one more for an unfollow.
-	order uint32
-}
-
-func (r row) unfollows() bool { return r.order%2 == 1 }
 
 // ImportReport is what an import read and did.
 type ImportReport struct {
-	Inputs     []InputReport `json:"inputs"`
-	Users      int           `json:"users" doc:"The ids that were read"`
-	Follows    int           `json:"follows" doc:"What the rows come to, without repeats and those that a later row ends"`
-	Followed   int           `json:"followed" doc:"The follows that were new; 0 in a dry run"`
-	Unfollowed int           `json:"unfollowed" doc:"The follows that were ended; 0 in a dry run"`
-	Refused    int           `json:"refused" doc:"The follows past the graph's max_following"`
-	AtLimit    []string      `json:"at_limit,omitempty" doc:"The first 100 users who had any"`
+	Inputs      []InputReport `json:"inputs"`
+	Users       int           `json:"users" doc:"The ids that were read"`
+	Follows     int           `json:"follows" doc:"What the rows come to, without repeats and those that a later row ends"`
+	Requests    int           `json:"requests,omitempty"`
+	Blocks      int           `json:"blocks,omitempty"`
+	Mutes       int           `json:"mutes,omitempty"`
+	Private     int           `json:"private,omitempty" doc:"The private accounts"`
+	Followed    int           `json:"followed" doc:"The follows that were new; 0 in a dry run"`
+	Unfollowed  int           `json:"unfollowed" doc:"The follows that were ended; 0 in a dry run"`
+	OthersAdded int           `json:"others_added,omitempty" doc:"The requests, blocks, mutes and private accounts that were new"`
+	OthersEnded int           `json:"others_ended,omitempty" doc:"Those that were ended"`
+	Blocked     int           `json:"blocked,omitempty" doc:"The follows and requests left out because one of the two users blocks the other"`
+	Refused     int           `json:"refused" doc:"The edges past the graph's max_following"`
+	AtLimit     []string      `json:"at_limit,omitempty" doc:"The first 100 users who had any"`
 }
 
-// InputReport is what became of one file, or one pattern of keys.
+// InputReport is what became of one file, one pattern of keys or one query.
 type InputReport struct {
 	Name        string   `json:"name"`
 	Format      string   `json:"format"`
@@ -89,56 +85,64 @@ type Remark = table.Remark
 
 // Import begins an import. Nothing is stored until its Commit.
 func (g *Graph) Import(options ImportOptions) *Import {
-	return &Import{graph: g, options: options, began: follow.Seconds(g.db.now()), numbers: map[follow.User]uint32{}}
+	return &Import{graph: g, options: options, began: follow.Seconds(g.db.now()), rows: rows{sorter: disksort.New(g.db.tempDir)}}
 }
 
 func (im *Import) attempt(do func() error) error {
 	if im.err == nil {
 		im.err = do()
 	}
+	if im.err != nil {
+		im.rows.sorter.Close()
+	}
 	return im.err
 }
 
-// Add takes one change. Its ID is not used.
+// Add takes one change. Its ID is not used. An import has no [Approve]: give the follow itself.
 func (im *Import) Add(c Change) error {
 	return im.attempt(func() error {
 		change, err := c.parse(0)
 		if err != nil {
 			return err
+		} else if change.Verb == follow.Approve {
+			return fault.Invalidf("an import cannot approve a request; give it the follow instead")
 		}
 		return im.take(change, !c.At.IsZero(), false)
 	})
 }
 
 func (im *Import) take(c follow.Change, timed, mutual bool) error {
-	if len(im.rows) >= MaxImport {
+	if im.read == MaxImport {
 		return fault.Newf(fault.ErrTooLarge, "an import has at most %d rows, and nothing was stored; split it", MaxImport)
 	} else if !timed {
 		c.Since = im.began
 	}
-	r := row{im.number(c.Follower), im.number(c.Followee), c.Since, 2 * uint32(len(im.rows))}
-	if c.Verb == follow.Unfollow {
-		r.order++
+	im.read++
+	what := adds
+	switch c.Verb {
+	case follow.Unfollow:
+		what = unfollows
+	case follow.End:
+		what = ends
 	}
-	im.rows = append(im.rows, r)
-	if mutual || im.options.Undirected {
-		im.rows = append(im.rows, row{r.followee, r.follower, r.at, r.order + 2})
+	err := im.add(what, c.Edge)
+	back := follow.Edge{Follower: c.Followee, Followee: c.Follower, Since: c.Since}
+	switch {
+	case err != nil:
+	case c.Kind == follow.KindFollow && (mutual || im.options.Undirected):
+		err = im.add(what, back)
+	case c.Kind == follow.KindBlock && what == adds:
+		err = cmp.Or(im.add(severs, c.Edge), im.add(severs, back))
 	}
-	if im.options.Reserve == nil {
-		return nil
-	}
-	// Each with the room in which its slice and its map grow.
-	const rowBytes, userBytes = 40, 128
-	return im.options.Reserve(rowBytes*int64(len(im.rows)) + userBytes*int64(len(im.users)))
+	return err
 }
 
-func (im *Import) number(u follow.User) uint32 {
-	n, known := im.numbers[u]
-	if !known {
-		n, im.users = uint32(len(im.users)), append(im.users, u)
-		im.numbers[u] = n
+func (im *Import) add(what effect, e follow.Edge) error {
+	if err := im.rows.add(what, e); err != nil || im.options.Reserve == nil {
+		return err
 	}
-	return n
+	// Storing the rows sorts them again by followee, and holds a batch of them.
+	return im.options.Reserve(4 * int64(im.rows.sorter.Bytes()))
 }
 
 // FileOptions overrule what [Import.ReadFile] would work out from a file. A column is
@@ -147,12 +151,13 @@ type FileOptions struct {
 	FollowerColumn string `query:"follower-column" value:"column" doc:"The followers' column or JSON field, by name or number from 1"`
 	FolloweeColumn string `query:"followee-column" value:"column" doc:"The column of those who are followed"`
 	TimeColumn     string `query:"time-column" value:"column" doc:"The column of the follows' times, or none"`
-	ActionColumn   string `query:"action-column" value:"column" doc:"The column that says follow or unfollow, or none"`
+	ActionColumn   string `query:"action-column" value:"column" doc:"The column that says follow, unfollow, block and so on, or none"`
 	TimeFormat     string `query:"time-format" value:"format" doc:"The format of the times: dmy, mdy, s, ms, us, ns, epoch, excel, or a strftime or Go layout"`
 	// Zone is that of times that have no offset. Nil is UTC.
 	Zone     *time.Location
 	Header   string `query:"header" value:"yes|no" doc:"Whether the first row is a header: yes or no (default: tell from the rows)"`
 	Follower string `query:"follower" value:"user" doc:"Whose follows these are, if the file names only the followees, as Mastodon's export does"`
+	Kind     string `query:"kind" value:"kind" doc:"What the rows are, where no column says: follow, request, block, mute or private"`
 }
 
 // ReadFile takes an edge list, or a log of follows and unfollows, plain or gzipped.
@@ -160,8 +165,14 @@ type FileOptions struct {
 // that is ambiguous is an error.
 func (im *Import) ReadFile(name string, file io.Reader, options FileOptions) error {
 	return im.attempt(func() error {
-		first := len(im.rows)
-		s, err := edgefile.Read(file, edgefile.Options(options), func(r edgefile.Row) error { return im.take(r.Change, r.Timed, r.Mutual) })
+		first, times := im.rows.count, trend{}
+		s, err := edgefile.Read(name, file, edgefile.Options(options), func(r edgefile.Row) error {
+			if !r.Timed {
+				r.Since = im.began
+			}
+			times.note(r.Since)
+			return im.take(r.Change, true, r.Mutual)
+		})
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
@@ -169,7 +180,8 @@ func (im *Import) ReadFile(name string, file io.Reader, options FileOptions) err
 			Name: name, Format: s.Format, Read: s.Read, Bad: s.Bad, SelfFollows: s.SelfFollows, Skipped: s.Ended,
 			Faults: s.Faults, Notes: s.Notes, Flags: s.Flags,
 		}
-		if s.Log && turnOldestFirst(im.rows[first:], first) {
+		if s.Log && times.fell && !times.rose {
+			im.rows.backwards = append(im.rows.backwards, span{first, im.rows.count})
 			input.Notes = append(input.Notes, "the log is newest first, so rows of one second count from the bottom up")
 		}
 		im.report.Inputs = append(im.report.Inputs, input)
@@ -177,14 +189,15 @@ func (im *Import) ReadFile(name string, file io.Reader, options FileOptions) err
 	})
 }
 
-// turnOldestFirst reverses the order of rows whose times only ever fall.
-func turnOldestFirst(rows []row, first int) bool {
-	falling := slices.IsSortedFunc(rows, func(a, b row) int { return cmp.Compare(b.at, a.at) })
-	if !falling || len(rows) == 0 || rows[0].at == rows[len(rows)-1].at {
-		return false
+// trend is which ways the times of a file have gone.
+type trend struct {
+	last              follow.Seconds
+	begun, rose, fell bool
+}
+
+func (t *trend) note(at follow.Seconds) {
+	if t.begun {
+		t.rose, t.fell = t.rose || at > t.last, t.fell || at < t.last
 	}
-	for i := range rows {
-		rows[i].order = 2*uint32(first+len(rows)-1-i) + rows[i].order%2
-	}
-	return true
+	t.last, t.begun = at, true
 }

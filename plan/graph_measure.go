@@ -125,7 +125,7 @@ func (p *graphPlan) readSample(ctx context.Context, sample *graphSample, s Sampl
 		Follower: s.Follower, TimeColumn: s.TimeColumn, TimeFormat: s.TimeFormat, Zone: s.Zone,
 	}
 	rows := rowLimit{ctx: ctx}
-	summary, err := edgefile.Read(s.File, options, func(row edgefile.Row) error {
+	summary, err := edgefile.Read("", s.File, options, func(row edgefile.Row) error {
 		p.ids.add(row.Follower)
 		p.ids.add(row.Followee)
 		if row.Verb == follow.Follow && len(sample.follows) < s.Items {

@@ -41,6 +41,10 @@ type Counts struct {
 	Changes    int64 `json:"changes,omitzero" doc:"The changes to entries in a SQL list's audit log"`
 	Revision   int64 `json:"revision,omitzero"`
 	Follows    int64 `json:"follows,omitzero"`
+	Requests   int64 `json:"requests,omitzero"`
+	Blocks     int64 `json:"blocks,omitzero"`
+	Mutes      int64 `json:"mutes,omitzero"`
+	Private    int64 `json:"private,omitzero" doc:"A graph's private accounts"`
 }
 
 // Keeper is the stores of one kind under one key prefix.

@@ -19,7 +19,7 @@ func (p *plan) findAction(dynamic bool) {
 	}
 	candidates := p.free(func(i int) bool {
 		values, name := p.values(i), p.Name(i)
-		return holdsActions(values) || statusName.has(name) && (slices.ContainsFunc(values, isAction) || slices.ContainsFunc(values, unmetStatus.has))
+		return holdsActions(values) || statusName.has(name) && (slices.ContainsFunc(values, isAction) || slices.ContainsFunc(values, namesOtherKind))
 	})
 	// Beside a column that only ever says "follow", the one that varies is the action.
 	varying := slices.DeleteFunc(slices.Clone(candidates), func(i int) bool {
@@ -34,7 +34,9 @@ func holdsActions(cells []string) bool {
 	mentions := func(word string) func(string) bool {
 		return func(cell string) bool { return strings.Contains(strings.ToLower(cell), word) }
 	}
-	return slices.ContainsFunc(cells, isAction) && table.Most(cells, func(cell string) bool { return verbOf(cell) != 0 }) ||
+	isKnown := func(cell string) bool { return verbOf(cell) != 0 || namesOtherKind(cell) }
+	return slices.ContainsFunc(cells, isAction) && table.Most(cells, isKnown) ||
+		table.All(cells, namesOtherKind) ||
 		slices.ContainsFunc(cells, says("unfollow")) ||
 		slices.ContainsFunc(cells, mentions("unfollow")) && table.Most(cells, mentions("follow")) ||
 		slices.ContainsFunc(cells, unfollowEvent.has) || areLetters(cells)
@@ -79,6 +81,8 @@ func flagOf(cell string) follow.Verb {
 func (p *plan) parseAction(cell string) (follow.Verb, error) {
 	if verb := verbOf(cell); verb != 0 {
 		return verb, nil
+	} else if namesOtherKind(cell) {
+		return follow.Follow, nil // parseKind reads the rest of its meaning.
 	}
 	switch verb := flagOf(cell); {
 	case p.letters && strings.EqualFold(cell, "f"), verb == 0 && followEvent.has(cell):
@@ -86,7 +90,7 @@ func (p *plan) parseAction(cell string) (follow.Verb, error) {
 	case p.letters && strings.EqualFold(cell, "u"), verb == 0 && unfollowEvent.has(cell):
 		return follow.Unfollow, nil
 	case verb == 0, strings.EqualFold(cell, "f") && !flagName.has(p.Name(p.action)): // It could be false or follow.
-		return 0, fmt.Errorf("%.40q in column %s is not an action; write follow or unfollow, or pass --action-column none", cell, p.Label(p.action))
+		return 0, fmt.Errorf("%.40q in column %s is not an action; write follow, unfollow, request, block or mute, or pass --action-column none", cell, p.Label(p.action))
 	case !p.flags:
 		p.recent.refusedFlag = true
 		return 0, fmt.Errorf("%q in column %s could be either action; pass --action-column %d if 1 and true mean follow, or --action-column none",

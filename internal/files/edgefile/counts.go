@@ -26,7 +26,7 @@ type countLine struct {
 // findCountLine returns nil if the first row is surely an edge. Otherwise it takes the
 // row out of the sample.
 func (r *reader) findCountLine(t *table.Reader) *countLine {
-	if r.options.Header != "" || r.options.Follower != "" || r.Format != "" || t.IsJSON() || t.HeaderLine > 0 || len(t.Sample) < 2 {
+	if r.options.Header != "" || r.options.oneEnd() || r.Format != "" || t.IsJSON() || t.HeaderLine > 0 || len(t.Sample) < 2 {
 		return nil
 	}
 	first, below := t.Sample[0][:table.Width(t.Sample[0])], t.Sample[1:]

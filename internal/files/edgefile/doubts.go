@@ -21,10 +21,10 @@ const enoughRows = 8
 func (r *reader) doubtEnds(p *plan, left []int) string {
 	a, b := p.ends[0], p.ends[1]
 	rank := pairRank(strings.TrimPrefix(p.Name(a), envelope), strings.TrimPrefix(p.Name(b), envelope))
-	if len(p.Sample) == 0 || rank == followPair || r.Format != "" {
+	if len(p.Sample) == 0 || rank == followPair || r.Format != "" || rank == sourcePair && slices.ContainsFunc(p.values(p.action), namesOtherKind) {
 		return ""
 	}
-	given := [2]bool{r.options.FollowerColumn != "" || p.follower != "", r.options.FolloweeColumn != ""}
+	given := [2]bool{r.options.FollowerColumn != "" || p.oneEnd, r.options.FolloweeColumn != ""}
 	forms := [2]form{p.usualForm(a), p.usualForm(b)}
 	for side, usual := range forms {
 		if !given[side] && (usual == amounts || usual == times || usual == truthValues) {

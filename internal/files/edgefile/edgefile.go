@@ -3,6 +3,7 @@
 package edgefile
 
 import (
+	"strings"
 	"time"
 
 	"github.com/redoubt/redoubt/internal/files/table"
@@ -26,9 +27,16 @@ type Options struct {
 	// Follower (--follower) is the user whose follows the file lists, if it names only
 	// the followees.
 	Follower string
+	// Kind (--kind) is that of the rows which do not say theirs: follow, request, block, mute or private.
+	Kind string
 }
 
-// Row is one follow or unfollow. It keeps no part of the file alive.
+// oneEnd reports whether each row names only one user.
+func (o Options) oneEnd() bool {
+	return o.Follower != "" || kindsByName[strings.ToLower(o.Kind)] == follow.KindPrivate
+}
+
+// Row is a Follow or an Unfollow, or else an Add or an End of some kind. It keeps no part of the file alive.
 type Row struct {
 	follow.Change
 	// Line is where the row starts, from 1.

@@ -10,7 +10,7 @@ import (
 
 // findNamedEnds finds the follower and the followee by their columns' names.
 func (p *plan) findNamedEnds() error {
-	if p.follower != "" {
+	if p.oneEnd {
 		return p.findFollowees()
 	}
 	for rank, pair := range sideNames {
@@ -18,12 +18,16 @@ func (p *plan) findNamedEnds() error {
 		if rank == numberedPair && (found[0] == nil || found[1] == nil) {
 			break
 		}
+		if rank == kindPair {
+			// Beside two users, "blocked" says yes or no.
+			found[1] = slices.DeleteFunc(found[1], p.holdsFlags)
+		}
 		for side, columns := range found {
-			if p.ends[side] != absent || columns == nil {
+			if p.ends[side] != absent || len(columns) == 0 {
 				continue
 			}
 			// Beside "user" and "followee", "source" may as well be where the click came from.
-			if rank > 0 && p.ends[1-side] != absent && found[1-side] == nil {
+			if rank > 0 && p.ends[1-side] != absent && len(found[1-side]) == 0 {
 				columns = slices.Concat(columns, p.users())
 			}
 			if len(columns) > 1 {
@@ -57,10 +61,10 @@ func (p *plan) namedUsers(name pattern) []int {
 // findFollowees is findNamedEnds for a file of one user's follows.
 func (p *plan) findFollowees() error {
 	followers := p.named(sideNames[0][0])
-	if followers != nil {
+	if followers != nil && p.follower != "" {
 		return fault.Invalidf("column %s names the followers; leave --follower out", p.Label(followers...))
 	}
-	for _, columns := range [][]int{p.named(sideNames[0][1]), p.named(sideNames[1][1]), p.users()} {
+	for _, columns := range [][]int{p.named(sideNames[0][1]), p.named(sideNames[1][1]), slices.DeleteFunc(p.named(sideNames[kindPair][1]), p.holdsFlags), p.users()} {
 		columns = p.preferIDs(columns)
 		if p.ends[1] == absent && len(columns) == 1 {
 			p.ends[1] = columns[0]
@@ -72,7 +76,7 @@ func (p *plan) findFollowees() error {
 // missingEnds counts the ends that still need a column.
 func (p *plan) missingEnds() int {
 	missing := table.Count(p.ends[:], func(end int) bool { return end == absent })
-	if p.follower != "" {
+	if p.oneEnd {
 		missing--
 	}
 	return missing
@@ -125,7 +129,7 @@ func (p *plan) findOtherEnds() (left []int, err error) {
 	}
 	next := left
 	for side, end := range p.ends {
-		if end == absent && (side == 1 || p.follower == "") {
+		if end == absent && (side == 1 || !p.oneEnd) {
 			p.ends[side], next = next[0], next[1:]
 		}
 	}
@@ -137,7 +141,7 @@ func (p *plan) noSides(columns ...int) string {
 }
 
 func (p *plan) askForEnds(doubt string) error {
-	if p.follower != "" {
+	if p.oneEnd {
 		return fault.Invalidf("it is not clear which column holds the followees; pass --followee-column")
 	}
 	return fault.Invalidf("%s; if this is a graph, pass --follower-column and --followee-column", doubt)

@@ -64,11 +64,11 @@ func (r *reader) namesEnds(cells []string) bool {
 		}
 	}
 	_, twins := findTwins(cells)
-	return sided && (ends > 1 || r.options.Follower != "") || twins
+	return sided && (ends > 1 || r.options.oneEnd()) || twins
 }
 
 func (r *reader) guessHeader(c table.Columns) (bool, error) {
-	if r.options.Follower == "" && max(len(c.Names), c.UsualWidth()) < 2 {
+	if !r.options.oneEnd() && max(len(c.Names), c.UsualWidth()) < 2 {
 		return false, nil
 	}
 	isHeader, sure := r.heads(c)

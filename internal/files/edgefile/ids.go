@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/text/width"
 
+	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/files/table"
 	"github.com/redoubt/redoubt/internal/files/textfile"
 	"github.com/redoubt/redoubt/internal/graph/follow"
@@ -49,6 +50,14 @@ func (r *reader) parseID(p *plan, cell string, line int) (follow.User, error) {
 		r.Notef("most ids are numbers, but line %d has the id %.64q", line, id)
 	}
 	return follow.ParseUser(id)
+}
+
+// CheckID refuses a whole number that has been through a float, as in a database's column of that type.
+func CheckID(id string) error {
+	if checkNumber(id, false) != nil {
+		return fault.Invalidf("%.60q seems to be an id that has been through a float, which can lose digits; make its column whole numbers or text", id)
+	}
+	return nil
 }
 
 // checkNumber refuses what is left of a number that another program has rewritten.

@@ -27,11 +27,12 @@ func side(words string) pattern { return names(user + `*(` + words + `)` + user 
 var sideNames = [][2]pattern{
 	{side(`follower|followedby|subscriber|fan|watcher`), side(`followee|followed|following|follows|follow|leader|subscribedto|subscribee|publisher|watched`)},
 	{side(`source|src|from|start|actor|sender|requester|subject|origin`), side(`target|tgt|dst|dest|destination|to|end|friend|receiver|recipient|addressee|object`)},
+	{side(`blocker|blockedby|muter|mutedby|requestedby|requestor`), side(`blockee|blocked|blocking|blocks|block|mutee|muted|muting|mutes|mute|requestee|requested`)},
 	{names(user + `+(1|a|one)` + user + `*|u|a|i|x|v1`), names(user + `+(2|b|two)` + user + `*|v|b|j|y|v2`)},
 }
 
 // These are places in sideNames. The numbered pair has names that ids have too, such as user1.
-const followPair, sourcePair, numberedPair = 0, 1, 2
+const followPair, sourcePair, kindPair, numberedPair = 0, 1, 2, 3
 
 // timeNames are the names of a follow's time, the most telling first.
 var timeNames = []pattern{
@@ -59,9 +60,7 @@ var (
 	// flagName is that of an action given as yes or no.
 	flagName = names(`(is)?active|isfollow(ing)?`)
 	// statusName is that of an action only if some cell is one.
-	statusName = names(`status|state|type|kind|relation|relationship`)
-	// unmetStatus is that of a follow that was asked for and not made.
-	unmetStatus   = names(`pending|requested|rejected|declined|blocked`)
+	statusName    = names(`(follow|friend|friendship|request|relation|relationship|edge|link)?(status|state|type|kind)|relation|relationship`)
 	followEvent   = names(`user(followed|follow)|follow(user|event|created|added)`)
 	unfollowEvent = names(`user(unfollowed|unfollow)|unfollow(user|event)|follow(deleted|removed)`)
 	endedName     = names(`(is)?(deleted|removed|unfollowed|ended)(at|on|time|date)?|unfollow(time|date)`)
@@ -88,7 +87,8 @@ func pairRank(follower, followee string) int {
 // namesFollows reports whether two names that make no pair speak of edges all the same.
 // "user,follows" and "user_id,target_id" do, and "name,origin" does not.
 func namesFollows(a, b string) bool {
-	return unclearName.has(a) || unclearName.has(b) || idName.has(a) && idName.has(b) && (namesSide(a) || namesSide(b))
+	return unclearName.has(a) || unclearName.has(b) || sideNames[kindPair][0].has(a) || sideNames[kindPair][1].has(b) ||
+		idName.has(a) && idName.has(b) && (namesSide(a) || namesSide(b))
 }
 
 // findTwins returns the two names that differ only in a word for their side, as

@@ -18,8 +18,17 @@ const envelope = "data."
 // plan says how to read the rows of a table, or the records of JSON.
 type plan struct {
 	*table.Reader
-	// follower, unless empty, stands for a column of followers.
+	// oneEnd is set if there is no column of followers. The follower is then the one here,
+	// or if that is empty, the same user as the followee.
+	oneEnd   bool
 	follower follow.User
+	// kind is that of the rows which do not say theirs, and kindStated is set if an option or the header gives it.
+	kind       follow.Kind
+	kindStated bool
+	// labels are the other columns that may tell a row's kind, or that it has ended.
+	labels []label
+	// spareEnds are the pairs of columns to look in if the ends are empty, as in an export.
+	spareEnds [][2]int
 	// ends are the columns of the follower and the followee.
 	ends [2]int
 	// The other columns may be absent. The clock adds a time of day to a date,
@@ -45,6 +54,8 @@ var endFlags = [2]string{"--follower-column", "--followee-column"}
 
 func (r *reader) makePlan(t *table.Reader) (p *plan, err error) {
 	p = &plan{Reader: t, ends: [2]int{absent, absent}, time: absent, clock: absent, action: absent, ended: absent, edgeType: absent, fields: len(t.Names)}
+	p.oneEnd = r.options.oneEnd()
+	p.kind, p.kindStated = kindsByName[strings.ToLower(r.options.Kind)]
 	if r.options.Follower != "" {
 		if p.follower, err = follow.ParseUser(r.options.Follower); err != nil {
 			return nil, fault.Invalidf("--follower: %w", err)
@@ -61,6 +72,7 @@ func (r *reader) makePlan(t *table.Reader) (p *plan, err error) {
 	}
 	if !isNone(r.options.ActionColumn) {
 		p.ended = firstOf(p.named(endedName))
+		p.findSpareEnds()
 	}
 	if r.options.ActionColumn == "" {
 		p.findAction(r.banner.dynamic)
@@ -76,30 +88,53 @@ func (r *reader) makePlan(t *table.Reader) (p *plan, err error) {
 		return nil, p.askForEnds(doubt)
 	}
 	p.measure()
+	if err := r.findKinds(p); err != nil {
+		return nil, err
+	}
 
 	r.Log = p.action != absent
-	follower := "the user in column " + p.Label(p.ends[0])
-	if p.follower != "" {
-		follower = strconv.Quote(r.options.Follower)
-	}
-	r.Notef("%s follows the one in column %s", follower, p.Label(p.ends[1]))
+	r.noteEnds(p)
 	if p.time != absent {
 		r.Notef("the time is read from column %s; pass --time-column none if that is something else", p.Label(p.time))
 	}
 	if r.Log {
-		r.Notef("column %s says whether to follow or unfollow", p.Label(p.action))
+		r.noteAction(p)
 	}
 	if r.banner.symmetric {
 		r.Notef("the file declares that its edges go both ways")
 	}
-	if unused := p.free(p.isFilled); unused != nil {
+	if unused := p.free(func(i int) bool { return p.isFilled(i) && !p.tellsKind(i) }); unused != nil {
 		r.Notef("these columns are not read: %s", p.Label(unused...))
 	}
 	return p, nil
 }
 
+func (r *reader) noteEnds(p *plan) {
+	follower := "the user in column " + p.Label(p.ends[0])
+	if p.oneEnd {
+		follower = strconv.Quote(r.options.Follower)
+	}
+	if p.kind == follow.KindPrivate {
+		r.Notef("the user in column %s is private", p.Label(p.ends[1]))
+		return
+	}
+	r.Notef("%s %s the one in column %s", follower, [...]string{"follows", "asks to follow", "blocks", "mutes"}[p.kind], p.Label(p.ends[1]))
+}
+
+func (r *reader) noteAction(p *plan) {
+	if p.kind == follow.KindFollow && !slices.ContainsFunc(p.values(p.action), namesOtherKind) {
+		r.Notef("column %s says whether to follow or unfollow", p.Label(p.action))
+	} else {
+		r.Notef("column %s says what each row is", p.Label(p.action))
+	}
+}
+
 func (p *plan) taken() []int {
-	return []int{p.ends[0], p.ends[1], p.time, p.clock, p.action, p.ended, p.edgeType}
+	taken := []int{p.ends[0], p.ends[1], p.time, p.clock, p.action, p.ended, p.edgeType}
+	for _, spare := range p.spareEnds {
+		taken = append(taken, spare[:]...)
+	}
+	return taken
 }
 
 // free returns the columns that have no role yet and pass a test.

@@ -23,12 +23,16 @@ const none = "none"
 //
 // Bad lines are counted and passed over. A file with nothing readable, or one that
 // is ambiguous, is a fault.ErrInvalid. Errors from r and each come back as they are.
-func Read(r io.Reader, options Options, each func(Row) error) (Summary, error) {
+// The name, which may be empty, only serves to doubt that the rows are follows.
+func Read(name string, r io.Reader, options Options, each func(Row) error) (Summary, error) {
 	if !slices.Contains([]string{"", "yes", "no"}, options.Header) {
 		return Summary{}, fault.Invalidf("--header %.40q is unknown; use yes or no", options.Header)
 	}
 	if options.Follower != "" && options.FollowerColumn != "" {
 		return Summary{}, fault.Invalidf("--follower and --follower-column both say who follows; give one of the two")
+	}
+	if err := options.checkKind(); err != nil {
+		return Summary{}, err
 	}
 	times, err := timetext.NewColumn(options.TimeFormat, options.Zone)
 	if err != nil {
@@ -38,7 +42,7 @@ func Read(r io.Reader, options Options, each func(Row) error) (Summary, error) {
 	if err != nil {
 		return Summary{}, err
 	}
-	in := &reader{options: options, lines: lines, times: times, each: each}
+	in := &reader{name: name, options: options, lines: lines, times: times, each: each}
 	err = in.read()
 	return in.Summary, err
 }
@@ -46,6 +50,7 @@ func Read(r io.Reader, options Options, each func(Row) error) (Summary, error) {
 // reader is one pass over a file.
 type reader struct {
 	Summary
+	name    string
 	options Options
 	lines   *textfile.Lines
 	times   *timetext.Column
@@ -58,7 +63,7 @@ func (r *reader) read() error {
 	if err != nil {
 		return err
 	}
-	if t.Names == nil && t.UsualWidth() < 2 && (r.options.Follower == "" || t.Sample == nil) {
+	if t.Names == nil && t.UsualWidth() < 2 && (!r.options.oneEnd() || t.Sample == nil) {
 		return refuseSingleColumn(t)
 	}
 	counts := r.findCountLine(t)
@@ -161,6 +166,7 @@ func (r *reader) setFlags(p *plan) {
 		r.Flag("--header", "no")
 	}
 	r.Flag("--follower", r.options.Follower)
+	r.Flag("--kind", r.options.Kind)
 	for side, column := range p.ends {
 		if column != absent {
 			r.Flag(endFlags[side], p.FlagValue(column))
@@ -176,11 +182,11 @@ func (r *reader) setFlags(p *plan) {
 		r.Flag("--tz", r.options.Zone.String())
 	}
 	// Naming the column would turn the bad lines with 1 and 0 into actions, and "none"
-	// would bring back the follows that have ended.
+	// would bring back the follows that have ended, and take other kinds for follows.
 	switch {
 	case p.action != absent && !p.recent.refusedFlag:
 		r.Flag("--action-column", p.FlagValue(p.action))
-	case p.action == absent && p.ended == absent:
+	case p.action == absent && p.ended == absent && p.labels == nil:
 		r.Flag("--action-column", none)
 	}
 }

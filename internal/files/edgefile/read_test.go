@@ -18,24 +18,27 @@ import (
 )
 
 func readAll(text string, options Options) (rows []Row, summary Summary, err error) {
-	summary, err = Read(strings.NewReader(text), options, func(row Row) error {
+	summary, err = Read("", strings.NewReader(text), options, func(row Row) error {
 		rows = append(rows, row)
 		return nil
 	})
 	return rows, summary, err
 }
 
-// spell writes a>b for a follow, a!b for an unfollow, a=b for both ways, and @ before a time.
+// spell writes a>b for a follow, a!b for an unfollow, a=b for both ways, : before another kind, and @ before a time.
 func spell(rows []Row) string {
 	var words []string
 	for _, row := range rows {
 		sign := ">"
-		if row.Verb == follow.Unfollow {
+		if row.Verb == follow.Unfollow || row.Verb == follow.End {
 			sign = "!"
 		} else if row.Mutual {
 			sign = "="
 		}
 		word := row.Follower.String() + sign + row.Followee.String()
+		if row.Kind != follow.KindFollow {
+			word += ":" + row.Kind.String()
+		}
 		if row.Timed {
 			word += fmt.Sprint("@", row.Since)
 		}
@@ -59,7 +62,7 @@ func checkFlagsRepeat(t *testing.T, text string, first Options, rows []Row, summ
 	var o Options
 	fields := map[string]*string{
 		"--header": &o.Header, "--follower": &o.Follower, "--follower-column": &o.FollowerColumn, "--followee-column": &o.FolloweeColumn,
-		"--time-column": &o.TimeColumn, "--time-format": &o.TimeFormat, "--action-column": &o.ActionColumn,
+		"--time-column": &o.TimeColumn, "--time-format": &o.TimeFormat, "--action-column": &o.ActionColumn, "--kind": &o.Kind,
 	}
 	for flag := range slices.Chunk(summary.Flags, 2) {
 		if flag[0] == "--tz" {
@@ -224,7 +227,7 @@ const following = "Account address,Show boosts,Notify on new posts,Languages\nbo
 
 func TestFollowsOfOneUser(t *testing.T) {
 	for _, text := range []string{
-		following, "Account address;Show boosts\nbob@x.org;TRUE\ncy@y.org;TRUE\n", "bob@x.org\ncy@y.org\n", "n,followee\n1,bob@x.org\n2,cy@y.org\n", `["bob@x.org","cy@y.org"]`,
+		following, "Account address;Show boosts\nbob@x.org;TRUE\ncy@y.org;TRUE\n", "n,followee\n1,bob@x.org\n2,cy@y.org\n", `["bob@x.org","cy@y.org"]`,
 	} {
 		expect(t, text, Options{Follower: "ann"}, "ann>bob@x.org ann>cy@y.org")
 	}
@@ -292,7 +295,7 @@ func TestBadLines(t *testing.T) {
 		{numbers, "1,2,soon,follow", `the time "soon"`},
 		{numbers, "1,2,5,follow", "like a weight"},
 		{numbers, "1,2,1969-12-31,follow", "from 1970"},
-		{numbers, "1,2,,block", "not an action"},
+		{numbers, "1,2,,like", "not an action"},
 		{numbers, "1,2,,", "not an action"},
 		{numbers, "1,2,,0", "--action-column 4"},
 		{numbers, "1,2,,follow,5", "5 cells"},
@@ -368,12 +371,11 @@ func TestRefusalsComeBeforeAnyRow(t *testing.T) {
 		{"e 1 2\ne 3 4\n", Options{}, "may not hold users"},
 		{"user,following,followers\nann,12,40\n", Options{}, "who follows whom"},
 		{`{"p":1,"q":2}`, Options{}, "who follows whom"},
-		{"src,dst,status\n1,2,pending\n", Options{}, "not an action"},
 		{"1\n2\n", Options{}, "not two ids"},
 		{"1:2\n3:4\n", Options{}, "not two ids"},
 		{"<!DOCTYPE html>\n<p>Not found</p>", Options{}, "HTML"},
 		{following, Options{}, "whose follows are these? Name that user, as in --follower"},
-		{"Account address,Hide notifications\nbob@x.org,true\n", Options{Follower: "ann"}, "muted accounts"},
+		{"Account address,Hide notifications\nbob@x.org,true\n", Options{Follower: "ann", Kind: "follow"}, "one user mutes"},
 		{"#domain,#severity,#reject_media\nx.org,suspend,false\ny.org,silence,true\n", Options{}, "blocked domains"},
 		{"x.org\ny.org\n", Options{}, "not two ids"},
 		{"Friends,bob@x.org\nFriends,cy@y.org\n", Options{}, "column 2 holds accounts"},
@@ -419,12 +421,12 @@ func TestLateSurprisesStopTheFile(t *testing.T) {
 func TestOthersErrorsComeBack(t *testing.T) {
 	broken := errors.New("connection lost")
 	for _, text := range []string{"", "# c\n", "1 2\n3 4", "source,target\n"} {
-		if _, err := Read(io.MultiReader(strings.NewReader(text), iotest.ErrReader(broken)), Options{}, func(Row) error { return nil }); !errors.Is(err, broken) {
+		if _, err := Read("", io.MultiReader(strings.NewReader(text), iotest.ErrReader(broken)), Options{}, func(Row) error { return nil }); !errors.Is(err, broken) {
 			t.Errorf("%q: got %v; want the reader's error", text, err)
 		}
 	}
 	calls := 0
-	summary, err := Read(strings.NewReader("1 2\n3 4\n"), Options{}, func(Row) error { calls++; return io.EOF })
+	summary, err := Read("", strings.NewReader("1 2\n3 4\n"), Options{}, func(Row) error { calls++; return io.EOF })
 	if !errors.Is(err, io.EOF) || calls != 1 || summary.Read != 0 {
 		t.Errorf("got %+v, %v after %d calls; want the first call's error", summary, err, calls)
 	}
@@ -477,7 +479,7 @@ func BenchmarkReadMillion(b *testing.B) {
 			b.SetBytes(int64(len(text)))
 			b.ReportAllocs()
 			for b.Loop() {
-				if summary, err := Read(bytes.NewReader(text), Options{}, func(Row) error { return nil }); err != nil || summary.Read != rows {
+				if summary, err := Read("", bytes.NewReader(text), Options{}, func(Row) error { return nil }); err != nil || summary.Read != rows {
 					b.Fatal(summary, err)
 				}
 			}

@@ -1,6 +1,7 @@
 package edgefile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -37,7 +38,7 @@ func (r *reader) addRow(p *plan, source table.Row) error {
 		return fault.Invalidf("line %d: %w", row.Line, err)
 	case err != nil:
 		r.Reject(row.Line, err)
-	case row.Follower == row.Followee:
+	case row.Follower == row.Followee && row.Kind != follow.KindPrivate:
 		r.SelfFollows++
 	case p.ended != absent && isSet(table.Cell(source.Cells, p.ended)):
 		r.Ended++
@@ -52,7 +53,10 @@ func (r *reader) addRow(p *plan, source table.Row) error {
 
 // checkLateFields refuses a time or an action in JSON that the sample gave no sign of.
 func (r *reader) checkLateFields(p *plan, line int) error {
-	for _, path := range p.Names[p.fields:] {
+	for i, path := range p.Names[p.fields:] {
+		if !isNone(r.options.ActionColumn) {
+			p.addLabel(p.fields + i)
+		}
 		var flag string
 		if namesTime(path) && p.time == absent && r.options.TimeColumn == "" {
 			flag = "--time-column"
@@ -64,6 +68,9 @@ func (r *reader) checkLateFields(p *plan, line int) error {
 		}
 	}
 	p.fields = len(p.Names)
+	if !isNone(r.options.ActionColumn) {
+		p.findSpareEnds()
+	}
 	return nil
 }
 
@@ -74,36 +81,12 @@ func (r *reader) parseRow(p *plan, cells []string, row *Row) (err error) {
 	if width > p.limit && !p.IsJSON() {
 		return fmt.Errorf("the row has %d cells where %d are expected; put double quotes around a cell that holds the separator", width, p.limit)
 	}
+	// Which users a row needs depends on its kind, but what is wrong with them says more.
+	kindErr := p.parseKind(cells, row)
+	if err := cmp.Or(r.parseEnds(p, cells, row), kindErr); err != nil {
+		return err
+	}
 	last := &p.recent
-	for side, column := range p.ends {
-		if column == absent {
-			last.users[side] = p.follower
-			continue
-		}
-		cell := table.Cell(cells, column)
-		if cell == "" {
-			return fmt.Errorf("there is no id in column %s", p.Label(column))
-		}
-		if cell != last.ids[side] {
-			user, err := r.parseID(p, cell, row.Line)
-			if err != nil {
-				return err
-			}
-			last.ids[side], last.users[side] = cell, user
-		}
-	}
-	if !p.IsJSON() && isFooter(last.ids[0], last.ids[1]) {
-		return fmt.Errorf("%q seems to be a row of totals; take it out, or put a ' before an id", last.ids[0]+" "+last.ids[1])
-	}
-	if p.onlyNumbers && p.follower == "" && !table.StartsWithDigit(last.ids[0]) && table.IsWord(last.ids[0]) && !table.StartsWithDigit(last.ids[1]) {
-		return fmt.Errorf("%.60q stands among numbers, like a stray phrase; if it is an edge, part the file's cells with tabs or commas", last.ids[0]+" "+last.ids[1])
-	}
-	row.Verb, row.Follower, row.Followee = follow.Follow, last.users[0], last.users[1]
-	if p.action != absent {
-		if row.Verb, err = p.parseAction(table.Cell(cells, p.action)); err != nil {
-			return err
-		}
-	}
 	if p.time != absent {
 		if text := p.timeText(cells); text != last.time {
 			since, timed, err := r.parseTime(p, text)
@@ -122,4 +105,48 @@ func (r *reader) parseRow(p *plan, cells []string, row *Row) (err error) {
 		return fmt.Errorf("%.40q in column %s is not a type of edge; write Directed or Undirected", kind, p.Label(p.edgeType))
 	}
 	return nil
+}
+
+func (r *reader) parseEnds(p *plan, cells []string, row *Row) error {
+	last, ends := &p.recent, p.endsOf(cells)
+	if row.Kind == follow.KindPrivate && p.follower == "" {
+		ends = namedOnce(cells, ends)
+	}
+	for side, column := range ends {
+		if column == absent {
+			last.users[side] = p.follower
+			continue
+		}
+		cell := table.Cell(cells, column)
+		if cell == "" {
+			return fmt.Errorf("there is no id in column %s", p.Label(column))
+		}
+		if cell != last.ids[side] {
+			user, err := r.parseID(p, cell, row.Line)
+			if err != nil {
+				return err
+			}
+			last.ids[side], last.users[side] = cell, user
+		}
+	}
+	row.Follower, row.Followee = last.users[0], last.users[1]
+	switch a, b := last.ids[0], last.ids[1]; {
+	case row.Kind == follow.KindPrivate && row.Follower != row.Followee:
+		return fmt.Errorf("an account is private or public to everybody, but the row names both %.64q and %.64q", row.Follower, row.Followee)
+	case !p.IsJSON() && isFooter(a, b):
+		return fmt.Errorf("%q seems to be a row of totals; take it out, or put a ' before an id", a+" "+b)
+	case p.onlyNumbers && !p.oneEnd && !table.StartsWithDigit(a) && table.IsWord(a) && !table.StartsWithDigit(b):
+		return fmt.Errorf("%.60q stands among numbers, like a stray phrase; if it is an edge, part the file's cells with tabs or commas", a+" "+b)
+	}
+	return nil
+}
+
+// namedOnce lets the one end that a row has stand for both.
+func namedOnce(cells []string, ends [2]int) [2]int {
+	for side, column := range ends {
+		if table.Cell(cells, column) == "" && ends[1-side] != absent {
+			ends[side] = ends[1-side]
+		}
+	}
+	return ends
 }

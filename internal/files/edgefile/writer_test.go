@@ -14,7 +14,7 @@ import (
 func written(t *testing.T, edges []follow.Edge) string {
 	t.Helper()
 	var text strings.Builder
-	w := NewWriter(&text)
+	w := NewWriter(&text, !slices.ContainsFunc(edges, func(e follow.Edge) bool { return e.Kind != follow.KindFollow }))
 	for _, edge := range edges {
 		if err := w.Write(edge); err != nil {
 			t.Fatal(err)
@@ -31,7 +31,7 @@ func checkRoundTrip(t *testing.T, edges []follow.Edge) {
 	text := written(t, edges)
 	rows, summary, err := readAll(text, Options{})
 	if err != nil || !slices.EqualFunc(rows, edges, func(row Row, edge follow.Edge) bool {
-		return row.Edge == edge && row.Verb == follow.Follow && row.Timed
+		return row.Edge == edge && (row.Verb == follow.Follow || row.Verb == follow.Add) && row.Timed
 	}) {
 		t.Fatalf("%.2000s\nreads back as %.2000s, %+v, %v", text, spell(rows), summary, err)
 	}
@@ -65,12 +65,16 @@ func TestExportReadsBackWhole(t *testing.T) {
 		}
 		return id
 	}
-	for range 1000 {
+	for round := range 1000 {
 		var edges []follow.Edge
 		for range random.IntN(8) {
 			since := []follow.Seconds{0, 1<<32 - 1, follow.Seconds(random.Uint32())}[random.IntN(3)]
-			if change, err := follow.NewChange(follow.Follow, id(), id(), since); err == nil {
-				edges = append(edges, change.Edge)
+			kind, from, to := follow.Kind(round%2*random.IntN(int(follow.Kinds))), id(), id()
+			if kind == follow.KindPrivate {
+				to = from
+			}
+			if edge, err := follow.NewEdge(kind, from, to, since); err == nil {
+				edges = append(edges, edge)
 			}
 		}
 		checkRoundTrip(t, edges)
@@ -80,7 +84,7 @@ func TestExportReadsBackWhole(t *testing.T) {
 func TestCloseReportsAFailedWrite(t *testing.T) {
 	r, w := io.Pipe()
 	_ = r.Close()
-	if err := NewWriter(w).Close(); !errors.Is(err, io.ErrClosedPipe) {
+	if err := NewWriter(w, true).Close(); !errors.Is(err, io.ErrClosedPipe) {
 		t.Errorf("got %v; want the writer's error", err)
 	}
 }

@@ -19,7 +19,7 @@ func describeHolding(h backup.Holding) string {
 	case h.Kind == backup.List:
 		return fmt.Sprintf("%s, revision %d", amount.Of(h.Entries, "entry"), h.Revision)
 	case h.Kind == backup.Graph:
-		return amount.Of(h.Follows, "follow")
+		return describeEdges(h.Follows, h.Requests, h.Blocks, h.Mutes, h.Private)
 	}
 	text := fmt.Sprintf("%s series, %s", comma(h.Series), amount.Of(h.Points, "point"))
 	if h.ColdPoints > 0 {

@@ -1,14 +1,18 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/spf13/cobra"
 
 	"github.com/redoubt/redoubt/internal/base/amount"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/connect/sqlurl"
 	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/api/graphapi"
 )
@@ -17,6 +21,7 @@ func (c *graphCommands) importFiles() *cobra.Command {
 	cmd := command("import [FILE...]", "Load edge lists, or logs of follows and unfollows", `
 redoubt graph import edges.csv.gz --undirected
 redoubt graph import follows.csv --follower-column fan --followee-column star --dry-run
+redoubt graph import blocked_accounts.csv --follower ada@example.org --kind block
 redoubt graph export --graph old | redoubt graph import --replace`, cobra.ArbitraryArgs)
 	cmd.Long = cmd.Short + `.
 
@@ -43,30 +48,72 @@ With no FILE, or with -, it reads standard input.`
 }
 
 func (c *graphCommands) adopt() *cobra.Command {
-	cmd := command("adopt PATTERN...", "Copy in the Redis sets or sorted sets that another program keeps", `
+	cmd := command("adopt [PATTERN...]", "Copy in the Redis sets or the SQL table that another program keeps", `
 redoubt graph adopt 'following:{id}' --dry-run
-redoubt graph adopt 'user:{id}:in' --members followers --origin redis://127.0.0.1:6380 --replace`, func(_ *cobra.Command, args []string) error {
-		if len(args) == 0 {
-			return errors.New("PATTERN is missing; give the keys' name with {id} in the user's place, as in 'following:{id}'")
-		}
-		return nil
-	})
+redoubt graph adopt 'user:{id}:in' --members followers --origin redis://127.0.0.1:6380 --replace
+redoubt graph adopt --origin app.db --query "SELECT user_id AS follower, target_id AS followee, created_at FROM follows"`, checkAdoption)
 	cmd.Long = cmd.Short + `.
 
-It never changes what it reads. One direction is enough. Scores that are Unix times
-become the follows' times. To catch up with unfollows too, run it again with --replace.`
+It never changes what it reads. Of sets, one direction is enough, and scores that are
+Unix times become the follows' times. To catch up with unfollows too, run it again
+with --replace.`
 	var request graphapi.Adopt
-	addFlags(cmd.Flags(), &request)
-	origin := addOriginFlag(cmd)
-	return c.runs(cmd, func(ctx context.Context, service *graphapi.Service, patterns []string) error {
+	var origin, query, zone string
+	flags := cmd.Flags()
+	addFlags(flags, &request)
+	flags.StringVar(&origin, "origin", "", "`URL` of the server that has the keys, or of the database (default: that of --redis, or of --sql)")
+	flags.StringVar(&query, "query", "", "`SQL` that returns follower and followee, and perhaps kind and created_at")
+	flags.StringVar(&zone, "tz", "", "IANA `zone` of the query's times that have none, such as UTC or Europe/Berlin")
+	return c.runs(cmd, func(ctx context.Context, service *graphapi.Service, patterns []string) (err error) {
 		progress := c.newProgress()
 		request.Patterns, request.Progress = patterns, progress.storing
-		loaded, err := withOrigin(ctx, *origin, nil, func(source redis.UniversalClient) (graphapi.Loaded, error) {
-			return service.Adopt(ctx, c.graph, request, source)
-		})
+		var loaded graphapi.Loaded
+		if query != "" {
+			loaded, err = c.adoptQuery(ctx, service, request.Batch, cmp.Or(origin, c.settings.sql), query, zone)
+		} else {
+			loaded, err = withOrigin(ctx, origin, nil, func(source redis.UniversalClient) (graphapi.Loaded, error) {
+				return service.Adopt(ctx, c.graph, request, source)
+			})
+		}
 		progress.finish()
 		return show(c.app, loaded, err, func() { c.printLoaded(loaded) })
 	})
+}
+
+func checkAdoption(cmd *cobra.Command, patterns []string) error {
+	flags := cmd.Flags()
+	switch query := flags.Lookup("query").Value.String(); {
+	case query == "" && len(patterns) == 0:
+		return errors.New("PATTERN is missing; give the keys' name with {id} in the user's place, as in 'following:{id}', or a --query")
+	case query == "" && flags.Changed("tz"):
+		return errors.New("--tz is for a --query; leave it out")
+	case query != "" && (len(patterns) > 0 || flags.Changed("members") || flags.Changed("kind")):
+		return errors.New("patterns, --members and --kind are for Redis sets; leave them out. A query says its kind in a column, as in SELECT 'block' AS kind")
+	}
+	return nil
+}
+
+func (c *graphCommands) adoptQuery(ctx context.Context, service *graphapi.Service, b graphapi.Batch, url, query, zone string) (graphapi.Loaded, error) {
+	if url == "" {
+		return graphapi.Loaded{}, fault.Invalidf("there is no database to run the query on; name one with --origin")
+	}
+	source, err := sqlurl.OpenReadOnly(url)
+	if err != nil {
+		return graphapi.Loaded{}, fmt.Errorf("--origin: %w", err)
+	}
+	defer source.Close()
+	return service.AdoptQuery(ctx, c.graph, b, source, query, zone)
+}
+
+// describeEdges takes a count for each kind. It names the follows, and the others that there are.
+func describeEdges[N int | int64](follows N, others ...N) string {
+	parts := []string{amount.Of(follows, "follow")}
+	for i, noun := range []string{"request", "block", "mute", "private account"} {
+		if others[i] > 0 {
+			parts = append(parts, amount.Of(others[i], noun))
+		}
+	}
+	return strings.Join(parts, ", ")
 }
 
 func (c *graphCommands) printLoaded(l graphapi.Loaded) {
@@ -84,20 +131,27 @@ func (c *graphCommands) printLoaded(l graphapi.Loaded) {
 		}
 		c.printRemarks("bad", unit, in.Faults, in.Bad)
 	}
-	c.println("That comes to %s among %s.", amount.Of(l.Follows, "follow"), amount.Of(l.Users, "user"))
+	c.println("That comes to %s among %s.", describeEdges(l.Follows, l.Requests, l.Blocks, l.Mutes, l.Private), amount.Of(l.Users, "user"))
 	if l.DryRun {
 		c.println(dryRunNotice)
 		return
 	}
 	c.println("Graph %s: %s added, %s ended.", l.Graph, amount.Of(l.Followed, "follow"), comma(l.Unfollowed))
+	if l.OthersAdded+l.OthersEnded > 0 {
+		c.println("Of the other kinds: %s added, %s ended.", comma(l.OthersAdded), comma(l.OthersEnded))
+	}
+	if l.Blocked > 0 {
+		c.println("Left out %s between users of whom one blocks the other.", amount.Of(l.Blocked, "follow"))
+	}
 	if l.Refused > 0 {
 		c.println("Refused %s of users who are at the limit, such as %s", amount.Of(l.Refused, "follow"), strings.Join(api.Each(l.AtLimit, formatValue), " "))
 	}
 }
 
 func (c *graphCommands) export() *cobra.Command {
-	cmd := command("export", "Print every follow, in a form that import reads back", `
-redoubt graph export > follows.csv`, cobra.NoArgs)
+	cmd := command("export", "Print every follow, request, block and mute, in a form that import reads back", `
+redoubt graph export > graph.csv
+redoubt graph export --only-follows > follows.csv`, cobra.NoArgs)
 	var request graphapi.Export
 	addExportFlags(cmd, &request)
 	return c.runs(cmd, func(ctx context.Context, service *graphapi.Service, _ []string) error {

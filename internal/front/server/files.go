@@ -37,7 +37,7 @@ func (e *Exchange) fileBody() (*stream, error) {
 
 var errFileTooLarge = fault.Newf(fault.ErrTooLarge, "the file is larger than %s; gzip it, split it, or use the import command", humanize.IBytes(maxBoundedFile))
 
-// boundedFile is fileBody for an import that holds all its rows in memory.
+// boundedFile is fileBody for an import that holds all its rows, in memory or on disk.
 func (e *Exchange) boundedFile() (api.File, error) {
 	body, err := e.fileBody()
 	if err != nil {

@@ -117,7 +117,7 @@ func (s *Server) addGraphFileRoutes() {
 			return service.Adopt(ctx, in.Graph, in.Adopt, nil)
 		})
 
-	export := graphOp("export", get, "/{graph}/export", "Export every follow as CSV or JSON Lines")
+	export := graphOp("export", get, "/{graph}/export", "Export every edge as CSV or JSON Lines")
 	exportRoute(s, export, func(ctx context.Context, in *graphExportInput) {
 		mediaType := csvType
 		if in.JSONLines() {

@@ -45,6 +45,12 @@ func userBytes(first byte) int {
 	return 1 + int(first-packedUUID)
 }
 
+// CutUser returns the user at the start of some bytes, and what follows.
+func CutUser(packed string) (first, rest User) {
+	size := userBytes(packed[0])
+	return User(packed[:size]), User(packed[size:])
+}
+
 // ParseUser packs an id. Ids are exact text: 7, 007 and Ada, ada are four users.
 func ParseUser(id string) (User, error) {
 	if id != "" && id[0] >= '1' && id[0] <= '9' || id == "0" {

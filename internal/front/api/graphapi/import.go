@@ -3,9 +3,11 @@ package graphapi
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"errors"
 	"io"
 	"strings"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -34,6 +36,7 @@ type Adopt struct {
 	Batch
 	Patterns []string `query:"pattern,explode" required:"true" flag:"-" doc:"The keys' name with {id} in the user's place, such as following:{id}; repeat it for more"`
 	Members  string   `query:"members" value:"list" doc:"Which list of its user a key holds: following or followers (default: what the pattern says)"`
+	Kind     string   `query:"kind" value:"kind" doc:"What the keys hold: follow, request, block or mute"`
 }
 
 // Loaded is the report of an import or an adoption.
@@ -43,10 +46,13 @@ type Loaded struct {
 	graph.ImportReport
 }
 
-// UnitOf returns what the Read and Bad of an input count: a file's lines, or the members of keys.
+// UnitOf returns what the Read and Bad of an input count: a file's lines, the members of keys, or a query's rows.
 func UnitOf(in graph.InputReport) string {
-	if in.Format == "sets" {
+	switch in.Format {
+	case "sets":
 		return "member"
+	case "sql":
+		return "row"
 	}
 	return "line"
 }
@@ -79,12 +85,23 @@ func (s *Service) Adopt(ctx context.Context, name string, r Adopt, source redis.
 	}
 	return s.load(ctx, name, r.Batch, func(im *graph.Import) error {
 		for _, pattern := range r.Patterns {
-			if err := im.ReadSets(ctx, source, graph.Sets{Pattern: pattern, Members: members}); err != nil {
+			if err := im.ReadSets(ctx, source, graph.Sets{Pattern: pattern, Members: members, Kind: r.Kind}); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
+}
+
+// AdoptQuery is Import from the rows of a query. With no tz, its times are in the database's zone.
+func (s *Service) AdoptQuery(ctx context.Context, name string, b Batch, source *sql.DB, query, tz string) (_ Loaded, err error) {
+	var zone *time.Location
+	if tz != "" {
+		if zone, err = api.ParseZone(tz); err != nil {
+			return Loaded{}, err
+		}
+	}
+	return s.load(ctx, name, b, func(im *graph.Import) error { return im.ReadQuery(ctx, source, query, zone) })
 }
 
 // load commits what read gathers.
@@ -96,11 +113,12 @@ func (s *Service) load(ctx context.Context, name string, b Batch, read func(*gra
 	}
 	b.Reserve = budget.Of(ctx).Meter().Reach
 	im := g.Import(b.ImportOptions)
+	defer im.Discard()
 	if err := read(im); err != nil {
 		return Loaded{}, err
 	}
 	r, err := im.Commit(ctx)
-	if err != nil && r.Followed+r.Unfollowed == 0 {
+	if err != nil && r.Followed+r.Unfollowed+r.OthersAdded+r.OthersEnded == 0 {
 		return Loaded{}, err
 	}
 	loaded := Loaded{name, b.DryRun, r}

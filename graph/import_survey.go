@@ -1,0 +1,164 @@
+package graph
+
+import (
+	"bytes"
+	"cmp"
+	"iter"
+
+	"github.com/redoubt/redoubt/internal/base/disksort"
+	"github.com/redoubt/redoubt/internal/graph/follow"
+)
+
+// survey counts what rows come to, before any is stored.
+type survey struct {
+	users int
+	// edges are those that the rows leave, and stored those that a replacing import found in the graph.
+	edges, stored [follow.Kinds]int
+	// mayEnd is set if a row ends an edge, or the graph has one that the rows lack.
+	mayEnd bool
+}
+
+func (r *rows) survey(tempDir string) (s survey, _ error) {
+	users := distinctUsers{sorter: disksort.New(tempDir), recent: map[follow.User]struct{}{}}
+	defer users.sorter.Close()
+	var last follow.User
+	for p, err := range r.pairs() {
+		if err == nil && p.read && p.follower != last {
+			err, last = users.add(p.follower), p.follower
+		}
+		if err == nil && p.read {
+			err = users.add(p.followee)
+		}
+		if err != nil {
+			return s, err
+		}
+		for kind := range follow.Kinds {
+			_, exists := p.edge(kind)
+			h := &p.kinds[kind]
+			if exists {
+				s.edges[kind]++
+			}
+			if h.stored.Exists {
+				s.stored[kind]++
+			}
+			s.mayEnd = s.mayEnd || h.ended.Exists || h.stored.Exists && !exists
+		}
+	}
+	var err error
+	s.users, err = users.count()
+	return s, err
+}
+
+// distinctUsers counts exactly, in fixed memory.
+type distinctUsers struct {
+	sorter *disksort.Sorter
+	// recent keeps most repeats out of the sorter.
+	recent map[follow.User]struct{}
+}
+
+func (d *distinctUsers) add(u follow.User) error {
+	const mostRecent = 1 << 16
+	if _, seen := d.recent[u]; seen {
+		return nil
+	} else if len(d.recent) == mostRecent {
+		clear(d.recent)
+	}
+	d.recent[u] = struct{}{}
+	return d.sorter.Add([]byte(u))
+}
+
+func (d *distinctUsers) count() (n int, _ error) {
+	var last []byte
+	for u, err := range d.sorter.All() {
+		if err != nil {
+			return 0, err
+		} else if !bytes.Equal(u, last) {
+			n, last = n+1, append(last[:0], u...)
+		}
+	}
+	return n, nil
+}
+
+// endings yields the changes that end edges: those of the rows, and for each kind that the
+// rows have, the stored edges that they lack.
+func (r *rows) endings(s survey) iter.Seq2[follow.Change, error] {
+	return func(yield func(follow.Change, error) bool) {
+		if !s.mayEnd {
+			return
+		}
+		for p, err := range r.pairs() {
+			if err != nil {
+				yield(follow.Change{}, err)
+				return
+			}
+			var until [follow.Kinds]follow.Tie
+			for kind := range follow.Kinds {
+				until[kind] = p.kinds[kind].end()
+				if _, exists := p.edge(kind); !exists && s.edges[kind] > 0 && p.kinds[kind].stored.Exists {
+					until[kind] = follow.Tie{Exists: true, Since: max(until[kind].Since, p.kinds[kind].stored.Since)}
+				}
+			}
+			var verbs [follow.Kinds]follow.Verb
+			if until[follow.KindFollow] == until[follow.KindRequest] {
+				verbs[follow.KindFollow], until[follow.KindRequest] = follow.Unfollow, follow.Tie{}
+			}
+			for kind, tie := range until {
+				e := follow.Edge{Follower: p.follower, Followee: p.followee, Since: tie.Since, Kind: follow.Kind(kind)}
+				if tie.Exists && !yield(follow.Change{Verb: cmp.Or(verbs[kind], follow.End), Edge: e}, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// oldestFirstPast reorders the edges of each follower who has more than a limit in a kind, so
+// that a store which takes them as they come refuses the newest.
+func oldestFirstPast(limit int, edges iter.Seq2[follow.Edge, error], tempDir string) iter.Seq2[follow.Edge, error] {
+	return func(yield func(follow.Edge, error) bool) {
+		var group []follow.Edge
+		byTime := disksort.New(tempDir)
+		defer byTime.Close()
+		flush := func() bool {
+			if len(group) <= limit {
+				for _, e := range group {
+					if !yield(e, nil) {
+						return false
+					}
+				}
+				return true
+			}
+			defer byTime.Close()
+			for record, err := range byTime.All() {
+				if err != nil {
+					yield(follow.Edge{}, err)
+					return false
+				} else if !yield(follow.EdgeOf(group[0].Kind, group[0].Follower, follow.Following, follow.Record(record)), nil) {
+					return false
+				}
+			}
+			return true
+		}
+		for e, err := range edges {
+			if err == nil && len(group) > 0 && (e.Follower != group[0].Follower || e.Kind != group[0].Kind) {
+				if !flush() {
+					return
+				}
+				group = group[:0]
+			}
+			overflow := []follow.Edge{e}
+			if len(group) <= limit {
+				group = append(group, e)
+				overflow = group
+			}
+			for i := 0; len(group) > limit && i < len(overflow) && err == nil; i++ {
+				err = byTime.Add([]byte(follow.NewRecord(overflow[i].Since, overflow[i].Followee)))
+			}
+			if err != nil {
+				yield(follow.Edge{}, err)
+				return
+			}
+		}
+		flush()
+	}
+}
