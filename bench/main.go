@@ -67,6 +67,7 @@ var benchmarks = []benchmark{
 	{"block-slowlog", longestListCalls},
 	{"graph-memory", memoryOfFollows},
 	{"graph-file", memoryOfEdgeFile},
+	{"graph-import", importGraphs},
 	{"graph-star", readStar},
 	{"graph-common", intersectFollowees},
 	{"graph-linkbench", runLinkMix},
@@ -103,6 +104,7 @@ func main() {
 	flag.IntVar(&s.addresses, "addresses", 1_000_000, "how many addresses a blocklist has, from 1,000 up; it has a range for every 20")
 	flag.StringVar(&s.edges, "edges", "", "edge list `file` whose memory to measure")
 	flag.IntVar(&s.followers, "followers", 5_000_000, "how many followers the largest account has, from 1,000 up")
+	flag.StringVar(&s.released, "released", "", "`path` of a released binary, beside which to import a graph")
 	flag.IntVar(&s.rounds, "rounds", 3, "how often to time each ingest or import; the median counts")
 	flag.DurationVar(&s.paceFor, "pace", 5*time.Minute, "how long to send a fleet at its real pace, from 15s up")
 	flag.StringVar(&s.panels, "panels", "", "`file` of PromQL queries on the fleet, one a line, to time in place of the usual ones")

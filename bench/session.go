@@ -27,6 +27,7 @@ type session struct {
 	panels    string
 	feeds     string
 	edges     string
+	released  string
 	addresses int
 	followers int
 	rounds    int
