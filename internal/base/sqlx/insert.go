@@ -24,10 +24,15 @@ const (
 )
 
 func (s *session) Insert(ctx context.Context, head string, columns int, values []any) error {
+	return s.Upsert(ctx, head, columns, values, "")
+}
+
+// Upsert is Insert with a clause, in the dialect's own terms, for the rows that exist. It takes their locks in order.
+func (s *session) Upsert(ctx context.Context, head string, columns int, values []any, clause string) error {
 	if columns < 1 || len(values)%columns != 0 {
 		return fmt.Errorf("sqlx: %d values do not fill rows of %d columns", len(values), columns)
 	}
-	r := rows{columns, values}
+	r := rows{columns, values, clause}
 	switch {
 	case r.count() < fewestInBulk || !r.plainlyTyped():
 		return s.insertBound(ctx, head, r)
@@ -43,6 +48,8 @@ func (s *session) Insert(ctx context.Context, head string, columns int, values [
 type rows struct {
 	columns int
 	values  []any
+	// clause ends each statement that inserts them.
+	clause string
 }
 
 func (r rows) count() int { return len(r.values) / r.columns }
@@ -106,7 +113,7 @@ func tuples(rows, columns int) string {
 
 func (s *session) insertBound(ctx context.Context, head string, r rows) error {
 	for some := range slices.Chunk(r.values, max(valuesPerStatement/r.columns, 1)*r.columns) {
-		if _, err := s.Exec(ctx, head+" VALUES "+tuples(len(some)/r.columns, r.columns), some...); err != nil {
+		if _, err := s.Exec(ctx, head+" VALUES "+tuples(len(some)/r.columns, r.columns)+r.clause, some...); err != nil {
 			return err
 		}
 	}
@@ -125,7 +132,8 @@ func (s *session) insertPrepared(ctx context.Context, head string, r rows) error
 		return "?"
 	})
 	count := min(max(valuesPerStatement/len(varying), 1), r.count())
-	prepared, err := s.on.PrepareContext(ctx, s.rewrite(head+" SELECT "+selected+" FROM (VALUES "+tuples(count, len(varying))+")"))
+	// With no WHERE, SQLite would take a clause's ON for that of a join.
+	prepared, err := s.on.PrepareContext(ctx, s.rewrite(head+" SELECT "+selected+" FROM (VALUES "+tuples(count, len(varying))+") WHERE 1"+r.clause))
 	if err != nil {
 		return s.failed(ctx, err)
 	}
@@ -155,22 +163,26 @@ func (s *session) insertArrays(ctx context.Context, head string, r rows) error {
 		arrays, names = append(arrays, "?::"+typeOf(first)+"[]"), append(names, "column"+strconv.Itoa(n))
 		return names[n-1]
 	})
-	query := head + " SELECT " + selected + " FROM unnest(" + strings.Join(arrays, ", ") + ") AS u (" + strings.Join(names, ", ") + ")"
-	var array []byte
+	query := head + " SELECT " + selected + " FROM unnest(" + strings.Join(arrays, ", ") + ") AS u (" + strings.Join(names, ", ") + ")" + r.clause
 	for some := range slices.Chunk(r.values, rowsPerArray*r.columns) {
 		args := slices.Clone(constants)
 		for _, column := range varying {
-			array = append(array[:0], '{')
-			for i := column; i < len(some); i += r.columns {
-				array = append(appendElement(array, some[i]), ',')
-			}
-			args = append(args, string(append(array[:len(array)-1], '}')))
+			args = append(args, arrayOf(some[column:], r.columns))
 		}
 		if _, err := s.Exec(ctx, query, args...); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// arrayOf spells the first of some values, and every n-th after it, as an array of PostgreSQL's.
+func arrayOf(values []any, n int) string {
+	array := []byte{'{'}
+	for i := 0; i < len(values); i += n {
+		array = append(appendElement(array, values[i]), ',')
+	}
+	return string(append(array[:len(array)-1], '}'))
 }
 
 var elementEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
@@ -196,7 +208,7 @@ func (s *session) insertLiterals(ctx context.Context, head string, r rows) error
 			}
 			buf = append(buf[:len(buf)-1], ')', ',')
 		}
-		if _, err := s.exec(ctx, string(buf[:len(buf)-1])); err != nil {
+		if _, err := s.exec(ctx, string(buf[:len(buf)-1])+s.rewrite(r.clause)); err != nil {
 			return err
 		}
 	}

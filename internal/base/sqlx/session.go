@@ -41,10 +41,15 @@ func (s *session) exec(ctx context.Context, statement string, args ...any) (int6
 }
 
 func (s *session) Query(ctx context.Context, query string, args []any, row func(scan func(dest ...any) error) error) error {
+	return s.query(ctx, s.rewrite(query), args, row)
+}
+
+// query runs a statement that is already in the dialect's own terms.
+func (s *session) query(ctx context.Context, statement string, args []any, row func(scan func(dest ...any) error) error) error {
 	if s.lost != nil {
 		return s.lost
 	}
-	rows, err := s.on.QueryContext(ctx, s.rewrite(query), args...)
+	rows, err := s.on.QueryContext(ctx, statement, args...)
 	if err != nil {
 		return s.failed(ctx, err)
 	}

@@ -34,6 +34,9 @@ type Runner interface {
 	// Query calls row for each row, and stops at its first error. row holds a
 	// connection, so it must not run statements itself.
 	Query(ctx context.Context, query string, args []any, row func(scan func(dest ...any) error) error) error
+	// Probe is Query for the rows of many keys, which come as a flat list of values.
+	// A key that is given twice may have its rows visited once or twice.
+	Probe(ctx context.Context, p Probe, keys []any, row func(scan func(dest ...any) error) error) error
 	// Insert adds rows, of the given number of columns each, from a flat list of
 	// values. head is like "INSERT INTO {entries} (a, b, c)". It is also the bulk load:
 	// give it thousands of rows, in the order of the primary key, with int64, string
@@ -96,6 +99,21 @@ func (db *DB) Exec(ctx context.Context, query string, args ...any) (affected int
 
 // Query is Runner's.
 func (db *DB) Query(ctx context.Context, query string, args []any, row func(scan func(dest ...any) error) error) error {
+	return db.read(ctx, row, func(s *session, row rowFunc) error { return s.Query(ctx, query, args, row) })
+}
+
+// Probe is Runner's.
+func (db *DB) Probe(ctx context.Context, p Probe, keys []any, row func(scan func(dest ...any) error) error) error {
+	if len(keys) == 0 {
+		return nil
+	}
+	return db.read(ctx, row, func(s *session, row rowFunc) error { return s.Probe(ctx, p, keys, row) })
+}
+
+type rowFunc = func(scan func(dest ...any) error) error
+
+// read runs a query again while it loses contests for locks, unless it has delivered a row.
+func (db *DB) read(ctx context.Context, row rowFunc, query func(*session, rowFunc) error) error {
 	s, err := db.session(ctx)
 	if err != nil {
 		return err
@@ -103,7 +121,7 @@ func (db *DB) Query(ctx context.Context, query string, args []any, row func(scan
 	return retry(ctx, func() (bool, error) {
 		s.lost = nil
 		delivered := false
-		err := s.Query(ctx, query, args, func(scan func(...any) error) error {
+		err := query(s, func(scan func(...any) error) error {
 			delivered = true
 			return row(scan)
 		})

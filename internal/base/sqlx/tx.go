@@ -76,8 +76,13 @@ func (db *DB) Join(ctx context.Context, tx *sql.Tx) (*Tx, error) {
 // one took. SQLite's writers in other processes poll for the lock, and would
 // never find it free without this pause. Other databases queue them.
 func (db *DB) Yield(ctx context.Context, worked time.Duration) {
-	if db.KnownToBe(SQLite) {
-		wait.For(ctx, worked/3)
+	db.YieldSince(ctx, worked, time.Now())
+}
+
+// YieldSince is Yield for a job that has done other work since its last transaction ended.
+func (db *DB) YieldSince(ctx context.Context, worked time.Duration, ended time.Time) {
+	if left := worked/3 - time.Since(ended); left > 0 && db.KnownToBe(SQLite) {
+		wait.For(ctx, left)
 	}
 }
 
