@@ -71,7 +71,7 @@ func (k keeper) Save(ctx context.Context, s *dump.Store, sink dump.Sink) (err er
 	}
 	write := func(u follow.User, made follow.List) error { return writeKind(follow.KindFollow, u, made) }
 	if s.InSQL {
-		s.Removing, err = k.sql.Graph(s.Identity, 0, k.now).Save(ctx, write)
+		s.Removing, err = k.sql.Graph(s.Identity, 0, k.now).Save(ctx, writeKind)
 	} else {
 		s.Removing, err = k.saveFromRedis(ctx, s, write)
 	}

@@ -95,10 +95,17 @@ func TestSQLAnswersWhileRedisIsDown(t *testing.T) {
 	wantUser(t, g, "star", 0, 2)
 	want(t, "followees who follow", len(must(g.FolloweesWhoFollow(ctx, "bob", "ann"))), 0)
 	wantUser(t, s.openWith(client).Graph("g"), "star", 0, 2)
+	followAll(t, direct, []string{"cy"}, []string{"dee"})
+	wantUser(t, direct, "cy", 1, 0)
+	for range 2 { // The repeat changes nothing, and the copy is still behind.
+		wantError(t, errorOf(g.Block(ctx, "dee", "cy")), graph.ErrOutcomeUnknown)
+	}
+	wantUser(t, g, "cy", 0, 0)
 
 	s.open(withUpkeep)
 	redistest.Eventually(t, "the upkeep", func() bool { return must(direct.Info(ctx)).Pending == 0 })
 	wantUser(t, s.redisOnly(), "star", 0, 2)
+	wantUser(t, direct, "cy", 0, 0)
 }
 
 func TestCopiesAnswerWhileSQLIsDown(t *testing.T) {
@@ -231,6 +238,8 @@ func TestAChangeJoinsTheCallersTransaction(t *testing.T) {
 			s, ctx := newSite(t, redistest.Start(t).Client(), dialect), t.Context()
 			pool := s.database.Open()
 			g := s.create(graph.Settings{}, func(o *graph.Options) { o.SQL = pool })
+			must(g.Follow(ctx, "ann", "star")) // Only a user who has a row gets a copy.
+			must(g.Unfollow(ctx, "ann", "star"))
 			wantUser(t, g, "star", 0, 0)
 			within := func(change graph.Change, end func(*sql.Tx) error) graph.Pending {
 				tx := must(pool.BeginTx(ctx, nil))

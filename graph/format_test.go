@@ -67,10 +67,10 @@ func TestTheStoredBytesOfACopy(t *testing.T) {
 	wantBytes(t, "a head", s.get(":ada"), "01 0c 0037 0037 0037 000000 00000001 00000001"+epoch+"0000000000000000 000000000001 000000000000 6b49d200 00000001  6b49d200 0107")
 
 	var number int64
-	var following, followers string
-	wantError(t, s.database.Open().QueryRow("SELECT graph, following_position, followers_position FROM rd_graph_edges").Scan(&number, &following, &followers), nil)
+	var unused, followers string
+	wantError(t, s.database.Open().QueryRow("SELECT graph, unused, followers_position FROM rd_graph_edges").Scan(&number, &unused, &followers), nil)
 	id := strings.Fields(s.get(".marker"))[1]
 	want(t, "the graph's number", fmt.Sprintf("%016x", uint64(number)), id)
-	wantBytes(t, "a position", following, id+"0107 6b49d200 8b616461")
-	wantBytes(t, "the other", followers, id+"8b616461 6b49d200 0107")
+	want(t, "the unused column", unused, "")
+	wantBytes(t, "a position", followers, id+"8b616461 6b49d200 0107")
 }

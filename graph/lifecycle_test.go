@@ -16,7 +16,7 @@ import (
 func (s *site) wantNothingLeft() {
 	s.t.Helper()
 	want(s.t, "keys", strings.Join(s.keys("*"), " "), "")
-	for _, table := range []string{"edges", "users", "updates", "requests", "removals"} {
+	for _, table := range []string{"edges", "ties", "users", "updates", "notices", "receipts", "erasures"} {
 		if rows := 0; s.database != nil {
 			wantError(s.t, s.database.Open().QueryRow("SELECT COUNT(*) FROM rd_graph_"+table).Scan(&rows), nil)
 			want(s.t, table, rows, 0)

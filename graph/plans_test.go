@@ -35,8 +35,17 @@ func TestStaleStatisticsDoNotMakeSQLScan(t *testing.T) {
 				pool.SetMaxOpenConns(1)
 				db := s.open(func(o *graph.Options) { o.SQL = pool })
 				settings := graph.Settings{Authority: graph.SQL, HotFollowers: 2}
-				followAll(t, must(db.Create(ctx, "earlier", settings)), numbers(0, earlier), []string{"star"})
-				for _, table := range []string{"edges", "users", "updates", "requests"} {
+				muteAll := func(g *graph.Graph, users []string) {
+					var changes []graph.Change
+					for _, user := range users {
+						changes = append(changes, graph.NewChange(graph.Mute, "3", user))
+					}
+					must(g.ApplyEach(ctx, changes...))
+				}
+				first := must(db.Create(ctx, "earlier", settings))
+				followAll(t, first, numbers(0, earlier), []string{"star"})
+				muteAll(first, numbers(0, earlier/3))
+				for _, table := range []string{"edges", "users", "updates", "receipts", "ties"} {
 					if dialect == sqlx.Postgres {
 						must(pool.Exec("ALTER TABLE rd_graph_" + table + " SET (autovacuum_enabled = false); ANALYZE rd_graph_" + table))
 					} else {
@@ -57,6 +66,8 @@ func TestStaleStatisticsDoNotMakeSQLScan(t *testing.T) {
 				}
 				const edges = 2000
 				within("an import", 30*edges, func() { followAll(t, g, numbers(0, edges), []string{"star"}) })
+				within("mutes", 30*500, func() { muteAll(g, numbers(0, 500)) })
+				within("pages of mutes", 100, func() { must(g.Mutes(ctx, "3", graph.Query{Limit: 5})) })
 				within("follows", 40*50, func() {
 					for i := range 40 {
 						must(g.Apply(ctx, graph.Change{Follower: strconv.Itoa(i), Followee: "other", ID: "x"}))
@@ -66,10 +77,13 @@ func TestStaleStatisticsDoNotMakeSQLScan(t *testing.T) {
 					page := must(g.Followers(ctx, "star", graph.Query{Limit: 2}))
 					for i := range 20 {
 						page = must(g.Followers(ctx, "star", graph.Query{Limit: 2, Cursor: page.Next}))
-						must(g.Counts(ctx, strconv.Itoa(i)))
+						must(g.Counts(ctx, strconv.Itoa(10+i)))
 					}
 				})
-				within("relations", 1000, func() { must(g.Relations(ctx, "star", numbers(100, 300)...)) })
+				within("relations", 2000, func() { must(g.Relations(ctx, "star", numbers(100, 300)...)) })
+				within("relations with mutes", 2000, func() { must(g.Relations(ctx, "3", numbers(100, 300)...)) })
+				within("counts", 1000, func() { must(g.CountsEach(ctx, numbers(100, 300)...)) })
+				within("samples", 1000, func() { must(g.FolloweesWhoFollowEach(ctx, "1", 3, "star", "other", "2")) })
 				within("an export", 3*edges, func() { wantError(t, g.Export(ctx, io.Discard), nil) })
 				within("a removal", 50*edges, func() { must(g.Remove(ctx, "star", nil)) })
 			})

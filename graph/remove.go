@@ -116,15 +116,18 @@ func (in *instance) nextEdges(ctx context.Context, u follow.User) (view follow.V
 
 // viewInAuthority neither reads a copy nor loads one.
 func (in *instance) viewInAuthority(ctx context.Context, kind follow.Kind, u follow.User) (follow.View, follow.Deep, error) {
+	var authority interface {
+		View(context.Context, follow.Kind, ...follow.User) ([]follow.View, error)
+		Beyond(follow.View) follow.Deep
+	} = in.store
 	if in.hot != nil {
-		view, err := in.hot.Graph.View(ctx, u)
-		return view, in.hot.Graph, err
+		authority = in.hot.Graph
 	}
-	views, err := in.View(ctx, kind, u)
+	views, err := authority.View(ctx, kind, u)
 	if err != nil {
 		return follow.View{}, nil, err
 	}
-	return views[0], in.Beyond(views[0]), nil
+	return views[0], authority.Beyond(views[0]), nil
 }
 
 // batchSize is how many changes of a long job go to the store at once.

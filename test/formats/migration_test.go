@@ -58,14 +58,20 @@ func TestTheMigrationOfListsKeepsTheAuditLogWhole(t *testing.T) {
 	}
 }
 
-// The other databases migrate in one transaction. MySQL commits each statement of DDL, so
-// here each is run, and then run again by a process that did not find its record.
 func TestMySQLsMigrationOfListsMayStopAtAnyStatement(t *testing.T) {
 	t.Parallel()
 	s := inVersion1(t, sqlx.MySQL)
 	auditLog := s.wholeAuditLog()
-	_, script, _ := strings.Cut(must(blocklist.Migrations("mysql", "rd")), "-- Version 2\n")
-	script, _, _ = strings.Cut(script, "INSERT INTO rd_block_migrations")
+	s.stopAtEachStatement("block", must(blocklist.Migrations("mysql", "rd")))
+	s.expectMigrated(auditLog)
+}
+
+// stopAtEachStatement takes a schema to version 2. The other databases migrate in one transaction. MySQL commits
+// each statement of DDL, so here each is run, and then run again by a process that did not find its record.
+func (s *site) stopAtEachStatement(name, migrations string) {
+	t := s.T
+	_, script, _ := strings.Cut(migrations, "-- Version 2\n")
+	script, _, _ = strings.Cut(script, "INSERT INTO rd_"+name+"_migrations")
 	statements := strings.Split(strings.TrimSuffix(script, ";\n\n"), ";\n")
 	for i, statement := range statements {
 		if verb := strings.Fields(statement)[0]; verb == "ALTER" || verb == "CREATE" || verb == "DROP" {
@@ -73,11 +79,10 @@ func TestMySQLsMigrationOfListsMayStopAtAnyStatement(t *testing.T) {
 		}
 		// This process gets through the statement, and fails at the next.
 		upTo := slices.Concat(statements[:i+1], slices.Repeat([]string{"SELECT too_far"}, len(statements)-i-1))
-		schema := sqlx.Schema{Name: "block", Migrations: []string{"", strings.Join(upTo, ";\n")}}
+		schema := sqlx.Schema{Name: name, Migrations: []string{"", strings.Join(upTo, ";\n")}}
 		_, err := sqlx.New(s.SQL, "rd", schema, true).Dialect(t.Context())
 		if last := i == len(statements)-1; last != (err == nil) || !last && !strings.Contains(fmt.Sprint(err), "too_far") {
 			t.Fatalf("after %.60q: %v", statement, err)
 		}
 	}
-	s.expectMigrated(auditLog)
 }

@@ -66,17 +66,20 @@ func (v View) Read(ctx context.Context, deep Deep, u User, side Side, before Rec
 type Update struct {
 	User    User
 	Version int64
-	// Counts are those afterwards.
+	// Counts are those of follows afterwards, whatever the kind.
 	Counts Counts
-	// Record joined a side or left it. It is empty if many did.
+	// Record joined a side of a kind or left it. If it is empty, the user's copy must go.
+	Kind    Kind
 	Side    Side
 	Record  Record
 	Present bool
 }
 
-// Snapshot is a user at one version, with all followees and the newest followers.
+// Snapshot is what a copy holds of a user at one version: all the edges that they have made,
+// and their newest followers. The other kinds have no bound on their Followers sides, which stay empty.
 type Snapshot struct {
 	Version int64
-	Counts  Counts
-	Lists   [2]List
+	// Counts are those of follows.
+	Counts Counts
+	Lists  [Kinds][2]List
 }

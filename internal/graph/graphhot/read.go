@@ -3,7 +3,6 @@ package graphhot
 import (
 	"context"
 	"errors"
-	"maps"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/peer"
@@ -12,23 +11,45 @@ import (
 	"github.com/redoubt/redoubt/internal/graph/graphsql"
 )
 
-// View looks at some users, in one round trip if Redis has them. It loads those it has not.
-func (g *Graph) View(ctx context.Context, _ follow.Kind, users ...follow.User) (views []follow.View, err error) {
+// View looks at some users' follows in one round trip, if Redis has them, and loads those
+// it has not. Copies lack a side of the other kinds, so SQL answers for those.
+func (g *Graph) View(ctx context.Context, kind follow.Kind, users ...follow.User) (views []follow.View, err error) {
+	if kind != follow.KindFollow {
+		return g.Graph.View(ctx, kind, users...)
+	}
 	views = make([]follow.View, len(users))
 	copies, missed := g.copies(ctx, users...)
 	for i := 0; i < len(users) && err == nil; i++ {
 		if missed == nil && copies[i].Readable() {
-			views[i] = copies[i].View
+			views[i] = copies[i].View(kind)
 			g.keepWarm(ctx, users[i], copies[i])
-		} else if c, loadErr := g.load(ctx, users[i], missed); loadErr == nil && c.Readable() {
-			views[i] = c.View
-		} else if errors.Is(loadErr, graphsql.ErrCountsDiffer) {
-			err = loadErr
 		} else {
-			views[i], err = g.Graph.View(ctx, users[i])
+			views[i], err = g.viewCold(ctx, users[i], missed)
 		}
 	}
 	return views, err
+}
+
+// viewCold is for a user whose copy could not be read, given the error of that look.
+func (g *Graph) viewCold(ctx context.Context, u follow.User, missed error) (follow.View, error) {
+	inSQL := func() (follow.View, error) {
+		views, err := g.Graph.View(ctx, follow.KindFollow, u)
+		if err != nil {
+			return follow.View{}, err
+		}
+		return views[0], nil
+	}
+	// A user with no row gets no copy, or asking about one who was erased would bring the id back.
+	if view, err := inSQL(); err != nil || view.Version == 0 || missed != nil && !errors.Is(missed, follow.ErrGone) {
+		return view, err
+	}
+	c, err := g.load(ctx, u)
+	if err == nil && c.Readable() {
+		return c.View(follow.KindFollow), nil
+	} else if errors.Is(err, graphsql.ErrCountsDiffer) {
+		return follow.View{}, err
+	}
+	return inSQL()
 }
 
 var errDistrusted = errors.New("the copies may be behind")
@@ -57,11 +78,8 @@ func (g *Graph) keepWarm(ctx context.Context, u follow.User, c graphredis.Copy) 
 // touchEvery is how far, in seconds, a copy's time of last use may lag.
 func (g *Graph) touchEvery() int64 { return int64(g.idleAfter.Seconds()) / 8 }
 
-// load makes a user's copy readable if it can, given the error of the last look.
-func (g *Graph) load(ctx context.Context, u follow.User, cause error) (c graphredis.Copy, err error) {
-	if cause != nil && !errors.Is(cause, follow.ErrGone) {
-		return c, cause
-	}
+// load makes a user's copy readable if it can.
+func (g *Graph) load(ctx context.Context, u follow.User) (c graphredis.Copy, err error) {
 	// Those who share a load still look for themselves, so none sees the past.
 	_, err, _ = g.loads.Do(string(u), func() (any, error) { return nil, g.refresh(ctx, u) })
 	if err != nil {
@@ -91,14 +109,31 @@ func (g *Graph) refresh(ctx context.Context, u follow.User) error {
 	if err != nil {
 		return err
 	}
-	return g.redis.Load(ctx, u, func() (follow.Snapshot, error) { return g.Snapshot(ctx, u, g.redis.HotFollowers) })
+	err = g.redis.Load(ctx, u, func() (follow.Snapshot, error) {
+		s, err := g.Snapshot(ctx, u, g.redis.HotFollowers)
+		if err == nil && s.Version == 0 {
+			err = errErased
+		}
+		return s, err
+	})
+	if errors.Is(err, errErased) {
+		return g.redis.Discard(ctx, u)
+	}
+	return err
 }
+
+var errErased = errors.New("the user has just been erased")
 
 // Beyond returns what reads on from a view. It uses no copy that is older than the view,
 // whose lists would not go with the view's counts.
-func (g *Graph) Beyond(v follow.View) follow.Deep { return atLeast{g, v.Version} }
+func (g *Graph) Beyond(v follow.View) follow.Deep {
+	if v.Kind != follow.KindFollow {
+		return g.Graph.Beyond(v)
+	}
+	return atLeast{g, v.Version}
+}
 
-// atLeast reads a user at a version or a later one.
+// atLeast reads a user's follows at a version or a later one.
 type atLeast struct {
 	graph   *Graph
 	version int64
@@ -109,34 +144,12 @@ func (a atLeast) Older(ctx context.Context, u follow.User, side follow.Side, bef
 	if g.trustsCopies(ctx) {
 		quick, cancel := peer.Hurry(ctx)
 		defer cancel()
-		records, more, err := g.redis.OlderCopied(quick, u, a.version, side, before, wanted)
+		records, more, err := g.redis.OlderCopied(quick, follow.KindFollow, u, a.version, side, before, wanted)
 		if err == nil {
 			return records, more, nil
 		} else if errors.Is(err, fault.ErrDamaged) {
 			_ = g.redis.Discard(quick, u) // If not, the next reader does.
 		}
 	}
-	return g.Older(ctx, u, side, before, wanted)
-}
-
-// FollowersAmong returns since when each of the candidates who follow a user has.
-// It loads nobody: being asked about does not make a user active.
-func (g *Graph) FollowersAmong(ctx context.Context, u follow.User, candidates []follow.User) (map[follow.User]follow.Seconds, error) {
-	const mostCopies = 128 // For more, SQL's index is the less work.
-	if len(candidates) > mostCopies {
-		return g.Graph.FollowersAmong(ctx, u, candidates)
-	}
-	var cold []follow.User
-	found := map[follow.User]follow.Seconds{}
-	copies, err := g.copies(ctx, candidates...)
-	for i, candidate := range candidates {
-		if err != nil || !copies[i].Readable() || copies[i].View.More[follow.Following] {
-			cold = append(cold, candidate)
-		} else if r := copies[i].View.Newest[follow.Following].Find(u); r != "" {
-			found[candidate] = r.Time()
-		}
-	}
-	inSQL, err := g.Graph.FollowersAmong(ctx, u, cold)
-	maps.Copy(found, inSQL)
-	return found, err
+	return g.Graph.Beyond(follow.View{}).Older(ctx, u, side, before, wanted)
 }

@@ -23,6 +23,9 @@ func (g *Graph) Reconcile(ctx context.Context) error {
 		return cmp.Or(err, g.lastReconcile.Standing())
 	}
 	users, err := g.redis.Users(ctx)
+	if err == nil {
+		err = g.eraseLeftovers(ctx)
+	}
 	for some := range slices.Chunk(users, 500) {
 		if err == nil {
 			err = g.sweep(ctx, some)
@@ -43,7 +46,7 @@ func (g *Graph) sweep(ctx context.Context, users []follow.User) error {
 		switch u, state := users[i], states[i]; {
 		case !state.Current() || state.Used < idleSince:
 			err = g.redis.DiscardIdle(ctx, u, idleSince)
-		case state.Reaches() > accounts[u].Version:
+		case state.Reaches() > accounts[u].Version, accounts[u].Version == 0:
 			err = g.redis.Discard(ctx, u)
 		case state.Loaded() && state.Version < accounts[u].Version:
 			err = g.catchUp(ctx, u, accounts[u].Version)
@@ -61,6 +64,9 @@ func (g *Graph) Verify(ctx context.Context) (follow.Findings, error) {
 	found, err := g.Graph.Verify(ctx)
 	if err == nil {
 		err = g.Drain(ctx)
+	}
+	if err == nil {
+		err = g.eraseLeftovers(ctx)
 	}
 	if err != nil {
 		return found, err
@@ -88,19 +94,22 @@ func (g *Graph) differs(ctx context.Context, u follow.User) (bool, error) {
 	if err != nil || !before.Loaded() {
 		return before.Damaged, err
 	}
-	var lists [2]follow.List
-	for side := range lists {
-		lists[side], err = before.View.Read(ctx, g.redis, u, follow.Side(side), follow.Newest, follow.All)
-		if errors.Is(err, fault.ErrDamaged) {
-			return true, nil
-		} else if err != nil {
-			return false, err
+	copied := follow.Snapshot{Version: before.Version, Counts: before.View(follow.KindFollow).Counts}
+	for kind := range follow.Kinds {
+		view := before.View(kind)
+		for side := range copied.Lists[kind] {
+			copied.Lists[kind][side], err = view.Read(ctx, g.redis.Beyond(view), u, follow.Side(side), follow.Newest, follow.All)
+			if errors.Is(err, fault.ErrDamaged) {
+				return true, nil
+			} else if err != nil {
+				return false, err
+			}
 		}
 	}
-	held, _ := lists[follow.Followers].Count()
+	held, _ := copied.Lists[follow.KindFollow][follow.Followers].Count()
 	truth, err := g.Snapshot(ctx, u, held)
 	if err != nil || truth.Version <= before.Version {
-		return err == nil && truth != follow.Snapshot{Version: before.Version, Counts: before.View.Counts, Lists: lists}, err
+		return err == nil && truth != copied, err
 	}
 	// It has been written to meanwhile, or has missed a write.
 	if err := g.catchUp(ctx, u, truth.Version); err != nil {

@@ -4,17 +4,21 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/redoubt/redoubt/internal/base/peer"
 	"github.com/redoubt/redoubt/internal/graph/follow"
+	"github.com/redoubt/redoubt/internal/graph/graphredis"
+	"github.com/redoubt/redoubt/internal/graph/graphsql"
 )
 
 // SQL has an outbox of updates, which bring the copies in Redis up to date.
 //
 // Invariants:
 //  1. A change to a user raises their version, and adds an update to the outbox, in the
-//     same transaction. The lock on the user's row guards this.
+//     same transaction. The lock on the user's row guards this. A large transaction adds
+//     notices instead, and publishing one discards its users' copies and placeholders.
 //  2. An update leaves the outbox only after it has been published. So if its writer dies,
 //     the upkeep of any process publishes it.
 //  3. A copy takes only its next version, which publish.lua checks as it writes. So any
@@ -36,17 +40,21 @@ func (g *Graph) Apply(ctx context.Context, changes []follow.Change, request foll
 	if err != nil {
 		return follow.Receipt{Results: make([]follow.Result, len(changes))}, err
 	}
-	receipt := follow.Receipt{Results: applied.Results}
-	if len(applied.Updates) == 0 && len(changes) == 1 {
-		// It may be the repeat of a change whose first attempt died before publishing.
-		receipt.Unpublished = g.PublishUsers(ctx, changes[0].Follower, changes[0].Followee)
-	} else {
-		receipt.Unpublished = g.publish(ctx, applied.Updates)
-		if receipt.Unpublished == nil && len(changes) > follow.MaxBatch {
-			_ = g.Forget(ctx, applied.Updates) // If not, the upkeep does.
-		}
+	err = g.publishApplied(ctx, applied)
+	if err == nil {
+		// A change that did nothing may repeat one whose writer died before publishing.
+		err = g.bringUpTo(ctx, applied.Unchanged)
 	}
-	return receipt, nil
+	return follow.Receipt{Results: applied.Results, Unpublished: err}, nil
+}
+
+func (g *Graph) publishApplied(ctx context.Context, applied graphsql.Applied) error {
+	if err := cmp.Or(g.publish(ctx, applied.Updates), g.publishNotices(ctx, applied.Notices)); err != nil {
+		return err
+	}
+	// Until they are forgotten, the upkeep would discard those copies once more.
+	_ = g.ForgetNotices(ctx, applied.Notices)
+	return nil
 }
 
 // PublishUsers brings some users' copies up to what SQL has committed.
@@ -55,18 +63,51 @@ func (g *Graph) PublishUsers(ctx context.Context, users ...follow.User) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := peer.Hurry(ctx)
-	defer cancel()
-	states, err := g.redis.CopyStates(ctx, users)
-	if errors.Is(err, follow.ErrGone) {
+	versions := map[follow.User]int64{}
+	for u, a := range accounts {
+		versions[u] = a.Version
+	}
+	return g.bringUpTo(ctx, versions)
+}
+
+func (g *Graph) bringUpTo(ctx context.Context, versions map[follow.User]int64) error {
+	return g.eachCopy(ctx, slices.Collect(maps.Keys(versions)), func(ctx context.Context, u follow.User, state graphredis.CopyState) error {
+		if state.Current() && state.Reaches() < versions[u] {
+			return g.catchUp(ctx, u, versions[u])
+		}
+		return nil
+	})
+}
+
+func (g *Graph) publishNotices(ctx context.Context, notices []graphsql.Notice) (err error) {
+	for i := 0; i < len(notices) && err == nil; i++ {
+		err = g.discard(ctx, notices[i].Users)
+	}
+	return err
+}
+
+func (g *Graph) discard(ctx context.Context, users []follow.User) error {
+	return g.eachCopy(ctx, users, func(ctx context.Context, u follow.User, _ graphredis.CopyState) error { return g.redis.Discard(ctx, u) })
+}
+
+// eachCopy has mend see to the copies that some users have, which may be behind.
+func (g *Graph) eachCopy(ctx context.Context, users []follow.User, mend func(context.Context, follow.User, graphredis.CopyState) error) error {
+	if len(users) == 0 {
 		return nil
 	}
+	quick, cancel := peer.Hurry(ctx)
+	states, err := g.redis.CopyStates(quick, users)
+	cancel()
 	for i := 0; i < len(users) && err == nil; i++ {
-		if version := accounts[users[i]].Version; states[i].Current() && states[i].Reaches() < version {
-			err = g.catchUp(ctx, users[i], version)
+		if states[i] != (graphredis.CopyState{}) {
+			quick, cancel := peer.Hurry(ctx)
+			err = mend(quick, users[i], states[i])
+			cancel()
 		}
 	}
-	if err != nil {
+	if errors.Is(err, follow.ErrGone) {
+		return nil // The next marker starts a new epoch.
+	} else if err != nil {
 		g.distrust()
 	}
 	return err
@@ -132,22 +173,32 @@ func (g *Graph) drain(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(g.mark(ctx), g.ForgetRequests(ctx)); err != nil {
+	if err := cmp.Or(g.mark(ctx), g.ForgetReceipts(ctx)); err != nil {
 		return err
 	}
+	if backlog == 0 {
+		return nil
+	}
+	err = g.EachNotice(ctx, func(notices []graphsql.Notice) error {
+		if err := g.publishNotices(ctx, notices); err != nil {
+			return err
+		}
+		return g.ForgetNotices(ctx, notices)
+	})
 	const page = 1000
-	for from := ""; backlog > 0; {
-		updates, err := g.Waiting(ctx, from, page)
+	for from := ""; err == nil; {
+		var updates []follow.Update
+		updates, err = g.Waiting(ctx, from, page)
 		if err == nil {
 			err = g.publish(ctx, updates)
 		}
 		if err == nil {
 			err = g.Forget(ctx, updates)
 		}
-		if err != nil || len(updates) < page {
-			return err
+		if len(updates) < page {
+			break
 		}
 		from = updates[page-1].User.String()
 	}
-	return nil
+	return err
 }

@@ -17,9 +17,17 @@ import (
 // Copy is what Redis has of a user whose edges SQL holds.
 type Copy struct {
 	CopyState
-	View follow.View
+	follows follow.View
 	// Damaged is set for one that must be discarded.
 	Damaged bool
+}
+
+// View returns what it has of a kind.
+func (c Copy) View(kind follow.Kind) follow.View {
+	if kind != follow.KindFollow {
+		return follow.View{Kind: kind, Version: c.Version}
+	}
+	return c.follows
 }
 
 // Copies looks at some users, in one round trip.
@@ -36,7 +44,7 @@ func (g *Graph) Copies(ctx context.Context, users ...follow.User) ([]Copy, error
 var ErrNotCopied = errors.New("not in Redis")
 
 // OlderCopied is follow.Deep's Older, as far as a copy goes that has reached a version.
-func (g *Graph) OlderCopied(ctx context.Context, u follow.User, version int64, side follow.Side, before follow.Record, wanted int) (follow.List, bool, error) {
+func (g *Graph) OlderCopied(ctx context.Context, _ follow.Kind, u follow.User, version int64, side follow.Side, before follow.Record, wanted int) (follow.List, bool, error) {
 	h, records, more, err := g.older(ctx, u, side, before, wanted)
 	partial := side == follow.Followers && h.partial()
 	if err == nil && (!h.copy.Readable() || h.copy.Version < version || records == "" && partial) {
@@ -61,6 +69,9 @@ func (g *Graph) Load(ctx context.Context, u follow.User, read func() (follow.Sna
 	snapshot, err := read()
 	if err != nil {
 		return err
+	}
+	if [follow.Kinds][2]follow.List{snapshot.Lists[follow.KindFollow]} != snapshot.Lists {
+		return ErrNotCopied // A head holds only follows.
 	}
 	head, pieces := layOut(snapshot)
 	call := g.copyCall(loadScript, u, "fill", reply[1], head)
@@ -122,6 +133,9 @@ func (s *shard) publish(ctx context.Context, updates []follow.Update, picked []i
 	var packed []byte
 	for _, i := range picked {
 		u := updates[i]
+		if u.Kind != follow.KindFollow {
+			u.Side, u.Record = 0, ""
+		}
 		packed = appendBigEndian(binary.BigEndian.AppendUint16(packed, call.declareUser(u.User)), u.Version, 6)
 		packed = appendBigEndian(appendBigEndian(packed, int64(u.Counts[follow.Following]), 3), int64(u.Counts[follow.Followers]), 4)
 		packed = appendSized(append(packed, byte(u.Side)+1, bit(u.Present)), u.Record)

@@ -174,8 +174,8 @@ func (p piece) fitsBelow(above follow.Record) bool {
 
 // layOut returns the head and the pieces, numbered from 1, of a copy.
 func layOut(snapshot follow.Snapshot) (head []byte, pieces []piece) {
-	flags, kept := byte(isCopy|isLoaded), snapshot.Lists
-	for side, list := range snapshot.Lists {
+	flags, kept := byte(isCopy|isLoaded), snapshot.Lists[follow.KindFollow]
+	for side, list := range snapshot.Lists[follow.KindFollow] {
 		if len(list) <= headMost {
 			continue
 		}
@@ -191,7 +191,7 @@ func layOut(snapshot follow.Snapshot) (head []byte, pieces []piece) {
 			pieces = append(pieces, piece{string(member), string(records)})
 		}
 	}
-	held, _ := snapshot.Lists[follow.Followers].Count()
+	held, _ := snapshot.Lists[follow.KindFollow][follow.Followers].Count()
 	from := headerBytes + copyBytes
 	to := from + len(kept[follow.Following])
 	head = []byte{headFormat, flags}

@@ -4,32 +4,44 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/redoubt/redoubt/internal/base/sqlx"
 	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
+// Invariants:
+//  1. A transaction locks the rows of both users before it reads or edits any edge between
+//     them, and privacy is an edge. So no block, follow or change of privacy overtakes another.
+//  2. A user's counts equal their lists at every commit. So an edge is looked for only if
+//     the counts at both its ends allow for it.
+//  3. An id's version never goes back, not even when the id is erased and used again.
+
 // Applied is what a transaction did, and what the copies must hear once it commits.
 type Applied struct {
 	Results []follow.Result
+	// A small transaction has Updates, and a large one Notices.
 	Updates []follow.Update
+	Notices []Notice
+	// Unchanged has the versions of the users whom it left as they were.
+	Unchanged map[follow.User]int64
 }
 
 // Apply makes changes in order, all or none.
 func (g *Graph) Apply(ctx context.Context, changes []follow.Change, request follow.Request) (a Applied, err error) {
 	began := time.Now()
-	err = g.write(ctx, len(changes), func(tx *sqlx.Tx) (err error) {
-		a, err = g.apply(ctx, tx, changes, request)
-		return err
-	})
+	a, err = g.commit(ctx, changes, request)
 	if len(changes) > follow.MaxBatch {
 		g.db.Yield(ctx, time.Since(began))
 	}
+	return a, err
+}
+
+func (g *Graph) commit(ctx context.Context, changes []follow.Change, request follow.Request) (a Applied, err error) {
+	err = g.write(ctx, len(changes), func(tx *sqlx.Tx) (err error) {
+		a, err = (&transaction{Graph: g, tx: tx}).apply(ctx, changes, request)
+		return err
+	})
 	return a, err
 }
 
@@ -39,57 +51,51 @@ func (g *Graph) ApplyIn(ctx context.Context, callers *sql.Tx, changes []follow.C
 	if err != nil {
 		return Applied{}, err
 	}
-	return g.apply(ctx, tx, changes, request)
+	return (&transaction{Graph: g, tx: tx, joined: true}).apply(ctx, changes, request)
 }
-
-// account is a row of the users.
-type account struct {
-	version int64
-	counts  follow.Counts
-	changed bool
-}
-
-// pair is an edge without its time.
-type pair struct{ follower, followee follow.User }
 
 // transaction works out changes in memory, under its users' locks.
 type transaction struct {
 	*Graph
-	tx       *sqlx.Tx
+	tx *sqlx.Tx
+	// joined is set for the caller's, whose snapshot may be older than the locks. MySQL must then be
+	// asked for the newest rows. PostgreSQL fails at the locks, and SQLite has one writer.
+	joined bool
+	// restoring is set while the graph has no name, and so no copies.
+	restoring bool
+	// large is set if the copies are to be discarded, and not brought up to date.
+	large bool
+
 	accounts map[follow.User]*account
+	sorted   []*account
+	edges    map[link]edgeState
 	Applied
 }
 
-func (g *Graph) apply(ctx context.Context, tx *sqlx.Tx, changes []follow.Change, request follow.Request) (Applied, error) {
-	users, pairs := make([]follow.User, 0, 2*len(changes)), make([]pair, len(changes))
-	for i, c := range changes {
-		users, pairs[i] = append(users, c.Follower, c.Followee), pair{c.Follower, c.Followee}
+type edgeState struct{ was, is follow.Tie }
+
+func (t *transaction) apply(ctx context.Context, changes []follow.Change, request follow.Request) (Applied, error) {
+	if len(changes) == 0 {
+		return Applied{}, nil
 	}
-	t, err := g.lock(ctx, tx, users)
-	if err != nil {
-		return Applied{}, err
-	}
-	if repeated, err := t.recall(ctx, request); err != nil || repeated {
-		return t.Applied, err
-	}
-	before, err := g.existing(ctx, tx, tx.Dialect(), pairs, forUpdate(tx))
-	if err != nil {
-		return Applied{}, err
-	}
-	after := maps.Clone(before)
+	t.large = len(changes) > follow.MaxBatch
+	users := make([]follow.User, 0, 2*len(changes))
 	for _, c := range changes {
-		t.Results = append(t.Results, t.decide(c, after))
+		users = append(users, c.Follower, c.Followee)
 	}
-	if len(changes) > follow.MaxBatch {
-		t.summarize()
+	if err := t.lock(ctx, users); err != nil {
+		return Applied{}, err
 	}
-	err = t.saveEdges(ctx, before, after)
+	repeated, err := t.recall(ctx, request)
+	if err == nil && !repeated {
+		err = t.decide(ctx, changes)
+	}
 	if err == nil {
-		err = t.saveUsers(ctx)
+		err = t.save(ctx)
 	}
-	if err == nil && request.ID != "" && t.Results[0] != follow.Capped {
-		_, err = tx.Exec(ctx, "INSERT INTO {requests} (graph, id, digest, result, made) VALUES (?, ?, ?, ?, ?)",
-			g.id, request.ID, request.Digest, int64(t.Results[0]), g.now())
+	if err == nil && request.ID != "" && !repeated && !t.Results[0].Refused() {
+		_, err = t.tx.Exec(ctx, "INSERT INTO {receipts} (graph, id, digest, result, made) VALUES (?, ?, ?, ?, ?)",
+			t.id, request.ID, request.Digest, int64(t.Results[0]), t.now())
 		if sqlx.IsDuplicate(err) {
 			err = follow.ErrRequestReused // A true repeat would have waited for our locks.
 		}
@@ -97,71 +103,13 @@ func (g *Graph) apply(ctx context.Context, tx *sqlx.Tx, changes []follow.Change,
 	return t.Applied, err
 }
 
-// forUpdate makes MySQL read the newest rows, even in a caller's REPEATABLE READ.
-// PostgreSQL fails such a transaction at the users' locks, and SQLite has one writer.
-func forUpdate(tx *sqlx.Tx) string {
-	if tx.Dialect() == sqlx.MySQL {
-		return " FOR UPDATE"
-	}
-	return ""
-}
-
-// lock takes users' rows in one order, making those that are missing.
-func (g *Graph) lock(ctx context.Context, tx *sqlx.Tx, users []follow.User) (*transaction, error) {
-	ids := map[string]follow.User{}
-	for _, u := range users {
-		ids[u.String()] = u
-	}
-	t := &transaction{Graph: g, tx: tx, accounts: make(map[follow.User]*account, len(ids))}
-	for some := range slices.Chunk(slices.Sorted(maps.Keys(ids)), rowsPerCondition) {
-		var rows, keys []any
-		for _, id := range some {
-			rows, keys = append(rows, g.id, id, 0, 0, 0), append(keys, g.id, id)
-		}
-		err := upsert(ctx, tx, "{users}", userColumns, rows, "graph")
-		if err == nil {
-			query := "SELECT id, version, following, followers FROM {users} WHERE " + anyOf(tx.Dialect(), len(some), "id") + " AND " + isLive + forUpdate(tx)
-			err = tx.Query(ctx, query, append(keys, g.id), func(scan scanner) error {
-				id, a := "", &account{}
-				err := scan(&id, &a.version, &a.counts[follow.Following], &a.counts[follow.Followers])
-				t.accounts[ids[id]] = a
-				return err
-			})
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	if len(t.accounts) < len(ids) {
-		return nil, follow.ErrGone
-	}
-	return t, nil
-}
-
-var userColumns = []string{"graph", "id", "version", "following", "followers"}
-
-// upsert adds rows whose key is a graph and an id, and sets some columns of those that exist.
-func upsert(ctx context.Context, tx *sqlx.Tx, table string, columns []string, values []any, set ...string) error {
-	clause, assignment := " ON CONFLICT (graph, id) DO UPDATE SET ", "%s = excluded.%[1]s"
-	if tx.Dialect() == sqlx.MySQL {
-		clause, assignment = " ON DUPLICATE KEY UPDATE ", "%s = VALUES(%[1]s)"
-	}
-	assignments := make([]string, len(set))
-	for i, column := range set {
-		assignments[i] = fmt.Sprintf(assignment, column)
-	}
-	row := "(" + sqlx.Marks(len(columns)) + ")"
-	_, err := tx.Exec(ctx, "INSERT INTO "+table+" ("+strings.Join(columns, ", ")+") VALUES "+row+
-		strings.Repeat(", "+row, len(values)/len(columns)-1)+clause+strings.Join(assignments, ", "), values...)
-	return err
-}
-
 // recall reports whether a request has been answered, and takes that answer.
 func (t *transaction) recall(ctx context.Context, request follow.Request) (repeated bool, err error) {
 	if request.ID == "" {
 		return false, nil
 	}
-	err = t.tx.Query(ctx, "SELECT digest, result FROM {requests} WHERE graph = ? AND id = ?"+forUpdate(t.tx), []any{t.id, request.ID}, func(scan scanner) error {
+	probe := sqlx.Probe{Select: "digest, result", From: "{receipts}", Where: t.ours + " AND id = ?", Newest: t.joined}
+	err = t.tx.Probe(ctx, probe, []any{request.ID}, func(scan scanner) error {
 		digest, result := "", byte(0)
 		if err := scan(&digest, &result); err != nil || digest != request.Digest {
 			return cmp.Or(err, follow.ErrRequestReused)
@@ -172,88 +120,123 @@ func (t *transaction) recall(ctx context.Context, request follow.Request) (repea
 	return len(t.Results) > 0, err
 }
 
-func (t *transaction) decide(c follow.Change, edges map[pair]follow.Seconds) follow.Result {
-	p := pair{c.Follower, c.Followee}
-	since, exists := edges[p]
-	switch {
-	case c.Verb == follow.Unfollow && exists && since <= c.Since:
-		delete(edges, p)
-	case c.Verb != follow.Follow || exists:
-		return follow.Unchanged
-	case t.accounts[c.Follower].counts[follow.Following] >= t.maxFollowing:
-		return follow.Capped
-	default:
-		since, edges[p] = c.Since, c.Since
+func (t *transaction) decide(ctx context.Context, changes []follow.Change) error {
+	var links []link
+	for _, c := range changes {
+		links = t.appendRelevant(links, c)
 	}
-	t.step(c.Follower, follow.Following, follow.NewRecord(since, c.Followee), !exists)
-	t.step(c.Followee, follow.Followers, follow.NewRecord(since, c.Follower), !exists)
-	return follow.Changed
+	t.edges = make(map[link]edgeState, len(changes))
+	if err := t.load(ctx, links); err != nil {
+		return err
+	}
+	t.Results = make([]follow.Result, len(changes))
+	for i, c := range changes {
+		var standing follow.Standing
+		links = t.appendRelevant(links[:0], c)
+		for _, l := range links {
+			if l.from == c.Follower {
+				standing.Out[l.kind] = t.edges[l].is
+			} else {
+				standing.In[l.kind] = t.edges[l].is
+			}
+		}
+		var made [follow.Kinds]int
+		for kind, counts := range t.accounts[c.Follower].Counts {
+			made[kind] = counts[follow.Following]
+		}
+		var edits []follow.Edit
+		t.Results[i], edits = follow.Decide(c, standing, made, t.maxFollowing)
+		for _, edit := range edits {
+			t.edit(edit)
+		}
+	}
+	return nil
 }
 
-func (t *transaction) step(u follow.User, side follow.Side, r follow.Record, present bool) {
+// appendRelevant appends the links that bear on a change, and that may exist.
+func (t *transaction) appendRelevant(links []link, c follow.Change) []link {
+	a, b := t.accounts[c.Follower], t.accounts[c.Followee]
+	if b.Counts[follow.KindPrivate][follow.Following] > 0 {
+		links = append(links, link{b.user, b.user, follow.KindPrivate})
+	}
+	for kind := range follow.KindPrivate {
+		if mayLink(a, b, kind) {
+			links = append(links, link{a.user, b.user, kind})
+		}
+		// Of the other's edges, a block bears on any change, and the rest only on a block.
+		if mayLink(b, a, kind) && (kind == follow.KindBlock || c.Kind == follow.KindBlock) {
+			links = append(links, link{b.user, a.user, kind})
+		}
+	}
+	return links
+}
+
+func mayLink(from, to *account, kind follow.Kind) bool {
+	return from != to && from.Counts[kind][follow.Following] > 0 && to.Counts[kind][follow.Followers] > 0
+}
+
+// load reads some links between users who are locked.
+func (t *transaction) load(ctx context.Context, links []link) error {
+	return t.find(ctx, t.tx, links, t.joined, func(e follow.Edge) {
+		tie := follow.Tie{Exists: true, Since: e.Since}
+		t.edges[linkOf(e)] = edgeState{tie, tie}
+	})
+}
+
+// edit adds an edge that is absent, or ends one that is there.
+func (t *transaction) edit(e follow.Edit) {
+	l := linkOf(e.Edge)
+	state := edgeState{was: t.edges[l].was}
+	if e.Present {
+		state.is = follow.Tie{Exists: true, Since: e.Since}
+	}
+	t.edges[l] = state
+	t.step(e, e.Follower, follow.Following, e.Followee)
+	if e.Kind != follow.KindPrivate {
+		t.step(e, e.Followee, follow.Followers, e.Follower)
+	}
+}
+
+// step counts an edit at one of its ends.
+func (t *transaction) step(e follow.Edit, u follow.User, side follow.Side, other follow.User) {
 	a := t.accounts[u]
-	a.version, a.changed = a.version+1, true
-	if present {
-		a.counts[side]++
+	a.Version, a.changed = a.Version+1, true
+	if e.Present {
+		a.Counts[e.Kind][side]++
 	} else {
-		a.counts[side]--
+		a.Counts[e.Kind][side]--
 	}
-	t.Updates = append(t.Updates, follow.Update{User: u, Version: a.version, Counts: a.counts, Side: side, Record: r, Present: present})
+	if t.large {
+		return
+	}
+	// Where a copy does not hold the list, the update only takes it to the next version.
+	copied := e.Kind == follow.KindFollow || side == follow.Following
+	t.Updates = append(t.Updates, follow.Update{
+		User: u, Version: a.Version, Counts: a.Counts[follow.KindFollow],
+		Kind: e.Kind, Side: side, Record: follow.NewRecord(e.Since, other), Present: e.Present && copied,
+	})
 }
 
-// summarize leaves one update for each user, which has the copy loaded anew.
-func (t *transaction) summarize() {
-	t.Updates = t.Updates[:0]
-	for u, a := range t.accounts {
-		if a.changed {
-			t.Updates = append(t.Updates, follow.Update{User: u, Version: a.version, Counts: a.counts})
+// save writes all that has been edited, with what the copies must hear.
+func (t *transaction) save(ctx context.Context) error {
+	var gone, made []follow.Edge
+	for l, state := range t.edges {
+		if state.was.Exists && state.is != state.was {
+			gone = append(gone, l.at(state.was.Since))
+		}
+		if state.is.Exists && state.is != state.was {
+			made = append(made, l.at(state.is.Since))
 		}
 	}
-}
-
-func (t *transaction) saveEdges(ctx context.Context, before, after map[pair]follow.Seconds) error {
-	var gone []pair
-	for p, since := range before {
-		if now, exists := after[p]; !exists || now != since {
-			gone = append(gone, p)
-		}
+	err := t.deleteEdges(ctx, gone)
+	if err == nil {
+		err = t.insertEdges(ctx, made)
 	}
-	for some := range slices.Chunk(gone, rowsPerCondition) {
-		condition, args := t.among(t.tx.Dialect(), some)
-		if _, err := t.tx.Exec(ctx, "DELETE FROM {edges} WHERE "+condition, args...); err != nil {
-			return err
-		}
+	if err == nil {
+		err = t.saveUsers(ctx)
 	}
-	var rows []any
-	for p, since := range after {
-		if was, existed := before[p]; !existed || was != since {
-			at := t.positions(follow.Edge{Follower: p.follower, Followee: p.followee, Since: since})
-			rows = append(rows, t.id, p.follower.String(), p.followee.String(), int64(since), at[follow.Following], at[follow.Followers])
-		}
-	}
-	return t.tx.Insert(ctx, "INSERT INTO {edges} (graph, follower, followee, since, following_position, followers_position)", 6, rows)
-}
-
-// saveUsers writes the accounts that changed with their updates, and takes back the
-// rows that were made only to be locked.
-func (t *transaction) saveUsers(ctx context.Context) error {
-	var changed, unused []any
-	for u, a := range t.accounts {
-		if a.changed {
-			changed = append(changed, t.id, u.String(), a.version, a.counts[follow.Following], a.counts[follow.Followers])
-		} else if a.version == 0 {
-			unused = append(unused, t.id, u.String())
-		}
-	}
-	for rows := range slices.Chunk(changed, rowsPerCondition*len(userColumns)) {
-		if err := upsert(ctx, t.tx, "{users}", userColumns, rows, userColumns[2:]...); err != nil {
-			return err
-		}
-	}
-	for keys := range slices.Chunk(unused, 2*rowsPerCondition) {
-		if _, err := t.tx.Exec(ctx, "DELETE FROM {users} WHERE "+anyOf(t.tx.Dialect(), len(keys)/2, "id"), keys...); err != nil {
-			return err
-		}
+	if err != nil || t.restoring {
+		return err
 	}
 	return t.enqueue(ctx)
 }

@@ -3,20 +3,26 @@
 package graphsql
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/redoubt/redoubt/internal/base/sqlx"
+	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
 //go:embed schema.sql
 var firstMigration string
 
+//go:embed kinds.sql
+var kindsMigration string
+
 // Schema is the graphs' tables.
-var Schema = sqlx.Schema{Name: "graph", Migrations: []string{firstMigration}}
+var Schema = sqlx.Schema{Name: "graph", Migrations: []string{firstMigration, kindsMigration}}
 
 // Catalog is the graphs in a database.
 type Catalog struct{ sqlx.Catalog }
@@ -38,7 +44,7 @@ func (c Catalog) Lookup(ctx context.Context, name string) (record string, err er
 
 // Create adds an empty graph, unless the name is taken.
 func (c Catalog) Create(ctx context.Context, name, identity, record string) error {
-	_, err := c.DB.Exec(ctx, "INSERT INTO {graphs} (id, name, live_name, record) VALUES (?, ?, ?, ?)", key(identity), name, name, record)
+	_, err := c.DB.Exec(ctx, "INSERT INTO {graphs} (id, name, live_name, record, leftovers) VALUES (?, ?, ?, ?, 0)", key(identity), name, name, record)
 	if sqlx.IsDuplicate(err) {
 		return nil
 	}
@@ -62,7 +68,9 @@ func (c Catalog) Purge(ctx context.Context, name string) error {
 }
 
 func (g *Graph) deleteRows(ctx context.Context) error {
-	for _, table := range [][2]string{{"{edges}", "follower"}, {"{users}", "id"}, {"{updates}", "id"}, {"{requests}", "id"}, {"{removals}", "id"}} {
+	for _, table := range [][2]string{
+		{"{edges}", "follower"}, {"{ties}", "source"}, {"{users}", "id"}, {"{updates}", "id"}, {"{notices}", "id"}, {"{receipts}", "id"}, {"{erasures}", "id"},
+	} {
 		if err := g.deleteAll(ctx, table[0], table[1]); err != nil {
 			return err
 		}
@@ -92,21 +100,50 @@ func (g *Graph) deleteAll(ctx context.Context, table, column string) error {
 
 // Graph is one graph's rows.
 type Graph struct {
-	db           *sqlx.DB
-	id           int64
+	db *sqlx.DB
+	id int64
+	// ours is a condition for the graph's rows.
+	ours         string
 	maxFollowing int
 	now          func() int64
 }
 
 // Graph touches nothing. now returns Unix seconds.
 func (c Catalog) Graph(identity string, maxFollowing int, now func() int64) *Graph {
-	return &Graph{c.DB, key(identity), maxFollowing, now}
+	id := key(identity)
+	return &Graph{c.DB, id, "graph = " + strconv.FormatInt(id, 10), maxFollowing, now}
 }
 
 type scanner = func(dest ...any) error
 
-// isLive is a condition, with the graph's number as its argument.
-const isLive = "EXISTS (SELECT 1 FROM {graphs} WHERE id = ? AND live_name IS NOT NULL)"
+// erasedVersion is an expression for where the versions of new rows start. It is NULL for a graph that has been dropped.
+func (g *Graph) erasedVersion() string {
+	return "(SELECT erased_version FROM {graphs} g WHERE g.id = " + strconv.FormatInt(g.id, 10) + " AND live_name IS NOT NULL)"
+}
+
+// checkLive fails with follow.ErrGone for a graph that has been dropped.
+func (g *Graph) checkLive(ctx context.Context, db sqlx.Runner) error {
+	live, err := sqlx.Column[int64](ctx, db, "SELECT id FROM {graphs} WHERE id = ? AND live_name IS NOT NULL", g.id)
+	if len(live) == 0 {
+		return cmp.Or(err, follow.ErrGone)
+	}
+	return err
+}
+
+// deleteKeys deletes rows by the rest of their primary key, whose values come as a flat list.
+func (g *Graph) deleteKeys(ctx context.Context, tx *sqlx.Tx, table string, keys []any, columns ...string) error {
+	const rowsPerCondition = 64
+	for some := range slices.Chunk(keys, rowsPerCondition*len(columns)) {
+		var args []any
+		for key := range slices.Chunk(some, len(columns)) {
+			args = append(append(args, g.id), key...)
+		}
+		if _, err := tx.Exec(ctx, "DELETE FROM "+table+" WHERE "+anyOf(tx.Dialect(), len(some)/len(columns), columns...), args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // anyOf returns a condition that picks rows by their whole primary key: the graph, and
 // some more columns. PostgreSQL would factor the graph out of alternatives, and read all
@@ -129,13 +166,12 @@ func anyOf(dialect sqlx.Dialect, rows int, columns ...string) string {
 	return "(" + key + strings.Repeat(" OR "+key, rows-1) + ")"
 }
 
-// write runs a transaction about some number of rows. For many, it has PostgreSQL plan
-// each statement anew: a plan kept from when an import began would scan the whole table.
+// write runs a transaction about some number of rows.
 func (g *Graph) write(ctx context.Context, rows int, do func(*sqlx.Tx) error) error {
 	const few = 8
 	return g.db.Write(ctx, func(tx *sqlx.Tx) error {
-		if rows > few && tx.Dialect() == sqlx.Postgres {
-			if _, err := tx.Exec(ctx, "SET LOCAL plan_cache_mode = force_custom_plan"); err != nil {
+		if rows > few {
+			if err := planAnew(ctx, tx); err != nil {
 				return err
 			}
 		}
@@ -143,5 +179,12 @@ func (g *Graph) write(ctx context.Context, rows int, do func(*sqlx.Tx) error) er
 	})
 }
 
-// rowsPerCondition is how many rows such a condition may pick.
-const rowsPerCondition = 64
+// planAnew is for a large transaction in PostgreSQL. A plan that was kept from when an
+// import began, or made for a table that was small then, would scan the whole table.
+func planAnew(ctx context.Context, tx *sqlx.Tx) error {
+	if tx.Dialect() != sqlx.Postgres {
+		return nil
+	}
+	_, err := tx.Exec(ctx, "SELECT set_config('plan_cache_mode', 'force_custom_plan', true), set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)")
+	return err
+}

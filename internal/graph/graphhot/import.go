@@ -1,0 +1,23 @@
+package graphhot
+
+import (
+	"context"
+	"iter"
+
+	"github.com/redoubt/redoubt/internal/graph/follow"
+	"github.com/redoubt/redoubt/internal/graph/graphsql"
+)
+
+// Import stores edges in SQL, and discards their users' copies after each transaction. Once
+// Redis has failed it goes on without, and leaves that to the next drain.
+func (g *Graph) Import(ctx context.Context, edges iter.Seq2[follow.Edge, error], stored func(follow.Edge, follow.Result)) error {
+	var unpublished error
+	return g.Graph.Import(ctx, edges, func(changes []follow.Change, applied graphsql.Applied) {
+		if unpublished == nil {
+			unpublished = g.publishApplied(ctx, applied)
+		}
+		for i, c := range changes {
+			stored(c.Edge, applied.Results[i])
+		}
+	})
+}
