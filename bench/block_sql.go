@@ -127,12 +127,20 @@ func (s *session) bulkLoad(dialect sqlx.Dialect, f *feed, whole bool) time.Durat
 	}
 	text, err := os.ReadFile(f.path)
 	s.check(err)
-	rows := bytes.ReplaceAll(text, []byte("\n"), []byte(rest+"\n"))
+	return s.loadTable(dialect, bytes.ReplaceAll(text, []byte("\n"), []byte(rest+"\n")), columns, "")
+}
+
+// loadTable times a database's own load of rows, with tabs between their fields, into a new table that may have one more index.
+func (s *session) loadTable(dialect sqlx.Dialect, rows []byte, columns, indexed string) time.Duration {
 	database := s.newDatabase(dialect)
 	pool := database.Open()
 	options := map[sqlx.Dialect]string{sqlx.SQLite: "WITHOUT ROWID", sqlx.MySQL: "COLLATE utf8mb4_bin"}
-	_, err = pool.ExecContext(s.ctx, "CREATE TABLE feed ("+columns+") "+options[dialect])
+	_, err := pool.ExecContext(s.ctx, "CREATE TABLE feed ("+columns+") "+options[dialect])
 	s.check(err)
+	if indexed != "" {
+		_, err = pool.ExecContext(s.ctx, "CREATE INDEX feed_index ON feed ("+indexed+")")
+		s.check(err)
+	}
 
 	load := func() error { return s.copyIn(pool, rows) }
 	switch dialect {
@@ -151,8 +159,8 @@ func (s *session) bulkLoad(dialect sqlx.Dialect, f *feed, whole bool) time.Durat
 		command.Stdin, load = bytes.NewReader(rows), command.Run
 	}
 	took := timed(func() { s.check(load()) })
-	if n := s.countRows(pool, "feed"); n != len(f.addresses)+len(f.ranges) {
-		s.Fatalf("bench: %s of %v left %d rows", bulkLoaders[dialect], f, n)
+	if n, given := s.countRows(pool, "feed"), bytes.Count(rows, []byte("\n")); n != given {
+		s.Fatalf("bench: %s of %d rows left %d", bulkLoaders[dialect], given, n)
 	}
 	return took
 }
