@@ -63,15 +63,14 @@ func (r record) describe(name string, leftOut error) dump.Store {
 
 func (k keeper) Save(ctx context.Context, s *dump.Store, sink dump.Sink) (err error) {
 	var record []byte
-	writeKind := func(kind follow.Kind, u follow.User, made follow.List) error {
+	write := func(kind follow.Kind, u follow.User, made follow.List) error {
 		n, _ := made.Count()
 		countEdges(&s.Counts, kind, n)
 		record = appendSaved(record[:0], kind, u, made)
 		return sink.Write(record)
 	}
-	write := func(u follow.User, made follow.List) error { return writeKind(follow.KindFollow, u, made) }
 	if s.InSQL {
-		s.Removing, err = k.sql.Graph(s.Identity, 0, k.now).Save(ctx, writeKind)
+		s.Removing, err = k.sql.Graph(s.Identity, 0, k.now).Save(ctx, write)
 	} else {
 		s.Removing, err = k.saveFromRedis(ctx, s, write)
 	}
@@ -81,13 +80,20 @@ func (k keeper) Save(ctx context.Context, s *dump.Store, sink dump.Sink) (err er
 	return err
 }
 
-func (k keeper) saveFromRedis(ctx context.Context, s *dump.Store, write func(follow.User, follow.List) error) (removing []string, err error) {
+func (k keeper) saveFromRedis(ctx context.Context, s *dump.Store, write func(follow.Kind, follow.User, follow.List) error) (removing []string, err error) {
 	r, err := k.graphs.Lookup(ctx, s.Name)
 	if err != nil || r.Identity != s.Identity {
 		return nil, cmp.Or(err, follow.ErrGone)
 	}
+	r, err = k.upgrade(ctx, s.Name, r)
+	if err != nil {
+		return nil, err
+	}
 	g := k.newInstance(s.Name, r).redis
 	removals, err := g.Removals(ctx)
+	if errors.Is(err, follow.ErrGone) && g.Fence(ctx) == nil { // An upgrade was cut short.
+		removals, err = g.Removals(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -2,12 +2,14 @@ package graph
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"time"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/lifecycle"
 	"github.com/redoubt/redoubt/internal/base/peer"
+	"github.com/redoubt/redoubt/internal/base/registry"
 	"github.com/redoubt/redoubt/internal/graph/follow"
 	"github.com/redoubt/redoubt/internal/graph/graphhot"
 	"github.com/redoubt/redoubt/internal/graph/graphredis"
@@ -112,12 +114,38 @@ func (db *DB) attach(ctx context.Context, name string, r record) (*instance, err
 	} else if err := db.checkFit(ctx, name, r.Settings); err != nil {
 		return nil, err
 	}
+	r, err := db.upgrade(ctx, name, r)
+	if err != nil {
+		return nil, err
+	}
 	in := db.newInstance(name, r)
 	// A process that lives for one read must not answer from what a killed one left.
 	quick, cancel := peer.Hurry(ctx)
 	defer cancel()
 	_ = in.drain(quick) // Whatever needs this to work reports why it does not.
 	return db.instances.Attach(name, r.Identity, in), nil
+}
+
+// upgrade begins the migration of a graph that Redis holds in the old format. The record goes
+// first, so that a process which knows only that format, and finds a marker changed, reads why.
+func (db *DB) upgrade(ctx context.Context, name string, r record) (record, error) {
+	if r.Format == recordFormat || r.Authority == SQL || r.Stage != registry.Ready {
+		return r, nil
+	}
+	next := r
+	next.Format = recordFormat
+	next = next.at(registry.Ready)
+	inForce, err := db.graphs.Swap(ctx, name, r, next)
+	if err != nil {
+		return r, err
+	} else if inForce.Stored != next.Stored {
+		return r, fault.TryAgainf("graph %s was dropped or replaced during the call; try again", name)
+	}
+	// A lost marker is for the call that needs it to report.
+	if err := db.newInstance(name, next).redis.Fence(ctx); !errors.Is(err, follow.ErrGone) {
+		return next, err
+	}
+	return next, nil
 }
 
 // checkFit makes the checks for a graph in Redis that Open left out, since with a

@@ -19,6 +19,10 @@ func (in *instance) detach() { in.db.instances.Detach(in.name, in) }
 // was dropped or restored. An empty graph must not pass for a new one.
 func (in *instance) explainLoss(ctx context.Context, _ error) error {
 	if in.Authority == Redis {
+		// The marker may be of the old format, after an upgrade that was cut short or rolled back.
+		if err := in.redis.Fence(ctx); !errors.Is(err, follow.ErrGone) {
+			return err
+		}
 		return in.db.graphs.ExplainLoss(ctx, in.name, in.Identity, in.detach)
 	}
 	known, live, err := in.db.sql.Knows(ctx, in.Identity)

@@ -71,7 +71,8 @@ func (s Settings) validate() error {
 	return nil
 }
 
-const recordFormat = 1
+// A record of oldFormat is that of a graph whose keys may be in that format too.
+const recordFormat, oldFormat = 2, 1
 
 // record is a graph's entry in the registry, and in SQL. The zero record is none.
 type record struct {
@@ -88,7 +89,7 @@ func newRecord(settings Settings) record {
 
 // Usable is lifecycle.Record's.
 func (r record) Usable() bool {
-	return r.Format == recordFormat && len(r.Tags) > 0 && r.validate() == nil
+	return (r.Format == recordFormat || r.Format == oldFormat) && len(r.Tags) > 0 && r.validate() == nil
 }
 
 func (r record) at(stage registry.Stage) record { return lifecycle.At(r, stage) }

@@ -51,6 +51,15 @@ func CutUser(packed string) (first, rest User) {
 	return User(packed[:size]), User(packed[size:])
 }
 
+// ReadUser is CutUser for bytes that may be damaged. It returns "" if they start with no user.
+func ReadUser(text string) (u User, rest string) {
+	if text == "" || text[0] > packedUUID+MaxIDBytes || userBytes(text[0]) > len(text) {
+		return "", text
+	}
+	size := userBytes(text[0])
+	return User(text[:size]), text[size:]
+}
+
 // ParseUser packs an id. Ids are exact text: 7, 007 and Ada, ada are four users.
 func ParseUser(id string) (User, error) {
 	if id != "" && id[0] >= '1' && id[0] <= '9' || id == "0" {

@@ -14,6 +14,8 @@ type View struct {
 	More   [2]bool
 	// Version is the user's in SQL. It is zero where Redis is the authority.
 	Version int64
+	// Rest, if set, reads on from Newest, first in what the look has fetched and not decoded.
+	Rest Deep
 }
 
 // Deep reads on where a View ends, in the lists of its kind.
@@ -54,7 +56,7 @@ func (v View) Read(ctx context.Context, deep Deep, u User, side Side, before Rec
 	if !v.More[side] && before == Newest && wanted == All {
 		return v.Newest[side], nil
 	}
-	var runs []string
+	runs := make([]string, 0, 2)
 	err := v.Walk(ctx, deep, u, side, before, wanted, func(run List) error {
 		runs = append(runs, string(run))
 		return nil

@@ -1,9 +1,11 @@
 package graphredis
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -17,36 +19,50 @@ import (
 // Copy is what Redis has of a user whose edges SQL holds.
 type Copy struct {
 	CopyState
-	follows follow.View
+	views [follow.Kinds]follow.View
 	// Damaged is set for one that must be discarded.
 	Damaged bool
 }
 
-// View returns what it has of a kind.
-func (c Copy) View(kind follow.Kind) follow.View {
-	if kind != follow.KindFollow {
-		return follow.View{Kind: kind, Version: c.Version}
-	}
-	return c.follows
-}
+// View returns what it has of a kind. Only follows have a Followers side.
+func (c Copy) View(kind follow.Kind) follow.View { return c.views[kind] }
 
 // Copies looks at some users, in one round trip.
 func (g *Graph) Copies(ctx context.Context, users ...follow.User) ([]Copy, error) {
 	copies := make([]Copy, len(users))
-	return copies, g.fetch(ctx, users, func(i int, stored, marker string) error {
-		h, err := g.parseHead(users[i], stored, marker)
-		copies[i] = Copy{h.copy, h.view(), err != nil}
+	return copies, g.fetch(ctx, users, func(i int, l *lookup) error {
+		h, err := g.parseHead(users[i], l.stored, l.marker)
+		views, valid := h.wholeViews()
+		copies[i] = Copy{h.copy, views, false}
+		if err != nil || !valid {
+			copies[i] = Copy{Damaged: true}
+		}
 		return nil
 	})
+}
+
+// wholeViews decodes all that a copy's head and body have.
+func (h *head) wholeViews() (views [follow.Kinds]follow.View, valid bool) {
+	valid = true
+	for i, s := range h.sides {
+		v := &views[i/2]
+		records, _, wellFormed := s.older(follow.Newest, follow.All)
+		v.Kind, v.Version, valid = follow.Kind(i/2), h.copy.Version, valid && wellFormed
+		v.Counts[i%2], v.Newest[i%2], v.More[i%2] = s.count, records, s.deep
+	}
+	if follows := &views[follow.KindFollow]; h.partial() {
+		follows.Counts[follow.Followers], follows.More[follow.Followers] = h.copy.followers, true
+	}
+	return views, valid
 }
 
 // ErrNotCopied means that what was asked for is to be read from SQL.
 var ErrNotCopied = errors.New("not in Redis")
 
 // OlderCopied is follow.Deep's Older, as far as a copy goes that has reached a version.
-func (g *Graph) OlderCopied(ctx context.Context, _ follow.Kind, u follow.User, version int64, side follow.Side, before follow.Record, wanted int) (follow.List, bool, error) {
-	h, records, more, err := g.older(ctx, u, side, before, wanted)
-	partial := side == follow.Followers && h.partial()
+func (g *Graph) OlderCopied(ctx context.Context, kind follow.Kind, u follow.User, version int64, side follow.Side, before follow.Record, wanted int) (follow.List, bool, error) {
+	h, records, more, err := g.older(ctx, u, sideOf(kind, side), before, wanted)
+	partial := kind == follow.KindFollow && side == follow.Followers && h.partial()
 	if err == nil && (!h.copy.Readable() || h.copy.Version < version || records == "" && partial) {
 		err = ErrNotCopied
 	}
@@ -70,17 +86,29 @@ func (g *Graph) Load(ctx context.Context, u follow.User, read func() (follow.Sna
 	if err != nil {
 		return err
 	}
-	if [follow.Kinds][2]follow.List{snapshot.Lists[follow.KindFollow]} != snapshot.Lists {
-		return ErrNotCopied // A head holds only follows.
-	}
-	head, pieces := layOut(snapshot)
-	call := g.copyCall(loadScript, u, "fill", reply[1], head)
-	for i, p := range pieces {
-		call.declarePiece(1, uint32(i+1))
-		call.args = append(call.args, p.member, p.records)
+	d := draftCopy(u, snapshot)
+	pieces := d.spill()
+	filled := d.encode()
+	call := g.copyCall(loadScript, u, "fill", reply[1], filled.head, filled.body)
+	for _, p := range pieces {
+		call.declarePiece(1, p.number())
+		call.args = append(call.args, p.member, string(p.records))
 	}
 	_, err = call.run(ctx)
 	return err
+}
+
+// draftCopy leaves the epoch, the version wanted and the time of last use to copy.lua.
+func draftCopy(u follow.User, snapshot follow.Snapshot) draft {
+	d := draft{user: u, nextPiece: 1, flags: isCopy | isLoaded}
+	for i := range d.sides {
+		list := snapshot.Lists[i/2][i%2]
+		held, _ := list.Count()
+		d.sides[i] = draftSide{list: list, count: held}
+	}
+	d.copyFields = appendBigEndian(make([]byte, 2*tokenBytes), snapshot.Version, 6)
+	d.copyFields = appendBigEndian(append(d.copyFields, make([]byte, 6+4)...), int64(snapshot.Counts[follow.Followers]), 4)
+	return d
 }
 
 // Touch notes that a user's copy is in use.
@@ -133,12 +161,9 @@ func (s *shard) publish(ctx context.Context, updates []follow.Update, picked []i
 	var packed []byte
 	for _, i := range picked {
 		u := updates[i]
-		if u.Kind != follow.KindFollow {
-			u.Side, u.Record = 0, ""
-		}
 		packed = appendBigEndian(binary.BigEndian.AppendUint16(packed, call.declareUser(u.User)), u.Version, 6)
-		packed = appendBigEndian(appendBigEndian(packed, int64(u.Counts[follow.Following]), 3), int64(u.Counts[follow.Followers]), 4)
-		packed = appendSized(append(packed, byte(u.Side)+1, bit(u.Present)), u.Record)
+		packed = appendBigEndian(packed, int64(u.Counts[follow.Followers]), 4)
+		packed = appendSized(append(packed, byte(sideOf(u.Kind, u.Side)+1), bit(u.Present)), u.Record)
 	}
 	call.args = []any{packed, s.HotFollowers}
 	reply, err := call.run(ctx)
@@ -161,18 +186,40 @@ func (g *Graph) CopyStates(ctx context.Context, users []follow.User) ([]CopyStat
 		for batch := range slices.Chunk(all, 500) {
 			keys := make([]string, len(batch))
 			for at, i := range batch {
-				keys[at] = s.keys.head(users[i].String())
+				keys[at], _, _ = s.keys.ownKeys(g.digestOf(users[i]))
 			}
-			reply, err := s.ask(ctx, headersScript, keys, headerBytes+copyBytes)
+			reply, err := s.ask(ctx, headersScript, keys, headerMost)
 			if err != nil {
 				return err
 			}
 			for at, i := range batch {
-				states[i] = g.parseCopyState(reply[1+at], reply[0])
+				_, states[i], _ = g.parseHeader(reply[1+at], reply[0])
 			}
 		}
 		return nil
 	})
+}
+
+// Users returns everyone who has a copy, in order. On its way it discards the copies of
+// format 1, and the heads that name nobody.
+func (g *Graph) Users(ctx context.Context) ([]follow.User, error) {
+	users := map[follow.User]struct{}{}
+	err := g.eachKey(ctx, func(s *shard, names []string) error {
+		owners, strays, err := s.headOwners(ctx, names)
+		for _, u := range owners {
+			users[u] = struct{}{}
+		}
+		for _, name := range names {
+			if oldOwner(name) != "" {
+				strays = append(strays, string(s.keys)+name)
+			}
+		}
+		return cmp.Or(err, s.unlink(ctx, strays))
+	})
+	if err == nil {
+		_, err = g.inspect(ctx, keys.state) // A lost shard must not pass for an empty one.
+	}
+	return slices.Sorted(maps.Keys(users)), err
 }
 
 // ServerReplaced reports whether any shard's epoch began on another server than its present one.

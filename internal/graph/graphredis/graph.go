@@ -4,7 +4,6 @@ package graphredis
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -52,23 +51,26 @@ type shard struct {
 	keys      keys
 	marker    string
 	sequences redisx.SequencePool
-	// These group concurrent single reads and changes. Unfollows go apart, since they run at maxmemory.
-	reads              *groupcommit.Queue[singleRead]
-	follows, unfollows *groupcommit.Queue[singleChange]
+	// knownTable and wantedBuckets are from the marker that was last seen.
+	knownTable    atomic.Uint64
+	wantedBuckets atomic.Uint32
+	growing       sync.Mutex
+	// These group concurrent single reads and changes.
+	reads   *groupcommit.Queue[lookup]
+	changes *groupcommit.Queue[singleChange]
 }
 
 // New touches nothing.
 func New(config Config) *Graph {
 	g := &Graph{Config: config}
 	if config.Identity != "" {
-		g.mark = "1 " + config.Identity + " "
+		g.mark = "2 " + config.Identity + " "
 	}
 	for i, tag := range config.Tags {
 		k := shardKeys(config.Peer.Prefix, config.Name, tag)
 		s := &shard{Graph: g, index: i, keys: k, marker: k.marker()}
-		s.reads = newQueue(g.Peer, 2, headsPerCall, s.readAll)
-		s.follows = newQueue(g.Peer, 1, follow.MaxBatch, s.changeAll)
-		s.unfollows = newQueue(g.Peer, 1, follow.MaxBatch, s.changeAll)
+		s.reads = newQueue(g.Peer, 2, headsPerCall, g.lookUp)
+		s.changes = newQueue(g.Peer, 1, follow.MaxBatch, s.changeAll)
 		g.shards = append(g.shards, s)
 	}
 	return g
@@ -80,6 +82,8 @@ func newQueue[T any](p *peer.Peer, inFlight, most int, send func(context.Context
 		return func(ctx context.Context) { send(ctx, items) }
 	}}
 }
+
+func (g *Graph) holdsCopies() bool { return g.HotFollowers > 0 }
 
 func (g *Graph) shardOf(u follow.User) *shard {
 	if len(g.shards) == 1 {
@@ -113,12 +117,12 @@ func eachShard[T any](work map[*shard]T, do func(*shard, T) error) error {
 // now returns Unix seconds.
 func (g *Graph) now() int64 { return g.Peer.Clock.Now() / 1e6 }
 
-// Mark writes the markers that are missing. For copies, it also starts a new epoch
+// Mark writes the markers that are missing or of format 1. For copies, it also starts a new epoch
 // on each shard whose server has changed. It fails with follow.ErrGone if another
 // graph's markers are in the way.
 func (g *Graph) Mark(ctx context.Context) error {
 	markers := g.markers()
-	if g.HotFollowers == 0 {
+	if !g.holdsCopies() {
 		return g.writeMarkers(ctx, make([]string, len(markers)))
 	}
 	// Some services refuse INFO in a script, so the servers are named beforehand. If
@@ -161,10 +165,10 @@ func (g *Graph) writeMarkers(ctx context.Context, owners []string) error {
 	calls := make([]*redisx.Call, len(g.shards))
 	for i, s := range g.shards {
 		epoch := ""
-		if g.HotFollowers > 0 {
+		if g.holdsCopies() {
 			epoch = shortToken()
 		}
-		calls[i] = s.call(markScript, nil, epoch, owners[i])
+		calls[i] = s.call(markScript, []string{s.keys.bucket(0), s.keys.state()}, epoch, owners[i])
 	}
 	return outcome(g.Client.RunAcked(ctx, calls...), calls...)
 }
@@ -194,30 +198,12 @@ func (g *Graph) Remove(ctx context.Context) (found bool, err error) {
 		seen.Store(true)
 		byShard := map[keys][]string{}
 		for _, name := range names {
-			k, _, _ := splitKey(name)
+			k, _ := splitKey(name)
 			byShard[k] = append(byShard[k], name)
 		}
 		return remove(byShard)
 	})
 	return seen.Load(), err
-}
-
-// Users returns everyone who has a head, in order.
-func (g *Graph) Users(ctx context.Context) ([]follow.User, error) {
-	var mu sync.Mutex
-	users := map[follow.User]struct{}{}
-	err := g.Client.Scan(ctx, g.pattern(), func(_ redis.UniversalClient, names []string) error {
-		mu.Lock()
-		defer mu.Unlock()
-		for _, u := range usersAmong(names) {
-			users[u] = struct{}{}
-		}
-		return nil
-	})
-	if err == nil {
-		_, err = g.inspect(ctx, keys.state) // A lost shard must not pass for an empty one.
-	}
-	return slices.Sorted(maps.Keys(users)), err
 }
 
 // Memory returns the bytes that the graph's keys take, or -1 where Redis will not say.

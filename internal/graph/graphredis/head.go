@@ -8,26 +8,39 @@ import (
 	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
-// These match users.lua and store.lua.
+// These match users.lua.
 const (
-	headFormat             = 1
-	headerBytes, copyBytes = 19, 36
-	shortBytes, isShort    = 3, 128
+	headFormat             = 2
+	headerBytes, copyBytes = 7, 36
+	headerMost             = headerBytes + 1 + follow.MaxIDBytes + copyBytes
+	sectionBytes           = 9
+	shortSectionBytes      = 3
 	tokenBytes             = 8
-	isCopy, isLoaded       = 4, 8
-	headMost, headKept     = 6144, 3072
-	pieceMost              = 32762
-	// oldest is the bound of a side's last piece.
-	oldest follow.Record = "\x00\x00\x00\x00\x00"
+	isCopy, isLoaded       = 1, 2
+	isDeep                 = 128
+	// sideCount leaves out the followers' side of a private mark.
+	sideCount = 2*int(follow.Kinds) - 1
 )
 
-// head is a user's first key. The zero head is that of a user with no edges.
+// sideOf returns a side's index among a user's. Its stored number is one more.
+func sideOf(kind follow.Kind, s follow.Side) int { return 2*int(kind) + int(s) }
+
+// stored is a user as Redis holds them: a head and perhaps a body, or else an entry, or nothing.
+type stored struct{ entry, head, body string }
+
+// side is the newest records of one list: its front, and then its part of the body.
+type side struct {
+	front, part packed
+	count       int
+	// deep is set if it goes on in pieces.
+	deep bool
+}
+
+// head is what one look at a user shows. The zero head is that of a user with no edges.
 type head struct {
-	counts follow.Counts
-	lists  [2]follow.List
-	// deep is set for a side that goes on in pieces.
-	deep [2]bool
-	copy CopyState
+	sides     [sideCount]side
+	nextPiece uint32
+	copy      CopyState
 }
 
 // CopyState is how a user's copy stands. The zero CopyState is of none.
@@ -38,8 +51,8 @@ type CopyState struct {
 	Version, Wanted int64
 	// Used is roughly when it was last read, in Unix seconds.
 	Used int64
-	// held is how many followers it has.
-	held int
+	// followers counts those that the copy does not hold too.
+	followers int
 }
 
 // Current reports whether it is of the present epoch, if only a placeholder.
@@ -77,159 +90,120 @@ func appendSized[T ~string](buf []byte, text T) []byte {
 	return append(append(buf, byte(len(text))), text...)
 }
 
-// parseCopyState reads the start of a head, given its shard's marker.
-func (g *Graph) parseCopyState(stored, marker string) CopyState {
-	if len(stored) < headerBytes+copyBytes || stored[0] != headFormat || stored[1]&isCopy == 0 {
-		return CopyState{}
+// parseHeader reads the start of a head, given its shard's marker. It returns no user if it cannot.
+func (g *Graph) parseHeader(text, marker string) (u follow.User, c CopyState, sections string) {
+	if len(text) < headerBytes || text[0] != headFormat {
+		return "", c, ""
 	}
-	fields := stored[headerBytes:]
-	c := CopyState{
+	u, fields := follow.ReadUser(text[headerBytes:])
+	flags := text[1]
+	switch {
+	case len(u) != int(text[headerBytes-1]), (flags != 0) != g.holdsCopies(), flags != 0 && len(fields) < copyBytes:
+		return "", c, ""
+	case flags == 0:
+		return u, c, fields
+	}
+	c = CopyState{
 		exists: true, current: strings.HasPrefix(marker[len(g.mark):], fields[:tokenBytes]),
 		Version: bigEndian(fields[16:22]), Wanted: bigEndian(fields[22:28]),
-		Used: bigEndian(fields[28:32]), held: int(bigEndian(fields[32:36])),
+		Used: bigEndian(fields[28:32]), followers: int(bigEndian(fields[32:36])),
 	}
-	c.loaded = stored[1]&isLoaded != 0 && c.current
-	return c
+	c.loaded = flags&isLoaded != 0 && c.current
+	return u, c, fields[copyBytes:]
 }
 
-// splitHead reads a head's header, in either form, and finds its lists.
-func splitHead(stored string) (h head, ok bool) {
-	if len(stored) >= shortBytes && stored[0] >= isShort {
-		records, split := follow.List(stored[shortBytes:]), int(stored[2])
-		if split > len(records) {
-			return h, false
+// parseEntry reads the sections of an entry, and reports whether it could.
+func (h *head) parseEntry(sections string) bool {
+	for last := 0; sections != ""; {
+		if len(sections) < shortSectionBytes {
+			return false
 		}
-		return head{counts: follow.Counts{int(stored[0] - isShort), int(stored[1])}, lists: [2]follow.List{records[:split], records[split:]}}, true
-	} else if len(stored) < headerBytes || stored[0] != headFormat {
-		return h, false
+		number, end := int(sections[0]), shortSectionBytes+int(sections[2])
+		if number <= last || number > sideCount || end > len(sections) {
+			return false
+		}
+		h.sides[number-1] = side{front: packed(sections[shortSectionBytes:end]), count: int(sections[1])}
+		last, sections = number, sections[end:]
 	}
-	from, to, followersFrom := bigEndian(stored[2:4]), bigEndian(stored[4:6]), bigEndian(stored[6:8])
-	if from < headerBytes || from > to || to > followersFrom || followersFrom > int64(len(stored)) {
-		return h, false
-	}
-	return head{
-		counts: follow.Counts{int(bigEndian(stored[8:11])), int(bigEndian(stored[11:15]))},
-		lists:  [2]follow.List{follow.List(stored[from:to]), follow.List(stored[followersFrom:])},
-		deep:   [2]bool{stored[1]&1 != 0, stored[1]&2 != 0},
-	}, true
+	return true
 }
 
-func (g *Graph) parseHead(u follow.User, stored, marker string) (head, error) {
-	h, ok := splitHead(stored)
+// parseSections reads those of a head. If they do not fit the body, the sides have no parts.
+func (h *head) parseSections(sections, body string) (readable, fits bool) {
+	var sizes [sideCount]int
+	total := 0
+	for last := 0; sections != ""; {
+		if len(sections) < sectionBytes {
+			return false, false
+		}
+		number, end := int(sections[0]&^isDeep), sectionBytes+int(bigEndian(sections[7:9]))
+		if number <= last || number > sideCount || end > len(sections) {
+			return false, false
+		}
+		h.sides[number-1] = side{front: packed(sections[sectionBytes:end]), count: int(bigEndian(sections[1:5])), deep: sections[0] >= isDeep}
+		sizes[number-1] = int(bigEndian(sections[5:7]))
+		last, sections, total = number, sections[end:], total+sizes[number-1]
+	}
+	if total != len(body) && total > 0 {
+		return true, false
+	}
+	for i, size := range sizes {
+		h.sides[i].part, body = packed(body[:size]), body[size:]
+	}
+	return true, true
+}
+
+// parseHead checks all but the records, which are checked as they are read.
+func (g *Graph) parseHead(u follow.User, s stored, marker string) (h head, err error) {
+	h.nextPiece = 1
 	switch {
-	case stored == "":
+	case s.head == "" && s.entry == "":
 		return h, nil
-	case stored[0] > headFormat && stored[0] < ' ':
-		return h, fault.Damagedf("graph %s has user %s in format %d, which this version cannot read; upgrade Redoubt", g.Name, u, stored[0])
-	case !ok:
-		return h, g.damage(u, "head", stored)
-	}
-	h.copy = g.parseCopyState(stored, marker)
-	for side, list := range h.lists {
-		held := h.counts[side]
-		if h.copy.exists && follow.Side(side) == follow.Followers {
-			held = h.copy.held
+	case s.head == "":
+		if len(s.entry) == len(u) || !h.parseEntry(s.entry[len(u):]) {
+			return head{}, g.misread(u, s, head{})
 		}
-		if n, valid := list.Count(); !valid {
-			return head{}, g.damage(u, "head", stored)
-		} else if n > held || n < held && !h.deep[side] {
-			if h.deep[side] {
-				n++ // A verification counts the rest.
-			}
-			return head{}, g.damage(u, "count", side+1, h.counts[side], n)
+	case s.head[0] > headFormat && s.head[0] < ' ':
+		return h, fault.Damagedf("graph %s has user %s in format %d, which this version cannot read; upgrade Redoubt", g.Name, u, s.head[0])
+	default:
+		owner, state, sections := g.parseHeader(s.head, marker)
+		readable, fits := h.parseSections(sections, s.body)
+		if owner != u || !readable {
+			return head{}, g.misread(u, s, head{})
+		}
+		h.copy, h.nextPiece = state, uint32(bigEndian(s.head[2:6]))
+		if !fits {
+			return head{}, g.misread(u, s, h)
+		}
+	}
+	for _, side := range h.sides {
+		// A record has from two bytes to one more than it has when whole.
+		if bytes := len(side.front) + len(side.part); bytes > side.count*(recordMost+1) || !side.deep && bytes < 2*side.count {
+			return head{}, g.misread(u, s, h)
 		}
 	}
 	return h, nil
 }
 
-func (h head) view() follow.View {
-	v := follow.View{Counts: h.counts, Newest: h.lists, More: h.deep, Version: h.copy.Version}
-	v.More[follow.Followers] = h.deep[follow.Followers] || h.partial()
-	return v
+// both returns the two sides of a kind.
+func (h *head) both(kind follow.Kind) (sides [2]side) {
+	copy(sides[:], h.sides[sideOf(kind, follow.Following):])
+	return sides
 }
 
 // partial reports whether it is of a copy that lacks the oldest followers.
-func (h head) partial() bool { return h.copy.loaded && h.copy.held < h.counts[follow.Followers] }
-
-// piece is older records, and their member in the directory.
-type piece struct{ member, records string }
-
-// bound returns the least record that the piece may hold.
-func (p piece) bound() follow.Record { return follow.Record(p.member[1:max(len(p.member)-4, 1)]) }
-
-// fitsBelow reports whether it has records, in order from below one down to its bound.
-// A walk through any others could go round for ever.
-func (p piece) fitsBelow(above follow.Record) bool {
-	if n, valid := follow.List(p.records).Count(); n == 0 || !valid {
-		return false
-	}
-	for r := range follow.List(p.records).All() {
-		if r >= above {
-			return false
-		}
-		above = r
-	}
-	return above >= p.bound()
+func (h *head) partial() bool {
+	return h.copy.loaded && h.sides[follow.Followers].count < h.copy.followers
 }
 
-// layOut returns the head and the pieces, numbered from 1, of a copy.
-func layOut(snapshot follow.Snapshot) (head []byte, pieces []piece) {
-	flags, kept := byte(isCopy|isLoaded), snapshot.Lists[follow.KindFollow]
-	for side, list := range snapshot.Lists[follow.KindFollow] {
-		if len(list) <= headMost {
-			continue
-		}
-		flags |= 1 << side
-		for kept[side], list = cut(list, headKept); list != ""; {
-			var records follow.List
-			bound := oldest
-			records, list = cut(list, pieceMost)
-			if list != "" {
-				bound = records.Last()
-			}
-			member := appendBigEndian(append([]byte{byte(side + 1)}, bound...), int64(len(pieces)+1), 4)
-			pieces = append(pieces, piece{string(member), string(records)})
-		}
-	}
-	held, _ := snapshot.Lists[follow.KindFollow][follow.Followers].Count()
-	from := headerBytes + copyBytes
-	to := from + len(kept[follow.Following])
-	head = []byte{headFormat, flags}
-	for _, field := range []struct{ value, size int }{
-		{from, 2}, {to, 2}, {to, 2}, {snapshot.Counts[0], 3}, {snapshot.Counts[1], 4}, {len(pieces) + 1, 4}, {0, tokenBytes}, {0, tokenBytes},
-	} {
-		head = appendBigEndian(head, int64(field.value), field.size)
-	}
-	head = appendBigEndian(append(appendBigEndian(head, snapshot.Version, 6), make([]byte, 6+4)...), int64(held), 4)
-	return append(append(head, kept[0]...), kept[1]...), pieces
-}
-
-// cut returns the most records that fit in so many bytes, and the rest.
-func cut(list follow.List, bytes int) (newer, older follow.List) {
-	for older = list; older != ""; {
-		_, rest := older.Next()
-		if len(list)-len(rest) > bytes {
-			break
-		}
-		older = rest
-	}
-	return list[:len(list)-len(older)], older
-}
-
-// damage is keys of a user's that are missing or unreadable.
-type damage struct {
-	error
-	user follow.User
-	// repairArgs is repair.lua's arguments.
-	repairArgs []any
-}
-
-func (d damage) Unwrap() error { return d.error }
-
-func (g *Graph) damage(u follow.User, repairArgs ...any) error {
-	return damage{g.damaged(u), u, repairArgs}
-}
-
-func (g *Graph) damaged(u follow.User) error {
-	return fault.Damagedf("graph %s has lost part of the lists of user %s: keys were evicted, deleted or overwritten; run graph verify, which restores them from the other direction", g.Name, u)
+// older returns up to so many of the records that are older than one, and whether those
+// are well formed. If they are all that the side has, their number must be its count.
+func (s side) older(before follow.Record, wanted int) (records follow.List, n int, valid bool) {
+	bytes := len(s.front) + len(s.part)
+	buf := make([]byte, 0, min(bytes+bytes/2, min(wanted, bytes)*12+recordMost))
+	buf, n, valid = s.front.unpack(buf, before, wanted)
+	buf, more, partValid := s.part.unpack(buf, before, wanted-n)
+	n += more
+	miscounted := n > s.count || before == follow.Newest && n < wanted && n < s.count && !s.deep
+	return follow.List(buf), n, valid && partValid && !miscounted
 }

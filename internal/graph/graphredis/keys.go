@@ -1,6 +1,7 @@
 package graphredis
 
 import (
+	"encoding/base64"
 	"strconv"
 	"strings"
 
@@ -9,8 +10,8 @@ import (
 	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
-// Every key of the graphs is spelled in this file. An id goes last, where nothing
-// in it can be taken for a separator.
+// Every key of the graphs is spelled in this file. A user's keys are named by a digest,
+// and so hold no id.
 
 // Registry returns the one that has each graph's settings.
 func Registry(client *redisx.Client, prefix string) registry.Registry {
@@ -29,26 +30,58 @@ func shardKeys(prefix, name, tag string) keys {
 	return keys(graphPrefix(prefix, name) + "{" + tag + "}")
 }
 
-// splitKey returns the shard's part of one of its keys, and the id if it is a head.
-func splitKey(key string) (k keys, id string, isHead bool) {
+// splitKey returns the shard's part of one of its keys, and the rest.
+func splitKey(key string) (k keys, name string) {
 	end := strings.IndexByte(key, '}') + 1
-	id, isHead = strings.CutPrefix(key[end:], ":")
-	return keys(key[:end]), id, isHead
+	return keys(key[:end]), key[end:]
 }
 
-// head is a string: a user's counts, and the newest records of both sides. There is
-// one for every user, so it has the shortest name.
-func (k keys) head(id string) string { return string(k) + ":" + id }
+// bucket is a string of users' entries.
+func (k keys) bucket(number uint32) string {
+	return string(strconv.AppendUint(append(append(make([]byte, 0, 96), k...), 'u'), uint64(number), 10))
+}
 
-// directory is a sorted set that lists a user's pieces.
-func (k keys) directory(id string) string { return string(k) + ".d:" + id }
+// ownKeys returns those of one user. The head is a string that has the counts, and the front
+// of each side. The body is a string of what follows the fronts. The directory is a sorted
+// set that lists the pieces.
+func (k keys) ownKeys(d digest) (head, body, directory string) {
+	var name [16]byte
+	base64.RawURLEncoding.Encode(name[:], d[4:16])
+	buf := make([]byte, 0, 256)
+	for _, letter := range []byte("hbd") {
+		buf = append(append(append(buf, k...), letter), name[:]...)
+	}
+	all, size := string(buf), len(buf)/3
+	return all[:size], all[size : 2*size], all[2*size:]
+}
+
+func isHead(name string) bool { return strings.HasPrefix(name, "h") }
 
 // piece is a string of older records.
-func (k keys) piece(u follow.User, number uint32) string {
+func (k keys) piece(d digest, number uint32) string {
+	return string(k) + "p" + base64.RawURLEncoding.EncodeToString(d[4:16]) + ":" + strconv.FormatUint(uint64(number), 10)
+}
+
+// These were a user's keys in format 1.
+
+func (k keys) oldHead(u follow.User) string      { return string(k) + ":" + u.String() }
+func (k keys) oldDirectory(u follow.User) string { return string(k) + ".d:" + u.String() }
+
+func (k keys) oldPiece(u follow.User, number uint32) string {
 	return string(k) + "." + strconv.FormatUint(uint64(number), 10) + ":" + u.String()
 }
 
-// marker is a string: the format, the graph's identity and, for copies, the epoch.
+// oldOwner returns the user whose key of format 1 has a name, or "" if it is no such key.
+func oldOwner(name string) follow.User {
+	what, id, _ := strings.Cut(name, ":")
+	if what != "" && what != ".d" && strings.TrimRight(what, "0123456789") != "." {
+		return ""
+	}
+	u, _ := follow.ParseUser(id) // What is no id is no user's.
+	return u
+}
+
+// marker is a string: the format, the graph's identity, and then the table or, for copies, the epoch.
 func (k keys) marker() string { return string(k) + ".marker" }
 
 // state is a hash of the positions reached in other shards' outboxes, and of leases.
@@ -73,8 +106,17 @@ func (k keys) receipts(bucket byte) []string {
 const (
 	// fieldRepair is a token while the shard may lack halves, or have stray ones.
 	fieldRepair = "repair"
+	// fieldMend is a token from when lost keys are replaced until their records are restored.
+	fieldMend = "mend"
+	// fieldConverted counts the users whom a migration has converted.
+	fieldConverted = "converted"
 	// These have the time until which nobody else is to do a job.
-	fieldRotate, fieldVerify, fieldSweep = "rotate", "verify", "sweep"
+	fieldRotate, fieldVerify, fieldSweep, fieldMigrate = "rotate", "verify", "sweep", "migrate"
 )
 
 func fieldPosition(from int) string { return "from:" + strconv.Itoa(from) }
+
+// fieldProgress counts the pieces of a user's that a migration has converted.
+func fieldProgress(d digest) string {
+	return "converting:" + base64.RawURLEncoding.EncodeToString(d[4:16])
+}

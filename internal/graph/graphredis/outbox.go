@@ -22,7 +22,7 @@ import (
 //  3. A receiver applies entries once each, and in order. deliver.lua takes only those that
 //     follow the stored position, and stores the new position in the same step.
 //  4. An entry is trimmed only after its receiver was seen to have it. trim.lua always
-//     keeps the last, from which the next position is made.
+//     keeps the position of the last, from which the next is made.
 //  5. The receiver's position is read before the outbox. So only a rollback can put it
 //     ahead of the outbox.
 //  6. A position that is not in the outbox is replaced in the same step that sets the
@@ -30,6 +30,10 @@ import (
 //     saw when it began, so no rollback goes unrepaired. The verify lease only spares work.
 //  7. An entry is delivered only once it is at the client's Ack level. Otherwise a repeated
 //     removal would find its work done, by an unfollow that a failover can still take back.
+//  8. The half of a block ends its receiver's follow and request of the blocker, in the step
+//     that takes it, and forbids new ones. Their own halves then go back through the
+//     receiver's outbox, even if that is full. So a block holds in every read once the
+//     outbox there, and then the one back, have been drained.
 //
 // The writer delivers its own entries. If it dies, the next writer to that outbox does, or
 // the upkeep.
@@ -53,7 +57,8 @@ func (p position) stored() string {
 }
 
 // entry is the followers' half of an edge, on its way to its shard: its position,
-// when it was made, + or -, the followee behind its length, and the record.
+// when it was made, a sign for what became of which kind of edge, the followee behind
+// its length, and the record.
 type entry string
 
 const entrySign = positionBytes + 4
@@ -65,6 +70,12 @@ func (e entry) position() position {
 	}
 	return position(e[:positionBytes])
 }
+
+// isFirst reports whether it can be delivered to a receiver that has had none.
+func (e entry) isFirst() bool { return e.position().count() == 1 && !e.isBare() }
+
+// isBare reports whether it has been trimmed to its position and time.
+func (e entry) isBare() bool { return len(e) == entrySign }
 
 func (e entry) made() int64           { return bigEndian(string(e[positionBytes:entrySign])) }
 func (e entry) followee() follow.User { return follow.User(e[entrySign+2:][:e[entrySign+1]]) }
@@ -86,13 +97,13 @@ func bit(set bool) byte {
 // deliver applies the start of a delivery if the receiver is at its position, and
 // returns where that is afterwards.
 func (s *shard) deliver(ctx context.Context, to *shard, d delivery) (position, error) {
-	call := userCall{shard: to, script: deliverScript, ownKeys: []string{to.keys.state()}}
+	call := userCall{shard: to, script: deliverScript, ownKeys: []string{to.keys.state(), to.keys.outbox(s.index)}}
 	var halves []byte
 	for _, e := range d.entries {
 		halves = binary.BigEndian.AppendUint16(append(halves, e.position()...), call.declareUser(e.followee()))
-		halves = appendSized(append(halves, bit(e[entrySign] == '+')), e.record())
+		halves = appendSized(append(halves, e[entrySign]), e.record())
 	}
-	call.args = []any{fieldPosition(s.index), string(d.after), halves}
+	call.args = []any{appendBigEndian(nil, s.now(), 4), fieldPosition(s.index), string(d.after), halves}
 	reply, err := call.run(ctx)
 	if err != nil {
 		return "", err
@@ -122,7 +133,7 @@ func (s *shard) drain(ctx context.Context, to *shard) error {
 		for i, text := range reply[1:] {
 			entries[i] = entry(text)
 		}
-		contiguous := at == start && (len(entries) == 0 || entries[0].position().count() == 1)
+		contiguous := at == start && (len(entries) == 0 || entries[0].isFirst())
 		if len(entries) > 0 && entries[0].position() == at {
 			contiguous, entries = true, entries[1:]
 		}
@@ -152,7 +163,7 @@ func (s *shard) resync(ctx context.Context, to *shard, at position) (position, e
 		return "", err
 	}
 	first := start
-	if len(reply) > 1 && entry(reply[1]).position().count() > 1 {
+	if len(reply) > 1 && !entry(reply[1]).isFirst() {
 		first = entry(reply[1]).position()
 	}
 	// This fails if the receiver has moved on, and the outbox was only trimmed behind it.

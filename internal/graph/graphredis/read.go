@@ -6,173 +6,184 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
-// headsPerCall keeps a reply to about a megabyte at worst.
-const headsPerCall = 64
-
-// fetch calls visit with each user's head as it is stored, and its shard's marker.
-// It takes one round trip.
-func (g *Graph) fetch(ctx context.Context, users []follow.User, visit func(i int, stored, marker string) error) error {
-	if len(users) == 1 {
-		r := &singleRead{user: users[0]}
-		if err := g.shardOf(r.user).reads.Do(ctx, r, 1); err != nil {
-			return err
-		}
-		if r.err != nil {
-			return r.err
-		}
-		return visit(0, r.stored, r.marker)
-	}
-	var calls []*redisx.Call
-	var batches [][]int
-	for s, all := range g.byShard(len(users), func(i int) follow.User { return users[i] }) {
-		for batch := range slices.Chunk(all, headsPerCall) {
-			calls = append(calls, s.headsCall(len(batch), func(at int) follow.User { return users[batch[at]] }))
-			batches = append(batches, batch)
-		}
-	}
-	if err := g.Client.Run(ctx, calls...); err != nil {
-		return err
-	}
-	for c, call := range calls {
-		if !strings.HasPrefix(call.Reply[0], g.mark) {
-			return follow.ErrGone
-		}
-		for at, i := range batches[c] {
-			if err := visit(i, call.Reply[1+at], call.Reply[0]); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (s *shard) headsCall(n int, user func(i int) follow.User) *redisx.Call {
-	keys := append(make([]string, 0, 1+n), s.marker)
-	for i := range n {
-		keys = append(keys, s.keys.head(user(i).String()))
-	}
-	return &redisx.Call{Keys: keys}
-}
-
-// singleRead is a user, and then what fetch would visit.
-type singleRead struct {
-	user           follow.User
-	stored, marker string
-	err            error
-}
-
-func (s *shard) readAll(ctx context.Context, reads []*singleRead) {
-	call := s.headsCall(len(reads), func(i int) follow.User { return reads[i].user })
-	err := s.Client.Run(ctx, call)
-	if err == nil && !strings.HasPrefix(call.Reply[0], s.mark) {
-		err = follow.ErrGone
-	}
-	for i := range reads {
-		reads[i].err = err
-		if err == nil {
-			reads[i].stored, reads[i].marker = call.Reply[1+i], call.Reply[0]
-		}
-	}
-}
-
-// View looks at some users, in one round trip.
-func (g *Graph) View(ctx context.Context, _ follow.Kind, users ...follow.User) ([]follow.View, error) {
+// View looks at some users, in one round trip as a rule. It decodes no records.
+func (g *Graph) View(ctx context.Context, kind follow.Kind, users ...follow.User) ([]follow.View, error) {
 	views := make([]follow.View, len(users))
-	return views, g.fetch(ctx, users, func(i int, stored, marker string) error {
-		h, err := g.parseHead(users[i], stored, marker)
-		views[i] = h.view()
-		return err
-	})
+	for from := 0; from < len(users); from += usersPerTrip {
+		err := g.fetch(ctx, users[from:min(from+usersPerTrip, len(users))], func(i int, l *lookup) error {
+			h, err := g.parseHead(l.user, l.stored, l.marker)
+			views[from+i] = g.view(&h, kind)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return views, nil
+}
+
+// Peek is View for follows.
+func (g *Graph) Peek(ctx context.Context, users ...follow.User) ([]follow.View, error) {
+	return g.View(ctx, follow.KindFollow, users...)
+}
+
+func (g *Graph) view(h *head, kind follow.Kind) follow.View {
+	rest := &fetched{inRedis{g, kind}, h.both(kind)}
+	v := follow.View{Kind: kind, Rest: rest}
+	for i, s := range rest.sides {
+		v.Counts[i], v.More[i] = s.count, s.count > 0 || s.deep
+	}
+	return v
 }
 
 // Beyond returns what reads on from a view.
-func (g *Graph) Beyond(follow.View) follow.Deep { return g }
+func (g *Graph) Beyond(v follow.View) follow.Deep {
+	if v.Rest != nil {
+		return v.Rest
+	}
+	return inRedis{g, v.Kind}
+}
 
-// Older is follow.Deep's.
-func (g *Graph) Older(ctx context.Context, u follow.User, side follow.Side, before follow.Record, wanted int) (follow.List, bool, error) {
-	_, records, more, err := g.older(ctx, u, side, before, wanted)
+// inRedis reads lists of one kind as they are now.
+type inRedis struct {
+	graph *Graph
+	kind  follow.Kind
+}
+
+func (r inRedis) Older(ctx context.Context, u follow.User, s follow.Side, before follow.Record, wanted int) (follow.List, bool, error) {
+	_, records, more, err := r.graph.older(ctx, u, sideOf(r.kind, s), before, wanted)
 	return records, more, err
 }
 
-// older also returns the head that it saw. more is about what Redis holds.
-func (g *Graph) older(ctx context.Context, u follow.User, side follow.Side, before follow.Record, wanted int) (h head, records follow.List, more bool, err error) {
+// fetched reads what a head and its body had, and only then goes back to Redis.
+type fetched struct {
+	inRedis
+	sides [2]side
+}
+
+func (f *fetched) Older(ctx context.Context, u follow.User, s follow.Side, before follow.Record, wanted int) (follow.List, bool, error) {
+	records, n, valid := f.sides[s].older(before, wanted)
+	switch deep := f.sides[s].deep; {
+	case !valid:
+		return "", false, f.graph.damaged(u)
+	case n == 0 && deep:
+		return f.inRedis.Older(ctx, u, s, before, wanted)
+	default:
+		return records, deep || n == wanted, nil
+	}
+}
+
+// older reads on in the side that has an index, and also returns the head that it saw. more is
+// about what Redis holds.
+func (g *Graph) older(ctx context.Context, u follow.User, index int, before follow.Record, wanted int) (h head, records follow.List, more bool, err error) {
 	// The first piece may have nothing older.
 	const recordsPerPiece, mostPieces = 1000, 16
 	most := min(2+wanted/recordsPerPiece, mostPieces)
-	call := userCall{shard: g.shardOf(u), script: readScript, args: []any{int(side) + 1, string(before), most}}
+	call := userCall{shard: g.shardOf(u), script: readScript, args: []any{index + 1, string(before), most}}
 	call.declareUser(u)
 	reply, err := call.run(ctx)
-	if err == nil {
-		h, err = g.parseHead(u, reply[2], reply[1])
-	}
 	if err != nil {
 		return h, "", false, err
 	}
-	runs, more := []string{string(h.lists[side].Before(before))}, h.deep[side]
-	above := cmp.Or(h.lists[side].Last(), follow.Newest)
-	for pair := range slices.Chunk(reply[3:], 2) {
-		p := piece{pair[0], pair[1]}
-		if !p.fitsBelow(above) {
-			return h, "", false, g.damage(u, "piece", int(side)+1, p.member, p.records)
+	found := stored{reply[1], reply[2], reply[3]}
+	h, err = g.parseHead(u, found, call.marker)
+	if err != nil {
+		return h, "", false, err
+	}
+	s := h.sides[index]
+	near, _, valid := s.older(follow.Newest, follow.All)
+	if !valid {
+		return h, "", false, g.misread(u, found, h)
+	}
+	if !s.deep {
+		return h, near.Before(before), false, nil
+	}
+	runs, above, more := []string{string(near.Before(before))}, cmp.Or(near.Last(), follow.Newest), true
+	for pair := range slices.Chunk(reply[4:], 2) {
+		p := piece{pair[0], packed(pair[1])}
+		list, fits := p.below(above)
+		if !fits {
+			return h, "", false, g.damage(u, "piece", index+1, p.member, pair[1])
 		}
-		runs, more = append(runs, string(follow.List(p.records).Before(before))), p.bound() != oldest
-		above = p.bound()
+		runs, above, more = append(runs, string(list.Before(before))), p.bound(), p.bound() != oldest
 	}
 	if more && len(runs) <= most {
-		return h, "", false, g.damage(u, "ends", int(side)+1)
+		return h, "", false, g.damage(u, "ends", index+1)
 	}
 	return h, follow.List(strings.Join(runs, "")), more, nil
 }
 
-// eachView visits the views of many users, without holding them all.
-func (g *Graph) eachView(ctx context.Context, users []follow.User, visit func(follow.User, follow.View) error) error {
-	for batch := range slices.Chunk(users, 4*headsPerCall) {
-		views, err := g.View(ctx, follow.KindFollow, batch...)
-		for i := 0; i < len(batch) && err == nil; i++ {
-			err = visit(batch[i], views[i])
-		}
-		if err != nil {
-			return err
-		}
+// made returns all the edges of a kind that a user has made.
+func (g *Graph) made(ctx context.Context, u follow.User, h *head, kind follow.Kind) (follow.List, error) {
+	if h.sides[sideOf(kind, follow.Following)].count == 0 {
+		return "", nil
 	}
-	return nil
+	v := g.view(h, kind)
+	return v.Read(ctx, v.Rest, u, follow.Following, follow.Newest, follow.All)
 }
 
-// FollowersAmong returns since when each of the candidates who follow a user has.
-func (g *Graph) FollowersAmong(ctx context.Context, u follow.User, candidates []follow.User) (map[follow.User]follow.Seconds, error) {
-	found := map[follow.User]follow.Seconds{}
-	return found, g.eachView(ctx, candidates, func(candidate follow.User, v follow.View) (err error) {
-		r := v.Newest[follow.Following].Find(u)
-		if r == "" && v.More[follow.Following] {
-			var all follow.List
-			all, err = v.Read(ctx, g, candidate, follow.Following, follow.Newest, follow.All)
-			r = all.Find(u)
-		}
-		if r != "" {
-			found[candidate] = r.Time()
-		}
-		return err
-	})
+func tieOf(r follow.Record) follow.Tie {
+	if r == "" {
+		return follow.Tie{}
+	}
+	return follow.Tie{Exists: true, Since: r.Time()}
 }
 
-// Edges visits every edge, by follower and then newest first.
-func (g *Graph) Edges(ctx context.Context, visit func(follow.Edge) error) error {
-	users, err := g.Users(ctx)
-	if err != nil {
-		return err
+// tie returns a user's edge of a kind to another.
+func (g *Graph) tie(ctx context.Context, u follow.User, h *head, kind follow.Kind, other follow.User) (follow.Tie, error) {
+	if s := h.sides[sideOf(kind, follow.Following)]; !s.deep && !s.front.mayHave(other) && !s.part.mayHave(other) {
+		return follow.Tie{}, nil
 	}
-	return g.eachView(ctx, users, func(u follow.User, v follow.View) error {
-		return v.Walk(ctx, g, u, follow.Following, follow.Newest, follow.All, func(run follow.List) error {
-			for r := range run.All() {
-				if err := visit(follow.EdgeOf(follow.KindFollow, u, follow.Following, r)); err != nil {
-					return err
+	list, err := g.made(ctx, u, h, kind)
+	return tieOf(list.Find(other)), err
+}
+
+// Standings returns how a user stands to each of some others. Every edge is read from its maker.
+func (g *Graph) Standings(ctx context.Context, u follow.User, others []follow.User) ([]follow.Standing, error) {
+	standings, users := make([]follow.Standing, len(others)), append([]follow.User{u}, others...)
+	return standings, g.eachHead(ctx, users, func(i int, h *head) (err error) {
+		for kind := follow.KindFollow; kind < follow.Kinds && err == nil; kind++ {
+			switch {
+			case i == 0:
+				var list follow.List
+				list, err = g.made(ctx, u, h, kind)
+				for at, r := range list.FindEach(others) {
+					standings[at].Out[kind] = tieOf(r)
 				}
+			case kind == follow.KindPrivate:
+				standings[i-1].In[kind], err = g.tie(ctx, users[i], h, kind, users[i])
+			case kind != follow.KindMute:
+				standings[i-1].In[kind], err = g.tie(ctx, users[i], h, kind, u)
 			}
-			return nil
-		})
+		}
+		return err
 	})
+}
+
+// FollowsAmong returns the follows from any of some users to any of some others.
+func (g *Graph) FollowsAmong(ctx context.Context, followers, followees []follow.User) (edges []follow.Edge, err error) {
+	wanted := make(map[follow.User]bool, len(followees))
+	for _, u := range followees {
+		wanted[u] = true
+	}
+	err = g.eachHead(ctx, followers, func(i int, h *head) error {
+		// Searching the bytes for a few users is quicker than decoding them.
+		const few = 8
+		s := h.sides[sideOf(follow.KindFollow, follow.Following)]
+		mayHave := func(u follow.User) bool { return s.front.mayHave(u) || s.part.mayHave(u) }
+		if !s.deep && len(followees) <= few && !slices.ContainsFunc(followees, mayHave) {
+			return nil
+		}
+		list, err := g.made(ctx, followers[i], h, follow.KindFollow)
+		for r := range list.All() {
+			if wanted[r.User()] {
+				edges = append(edges, follow.EdgeOf(follow.KindFollow, followers[i], follow.Following, r))
+			}
+		}
+		return err
+	})
+	return edges, err
 }

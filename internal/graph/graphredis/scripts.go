@@ -28,25 +28,34 @@ func script(flags redisx.Flags, names string) *redisx.Script {
 	return redisx.NewScript(flags, source.String())
 }
 
-const editing = "prelude users edit store "
+const (
+	looking = "prelude format buckets users "
+	editing = looking + "runs edit pieces store "
+)
 
 var (
-	followScript  = script(redisx.Grows, editing+"write")
+	followScript  = script(redisx.Grows, editing+"halves write")
 	publishScript = script(redisx.Grows, editing+"publish")
 	loadScript    = script(redisx.Grows, editing+"copy")
 
-	// These free memory, or finish what a write has begun, so they run at maxmemory too.
-	unfollowScript = script(redisx.Frees, editing+"write")
-	deliverScript  = script(redisx.Frees, editing+"deliver")
-	repairScript   = script(redisx.Frees, editing+"repair")
-	copyScript     = script(redisx.Frees, editing+"copy")
-	outboxScript   = script(redisx.Frees, "prelude outbox")
-	trimScript     = script(redisx.Frees, "prelude trim")
-	swapScript     = script(redisx.Frees, "prelude swap")
-	markScript     = script(redisx.Frees, "mark")
-	removeScript   = script(redisx.Frees, "remove")
+	// These free memory, keep somebody out, or finish what a write has begun, so they run at maxmemory too.
+	unfollowScript      = script(redisx.Frees, editing+"halves write")
+	deliverScript       = script(redisx.Frees, editing+"halves deliver")
+	repairScript        = script(redisx.Frees, editing+"repair")
+	copyScript          = script(redisx.Frees, editing+"copy")
+	convertScript       = script(redisx.Frees, editing+"convert")
+	convertPiecesScript = script(redisx.Frees, "prelude convert_pieces")
+	orphansScript       = script(redisx.Frees, "prelude orphans")
+	splitScript         = script(redisx.Frees, "prelude format buckets split")
+	flagScript          = script(redisx.Frees, "prelude format flag")
+	mendScript          = script(redisx.Frees, "prelude mend")
+	outboxScript        = script(redisx.Frees, "prelude outbox")
+	trimScript          = script(redisx.Frees, "prelude trim")
+	swapScript          = script(redisx.Frees, "prelude swap")
+	markScript          = script(redisx.Frees, "format mark")
+	removeScript        = script(redisx.Frees, "remove")
 
-	readScript    = script(redisx.Reads, "prelude users read")
+	readScript    = script(redisx.Reads, looking+"read")
 	inspectScript = script(redisx.Reads, "prelude inspect")
 	statusScript  = script(redisx.Reads, "prelude status")
 	headersScript = script(redisx.Reads, "prelude headers")
@@ -55,6 +64,14 @@ var (
 // call puts the marker before a script's keys, and what it starts with before its arguments.
 func (s *shard) call(script *redisx.Script, keys []string, args ...any) *redisx.Call {
 	return &redisx.Call{Script: script, Keys: append([]string{s.marker}, keys...), Args: append([]any{s.mark}, args...)}
+}
+
+func (g *Graph) callEach(call func(*shard) *redisx.Call) []*redisx.Call {
+	calls := make([]*redisx.Call, len(g.shards))
+	for i, s := range g.shards {
+		calls[i] = call(s)
+	}
+	return calls
 }
 
 // outcome returns the error of running some calls, or else of a marker that is gone.
@@ -84,9 +101,11 @@ type userCall struct {
 	args    []any
 	// acked makes it wait for the replicas, and inDoubt is set if an attempt may have run unseen.
 	acked, inDoubt bool
+	// marker is the shard's, as the script left it.
+	marker string
 
 	users     []follow.User
-	userKeys  []string
+	digests   []digest
 	labels    []byte
 	pieceKeys []string
 }
@@ -98,24 +117,43 @@ func (c *userCall) declareUser(u follow.User) uint16 {
 			return uint16(i)
 		}
 	}
-	id := u.String()
-	c.users, c.userKeys = append(c.users, u), append(c.userKeys, c.shard.keys.head(id), c.shard.keys.directory(id))
+	c.users, c.digests = append(c.users, u), append(c.digests, c.shard.digestOf(u))
 	return uint16(len(c.users))
 }
 
 func (c *userCall) declarePiece(index uint16, number uint32) {
 	c.labels = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint16(c.labels, index), number)
-	c.pieceKeys = append(c.pieceKeys, c.shard.keys.piece(c.users[index-1], number))
+	c.pieceKeys = append(c.pieceKeys, c.shard.keys.piece(c.digests[index-1], number))
 }
 
-// run runs the script, and again with the pieces that it asks for.
+// build declares the keys that are right for the table as this process knows it.
+func (c *userCall) build() *redisx.Call {
+	s, t := c.shard, c.shard.table()
+	keys := append(make([]string, 0, 1+4*len(c.users)+len(c.pieceKeys)+len(c.ownKeys)), s.marker)
+	ids, known := make([]byte, 0, 9*len(c.users)), []byte(nil)
+	for i, u := range c.users {
+		head, body, directory := s.keys.ownKeys(c.digests[i])
+		keys, ids = append(keys, head, body, directory), appendSized(ids, u)
+		if !s.holdsCopies() {
+			keys = append(keys, s.keys.bucket(t.address(c.digests[i].hash())))
+		}
+		if t.flags&migrating != 0 {
+			keys = append(keys, s.keys.oldHead(u))
+		}
+	}
+	if !s.holdsCopies() {
+		known = append(binary.BigEndian.AppendUint32(nil, t.buckets), t.flags)
+	}
+	args := append(append(make([]any, 0, 4+len(c.args)), &s.mark, ids, c.labels, known), c.args...)
+	return &redisx.Call{Script: c.script, Keys: append(append(keys, c.pieceKeys...), c.ownKeys...), Args: args}
+}
+
+// run runs the script, and again with what it asks for. It returns the reply without the marker.
 func (c *userCall) run(ctx context.Context) (reply []string, err error) {
-	const mostRounds, labelBytes = 50, 6
+	const mostRounds = 50
 	s := c.shard
 	for range mostRounds {
-		keys := make([]string, 0, 1+len(c.userKeys)+len(c.pieceKeys)+len(c.ownKeys))
-		keys = append(append(append(append(keys, s.marker), c.userKeys...), c.pieceKeys...), c.ownKeys...)
-		call := &redisx.Call{Script: c.script, Keys: keys, Args: append([]any{&s.mark, len(c.users), c.labels}, c.args...)}
+		call := c.build()
 		if c.acked {
 			err = s.Client.RunAcked(ctx, call)
 		} else {
@@ -124,14 +162,35 @@ func (c *userCall) run(ctx context.Context) (reply []string, err error) {
 		c.inDoubt = c.inDoubt || call.InDoubt
 		if err := outcome(err, call); err != nil {
 			return nil, c.explain(err)
-		} else if call.Reply[0] != "need" {
-			return call.Reply, nil
 		}
-		for labels := []byte(call.Reply[1]); len(labels) > 0; labels = labels[labelBytes:] {
-			c.declarePiece(binary.BigEndian.Uint16(labels), binary.BigEndian.Uint32(labels[2:]))
+		c.marker = call.Reply[1]
+		if _, err := s.heed(c.marker); err != nil {
+			return nil, err
+		}
+		if call.Reply[0] != "again" {
+			if c.script != readScript {
+				s.grow(ctx)
+			}
+			call.Reply[1] = call.Reply[0]
+			return call.Reply[1:], nil
+		}
+		if err := c.provide(ctx, call.Reply[2], call.Reply[3]); err != nil {
+			return nil, err
 		}
 	}
 	return nil, fault.TryAgainf("graph %s: the lists of %s keep being rearranged; try again", s.Name, c.users[0])
+}
+
+// provide declares the pieces that a script needs, and converts the users whom it found in format 1.
+func (c *userCall) provide(ctx context.Context, labels, indexes string) error {
+	for ; labels != ""; labels = labels[6:] {
+		c.declarePiece(uint16(bigEndian(labels[:2])), uint32(bigEndian(labels[2:6])))
+	}
+	var old []follow.User
+	for ; indexes != ""; indexes = indexes[2:] {
+		old = append(old, c.users[bigEndian(indexes[:2])-1])
+	}
+	return c.shard.convert(ctx, old)
 }
 
 // explain finds the damage behind a script's error. Lua itself fails on a record

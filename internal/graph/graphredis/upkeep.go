@@ -13,21 +13,19 @@ import (
 
 // inspect returns one hash of each shard, or nil beside an error.
 func (g *Graph) inspect(ctx context.Context, key func(keys) string) ([]map[string]string, error) {
-	calls := make([]*redisx.Call, len(g.shards))
-	for i, s := range g.shards {
-		calls[i] = s.call(inspectScript, []string{key(s.keys)})
-	}
+	calls := g.callEach(func(s *shard) *redisx.Call { return s.call(inspectScript, []string{key(s.keys)}) })
 	err := outcome(g.Client.Run(ctx, calls...), calls...)
-	hashes := make([]map[string]string, len(calls))
+	all := make([]map[string]string, len(calls))
 	for i, call := range calls {
 		if outcome(call.Err, call) == nil {
-			hashes[i] = map[string]string{}
-			for pair := range slices.Chunk(call.Reply[1:], 2) {
-				hashes[i][pair[0]] = pair[1]
+			_, _ = g.shards[i].heed(call.Reply[1]) // The next read or write reports one that is malformed.
+			all[i] = map[string]string{}
+			for pair := range slices.Chunk(call.Reply[2:], 2) {
+				all[i][pair[0]] = pair[1]
 			}
 		}
 	}
-	return hashes, err
+	return all, err
 }
 
 // swap replaces a field of a hash if it is still old, sets a further field and value
@@ -53,14 +51,17 @@ func (g *Graph) lease(term time.Duration) string {
 func (g *Graph) takeLease(ctx context.Context, field string, term time.Duration) (bool, error) {
 	s := g.shards[0]
 	reply, err := s.ask(ctx, inspectScript, []string{s.keys.state()})
+	if err != nil {
+		return false, err
+	}
 	held := ""
-	for pair := range slices.Chunk(reply, 2) {
+	for pair := range slices.Chunk(reply[1:], 2) {
 		if pair[0] == field {
 			held = pair[1]
 		}
 	}
-	if err != nil || !g.lapsed(held) {
-		return false, err
+	if !g.lapsed(held) {
+		return false, nil
 	}
 	return s.swap(ctx, s.keys.state(), field, held, g.lease(term))
 }
@@ -69,7 +70,7 @@ func (g *Graph) takeLease(ctx context.Context, field string, term time.Duration)
 type Status struct {
 	// Pending counts the edges that have one half only.
 	Pending int64
-	// NeedsRepair is set from when a rollback is noticed until a verification.
+	// NeedsRepair is set from when a rollback is noticed, or a repair begins, until a verification ends.
 	NeedsRepair bool
 }
 
@@ -113,7 +114,7 @@ func (g *Graph) look(ctx context.Context) (round, error) {
 				s.reportLoss(loss)
 			}
 		}
-		r.NeedsRepair = r.NeedsRepair || states[i][fieldRepair] != ""
+		r.NeedsRepair = r.NeedsRepair || needsRepair(states[i])
 		if held := states[i][fieldRotate]; g.lapsed(held) {
 			r.cleanup = append(r.cleanup, s.rotateCall(held))
 		}
@@ -121,17 +122,23 @@ func (g *Graph) look(ctx context.Context) (round, error) {
 	return r, err
 }
 
+func needsRepair(state map[string]string) bool {
+	return state[fieldRepair] != "" || state[fieldMend] != ""
+}
+
 // compare sets an outbox, of a length and with a last entry, against its receiver.
 func (r *round) compare(s, to *shard, length int64, last entry, received position) {
 	sent := last.position()
-	firstKept := received.count() - keptEntries
-	if sent != received {
+	firstKept, first := received.count()-keptEntries, sent.count()-length+1
+	switch {
+	case sent != received:
 		r.Pending += max(sent.count()-received.count(), 0)
 		r.behind[s] = append(r.behind[s], to)
-	} else if last != "" && s.now()-last.made() >= keptSeconds {
-		firstKept = sent.count()
+	case last != "" && !last.isBare() && s.now()-last.made() >= keptSeconds:
+		r.cleanup = append(r.cleanup, s.trimCall(to, sent.count()))
+		return
 	}
-	if first := sent.count() - length + 1; firstKept > first && received.count() <= sent.count() {
+	if firstKept > first && received.count() <= sent.count() {
 		r.cleanup = append(r.cleanup, s.trimCall(to, firstKept))
 	}
 }
@@ -154,6 +161,14 @@ func (g *Graph) Status(ctx context.Context) (Status, error) {
 // Drain finishes the edges that have one half only, checks that Redis still has
 // this process's last writes, and drops what is no longer needed.
 func (g *Graph) Drain(ctx context.Context) error {
+	delivered, err := g.drainOnce(ctx)
+	if delivered && err == nil {
+		_, err = g.drainOnce(ctx) // The half of a block may have ended follows.
+	}
+	return err
+}
+
+func (g *Graph) drainOnce(ctx context.Context) (delivered bool, _ error) {
 	r, err := g.look(ctx)
 	drainErr := eachShard(r.behind, func(s *shard, receivers []*shard) (err error) {
 		for _, to := range receivers {
@@ -161,14 +176,23 @@ func (g *Graph) Drain(ctx context.Context) error {
 		}
 		return err
 	})
-	return cmp.Or(err, drainErr, g.Client.Run(ctx, r.cleanup...))
+	return len(r.behind) > 0, cmp.Or(err, drainErr, g.Client.Run(ctx, r.cleanup...))
 }
 
-// Reconcile verifies the graph if a rollback has been noticed, unless another process does.
+// Reconcile finishes a migration, and verifies the graph if that is needed, unless another process does.
 func (g *Graph) Reconcile(ctx context.Context) error {
 	states, err := g.inspect(ctx, keys.state)
-	if err != nil || !slices.ContainsFunc(states, func(state map[string]string) bool { return state[fieldRepair] != "" }) {
+	if err != nil {
 		return err
+	}
+	if len(g.unmigrated()) > 0 {
+		if ours, err := g.takeLease(ctx, fieldMigrate, time.Minute); !ours {
+			return err
+		}
+		return g.Migrate(ctx)
+	}
+	if !slices.ContainsFunc(states, needsRepair) {
+		return nil
 	}
 	if ours, err := g.takeLease(ctx, fieldVerify, verifyTerm); !ours {
 		return cmp.Or(err, g.lastReconcile.Standing())
@@ -178,32 +202,4 @@ func (g *Graph) Reconcile(ctx context.Context) error {
 		g.Peer.Logger.Info("verified a graph after a rollback", "graph", g.Name, "repaired", found.Halves)
 	}
 	return g.lastReconcile.Note(err, verifyTerm)
-}
-
-// HoldRemoval notes that a user is being removed, and that this process sees to it for a term.
-func (g *Graph) HoldRemoval(ctx context.Context, u follow.User, term time.Duration) error {
-	return g.setRemoval(ctx, u, g.lease(term))
-}
-
-// EndRemoval notes that nothing is left to do.
-func (g *Graph) EndRemoval(ctx context.Context, u follow.User) error { return g.setRemoval(ctx, u, "") }
-
-func (g *Graph) setRemoval(ctx context.Context, u follow.User, lease string) error {
-	s := g.shardOf(u)
-	call := s.call(swapScript, []string{s.keys.removals()}, u.String(), "*", lease)
-	return outcome(g.Client.RunAcked(ctx, call), call)
-}
-
-// Removals returns the users who are being removed, each with whether that has been abandoned.
-func (g *Graph) Removals(ctx context.Context) (map[follow.User]bool, error) {
-	hashes, err := g.inspect(ctx, keys.removals)
-	removals := map[follow.User]bool{}
-	for _, hash := range hashes {
-		for id, lease := range hash {
-			if u, err := follow.ParseUser(id); err == nil {
-				removals[u] = g.lapsed(lease)
-			}
-		}
-	}
-	return removals, err
 }

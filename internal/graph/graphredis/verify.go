@@ -19,28 +19,38 @@ import (
 const verifyTerm = 15 * time.Second
 
 // verification finds the edges that one direction lacks without holding them all.
-// Each half adds to a bucket's sum or takes from it, and only the edges of buckets
+// Each half adds to one of many sums or takes from it, and only the edges of the sums
 // that do not come to zero are then gathered and compared.
 type verification struct {
 	*Graph
 	follow.Findings
 	seed maphash.Seed
-	// followeesDamaged is the users whose followees were found damaged, and so are not the truth.
-	followeesDamaged map[follow.User]bool
-	began            follow.Seconds
-	verifying        peer.Lease
+	// The users whose keys were found damaged, or whose bucket was, are not the truth.
+	damagedUsers map[follow.User]bool
+	lostBuckets  map[lostBucket]bool
+	lostAmong    map[*shard]table
+	// mending is the token in fieldMend, if that is set.
+	mending   string
+	began     follow.Seconds
+	verifying peer.Lease
+}
+
+type lostBucket struct {
+	shard  *shard
+	number uint32
 }
 
 const (
-	buckets = 1 << 20
+	sumCount = 1 << 20
 	// mostGathered bounds the halves in memory.
 	mostGathered = 1 << 21
 )
 
-// Verify repairs keys that cannot be read, wrong counts, and edges that one direction
-// lacks. Writes may go on meanwhile.
+// Verify repairs keys that cannot be read, wrong counts, edges that one direction
+// lacks, and follows that a block forbids. Writes may go on meanwhile.
 func (g *Graph) Verify(ctx context.Context) (follow.Findings, error) {
-	v := verification{Graph: g, seed: maphash.MakeSeed(), followeesDamaged: map[follow.User]bool{}, began: follow.Seconds(g.now())}
+	v := verification{Graph: g, seed: maphash.MakeSeed(), began: follow.Seconds(g.now())}
+	v.damagedUsers, v.lostBuckets, v.lostAmong = map[follow.User]bool{}, map[lostBucket]bool{}, map[*shard]table{}
 	v.verifying = peer.Lease{Term: verifyTerm, Extend: func(ctx context.Context) error { return v.setLease(ctx, g.lease(verifyTerm)) }}
 	v.verifying.Extended()
 	// Damage can block a delivery, and is repaired below.
@@ -49,7 +59,11 @@ func (g *Graph) Verify(ctx context.Context) (follow.Findings, error) {
 	}
 	states, err := g.inspect(ctx, keys.state)
 	if err == nil {
+		v.mending = states[0][fieldMend]
 		err = v.run(ctx)
+	}
+	if err == nil && v.mending != "" {
+		_, err = g.shards[0].swap(ctx, g.shards[0].keys.state(), fieldMend, v.mending, "")
 	}
 	for i := 0; i < len(states) && err == nil; i++ {
 		if token := states[i][fieldRepair]; token != "" {
@@ -67,42 +81,58 @@ func (v *verification) setLease(ctx context.Context, lease string) error {
 	return err
 }
 
-func (v *verification) run(ctx context.Context) error {
-	users, err := v.Graph.Users(ctx)
+// matched returns an edge as both its halves give it. The followee's half of a block has no time.
+func matched(e follow.Edge) follow.Edge {
+	if e.Kind == follow.KindBlock {
+		e.Since = 0
+	}
+	return e
+}
+
+func (v *verification) run(ctx context.Context) (err error) {
+	if err := v.mendBuckets(ctx); err != nil {
+		return err
+	}
+	sums, halves, rules := make([]uint64, sumCount), int64(0), ruleCheck{}
+	v.Findings.Users, err = v.eachHalf(ctx, func(side follow.Side, e follow.Edge) {
+		hash := maphash.Comparable(v.seed, matched(e))
+		halves++
+		rules.see(side, e)
+		if side == follow.Followers {
+			sums[hash%sumCount] -= hash
+			return
+		}
+		v.Findings.Edges[e.Kind]++
+		if e.Kind != follow.KindPrivate {
+			sums[hash%sumCount] += hash
+		}
+	})
+	var suspect []uint64
+	for i, sum := range sums {
+		if sum != 0 {
+			suspect = append(suspect, uint64(i))
+		}
+	}
+	for some := range slices.Chunk(suspect, int(max(mostGathered/(halves/sumCount+1), 1))) {
+		if err == nil {
+			err = v.compare(ctx, func(i uint64) bool { return sums[i] != 0 && i >= some[0] && i <= some[len(some)-1] })
+		}
+	}
+	if err == nil && v.Findings.Edges[follow.KindPrivate] > 0 {
+		err = v.allowPrivate(ctx) // A failover may have taken that back on another shard.
+	}
 	if err != nil {
 		return err
 	}
-	sums, halves := make([]uint64, buckets), int64(0)
-	err = v.eachHalf(ctx, users, func(side follow.Side, e follow.Edge) {
-		hash := maphash.Comparable(v.seed, e)
-		halves++
-		if side == follow.Following {
-			sums[hash%buckets] += hash
-			v.Findings.Edges[follow.KindFollow]++
-		} else {
-			sums[hash%buckets] -= hash
-		}
-	})
-	v.Findings.Users = int64(len(users))
-	var suspect []uint64
-	for bucket, sum := range sums {
-		if sum != 0 {
-			suspect = append(suspect, uint64(bucket))
-		}
-	}
-	for some := range slices.Chunk(suspect, int(max(mostGathered/(halves/buckets+1), 1))) {
-		if err == nil {
-			err = v.compare(ctx, users, func(bucket uint64) bool { return sums[bucket] != 0 && bucket >= some[0] && bucket <= some[len(some)-1] })
-		}
-	}
-	return err
+	return v.enforce(ctx, rules.broken)
 }
 
-// compare repairs the edges of some buckets.
-func (v *verification) compare(ctx context.Context, users []follow.User, picked func(bucket uint64) bool) error {
+// compare repairs the edges of some sums.
+func (v *verification) compare(ctx context.Context, picked func(sum uint64) bool) error {
 	lone := map[follow.Edge]bool{}
-	err := v.eachHalf(ctx, users, func(_ follow.Side, e follow.Edge) {
-		if !picked(maphash.Comparable(v.seed, e) % buckets) {
+	_, err := v.eachHalf(ctx, func(_ follow.Side, e follow.Edge) {
+		e = matched(e)
+		if e.Kind == follow.KindPrivate || !picked(maphash.Comparable(v.seed, e)%sumCount) {
 			return
 		}
 		if lone[e] {
@@ -133,7 +163,7 @@ func (v *verification) repairEdges(ctx context.Context, edges []follow.Edge) err
 	}
 	suspects := map[follow.Edge]follow.Side{}
 	for _, e := range edges {
-		side, lone, err := loneHalf(ctx, v, e)
+		side, lone, err := v.loneHalf(ctx, e)
 		if err != nil {
 			return err
 		} else if lone {
@@ -156,16 +186,20 @@ func (v *verification) repairEdges(ctx context.Context, edges []follow.Edge) err
 		first, suspect := suspects[e]
 		if !suspect {
 			continue
-		} else if side, lone, err := loneHalf(ctx, v, e); err != nil {
+		} else if side, lone, err := v.loneHalf(ctx, e); err != nil {
 			return err
 		} else if !lone || side != first {
 			continue
 		}
-		// With no rollback to explain it, an old follower's half has outlived a deleted head.
+		// With no rollback to explain it, an old follower's half has outlived its user's lists.
 		survivor := states[v.shardOf(e.Followee).index][fieldRepair] == "" && e.Since < v.began
 		v.Halves++
-		if first == follow.Followers && (survivor || v.followeesDamaged[e.Follower]) {
-			changes = append(changes, follow.Change{Verb: follow.Follow, Edge: e})
+		if first == follow.Followers && (survivor || v.wasDamaged(e.Follower)) {
+			restored := e
+			if e.Kind == follow.KindBlock {
+				restored.Since = v.began
+			}
+			changes = append(changes, follow.Change{Verb: follow.Add, Edge: restored})
 		}
 		changes = append(changes, follow.Change{Verb: follow.Restate, Edge: e})
 	}
@@ -173,13 +207,27 @@ func (v *verification) repairEdges(ctx context.Context, edges []follow.Edge) err
 	return cmp.Or(err, receipt.Unpublished)
 }
 
+func (v *verification) wasDamaged(u follow.User) bool {
+	s := v.shardOf(u)
+	among, lost := v.lostAmong[s]
+	return v.damagedUsers[u] || lost && v.lostBuckets[lostBucket{s, among.address(v.digestOf(u).hash())}]
+}
+
 // loneHalf reports whether only one side has an edge, and which.
-func loneHalf(ctx context.Context, from follow.Deep, e follow.Edge) (side follow.Side, lone bool, err error) {
+func (v *verification) loneHalf(ctx context.Context, e follow.Edge) (side follow.Side, lone bool, err error) {
+	from := mended{v, inRedis{v.Graph, e.Kind}}
 	holds := func(u follow.User, side follow.Side, r follow.Record) (bool, error) {
 		records, _, err := from.Older(ctx, u, side, r+"\x00", 1)
 		return strings.HasPrefix(string(records), string(r)), err
 	}
-	following, err := holds(e.Follower, follow.Following, follow.NewRecord(e.Since, e.Followee))
+	var following bool
+	if e.Kind == follow.KindBlock {
+		var blocks follow.List
+		blocks, err = follow.View{More: [2]bool{true}}.Read(ctx, from, e.Follower, follow.Following, follow.Newest, follow.All)
+		following = blocks.Find(e.Followee) != ""
+	} else {
+		following, err = holds(e.Follower, follow.Following, follow.NewRecord(e.Since, e.Followee))
+	}
 	if err != nil {
 		return side, false, err
 	}

@@ -15,98 +15,6 @@ import (
 	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
-// Apply makes changes, each follower's in order. After an error, the receipt has no
-// result for those that were not made, or may not have been.
-func (g *Graph) Apply(ctx context.Context, changes []follow.Change, request follow.Request) (follow.Receipt, error) {
-	receipt := follow.Receipt{Results: make([]follow.Result, len(changes))}
-	if len(changes) == 1 && request.ID == "" {
-		var err error
-		receipt.Results[0], receipt.Unpublished, err = g.applyOne(ctx, changes[0])
-		return receipt, err
-	}
-	var mu sync.Mutex
-	var doubt error
-	groups := g.byShard(len(changes), func(i int) follow.User { return changes[i].Follower })
-	err := eachShard(groups, func(s *shard, left []int) error {
-		for len(left) > 0 {
-			w, err := s.write(ctx, min(len(left), follow.MaxBatch), func(at int) follow.Change { return changes[left[at]] }, request)
-			if errors.Is(err, fault.ErrOutcomeUnknown) {
-				mu.Lock()
-				doubt = err
-				mu.Unlock()
-			}
-			if err != nil {
-				return err
-			}
-			for at, result := range []byte(w.results) {
-				receipt.Results[left[at]] = follow.Result(result)
-			}
-			left = left[len(w.results):]
-			if err := eachShard(w.outboxes, func(_ *shard, o *outgoing) error { return w.finish(ctx, o) }); err != nil {
-				mu.Lock()
-				receipt.Unpublished = err
-				mu.Unlock()
-			}
-		}
-		return nil
-	})
-	// Another shard's plain refusal must not hide that one may have made its changes.
-	return receipt, cmp.Or(doubt, err)
-}
-
-// singleChange is a change, and then what came of it.
-type singleChange struct {
-	follow.Change
-	result follow.Result
-	write  *write
-	err    error
-}
-
-func (g *Graph) applyOne(ctx context.Context, change follow.Change) (result follow.Result, unpublished, err error) {
-	s := g.shardOf(change.Follower)
-	queue := s.unfollows
-	if change.Verb == follow.Follow {
-		queue = s.follows
-	}
-	if ctx.Err() != nil {
-		return 0, nil, redisx.Interrupted(ctx)
-	}
-	c := &singleChange{Change: change}
-	if err := queue.Do(ctx, c, 1); err != nil {
-		return 0, nil, fault.OutcomeUnknown(err)
-	}
-	if c.err != nil {
-		return 0, nil, c.err
-	}
-	if o := c.write.outboxes[g.shardOf(change.Followee)]; o != nil {
-		unpublished = c.write.finish(ctx, o)
-	}
-	return c.result, unpublished, nil
-}
-
-func (s *shard) changeAll(ctx context.Context, left []*singleChange) {
-	for len(left) > 0 {
-		w, err := s.write(ctx, len(left), func(i int) follow.Change { return left[i].Change }, follow.Request{})
-		if err == nil {
-			for i, result := range []byte(w.results) {
-				left[i].result, left[i].write = follow.Result(result), w
-			}
-			left = left[len(w.results):]
-			continue
-		}
-		// What is wrong with one user, or one other shard, must not fail the rest.
-		isolate := len(left) > 1 && !w.inDoubt && (errors.Is(err, fault.ErrDamaged) || w.outboxFull)
-		for i := range left {
-			left[i].err = err
-			if isolate {
-				left[i].err = nil
-				s.changeAll(ctx, left[i:i+1])
-			}
-		}
-		return
-	}
-}
-
 // write is one run of write.lua.
 type write struct {
 	userCall
@@ -124,6 +32,8 @@ type outgoing struct {
 	to *shard
 	// index is the outbox's among the script's own keys.
 	index uint16
+	// blocks is set if the write may have made one, now or in an earlier attempt.
+	blocks bool
 	// delivery has the new entries, unless the write was a repeat.
 	delivery
 	once sync.Once
@@ -142,7 +52,7 @@ func (s *shard) write(ctx context.Context, n int, change func(i int) follow.Chan
 		packed = w.pack(packed, change(i))
 	}
 	w.sequence.Sent++
-	w.args = []any{&w.sequence.ID, w.sequence.Sent, packed, s.MaxFollowing, appendBigEndian(nil, s.now(), 4)}
+	w.args = []any{appendBigEndian(nil, s.now(), 4), &w.sequence.ID, w.sequence.Sent, packed, s.MaxFollowing}
 	if request.ID != "" {
 		w.args = append(w.args, request.ID, request.Digest)
 	}
@@ -157,35 +67,43 @@ func (s *shard) write(ctx context.Context, n int, change func(i int) follow.Chan
 			err = cause // Waiting would not help.
 		}
 	}
-	if err != nil && w.inDoubt && !errors.Is(err, follow.ErrGone) {
+	if err != nil && w.inDoubt && !errors.Is(err, follow.ErrGone) && !errors.Is(err, errAskPrivacy) {
 		err = fault.OutcomeUnknown(err)
 	}
 	return w, err
 }
 
 func (w *write) pack(buf []byte, c follow.Change) []byte {
-	if c.Verb == follow.Follow {
+	if grows(c) {
 		w.script = followScript
 	}
-	follower, followee, outbox := w.declareUser(c.Follower), uint16(0), uint16(0)
-	if to := w.shard.shardOf(c.Followee); to == w.shard {
-		followee = w.declareUser(c.Followee)
-	} else if o := w.outboxes[to]; o != nil {
-		outbox = o.index
-	} else {
+	buf = binary.BigEndian.AppendUint32(append(buf, byte(c.Verb), byte(c.Kind)), uint32(c.Since))
+	buf = binary.BigEndian.AppendUint16(buf, w.declareUser(c.Follower))
+	to := w.shard.shardOf(c.Followee)
+	if to == w.shard {
+		return append(binary.BigEndian.AppendUint16(buf, w.declareUser(c.Followee)), 0)
+	}
+	o := w.outboxes[to]
+	if o == nil {
 		if w.outboxes == nil {
 			w.outboxes = map[*shard]*outgoing{}
 		}
 		w.ownKeys = append(w.ownKeys, w.shard.keys.outbox(to.index))
-		outbox = uint16(len(w.ownKeys))
-		w.outboxes[to] = &outgoing{to: to, index: outbox}
+		o = &outgoing{to: to, index: uint16(len(w.ownKeys))}
+		w.outboxes[to] = o
 	}
-	buf = append(buf, byte(c.Verb))
-	for _, index := range [...]uint16{follower, followee, outbox} {
-		buf = binary.BigEndian.AppendUint16(buf, index)
-	}
-	return appendSized(appendSized(binary.BigEndian.AppendUint32(buf, uint32(c.Since)), c.Follower), c.Followee)
+	o.blocks = o.blocks || c.Kind == follow.KindBlock && c.Verb != follow.End
+	return appendSized(binary.BigEndian.AppendUint16(buf, o.index), c.Followee)
 }
+
+// grows reports whether a change is refused at maxmemory. One that keeps somebody out is not.
+func grows(c follow.Change) bool {
+	protects := c.Kind == follow.KindBlock || c.Kind == follow.KindPrivate
+	return c.Verb == follow.Follow || c.Verb == follow.Approve || c.Verb == follow.Add && !protects
+}
+
+// errAskPrivacy means that a write was not made, since the graph now has private accounts.
+var errAskPrivacy = fault.TryAgainf("an account has become private during the call; try again")
 
 var errOutboxFull = fault.TryAgainf("too many follows wait for another shard; check that every primary is up, then try again")
 
@@ -197,6 +115,8 @@ func (w *write) attempt(ctx context.Context) error {
 	switch reply[0] {
 	case "full":
 		return errOutboxFull
+	case "private":
+		return errAskPrivacy
 	case "conflict":
 		return follow.ErrRequestReused
 	case "crowded":
@@ -226,19 +146,25 @@ func (s *shard) reportLoss(loss redisx.Loss) {
 // write. It does not wait long for one that is down, since the outbox keeps them.
 func (w *write) finish(ctx context.Context, o *outgoing) error {
 	o.once.Do(func() {
-		if !w.repeated && len(o.entries) == 0 {
+		if !w.repeated && !o.blocks && len(o.entries) == 0 {
 			return
 		}
 		ctx, cancel := peer.Hurry(context.WithoutCancel(ctx))
 		defer cancel()
-		if !w.repeated {
-			var reached position
-			reached, o.err = w.shard.deliver(ctx, o.to, o.delivery)
-			if o.err != nil || reached == o.entries[len(o.entries)-1].position() {
-				return
-			}
+		o.err = w.send(ctx, o)
+		if o.err == nil && o.blocks {
+			o.err = o.to.drain(ctx, w.shard) // Invariant 8 of the outbox.
 		}
-		o.err = w.shard.drain(ctx, o.to) // Another writer's halves come first, or came with ours.
 	})
 	return o.err
+}
+
+func (w *write) send(ctx context.Context, o *outgoing) error {
+	if len(o.entries) > 0 {
+		reached, err := w.shard.deliver(ctx, o.to, o.delivery)
+		if err != nil || reached == o.entries[len(o.entries)-1].position() {
+			return err
+		}
+	}
+	return w.shard.drain(ctx, o.to) // Another writer's halves come first, or came with ours.
 }

@@ -5,47 +5,47 @@
 -- finds it gone has missed some.
 --
 -- Pieces     for 'fill', those to write; for the others, all are needed in turn
--- ARGV[4,5]  the action, and the time now in seconds
+-- ARGV[5,6]  the action, and the time now in seconds
 --   'touch'    notes that the copy is in use
---   'claim'    with a token. Reply {'ok', the placeholder's token, or '' if it is loaded}
---   'fill'     with that token, the head, and each piece's member and records
+--   'claim'    with a token. Reply {'ok', marker, the placeholder's token, or '' if it is loaded}
+--   'fill'     with that token, the head, the body, and each piece's member and records
 --   'discard'  with the time since which it must have been unused, or ''
 
-local action, now, head, members = ARGV[4], tonumber(ARGV[5]), KEYS[2], KEYS[3]
-local readable, u = pcall(user, 1)
-local copy = readable and u.copy
+local action, now, u = ARGV[5], tonumber(ARGV[6]), users[1]
+local head_key, body_key = KEYS[u.keys], KEYS[u.keys + 1]
+local copy = pcall(user, 1) and u.copy
 local current = copy and copy.epoch == epoch
 
----@return boolean done false if pieces are needed
+---@return boolean done false if pieces are left
 local function discard()
-  local keys = {head, members}
-  for _, member in ipairs(redis.call('ZRANGE', members, 0, -1)) do
-    keys[#keys + 1] = piece({user = {index = 1}}, member, true).key
-  end
-  return #needed == 0 and redis.call('UNLINK', unpack(keys)) >= 0
+  return discard_pieces(u) and call('UNLINK', head_key, body_key) >= 0
 end
 
 if action == 'touch' and copy then
   copy.used = now
-  store_head(u)
-elseif action == 'discard' and not (current and ARGV[6] ~= '' and copy.used >= tonumber(ARGV[6])) then
-  discard()
-elseif action == 'claim' and current then
-  return {'ok', copy.loaded and '' or copy.claim}
-elseif action == 'claim' and discard() then
-  users[1] = nil
-  u = user(1, '')
-  u.copy, u.header_bytes = {epoch = epoch, claim = ARGV[6], version = 0, wanted = 0, used = now, held = 0}, HEADER_BYTES + COPY_BYTES
-  store_head(u)
-  return {'ok', ARGV[6]}
-elseif action == 'fill' and current and not copy.loaded and copy.claim == ARGV[6] then
-  for i = 8, #ARGV, 2 do
-    redis.call('SET', KEYS[first_piece_key + (i - 8) / 2], ARGV[i + 1])
-    redis.call('ZADD', members, 0, ARGV[i])
+  call('SET', head_key, head_text(u))
+elseif action == 'discard' and not (current and ARGV[7] ~= '' and copy.used >= tonumber(ARGV[7])) then
+  if not discard() then
+    return again()
   end
-  users[1] = nil
-  u = user(1, ARGV[7])
-  u.stored, u.copy.epoch, u.copy.wanted, u.copy.used = '', epoch, copy.wanted, now
-  store_head(u)
+elseif action == 'claim' and current then
+  return {'ok', marker, copy.loaded and '' or copy.claim}
+elseif action == 'claim' then
+  if not discard() then
+    return again()
+  end
+  local placeholder = {flags = IS_COPY, epoch = epoch, claim = ARGV[7], version = 0, wanted = 0, used = now, followers = 0}
+  call('SET', head_key, head_text({id = u.id, next_piece = 1, copy = placeholder}))
+  return {'ok', marker, ARGV[7]}
+elseif action == 'fill' and current and not copy.loaded and copy.claim == ARGV[7] then
+  for i = 10, #ARGV, 2 do
+    call('SET', KEYS[first_piece_key + (i - 10) / 2], ARGV[i + 1])
+    call('ZADD', KEYS[u.keys + 2], 0, ARGV[i])
+  end
+  u.head = ARGV[8]
+  parse_head(u)
+  u.copy.epoch, u.copy.wanted, u.copy.used = epoch, copy.wanted, now
+  call('SET', head_key, head_text(u))
+  write(body_key, ARGV[9])
 end
-return #needed > 0 and {'need', table.concat(needed)} or {'ok'}
+return {'ok', marker}

@@ -1,24 +1,29 @@
--- Applies the followers' halves of edges, from another shard's outbox, in its order.
+-- Applies the followees' halves of edges, from another shard's outbox, in its order. The
+-- half of a block ends follows of this shard's, whose own halves then go the other way.
 --
--- Own KEYS  the shard's state
--- ARGV[4]   its field for the position reached in that outbox
--- ARGV[5]   the position that the halves follow
--- ARGV[6]   the halves: position, the followee's index, 1 to add or 0, record
--- Reply     {'ok', the position reached}, which is unchanged if it was another
+-- Own KEYS  the shard's state, and its outbox for that shard
+-- ARGV[5]   the time now
+-- ARGV[6]   the state's field for the position reached
+-- ARGV[7]   the position that the halves follow
+-- ARGV[8]   the halves: position, the followee's index, sign, record
+-- Reply     {'ok', marker, the position reached}, which is unchanged if it was another
 
-local state, halves = KEYS[own_keys + 1], ARGV[6]
-local position = redis.call('HGET', state, ARGV[4]) or string.rep('\0', 22)
-if position ~= ARGV[5] then
-  return {'ok', position}
+local state, halves = KEYS[own_keys + 1], ARGV[8]
+local position = call('HGET', state, ARGV[6]) or string.rep('\0', 22)
+if position ~= ARGV[7] then
+  return {'ok', marker, position}
 end
 local at = 1
 while at <= #halves and work < MOST_WORK do
-  local followee_index, present, record
-  position, followee_index, present, record, at = unpack_from('>c22I2BBc0', halves, at)
-  set(user(followee_index)[FOLLOWERS], record, present == 1)
+  local followee, sign, record
+  position, followee, sign, record, at = unpack_from('>c22I2c1Bc0', halves, at)
+  local added = find(ADDS, sign, 1, true)
+  local kind = (added or find(ENDS, sign, 1, true)) - 1
+  take(user(followee), {id = sub(record, 5), outbox = 2}, kind, unpack_from('>I4', record), added ~= nil)
 end
 if not store() then
-  return {'need', table.concat(needed)}
+  return again()
 end
-redis.call('HSET', state, ARGV[4], position)
-return {'ok', position}
+store_outboxes()
+call('HSET', state, ARGV[6], position)
+return {'ok', marker, position}

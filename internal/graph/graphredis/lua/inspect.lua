@@ -1,8 +1,9 @@
 -- Reads a hash of the shard's, such as its state.
 --
 -- KEYS[2]  the hash
--- Reply    {'ok', its fields and values...}
+-- Reply    {'ok', marker, its fields and values...}
 
-local reply = redis.call('HGETALL', KEYS[2])
+local reply = call('HGETALL', KEYS[2])
+table.insert(reply, 1, marker)
 table.insert(reply, 1, 'ok')
 return reply

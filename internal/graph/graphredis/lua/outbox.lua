@@ -6,8 +6,8 @@
 --            not the one wanted
 
 -- This gives WAIT something to confirm, and with it the entries.
-redis.call('SET', KEYS[1], marker)
-local first, last = redis.call('LINDEX', KEYS[2], 0), redis.call('LINDEX', KEYS[2], -1)
+call('SET', KEYS[1], marker)
+local first, last = call('LINDEX', KEYS[2], 0), call('LINDEX', KEYS[2], -1)
 if not first then
   return {'ok', ''}
 end
@@ -15,4 +15,4 @@ local from = ARGV[2] - unpack_from('>I6', first)
 if from < 0 or tonumber(ARGV[2]) > unpack_from('>I6', last) then
   from = 0
 end
-return {'ok', last, unpack(redis.call('LRANGE', KEYS[2], from, from + ARGV[3] - 1))}
+return {'ok', last, unpack(call('LRANGE', KEYS[2], from, from + ARGV[3] - 1))}

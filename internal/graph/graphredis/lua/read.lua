@@ -1,13 +1,13 @@
--- Reads one user's head, and pieces of one side, as they are at one moment.
+-- Reads one user, and pieces of one side, as they are at one moment.
 --
--- ARGV[4,5]  the side, and the record from whose piece to start
--- ARGV[6]    the most pieces
--- Reply      {'ok', marker, head, then for each piece its member and its records...}
+-- ARGV[5,6]  the side, and the record from whose piece to start
+-- ARGV[7]    the most pieces
+-- Reply      {'ok', marker, entry, head, body, then for each piece its member and its records...}
 
-local u = user(1)
-local side, reply = u[tonumber(ARGV[4])], {'ok', marker, u.stored}
-for _, member in ipairs(side.deep and directory(side, ARGV[5], 0, ARGV[6]) or {}) do
+local u = fetch(users[1])
+local reply, side = {'ok', marker, u.entry or '', u.head, body_of(u)}, {user = u, number = tonumber(ARGV[5])}
+for _, member in ipairs(directory(side, ARGV[6], 0, ARGV[7])) do
   reply[#reply + 1] = member
-  reply[#reply + 1] = piece(side, member, true).body
+  reply[#reply + 1] = piece(side, member, true).text
 end
-return #needed > 0 and {'need', table.concat(needed)} or reply
+return (stale or #needed > 0 or #unconverted > 0) and again() or reply

@@ -7,10 +7,10 @@
 
 local reply = {'ok'}
 for i = 4, #KEYS do
-  reply[#reply + 1] = tostring(redis.call('LLEN', KEYS[i]))
-  reply[#reply + 1] = redis.call('LINDEX', KEYS[i], -1) or ''
+  reply[#reply + 1] = tostring(call('LLEN', KEYS[i]))
+  reply[#reply + 1] = call('LINDEX', KEYS[i], -1) or ''
 end
 for i = 2, #ARGV do
-  reply[#reply + 1] = string.match(redis.call('HGET', KEYS[2], ARGV[i]) or redis.call('HGET', KEYS[3], ARGV[i]) or '0', '^%d+')
+  reply[#reply + 1] = string.match(call('HGET', KEYS[2], ARGV[i]) or call('HGET', KEYS[3], ARGV[i]) or '0', '^%d+')
 end
 return reply

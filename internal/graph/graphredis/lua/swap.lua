@@ -6,18 +6,18 @@
 -- ARGV[5,6]  another field to set as well, and its value
 -- Reply      {'ok', '1' if it was or else '0'}
 
-local value = redis.call('HGET', KEYS[2], ARGV[2]) or ''
+local value = call('HGET', KEYS[2], ARGV[2]) or ''
 if value ~= ARGV[3] and ARGV[3] ~= '*' then
   return {'ok', '0'}
 end
-redis.call('HSET', KEYS[2], ARGV[2], ARGV[4], unpack(ARGV, 5))
+call('HSET', KEYS[2], ARGV[2], ARGV[4], unpack(ARGV, 5))
 if ARGV[4] == '' then
-  redis.call('HDEL', KEYS[2], ARGV[2])
+  call('HDEL', KEYS[2], ARGV[2])
 end
 for i = 3, #KEYS, 2 do
-  redis.call('UNLINK', KEYS[i + 1])
-  if redis.call('EXISTS', KEYS[i]) == 1 then
-    redis.call('RENAME', KEYS[i], KEYS[i + 1])
+  call('UNLINK', KEYS[i + 1])
+  if call('EXISTS', KEYS[i]) == 1 then
+    call('RENAME', KEYS[i], KEYS[i + 1])
   end
 end
 return {'ok', '1'}

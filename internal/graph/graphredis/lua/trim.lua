@@ -1,12 +1,15 @@
--- Drops an outbox's entries before one. The last always stays, as its position.
+-- Drops an outbox's entries before one that has been delivered. Of that one only the
+-- position and the time stay, so that a quiet outbox names nobody.
 --
 -- KEYS[2]  the outbox
--- ARGV[2]  the count of the first entry to keep
+-- ARGV[2]  that entry's count
 -- Reply    {'ok'}
 
-local first = redis.call('LINDEX', KEYS[2], 0)
-local surplus = first and math.min(ARGV[2] - unpack_from('>I6', first), redis.call('LLEN', KEYS[2]) - 1) or 0
-if surplus > 0 then
-  redis.call('LTRIM', KEYS[2], surplus, -1)
+local first = call('LINDEX', KEYS[2], 0)
+local surplus = first and ARGV[2] - unpack_from('>I6', first) or -1
+local kept = surplus >= 0 and call('LINDEX', KEYS[2], surplus)
+if kept then
+  call('LTRIM', KEYS[2], surplus + 1, -1)
+  call('LPUSH', KEYS[2], sub(kept, 1, 26))
 end
 return {'ok'}

@@ -1,0 +1,180 @@
+package graphredis
+
+import (
+	"context"
+	"slices"
+
+	"github.com/redoubt/redoubt/internal/base/redisx"
+	"github.com/redoubt/redoubt/internal/graph/follow"
+)
+
+// headsPerCall keeps a reply to about a megabyte as a rule.
+const headsPerCall, usersPerTrip = 64, 16 * 64
+
+// lookup is a user, and then what Redis holds of them.
+type lookup struct {
+	shard  *shard
+	user   follow.User
+	hash   uint32
+	head   string
+	body   string
+	stored stored
+	// marker is the shard's at that moment.
+	marker string
+	err    error
+}
+
+func (g *Graph) newLookup(u follow.User) lookup {
+	s, d := g.shardOf(u), g.digestOf(u)
+	head, body, _ := s.keys.ownKeys(d)
+	return lookup{shard: s, user: u, hash: d.hash(), head: head, body: body}
+}
+
+// fetch calls visit with each user as they are stored. It takes one round trip as a rule.
+func (g *Graph) fetch(ctx context.Context, users []follow.User, visit func(i int, l *lookup) error) error {
+	lookups := make([]lookup, len(users))
+	for i, u := range users {
+		lookups[i] = g.newLookup(u)
+	}
+	if len(users) != 1 {
+		all := make([]*lookup, len(users))
+		for i := range all {
+			all[i] = &lookups[i]
+		}
+		g.lookUp(ctx, all)
+	} else if err := lookups[0].shard.reads.Do(ctx, &lookups[0], 1); err != nil {
+		return err
+	}
+	for i := range lookups {
+		if err := lookups[i].err; err != nil {
+			return err
+		}
+		if err := visit(i, &lookups[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// reading is one MGET, of the marker and some users' keys.
+type reading struct {
+	redisx.Call
+	shard *shard
+	// known is the table by which the keys were chosen.
+	known   table
+	lookups []*lookup
+}
+
+// lookUp gives each lookup its result.
+func (g *Graph) lookUp(ctx context.Context, lookups []*lookup) {
+	for len(lookups) > 0 {
+		readings := g.planReadings(lookups)
+		calls := make([]*redisx.Call, len(readings))
+		for i, r := range readings {
+			calls[i] = &r.Call
+		}
+		_ = g.Client.Run(ctx, calls...) // Each call keeps its error.
+		lookups = nil
+		for _, r := range readings {
+			again, err := r.settle(ctx)
+			if err == nil {
+				lookups = append(lookups, again...)
+				continue
+			}
+			for _, l := range r.lookups {
+				l.err = err
+			}
+		}
+	}
+}
+
+func (g *Graph) planReadings(lookups []*lookup) (readings []*reading) {
+	if len(g.shards) > 1 {
+		lookups = slices.Clone(lookups)
+		slices.SortFunc(lookups, func(a, b *lookup) int { return a.shard.index - b.shard.index })
+	}
+	for len(lookups) > 0 {
+		s, n := lookups[0].shard, 1
+		for n < min(len(lookups), headsPerCall) && lookups[n].shard == s {
+			n++
+		}
+		r := &reading{shard: s, known: s.table(), lookups: lookups[:n]}
+		r.Keys = append(make([]string, 0, 1+3*n), s.marker)
+		for _, l := range r.lookups {
+			r.Keys = append(r.Keys, l.head, l.body)
+			if !s.holdsCopies() {
+				r.Keys = append(r.Keys, s.keys.bucket(r.known.address(l.hash)))
+			}
+			if r.known.flags&migrating != 0 {
+				r.Keys = append(r.Keys, s.keys.oldHead(l.user))
+			}
+		}
+		readings, lookups = append(readings, r), lookups[n:]
+	}
+	return readings
+}
+
+// settle takes in the reply, and returns the lookups that must be made again.
+func (r *reading) settle(ctx context.Context) (again []*lookup, _ error) {
+	if r.Err != nil {
+		return nil, r.Err
+	}
+	s, marker := r.shard, r.Reply[0]
+	t, err := s.heed(marker)
+	if err != nil {
+		return nil, err
+	}
+	var old []follow.User
+	each := (len(r.Reply) - 1) / len(r.lookups)
+	for i, l := range r.lookups {
+		values := r.Reply[1+i*each:][:each]
+		l.marker, l.stored = marker, stored{head: values[0], body: values[1]}
+		switch {
+		case l.stored.head != "" || s.holdsCopies():
+		case t.address(l.hash) != r.known.address(l.hash) || t.flags&^r.known.flags&migrating != 0:
+			again = append(again, l)
+		case t.flags&migrating != 0 && values[3] != "":
+			again, old = append(again, l), append(old, l.user)
+		default:
+			l.findEntry(values[2])
+		}
+	}
+	return again, s.convert(ctx, old)
+}
+
+func (l *lookup) findEntry(bucket string) {
+	valid := eachEntry(bucket, func(u follow.User, entry string) {
+		if u == l.user {
+			l.stored.entry = entry
+		}
+	})
+	if !valid {
+		l.err = l.shard.damaged(l.user)
+	}
+}
+
+// eachHead visits the heads of any number of users, without holding them all.
+func (g *Graph) eachHead(ctx context.Context, users []follow.User, visit func(i int, h *head) error) error {
+	for from := 0; from < len(users); from += usersPerTrip {
+		err := g.fetch(ctx, users[from:min(from+usersPerTrip, len(users))], func(i int, l *lookup) error {
+			h, err := g.parseHead(l.user, l.stored, l.marker)
+			if err != nil {
+				return err
+			}
+			return visit(from+i, &h)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (g *Graph) headOf(ctx context.Context, u follow.User) (found stored, h head, err error) {
+	err = g.fetch(ctx, []follow.User{u}, func(_ int, l *lookup) (err error) {
+		found = l.stored
+		h, err = g.parseHead(u, found, l.marker)
+		return err
+	})
+	return found, h, err
+}
