@@ -130,6 +130,7 @@ func TestAStarTakesOneRoundTripAndSmallKeys(t *testing.T) {
 			want(t, "round trips of "+what, counter.trips.Load(), 1)
 		}
 		page := append(numbers(1000, 1020), star)
+		must(g.Counts(ctx, "8")) // Under SQL, this loads the viewer's copy.
 		for what, read := range map[string]func() bool{
 			"relations": func() bool { return !must(g.Relations(ctx, "7", page...))[20].Following.IsZero() },
 			"counts":    func() bool { return must(g.CountsEach(ctx, page...))[0].Followers == 1 },

@@ -180,7 +180,11 @@ func (m *model) batchRun(hub string) {
 		}
 		batch = append(batch, c)
 	}
-	m.batch(batch)
+	if action != graph.Follow && action != graph.Approve && m.IntN(2) == 0 {
+		m.importAll(batch)
+	} else {
+		m.batch(batch)
+	}
 	m.checkUser(hub)
 }
 
@@ -195,35 +199,40 @@ func (m *model) importRun(hub string) {
 	} else if side == 0 {
 		others = others[:min(len(others), modelCap-len(m.follows[0][hub]))]
 	}
-	im, changes := m.any().Import(graph.ImportOptions{}), 0
+	var changes []graph.Change
 	for _, other := range others {
-		c := graph.Change{Follower: hub, Followee: other, Unfollow: unfollow}
+		c := graph.Change{Action: graph.Unfollow, Follower: hub, Followee: other}
 		if side == 1 {
 			c.Follower, c.Followee = other, hub
 		}
 		if !unfollow {
-			c.At = []time.Time{at, m.past(), m.now()}[size%3]
+			c.Action, c.At = graph.Follow, []time.Time{at, m.past(), m.now()}[size%3]
 		}
-		if other == hub {
-			continue
+		if other != hub {
+			changes = append(changes, c)
 		}
-		if m.imported(c) {
-			changes++
+	}
+	m.importAll(changes)
+	m.checkUser(hub)
+}
+
+// importAll takes changes of one action, each between other users.
+func (m *model) importAll(changes []graph.Change) {
+	im, made := m.any().Import(graph.ImportOptions{}), 0
+	for _, c := range changes {
+		var outcome graph.Outcome
+		if c.Action == graph.Follow {
+			outcome.Changed, _ = m.follow(c.Follower, c.Followee, c.At)
+		} else {
+			outcome, _ = m.apply(c, m.now())
+		}
+		if outcome.Changed {
+			made++
 		}
 		wantError(m.t, im.Add(c), nil)
 	}
 	report := must(im.Commit(m.t.Context()))
-	want(m.t, "changes of an import", report.Followed+report.Unfollowed, changes)
-	m.checkUser(hub)
-}
-
-// imported makes a change as an import does, and reports whether that made or ended a follow.
-func (m *model) imported(c graph.Change) bool {
-	if c.Unfollow {
-		return m.follows.end(c.Follower, c.Followee, c.At)
-	}
-	changed, _ := m.follow(c.Follower, c.Followee, c.At)
-	return changed
+	want(m.t, "changes of an import", report.Followed+report.Unfollowed+report.OthersAdded+report.OthersEnded, made)
 }
 
 func (m *model) remove(user string) {

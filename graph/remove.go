@@ -144,9 +144,6 @@ func (in *instance) end(ctx context.Context, edges []follow.Edge) (ended int, er
 	for i, e := range edges {
 		e.Since = follow.Latest
 		changes[i] = follow.Change{Verb: follow.End, Edge: e}
-		if e.Kind == follow.KindFollow {
-			changes[i].Verb = follow.Unfollow
-		}
 	}
 	receipt, err := in.Apply(ctx, changes, follow.Request{})
 	// A half that has outlived its edge would be found again and again.
