@@ -104,21 +104,26 @@ func (g *Graph) FolloweesWhoFollowEach(ctx context.Context, user string, limit i
 func (in *instance) followersCovering(ctx context.Context, list follow.List, accounts []viewed) (_ map[follow.User]follow.List, err error) {
 	// Asking after one user, and one more round trip, cost as much as reading so many followers.
 	const lookUpCost, roundTripCost = 16, 2000
-	followers, readCost := make(map[follow.User]follow.List, len(accounts)), -roundTripCost
-	var long []follow.User
+	readCost := -roundTripCost
 	for _, account := range accounts {
-		followers[account.user] = account.Newest[follow.Followers]
-		if account.More[follow.Followers] {
-			long = append(long, account.user)
+		if !account.AtHand(follow.Followers) {
 			readCost += roundTripCost + account.Counts[follow.Followers]
 		}
 	}
 	n, _ := list.Count()
-	if readCost <= lookUpCost*n {
-		for i := 0; i < len(accounts) && err == nil; i++ {
-			followers[accounts[i].user], err = accounts[i].all(ctx, follow.Followers)
+	followers := make(map[follow.User]follow.List, len(accounts))
+	var long []follow.User
+	for _, account := range accounts {
+		if !account.AtHand(follow.Followers) && readCost > lookUpCost*n {
+			long = append(long, account.user)
+			continue
 		}
-		return followers, err
+		if followers[account.user], err = account.all(ctx, follow.Followers); err != nil {
+			return nil, err
+		}
+	}
+	if len(long) == 0 {
+		return followers, nil
 	}
 	candidates := make([]follow.User, 0, n)
 	for r := range list.All() {

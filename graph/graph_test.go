@@ -115,22 +115,24 @@ func TestAStarTakesOneRoundTripAndSmallKeys(t *testing.T) {
 		s.pass(time.Second)
 		followAll(t, g, numbers(0, 600), []string{star})
 		followAll(t, g, []string{"7"}, numbers(1000, 1400))
+		followAll(t, g, numbers(100, 150), []string{"7"})
 		must(g.Common(ctx, star, "7"))
+		must(g.Counts(ctx, "8"))
 		var counter tripCounter
 		s.client.AddHook(&counter)
 		for what, read := range map[string]func() bool{
-			"a check":          func() bool { return must(g.Follows(ctx, "7", star)) },
-			"checks of a page": func() bool { return must(g.FollowsEach(ctx, "7", numbers(1000, 1050)...))[49] },
-			"counts":           func() bool { return must(g.Counts(ctx, star)).Followers == len(fans)+600 },
-			"a first page":     func() bool { return len(must(g.Followers(ctx, star, graph.Query{})).Links) == 100 },
-			"common followees": func() bool { return len(must(g.Common(ctx, "7", star))) == 0 },
+			"a check":              func() bool { return must(g.Follows(ctx, "7", star)) },
+			"checks of a page":     func() bool { return must(g.FollowsEach(ctx, "7", numbers(1000, 1050)...))[49] },
+			"counts":               func() bool { return must(g.Counts(ctx, star)).Followers == len(fans)+600 },
+			"a first page":         func() bool { return len(must(g.Followers(ctx, star, graph.Query{})).Links) == 100 },
+			"followees who follow": func() bool { return len(must(g.FolloweesWhoFollow(ctx, "8", "7"))) == 0 },
+			"common followees":     func() bool { return len(must(g.Common(ctx, "7", star))) == 0 },
 		} {
 			counter.trips.Store(0)
 			want(t, what, read(), true)
 			want(t, "round trips of "+what, counter.trips.Load(), 1)
 		}
 		page := append(numbers(1000, 1020), star)
-		must(g.Counts(ctx, "8")) // Under SQL, this loads the viewer's copy.
 		for what, read := range map[string]func() bool{
 			"relations": func() bool { return !must(g.Relations(ctx, "7", page...))[20].Following.IsZero() },
 			"counts":    func() bool { return must(g.CountsEach(ctx, page...))[0].Followers == 1 },

@@ -16,7 +16,12 @@ type View struct {
 	Version int64
 	// Rest, if set, reads on from Newest, first in what the look has fetched and not decoded.
 	Rest Deep
+	// Fetched is set where that is all of a side.
+	Fetched [2]bool
 }
+
+// AtHand reports whether a whole side can be read with no further round trip.
+func (v View) AtHand(side Side) bool { return !v.More[side] || v.Fetched[side] }
 
 // Deep reads on where a View ends, in the lists of its kind.
 type Deep interface {

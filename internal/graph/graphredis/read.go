@@ -34,7 +34,7 @@ func (g *Graph) view(h *head, kind follow.Kind) follow.View {
 	rest := &fetched{inRedis{g, kind}, h.both(kind)}
 	v := follow.View{Kind: kind, Rest: rest}
 	for i, s := range rest.sides {
-		v.Counts[i], v.More[i] = s.count, s.count > 0 || s.deep
+		v.Counts[i], v.More[i], v.Fetched[i] = s.count, s.count > 0 || s.deep, !s.deep
 	}
 	return v
 }
