@@ -115,7 +115,7 @@ func runLinkMix(s *session) {
 	}
 	printTable([]string{"", "operations/s"}, rows)
 	if !s.alone {
-		s.report.atLeast("LinkBench's mix, against the recipe", rates[0]/rates[1], 0.7)
+		s.report.atLeast("LinkBench's mix, against the recipe", rates[0]/rates[1], 1.3)
 		s.report.atLeast("  against MariaDB alone", rates[0]/rates[2], 3)
 	}
 }

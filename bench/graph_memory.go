@@ -61,15 +61,40 @@ func memoryOfFollows(s *session) {
 	printTitle("Memory of random follows among 63-bit ids, in bytes an edge, both directions with times")
 	var rows [][]string
 	// With 5,000 each, all users would make 25 million edges, so only 400 of them follow.
-	for _, shape := range []struct{ users, followers, each int }{{20_000, 20_000, 200}, {4000, 4000, 513}, {5001, 400, 5000}} {
+	for _, shape := range []struct {
+		users, followers, each int
+		target                 float64
+	}{{20_000, 20_000, 200, 24}, {4000, 4000, 513, 26}, {5001, 400, 5000, 26}} {
 		r := rand.New(rand.NewPCG(1, 0))
 		users := randomIDs(r, shape.users)
 		edges := randomFollows(r, users[:shape.followers], users, shape.each)
 		ours, theirs := s.weighFollows(edges)
 		rows = append(rows, []string{strconv.Itoa(shape.each), strconv.Itoa(len(edges)), figure(ours), figure(theirs)})
-		s.report.atMost(fmt.Sprintf("Redis memory an edge, %d follows a user", shape.each), ours, 32, " B")
+		s.report.atMost(fmt.Sprintf("Redis memory an edge, %d follows a user", shape.each), ours, shape.target, " B")
 	}
+	edges := sparseFollows()
+	ours, theirs := s.weighFollows(edges)
+	rows = append(rows, []string{"1 to 3", strconv.Itoa(len(edges)), figure(ours), figure(theirs)})
 	printTable([]string{"follows a user", "edges", "Redoubt", "the recipe"}, rows)
+	if !s.alone {
+		s.report.atMost("Redis memory of a sparse graph, against the recipe", ours/theirs, 0.4, "×")
+	}
+}
+
+// sparseFollows has users who follow one to three others, of whom a few are popular.
+func sparseFollows() (edges []edge) {
+	r := rand.New(rand.NewPCG(1, 0))
+	users := randomIDs(r, 200_000)
+	popularity := newZipf(len(users), 0.8)
+	for _, user := range users {
+		var followees []string
+		for wanted := 1 + r.IntN(3); len(followees) < wanted; {
+			if other := users[popularity.pick(r)]; other != user && !slices.Contains(followees, other) {
+				followees, edges = append(followees, other), append(edges, edge{user, other, randomPast(r)})
+			}
+		}
+	}
+	return edges
 }
 
 func memoryOfEdgeFile(s *session) {
@@ -100,6 +125,6 @@ func memoryOfEdgeFile(s *session) {
 	ours, theirs := s.weighFollows(edges)
 	printTable([]string{"edges", "Redoubt", "the recipe"}, [][]string{{strconv.Itoa(len(edges)), figure(ours), figure(theirs)}})
 	if !s.alone {
-		s.report.atMost("Redis memory of "+name+", against the recipe", ours/theirs, 0.5, "×")
+		s.report.atMost("Redis memory of "+name+", against the recipe", ours/theirs, 0.4, "×")
 	}
 }

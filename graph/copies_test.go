@@ -158,7 +158,7 @@ func TestALoadMissesNoWrite(t *testing.T) {
 	for name, meanwhile := range map[string]func(star string){
 		"nothing more":           func(string) {},
 		"the outbox emptied":     func(string) { must(writer.Verify(ctx)) },
-		"the placeholder lost":   func(star string) { s.do("del", s.keys(":" + star)[0]) },
+		"the placeholder lost":   func(star string) { s.do("del", s.head(star)) },
 		"a flush":                func(string) { s.do("flushall") },
 		"another's load":         func(star string) { must(writer.Counts(ctx, star)) },
 		"an import of many more": func(star string) { followAll(t, writer, append(numbers(0, 200), "bob"), []string{star}) },
@@ -185,15 +185,15 @@ func TestIdleUsersLeaveRedis(t *testing.T) {
 	s, _ := alone(t, sqlx.MySQL)
 	ctx, g := t.Context(), s.create(graph.Settings{IdleAfter: time.Hour})
 	followAll(t, g, longIDs(0, 200), []string{"busy", "idle"})
-	want(t, "users who were only written to", len(s.keys(":*")), 0)
+	want(t, "users who were only written to", len(s.keys("h*")), 0)
 	must(g.Common(ctx, "busy", "idle"))
-	want(t, "the idle one's keys", len(s.keys("*:idle")), 3)
+	want(t, "the idle one's keys", len(s.keys("?"+s.digest("idle")+"*")), 4)
 	for range 3 {
 		s.pass(30 * time.Minute)
 		must(g.Counts(ctx, "busy"))
 	}
 	s.open(withUpkeep)
-	redistest.Eventually(t, "the sweep", func() bool { return len(s.keys("*:idle")) == 0 })
+	redistest.Eventually(t, "the sweep", func() bool { return len(s.keys("?"+s.digest("idle")+"*")) == 0 })
 	wantUser(t, s.redisOnly(), "busy", 0, 200)
 	must(g.Follow(ctx, "ann", "idle"))
 	wantUser(t, g, "idle", 0, 201)

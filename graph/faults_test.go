@@ -179,7 +179,7 @@ func TestAFullOutboxRefusesWritesAndLosesNone(t *testing.T) {
 	s, _ := alone(t, "")
 	ctx, g, fans, star := t.Context(), s.create(twoShards), inShard(0, 12_000), inShard(1, 1)[0]
 	// Nothing can be delivered to a head that cannot be read.
-	head := strings.TrimSuffix(shardKeys(1), "*") + ":" + star
+	head := strings.TrimSuffix(shardKeys(1), "*") + "h" + s.digest(star)
 	s.do("set", head, "junk")
 	im := g.Import(graph.ImportOptions{})
 	for _, fan := range fans {

@@ -2,6 +2,8 @@ package graph_test
 
 import (
 	"context"
+	"crypto/sha1"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -18,6 +20,7 @@ import (
 
 	"github.com/redoubt/redoubt/graph"
 	"github.com/redoubt/redoubt/internal/base/sqlx"
+	"github.com/redoubt/redoubt/internal/graph/follow"
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
 	"github.com/redoubt/redoubt/internal/testkit/sqltest"
 )
@@ -190,7 +193,7 @@ func numbers(from, to int) (ids []string) {
 	return ids
 }
 
-// longIDs are those of which 90 fill a head, and 475 a piece.
+// longIDs are those of which 93 fill a head and a body, and 480 a piece.
 func longIDs(from, to int) (ids []string) {
 	for i := from; i < to; i++ {
 		ids = append(ids, fmt.Sprintf("u%063d", i))
@@ -241,6 +244,15 @@ func (s *site) do(command ...any) { must(s.client.Do(s.t.Context(), command...).
 func (s *site) keys(pattern string) []string {
 	return slices.Sorted(slices.Values(must(s.client.Keys(s.t.Context(), "rd:g:g:{*}"+pattern).Result())))
 }
+
+// digest returns what names a user's keys in the graph "g".
+func (s *site) digest(id string) string {
+	marker := must(s.client.Get(s.t.Context(), s.keys(".marker")[0]).Result())
+	sum := sha1.Sum([]byte("2 " + strings.Fields(marker)[1] + " " + string(must(follow.ParseUser(id)))))
+	return base64.RawURLEncoding.EncodeToString(sum[4:16])
+}
+
+func (s *site) head(id string) string { return s.keys("h" + s.digest(id))[0] }
 
 func impatient(o *graph.Options) { o.Patience = 100 * time.Millisecond }
 

@@ -40,7 +40,7 @@ func TestAListIsNotReadFromACopyThatIsOlderThanItsCount(t *testing.T) {
 	followAll(t, g, []string{"ann"}, numbers(4, 16))
 
 	// The count comes from SQL, since the copy is lost and there is no room for another. Then the old one is back.
-	s.do("del", s.keys(":ann")[0])
+	s.do("del", s.head("ann"))
 	s.do("config", "set", "maxmemory", 1)
 	held, release := proxy.Hold(having("\xff\xff\xff\xff"))
 	read := make(chan graph.Page)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/redoubt/redoubt/graph"
 	"github.com/redoubt/redoubt/internal/base/sqlx"
+	"github.com/redoubt/redoubt/internal/graph/follow"
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
 	"github.com/redoubt/redoubt/internal/testkit/sqltest"
 	"github.com/redoubt/redoubt/internal/testkit/testproc"
@@ -23,24 +24,39 @@ type harm struct {
 	unseen bool
 }
 
+// own returns the keys of the user "hub" whose names have a letter, and end like a pattern.
+func (s *site) own(letter, pattern string) []string {
+	return s.keys(letter + s.digest("hub") + pattern)
+}
+
+// firstCount returns where a head has the count of its first side.
+func (s *site) firstCount() int {
+	const header, copyHeader = 7 + len("\x8bhub") + 1, 36
+	if s.database != nil {
+		return header + copyHeader
+	}
+	return header
+}
+
 var harms = []harm{
-	{"a deleted head", func(s *site) { s.do("del", s.keys(":hub")[0]) }, true},
-	{"an overwritten head", func(s *site) { s.do("set", s.keys(":hub")[0], "junk") }, false},
+	{"a deleted head", func(s *site) { s.do("del", s.head("hub")) }, false},
+	{"an overwritten head", func(s *site) { s.do("set", s.head("hub"), "junk") }, false},
 	{"a head cut short", func(s *site) {
-		key := s.keys(":hub")[0]
-		s.do("set", key, must(s.client.GetRange(s.t.Context(), key, 0, -10).Result()))
+		s.do("set", s.head("hub"), must(s.client.GetRange(s.t.Context(), s.head("hub"), 0, -10).Result()))
 	}, false},
-	{"wrong counts", func(s *site) { s.do("setrange", s.keys(":hub")[0], 8, "\x00\x10\x00\x00\x00\x10\x00") }, true},
-	{"counts of zero", func(s *site) { s.do("setrange", s.keys(":hub")[0], 8, strings.Repeat("\x00", 7)) }, false},
-	{"a deleted directory", func(s *site) { s.do("del", s.keys(".d:hub")[0]) }, false},
-	{"a deleted piece", func(s *site) { s.do("del", s.keys(".1:hub")[0]) }, false},
+	{"a wrong count", func(s *site) { s.do("setrange", s.head("hub"), s.firstCount(), "\x00\x00\x10\x00") }, true},
+	{"a count of zero", func(s *site) { s.do("setrange", s.head("hub"), s.firstCount(), strings.Repeat("\x00", 4)) }, false},
+	{"a deleted body", func(s *site) { s.do("del", s.own("b", "")[0]) }, false},
+	{"an overwritten body", func(s *site) { s.do("setrange", s.own("b", "")[0], 0, strings.Repeat("\xfe", 300)) }, false},
+	{"a deleted directory", func(s *site) { s.do("del", s.own("d", "")[0]) }, false},
+	{"a deleted piece", func(s *site) { s.do("del", s.own("p", "*")[0]) }, false},
 	{"all pieces deleted", func(s *site) {
-		for _, key := range s.keys(".[0-9]*:hub") {
+		for _, key := range s.own("p", "*") {
 			s.do("del", key)
 		}
 	}, false},
-	{"an overwritten piece", func(s *site) { s.do("set", s.keys(".2:hub")[0], "junk") }, false},
-	{"a piece in another's place", func(s *site) { s.do("copy", s.keys(".2:hub")[0], s.keys(".1:hub")[0], "replace") }, false},
+	{"an overwritten piece", func(s *site) { s.do("set", s.own("p", "*")[1], "junk") }, false},
+	{"a piece in another's place", func(s *site) { s.do("copy", s.own("p", "*")[1], s.own("p", "*")[0], "replace") }, false},
 }
 
 func TestVerifyMendsKeys(t *testing.T) {
@@ -86,16 +102,33 @@ func TestVerifyMendsKeys(t *testing.T) {
 	}
 }
 
-func TestVerifyMendsAShortHead(t *testing.T) {
+func TestALostBucketIsAnErrorUntilVerifyMendsIt(t *testing.T) {
 	s, _ := alone(t, "")
-	g := s.create(graph.Settings{})
-	followAll(t, g, []string{"hub"}, numbers(0, 3))
-	followAll(t, g, numbers(0, 2), []string{"hub"})
-	for _, offset := range []int{0, 1, 2, 7} { // Each count, the length and a record.
-		s.do("setrange", s.keys(":hub")[0], offset, "\xf0")
-		wantError(t, errorOf(g.Counts(t.Context(), "hub")), graph.ErrDamaged)
-		want(t, "something was repaired", must(g.Verify(t.Context())).Repaired() > 0, true)
-		wantUser(t, g, "hub", 3, 2)
+	ctx, g, hub := t.Context(), s.create(twoShards), inShard(0, 1)[0]
+	others := inShard(1, 4)
+	followAll(t, g, []string{hub}, others[:3])
+	followAll(t, g, others[:2], []string{hub})
+	must(g.Block(ctx, hub, others[3]))
+	large := inShard(0, 2)[1]
+	followAll(t, g, []string{large}, inShard(1, 100)[4:])
+	s.pass(time.Second)
+	bucket := s.keys("u0")[0]
+	entry := func() int { return strings.Index(s.get("u0"), string(must(follow.ParseUser(hub)))+"\x01\x03") }
+	for name, harm := range map[string]func(){
+		"deleted":            func() { s.do("del", bucket) },
+		"overwritten":        func() { s.do("set", bucket, "junk") },
+		"with a long entry":  func() { s.do("setrange", bucket, entry()-1, "\xf0") },
+		"with a wrong count": func() { s.do("setrange", bucket, entry()+len(must(follow.ParseUser(hub)))+1, "\xf0") },
+	} {
+		t.Log(name)
+		harm()
+		wantError(t, errorOf(g.Counts(ctx, hub)), graph.ErrDamaged)
+		wantError(t, g.Export(ctx, &strings.Builder{}), graph.ErrDamaged)
+		want(t, "something was repaired", must(g.Verify(ctx)).Repaired() > 0, true)
+		wantUser(t, g, hub, 3, 2)
+		wantError(t, errorOf(g.Follow(ctx, hub, others[3])), graph.ErrBlocked)
+		wantSound(t, g, 5+96)
+		s.pass(time.Second)
 	}
 }
 

@@ -36,7 +36,8 @@ func MeasureGraph(ctx context.Context, client redis.UniversalClient, w GraphWork
 		t := trial{name: string(graph.Redis), items: len(sample.follows), model: graphOverhead}
 		t.load = func(ctx context.Context) error { return sample.load(ctx, sc) }
 		for user, sides := range sample.users {
-			t.model = t.model.plus(userKeys(headKey(sc.prefix, scratchName, float64(len(user.String()))), sides.following, sides.followers, false))
+			following, followers := listBytes(sides.following.count, sides.following.packed), listBytes(sides.followers.count, sides.followers.packed)
+			t.model = t.model.plus(userKeys(shardKey(sc.prefix, scratchName), float64(len(user)), following, followers, false))
 		}
 		return []trial{t}, nil
 	})
@@ -48,11 +49,8 @@ func MeasureGraph(ctx context.Context, client redis.UniversalClient, w GraphWork
 
 type pair struct{ follower, followee follow.User }
 
-// sides has the bytes of a user's records, and how many accounts they follow.
-type sides struct {
-	following, followers float64
-	followees            int
-}
+// sides has the ids in a user's two lists.
+type sides struct{ following, followers idProfile }
 
 type graphSample struct {
 	follows []pair
@@ -69,14 +67,12 @@ func (g *graphSample) user(u follow.User) *sides {
 
 // add passes over what a graph would not store.
 func (g *graphSample) add(p pair) {
-	if p.follower == p.followee || g.seen[p] || g.user(p.follower).followees == mostFollowing {
+	if p.follower == p.followee || g.seen[p] || g.user(p.follower).following.count == mostFollowing {
 		return
 	}
 	g.seen[p], g.follows = true, append(g.follows, p)
-	from, to := g.user(p.follower), g.user(p.followee)
-	from.followees++
-	from.following += float64(recordTime + len(p.followee))
-	to.followers += float64(recordTime + len(p.follower))
+	g.user(p.follower).following.add(p.followee)
+	g.user(p.followee).followers.add(p.follower)
 }
 
 func randomUUID(random *rand.Rand) string {
@@ -109,7 +105,7 @@ func (p *graphPlan) generate(sample *graphSample, items int) {
 	users := p.generateUsers(int(min(int64(max(items/each, each+1)), p.Users)))
 	others, random := slices.Clone(users), newRandom()
 	for _, follower := range users[:min(len(users), items/each)] {
-		for i := 0; sample.user(follower).followees < each; i++ {
+		for i := 0; int(sample.user(follower).following.count) < each; i++ {
 			j := i + random.IntN(len(others)-i)
 			others[i], others[j] = others[j], others[i]
 			sample.add(pair{follower, others[i]})
@@ -152,11 +148,11 @@ func (g *graphSample) load(ctx context.Context, sc *scratch) error {
 	if err != nil {
 		return err
 	}
-	at := sampleEpoch
+	random := newRandom()
 	for step := range slices.Chunk(g.follows, followsPerStep) {
 		im := created.Import(graph.ImportOptions{})
 		for _, p := range step {
-			at = at.Add(time.Second)
+			at := sampleEpoch.Add(-time.Duration(random.Int64N(int64(followSpan))))
 			_ = im.Add(graph.Change{Follower: p.follower.String(), Followee: p.followee.String(), At: at}) // Commit repeats its error.
 		}
 		if err := finishing(ctx, func(ctx context.Context) error { _, err := im.Commit(ctx); return err }); err != nil {

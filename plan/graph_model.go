@@ -2,6 +2,7 @@ package plan
 
 import (
 	"math"
+	"time"
 
 	"github.com/redoubt/redoubt/graph"
 	"github.com/redoubt/redoubt/internal/graph/follow"
@@ -9,46 +10,74 @@ import (
 
 // The keys of a graph, as docs/internals/graphs.md has them.
 
-// recordTime is what a record has beside the user.
-const recordTime = 4
+// followSpan is the time over which a list's follows are taken to have been made. A record
+// holds the gap since the one before.
+const followSpan = 3 * 365 * 24 * time.Hour
 
 // graphOverhead is a graph's record, marker and other keys of its own.
-var graphOverhead = footprint{700, 3}
+var graphOverhead = footprint{800, 4}
 
 // idProfile adds up the sizes of some ids.
-type idProfile struct{ count, packed, text float64 }
+type idProfile struct{ count, packed float64 }
 
-func (p *idProfile) add(u follow.User) {
-	p.count, p.packed, p.text = p.count+1, p.packed+float64(len(u)), p.text+float64(len(u.String()))
+func (p *idProfile) add(u follow.User) { p.count, p.packed = p.count+1, p.packed+float64(len(u)) }
+
+// shardKey is the length of what a shard's keys start with.
+func shardKey(prefix, name string) float64 { return float64(len(prefix + ":g:" + name + ":{tag}")) }
+
+// listBytes is a packed list of so many records, whose users have so many bytes in all.
+func listBytes(records, users float64) float64 {
+	const wholeTime, runBytes = 4, 250
+	if records == 0 {
+		return 0
+	}
+	// A gap takes one byte, and one more for each of these seconds that it reaches.
+	gap := 1.0
+	for _, seconds := range []float64{0x40, 0x4000, 0x700000} {
+		gap += math.Exp(-seconds * records / followSpan.Seconds())
+	}
+	bytes := records*gap + users
+	return bytes + min(math.Ceil(bytes/runBytes), records)*(1+wholeTime-gap)
 }
 
-func headKey(prefix, name string, id float64) float64 {
-	return float64(len(prefix+":g:"+name+":{tag}:")) + id
+// inBuckets is the share of the buckets that an entry of some bytes takes.
+func inBuckets(shard, entry float64) footprint {
+	const bucketBytes, bucketName, rounding = 800, 6, 1.1
+	return key(shard+bucketName, rounding*bucketBytes).times((1 + entry) / bucketBytes)
 }
 
-// userKeys is a user whose two sides have so many bytes of records.
-func userKeys(name, following, followers float64, isCopy bool) footprint {
+// userKeys is a user whose id and two sides have so many bytes.
+func userKeys(shard, id, following, followers float64, isCopy bool) footprint {
 	const (
-		shortHeader, mostUnderShort, header, copyHeader = 3, 230, 19, 55
+		mostInEntry, shortSection, header, section, copyHeader, leastForBody = 255, 3, 7, 9, 36, 1024
 		// A long side sheds spill bytes at a time, and ten of those fill a piece.
 		spill, piece, directoryMember = 3072, 10 * 3072, 18
 	)
-	head := float64(header)
-	if isCopy {
-		head = copyHeader
-	} else if following+followers <= mostUnderShort {
-		head = shortHeader
+	name, sections := shard+17, min(following, 1)+min(followers, 1)
+	if entry := id + sections*shortSection + following + followers; entry <= mostInEntry && !isCopy {
+		return inBuckets(shard, entry)
 	}
-	var pieces footprint
+	var keys footprint
+	var near float64
 	for _, side := range []float64{following, followers} {
 		spilled := max(math.Ceil(side/spill)-2, 0) * spill
-		head += side - spilled
-		pieces = pieces.plus(sliced(spilled, piece, func(bytes float64) footprint { return stringKey(name+2, bytes) }))
+		near += side - spilled
+		keys = keys.plus(sliced(spilled, piece, func(bytes float64) footprint { return stringKey(name+2, bytes) }))
 	}
-	if pieces.objects > 0 {
-		pieces = pieces.plus(sortedSet(name+2, pieces.objects, directoryMember, directoryMember+4))
+	if keys.objects > 0 {
+		keys = keys.plus(sortedSet(name, keys.objects, directoryMember, directoryMember+4))
 	}
-	return stringKey(name, head).plus(pieces)
+	head := header + id + sections*section + near
+	if near >= leastForBody {
+		// A body fills one of the allocator's sizes, but for about a record of each side.
+		_, exponent := math.Frexp(near)
+		body := near - math.Mod(near, math.Ldexp(1, exponent-3))
+		keys, head = keys.plus(key(name, body)), head-body+sections*id
+	}
+	if isCopy {
+		return keys.plus(stringKey(name, head+copyHeader))
+	}
+	return keys.plus(stringKey(name, head)).plus(inBuckets(shard, id))
 }
 
 // spread returns equally likely multiples of a mean. Lists' lengths are taken to fall
@@ -71,7 +100,7 @@ func (p *graphPlan) work(authority graph.Authority) *working {
 	if authority == graph.SQL {
 		users, mostFollowers, noun = math.Ceil(users*p.Active), hotFollowers, "active users"
 	}
-	record, name := recordTime+p.ids.packed/p.ids.count, headKey(p.hosting.Prefix, p.Name, p.ids.text/p.ids.count)
+	id, shard := p.ids.packed/p.ids.count, shardKey(p.hosting.Prefix, p.Name)
 	multiples := spread()
 	share := users / float64(len(multiples)*len(multiples))
 	var total footprint
@@ -79,11 +108,12 @@ func (p *graphPlan) work(authority graph.Authority) *working {
 	for _, out := range multiples {
 		for _, in := range multiples {
 			following, followers := out*p.Follows, min(in*p.Follows, mostFollowers)
-			total = total.plus(userKeys(name, following*record, followers*record, authority == graph.SQL).times(share))
+			keys := userKeys(shard, id, listBytes(following, following*id), listBytes(followers, followers*id), authority == graph.SQL)
+			total = total.plus(keys.times(share))
 			records += (following + followers) * share
 		}
 	}
-	own := userKeys(name, 0, 0, authority == graph.SQL).times(users)
+	own := userKeys(shard, id, 0, 0, authority == graph.SQL).times(users)
 	w := new(working)
 	w.add("ends of follows, with their times", math.Round(records), total.plus(own.times(-1)))
 	w.add(noun, users, own)

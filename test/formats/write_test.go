@@ -61,7 +61,7 @@ func writeRedis(t *testing.T, folder string) {
 	s.fillGraph("sharded", graph.Settings{Shards: 4}, 10, 10)
 	for pattern, least := range map[string]int{
 		"rd:ts:long:*:s:0:*": 1, "rd:ts:long:*:p:0:*": 1, "rd:ts:zset:*:slice:*": 1, "rd:ts:string:*:point:*": 1, "rd:ts:packed:*:groups": 1,
-		"rd:block:{set}:p:*": 2, "rd:g:pieces:*.[0-9]*:hub": 3, "rd:g:sharded:*.out:*": 1,
+		"rd:block:{set}:p:*": 2, "rd:g:pieces:*}p*": 3, "rd:g:sharded:*.out:*": 1,
 	} {
 		if found := len(must(s.Redis.Keys(t.Context(), pattern).Result())); found < least {
 			t.Fatalf("the data has %d keys like %s, and needs %d", found, pattern, least)

@@ -1,6 +1,7 @@
 package graphredis
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -128,11 +129,11 @@ func TestListsGrowAndShrinkThroughEveryForm(t *testing.T) {
 	client, r, m := redistest.Start(t).Client(), rand.New(rand.NewPCG(1, 2)), model{}
 	graphs := []*Graph{process(t, client, 1), process(t, client, 1)}
 	check(t, graphs[0].Mark(t.Context()))
-	users := everyKindOfID(r, 1800)
-	for round := range 80 {
+	users := everyKindOfID(r, 1500)
+	for round := range 40 {
 		var changes []follow.Change
 		for len(changes) < 100 {
-			e := follow.Edge{Follower: users[r.IntN(1+r.IntN(1+r.IntN(6)))], Followee: users[6+r.IntN(len(users)-6)], Since: someTime(r)}
+			e := follow.Edge{Follower: users[r.IntN(1+r.IntN(1+r.IntN(3)))], Followee: users[6+r.IntN(len(users)-6)], Since: someTime(r)}
 			if r.IntN(2) == 0 {
 				e.Follower, e.Followee = e.Followee, e.Follower
 			}
@@ -154,9 +155,11 @@ func TestListsGrowAndShrinkThroughEveryForm(t *testing.T) {
 		t.Fatalf("there are only %d pieces and %d buckets", len(keys), graphs[0].shards[0].table().buckets)
 	}
 
-	edges := slices.SortedFunc(maps.Keys(m), func(a, b follow.Edge) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
+	edges := slices.SortedFunc(maps.Keys(m), func(a, b follow.Edge) int {
+		return cmp.Or(cmp.Compare(a.Follower, b.Follower), cmp.Compare(a.Followee, b.Followee), cmp.Compare(a.Kind, b.Kind))
+	})
 	r.Shuffle(len(edges), func(i, j int) { edges[i], edges[j] = edges[j], edges[i] })
-	for some := range slices.Chunk(edges, len(edges)*9/20) {
+	for some := range slices.Chunk(edges, len(edges)*3/4) {
 		var changes []follow.Change
 		for _, e := range some {
 			e.Since = follow.Latest

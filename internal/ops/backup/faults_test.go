@@ -99,8 +99,9 @@ func TestDamageInRedisOrTheColdTierLeavesAPartialBackupOfTheRest(t *testing.T) {
 		"a rollup block":   unlink("rd:ts:aging:*:s:1:*"),
 		"a list's page":    unlink("rd:block:{one}:p:1"),
 		"a graph's marker": unlink("rd:g:one:*.marker"),
-		"a user's head":    unlink("rd:g:one:*}:" + longID(3)),
-		"a user's pieces":  unlink("rd:g:one:*.[0-9]*:hub"),
+		"a graph's bucket": unlink("rd:g:one:*}u1"),
+		"a user's head":    unlink("rd:g:one:*}h*"),
+		"a user's pieces":  unlink("rd:g:one:*}p*"),
 		"a cold file": func(s *site) {
 			s.check(s.Objects.List(s.Context(), "rd/series/aging/", func(name string, _ int64) error {
 				if strings.HasSuffix(name, ".cold") {

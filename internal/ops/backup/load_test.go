@@ -157,13 +157,13 @@ func TestPiecesThatSplitDuringABackupLoseNothing(t *testing.T) {
 	s := start(t)
 	g := must(s.graphs.Create(t.Context(), "star", graph.Settings{}))
 	s.importStar(g, "hub", 450)
-	pieces := func() int { return len(must(s.Redis.Keys(t.Context(), "rd:g:star:*.[0-9]*:hub").Result())) }
+	pieces := func() int { return len(must(s.Redis.Keys(t.Context(), "rd:g:star:*}p*").Result())) }
 	before, want := pieces(), must(s.readGraph("star"))
 	_, err := s.takeAround(func() {
 		for n := range 300 {
 			must(g.Apply(t.Context(), graph.Change{Follower: "hub", Followee: longID(1000 + n), At: epoch.Add(time.Duration(n%2*600-400) * time.Minute)}))
 		}
-	}, ".d:hub")
+	}, "rd:g:star:", "}d")
 	s.check(err)
 	equal(s, pieces() > before, true)
 	s.restore(backup.Request{Overwrite: true})

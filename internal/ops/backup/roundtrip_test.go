@@ -128,7 +128,7 @@ func TestRestoreSpreadsOverAClusterWithAnotherPrefixAndColdTier(t *testing.T) {
 	target := s.elsewhere(cluster.Client(), func(s *site) { s.Prefix = "moved" })
 	target.restore(backup.Request{})
 	equal(s, target.content(), want)
-	for _, pattern := range []string{"moved:ts:odd:*:p:*:*", "moved:g:whole:*}:*"} {
+	for _, pattern := range []string{"moved:ts:odd:*:p:*:*", "moved:g:whole:*}u*"} {
 		for _, primary := range cluster.Nodes {
 			if len(must(primary.Client().Keys(t.Context(), pattern).Result())) == 0 {
 				t.Errorf("a primary has none of %s", pattern)
