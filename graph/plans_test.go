@@ -44,7 +44,7 @@ func TestStaleStatisticsDoNotMakeSQLScan(t *testing.T) {
 				}
 				first := must(db.Create(ctx, "earlier", settings))
 				followAll(t, first, numbers(0, earlier), []string{"star"})
-				muteAll(first, numbers(0, earlier/3))
+				muteAll(first, numbers(10, earlier/3))
 				for _, table := range []string{"edges", "users", "updates", "receipts", "ties"} {
 					if dialect == sqlx.Postgres {
 						must(pool.Exec("ALTER TABLE rd_graph_" + table + " SET (autovacuum_enabled = false); ANALYZE rd_graph_" + table))
@@ -66,7 +66,7 @@ func TestStaleStatisticsDoNotMakeSQLScan(t *testing.T) {
 				}
 				const edges = 2000
 				within("an import", 30*edges, func() { followAll(t, g, numbers(0, edges), []string{"star"}) })
-				within("mutes", 30*500, func() { muteAll(g, numbers(0, 500)) })
+				within("mutes", 30*500, func() { muteAll(g, numbers(10, 510)) })
 				within("pages of mutes", 100, func() { must(g.Mutes(ctx, "3", graph.Query{Limit: 5})) })
 				within("follows", 40*50, func() {
 					for i := range 40 {
