@@ -132,6 +132,8 @@ func (s *session) insertPrepared(ctx context.Context, head string, r rows) error
 		return "?"
 	})
 	count := min(max(valuesPerStatement/len(varying), 1), r.count())
+	// A statement that may have to be undone alone first copies each page that it changes. An error undoes the whole transaction anyway.
+	head = strings.Replace(head, "INSERT INTO", "INSERT OR FAIL INTO", 1)
 	// With no WHERE, SQLite would take a clause's ON for that of a join.
 	prepared, err := s.on.PrepareContext(ctx, s.rewrite(head+" SELECT "+selected+" FROM (VALUES "+tuples(count, len(varying))+") WHERE 1"+r.clause))
 	if err != nil {

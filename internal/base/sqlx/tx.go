@@ -57,6 +57,29 @@ func (db *DB) Write(ctx context.Context, do func(*Tx) error) error {
 	})
 }
 
+// InBulk runs do, which is the whole of a transaction about many rows, with the settings that suit those.
+func (tx *Tx) InBulk(ctx context.Context, do func(*Tx) error) error {
+	switch tx.dialect {
+	case Postgres:
+		// A plan that was kept from when a load began, or made for a table that was small then, would scan the whole table.
+		const settings = "SELECT set_config('plan_cache_mode', 'force_custom_plan', true), set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)"
+		if _, err := tx.Exec(ctx, settings); err != nil {
+			return err
+		}
+	case SQLite:
+		// With the default cache, an index that is written out of order has a page written out for each row.
+		usual, err := Column[string](ctx, tx, "PRAGMA cache_size")
+		if err == nil {
+			_, err = tx.Exec(ctx, "PRAGMA cache_size = -32768")
+		}
+		if err != nil {
+			return err
+		}
+		defer tx.on.ExecContext(ctx, "PRAGMA cache_size = "+usual[0]) //nolint:errcheck // At worst, the connection keeps the larger cache.
+	}
+	return do(tx)
+}
+
 // Join wraps a transaction that the caller began on the same *sql.DB, and will
 // end. Nothing is retried. A DB that is not yet ready needs a second connection.
 func (db *DB) Join(ctx context.Context, tx *sql.Tx) (*Tx, error) {
@@ -81,7 +104,8 @@ func (db *DB) Yield(ctx context.Context, worked time.Duration) {
 
 // YieldSince is Yield for a job that has done other work since its last transaction ended.
 func (db *DB) YieldSince(ctx context.Context, worked time.Duration, ended time.Time) {
-	if left := worked/3 - time.Since(ended); left > 0 && db.KnownToBe(SQLite) {
+	const enough = 120 * time.Millisecond // They poll at least every 100.
+	if left := min(worked/3, enough) - time.Since(ended); left > 0 && db.KnownToBe(SQLite) {
 		wait.For(ctx, left)
 	}
 }

@@ -69,6 +69,8 @@ type transaction struct {
 	accounts map[follow.User]*account
 	sorted   []*account
 	edges    map[link]edgeState
+	// tiesChanged is set once a count has that is not of follows.
+	tiesChanged bool
 	Applied
 }
 
@@ -199,13 +201,11 @@ func (t *transaction) edit(e follow.Edit) {
 
 // step counts an edit at one of its ends.
 func (t *transaction) step(e follow.Edit, u follow.User, side follow.Side, other follow.User) {
-	a := t.accounts[u]
-	a.Version, a.changed = a.Version+1, true
+	a, by := t.accounts[u], -1
 	if e.Present {
-		a.Counts[e.Kind][side]++
-	} else {
-		a.Counts[e.Kind][side]--
+		by = 1
 	}
+	t.setCount(a, e.Kind, side, a.Counts[e.Kind][side]+by)
 	if t.large {
 		return
 	}

@@ -171,20 +171,8 @@ func (g *Graph) write(ctx context.Context, rows int, do func(*sqlx.Tx) error) er
 	const few = 8
 	return g.db.Write(ctx, func(tx *sqlx.Tx) error {
 		if rows > few {
-			if err := planAnew(ctx, tx); err != nil {
-				return err
-			}
+			return tx.InBulk(ctx, do)
 		}
 		return do(tx)
 	})
-}
-
-// planAnew is for a large transaction in PostgreSQL. A plan that was kept from when an
-// import began, or made for a table that was small then, would scan the whole table.
-func planAnew(ctx context.Context, tx *sqlx.Tx) error {
-	if tx.Dialect() != sqlx.Postgres {
-		return nil
-	}
-	_, err := tx.Exec(ctx, "SELECT set_config('plan_cache_mode', 'force_custom_plan', true), set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)")
-	return err
 }

@@ -44,11 +44,10 @@ func (r *Restore) Flush(ctx context.Context) error {
 	changes := r.changes
 	r.changes = r.changes[:0]
 	return r.step(ctx, func(tx *sqlx.Tx) error {
-		if err := planAnew(ctx, tx); err != nil {
+		return tx.InBulk(ctx, func(tx *sqlx.Tx) error {
+			_, err := (&transaction{Graph: r.Graph, tx: tx, restoring: true}).apply(ctx, changes, follow.Request{})
 			return err
-		}
-		_, err := (&transaction{Graph: r.Graph, tx: tx, restoring: true}).apply(ctx, changes, follow.Request{})
-		return err
+		})
 	})
 }
 

@@ -93,14 +93,20 @@ type account struct {
 	id   string
 	// rank is its place in the order of ids.
 	rank int
-	// stored is the version that the row had, or zero if it was made only to be locked.
+	// stored is the version that the row had, or zero if there was none before the lock.
 	stored  int64
 	changed bool
 }
 
+// setCount takes an account to its next version.
+func (t *transaction) setCount(a *account, kind follow.Kind, side follow.Side, n int) {
+	a.Counts[kind][side], a.Version, a.changed = n, a.Version+1, true
+	t.tiesChanged = t.tiesChanged || kind != follow.KindFollow
+}
+
 var errErasedMeanwhile = fault.TryAgainf("a user was removed after this transaction began; roll it back, and try again")
 
-// lock takes users' rows in the order of their ids, making those that are missing.
+// lock reads users' rows, which nobody else can then change or make.
 func (t *transaction) lock(ctx context.Context, users []follow.User) error {
 	t.accounts = make(map[follow.User]*account, len(users)/2)
 	for _, u := range users {
@@ -110,18 +116,11 @@ func (t *transaction) lock(ctx context.Context, users []follow.User) error {
 		}
 	}
 	slices.SortFunc(t.sorted, func(a, b *account) int { return cmp.Compare(a.id, b.id) })
-	ids, rows := make([]any, len(t.sorted)), make([]any, 0, 5*len(t.sorted))
-	graph, zero := any(t.id), any(int64(0))
+	ids := make([]any, len(t.sorted))
 	for i, a := range t.sorted {
 		a.rank, ids[i] = i, a.id
-		rows = append(rows, graph, ids[i], zero, zero, zero)
 	}
-	clause := map[sqlx.Dialect]string{
-		sqlx.SQLite:   " ON CONFLICT DO NOTHING",
-		sqlx.MySQL:    " ON DUPLICATE KEY UPDATE graph = graph",
-		sqlx.Postgres: " ON CONFLICT (graph, id) DO UPDATE SET version = 0 WHERE false", // It locks the row, and writes nothing.
-	}[t.tx.Dialect()]
-	if err := t.tx.Upsert(ctx, "INSERT INTO {users} (graph, id, version, following, followers)", 5, rows, clause); err != nil {
+	if err := t.takeLocks(ctx, ids); err != nil {
 		return err
 	}
 
@@ -137,27 +136,46 @@ func (t *transaction) lock(ctx context.Context, users []follow.User) error {
 		return err
 	case found > len(ids):
 		return errErasedMeanwhile // PostgreSQL shows the caller's snapshot both the old row and the new.
-	case found < len(ids) || !erased.Valid && !t.restoring:
-		return follow.ErrGone
+	case t.restoring:
+		return nil
 	}
-	return t.startVersions(ctx, erased.Int64)
+	return t.startVersions(ctx, erased)
+}
+
+// takeLocks locks the rows of some ids in that order, making those that are missing.
+func (t *transaction) takeLocks(ctx context.Context, ids []any) error {
+	clause := " ON DUPLICATE KEY UPDATE graph = graph"
+	switch t.tx.Dialect() {
+	case sqlx.SQLite:
+		_, err := t.tx.Exec(ctx, "DELETE FROM {users} WHERE 0") // Any write takes the database's one lock.
+		return err
+	case sqlx.Postgres:
+		clause = " ON CONFLICT (graph, id) DO UPDATE SET version = 0 WHERE false" // It locks the row, and writes nothing.
+	}
+	rows := make([]any, 0, 5*len(ids))
+	graph, zero := any(t.id), any(int64(0))
+	for _, id := range ids {
+		rows = append(rows, graph, id, zero, zero, zero)
+	}
+	return t.tx.Upsert(ctx, "INSERT INTO {users} (graph, id, version, following, followers)", 5, rows, clause)
 }
 
 // startVersions gives the new rows a version that their ids have not had, should those have been erased.
-func (t *transaction) startVersions(ctx context.Context, erased int64) error {
+// erased is the graph's, if that came with a row. It fails with follow.ErrGone if the graph has been dropped.
+func (t *transaction) startVersions(ctx context.Context, erased sql.NullInt64) error {
 	isNew := func(a *account) bool { return a.stored == 0 }
 	// The caller's snapshot may be older than an erasure. Under a lock, MySQL reads past it and PostgreSQL fails.
 	locking := map[sqlx.Dialect]string{sqlx.MySQL: " LOCK IN SHARE MODE", sqlx.Postgres: " FOR SHARE"}[t.tx.Dialect()]
-	if t.joined && locking != "" && slices.ContainsFunc(t.sorted, isNew) {
+	if !erased.Valid || t.joined && slices.ContainsFunc(t.sorted, isNew) {
 		newest, err := sqlx.Column[int64](ctx, t.tx, "SELECT erased_version FROM {graphs} WHERE id = ? AND live_name IS NOT NULL"+locking, t.id)
 		if len(newest) == 0 {
 			return cmp.Or(err, follow.ErrGone)
 		}
-		erased = newest[0]
+		erased.Int64 = newest[0]
 	}
 	for _, a := range t.sorted {
 		if isNew(a) {
-			a.Version = erased
+			a.Version = erased.Int64
 		}
 	}
 	return nil
@@ -165,13 +183,17 @@ func (t *transaction) startVersions(ctx context.Context, erased int64) error {
 
 // saveUsers writes the accounts that changed, and takes back the rows that were made only to be locked.
 func (t *transaction) saveUsers(ctx context.Context) error {
-	columns := append([]string{"graph", "id", "version"}, countColumns...)
+	counted := countColumns[:2]
+	if t.tiesChanged {
+		counted = countColumns
+	}
+	columns := append([]string{"graph", "id", "version"}, counted...)
 	var changed, unused []any
 	graph := any(t.id)
 	for _, a := range t.sorted {
 		if a.changed {
 			changed = append(changed, graph, a.id, a.Version)
-			for i := range countColumns {
+			for i := range counted {
 				changed = append(changed, int64(a.Counts[i/2][i%2]))
 			}
 		} else if a.stored == 0 {

@@ -134,7 +134,8 @@ func (v *verification) recount(ctx context.Context, u follow.User) error {
 			if err != nil {
 				return err
 			} else if counts[0] != a.Counts[kind][side] {
-				a.Counts[kind][side], a.Version, a.changed, wrong = counts[0], a.Version+1, true, wrong+1
+				t.setCount(a, kind, side, counts[0])
+				wrong++
 			}
 		}
 		return nil
