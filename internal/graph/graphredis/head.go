@@ -199,8 +199,10 @@ func (h *head) partial() bool {
 // older returns up to so many of the records that are older than one, and whether those
 // are well formed. If they are all that the side has, their number must be its count.
 func (s side) older(before follow.Record, wanted int) (records follow.List, n int, valid bool) {
-	bytes := len(s.front) + len(s.part)
-	buf := make([]byte, 0, min(bytes+bytes/2, min(wanted, bytes)*12+recordMost))
+	buf := make([]byte, 0, 2048) // This stays on the stack, and is enough for a page.
+	if bytes := len(s.front) + len(s.part); wanted > 200 && bytes > 1024 {
+		buf = make([]byte, 0, bytes+bytes/2)
+	}
 	buf, n, valid = s.front.unpack(buf, before, wanted)
 	buf, more, partValid := s.part.unpack(buf, before, wanted-n)
 	n += more

@@ -35,7 +35,7 @@ elseif action == 'claim' then
     return again()
   end
   local placeholder = {flags = IS_COPY, epoch = epoch, claim = ARGV[7], version = 0, wanted = 0, used = now, followers = 0}
-  call('SET', head_key, head_text({id = u.id, next_piece = 1, copy = placeholder}))
+  call('SET', head_key, head_text({id = u.id, last = 0, next_piece = 1, copy = placeholder}))
   return {'ok', marker, ARGV[7]}
 elseif action == 'fill' and current and not copy.loaded and copy.claim == ARGV[7] then
   for i = 10, #ARGV, 2 do

@@ -2,11 +2,12 @@
 -- draft.go does the same in Go.
 
 local ENTRY_MOST, BODY_LEAST, MOST_ROOM, STRING_OVERHEAD = 255, 1024, 96, 6
+local frexp = math.frexp
 
 ---@return integer bytes the most that a string can have in the allocator's size at or below its own
 ---@return integer step from that size to the next
 local function size_class(bytes)
-  local step = 2 ^ (select(2, math.frexp(bytes + STRING_OVERHEAD)) - 3)
+  local step = (bytes + STRING_OVERHEAD) / frexp(bytes + STRING_OVERHEAD) / 8
   return bytes - (bytes + STRING_OVERHEAD) % step, step
 end
 
@@ -14,16 +15,20 @@ end
 -- sizes, and the fronts take the rest. Until they could fill the next, only the head is written.
 local function arrange(u)
   local total, body, sides, edited = 0, 0, 0, false
-  for number = 1, SIDES do
+  for number = 1, u.last do
     local side = u[number]
     if side then
-      rebalance(side)
       local bytes = near_bytes(side)
+      if bytes > NEAR_MOST or side.deep then
+        rebalance(side)
+        bytes = near_bytes(side)
+      end
       total, body, sides = total + bytes, body + bytes - #side.text, sides + 1
       edited = edited or side.part and side.part.changed
     end
   end
-  if total <= ENTRY_MOST and not epoch then
+  u.small = total <= ENTRY_MOST and not epoch or nil
+  if u.small or u.head == '' and not epoch then
     bucket_of(u) -- It may be lost, and that must show before anything is written.
   end
   -- A cut may add a few bytes to a side.
@@ -37,7 +42,7 @@ local function arrange(u)
     return
   end
   local parts = ''
-  for number = 1, SIDES do
+  for number = 1, u.last do
     local side = u[number]
     if side and refit and gather(side) ~= '' then
       side.text, side.part.text = cut(side.text, math.ceil(#side.text * (total - wanted) / total) + 4)
@@ -69,7 +74,7 @@ local function head_text(u)
   if copy then
     head = head .. pack(COPY_HEADER, copy.epoch, copy.claim, copy.version, copy.wanted, copy.used, copy.followers)
   end
-  for number = 1, SIDES do
+  for number = 1, u.last do
     local side = u[number]
     local bytes = side and near_bytes(side) or 0
     if bytes > 0 or side and side.deep then
@@ -81,22 +86,21 @@ end
 
 local function encode(u)
   local deep, entry_bytes = false, #u.id
-  for number = 1, SIDES do
+  for number = 1, u.last do
     local side = u[number]
     if side then
       if side.pieces then
         store_pieces(side)
       end
-      local bytes = near_bytes(side)
-      deep, entry_bytes = deep or side.deep, entry_bytes + (bytes > 0 and 3 + bytes or 0)
+      deep, entry_bytes = deep or side.deep, entry_bytes + (side.text ~= '' and 3 + #side.text or 0)
     end
   end
-  if epoch or deep or entry_bytes > ENTRY_MOST then
+  if not u.small or deep or entry_bytes > ENTRY_MOST then
     u.new_head = head_text(u)
     return u.head == '' and not epoch and set_entry(u, u.id)
   end
   local entry = ''
-  for number = 1, SIDES do
+  for number = 1, u.last do
     local side = u[number]
     if side and side.text ~= '' then
       entry = entry .. pack('BBB', number, side.count, #side.text) .. side.text
@@ -130,8 +134,10 @@ local function store()
     if u.changed then
       encode(u)
     end
-    write(KEYS[u.keys], u.new_head)
-    write(KEYS[u.keys + 1], u.new_body)
+    if u.new_head or u.new_body then
+      write(KEYS[u.keys], u.new_head)
+      write(KEYS[u.keys + 1], u.new_body)
+    end
   end
   local resized = false
   for key, bucket in pairs(buckets) do

@@ -12,7 +12,7 @@
 
 local IS_COPY, IS_LOADED, IS_DEEP = 1, 2, 128
 local HEADER, COPY_HEADER, SECTION, SHORT_SECTION = '>BBI4Bc0', '>c8c8I6I6I4I4', '>BI4I2I2c0', 'BBBc0'
-local SIDES, OLDEST, NEWEST = 9, '\0\0\0\0\0', '\255\255\255\255\255'
+local OLDEST, NEWEST = '\0\0\0\0\0', '\255\255\255\255\255'
 
 local users, buckets, needed, unconverted = {}, {}, {}, {}
 local stale, keys_each = false, 3
@@ -39,8 +39,9 @@ local ids_at = 1
 while ids_at <= #ARGV[2] do
   local index, id = #users + 1, nil
   id, ids_at = unpack_from('Bc0', ARGV[2], ids_at)
-  -- Elements 1 to 9 are the Sides that the user has.
-  users[index] = {id = id, index = index, keys = 2 + (index - 1) * keys_each, head = false, body = false, next_piece = false, body_bytes = 0, changed = false}
+  -- Elements 1 to last are the user's Sides. A table that has room from the start costs half as much.
+  users[index] = {false, false, id = id, index = index, keys = 2 + (index - 1) * keys_each, last = 0,
+    head = false, next_piece = false, changed = false, new_head = false}
 end
 local labels, first_piece_key = ARGV[3], 2 + #users * keys_each
 local own_keys = first_piece_key - 1 + #labels / 6
@@ -51,8 +52,7 @@ local own_keys = first_piece_key - 1 + #labels / 6
 
 ---@class Side: List its text is the front, which is in the head or the entry
 ---@field deep boolean whether it goes on in pieces
----@field from integer how many bytes of the body come before its part
----@field size integer how many its part has there
+---@field size integer how many bytes its part of the body has
 ---@field part List? that part, once it has been read
 
 local function damaged(u)
@@ -81,8 +81,7 @@ local function entry_of(u)
 end
 
 local function body_of(u)
-  u.body = u.body or call('GET', KEYS[u.keys + 1]) or ''
-  return u.body
+  return call('GET', KEYS[u.keys + 1]) or ''
 end
 
 -- Sets a user's head and, if that is '', the entry, as they are stored.
@@ -99,8 +98,8 @@ end
 
 ---@return Side
 local function new_side(u, number, count, text, deep, size)
-  local side = {user = u, number = number, count = count, text = text, deep = deep, from = u.body_bytes, size = size, changed = false}
-  u[number], u.body_bytes = side, u.body_bytes + size
+  local side = {user = u, number = number, count = count, text = text, deep = deep, size = size, part = false, changed = false}
+  u[number], u.last = side, number > u.last and number or u.last
   return side
 end
 
@@ -152,11 +151,13 @@ end
 ---@return List part what the body has of it
 local function part_of(side)
   if not side.part then
-    local u = side.user
-    if side.size > 0 and #body_of(u) ~= u.body_bytes then
-      damaged(u)
+    -- Lua hashes every byte of a string that it is given, so the other parts are not read.
+    local u, from = side.user, 0
+    for number = 1, side.number - 1 do
+      from = from + (u[number] and u[number].size or 0)
     end
-    side.part = {text = side.size > 0 and sub(u.body, side.from + 1, side.from + side.size) or '', changed = false}
+    local text = side.size > 0 and call('GETRANGE', KEYS[u.keys + 1], from, from + side.size - 1) or ''
+    side.part = #text == side.size and {text = text, changed = false} or damaged(u)
   end
   return side.part
 end

@@ -47,7 +47,7 @@ end
 ---@return string result
 local function add(u, other, kind, time)
   local side = side_of(u, 2 * kind + 1)
-  if kind <= REQUEST and (find_user(u[2 * BLOCK + 1], other.id) or has_taken(u, other, BLOCK)) then
+  if kind <= REQUEST and u.last > 2 * BLOCK and (find_user(u[2 * BLOCK + 1], other.id) or has_taken(u, other, BLOCK)) then
     return 'b'
   elseif kind == REQUEST and find_user(u[2 * FOLLOW + 1], other.id) then
     return '0'
