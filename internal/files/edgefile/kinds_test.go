@@ -61,6 +61,7 @@ func TestASignOfAnotherKindStopsTheImport(t *testing.T) {
 		{"", "follower,followee,status\n1,2,0\n3,4,1\n", Options{}, "holds codes"},
 		{"", "follower,followee,status\n1,2,blocked\n", Options{}, "which of the two"},
 		{"", "follower,followee,blocked\n1,2,true\n", Options{}, "which of the two"},
+		{"", "follower,followee,status\n1,2,PENDING_APPROVAL\n", Options{}, "may mean"},
 		{"", "1,2,follow\n", Options{Kind: "block"}, "does not fit"},
 		{"", "1,2\n", Options{Kind: "friend"}, "is unknown"},
 		{"", "follower,followee,kind\n1,2,private\n", Options{}, "names both"},

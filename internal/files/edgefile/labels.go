@@ -19,7 +19,7 @@ type label struct {
 type reading int
 
 const (
-	// words are those of an action. Any other word means nothing.
+	// words are those of an action. Another word is passed over, unless it hints at a kind.
 	words reading = iota
 	// The rest are set or not, by a yes, a no or a time.
 	pendingIfSet
@@ -143,6 +143,8 @@ func (p *plan) takeWord(column int, cell string, row *Row) error {
 		row.Verb = follow.Unfollow
 	}
 	switch {
+	case !known && hintsAtOtherKind(cell):
+		return fmt.Errorf("%.40q in column %s may mean that the row is no follow; write request, block or mute, or pass --action-column none", cell, p.Label(column))
 	case !known, m.kind == row.Kind:
 	case m.kind > follow.KindRequest && stateName.has(p.Name(column)):
 		return p.errWhoseAct(column, cell)
@@ -154,6 +156,12 @@ func (p *plan) takeWord(column int, cell string, row *Row) error {
 		row.Kind = follow.KindFollow // A table of requests may keep those that were granted.
 	}
 	return nil
+}
+
+// hintsAtOtherKind holds for a word of some program's own, such as PENDING_APPROVAL.
+func hintsAtOtherKind(cell string) bool {
+	cell = strings.ToLower(cell)
+	return slices.ContainsFunc([]string{"pending", "request", "waiting", "block", "mute"}, func(word string) bool { return strings.Contains(cell, word) })
 }
 
 // errWhoseAct is for a follow that is marked as blocked. Programs differ in who did that.

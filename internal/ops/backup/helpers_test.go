@@ -324,8 +324,8 @@ func (s *site) readList(name string) ([]string, error) {
 
 func (s *site) readGraph(name string) (lines []string, _ error) {
 	g := s.graphs.Graph(name)
-	err := g.Edges(s.Context(), func(follower string, followee graph.Link) error {
-		lines = append(lines, fmt.Sprint(follower, " ", followee))
+	err := g.AllEdges(s.Context(), func(e graph.Edge) error {
+		lines = append(lines, fmt.Sprint(e))
 		return nil
 	})
 	if err != nil {
