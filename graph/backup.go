@@ -10,7 +10,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/redoubt/redoubt/internal/base/disksort"
 	"github.com/redoubt/redoubt/internal/base/dump"
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/registry"
@@ -175,19 +174,7 @@ func (r *restoring) begin(ctx context.Context) error {
 
 // fill imports the edges, which rebuilds followers and counts from them.
 func (r *restoring) fill(ctx context.Context, records dump.Records) (counts dump.Counts, err error) {
-	saved := rows{sorter: disksort.New(r.db.tempDir)}
-	defer saved.sorter.Close()
-	var kinds [follow.Kinds]int
-	for e, err := range savedEdges(r.name, records) {
-		if err == nil {
-			err = saved.add(adds, e)
-		}
-		if err != nil {
-			return counts, err
-		}
-		kinds[e.Kind]++
-	}
-	err = r.Import(ctx, saved.edges(kinds), func(e follow.Edge, result follow.Result) {
+	err = r.Import(ctx, savedEdges(r.name, records), func(e follow.Edge, result follow.Result) {
 		if result.Altered() {
 			countEdges(&counts, e.Kind, 1)
 		}

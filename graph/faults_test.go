@@ -3,6 +3,7 @@ package graph_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -181,18 +182,27 @@ func TestAFullOutboxRefusesWritesAndLosesNone(t *testing.T) {
 	// Nothing can be delivered to a head that cannot be read.
 	head := strings.TrimSuffix(shardKeys(1), "*") + "h" + s.digest(star)
 	s.do("set", head, "junk")
-	im := g.Import(graph.ImportOptions{})
-	for _, fan := range fans {
-		wantError(t, im.Add(graph.Change{Follower: fan, Followee: star}), nil)
+	var followed int
+	var err error
+	for some := range slices.Chunk(fans, graph.MaxBatch) {
+		var changes []graph.Change
+		for _, fan := range some {
+			changes = append(changes, graph.Change{Follower: fan, Followee: star})
+		}
+		var results []graph.Result
+		results, err = g.ApplyEach(ctx, changes...)
+		followed += len(slices.DeleteFunc(results, func(r graph.Result) bool { return !r.Changed }))
+		if err != nil {
+			break
+		}
 	}
-	report, err := im.Commit(ctx)
 	wantError(t, err, graph.ErrDamaged)
-	if pending := must(g.Info(ctx)).Pending; pending != int64(report.Followed) || pending > 5200 {
-		t.Fatalf("%d halves wait, of %d follows", pending, report.Followed)
+	if pending := must(g.Info(ctx)).Pending; pending != int64(followed) || pending > 5200 {
+		t.Fatalf("%d halves wait, of %d follows", pending, followed)
 	}
 	s.do("del", head)
 	must(g.Follow(ctx, fans[len(fans)-1], star))
-	wantUser(t, g, star, 0, report.Followed+1)
+	wantUser(t, g, star, 0, followed+1)
 
 	followAll(t, g, fans, []string{star})
 	s.pass(time.Minute)

@@ -63,7 +63,7 @@ type ImportReport struct {
 	OthersEnded int           `json:"others_ended,omitempty" doc:"Those that were ended"`
 	Blocked     int           `json:"blocked,omitempty" doc:"The follows and requests left out because one of the two users blocks the other"`
 	Refused     int           `json:"refused" doc:"The edges past the graph's max_following"`
-	AtLimit     []string      `json:"at_limit,omitempty" doc:"The first 100 users who had any"`
+	AtLimit     []string      `json:"at_limit,omitempty" doc:"Up to 100 users who had any"`
 }
 
 // InputReport is what became of one file, one pattern of keys or one query.
@@ -142,7 +142,7 @@ func (im *Import) add(what effect, e follow.Edge) error {
 		return err
 	}
 	// Storing the rows sorts them again by followee, and holds a batch of them.
-	return im.options.Reserve(4 * int64(im.rows.sorter.Bytes()))
+	return im.options.Reserve(5 * int64(im.rows.sorter.Bytes()))
 }
 
 // FileOptions overrule what [Import.ReadFile] would work out from a file. A column is

@@ -155,6 +155,7 @@ func (im *Import) count(c follow.Change, result follow.Result) {
 		r.Refused++
 		if len(r.AtLimit) < table.MaxRemarks && !slices.Contains(r.AtLimit, c.Follower.String()) {
 			r.AtLimit = append(r.AtLimit, c.Follower.String())
+			slices.Sort(r.AtLimit)
 		}
 	case !result.Altered():
 	case c.Verb == follow.Add && c.Kind == follow.KindFollow:

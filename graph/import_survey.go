@@ -116,49 +116,66 @@ func (r *rows) endings(s survey) iter.Seq2[follow.Change, error] {
 // that a store which takes them as they come refuses the newest.
 func oldestFirstPast(limit int, edges iter.Seq2[follow.Edge, error], tempDir string) iter.Seq2[follow.Edge, error] {
 	return func(yield func(follow.Edge, error) bool) {
-		var group []follow.Edge
-		byTime := disksort.New(tempDir)
-		defer byTime.Close()
-		flush := func() bool {
-			if len(group) <= limit {
-				for _, e := range group {
-					if !yield(e, nil) {
-						return false
-					}
-				}
-				return true
-			}
-			defer byTime.Close()
-			for record, err := range byTime.All() {
-				if err != nil {
-					yield(follow.Edge{}, err)
-					return false
-				} else if !yield(follow.EdgeOf(group[0].Kind, group[0].Follower, follow.Following, follow.Record(record)), nil) {
-					return false
-				}
-			}
-			return true
-		}
+		g := edgeGroup{limit: limit, byTime: disksort.New(tempDir)}
+		defer g.byTime.Close()
 		for e, err := range edges {
-			if err == nil && len(group) > 0 && (e.Follower != group[0].Follower || e.Kind != group[0].Kind) {
-				if !flush() {
-					return
-				}
-				group = group[:0]
-			}
-			overflow := []follow.Edge{e}
-			if len(group) <= limit {
-				group = append(group, e)
-				overflow = group
-			}
-			for i := 0; len(group) > limit && i < len(overflow) && err == nil; i++ {
-				err = byTime.Add([]byte(follow.NewRecord(overflow[i].Since, overflow[i].Followee)))
+			ended := err == nil && g.count > 0 && (e.Follower != g.first[0].Follower || e.Kind != g.first[0].Kind)
+			if ended && !g.drain(yield) {
+				return
+			} else if err == nil {
+				err = g.add(e)
 			}
 			if err != nil {
 				yield(follow.Edge{}, err)
 				return
 			}
 		}
-		flush()
+		g.drain(yield)
 	}
+}
+
+// edgeGroup is one follower's edges of one kind. Past the limit, all of them are in byTime.
+type edgeGroup struct {
+	limit, count int
+	first        []follow.Edge
+	byTime       *disksort.Sorter
+}
+
+func (g *edgeGroup) add(e follow.Edge) error {
+	g.count++
+	if g.count <= g.limit {
+		g.first = append(g.first, e)
+		return nil
+	}
+	sort := func(e follow.Edge) error { return g.byTime.Add([]byte(follow.NewRecord(e.Since, e.Followee))) }
+	for i := 0; g.count == g.limit+1 && i < g.limit; i++ {
+		if err := sort(g.first[i]); err != nil {
+			return err
+		}
+	}
+	return sort(e)
+}
+
+// drain empties the group, and reports whether more is wanted.
+func (g *edgeGroup) drain(yield func(follow.Edge, error) bool) bool {
+	first, within := g.first, g.count <= g.limit
+	g.first, g.count = g.first[:0], 0
+	if within {
+		for _, e := range first {
+			if !yield(e, nil) {
+				return false
+			}
+		}
+		return true
+	}
+	defer g.byTime.Close()
+	for record, err := range g.byTime.All() {
+		if err != nil {
+			yield(follow.Edge{}, err)
+			return false
+		} else if !yield(follow.EdgeOf(first[0].Kind, first[0].Follower, follow.Following, follow.Record(record)), nil) {
+			return false
+		}
+	}
+	return true
 }

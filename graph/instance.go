@@ -64,7 +64,7 @@ type instance struct {
 func (db *DB) newInstance(name string, r record) *instance {
 	config := graphredis.Config{
 		Peer: db.peer, Client: db.peer.Client, Name: name, Identity: r.Identity,
-		Tags: r.Tags, MaxFollowing: r.MaxFollowing, HotFollowers: r.HotFollowers,
+		Tags: r.Tags, MaxFollowing: r.MaxFollowing, HotFollowers: r.HotFollowers, TempDir: db.tempDir,
 	}
 	in := &instance{record: r, db: db, name: name, redis: graphredis.New(config)}
 	in.store = in.redis

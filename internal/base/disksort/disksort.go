@@ -7,7 +7,6 @@ package disksort
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"encoding/binary"
 	"fmt"
@@ -58,6 +57,7 @@ func (s *Sorter) Add(record []byte) error {
 	if len(record) > MaxRecord {
 		return fmt.Errorf("a record of %d bytes is too long to sort", len(record))
 	}
+	s.index, s.records = withRoom(s.index, 1, s.runBytes/entryBytes), withRoom(s.records, 1+len(record), s.runBytes)
 	s.index, s.sorted = append(s.index, entry{at: len(s.records)}), false
 	s.records = append(append(s.records, byte(len(record))), record...)
 	if len(s.records)+entryBytes*len(s.index) < s.runBytes {
@@ -66,8 +66,21 @@ func (s *Sorter) Add(record []byte) error {
 	return s.explain(s.spill())
 }
 
-// Bytes returns the memory that it holds.
-func (s *Sorter) Bytes() int { return cap(s.records) + entryBytes*cap(s.index) }
+// withRoom doubles a slice that is full, up to a size. append would copy a large one far more often.
+func withRoom[T any](items []T, more, most int) []T {
+	if len(items)+more <= cap(items) {
+		return items
+	}
+	return append(make([]T, 0, min(2*len(items), most)+more), items...)
+}
+
+// Bytes returns the memory that its records fill, which is at most about RunBytes.
+func (s *Sorter) Bytes() int {
+	if s.file != nil {
+		return s.runBytes
+	}
+	return len(s.records) + entryBytes*len(s.index)
+}
 
 // record returns the one at an offset, with its length in front.
 func (s *Sorter) record(e entry) []byte { return s.records[e.at : e.at+1+int(s.records[e.at])] }
@@ -82,17 +95,16 @@ func (s *Sorter) sort() {
 // sortFrom sorts records that agree up to a depth. It compares eight bytes at a time, from
 // the index, since fetching the records for each comparison would mostly miss the cache.
 func (s *Sorter) sortFrom(index []entry, depth int) {
-	const few = 8
 	longest := 0
 	for i, e := range index {
 		record := s.record(e)[1:]
 		index[i].key, longest = keyOf(record[min(depth, len(record)):]), max(longest, len(record))
 	}
-	if len(index) <= few || longest <= depth {
-		slices.SortFunc(index, func(a, b entry) int { return bytes.Compare(s.record(a)[1:], s.record(b)[1:]) })
+	if longest <= depth { // They differ only in how many zeros they end with.
+		slices.SortFunc(index, func(a, b entry) int { return len(s.record(a)) - len(s.record(b)) })
 		return
 	}
-	slices.SortFunc(index, func(a, b entry) int { return cmp.Compare(a.key, b.key) })
+	sortByKey(index)
 	for start, end := 0, 0; start < len(index); start = end {
 		for end < len(index) && index[end].key == index[start].key {
 			end++

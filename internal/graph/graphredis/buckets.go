@@ -36,6 +36,8 @@ const (
 	migrating = 1 << iota
 	// hasPrivate is set on every shard before any account becomes private.
 	hasPrivate
+	// loading is set while a load is open.
+	loading
 )
 
 // table is what a marker says of its shard, where Redis is the authority.
@@ -101,27 +103,34 @@ func (s *shard) heed(marker string) (table, error) {
 // grow splits buckets if they have become large, some at a time. Until it succeeds they
 // are only slower, so it reports no error.
 func (s *shard) grow(ctx context.Context) {
-	const mostAtOnce = 64
 	from, goal := s.table().buckets, s.wantedBuckets.Load()
-	if goal <= from+min(from/16, mostAtOnce/4) || !s.growing.TryLock() {
+	if goal <= from+min(from/16, splitsAtOnce/4) || !s.growing.TryLock() {
 		return
 	}
 	defer s.growing.Unlock()
-	for from < goal {
+	_ = s.split(ctx, goal)
+}
+
+const splitsAtOnce = 64
+
+// split adds buckets until there are so many, or a failover has taken some back.
+func (s *shard) split(ctx context.Context, goal uint32) error {
+	for from := s.table().buckets; from < goal; {
 		var pairs []string
-		for number := from; number < min(goal, from+mostAtOnce); number++ {
+		for number := from; number < min(goal, from+splitsAtOnce); number++ {
 			pairs = append(pairs, s.keys.bucket(number-1<<(bits.Len32(number)-1)), s.keys.bucket(number))
 		}
 		reply, err := s.ask(ctx, splitScript, pairs, from)
 		if err != nil {
-			return
+			return err
 		}
 		t, err := s.heed(reply[0])
 		if err != nil || t.buckets < from {
-			return
+			return err
 		}
 		from = t.buckets
 	}
+	return nil
 }
 
 // setFlag sets a flag on every shard.

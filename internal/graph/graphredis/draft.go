@@ -79,7 +79,9 @@ func (p piece) below(above follow.Record) (_ follow.List, fits bool) {
 func (d *draft) spill() (pieces []piece) {
 	for i := range d.sides {
 		s := &d.sides[i]
-		if _, over := packSome(s.list, nearMost); over == "" {
+		if len(s.list) < nearMost/2 {
+			continue // Packing cannot double it.
+		} else if _, over := packSome(s.list, nearMost); over == "" {
 			continue
 		}
 		_, rest := packSome(s.list, nearKept)

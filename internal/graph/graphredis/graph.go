@@ -30,6 +30,8 @@ type Config struct {
 	MaxFollowing int
 	// HotFollowers is how many followers a copy holds. It is zero where Redis is the authority.
 	HotFollowers int
+	// TempDir is where a load sorts, if not in the default place.
+	TempDir string
 }
 
 // Graph is one graph's keys. It is safe for concurrent use.

@@ -93,6 +93,12 @@ func (k keys) outbox(to int) string { return string(k) + ".out:" + strconv.Itoa(
 // removals is a hash from each user who is being removed to when that work's lease ends.
 func (k keys) removals() string { return string(k) + ".removals" }
 
+// journal is a stream of digests of the follows that have ended while a load is open.
+func (k keys) journal() string { return string(k) + ".load:ended" }
+
+// removedInLoads is a hash from each user who was being removed while a load was open to when that was.
+func (k keys) removedInLoads() string { return string(k) + ".load:removed" }
+
 // sequences are two hashes from a writer's sequence to its last write: the new and the old.
 func (k keys) sequences() []string { return []string{string(k) + ".lanes", string(k) + ".lanes:old"} }
 
@@ -110,6 +116,8 @@ const (
 	fieldMend = "mend"
 	// fieldConverted counts the users whom a migration has converted.
 	fieldConverted = "converted"
+	// fieldLoad starts the field of each load, which has its lease, and the number and results of its last step.
+	fieldLoad = "load:"
 	// These have the time until which nobody else is to do a job.
 	fieldRotate, fieldVerify, fieldSweep, fieldMigrate = "rotate", "verify", "sweep", "migrate"
 )

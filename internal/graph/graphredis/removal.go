@@ -10,7 +10,10 @@ import (
 
 // HoldRemoval notes that a user is being removed, and that this process sees to it for a term.
 func (g *Graph) HoldRemoval(ctx context.Context, u follow.User, term time.Duration) error {
-	return g.setRemoval(ctx, u, g.lease(term))
+	if err := g.setRemoval(ctx, u, g.lease(term)); err != nil {
+		return err
+	}
+	return g.noteRemoval(ctx, u)
 }
 
 // Erase ends a removal, and leaves the id in no key. It reports false if the user has an edge.

@@ -34,9 +34,11 @@ const (
 )
 
 var (
-	followScript  = script(redisx.Grows, editing+"halves write")
-	publishScript = script(redisx.Grows, editing+"publish")
-	loadScript    = script(redisx.Grows, editing+"copy")
+	followScript    = script(redisx.Grows, editing+"halves write")
+	publishScript   = script(redisx.Grows, editing+"publish")
+	loadScript      = script(redisx.Grows, editing+"copy")
+	bulkScript      = script(redisx.Grows, "prelude format load_step bulk")
+	bulkPieceScript = script(redisx.Grows, editing+"load_step bulk_piece")
 
 	// These free memory, keep somebody out, or finish what a write has begun, so they run at maxmemory too.
 	unfollowScript      = script(redisx.Frees, editing+"halves write")
@@ -48,6 +50,9 @@ var (
 	orphansScript       = script(redisx.Frees, "prelude orphans")
 	splitScript         = script(redisx.Frees, "prelude format buckets split")
 	flagScript          = script(redisx.Frees, "prelude format flag")
+	openLoadScript      = script(redisx.Frees, "prelude format load")
+	renewLoadScript     = script(redisx.Frees, "prelude format load_step bulk")
+	loadRemovalScript   = script(redisx.Frees, "prelude format load_removal")
 	mendScript          = script(redisx.Frees, "prelude mend")
 	outboxScript        = script(redisx.Frees, "prelude outbox")
 	trimScript          = script(redisx.Frees, "prelude trim")
@@ -145,7 +150,11 @@ func (c *userCall) build() *redisx.Call {
 		known = append(binary.BigEndian.AppendUint32(nil, t.buckets), t.flags)
 	}
 	args := append(append(make([]any, 0, 4+len(c.args)), &s.mark, ids, c.labels, known), c.args...)
-	return &redisx.Call{Script: c.script, Keys: append(append(keys, c.pieceKeys...), c.ownKeys...), Args: args}
+	keys = append(append(keys, c.pieceKeys...), c.ownKeys...)
+	if t.flags&loading != 0 && (c.script == followScript || c.script == unfollowScript || c.script == deliverScript) {
+		keys = append(keys, s.keys.journal())
+	}
+	return &redisx.Call{Script: c.script, Keys: keys, Args: args}
 }
 
 // run runs the script, and again with what it asks for. It returns the reply without the marker.

@@ -114,7 +114,7 @@ func (g *Graph) look(ctx context.Context) (round, error) {
 				s.reportLoss(loss)
 			}
 		}
-		r.NeedsRepair = r.NeedsRepair || needsRepair(states[i])
+		r.NeedsRepair = r.NeedsRepair || needsRepair(states[i]) || g.lapsedLoads(states[i]) != nil
 		if held := states[i][fieldRotate]; g.lapsed(held) {
 			r.cleanup = append(r.cleanup, s.rotateCall(held))
 		}
@@ -179,7 +179,7 @@ func (g *Graph) drainOnce(ctx context.Context) (delivered bool, _ error) {
 	return len(r.behind) > 0, cmp.Or(err, drainErr, g.Client.Run(ctx, r.cleanup...))
 }
 
-// Reconcile finishes a migration, and verifies the graph if that is needed, unless another process does.
+// Reconcile finishes a migration or a load, and verifies the graph if that is needed, unless another process does.
 func (g *Graph) Reconcile(ctx context.Context) error {
 	states, err := g.inspect(ctx, keys.state)
 	if err != nil {
@@ -190,6 +190,13 @@ func (g *Graph) Reconcile(ctx context.Context) error {
 			return err
 		}
 		return g.Migrate(ctx)
+	}
+	if g.lapsedLoads(states...) != nil {
+		err := g.finishLoads(ctx)
+		if err == nil {
+			g.Peer.Logger.Info("finished the follows that an interrupted import had begun", "graph", g.Name)
+		}
+		return g.lastReconcile.Note(err, loadTerm)
 	}
 	if !slices.ContainsFunc(states, needsRepair) {
 		return nil

@@ -49,6 +49,7 @@ const (
 // Verify repairs keys that cannot be read, wrong counts, edges that one direction
 // lacks, and follows that a block forbids. Writes may go on meanwhile.
 func (g *Graph) Verify(ctx context.Context) (follow.Findings, error) {
+	_ = g.finishLoads(ctx) // What it cannot do is done below, one edge at a time.
 	v := verification{Graph: g, seed: maphash.MakeSeed(), began: follow.Seconds(g.now())}
 	v.damagedUsers, v.lostBuckets, v.lostAmong = map[follow.User]bool{}, map[lostBucket]bool{}, map[*shard]table{}
 	v.verifying = peer.Lease{Term: verifyTerm, Extend: func(ctx context.Context) error { return v.setLease(ctx, g.lease(verifyTerm)) }}

@@ -243,6 +243,12 @@ func (s *site) importStar(g *graph.Graph, hub string, count int) {
 	must(im.Commit(s.Context()))
 }
 
+// addOtherKinds gives a graph one edge of each kind that is no follow.
+func (s *site) addOtherKinds(g *graph.Graph) {
+	must(g.ApplyEach(s.Context(), graph.NewChange(graph.Private, "shy", ""), graph.NewChange(graph.Follow, "hub", "shy"),
+		graph.NewChange(graph.Block, "shy", "pest"), graph.NewChange(graph.Mute, "hub", "pest")))
+}
+
 // fillSmall creates one of each kind, called one.
 func (s *site) fillSmall() {
 	s.write(must(s.series.Create(s.Context(), "one", series.Settings{Duplicates: series.KeepSum})), 2, time.Minute, time.Second)

@@ -89,6 +89,7 @@ func TestEverythingSurvivesAFlushUnderARunningProcess(t *testing.T) {
 	})
 	ctx := t.Context()
 	s.fillEverything()
+	s.addOtherKinds(s.graphs.Graph("whole"))
 	consumer := s.series.Store("odd").Consumer("alerts", time.Minute)
 	must(consumer.Receive(ctx, 0))
 	mirror := must(s.lists.List("set").Mirror(ctx, blocklist.MirrorOptions{}))
@@ -107,7 +108,7 @@ func TestEverythingSurvivesAFlushUnderARunningProcess(t *testing.T) {
 	equal(s, mirror.Blocked(ctx, blocklist.Visitor{User: "3500"}), true)
 	equal(s, must(s.lists.List("set").Blocked(ctx, blocklist.Visitor{IP: netip.MustParseAddr("198.51.100.7")})), true)
 	equal(s, must(s.lists.List("set").Verify(ctx)), blocklist.Verification{Entries: 1205})
-	equal(s, must(s.graphs.Graph("whole").Verify(ctx)), graph.Verification{Users: 201, Follows: 400})
+	equal(s, must(s.graphs.Graph("whole").Verify(ctx)), graph.Verification{Users: 203, Follows: 400, Requests: 1, Blocks: 1, Mutes: 1, Private: 1})
 	s.write(s.series.Store("odd"), 1, time.Second, time.Second)
 	equal(s, len(must(consumer.Receive(ctx, 0)).Samples), 1)
 
@@ -122,6 +123,7 @@ func TestEverythingSurvivesAFlushUnderARunningProcess(t *testing.T) {
 func TestRestoreSpreadsOverAClusterWithAnotherPrefixAndColdTier(t *testing.T) {
 	s := start(t)
 	s.fillEverything()
+	s.addOtherKinds(s.graphs.Graph("whole"))
 	want := s.content()
 	s.take(0)
 	cluster := redistest.StartCluster(t, 3, 0)

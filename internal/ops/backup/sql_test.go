@@ -81,6 +81,7 @@ func TestSQLDataMovesThroughEveryDatabase(t *testing.T) {
 	must(list.Ban(ctx, blocklist.Change{Kind: blocklist.IP, Value: "198.51.100.0/24"}))
 	must(list.Allow(ctx, blocklist.Change{Kind: blocklist.IP, Value: "198.51.100.128/25", Source: "office"}))
 	s.importBans(list, "feed", 10, 20)
+	s.addOtherKinds(s.graphs.Graph("kept"))
 	want, log := s.content(), s.auditLog()
 
 	for _, dialect := range []sqlx.Dialect{sqlx.MySQL, sqlx.Postgres, sqlx.SQLite} {
@@ -91,7 +92,7 @@ func TestSQLDataMovesThroughEveryDatabase(t *testing.T) {
 		equal(s, s.content(), want)
 		equal(s, s.auditLog(), log)
 		equal(s, must(s.lists.List("kept").Verify(ctx)), blocklist.Verification{Entries: 26})
-		equal(s, must(s.graphs.Graph("kept").Verify(ctx)), graph.Verification{Users: 9, Follows: 13})
+		equal(s, must(s.graphs.Graph("kept").Verify(ctx)), graph.Verification{Users: 11, Follows: 13, Requests: 1, Blocks: 1, Mutes: 1, Private: 1})
 	}
 	equal(s, s.take(0).Lost, nil)
 }

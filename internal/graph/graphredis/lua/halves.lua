@@ -1,11 +1,19 @@
 -- Keeps the two halves of an edge together. The other user of an edge is one of users if
 -- they are in this shard. If not, it is their id and the outbox for their shard.
+--
+-- Last KEY  the journal, if the caller knows that a load is open
 
 local FOLLOW, REQUEST, BLOCK, PRIVATE = 0, 1, 2, 4
 local ADDS, ENDS, LATEST = '+rbm', '-RBM', 0xFFFFFFFF
-local MOST_IN_OUTBOX = 5000
+local MOST_IN_OUTBOX, MOST_IN_JOURNAL = 5000, 50000
 
 local outboxes, sent = {}, {}
+
+-- A load must hear of the follows that end, or it might yet write their followees' halves.
+local ended = flags % 8 >= LOADING and {}
+if ended and byte(ARGV[4], 5) % 8 < LOADING then
+  return again()
+end
 
 -- A position is a count and a digest of all entries so far, since a failover can
 -- issue a count twice.
@@ -24,6 +32,10 @@ end
 local function store_outboxes()
   for own_key, outbox in pairs(outboxes) do
     call('RPUSH', KEYS[own_keys + own_key], unpack(outbox))
+  end
+  for i = 1, ended and #ended or 0 do
+    local digest = pack('>I4', tonumber(sub(redis.sha1hex(ARGV[1] .. ended[i]), 1, 8), 16))
+    call('XADD', KEYS[#KEYS], 'MAXLEN', '~', MOST_IN_JOURNAL, '0-*', 'd', digest)
   end
 end
 
@@ -68,6 +80,8 @@ take = function(u, other, kind, time, present)
   set(side_of(u, 2 * kind + 2), reverse_time(kind, time), other.id, present)
   if kind == BLOCK and present then
     drop_follows(u, other, LATEST)
+  elseif ended and kind == FOLLOW and not present then
+    ended[#ended + 1] = u.id .. pack('>I4', time) .. other.id
   end
 end
 
