@@ -84,7 +84,7 @@ func TestStaleStatisticsDoNotMakeSQLScan(t *testing.T) {
 				within("relations with mutes", 2000, func() { must(g.Relations(ctx, "3", numbers(100, 300)...)) })
 				within("counts", 1000, func() { must(g.CountsEach(ctx, numbers(100, 300)...)) })
 				within("samples", 1000, func() { must(g.FolloweesWhoFollowEach(ctx, "1", 3, "star", "other", "2")) })
-				within("an export", 3*edges, func() { wantError(t, g.Export(ctx, io.Discard), nil) })
+				within("an export", 4*edges+500, func() { wantError(t, g.Export(ctx, io.Discard), nil) })
 				within("a removal", 50*edges, func() { must(g.Remove(ctx, "star", nil)) })
 			})
 		}

@@ -1,6 +1,7 @@
 package graph_test
 
 import (
+	"context"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -42,12 +43,11 @@ func TestNeitherARepeatNorAReadBringsAnErasedIDBack(t *testing.T) {
 	ctx, g := t.Context(), s.create(graph.Settings{})
 	change := graph.Change{Follower: "ann", Followee: "star", ID: "click"}
 	must(g.Apply(ctx, change))
-	bare := len(s.keys("*"))
 	wantUser(t, g, "ann", 1, 0)
 	must(g.Remove(ctx, "ann", nil))
 	must(g.Apply(ctx, change))
 	wantUser(t, g, "ann", 0, 0)
-	want(t, "keys", len(s.keys("*")), bare)
+	want(t, "copies", len(s.keys("h*")), 0)
 	var rows int
 	wantError(t, s.database.Open().QueryRow("SELECT COUNT(*) FROM rd_graph_users WHERE id = 'ann'").Scan(&rows), nil)
 	want(t, "rows", rows, 0)
@@ -124,4 +124,44 @@ func TestVerifyTakesInBlocksThatWereAddedByHand(t *testing.T) {
 	want(t, "the relation", must(g.Relations(ctx, "ann", "star"))[0], graph.Relation{BlockedBy: time.Unix(1000, 0).UTC(), Private: true})
 	wantUser(t, g, "star", 0, 1)
 	wantSound(t, g, 1)
+}
+
+func TestARemovalErasesTheIDFromCopiesOfAPastEpoch(t *testing.T) {
+	s, server := alone(t, sqlx.SQLite)
+	ctx, g := t.Context(), s.create(graph.Settings{})
+	followAll(t, g, []string{"ann", "bob"}, []string{"star"})
+	must(g.Remove(ctx, "bob", nil)) // It has swept, so no sweep is due.
+	wantUser(t, g, "star", 0, 1)
+	s.do("save")
+	server.Restart()
+	must(s.graph().Remove(ctx, "ann", nil))
+	want(t, "copies", len(s.keys("h*")), 0)
+}
+
+func TestAnImportThatIsKilledBetweenTransactionsKeepsLiveChanges(t *testing.T) {
+	s, _ := alone(t, sqlx.MySQL)
+	g, fans, stars := s.create(graph.Settings{}), numbers(1000, 1210), numbers(0, 100)
+	run := func(ctx context.Context, progress func(done, total int)) (graph.ImportReport, error) {
+		im := g.Import(graph.ImportOptions{Progress: progress})
+		for _, fan := range fans {
+			for _, star := range stars {
+				wantError(t, im.Add(graph.Change{Follower: fan, Followee: star}), nil)
+			}
+		}
+		return im.Commit(ctx)
+	}
+	killed, kill := context.WithCancel(t.Context())
+	defer kill()
+	first, err := run(killed, func(int, int) { kill() })
+	wantError(t, err, context.Canceled)
+	wantUser(t, g, "0", 0, first.Followed/len(stars))
+
+	must(g.Block(t.Context(), "0", fans[0]))
+	must(g.Block(t.Context(), "0", fans[len(fans)-1]))
+	must(g.Follow(t.Context(), "live", "0"))
+	second := must(run(t.Context(), nil))
+	want(t, "blocked", second.Blocked, 2)
+	want(t, "followed", first.Followed+second.Followed, len(fans)*len(stars)-1)
+	wantUser(t, g, "0", 0, len(fans)-1)
+	wantSound(t, g, len(fans)*len(stars)-1)
 }

@@ -21,6 +21,10 @@ func (g *Graph) Erase(ctx context.Context, u follow.User) (erased bool, err erro
 	if err := g.redis.Discard(ctx, u); err != nil {
 		return false, err
 	}
+	// Others' copies from a past epoch hear of no change, and may still have the id.
+	if _, err := g.sweepIfDue(ctx); err != nil {
+		return false, err
+	}
 	return true, g.EndRemoval(ctx, u)
 }
 

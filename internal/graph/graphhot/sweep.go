@@ -15,14 +15,23 @@ import (
 // Reconcile removes the copies of idle users and of past epochs, and those that are at
 // another version than SQL for good, if that is due and no other process does it.
 func (g *Graph) Reconcile(ctx context.Context) error {
-	period := min(g.idleAfter/4, 5*time.Minute)
-	ours, err := g.redis.TakeSweep(ctx, period)
-	if errors.Is(err, follow.ErrGone) {
-		return nil // There are no copies until the next marker.
-	} else if !ours {
-		return cmp.Or(err, g.lastReconcile.Standing())
+	swept, err := g.sweepIfDue(ctx)
+	if swept {
+		return g.lastReconcile.Note(err, g.sweepEvery())
 	}
-	users, err := g.redis.Users(ctx)
+	return cmp.Or(err, g.lastReconcile.Standing())
+}
+
+func (g *Graph) sweepEvery() time.Duration { return min(g.idleAfter/4, 5*time.Minute) }
+
+func (g *Graph) sweepIfDue(ctx context.Context) (swept bool, err error) {
+	ours, err := g.redis.TakeSweep(ctx, g.sweepEvery())
+	if errors.Is(err, follow.ErrGone) {
+		return false, nil // There are no copies until the next marker.
+	} else if !ours {
+		return false, err
+	}
+	users, _, err := g.redis.Users(ctx)
 	if err == nil {
 		err = g.eraseLeftovers(ctx)
 	}
@@ -31,7 +40,7 @@ func (g *Graph) Reconcile(ctx context.Context) error {
 			err = g.sweep(ctx, some)
 		}
 	}
-	return g.lastReconcile.Note(err, period)
+	return true, err
 }
 
 func (g *Graph) sweep(ctx context.Context, users []follow.User) error {
@@ -71,7 +80,8 @@ func (g *Graph) Verify(ctx context.Context) (follow.Findings, error) {
 	if err != nil {
 		return found, err
 	}
-	users, err := g.redis.Users(ctx)
+	users, nameless, err := g.redis.Users(ctx)
+	found.Copies += nameless
 	for i := 0; i < len(users) && err == nil; i++ {
 		var differs bool
 		differs, err = g.differs(ctx, users[i])

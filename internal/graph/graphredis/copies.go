@@ -201,11 +201,12 @@ func (g *Graph) CopyStates(ctx context.Context, users []follow.User) ([]CopyStat
 }
 
 // Users returns everyone who has a copy, in order. On its way it discards the copies of
-// format 1, and the heads that name nobody.
-func (g *Graph) Users(ctx context.Context) ([]follow.User, error) {
+// format 1, and the heads that name nobody, which it counts.
+func (g *Graph) Users(ctx context.Context) (_ []follow.User, nameless int64, err error) {
 	users := map[follow.User]struct{}{}
-	err := g.eachKey(ctx, func(s *shard, names []string) error {
+	err = g.eachKey(ctx, func(s *shard, names []string) error {
 		owners, strays, err := s.headOwners(ctx, names)
+		nameless += int64(len(strays))
 		for _, u := range owners {
 			users[u] = struct{}{}
 		}
@@ -219,7 +220,7 @@ func (g *Graph) Users(ctx context.Context) ([]follow.User, error) {
 	if err == nil {
 		_, err = g.inspect(ctx, keys.state) // A lost shard must not pass for an empty one.
 	}
-	return slices.Sorted(maps.Keys(users)), err
+	return slices.Sorted(maps.Keys(users)), nameless, err
 }
 
 // ServerReplaced reports whether any shard's epoch began on another server than its present one.

@@ -20,8 +20,6 @@ elseif ARGV[2] == '' then
   redis.call('MSET', KEYS[1], ARGV[1] .. struct.pack(TABLE, 1, old and MIGRATING or 0, 0), KEYS[2], string.char(FORMAT))
 elseif not marker or old or string.sub(marker, -#ARGV[3] - 1) ~= ' ' .. ARGV[3] then
   redis.call('SET', KEYS[1], ARGV[1] .. ARGV[2] .. ' ' .. ARGV[3])
-  if old then
-    redis.call('HDEL', KEYS[3], 'sweep') -- The next sweep discards the copies of format 1.
-  end
+  redis.call('HDEL', KEYS[3], 'sweep') -- A sweep is due, for the copies that no longer count.
 end
 return {'ok'}
