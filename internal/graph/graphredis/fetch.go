@@ -3,6 +3,7 @@ package graphredis
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 
 	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/graph/follow"
@@ -13,21 +14,29 @@ const headsPerCall, usersPerTrip = 64, 16 * 64
 
 // lookup is a user, and then what Redis holds of them.
 type lookup struct {
-	shard  *shard
-	user   follow.User
-	hash   uint32
-	head   string
-	body   string
-	stored stored
+	shard *shard
+	user  follow.User
+	hash  uint32
+	head  string
+	body  string
+	// inBucket is set if the bucket is to be read too.
+	inBucket bool
+	stored   stored
 	// marker is the shard's at that moment.
 	marker string
 	err    error
 }
 
+// largeUsers has the hashes of some users who had a head when they were last read. Their
+// buckets are not fetched, at the risk of a second round trip.
+type largeUsers [1 << 15]atomic.Uint32
+
+func (l *largeUsers) slot(hash uint32) *atomic.Uint32 { return &l[hash%uint32(len(l))] }
+
 func (g *Graph) newLookup(u follow.User) lookup {
 	s, d := g.shardOf(u), g.digestOf(u)
 	head, body, _ := s.keys.ownKeys(d)
-	return lookup{shard: s, user: u, hash: d.hash(), head: head, body: body}
+	return lookup{shard: s, user: u, hash: d.hash(), head: head, body: body, inBucket: !s.holdsCopies() && g.large.slot(d.hash()).Load() != d.hash()}
 }
 
 // fetch calls visit with each user as they are stored. It takes one round trip as a rule.
@@ -102,7 +111,7 @@ func (g *Graph) planReadings(lookups []*lookup) (readings []*reading) {
 		r.Keys = append(make([]string, 0, 1+3*n), s.marker)
 		for _, l := range r.lookups {
 			r.Keys = append(r.Keys, l.head, l.body)
-			if !s.holdsCopies() {
+			if l.inBucket {
 				r.Keys = append(r.Keys, s.keys.bucket(r.known.address(l.hash)))
 			}
 			if r.known.flags&migrating != 0 {
@@ -125,18 +134,29 @@ func (r *reading) settle(ctx context.Context) (again []*lookup, _ error) {
 		return nil, err
 	}
 	var old []follow.User
-	each := (len(r.Reply) - 1) / len(r.lookups)
-	for i, l := range r.lookups {
-		values := r.Reply[1+i*each:][:each]
-		l.marker, l.stored = marker, stored{head: values[0], body: values[1]}
+	values := r.Reply[1:]
+	next := func(fetched bool) (value string) {
+		if fetched {
+			value, values = values[0], values[1:]
+		}
+		return value
+	}
+	for _, l := range r.lookups {
+		l.marker, l.stored = marker, stored{head: next(true), body: next(true)}
+		bucket, oldHead := next(l.inBucket), next(r.known.flags&migrating != 0)
 		switch {
-		case l.stored.head != "" || s.holdsCopies():
+		case s.holdsCopies():
+		case l.stored.head != "":
+			s.large.slot(l.hash).Store(l.hash)
+		case !l.inBucket:
+			s.large.slot(l.hash).Store(0)
+			l.inBucket, again = true, append(again, l)
 		case t.address(l.hash) != r.known.address(l.hash) || t.flags&^r.known.flags&migrating != 0:
 			again = append(again, l)
-		case t.flags&migrating != 0 && values[3] != "":
+		case t.flags&migrating != 0 && oldHead != "":
 			again, old = append(again, l), append(old, l.user)
 		default:
-			l.findEntry(values[2])
+			l.findEntry(bucket)
 		}
 	}
 	return again, s.convert(ctx, old)

@@ -44,6 +44,7 @@ type Graph struct {
 	mark          string
 	shards        []*shard
 	lastReconcile peer.Turn
+	large         largeUsers
 }
 
 // shard is the users whose keys share a slot.

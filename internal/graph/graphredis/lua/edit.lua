@@ -57,6 +57,18 @@ local function splice(side, list, spot, time, id, present)
 end
 
 local function set(side, time, id, present)
+  local front = side.text
+  if present and front ~= '' then
+    -- Most records are the newest of their side, and fit in its first run.
+    local size, newest = unpack_from('>BI4', front)
+    local gap = time > newest and gap_text(time - newest)
+    size = gap and size + #id + #gap
+    if size and size <= RUN_MOST then
+      side.text, side.count, side.user.changed = pack('>BI4', size, time) .. id .. gap .. sub(front, 6), side.count + 1, true
+      work = work + #front / 8
+      return
+    end
+  end
   local spot, list = locate_in_side(side, time, id)
   if (spot.held or false) ~= present then
     splice(side, list, spot, time, id, present)

@@ -146,17 +146,15 @@ local function with(text, spot, time, id)
   if text == '' then
     return runs('', nil, time, id)
   end
-  local run, older, over = spot.run, id, ''
-  local last = run + byte(text, run)
-  if spot.user_at then
-    local gap, rest = gap_text(time - spot.time), sub(text, spot.user_at, last)
-    if 4 + #id + #gap + #rest <= RUN_MOST then
-      older = id .. gap .. rest
-    else
-      over = runs('', nil, spot.time, rest)
-    end
+  local run, at, before = spot.run, spot.at, spot.before
+  local last, rest_at = run + byte(text, run), spot.user_at or at
+  local record = (before and gap_text(before - time) or pack('>I4', time)) .. id .. (spot.time and gap_text(time - spot.time) or '')
+  local size = last - run + #record - (rest_at - at)
+  if size <= RUN_MOST then
+    return sub(text, 1, run - 1) .. char(size) .. sub(text, run + 1, at - 1) .. record .. sub(text, rest_at)
   end
-  return sub(text, 1, run - 1) .. runs(sub(text, run + 1, spot.at - 1), spot.before, time, older) .. over .. sub(text, last + 1)
+  return sub(text, 1, run - 1) .. runs(sub(text, run + 1, at - 1), before, time, id)
+    .. runs('', nil, spot.time, sub(text, rest_at, last)) .. sub(text, last + 1)
 end
 
 ---@param spot Spot where the user's record is

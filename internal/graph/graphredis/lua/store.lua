@@ -41,15 +41,15 @@ local function arrange(u)
   if not (refit or edited) then
     return
   end
-  local parts = ''
+  local parts = {}
   for number = 1, u.last do
     local side = u[number]
     if side and refit and gather(side) ~= '' then
       side.text, side.part.text = cut(side.text, math.ceil(#side.text * (total - wanted) / total) + 4)
     end
-    parts = side and parts .. part_of(side).text or parts
+    parts[#parts + 1] = side and part_of(side).text or nil
   end
-  u.new_body = parts
+  u.new_body = #parts == 2 and parts[1] .. parts[2] or table.concat(parts) -- That is slow for long strings.
 end
 
 ---@param entry string the user's, or '' for none
