@@ -42,8 +42,9 @@ func (h *harness) loadTies(ctx context.Context, authority string) {
 			server, raced := h.anyServer(w.random), make(chan struct{})
 			go func() {
 				defer close(raced)
-				h.call(ctx, server, request{line: "POST " + path + "/follow", body: follow(target)})
-				h.call(ctx, server, request{line: "POST " + path + "/approve", body: act("host", target)})
+				// These may be refused. What counts is what they leave.
+				server.call(ctx, request{line: "POST " + path + "/follow", body: follow(target)})
+				server.call(ctx, request{line: "POST " + path + "/approve", body: act("host", target)})
 			}()
 			toggle(blocks, "block")
 			<-raced
