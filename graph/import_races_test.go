@@ -110,3 +110,14 @@ func TestAConfirmedImportGoesOnThroughAFailover(t *testing.T) {
 	want(t, "followed", must(f.importWithPause(ctx, g, numbers(0, 100), []string{"star"}, func() { f.link.Cut(); f.promote() })).Followed, 100)
 	wantSound(t, g, 100)
 }
+
+func TestAnImportsStepCountsOnceIfItsReplyIsLost(t *testing.T) {
+	s, server := alone(t, "")
+	s.create(graph.Settings{})
+	proxy, fans := redistest.StartProxy(t, server.Addr), longIDs(0, 100)
+	g := s.openWith(proxy.Client()).Graph("g")
+	must(s.importWithPause(t.Context(), g, fans, []string{"first"}, func() {})) // Redis now has the script.
+	proxy.DropReply(having("second"))
+	want(t, "followed", must(s.importWithPause(t.Context(), g, fans, []string{"second"}, func() {})).Followed, 100)
+	wantSound(t, g, 200)
+}
