@@ -16,15 +16,15 @@ var graphShapes = []struct {
 	name string
 	make func(r *rand.Rand, n int) []edge
 }{
-	{"skewed", skewedFollows},
+	{"skewed", zipfFollows},
 	{"one account's followers", func(r *rand.Rand, n int) []edge {
 		ids := randomIDs(r, n+1)
 		return randomFollows(r, ids[1:], ids[:1], 1)
 	}},
 }
 
-// skewedFollows has a user for every 20 edges. Whom they follow is Zipf's distribution.
-func skewedFollows(r *rand.Rand, n int) (edges []edge) {
+// zipfFollows has a user for every 20 edges. Whom they follow is Zipf's distribution.
+func zipfFollows(r *rand.Rand, n int) (edges []edge) {
 	users := randomIDs(r, max(n/20, 100))
 	popular, seen := rand.NewZipf(r, 1.1, 10, uint64(len(users)-1)), make(map[[2]int]bool, n)
 	for len(edges) < n {
