@@ -20,7 +20,8 @@ func (s *site) expectGraphsMigrated(follows []string) {
 	if got := s.lines(everyFollow); !slices.Equal(got, follows) {
 		s.Errorf("there are %d follows, and were %d, or they differ", len(got), len(follows))
 	}
-	if must(g.Block(ctx, "hub", "unpublished")); must(g.Follows(ctx, "unpublished", "hub")) {
+	must(g.Block(ctx, "hub", "unpublished"))
+	if must(g.Follows(ctx, "unpublished", "hub")) {
 		s.Error("a block has left a follow of version 1's")
 	}
 }
