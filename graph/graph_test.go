@@ -63,6 +63,20 @@ func TestAnIDIsNotFoundAcrossRecords(t *testing.T) {
 	})
 }
 
+func TestAnImportedPrivateAccountIsGuarded(t *testing.T) {
+	forBothAuthorities(t, func(t *testing.T, s *site, _ *redistest.Server) {
+		ctx, g, vault := t.Context(), s.create(twoShards), inShard(0, 2)[1]
+		must(g.Follow(ctx, "ann", "bob"))
+		im := s.graph().Import(graph.ImportOptions{})
+		wantError(t, im.Add(graph.NewChange(graph.Private, vault, "")), nil)
+		must(im.Commit(ctx))
+		want(t, "private", must(g.IsPrivate(ctx, vault)), true)
+		for shard := range 2 {
+			want(t, "a follow", must(g.Follow(ctx, inShard(shard, 1)[0], vault)), graph.Outcome{Changed: true, Requested: true})
+		}
+	})
+}
+
 func TestBadInputIsRefused(t *testing.T) {
 	s, _ := alone(t, "")
 	ctx, g := t.Context(), s.create(graph.Settings{})
