@@ -50,7 +50,7 @@ func (im *Import) check(ctx context.Context) (s survey, err error) {
 			return s, err
 		}
 	}
-	if s, err = im.rows.survey(im.graph.db.tempDir); err != nil {
+	if s, err = im.rows.survey(ctx, im.graph.db.tempDir); err != nil {
 		return s, err
 	}
 	r := &im.report

@@ -3,9 +3,11 @@ package graph
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"iter"
 
 	"github.com/redoubt/redoubt/internal/base/disksort"
+	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
@@ -18,11 +20,14 @@ type survey struct {
 	mayEnd bool
 }
 
-func (r *rows) survey(tempDir string) (s survey, _ error) {
+func (r *rows) survey(ctx context.Context, tempDir string) (s survey, _ error) {
 	users := distinctUsers{sorter: disksort.New(tempDir), recent: map[follow.User]struct{}{}}
 	defer users.sorter.Close()
 	var last follow.User
 	for p, err := range r.pairs() {
+		if ctx.Err() != nil {
+			return s, redisx.Interrupted(ctx)
+		}
 		if err == nil && p.read && p.follower != last {
 			err, last = users.add(p.follower), p.follower
 		}

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
@@ -18,8 +19,10 @@ func (g *Graph) Import(ctx context.Context, edges iter.Seq2[follow.Edge, error],
 	forward, sizes, count := g.newHalfQueue(follow.Following), newEntrySizes(), 0
 	defer forward.close()
 	for e, err := range edges {
-		if err == nil {
-			err = cmp.Or(ctx.Err(), forward.add(e))
+		if ctx.Err() != nil {
+			return redisx.Interrupted(ctx)
+		} else if err == nil {
+			err = forward.add(e)
 		}
 		if err != nil {
 			return err
