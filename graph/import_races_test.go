@@ -50,7 +50,8 @@ func TestChangesBetweenAnImportsHalvesAreKept(t *testing.T) {
 					kill()
 				}
 			})
-			if want(t, "the import failed", err != nil, killed); killed {
+			want(t, "the import failed", err != nil, killed)
+			if killed {
 				s.pass(time.Minute)
 				s.open(withUpkeep)
 				redistest.Eventually(t, "the upkeep", func() bool { return len(s.keys(".load*")) == 0 })

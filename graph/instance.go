@@ -34,8 +34,8 @@ type store interface {
 	// Apply makes changes by the rules of follow.Decide, each follower's in order.
 	Apply(context.Context, []follow.Change, follow.Request) (follow.Receipt, error)
 	// Import is Apply with follow.Add for very many edges. They come in order of kind, last
-	// first, and then of follower and of followee, with no pair twice in a kind. stored
-	// hears of each edge once, when its result is safe.
+	// first, and then of follower and of followee, with no pair twice in a kind. Only a follower
+	// who has more than the limit comes oldest first. stored hears of each edge once, when its result is safe.
 	Import(ctx context.Context, edges iter.Seq2[follow.Edge, error], stored func(follow.Edge, follow.Result)) error
 
 	HoldRemoval(context.Context, follow.User, time.Duration) error
