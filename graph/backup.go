@@ -13,7 +13,6 @@ import (
 	"github.com/redoubt/redoubt/internal/base/dump"
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/registry"
-	"github.com/redoubt/redoubt/internal/base/wire"
 	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
@@ -63,9 +62,10 @@ func (r record) describe(name string, leftOut error) dump.Store {
 
 func (k keeper) Save(ctx context.Context, s *dump.Store, sink dump.Sink) (err error) {
 	var record []byte
-	write := func(u follow.User, followees follow.List) error {
-		n, _ := followees.Count()
-		s.Follows, record = s.Follows+int64(n), append(wire.AppendBytes(record[:0], u.String()), followees...)
+	write := func(kind follow.Kind, u follow.User, made follow.List) error {
+		n, _ := made.Count()
+		countEdges(&s.Counts, kind, n)
+		record = appendSaved(record[:0], kind, u, made)
 		return sink.Write(record)
 	}
 	if s.InSQL {
@@ -79,13 +79,20 @@ func (k keeper) Save(ctx context.Context, s *dump.Store, sink dump.Sink) (err er
 	return err
 }
 
-func (k keeper) saveFromRedis(ctx context.Context, s *dump.Store, write func(follow.User, follow.List) error) (removing []string, err error) {
+func (k keeper) saveFromRedis(ctx context.Context, s *dump.Store, write func(follow.Kind, follow.User, follow.List) error) (removing []string, err error) {
 	r, err := k.graphs.Lookup(ctx, s.Name)
 	if err != nil || r.Identity != s.Identity {
 		return nil, cmp.Or(err, follow.ErrGone)
 	}
+	r, err = k.upgrade(ctx, s.Name, r)
+	if err != nil {
+		return nil, err
+	}
 	g := k.newInstance(s.Name, r).redis
 	removals, err := g.Removals(ctx)
+	if errors.Is(err, follow.ErrGone) && g.Fence(ctx) == nil { // An upgrade was cut short.
+		removals, err = g.Removals(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -165,26 +172,15 @@ func (r *restoring) begin(ctx context.Context) error {
 	return r.explain(r.redis.Mark(ctx))
 }
 
-// fill imports the edges a batch at a time, which rebuilds followers and counts from them.
+// fill imports the edges, which rebuilds followers and counts from them.
 func (r *restoring) fill(ctx context.Context, records dump.Records) (counts dump.Counts, err error) {
-	const edgesPerImport = 1 << 20
-	g := r.db.Graph(r.name)
-	batch := g.Import(ImportOptions{})
-	storeBatch := func() error {
-		batch.renumber()
-		err := batch.store(ctx, r.instance, batch.rows, nil)
-		counts.Follows, batch = counts.Follows+int64(batch.report.Followed), g.Import(ImportOptions{})
-		return err
-	}
-	err = r.eachEdge(records, func(e follow.Edge) error {
-		batch.rows = append(batch.rows, row{follower: batch.number(e.Follower), followee: batch.number(e.Followee), at: e.Since})
-		if len(batch.rows) < edgesPerImport {
-			return nil
+	err = r.Import(ctx, savedEdges(r.name, records), func(e follow.Edge, result follow.Result) {
+		if result.Altered() {
+			countEdges(&counts, e.Kind, 1)
 		}
-		return storeBatch()
 	})
 	if err == nil {
-		err = storeBatch()
+		err = r.Drain(ctx)
 	}
 	if err == nil {
 		err = r.resumeLater(ctx)
@@ -194,23 +190,6 @@ func (r *restoring) fill(ctx context.Context, records dump.Records) (counts dump
 		err = r.redis.Mark(ctx)
 	}
 	return counts, r.explain(err)
-}
-
-func (r *restoring) eachEdge(records dump.Records, visit func(follow.Edge) error) error {
-	return records(func(record []byte) error {
-		reader := wire.NewReader(record)
-		follower, err := follow.ParseUser(string(reader.Bytes()))
-		followees := follow.List(reader.Rest())
-		if _, valid := followees.Count(); err != nil || !valid {
-			return dump.Unreadable("graph", r.name, wire.ErrMalformed)
-		}
-		for followee := range followees.All() {
-			if err := visit(follow.Edge{Follower: follower, Followee: followee.User(), Since: followee.Time()}); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
 }
 
 // resumeLater gives each removal a lease that has run out, so that any process's upkeep goes on with it.

@@ -95,10 +95,17 @@ func TestSQLAnswersWhileRedisIsDown(t *testing.T) {
 	wantUser(t, g, "star", 0, 2)
 	want(t, "followees who follow", len(must(g.FolloweesWhoFollow(ctx, "bob", "ann"))), 0)
 	wantUser(t, s.openWith(client).Graph("g"), "star", 0, 2)
+	followAll(t, direct, []string{"cy"}, []string{"dee"})
+	wantUser(t, direct, "cy", 1, 0)
+	for range 2 { // The repeat changes nothing, and the copy is still behind.
+		wantError(t, errorOf(g.Block(ctx, "dee", "cy")), graph.ErrOutcomeUnknown)
+	}
+	wantUser(t, g, "cy", 0, 0)
 
 	s.open(withUpkeep)
 	redistest.Eventually(t, "the upkeep", func() bool { return must(direct.Info(ctx)).Pending == 0 })
 	wantUser(t, s.redisOnly(), "star", 0, 2)
+	wantUser(t, direct, "cy", 0, 0)
 }
 
 func TestCopiesAnswerWhileSQLIsDown(t *testing.T) {
@@ -151,7 +158,7 @@ func TestALoadMissesNoWrite(t *testing.T) {
 	for name, meanwhile := range map[string]func(star string){
 		"nothing more":           func(string) {},
 		"the outbox emptied":     func(string) { must(writer.Verify(ctx)) },
-		"the placeholder lost":   func(star string) { s.do("del", s.keys(":" + star)[0]) },
+		"the placeholder lost":   func(star string) { s.do("del", s.head(star)) },
 		"a flush":                func(string) { s.do("flushall") },
 		"another's load":         func(star string) { must(writer.Counts(ctx, star)) },
 		"an import of many more": func(star string) { followAll(t, writer, append(numbers(0, 200), "bob"), []string{star}) },
@@ -178,15 +185,15 @@ func TestIdleUsersLeaveRedis(t *testing.T) {
 	s, _ := alone(t, sqlx.MySQL)
 	ctx, g := t.Context(), s.create(graph.Settings{IdleAfter: time.Hour})
 	followAll(t, g, longIDs(0, 200), []string{"busy", "idle"})
-	want(t, "users who were only written to", len(s.keys(":*")), 0)
+	want(t, "users who were only written to", len(s.keys("h*")), 0)
 	must(g.Common(ctx, "busy", "idle"))
-	want(t, "the idle one's keys", len(s.keys("*:idle")), 3)
+	want(t, "the idle one's keys", len(s.keys("?"+s.digest("idle")+"*")), 4)
 	for range 3 {
 		s.pass(30 * time.Minute)
 		must(g.Counts(ctx, "busy"))
 	}
 	s.open(withUpkeep)
-	redistest.Eventually(t, "the sweep", func() bool { return len(s.keys("*:idle")) == 0 })
+	redistest.Eventually(t, "the sweep", func() bool { return len(s.keys("?"+s.digest("idle")+"*")) == 0 })
 	wantUser(t, s.redisOnly(), "busy", 0, 200)
 	must(g.Follow(ctx, "ann", "idle"))
 	wantUser(t, g, "idle", 0, 201)
@@ -231,6 +238,8 @@ func TestAChangeJoinsTheCallersTransaction(t *testing.T) {
 			s, ctx := newSite(t, redistest.Start(t).Client(), dialect), t.Context()
 			pool := s.database.Open()
 			g := s.create(graph.Settings{}, func(o *graph.Options) { o.SQL = pool })
+			must(g.Follow(ctx, "ann", "star")) // Only a user who has a row gets a copy.
+			must(g.Unfollow(ctx, "ann", "star"))
 			wantUser(t, g, "star", 0, 0)
 			within := func(change graph.Change, end func(*sql.Tx) error) graph.Pending {
 				tx := must(pool.BeginTx(ctx, nil))
@@ -248,6 +257,14 @@ func TestAChangeJoinsTheCallersTransaction(t *testing.T) {
 			within(graph.Change{Follower: "bob", Followee: "star"}, (*sql.Tx).Commit)
 			must(g.Follow(ctx, "cy", "star"))
 			wantUser(t, g, "star", 0, 3)
+
+			must(g.Follow(ctx, "troll", "star"))
+			wantError(t, within(graph.NewChange(graph.Block, "star", "troll"), (*sql.Tx).Rollback).Publish(ctx), nil)
+			wantUser(t, g, "troll", 1, 0)
+			wantError(t, within(graph.NewChange(graph.Block, "star", "troll"), (*sql.Tx).Commit).Publish(ctx), nil)
+			wantUser(t, g, "troll", 0, 0)
+			wantError(t, within(graph.NewChange(graph.Private, "vault", ""), (*sql.Tx).Commit).Publish(ctx), nil)
+			want(t, "a request", within(graph.NewChange(graph.Follow, "troll", "vault"), (*sql.Tx).Commit).Requested, true)
 			if dialect == sqlx.SQLite {
 				tx := must(pool.BeginTx(ctx, nil))
 				wantError(t, errorOf(must(s.open().Create(ctx, "alone", graph.Settings{})).ApplyIn(ctx, tx, graph.Change{Follower: "a", Followee: "b"})), graph.ErrInvalid)

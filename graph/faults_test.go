@@ -3,6 +3,7 @@ package graph_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -108,8 +109,8 @@ func TestAChangeWithAnIDCanBeRepeated(t *testing.T) {
 	})
 }
 
-// dieBetweenHalves makes a change in a process that is cut off before it delivers.
-func dieBetweenHalves(s *site, server *redistest.Server, change graph.Change) {
+// cutOffBeforeDelivery returns "g" in a process that loses Redis between the halves of its first change.
+func cutOffBeforeDelivery(s *site, server *redistest.Server) *graph.Graph {
 	proxy := redistest.StartProxy(s.t, server.Addr)
 	g := s.openWith(proxy.Client(), impatient).Graph("g")
 	must(g.Info(s.t.Context()))
@@ -118,7 +119,11 @@ func dieBetweenHalves(s *site, server *redistest.Server, change graph.Change) {
 		<-held
 		proxy.Cut()
 	}()
-	outcome := must(g.Apply(s.t.Context(), change))
+	return g
+}
+
+func dieBetweenHalves(s *site, server *redistest.Server, change graph.Change) {
+	outcome := must(cutOffBeforeDelivery(s, server).Apply(s.t.Context(), change))
 	want(s.t, "changed", outcome.Changed, true)
 	wantError(s.t, outcome.Unpublished, graph.ErrTryAgain)
 }
@@ -148,24 +153,56 @@ func TestAnotherProcessFinishesAKilledOnesEdge(t *testing.T) {
 	wantSound(t, g, 0)
 }
 
+func TestABlockThatIsCutShortSaysSoAndIsFinished(t *testing.T) {
+	s, server := alone(t, "")
+	ctx, g, star, trolls := t.Context(), s.create(twoShards), inShard(0, 1)[0], inShard(1, 2)
+	for i, troll := range trolls {
+		must(g.Follow(ctx, troll, star))
+		block := graph.NewChange(graph.Block, star, troll)
+		results, err := cutOffBeforeDelivery(s, server).ApplyEach(ctx, block, graph.NewChange(graph.Mute, troll, star))
+		wantError(t, err, graph.ErrOutcomeUnknown)
+		wantError(t, results[0].Err, graph.ErrOutcomeUnknown)
+		wantError(t, results[1].Err, graph.ErrTryAgain)
+		want(t, "stored", [2]bool{results[0].Changed, results[1].Changed}, [2]bool{true, false})
+		if i == 0 {
+			want(t, "a repeat", must(g.Apply(ctx, block)), graph.Outcome{})
+		} else {
+			s.open(withUpkeep)
+			redistest.Eventually(t, "the upkeep", func() bool { return must(g.Counts(ctx, star)).Followers == 0 && !must(g.Follows(ctx, troll, star)) })
+		}
+		wantApart(t, g, star, troll)
+		wantError(t, errorOf(g.Follow(ctx, troll, star)), graph.ErrBlocked)
+	}
+	wantSound(t, g, 0)
+}
+
 func TestAFullOutboxRefusesWritesAndLosesNone(t *testing.T) {
 	s, _ := alone(t, "")
 	ctx, g, fans, star := t.Context(), s.create(twoShards), inShard(0, 12_000), inShard(1, 1)[0]
 	// Nothing can be delivered to a head that cannot be read.
-	head := strings.TrimSuffix(shardKeys(1), "*") + ":" + star
+	head := strings.TrimSuffix(shardKeys(1), "*") + "h" + s.digest(star)
 	s.do("set", head, "junk")
-	im := g.Import(graph.ImportOptions{})
-	for _, fan := range fans {
-		wantError(t, im.Add(graph.Change{Follower: fan, Followee: star}), nil)
+	var followed int
+	var err error
+	for some := range slices.Chunk(fans, graph.MaxBatch) {
+		var changes []graph.Change
+		for _, fan := range some {
+			changes = append(changes, graph.Change{Follower: fan, Followee: star})
+		}
+		var results []graph.Result
+		results, err = g.ApplyEach(ctx, changes...)
+		followed += len(slices.DeleteFunc(results, func(r graph.Result) bool { return !r.Changed }))
+		if err != nil {
+			break
+		}
 	}
-	report, err := im.Commit(ctx)
 	wantError(t, err, graph.ErrDamaged)
-	if pending := must(g.Info(ctx)).Pending; pending != int64(report.Followed) || pending > 5200 {
-		t.Fatalf("%d halves wait, of %d follows", pending, report.Followed)
+	if pending := must(g.Info(ctx)).Pending; pending != int64(followed) || pending > 5200 {
+		t.Fatalf("%d halves wait, of %d follows", pending, followed)
 	}
 	s.do("del", head)
 	must(g.Follow(ctx, fans[len(fans)-1], star))
-	wantUser(t, g, star, 0, report.Followed+1)
+	wantUser(t, g, star, 0, followed+1)
 
 	followAll(t, g, fans, []string{star})
 	s.pass(time.Minute)

@@ -63,14 +63,31 @@ func TestAnIDIsNotFoundAcrossRecords(t *testing.T) {
 	})
 }
 
+func TestAnImportedPrivateAccountIsGuarded(t *testing.T) {
+	forBothAuthorities(t, func(t *testing.T, s *site, _ *redistest.Server) {
+		ctx, g, vault := t.Context(), s.create(twoShards), inShard(0, 2)[1]
+		must(g.Follow(ctx, "ann", "bob"))
+		im := s.graph().Import(graph.ImportOptions{})
+		wantError(t, im.Add(graph.NewChange(graph.Private, vault, "")), nil)
+		must(im.Commit(ctx))
+		want(t, "private", must(g.IsPrivate(ctx, vault)), true)
+		for shard := range 2 {
+			want(t, "a follow", must(g.Follow(ctx, inShard(shard, 1)[0], vault)), graph.Outcome{Changed: true, Requested: true})
+		}
+	})
+}
+
 func TestBadInputIsRefused(t *testing.T) {
 	s, _ := alone(t, "")
 	ctx, g := t.Context(), s.create(graph.Settings{})
 	for _, c := range []graph.Change{
 		{Follower: "7", Followee: "7"}, {Followee: "7"}, {Follower: "7", Followee: strings.Repeat("x", graph.MaxIDBytes+1)},
 		{Follower: "7", Followee: "8", At: time.Unix(-1, 0)}, {Follower: "7", Followee: "8", At: time.Unix(1<<32, 0)},
+		graph.NewChange("befriend", "7", "8"), graph.NewChange(graph.Block, "7", "7"), graph.NewChange(graph.Mute, "7", ""), graph.NewChange(graph.Private, "7", "8"),
+		{Follower: "7", Followee: "8", Unfollow: true, Action: graph.Block},
 	} {
 		wantError(t, errorOf(g.Apply(ctx, c)), graph.ErrInvalid)
+		wantError(t, errorOf(g.ApplyEach(ctx, graph.NewChange(graph.Follow, "1", "2"), c)), graph.ErrInvalid)
 	}
 	followAll(t, g, []string{"ann", "bob"}, numbers(0, 3))
 	next := must(g.Following(ctx, "ann", graph.Query{Limit: 1})).Next
@@ -78,6 +95,9 @@ func TestBadInputIsRefused(t *testing.T) {
 		errorOf(g.Following(ctx, "bob", graph.Query{Cursor: next})), errorOf(g.Followers(ctx, "ann", graph.Query{Cursor: next})),
 		errorOf(g.Following(ctx, "ann", graph.Query{Cursor: next[:len(next)-2]})), errorOf(g.Following(ctx, "ann", graph.Query{Limit: -1})),
 		errorOf(g.Following(ctx, "ann", graph.Query{Limit: graph.MaxPage + 1})), errorOf(g.FollowsEach(ctx, "ann", numbers(0, graph.MaxPage+1)...)),
+		errorOf(g.Blocks(ctx, "ann", graph.Query{Cursor: next})), errorOf(g.CountsEach(ctx, numbers(0, graph.MaxPage+1)...)),
+		errorOf(g.FolloweesWhoFollowEach(ctx, "ann", -1, "bob")), errorOf(g.FolloweesWhoFollowEach(ctx, "ann", 1, numbers(0, graph.MaxSamples+1)...)),
+		errorOf(g.ApplyEach(ctx, slices.Repeat([]graph.Change{{Follower: "1", Followee: "2"}}, graph.MaxBatch+1)...)),
 		errorOf(g.Counts(ctx, "")), errorOf(g.Remove(ctx, "a\n", nil)),
 	} {
 		wantError(t, err, graph.ErrInvalid)
@@ -109,19 +129,34 @@ func TestAStarTakesOneRoundTripAndSmallKeys(t *testing.T) {
 		s.pass(time.Second)
 		followAll(t, g, numbers(0, 600), []string{star})
 		followAll(t, g, []string{"7"}, numbers(1000, 1400))
+		followAll(t, g, numbers(100, 150), []string{"7"})
 		must(g.Common(ctx, star, "7"))
+		must(g.Counts(ctx, "8"))
 		var counter tripCounter
 		s.client.AddHook(&counter)
 		for what, read := range map[string]func() bool{
-			"a check":          func() bool { return must(g.Follows(ctx, "7", star)) },
-			"checks of a page": func() bool { return must(g.FollowsEach(ctx, "7", numbers(1000, 1050)...))[49] },
-			"counts":           func() bool { return must(g.Counts(ctx, star)).Followers == len(fans)+600 },
-			"a first page":     func() bool { return len(must(g.Followers(ctx, star, graph.Query{})).Links) == 100 },
-			"common followees": func() bool { return len(must(g.Common(ctx, "7", star))) == 0 },
+			"a check":              func() bool { return must(g.Follows(ctx, "7", star)) },
+			"checks of a page":     func() bool { return must(g.FollowsEach(ctx, "7", numbers(1000, 1050)...))[49] },
+			"counts":               func() bool { return must(g.Counts(ctx, star)).Followers == len(fans)+600 },
+			"a first page":         func() bool { return len(must(g.Followers(ctx, star, graph.Query{})).Links) == 100 },
+			"followees who follow": func() bool { return len(must(g.FolloweesWhoFollow(ctx, "8", "7"))) == 0 },
+			"common followees":     func() bool { return len(must(g.Common(ctx, "7", star))) == 0 },
 		} {
 			counter.trips.Store(0)
 			want(t, what, read(), true)
 			want(t, "round trips of "+what, counter.trips.Load(), 1)
+		}
+		page := append(numbers(1000, 1020), star)
+		for what, read := range map[string]func() bool{
+			"relations": func() bool { return !must(g.Relations(ctx, "7", page...))[20].Following.IsZero() },
+			"counts":    func() bool { return must(g.CountsEach(ctx, page...))[0].Followers == 1 },
+			"samples":   func() bool { return must(g.FolloweesWhoFollowEach(ctx, "8", 0, page...))[20].Total == 0 },
+		} {
+			counter.trips.Store(0)
+			want(t, what, read(), true)
+			if trips := counter.trips.Load(); trips > 3 {
+				t.Errorf("the %s of a page took %d round trips", what, trips)
+			}
 		}
 		const largest = `local most = 0 for _, key in ipairs(redis.call('KEYS', '*')) do most = math.max(most, redis.call('MEMORY', 'USAGE', key, 'SAMPLES', 0)) end return most`
 		if most := must(s.client.Eval(ctx, largest, nil).Int()); most > 1<<20 {

@@ -2,11 +2,14 @@ package graph
 
 import (
 	"context"
+	"errors"
+	"iter"
 	"time"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/lifecycle"
 	"github.com/redoubt/redoubt/internal/base/peer"
+	"github.com/redoubt/redoubt/internal/base/registry"
 	"github.com/redoubt/redoubt/internal/graph/follow"
 	"github.com/redoubt/redoubt/internal/graph/graphhot"
 	"github.com/redoubt/redoubt/internal/graph/graphredis"
@@ -14,14 +17,31 @@ import (
 
 // store is what an authority does. All else is built on it, once.
 type store interface {
-	View(context.Context, ...follow.User) ([]follow.View, error)
+	// View looks at some users' edges of one kind, and Beyond reads on from there.
+	View(context.Context, follow.Kind, ...follow.User) ([]follow.View, error)
 	Beyond(follow.View) follow.Deep
-	FollowersAmong(ctx context.Context, u follow.User, candidates []follow.User) (map[follow.User]follow.Seconds, error)
+	// Peek is View for the follows of users who are only being shown. It loads no copy,
+	// and so its round trips do not grow with the users.
+	Peek(context.Context, ...follow.User) ([]follow.View, error)
+	// Standings returns how a user stands to each of some others, who may repeat or be that
+	// user. It may leave out Out[KindPrivate] and In[KindMute].
+	Standings(ctx context.Context, u follow.User, others []follow.User) ([]follow.Standing, error)
+	// FollowsAmong returns, in any order, the follows from any of some distinct users to any of some others.
+	FollowsAmong(ctx context.Context, followers, followees []follow.User) ([]follow.Edge, error)
+	// Edges visits the edges of every kind.
 	Edges(context.Context, func(follow.Edge) error) error
+
+	// Apply makes changes by the rules of follow.Decide, each follower's in order.
 	Apply(context.Context, []follow.Change, follow.Request) (follow.Receipt, error)
+	// Import is Apply with follow.Add for very many edges. They come in order of kind, last
+	// first, and then of follower and of followee, with no pair twice in a kind. Only a follower
+	// who has more than the limit comes oldest first. stored hears of each edge once, when its result is safe.
+	Import(ctx context.Context, edges iter.Seq2[follow.Edge, error], stored func(follow.Edge, follow.Result)) error
 
 	HoldRemoval(context.Context, follow.User, time.Duration) error
-	EndRemoval(context.Context, follow.User) error
+	// Erase ends a removal, and leaves the id nowhere. If the user has an edge of any kind,
+	// it reports false and the removal goes on.
+	Erase(context.Context, follow.User) (erased bool, err error)
 	Removals(context.Context) (abandoned map[follow.User]bool, err error)
 
 	// Drain is the upkeep that is quick and urgent, and Reconcile the rest.
@@ -44,7 +64,7 @@ type instance struct {
 func (db *DB) newInstance(name string, r record) *instance {
 	config := graphredis.Config{
 		Peer: db.peer, Client: db.peer.Client, Name: name, Identity: r.Identity,
-		Tags: r.Tags, MaxFollowing: r.MaxFollowing, HotFollowers: r.HotFollowers,
+		Tags: r.Tags, MaxFollowing: r.MaxFollowing, HotFollowers: r.HotFollowers, TempDir: db.tempDir,
 	}
 	in := &instance{record: r, db: db, name: name, redis: graphredis.New(config)}
 	in.store = in.redis
@@ -94,12 +114,38 @@ func (db *DB) attach(ctx context.Context, name string, r record) (*instance, err
 	} else if err := db.checkFit(ctx, name, r.Settings); err != nil {
 		return nil, err
 	}
+	r, err := db.upgrade(ctx, name, r)
+	if err != nil {
+		return nil, err
+	}
 	in := db.newInstance(name, r)
 	// A process that lives for one read must not answer from what a killed one left.
 	quick, cancel := peer.Hurry(ctx)
 	defer cancel()
 	_ = in.drain(quick) // Whatever needs this to work reports why it does not.
 	return db.instances.Attach(name, r.Identity, in), nil
+}
+
+// upgrade begins the migration of a graph that Redis holds in the old format. The record goes
+// first, so that a process which knows only that format, and finds a marker changed, reads why.
+func (db *DB) upgrade(ctx context.Context, name string, r record) (record, error) {
+	if r.Format == recordFormat || r.Authority == SQL || r.Stage != registry.Ready {
+		return r, nil
+	}
+	next := r
+	next.Format = recordFormat
+	next = next.at(registry.Ready)
+	inForce, err := db.graphs.Swap(ctx, name, r, next)
+	if err != nil {
+		return r, err
+	} else if inForce.Stored != next.Stored {
+		return r, fault.TryAgainf("graph %s was dropped or replaced during the call; try again", name)
+	}
+	// A lost marker is for the call that needs it to report.
+	if err := db.newInstance(name, next).redis.Fence(ctx); !errors.Is(err, follow.ErrGone) {
+		return next, err
+	}
+	return next, nil
 }
 
 // checkFit makes the checks for a graph in Redis that Open left out, since with a

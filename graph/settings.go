@@ -24,7 +24,8 @@ const (
 type Settings struct {
 	Authority Authority `json:"authority"`
 	// MaxFollowing is the most accounts that one user may follow: 50,000 by default,
-	// and at most 100,000. Followers have no limit.
+	// and at most 100,000. It also bounds a user's sent requests, blocks and mutes, each
+	// on its own. Followers have no limit.
 	MaxFollowing int `json:"max_following"`
 	// HotFollowers is how many of an account's newest followers Redis holds in front
 	// of [SQL]: 10,000 by default, and at most 100,000.
@@ -70,7 +71,8 @@ func (s Settings) validate() error {
 	return nil
 }
 
-const recordFormat = 1
+// A record of oldFormat is that of a graph whose keys may be in that format too.
+const recordFormat, oldFormat = 2, 1
 
 // record is a graph's entry in the registry, and in SQL. The zero record is none.
 type record struct {
@@ -87,7 +89,7 @@ func newRecord(settings Settings) record {
 
 // Usable is lifecycle.Record's.
 func (r record) Usable() bool {
-	return r.Format == recordFormat && len(r.Tags) > 0 && r.validate() == nil
+	return (r.Format == recordFormat || r.Format == oldFormat) && len(r.Tags) > 0 && r.validate() == nil
 }
 
 func (r record) at(stage registry.Stage) record { return lifecycle.At(r, stage) }

@@ -45,6 +45,21 @@ func userBytes(first byte) int {
 	return 1 + int(first-packedUUID)
 }
 
+// CutUser returns the user at the start of some bytes, and what follows.
+func CutUser(packed string) (first, rest User) {
+	size := userBytes(packed[0])
+	return User(packed[:size]), User(packed[size:])
+}
+
+// ReadUser is CutUser for bytes that may be damaged. It returns "" if they start with no user.
+func ReadUser(text string) (u User, rest string) {
+	if text == "" || text[0] > packedUUID+MaxIDBytes || userBytes(text[0]) > len(text) {
+		return "", text
+	}
+	size := userBytes(text[0])
+	return User(text[:size]), text[size:]
+}
+
 // ParseUser packs an id. Ids are exact text: 7, 007 and Ada, ada are four users.
 func ParseUser(id string) (User, error) {
 	if id != "" && id[0] >= '1' && id[0] <= '9' || id == "0" {

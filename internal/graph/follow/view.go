@@ -5,17 +5,25 @@ import (
 	"strings"
 )
 
-// View is what one look at a user shows.
+// View is what one look at a user's edges of one kind shows.
 type View struct {
+	Kind   Kind
 	Counts Counts
 	// Newest is the start of each side, and More is set where that is not all.
 	Newest [2]List
 	More   [2]bool
 	// Version is the user's in SQL. It is zero where Redis is the authority.
 	Version int64
+	// Rest, if set, reads on from Newest, first in what the look has fetched and not decoded.
+	Rest Deep
+	// Fetched is set where that is all of a side.
+	Fetched [2]bool
 }
 
-// Deep reads on where a View ends.
+// AtHand reports whether a whole side can be read with no further round trip.
+func (v View) AtHand(side Side) bool { return !v.More[side] || v.Fetched[side] }
+
+// Deep reads on where a View ends, in the lists of its kind.
 type Deep interface {
 	// Older returns records of a side that are older than one, newest first: about
 	// as many as are wanted, and some unless there are no more.
@@ -53,7 +61,7 @@ func (v View) Read(ctx context.Context, deep Deep, u User, side Side, before Rec
 	if !v.More[side] && before == Newest && wanted == All {
 		return v.Newest[side], nil
 	}
-	var runs []string
+	runs := make([]string, 0, 2)
 	err := v.Walk(ctx, deep, u, side, before, wanted, func(run List) error {
 		runs = append(runs, string(run))
 		return nil
@@ -65,17 +73,20 @@ func (v View) Read(ctx context.Context, deep Deep, u User, side Side, before Rec
 type Update struct {
 	User    User
 	Version int64
-	// Counts are those afterwards.
+	// Counts are those of follows afterwards, whatever the kind.
 	Counts Counts
-	// Record joined a side or left it. It is empty if many did.
+	// Record joined a side of a kind or left it. If it is empty, the user's copy must go.
+	Kind    Kind
 	Side    Side
 	Record  Record
 	Present bool
 }
 
-// Snapshot is a user at one version, with all followees and the newest followers.
+// Snapshot is what a copy holds of a user at one version: all the edges that they have made,
+// and their newest followers. The other kinds have no bound on their Followers sides, which stay empty.
 type Snapshot struct {
 	Version int64
-	Counts  Counts
-	Lists   [2]List
+	// Counts are those of follows.
+	Counts Counts
+	Lists  [Kinds][2]List
 }

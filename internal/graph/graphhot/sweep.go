@@ -15,20 +15,32 @@ import (
 // Reconcile removes the copies of idle users and of past epochs, and those that are at
 // another version than SQL for good, if that is due and no other process does it.
 func (g *Graph) Reconcile(ctx context.Context) error {
-	period := min(g.idleAfter/4, 5*time.Minute)
-	ours, err := g.redis.TakeSweep(ctx, period)
-	if errors.Is(err, follow.ErrGone) {
-		return nil // There are no copies until the next marker.
-	} else if !ours {
-		return cmp.Or(err, g.lastReconcile.Standing())
+	swept, err := g.sweepIfDue(ctx)
+	if swept {
+		return g.lastReconcile.Note(err, g.sweepEvery())
 	}
-	users, err := g.redis.Users(ctx)
+	return cmp.Or(err, g.lastReconcile.Standing())
+}
+
+func (g *Graph) sweepEvery() time.Duration { return min(g.idleAfter/4, 5*time.Minute) }
+
+func (g *Graph) sweepIfDue(ctx context.Context) (swept bool, err error) {
+	ours, err := g.redis.TakeSweep(ctx, g.sweepEvery())
+	if errors.Is(err, follow.ErrGone) {
+		return false, nil // There are no copies until the next marker.
+	} else if !ours {
+		return false, err
+	}
+	users, _, err := g.redis.Users(ctx)
+	if err == nil {
+		err = g.eraseLeftovers(ctx)
+	}
 	for some := range slices.Chunk(users, 500) {
 		if err == nil {
 			err = g.sweep(ctx, some)
 		}
 	}
-	return g.lastReconcile.Note(err, period)
+	return true, err
 }
 
 func (g *Graph) sweep(ctx context.Context, users []follow.User) error {
@@ -43,7 +55,7 @@ func (g *Graph) sweep(ctx context.Context, users []follow.User) error {
 		switch u, state := users[i], states[i]; {
 		case !state.Current() || state.Used < idleSince:
 			err = g.redis.DiscardIdle(ctx, u, idleSince)
-		case state.Reaches() > accounts[u].Version:
+		case state.Reaches() > accounts[u].Version, accounts[u].Version == 0:
 			err = g.redis.Discard(ctx, u)
 		case state.Loaded() && state.Version < accounts[u].Version:
 			err = g.catchUp(ctx, u, accounts[u].Version)
@@ -62,10 +74,14 @@ func (g *Graph) Verify(ctx context.Context) (follow.Findings, error) {
 	if err == nil {
 		err = g.Drain(ctx)
 	}
+	if err == nil {
+		err = g.eraseLeftovers(ctx)
+	}
 	if err != nil {
 		return found, err
 	}
-	users, err := g.redis.Users(ctx)
+	users, nameless, err := g.redis.Users(ctx)
+	found.Copies += nameless
 	for i := 0; i < len(users) && err == nil; i++ {
 		var differs bool
 		differs, err = g.differs(ctx, users[i])
@@ -88,19 +104,22 @@ func (g *Graph) differs(ctx context.Context, u follow.User) (bool, error) {
 	if err != nil || !before.Loaded() {
 		return before.Damaged, err
 	}
-	var lists [2]follow.List
-	for side := range lists {
-		lists[side], err = before.View.Read(ctx, g.redis, u, follow.Side(side), follow.Newest, follow.All)
-		if errors.Is(err, fault.ErrDamaged) {
-			return true, nil
-		} else if err != nil {
-			return false, err
+	copied := follow.Snapshot{Version: before.Version, Counts: before.View(follow.KindFollow).Counts}
+	for kind := range follow.Kinds {
+		view := before.View(kind)
+		for side := range copied.Lists[kind] {
+			copied.Lists[kind][side], err = view.Read(ctx, g.redis.Beyond(view), u, follow.Side(side), follow.Newest, follow.All)
+			if errors.Is(err, fault.ErrDamaged) {
+				return true, nil
+			} else if err != nil {
+				return false, err
+			}
 		}
 	}
-	held, _ := lists[follow.Followers].Count()
+	held, _ := copied.Lists[follow.KindFollow][follow.Followers].Count()
 	truth, err := g.Snapshot(ctx, u, held)
 	if err != nil || truth.Version <= before.Version {
-		return err == nil && truth != follow.Snapshot{Version: before.Version, Counts: before.View.Counts, Lists: lists}, err
+		return err == nil && truth != copied, err
 	}
 	// It has been written to meanwhile, or has missed a write.
 	if err := g.catchUp(ctx, u, truth.Version); err != nil {

@@ -81,6 +81,7 @@ func TestSQLDataMovesThroughEveryDatabase(t *testing.T) {
 	must(list.Ban(ctx, blocklist.Change{Kind: blocklist.IP, Value: "198.51.100.0/24"}))
 	must(list.Allow(ctx, blocklist.Change{Kind: blocklist.IP, Value: "198.51.100.128/25", Source: "office"}))
 	s.importBans(list, "feed", 10, 20)
+	s.addOtherKinds(s.graphs.Graph("kept"))
 	want, log := s.content(), s.auditLog()
 
 	for _, dialect := range []sqlx.Dialect{sqlx.MySQL, sqlx.Postgres, sqlx.SQLite} {
@@ -91,7 +92,7 @@ func TestSQLDataMovesThroughEveryDatabase(t *testing.T) {
 		equal(s, s.content(), want)
 		equal(s, s.auditLog(), log)
 		equal(s, must(s.lists.List("kept").Verify(ctx)), blocklist.Verification{Entries: 26})
-		equal(s, must(s.graphs.Graph("kept").Verify(ctx)), graph.Verification{Users: 9, Follows: 13})
+		equal(s, must(s.graphs.Graph("kept").Verify(ctx)), graph.Verification{Users: 11, Follows: 13, Requests: 1, Blocks: 1, Mutes: 1, Private: 1})
 	}
 	equal(s, s.take(0).Lost, nil)
 }
@@ -249,13 +250,13 @@ func TestRestoreAfterAFlushKeepsWhatSQLHasSince(t *testing.T) {
 
 func TestRunningProcessTakesUpADatabaseThatWasEmptiedAndRestored(t *testing.T) {
 	s := start(t, in(sqlx.SQLite))
-	ctx := t.Context()
 	s.fillSQL()
 	want := s.content()
 	s.take(0)
-	for table := range strings.FieldsSeq("block_lists block_entries block_revisions block_audit graph_graphs graph_users graph_edges") {
-		must(s.SQL.ExecContext(ctx, "DELETE FROM rd_"+table))
-	}
+	var empty string
+	s.check(s.SQL.QueryRowContext(t.Context(),
+		"SELECT group_concat('DELETE FROM ' || name, ';') FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE '%migrations'").Scan(&empty))
+	must(s.SQL.ExecContext(t.Context(), empty))
 	equal(s, actions(s.restore(backup.Request{Overwrite: true})), "overwritten overwritten created")
 	equal(s, s.content(), want)
 }
