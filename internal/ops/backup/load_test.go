@@ -149,8 +149,8 @@ func TestTierAddedLaterKeepsTheBucketThatIsHalfExpired(t *testing.T) {
 func TestImportDuringABackupIsInItWhole(t *testing.T) {
 	s := start(t)
 	list := must(s.lists.Create(t.Context(), "feeds", blocklist.Settings{}))
-	s.importBans(list, "feed", 0, 1500)
-	s.survives(func() { s.importBans(list, "feed", 1000, 1500) }, "{feeds}:p:24")
+	s.importBans(list, "feed", 0, 3000)
+	s.survives(func() { s.importBans(list, "feed", 2000, 3000) }, "{feeds}:p:24")
 }
 
 func TestPiecesThatSplitDuringABackupLoseNothing(t *testing.T) {
