@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/graph/follow"
 )
@@ -35,26 +36,40 @@ func (g *Graph) unmigrated() []*shard {
 
 // Migrate converts all that is left of format 1.
 func (g *Graph) Migrate(ctx context.Context) error {
-	for {
+	const mostIdleScans = 5
+	var counts []string
+	for idle := 0; idle < mostIdleScans; idle++ {
 		states, err := g.inspect(ctx, keys.state)
 		left := g.unmigrated()
 		if err != nil || len(left) == 0 {
 			return err
 		}
+		before := counts
+		counts = nil
+		for _, state := range states {
+			counts = append(counts, state[fieldConverted])
+		}
+		if !slices.Equal(counts, before) {
+			idle = 0
+		}
 		found := false
 		err = g.eachKey(ctx, func(s *shard, names []string) error {
+			if !slices.Contains(left, s) {
+				return nil
+			}
 			some, err := s.convertKeys(ctx, names)
 			found = found || some
 			return err
 		})
 		for i := 0; i < len(left) && err == nil && !found; i++ {
 			s := left[i]
-			_, err = s.ask(ctx, flagScript, []string{s.keys.state()}, migrating, 0, fieldConverted, states[s.index][fieldConverted])
+			_, err = s.ask(ctx, flagScript, []string{s.keys.state()}, migrating, 0, fieldConverted, counts[s.index])
 		}
 		if err != nil {
 			return err
 		}
 	}
+	return fault.Damagedf("graph %s has keys like %s}:ID that are empty or are no strings, and so cannot be upgraded; delete them", g.Name, g.pattern())
 }
 
 // convertKeys converts the users who have any of some keys, and reports whether there were any.
@@ -65,7 +80,7 @@ func (s *shard) convertKeys(ctx context.Context, names []string) (found bool, _ 
 		u, key := oldOwner(name), string(s.keys)+name
 		switch {
 		case u == "":
-		case s.shardOf(u) != s || s.table().flags&migrating == 0:
+		case s.shardOf(u) != s:
 			pairs = append(pairs, key, key) // Nothing could read it.
 		case key == s.keys.oldHead(u):
 			users = append(users, u)

@@ -102,8 +102,9 @@ func grows(c follow.Change) bool {
 	return c.Verb == follow.Follow || c.Verb == follow.Approve || c.Verb == follow.Add && !protects
 }
 
-// errAskPrivacy means that a write was not made, since the graph now has private accounts.
-var errAskPrivacy = fault.TryAgainf("an account has become private during the call; try again")
+// errAskPrivacy means that a write was not made, since its caller was wrong about whether
+// the graph has private accounts.
+var errAskPrivacy = fault.TryAgainf("the graph has just got its first private account; try again")
 
 var errOutboxFull = fault.TryAgainf("too many follows wait for another shard; check that every primary is up, then try again")
 

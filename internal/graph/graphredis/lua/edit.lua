@@ -1,10 +1,21 @@
 -- Adds records to a side and takes them out. A side is its front, its part of the body,
 -- and then its pieces. New records go in the front, so most edits read nothing else.
 
+-- A side that outgrows its head and body keeps the newest half there, and is refilled
+-- from its pieces when that runs low. A piece fills one of the allocator's sizes.
+local NEAR_MOST, NEAR_KEPT, NEAR_LEAST, PIECE_MOST = 6144, 3072, 1536, 32762
+
 ---@param list List
 local function replace(list, text)
   list.text, list.changed = text, true
-  work = work + #text / 8
+  work = work + #text / 2
+end
+
+-- Notes that a side has gained or lost a record, and the work that storing it may take.
+local function recount(side, more)
+  local bytes = #side.text + side.size
+  side.count, side.user.changed = side.count + more, true
+  work = work + ((bytes > NEAR_MOST or side.deep and bytes < NEAR_LEAST) and PIECE_MOST or bytes) / 2
 end
 
 ---@param side Side?
@@ -53,7 +64,7 @@ end
 ---@param present boolean whether the record goes in at spot, or comes out
 local function splice(side, list, spot, time, id, present)
   replace(list, present and with(list.text, spot, time, id) or without(list.text, spot, id))
-  side.count, side.user.changed = side.count + (present and 1 or -1), true
+  recount(side, present and 1 or -1)
 end
 
 local function set(side, time, id, present)
@@ -64,9 +75,8 @@ local function set(side, time, id, present)
     local gap = time > newest and gap_text(time - newest)
     size = gap and size + #id + #gap
     if size and size <= RUN_MOST then
-      side.text, side.count, side.user.changed = pack('>BI4', size, time) .. id .. gap .. sub(front, 6), side.count + 1, true
-      work = work + #front / 8
-      return
+      side.text = pack('>BI4', size, time) .. id .. gap .. sub(front, 6)
+      return recount(side, 1)
     end
   end
   local spot, list = locate_in_side(side, time, id)

@@ -1,9 +1,5 @@
 -- Keeps pieces within their size, and moves records between them and the rest of a side.
 
--- A side that outgrows its head and body keeps the newest half there, and is refilled
--- from its pieces when that runs low. A piece fills one of the allocator's sizes.
-local NEAR_MOST, NEAR_KEPT, NEAR_LEAST, PIECE_MOST = 6144, 3072, 1536, 32762
-
 ---@return integer bytes of a side's front and its part of the body
 local function near_bytes(side)
   return #side.text + (side.part and #side.part.text or side.size)

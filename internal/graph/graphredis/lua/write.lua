@@ -13,7 +13,8 @@
 --             was reached, each new outbox entry behind the position before it...}, or
 --             'repeat'    and the first three of those
 --             'full'      an outbox is
---             'private'   a followee in another shard may be, which the caller must find out
+--             'private'   a followee in another shard may be, which the caller must find out.
+--                         Or a failover has taken back the flag that a private mark needs
 --             'conflict'  the request's id was used for another change
 --             'crowded'   too many request ids at once
 
@@ -85,7 +86,9 @@ while at <= #changes and work < MOST_WORK do
   local verb, kind, time, follower, followee, id, result
   verb, kind, time, follower, followee, id, at = unpack_from('>c1BI4I2I2Bc0', changes, at)
   local u, other = user(follower), id == '' and users[followee] or {id = id, outbox = followee}
-  if verb == 'f' and flags % 4 >= HAS_PRIVATE then
+  if kind == PRIVATE and verb == 'a' and flags % 4 < HAS_PRIVATE then
+    return {'private', marker}
+  elseif verb == 'f' and flags % 4 >= HAS_PRIVATE then
     if other.outbox then
       return {'private', marker}
     end
