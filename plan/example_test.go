@@ -38,7 +38,7 @@ func ExampleGraph() {
 	fmt.Println(f.Recommendation.Command)
 	// Output:
 	// SQL as the authority, with active users in Redis
-	// redoubt graph create follows --authority sql --shards 16
+	// redoubt graph create follows --authority sql
 }
 
 func ExampleBlocklist() {
