@@ -48,8 +48,8 @@ func (g *Graph) ApplyEach(ctx context.Context, changes ...Change) (results []Res
 		return err
 	})
 	for i := range results {
-		// Only use can say why a graph is gone.
-		if errors.Is(results[i].Err, follow.ErrGone) {
+		// Only use can say why a graph is gone, or was never found.
+		if reached == 0 || errors.Is(results[i].Err, follow.ErrGone) {
 			results[i].Err = err
 		} else if err != nil && i >= reached {
 			results[i] = Result{Err: errNotTried}

@@ -124,8 +124,7 @@ func (in *instance) outcome(c follow.Change, result follow.Result, unpublished e
 		return Outcome{}, in.refusal(c, result)
 	}
 	outcome := Outcome{Changed: result.Altered(), Unpublished: unpublished, Requested: result == follow.Requested || result == follow.StillRequested}
-	// The caller would tell a user that they are safe.
-	if protects := c.Verb == follow.Add && c.Kind != follow.KindMute; protects && unpublished != nil {
+	if c.Protects() && unpublished != nil {
 		return outcome, fault.Newf(ErrOutcomeUnknown, "the change is stored, but does not hold in every read yet (%w); the upkeep finishes it, as does repeating it", unpublished)
 	}
 	return outcome, nil
@@ -149,8 +148,8 @@ type Pending struct {
 	// Changed and Requested are as in [Outcome].
 	Changed, Requested bool
 
-	in   *instance
-	edge follow.Edge
+	in     *instance
+	change follow.Change
 }
 
 // ApplyIn makes a change within the caller's transaction on [Options.SQL], so that it
@@ -178,7 +177,7 @@ func (g *Graph) ApplyIn(ctx context.Context, tx *sql.Tx, c Change) (p Pending, e
 		return p, err
 	}
 	outcome, err := in.outcome(change, applied.Results[0], nil)
-	return Pending{outcome.Changed, outcome.Requested, in, change.Edge}, err
+	return Pending{outcome.Changed, outcome.Requested, in, change}, err
 }
 
 // Publish makes reads show the change at once, rather than after the upkeep's next
@@ -187,5 +186,5 @@ func (p Pending) Publish(ctx context.Context) error {
 	if p.in == nil {
 		return nil
 	}
-	return p.in.hot.PublishUsers(ctx, p.edge.Follower, p.edge.Followee)
+	return p.in.hot.PublishChange(ctx, p.change)
 }

@@ -130,6 +130,17 @@ func TestCopiesAnswerWhileSQLIsDown(t *testing.T) {
 	wantSound(t, g, 31)
 }
 
+func TestWhoeverAsksForRelationsGetsACopy(t *testing.T) {
+	s, _ := alone(t, sqlx.SQLite)
+	ctx, g, stars := t.Context(), s.create(graph.Settings{}), longIDs(0, 120)
+	followAll(t, g, []string{"ann"}, stars) // The first of them is past the head.
+	must(g.Mute(ctx, "ann", stars[0]))
+	wantUser(t, g, stars[0], 0, 1)
+	for _, g := range []*graph.Graph{g, s.redisOnly()} {
+		want(t, "the relation", must(g.Relations(ctx, "ann", stars[0]))[0], graph.Relation{Following: s.now(), Muting: s.now()})
+	}
+}
+
 func TestAnotherDatabaseIsRefused(t *testing.T) {
 	s, _ := alone(t, sqlx.MySQL)
 	ctx, g := t.Context(), s.create(graph.Settings{})

@@ -70,7 +70,7 @@ func (db *DB) newInstance(name string, r record) *instance {
 	in.store = in.redis
 	if r.Authority == SQL {
 		config.Client = db.failFast.Registry.Client
-		in.hot = graphhot.New(db.sql.Graph(r.Identity, r.MaxFollowing, db.now), graphredis.New(config), r.IdleAfter)
+		in.hot = graphhot.New(db.sql.Graph(r.Identity, r.MaxFollowing, db.now), graphredis.New(config), in.redis.Confirm, r.IdleAfter)
 		in.store = in.hot
 	}
 	return in

@@ -122,6 +122,8 @@ func TestTheDefaultGraphIsMadeByItsFirstFollow(t *testing.T) {
 	wantUser(t, g, "ann", 0, 0)
 	want(t, "an unfollow", must(g.Unfollow(ctx, "ann", "bob")).Changed, false)
 	want(t, "a removal", must(g.Remove(ctx, "ann", nil)), 0)
+	results, _ := db.Graph("other").ApplyEach(ctx, graph.NewChange(graph.Follow, "ann", "bob"))
+	wantError(t, results[0].Err, graph.ErrNotFound)
 	want(t, "keys", must(s.client.DBSize(ctx).Result()), 0)
 	must(g.Follow(ctx, "ann", "bob"))
 	want(t, "settings", must(g.Info(ctx)).Settings, graph.Settings{Authority: graph.Redis, MaxFollowing: 50_000, Shards: 1})

@@ -19,8 +19,8 @@ const removalTerm = 15 * time.Second
 // ended. progress, if not nil, hears after each step how many that is so far and how many are left.
 //
 // Every step leaves the counts equal to the lists. If Remove is interrupted, the
-// upkeep of any process finishes it, as does calling it again. Nothing stops the id
-// from being used afterwards, as that of a new and public user whom nobody blocks.
+// upkeep of any process finishes it, as does calling it again. Once it has succeeded,
+// the id may be used again, as that of a new and public user whom nobody blocks.
 func (g *Graph) Remove(ctx context.Context, user string, progress func(removed, left int)) (removed int, err error) {
 	u, err := follow.ParseUser(user)
 	if err != nil {
@@ -87,7 +87,7 @@ func (in *instance) remove(ctx context.Context, u follow.User, stepped func(ende
 		}
 	}
 	if len(last) == 0 {
-		return fault.TryAgainf("user %s of graph %s keeps getting new edges; stop what makes them", u, in.name)
+		return fault.TryAgainf("user %s of graph %s keeps getting new edges, or has counts that are wrong; stop what makes the edges, or run graph verify", u, in.name)
 	}
 	return fault.Damagedf("graph %s lists edges of user %s that cannot be ended, since another program has changed them; run graph verify", in.name, u)
 }
@@ -168,8 +168,18 @@ func (in *instance) resumeRemovals(ctx context.Context) error {
 	removals, err := in.Removals(ctx)
 	for u, abandoned := range removals {
 		if abandoned {
-			err = cmp.Or(in.remove(ctx, u, func(int, int) {}), err)
+			err = cmp.Or(in.resumeRemoval(ctx, u), err)
 		}
 	}
 	return err
+}
+
+// resumeRemoval looks again. While earlier ones were resumed, another process may have finished this one,
+// and the id may be a new user's.
+func (in *instance) resumeRemoval(ctx context.Context, u follow.User) error {
+	abandoned, err := in.Removals(ctx)
+	if err != nil || !abandoned[u] {
+		return err
+	}
+	return in.remove(ctx, u, func(int, int) {})
 }

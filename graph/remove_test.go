@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/redoubt/redoubt/graph"
 	"github.com/redoubt/redoubt/internal/base/sqlx"
 	"github.com/redoubt/redoubt/internal/graph/follow"
+	"github.com/redoubt/redoubt/internal/testkit/redistest"
 )
 
 func TestARemovedIDIsNowhere(t *testing.T) {
@@ -65,6 +67,35 @@ func TestARemovedIDIsNowhere(t *testing.T) {
 			want(t, "a trace that reads left of "+leaver, traceOf(leaver, after), "")
 		}
 	})
+}
+
+func TestTheUpkeepSparesAnIDThatWasRemovedAndReusedWhileItWasBusy(t *testing.T) {
+	s, server := alone(t, "")
+	ctx, g, proxy := t.Context(), s.create(graph.Settings{}), redistest.StartProxy(t, server.Addr)
+	abandon := func(users ...string) {
+		for _, user := range users {
+			must(g.Follow(ctx, user, "star"))
+			cut, cancel := context.WithCancel(ctx)
+			wantError(t, errorOf(g.Remove(cut, user, func(int, int) { cancel() })), graph.ErrTryAgain)
+		}
+		s.pass(time.Minute)
+	}
+	finished := func() bool { return len(must(g.Info(ctx)).Removing) == 0 }
+	abandon("leaver-a", "leaver-b")
+	var tookA atomic.Bool
+	held, release := proxy.Hold(func(request []byte) bool {
+		tookA.CompareAndSwap(false, having("leaver-a")(request))
+		return having("leaver-")(request)
+	})
+	s.openWith(proxy.Client(), withUpkeep)
+	<-held
+	other := map[bool]string{true: "leaver-b", false: "leaver-a"}[tookA.Load()]
+	must(g.Remove(ctx, other, nil))
+	must(g.SetPrivate(ctx, other, true))
+	release()
+	abandon("next") // This is for a later round, and so shows that the first is over.
+	redistest.Eventually(t, "the upkeep", finished)
+	want(t, "private", must(g.IsPrivate(ctx, other)), true)
 }
 
 // traceOf returns the name of a key or a table that has an id, as text or packed, or "".

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -134,7 +135,11 @@ func TestARemovalErasesTheIDFromCopiesOfAPastEpoch(t *testing.T) {
 	wantUser(t, g, "star", 0, 1)
 	s.do("save")
 	server.Restart()
-	must(s.graph().Remove(ctx, "ann", nil))
+	next := s.graph()
+	must(next.Info(ctx))
+	// Another process has taken the sweep of the new epoch, and died.
+	s.do("hset", strings.TrimSuffix(s.keys(".marker")[0], "marker")+"state", "sweep", s.now().Add(time.Minute).Unix())
+	must(next.Remove(ctx, "ann", nil))
 	want(t, "copies", len(s.keys("h*")), 0)
 }
 

@@ -2,6 +2,7 @@ package graph_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/redoubt/redoubt/graph"
 	"github.com/redoubt/redoubt/internal/base/sqlx"
@@ -90,4 +91,23 @@ func TestAnUnconfirmedCreationOrDropGoesNoFurther(t *testing.T) {
 	// In a Cluster, these keys would outlast a failover of the registry's primary.
 	want(t, "the new graph's keys", len(must(f.client.Keys(ctx, "rd:g:new:*").Result())), 0)
 	want(t, "the dropped graph's markers", len(f.keys(".marker")), 1)
+}
+
+func TestABlockIsNotDoneWhileAFailoverCouldTakeItFromTheCopies(t *testing.T) {
+	f, ctx := newFailover(t, sqlx.SQLite), t.Context()
+	pool := f.database.Open()
+	g := f.create(graph.Settings{}, oneReplica, func(o *graph.Options) { o.SQL, o.Patience = pool, time.Second })
+	followAll(t, g, []string{"troll", "pest"}, []string{"star"})
+	wantUser(t, g, "star", 0, 2)
+	must(g.Block(ctx, "star", "troll"))
+	f.link.Cut()
+	want(t, "a follow", must(g.Follow(ctx, "ann", "star")), graph.Outcome{Changed: true})
+
+	tx := must(pool.BeginTx(ctx, nil))
+	pending := must(g.ApplyIn(ctx, tx, graph.NewChange(graph.Block, "star", "pest")))
+	wantError(t, tx.Commit(), nil)
+	published := make(chan error)
+	go func() { published <- pending.Publish(ctx) }()
+	wantError(t, errorOf(g.Block(ctx, "star", "pest")), graph.ErrOutcomeUnknown)
+	wantError(t, <-published, graph.ErrTryAgain)
 }

@@ -32,6 +32,11 @@ type Change struct {
 	Edge
 }
 
+// Protects reports whether it is a block or going private, after which a user is told that they are safe.
+func (c Change) Protects() bool {
+	return c.Verb == Add && (c.Kind == KindBlock || c.Kind == KindPrivate)
+}
+
 // NewChange is NewEdge for a follow, with a verb.
 func NewChange(verb Verb, follower, followee string, since Seconds) (Change, error) {
 	e, err := NewEdge(KindFollow, follower, followee, since)

@@ -3,6 +3,7 @@ package graphhot
 import (
 	"context"
 
+	"github.com/redoubt/redoubt/internal/base/peer"
 	"github.com/redoubt/redoubt/internal/graph/follow"
 	"github.com/redoubt/redoubt/internal/graph/graphsql"
 )
@@ -13,6 +14,11 @@ func (g *Graph) Erase(ctx context.Context, u follow.User) (erased bool, err erro
 	if err != nil || !accounts[u].Empty() {
 		return false, err
 	}
+	// These are named before the drain, which so ends any epoch that began on others.
+	servers, err := g.servers(ctx)
+	if err != nil {
+		return false, err
+	}
 	deleted, err := g.deleteAccounts(ctx, map[follow.User]graphsql.Account{u: accounts[u]})
 	if err != nil || len(deleted) == 0 {
 		return false, err
@@ -21,11 +27,37 @@ func (g *Graph) Erase(ctx context.Context, u follow.User) (erased bool, err erro
 	if err := g.redis.Discard(ctx, u); err != nil {
 		return false, err
 	}
-	// Others' copies from a past epoch hear of no change, and may still have the id.
-	if _, err := g.sweepIfDue(ctx); err != nil {
+	if err := g.sweepPastEpochs(ctx, servers); err != nil {
 		return false, err
 	}
 	return true, g.EndRemoval(ctx, u)
+}
+
+// sweepPastEpochs sees to others' copies that hear of no change, and so may still have an erased id.
+// On new servers it heeds no lease, whose holder may be minutes from a sweep, or have died in one.
+func (g *Graph) sweepPastEpochs(ctx context.Context, servers []string) error {
+	due, err := g.takeSweep(ctx) // It is after a lost marker.
+	if err != nil {
+		return err
+	}
+	if swept, err := g.SweptOn(ctx, servers); err != nil || swept && !due {
+		return err
+	}
+	if err := g.sweepAll(ctx); err != nil {
+		return err
+	}
+	return g.NoteSweep(ctx, servers)
+}
+
+// servers names the one that has each shard.
+func (g *Graph) servers(ctx context.Context) ([]string, error) {
+	ctx, cancel := peer.Hurry(ctx)
+	defer cancel()
+	slots := make([]string, len(g.redis.Tags))
+	for i, tag := range g.redis.Tags {
+		slots[i] = "{" + tag + "}"
+	}
+	return g.redis.Client.Owners(ctx, slots)
 }
 
 // deleteAccounts takes rows that were empty. Whatever names their users in the outbox, or in

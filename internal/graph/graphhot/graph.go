@@ -3,6 +3,7 @@
 package graphhot
 
 import (
+	"context"
 	"time"
 
 	"golang.org/x/sync/singleflight"
@@ -16,6 +17,8 @@ import (
 type Graph struct {
 	*graphsql.Graph
 	redis *graphredis.Graph
+	// confirm waits for the replicas, as redis never does.
+	confirm func(context.Context) error
 	// idleAfter is how long a copy outlives its last read.
 	idleAfter time.Duration
 
@@ -25,8 +28,8 @@ type Graph struct {
 }
 
 // New touches nothing. redis should have a client that does not retry.
-func New(sql *graphsql.Graph, redis *graphredis.Graph, idleAfter time.Duration) *Graph {
-	return &Graph{Graph: sql, redis: redis, idleAfter: idleAfter}
+func New(sql *graphsql.Graph, redis *graphredis.Graph, confirm func(context.Context) error, idleAfter time.Duration) *Graph {
+	return &Graph{Graph: sql, redis: redis, confirm: confirm, idleAfter: idleAfter}
 }
 
 func (g *Graph) now() int64 { return g.redis.Peer.Clock.Now() / 1e6 }

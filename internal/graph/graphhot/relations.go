@@ -55,11 +55,8 @@ func pick(users []follow.User, places []int) []follow.User {
 	return picked
 }
 
-// made is all the edges that a user has made, by kind.
-type made [follow.Kinds]follow.List
-
-// madeIn reports whether there is a copy, and it has all of them at hand.
-func madeIn(c *graphredis.Copy) (lists made, whole bool) {
+// madeIn returns the edges that a user has made, and whether there is a copy that has them all at hand.
+func madeIn(c *graphredis.Copy) (lists [follow.Kinds]follow.List, whole bool) {
 	if c == nil {
 		return lists, false
 	}
@@ -73,29 +70,48 @@ func madeIn(c *graphredis.Copy) (lists made, whole bool) {
 	return lists, true
 }
 
-func (m made) tie(kind follow.Kind, u follow.User) follow.Tie {
-	if r := m[kind].Find(u); r != "" {
-		return follow.Tie{Exists: true, Since: r.Time()}
+func tieOf(r follow.Record) follow.Tie {
+	if r == "" {
+		return follow.Tie{}
 	}
-	return follow.Tie{}
+	return follow.Tie{Exists: true, Since: r.Time()}
 }
 
 // Standings returns how a user stands to each of some others. Copies answer for a pair if both its users have one.
 func (g *Graph) Standings(ctx context.Context, u follow.User, others []follow.User) ([]follow.Standing, error) {
 	copies := g.readable(ctx, append([]follow.User{u}, others...))
-	ours, whole := madeIn(copies[0])
+	ours, theirs := copies[0], copies[1:]
+	if ours != nil {
+		g.keepWarm(ctx, u, *ours)
+	} else if slices.ContainsFunc(theirs, func(c *graphredis.Copy) bool { return c != nil }) {
+		// The one who asks is active, so the next call is to find a copy.
+		if _, err := g.viewCold(ctx, u, nil); err != nil {
+			return nil, err
+		}
+	}
 	standings := make([]follow.Standing, len(others))
-	var cold []int
+	var warm, cold []int
 	for i, other := range others {
-		theirs, wholeToo := madeIn(copies[1+i])
-		if !whole || !wholeToo {
+		lists, whole := madeIn(theirs[i])
+		if ours == nil || !whole {
 			cold = append(cold, i)
 			continue
 		}
+		warm = append(warm, i)
 		for kind := range follow.KindPrivate {
-			standings[i].Out[kind], standings[i].In[kind] = ours.tie(kind, other), theirs.tie(kind, u)
+			standings[i].In[kind] = tieOf(lists[kind].Find(u))
 		}
-		standings[i].In[follow.KindPrivate] = theirs.tie(follow.KindPrivate, other)
+		standings[i].In[follow.KindPrivate] = tieOf(lists[follow.KindPrivate].Find(other))
+	}
+	for kind := follow.KindFollow; kind < follow.KindPrivate && len(warm) > 0; kind++ {
+		view := ours.View(kind)
+		list, err := view.Read(ctx, g.Beyond(view), u, follow.Following, follow.Newest, follow.All)
+		if err != nil {
+			return nil, err
+		}
+		for at, r := range list.FindEach(pick(others, warm)) {
+			standings[warm[at]].Out[kind] = tieOf(r)
+		}
 	}
 	inSQL, err := g.Graph.Standings(ctx, u, pick(others, cold))
 	for at, standing := range inSQL {

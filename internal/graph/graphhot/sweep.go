@@ -15,22 +15,25 @@ import (
 // Reconcile removes the copies of idle users and of past epochs, and those that are at
 // another version than SQL for good, if that is due and no other process does it.
 func (g *Graph) Reconcile(ctx context.Context) error {
-	swept, err := g.sweepIfDue(ctx)
-	if swept {
-		return g.lastReconcile.Note(err, g.sweepEvery())
+	ours, err := g.takeSweep(ctx)
+	if ours {
+		return g.lastReconcile.Note(g.sweepAll(ctx), g.sweepEvery())
 	}
 	return cmp.Or(err, g.lastReconcile.Standing())
 }
 
 func (g *Graph) sweepEvery() time.Duration { return min(g.idleAfter/4, 5*time.Minute) }
 
-func (g *Graph) sweepIfDue(ctx context.Context) (swept bool, err error) {
+// takeSweep reports whether one is due, and is this process's to do.
+func (g *Graph) takeSweep(ctx context.Context) (bool, error) {
 	ours, err := g.redis.TakeSweep(ctx, g.sweepEvery())
 	if errors.Is(err, follow.ErrGone) {
 		return false, nil // There are no copies until the next marker.
-	} else if !ours {
-		return false, err
 	}
+	return ours, err
+}
+
+func (g *Graph) sweepAll(ctx context.Context) error {
 	users, _, err := g.redis.Users(ctx)
 	if err == nil {
 		err = g.eraseLeftovers(ctx)
@@ -40,7 +43,7 @@ func (g *Graph) sweepIfDue(ctx context.Context) (swept bool, err error) {
 			err = g.sweep(ctx, some)
 		}
 	}
-	return true, err
+	return err
 }
 
 func (g *Graph) sweep(ctx context.Context, users []follow.User) error {

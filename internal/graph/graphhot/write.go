@@ -31,6 +31,8 @@ import (
 //     on a server that has restarted or been replaced, since that may have lost updates.
 //  6. A process that could not publish, or start a new epoch, reads no copy until it has
 //     drained the outbox. Nor does one that has not lately checked the epochs.
+//  7. Others may read a replaced server's copies for epochTerm. So a change that protects
+//     a user counts as published only once the replicas have it, or its epoch is over.
 //
 // The sweep's lease only spares work.
 
@@ -45,6 +47,9 @@ func (g *Graph) Apply(ctx context.Context, changes []follow.Change, request foll
 		// A change that did nothing may repeat one whose writer died before publishing.
 		err = g.bringUpTo(ctx, applied.Unchanged)
 	}
+	if err == nil && slices.ContainsFunc(changes, follow.Change.Protects) {
+		err = g.secure(ctx)
+	}
 	return follow.Receipt{Results: applied.Results, Unpublished: err}, nil
 }
 
@@ -57,9 +62,24 @@ func (g *Graph) publishApplied(ctx context.Context, applied graphsql.Applied) er
 	return nil
 }
 
-// PublishUsers brings some users' copies up to what SQL has committed.
-func (g *Graph) PublishUsers(ctx context.Context, users ...follow.User) error {
-	accounts, err := g.Accounts(ctx, users)
+// secure returns once no failover can take back what has been published.
+func (g *Graph) secure(ctx context.Context) error {
+	ctx, cancel := peer.Hurry(ctx)
+	defer cancel()
+	if err := g.confirm(ctx); err != nil {
+		return err
+	}
+	// It may be a successor that has confirmed, and that one may lack the updates.
+	replaced, err := g.redis.ServerReplaced(ctx)
+	if err != nil || !replaced {
+		return err
+	}
+	return g.mark(ctx)
+}
+
+// PublishChange brings the copies of a change's users up to what SQL has committed.
+func (g *Graph) PublishChange(ctx context.Context, c follow.Change) error {
+	accounts, err := g.Accounts(ctx, []follow.User{c.Follower, c.Followee})
 	if err != nil {
 		return err
 	}
@@ -67,7 +87,10 @@ func (g *Graph) PublishUsers(ctx context.Context, users ...follow.User) error {
 	for u, a := range accounts {
 		versions[u] = a.Version
 	}
-	return g.bringUpTo(ctx, versions)
+	if err := g.bringUpTo(ctx, versions); err != nil || !c.Protects() {
+		return err
+	}
+	return g.secure(ctx)
 }
 
 func (g *Graph) bringUpTo(ctx context.Context, versions map[follow.User]int64) error {

@@ -2,8 +2,11 @@ package graphsql
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/binary"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/redoubt/redoubt/internal/base/sqlx"
@@ -78,4 +81,21 @@ func (g *Graph) EraseLeftovers(ctx context.Context, erase func(empty map[follow.
 		_, err = g.db.Exec(ctx, "UPDATE {graphs} SET leftovers = 0 WHERE id = ?", g.id)
 	}
 	return err
+}
+
+// SweptOn reports whether the last sweep that was noted was of the copies on these servers.
+func (g *Graph) SweptOn(ctx context.Context, servers []string) (bool, error) {
+	same, err := sqlx.Column[int64](ctx, g.db, "SELECT id FROM {graphs} WHERE id = ? AND swept_on = ?", g.id, hashOf(servers))
+	return len(same) > 0, err
+}
+
+// NoteSweep takes the servers of a sweep that has succeeded.
+func (g *Graph) NoteSweep(ctx context.Context, servers []string) error {
+	_, err := g.db.Exec(ctx, "UPDATE {graphs} SET swept_on = ? WHERE id = ?", hashOf(servers), g.id)
+	return err
+}
+
+func hashOf(servers []string) int64 {
+	sum := sha256.Sum256([]byte(strings.Join(servers, "\n")))
+	return int64(binary.BigEndian.Uint64(sum[:]))
 }

@@ -21,6 +21,9 @@ ALTER TABLE {{.Prefix}}graphs ADD COLUMN erased_version BIGINT NOT NULL DEFAULT 
 -- This is 1 while a graph may have the rows that version 1 kept of removed users.
 ALTER TABLE {{.Prefix}}graphs ADD COLUMN leftovers BIGINT NOT NULL DEFAULT 1;
 
+-- A hash of the names of the Redis servers on which a removal last swept the copies.
+ALTER TABLE {{.Prefix}}graphs ADD COLUMN swept_on BIGINT NOT NULL DEFAULT 0;
+
 {{$next := printf ";\nALTER TABLE %susers" .Prefix}}{{if .MySQL}}{{$next = ","}}{{end -}}
 ALTER TABLE {{.Prefix}}users
   ADD COLUMN requesting BIGINT NOT NULL DEFAULT 0{{$next}}
