@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/readahead"
 	"github.com/redoubt/redoubt/internal/files/table"
 	"github.com/redoubt/redoubt/internal/graph/follow"
 )
@@ -89,6 +90,9 @@ func (im *Import) readStored(ctx context.Context, in *instance) error {
 	})
 }
 
+// rowsAhead is how many go from one goroutine to the next at a time.
+const rowsAhead = 4096
+
 // store first ends edges, which makes room within the limits, and then adds the others.
 func (im *Import) store(ctx context.Context, in *instance, s survey) error {
 	im.done, im.total = 0, 0
@@ -103,7 +107,8 @@ func (im *Import) store(ctx context.Context, in *instance, s survey) error {
 	}
 	err := im.storeEndings(ctx, in, s)
 	if err == nil && im.done < im.total {
-		err = in.Import(ctx, oldestFirstPast(in.MaxFollowing, im.rows.edges(s.edges), in.db.tempDir), func(e follow.Edge, result follow.Result) {
+		edges := oldestFirstPast(in.MaxFollowing, im.rows.edges(s.edges), in.db.tempDir)
+		err = in.Import(ctx, readahead.Of(edges, rowsAhead), func(e follow.Edge, result follow.Result) {
 			im.count(follow.Change{Verb: follow.Add, Edge: e}, result)
 		})
 	}

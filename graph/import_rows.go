@@ -98,11 +98,10 @@ func (h *history) end() follow.Tie {
 	return h.ended
 }
 
-// edge returns the pair's edge of a kind, if the rows leave one. A follow takes the place of a request.
-func (p *pair) edge(kind follow.Kind) (e follow.Edge, exists bool) {
-	added := p.kinds[kind].added
+// has reports whether the rows leave an edge of a kind. A follow takes the place of a request.
+func (p *pair) has(kind follow.Kind) bool {
 	granted := kind == follow.KindRequest && p.kinds[follow.KindFollow].added.Exists
-	return follow.Edge{Follower: p.follower, Followee: p.followee, Since: added.Since, Kind: kind}, added.Exists && !granted
+	return p.kinds[kind].added.Exists && !granted
 }
 
 // pairs yields each pair in order, afresh at each call. It is valid until the next.
@@ -170,7 +169,8 @@ func (r *rows) edges(counts [follow.Kinds]int) iter.Seq2[follow.Edge, error] {
 					yield(follow.Edge{}, err)
 					return
 				}
-				if e, exists := p.edge(follow.Kind(kind)); exists && !yield(e, nil) {
+				e := follow.Edge{Follower: p.follower, Followee: p.followee, Since: p.kinds[kind].added.Since, Kind: follow.Kind(kind)}
+				if p.has(e.Kind) && !yield(e, nil) {
 					return
 				}
 			}

@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"hash/maphash"
 	"iter"
 
 	"github.com/redoubt/redoubt/internal/base/disksort"
+	"github.com/redoubt/redoubt/internal/base/readahead"
 	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/graph/follow"
 )
@@ -21,60 +23,61 @@ type survey struct {
 }
 
 func (r *rows) survey(ctx context.Context, tempDir string) (s survey, _ error) {
-	users := distinctUsers{sorter: disksort.New(tempDir), recent: map[follow.User]struct{}{}}
-	defer users.sorter.Close()
-	var last follow.User
-	for p, err := range r.pairs() {
-		if ctx.Err() != nil {
-			return s, redisx.Interrupted(ctx)
+	usersRead := func(yield func(follow.User, error) bool) {
+		// recent has the last user with each hash, which spares the count most repeats.
+		recent, seed := make([]follow.User, min(r.count, 1<<16)), maphash.MakeSeed()
+		offer := func(u follow.User) bool {
+			slot := &recent[maphash.String(seed, string(u))%uint64(len(recent))]
+			repeated := *slot == u
+			*slot = u
+			return repeated || yield(u, nil)
 		}
-		if err == nil && p.read && p.follower != last {
-			err, last = users.add(p.follower), p.follower
-		}
-		if err == nil && p.read {
-			err = users.add(p.followee)
-		}
-		if err != nil {
-			return s, err
-		}
-		for kind := range follow.Kinds {
-			_, exists := p.edge(kind)
-			h := &p.kinds[kind]
-			if exists {
-				s.edges[kind]++
+		for p, err := range r.pairs() {
+			if ctx.Err() != nil {
+				err = redisx.Interrupted(ctx)
 			}
-			if h.stored.Exists {
-				s.stored[kind]++
+			if err != nil {
+				yield("", err)
+				return
 			}
-			s.mayEnd = s.mayEnd || h.ended.Exists || h.stored.Exists && !exists
+			s.note(p)
+			if p.read && (!offer(p.follower) || !offer(p.followee)) {
+				return
+			}
 		}
 	}
-	var err error
-	s.users, err = users.count()
+	users, err := countDistinct(readahead.Of(usersRead, rowsAhead), tempDir)
+	s.users = users
 	return s, err
 }
 
-// distinctUsers counts exactly, in fixed memory.
-type distinctUsers struct {
-	sorter *disksort.Sorter
-	// recent keeps most repeats out of the sorter.
-	recent map[follow.User]struct{}
-}
-
-func (d *distinctUsers) add(u follow.User) error {
-	const mostRecent = 1 << 16
-	if _, seen := d.recent[u]; seen {
-		return nil
-	} else if len(d.recent) == mostRecent {
-		clear(d.recent)
+func (s *survey) note(p *pair) {
+	for kind := range follow.Kinds {
+		h, exists := &p.kinds[kind], p.has(kind)
+		if exists {
+			s.edges[kind]++
+		}
+		if h.stored.Exists {
+			s.stored[kind]++
+		}
+		s.mayEnd = s.mayEnd || h.ended.Exists || h.stored.Exists && !exists
 	}
-	d.recent[u] = struct{}{}
-	return d.sorter.Add([]byte(u))
 }
 
-func (d *distinctUsers) count() (n int, _ error) {
+// countDistinct is exact, in fixed memory.
+func countDistinct(users iter.Seq2[follow.User, error], tempDir string) (n int, _ error) {
+	sorter := disksort.New(tempDir)
+	defer sorter.Close()
+	for u, err := range users {
+		if err == nil {
+			err = sorter.Add([]byte(u))
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
 	var last []byte
-	for u, err := range d.sorter.All() {
+	for u, err := range sorter.All() {
 		if err != nil {
 			return 0, err
 		} else if !bytes.Equal(u, last) {
@@ -99,7 +102,7 @@ func (r *rows) endings(s survey) iter.Seq2[follow.Change, error] {
 			var until [follow.Kinds]follow.Tie
 			for kind := range follow.Kinds {
 				until[kind] = p.kinds[kind].end()
-				if _, exists := p.edge(kind); !exists && s.edges[kind] > 0 && p.kinds[kind].stored.Exists {
+				if !p.has(kind) && s.edges[kind] > 0 && p.kinds[kind].stored.Exists {
 					until[kind] = follow.Tie{Exists: true, Since: max(until[kind].Since, p.kinds[kind].stored.Since)}
 				}
 			}

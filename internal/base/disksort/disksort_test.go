@@ -1,6 +1,7 @@
 package disksort
 
 import (
+	"cmp"
 	"errors"
 	"math/rand/v2"
 	"os"
@@ -15,7 +16,7 @@ import (
 func TestSortsAsMemoryDoes(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, runBytes := range []int{1, 300, 20_000, RunBytes} {
-		s := &Sorter{dir: t.TempDir(), runBytes: runBytes}
+		s := newSorter(t.TempDir(), runBytes)
 		var want []string
 		for range 2 { // More may be added after a reading.
 			for range 1000 {
@@ -48,14 +49,13 @@ func TestSortsAsMemoryDoes(t *testing.T) {
 }
 
 func TestTroubleWithTheFileNamesTheFolder(t *testing.T) {
-	missing := &Sorter{dir: filepath.Join(t.TempDir(), "missing"), runBytes: 1}
-	broken := &Sorter{dir: t.TempDir(), runBytes: 1}
-	if err := broken.Add([]byte("a")); err != nil {
+	missing, broken := newSorter(filepath.Join(t.TempDir(), "missing"), 1), newSorter(t.TempDir(), 1)
+	if err := cmp.Or(broken.Add([]byte("a")), broken.wait()); err != nil {
 		t.Fatal(err)
 	}
 	_ = broken.file.Close() // Its writes now fail, as on a full disk.
 	for _, s := range []*Sorter{missing, broken} {
-		if err := s.Add([]byte("b")); !errors.Is(err, fault.ErrTryAgain) || !strings.Contains(err.Error(), "in "+s.dir+" (") {
+		if err := cmp.Or(s.Add([]byte("b")), s.Add([]byte("c"))); !errors.Is(err, fault.ErrTryAgain) || !strings.Contains(err.Error(), "in "+s.dir+" (") {
 			t.Errorf("got %v; want an error that names %s", err, s.dir)
 		}
 	}

@@ -191,6 +191,11 @@ func (r *reader) setFlags(p *plan) {
 	}
 }
 
-func leadingDigits(text string) int { return len(text) - len(strings.TrimLeft(text, "0123456789")) }
+func leadingDigits(text string) (n int) {
+	for n < len(text) && text[n] >= '0' && text[n] <= '9' {
+		n++
+	}
+	return n
+}
 
 func isNone(option string) bool { return strings.EqualFold(option, none) }

@@ -42,7 +42,7 @@ func FuzzAnIDComesBack(f *testing.F) {
 		f.Add(id)
 	}
 	f.Fuzz(func(t *testing.T, id string) {
-		if u, err := ParseUser(id); err == nil && (u.String() != id || userBytes(u[0]) != len(u)) {
+		if u, err := ParseUser(id); err == nil && (u.String() != id || UserBytes(u[0]) != len(u)) {
 			t.Fatalf("%q packs to %x, which reads as %q", id, string(u), u)
 		}
 	})

@@ -51,7 +51,7 @@ type List string
 
 // Next returns the first record of a list that is valid and not empty, and the rest.
 func (l List) Next() (Record, List) {
-	size := timeBytes + userBytes(l[timeBytes])
+	size := timeBytes + UserBytes(l[timeBytes])
 	return Record(l[:size]), l[size:]
 }
 
@@ -72,7 +72,7 @@ func (l List) All() iter.Seq[Record] {
 func (l List) Count() (n int, valid bool) {
 	at := 0
 	for ; at+timeBytes < len(l) && l[at+timeBytes] <= packedUUID+MaxIDBytes; n++ {
-		at += timeBytes + userBytes(l[at+timeBytes])
+		at += timeBytes + UserBytes(l[at+timeBytes])
 	}
 	return n, at == len(l)
 }

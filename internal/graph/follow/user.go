@@ -30,8 +30,8 @@ const (
 	// Above packedUUID it exceeds that by the length of the text.
 )
 
-// userBytes returns the length of the User that starts with a byte.
-func userBytes(first byte) int {
+// UserBytes returns the length of the User that starts with a byte.
+func UserBytes(first byte) int {
 	switch {
 	case first < wideNumber:
 		return 1 + int(first)
@@ -47,16 +47,16 @@ func userBytes(first byte) int {
 
 // CutUser returns the user at the start of some bytes, and what follows.
 func CutUser(packed string) (first, rest User) {
-	size := userBytes(packed[0])
+	size := UserBytes(packed[0])
 	return User(packed[:size]), User(packed[size:])
 }
 
 // ReadUser is CutUser for bytes that may be damaged. It returns "" if they start with no user.
 func ReadUser(text string) (u User, rest string) {
-	if text == "" || text[0] > packedUUID+MaxIDBytes || userBytes(text[0]) > len(text) {
+	if text == "" || text[0] > packedUUID+MaxIDBytes || UserBytes(text[0]) > len(text) {
 		return "", text
 	}
-	size := userBytes(text[0])
+	size := UserBytes(text[0])
 	return User(text[:size]), text[size:]
 }
 

@@ -98,17 +98,18 @@ func countFrom(records []follow.Record, least follow.Record) int {
 	return n + int(bit(found))
 }
 
-// lacking returns those of some records, newest first, that a list does not have.
+// lacking returns those of some distinct records, newest first, that a list does not have.
 func lacking(list follow.List, records []follow.Record) []follow.Record {
 	if list == "" {
 		return records
 	}
-	var missing []follow.Record
+	missing := make([]follow.Record, 0, len(records))
 	for _, r := range records {
-		list = list.Before(r + "\x00")
-		if len(list) < len(r) || follow.Record(list[:len(r)]) != r {
+		older := list.Before(r)
+		if list[:len(list)-len(older)].Last() != r {
 			missing = append(missing, r)
 		}
+		list = older
 	}
 	return missing
 }

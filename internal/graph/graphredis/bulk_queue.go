@@ -1,12 +1,16 @@
 package graphredis
 
 import (
+	"bytes"
 	"encoding/binary"
 	"hash/maphash"
 	"maps"
 	"math/bits"
+	"slices"
+	"strings"
 
 	"github.com/redoubt/redoubt/internal/base/disksort"
+	"github.com/redoubt/redoubt/internal/base/readahead"
 	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
@@ -77,41 +81,73 @@ const (
 
 // each visits the halves in order. Those of one user may go on in the next batch.
 func (q *halfQueue) each(visit func(batch) error) error {
-	var b batch
-	var last *halves
-	var prefix, record []byte
-	bytes := 0
-	for half, err := range q.sorter.All() {
+	for b, err := range readahead.Of(q.batches, 1) {
+		if err == nil {
+			err = visit(b)
+		}
 		if err != nil {
 			return err
 		}
-		same := last != nil && len(half) > len(prefix) && string(half[:len(prefix)]) == string(prefix)
-		s, kind := q.shards[half[1]], follow.Kinds-follow.Kind(half[0])
-		full := bytes >= bytesPerBatch || !same && len(b.users) == usersPerBatch
-		if same && q.side == follow.Following {
-			full = len(last.records) == mostFolloweesAtOnce
+	}
+	return nil
+}
+
+func (q *halfQueue) batches(yield func(batch, error) bool) {
+	var b batcher
+	var prefix, record []byte
+	for half, err := range q.sorter.All() {
+		if err != nil {
+			yield(batch{}, err)
+			return
 		}
-		if last != nil && (full || s != b.shard || kind != b.kind) {
-			if err := visit(b); err != nil {
-				return err
+		same := prefix != nil && bytes.HasPrefix(half, prefix)
+		s, kind := q.shards[half[1]], follow.Kinds-follow.Kind(half[0])
+		full := b.text.Len() >= bytesPerBatch || !same && len(b.users) == usersPerBatch
+		if same && q.side == follow.Following {
+			full = len(b.last().records) == mostFolloweesAtOnce
+		}
+		if prefix == nil || full || s != b.shard || kind != b.kind {
+			if prefix != nil && !yield(b.batch, nil) {
+				return
 			}
-			b.users, bytes, same = nil, 0, false
+			b, same = batcher{batch: batch{shard: s, kind: kind}}, false
 		}
 		if !same {
-			u, _ := follow.CutUser(string(half[prefixBytes:]))
-			last = &halves{user: u, hash: bits.Reverse32(binary.BigEndian.Uint32(half[2:]))}
-			b, prefix = batch{s, kind, append(b.users, last)}, append(prefix[:0], half[:prefixBytes+len(u)]...)
+			prefix = append(prefix[:0], half[:prefixBytes+follow.UserBytes(half[prefixBytes])]...)
+			b.addUser(prefix[prefixBytes:], bits.Reverse32(binary.BigEndian.Uint32(half[2:])))
 		}
 		record = append(record[:0], half[len(prefix):]...)
 		q.orient(record)
-		if repeated := same && q.side == follow.Followers && string(last.records[len(last.records)-1]) == string(record); !repeated {
-			last.records, bytes = append(last.records, follow.Record(record)), bytes+len(record)
+		if repeated := same && q.side == follow.Followers && string(b.records[len(b.records)-1]) == string(record); !repeated {
+			b.addRecord(record)
 		}
 	}
-	if last == nil {
-		return nil
+	if prefix != nil {
+		yield(b.batch, nil)
 	}
-	return visit(b)
+}
+
+// batcher builds a batch whose users share their memory, which spares an allocation for each half.
+type batcher struct {
+	batch
+	text    strings.Builder
+	records []follow.Record
+}
+
+func (b *batcher) last() *halves { return b.users[len(b.users)-1] }
+
+func (b *batcher) keep(text []byte) string {
+	b.text.Write(text)
+	return b.text.String()[b.text.Len()-len(text):]
+}
+
+func (b *batcher) addUser(u []byte, hash uint32) {
+	b.users = append(b.users, &halves{user: follow.User(b.keep(u)), hash: hash})
+}
+
+func (b *batcher) addRecord(record []byte) {
+	b.records = append(b.records, follow.Record(b.keep(record)))
+	b.last().records = slices.Clip(b.records[len(b.records)-1-len(b.last().records):])
 }
 
 // entrySizes estimates the bytes that some edges will take in buckets, from a sample of their users.
@@ -142,14 +178,14 @@ func (s *entrySizes) add(u, other follow.User) {
 	}
 }
 
-func (s *entrySizes) total() (bytes int) {
+func (s *entrySizes) total() (size int) {
 	for u, records := range s.sample {
 		// A section starts with its header, a run's length and a whole time.
 		entry := len(u) + shortSectionBytes + 2 + records
 		if entry > entryMost {
 			entry = len(u)
 		}
-		bytes += 1 + entry
+		size += 1 + entry
 	}
-	return bytes << s.zeros
+	return size << s.zeros
 }

@@ -128,15 +128,18 @@ func (t table) splitsAt(number uint32) uint32 {
 
 func (w *swapper) mergeBucket(ctx context.Context, mostBuckets uint32, bucket edit, users []*halves) (large []*halves, _ error) {
 	var entries []string
-	places := make(map[follow.User]int, len(users))
+	places := map[follow.User]int{}
 	valid := eachEntry(bucket.old, func(u follow.User, entry string) { places[u], entries = len(entries), append(entries, entry) })
 	if !valid {
 		return nil, nil
 	}
 	s := swap{mostBuckets: mostBuckets, edits: []edit{bucket}}
-	for _, h := range users {
+	entries, s.users = slices.Grow(entries, len(users)), make([]*merger, 0, len(users))
+	mergers := make([]merger, len(users))
+	for i, h := range users {
 		place, present := places[h.user]
-		m := &merger{halves: h}
+		m := &mergers[i]
+		m.halves = h
 		if present {
 			m.found.entry = entries[place]
 		}
@@ -155,7 +158,7 @@ func (w *swapper) mergeBucket(ctx context.Context, mostBuckets uint32, bucket ed
 			entries = append(entries, next.entry)
 		}
 	}
-	text := []byte(emptyBucket)
+	text := append(make([]byte, 0, 4*bucketBytes), emptyBucket...)
 	for _, entry := range entries {
 		text = appendSized(text, entry)
 	}
@@ -197,7 +200,10 @@ func (w *swapper) prepare(ctx context.Context, m *merger, s *swap) (next stored,
 	}
 	s.users, s.edits = append(s.users, m), append(s.edits, m.edits...)
 	var pieces []piece
-	before := m.draft.sides
+	var wasDeep [sideCount]bool
+	for i := range wasDeep {
+		wasDeep[i] = m.draft.sides[i].deep
+	}
 	if m.added {
 		pieces = m.draft.spill()
 		next = m.draft.encode()
@@ -216,7 +222,7 @@ func (w *swapper) prepare(ctx context.Context, m *merger, s *swap) (next stored,
 		s.edits = append(s.edits, edit{'s', head, m.found.head, next.head})
 	}
 	for i, side := range m.draft.sides {
-		if !before[i].deep && (side.deep || h.sides[i].deep) {
+		if !wasDeep[i] && (side.deep || h.sides[i].deep) {
 			s.edits = append(s.edits, edit{'r', directory, "", string([]byte{byte(i + 1)})})
 		}
 	}

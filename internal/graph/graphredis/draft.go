@@ -38,7 +38,11 @@ type draftSide struct {
 // the counts that it can see to be wrong. sound is set if it did neither.
 func (h *head) draft(u follow.User) (d draft, sound bool) {
 	d, sound = draft{user: u, nextPiece: max(h.nextPiece, 1)}, true
-	for i, s := range h.sides {
+	for i := range h.sides {
+		s := &h.sides[i]
+		if *s == (side{}) {
+			continue
+		}
 		list, n, valid := (s.front + s.part).list()
 		if !valid {
 			list, n = "", 0
@@ -111,7 +115,8 @@ func sizeClass(bytes int) int {
 func (d *draft) encode() stored {
 	var fronts, parts [sideCount]packed
 	total, sides, small := 0, 0, d.flags == 0
-	for i, s := range d.sides {
+	for i := range d.sides {
+		s := &d.sides[i]
 		if s.list != "" {
 			fronts[i] = pack(s.list)
 			total, sides = total+len(fronts[i]), sides+1
@@ -119,7 +124,7 @@ func (d *draft) encode() stored {
 		small = small && !s.deep && s.count <= entryMost
 	}
 	if small && len(d.user)+sides*shortSectionBytes+total <= entryMost {
-		return stored{entry: d.entry(fronts)}
+		return stored{entry: d.entry(&fronts)}
 	}
 	head := appendSized(binary.BigEndian.AppendUint32([]byte{headFormat, d.flags}, d.nextPiece), d.user)
 	head = append(head, d.copyFields...)
@@ -140,15 +145,15 @@ func (d *draft) encode() stored {
 	return stored{string(d.user), string(head), string(body)}
 }
 
-func (d *draft) entry(fronts [sideCount]packed) string {
-	var sections []byte
+func (d *draft) entry(fronts *[sideCount]packed) string {
+	entry := append(make([]byte, 0, entryMost), d.user...)
 	for i, front := range fronts {
 		if front != "" {
-			sections = appendSized(append(sections, byte(i+1), byte(d.sides[i].count)), front)
+			entry = appendSized(append(entry, byte(i+1), byte(d.sides[i].count)), front)
 		}
 	}
-	if sections == nil {
+	if len(entry) == len(d.user) {
 		return ""
 	}
-	return string(d.user) + string(sections)
+	return string(entry)
 }

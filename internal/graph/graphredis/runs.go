@@ -3,6 +3,7 @@ package graphredis
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/redoubt/redoubt/internal/graph/follow"
@@ -58,7 +59,7 @@ func pack(list follow.List) packed {
 
 // packSome packs the fewest records that fill so many bytes, or all, and returns the rest.
 func packSome(list follow.List, bytes int) (packed, follow.List) {
-	buf := make([]byte, 0, min(len(list), bytes)+recordMost)
+	buf := slices.Grow(make([]byte, 0, entryMost), min(len(list), bytes)+recordMost) // A short list stays on the stack.
 	for run, before := 0, follow.Seconds(0); list != "" && len(buf) < bytes; {
 		var r follow.Record
 		r, list = list.Next()
