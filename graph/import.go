@@ -29,6 +29,9 @@ type ImportOptions struct {
 	// Reserve, if not nil, hears how many bytes of memory the import will need, as that
 	// grows, up to about 80 MB. An error ends the import.
 	Reserve func(bytes int64) error
+	// ReserveDisk is Reserve for the most that its temporary files may take. It is not
+	// called once the import has begun to store.
+	ReserveDisk func(bytes int64) error
 }
 
 // Import gathers follows, blocks and other changes, from any number of inputs, and stores what
@@ -44,6 +47,8 @@ type Import struct {
 	err     error
 	report  ImportReport
 	rows    rows
+	// disk is the most that the rows so far may take in temporary files, and reserved what ReserveDisk has heard.
+	disk, reserved int64
 	// read counts the rows of the inputs. done and total count the changes to store.
 	read, done, total int
 }
@@ -138,11 +143,28 @@ func (im *Import) take(c follow.Change, timed, mutual bool) error {
 }
 
 func (im *Import) add(what effect, e follow.Edge) error {
-	if err := im.rows.add(what, e); err != nil || im.options.Reserve == nil {
+	if err := im.reserveDisk(what, e); err != nil {
+		return err
+	} else if err := im.rows.add(what, e); err != nil || im.options.Reserve == nil {
 		return err
 	}
 	// Storing the rows sorts them again by followee, and holds a batch of them.
 	return im.options.Reserve(5 * int64(im.rows.sorter.Bytes()))
+}
+
+func (im *Import) reserveDisk(what effect, e follow.Edge) error {
+	// A row of the input is sorted three times, by pair and for each side, in records that are no longer.
+	const sorts, step = 3, 1 << 20
+	size := int64(1 + len(e.Follower) + len(e.Followee) + rowTail)
+	if what != isStored {
+		size *= sorts
+	}
+	im.disk += size
+	if im.options.ReserveDisk == nil || im.disk <= im.reserved {
+		return nil
+	}
+	im.reserved += step
+	return im.options.ReserveDisk(im.reserved)
 }
 
 // FileOptions overrule what [Import.ReadFile] would work out from a file. A column is

@@ -1,4 +1,4 @@
-// Package budget bounds the memory and the processors that a server's requests take together.
+// Package budget bounds the memory, the disk and the processors that a server's requests take together.
 //
 // A request's account travels in its context, and whatever is about to allocate in
 // proportion to the request charges it first. A context with no account, such as a
@@ -31,6 +31,8 @@ type Budget struct {
 	held  atomic.Int64
 	// lasting is the part of held that no request can expect to be given back.
 	lasting atomic.Int64
+	// disk is the bytes of temporary files that all accounts hold.
+	disk atomic.Int64
 	// opened numbers the accounts.
 	opened atomic.Int64
 	turns  turns
@@ -61,6 +63,7 @@ type Account struct {
 	// held is what it has of the budget, and used how much of that is charged.
 	held, used int64
 	lasting    int64
+	disk       int64
 	closed     bool
 }
 
@@ -149,7 +152,8 @@ func (a *Account) Close() {
 	a.budget.held.Add(-a.held)
 	a.budget.lasting.Add(-a.lasting)
 	a.root.total.Add(-a.held)
-	a.held, a.lasting, a.closed = 0, 0, true
+	a.budget.disk.Add(-a.disk)
+	a.held, a.lasting, a.disk, a.closed = 0, 0, 0, true
 }
 
 // Meter charges an account for something that grows. It is safe for concurrent use, and nil takes any charge.

@@ -43,6 +43,27 @@ func TestLargeRequestsLeaveRoomForSmallOnes(t *testing.T) {
 	}
 }
 
+func TestRequestsShareTheDisk(t *testing.T) {
+	b := New(mib, 1)
+	first, second := open(t, b), open(t, b)
+	for i, step := range []struct {
+		account *Account
+		total   int64
+		want    error
+	}{
+		{first, MostDisk + 1, fault.ErrTooLarge}, {first, mib, nil}, {first, MostDisk - mib, nil},
+		{second, mib + 1, fault.ErrTryAgain}, {second, mib, nil}, {nil, MostDisk + 1, nil},
+	} {
+		if err := step.account.ReachDisk(step.total); !errors.Is(err, step.want) {
+			t.Errorf("step %d gave %v, want %v", i, err, step.want)
+		}
+	}
+	first.Close()
+	if err := second.ReachDisk(MostDisk); err != nil {
+		t.Errorf("after the other had closed: %v", err)
+	}
+}
+
 func TestAMeterHoldsItsHighestTotal(t *testing.T) {
 	b := New(8*mib, 1)
 	account := open(t, b)

@@ -111,7 +111,7 @@ func (s *Service) load(ctx context.Context, name string, b Batch, read func(*gra
 	if _, err := g.Info(ctx); errors.Is(err, graph.ErrInvalid) && name != graph.DefaultGraph {
 		return Loaded{}, err
 	}
-	b.Reserve = budget.Of(ctx).Meter().Reach
+	b.Reserve, b.ReserveDisk = budget.Of(ctx).Meter().Reach, budget.Of(ctx).ReachDisk
 	im := g.Import(b.ImportOptions)
 	defer im.Discard()
 	if err := read(im); err != nil {
