@@ -33,7 +33,7 @@ type Sets struct {
 }
 
 func (s Sets) kind() (follow.Kind, error) {
-	if s.Kind == "" && edgefile.KindMentioned(s.Pattern) != follow.KindFollow {
+	if s.Kind == "" && edgefile.MayNotBeFollows(s.Pattern) {
 		return 0, fault.Invalidf("the keys %.100q may not hold follows; say what they hold with --kind follow, request, block or mute", s.Pattern)
 	}
 	kind, err := edgefile.ParseKind(cmp.Or(s.Kind, "follow"))

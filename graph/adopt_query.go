@@ -17,7 +17,8 @@ import (
 // doing it again catches up with unfollows too.
 //
 // The columns go by name. It needs follower and followee. It may have created_at, and kind:
-// follow, request, block, mute, or private, which needs no followee.
+// follow, request, block, mute, or private, which needs no followee. A query that speaks of blocks,
+// mutes or requests must have a kind.
 //
 //	SELECT user_id AS follower, target_id AS followee, created_at FROM follows
 //
@@ -25,10 +26,14 @@ import (
 func (im *Import) ReadQuery(ctx context.Context, db *sql.DB, query string, zone *time.Location) error {
 	return im.attempt(func() (err error) {
 		input := InputReport{Name: "the query", Format: "sql"}
+		doubted := edgefile.MayNotBeFollows(query)
 		input.Notes, err = sqlsource.Read(ctx, db, sqlsource.Query{
 			Text: query, Zone: zone, Example: "SELECT user_id AS follower, target_id AS followee FROM follows",
 			Required: []string{"follower", "followee"}, Optional: []string{"kind", "created_at"}, Created: "created_at",
 		}, func(row sqlsource.Row) error {
+			if doubted && !row.Has("kind") {
+				return fault.Invalidf("the query speaks of blocks, mutes or requests, so its rows may not be follows; say what they are with a column such as 'follow' AS kind or 'block' AS kind")
+			}
 			e, timed, err := edgeOfRow(row)
 			return im.adopt(&input, row.Number, e, timed, err)
 		})

@@ -102,6 +102,23 @@ func TestOnlyALargeImportNeedsTheDisk(t *testing.T) {
 	want(t, "the folder is named, and the memory is bounded", strings.Contains(err.Error(), missing) && reserved < 100<<20, true)
 }
 
+func TestAnImportStopsWhenItIsRefusedTheDisk(t *testing.T) {
+	s, _ := alone(t, "")
+	g, ids, rows := s.create(graph.Settings{}), longIDs(0, 2), 0
+	im := g.Import(graph.ImportOptions{ReserveDisk: func(bytes int64) error {
+		if bytes > 1<<20 {
+			return graph.ErrTryAgain
+		}
+		return nil
+	}})
+	for im.Add(graph.Change{Follower: ids[0], Followee: ids[1]}) == nil {
+		rows++
+	}
+	wantError(t, errorOf(im.Commit(t.Context())), graph.ErrTryAgain)
+	want(t, "three copies of the rows fit", rows > 0 && 3*rows*len(ids[0]+ids[1]) < 1<<20, true)
+	want(t, "the graph", s.edges(g), "")
+}
+
 func TestAdoptingAQuery(t *testing.T) {
 	s, _ := alone(t, sqlx.SQLite)
 	ctx, g, theirs := t.Context(), s.create(graph.Settings{}), s.database.Open()
@@ -117,7 +134,10 @@ func TestAdoptingAQuery(t *testing.T) {
 	want(t, "the graph", s.allEdges(g), "block:1>eve@0 follow:1>9007199254740993@-10 private:1>@0")
 	want(t, "what was read", [...]int{input.Read, input.SelfFollows, input.Bad, input.Faults[0].Line}, [...]int{3, 1, 4, 5})
 
-	for _, query := range []string{"SELECT a AS follower FROM ties", "SELECT a AS follower, b AS followee, 0 AS status FROM ties", "SELECT 1 AS follower, NULL AS followee"} {
+	for _, query := range []string{
+		"SELECT a AS follower FROM ties", "SELECT a AS follower, b AS followee, 0 AS status FROM ties",
+		"SELECT 1 AS follower, NULL AS followee", "SELECT a AS follower, b AS followee FROM ties WHERE kind = 'Block'",
+	} {
 		wantError(t, errorOf(adopt(query)), graph.ErrInvalid)
 	}
 }

@@ -51,7 +51,7 @@ func (r *reader) findKinds(p *plan) error {
 		return nil
 	}
 	for _, end := range p.ends {
-		if kind := KindMentioned(p.Name(end)); kind == follow.KindBlock || kind == follow.KindMute {
+		if kind := kindMentioned(p.Name(end)); kind == follow.KindBlock || kind == follow.KindMute {
 			p.kind, p.kindStated = kind, true
 			return nil
 		}
@@ -70,17 +70,37 @@ func (r *reader) signOfOtherKind(p *plan) string {
 			return fmt.Sprintf("column %s holds codes, which are not read", p.Label(l.column))
 		}
 	}
-	if slices.ContainsFunc(p.values(p.action), namesKind) || slices.ContainsFunc(p.labels, func(l label) bool { return p.tellsKind(l.column) }) {
+	// A flag can tell a request from a follow, but only words can tell a block.
+	flagged := false
+	for _, l := range p.labels {
+		if l.reading == words && p.tellsKind(l.column) {
+			return ""
+		}
+		flagged = flagged || l.reading != words
+	}
+	if slices.ContainsFunc(p.values(p.action), namesKind) {
 		return ""
 	}
-	for _, end := range p.ends {
-		if KindMentioned(p.Name(end)) == follow.KindRequest {
-			return "a column is named " + p.Label(end)
+	doubts := func(name string) bool {
+		return MayNotBeFollows(name) && (!flagged || kindMentioned(name) != follow.KindRequest)
+	}
+	// Beside a follower and a followee, another column only describes the follow, unless it dates the row.
+	ofFollows := pairRank(p.Name(p.ends[0]), p.Name(p.ends[1])) == followPair
+	for column := range p.width() {
+		if doubts(p.Name(column)) && !p.tellsKind(column) && (!ofFollows || column == p.time) {
+			return "a column is named " + p.Label(column)
+		}
+	}
+	for _, title := range p.Titles {
+		if doubts(title.Text) {
+			return fmt.Sprintf("line %d says %.80q", title.Line, title.Text)
 		}
 	}
 	switch name := filepath.Base(r.name); {
-	case KindMentioned(name) != follow.KindFollow:
+	case doubts(name):
 		return fmt.Sprintf("the file is named %.80q", name)
+	case doubts(r.lines.ArrayKey()):
+		return fmt.Sprintf("the array is named %.80q", r.lines.ArrayKey())
 	case p.oneEnd && p.HeaderLine == 0 && !p.IsJSON() && p.usualForm(p.ends[1]) == accounts:
 		return "this is a bare list of accounts, as Mastodon's export of blocks is"
 	}
@@ -99,8 +119,16 @@ var mentions = [follow.Kinds]pattern{
 	follow.KindMute:    names(`(user)?mut(e|es|ed|er|ee|ing)(by)?(user|account)?s?(id)?`),
 }
 
-// KindMentioned returns the kind that a word in the name of a file, a column or a key speaks of, or else KindFollow.
-func KindMentioned(name string) follow.Kind {
+// shunning is what other programs call a block or a mute, though not which.
+var shunning = names(`(user)?(ban(s|ned)?|ignor(e|es|ed|ing)|(black|deny|ban|ignore)list(s|ed)?|hidenotifications)(user|account)?s?(id)?`)
+
+// MayNotBeFollows reports whether a name or a query has a word that speaks of another kind.
+func MayNotBeFollows(text string) bool {
+	return kindMentioned(text) != follow.KindFollow || shunning.has(text) || slices.ContainsFunc(wordOfName.FindAllString(text, -1), shunning.has)
+}
+
+// kindMentioned returns the kind that a word in a name speaks of, or else KindFollow.
+func kindMentioned(name string) follow.Kind {
 	for _, kind := range []follow.Kind{follow.KindBlock, follow.KindMute, follow.KindRequest} {
 		if slices.ContainsFunc(wordOfName.FindAllString(name, -1), mentions[kind].has) {
 			return kind

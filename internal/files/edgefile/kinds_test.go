@@ -20,6 +20,8 @@ func TestAFileSaysItsKinds(t *testing.T) {
 	expectEach(t, "1>2:mute 1!2:mute 1>2:block 1!2:block 1>2:request 1!2:request 1>2 1>1:private",
 		"action,follower,followee\nmute,1,2\nunmute,1,2\nblock,1,2\nunblock,1,2\nrequest,1,2\nreject,1,2\nfollow,1,2\nprivate,1,\n")
 
+	expectEach(t, "1>2 3>4", "follower,followee,muted\n1,2,true\n3,4,false\n", "source,target,blocked\n1,2,0\n3,4,0\n")
+
 	expect(t, "1,2,add\n3,4,remove\n", Options{Kind: "mute"}, "1>2:mute 3!4:mute")
 	expect(t, "from,to,status\n1,2,blocked\n", Options{Kind: "Blocks"}, "1>2:block")
 	expect(t, "bob@x.org\n", Options{Follower: "ann", Kind: "block"}, "ann>bob@x.org:block")
@@ -58,6 +60,15 @@ func TestASignOfAnotherKindStopsTheImport(t *testing.T) {
 		{"follow_requests.csv", "1,2\n", Options{}, "is named"},
 		{"", "bob@x.org\ncy@y.org\n", Options{Follower: "ann"}, "Mastodon's export of blocks"},
 		{"", "requester_id,recipient_id\n1,2\n", Options{}, "a column is named"},
+		{"", "user_id,target_id,blocked_at\n1,2,2026-01-02\n", Options{TimeColumn: "3"}, "a column is named"},
+		{"", "follower,followee,requested_at\n1,2,2026-01-02\n", Options{TimeColumn: "3"}, "a column is named"},
+		{"", "user_id,target_id,block_reason\n1,2,spam\n", Options{}, "a column is named"},
+		{"", "account_id,target_account_id,hide_notifications\n1,2,t\n", Options{}, "a column is named"},
+		{"", "user_id,ignored_user_id\n1,2\n", Options{FollowerColumn: "1", FolloweeColumn: "2"}, "a column is named"},
+		{"", `{"blocks":[{"from":1,"to":2}]}`, Options{}, "the array is named"},
+		{"", "Blocked users\n\nsource,target\n1,2\n3,4\n", Options{}, "line 1 says"},
+		{"user_blacklist.csv", "1,2\n", Options{}, "is named"},
+		{"blocks.csv", "source,target,confirmed\n1,2,true\n", Options{}, "is named"},
 		{"", "follower,followee,status\n1,2,0\n3,4,1\n", Options{}, "holds codes"},
 		{"", "follower,followee,status\n1,2,blocked\n", Options{}, "which of the two"},
 		{"", "follower,followee,blocked\n1,2,true\n", Options{}, "which of the two"},
