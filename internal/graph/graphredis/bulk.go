@@ -50,7 +50,7 @@ func (g *Graph) Import(ctx context.Context, edges iter.Seq2[follow.Edge, error],
 			if b.kind != follow.KindFollow {
 				return l.applyInTurn(ctx, b.changes(follow.Add, follow.Following), stored)
 			}
-			return (&followeesPass{l, reverse, stored}).add(ctx, b)
+			return (&followeesPass{load: l, reverse: reverse, stored: stored}).add(ctx, b)
 		})
 		if err != nil {
 			return err

@@ -16,11 +16,13 @@ type followeesPass struct {
 	*load
 	reverse *halfQueue
 	stored  reporter
+	// unqueued is why the queue takes no more. What has been stored is reported all the same.
+	unqueued error
 }
 
 func (f *followeesPass) add(ctx context.Context, b batch) error {
 	err := f.mergeAll(ctx, b, func(ctx context.Context, m *merger) error { return f.merge(ctx, b.shard, m) })
-	if err != nil {
+	if err := cmp.Or(err, f.unqueued); err != nil {
 		return err
 	}
 	stood := map[follow.User][]follow.User{}
@@ -35,8 +37,8 @@ func (f *followeesPass) add(ctx context.Context, b batch) error {
 		if err == nil {
 			edges, err = f.FollowsAmong(ctx, []follow.User{u}, followees)
 		}
-		for _, e := range edges {
-			err = cmp.Or(err, f.reverse.add(e), f.renew(ctx))
+		for i := 0; i < len(edges) && err == nil; i++ {
+			err = cmp.Or(f.reverse.add(edges[i]), f.renew(ctx))
 		}
 	}
 	return err
@@ -85,19 +87,18 @@ func (f *followeesPass) merge(ctx context.Context, s *shard, m *merger) error {
 		m.edits[i].letter = 'c'
 	}
 	following.deep = following.deep && !m.added
-	m.made = func() (err error) {
+	m.made = func() {
 		for i, r := range m.records {
 			e := follow.EdgeOf(follow.KindFollow, m.user, follow.Following, r)
 			if verdicts[i].result != 0 {
 				f.stored(e, verdicts[i].result)
 			}
-			if verdicts[i].result != 0 && verdicts[i].result != follow.Capped && err == nil {
+			if verdicts[i].result != 0 && verdicts[i].result != follow.Capped && f.unqueued == nil {
 				e.Since = verdicts[i].since
-				err = f.reverse.add(e)
+				f.unqueued = f.reverse.add(e)
 			}
 		}
 		m.records = left
-		return err
 	}
 	return nil
 }

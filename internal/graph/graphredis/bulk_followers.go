@@ -86,10 +86,7 @@ func (l *load) mergeNear(m *merger) {
 	}
 	followers.list, followers.count = mergeRecords(followers.list, added), followers.count+len(added)
 	m.added, m.digests = true, l.digestsOf(m.user, added)
-	m.made = func() error {
-		m.records = m.records[n:]
-		return nil
-	}
+	m.made = func() { m.records = m.records[n:] }
 }
 
 // countFrom returns how many of some records, newest first, are no older than one.

@@ -29,7 +29,7 @@ type merger struct {
 	// digests are those of the followers that it adds.
 	digests []byte
 	// made is called once the draft is stored. It takes what is done out of the halves.
-	made func() error
+	made func()
 }
 
 // swap is a bucket and its small users, or one user who has a head.
@@ -294,8 +294,8 @@ func (w *swapper) send(ctx context.Context) error {
 		for _, m := range s.users {
 			if results[i] != '1' {
 				w.conflicts = append(w.conflicts, m.halves)
-			} else if err := m.made(); err != nil {
-				return err
+			} else {
+				m.made()
 			}
 		}
 	}
