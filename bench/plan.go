@@ -198,8 +198,9 @@ func skewedFollows(r *rand.Rand, users int) (edges []edge) {
 
 func (t *forecasts) compareGraph(what string, ids plan.IDs, users int, edges []edge) {
 	var file bytes.Buffer
+	file.WriteString("follower,followee,since\n")
 	for _, e := range edges[:sampleItems] {
-		fmt.Fprintln(&file, e.follower, e.followee)
+		fmt.Fprintf(&file, "%s,%s,%d\n", e.follower, e.followee, e.since.Unix())
 	}
 	w := plan.GraphWorkload{Name: "bench", Users: int64(users), Follows: float64(len(edges)) / float64(users), IDs: ids}
 	calculated, err := plan.Graph(w, t.hosting())

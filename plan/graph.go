@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/redoubt/redoubt/graph"
 	"github.com/redoubt/redoubt/internal/base/amount"
@@ -48,12 +49,14 @@ func Graph(w GraphWorkload, h Hosting) (Forecast, error) {
 	return p.forecast(), nil
 }
 
-// graphPlan is a checked workload, and what is known of its ids.
+// graphPlan is a checked workload, and what is known of its ids and times.
 type graphPlan struct {
 	GraphWorkload
 	findings
 	hosting Hosting
 	ids     idProfile
+	// span is the time over which the follows were made.
+	span time.Duration
 }
 
 const mostFollowing, mostGraphShards = 100_000, 128
@@ -64,7 +67,7 @@ func newGraphPlan(w GraphWorkload, h Hosting) (*graphPlan, error) {
 	if err = cmp.Or(w.check(), peer.CheckName("graph", w.Name), err); err != nil {
 		return nil, err
 	}
-	p := &graphPlan{GraphWorkload: w, hosting: h}
+	p := &graphPlan{GraphWorkload: w, hosting: h, span: usualSpan}
 	const enoughToProfile = 1000
 	for _, user := range p.generateUsers(int(min(w.Users, enoughToProfile))) {
 		p.ids.add(user)

@@ -10,9 +10,9 @@ import (
 
 // The keys of a graph, as docs/internals/graphs.md has them.
 
-// followSpan is the time over which a list's follows are taken to have been made. A record
-// holds the gap since the one before.
-const followSpan = 3 * 365 * 24 * time.Hour
+// usualSpan is the time over which follows are taken to have been made, unless a sample
+// shows it. A record holds the gap since the one before.
+const usualSpan = 3 * 365 * 24 * time.Hour
 
 // graphOverhead is a graph's record, marker and other keys of its own.
 var graphOverhead = footprint{800, 4}
@@ -26,7 +26,7 @@ func (p *idProfile) add(u follow.User) { p.count, p.packed = p.count+1, p.packed
 func shardKey(prefix, name string) float64 { return float64(len(prefix + ":g:" + name + ":{tag}")) }
 
 // listBytes is a packed list of so many records, whose users have so many bytes in all.
-func listBytes(records, users float64) float64 {
+func (p *graphPlan) listBytes(records, users float64) float64 {
 	const wholeTime, runBytes = 4, 250
 	if records == 0 {
 		return 0
@@ -34,7 +34,7 @@ func listBytes(records, users float64) float64 {
 	// A gap takes one byte, and one more for each of these seconds that it reaches.
 	gap := 1.0
 	for _, seconds := range []float64{0x40, 0x4000, 0x700000} {
-		gap += math.Exp(-seconds * records / followSpan.Seconds())
+		gap += math.Exp(-seconds * records / p.span.Seconds())
 	}
 	bytes := records*gap + users
 	return bytes + min(math.Ceil(bytes/runBytes), records)*(1+wholeTime-gap)
@@ -108,7 +108,7 @@ func (p *graphPlan) work(authority graph.Authority) *working {
 	for _, out := range multiples {
 		for _, in := range multiples {
 			following, followers := out*p.Follows, min(in*p.Follows, mostFollowers)
-			keys := userKeys(shard, id, listBytes(following, following*id), listBytes(followers, followers*id), authority == graph.SQL)
+			keys := userKeys(shard, id, p.listBytes(following, following*id), p.listBytes(followers, followers*id), authority == graph.SQL)
 			total = total.plus(keys.times(share))
 			records += (following + followers) * share
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -153,6 +154,15 @@ func TestFileDecidesTheForecast(t *testing.T) {
 	f = measure("graph", "", 2000, func(i int) string { return fmt.Sprintf("%d,%d", i%100+1, i/100+200) })
 	if wide := must(plan.Graph(plan.GraphWorkload{Users: 1e6, Follows: 20}, plan.Hosting{})); f.Candidates[0].DataBytes > 0.75*wide.Candidates[0].DataBytes {
 		t.Errorf("short ids take %g, and wide ones %g", f.Candidates[0].DataBytes, wide.Candidates[0].DataBytes)
+	}
+	// The same ids take more as their follows are further apart. A log's pace counts, and not its length.
+	timed := func(seconds func(int) int) float64 {
+		row := func(i int) string { return fmt.Sprintf("%d,%d,%d", i%100+1, i/100+200, 1_600_000_000+seconds(i)) }
+		return measure("graph", "follower,followee,since\n", 200, row).Candidates[0].DataBytes
+	}
+	hour, log := timed(func(i int) int { return i * 77 % 200 * 18 }), timed(func(i int) int { return i * 18 })
+	if years := timed(func(i int) int { return i * 77 % 200 * 473_000 }); hour > 0.85*years || math.Abs(log/years-1) > 0.01 {
+		t.Errorf("follows of an hour take %g, those of a log %g, and those of three years %g", hour, log, years)
 	}
 	f = measure("blocklist", "", 3000, func(i int) string { return fmt.Sprintf("2001:db8:%x:%x:%x::%x", i, i*7919%65521, i*i%65521, i+1) })
 	if v4 := must(plan.Blocklist(plan.BlocklistWorkload{Entries: 1e6}, plan.Hosting{})); f.Candidates[0].DataBytes < 1.5*v4.Candidates[0].DataBytes {
