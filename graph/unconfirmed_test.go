@@ -1,8 +1,13 @@
 package graph_test
 
 import (
+	"context"
+	"fmt"
+	"strings"
 	"testing"
 	"time"
+
+	"github.com/redis/go-redis/v9"
 
 	"github.com/redoubt/redoubt/graph"
 	"github.com/redoubt/redoubt/internal/base/sqlx"
@@ -110,4 +115,49 @@ func TestABlockIsNotDoneWhileAFailoverCouldTakeItFromTheCopies(t *testing.T) {
 	go func() { published <- pending.Publish(ctx) }()
 	wantError(t, errorOf(g.Block(ctx, "star", "pest")), graph.ErrOutcomeUnknown)
 	wantError(t, <-published, graph.ErrTryAgain)
+}
+
+// shardFailover takes one shard back to what its replica last confirmed, before one of a client's round trips.
+type shardFailover struct {
+	*site
+	shard, tripsLeft int
+	rollBack         func()
+}
+
+func (*shardFailover) DialHook(next redis.DialHook) redis.DialHook          { return next }
+func (*shardFailover) ProcessHook(next redis.ProcessHook) redis.ProcessHook { return next }
+
+func (f *shardFailover) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return func(ctx context.Context, commands []redis.Cmder) error {
+		f.tripsLeft--
+		if f.tripsLeft == 0 {
+			f.rollBack()
+		}
+		err := next(ctx, commands)
+		if commands[len(commands)-1].Name() == "wait" && strings.Contains(fmt.Sprint(commands[0]), strings.TrimSuffix(shardKeys(f.shard), "*")) {
+			f.rollBack = f.save(shardKeys(f.shard))
+		}
+		return err
+	}
+}
+
+func TestABlockThatHasReturnedOutlastsAFailoverOfEitherShard(t *testing.T) {
+	f, ctx := newFailover(t, ""), t.Context()
+	f.create(twoShards)
+	client, hook := f.front.Client(), &shardFailover{site: f.site}
+	client.AddHook(hook)
+	g, star, troll := f.openWith(client, oneReplica).Graph("g"), inShard(0, 1)[0], inShard(1, 1)[0]
+	for shard := range 2 {
+		for trips, last := 1, false; !last; trips++ {
+			must(g.Unblock(ctx, star, troll))
+			must(g.Follow(ctx, troll, star))
+			hook.shard, hook.tripsLeft, hook.rollBack = shard, trips, f.save(shardKeys(shard))
+			must(g.Block(ctx, star, troll))
+			last, hook.tripsLeft = hook.tripsLeft > 0, 0
+			hook.rollBack()
+			wantUser(t, g, star, 0, 0)
+			wantUser(t, g, troll, 0, 0)
+			wantError(t, errorOf(g.Follow(ctx, troll, star)), graph.ErrBlocked)
+		}
+	}
 }

@@ -132,6 +132,53 @@ func TestALostBucketIsAnErrorUntilVerifyMendsIt(t *testing.T) {
 	}
 }
 
+func TestNoOneLostKeyLetsAnybodyIn(t *testing.T) {
+	s, server := alone(t, "")
+	ctx, g, proxy := t.Context(), s.create(graph.Settings{}), redistest.StartProxy(t, server.Addr)
+	verifier := s.openWith(proxy.Client()).Graph("g")
+	followAll(t, g, longIDs(0, 5), []string{"hub"})
+	for _, user := range []string{"hub", "hermit", "open"} {
+		must(g.SetPrivate(ctx, user, true))
+	}
+	must(g.SetPrivate(ctx, "open", false))
+	s.pass(time.Second)
+	for _, pest := range numbers(0, 5) {
+		must(g.Block(ctx, "ada", pest))
+		must(g.Block(ctx, "open", pest))
+		must(g.Unblock(ctx, "open", pest))
+	}
+	want(t, "buckets", len(s.keys("u*")), 1)
+	blocks, rollBack := everyPage(t, g.Blocks, "ada", 50), s.save("*")
+	for name, lost := range map[string][][]string{
+		"the buckets":                  {s.keys("u*")},
+		"a head":                       {{s.head("hub")}},
+		"the spares, and then buckets": {s.keys(".spares:*"), s.keys("u*")},
+	} {
+		t.Log(name)
+		rollBack()
+		s.pass(time.Minute)
+		for _, keys := range lost {
+			must(s.client.Del(ctx, keys...).Result())
+			// The keys are readable again by the time that it goes through all the spares.
+			held, release := proxy.Hold(func(request []byte) bool {
+				return len(s.keys("u*")) > 0 && having(".spares:0")(request) && having(".spares:255")(request)
+			})
+			verified := make(chan graph.Verification)
+			go func() { verified <- must(verifier.Verify(ctx)) }()
+			<-held
+			for _, user := range []string{"hub", "hermit"} {
+				want(t, "a follow of "+user+" is a request", must(g.Follow(ctx, "stranger", user)).Requested, true)
+			}
+			release()
+			want(t, "something was repaired", (<-verified).Repaired() > 0, true)
+		}
+		want(t, "the blocks are as before", slices.Equal(everyPage(t, g.Blocks, "ada", 50), blocks), true)
+		wantError(t, errorOf(g.Follow(ctx, "0", "ada")), graph.ErrBlocked)
+		found := must(g.Verify(ctx))
+		want(t, "marks, blocks and repairs", [3]int64{found.Private, found.Blocks, found.Repaired()}, [3]int64{2, 5, 0})
+	}
+}
+
 func TestVerifyFollowsRowsThatWereChangedByHand(t *testing.T) {
 	t.Parallel()
 	for _, dialect := range sqltest.Dialects {

@@ -243,7 +243,20 @@ func (g *Graph) ServerReplaced(ctx context.Context) (bool, error) {
 }
 
 // TakeSweep reports whether it is this process's turn to look over the copies, and
-// if so keeps the others from it for a term.
+// if so keeps the others from it for a term. Each shard has the lease, since a new epoch on any ends it.
 func (g *Graph) TakeSweep(ctx context.Context, term time.Duration) (bool, error) {
-	return g.takeLease(ctx, fieldSweep, term)
+	states, err := g.inspect(ctx, keys.state)
+	due := slices.IndexFunc(states, func(state map[string]string) bool { return g.lapsed(state[fieldSweep]) })
+	if err != nil || due < 0 {
+		return false, err
+	}
+	s, lease := g.shards[due], g.lease(term)
+	if ours, err := s.swap(ctx, s.keys.state(), fieldSweep, states[due][fieldSweep], lease); !ours {
+		return false, err
+	}
+	calls := g.callEach(func(s *shard) *redisx.Call {
+		return s.call(swapScript, []string{s.keys.state()}, fieldSweep, "*", lease)
+	})
+	err = outcome(g.Client.Run(ctx, calls...), calls...)
+	return err == nil, err
 }

@@ -11,18 +11,21 @@ type damage struct {
 	user follow.User
 	// repairArgs is repair.lua's arguments.
 	repairArgs []any
+	// next, if set, is to be stored, and follows those arguments.
+	next *draft
 }
 
 func (d damage) Unwrap() error { return d.error }
 
 func (g *Graph) damage(u follow.User, repairArgs ...any) damage {
-	return damage{g.damaged(u), u, repairArgs}
+	return damage{error: g.damaged(u), user: u, repairArgs: repairArgs}
 }
 
 // rewrite is the damage whose repair is to store a draft in place of what was found.
-func (g *Graph) rewrite(found stored, d draft) damage {
-	next := d.encode()
-	return g.damage(d.user, "user", found.entry, found.head, found.body, next.entry, next.head, next.body)
+func (g *Graph) rewrite(found stored, next draft) damage {
+	d := g.damage(next.user, "user", found.entry, found.head, found.body)
+	d.next = &next
+	return d
 }
 
 // misread is the damage of a user of whom only so much can be read.

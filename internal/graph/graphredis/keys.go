@@ -93,6 +93,9 @@ func (k keys) outbox(to int) string { return string(k) + ".out:" + strconv.Itoa(
 // removals is a hash from each user who is being removed to when that work's lease ends.
 func (k keys) removals() string { return string(k) + ".removals" }
 
+// spares is a hash from the two users of an edge to its time.
+func (k keys) spares(number byte) string { return string(k) + ".spares:" + strconv.Itoa(int(number)) }
+
 // journal is a stream of digests of the follows that have ended while a load is open.
 func (k keys) journal() string { return string(k) + ".load:ended" }
 

@@ -2,6 +2,7 @@ package graphredis
 
 import (
 	"context"
+	"encoding/binary"
 	"slices"
 	"strconv"
 
@@ -159,18 +160,18 @@ func convertHead(u follow.User, old string) (next stored, deep bool) {
 	return d.encode(), following.deep || followers.deep
 }
 
-// convertPieces converts a user's pieces, each into one of the same number and bound.
+// convertPieces converts a user's pieces, each into one of the same number.
 func (s *shard) convertPieces(ctx context.Context, u follow.User, progress string) error {
 	const piecesPerCall = 8
 	for done, d := int64(0), s.digestOf(u); ; {
 		members, err := redisx.Get(ctx, s.Client, func() ([]string, error) {
-			return s.Client.Redis.ZRange(ctx, s.keys.oldDirectory(u), done, done+piecesPerCall-1).Result()
+			return s.Client.Redis.ZRange(ctx, s.keys.oldDirectory(u), done, done+piecesPerCall).Result()
 		})
 		if err != nil || len(members) == 0 {
 			return err
 		}
-		read, keys := &redisx.Call{}, []string{s.keys.state(), s.keys.oldHead(u)}
-		for _, member := range members {
+		read, keys := &redisx.Call{}, []string{s.keys.state(), s.keys.oldHead(u), s.keys.oldDirectory(u)}
+		for _, member := range members[:min(len(members), piecesPerCall)] {
 			number := piece{member: member}.number()
 			read.Keys, keys = append(read.Keys, s.keys.oldPiece(u, number)), append(keys, s.keys.oldPiece(u, number), s.keys.piece(d, number))
 		}
@@ -178,12 +179,9 @@ func (s *shard) convertPieces(ctx context.Context, u follow.User, progress strin
 			return err
 		}
 		args := []any{progress, done}
-		for _, old := range read.Reply {
-			records := packed("\x00") // This is as unreadable as it was.
-			if _, valid := follow.List(old).Count(); valid {
-				records = pack(follow.List(old))
-			}
-			args = append(args, string(records))
+		for i, old := range read.Reply {
+			next := convertPiece(members[i], follow.List(old), members[i+1:])
+			args = append(args, members[i], next.member, string(next.records))
 		}
 		reply, err := s.ask(ctx, convertPiecesScript, keys, args...)
 		if err != nil || reply[0] == "" {
@@ -191,4 +189,21 @@ func (s *shard) convertPieces(ctx context.Context, u follow.User, progress strin
 		}
 		done, _ = strconv.ParseInt(reply[0], 10, 64)
 	}
+}
+
+// convertPiece makes the piece's last record its bound. Format 1 kept a bound whose edge had
+// ended, and with it an id that no removal would find. The piece stays before the later members.
+func convertPiece(member string, old follow.List, later []string) piece {
+	if _, valid := old.Count(); !valid {
+		return piece{member, "\x00"} // This is as unreadable as it was.
+	}
+	p := piece{member, pack(old)}
+	if old == "" || p.bound() == oldest || p.bound() > old.Last() {
+		return p
+	}
+	raised := string(binary.BigEndian.AppendUint32(append([]byte{member[0]}, old.Last()...), p.number()))
+	if len(later) == 0 || raised < later[0] {
+		p.member = raised
+	}
+	return p
 }

@@ -104,10 +104,29 @@ func (m model) want(t *testing.T, g *Graph, users []follow.User) {
 			}
 		}
 	}
+	for _, u := range users[:3] {
+		wantNoStaleBound(t, g, u)
+	}
 	found, err := g.Verify(t.Context())
 	if err != nil || found != (follow.Findings{Users: found.Users, Edges: edges}) {
 		t.Fatalf("with the edges %v, verify gave %+v, %v", edges, found, err)
 	}
+}
+
+// wantNoStaleBound fails if a user's directory has a record, and so an id, that their pieces do not.
+func wantNoStaleBound(t *testing.T, g *Graph, u follow.User) (pieces int) {
+	t.Helper()
+	k, d := g.shardOf(u).keys, g.digestOf(u)
+	_, _, directory := k.ownKeys(d)
+	for _, member := range g.Client.Redis.ZRange(t.Context(), directory, 0, -1).Val() {
+		p := piece{member: member}
+		list, _, _ := packed(g.Client.Redis.Get(t.Context(), k.piece(d, p.number())).Val()).list()
+		if p.bound() != oldest && p.bound() != list.Last() {
+			t.Fatalf("a piece of %s has the bound %q, and ends with %q", u, p.bound(), list.Last())
+		}
+		pieces++
+	}
+	return pieces
 }
 
 func (m model) applyAll(t *testing.T, g *Graph, changes ...follow.Change) {
@@ -199,6 +218,51 @@ func TestAWalkSeesEachUserOnceWhileBucketsSplit(t *testing.T) {
 	for i := range before {
 		if n := seen[user(fmt.Sprintf("u%063d", i))]; n != 1 {
 			t.Fatalf("user %d was seen %d times", i, n)
+		}
+	}
+}
+
+func TestNoIDOutlivesItsEdgeInADirectory(t *testing.T) {
+	t.Parallel()
+	ctx, client, star := t.Context(), redistest.Start(t).Client(), user("star")
+	g := process(t, client, 1)
+	k, record := g.shards[0].keys, func(i int) follow.Record { return follow.NewRecord(follow.Seconds(i), user(fmt.Sprintf("u%063d", i))) }
+	// In format 1, the follow that was the newer piece's bound has ended.
+	var near string
+	for i := 40; i > 10; i-- {
+		near += string(record(i))
+	}
+	const header = "\x01\x02\x00\x13\x00\x13\x00\x13" + "\x00\x00\x00" + "\x00\x00\x00\x21" + "\x00\x00\x00\x03"
+	check(t, client.MSet(ctx, k.marker(), "1 id ", k.oldHead(star), header+near, k.oldPiece(star, 1), string(record(1)), k.oldPiece(star, 2), string(record(4)+record(3))).Err())
+	check(t, client.ZAdd(ctx, k.oldDirectory(star), redis.Z{Member: "\x02" + string(oldest) + "\x00\x00\x00\x01"}, redis.Z{Member: "\x02" + string(record(2)) + "\x00\x00\x00\x02"}).Err())
+	check(t, g.Fence(ctx))
+	check(t, g.Migrate(ctx))
+	if pieces := wantNoStaleBound(t, g, star); pieces != 2 {
+		t.Fatalf("there are %d pieces", pieces)
+	}
+
+	e := follow.EdgeOf(follow.KindFollow, star, follow.Followers, record(3))
+	_, err := g.Apply(ctx, []follow.Change{{Verb: follow.Restate, Edge: e}, {Verb: follow.Unfollow, Edge: e}}, follow.Request{})
+	check(t, err)
+	wantNoStaleBound(t, g, star)
+	_, older, _, err := g.older(ctx, star, int(follow.Followers), record(10), follow.All)
+	if err != nil || older != follow.List(record(4)+record(1)) {
+		t.Fatalf("the pieces have %q, %v", older, err)
+	}
+}
+
+func TestANewEpochOnAnyShardMakesASweepDue(t *testing.T) {
+	t.Parallel()
+	client := redistest.Start(t).Client()
+	g := process(t, client, 2)
+	g.HotFollowers = 10
+	for _, s := range g.shards {
+		check(t, client.Del(t.Context(), s.marker).Err())
+		check(t, g.Mark(t.Context()))
+		for _, wanted := range []bool{true, false} {
+			if due, err := g.TakeSweep(t.Context(), time.Hour); err != nil || due != wanted {
+				t.Fatalf("after shard %d lost its marker, a sweep is due: %t, %v", s.index, due, err)
+			}
 		}
 	}
 }

@@ -33,7 +33,8 @@ import (
 //  8. The half of a block ends its receiver's follow and request of the blocker, in the step
 //     that takes it, and forbids new ones. Their own halves then go back through the
 //     receiver's outbox, even if that is full. So a block holds in every read once the
-//     outbox there, and then the one back, have been drained.
+//     outbox there, and then the one back, have been drained. Those deliveries wait for the
+//     receivers' replicas, or a failover could bring a follow back after the block has returned.
 //
 // The writer delivers its own entries. If it dies, the next writer to that outbox does, or
 // the upkeep.
@@ -85,6 +86,8 @@ func (e entry) record() follow.Record { return follow.Record(e[entrySign+2+int(e
 type delivery struct {
 	after   position
 	entries []entry
+	// acked makes it return only a position that is at the client's Ack level.
+	acked bool
 }
 
 func bit(set bool) byte {
@@ -97,7 +100,7 @@ func bit(set bool) byte {
 // deliver applies the start of a delivery if the receiver is at its position, and
 // returns where that is afterwards.
 func (s *shard) deliver(ctx context.Context, to *shard, d delivery) (position, error) {
-	call := userCall{shard: to, script: deliverScript, ownKeys: []string{to.keys.state(), to.keys.outbox(s.index)}}
+	call := userCall{shard: to, script: deliverScript, acked: d.acked, ownKeys: []string{to.keys.state(), to.keys.outbox(s.index)}}
 	var halves []byte
 	for _, e := range d.entries {
 		halves = binary.BigEndian.AppendUint16(append(halves, e.position()...), call.declareUser(e.followee()))
@@ -120,10 +123,10 @@ func (s *shard) readOutbox(ctx context.Context, to *shard, from int64, most int)
 	return call.Reply[1:], nil
 }
 
-// drain delivers all that the outbox for another shard holds now.
-func (s *shard) drain(ctx context.Context, to *shard) error {
+// drain delivers all that the outbox for another shard holds now. acked is as in a delivery.
+func (s *shard) drain(ctx context.Context, to *shard, acked bool) error {
 	// An empty delivery after no position asks for the receiver's, which comes first (invariant 5).
-	at, err := s.deliver(ctx, to, delivery{})
+	at, err := s.deliver(ctx, to, delivery{acked: acked})
 	for goal := int64(-1); err == nil; {
 		var reply []string
 		if reply, err = s.readOutbox(ctx, to, at.count(), follow.MaxBatch); err != nil {
@@ -142,11 +145,14 @@ func (s *shard) drain(ctx context.Context, to *shard) error {
 		}
 		switch {
 		case !contiguous:
-			at, err = s.resync(ctx, to, at)
+			err = s.resync(ctx, to, at)
+			if err == nil {
+				at, err = s.deliver(ctx, to, delivery{acked: acked})
+			}
 		case at.count() >= goal || len(entries) == 0:
 			return nil
 		default:
-			at, err = s.deliver(ctx, to, delivery{at, entries})
+			at, err = s.deliver(ctx, to, delivery{at, entries, acked})
 			if err == nil && at == entry(reply[0]).position() {
 				return nil
 			}
@@ -157,10 +163,10 @@ func (s *shard) drain(ctx context.Context, to *shard) error {
 
 // resync acts on a receiver whose position is not in the outbox: one of the two has
 // been rolled back. It goes to the outbox's start, and asks for a verification.
-func (s *shard) resync(ctx context.Context, to *shard, at position) (position, error) {
+func (s *shard) resync(ctx context.Context, to *shard, at position) error {
 	reply, err := s.readOutbox(ctx, to, 0, 1)
 	if err != nil {
-		return "", err
+		return err
 	}
 	first := start
 	if len(reply) > 1 && !entry(reply[1]).isFirst() {
@@ -168,12 +174,10 @@ func (s *shard) resync(ctx context.Context, to *shard, at position) (position, e
 	}
 	// This fails if the receiver has moved on, and the outbox was only trimmed behind it.
 	swapped, err := to.swap(ctx, to.keys.state(), fieldPosition(s.index), at.stored(), first.stored(), fieldRepair, redisx.NewToken())
-	if err != nil {
-		return "", err
-	} else if swapped {
+	if swapped {
 		s.Peer.Logger.Warn("a failover rolled back one half of some follows; a verification will repair them", "graph", s.Name, "from", s.index, "to", to.index)
 	}
-	return s.deliver(ctx, to, delivery{})
+	return err
 }
 
 // Delivered entries are kept for a while, so that a receiver that a failover has
@@ -186,7 +190,7 @@ func (s *shard) trimCall(to *shard, firstKept int64) *redisx.Call {
 
 // makeRoom drains a full outbox, and trims what has been delivered.
 func (s *shard) makeRoom(ctx context.Context, to *shard) error {
-	err := s.drain(ctx, to)
+	err := s.drain(ctx, to, false)
 	at, askErr := s.deliver(ctx, to, delivery{})
 	if err := cmp.Or(err, askErr); err != nil {
 		return err

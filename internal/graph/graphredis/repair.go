@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"hash/maphash"
+	"slices"
 
 	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/graph/follow"
@@ -13,6 +14,16 @@ import (
 func (g *Graph) repair(ctx context.Context, d damage) error {
 	call := userCall{shard: g.shardOf(d.user), script: repairScript, args: d.repairArgs}
 	call.declareUser(d.user)
+	if d.next != nil {
+		marks, err := g.findSpares(ctx, follow.Edge{Follower: d.user, Followee: d.user})
+		if err != nil {
+			return err
+		} else if marks[0].Exists {
+			d.next.markPrivate(marks[0].Since)
+		}
+		next := d.next.encode()
+		call.args = append(call.args, next.entry, next.head, next.body)
+	}
 	_, err := call.run(ctx)
 	return err
 }
@@ -58,12 +69,13 @@ func (v *verification) mendBuckets(ctx context.Context) error {
 	})
 }
 
-// mendBucket keeps the entries that can be read and belong there.
+// mendBucket keeps the entries that can be read and belong there, and the private marks of the rest.
 func (v *verification) mendBucket(ctx context.Context, s *shard, b bucket) error {
-	kept := []byte(emptyBucket)
+	kept, listed := []byte(emptyBucket), []follow.User(nil)
+	belongs := func(u follow.User) bool { return b.among.address(v.digestOf(u).hash()) == b.number }
 	eachEntry(b.text, func(u follow.User, entry string) {
-		if b.among.address(v.digestOf(u).hash()) == b.number {
-			kept = appendSized(kept, entry)
+		if belongs(u) {
+			kept, listed = appendSized(kept, entry), append(listed, u)
 		}
 	})
 	if string(kept) == b.text {
@@ -72,9 +84,22 @@ func (v *verification) mendBucket(ctx context.Context, s *shard, b bucket) error
 	if err := v.beginMending(ctx); err != nil {
 		return err
 	}
+	err := s.eachSpare(ctx, s.sparesFor(b.among, b.number), func(spares []follow.Edge) error {
+		for _, e := range spares {
+			if e.Kind == follow.KindPrivate && belongs(e.Follower) && !slices.Contains(listed, e.Follower) {
+				d := draft{user: e.Follower}
+				d.markPrivate(e.Since)
+				kept, listed = appendSized(kept, d.encode().entry), append(listed, d.user)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
 	v.Keys++
 	v.lostBuckets[lostBucket{s, b.number}], v.lostAmong[s] = true, b.among
-	_, err := s.ask(ctx, mendScript, []string{s.keys.bucket(b.number)}, b.text, kept)
+	_, err = s.ask(ctx, mendScript, []string{s.keys.bucket(b.number)}, b.text, kept)
 	return err
 }
 

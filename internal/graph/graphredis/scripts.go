@@ -63,6 +63,7 @@ var (
 	readScript    = script(redisx.Reads, looking+"read")
 	inspectScript = script(redisx.Reads, "prelude inspect")
 	statusScript  = script(redisx.Reads, "prelude status")
+	sparesScript  = script(redisx.Reads, "prelude spares")
 	headersScript = script(redisx.Reads, "prelude headers")
 )
 

@@ -172,7 +172,7 @@ func (g *Graph) drainOnce(ctx context.Context) (delivered bool, _ error) {
 	r, err := g.look(ctx)
 	drainErr := eachShard(r.behind, func(s *shard, receivers []*shard) (err error) {
 		for _, to := range receivers {
-			err = cmp.Or(s.drain(ctx, to), err)
+			err = cmp.Or(s.drain(ctx, to, false), err)
 		}
 		return err
 	})

@@ -94,7 +94,7 @@ func (v *verification) run(ctx context.Context) (err error) {
 	if err := v.mendBuckets(ctx); err != nil {
 		return err
 	}
-	sums, halves, rules := make([]uint64, sumCount), int64(0), ruleCheck{}
+	sums, halves, rules, spares := make([]uint64, sumCount), int64(0), ruleCheck{}, spareCheck{}
 	v.Findings.Users, err = v.eachHalf(ctx, func(side follow.Side, e follow.Edge) {
 		hash := maphash.Comparable(v.seed, matched(e))
 		halves++
@@ -104,10 +104,14 @@ func (v *verification) run(ctx context.Context) (err error) {
 			return
 		}
 		v.Findings.Edges[e.Kind]++
+		spares.see(ctx, v.Graph, e)
 		if e.Kind != follow.KindPrivate {
 			sums[hash%sumCount] += hash
 		}
 	})
+	if err == nil {
+		err = v.matchSpares(ctx, &spares)
+	}
 	var suspect []uint64
 	for i, sum := range sums {
 		if sum != 0 {

@@ -34,10 +34,11 @@ type outgoing struct {
 	index uint16
 	// blocks is set if the write may have made one, now or in an earlier attempt.
 	blocks bool
-	// delivery has the new entries, unless the write was a repeat.
-	delivery
-	once sync.Once
-	err  error
+	// entries are the new ones, which follow after. A repeat has none.
+	after   position
+	entries []entry
+	once    sync.Once
+	err     error
 }
 
 // write makes the first of n changes, and as many more as Redis has time for.
@@ -81,7 +82,12 @@ func (w *write) pack(buf []byte, c follow.Change) []byte {
 	buf = binary.BigEndian.AppendUint16(buf, w.declareUser(c.Follower))
 	to := w.shard.shardOf(c.Followee)
 	if to == w.shard {
-		return append(binary.BigEndian.AppendUint16(buf, w.declareUser(c.Followee)), 0)
+		buf = append(binary.BigEndian.AppendUint16(buf, w.declareUser(c.Followee)), 0)
+		if !protects(c.Kind) {
+			return buf
+		}
+		w.ownKeys = append(w.ownKeys, to.sparesOf(c.Follower))
+		return binary.BigEndian.AppendUint16(buf, uint16(len(w.ownKeys)))
 	}
 	o := w.outboxes[to]
 	if o == nil {
@@ -98,8 +104,7 @@ func (w *write) pack(buf []byte, c follow.Change) []byte {
 
 // grows reports whether a change is refused at maxmemory. One that keeps somebody out is not.
 func grows(c follow.Change) bool {
-	protects := c.Kind == follow.KindBlock || c.Kind == follow.KindPrivate
-	return c.Verb == follow.Follow || c.Verb == follow.Approve || c.Verb == follow.Add && !protects
+	return c.Verb == follow.Follow || c.Verb == follow.Approve || c.Verb == follow.Add && !protects(c.Kind)
 }
 
 // errAskPrivacy means that a write was not made, since its caller was wrong about whether
@@ -154,7 +159,7 @@ func (w *write) finish(ctx context.Context, o *outgoing) error {
 		defer cancel()
 		o.err = w.send(ctx, o)
 		if o.err == nil && o.blocks {
-			o.err = o.to.drain(ctx, w.shard) // Invariant 8 of the outbox.
+			o.err = o.to.drain(ctx, w.shard, true) // Invariant 8 of the outbox.
 		}
 	})
 	return o.err
@@ -162,10 +167,10 @@ func (w *write) finish(ctx context.Context, o *outgoing) error {
 
 func (w *write) send(ctx context.Context, o *outgoing) error {
 	if len(o.entries) > 0 {
-		reached, err := w.shard.deliver(ctx, o.to, o.delivery)
+		reached, err := w.shard.deliver(ctx, o.to, delivery{o.after, o.entries, o.blocks})
 		if err != nil || reached == o.entries[len(o.entries)-1].position() {
 			return err
 		}
 	}
-	return w.shard.drain(ctx, o.to) // Another writer's halves come first, or came with ours.
+	return w.shard.drain(ctx, o.to, o.blocks) // Another writer's halves come first, or came with ours.
 }

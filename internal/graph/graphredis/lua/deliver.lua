@@ -11,6 +11,7 @@
 local state, halves = KEYS[own_keys + 1], ARGV[8]
 local position = call('HGET', state, ARGV[6]) or string.rep('\0', 22)
 if position ~= ARGV[7] then
+  call('SET', KEYS[1], marker) -- This gives WAIT something to confirm, and with it the position.
   return {'ok', marker, position}
 end
 local at = 1
@@ -24,6 +25,6 @@ end
 if not store() then
   return again()
 end
-store_outboxes()
+store_halves()
 call('HSET', state, ARGV[6], position)
 return {'ok', marker, position}

@@ -65,6 +65,9 @@ end
 local function splice(side, list, spot, time, id, present)
   replace(list, present and with(list.text, spot, time, id) or without(list.text, spot, id))
   recount(side, present and 1 or -1)
+  if list.member and not present and sub(list.member, 2, -5) == pack('>I4', time) .. id then
+    list.unbound = true
+  end
 end
 
 local function set(side, time, id, present)

@@ -7,7 +7,7 @@ local FOLLOW, REQUEST, BLOCK, PRIVATE = 0, 1, 2, 4
 local ADDS, ENDS, LATEST = '+rbm', '-RBM', 0xFFFFFFFF
 local MOST_IN_OUTBOX, MOST_IN_JOURNAL = 5000, 50000
 
-local outboxes, sent = {}, {}
+local outboxes, sent, spares = {}, {}, {}
 
 -- A load must hear of the follows that end, or it might yet write their followees' halves.
 local ended = flags % 8 >= LOADING and {}
@@ -29,7 +29,11 @@ local function send(own_key, half)
   sent[#sent + 1], outbox.position = outbox.position .. outbox[#outbox], position
 end
 
-local function store_outboxes()
+-- Writes the halves that are in no user's keys.
+local function store_halves()
+  for i = 1, #spares do
+    call(unpack(spares[i]))
+  end
   for own_key, outbox in pairs(outboxes) do
     call('RPUSH', KEYS[own_keys + own_key], unpack(outbox))
   end
@@ -41,11 +45,24 @@ end
 
 local take
 
+-- Keeps the spare of a block or a private mark, as spares.go describes.
+local function keep_spare(u, other, time, present)
+  local key, field = KEYS[own_keys + u.spares], u.id .. other.id
+  if not present then
+    spares[#spares + 1] = {'HDEL', key, field}
+  elseif address(u.id, bucket_count) == address(other.id, bucket_count) then
+    spares[#spares + 1] = {'HSET', key, field, pack('>I4', time)}
+  end
+end
+
 -- Gives the other user their half of an edge that u has made or ended.
 local function tell(u, other, kind, time, present)
   if other.outbox then
-    send(other.outbox, sub(present and ADDS or ENDS, kind + 1, kind + 1) .. pack('>Bc0I4', #other.id, other.id, time) .. u.id)
-  elseif kind ~= PRIVATE then
+    return send(other.outbox, sub(present and ADDS or ENDS, kind + 1, kind + 1) .. pack('>Bc0I4', #other.id, other.id, time) .. u.id)
+  elseif kind == BLOCK or kind == PRIVATE then
+    keep_spare(u, other, time, present)
+  end
+  if kind ~= PRIVATE then
     take(user(other.index), u, kind, time, present)
   end
 end

@@ -15,11 +15,15 @@ local function gather(side)
   return side.text
 end
 
+local function last_record(text)
+  local last = end_of(text)
+  return pack('>I4', last.before) .. sub(text, last.last_at)
+end
+
 ---@param bound string? the least record that it may hold, if not its last
 local function add_piece(side, text, bound)
-  local u, last = side.user, not bound and end_of(text)
-  bound = bound or pack('>I4', last.before) .. sub(text, last.last_at)
-  local p = piece(side, char(side.number) .. bound .. pack('>I4', u.next_piece), true)
+  local u = side.user
+  local p = piece(side, char(side.number) .. (bound or last_record(text)) .. pack('>I4', u.next_piece), true)
   u.next_piece, p.new = u.next_piece + 1, true
   replace(p, text)
 end
@@ -81,6 +85,10 @@ local function store_pieces(side)
       call('SET', p.key, p.text)
       if p.new then
         call('ZADD', key, 0, p.member)
+      elseif p.unbound and sub(p.member, 2, -5) ~= OLDEST then
+        -- The bound has a user's id, which must not outlive their edge.
+        call('ZREM', key, p.member)
+        call('ZADD', key, 0, char(side.number) .. last_record(p.text) .. sub(p.member, -4))
       end
     end
   end

@@ -2,7 +2,7 @@
 --
 -- ARGV[5]  what is wrong, and then what follows:
 --            'user'      the entry, the head and the body as they were, and as they are to be.
---                        Pieces go if the user is to have nothing
+--                        Pieces go if the user is to have no head
 --            'unlisted'  nothing. Each of several users has a head, which the bucket may not know
 --            'count'     the side, the wrong count and the right one
 --            'piece'     the side, the member and the bytes, which go
@@ -13,7 +13,7 @@ local fault, u = ARGV[5], users[1]
 if fault == 'user' then
   fetch(u)
   local found = not stale and (u.entry or '') == ARGV[6] and u.head == ARGV[7] and body_of(u) == ARGV[8] and bucket_of(u)
-  if found and not stale and (ARGV[9] ~= '' or discard_pieces(u)) then
+  if found and not stale and (ARGV[10] ~= '' or discard_pieces(u)) then
     put(u, ARGV[9], ARGV[10], ARGV[11])
   end
 elseif fault == 'unlisted' then

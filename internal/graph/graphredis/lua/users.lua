@@ -49,6 +49,8 @@ local own_keys = first_piece_key - 1 + #labels / 6
 ---@class List a packed list
 ---@field text string
 ---@field changed boolean?
+---@field member string? a piece's, in the directory
+---@field unbound boolean? whether the record that is a piece's bound has been taken out
 
 ---@class Side: List its text is the front, which is in the head or the entry
 ---@field deep boolean whether it goes on in pieces

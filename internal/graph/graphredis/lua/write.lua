@@ -2,11 +2,12 @@
 -- Where the followee is in another shard, that half goes into the outbox for it.
 --
 -- Own KEYS    the sequences, new and old; with a request's id, its receipts, new and
---             old; the outboxes
+--             old; the outboxes and the spares
 -- ARGV[5]     the time now
 -- ARGV[6,7]   the writer's sequence, and this write's number in it
 -- ARGV[8]     the changes: verb, kind, time, the follower's index, and the followee's. Or,
---             for one in another shard, the outbox's among our own keys, and the followee
+--             for one in another shard, the outbox's among our own keys, and the followee.
+--             A private mark, or a block within the shard, ends with the index of its spares
 -- ARGV[9]     the most edges of a kind that a user may make
 -- ARGV[10,11] a request's id and digest, if it has one
 -- Reply       {'ok', marker, the sequence's previous number, a result for each change that
@@ -67,18 +68,23 @@ local function add(u, other, kind, time)
   return kind == REQUEST and 'q' or '1'
 end
 
+---@return string result '0' for a block or a mark that was there if and only if its spare was
 local function restate(u, other, kind, time)
-  local spot = find_user(u[2 * kind + 1], other.id)
-  -- Within a shard both halves are written at once, so a lone one is a survivor.
-  if not spot and not other.outbox and has_taken(user(other.index), u, kind, time) then
-    add(u, other, kind, kind == BLOCK and unpack_from('>I4', ARGV[5]) or time)
+  local spot, timeless = find_user(u[2 * kind + 1], other.id), kind == BLOCK or kind == PRIVATE
+  local spare = timeless and not other.outbox and call('HGET', KEYS[own_keys + u.spares], u.id .. other.id)
+  local result = timeless and not spot == not spare and '0' or '1'
+  -- Within a shard all is written at once, so a lone half or a spare is a survivor.
+  if not spot and (spare or not other.outbox and has_taken(user(other.index), u, kind, time)) then
+    add(u, other, kind, timeless and unpack_from('>I4', spare or ARGV[5]) or time)
     spot = find_user(u[2 * kind + 1], other.id)
   end
-  local present = spot and (kind == BLOCK or spot.time == time) or false
+  time = timeless and spot and spot.time or time
+  local present = spot and spot.time == time or false
   tell(u, other, kind, time, present)
   if present and kind == BLOCK then
     drop_follows(u, other, LATEST)
   end
+  return result
 end
 
 local results, at = {}, 1
@@ -86,6 +92,9 @@ while at <= #changes and work < MOST_WORK do
   local verb, kind, time, follower, followee, id, result
   verb, kind, time, follower, followee, id, at = unpack_from('>c1BI4I2I2Bc0', changes, at)
   local u, other = user(follower), id == '' and users[followee] or {id = id, outbox = followee}
+  if (kind == BLOCK or kind == PRIVATE) and id == '' then
+    u.spares, at = unpack_from('>I2', changes, at)
+  end
   if kind == PRIVATE and verb == 'a' and flags % 4 < HAS_PRIVATE then
     return {'private', marker}
   elseif verb == 'f' and flags % 4 >= HAS_PRIVATE then
@@ -103,8 +112,7 @@ while at <= #changes and work < MOST_WORK do
   elseif verb == 'e' then
     result = drop(u, other, kind, time) and '1' or '0'
   else
-    restate(u, other, kind, time)
-    result = '1'
+    result = restate(u, other, kind, time)
   end
   results[#results + 1], work = result, work + 1000
 end
@@ -114,7 +122,7 @@ if sent.full then
 elseif not store() then
   return again()
 end
-store_outboxes()
+store_halves()
 results = acknowledge(table.concat(results))
 if request and not find('bcd', results, 1, true) then
   call('HSET', KEYS[own_keys + 3], request, ARGV[11] .. results)
