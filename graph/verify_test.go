@@ -132,6 +132,26 @@ func TestALostBucketIsAnErrorUntilVerifyMendsIt(t *testing.T) {
 	}
 }
 
+func TestWhatALostKeyLedToDoesNotKeepARemovedID(t *testing.T) {
+	s, _ := alone(t, "")
+	ctx, g, fans := t.Context(), s.create(graph.Settings{}), longIDs(0, 100)
+	followAll(t, g, fans, []string{"hub"})
+	s.pass(time.Second)
+	rollBack := s.save("*")
+	for _, lost := range [][]string{s.own("d", ""), append(s.keys("u*"), s.head("hub"))} {
+		rollBack()
+		// With fewer followers, the restored list needs no piece in the place of the old one.
+		for _, fan := range fans[80:] {
+			must(g.Unfollow(ctx, fan, "hub"))
+		}
+		must(s.client.Del(ctx, lost...).Result())
+		must(g.Verify(ctx))
+		must(g.Remove(ctx, "hub", nil))
+		want(t, "a trace", traceOf(fans[0], s.dump()), "")
+		want(t, "users' own keys", len(s.keys("[hbdp]*")), 0)
+	}
+}
+
 func TestNoOneLostKeyLetsAnybodyIn(t *testing.T) {
 	s, server := alone(t, "")
 	ctx, g, proxy := t.Context(), s.create(graph.Settings{}), redistest.StartProxy(t, server.Addr)

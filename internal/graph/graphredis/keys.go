@@ -62,6 +62,16 @@ func (k keys) piece(d digest, number uint32) string {
 	return string(k) + "p" + base64.RawURLEncoding.EncodeToString(d[4:16]) + ":" + strconv.FormatUint(uint64(number), 10)
 }
 
+// belonging returns the head and the directory that go with a body, a directory or a piece, and
+// a piece's number. For any other name, the head is "".
+func (k keys) belonging(name string) (head, directory, number string) {
+	if name == "" || !strings.Contains("bdp", name[:1]) {
+		return "", "", ""
+	}
+	owner, number, _ := strings.Cut(name[1:], ":")
+	return string(k) + "h" + owner, string(k) + "d" + owner, number
+}
+
 // These were a user's keys in format 1.
 
 func (k keys) oldHead(u follow.User) string      { return string(k) + ":" + u.String() }

@@ -65,8 +65,21 @@ func (v *verification) mendBuckets(ctx context.Context) error {
 			}
 			_, err = call.run(ctx)
 		}
-		return cmp.Or(err, v.verifying.Renew(ctx))
+		return cmp.Or(err, v.dropLeftovers(ctx, s, names))
 	})
+}
+
+// dropLeftovers deletes those of some keys that no head leads to. They hold ids that no removal would find.
+func (v *verification) dropLeftovers(ctx context.Context, s *shard, names []string) error {
+	var keys []string
+	var numbers []any
+	for _, name := range names {
+		if head, directory, number := s.keys.belonging(name); head != "" {
+			keys, numbers = append(keys, string(s.keys)+name, head, directory), append(numbers, number)
+		}
+	}
+	_, err := s.ask(ctx, leftoversScript, keys, numbers...)
+	return cmp.Or(err, v.verifying.Renew(ctx))
 }
 
 // mendBucket keeps the entries that can be read and belong there, and the private marks of the rest.

@@ -48,6 +48,7 @@ var (
 	convertScript       = script(redisx.Frees, editing+"convert")
 	convertPiecesScript = script(redisx.Frees, "prelude convert_pieces")
 	orphansScript       = script(redisx.Frees, "prelude orphans")
+	leftoversScript     = script(redisx.Frees, "prelude leftovers")
 	splitScript         = script(redisx.Frees, "prelude format buckets split")
 	flagScript          = script(redisx.Frees, "prelude format flag")
 	openLoadScript      = script(redisx.Frees, "prelude format load")

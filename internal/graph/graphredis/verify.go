@@ -64,6 +64,9 @@ func (g *Graph) Verify(ctx context.Context) (follow.Findings, error) {
 		err = v.run(ctx)
 	}
 	if err == nil && v.mending != "" {
+		err = g.eachKey(ctx, func(s *shard, names []string) error { return v.dropLeftovers(ctx, s, names) })
+	}
+	if err == nil && v.mending != "" {
 		_, err = g.shards[0].swap(ctx, g.shards[0].keys.state(), fieldMend, v.mending, "")
 	}
 	for i := 0; i < len(states) && err == nil; i++ {
