@@ -140,12 +140,15 @@ func (v *verification) restoreSpared(ctx context.Context, spares []follow.Edge) 
 		makers[i] = e.Follower
 	}
 	var lacking []follow.Edge
-	err := v.eachHead(ctx, makers, func(i int, h *head) error {
-		tie, err := v.tie(ctx, makers[i], h, spares[i].Kind, spares[i].Followee)
-		if !tie.Exists {
-			lacking = append(lacking, spares[i])
-		}
-		return err
+	err := v.withRepairs(ctx, func() error {
+		lacking = nil
+		return v.eachHead(ctx, makers, func(i int, h *head) error {
+			tie, err := v.tie(ctx, makers[i], h, spares[i].Kind, spares[i].Followee)
+			if !tie.Exists {
+				lacking = append(lacking, spares[i])
+			}
+			return err
+		})
 	})
 	if err != nil {
 		return err
