@@ -121,8 +121,12 @@ func (m *Mirror) storeHits(ctx context.Context) {
 			warned = err != nil && (warned || lasting)
 		}
 	}
+	m.storeLastHits(context.WithoutCancel(ctx), writer)
+}
 
-	ctx, cancel := peer.Hurry(context.WithoutCancel(ctx))
+func (m *Mirror) storeLastHits(ctx context.Context, writer *banredis.HitWriter) {
+	db := m.list.db
+	ctx, cancel := peer.Hurry(ctx)
 	defer cancel()
 	m.hits.Collect(db.now())
 	m.findSources(ctx)

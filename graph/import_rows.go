@@ -47,7 +47,8 @@ func (r *rows) add(what effect, e follow.Edge) error {
 	b := append(append(r.record[:0], e.Follower...), e.Followee...)
 	b = binary.BigEndian.AppendUint32(b, uint32(e.Since))
 	b = binary.BigEndian.AppendUint32(append(b, byte(r.count>>32)), uint32(r.count))
-	r.record = append(b, byte(what), byte(e.Kind))
+	b = append(b, byte(what), byte(e.Kind))
+	r.record = b
 	r.count++
 	r.unblocks = r.unblocks || what == ends && e.Kind == follow.KindBlock
 	return r.sorter.Add(r.record)

@@ -8,6 +8,7 @@ import (
 	"io"
 	"log/slog"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -78,8 +79,9 @@ func (p process) contents(ctx context.Context, kind string) string {
 	case "graph":
 		for _, name := range must(p.graph.Graphs(ctx)).Graphs {
 			info, _ := p.graph.Info(ctx, name, false)
-			fmt.Fprintf(&text, "%s: removing %v, ", name, info.Removing)
-			fmt.Fprint(&text, errors.Is(p.graph.Export(ctx, name, graphapi.Export{}, &text), fault.ErrNotFound))
+			var export strings.Builder
+			missing := errors.Is(p.graph.Export(ctx, name, graphapi.Export{}, &export), fault.ErrNotFound)
+			fmt.Fprintf(&text, "%s: removing %v, missing %v, %q", name, info.Removing, missing, slices.Sorted(strings.Lines(export.String())))
 		}
 	}
 	return text.String()
@@ -264,10 +266,6 @@ func failEachStep(t *testing.T, name string) {
 	direct, hooked, s := server.Client(), server.Client(), new(injector)
 	hooked.AddHook(s)
 	setMaxmemory := func(bytes string) { must(direct.ConfigSet(t.Context(), "maxmemory", bytes).Result()) }
-	var database *sql.DB
-	if strings.HasSuffix(name, "SQL") {
-		database = sqltest.New(t, sqlx.SQLite).Open()
-	}
 
 	runs := 0
 	// try returns what a new process sees before and after.
@@ -276,6 +274,12 @@ func failEachStep(t *testing.T, name string) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		prefix := fmt.Sprint("run", runs)
+		var database *sql.DB
+		if strings.HasSuffix(name, "SQL") {
+			// Not shared: SQLite reads every prefix's schema again for each table that a migration renames.
+			database = sqltest.New(t, sqlx.SQLite).Open()
+			defer database.Close()
+		}
 		s.arm(0)
 		s.failure, s.fill, s.cancel, s.refused = u, func() { setMaxmemory("1") }, cancel, func() {}
 		if change.waits {

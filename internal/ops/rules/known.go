@@ -54,9 +54,12 @@ func (m *Manager) Refresh(ctx context.Context) error {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	maps.DeleteFunc(m.known, func(id groupID, g *Group) bool { return g.removed() && !g.hasAlerts() && heads[id].stored == "" })
+	maps.DeleteFunc(m.known, func(id groupID, g *Group) bool { return g.forgotten(heads[id]) })
 	return nil
 }
+
+// forgotten reports whether g is a removed group whose head, h, some server has since deleted.
+func (g *Group) forgotten(h head) bool { return g.removed() && !g.hasAlerts() && h.stored == "" }
 
 func (m *Manager) refreshGroup(ctx context.Context, id groupID, h head) error {
 	for h.State.Count > 0 {

@@ -98,7 +98,7 @@ func (m *Manager) plan(id groupID, h head) (g *Group, due time.Time) {
 func (m *Manager) planRemoval(id groupID, h head) (g *Group, due time.Time) {
 	last, next := m.lastKnown(id), time.UnixMilli(h.Next)
 	switch {
-	case last == nil:
+	case last == nil || last.forgotten(h):
 		return nil, due
 	case h.tombstone() && last.removed():
 		if last.hasAlerts() || h.Unannounced > 0 {
