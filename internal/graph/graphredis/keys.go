@@ -65,7 +65,7 @@ func (k keys) piece(d digest, number uint32) string {
 // belonging returns the head and the directory that go with a body, a directory or a piece, and
 // a piece's number. For any other name, the head is "".
 func (k keys) belonging(name string) (head, directory, number string) {
-	if name == "" || !strings.Contains("bdp", name[:1]) {
+	if name == "" || !strings.ContainsAny(name[:1], "bdp") {
 		return "", "", ""
 	}
 	owner, number, _ := strings.Cut(name[1:], ":")
