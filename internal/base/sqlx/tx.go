@@ -70,7 +70,7 @@ func (tx *Tx) InBulk(ctx context.Context, do func(*Tx) error) error {
 		// With the default cache, an index that is written out of order has a page written out for each row.
 		usual, err := Column[string](ctx, tx, "PRAGMA cache_size")
 		if err == nil {
-			_, err = tx.Exec(ctx, "PRAGMA cache_size = -32768")
+			_, err = tx.Exec(ctx, "PRAGMA cache_size = -65536")
 		}
 		if err != nil {
 			return err

@@ -178,7 +178,7 @@ func (t *transaction) deleteEdges(ctx context.Context, edges []follow.Edge) erro
 	return t.deleteKeys(ctx, t.tx, "{ties}", ties, "source", "target", "kind")
 }
 
-// insertEdges takes edges that do not exist, and stores them in the order of the primary key.
+// insertEdges takes edges that do not exist, and stores them in the order of an index.
 func (t *transaction) insertEdges(ctx context.Context, edges []follow.Edge) error {
 	type sortable struct {
 		source, target *account
@@ -188,7 +188,12 @@ func (t *transaction) insertEdges(ctx context.Context, edges []follow.Edge) erro
 	for i, e := range edges {
 		sorted[i] = sortable{t.accounts[e.Follower], t.accounts[e.Followee], &edges[i]}
 	}
-	slices.SortFunc(sorted, func(a, b sortable) int { return cmp.Or(a.source.rank-b.source.rank, a.target.rank-b.target.rank) })
+	order := func(a, b sortable) int { return cmp.Or(a.source.rank-b.source.rank, a.target.rank-b.target.rank) }
+	if t.tx.Dialect() == sqlx.SQLite {
+		// A load has a narrow range of sources, whose pages stay at hand in any order. Its targets are all over their index.
+		order = func(a, b sortable) int { return cmp.Or(a.target.rank-b.target.rank, cmp.Compare(a.Since, b.Since)) }
+	}
+	slices.SortFunc(sorted, order)
 	var rows [2][]any
 	graph := any(t.id)
 	for _, e := range sorted {
