@@ -8,7 +8,7 @@ TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 # Go's test cache cannot see a server's program change, hence -count=1.
 TESTFLAGS := -vet=off -count=1
 # Packages start in this order, so the slowest come first.
-PACKAGES := ./test/... ./series ./...
+PACKAGES := ./test/... ./series ./internal/front/cli ./plan ./...
 # Many tests wait for a failover or a lease, so more run at once than there are cores.
 CORES := $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
 

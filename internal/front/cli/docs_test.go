@@ -155,23 +155,24 @@ func TestContentsListEveryPage(t *testing.T) {
 
 func TestLinksBetweenDocsLeadSomewhere(t *testing.T) {
 	punctuation, headings := regexp.MustCompile(`[^\w -]`), regexp.MustCompile(`(?m)^#+ (.*)$`)
+	anchors := map[string][]string{}
+	anchorsOf := func(page string) []string {
+		if anchors[page] == nil {
+			for _, heading := range headings.FindAllStringSubmatch(prose(t, page), -1) {
+				anchors[page] = append(anchors[page], strings.ReplaceAll(strings.ToLower(punctuation.ReplaceAllString(heading[1], "")), " ", "-"))
+			}
+		}
+		return anchors[page]
+	}
 	for _, page := range append(manualPages(), "README.md", "CHANGELOG.md") {
-	links:
 		for _, link := range regexp.MustCompile(`\]\(([\w./-]*)(?:#([\w-]+))?\)`).FindAllStringSubmatch(prose(t, page), -1) {
 			target := page
 			if link[1] != "" {
 				target = filepath.Join(filepath.Dir(page), link[1])
 			}
-			if _, err := os.Stat(filepath.Join(checkout, target)); err == nil && link[2] == "" {
-				continue
-			} else if err == nil {
-				for _, heading := range headings.FindAllStringSubmatch(prose(t, target), -1) {
-					if strings.ReplaceAll(strings.ToLower(punctuation.ReplaceAllString(heading[1], "")), " ", "-") == link[2] {
-						continue links
-					}
-				}
+			if _, err := os.Stat(filepath.Join(checkout, target)); err != nil || link[2] != "" && !slices.Contains(anchorsOf(target), link[2]) {
+				t.Errorf("%s links to %s, which is not there", page, link[0])
 			}
-			t.Errorf("%s links to %s, which is not there", page, link[0])
 		}
 	}
 }
