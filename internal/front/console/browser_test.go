@@ -63,19 +63,26 @@ func (s *site) open(t *testing.T, refusals ...string) *tab {
 	reading.Go(func() {
 		for m, err := range messages {
 			expected := m.Source == "network" && slices.ContainsFunc(refusals, func(status string) bool { return strings.Contains(m.Text, status) })
-			if err == nil && !expected && m.Type != chromedp.ConsoleDebug {
+			probe := strings.HasSuffix(m.URL, "/readyz")
+			if err == nil && !expected && !probe && m.Type != chromedp.ConsoleDebug {
 				t.Errorf("the browser says %s (%s:%d)", m, m.URL, m.Line+1)
 			}
 		}
 	})
 	b.do(chromedp.EmulateViewport(1280, 900))
-	_, err := chromedp.Call(ctx, emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: "Asia/Kolkata"})
-	b.must(err)
-	_, err = chromedp.CallBrowser(ctx, browser.SetDownloadBehavior, browser.SetDownloadBehaviorParams{
+	b.inZone("Asia/Kolkata")
+	_, err := chromedp.CallBrowser(ctx, browser.SetDownloadBehavior, browser.SetDownloadBehaviorParams{
 		Behavior: browser.SetDownloadBehaviorBehaviorAllow, BrowserContextID: chromedp.FromContext(ctx).BrowserContextID, DownloadPath: b.downloads,
 	})
 	b.must(err)
 	return b
+}
+
+// inZone moves the reader to an IANA time zone. The console learns of it at the next visit.
+func (b *tab) inZone(name string) {
+	b.Helper()
+	_, err := chromedp.Call(b.ctx, emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: name})
+	b.must(err)
 }
 
 func (b *tab) must(err error) {

@@ -3,9 +3,11 @@ package console_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/redoubt/redoubt/internal/front/cli"
@@ -74,6 +76,44 @@ func (s *site) call(request, body string, status int) string {
 		s.t.Fatalf("%s gave %d %s (%v)", request, reply.StatusCode, text, err)
 	}
 	return string(text)
+}
+
+// fillRedis has Redis refuse writes for lack of memory, until makeRoom is called.
+func (s *site) fillRedis() (makeRoom func()) {
+	limit := func(bytes string) {
+		if err := s.redis.Client().ConfigSet(s.t.Context(), "maxmemory", bytes).Err(); err != nil {
+			s.t.Fatal(err)
+		}
+	}
+	limit("512kb")
+	return func() { limit("0") }
+}
+
+// stopRedis has Redis refuse connections. It comes back with what it held.
+func (s *site) stopRedis() (start func()) {
+	if err := s.redis.Client().Save(s.t.Context()).Err(); err != nil {
+		s.t.Fatal(err)
+	}
+	s.redis.Kill()
+	return s.redis.Restart
+}
+
+// hangRedis has Redis keep its connections, and answer nothing.
+func (s *site) hangRedis() (resume func()) {
+	s.redis.Pause()
+	resume = sync.OnceFunc(s.redis.Resume)
+	s.t.Cleanup(resume)
+	return resume
+}
+
+// emptyRedis restarts Redis with no data.
+func (s *site) emptyRedis() {
+	// FLUSHALL alone would leave what stopRedis saved.
+	client := s.redis.Client()
+	if err := errors.Join(client.FlushAll(s.t.Context()).Err(), client.Save(s.t.Context()).Err()); err != nil {
+		s.t.Fatal(err)
+	}
+	s.redis.Restart()
 }
 
 func jsonOf[T any](value T) string {

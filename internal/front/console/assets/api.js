@@ -3,6 +3,7 @@
 import { encode } from "./route.js";
 
 /** @import {Params} from "./route.js" */
+/** @typedef {{message: string, kind?: string, parameter?: string, position?: number, block_import?: import("./types.js").Loaded}} Problem */
 
 const tokenKey = "redoubt.token";
 
@@ -14,11 +15,15 @@ export const token = {
 };
 
 export class ApiError extends Error {
-  /** @param {number} status 0 if there was no reply. @param {string} message @param {import("./types.js").Loaded} [report] That of an import which failed. */
-  constructor(status, message, report) {
+  /** @param {number} status 0 if there was no reply. @param {Problem} problem */
+  constructor(status, { message, kind, parameter, position, block_import }) {
     super(message);
     this.status = status;
-    this.report = report;
+    this.kind = kind;
+    this.parameter = parameter;
+    this.position = position;
+    /** That of an import which failed. */
+    this.report = block_import;
   }
 }
 
@@ -35,14 +40,21 @@ export async function send(route, params, init) {
   // X-Requested-With keeps a 401 from opening the browser's own password box.
   const headers = { "X-Requested-With": "fetch", ...(token.get() && { Authorization: `Bearer ${token.get()}` }), ...init.headers };
   const reply = await fetch(route + encode(params), { ...init, headers, cache: "no-store" }).catch((error) => {
-    throw init.signal?.aborted ? error : new ApiError(0, "Check that redoubt serve is running, and that you can reach it.");
+    throw init.signal?.aborted ? error : new ApiError(0, { message: "Check that redoubt serve is running, and that you can reach it." });
   });
   if (reply.ok) return reply;
   // Prometheus's routes have the message in place of our object, and a proxy may send no JSON.
-  /** @type {{error?: string | {message: string, block_import?: import("./types.js").Loaded}}} */
+  /** @type {{error?: string | Problem}} */
   const { error } = await reply.json().catch(() => ({}));
-  const problem = typeof error === "string" ? { message: error } : error;
-  throw new ApiError(reply.status, problem?.message ?? `The reply was ${reply.status} ${reply.statusText}.`, problem?.block_import);
+  throw new ApiError(reply.status, typeof error === "string" ? promProblem(error, params) : (error ?? { message: `The reply was ${reply.status} ${reply.statusText}.` }));
+}
+
+/** Finds the parameter and the place in a message of Prometheus's, which counts bytes from 1. @param {string} text @param {Params} params @returns {Problem} */
+function promProblem(text, params) {
+  const [, parameter, column, message] = /^(?:invalid parameter "(\w+)": )?(?:1:(\d+): parse error: )?(.*)$/s.exec(text) ?? [];
+  if (!column) return { message, parameter };
+  const before = new TextEncoder().encode(String(params.query)).subarray(0, Number(column) - 1);
+  return { message, parameter: "query", position: [...new TextDecoder().decode(before)].length };
 }
 
 /**

@@ -6,9 +6,12 @@ import { byId, h, replace } from "./dom.js";
 import { graphPage } from "./graph/page.js";
 import { overviewPage } from "./overview/page.js";
 import { plannerPage } from "./planner/page.js";
-import { linkTo, reload, View } from "./route.js";
+import { forgetLinks, lastLink, linkTo, reload, View } from "./route.js";
 import { seriesPage } from "./series/page.js";
 import { offerThemes } from "./theme.js";
+import { dismiss } from "./ui/dialog.js";
+import { forget } from "./ui/drafts.js";
+import { watchForOutages } from "./ui/outage.js";
 import { empty, failure, loading } from "./ui/states.js";
 
 /** @import {Content} from "./dom.js" */
@@ -34,11 +37,17 @@ async function show() {
   const view = new View(visit.signal);
   const page = pages.find(({ name }) => name === view.page);
   document.title = `${page?.title ?? "Not found"} · Redoubt`;
-  links.forEach((link, i) => (link.ariaCurrent = pages[i] === page ? "page" : null));
+  links.forEach((link, i) => {
+    const { name } = pages[i];
+    link.ariaCurrent = name === view.page ? "page" : null;
+    // Another page opens as it was left, and this one afresh.
+    link.href = name === view.page ? linkTo(name) : lastLink(name, linkTo(name));
+  });
   byId("sign-out").hidden = !token.get();
   main.ariaBusy = "true";
   if (shown !== view.page) {
     shown = view.page;
+    dismiss();
     replace(main, loading());
     scrollTo(0, 0);
   }
@@ -53,6 +62,7 @@ async function show() {
     content = !view.signal.aborted && failure(error, reload);
   }
   if (view.signal.aborted) return;
+  view.remember(view.page);
   replace(main, content);
   if (focused && document.activeElement === document.body) (document.getElementById(focused.id) ?? main).focus({ preventScroll: true });
   main.ariaBusy = "false";
@@ -62,9 +72,12 @@ byId("pages").append(...links);
 byId("skip").addEventListener("click", () => main.focus());
 byId("sign-out").addEventListener("click", () => {
   token.set("");
+  forget();
+  forgetLinks();
   shown = undefined;
   reload();
 });
 offerThemes(byId("theme"));
 addEventListener("hashchange", show);
 show();
+watchForOutages((reason) => replace(byId("outage"), reason && `${reason}. What is shown may be out of date.`));

@@ -15,6 +15,14 @@ export function encode(params, onto = new URLSearchParams()) {
 /** Returns the link to a page. @param {string} page @param {Params} params */
 export const linkTo = (page, params = {}) => `#/${page}${encode(params)}`;
 
+/** @type {Map<string, string>} */
+const lastLinks = new Map();
+
+/** Returns the link that was last remembered under a key, so that a tab opens as it was left. @param {string} key @param {string} otherwise */
+export const lastLink = (key, otherwise) => lastLinks.get(key) ?? otherwise;
+
+export const forgetLinks = () => lastLinks.clear();
+
 /** One visit to a URL. */
 export class View {
   /** @param {AbortSignal} signal Aborts when the visit ends. */
@@ -38,6 +46,11 @@ export class View {
   /** @param {Params} changes */
   go(changes) {
     visit(this.link(changes));
+  }
+
+  /** Has lastLink give this view, as it is now. @param {string} key */
+  remember(key) {
+    lastLinks.set(key, this.link({}));
   }
 
   /** Writes what was chosen by default into the URL, so that a copy of it shows the same. @param {Params} choices */

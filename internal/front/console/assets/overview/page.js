@@ -5,6 +5,7 @@ import { rangeControls, recentRanges } from "../chart/range.js";
 import { h } from "../dom.js";
 import { brief, bytes } from "../format.js";
 import { card, pageHead } from "../ui/controls.js";
+import { live } from "../ui/live.js";
 import { note, region } from "../ui/states.js";
 import { alerts, risks } from "./health.js";
 import { memory } from "./memory.js";
@@ -33,20 +34,20 @@ export async function overviewPage(view) {
       note(`Your token reaches ${on.join(", ")}, so this page shows nothing else.`),
       h("div", { class: "overview" },
         card("Memory by store", key, region("memory", signal, () => memory(view))),
-        card("Alerts", null, region("alerts", signal, () => alerts(signal), refreshEvery))),
+        card("Alerts", null, live("alerts", signal, () => alerts(signal), refreshEvery))),
     ];
   }
   return [
     pageHead("Overview", rangeControls(view, recentRanges)),
-    region("headline", signal, () => headline(signal), refreshEvery),
+    live("headline", signal, () => headline(signal), refreshEvery),
     h("div", { class: "overview" },
       h("div", { class: "stack" },
         card("Memory by store", key, region("memory", signal, () => memory(view))),
         h("div", { class: "halves" },
-          card("Write rate", h("small", {}, "a second"), region("rate", signal, () => trend(view, rate), refreshEvery)),
-          card("Growth", h("small", {}, "memory of points"), region("growth", signal, () => trend(view, growth), refreshEvery)))),
+          card("Write rate", h("small", {}, "a second"), live("rate", signal, () => trend(view, rate), refreshEvery)),
+          card("Growth", h("small", {}, "memory of points"), live("growth", signal, () => trend(view, growth), refreshEvery)))),
       h("div", { class: "stack" },
-        card("Alerts", null, region("alerts", signal, () => alerts(signal), refreshEvery)),
+        card("Alerts", null, live("alerts", signal, () => alerts(signal), refreshEvery)),
         card("What could I lose?", null, region("risks", signal, () => risks(signal))))),
   ];
 }

@@ -26,6 +26,14 @@ export function select(id, value, options, changed) {
   return element;
 }
 
+/**
+ * Says which parameter of the API a control gives, so that an error about that marks it.
+ * @template {HTMLInputElement | HTMLSelectElement} Control
+ * @param {string} name
+ * @param {Control} control
+ */
+export const gives = (name, control) => Object.assign(control, { name });
+
 /** @param {string} label @param {HTMLElement} control @param {string} layout A class, such as grow. */
 export const field = (label, control, layout = "") => h("label", { class: `field ${layout}` }, h("span", {}, label), control);
 
@@ -33,7 +41,7 @@ export const field = (label, control, layout = "") => h("label", { class: `field
 export const checkbox = (id, checked = false) => h("input", { id, type: "checkbox", checked });
 
 /** @param {string} label @param {HTMLInputElement} box */
-export const checkField = (label, box) => h("label", { class: "check" }, box, label);
+export const checkField = (label, box) => h("label", { class: "check" }, box, h("span", {}, label));
 
 /** @param {string} label @param {() => void} click @param {Attributes} attributes */
 export const button = (label, click, attributes = {}) => h("button", { type: "button", click, ...attributes }, label);

@@ -12,6 +12,7 @@ import { button, form } from "./controls.js";
  */
 export function dialog({ title, action, look = "primary", content, submit, explain = String, cancelled }) {
   const problem = h("div");
+  const opener = document.activeElement;
   let busy = false;
   const run = async () => {
     if (busy) return;
@@ -22,7 +23,7 @@ export function dialog({ title, action, look = "primary", content, submit, expla
       element.close("done");
     } catch (error) {
       replace(problem, explain(error));
-      if (!element.open) notify(`${title} failed: ${error instanceof Error ? error.message : error}`);
+      if (!element.open) warn(`${title} failed: ${error instanceof Error ? error.message : error}`);
     }
     busy = false;
     element.ariaBusy = "false";
@@ -32,14 +33,33 @@ export function dialog({ title, action, look = "primary", content, submit, expla
       h("div", { class: "actions" }, button("Cancel", () => element.close()), h("button", { type: "submit", class: look }, action))));
   element.addEventListener("close", () => {
     element.remove();
+    // The browser returns the keyboard only to the very element, and the page may have been rebuilt.
+    if (!opener?.isConnected || opener === document.body) (document.getElementById(opener?.id ?? "") ?? byId("page")).focus({ preventScroll: true });
     if (element.returnValue !== "done") cancelled?.();
   });
   document.body.append(element);
   element.showModal();
 }
 
-/** Shows a message until it is dismissed, or the next comes. @param {Content[]} content */
-export function notify(...content) {
+const noticeLasts = 8000;
+let noticeTimer = 0;
+
+/** Removes the notice. */
+export function dismiss() {
+  clearTimeout(noticeTimer);
   const notice = byId("notice");
-  replace(notice, h("p", {}, ...content), button("Dismiss", () => replace(notice), { class: "quiet" }));
+  if (notice.contains(document.activeElement)) byId("page").focus({ preventScroll: true });
+  notice.replaceChildren();
+}
+
+/** Shows a message that must not be missed, until it is dismissed, the next comes, or the reader goes to another page. @param {Content[]} content */
+export function warn(...content) {
+  clearTimeout(noticeTimer);
+  replace(byId("notice"), h("p", {}, ...content), button("Dismiss", dismiss, { class: "quiet" }));
+}
+
+/** Shows a message for a few seconds, or for as long as it is being read. @param {Content[]} content */
+export function notify(...content) {
+  warn(...content);
+  noticeTimer = setInterval(() => document.hidden || byId("notice").matches(":hover, :focus-within") || dismiss(), noticeLasts);
 }

@@ -5,6 +5,8 @@ import { h, replace } from "../dom.js";
 import { capital } from "../format.js";
 import { signIn } from "../signin.js";
 import { button } from "./controls.js";
+import { FieldError, fieldMessage } from "./fields.js";
+import { afterOutage } from "./outage.js";
 
 /** @import {Content} from "../dom.js" */
 
@@ -32,7 +34,7 @@ const headlines = {
 };
 
 /**
- * Explains an error, and asks for a token if that is what lacks.
+ * Explains an error, marks the field that it is about, and asks for a token if that is what lacks.
  * @param {unknown} error A RangeError is a fault in what was typed.
  * @param {() => void} [retry] Left out where the reader repeats the request, as in a form.
  */
@@ -45,41 +47,32 @@ export function failure(error, retry) {
   const ask = () => signIn(message, retry ? undefined : () => box.remove());
   const box = h("div", { class: "failure", role: "alert" },
     h("strong", {}, headlines[status] ?? "Something went wrong"),
-    h("p", {}, message),
+    h("p", {}, fieldMessage(message, error instanceof ApiError || error instanceof FieldError ? error : {})),
     status === 401 && button("Sign in", ask),
     status === 403 && token.get() && button("Use another token", ask),
     (status === 0 || status >= 500) && retry && button("Try again", retry));
   if (status === 401) ask();
+  if (retry && (status === 0 || status >= 500)) afterOutage(() => box.isConnected && retry());
   return box;
 }
 
 /**
- * Returns a part of a page that loads by itself. Meanwhile it shows, dimmed, what the
+ * Returns a part of a page that loads once, by itself. Meanwhile it shows, dimmed, what the
  * part with the same id showed.
  * @param {string} id
  * @param {AbortSignal} signal
  * @param {() => Promise<Content>} load
- * @param {number} [every] Milliseconds between reloads, which wait while the reader is using the part.
  */
-export function region(id, signal, load, every) {
+export function region(id, signal, load) {
   const before = [...(document.getElementById(id)?.childNodes ?? [])];
   const element = h("div", { id, class: "region", tabindex: -1 }, before.length ? before : loading());
   const fill = async () => {
-    const content = await load().catch((error) => !signal.aborted && failure(error, start));
+    element.ariaBusy = "true";
+    const content = await load().catch((error) => !signal.aborted && failure(error, fill));
     if (signal.aborted) return;
     replace(element, content);
     element.ariaBusy = "false";
   };
-  const refresh = async () => {
-    const inUse = element.querySelector(":focus-visible, .plot:hover, .legend [aria-pressed=true], details[open]") || document.querySelector("dialog");
-    if (!signal.aborted && !inUse && !document.hidden) await fill();
-    if (!signal.aborted) setTimeout(refresh, every);
-  };
-  const start = () => {
-    element.ariaBusy = "true";
-    fill();
-  };
-  start();
-  if (every) setTimeout(refresh, every);
+  fill();
   return element;
 }

@@ -1,0 +1,63 @@
+// @ts-check
+// Ties an error to the fields that it is about. The server's messages call a parameter ?NAME,
+// and the control that gives it has that name.
+
+/** A fault in what was typed, found without asking the server. */
+export class FieldError extends RangeError {
+  /** @param {string} parameter @param {string} message @param {number} [position] Counts characters from 0. */
+  constructor(parameter, message, position) {
+    super(message);
+    this.parameter = parameter;
+    this.position = position;
+  }
+}
+
+// What is in double quotes is the user's own text.
+const mention = /"(?:[^"\\]|\\.)*"|(?<=^|[ (])\?([a-z][a-z_-]*[a-z])(?:=true)?/g;
+
+/** @param {HTMLInputElement} control */
+const labelOf = (control) => (control.ariaLabel ?? control.labels?.[0]?.querySelector("span")?.textContent ?? control.name).split(":")[0];
+
+/** A message which, for as long as it is on the page, marks its field, and calls parameters by their labels. */
+class FieldMessage extends HTMLElement {
+  text = "";
+  parameter = "";
+  /** @type {number | undefined} */
+  position;
+  /** @type {HTMLInputElement | undefined} */
+  #marked;
+
+  connectedCallback() {
+    const controls = [...((this.closest("dialog, main") ?? document).querySelectorAll("input, select"))].map((control) => /** @type {HTMLInputElement} */ (control));
+    const named = (/** @type {string} */ name) => controls.find((control) => name && control.name === name);
+    let blamed = named(this.parameter);
+    this.textContent = this.text.replace(mention, (whole, name) => {
+      const control = named(name);
+      blamed ??= control;
+      return control ? `“${labelOf(control)}”` : name ? `“${name}”` : whole;
+    });
+    if (!blamed) return;
+    this.#marked = blamed;
+    blamed.ariaInvalid = "true";
+    blamed.ariaDescribedByElements = [this];
+    blamed.addEventListener("input", () => this.disconnectedCallback(), { once: true });
+    if (this.position !== undefined) this.append(pointer(blamed.value, this.position));
+  }
+
+  disconnectedCallback() {
+    if (this.#marked?.ariaDescribedByElements?.some((other) => other !== this)) return;
+    this.#marked?.removeAttribute("aria-invalid");
+  }
+}
+customElements.define("field-message", FieldMessage);
+
+/** Repeats an expression with one place marked. @param {string} expression @param {number} position */
+function pointer(expression, position) {
+  const characters = [...expression], code = document.createElement("code"), mark = document.createElement("mark");
+  mark.append(characters[position] ?? " ");
+  code.append(characters.slice(0, position).join(""), mark, characters.slice(position + 1).join(""));
+  return code;
+}
+
+/** @param {string} text @param {{parameter?: string, position?: number}} place */
+export const fieldMessage = (text, { parameter = "", position }) => Object.assign(new FieldMessage(), { text, parameter, position });
