@@ -32,6 +32,9 @@ type Change struct {
 	ID string
 	// Force permits a ban or an allowance of public space wider than /8, or /16 in IPv6.
 	Force bool
+	// KeepStronger refuses a ban that would replace its source's allowance, and a ban or an
+	// allowance that would cut short its source's own.
+	KeepStronger bool
 }
 
 // Outcome is what came of a change.
@@ -123,7 +126,8 @@ func (l *List) change(ctx context.Context, action ban.Action, c Change) (outcome
 		absent = emptyIfAbsent
 	}
 	err = l.use(ctx, absent, func(in *instance) error {
-		receipt, err := in.apply(ctx, ban.Write{Request: request, Changes: []ban.Hashed{{Hash: in.redis.Format.Hash(e.Key), Entry: e}}})
+		changes := []ban.Hashed{{Hash: in.redis.Format.Hash(e.Key), Entry: e}}
+		receipt, err := in.apply(ctx, ban.Write{Request: request, Changes: changes, KeepStronger: c.KeepStronger})
 		if err != nil {
 			return err
 		}
@@ -149,7 +153,11 @@ func (in *instance) apply(ctx context.Context, w ban.Write) (ban.Receipt, error)
 // spread does what follows a write, and returns why checks do not see it yet.
 func (in *instance) spread(ctx context.Context, revision int64) (unpublished error) {
 	if in.sql != nil {
-		return in.publish(ctx, revision)
+		unpublished = in.publish(ctx, revision)
+		if unpublished != nil {
+			in.firstUnpublished.CompareAndSwap(0, revision)
+		}
+		return unpublished
 	}
 	in.reconcileIfUrgent(ctx, in.redis.Last())
 	return nil

@@ -31,7 +31,11 @@ func (f Filter) matcher() (func(ban.Hashed) bool, error) {
 	}
 	sought := strings.ToLower(f.Search)
 	has := func(text string) bool { return strings.Contains(strings.ToLower(text), sought) }
-	addresses, _ := ban.ParseKey(ban.IP, f.Search) // It is empty for other text.
+	addresses, err := ban.ParseKey(ban.IP, f.Search) // It is empty for other text.
+	// As text it would find nothing, which reads as if nothing there were banned.
+	if err != nil && cmp.Or(f.Kind, IP) == IP && ban.MeantAsAddresses(f.Search) {
+		return nil, err
+	}
 	return func(e ban.Hashed) bool {
 		switch {
 		case f.Kind != "" && Kind(e.Key.Kind()) != f.Kind, f.Action != "" && Action(e.Action) != f.Action, f.Source != "" && e.Source != f.Source:

@@ -179,6 +179,24 @@ func TestABanWaitsInSQLWhileRedisIsDown(t *testing.T) {
 	redistest.Eventually(t, "the upkeep to publish", func() bool { return mirrored(t, mirror, address(1)) })
 }
 
+func TestWhatRedisHadIsNotUnpublishedWhileItIsDown(t *testing.T) {
+	s, server := alone(t, sqlx.SQLite)
+	ctx, proxy := t.Context(), redistest.StartProxy(t, server.Addr)
+	s.create(blocklist.Settings{})
+	early := s.openWith(proxy.Client(), impatient).List("bans")
+	for i := range 3 {
+		published(t)(early.Ban(ctx, ip(address(i))))
+	}
+	proxy.Cut()
+	late := s.openWith(proxy.Client(), impatient).List("bans")
+	must(late.Ban(ctx, ip(address(9))))
+	for _, list := range []*blocklist.List{early, late} {
+		info := must(list.Info(ctx))
+		want(t, "unpublished", info.Unpublished, 1)
+		wantError(t, info.RedisErr, blocklist.ErrTryAgain)
+	}
+}
+
 func TestAFlushOfRedisAloneNeedsASync(t *testing.T) {
 	s, _ := alone(t, "")
 	ctx, list, mirror := t.Context(), s.create(blocklist.Settings{}), s.mirror()

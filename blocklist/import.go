@@ -38,6 +38,9 @@ type ImportOptions struct {
 	// Zone is that of the times with no offset in [Import.ReadQuery] and [Import.ReadFile].
 	Zone   *time.Location
 	DryRun bool `query:"dry-run" doc:"Report what would change, but write and create nothing"`
+	// Expect, if not empty, is a dry run's [Preview.Fingerprint]. The import then stores
+	// nothing unless its differences are still those. It is safe to repeat.
+	Expect string
 	// Progress, if not nil, hears how many of the differences SQL has staged.
 	Progress func(done, total int)
 	// Reserve, if not nil, hears how many bytes of memory the import will need, as that
@@ -88,6 +91,8 @@ type ImportReport struct {
 	Spared            int           `json:"spared,omitempty" doc:"The source's entries that replace left, since the import has none of their kind and action"`
 	NotInPlainSets    int           `json:"not_in_plain_sets,omitempty" doc:"Bans of ranges, which readers of the list's plain sets do not see"`
 	Inputs            []InputReport `json:"inputs"`
+	// Preview is nil unless this is a dry run.
+	Preview *Preview `json:"-"`
 	// Checksum is the same for imports of the same values. It is zero if the import has a
 	// term and some entries have another, as [Import.ReadSource] could not renew those.
 	Checksum uint64 `json:"-"`

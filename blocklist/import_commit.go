@@ -44,7 +44,9 @@ func (im *Import) finish(ctx context.Context) error {
 	}
 	im.order(ban.Hasher{})
 	im.report.Added = len(im.entries)
-	return im.checkNew(im.entries)
+	preview := im.newPreviewer()
+	preview.add(im.entries)
+	return cmp.Or(im.checkNew(im.entries), preview.conclude(im))
 }
 
 // checkNew refuses the excess of an import, as far as the list does not have it yet.

@@ -24,6 +24,7 @@ type comparison struct {
 	format  banpage.Format
 	removal *ban.Note
 	added   []ban.Hashed
+	preview *previewer
 	// had counts the entries of the import's source.
 	had [classes]int
 }
@@ -43,7 +44,7 @@ func (im *Import) compare(ctx context.Context, in *instance, held ban.Reader, lo
 	r.Added, r.Changed, r.Renewed, r.Unchanged, r.Removed, r.Overruled, r.Spared = 0, 0, 0, 0, 0, 0, 0
 	removal := im.note
 	removal.Action, removal.Expires = ban.Remove, ban.Never
-	c := &comparison{Import: im, format: in.redis.Format, removal: &removal}
+	c := &comparison{Import: im, format: in.redis.Format, removal: &removal, preview: im.newPreviewer()}
 	c.changes = make([]ban.Hashed, 0, len(im.entries)) // A renewal changes them all, and growing would copy them often.
 
 	var err error
@@ -54,6 +55,9 @@ func (im *Import) compare(ctx context.Context, in *instance, held ban.Reader, lo
 	}
 	if err == nil && im.options.Replace && !im.options.Force {
 		err = cmp.Or(im.checkShrinkage(c.had), im.checkWhole(c.changes))
+	}
+	if err == nil {
+		err = c.preview.conclude(im)
 	}
 	if err == nil && im.options.Precondition != nil {
 		err = im.options.Precondition(ctx)
@@ -119,8 +123,10 @@ func (c *comparison) pair(held, wanted []ban.Hashed) error {
 				return err
 			}
 		case replaceable && c.scope.has(old):
-			old.Note = c.removal
-			c.changes = append(c.changes, old)
+			removal := old
+			removal.Note = c.removal
+			c.changes = append(c.changes, removal)
+			c.preview.replace(old, removal)
 			c.report.Removed++
 		case replaceable:
 			c.report.Spared++
@@ -132,6 +138,7 @@ func (c *comparison) pair(held, wanted []ban.Hashed) error {
 func (c *comparison) countAdded(entries []ban.Hashed) error {
 	c.weight += c.format.Weigh(entries)
 	c.report.Added += len(entries)
+	c.preview.add(entries)
 	return c.checkNew(entries)
 }
 
@@ -158,6 +165,7 @@ func (c *comparison) overwrite(old, e ban.Hashed) error {
 			c.options.Source, e.Key.Kind(), e.Key.Value(), e.Source)
 	}
 	c.changes = append(c.changes, e)
+	c.preview.replace(old, e)
 	if old.Action == e.Action && old.Reason == e.Reason {
 		c.report.Renewed++
 		return nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/redoubt/redoubt/internal/base/dump"
@@ -23,6 +24,8 @@ type instance struct {
 	redis    *banredis.List
 	// sql is nil unless that is the authority and this process has a database.
 	sql *bansql.List
+	// firstUnpublished is the first revision that this process failed to publish, or zero.
+	firstUnpublished atomic.Int64
 }
 
 func (db *DB) newInstance(name string, r bansql.Record, m banredis.Marker) (*instance, error) {

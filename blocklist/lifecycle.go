@@ -117,6 +117,9 @@ type Info struct {
 	// Revision is that of the last change. Unpublished counts those that SQL has
 	// and Redis does not yet.
 	Revision, Unpublished int64
+	// RedisErr says why Redis could not be asked about a list that SQL has. Unpublished then
+	// counts from when this process last heard from Redis, or else first failed to publish.
+	RedisErr error
 	// Verified is when the list was last verified, and Drift what that repaired.
 	Verified time.Time
 	Drift    int
@@ -151,8 +154,17 @@ func (l *List) Info(ctx context.Context) (info Info, err error) {
 		if err != nil && (head.Token == "" || errors.Is(err, ErrInvalid)) {
 			return err
 		}
+		var redisErr error
+		if errors.Is(err, ErrTryAgain) {
+			m, redisErr = in.redis.Last(), err
+		}
 		revision := max(m.Revision, head.Revision)
-		info = Info{in.settings, revision, revision - m.Revision, timeOf(m.Verified), m.Drift, in.redis.Losses.Load(), nil}
+		info = Info{Settings: in.settings, Revision: revision, RedisErr: redisErr, Verified: timeOf(m.Verified), Drift: m.Drift, Losses: in.redis.Losses.Load()}
+		if redisErr == nil || m.Exists() {
+			info.Unpublished = revision - m.Revision
+		} else if first := in.firstUnpublished.Load(); first > 0 {
+			info.Unpublished = max(revision-first+1, 0)
+		}
 		if in.settings.PlainSets {
 			info.PlainSets = map[Kind]string{}
 			for _, kind := range ban.Kinds {

@@ -2,6 +2,7 @@ package ban
 
 import (
 	"net/netip"
+	"regexp"
 	"strings"
 
 	"go4.org/netipx"
@@ -63,6 +64,20 @@ func parseAddresses(text string) (Key, error) {
 		return "", fault.Invalidf("%.100q has a bad prefix length; use a number from 0 to %d", text, addr.BitLen())
 	}
 	return PrefixKey(netip.PrefixFrom(addr, int(bits))), nil
+}
+
+// nearIPv4 matches four numbers or stars with nothing but numbers after them, and fewer with a prefix length or a star.
+var nearIPv4 = regexp.MustCompile(`^\d+((\.(\d+|\*)){3}[\d\s.,:/*\p{Pd}]*|(\.\d+){1,2}(/\d+|(\.\*)+))$`)
+
+// MeantAsAddresses reports whether text is an address or a range, or a failed try at one
+// such as 192.0.2.70-80. The start of an address, such as 192.0.2., is neither.
+func MeantAsAddresses(text string) bool {
+	first := text
+	if end := strings.IndexAny(text, "-/"); end >= 0 {
+		first = text[:end]
+	}
+	_, ok := parseAddress(first)
+	return ok || nearIPv4.MatchString(strings.TrimSpace(text))
 }
 
 // parseAddress reads padded IPv4 addresses as decimal, as lists of ranges mean

@@ -28,6 +28,24 @@ var ErrReusedID = fault.Newf(fault.ErrConflict, "another change has had this id;
 type Write struct {
 	Request
 	Changes []Hashed
+	// KeepStronger is for a single ban or allowance. See [Write.Admit].
+	KeepStronger bool
+}
+
+// Admit refuses a Write that is to keep stronger entries, and would replace one: an
+// allowance by a ban, or a term by a shorter.
+func (w Write) Admit(replaced []Hashed) error {
+	if !w.KeepStronger || len(replaced) == 0 {
+		return nil
+	}
+	old, e := replaced[0], w.Changes[0]
+	switch {
+	case old.Action == Allow && e.Action == Ban:
+		return fault.Newf(fault.ErrConflict, "source %q allows %s %.100q, and this ban would replace that allowance", old.Source, e.Key.Kind(), e.Key.Value())
+	case old.Action == e.Action && old.Expires > e.Expires:
+		return fault.Newf(fault.ErrConflict, "source %q already %ss %s %.100q for longer, and this would cut that short", old.Source, old.Action, e.Key.Kind(), e.Key.Value())
+	}
+	return nil
 }
 
 // Receipt is what came of a Write.

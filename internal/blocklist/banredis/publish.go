@@ -115,5 +115,6 @@ func (l *List) publish(ctx context.Context, m *Marker, backlog ban.Backlog) erro
 	}
 	*m = v.after(c)
 	m.Revision, m.Token, m.Imported = backlog.Revision, backlog.Token, max(m.Imported, backlog.Imported)
+	l.last.Store(new(*m))
 	return nil
 }

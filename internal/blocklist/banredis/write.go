@@ -78,6 +78,9 @@ func (l *List) apply(ctx context.Context, w ban.Write, send sender) (receipt ban
 		before, after = append(before, held...), append(after, entries...)
 		event.Changes, receipt.Replaced = append(event.Changes, applied...), append(receipt.Replaced, replaced...)
 	}
+	if err := w.Admit(receipt.Replaced); err != nil {
+		return ban.Receipt{}, err
+	}
 	// A write that changes nothing is still sent, to learn if it is a repeat and
 	// that what it saw has reached the replicas.
 	if len(event.Changes) > 0 {

@@ -88,6 +88,9 @@ func (l *List) apply(ctx context.Context, tx *sqlx.Tx, s state, w ban.Write) (re
 		return receipt, err
 	}
 	after, applied, replaced := ban.Apply(held, w.Changes)
+	if err := w.Admit(replaced); err != nil {
+		return receipt, err
+	}
 	receipt.Replaced, receipt.Covering = replaced, l.Hasher.CoveringEntries(after, first)
 	if len(applied) == 0 {
 		return receipt, nil

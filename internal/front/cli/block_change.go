@@ -36,7 +36,7 @@ redoubt block remove ip 192.0.2.0/24 --reason 'cleaned up'`, kindAnd(false)))
 func (c *blockCommands) changes(action blocklist.Action, cmd *cobra.Command) *cobra.Command {
 	var change blocklistapi.Change
 	if action == blocklist.Remove {
-		addFlags(cmd.Flags(), &change, "force")
+		addFlags(cmd.Flags(), &change, "force", "keep-stronger")
 		cmd.Flags().Lookup("for").Hidden = true // Taken only so that the store can say what to do instead.
 	} else {
 		addFlags(cmd.Flags(), &change)

@@ -175,7 +175,22 @@ func (c *blockCommands) printLoaded(l blocklistapi.Loaded) {
 	if l.NotInPlainSets > 0 {
 		c.note("programs that read the plain sets of list %s will not block %s of this input, since a set cannot hold one; have them ask the gate", l.List, amount.Of(l.NotInPlainSets, "range"))
 	}
+	if l.Preview != nil {
+		c.printAffected("remove", l.Preview.Removals, l.Removed)
+		c.printAffected("cut short", l.Preview.Shortenings, l.Preview.Shortened)
+		c.println("To store these differences and no others, give --expect %s.", l.Preview.Fingerprint)
+	}
 	if l.DryRun {
 		c.println(dryRunNotice)
+	}
+}
+
+func (c *blockCommands) printAffected(verb string, some []blocklistapi.Entry, total int) {
+	some = some[:min(len(some), 10)]
+	for _, e := range some {
+		c.println("It would %s the %s.", verb, describeEntry(e))
+	}
+	if total > len(some) {
+		c.println("It would %s %s more.", verb, comma(total-len(some)))
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/redoubt/redoubt/internal/base/reach"
 	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/api/blocklistapi"
+	"github.com/redoubt/redoubt/internal/front/auth"
 )
 
 const maxCheckBatch = 10_000
@@ -174,5 +175,7 @@ func (s *Server) importList(ctx context.Context, in *listImportInput) (blocklist
 		return blocklistapi.Loaded{}, err
 	}
 	defer in.allowAnyTime()()
+	_, mayNotRead := s.identify(in.r, auth.Secret(in.r), auth.Read)
+	in.HideEntries = mayNotRead != nil
 	return s.config.Block.Import(ctx, in.List, in.Import, file)
 }

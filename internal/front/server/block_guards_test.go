@@ -1,6 +1,10 @@
 package server
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/redoubt/redoubt/internal/front/auth"
+)
 
 func TestTheGuardsOfAListNameTheirParameters(t *testing.T) {
 	f := start(t)
@@ -15,4 +19,13 @@ func TestTheGuardsOfAListNameTheirParameters(t *testing.T) {
 	f.call("POST /v1/block/edge/add?force=true", `{"kind":"ip","value":"12.0.0.0/7"}`, 200, `"not_in_plain_set":true`)
 	f.call("POST /v1/block/edge/add", `{"kind":"ip","value":"14.0.0.0/7","force":true}`, 200, `"blocked":true`)
 	f.call("GET /v1/block/edge/history?kind=ip&value=13.0.0.1", "", 200, `"covering":[{"kind":"ip","value":"12.0.0.0/7"`)
+}
+
+func TestAPreviewShowsEntriesOnlyToReaders(t *testing.T) {
+	s := startSecured(t)
+	const replace = "POST /v1/block/default/import?replace=true"
+	s.call(replace, "198.51.100.7\n", 200, `"added":1`, s.as(auth.Write))
+	s.call(replace+"&dry-run=true", "198.51.100.8\n", 200, `"removals":[{"kind":"ip","value":"198.51.100.7"`, s.as(auth.Admin))
+	s.call(replace+"&dry-run=true", "198.51.100.8\n", 200, `"removals":[]`, s.as(auth.Write))
+	s.call(replace+"&expect=1", "198.51.100.8\n", 409, "changed since the preview", s.as(auth.Write))
 }

@@ -19,6 +19,8 @@ type Change struct {
 	Reason   string `json:"reason,omitempty" value:"text" doc:"Why the change is made"`
 	Operator string `json:"operator,omitempty" value:"name" doc:"Who decided"`
 	Force    bool   `json:"force,omitempty" doc:"Ban or allow even public space wider than /8, or /16 in IPv6"`
+
+	KeepStronger bool `json:"keep_stronger,omitempty" doc:"Refuse to cut short the source's entry, or to replace its allowance with a ban"`
 }
 
 // Changed is what came of a [Change], and where its value now stands.
@@ -44,7 +46,7 @@ func (s *Service) Change(ctx context.Context, list string, action blocklist.Acti
 	}
 	o, err := changes[action](s.db.List(list), ctx, blocklist.Change{
 		Kind: api.Word[blocklist.Kind](c.Kind), Value: string(c.Value), Source: c.Source, Reason: c.Reason, Operator: c.Operator, For: term, ID: id,
-		Caller: auth.Caller(ctx), Force: c.Force,
+		Caller: auth.Caller(ctx), Force: c.Force, KeepStronger: c.KeepStronger,
 	})
 	return Changed{
 		List: list, Revision: o.Revision, Repeated: o.Repeated, Replaced: api.Each(o.Replaced, entryOf), Decision: decisionOf(o.Decision),

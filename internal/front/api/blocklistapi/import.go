@@ -31,6 +31,9 @@ type Import struct {
 	Batch
 	blocklist.FileOptions
 	api.TimeZone
+	Expect string `query:"expect" value:"fingerprint" doc:"Store nothing unless the differences are those of the dry run that gave this fingerprint"`
+	// HideEntries keeps a preview from showing the list to a caller who may only write.
+	HideEntries bool
 }
 
 // Loaded is the report of an import or an adoption.
@@ -39,6 +42,16 @@ type Loaded struct {
 	DryRun bool   `json:"dry_run,omitempty"`
 	api.Publication
 	blocklist.ImportReport
+	Preview *Preview `json:"preview,omitempty" doc:"Only in the dry run of an import"`
+}
+
+// Preview is what a dry run says beyond its counts.
+type Preview struct {
+	Fingerprint string  `json:"fingerprint" doc:"Send it as expect, to hold the import to these differences"`
+	Source      string  `json:"source" doc:"That of the entries that name none, and of all that are removed"`
+	Shortened   int     `json:"shortened" doc:"How many of the changed and renewed entries would end sooner"`
+	Removals    []Entry `json:"removals" doc:"Up to 100 of the entries that would be removed, if the token may read"`
+	Shortenings []Entry `json:"shortenings" doc:"Up to 100 of those that would end sooner, as they are now"`
 }
 
 // Import stores the entries of all files, or of none. Bad lines are passed over,
@@ -65,10 +78,16 @@ func (s *Service) importFrom(ctx context.Context, list string, request Import, r
 	if err != nil {
 		return Loaded{}, err
 	}
-	request.Zone, request.ExpectBad = zone, request.SkipBad
+	request.Zone, request.ExpectBad, request.ImportOptions.Expect = zone, request.SkipBad, request.Expect
 	request.Kind, request.Protected = api.Word[blocklist.Kind](request.Kind), s.proxies
 	loaded := Loaded{List: list, DryRun: request.DryRun}
 	err = s.load(ctx, &loaded, request.Batch, func(im *blocklist.Import) error { return read(im, request.FileOptions) })
+	if p := loaded.ImportReport.Preview; p != nil {
+		if request.HideEntries {
+			p.Removals, p.Shortenings = nil, nil
+		}
+		loaded.Preview = &Preview{p.Fingerprint, p.Source, p.Shortened, api.Each(p.Removals, entryOf), api.Each(p.Shortenings, entryOf)}
+	}
 	for _, feed := range from {
 		err = feed.Redact(&loaded.ImportReport, err)
 	}
@@ -138,7 +157,7 @@ func (s *Service) load(ctx context.Context, l *Loaded, b Batch, read func(*block
 	l.Renewed, l.Repeated, l.Expired = l.Renewed+r.Renewed, l.Repeated+r.Repeated, l.Expired+r.Expired
 	l.IgnoredAllowances, l.Overruled = l.IgnoredAllowances+r.IgnoredAllowances, l.Overruled+r.Overruled
 	l.Spared, l.NotInPlainSets = l.Spared+r.Spared, l.NotInPlainSets+r.NotInPlainSets
-	l.Inputs = append(l.Inputs, r.Inputs...)
+	l.Inputs, l.ImportReport.Preview = append(l.Inputs, r.Inputs...), r.Preview
 	return nil
 }
 

@@ -42,7 +42,8 @@ type ListInfo struct {
 	List        string                    `json:"list"`
 	Settings    *blocklist.Settings       `json:"settings,omitempty"`
 	Revision    *int64                    `json:"revision,omitempty" doc:"That of the last change"`
-	Unpublished int64                     `json:"unpublished_revisions,omitempty" doc:"The revisions that SQL has and Redis is not known to have"`
+	Unpublished int64                     `json:"unpublished_revisions,omitempty" doc:"The revisions that SQL has and Redis lacks, or that came since this process last heard from Redis"`
+	RedisError  string                    `json:"redis_error,omitempty" doc:"Why Redis could not be asked about a list that SQL has"`
 	Verified    *time.Time                `json:"verified,omitempty" doc:"When the list was last verified"`
 	Drift       int                       `json:"drift,omitempty" doc:"What that repaired"`
 	Losses      int64                     `json:"losses,omitempty" doc:"The times that Redis lost a change that it had acknowledged to this process"`
@@ -87,7 +88,7 @@ func (s *Service) describe(ctx context.Context, list string) (ListInfo, error) {
 		return ListInfo{List: list}, err
 	}
 	return ListInfo{
-		List: list, Settings: &i.Settings, Revision: &i.Revision, Unpublished: i.Unpublished,
+		List: list, Settings: &i.Settings, Revision: &i.Revision, Unpublished: i.Unpublished, RedisError: api.Message(i.RedisErr),
 		Verified: api.TimeOf(i.Verified), Drift: i.Drift, Losses: i.Losses, PlainSets: i.PlainSets,
 	}, nil
 }
