@@ -69,8 +69,9 @@ type Import struct {
 	lifted [classes]int
 	// excess is nil if the import is forced.
 	excess *ban.Excess
-	// files are those that were read, as far as they may have been cut short.
+	// files are the ends of those that were read, and before has those of the source's last import.
 	files  []fileEnd
+	before tails
 	report ImportReport
 	err    error
 }

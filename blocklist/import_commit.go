@@ -89,6 +89,7 @@ func (im *Import) commit(ctx context.Context, in *instance) error {
 			im.report.NotInPlainSets++
 		}
 	}
+	im.recallTails(ctx)
 	switch {
 	case im.options.DryRun:
 		_, err = im.compare(ctx, in, authority, im.looksUp(in), func(context.Context, []ban.Hashed) error { return nil })
@@ -104,7 +105,11 @@ func (im *Import) commit(ctx context.Context, in *instance) error {
 	if err != nil {
 		return err
 	}
-	if im.options.Replace && im.report.Unpublished == nil {
+	if im.report.Unpublished != nil {
+		return nil
+	}
+	im.noteTails(ctx)
+	if im.options.Replace {
 		in.db.failFast.NoteRefresh(ctx, in.name, im.note.Source, in.db.now())
 	}
 	return nil

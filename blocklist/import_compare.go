@@ -53,6 +53,9 @@ func (im *Import) compare(ctx context.Context, in *instance, held ban.Reader, lo
 	} else {
 		err = c.scan(ctx, held, stepped)
 	}
+	if err == nil && im.options.Replace {
+		im.compareTails(c.changes)
+	}
 	if err == nil && im.options.Replace && !im.options.Force {
 		err = cmp.Or(im.checkShrinkage(c.had), im.checkWhole(c.changes))
 	}

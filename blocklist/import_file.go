@@ -48,6 +48,7 @@ func (im *Import) ReadFile(name string, r io.Reader, options FileOptions) error 
 			note.Action = ban.Allow
 		}
 		mayAllow := options.Allow || im.options.WithAllowances || im.options.BansOnly
+		first := len(im.entries)
 		s, err := listfile.Read(r, listfile.Options{
 			Kind: ban.Kind(options.Kind), Column: options.Column, Note: note, Zone: im.options.Zone,
 			Protected: options.Protected, KeepPrivate: options.KeepPrivate, Foreign: options.Download != nil,
@@ -59,7 +60,7 @@ func (im *Import) ReadFile(name string, r io.Reader, options FileOptions) error 
 			return im.take(e)
 		})
 		if err == nil {
-			err = im.admitFile(name, s, options)
+			err = im.admitFile(name, s, options, im.entries[first:])
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w (nothing was stored)", name, err)

@@ -42,7 +42,7 @@ func (im *Import) storeInSQL(ctx context.Context, in *instance, lease *bansql.Im
 	if err == nil && lookUp && im.options.For != 0 && im.report.Renewed > ban.MaxChanges {
 		d, err = im.compare(ctx, in, lease, false, stepped)
 	}
-	if err != nil || len(d.changes) <= ban.MaxChanges && !im.renewsAFeed() {
+	if err != nil || len(d.changes) <= ban.MaxChanges && (lookUp || !im.renewsAFeed()) {
 		return nil, cmp.Or(err, im.applyFew(ctx, lease, d.changes))
 	}
 	// If Redis cannot grow beforehand, its copy is rebuilt afterwards.
@@ -61,10 +61,7 @@ func (im *Import) storeInSQL(ctx context.Context, in *instance, lease *bansql.Im
 
 // renewsAFeed reports whether differences, however few, are worth a batch. As an ordinary write,
 // each refresh of a small feed would add all of it to the audit log.
-func (im *Import) renewsAFeed() bool {
-	const few = 10
-	return im.options.Replace && im.options.For != 0 && im.report.Renewed > few
-}
+func (im *Import) renewsAFeed() bool { return im.options.For != 0 && im.report.Renewed > 0 }
 
 // copyFromMemory is a short cut for publishing a batch. What it leaves undone is read from SQL.
 func (in *instance) copyFromMemory(ctx context.Context, batch *banredis.Imported) {

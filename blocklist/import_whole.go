@@ -12,8 +12,8 @@ import (
 )
 
 // A pipe or a file that was cut short ends just as a whole one does. So a replacement is judged
-// by two things together: how its files end, and what it would do. A feed that churns adds about
-// as much as it removes. One that was cut only removes.
+// by how its files end, by whether they have lost the entries with which they used to end, and by
+// what it would do. A feed that churns adds about as much as it removes. One that was cut only removes.
 
 // fileEnd is what may show that a file is not all there.
 type fileEnd struct {
@@ -24,18 +24,19 @@ type fileEnd struct {
 	sealed, ragged bool
 	// unended is the value of a last line that has no line end.
 	unended ban.Key
+	tail    tail
+	// lostTail is set if the entries with which it ended last time have gone as if cut off.
+	lostTail bool
 }
 
 // admitFile refuses a replacement or a download that is unfit for any source, and notes how it ends.
-func (im *Import) admitFile(name string, s listfile.Summary, options FileOptions) error {
-	if im.options.Force || !im.options.Replace && options.Download == nil {
-		return nil
-	}
+func (im *Import) admitFile(name string, s listfile.Summary, options FileOptions, entries []ban.Hashed) error {
 	download := cmp.Or(options.Download, &Download{})
 	sealed := s.End.Sealed || download.Whole
-	file := fileEnd{name: name, sealed: sealed, ragged: s.End.Ragged(), unended: s.End.Key}
+	file := fileEnd{name: name, sealed: sealed, ragged: s.End.Ragged(), unended: s.End.Key, tail: tailOf(entries)}
 	good := s.Read + s.Skipped
 	switch {
+	case im.options.Force, !im.options.Replace && options.Download == nil:
 	case s.End.Broken:
 		return fault.Invalidf("it breaks off in the middle of its last line; get a whole copy, or force it (--force)")
 	case options.Download != nil && !sealed && s.End.Unended && !download.UsuallyRagged:
@@ -57,17 +58,19 @@ func (im *Import) admitFile(name string, s listfile.Summary, options FileOptions
 // checkWhole refuses a replacement that does what a file would if it were cut short.
 func (im *Import) checkWhole(changes []ban.Hashed) error {
 	r := &im.report
-	had, lost := len(im.entries)-r.Added+r.Removed, r.Removed-r.Added
+	had, lost := im.had(), r.Removed-r.Added
 	for _, f := range im.files {
 		endsInNew, cutFrom := traceLastValue(f.unended, changes)
 		var why string
 		switch {
 		case f.symptom != "" && lost > 5 && (endsInNew || lost > had/50) && r.Removed > 2*r.Added:
 			why = "it " + f.symptom
-		case lost > f.mostToLose(had) && r.Removed > 4*r.Added:
+		case lost > f.mostToLose(had) && im.mostlyRemoves():
 			why = "nothing shows that it is all there"
 		case endsInNew && cutFrom != "":
 			why = fmt.Sprintf("it ends in %.60q, where the source has %.60q", f.unended.Value(), cutFrom)
+		case f.lostTail && !f.sealed:
+			why = "the entries with which it ended last time are gone"
 		}
 		if why != "" {
 			return fault.Invalidf("%s seems to be cut short: %s, and it would remove %s of source %q while adding %d; get a whole copy, or force it (--force)",
@@ -76,6 +79,11 @@ func (im *Import) checkWhole(changes []ban.Hashed) error {
 	}
 	return nil
 }
+
+// had is how many entries the source has, of those that the import replaces.
+func (im *Import) had() int { return len(im.entries) - im.report.Added + im.report.Removed }
+
+func (im *Import) mostlyRemoves() bool { return im.report.Removed > 4*im.report.Added }
 
 // mostToLose is by how much a file that does little but remove may shrink its source. A filter
 // such as grep ends even half a line, so a clean end proves nothing by itself.

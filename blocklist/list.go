@@ -92,7 +92,7 @@ func replaced(name string) error {
 }
 
 // find returns the list of a name if there is one, and the marker that Redis has.
-// SQL is asked only about a name that Redis does not know, or cannot be asked about.
+// SQL is needed only for a name that Redis does not know, or cannot be asked about.
 func (db *DB) find(ctx context.Context, name string) (*instance, banredis.Marker, error) {
 	if err := peer.CheckName("list", name); err != nil {
 		return nil, banredis.Marker{}, err
@@ -115,6 +115,11 @@ func (db *DB) find(ctx context.Context, name string) (*instance, banredis.Marker
 	}
 	if err != nil || !m.Exists() {
 		return nil, m, err
+	}
+	if db.sql != nil && m.Token == "" {
+		if moved, err := db.findMoved(ctx, name, m); moved != nil || err != nil {
+			return moved, m, err
+		}
 	}
 	in, err := db.newInstance(name, bansql.Record{Identity: m.Identity, Settings: m.Settings}, m)
 	if err == nil && m.Moving && in.sql != nil {

@@ -24,9 +24,8 @@ import (
 //     has every change that Redis has acknowledged, and Redis takes no more.
 //  3. The list then gets its name in SQL. Whoever meets a switched marker does that, so it
 //     needs nothing of the process that made the switch.
-//  4. Once SQL has it by name, that is its authority for good. A Redis that goes back to
-//     before the switch is rebuilt, unless it has taken changes since. No process that has
-//     seen the move complete goes back with it.
+//  4. Once SQL has it by name, that is its authority for good, even if Redis goes back
+//     to before the switch.
 
 // MoveOptions say who moves a list, for its history.
 type MoveOptions struct {
@@ -148,9 +147,8 @@ func (m *move) readFeed(ctx context.Context) error {
 		return fault.TryAgainf("list %s changed too fast to be followed, or Redis rolled it back; move it again", m.name)
 	}
 	for _, r := range log {
-		for i := range r.Changes {
-			r.Changes[i].Hash = m.redis.Format.Hash(r.Changes[i].Key)
-			m.touched[r.Changes[i].Hash] = true
+		for _, change := range r.Changes {
+			m.touched[change.Hash] = true
 		}
 	}
 	m.marker, m.log, m.report.Revisions = marker, append(m.log, log...), m.report.Revisions+len(log)
@@ -238,49 +236,4 @@ func (in *instance) explainMove(ctx context.Context, m banredis.Marker, cause er
 		return !errors.Is(err, bansql.ErrNoList), err
 	}
 	return false, nil
-}
-
-// lookForMove is followMove for the upkeep, which asks SQL only about a name that it has.
-func (in *instance) lookForMove(ctx context.Context) error {
-	names, _ := in.db.inSQL.recent(sqlNamesLast)
-	if !slices.Contains(names, in.name) {
-		return nil
-	}
-	r, _ := in.db.sql.Lookup(ctx, in.name) // The upkeep has other ways to say that SQL is down.
-	return in.followMove(ctx, r)
-}
-
-// followMove is for a list that Redis says is its own. If SQL has it as r, it takes that
-// instance into use, and fails with ErrGone.
-func (in *instance) followMove(ctx context.Context, r bansql.Record) error {
-	if r.Identity != in.redis.Identity {
-		return nil
-	}
-	moved, err := in.db.newInstance(in.name, r, banredis.Marker{})
-	if err != nil {
-		return err
-	}
-	in.db.instances.Detach(in.name, in)
-	in.db.attach(ctx, moved)
-	return banredis.ErrGone
-}
-
-// retake rebuilds a list that Redis has, with marker m, as it was before its move.
-func (in *instance) retake(ctx context.Context, m banredis.Marker) error {
-	if _, err := in.sql.Head(ctx); err != nil {
-		return err
-	}
-	last, err := in.redis.LastLogged(ctx, m)
-	if err != nil {
-		return err
-	}
-	reaching, err := in.db.sql.Reaching(ctx, in.name, last)
-	if err != nil {
-		return err
-	}
-	if m.Revision > 0 && !slices.Contains(reaching, m.Identity) {
-		return fault.Newf(bansql.ErrDiverged, "Redis has gone back to before list %s moved to SQL, and may have changes that SQL lacks; "+
-			"export it without --sql to keep those, and run block sync to make Redis match SQL", in.name)
-	}
-	return in.redis.Restart(ctx, m)
 }

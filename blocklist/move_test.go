@@ -191,11 +191,75 @@ func TestRedisGoesBackToBeforeAMove(t *testing.T) {
 	want(t, "blocked in Redis", blocked(t, s.list(withoutSQL), address(999)), true)
 	awaitRevision(t, gate, list)
 
-	// A ban that only Redis has is not thrown away unasked.
+	// An import that only Redis has is not thrown away unasked.
 	rollBack()
+	must(feed(s.list(withoutSQL), 0, 300).Commit(ctx))
 	must(s.list(withoutSQL).Ban(ctx, ip(address(998))))
 	err := errorOf(list.Verify(ctx))
 	wantError(t, err, blocklist.ErrDamaged)
 	want(t, "the remedy is named", strings.Contains(err.Error(), "block sync"), true)
-	want(t, "entries", must(s.list().Sync(ctx)).Entries, 151)
+	want(t, "entries", must(s.list().Sync(ctx)).Entries, 152)
+}
+
+func TestChangesThatRedisTakesAfterGoingBackAreKept(t *testing.T) {
+	forDialects(t, sqltest.Dialects, func(t *testing.T, s *site, _ *redistest.Server) {
+		ctx, list := t.Context(), s.inRedis(blocklist.Settings{})
+		rollBack := s.snapshot()
+		must(list.Remove(ctx, ip(address(0))))
+		wantError(t, moveToSQL(ctx, list), nil)
+		must(list.Ban(ctx, ip(address(999))))
+		rollBack()
+
+		edge, once := s.list(withoutSQL), blocklist.Change{Kind: blocklist.IP, Value: address(998), ID: "once"}
+		must(edge.Ban(ctx, once))
+		must(edge.Remove(ctx, ip(address(1))))
+		must(edge.Remove(ctx, ip(address(0))))
+		must(edge.Ban(ctx, blocklist.Change{Kind: blocklist.IP, Value: address(0), Source: "feed"}))
+		fresh := s.list()
+		for i, banned := range map[int]bool{0: true, 1: false, 998: true, 999: true} {
+			want(t, fmt.Sprint("whether a new process blocks address ", i), blocked(t, fresh, address(i)), banned)
+		}
+
+		// Of two changes to an entry, the later stands, wherever it was made.
+		must(edge.Remove(ctx, ip(address(2))))
+		must(edge.Ban(ctx, ip(address(997))))
+		s.clock.pass(time.Second)
+		published(t)(fresh.Ban(ctx, blocklist.Change{Kind: blocklist.IP, Value: address(2), Source: "feed"}))
+		wantSound(t, list, 152)
+		for i, banned := range map[int]bool{0: true, 1: false, 2: true, 997: true, 998: true, 999: true} {
+			want(t, fmt.Sprint("whether Redis blocks address ", i), blocked(t, edge, address(i)), banned)
+		}
+		want(t, "a repeat", must(list.Ban(ctx, once)).Repeated, true)
+		want(t, "events", len(must(list.History(ctx, blocklist.HistoryQuery{Limit: blocklist.MaxPage})).Events), 9)
+	})
+}
+
+func TestABanJustBeforeTheRebuildIsKept(t *testing.T) {
+	s, server := alone(t, sqlx.SQLite)
+	ctx, list := t.Context(), s.inRedis(blocklist.Settings{})
+	rollBack := s.snapshot()
+	wantError(t, moveToSQL(ctx, list), nil)
+	rollBack()
+	finish := hold(s, server, "loading", func(other *blocklist.List) error {
+		return errorOf(other.Ban(ctx, ip(address(999))))
+	})
+	must(s.list(withoutSQL).Ban(ctx, ip(address(998))))
+	finish()
+	wantSound(t, list, 152)
+}
+
+func TestRedisGoesBackFurtherThanTheMovedHistory(t *testing.T) {
+	s, _ := alone(t, sqlx.SQLite)
+	ctx, list := t.Context(), s.inRedis(blocklist.Settings{})
+	must(list.Ban(ctx, ip(address(997))))
+	rollBack := s.snapshot()
+	s.clock.pass(time.Hour)
+	must(list.Remove(ctx, ip(address(997))))
+	must(list.Ban(ctx, ip(address(999))))
+	s.do("xtrim", keyPrefix+"feed", "maxlen", 1)
+	wantError(t, moveToSQL(ctx, list), nil)
+	rollBack()
+	must(s.list(withoutSQL).Ban(ctx, ip(address(998))))
+	wantSound(t, s.list(), 152)
+	want(t, "blocked", [2]bool{blocked(t, list, address(997)), blocked(t, list, address(998))}, [2]bool{false, true})
 }

@@ -71,16 +71,20 @@ func TestARefreshAuditsOnlyWhatDiffers(t *testing.T) {
 }
 
 func TestASmallFeedIsRenewedInPlace(t *testing.T) {
-	s, _ := alone(t, sqlx.SQLite)
-	list := s.create(blocklist.Settings{})
-	// The first import is an ordinary write, and the first refresh makes a term of it.
-	for _, audited := range []int{20, 40, 40} {
-		s.clock.pass(23 * time.Hour)
-		must(users(list, blocklist.ImportOptions{Replace: true}, numbers(0, 20)).Commit(t.Context()))
-		want(t, "audit rows", s.rows("audit"), audited)
+	for entries, replace := range map[int]bool{1: true, 5: false, 20: true} {
+		t.Run(strconv.Itoa(entries), func(t *testing.T) {
+			s, _ := alone(t, sqlx.SQLite)
+			list := s.create(blocklist.Settings{})
+			// The first import is an ordinary write, and the first refresh makes a term of it.
+			for _, rowsEach := range []int{1, 2, 2, 2} {
+				s.clock.pass(23 * time.Hour)
+				must(users(list, blocklist.ImportOptions{Replace: replace}, numbers(0, entries)).Commit(t.Context()))
+				want(t, "audit rows", s.rows("audit"), rowsEach*entries)
+			}
+			s.clock.pass(23 * time.Hour)
+			wantSound(t, list, entries)
+		})
 	}
-	s.clock.pass(23 * time.Hour)
-	wantSound(t, list, 20)
 }
 
 // refreshModel has what source "feed" should have, and each user's history.

@@ -106,6 +106,7 @@ func (l *List) RemoveSource(ctx context.Context, r SourceRemoval) (RemovedSource
 		return RemovedSource{}, err
 	}
 	l.db.failFast.ForgetRefresh(ctx, l.name, r.Source)
+	l.db.failFast.NoteTails(ctx, l.name, r.Source, "")
 	removed.Revision, removed.Unpublished = report.Revision, report.Unpublished
 	removed.Bans, removed.KeptAllowances = max(report.Removed-removed.Allowances, 0), report.Spared
 	return removed, nil

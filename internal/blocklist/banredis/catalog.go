@@ -67,9 +67,13 @@ func (l *List) reset(ctx context.Context, old Marker, m *Marker, firstPage strin
 	if m.State == Loading && m.Identity == old.Identity || m.State == Restoring && l.PlainSets {
 		plainSets = "keep"
 	}
+	feedEnd := ""
+	if m.State == Loading && old.Exists() && old.Token == "" {
+		feedEnd = old.SeqToken // It has gone back to before its move, and SQL lacks any later change.
+	}
 	now := l.now()
 	call := &redisx.Call{Script: resetScript, Keys: append(l.keys.fixed(), l.keys.page(1), l.keys.subscriptions()), Args: []any{
-		old.Epoch, m.Epoch, plainSets, firstPage,
+		old.Epoch, m.Epoch, plainSets, firstPage, feedEnd,
 		"epoch", m.Epoch, "job", "", "depths", 0, // Each check reads these, and Redis searches from the front.
 		"format", markerFormat, "identity", m.Identity, "settings", l.Settings, "state", m.State, "accepted", m.Accepted, "ended", m.Ended,
 		"revision", m.Revision, "token", m.Token, "imported", 0, "copied", m.Revision, "seq", 0, "seq_token", m.Epoch, "feed_bytes", 0,
@@ -172,7 +176,7 @@ func (c Catalog) Drop(ctx context.Context, p *peer.Peer, name string, identity i
 		} else if err := l.confirm(ctx, m); err != nil {
 			return err
 		}
-		err = c.Client.Retry(ctx, func() error { return c.Client.Redis.Unlink(ctx, l.keys.refreshes()).Err() })
+		err = c.Client.Retry(ctx, func() error { return c.Client.Redis.Unlink(ctx, l.keys.refreshes(), l.keys.tails()).Err() })
 		if err == nil {
 			err = l.clear(ctx, m, 2<<m.Level)
 		}

@@ -38,6 +38,9 @@ func (k keys) receipts() string { return string(k) + "receipts" }
 // refreshes is a sorted set of sources, by when an import last replaced each.
 func (k keys) refreshes() string { return string(k) + "refreshes" }
 
+// tails is a hash of how each source's files last ended.
+func (k keys) tails() string { return string(k) + "tails" }
+
 // subscriptions is a hash of each subscribed source's record, if Redis is the authority.
 func (k keys) subscriptions() string { return string(k) + "subscriptions" }
 

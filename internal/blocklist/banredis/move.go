@@ -40,15 +40,10 @@ func (l *List) LogAfter(ctx context.Context, after Position) (log []ban.Logged, 
 	return log, m, before == after, err
 }
 
-// LastLogged returns the last revision in the feed that ends at m, with the token that a
-// move gives it in SQL. That is the zero Head if there is none.
-func (l *List) LastLogged(ctx context.Context, m Marker) (ban.Head, error) {
+// LogThrough returns the revisions in the feed that ends at m, oldest first.
+func (l *List) LogThrough(ctx context.Context, m Marker) ([]ban.Logged, error) {
 	log, _, err := l.logBetween(ctx, 0, m.Position())
-	if len(log) == 0 {
-		return ban.Head{}, err
-	}
-	last := log[len(log)-1]
-	return ban.Head{Revision: last.Number, Token: last.Token}, err
+	return log, err
 }
 
 // logBetween also returns the position before the first item that it has read.
@@ -64,6 +59,9 @@ func (l *List) logBetween(ctx context.Context, afterSeq int64, end Position) (lo
 		first := len(log)
 		for _, item := range items {
 			before = Position{item.Seq - 1, item.After}
+			for i, change := range item.Changes {
+				item.Changes[i].Hash = l.Format.Hash(change.Key)
+			}
 			if len(item.Changes) > 0 || item.Import != nil {
 				log = append(log, ban.Logged{Revision: item.Revision, Token: item.Token, RequestID: item.Request})
 			}

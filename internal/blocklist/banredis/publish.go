@@ -13,7 +13,7 @@ import (
 // time, and none needs a lock. Its invariants:
 //
 //  1. SQL comes first. A revision is committed there before it is published, and nothing is
-//     ever written back from Redis.
+//     ever written back from a copy.
 //  2. No page goes back in time. A page is read first, then its hash range is read from SQL,
 //     and the result is written only if the page's stamp is unchanged. So the slowest of a
 //     writer, a replay and a sync can neither drop a ban nor revive one.

@@ -38,7 +38,7 @@ func (r *Restore) Begin(ctx context.Context, old Marker, revision int64) error {
 	r.marker = Marker{Identity: r.Identity, State: Restoring, Accepted: true, Revision: revision, Level: old.Next}
 	err := r.reset(ctx, old, &r.marker, "")
 	if err == nil {
-		err = r.Client.Retry(ctx, func() error { return r.Client.Redis.Unlink(ctx, r.keys.refreshes()).Err() })
+		err = r.Client.Retry(ctx, func() error { return r.Client.Redis.Unlink(ctx, r.keys.refreshes(), r.keys.tails()).Err() })
 	}
 	if err == nil {
 		err = r.clear(ctx, r.marker, 2<<old.Next)
