@@ -174,7 +174,7 @@ func (r *restoring) begin(ctx context.Context) error {
 
 // fill imports the edges, which rebuilds followers and counts from them.
 func (r *restoring) fill(ctx context.Context, records dump.Records) (counts dump.Counts, err error) {
-	err = r.Import(ctx, savedEdges(r.name, records), func(e follow.Edge, result follow.Result) {
+	err = r.redis.Fill(ctx, savedEdges(r.name, records), func(e follow.Edge, result follow.Result) {
 		if result.Altered() {
 			countEdges(&counts, e.Kind, 1)
 		}

@@ -1,10 +1,12 @@
 package graph
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
 	"github.com/redoubt/redoubt/internal/base/dump"
+	"github.com/redoubt/redoubt/internal/base/peer"
 	"github.com/redoubt/redoubt/internal/base/registry"
 	"github.com/redoubt/redoubt/internal/graph/follow"
 	"github.com/redoubt/redoubt/internal/graph/graphsql"
@@ -118,7 +120,7 @@ func (k keeper) planSQL(ctx context.Context, saved dump.Store, next record, plan
 	return err
 }
 
-// begin leaves a graph that is there in use until its successor is whole.
+// begin leaves a graph that is there readable until its successor is whole.
 func (r *restoringSQL) begin(ctx context.Context) error {
 	if r.old.Stage == registry.Ready {
 		return nil
@@ -140,7 +142,32 @@ func (r *restoringSQL) takeName(ctx context.Context) error {
 	return err
 }
 
-func (r *restoringSQL) fill(ctx context.Context, records dump.Records) (counts dump.Counts, err error) {
+// fill keeps users from changing the graph that is to be replaced, since those changes would be lost.
+func (r *restoringSQL) fill(ctx context.Context, records dump.Records) (dump.Counts, error) {
+	live, err := keeper{r.db}.lookUpSQL(ctx, r.name)
+	if err != nil {
+		return dump.Counts{}, err
+	} else if live.Stage == "" {
+		return r.fillRows(ctx, records)
+	}
+	replaced := r.db.sql.Graph(live.Identity, 0, r.db.now)
+	if err := replaced.Freeze(ctx); err != nil {
+		return dump.Counts{}, r.explain(err)
+	}
+	frozen := peer.Lease{Term: follow.ImportTerm, Extend: replaced.Freeze}
+	frozen.Extended()
+	counts, err := r.fillRows(ctx, func(visit func([]byte) error) error {
+		return records(func(record []byte) error { return cmp.Or(visit(record), frozen.Renew(ctx)) })
+	})
+	if err != nil {
+		quick, cancel := peer.Hurry(context.WithoutCancel(ctx))
+		defer cancel()
+		_ = replaced.Thaw(quick) // The upkeep does that otherwise.
+	}
+	return counts, err
+}
+
+func (r *restoringSQL) fillRows(ctx context.Context, records dump.Records) (counts dump.Counts, err error) {
 	r.instance = r.db.newInstance(r.name, r.record)
 	if r.rows, err = r.hot.Restore(ctx); err != nil {
 		return counts, err

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"runtime"
 	"time"
 
 	"github.com/redoubt/redoubt/internal/base/disksort"
 	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/lifecycle"
 	"github.com/redoubt/redoubt/internal/files/edgefile"
 	"github.com/redoubt/redoubt/internal/files/table"
 	"github.com/redoubt/redoubt/internal/graph/follow"
@@ -40,6 +42,9 @@ type ImportOptions struct {
 //
 // The rows of each pair of users count in order of time, and then of input. A row with
 // no time is from when the import began. Importing the same again changes nothing.
+//
+// What users do once it has begun wins. It does not add an edge that they have ended since, nor one
+// of a user who has been removed, and it does not end one that they have made.
 type Import struct {
 	graph   *Graph
 	options ImportOptions
@@ -47,6 +52,7 @@ type Import struct {
 	err     error
 	report  ImportReport
 	rows    rows
+	watch   *watch
 	// disk is the most that the rows so far may take in temporary files, and reserved what ReserveDisk has heard.
 	disk, reserved int64
 	// read counts the rows of the inputs. done and total count the changes to store.
@@ -67,6 +73,7 @@ type ImportReport struct {
 	OthersAdded int           `json:"others_added,omitempty" doc:"The requests, blocks, mutes and private accounts that were new"`
 	OthersEnded int           `json:"others_ended,omitempty" doc:"Those that were ended"`
 	Blocked     int           `json:"blocked,omitempty" doc:"The follows and requests left out because one of the two users blocks the other"`
+	Overruled   int           `json:"overruled,omitempty" doc:"The changes left out because a user changed that edge, or was removed, after the import began"`
 	Refused     int           `json:"refused" doc:"The edges past the graph's max_following"`
 	AtLimit     []string      `json:"at_limit,omitempty" doc:"Up to 100 users who had any"`
 }
@@ -88,9 +95,17 @@ type InputReport struct {
 // it. Line is zero if the input has no lines.
 type Remark = table.Remark
 
-// Import begins an import. Nothing is stored until its Commit.
+// Import begins an import, so call it before its input is made or read. Nothing is stored until its
+// Commit. From now until that or Discard, the graph notes what its users do.
 func (g *Graph) Import(options ImportOptions) *Import {
-	return &Import{graph: g, options: options, began: follow.Seconds(g.db.now()), rows: rows{sorter: disksort.New(g.db.tempDir)}}
+	im := &Import{graph: g, options: options, began: follow.Seconds(g.db.now()), rows: rows{sorter: disksort.New(g.db.tempDir)}, watch: &watch{}}
+	runtime.AddCleanup(im, (*watch).abandon, im.watch)
+	if !options.DryRun {
+		// A graph that does not exist yet has no users. Commit opens it then.
+		ctx := g.db.peer.Lifetime
+		im.err = g.use(ctx, lifecycle.SkipIfAbsent, func(in *instance) error { return im.watch.open(ctx, in) })
+	}
+	return im
 }
 
 func (im *Import) attempt(do func() error) error {
@@ -98,7 +113,7 @@ func (im *Import) attempt(do func() error) error {
 		im.err = do()
 	}
 	if im.err != nil {
-		im.rows.sorter.Close()
+		im.end(im.err)
 	}
 	return im.err
 }

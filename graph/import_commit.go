@@ -42,6 +42,7 @@ func (im *Import) Discard() { im.end(fault.Invalidf("this import has been discar
 func (im *Import) end(reason error) {
 	im.err = cmp.Or(im.err, reason)
 	im.rows.sorter.Close()
+	im.watch.close()
 }
 
 // check reports what the rows come to. It refuses what looks like a part of the graph taken for the whole.
@@ -70,10 +71,6 @@ func (im *Import) check(ctx context.Context) (s survey, err error) {
 
 var plurals = [follow.Kinds]string{"follows", "requests", "blocks", "mutes", "private accounts"}
 
-// clockSlack is how many seconds another process's clock may be ahead. An edge from
-// later still was given its time, and not made just now.
-const clockSlack = 60
-
 // readStored sorts the graph's edges in among the rows, which shows those that the rows lack.
 func (im *Import) readStored(ctx context.Context, in *instance) error {
 	// An edge may be missing only because of an earlier attempt that was never confirmed.
@@ -83,7 +80,7 @@ func (im *Import) readStored(ctx context.Context, in *instance) error {
 		}
 	}
 	return in.Edges(ctx, func(e follow.Edge) error {
-		if madeSince := e.Since > im.began && int64(e.Since) <= in.db.now()+clockSlack; madeSince {
+		if follow.MadeSince(e.Since, im.began, in.db.now()) {
 			return nil
 		}
 		return im.add(isStored, e)
@@ -95,6 +92,9 @@ const rowsAhead = 4096
 
 // store first ends edges, which makes room within the limits, and then adds the others.
 func (im *Import) store(ctx context.Context, in *instance, s survey) error {
+	if err := im.watch.open(ctx, in); err != nil {
+		return err
+	}
 	im.done, im.total = 0, 0
 	for _, n := range s.edges {
 		im.total += n
@@ -108,7 +108,7 @@ func (im *Import) store(ctx context.Context, in *instance, s survey) error {
 	err := im.storeEndings(ctx, in, s)
 	if err == nil && im.done < im.total {
 		edges := oldestFirstPast(in.MaxFollowing, im.rows.edges(s.edges), in.db.tempDir)
-		err = in.Import(ctx, readahead.Of(edges, rowsAhead), func(e follow.Edge, result follow.Result) {
+		err = im.watch.Add(ctx, readahead.Of(edges, rowsAhead), func(e follow.Edge, result follow.Result) {
 			im.count(follow.Change{Verb: follow.Add, Edge: e}, result)
 		})
 	}
@@ -124,7 +124,7 @@ func (im *Import) store(ctx context.Context, in *instance, s survey) error {
 func (im *Import) storeEndings(ctx context.Context, in *instance, s survey) error {
 	var batch []follow.Change
 	flush := func() error {
-		receipt, err := in.Apply(ctx, batch, follow.Request{})
+		receipt, err := im.watch.Apply(ctx, batch)
 		for i, result := range receipt.Results {
 			if result != 0 {
 				im.count(batch[i], result)
@@ -156,6 +156,8 @@ func (im *Import) count(c follow.Change, result follow.Result) {
 	switch r := &im.report; {
 	case result == follow.Blocked:
 		r.Blocked++
+	case result == follow.Overruled:
+		r.Overruled++
 	case result.Refused():
 		r.Refused++
 		if len(r.AtLimit) < table.MaxRemarks && !slices.Contains(r.AtLimit, c.Follower.String()) {

@@ -3,7 +3,6 @@ package graph
 import (
 	"context"
 	"errors"
-	"iter"
 	"time"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
@@ -33,12 +32,11 @@ type store interface {
 
 	// Apply makes changes by the rules of follow.Decide, each follower's in order.
 	Apply(context.Context, []follow.Change, follow.Request) (follow.Receipt, error)
-	// Import is Apply with follow.Add for very many edges. They come in order of kind, last
-	// first, and then of follower and of followee, with no pair twice in a kind. Only a follower
-	// who has more than the limit comes oldest first. stored hears of each edge once, when its result is safe.
-	Import(ctx context.Context, edges iter.Seq2[follow.Edge, error], stored func(follow.Edge, follow.Result)) error
+	OpenImport(context.Context) (follow.Importer, error)
 
 	HoldRemoval(context.Context, follow.User, time.Duration) error
+	// NoteRemoval tells the imports that are open to leave a user out.
+	NoteRemoval(context.Context, follow.User) error
 	// Erase ends a removal, and leaves the id nowhere. If the user has an edge of any kind,
 	// it reports false and the removal goes on.
 	Erase(context.Context, follow.User) (erased bool, err error)

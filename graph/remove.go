@@ -52,6 +52,8 @@ func (in *instance) remove(ctx context.Context, u follow.User, stepped func(ende
 		if now := in.db.now(); now >= renew {
 			if err := in.HoldRemoval(ctx, u, removalTerm); err != nil {
 				return err
+			} else if err := in.NoteRemoval(ctx, u); err != nil {
+				return err
 			}
 			renew = now + int64(removalTerm.Seconds())/3
 		}
@@ -68,7 +70,10 @@ func (in *instance) remove(ctx context.Context, u follow.User, stepped func(ende
 			drained = true
 			continue
 		case len(edges) == 0:
-			if erased, err := in.Erase(ctx, u); err != nil || erased {
+			// An import may have begun since the last note.
+			if err := in.NoteRemoval(ctx, u); err != nil {
+				return err
+			} else if erased, err := in.Erase(ctx, u); err != nil || erased {
 				return err
 			}
 			drained = false
@@ -145,7 +150,7 @@ func (in *instance) end(ctx context.Context, edges []follow.Edge) (ended int, er
 		e.Since = follow.Latest
 		changes[i] = follow.Change{Verb: follow.End, Edge: e}
 	}
-	receipt, err := in.Apply(ctx, changes, follow.Request{})
+	receipt, err := in.Apply(ctx, changes, follow.Request{Unnoted: true})
 	// A half that has outlived its edge would be found again and again.
 	var strays []follow.Change
 	for i, result := range receipt.Results {

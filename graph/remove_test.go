@@ -116,6 +116,9 @@ func (s *site) dump() map[string]string {
 	// DUMP would compress.
 	const everything = `
 		local reads = {string = {'GET'}, hash = {'HGETALL'}, set = {'SMEMBERS'}, list = {'LRANGE', 0, -1}, zset = {'ZRANGE', 0, -1}}
+		if redis.call('TYPE', KEYS[1]).ok == 'stream' then
+			return cjson.encode(redis.call('XRANGE', KEYS[1], '-', '+'))
+		end
 		local read = reads[redis.call('TYPE', KEYS[1]).ok]
 		local content = redis.call(read[1], KEYS[1], unpack(read, 2))
 		return type(content) == 'table' and table.concat(content, ' ') or content`

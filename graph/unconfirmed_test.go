@@ -64,9 +64,9 @@ func TestAReplacingImportDoesNotBuildOnAnUnconfirmedOne(t *testing.T) {
 	g := f.create(twoShards, oneReplica, impatient)
 	kept, ended := inShard(0, 1)[0], inShard(1, 1)[0]
 	followAll(t, f.graph(), []string{kept, ended}, []string{"star"})
+	im := g.Import(graph.ImportOptions{Replace: true})
 	f.cut()
 	// Both shards are on one server here, so what shows is that nothing is sent before a confirmation.
-	im := g.Import(graph.ImportOptions{Replace: true})
 	wantError(t, im.Add(graph.Change{Follower: kept, Followee: "star"}), nil)
 	wantError(t, errorOf(im.Commit(ctx)), graph.ErrTryAgain)
 	wantUser(t, g, ended, 1, 0)

@@ -2,6 +2,7 @@ package graph_test
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -129,6 +130,41 @@ func TestALostBucketIsAnErrorUntilVerifyMendsIt(t *testing.T) {
 		wantError(t, errorOf(g.Follow(ctx, hub, others[3])), graph.ErrBlocked)
 		wantSound(t, g, 5+96)
 		s.pass(time.Second)
+	}
+}
+
+func TestAListIsAnErrorWhileVerifyRestoresIt(t *testing.T) {
+	s, server := alone(t, "")
+	ctx, g, proxy := t.Context(), s.create(graph.Settings{}), redistest.StartProxy(t, server.Addr)
+	verifier, fans := s.openWith(proxy.Client()).Graph("g"), longIDs(0, 100)
+	followAll(t, g, fans, []string{"hub"})
+	followAll(t, g, []string{"hub", "small"}, fans[:5])
+	s.pass(time.Second)
+	buckets, rollBack := len(s.keys("u*")), s.save("*")
+	for name, c := range map[string]struct {
+		user string
+		lost []string
+	}{"a head": {"hub", []string{s.head("hub")}}, "a piece": {"hub", s.own("p", "*")}, "the buckets": {"small", s.keys("u*")}} {
+		t.Log(name)
+		rollBack()
+		must(s.client.Del(ctx, c.lost...).Result())
+		// It has made the keys readable when it goes through the spares, and has restored no record.
+		held, release := proxy.Hold(func(request []byte) bool {
+			return len(s.keys("u*")) == buckets && having(".spares:0")(request) && having(".spares:255")(request)
+		})
+		cut, kill := context.WithCancel(ctx)
+		verified := make(chan error)
+		go func() { verified <- errorOf(verifier.Verify(cut)) }()
+		<-held
+		kill()
+		release()
+		wantError(t, <-verified, context.Canceled)
+		wantError(t, errorOf(g.Counts(ctx, c.user)), graph.ErrDamaged)
+		wantError(t, errorOf(g.Following(ctx, c.user, graph.Query{})), graph.ErrDamaged)
+		wantError(t, errorOf(g.Relations(ctx, fans[0], c.user)), graph.ErrDamaged)
+		wantError(t, errorOf(g.Remove(ctx, c.user, nil)), graph.ErrDamaged)
+		must(g.Verify(ctx))
+		wantUser(t, g, "hub", 5, 100)
 	}
 }
 

@@ -140,6 +140,9 @@ func (c *graphCommands) printLoaded(l graphapi.Loaded) {
 	if l.OthersAdded+l.OthersEnded > 0 {
 		c.println("Of the other kinds: %s added, %s ended.", comma(l.OthersAdded), comma(l.OthersEnded))
 	}
+	if l.Overruled > 0 {
+		c.println("Left out %s, since users changed those edges or were removed during the import.", amount.Of(l.Overruled, "change"))
+	}
 	if l.Blocked > 0 {
 		c.println("Left out %s between users of whom one blocks the other.", amount.Of(l.Blocked, "follow"))
 	}

@@ -24,6 +24,8 @@ const (
 	End Verb = 'e'
 	// Restate makes the followee's list agree with the follower's about this very edge.
 	Restate Verb = 'r'
+	// Remove is only in a Note, whose follower is being removed.
+	Remove Verb = 'x'
 )
 
 // Change is a verb and its edge. An Unfollow or an End spares an edge that is newer than its time.
@@ -88,6 +90,8 @@ const (
 	CappedRequests Result = 'd'
 	// Blocked is a follow or a request between users of whom one blocks the other.
 	Blocked Result = 'b'
+	// Overruled is an import's change that gave way to what a user has done since the import began.
+	Overruled Result = 'o'
 )
 
 // Refused reports whether the change was not allowed. No receipt is kept of such a one.
@@ -99,10 +103,12 @@ func (r Result) Altered() bool { return r == Changed || r == Requested }
 // MaxBatch is the most changes that go to Redis in one call.
 const MaxBatch = 64
 
-// Request lets a caller repeat a single change. The zero Request is of none.
+// Request is how some changes are asked for. Only a single one may have an ID, which lets its caller repeat it.
 type Request struct {
 	// ID recognises a repeat, and Digest tells that from another use of the ID.
 	ID, Digest string
+	// Unnoted is set if the changes are no acts of users, and so overrule no import.
+	Unnoted bool
 }
 
 // RepeatWindow is the least time for which a repeated write is recognised.

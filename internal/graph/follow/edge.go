@@ -48,6 +48,13 @@ func EdgeOf(kind Kind, u User, side Side, r Record) Edge {
 	return Edge{r.User(), u, r.Time(), kind}
 }
 
+// MadeSince reports whether an edge with a time was made after a second, and by now in Unix seconds.
+func MadeSince(at, second Seconds, now int64) bool {
+	// Another process's clock may be this far ahead. An edge from later still was given its time.
+	const clockSlack = 60
+	return at > second && int64(at) <= now+clockSlack
+}
+
 // Tie is whether an edge exists, and since when.
 type Tie struct {
 	Exists bool

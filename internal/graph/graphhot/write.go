@@ -42,7 +42,12 @@ func (g *Graph) Apply(ctx context.Context, changes []follow.Change, request foll
 	if err != nil {
 		return follow.Receipt{Results: make([]follow.Result, len(changes))}, err
 	}
-	err = g.publishApplied(ctx, applied)
+	return g.receipt(ctx, changes, applied), nil
+}
+
+// receipt publishes changes that have been committed.
+func (g *Graph) receipt(ctx context.Context, changes []follow.Change, applied graphsql.Applied) follow.Receipt {
+	err := g.publishApplied(ctx, applied)
 	if err == nil {
 		// A change that did nothing may repeat one whose writer died before publishing.
 		err = g.bringUpTo(ctx, applied.Unchanged)
@@ -50,7 +55,7 @@ func (g *Graph) Apply(ctx context.Context, changes []follow.Change, request foll
 	if err == nil && slices.ContainsFunc(changes, follow.Change.Protects) {
 		err = g.secure(ctx)
 	}
-	return follow.Receipt{Results: applied.Results, Unpublished: err}, nil
+	return follow.Receipt{Results: applied.Results, Unpublished: err}
 }
 
 func (g *Graph) publishApplied(ctx context.Context, applied graphsql.Applied) error {
@@ -196,7 +201,7 @@ func (g *Graph) drain(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(g.mark(ctx), g.ForgetReceipts(ctx)); err != nil {
+	if err := cmp.Or(g.mark(ctx), g.ForgetReceipts(ctx), g.CloseLapsedImports(ctx)); err != nil {
 		return err
 	}
 	if backlog == 0 {

@@ -15,13 +15,18 @@ import (
 // Apply makes changes, each follower's in order. After an error, the receipt has no
 // result for those that were not made, or may not have been.
 func (g *Graph) Apply(ctx context.Context, changes []follow.Change, request follow.Request) (follow.Receipt, error) {
+	return g.apply(ctx, changes, request, nil)
+}
+
+// apply takes the importer whose changes they are, or nil.
+func (g *Graph) apply(ctx context.Context, changes []follow.Change, request follow.Request, im *importer) (follow.Receipt, error) {
 	receipt := follow.Receipt{Results: make([]follow.Result, len(changes))}
 	if slices.ContainsFunc(changes, func(c follow.Change) bool { return c.Verb == follow.Add && c.Kind == follow.KindPrivate }) {
 		if err := g.allowPrivate(ctx); err != nil {
 			return receipt, err
 		}
 	}
-	if len(changes) == 1 && request.ID == "" {
+	if len(changes) == 1 && request == (follow.Request{}) {
 		var err error
 		receipt.Results[0], receipt.Unpublished, err = g.applyOne(ctx, changes)
 		return receipt, err
@@ -30,7 +35,7 @@ func (g *Graph) Apply(ctx context.Context, changes []follow.Change, request foll
 	var doubt error
 	groups := g.byShard(len(changes), func(i int) follow.User { return changes[i].Follower })
 	err := eachShard(groups, func(s *shard, left []int) error {
-		unpublished, err := s.applyAll(ctx, changes, left, request, receipt.Results)
+		unpublished, err := s.applyAll(ctx, changes, left, request, im, receipt.Results)
 		mu.Lock()
 		defer mu.Unlock()
 		receipt.Unpublished = cmp.Or(unpublished, receipt.Unpublished)
@@ -44,15 +49,28 @@ func (g *Graph) Apply(ctx context.Context, changes []follow.Change, request foll
 }
 
 // applyAll makes the changes at some indexes, and sets their results.
-func (s *shard) applyAll(ctx context.Context, changes []follow.Change, left []int, request follow.Request, results []follow.Result) (unpublished, _ error) {
+func (s *shard) applyAll(ctx context.Context, changes []follow.Change, left []int, request follow.Request, im *importer, results []follow.Result) (unpublished, _ error) {
 	for len(left) > 0 {
-		batch := make([]follow.Change, min(len(left), follow.MaxBatch))
-		for at := range batch {
-			batch[at] = changes[left[at]]
+		seen, err := im.catchUp(ctx, s)
+		if err != nil {
+			return unpublished, err
+		}
+		var batch []follow.Change
+		for len(batch) < min(len(left), follow.MaxBatch) {
+			at := len(batch)
+			results[left[at]] = im.overrule(changes[left[at]])
+			if results[left[at]] == 0 {
+				batch = append(batch, changes[left[at]])
+			} else {
+				left = slices.Delete(left, at, at+1)
+			}
+		}
+		if len(batch) == 0 {
+			break
 		}
 		var w *write
-		err := s.withPrivacy(ctx, batch, func(batch []follow.Change) (err error) {
-			w, err = s.write(ctx, len(batch), func(at int) follow.Change { return batch[at] }, request)
+		err = s.withPrivacy(ctx, batch, func(batch []follow.Change) (err error) {
+			w, err = s.write(ctx, len(batch), func(at int) follow.Change { return batch[at] }, request, seen)
 			return err
 		})
 		if err != nil {
@@ -129,7 +147,7 @@ func (g *Graph) applyOne(ctx context.Context, only []follow.Change) (result foll
 
 func (s *shard) changeAll(ctx context.Context, left []*singleChange) {
 	for len(left) > 0 {
-		w, err := s.write(ctx, len(left), func(i int) follow.Change { return left[i].Change }, follow.Request{})
+		w, err := s.write(ctx, len(left), func(i int) follow.Change { return left[i].Change }, follow.Request{}, "")
 		if err == nil {
 			for i, result := range []byte(w.results) {
 				left[i].result, left[i].write = follow.Result(result), w

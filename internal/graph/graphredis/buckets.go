@@ -38,6 +38,8 @@ const (
 	hasPrivate
 	// loading is set while a load is open.
 	loading
+	// importing is set while an import is open.
+	importing
 )
 
 // table is what a marker says of its shard, where Redis is the authority.

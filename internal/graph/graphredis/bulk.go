@@ -13,9 +13,14 @@ import (
 // reporter hears what came of an edge.
 type reporter = func(follow.Edge, follow.Result)
 
-// Import adds any number of edges, which may come in any order, and more than once. It builds the lists
+// Fill is an import's Add for a graph that nobody uses yet.
+func (g *Graph) Fill(ctx context.Context, edges iter.Seq2[follow.Edge, error], stored func(follow.Edge, follow.Result)) error {
+	return g.addAll(ctx, edges, stored, nil)
+}
+
+// addAll adds any number of edges, which may come in any order, and more than once. It builds the lists
 // of follows here and swaps them in, as load.go describes. Other kinds take their turn as single changes.
-func (g *Graph) Import(ctx context.Context, edges iter.Seq2[follow.Edge, error], stored func(follow.Edge, follow.Result)) error {
+func (g *Graph) addAll(ctx context.Context, edges iter.Seq2[follow.Edge, error], stored reporter, im *importer) error {
 	forward, sizes, count := g.newHalfQueue(follow.Following), newEntrySizes(), 0
 	defer forward.close()
 	for e, err := range edges {
@@ -32,7 +37,7 @@ func (g *Graph) Import(ctx context.Context, edges iter.Seq2[follow.Edge, error],
 		count++
 	}
 	if count <= follow.MaxBatch {
-		return forward.each(func(b batch) error { return g.applyWhole(ctx, b.changes(follow.Add, follow.Following), stored) })
+		return forward.each(func(b batch) error { return g.applyWhole(ctx, b.changes(follow.Add, follow.Following), im, stored) })
 	}
 	if err := g.Migrate(ctx); err != nil {
 		return err
@@ -48,9 +53,9 @@ func (g *Graph) Import(ctx context.Context, edges iter.Seq2[follow.Edge, error],
 		defer reverse.close()
 		err := forward.each(func(b batch) error {
 			if b.kind != follow.KindFollow {
-				return l.applyInTurn(ctx, b.changes(follow.Add, follow.Following), stored)
+				return l.applyInTurn(ctx, b.changes(follow.Add, follow.Following), im, stored)
 			}
-			return (&followeesPass{load: l, reverse: reverse, stored: stored}).add(ctx, b)
+			return (&followeesPass{load: l, importer: im, reverse: reverse, stored: stored}).add(ctx, b)
 		})
 		if err != nil {
 			return err
@@ -71,8 +76,8 @@ func (b batch) changes(verb follow.Verb, side follow.Side) (changes []follow.Cha
 }
 
 // applyWhole fails unless the changes show in every read. A block must, before any follow is added.
-func (g *Graph) applyWhole(ctx context.Context, changes []follow.Change, stored reporter) error {
-	receipt, err := g.Apply(ctx, changes, follow.Request{})
+func (g *Graph) applyWhole(ctx context.Context, changes []follow.Change, im *importer, stored reporter) error {
+	receipt, err := g.apply(ctx, changes, follow.Request{Unnoted: true}, im)
 	for i, result := range receipt.Results {
 		if result != 0 {
 			stored(changes[i].Edge, result)
@@ -85,11 +90,11 @@ func (g *Graph) applyWhole(ctx context.Context, changes []follow.Change, stored 
 }
 
 // applyInTurn is applyWhole for any number of changes.
-func (l *load) applyInTurn(ctx context.Context, changes []follow.Change, stored reporter) error {
+func (l *load) applyInTurn(ctx context.Context, changes []follow.Change, im *importer, stored reporter) error {
 	for some := range slices.Chunk(changes, 4*follow.MaxBatch) {
 		if err := l.renew(ctx); err != nil {
 			return err
-		} else if err := l.applyWhole(ctx, some, stored); err != nil {
+		} else if err := l.applyWhole(ctx, some, im, stored); err != nil {
 			return err
 		}
 	}

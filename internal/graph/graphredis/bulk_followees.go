@@ -3,10 +3,8 @@ package graphredis
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strings"
 
-	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
@@ -14,19 +12,27 @@ import (
 // stands. That includes those which stood before, since a killed load may have left them so.
 type followeesPass struct {
 	*load
-	reverse *halfQueue
-	stored  reporter
+	// importer is nil in a restore.
+	importer *importer
+	reverse  *halfQueue
+	stored   reporter
+	// unfinished has the users with more to add than fits in a call, and singly the follows that are left to single changes.
+	unfinished []*halves
+	singly     []follow.Change
 	// unqueued is why the queue takes no more. What has been stored is reported all the same.
 	unqueued error
 }
 
 func (f *followeesPass) add(ctx context.Context, b batch) error {
-	err := f.mergeAll(ctx, b, func(ctx context.Context, m *merger) error { return f.merge(ctx, b.shard, m) })
-	if err := cmp.Or(err, f.unqueued); err != nil {
-		return err
+	for rest := b; len(rest.users) > 0; {
+		err := f.mergeAll(ctx, rest, f.importer, func(ctx context.Context, m *merger) error { return f.merge(ctx, b.shard, m) })
+		if err := cmp.Or(err, f.unqueued); err != nil {
+			return err
+		}
+		rest.users, f.unfinished = f.unfinished, nil
 	}
 	stood := map[follow.User][]follow.User{}
-	err = f.applyInTurn(ctx, b.changes(follow.Add, follow.Following), func(e follow.Edge, result follow.Result) {
+	err := f.applyInTurn(ctx, append(f.singly, b.changes(follow.Add, follow.Following)...), f.importer, func(e follow.Edge, result follow.Result) {
 		if result == follow.Unchanged {
 			stood[e.Follower] = append(stood[e.Follower], e.Followee)
 		}
@@ -44,63 +50,76 @@ func (f *followeesPass) add(ctx context.Context, b batch) error {
 	return err
 }
 
-// merge leaves a follow to a single change if a block or a request may bear on it.
+// merge takes the oldest follows, as many as fit in a call. It leaves one to a single change
+// if a block or a request may bear on it.
 func (f *followeesPass) merge(ctx context.Context, s *shard, m *merger) error {
 	tied, known := m.draft.tiedTo()
-	following := &m.draft.sides[follow.Following]
-	// Finding a few in a long list is less work than writing it anew.
-	const few = 8
-	if !known || following.deep && len(m.records) <= few {
+	if !known {
 		return nil
 	}
-	if following.deep {
-		if whole, err := f.gatherPieces(ctx, s, m); !whole {
-			return err
-		}
+	list, err := f.readFollowees(ctx, s, m.draft)
+	if list == nil {
+		return err
 	}
-	since := make(map[follow.User]follow.Seconds, following.count+len(m.records))
-	for r := range following.list.All() {
-		since[r.User()] = r.Time()
-	}
-	var added, left []follow.Record
+	since := list.times(len(m.records))
 	type verdict struct {
 		result follow.Result
 		// since is the time of the follow that then stands.
 		since follow.Seconds
 	}
-	verdicts := make([]verdict, len(m.records))
-	for i, r := range m.records {
+	verdicts := make([]verdict, 0, len(m.records))
+	edge := func(i int) follow.Edge {
+		return follow.EdgeOf(follow.KindFollow, m.user, follow.Following, m.records[i])
+	}
+	for i := 0; i < len(m.records) && list.bytes < bytesPerCall; i++ {
+		r, v := m.records[i], verdict{}
 		switch at, stands := since[r.User()]; {
 		case tied[r.User()]:
-			left = append(left, r)
 		case stands:
-			verdicts[i] = verdict{follow.Unchanged, at}
-		case following.count+len(added) >= f.MaxFollowing:
-			verdicts[i].result = follow.Capped
+			v = verdict{follow.Unchanged, at}
 		default:
-			verdicts[i], since[r.User()], added = verdict{follow.Changed, r.Time()}, r.Time(), append(added, r)
+			v = verdict{f.admit(edge(i), list.count), r.Time()}
 		}
+		if v.result == follow.Changed {
+			since[r.User()], m.added = r.Time(), true
+			list.add(r)
+		}
+		verdicts = append(verdicts, v)
 	}
-	slices.Reverse(added)
-	following.list, following.count, m.added = mergeRecords(following.list, added), following.count+len(added), len(added) > 0
-	for i := 0; i < len(m.edits) && !m.added; i++ {
-		m.edits[i].letter = 'c'
-	}
-	following.deep = following.deep && !m.added
+	m.edits = list.store()
 	m.made = func() {
-		for i, r := range m.records {
-			e := follow.EdgeOf(follow.KindFollow, m.user, follow.Following, r)
-			if verdicts[i].result != 0 {
-				f.stored(e, verdicts[i].result)
-			}
-			if verdicts[i].result != 0 && verdicts[i].result != follow.Capped && f.unqueued == nil {
-				e.Since = verdicts[i].since
-				f.unqueued = f.reverse.add(e)
-			}
+		for i, v := range verdicts {
+			f.settle(edge(i), v.result, v.since)
 		}
-		m.records = left
+		m.records = m.records[len(verdicts):]
+		if len(m.records) > 0 {
+			f.unfinished = append(f.unfinished, m.halves)
+		}
 	}
 	return nil
+}
+
+// admit decides a new follow, by a user who has so many.
+func (f *followeesPass) admit(e follow.Edge, following int) follow.Result {
+	if result := f.importer.overrule(follow.Change{Verb: follow.Add, Edge: e}); result != 0 {
+		return result
+	} else if following >= f.MaxFollowing {
+		return follow.Capped
+	}
+	return follow.Changed
+}
+
+// settle takes a follow whose swap has been made, its result if it has one, and the time with which it stands.
+func (f *followeesPass) settle(e follow.Edge, result follow.Result, since follow.Seconds) {
+	if result == 0 {
+		f.singly = append(f.singly, follow.Change{Verb: follow.Add, Edge: e})
+		return
+	}
+	f.stored(e, result)
+	if (result == follow.Changed || result == follow.Unchanged) && f.unqueued == nil {
+		e.Since = since
+		f.unqueued = f.reverse.add(e)
+	}
 }
 
 // tiedTo returns those whom the user blocks, is blocked by or has asked to follow, unless they go on in pieces.
@@ -118,43 +137,6 @@ func (d *draft) tiedTo() (tied map[follow.User]bool, known bool) {
 	}
 	return tied, true
 }
-
-// gatherPieces puts all the followees in the draft, and has the swap delete their pieces. It
-// reports whether they add up.
-func (f *followeesPass) gatherPieces(ctx context.Context, s *shard, m *merger) (whole bool, _ error) {
-	d, following := f.digestOf(m.user), &m.draft.sides[follow.Following]
-	_, _, directory := s.keys.ownKeys(d)
-	members, err := redisx.Get(ctx, f.Client, func() ([]string, error) {
-		return f.Client.Redis.ZRange(ctx, directory, 0, mostFollowingPieces).Result()
-	})
-	members = slices.DeleteFunc(members, func(member string) bool { return !strings.HasPrefix(member, "\x01") })
-	if err != nil || len(members) == 0 {
-		return false, err
-	}
-	slices.Reverse(members)
-	read := &redisx.Call{}
-	for _, member := range members {
-		read.Keys = append(read.Keys, s.keys.piece(d, piece{member: member}.number()))
-	}
-	if err := f.Client.Run(ctx, read); err != nil {
-		return false, err
-	}
-	runs, above := []string{string(following.list)}, cmp.Or(following.list.Last(), follow.Newest)
-	for i, member := range members {
-		p := piece{member, packed(read.Reply[i])}
-		list, fits := p.below(above)
-		if !fits {
-			return false, nil
-		}
-		runs, above, m.edits = append(runs, string(list)), p.bound(), append(m.edits, edit{'s', read.Keys[i], read.Reply[i], ""})
-	}
-	following.list = follow.List(strings.Join(runs, ""))
-	n, _ := following.list.Count()
-	return n == following.count, nil
-}
-
-// mostFollowingPieces keeps a swap within the arguments of one call.
-const mostFollowingPieces = 250
 
 // mergeRecords takes records that are newest first, and not in the list.
 func mergeRecords(list follow.List, records []follow.Record) follow.List {

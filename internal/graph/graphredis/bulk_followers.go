@@ -46,7 +46,7 @@ func (l *load) advance(ctx context.Context, b batch) error {
 		}
 		h.records = kept
 	}
-	err := l.mergeAll(ctx, b, func(_ context.Context, m *merger) error {
+	err := l.mergeAll(ctx, b, nil, func(_ context.Context, m *merger) error {
 		sift(m.halves)
 		l.mergeNear(m)
 		return nil
@@ -70,7 +70,7 @@ func (l *load) advance(ctx context.Context, b batch) error {
 	if err != nil {
 		return err
 	}
-	return l.applyInTurn(ctx, restated, func(follow.Edge, follow.Result) {})
+	return l.applyInTurn(ctx, restated, nil, func(follow.Edge, follow.Result) {})
 }
 
 // mergeNear adds the followers that belong in the head and the body.

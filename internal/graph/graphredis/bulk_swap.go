@@ -46,6 +46,8 @@ type swapper struct {
 	shard *shard
 	// merge adds to a user's draft. It passes the user over by leaving made nil.
 	merge func(context.Context, *merger) error
+	// seen is the id of the last note that merge heeds, if it heeds any.
+	seen string
 
 	draft        draft
 	swaps        []swap
@@ -58,11 +60,15 @@ type swapper struct {
 const editsPerCall, bytesPerCall = 500, 256 << 10
 
 // mergeAll tries a few times for each user. Those who keep changing or cannot be read keep their halves.
-func (l *load) mergeAll(ctx context.Context, b batch, merge func(context.Context, *merger) error) error {
+func (l *load) mergeAll(ctx context.Context, b batch, im *importer, merge func(context.Context, *merger) error) error {
 	const mostAttempts = 3
 	users := b.users
 	for attempt := 0; attempt < mostAttempts && len(users) > 0; attempt++ {
-		w := swapper{load: l, shard: b.shard, merge: merge}
+		seen, err := im.catchUp(ctx, b.shard)
+		if err != nil {
+			return err
+		}
+		w := swapper{load: l, shard: b.shard, merge: merge, seen: seen}
 		large, err := w.mergeSmall(ctx, users)
 		for some := range slices.Chunk(large, headsPerCall) {
 			if err == nil {
@@ -200,10 +206,6 @@ func (w *swapper) prepare(ctx context.Context, m *merger, s *swap) (next stored,
 	}
 	s.users, s.edits = append(s.users, m), append(s.edits, m.edits...)
 	var pieces []piece
-	var wasDeep [sideCount]bool
-	for i := range wasDeep {
-		wasDeep[i] = m.draft.sides[i].deep
-	}
 	if m.added {
 		pieces = m.draft.spill()
 		next = m.draft.encode()
@@ -222,7 +224,7 @@ func (w *swapper) prepare(ctx context.Context, m *merger, s *swap) (next stored,
 		s.edits = append(s.edits, edit{'s', head, m.found.head, next.head})
 	}
 	for i, side := range m.draft.sides {
-		if !wasDeep[i] && (side.deep || h.sides[i].deep) {
+		if side.deep && !h.sides[i].deep {
 			s.edits = append(s.edits, edit{'r', directory, "", string([]byte{byte(i + 1)})})
 		}
 	}
@@ -267,11 +269,13 @@ func (w *swapper) send(ctx context.Context) error {
 			e := &s.edits[i]
 			plan, keys, args = append(plan, e.letter), append(keys, e.key), append(args, &e.old, &e.next)
 		}
+		plan = binary.BigEndian.AppendUint16(plan, uint16(4*len(s.users)))
 		for _, m := range s.users {
-			digests = append(digests, m.digests...)
+			plan, digests = binary.BigEndian.AppendUint32(plan, m.hash), append(digests, m.digests...)
 		}
 	}
 	args[0] = plan
+	keys, args = append(keys, w.shard.keys.notes()), append(args, w.seen)
 	results := make([]byte, len(swaps))
 	// The journal may have been read further since the drafts were made.
 	if !w.anyEnded(w.shard, digests) {

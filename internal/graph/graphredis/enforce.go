@@ -40,7 +40,7 @@ func (v *verification) enforce(ctx context.Context, blocks []follow.Edge) error 
 		if err := v.Drain(ctx); err != nil {
 			return err
 		}
-		standings, err := v.Standings(ctx, e.Follower, []follow.User{e.Followee})
+		standings, err := v.standings(ctx, e.Follower, []follow.User{e.Followee}, v.eachHead)
 		if err != nil {
 			return err
 		}

@@ -190,6 +190,19 @@ func (g *Graph) eachHead(ctx context.Context, users []follow.User, visit func(i 
 	return nil
 }
 
+// headVisitor is the type of eachHead.
+type headVisitor func(ctx context.Context, users []follow.User, visit func(i int, h *head) error) error
+
+// eachWholeHead is eachHead for a reader, who must not take a short list for the truth.
+func (g *Graph) eachWholeHead(ctx context.Context, users []follow.User, visit func(i int, h *head) error) error {
+	return g.eachHead(ctx, users, func(i int, h *head) error {
+		if err := g.whole(users[i], h); err != nil {
+			return err
+		}
+		return visit(i, h)
+	})
+}
+
 func (g *Graph) headOf(ctx context.Context, u follow.User) (found stored, h head, err error) {
 	err = g.fetch(ctx, []follow.User{u}, func(_ int, l *lookup) (err error) {
 		found = l.stored

@@ -41,6 +41,8 @@ type head struct {
 	sides     [sideCount]side
 	nextPiece uint32
 	copy      CopyState
+	// mending is set if a verification may have yet to restore some records.
+	mending bool
 }
 
 // CopyState is how a user's copy stands. The zero CopyState is of none.
@@ -155,7 +157,7 @@ func (h *head) parseSections(sections, body string) (readable, fits bool) {
 
 // parseHead checks all but the records, which are checked as they are read.
 func (g *Graph) parseHead(u follow.User, s stored, marker string) (h head, err error) {
-	h.nextPiece = 1
+	h.nextPiece, h.mending = 1, g.isMending(u, marker)
 	switch {
 	case s.head == "" && s.entry == "":
 		return h, nil

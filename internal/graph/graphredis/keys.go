@@ -109,6 +109,9 @@ func (k keys) spares(number byte) string { return string(k) + ".spares:" + strco
 // journal is a stream of digests of the follows that have ended while a load is open.
 func (k keys) journal() string { return string(k) + ".load:ended" }
 
+// notes is a stream of what users have done while an import is open.
+func (k keys) notes() string { return string(k) + ".import:notes" }
+
 // removedInLoads is a hash from each user who was being removed while a load was open to when that was.
 func (k keys) removedInLoads() string { return string(k) + ".load:removed" }
 
@@ -125,12 +128,14 @@ func (k keys) receipts(bucket byte) []string {
 const (
 	// fieldRepair is a token while the shard may lack halves, or have stray ones.
 	fieldRepair = "repair"
-	// fieldMend is a token from when lost keys are replaced until their records are restored.
+	// fieldMend is a token from when the shard's lost keys are replaced until their records are restored.
 	fieldMend = "mend"
 	// fieldConverted counts the users whom a migration has converted.
 	fieldConverted = "converted"
 	// fieldLoad starts the field of each load, which has its lease, and the number and results of its last step.
 	fieldLoad = "load:"
+	// fieldImport starts the field of each import, which has its lease and the id of the last note that it has.
+	fieldImport = "import:"
 	// These have the time until which nobody else is to do a job.
 	fieldRotate, fieldVerify, fieldSweep, fieldMigrate = "rotate", "verify", "sweep", "migrate"
 )

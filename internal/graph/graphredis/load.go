@@ -26,7 +26,7 @@ import (
 //     is refused if the journal has one of its follows that the load had not seen. A follow that
 //     may be in the journal is restated instead, in its turn among all other writes.
 //  3. A removal cannot see the halves that are still to come. So it is noted, and before a load
-//     closes, it ends the user's edges that are no newer than the removal.
+//     closes, it ends the user's edges but for those made since the removal.
 //  4. A step is applied once, and only after the step before it. A load that finds otherwise stops.
 //  5. A load whose lease has lapsed is replaced by one that reads every follower's half, and writes
 //     the followees' halves that are missing. By 4, the first load then writes nothing more.
@@ -179,8 +179,8 @@ func (l *load) stepEverywhere(ctx context.Context) error {
 	return nil
 }
 
-// noteRemoval tells the loads that are open of a removal (invariant 3).
-func (g *Graph) noteRemoval(ctx context.Context, u follow.User) error {
+// tellLoads tells the loads that are open of a removal (invariant 3).
+func (g *Graph) tellLoads(ctx context.Context, u follow.User) error {
 	s := g.shardOf(u)
 	call := s.call(loadRemovalScript, []string{s.keys.removedInLoads()}, u.String(), g.now())
 	return outcome(g.Client.RunAcked(ctx, call), call)
@@ -203,16 +203,19 @@ func (l *load) finishRemovals(ctx context.Context) error {
 	return err
 }
 
-// endUntil ends a user's edges of a kind, in both directions, but for those that are newer than a time.
+// endUntil ends a user's edges of a kind, in both directions, but for those made since a time. One that
+// lies in the future was not made since, but given its time.
 func (l *load) endUntil(ctx context.Context, kind follow.Kind, u follow.User, until follow.Seconds) error {
 	views, err := l.View(ctx, kind, u)
 	for side := follow.Following; side <= follow.Followers && err == nil; side++ {
-		err = views[0].Walk(ctx, l.Beyond(views[0]), u, side, follow.NewRecord(until+1, ""), follow.All, func(run follow.List) error {
+		err = views[0].Walk(ctx, l.Beyond(views[0]), u, side, follow.Newest, follow.All, func(run follow.List) error {
 			var changes []follow.Change
 			for r := range run.All() {
-				changes = append(changes, follow.Change{Verb: follow.End, Edge: follow.EdgeOf(kind, u, side, follow.NewRecord(until, r.User()))})
+				if !follow.MadeSince(r.Time(), until, l.now()) {
+					changes = append(changes, follow.Change{Verb: follow.End, Edge: follow.EdgeOf(kind, u, side, follow.NewRecord(max(until, r.Time()), r.User()))})
+				}
 			}
-			return l.applyInTurn(ctx, changes, func(follow.Edge, follow.Result) {})
+			return l.applyInTurn(ctx, changes, nil, func(follow.Edge, follow.Result) {})
 		})
 	}
 	return err

@@ -16,7 +16,7 @@ func (g *Graph) View(ctx context.Context, kind follow.Kind, users ...follow.User
 		err := g.fetch(ctx, users[from:min(from+usersPerTrip, len(users))], func(i int, l *lookup) error {
 			h, err := g.parseHead(l.user, l.stored, l.marker)
 			views[from+i] = g.view(&h, kind)
-			return err
+			return cmp.Or(err, g.whole(l.user, &h))
 		})
 		if err != nil {
 			return nil, err
@@ -31,7 +31,7 @@ func (g *Graph) Peek(ctx context.Context, users ...follow.User) ([]follow.View, 
 }
 
 func (g *Graph) view(h *head, kind follow.Kind) follow.View {
-	rest := &fetched{inRedis{g, kind}, h.both(kind)}
+	rest := &fetched{inRedis{g, kind, h.mending}, h.both(kind)}
 	v := follow.View{Kind: kind, Rest: rest}
 	for i, s := range rest.sides {
 		v.Counts[i], v.More[i], v.Fetched[i] = s.count, s.count > 0 || s.deep, !s.deep
@@ -44,17 +44,22 @@ func (g *Graph) Beyond(v follow.View) follow.Deep {
 	if v.Rest != nil {
 		return v.Rest
 	}
-	return inRedis{g, v.Kind}
+	return inRedis{graph: g, kind: v.Kind}
 }
 
 // inRedis reads lists of one kind as they are now.
 type inRedis struct {
 	graph *Graph
 	kind  follow.Kind
+	// mayBeShort is set for a verification, which alone reads lists that are being restored.
+	mayBeShort bool
 }
 
 func (r inRedis) Older(ctx context.Context, u follow.User, s follow.Side, before follow.Record, wanted int) (follow.List, bool, error) {
-	_, records, more, err := r.graph.older(ctx, u, sideOf(r.kind, s), before, wanted)
+	h, records, more, err := r.graph.older(ctx, u, sideOf(r.kind, s), before, wanted)
+	if err == nil && !r.mayBeShort {
+		err = r.graph.whole(u, &h)
+	}
 	return records, more, err
 }
 
@@ -143,8 +148,12 @@ func (g *Graph) tie(ctx context.Context, u follow.User, h *head, kind follow.Kin
 
 // Standings returns how a user stands to each of some others. Every edge is read from its maker.
 func (g *Graph) Standings(ctx context.Context, u follow.User, others []follow.User) ([]follow.Standing, error) {
+	return g.standings(ctx, u, others, g.eachWholeHead)
+}
+
+func (g *Graph) standings(ctx context.Context, u follow.User, others []follow.User, each headVisitor) ([]follow.Standing, error) {
 	standings, users := make([]follow.Standing, len(others)), append([]follow.User{u}, others...)
-	return standings, g.eachHead(ctx, users, func(i int, h *head) (err error) {
+	return standings, each(ctx, users, func(i int, h *head) (err error) {
 		for kind := follow.KindFollow; kind < follow.Kinds && err == nil; kind++ {
 			switch {
 			case i == 0:
@@ -169,7 +178,7 @@ func (g *Graph) FollowsAmong(ctx context.Context, followers, followees []follow.
 	for _, u := range followees {
 		wanted[u] = true
 	}
-	err = g.eachHead(ctx, followers, func(i int, h *head) error {
+	err = g.eachWholeHead(ctx, followers, func(i int, h *head) error {
 		// Searching the bytes for a few users is quicker than decoding them.
 		const few = 8
 		s := h.sides[sideOf(follow.KindFollow, follow.Following)]

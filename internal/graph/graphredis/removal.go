@@ -13,7 +13,7 @@ func (g *Graph) HoldRemoval(ctx context.Context, u follow.User, term time.Durati
 	if err := g.setRemoval(ctx, u, g.lease(term)); err != nil {
 		return err
 	}
-	return g.noteRemoval(ctx, u)
+	return g.tellLoads(ctx, u)
 }
 
 // Erase ends a removal, and leaves the id in no key. It reports false if the user has an edge.

@@ -7,7 +7,6 @@ import (
 	"hash/maphash"
 	"slices"
 
-	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
@@ -28,18 +27,6 @@ func (g *Graph) repair(ctx context.Context, d damage) error {
 	return err
 }
 
-// beginMending comes before the first repair that makes a loss unseen. If the verification
-// is then cut short, the upkeep begins another.
-func (v *verification) beginMending(ctx context.Context) error {
-	if v.mending != "" {
-		return nil
-	}
-	v.mending = redisx.NewToken()
-	s := v.shards[0]
-	_, err := s.swap(ctx, s.keys.state(), fieldMend, "*", v.mending)
-	return err
-}
-
 // mendBuckets replaces those that cannot be read, and gives an entry to each user who has a head.
 func (v *verification) mendBuckets(ctx context.Context) error {
 	for _, s := range v.shards {
@@ -53,7 +40,7 @@ func (v *verification) mendBuckets(ctx context.Context) error {
 			return err
 		}
 	}
-	if v.mending == "" {
+	if len(v.mending) == 0 {
 		return nil
 	}
 	return v.eachKey(ctx, func(s *shard, names []string) error {
@@ -94,7 +81,8 @@ func (v *verification) mendBucket(ctx context.Context, s *shard, b bucket) error
 	if string(kept) == b.text {
 		return nil
 	}
-	if err := v.beginMending(ctx); err != nil {
+	inBucket := func(n uint32) bool { return b.among.address(n) == b.among.address(b.number%mendingBits) }
+	if err := v.beginMending(ctx, s, inBucket); err != nil {
 		return err
 	}
 	err := s.eachSpare(ctx, s.sparesFor(b.among, b.number), func(spares []follow.Edge) error {
@@ -158,7 +146,8 @@ func (v *verification) withRepairs(ctx context.Context, read func() error) error
 		if !found || faults == mostFaults {
 			return err
 		}
-		if err := v.beginMending(ctx); err != nil {
+		own := v.digestOf(d.user).hash() % mendingBits
+		if err := v.beginMending(ctx, v.shardOf(d.user), func(n uint32) bool { return n == own }); err != nil {
 			return err
 		}
 		v.Keys++
@@ -199,7 +188,7 @@ func (v *verification) walk(ctx context.Context, u follow.User, index int, s sid
 	var view follow.View
 	view.Newest[which], _, _ = s.older(follow.Newest, follow.All)
 	view.More[which] = s.deep
-	return view.Walk(ctx, mended{v, inRedis{v.Graph, kind}}, u, which, follow.Newest, follow.All, func(run follow.List) error {
+	return view.Walk(ctx, mended{v, inRedis{v.Graph, kind, true}}, u, which, follow.Newest, follow.All, func(run follow.List) error {
 		for r := range run.All() {
 			visit(r)
 		}

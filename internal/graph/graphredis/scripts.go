@@ -34,15 +34,15 @@ const (
 )
 
 var (
-	followScript    = script(redisx.Grows, editing+"halves write")
+	followScript    = script(redisx.Grows, editing+"notes halves write")
 	publishScript   = script(redisx.Grows, editing+"publish")
 	loadScript      = script(redisx.Grows, editing+"copy")
-	bulkScript      = script(redisx.Grows, "prelude format load_step bulk")
+	bulkScript      = script(redisx.Grows, "prelude format notes load_step bulk")
 	bulkPieceScript = script(redisx.Grows, editing+"load_step bulk_piece")
 
 	// These free memory, keep somebody out, or finish what a write has begun, so they run at maxmemory too.
-	unfollowScript      = script(redisx.Frees, editing+"halves write")
-	deliverScript       = script(redisx.Frees, editing+"halves deliver")
+	unfollowScript      = script(redisx.Frees, editing+"notes halves write")
+	deliverScript       = script(redisx.Frees, editing+"notes halves deliver")
 	repairScript        = script(redisx.Frees, editing+"repair")
 	copyScript          = script(redisx.Frees, editing+"copy")
 	convertScript       = script(redisx.Frees, editing+"convert")
@@ -52,8 +52,10 @@ var (
 	splitScript         = script(redisx.Frees, "prelude format buckets split")
 	flagScript          = script(redisx.Frees, "prelude format flag")
 	openLoadScript      = script(redisx.Frees, "prelude format load")
-	renewLoadScript     = script(redisx.Frees, "prelude format load_step bulk")
+	renewLoadScript     = script(redisx.Frees, "prelude format notes load_step bulk")
 	loadRemovalScript   = script(redisx.Frees, "prelude format load_removal")
+	importerScript      = script(redisx.Frees, "prelude format notes importer")
+	mendingScript       = script(redisx.Frees, "prelude format mending")
 	mendScript          = script(redisx.Frees, "prelude mend")
 	outboxScript        = script(redisx.Frees, "prelude outbox")
 	trimScript          = script(redisx.Frees, "prelude trim")
@@ -153,8 +155,8 @@ func (c *userCall) build() *redisx.Call {
 	}
 	args := append(append(make([]any, 0, 4+len(c.args)), &s.mark, ids, c.labels, known), c.args...)
 	keys = append(append(keys, c.pieceKeys...), c.ownKeys...)
-	if t.flags&loading != 0 && (c.script == followScript || c.script == unfollowScript || c.script == deliverScript) {
-		keys = append(keys, s.keys.journal())
+	if t.flags&(loading|importing) != 0 && (c.script == followScript || c.script == unfollowScript || c.script == deliverScript) {
+		keys = append(keys, s.keys.notes(), s.keys.journal())
 	}
 	return &redisx.Call{Script: c.script, Keys: keys, Args: args}
 }

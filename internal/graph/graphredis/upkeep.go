@@ -115,6 +115,7 @@ func (g *Graph) look(ctx context.Context) (round, error) {
 			}
 		}
 		r.NeedsRepair = r.NeedsRepair || needsRepair(states[i]) || g.lapsedLoads(states[i]) != nil
+		r.cleanup = append(r.cleanup, s.closeLapsedImports(states[i])...)
 		if held := states[i][fieldRotate]; g.lapsed(held) {
 			r.cleanup = append(r.cleanup, s.rotateCall(held))
 		}

@@ -29,8 +29,8 @@ type verification struct {
 	damagedUsers map[follow.User]bool
 	lostBuckets  map[lostBucket]bool
 	lostAmong    map[*shard]table
-	// mending is the token in fieldMend, if that is set.
-	mending   string
+	// mending has the shards whose fieldMend is set.
+	mending   map[*shard]mending
 	began     follow.Seconds
 	verifying peer.Lease
 }
@@ -50,7 +50,7 @@ const (
 // lacks, and follows that a block forbids. Writes may go on meanwhile.
 func (g *Graph) Verify(ctx context.Context) (follow.Findings, error) {
 	_ = g.finishLoads(ctx) // What it cannot do is done below, one edge at a time.
-	v := verification{Graph: g, seed: maphash.MakeSeed(), began: follow.Seconds(g.now())}
+	v := verification{Graph: g, seed: maphash.MakeSeed(), began: follow.Seconds(g.now()), mending: map[*shard]mending{}}
 	v.damagedUsers, v.lostBuckets, v.lostAmong = map[follow.User]bool{}, map[lostBucket]bool{}, map[*shard]table{}
 	v.verifying = peer.Lease{Term: verifyTerm, Extend: func(ctx context.Context) error { return v.setLease(ctx, g.lease(verifyTerm)) }}
 	v.verifying.Extended()
@@ -60,14 +60,18 @@ func (g *Graph) Verify(ctx context.Context) (follow.Findings, error) {
 	}
 	states, err := g.inspect(ctx, keys.state)
 	if err == nil {
-		v.mending = states[0][fieldMend]
+		for i, state := range states {
+			if token := state[fieldMend]; token != "" {
+				v.mending[g.shards[i]] = mending{token: token}
+			}
+		}
 		err = v.run(ctx)
 	}
-	if err == nil && v.mending != "" {
+	if err == nil && len(v.mending) > 0 {
 		err = g.eachKey(ctx, func(s *shard, names []string) error { return v.dropLeftovers(ctx, s, names) })
 	}
-	if err == nil && v.mending != "" {
-		_, err = g.shards[0].swap(ctx, g.shards[0].keys.state(), fieldMend, v.mending, "")
+	if err == nil {
+		err = v.endMending(ctx)
 	}
 	for i := 0; i < len(states) && err == nil; i++ {
 		if token := states[i][fieldRepair]; token != "" {
@@ -211,7 +215,7 @@ func (v *verification) repairEdges(ctx context.Context, edges []follow.Edge) err
 		}
 		changes = append(changes, follow.Change{Verb: follow.Restate, Edge: e})
 	}
-	receipt, err := v.Apply(ctx, changes, follow.Request{})
+	receipt, err := v.Apply(ctx, changes, follow.Request{Unnoted: true})
 	return cmp.Or(err, receipt.Unpublished)
 }
 
@@ -223,7 +227,7 @@ func (v *verification) wasDamaged(u follow.User) bool {
 
 // loneHalf reports whether only one side has an edge, and which.
 func (v *verification) loneHalf(ctx context.Context, e follow.Edge) (side follow.Side, lone bool, err error) {
-	from := mended{v, inRedis{v.Graph, e.Kind}}
+	from := mended{v, inRedis{v.Graph, e.Kind, true}}
 	holds := func(u follow.User, side follow.Side, r follow.Record) (bool, error) {
 		records, _, err := from.Older(ctx, u, side, r+"\x00", 1)
 		return strings.HasPrefix(string(records), string(r)), err

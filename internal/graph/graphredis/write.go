@@ -41,8 +41,9 @@ type outgoing struct {
 	err     error
 }
 
-// write makes the first of n changes, and as many more as Redis has time for.
-func (s *shard) write(ctx context.Context, n int, change func(i int) follow.Change, request follow.Request) (*write, error) {
+// write makes the first of n changes, and as many more as Redis has time for. An import gives
+// the id of the last note that it has seen, and then none may be made.
+func (s *shard) write(ctx context.Context, n int, change func(i int) follow.Change, request follow.Request, seen string) (*write, error) {
 	w := &write{userCall: userCall{shard: s, script: unfollowScript, acked: true, ownKeys: s.keys.sequences()}, sequence: s.sequences.Take()}
 	defer s.sequences.Put(w.sequence)
 	if request.ID != "" {
@@ -52,8 +53,11 @@ func (s *shard) write(ctx context.Context, n int, change func(i int) follow.Chan
 	for i := range n {
 		packed = w.pack(packed, change(i))
 	}
+	if request.Unnoted {
+		seen = cmp.Or(seen, "-")
+	}
 	w.sequence.Sent++
-	w.args = []any{appendBigEndian(nil, s.now(), 4), &w.sequence.ID, w.sequence.Sent, packed, s.MaxFollowing}
+	w.args = []any{appendBigEndian(nil, s.now(), 4), &w.sequence.ID, w.sequence.Sent, packed, s.MaxFollowing, seen}
 	if request.ID != "" {
 		w.args = append(w.args, request.ID, request.Digest)
 	}

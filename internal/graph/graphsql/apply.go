@@ -28,18 +28,23 @@ type Applied struct {
 }
 
 // Apply makes changes in order, all or none.
-func (g *Graph) Apply(ctx context.Context, changes []follow.Change, request follow.Request) (a Applied, err error) {
+func (g *Graph) Apply(ctx context.Context, changes []follow.Change, request follow.Request) (Applied, error) {
+	return g.applyFor(ctx, "", changes, request)
+}
+
+// applyFor takes the id of the import whose changes they are, or "".
+func (g *Graph) applyFor(ctx context.Context, importID string, changes []follow.Change, request follow.Request) (a Applied, err error) {
 	began := time.Now()
-	a, err = g.commit(ctx, changes, request)
+	a, err = g.commit(ctx, importID, changes, request)
 	if len(changes) > follow.MaxBatch {
 		g.db.Yield(ctx, time.Since(began))
 	}
 	return a, err
 }
 
-func (g *Graph) commit(ctx context.Context, changes []follow.Change, request follow.Request) (a Applied, err error) {
+func (g *Graph) commit(ctx context.Context, importID string, changes []follow.Change, request follow.Request) (a Applied, err error) {
 	err = g.write(ctx, len(changes), func(tx *sqlx.Tx) (err error) {
-		a, err = (&transaction{Graph: g, tx: tx}).apply(ctx, changes, request)
+		a, err = (&transaction{Graph: g, tx: tx, importID: importID}).apply(ctx, changes, request)
 		return err
 	})
 	return a, err
@@ -65,6 +70,9 @@ type transaction struct {
 	restoring bool
 	// large is set if the copies are to be discarded, and not brought up to date.
 	large bool
+	// importID is set if the changes are an import's. imports counts those that are open.
+	importID string
+	imports  int
 
 	accounts map[follow.User]*account
 	sorted   []*account
@@ -91,6 +99,9 @@ func (t *transaction) apply(ctx context.Context, changes []follow.Change, reques
 	repeated, err := t.recall(ctx, request)
 	if err == nil && !repeated {
 		err = t.decide(ctx, changes)
+	}
+	if err == nil && !repeated && t.imports > 0 && t.importID == "" && !request.Unnoted {
+		err = t.noteChanges(ctx, changes)
 	}
 	if err == nil {
 		err = t.save(ctx)
@@ -131,8 +142,16 @@ func (t *transaction) decide(ctx context.Context, changes []follow.Change) error
 	if err := t.load(ctx, links); err != nil {
 		return err
 	}
+	overrides, err := t.overrides(ctx)
+	if err != nil {
+		return err
+	}
 	t.Results = make([]follow.Result, len(changes))
 	for i, c := range changes {
+		t.Results[i] = overrides.Overrule(c)
+		if t.Results[i] != 0 {
+			continue
+		}
 		var standing follow.Standing
 		links = t.appendRelevant(links[:0], c)
 		for _, l := range links {

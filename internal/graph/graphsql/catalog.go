@@ -70,6 +70,7 @@ func (c Catalog) Purge(ctx context.Context, name string) error {
 func (g *Graph) deleteRows(ctx context.Context) error {
 	for _, table := range [][2]string{
 		{"{edges}", "follower"}, {"{ties}", "source"}, {"{users}", "id"}, {"{updates}", "id"}, {"{notices}", "id"}, {"{receipts}", "id"}, {"{erasures}", "id"},
+		{"{imports}", "id"}, {"{notes}", "id"},
 	} {
 		if err := g.deleteAll(ctx, table[0], table[1]); err != nil {
 			return err

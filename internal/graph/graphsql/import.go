@@ -3,6 +3,7 @@ package graphsql
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"iter"
 	"slices"
 	"time"
@@ -33,10 +34,55 @@ func nextLoad(results []follow.Result, took time.Duration) int {
 	return int(min(max(fitting, edgesPerLoad), mostEdgesPerLoad))
 }
 
-// Import adds edges in large transactions, each of which follows the rules and leaves the counts
+// Importer is an import that is open, as notes.go describes.
+type Importer struct {
+	graph *Graph
+	id    string
+}
+
+// OpenImport returns once what users do is noted.
+func (g *Graph) OpenImport(ctx context.Context) (*Importer, error) {
+	im := &Importer{g, rand.Text()}
+	return im, im.open(ctx)
+}
+
+func (im *Importer) open(ctx context.Context) error {
+	g := im.graph
+	return g.db.Write(ctx, func(tx *sqlx.Tx) error {
+		if err := upsert(ctx, tx, "{imports}", []string{"graph", "id", "held_until"}, []any{g.id, im.id, im.lease()}); err != nil {
+			return err
+		}
+		return g.checkLive(ctx, tx)
+	})
+}
+
+func (im *Importer) lease() int64 { return im.graph.now() + int64(follow.ImportTerm.Seconds()) }
+
+// Renew keeps it open for another follow.ImportTerm.
+func (im *Importer) Renew(ctx context.Context) error {
+	_, err := im.graph.db.Exec(ctx, "UPDATE {imports} SET held_until = ? WHERE graph = ? AND id = ?", im.lease(), im.graph.id, im.id)
+	return err
+}
+
+// Close deletes its row, and then its notes.
+func (im *Importer) Close(ctx context.Context) error {
+	_, err := im.graph.db.Exec(ctx, "DELETE FROM {imports} WHERE graph = ? AND id = ?", im.graph.id, im.id)
+	if err == nil {
+		_, err = im.graph.db.Exec(ctx, "DELETE FROM {notes} WHERE graph = ? AND id = ?", im.graph.id, im.id)
+	}
+	return err
+}
+
+// Apply makes those of some changes that nothing overrules, all or none.
+func (im *Importer) Apply(ctx context.Context, changes []follow.Change) (Applied, error) {
+	return im.graph.applyFor(ctx, im.id, changes, follow.Request{})
+}
+
+// Add adds edges in large transactions, each of which follows the rules and leaves the counts
 // right. committed hears of each. If a follower's edges of a kind come together, or oldest
 // first, it is the newest that the limit refuses.
-func (g *Graph) Import(ctx context.Context, edges iter.Seq2[follow.Edge, error], committed func([]follow.Change, Applied)) error {
+func (im *Importer) Add(ctx context.Context, edges iter.Seq2[follow.Edge, error], committed func([]follow.Change, Applied)) error {
+	g := im.graph
 	var waiting []follow.Change
 	var worked time.Duration
 	var ended time.Time
@@ -44,7 +90,7 @@ func (g *Graph) Import(ctx context.Context, edges iter.Seq2[follow.Edge, error],
 	load := func(changes []follow.Change) error {
 		g.db.YieldSince(ctx, worked, ended)
 		began := time.Now()
-		applied, err := g.commit(ctx, changes, follow.Request{})
+		applied, err := g.commit(ctx, im.id, changes, follow.Request{})
 		worked, ended = time.Since(began), time.Now()
 		if g.db.KnownToBe(sqlx.SQLite) {
 			size = nextLoad(applied.Results, worked)

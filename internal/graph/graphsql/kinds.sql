@@ -58,3 +58,23 @@ CREATE TABLE {{.Prefix}}notices (
   users {{.Name 60000}} NOT NULL,
   PRIMARY KEY (graph, id)
 ) {{.Table}};
+
+-- The imports that are open, and when each is to be taken for dead.
+CREATE TABLE {{.Prefix}}imports (
+  graph      BIGINT NOT NULL,
+  id         {{.Name 32}} NOT NULL,
+  held_until BIGINT NOT NULL,
+  PRIMARY KEY (graph, id)
+) {{.Table}};
+
+-- What users have done since the import of an id began. They are named by hashes.
+CREATE TABLE {{.Prefix}}notes (
+  graph    BIGINT NOT NULL,
+  id       {{.Name 32}} NOT NULL,
+  follower BIGINT NOT NULL,
+  followee BIGINT NOT NULL,
+  verb     BIGINT NOT NULL,
+  kind     BIGINT NOT NULL,
+  since    BIGINT NOT NULL,
+  PRIMARY KEY (graph, id, follower, followee, verb, kind, since)
+) {{.Table}};

@@ -5,6 +5,7 @@ import (
 	"math"
 	"strconv"
 
+	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/sqlx"
 	"github.com/redoubt/redoubt/internal/graph/follow"
 )
@@ -18,6 +19,17 @@ type Restore struct {
 	steps   int
 	changes []follow.Change
 }
+
+// restoreID is that of a restore among the imports of the graph that it replaces.
+const restoreID = "restore"
+
+var errBeingReplaced = fault.TryAgainf("the graph is being replaced from a backup, which would undo this change; try again when the restore has ended")
+
+// Freeze refuses users' changes for a follow.ImportTerm, since a restore is about to replace the graph.
+func (g *Graph) Freeze(ctx context.Context) error { return (&Importer{g, restoreID}).open(ctx) }
+
+// Thaw undoes Freeze.
+func (g *Graph) Thaw(ctx context.Context) error { return (&Importer{g, restoreID}).Close(ctx) }
 
 // Restore deletes what earlier ones left unfinished, and starts the graph where nothing finds it.
 func (g *Graph) Restore(ctx context.Context) (*Restore, error) {

@@ -126,11 +126,11 @@ func (t *transaction) lock(ctx context.Context, users []follow.User) error {
 
 	var erased sql.NullInt64
 	found := 0
-	probe := sqlx.Probe{Select: accountColumns + ", " + t.erasedVersion(), From: "{users}", Where: t.ours + " AND id = ?", Newest: t.joined}
+	probe := sqlx.Probe{Select: accountColumns + ", " + t.erasedVersion() + ", " + t.openImports(), From: "{users}", Where: t.ours + " AND id = ?", Newest: t.joined}
 	err := t.tx.Probe(ctx, probe, ids, accountReader(func(u follow.User, a Account) {
 		t.accounts[u].Account, t.accounts[u].stored = a, a.Version
 		found++
-	}, &erased))
+	}, &erased, &t.imports))
 	switch {
 	case err != nil:
 		return err
@@ -167,11 +167,12 @@ func (t *transaction) startVersions(ctx context.Context, erased sql.NullInt64) e
 	// The caller's snapshot may be older than an erasure. Under a lock, MySQL reads past it and PostgreSQL fails.
 	locking := map[sqlx.Dialect]string{sqlx.MySQL: " LOCK IN SHARE MODE", sqlx.Postgres: " FOR SHARE"}[t.tx.Dialect()]
 	if !erased.Valid || t.joined && slices.ContainsFunc(t.sorted, isNew) {
-		newest, err := sqlx.Column[int64](ctx, t.tx, "SELECT erased_version FROM {graphs} WHERE id = ? AND live_name IS NOT NULL"+locking, t.id)
-		if len(newest) == 0 {
+		erased.Valid = false
+		err := t.tx.Query(ctx, "SELECT erased_version, "+t.openImports()+" FROM {graphs} WHERE id = ? AND live_name IS NOT NULL"+locking, []any{t.id},
+			func(scan scanner) error { return scan(&erased, &t.imports) })
+		if !erased.Valid {
 			return cmp.Or(err, follow.ErrGone)
 		}
-		erased.Int64 = newest[0]
 	}
 	for _, a := range t.sorted {
 		if isNew(a) {

@@ -187,6 +187,24 @@ func TestOverwriteInSQLNeverOpensTheGate(t *testing.T) {
 	equal(s, fmt.Sprint(next.Stores[3].Name, next.Stores[3].Changes), "audit log of the dropped list kept 21")
 }
 
+func TestAGraphInSQLTakesNoChangeThatItsRestoreWouldUndo(t *testing.T) {
+	s := start(t, in(sqlx.SQLite))
+	ctx, g := t.Context(), s.graphs.Graph("kept")
+	s.fillSQL()
+	s.take(0)
+	refused := 0
+	must(s.spied(func(string) error {
+		if refused == 0 && s.countRows("rd_graph_imports") > 0 {
+			refused++
+			_, err := g.Unfollow(ctx, "1", "hub")
+			s.refused(err, fault.ErrTryAgain, "being replaced")
+		}
+		return nil
+	}).Restore(ctx, backup.Request{Overwrite: true}))
+	equal(s, refused, 1)
+	must(g.Unfollow(ctx, "1", "hub"))
+}
+
 func TestRestoreStartsAListsHitsFromZero(t *testing.T) {
 	s := start(t, in(sqlx.SQLite))
 	ctx := t.Context()

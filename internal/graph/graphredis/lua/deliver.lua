@@ -20,7 +20,11 @@ while at <= #halves and work < MOST_WORK do
   position, followee, sign, record, at = unpack_from('>c22I2c1Bc0', halves, at)
   local added = find(ADDS, sign, 1, true)
   local kind = (added or find(ENDS, sign, 1, true)) - 1
-  take(user(followee), {id = sub(record, 5), outbox = 2}, kind, unpack_from('>I4', record), added ~= nil)
+  local u, other = user(followee), {id = sub(record, 5), outbox = 2}
+  take(u, other, kind, unpack_from('>I4', record), added ~= nil)
+  if notes and added and kind == BLOCK then
+    notes[#notes + 1] = pack('>c1BI4', 'a', BLOCK, 0) .. aliases(other, u)
+  end
 end
 if not store() then
   return again()

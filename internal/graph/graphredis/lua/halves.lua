@@ -1,7 +1,7 @@
 -- Keeps the two halves of an edge together. The other user of an edge is one of users if
 -- they are in this shard. If not, it is their id and the outbox for their shard.
 --
--- Last KEY  the journal, if the caller knows that a load is open
+-- Last KEYS  the notes and the journal, if the caller knows that an import or a load is open
 
 local FOLLOW, REQUEST, BLOCK, PRIVATE = 0, 1, 2, 4
 local ADDS, ENDS, LATEST = '+rbm', '-RBM', 0xFFFFFFFF
@@ -11,8 +11,16 @@ local outboxes, sent, spares = {}, {}, {}
 
 -- A load must hear of the follows that end, or it might yet write their followees' halves.
 local ended = flags % 8 >= LOADING and {}
-if ended and byte(ARGV[4], 5) % 8 < LOADING then
+-- An import must hear of what users do, or it might undo that.
+local notes = flags >= IMPORTING and {}
+if flags >= LOADING and byte(ARGV[4], 5) < LOADING then
   return again()
+end
+
+---@return string aliases of an edge's two users
+local function aliases(follower, followee)
+  local a, b = redis.sha1hex(ARGV[1] .. follower.id), redis.sha1hex(ARGV[1] .. followee.id)
+  return pack('>I4I4I4I4', tonumber(sub(a, 1, 8), 16), tonumber(sub(a, 9, 16), 16), tonumber(sub(b, 1, 8), 16), tonumber(sub(b, 9, 16), 16))
 end
 
 -- A position is a count and a digest of all entries so far, since a failover can
@@ -40,6 +48,9 @@ local function store_halves()
   for i = 1, ended and #ended or 0 do
     local digest = pack('>I4', tonumber(sub(redis.sha1hex(ARGV[1] .. ended[i]), 1, 8), 16))
     call('XADD', KEYS[#KEYS], 'MAXLEN', '~', MOST_IN_JOURNAL, '0-*', 'd', digest)
+  end
+  for i = 1, notes and #notes or 0 do
+    call('XADD', KEYS[#KEYS - 1], '*', 'n', notes[i])
   end
 end
 

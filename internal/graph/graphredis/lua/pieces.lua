@@ -93,6 +93,10 @@ local function store_pieces(side)
     end
   end
   side.deep = true
+  -- A load takes a head that is as it read it for proof that the followees are.
+  for _, p in ipairs(side.number == 1 and side.pieces or {}) do
+    side.user.next_piece = side.user.next_piece + (p.changed and not p.new and 1 or 0)
+  end
   if emptied then
     -- The oldest piece must take any record.
     local oldest = call('ZRANGEBYLEX', key, first, last, 'LIMIT', 0, 1)[1]

@@ -9,7 +9,9 @@
 --             for one in another shard, the outbox's among our own keys, and the followee.
 --             A private mark, or a block within the shard, ends with the index of its spares
 -- ARGV[9]     the most edges of a kind that a user may make
--- ARGV[10,11] a request's id and digest, if it has one
+-- ARGV[10]    '' for acts of users, '-' for other changes, or for an import's the id of the
+--             last note that it has. Those end before the first on which a later note bears
+-- ARGV[11,12] a request's id and digest, if it has one
 -- Reply       {'ok', marker, the sequence's previous number, a result for each change that
 --             was reached, each new outbox entry behind the position before it...}, or
 --             'repeat'    and the first three of those
@@ -20,7 +22,7 @@
 --             'crowded'   too many request ids at once
 
 local MOST_RECEIPTS = 8192
-local sequence, number, changes, most, request = ARGV[6], ARGV[7], ARGV[8], tonumber(ARGV[9]), ARGV[10]
+local sequence, number, changes, most, request = ARGV[6], ARGV[7], ARGV[8], tonumber(ARGV[9]), ARGV[11]
 
 local function recall(own_key, field)
   return call('HGET', KEYS[own_keys + own_key], field) or call('HGET', KEYS[own_keys + own_key + 1], field)
@@ -40,7 +42,7 @@ if tonumber(previous) >= tonumber(number) then
 elseif request then
   local receipt = recall(3, request)
   if receipt then
-    return sub(receipt, 1, -2) == ARGV[11] and {'repeat', marker, previous, acknowledge(sub(receipt, -1))} or {'conflict', marker}
+    return sub(receipt, 1, -2) == ARGV[12] and {'repeat', marker, previous, acknowledge(sub(receipt, -1))} or {'conflict', marker}
   elseif call('HLEN', KEYS[own_keys + 3]) >= MOST_RECEIPTS then
     return {'crowded', marker}
   end
@@ -87,6 +89,9 @@ local function restate(u, other, kind, time)
   return result
 end
 
+local noting, importing = notes and ARGV[10] == '', #ARGV[10] > 1
+local touched = importing and notes and touched_since(KEYS[#KEYS - 1], ARGV[10])
+
 local results, at = {}, 1
 while at <= #changes and work < MOST_WORK do
   local verb, kind, time, follower, followee, id, result
@@ -95,7 +100,9 @@ while at <= #changes and work < MOST_WORK do
   if (kind == BLOCK or kind == PRIVATE) and id == '' then
     u.spares, at = unpack_from('>I2', changes, at)
   end
-  if kind == PRIVATE and verb == 'a' and flags % 4 < HAS_PRIVATE then
+  if importing and (not touched or next(touched) and touched[aliases(u, other)]) then
+    break
+  elseif kind == PRIVATE and verb == 'a' and flags % 4 < HAS_PRIVATE then
     return {'private', marker}
   elseif verb == 'f' and flags % 4 >= HAS_PRIVATE then
     if other.outbox then
@@ -114,6 +121,9 @@ while at <= #changes and work < MOST_WORK do
   else
     result = restate(u, other, kind, time)
   end
+  if noting and not find('bcd', result, 1, true) and verb ~= 'r' and (verb ~= 'p' or result == '1') then
+    notes[#notes + 1] = pack('>c1BI4', verb, kind, time) .. aliases(u, other)
+  end
   results[#results + 1], work = result, work + 1000
 end
 
@@ -125,6 +135,6 @@ end
 store_halves()
 results = acknowledge(table.concat(results))
 if request and not find('bcd', results, 1, true) then
-  call('HSET', KEYS[own_keys + 3], request, ARGV[11] .. results)
+  call('HSET', KEYS[own_keys + 3], request, ARGV[12] .. results)
 end
 return {'ok', marker, previous, results, unpack(sent)}
