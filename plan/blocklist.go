@@ -8,7 +8,6 @@ import (
 
 	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/internal/base/amount"
-	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/peer"
 	"github.com/redoubt/redoubt/internal/blocklist/ban"
 )
@@ -77,15 +76,15 @@ func newListPlan(w BlocklistWorkload, h Hosting) (*listPlan, error) {
 func (w BlocklistWorkload) check() error {
 	switch {
 	case w.Entries < 1:
-		return fault.Invalidf("the number of entries is missing; give it, as in --entries 1M")
+		return refuse("entries", "the number of entries is missing; give one, such as 1M")
 	case !slices.Contains([]EntryKind{IPv4, IPv6, Users, Devices}, w.Kind):
-		return fault.Invalidf("%.40q is not a kind of entry; use ipv4, ipv6, user or device", w.Kind)
+		return refuse("kind", "%.40q is not a kind of entry; use ipv4, ipv6, user or device", w.Kind)
 	case w.Entries > 1e12 || w.Kind == IPv4 && w.Entries > 1<<32:
-		return fault.Invalidf("a list cannot have %s entries; give up to a trillion, and no more than there are addresses", amount.Count(float64(w.Entries)))
+		return refuse("entries", "a list cannot have %s entries; give up to a trillion, and no more than there are addresses", amount.Count(float64(w.Entries)))
 	case w.HighestID != 0 && w.Kind != Users:
-		return fault.Invalidf("only users have a highest id; leave it out, or use the kind user")
+		return refuse("highest-id", "only users have a highest id; leave it out, or use the kind user")
 	case w.HighestID != 0 && w.HighestID < w.Entries:
-		return fault.Invalidf("ids up to %d are fewer than the entries; give the highest id of any user, banned or not", w.HighestID)
+		return refuse("highest-id", "ids up to %d are fewer than the entries; give the highest id of any user, banned or not", w.HighestID)
 	}
 	return nil
 }
@@ -174,7 +173,7 @@ func (p *listPlan) recommend(f Forecast) Recommendation {
 	if p.Durable {
 		reason += " SQL keeps every change, and Redis is rebuilt from it after a loss."
 	} else if authority == blocklist.Redis {
-		reason += " If no ban may be lost, or you need a full audit log, plan with --durable."
+		reason += " If no ban may be lost, or you need a full audit log, plan for a durable list."
 	}
 	return Recommendation{
 		Candidate: candidateName(structure, authority), Reason: reason,

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/redoubt/redoubt/internal/base/amount"
-	"github.com/redoubt/redoubt/internal/base/fault"
 )
 
 // Loss is how bad it is to lose the data's last changes, or all of it.
@@ -107,19 +106,21 @@ func (s Situation) resolve() (Situation, error) {
 	s.MachineRate, s.MachinePrice = cmp.Or(s.MachineRate, 10_000), cmp.Or(s.MachinePrice, 500)
 	switch {
 	case s.Preset != "" && !known:
-		return s, fault.Invalidf("%.40q is not a preset; use %s", s.Preset, strings.Join(Presets(), ", "))
+		return s, refuse("preset", "%.40q is not a preset; use %s", s.Preset, strings.Join(Presets(), ", "))
 	case s.Loss == "":
-		return s, fault.Invalidf("say how bad a loss is, with --loss rebuildable, serious or intolerable, or give a --preset: %s", strings.Join(Presets(), ", "))
+		return s, refuse("loss", "say how bad a loss is: rebuildable, serious or intolerable; or give --preset one of %s", strings.Join(Presets(), ", "))
 	case lossMeanings[s.Loss] == "":
-		return s, fault.Invalidf("%.40q is not a kind of loss; use rebuildable, serious or intolerable", s.Loss)
-	case !within(s.Bytes, 0, 1e18) || !within(s.Hot, 0, 1):
-		return s, fault.Invalidf("the size or its hot share is out of range; give up to 1EB, and a share up to 1")
-	case !within(s.Rate, 0, 1e12) || !within(s.MachineRate, 1, 1e12):
-		return s, fault.Invalidf("a rate is out of range; give 1 to a trillion operations a second")
-	case !within(s.Budget, 0, mostMoney) || !within(s.MachinePrice, 0, mostMoney) || !within(s.PeopleCost, 0, mostMoney):
-		return s, fault.Invalidf("a budget or cost is out of range; give one from 0 to %s", amount.Count(mostMoney))
+		return s, refuse("loss", "%.40q is not a kind of loss; use rebuildable, serious or intolerable", s.Loss)
+	case !within(s.Bytes, 0, 1e18):
+		return s, refuse("size", "the size is out of range; give up to 1EB")
+	case !within(s.Hot, 0, 1):
+		return s, refuse("hot", "the hot share cannot be %g; give one up to 1", s.Hot)
+	case !within(s.Rate, 0, 1e12):
+		return s, refuse("rate", "the rate is out of range; give up to a trillion operations a second")
+	case !within(s.MachineRate, 1, 1e12):
+		return s, refuse("machine-rate", "the rate is out of range; give 1 to a trillion operations a second")
 	}
-	return s, nil
+	return s, cmp.Or(checkMoney("budget", s.Budget), checkMoney("machine-price", s.MachinePrice), checkMoney("people-cost", s.PeopleCost))
 }
 
 var lossMeanings = map[Loss]string{
@@ -153,7 +154,7 @@ func Choose(s Situation, h Hosting) (Choice, error) {
 	c.Design, c.Reason = c.decide(s)
 	c.Summary = designSummaries[c.Design]
 	if c.Whole == nil && s.Loss != Intolerable {
-		c.Notes = append(c.Notes, fmt.Sprintf("This depends on the size: it holds while the data fits on a node, up to %s. Past that it may be a hot/cold split; give --size to know.",
+		c.Notes = append(c.Notes, fmt.Sprintf("This depends on the size: it holds while the data fits on a node, up to %s. Past that it may be a hot/cold split; give the size to know.",
 			amount.Bytes(h.NodeBytes/h.Headroom)))
 	}
 	c.configure()
@@ -170,7 +171,7 @@ func (c *Choice) priceDatabase(s Situation) (answer string) {
 	}
 	machines := machinesPerPrimary * primaries
 	c.DatabaseMachines, c.DatabaseCost = int64(machines), machines*s.MachinePrice+people
-	answer = "With no --rate given, one machine is taken to keep up, and has a standby."
+	answer = "With no rate given, one machine is taken to keep up, and has a standby."
 	if s.Rate > 0 {
 		answer = fmt.Sprintf("%s a second, at %s a machine, take %s and as many standbys.", amount.About(s.Rate, "operation"), amount.Count(s.MachineRate), amount.About(primaries, "machine"))
 	}
@@ -179,7 +180,7 @@ func (c *Choice) priceDatabase(s Situation) (answer string) {
 
 func (c *Choice) priceRedis(s Situation, h Hosting) (answer string) {
 	if s.Bytes == 0 {
-		return "With no --size given, it is taken to fit on one node."
+		return "With no size given, it is taken to fit on one node."
 	}
 	c.Whole, c.Hot = new(h.bill(s.Bytes, 0)), new(h.bill(s.Bytes*s.Hot, 0))
 	answer = fmt.Sprintf("%s × %g of headroom × (1 + %s) = %s on %s, for %s a month. The hot %s would cost %s.",

@@ -9,7 +9,6 @@ import (
 
 	"github.com/redoubt/redoubt/graph"
 	"github.com/redoubt/redoubt/internal/base/amount"
-	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/peer"
 )
 
@@ -77,16 +76,18 @@ func newGraphPlan(w GraphWorkload, h Hosting) (*graphPlan, error) {
 
 func (w GraphWorkload) check() error {
 	switch {
-	case w.Users == 0 || w.Follows == 0:
-		return fault.Invalidf("the graph's size is missing; give it, as in --users 1M --follows 200")
+	case w.Users == 0:
+		return refuse("users", "the number of users is missing; give one, such as 1M")
+	case w.Follows == 0:
+		return refuse("follows", "the number of accounts that a user follows is missing; give one, such as 200")
 	case w.Users < 2 || w.Users > 1e12:
-		return fault.Invalidf("a graph cannot have %d users; give 2 to a trillion", w.Users)
+		return refuse("users", "a graph cannot have %d users; give 2 to a trillion", w.Users)
 	case !within(w.Follows, 1, min(mostFollowing, float64(w.Users-1))):
-		return fault.Invalidf("users cannot follow %g accounts each; give 1 to 100,000, and fewer than there are users", w.Follows)
+		return refuse("follows", "users cannot follow %g accounts each; give 1 to 100,000, and fewer than there are users", w.Follows)
 	case !within(w.Active, 0, 1):
-		return fault.Invalidf("the active share cannot be %g; give one up to 1", w.Active)
+		return refuse("active", "the active share cannot be %g; give one up to 1", w.Active)
 	case !slices.Contains([]IDs{SerialIDs, WideIDs, UUIDs}, w.IDs):
-		return fault.Invalidf("%.40q is not a form of id; use serial, 64-bit or uuid", w.IDs)
+		return refuse("ids", "%.40q is not a form of id; use serial, 64-bit or uuid", w.IDs)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 
 	"github.com/redoubt/redoubt/internal/base/amount"
@@ -47,18 +48,16 @@ func (h Hosting) resolve() (_ Hosting, err error) {
 	}
 	switch {
 	case !within(h.Headroom, 1, 10):
-		return h, fault.Invalidf("the headroom cannot be %g; give a factor from 1 to 10, such as 1.4", h.Headroom)
+		return h, refuse("headroom", "the headroom cannot be %g; give a factor from 1 to 10, such as 1.4", h.Headroom)
 	case h.Copies < 1 || h.Copies > 101:
-		return h, fault.Invalidf("a primary cannot have %d replicas; give 0 to 100", h.Copies-1)
+		return h, refuse("replicas", "a primary cannot have %d replicas; give 0 to 100", h.Copies-1)
 	case !within(h.NodeBytes, 10e6, 1e15):
-		return h, fault.Invalidf("a node cannot have %g bytes of memory; give 10MB to 1PB", h.NodeBytes)
-	case !within(h.Price, 0, mostMoney) || !within(h.NodePrice, 0, mostMoney) || !within(h.ColdPrice, 0, mostMoney):
-		return h, fault.Invalidf("a price is out of range; give one from 0 to %s", amount.Count(mostMoney))
+		return h, refuse("node-size", "a node cannot have %g bytes of memory; give 10MB to 1PB", h.NodeBytes)
 	case h.Price > 0 && h.NodePrice > 0:
-		return h, fault.Invalidf("memory is priced both by the gigabyte and by the node; give one of the two")
+		return h, refuse("node-price", "memory is priced both by the gigabyte and by the node; give one of the two")
 	}
 	h.Prefix, err = peer.CheckPrefix(h.Prefix)
-	return h, err
+	return h, cmp.Or(checkMoney("price", h.Price), checkMoney("node-price", h.NodePrice), checkMoney("cold-price", h.ColdPrice), err)
 }
 
 // Bill is what it takes to host some data.
@@ -83,4 +82,16 @@ func (h Hosting) bill(data, cold float64) Bill {
 	b.Nodes = b.Primaries * int64(h.Copies)
 	b.MonthlyCost = b.TotalBytes/gigabyte*h.Price + float64(b.Nodes)*h.NodePrice + b.ColdBytes/gigabyte*h.ColdPrice
 	return b
+}
+
+// refuse reports bad input under the flag that gives it, by which a form finds the field to mark.
+func refuse(flag, format string, args ...any) error {
+	return fault.Invalidf("--%s: %s", flag, fmt.Sprintf(format, args...))
+}
+
+func checkMoney(flag string, sum float64) error {
+	if !within(sum, 0, mostMoney) {
+		return refuse(flag, "a price or a budget cannot be %g; give one from 0 to %s", sum, amount.Count(mostMoney))
+	}
+	return nil
 }

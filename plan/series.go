@@ -3,12 +3,12 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"time"
 
 	"github.com/redoubt/redoubt/internal/base/amount"
-	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/peer"
 	"github.com/redoubt/redoubt/internal/series/layout"
 	"github.com/redoubt/redoubt/series"
@@ -80,24 +80,27 @@ func newSeriesPlan(w SeriesWorkload, h Hosting) (*seriesPlan, error) {
 }
 
 func (w SeriesWorkload) check() error {
-	const longest = 100 * amount.Year
+	periods := map[string]time.Duration{"retention": w.Retention, "reach": w.Reach, "cold-after": w.ColdAfter, "horizon": w.Horizon}
+	for _, flag := range slices.Sorted(maps.Keys(periods)) {
+		if periods[flag] < 0 || periods[flag] > 100*amount.Year {
+			return refuse(flag, "the period is out of range; give one of up to 100 years")
+		}
+	}
 	switch {
 	case w.Series < 1:
-		return fault.Invalidf("the number of series is missing; give it, as in --series 1000")
+		return refuse("series", "the number of series is missing; give one, such as 1000")
 	case w.Interval <= 0:
-		return fault.Invalidf("the time between a series' points is missing; give it, as in --interval 1s")
+		return refuse("interval", "the time between a series' points is missing; give one, such as 1s")
 	case w.Interval%time.Microsecond != 0:
-		return fault.Invalidf("points cannot be %v apart; give an interval of whole microseconds", w.Interval)
-	case min(w.Retention, w.ColdAfter, w.Reach, w.Horizon) < 0 || max(w.Retention, w.ColdAfter, w.Reach, w.Horizon) > longest:
-		return fault.Invalidf("a retention, horizon, reach or cold age is out of range; give one of up to 100 years")
+		return refuse("interval", "points cannot be %v apart; give an interval of whole microseconds", w.Interval)
 	case w.kept() < w.Interval:
-		return fault.Invalidf("points %s apart would not be kept for one interval; give a longer retention or horizon than %s", amount.Period(w.Interval), amount.Period(w.kept()))
+		return refuse("retention", "points %s apart would not be kept for one interval; give a longer retention or horizon than %s", amount.Period(w.Interval), amount.Period(w.kept()))
 	case w.Retention > 0 && w.ColdAfter >= w.Retention:
-		return fault.Invalidf("points would expire before they went cold; make cold-after shorter than retention")
+		return refuse("cold-after", "points would expire before they went cold; make cold-after shorter than retention")
 	case !slices.Contains([]Values{Smooth, Typical, Random}, w.Values):
-		return fault.Invalidf("%.40q is not a kind of values; use smooth, typical or random", w.Values)
+		return refuse("values", "%.40q is not a kind of values; use smooth, typical or random", w.Values)
 	case w.points() > mostItems:
-		return fault.Invalidf("that is %.3g points, far past any database; check the series, interval and retention", w.points())
+		return refuse("series", "that is %.3g points, far past any database; check the series, interval and retention", w.points())
 	}
 	return nil
 }
@@ -108,9 +111,9 @@ func (w SeriesWorkload) checkRollups() error {
 	below := time.Second
 	for i, r := range w.Rollups {
 		if i == mostTiers || r.Step <= 0 || r.Step%below != 0 || i > 0 && r.Step == below {
-			return fault.Invalidf("a rollup of %s does not fit; give up to %d, in whole seconds, each step a multiple of the one below", amount.Period(r.Step), mostTiers)
+			return refuse("rollup", "a rollup of %s does not fit; give up to %d, in whole seconds, each step a multiple of the one below", amount.Period(r.Step), mostTiers)
 		} else if r.Keep != 0 && r.Keep < r.Step {
-			return fault.Invalidf("the %s rollup is kept for less than one bucket; keep it longer", amount.Period(r.Step))
+			return refuse("rollup", "the %s rollup is kept for less than one bucket; keep it longer", amount.Period(r.Step))
 		}
 		below = r.Step
 	}
@@ -171,7 +174,7 @@ func (p *seriesPlan) forecast() Forecast {
 		f.Notes = append(f.Notes, p.judgeTiers(series.Packed)...)
 	}
 	if p.Retention == 0 || slices.ContainsFunc(p.Rollups, func(r series.Rollup) bool { return r.Keep == 0 }) {
-		f.Notes = append(f.Notes, fmt.Sprintf("What is kept for ever is counted after %s (--horizon), and goes on growing.", amount.Period(p.Horizon)))
+		f.Notes = append(f.Notes, fmt.Sprintf("What is kept for ever is counted at the horizon, after %s, and goes on growing.", amount.Period(p.Horizon)))
 	}
 	if f.Candidate(string(series.Module)).Unfit == "" {
 		f.Notes = append(f.Notes, "The module layout needs a server with RedisTimeSeries.")
