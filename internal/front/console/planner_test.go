@@ -48,3 +48,42 @@ func TestPlanner(t *testing.T) {
 		t.Error(refused)
 	}
 }
+
+func TestPlannerKeepsItsInput(t *testing.T) {
+	b := serve(t).open(t, "400")
+	b.visit("planner")
+	b.fill("#plan-price", "3")
+	b.press(kb.Enter)
+	b.until(`location.hash.includes("price=3")`)
+	b.fill("#plan-series", "77") // It is not sent.
+	b.click(".tabs a", "Follow graph")
+	b.has("#plan-users", "10M")
+	b.has("#plan-price", "3")
+
+	for _, box := range []string{"#plan-users", "#plan-follows", "#plan-price"} {
+		b.fill(box, "")
+	}
+	b.press(kb.Enter)
+	b.marks("#plan-users", "the number of users is missing")
+	b.click(".tabs a", "Time series")
+	b.has("#plan-series", "77")
+	b.click(".tabs a", "Follow graph")
+	b.has("#plan-users", "")
+	b.visit(evaluate[string](b, "location.hash.slice(2)"))
+	b.has("#plan-users", "")
+}
+
+func TestPlannerMarksTheField(t *testing.T) {
+	b := serve(t).open(t, "400")
+	b.visit("planner")
+	const series, graph = "series&series=10&interval=1s&", "graph&users=10&"
+	for query, field := range map[string]string{
+		"series&series=10": "interval", "series&series=10&interval=often": "interval", series + "reach=200y": "reach",
+		series + "rollup=1m": "rollup", series + "rollup=1h:1m": "rollup", series + "headroom=20": "headroom", series + "price=1&node-price=1": "node-price",
+		graph: "follows", graph + "follows=10": "follows", "blocklist": "entries", "blocklist&entries=10&highest-id=5": "highest-id",
+		"choose": "loss", "choose&preset=carts&size=9EB": "size", "choose&preset=carts&budget=1e30": "budget",
+	} {
+		b.follow("planner?plan=" + query)
+		b.marks("#plan-"+field, "")
+	}
+}

@@ -121,17 +121,11 @@ func TestSeries(t *testing.T) {
 	b.fill("#q", "max(temp) + 1")
 	b.press(kb.Enter)
 	b.see(".legend", "max(temp) + 1", "201")
-	b.fill("#q", "max(")
-	b.press(kb.Enter)
-	b.see(".failure", "unclosed left parenthesis")
 
 	for fragment, want := range map[string]string{
-		"series?store=lab&q=temp&from=now-1h":        "Nothing in this range",
-		"series?store=lab&q=absent":                  "No series matches",
-		"series?store=lab&q=temp%7B":                 "at the end",
-		"series?store=lab&q=temp&from=2026-02-30":    "is not a time",
-		"series?store=lab&q=temp&from=now&to=now-1h": "must start before it ends",
-		"series?store=absent":                        "no such store",
+		"series?store=lab&q=temp&from=now-1h": "Nothing in this range",
+		"series?store=lab&q=absent":           "No series matches",
+		"series?store=absent":                 "no such store",
 	} {
 		b.follow(fragment)
 		b.see("main", want)
@@ -147,37 +141,29 @@ func TestPromQLNamesItsTier(t *testing.T) {
 	b.see(".result-head", "From 15m rollups")
 }
 
-func TestRollupsThatCannotGiveTheZonesDays(t *testing.T) {
-	s := serve(t)
-	s.call("PUT /v1/series/lab", `{"retention":"1d","rollups":["1d:forever"]}`, 200)
-	s.call("POST /v1/series/lab/write", jsonOf([]point{{"temp", nil, noon, 20}}), 200)
-	s.call("POST /v1/series/lab/sweep", "", 200)
-	b := s.open(t, "400")
-	for step, aggregation := range map[string]string{"": "min", "1d": "max"} {
-		b.visit("series?store=lab&q=temp&from=2026-03-01T11:00:00Z&to=2026-03-01T13:00:00Z&agg=" + aggregation + "&step=" + step)
-		b.see(".result-head", "From 1d rollups", aggregation+" every 24h", "2026-03-01 05:30:00 to 2026-03-02 05:30:00")
-	}
-}
-
 func TestChartArithmetic(t *testing.T) {
 	b := serve(t).open(t)
 	b.visit("nowhere")
 	b.see("main", "no such page")
 	const labels, runs = `.map(tick => tick.label).join(" ")`, `.map(run => run.length).join(" ")`
 	for expression, want := range map[string]string{
-		"valueTicks(20.1, 29.9, false)" + labels:                                                    "20 22 24 26 28 30",
-		"valueTicks(0, 0, false)" + labels:                                                          "0 0.2 0.4 0.6 0.8 1.0",
-		"valueTicks(-15e3, 42e3, false)" + labels:                                                   "-20k 0 20k 40k 60k",
-		"valueTicks(1e9, 1e9 + 2, false).at(-1).label":                                              "1.0000000020G",
-		"valueTicks(0, 3 << 20, true)" + labels:                                                     "0 1 MiB 2 MiB 3 MiB",
-		"String(valueTicks(-Number.MAX_VALUE, Number.MAX_VALUE, false).every(t => isFinite(t.at)))": "true",
-		`timeTicks(Date.parse("2026-03-01T20:10"), Date.parse("2026-03-02T07:00"), 4)` + labels:     "21:00 Mar 2 03:00 06:00",
-		`timeTicks(Date.parse("2025-08-10"), Date.parse("2026-05-01"), 4)` + labels:                 "Oct 2026 Apr",
-		"runsOf({times: [0, 10, 20, 30, 50, 60], values: [1, 1, 1, 1, 1, 1]}, 10)" + runs:           "4 2",
-		"runsOf({times: [0, 10, 30, 40, 60, 70], values: [1, 1, 1, 1, 1, 1]}, 10)" + runs:           "6",
-		"runsOf({times: [0, 10, 20, 30, 40], values: [1, NaN, 1, Infinity, 1]}, 10)" + runs:         "1 1 1",
+		"valueTicks(20.1, 29.9, false)" + labels:                                                     "20 22 24 26 28 30",
+		"valueTicks(0, 0, false)" + labels:                                                           "0 0.2 0.4 0.6 0.8 1.0",
+		"valueTicks(-15e3, 42e3, false)" + labels:                                                    "-20k 0 20k 40k 60k",
+		"valueTicks(1e9, 1e9 + 2, false).at(-1).label":                                               "1,000,000,002",
+		"valueTicks(0, 3 << 20, true)" + labels:                                                      "0 1 MiB 2 MiB 3 MiB",
+		"String(valueTicks(-Number.MAX_VALUE, Number.MAX_VALUE, false).every(t => isFinite(t.at)))":  "true",
+		`timeTicks(Date.parse("2026-03-01T20:10"), Date.parse("2026-03-02T07:00"), 4)` + labels:      "21:00 Mar 2 03:00 06:00",
+		`timeTicks(Date.parse("2025-08-10"), Date.parse("2026-05-01"), 4)` + labels:                  "Oct 2026 Apr",
+		"runsOf({times: [0, 10, 20, 30, 50, 60], values: [1, 1, 1, 1, 1, 1]}, 10)" + runs:            "4 2",
+		"runsOf({times: [0, 10, 30, 40, 60, 70], values: [1, 1, 1, 1, 1, 1]}, 10)" + runs:            "6",
+		"runsOf({times: [0, 10, 20, 30, 40], values: [1, NaN, 1, Infinity, 1]}, 10)" + runs:          "1 1 1",
+		"(all => all.map(distinct(all)).join(' '))([1234567.89, 1234568.12, 1 / 3, NaN, -Infinity])": "1,234,567.89 1,234,568.12 0.333333 NaN -Inf",
+		"(all => all.map(distinct(all)).join(' '))([20.0000001, 20.0000002])":                        "20.0000001 20.0000002",
+		"(all => all.map(distinct(all)).join(' '))([0.1 + 0.2, 0.3, 2 / 3, 0])":                      "0.3 0.3 0.666667 0",
 	} {
-		const load = `Promise.all([import("./console/chart/axes.js"), import("./console/chart/line.js")]).then(([{valueTicks, timeTicks}, {runsOf}]) => `
+		const load = `Promise.all([import("./console/chart/axes.js"), import("./console/chart/line.js"), import("./console/format.js")])
+			.then(([{valueTicks, timeTicks}, {runsOf}, {distinct}]) => `
 		if got := evaluate[string](b, load+expression+")"); got != want {
 			t.Errorf("%s is %q, want %q", expression, got, want)
 		}

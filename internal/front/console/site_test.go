@@ -26,6 +26,8 @@ type site struct {
 	t     *testing.T
 	redis *redistest.Server
 	url   string
+	// respURL is set if the server has --resp-listen.
+	respURL string
 	// token is that of call.
 	token string
 }
@@ -49,11 +51,14 @@ func serve(t *testing.T, args ...string) *site {
 		stop()
 		<-exit
 	})
-	var ready struct{ URL string }
+	var ready struct {
+		URL     string
+		RESPURL string `json:"resp_url"`
+	}
 	if err := json.NewDecoder(banner).Decode(&ready); err != nil {
 		t.Fatal(err)
 	}
-	s.url = ready.URL
+	s.url, s.respURL = ready.URL, ready.RESPURL
 	// The overview would otherwise race the watcher's first round.
 	redistest.Eventually(t, "the watcher's history", func() bool { return s.redis.Client().Exists(ctx, "rd:watch:{w}:servers").Val() == 1 })
 	return s

@@ -21,6 +21,20 @@ export function brief(n, digits = 6) {
   return size >= 10 ** digits ? count(n) : significant(n, digits);
 }
 
+/**
+ * Returns a way to spell some values that keeps their hundredths, and as many digits as tell them apart.
+ * It stops at 14, past which sums of floats differ by rounding alone.
+ * @param {number[]} values
+ */
+export function distinct(values) {
+  /** @param {number} n @param {number} digits */
+  const digitsOf = (n, digits) => Math.max(digits, Math.min(Math.floor(Math.log10(Math.abs(n) || 1)) + 3, 17));
+  /** @param {number} digits */
+  const spellings = (digits) => new Set(values.map((n) => n.toPrecision(digitsOf(n, digits)))).size;
+  const most = spellings(14), enough = [6, 7, 8, 9, 10, 11, 12, 13].find((digits) => spellings(digits) >= most) ?? 14;
+  return (/** @type {number} */ n) => brief(n, digitsOf(n, enough));
+}
+
 /** @param {number} n @param {number} base @param {string[]} units */
 function scaled(n, base, units) {
   let power = 0;

@@ -45,17 +45,29 @@ export function parseTime(text, now) {
   return at;
 }
 
+/** Reads the end of a range. A date means its last millisecond, however long that day is. @param {string} text @param {number} now */
+export function parseEnd(text, now) {
+  const at = parseTime(text, now);
+  return /^\d{4}-\d\d-\d\d$/.test(text) ? new Date(at).setHours(24, 0, 0, 0) - 1 : at;
+}
+
 /** @param {number} at */
 export const iso = (at) => new Date(at).toISOString().replace(".000Z", "Z");
 
 /** @param {number} n @param {number} width */
 const padded = (n, width = 2) => String(n).padStart(width, "0");
 
-/** Spells a time as 2026-03-29 14:30:05, with milliseconds if it has any. @param {number} at */
-export function stamp(at) {
+/** Spells a time of day as 14:30:05, with milliseconds if it has any. @param {number} at */
+export function clock(at) {
   const d = new Date(at);
-  const fraction = d.getMilliseconds() ? `.${padded(d.getMilliseconds(), 3)}` : "";
-  return `${padded(d.getFullYear(), 4)}-${padded(d.getMonth() + 1)}-${padded(d.getDate())} ${[d.getHours(), d.getMinutes(), d.getSeconds()].map((n) => padded(n)).join(":")}${fraction}`;
+  return [d.getHours(), d.getMinutes(), d.getSeconds()].map((n) => padded(n)).join(":") + (d.getMilliseconds() ? `.${padded(d.getMilliseconds(), 3)}` : "");
+}
+
+/** Spells a time as 2026-03-29 14:30:05. Where the clocks go back, the second time that is spelled alike has its offset too. @param {number} at */
+export function stamp(at) {
+  const d = new Date(at), date = `${padded(d.getFullYear(), 4)}-${padded(d.getMonth() + 1)}-${padded(d.getDate())}`;
+  const west = d.getTimezoneOffset(), offset = `${west > 0 ? "-" : "+"}${padded(Math.floor(Math.abs(west) / 60))}:${padded(Math.abs(west) % 60)}`;
+  return `${date} ${clock(at)}${Date.parse(`${date}T${clock(at)}`) < +d ? offset : ""}`;
 }
 
 /** Spells a time as "5 min ago" or "in 3 days". @param {number} at */

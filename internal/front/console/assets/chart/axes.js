@@ -1,7 +1,7 @@
 // @ts-check
 // Picks round ticks for values and times.
-import { binaryUnits } from "../format.js";
-import { day, hour, minute, second, stamp } from "../times.js";
+import { binaryUnits, brief } from "../format.js";
+import { clock, day, hour, minute, second } from "../times.js";
 
 /** @typedef {{at: number, label: string}} Tick */
 
@@ -27,11 +27,13 @@ export function valueTicks(low, high, inBytes) {
   const decimals = Math.max(0, -Math.floor(Math.log10(step) + 1e-9));
   /** @param {number} n */
   const label = (n) => (power >= suffixes.length || decimals > 12 ? Number(n.toPrecision(14)).toExponential() : n.toFixed(decimals) + suffixes[power]);
+  // 1,234,570 is easier to read than 1.234570M.
+  const inFull = !inBytes && power > 0 && decimals > 3;
   const first = Math.floor(low / unit / step), last = Math.ceil(high / unit / step);
   const { MAX_VALUE } = Number;
   return Array.from({ length: last - first + 1 }, (_, i) => {
     const at = Math.max(-MAX_VALUE, Math.min((first + i) * step * unit, MAX_VALUE));
-    return { at, label: at === 0 ? "0" : label(at / unit) };
+    return { at, label: at === 0 ? "0" : inFull ? brief(at, 15) : label(at / unit) };
   });
 }
 
@@ -72,7 +74,7 @@ export function timeTicks(from, to, most) {
     if (step < hour) date.setTime(from - ((from - +date) % step));
     // Hours go by the wall clock, which daylight saving moves.
     advance = () => (step > hour ? date.setHours((Math.floor((date.getHours() * hour) / step) + 1) * (step / hour)) : date.setTime(+date + step));
-    label = () => (stamp(+date).endsWith("00:00:00") ? dayLabel() : stamp(+date).slice(11, step >= minute ? 16 : undefined));
+    label = () => (clock(+date) === "00:00:00" ? dayLabel() : clock(+date).slice(0, step >= minute ? 5 : undefined));
   }
   const ticks = [];
   for (; +date <= to; advance()) if (+date >= from) ticks.push({ at: +date, label: label() });

@@ -5,7 +5,7 @@ import { stamp } from "../times.js";
 import { table } from "../ui/table.js";
 import { literal } from "../ui/text.js";
 import { followCursor, keyHelp } from "./cursor.js";
-import { boundsOf, nearest } from "./line.js";
+import { nearest } from "./line.js";
 import { colourOf, plot } from "./plot.js";
 
 /** @import {Line} from "./line.js" */
@@ -23,7 +23,7 @@ import { colourOf, plot } from "./plot.js";
  * @property {(from: number, to: number) => void} zoom
  * @property {boolean} [fromZero]
  * @property {boolean} [inBytes]
- * @property {boolean} [detailed] Makes it tall, with figures in the legend.
+ * @property {string} [measure] What a value is, such as "average". It makes the chart tall, with figures in the legend.
  */
 
 const mostInReadout = 12;
@@ -35,7 +35,7 @@ const swatch = (chart, line) => h("i", { class: `swatch ${colourOf(chart, line)}
 export function timeChart(chart) {
   const canvas = svg("svg", { "aria-hidden": "true" }), marks = svg("g");
   const readout = h("div", { class: "readout", role: "status" });
-  const area = h("div", { id: chart.id, class: `plot ${chart.detailed ? "tall" : ""}`, tabindex: 0, role: "application", "aria-label": `${chart.title}. ${keyHelp}` }, canvas, readout);
+  const area = h("div", { id: chart.id, class: `plot ${chart.measure ? "tall" : ""}`, tabindex: 0, role: "application", "aria-label": `${chart.title}. ${keyHelp}` }, canvas, readout);
   let shown = chart.lines;
   /** @type {number[]} */
   let times = [];
@@ -66,7 +66,8 @@ export function timeChart(chart) {
     marks.append(svg("line", { class: "crosshair", x1: x(moment), x2: x(moment), y1: top, y2: bottom }),
       ...readings.filter(({ value }) => Number.isFinite(value)).map((r) => svg("circle", { class: colourOf(chart, r.line), cx: x(r.at), cy: y(r.value), r: 3.5 })));
     replace(readout, h("time", {}, stamp(moment)),
-      readings.slice(0, mostInReadout).map(({ line, value }) => h("p", {}, swatch(chart, line), literal(line.label), h("b", {}, chart.format(value)))),
+      readings.slice(0, mostInReadout).map(({ line, value, at }) =>
+        h("p", {}, swatch(chart, line), literal(line.label), at !== moment && h("time", {}, stamp(at)), h("b", {}, chart.format(value)))),
       readings.length > mostInReadout && h("small", {}, `and ${readings.length - mostInReadout} more`));
     const beside = x(moment) > area.clientWidth / 2 ? x(moment) - readout.offsetWidth - 12 : x(moment) + 12;
     readout.style.left = `${Math.max(0, Math.min(beside, area.clientWidth - readout.offsetWidth))}px`;
@@ -90,13 +91,13 @@ function legend(chart, show) {
       show(picked.length ? picked : chart.lines);
     });
   }
-  if (!chart.detailed) return h("div", { class: "legend brief" }, toggles);
-  /** @param {number | undefined} value */
-  const spelled = (value) => (value === undefined ? "–" : chart.format(value));
+  if (!chart.measure) return h("div", { class: "legend brief" }, toggles);
+  /** @param {Line} line @param {(a: number, b: number) => number} pick */
+  const extreme = ({ values }, pick) => chart.format(values.reduce((a, b) => (Number.isNaN(a) ? b : Number.isNaN(b) ? a : pick(a, b)), NaN));
   return h("div", { class: "legend" }, table(chart.lines, [
-    ["Series", (_, i) => toggles[i], "wide"],
-    ["Lowest", (line) => spelled(boundsOf(line.values)?.low), "number"],
-    ["Highest", (line) => spelled(boundsOf(line.values)?.high), "number"],
-    ["Last", (line) => spelled(line.values.at(-1)), "number"],
+    ["Series", ({ detail }, i) => [toggles[i], detail && h("small", {}, literal(detail))], "wide"],
+    [`Lowest ${chart.measure}`, (line) => extreme(line, Math.min), "number"],
+    [`Highest ${chart.measure}`, (line) => extreme(line, Math.max), "number"],
+    [`Latest ${chart.measure}`, (line) => chart.format(line.values.at(-1) ?? NaN), "number"],
   ]));
 }

@@ -7,6 +7,7 @@
  * @typedef {object} Line
  * @property {string} name The series in full.
  * @property {string} label What tells it from the chart's others.
+ * @property {string} [detail] What a detailed legend adds to that.
  * @property {number[]} times In order.
  * @property {number[]} values
  */

@@ -10,6 +10,13 @@ import { minute } from "../times.js";
 /** The most lines that a chart draws. */
 export const mostLines = 40;
 
+/** Loads at the first call, and again only after a failure. @template T @param {() => Promise<T>} load */
+export function lazy(load) {
+  /** @type {Promise<T> | undefined} */
+  let loaded;
+  return () => (loaded = loaded?.catch(load) ?? load());
+}
+
 /** @param {string} store @param {string} label @param {string} selector @param {AbortSignal} signal */
 export async function labelValues(store, label, selector, signal) {
   /** @type {{values: string[]}} */
@@ -44,6 +51,5 @@ export function extentOf(extents) {
   const times = extents.flatMap(({ first, last, rolled_up }) => [first, last, rolled_up?.from, rolled_up?.to]).flatMap((time) => (time ? Date.parse(time) : []));
   if (times.length === 0) return undefined;
   const from = Math.min(...times), to = Math.max(...times);
-  // The millisecond more takes in the microseconds of the last point.
-  return from === to ? { from: from - minute, to: to + minute } : { from, to: to + 1 };
+  return from === to ? { from: from - minute, to: to + minute } : { from, to };
 }

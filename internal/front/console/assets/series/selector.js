@@ -20,8 +20,17 @@ export function formatSelector({ name, matchers }) {
   return matchers.length || !name ? `${name}{${matchers.join(",")}}` : name;
 }
 
+// PromQL takes these for numbers or operators.
+const reserved = /^(inf|nan|on|ignoring|group_left|group_right|bool|atan2)$/i;
+
 /** @param {string} name */
-export const spellName = (name) => (/^([a-zA-Z_:][\w:]*)?$/.test(name) ? name : JSON.stringify(name));
+export const spellName = (name) => (/^([a-zA-Z_:][\w:]*)?$/.test(name) && !reserved.test(name) ? name : JSON.stringify(name));
+
+/** Returns the selector of all series with a name. @param {string} name */
+export const named = (name) => formatSelector({ name: spellName(name), matchers: [] });
+
+/** Reports whether each series has a name of its own, as the keys of the TS commands do. @param {{name: string}[]} all */
+export const namesDiffer = (all) => new Set(all.map(({ name }) => name).filter(Boolean)).size === all.length;
 
 /** @param {string} label @param {string} value */
 export const equals = (label, value) => `${/^[a-zA-Z_]\w*$/.test(label) ? label : JSON.stringify(label)}=${JSON.stringify(value)}`;
@@ -31,11 +40,12 @@ export const equals = (label, value) => `${/^[a-zA-Z_]\w*$/.test(label) ? label 
  * @param {{name: string, labels: Record<string, string>}[]} all
  */
 export function nameAll(all) {
-  const oneName = all.every(({ name }) => name === all[0].name);
+  const oneName = all.every(({ name }) => name === all[0].name), byName = namesDiffer(all);
   return all.map(({ name, labels }) => {
     const pairs = Object.entries(labels);
     const full = formatSelector({ name: spellName(name), matchers: pairs.map(([label, value]) => equals(label, value)) });
-    const own = pairs.filter(([label, value]) => all.some((other) => other.labels[label] !== value)).map(([label, value]) => `${label}=${value}`);
+    if (byName) return { name: full, label: name, detail: pairs.map((pair) => pair.join("=")).join(" ") };
+    const own = pairs.filter(([label, value]) => all.some((other) => other.labels[label] !== value)).map((pair) => pair.join("="));
     return { name: full, label: (oneName ? own : [name, ...own]).join(" ").trimStart() || full };
   });
 }
