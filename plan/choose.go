@@ -108,7 +108,7 @@ func (s Situation) resolve() (Situation, error) {
 	case s.Preset != "" && !known:
 		return s, refuse("preset", "%.40q is not a preset; use %s", s.Preset, strings.Join(Presets(), ", "))
 	case s.Loss == "":
-		return s, refuse("loss", "say how bad a loss is: rebuildable, serious or intolerable; or give --preset one of %s", strings.Join(Presets(), ", "))
+		return s, refuse("loss", "say how bad a loss is (rebuildable, serious or intolerable), or set --preset to one of %s", strings.Join(Presets(), ", "))
 	case lossMeanings[s.Loss] == "":
 		return s, refuse("loss", "%.40q is not a kind of loss; use rebuildable, serious or intolerable", s.Loss)
 	case !within(s.Bytes, 0, 1e18):
