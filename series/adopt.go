@@ -76,8 +76,8 @@ func (r AdoptReport) Complete() bool { return len(r.Unreadable) == 0 && r.CopyRe
 //
 // It writes only what the store lacks, and checks it. So calling it again resumes
 // or catches up, under any duplicate policy, but two calls must not overlap. It
-// reads all keys before it writes; past half a million points it sorts them in a
-// temporary file, at 40 bytes each. With an error, the report says how far it got.
+// reads all keys before it writes; past some 150,000 points it sorts them in a
+// temporary file, at 37 bytes each. With an error, the report says how far it got.
 func (s *Store) Adopt(ctx context.Context, options AdoptOptions) (report AdoptReport, err error) {
 	settings, err := s.settings(ctx, emptyIfAbsent)
 	if err != nil {

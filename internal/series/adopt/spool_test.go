@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/redoubt/redoubt/internal/base/disksort"
 	"github.com/redoubt/redoubt/internal/series/labels"
 	"github.com/redoubt/redoubt/internal/series/point"
 )
@@ -13,13 +14,12 @@ import (
 func TestSpoolSortsAcrossRunsAndDropsOnlyRescannedItems(t *testing.T) {
 	folder := t.TempDir()
 	t.Setenv("TMPDIR", folder)
-	const items = 1000
+	const items = disksort.RunBytes / recordSize / 2 // They fill more than two runs.
 	ids := []labels.ID{labels.FromKey("a"), labels.FromKey("b")}
 	// Four items share each time, and pairs of them their value too.
 	pointOf := func(i int) point.Point { return point.Point{Time: int64(i/4 - 100), Value: float64(i / 2)} }
 
 	spool := NewSpool()
-	spool.runLength = 64
 	for _, n := range rand.Perm(3 * items) { // A third of the items come twice.
 		i := n % items
 		if err := spool.add(ids[n/items%2], record{Point: pointOf(i), rank: uint64(i / 2), origin: uint64(i)}); err != nil {
@@ -41,7 +41,7 @@ func TestSpoolSortsAcrossRunsAndDropsOnlyRescannedItems(t *testing.T) {
 	}
 	for _, id := range ids {
 		if !slices.Equal(got[id], want) {
-			t.Errorf("series %s has %v", id, got[id])
+			t.Errorf("series %s has other points, or another order: %d for %d", id, len(got[id]), len(want))
 		}
 	}
 	spool.Close()
