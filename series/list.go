@@ -193,21 +193,6 @@ func checkLimit(limit int) error {
 	return nil
 }
 
-// someNames returns, in order, all the names in the store or, if that would take loading a
-// large catalog, some of them. It returns none only if the store is empty.
-func (s *Store) someNames(ctx context.Context) (names []string, all bool, err error) {
-	err = s.list(ctx, Selector{}, AllTime(), func(shards *shard.Set, l shard.Listing) (err error) {
-		l.Loaded, all = true, shards.HasWholeCatalog()
-		names, err = shards.ListValues(ctx, l, NameLabel, math.MaxInt)
-		if err == nil && len(names) == 0 && !all {
-			l.Loaded, all = false, true
-			names, err = shards.ListValues(ctx, l, NameLabel, math.MaxInt)
-		}
-		return err
-	})
-	return names, all, err
-}
-
 // list is [Store.query] for a listing, which never holds all the selected series' IDs.
 func (s *Store) list(ctx context.Context, selector Selector, span Span, do func(*shard.Set, shard.Listing) error) error {
 	checked, err := span.checked()

@@ -9,14 +9,6 @@ import (
 
 // This file is how rollups that have outlived their points go from one series to another.
 
-// wholeBuckets returns the part of span that is whole buckets of a step.
-func wholeBuckets(span point.Span, step int64) point.Span {
-	if span.Empty() {
-		return span
-	}
-	return point.Span{From: point.Floor(span.From+step-1, step), To: point.Floor(span.To+1, step) - 1}
-}
-
 // HistoryBlocks returns those of a tier's blocks that have buckets of expired times.
 func (h *Head) HistoryBlocks(t *Tier) []Part {
 	expired := wholeBuckets(h.Expired, t.Step)

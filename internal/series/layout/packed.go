@@ -1,8 +1,6 @@
 package layout
 
 import (
-	"math"
-	"math/bits"
 	"slices"
 
 	"github.com/redoubt/redoubt/internal/series/chunk"
@@ -16,8 +14,6 @@ const (
 	maxSegmentCount = 64 * chunk.MaxPoints
 	// A key costs about 100 bytes, so this many small segments are joined.
 	joinRun = 8
-	// This is about what a part adds to its directory.
-	partEntrySize = 24
 
 	// A tail becomes a segment once its own key would be a small part of its cost. Its
 	// times count for less than its values, since its neighbours may share them.
@@ -75,33 +71,6 @@ func fillChunks(chunks []chunk.Chunk) []chunk.Chunk {
 		return chunks // That is for a read to report.
 	}
 	return chunk.EncodeAll(slices.Clip(chunks[:first]), points)
-}
-
-// bestFit is the cutRule that leaves chunks for another segment if the two allocations
-// then waste less than the other's key costs.
-func bestFit(chunks []chunk.Chunk, total int) (count int) {
-	size, least := 0, math.MaxInt
-	for i, c := range chunks {
-		size += c.Size()
-		waste := slack(size)
-		if left := total - size; left > maxSegmentSize {
-			waste += maxSegmentSize - size // A long run is cut into nearly full segments.
-		} else if left > 0 {
-			waste += slack(left) + int(StringFootprint(partEntrySize))
-		}
-		if waste < least {
-			count, least = i+1, waste
-		}
-	}
-	return count
-}
-
-// slack returns the bytes that Redis allocates for a string and does not use. Its allocator
-// has four sizes for each power of two.
-func slack(size int) int {
-	const header = 6
-	spacing := max(1<<bits.Len(uint(size+header-1))/8, 16)
-	return -(size + header) & (spacing - 1)
 }
 
 // rewriteChunks encodes again only the chunks that the change touches.

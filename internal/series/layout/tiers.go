@@ -122,8 +122,7 @@ func without(spans []point.Span, cut point.Span) (rest []point.Span) {
 
 // valid returns the whole buckets within span that the tier can answer for.
 func (t *Tier) valid(span point.Span) []point.Span {
-	from, end := max(span.From, t.Horizon), span.To+1
-	whole := point.Span{From: point.Floor(from+t.Step-1, t.Step), To: point.Floor(end, t.Step) - 1}
+	whole := wholeBuckets(point.Span{From: max(span.From, t.Horizon), To: span.To}, t.Step)
 	if whole.Empty() {
 		return nil
 	}
@@ -268,4 +267,12 @@ func (h *Head) Splits(span point.Span) *Piece {
 		}
 	}
 	return nil
+}
+
+// wholeBuckets returns the part of span that is whole buckets of a step.
+func wholeBuckets(span point.Span, step int64) point.Span {
+	if span.Empty() {
+		return span
+	}
+	return point.Span{From: point.Floor(span.From+step-1, step), To: point.Floor(span.To+1, step) - 1}
 }

@@ -117,7 +117,7 @@ func (b *Batch) Append(ctx context.Context) (errs []error) {
 	for backoff, attempt := b.set.Client.Backoff(), 0; len(pending) > 0; attempt++ {
 		refusals := b.attempt(ctx, pending)
 		again := pending[:0]
-		retry := attempt == 0 || !anyRetriable(refusals) || backoff.Pause(ctx)
+		retry := attempt == 0 || !slices.ContainsFunc(refusals, retriable) || backoff.Pause(ctx)
 		for i, p := range pending {
 			if retry && retriable(refusals[i]) {
 				again = append(again, p)
@@ -136,8 +136,6 @@ func retriable(err error) bool {
 	return errors.Is(err, errStale) || errors.Is(err, errFull) || errors.Is(err, errOver) || errors.Is(err, errNotYourTurn) ||
 		errors.Is(err, errLate) || errors.Is(err, errClosed) || errors.Is(err, errOld)
 }
-
-func anyRetriable(errs []error) bool { return slices.ContainsFunc(errs, retriable) }
 
 func (b *Batch) attempt(ctx context.Context, parts []*part) []error {
 	errs := make([]error, len(parts))
