@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/netip"
-	"os"
-	"os/exec"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -57,11 +55,8 @@ type watcher struct {
 }
 
 func (s *session) startWatcher() *watcher {
-	program, err := os.Executable()
-	s.check(err)
-	cmd := exec.Command(program)
-	cmd.Env, cmd.Stderr = append(os.Environ(), watcherVariable+"="+s.prefix+" "+s.url), os.Stderr
-	w := &watcher{session: s}
+	cmd, w := s.self(watcherVariable+"="+s.prefix+" "+s.url), &watcher{session: s}
+	var err error
 	w.in, err = cmd.StdinPipe()
 	s.check(err)
 	w.out, err = cmd.StdoutPipe()

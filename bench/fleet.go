@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strconv"
@@ -217,15 +215,4 @@ func (s *session) fillFleet(hosts, rounds int) {
 	}
 	s.check(db.Close())
 	runtime.GC()
-}
-
-// runCommand returns what a redoubt command prints, followed by its process's status.
-func (s *session) runCommand(args ...string) string {
-	self, err := os.Executable()
-	s.check(err)
-	cmd := exec.CommandContext(s.ctx, self, append(args, "--redis", s.url, "--prefix", s.prefix)...)
-	cmd.Env, cmd.Stderr = append(os.Environ(), commandVariable+"=status"), os.Stderr
-	output, err := cmd.Output()
-	s.check(err)
-	return string(output)
 }

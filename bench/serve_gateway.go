@@ -6,7 +6,6 @@ import (
 	"log"
 	"net/http"
 	"os"
-	"os/exec"
 	"time"
 )
 
@@ -53,10 +52,7 @@ func actAsGateway(url string) {
 
 // startGateway returns once the gateway is asking. stop returns the times of its answers.
 func (s service) startGateway() (stop func() []time.Duration) {
-	self, err := os.Executable()
-	s.check(err)
-	cmd := exec.CommandContext(s.ctx, self)
-	cmd.Env, cmd.Stderr = append(os.Environ(), gatewayVariable+"="+s.base+"/gate/default"), os.Stderr
+	cmd := s.self(gatewayVariable + "=" + s.base + "/gate/default")
 	input, err := cmd.StdinPipe()
 	s.check(err)
 	output, err := cmd.StdoutPipe()

@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -143,23 +142,4 @@ func (s service) bear(load overload) (replies string, waits []time.Duration, too
 		parts = append(parts, fmt.Sprintf("%d × %s", counts[status], cmp.Or(strings.TrimLeft(strconv.Itoa(status), "0"), "none")))
 	}
 	return strings.Join(parts, ", "), waits, took
-}
-
-var highWaterMark = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
-
-func (s *session) peakMiB(pid int) float64 {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	s.check(err)
-	return s.peakIn(string(status))
-}
-
-// peakIn reads a process's peak memory, in MiB, from its status.
-func (s *session) peakIn(status string) float64 {
-	found := highWaterMark.FindStringSubmatch(status)
-	if found == nil {
-		s.Fatalf("bench: this system does not tell a process's peak memory")
-	}
-	kib, err := strconv.ParseFloat(found[1], 64)
-	s.check(err)
-	return kib / 1024
 }

@@ -34,12 +34,8 @@ type product struct {
 
 var (
 	ourServer = product{"Redoubt", func(s *session, address, dir string) *exec.Cmd {
-		self, err := os.Executable()
-		s.check(err)
 		s.Cleanup(s.removeKeys)
-		cmd := exec.Command(self, "serve", "--listen", address, "--data", dir, "--redis", s.url, "--prefix", s.prefix)
-		cmd.Env = append(os.Environ(), commandVariable+"=1")
-		return cmd
+		return s.self(commandVariable+"=1", "serve", "--listen", address, "--data", dir, "--redis", s.url, "--prefix", s.prefix)
 	}, "/readyz", "/v1/series/default/flush"}
 
 	victoriaMetrics = product{"VictoriaMetrics", func(_ *session, address, dir string) *exec.Cmd {
