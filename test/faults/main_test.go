@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/internal/front/cli"
+	"github.com/redoubt/redoubt/internal/testkit/testproc"
 )
 
 var (
@@ -19,14 +20,8 @@ var (
 	soak      = flag.Duration("soak", 10*time.Minute, "how long the soak lasts in a full run")
 )
 
-// commandVariable makes this program the redoubt command, so that the race detector
-// covers the processes under test too.
-const commandVariable = "REDOUBT_FAULTS_COMMAND"
-
 func TestMain(m *testing.M) {
-	if os.Getenv(commandVariable) != "" {
-		os.Exit(cli.Main())
-	}
+	testproc.RunIfCommand(cli.Main)
 	flag.Parse()
 	if testing.Short() {
 		fmt.Println("the fault runs are skipped under -short: each is a dozen processes under load")

@@ -57,7 +57,7 @@ func (c *command) start() {
 	log := must(os.OpenFile(c.logPath, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600))
 	defer log.Close()
 	cmd := exec.Command(cmp.Or(c.program, must(os.Executable())), c.args...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = slices.Concat(os.Environ(), c.env, []string{commandVariable + "=1"}), log, log
+	cmd.Env, cmd.Stdout, cmd.Stderr = slices.Concat(os.Environ(), c.env, []string{testproc.AsCommand}), log, log
 	c.cmd, c.Process = cmd, must(testproc.Start(cmd))
 }
 

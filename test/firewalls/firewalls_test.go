@@ -18,13 +18,9 @@ import (
 	"github.com/redoubt/redoubt/internal/testkit/testproc"
 )
 
-const commandVariable = "REDOUBT_TEST_AS_COMMAND"
-
 // TestMain lets the test binary be the redoubt command.
 func TestMain(m *testing.M) {
-	if os.Getenv(commandVariable) != "" {
-		os.Exit(cli.Main())
-	}
+	testproc.RunIfCommand(cli.Main)
 	m.Run()
 }
 
@@ -42,7 +38,7 @@ func newSite(t *testing.T, program string) site {
 	t.Parallel()
 	dir := t.TempDir()
 	return site{t, dir, []string{
-		commandVariable + "=1", "GORACE=atexit_sleep_ms=0", "REDOUBT_REDIS=" + redistest.Start(t).URL(), "REDOUBT_DATA=" + dir,
+		testproc.AsCommand, "GORACE=atexit_sleep_ms=0", "REDOUBT_REDIS=" + redistest.Start(t).URL(), "REDOUBT_DATA=" + dir,
 		"REDOUBT_TOKENS=" + filepath.Join(dir, "tokens"),
 	}}
 }

@@ -17,13 +17,9 @@ import (
 	"github.com/redoubt/redoubt/internal/testkit/testproc"
 )
 
-const commandVariable = "REDOUBT_TEST_AS_COMMAND"
-
 // TestMain lets the test binary be the redoubt command.
 func TestMain(m *testing.M) {
-	if os.Getenv(commandVariable) != "" {
-		os.Exit(cli.Main())
-	}
+	testproc.RunIfCommand(cli.Main)
 	m.Run()
 }
 
@@ -32,7 +28,7 @@ func TestMain(m *testing.M) {
 func startGate(t *testing.T, trustedProxies ...string) (addr string, process *testproc.Process) {
 	t.Helper()
 	env := []string{
-		commandVariable + "=1", "GORACE=atexit_sleep_ms=0", "REDOUBT_REDIS=" + redistest.Start(t).URL(), "REDOUBT_DATA=" + t.TempDir(),
+		testproc.AsCommand, "GORACE=atexit_sleep_ms=0", "REDOUBT_REDIS=" + redistest.Start(t).URL(), "REDOUBT_DATA=" + t.TempDir(),
 		"REDOUBT_TRUSTED_PROXY=" + strings.Join(trustedProxies, ","),
 	}
 	redoubt := func(args ...string) *exec.Cmd {
