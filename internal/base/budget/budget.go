@@ -80,6 +80,15 @@ func (b *Budget) Open(ctx context.Context) (context.Context, *Account) {
 	return context.WithValue(ctx, contextKey{}, a), a
 }
 
+// OpenBeside is Open for work that a request starts, and that may outlive it. The account is
+// that work's own, in the same budget. For nil it is nil.
+func (a *Account) OpenBeside(ctx context.Context) (context.Context, *Account) {
+	if a == nil {
+		return ctx, nil
+	}
+	return a.budget.Open(ctx)
+}
+
 // Of returns the account of a context, or nil.
 func Of(ctx context.Context) *Account {
 	a, _ := ctx.Value(contextKey{}).(*Account)
@@ -147,6 +156,9 @@ func (a *Account) free(bytes int64) {
 
 // Close gives back all that the account holds. Work that outlives the request is not charged.
 func (a *Account) Close() {
+	if a == nil {
+		return
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.budget.held.Add(-a.held)

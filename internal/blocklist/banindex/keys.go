@@ -36,9 +36,9 @@ func (x *Index) bans(key ban.Key, now int64) bool {
 	return a.BanUntil > now || a.InFilter
 }
 
-// all yields each key once with its verdict, which may be zero. It cannot list what a
+// All yields each key once with its verdict, which may be zero. It cannot list what a
 // Bloom filter holds.
-func (x *Index) all() iter.Seq2[ban.Key, ban.Verdict] {
+func (x *Index) All() iter.Seq2[ban.Key, ban.Verdict] {
 	x.mu.Lock()
 	v, ranges := x.current.Load(), slices.Clone(x.ranges)
 	x.mu.Unlock()

@@ -47,12 +47,12 @@ func merge(newer, older *Index, now int64) *Index {
 			b.add(key, terms{Verdict: v})
 		}
 	}
-	for key, v := range newer.all() {
+	for key, v := range newer.All() {
 		if v != (ban.Verdict{}) {
 			add(key, v.And(ban.Verdict{BanUntil: older.own(key).BanUntil}))
 		}
 	}
-	for key, v := range older.all() {
+	for key, v := range older.All() {
 		if newer.own(key) == (Answer{}) {
 			add(key, ban.Verdict{BanUntil: v.BanUntil})
 		}
@@ -68,7 +68,7 @@ func merge(newer, older *Index, now int64) *Index {
 func remainingAllowances(newer, older *Index, now int64) map[ban.Key]int64 {
 	bannedAddresses := sync.OnceValue(func() ban.Set {
 		var keys []ban.Key
-		for key, v := range newer.all() {
+		for key, v := range newer.All() {
 			if key.Kind() == ban.IP && v.BanUntil > now {
 				keys = append(keys, key)
 			}
@@ -76,7 +76,7 @@ func remainingAllowances(newer, older *Index, now int64) map[ban.Key]int64 {
 		return ban.NewSet(keys)
 	})
 	allowedUntil := map[ban.Key]int64{}
-	for key, v := range older.all() {
+	for key, v := range older.All() {
 		if v.AllowUntil <= now || newer.bans(key, now) {
 			continue
 		}

@@ -22,7 +22,8 @@ type Origin struct {
 type Head struct {
 	// Lineage is random. It tells a ledger from one that has replaced it after a loss.
 	Lineage uint64
-	// Stamp is the latest that was issued. If it is past Settled, a revision is half stored.
+	// Stamp is the latest that was issued. If it is past Settled, a revision is half
+	// stored, or provisional.
 	Stamp, Settled int64
 	Origin
 	// AllowanceEnds is when the first allowance expires.

@@ -57,6 +57,9 @@ type Record struct {
 type Ledger struct {
 	Head
 	Pages [PageCount]*Page
+	// Provisional is set if Redis could not store the ledger, so that only this process has it.
+	// Unconfirmed is set if the list may also have changed since this process last heard of it.
+	Provisional, Unconfirmed bool
 }
 
 // Count returns how many records have a later stamp than after. It stops once it is past limit.
@@ -149,8 +152,8 @@ func (t *Terms) liveUntil() int64 {
 
 // Keeper keeps the ledgers of a DB's lists.
 type Keeper interface {
-	// Ledger returns one that has every change made before the call. It fails, rather
-	// than lift anything, while the list cannot be read or is lost.
+	// Ledger returns one that has every change made before the call. While Redis is down or has
+	// lost the list, that is a provisional one, or an error if this process has no mirror of the list.
 	Ledger(ctx context.Context, list string) (*Ledger, error)
 	// Now is the time by which entries expire.
 	Now() int64
@@ -158,6 +161,8 @@ type Keeper interface {
 	Cursor(ctx context.Context, list, id string) (string, error)
 	// SwapCursor stores next, unless the cursor is no longer old.
 	SwapCursor(ctx context.Context, list, id, old, next string) (swapped bool, err error)
+	// ForgetCursor has Redis forget a cursor once it can.
+	ForgetCursor(list, id string)
 }
 
 // Access is embedded by the blocklists' DB. Its method is unexported, which keeps ledgers

@@ -3,6 +3,7 @@ package banledger
 import (
 	"cmp"
 	"encoding/binary"
+	"iter"
 	"slices"
 	"sort"
 
@@ -90,11 +91,15 @@ func (p *Page) after(stamp int64) []*group {
 	return p.groups[:sort.Search(len(p.groups), func(i int) bool { return p.groups[i].Stamp <= stamp })]
 }
 
-func (p *Page) records(yield func(Record) bool) {
-	for _, g := range p.after(0) {
-		for key := range g.each {
-			if !yield(Record{key, &g.Terms}) {
-				return
+func (p *Page) records(yield func(Record) bool) { p.recordsAfter(0)(yield) }
+
+func (p *Page) recordsAfter(stamp int64) iter.Seq[Record] {
+	return func(yield func(Record) bool) {
+		for _, g := range p.after(stamp) {
+			for key := range g.each {
+				if !yield(Record{key, &g.Terms}) {
+					return
+				}
 			}
 		}
 	}

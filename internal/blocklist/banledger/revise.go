@@ -18,16 +18,41 @@ func (l *Ledger) IsDue(now int64) bool {
 	return false
 }
 
-// Merge returns a ledger with the records of both, for when readers have been told what
-// other has and l has lost. Its next revision must be of the whole list, and stamps them all.
-func (l *Ledger) Merge(other *Ledger) *Ledger {
+// Lacks reports whether readers may have been told, by another ledger, what l has lost or never had.
+func (l *Ledger) Lacks(told *Ledger) bool {
+	return told.Settled < told.Stamp || told.Lineage != 0 && !l.follows(told)
+}
+
+func (l *Ledger) follows(told *Ledger) bool {
+	return l.Lineage == told.Lineage && l.Stamp >= told.Settled
+}
+
+// Merge returns a ledger with the records of both. Its next revision must be of the whole list,
+// and stamps again all that has changed in either since they parted. If l is damaged, that is all.
+func (l *Ledger) Merge(told *Ledger, damaged bool) *Ledger {
 	merged := &Ledger{Head: l.Head}
-	merged.Stamp, merged.Settled = max(l.Stamp, other.Stamp, 1), 0
-	merged.Identity = cmp.Or(l.Identity, other.Identity)
-	for i := range l.Pages {
-		merged.Pages[i] = newPage(slices.AppendSeq(slices.Collect(l.Pages[i].records), other.Pages[i].records))
+	merged.Stamp, merged.Settled = max(l.Stamp, told.Stamp, 1), 0
+	if !damaged && l.follows(told) {
+		merged.Settled = min(l.Settled, told.Settled)
+	}
+	merged.Identity = cmp.Or(l.Identity, told.Identity)
+	for i, page := range l.Pages {
+		merged.Pages[i] = page
+		if told.Pages[i].Sum() != page.Sum() {
+			merged.Pages[i] = newPage(slices.AppendSeq(slices.Collect(page.records), told.Pages[i].recordsAfter(merged.Settled)))
+		}
 	}
 	return merged
+}
+
+// ReviseProvisionally is Revise for a ledger that will not be stored. It leaves Settled
+// where it parted from the one that is.
+func (l *Ledger) ReviseProvisionally(d *Draft, at Origin, now int64) *Ledger {
+	whole := *l
+	whole.Settled = l.Stamp
+	next := whole.Revise(d, at, now)
+	next.Settled = l.Settled
+	return next
 }
 
 // Revise returns the ledger that agrees with a draft, which it uses up.
@@ -68,17 +93,23 @@ func (r *revision) revise(page *Page, wanted []Record, renewBefore int64) *Page 
 			wanted = append(wanted, record)
 		}
 	}
+	if r.draft.sourceless {
+		wanted = withSources(wanted, held)
+	}
 	count := len(held)
 	wanted = slices.DeleteFunc(wanted, func(w Record) bool { return w.Until <= r.now })
-	changed := map[ban.Key]bool{}
+	changed, unsettled := map[ban.Key]bool{}, map[ban.Key]bool{}
+	for record := range page.recordsAfter(r.settled) {
+		unsettled[record.Key] = true
+	}
 	for old, want := range pairs(longest(held), longest(wanted)) {
 		switch {
-		case want.Terms == nil && (!old.Lifted || old.Stamp > r.settled):
+		case want.Terms == nil && (!old.Lifted || unsettled[old.Key]):
 			changed[old.Key], kept = true, append(kept, r.lift(old))
 		case want.Terms == nil && old.Until < r.now-Retention:
 		case want.Terms == nil:
 			kept = append(kept, old)
-		case old.Terms == nil || old.liveUntil() != want.Until || old.Stamp > r.settled:
+		case old.Terms == nil || old.liveUntil() != want.Until || unsettled[want.Key]:
 			changed[want.Key], kept = true, append(kept, want)
 		case old.isLong() && old.Stamp < renewBefore:
 			changed[old.Key], kept = true, append(kept, old)
@@ -90,6 +121,26 @@ func (r *revision) revise(page *Page, wanted []Record, renewBefore int64) *Page 
 		return page
 	}
 	return r.restamp(kept, func(key ban.Key) bool { return changed[key] })
+}
+
+// withSources keeps the live records of each value whose ban ends when it did.
+func withSources(wanted, held []Record) (kept []Record) {
+	ends, same := map[ban.Key]int64{}, map[ban.Key]bool{}
+	for _, old := range held {
+		ends[old.Key] = max(ends[old.Key], old.liveUntil())
+	}
+	for _, want := range longest(wanted) {
+		same[want.Key] = ends[want.Key] == want.Until
+		if !same[want.Key] {
+			kept = append(kept, want)
+		}
+	}
+	for _, old := range held {
+		if same[old.Key] && !old.Lifted {
+			kept = append(kept, old)
+		}
+	}
+	return kept
 }
 
 func (r *revision) lift(old Record) Record {

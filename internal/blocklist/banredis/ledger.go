@@ -153,6 +153,11 @@ func (c Catalog) SwapCursor(ctx context.Context, list, id, old, next string) (sw
 	return err == nil && call.Reply[0] == "ok", err
 }
 
+// DropCursor removes one cursor.
+func (c Catalog) DropCursor(ctx context.Context, list, id string) error {
+	return c.Client.Retry(ctx, func() error { return c.Client.Redis.HDel(ctx, keysOf(c.Prefix, list).cursors(), id).Err() })
+}
+
 // DropLedger removes the ledger of a list that has been dropped, and its cursors.
 func (c Catalog) DropLedger(ctx context.Context, list string) error {
 	keys := keysOf(c.Prefix, list)

@@ -2,7 +2,6 @@ package bouncer
 
 import (
 	"encoding/binary"
-	"sync"
 
 	"github.com/redoubt/redoubt/internal/base/wire"
 	"github.com/redoubt/redoubt/internal/blocklist/banledger"
@@ -12,158 +11,152 @@ import (
 // send the same token, address, User-Agent and query, and nothing acknowledges a reply. So a
 // cursor is for an audience, and lags behind. Every reply is all the changes after some stamp,
 // which is safe to repeat. This file only chooses that stamp.
+//
+// A bouncer that comes back from an absence shows as a poll off the audience's rhythm. Which
+// of the later polls are its own cannot be known, so the cursor goes back for them all.
 
 // Times are in milliseconds.
 const (
-	// repeatFor is how long a change is repeated. It is longer than the server keeps an idle
-	// connection, so a bouncer that has stayed away for longer comes back on a new one.
+	// repeatFor is how long a change is repeated.
 	repeatFor = 150_000
 	// longestStep is the most that one poll adds to an audience's clock. So the repeats go on
 	// after an outage, and even a slow bouncer gets several.
 	longestStep = 30_000
-	hour        = 3_600_000
+	// replayPause is the least time from one replay to the next. It bounds both what a bouncer
+	// without a rhythm costs, and how long one that has come back goes without.
+	replayPause = 5 * cycle
+	// A bouncer that takes over just as another leaves, and on its beats, cannot be seen. So
+	// there is also a replay after this long for each decision that it would hold.
+	pausePerDecision = 500
 
 	// few is how many older changes are worth adding to each poll, in case a bouncer missed them.
 	few = 250
-	// Over manyForOne changes are sent only twice to a bouncer that is alone, and over
-	// manyForSeveral only twice on one connection.
-	manyForOne, manyForSeveral = 2_000, 50_000
-	// mostBouncers is where the count stops.
-	mostBouncers = 16
+	// Over many changes are sent only twice to a bouncer that is alone, and to several for one cycle.
+	many = 2_000
 )
 
 // audience is what is known of the bouncers that look alike.
 type audience struct {
-	// bouncers is how many there may be. Each began with a startup, as does a restart.
-	bouncers int64
+	// startups stops at two. The second may be a restart, or another bouncer.
+	startups int64
 	// All of them have the changes up to base. Those that keep polling have them up to floor.
 	base, floor int64
 	// clock runs only while they poll, which they last did at polled.
 	clock, polled int64
 	// marks are the replies that are still being repeated, oldest first.
 	marks []mark
-	sent  deliveries
-	// keptAliveUntil is, by clock, until when a new connection counts as a bouncer's return.
-	keptAliveUntil int64
-	// returns counts those in the hour that began at returnsSince.
-	returns, returnsSince int64
+	// last and previous are the stamps of the last two replies that were sent whole.
+	last, previous int64
+	// pausedUntil is, by clock, replayPause after the cursor last went back to base.
+	pausedUntil int64
+	rhythm      rhythm
 }
 
-type mark struct{ clock, stamp int64 }
+// mark is the stamp of a reply, and its time.
+type mark struct{ at, stamp int64 }
 
-// deliveries is the stamps of the last two replies that were sent whole.
-type deliveries struct{ last, previous int64 }
-
-func (d *deliveries) add(stamp int64) { d.last, d.previous = stamp, d.last }
-
-// Connection is what has been sent on one connection. It is safe for concurrent use.
-type Connection struct {
-	mu       sync.Mutex
-	audience string
-	sent     deliveries
-}
-
-func (c *Connection) sentTo(audience string) deliveries {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.audience != audience {
-		return deliveries{}
-	}
-	return c.sent
-}
-
-func (c *Connection) add(audience string, stamp int64) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.audience != audience {
-		c.audience, c.sent = audience, deliveries{}
-	}
-	c.sent.add(stamp)
-}
-
-// poll is one request that is not a startup.
-type poll struct {
-	now int64
-	// connection is what has been sent on its connection. It is zero for a new one.
-	connection deliveries
-	// chance is random, from 0 to 1.
-	chance float64
-}
+func (a *audience) isAlone() bool { return a.startups == 1 }
 
 // start counts a bouncer that is about to get the whole ledger.
 func (a *audience) start(stamp int64) {
-	if a.bouncers == 0 {
-		a.base, a.floor, a.sent = stamp, stamp, deliveries{stamp, stamp}
+	if a.startups == 0 {
+		a.base, a.floor, a.last, a.previous = stamp, stamp, stamp, stamp
 	}
-	a.bouncers, a.base, a.floor = min(a.bouncers+1, mostBouncers), min(a.base, stamp), min(a.floor, stamp)
+	a.startups, a.base = min(a.startups+1, 2), min(a.base, stamp)
+	a.rewind(stamp)
 }
 
-// isReturn reports whether a poll may be that of a bouncer that was away, or lost a reply.
-func (a *audience) isReturn(p poll) bool {
-	affordable := a.returns < 4*a.bouncers || p.now-a.returnsSince >= hour
-	return p.connection.last == 0 && a.clock < a.keptAliveUntil && affordable
+// poll notes one that is not a startup, and returns the stamp after which it gets every change.
+// The audience is to be stored only once the reply has been sent whole.
+func (a *audience) poll(l *banledger.Ledger, now int64) (after int64) {
+	if a.startups == 0 {
+		a.startups = 2 // Theirs were not seen, so they cannot be counted.
+	}
+	a.clock, a.polled = a.clock+min(max(now-a.polled, 0), longestStep), max(a.polled, now)
+	if !a.isAlone() {
+		a.listen(l, now)
+	}
+	after = a.position(l)
+	a.delivered(l.Stamp)
+	return after
 }
 
-// after returns the stamp after which a poll gets every change.
-func (a *audience) after(l *banledger.Ledger, p poll) int64 {
-	exceeds := func(after int64, limit int) bool { return l.Count(after, limit) > limit }
-	switch {
-	case a.bouncers == 1 && !a.isReturn(p) && exceeds(a.floor, manyForOne):
-		return max(a.floor, a.sent.previous)
-	case a.bouncers == 1:
-		return a.floor
-	case a.isReturn(p):
-		return a.base
-	case exceeds(a.floor, manyForSeveral):
-		return max(a.floor, p.connection.previous)
-	// The longer the backlog, the more rarely it is sent, so it costs few changes a poll on average.
-	case !exceeds(a.base, int(few/max(p.chance, 1e-6))):
-		return a.base
+// listen rewinds the cursor if a poll may be that of a bouncer that has been away.
+func (a *audience) listen(l *banledger.Ledger, now int64) {
+	beat, known := a.rhythm.take(now)
+	if known && beat.wasSkipped(now) {
+		a.rewind(beat.stamp)
 	}
-	return min(a.floor, max(a.base, l.Newest(few)))
+	affordable := int(a.sinceReplay() / pausePerDecision)
+	if a.clock >= a.pausedUntil && (!known || l.Count(a.base, affordable) <= affordable) {
+		a.pausedUntil = a.clock + replayPause
+		a.rewind(a.base)
+	}
+	// A new beat that comes too late for this replay stays unknown, and so begins the next.
+	if known || a.sinceReplay() < cycle {
+		a.rhythm.add(mark{now, l.Stamp})
+	}
 }
 
-// delivered notes that the reply to a poll was sent whole.
-func (a *audience) delivered(stamp int64, p poll) {
-	if a.bouncers == 0 {
-		a.bouncers = 2 // Their startups were not seen, so they cannot be counted.
+func (a *audience) sinceReplay() int64 { return a.clock - (a.pausedUntil - replayPause) }
+
+// rewind makes the changes after a stamp new again.
+func (a *audience) rewind(stamp int64) {
+	a.floor = min(a.floor, stamp)
+	for i := range a.marks {
+		a.marks[i].stamp = min(a.marks[i].stamp, stamp)
 	}
-	if a.isReturn(p) {
-		if p.now-a.returnsSince >= hour {
-			a.returns, a.returnsSince = 0, p.now
+}
+
+func (a *audience) position(l *banledger.Ledger) int64 {
+	after, large := a.floor, l.Count(a.floor, many) > many
+	if a.isAlone() {
+		if large {
+			return max(after, a.previous)
 		}
-		a.returns++
+		return after
 	}
-	a.clock, a.polled = a.clock+min(max(p.now-a.polled, 0), longestStep), p.now
-	if p.connection.last != 0 {
-		a.keptAliveUntil = a.clock + repeatFor
+	for _, m := range a.marks {
+		if large && a.clock-m.at > cycle+tolerance {
+			after = max(after, m.stamp)
+		}
 	}
-	a.sent.add(stamp)
-	for len(a.marks) > 0 && a.clock-a.marks[0].clock >= repeatFor {
+	return min(after, max(a.base, l.Newest(few)))
+}
+
+func (a *audience) delivered(stamp int64) {
+	a.last, a.previous = stamp, a.last
+	for len(a.marks) > 0 && a.clock-a.marks[0].at >= repeatFor {
 		a.floor, a.marks = max(a.floor, a.marks[0].stamp), a.marks[1:]
 	}
 	switch last := len(a.marks) - 1; {
 	case stamp <= a.floor, last >= 0 && stamp <= a.marks[last].stamp:
-	case last >= 0 && a.marks[last].clock/longestStep == a.clock/longestStep:
+	case last >= 0 && a.marks[last].at/longestStep == a.clock/longestStep:
 		a.marks[last] = mark{a.clock, stamp}
 	default:
 		a.marks = append(a.marks, mark{a.clock, stamp})
 	}
 }
 
-const audienceVersion = 1
+const audienceVersion = 2
 
 func (a *audience) numbers() []*int64 {
-	return []*int64{&a.bouncers, &a.base, &a.floor, &a.clock, &a.polled, &a.sent.last, &a.sent.previous, &a.keptAliveUntil, &a.returns, &a.returnsSince}
+	return []*int64{&a.startups, &a.base, &a.floor, &a.clock, &a.polled, &a.last, &a.previous, &a.pausedUntil}
 }
+
+func (a *audience) lists() []*[]mark { return []*[]mark{&a.marks, &a.rhythm.beats} }
 
 func (a *audience) encode() string {
 	buf := []byte{audienceVersion}
 	for _, n := range a.numbers() {
 		buf = binary.AppendVarint(buf, *n)
 	}
-	for _, m := range a.marks {
-		buf = binary.AppendVarint(binary.AppendVarint(buf, m.clock), m.stamp)
+	for _, marks := range a.lists() {
+		buf = binary.AppendUvarint(buf, uint64(len(*marks)))
+		var before mark
+		for _, m := range *marks {
+			buf, before = binary.AppendVarint(binary.AppendVarint(buf, m.at-before.at), m.stamp-before.stamp), m
+		}
 	}
 	return string(wire.Seal(buf, 0))
 }
@@ -174,10 +167,14 @@ func decodeAudience(stored string) (a audience) {
 	for _, n := range a.numbers() {
 		*n = r.Varint()
 	}
-	for len(r.Rest()) > 0 {
-		a.marks = append(a.marks, mark{r.Varint(), r.Varint()})
+	for _, marks := range a.lists() {
+		var m mark
+		for range r.Count(len(stored)) {
+			m = mark{m.at + r.Varint(), m.stamp + r.Varint()}
+			*marks = append(*marks, m)
+		}
 	}
-	if err != nil || r.Err() != nil {
+	if err != nil || r.Close() != nil {
 		return audience{}
 	}
 	return a

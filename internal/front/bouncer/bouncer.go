@@ -3,12 +3,10 @@
 package bouncer
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"io"
 	"log/slog"
-	"math/rand/v2"
 	"net/http"
 	"time"
 
@@ -34,17 +32,18 @@ type Mirrors interface {
 type Handler struct {
 	db         *blocklist.DB
 	ledgers    banledger.Keeper
+	cursors    *cursors
 	mirrors    Mirrors
 	logger     *slog.Logger
 	logFailure rate.Sometimes
-	chance     func() float64
 }
 
 // New returns a Handler.
 func New(db *blocklist.DB, mirrors Mirrors, logger *slog.Logger) *Handler {
+	ledgers := banledger.KeeperOf(db)
 	return &Handler{
-		db: db, ledgers: banledger.KeeperOf(db), mirrors: mirrors, logger: logger,
-		logFailure: rate.Sometimes{Interval: 10 * time.Second}, chance: rand.Float64,
+		db: db, ledgers: ledgers, cursors: &cursors{stored: ledgers, seen: map[cursorID]string{}}, mirrors: mirrors, logger: logger,
+		logFailure: rate.Sometimes{Interval: 10 * time.Second},
 	}
 }
 
@@ -52,8 +51,6 @@ func New(db *blocklist.DB, mirrors Mirrors, logger *slog.Logger) *Handler {
 type Request struct {
 	*http.Request
 	List string
-	// Connection is nil if it is not known.
-	Connection *Connection
 }
 
 // Route is served at Path for the default list, and under /lists/LIST for any.
@@ -102,13 +99,4 @@ func discardMetrics(w http.ResponseWriter, r Request) error {
 	_, _ = io.CopyN(io.Discard, r.Body, mostBytes) // The reply is the same either way.
 	w.WriteHeader(http.StatusCreated)
 	return nil
-}
-
-// ledger returns the list's, unless the list may be lost. One that is in SQL is not.
-func (h *Handler) ledger(ctx context.Context, list string) (*banledger.Ledger, error) {
-	mirror := h.mirrors.Of(list)
-	if err := h.mirrors.Doubt(list); err != nil && (mirror == nil || !mirror.Status().FollowingSQL) {
-		return nil, err
-	}
-	return h.ledgers.Ledger(ctx, list)
 }

@@ -65,11 +65,19 @@ func (s *site) open() *blocklist.DB {
 	return db
 }
 
-// server starts one that has no mirrors, and is never lucky.
+// server starts one that has no mirrors.
 func (s *site) server() *Handler {
-	h := New(s.open(), (*blocklistapi.Mirrors)(nil), s.options.Logger)
-	h.chance = func() float64 { return 0.999 }
-	return h
+	return New(s.open(), (*blocklistapi.Mirrors)(nil), s.options.Logger)
+}
+
+// gate starts a server that has mirrors, and keeps them in dir unless that is empty.
+func (s *site) gate(dir string) *Handler {
+	db := s.open()
+	return New(db, must(blocklistapi.LoadMirrors(s.Context(), db, blocklist.MirrorOptions{Dir: dir})), s.options.Logger)
+}
+
+func (s *site) lift(value string) {
+	must(s.list.Remove(s.Context(), blocklist.Change{Kind: blocklist.IP, Value: value}))
 }
 
 func (s *site) ban(value string, change blocklist.Change) {
@@ -95,12 +103,12 @@ func (s *site) replaceFeedFor(term time.Duration, addresses int, values ...strin
 	must(im.Commit(s.Context()))
 }
 
-func (s *site) get(h *Handler, target, agent string, connection *Connection) *httptest.ResponseRecorder {
+func (s *site) get(h *Handler, target, agent string) *httptest.ResponseRecorder {
 	w, r := httptest.NewRecorder(), httptest.NewRequestWithContext(s.Context(), http.MethodGet, target, nil)
 	r.Header.Set("User-Agent", agent)
 	for _, route := range h.Routes() {
 		if route.Path == r.URL.Path {
-			route.Serve(w, Request{r, blocklist.DefaultList, connection})
+			route.Serve(w, Request{r, blocklist.DefaultList})
 		}
 	}
 	return w
@@ -110,9 +118,9 @@ type decision struct{ Scope, Value, Duration, Scenario string }
 
 type changes struct{ New, Deleted []decision }
 
-func (s *site) poll(h *Handler, query, agent string, connection *Connection) (c changes) {
+func (s *site) poll(h *Handler, query, agent string) (c changes) {
 	s.Helper()
-	w := s.get(h, "/v1/decisions/stream?"+query, agent, connection)
+	w := s.get(h, "/v1/decisions/stream?"+query, agent)
 	if err := json.Unmarshal(w.Body.Bytes(), &c); err != nil || w.Code != http.StatusOK {
 		s.Fatalf("got %d %.300s (%v)", w.Code, w.Body, err)
 	}
@@ -120,8 +128,8 @@ func (s *site) poll(h *Handler, query, agent string, connection *Connection) (c 
 }
 
 // count is poll for many decisions.
-func (s *site) count(h *Handler, query string, connection *Connection) int {
-	return strings.Count(s.get(h, "/v1/decisions/stream?"+query, "", connection).Body.String(), `"id"`)
+func (s *site) count(h *Handler, query string) int {
+	return strings.Count(s.get(h, "/v1/decisions/stream?"+query, "").Body.String(), `"id"`)
 }
 
 func (s *site) want(what string, got, wanted any) {

@@ -44,7 +44,7 @@ func (h *Handler) decisions(w http.ResponseWriter, r Request) error {
 }
 
 func (h *Handler) search(ctx context.Context, list string, q query) (iter.Seq[banledger.Record], error) {
-	ledger, err := h.ledger(ctx, list)
+	ledger, err := h.ledgers.Ledger(ctx, list)
 	if err != nil {
 		return nil, err
 	}
@@ -72,8 +72,7 @@ func (h *Handler) lookUp(ctx context.Context, list string, q query) (iter.Seq[ba
 		if !e.Expires.IsZero() {
 			terms.Until = e.Expires.UnixMilli()
 		}
-		// A mirror and a Bloom filter know no source, and then the ban stands.
-		if (e.Source == "" || q.picksTerms(terms)) && q.picksKey(subject) {
+		if q.picksTerms(terms) && q.picksKey(subject) {
 			return slices.Values([]banledger.Record{{Key: subject, Terms: terms}}), nil
 		}
 	}

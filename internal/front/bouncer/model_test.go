@@ -119,7 +119,7 @@ func TestBouncersAgreeWithTheList(t *testing.T) {
 			}
 			for _, m := range models {
 				m.bans = map[netip.Prefix]time.Time{}
-				m.apply(s.poll(servers[0], "startup=true&origins="+m.origins, m.agent, nil), s.now())
+				m.apply(s.poll(servers[0], "startup=true&origins="+m.origins, m.agent), s.now())
 			}
 			for round := range rounds {
 				s.changeAtRandom(random)
@@ -130,15 +130,15 @@ func TestBouncersAgreeWithTheList(t *testing.T) {
 				case 0:
 					servers[random.IntN(2)] = s.server()
 				case 1:
-					s.poll(servers[0], "", "alike", nil) // The reply is lost.
-					s.poll(servers[1], "", firewallAgent, nil)
+					s.poll(servers[0], "", "alike") // The reply is lost.
+					s.poll(servers[1], "", firewallAgent)
 				}
 				decisions := must(s.list.Check(t.Context(), blocklist.IP, universe...))
 				for _, m := range models {
 					if random.IntN(m.every) > 0 && !pause {
 						continue
 					}
-					m.apply(s.poll(servers[random.IntN(2)], "origins="+m.origins, m.agent, nil), s.now())
+					m.apply(s.poll(servers[random.IntN(2)], "origins="+m.origins, m.agent), s.now())
 					for _, d := range decisions {
 						picked := slices.ContainsFunc(d.Entries, func(e blocklist.Entry) bool { return m.origins == "" || e.Source == m.origins })
 						if got := m.blocks(netip.MustParseAddr(d.Value), s.now()); got != (d.Blocked && picked) {

@@ -103,6 +103,10 @@ func (q query) picksTerms(t *banledger.Terms) bool {
 	if q.remedy != "" && q.remedy != remedy {
 		return false
 	}
+	// A mirror and a Bloom filter know no source, and then the ban stands.
+	if t.Source == "" {
+		return true
+	}
 	if len(q.origins) > 0 && !slices.Contains(q.origins, origin) && !slices.Contains(q.origins, t.Source) {
 		return false
 	}

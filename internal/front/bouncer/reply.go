@@ -1,6 +1,7 @@
 package bouncer
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"iter"
@@ -47,7 +48,7 @@ func scopeOf(key ban.Key) string {
 
 func scenarioOf(t *banledger.Terms) string {
 	if t.Reason == "" {
-		return t.Source
+		return cmp.Or(t.Source, origin)
 	}
 	return t.Source + ": " + t.Reason
 }

@@ -23,11 +23,7 @@ func (s *Server) addBouncerRoutes() {
 				bouncer.Refuse(w, err)
 				return
 			}
-			request := bouncer.Request{Request: r, List: list}
-			if c, known := r.Context().Value(connectionKey{}).(*connection); known {
-				request.Connection = &c.bouncer
-			}
-			route.Serve(w, request)
+			route.Serve(w, bouncer.Request{Request: r, List: list})
 		}
 		s.mux.HandleFunc(route.Method+" "+route.Path, serve)
 		s.mux.HandleFunc(route.Method+" /lists/{list}"+route.Path, serve)

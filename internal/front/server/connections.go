@@ -10,8 +10,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/redoubt/redoubt/internal/front/bouncer"
 )
 
 const (
@@ -67,8 +65,7 @@ type connection struct {
 	plain            bool
 	evicted, hasTurn atomic.Bool
 	// gone is closed at its eviction.
-	gone    chan struct{}
-	bouncer bouncer.Connection
+	gone chan struct{}
 
 	// These are guarded by lobby.mu. crowd is nil while a request is under way.
 	crowd *crowd
