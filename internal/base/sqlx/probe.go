@@ -3,6 +3,7 @@ package sqlx
 import (
 	"cmp"
 	"context"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,8 +22,15 @@ type Probe struct {
 	Newest bool
 }
 
-// keysPerAlternative is well within what MySQL's range optimizer takes on before it gives up and scans.
-const keysPerAlternative = 1000
+const (
+	// keysPerAlternative is well within what MySQL's range optimizer takes on before it gives up and scans.
+	keysPerAlternative = 1000
+	// valuesPerList is below the number from which MariaDB turns a list into a join.
+	valuesPerList = 999
+)
+
+// equalities matches a condition that ends in columns which equal a key's values, and finds what comes before those.
+var equalities = regexp.MustCompile(`^((?:\w+ = -?\d+ AND )*)(\w+ = \?(?: AND \w+ = \?)*)$`)
 
 func (s *session) Probe(ctx context.Context, p Probe, keys []any, row rowFunc) error {
 	where := strings.Split(p.Where, "?")
@@ -33,6 +41,9 @@ func (s *session) Probe(ctx context.Context, p Probe, keys []any, row rowFunc) e
 		most, spell = rowsPerArray, s.probeArrays
 	case MySQL:
 		most, spell = keysPerAlternative, s.probeAlternatives
+		if len(keys) > fewestInBulk*width && equalities.MatchString(p.Where) {
+			most, spell = valuesPerList/width, s.probeList
+		}
 	}
 	for some := range slices.Chunk(keys, most*width) {
 		statement, args := spell(p, where, rows{columns: width, values: some})
@@ -67,9 +78,35 @@ func (s *session) probeArrays(p Probe, where []string, keys rows) (string, []any
 		"), LATERAL (SELECT * FROM " + p.From + " WHERE " + onColumns(where) + " OFFSET 0) AS found"), args
 }
 
+// probeList takes MySQL linear time to plan, where alternatives take quadratic.
+func (s *session) probeList(p Probe, _ []string, keys rows) (string, []any) {
+	parts := equalities.FindStringSubmatch(p.Where)
+	columns := strings.NewReplacer(" = ? AND ", ", ", " = ?", "").Replace(parts[2])
+	buf := append(s.forcedSelect(p), parts[1]+"("+columns+") IN ("...)
+	for key := range slices.Chunk(keys.values, keys.columns) {
+		buf = append(buf, '(')
+		for _, value := range key {
+			buf = append(appendLiteral(buf, value), ',')
+		}
+		buf = append(buf[:len(buf)-1], ')', ',')
+	}
+	return string(buf[:len(buf)-1]) + ")" + p.locking(), nil
+}
+
+func (s *session) forcedSelect(p Probe) []byte {
+	return []byte(s.rewrite("SELECT " + p.Select + " FROM " + p.From + " FORCE INDEX (" + cmp.Or(p.Index, "PRIMARY") + ") WHERE "))
+}
+
+func (p Probe) locking() string {
+	if p.Newest {
+		return " FOR UPDATE"
+	}
+	return ""
+}
+
 func (s *session) probeAlternatives(p Probe, where []string, keys rows) (string, []any) {
 	const or = " OR "
-	buf := []byte(s.rewrite("SELECT " + p.Select + " FROM " + p.From + " FORCE INDEX (" + cmp.Or(p.Index, "PRIMARY") + ") WHERE "))
+	buf := s.forcedSelect(p)
 	for key := range slices.Chunk(keys.values, keys.columns) {
 		buf = append(append(buf, '('), where[0]...)
 		for i, value := range key {
@@ -77,9 +114,5 @@ func (s *session) probeAlternatives(p Probe, where []string, keys rows) (string,
 		}
 		buf = append(append(buf, ')'), or...)
 	}
-	buf = buf[:len(buf)-len(or)]
-	if p.Newest {
-		buf = append(buf, " FOR UPDATE"...)
-	}
-	return string(buf), nil
+	return string(buf[:len(buf)-len(or)]) + p.locking(), nil
 }
