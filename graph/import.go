@@ -53,6 +53,7 @@ type Import struct {
 	report  ImportReport
 	rows    rows
 	watch   *watch
+	cleanup runtime.Cleanup
 	// disk is the most that the rows so far may take in temporary files, and reserved what ReserveDisk has heard.
 	disk, reserved int64
 	// read counts the rows of the inputs. done and total count the changes to store.
@@ -99,12 +100,12 @@ type Remark = table.Remark
 // Commit. From now until that or Discard, the graph notes what its users do.
 func (g *Graph) Import(options ImportOptions) *Import {
 	im := &Import{graph: g, options: options, began: follow.Seconds(g.db.now()), rows: rows{sorter: disksort.New(g.db.tempDir)}, watch: &watch{}}
-	runtime.AddCleanup(im, (*watch).abandon, im.watch)
 	if !options.DryRun {
 		// A graph that does not exist yet has no users. Commit opens it then.
 		ctx := g.db.peer.Lifetime
 		im.err = g.use(ctx, lifecycle.SkipIfAbsent, func(in *instance) error { return im.watch.open(ctx, in) })
 	}
+	im.cleanup = runtime.AddCleanup(im, (*watch).abandon, im.watch)
 	return im
 }
 

@@ -42,6 +42,7 @@ func (im *Import) Discard() { im.end(fault.Invalidf("this import has been discar
 func (im *Import) end(reason error) {
 	im.err = cmp.Or(im.err, reason)
 	im.rows.sorter.Close()
+	im.cleanup.Stop()
 	im.watch.close()
 }
 
