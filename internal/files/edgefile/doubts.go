@@ -46,8 +46,10 @@ func (r *reader) doubtEnds(p *plan, left []int) string {
 		if rank == absent && !namesFollows(p.Name(a), p.Name(b)) {
 			return p.noSides(a, b)
 		}
-	case r.likeness(p, a) > unlikeTimes && r.likeness(p, b) == unlikeTimes && len(p.Sample) > 1 && rises(p.values(a)):
+	case r.timesReadings(p, a, b):
 		return "column " + p.Label(a) + " could hold users or the times of readings"
+	case r.timesReadings(p, b, a):
+		return "column " + p.Label(b) + " could hold users or the times of readings"
 	case len(left) > 2 && forms[1] == plainWords && len(p.Sample) > 1 && len(slices.Compact(p.values(b))) == 1:
 		return "column " + p.Label(b) + " has the same text in every row, like a label or an arrow"
 	case p.isRagged(left):
@@ -91,10 +93,6 @@ func compareAddresses(x, y string) int {
 	a, _ := netip.ParseAddr(x)
 	b, _ := netip.ParseAddr(y)
 	return a.Compare(b)
-}
-
-func rises(values []string) bool {
-	return slices.IsSortedFunc(values, compareNumbers) && len(slices.Compact(slices.Clone(values))) == len(values)
 }
 
 // numbersRows reports whether the first column counts up, and the second and third could be the edge.

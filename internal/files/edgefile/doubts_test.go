@@ -18,7 +18,7 @@ func expectQuestion(t *testing.T, text, cause, flag string) {
 }
 
 func TestLoneRowOfWordsIsNoEdgeByGuess(t *testing.T) {
-	for _, text := range []string{"wer,wen\n", "Who\tWhom\n\n", "col1;col2", "follower,notes\n", "# none today\nwer wen\n", "Report,\nwer,wen\n,\n"} {
+	for _, text := range []string{"wer,wen\n", "Who\tWhom\n\n", "col1;col2", "sensor_10293,reading\n", "follower,notes\n", "# none today\nwer wen\n", "Report,\nwer,wen\n,\n"} {
 		expectQuestion(t, text, "could be a header or an edge", "--header")
 	}
 	expect(t, "wer,wen\n", Options{Header: "yes"}, "")
@@ -59,6 +59,40 @@ func TestOtherTablesAreNoGraphs(t *testing.T) {
 	}
 	expect(t, blocks, Options{FollowerColumn: "1", FolloweeColumn: "2"}, "203.0.113.0>203.0.113.255 192.0.2.0>192.0.2.255")
 	expect(t, "wer;wen\n1;2\n", Options{FollowerColumn: "wer", FolloweeColumn: "wen"}, "1>2")
+}
+
+func TestReadingsAreNoGraph(t *testing.T) {
+	rowsOf := func(row func(i, reading int) (int, int)) (text string) {
+		for i, reading := range []int{31, 7, 55, 7, 90, 12, 48, 63, 20, 81} {
+			a, b := row(i, reading)
+			text += fmt.Sprintf("%d,%d\n", a, b)
+		}
+		return text
+	}
+	const epoch = 1_700_000_000
+	for _, row := range []func(i, reading int) (int, int){
+		func(i, reading int) (int, int) { return epoch - i*i, reading },
+		func(i, reading int) (int, int) { return epoch + i/3, reading },
+		func(i, reading int) (int, int) { return epoch + reading, i },
+		func(i, reading int) (int, int) { return reading, epoch + 60*i },
+		func(i, reading int) (int, int) { return epoch + 60*i, epoch + 1000*reading },
+		func(i, reading int) (int, int) { return 1990 + i, reading },
+		func(i, reading int) (int, int) { return 202401 + i, reading },
+		func(i, reading int) (int, int) { return 300 * i, reading },
+	} {
+		expectQuestion(t, rowsOf(row), "times of readings", "--follower-column")
+	}
+	expectQuestion(t, "2024-01-01,5\n2024-01-02,7\n", "column 1 holds times", "--follower-column")
+	for _, row := range []func(i, user int) (int, int){
+		func(i, user int) (int, int) { return i, user },
+		func(_, user int) (int, int) { return epoch, user },
+		func(_, user int) (int, int) { return epoch + user, 12 },
+		func(i, _ int) (int, int) { return 1990 + i, 1990 + (i+3)%10 },
+	} {
+		if rows, _, err := readAll(rowsOf(row), Options{}); err != nil || len(rows) != 10 {
+			t.Errorf("%q: got %s, %v", rowsOf(row), spell(rows), err)
+		}
+	}
 }
 
 func TestGraphsThatLookLikeRangesLoad(t *testing.T) {

@@ -120,7 +120,9 @@ func (p *plan) findOtherEnds() (left []int, err error) {
 	if len(left) > missing && p.hasHeaderRow() && (p.Name(left[0]) == "" || rowName.has(p.Name(left[0])) && p.countsRows(left[0])) {
 		left = left[1:]
 	}
-	if len(left) < missing {
+	if len(left) < missing && p.time != absent {
+		return nil, p.askForEnds("column " + p.Label(p.time) + " holds times, so there are not two columns of ids")
+	} else if len(left) < missing {
 		return nil, p.askForEnds("there are not two columns of ids")
 	}
 	if slices.ContainsFunc(left[:missing], func(i int) bool { return unclearName.has(p.Name(i)) }) ||

@@ -90,7 +90,8 @@ func (r *reader) heads(c table.Columns) (isHeader, sure bool) {
 		return true, true
 	case len(below) == 0:
 		isHeader = table.All(row, isKnownName) && !sampleUser.has(row[0])
-		return isHeader, isHeader || slices.ContainsFunc(row[:min(len(row), 2)], isNoName)
+		ends := row[:min(len(row), 2)]
+		return isHeader, isHeader || slices.ContainsFunc(ends, isNoName) || table.All(ends, hasLongNumber)
 	case c.FirstRecurs() && !table.All(row, isKnownName):
 		return false, true
 	}
@@ -127,11 +128,12 @@ func numberedStem(row []string) string {
 
 // isNoName reports whether a cell is spelled as no column's name is.
 func isNoName(cell string) bool {
-	const mostDigits = 4
 	form := formOf(cell)
-	return cell != "" && !table.IsWord(cell) || form == addresses || form == accounts || strings.Contains(cell, "://") ||
-		table.Count([]rune(cell), unicode.IsDigit) > mostDigits
+	return cell != "" && !table.IsWord(cell) || form == addresses || form == accounts || strings.Contains(cell, "://")
 }
+
+// hasLongNumber holds for many an id, and for the odd column, such as sensor_10293.
+func hasLongNumber(cell string) bool { return table.Count([]rune(cell), unicode.IsDigit) > 4 }
 
 func startsWithNumbers(row []string) bool {
 	return table.IsDigits(table.Cell(row, 0)) && table.IsDigits(table.Cell(row, 1))
