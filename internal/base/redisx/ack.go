@@ -82,7 +82,7 @@ func (c *Client) Confirm(ctx context.Context, hashes ...string) error {
 
 // sendToReplicas makes one attempt at a level that names its number of replicas.
 func (c *Client) sendToReplicas(ctx context.Context, primary redis.UniversalClient, calls []*Call) {
-	confirmed, err := c.sendAndWait(ctx, primary.Pipeline(), calls, c.Ack.Replicas)
+	confirmed, err := c.sendAndWait(ctx, primary.Pipeline(), calls, c.Ack.Replicas, longestWait)
 	if err == nil && confirmed < c.Ack.Replicas {
 		err = unconfirmed(confirmed, c.Ack.Replicas)
 	}
@@ -93,8 +93,8 @@ func (c *Client) sendToReplicas(ctx context.Context, primary redis.UniversalClie
 // INFO, which so describes the very server that takes the calls, at no further round trip.
 func (c *Client) sendToAllReplicas(ctx context.Context, primary redis.UniversalClient, calls []*Call) {
 	standby, pipe, began := c.standbyOf(primary), primary.Pipeline(), time.Now()
-	awaited, ask := standby.plan(began)
-	if !ask {
+	plan := standby.plan(began)
+	if plan.timeout == 0 {
 		send(ctx, pipe, calls, nil)
 		return
 	}
@@ -103,15 +103,16 @@ func (c *Client) sendToAllReplicas(ctx context.Context, primary redis.UniversalC
 		sections = append(sections, "server") // Sentinels know their primary by its run id.
 	}
 	info := pipe.Info(ctx, sections...)
-	confirmed, err := c.sendAndWait(ctx, pipe, calls, awaited)
+	confirmed, err := c.sendAndWait(ctx, pipe, calls, plan.replicas, plan.timeout)
+	waitedOut := plan.timeout >= min(longestWait, c.Patience)
 	switch r := ParseReplication(info.Val()); {
 	case RefusesWait(err):
 		standby.deny(time.Now())
 		return
 	case r.primary:
-		err = cmp.Or(err, standby.judge(ctx, attempt{r, primary, awaited, confirmed, began, time.Now()}))
-	case err == nil && confirmed < awaited: // Without the INFO, nothing is learned of the replicas.
-		err = unconfirmed(confirmed, awaited)
+		err = cmp.Or(err, standby.judge(ctx, attempt{r, primary, plan.replicas, confirmed, waitedOut, began, time.Now()}))
+	case err == nil && confirmed < plan.replicas: // Without the INFO, nothing is learned of the replicas.
+		err = unconfirmed(confirmed, plan.replicas)
 	}
 	doubt(calls, err)
 }
@@ -140,12 +141,12 @@ func (c *Client) nameOf(primary redis.UniversalClient) string {
 }
 
 // sendAndWait returns how many replicas confirmed the calls. To wait for none, it sends no WAIT.
-func (c *Client) sendAndWait(ctx context.Context, pipe redis.Pipeliner, calls []*Call, replicas int) (int, error) {
+func (c *Client) sendAndWait(ctx context.Context, pipe redis.Pipeliner, calls []*Call, replicas int, timeout time.Duration) (int, error) {
 	if replicas == 0 {
 		send(ctx, pipe, calls, nil)
 		return 0, nil
 	}
-	timeout := max(min(longestWait, c.Patience), time.Millisecond)
+	timeout = max(min(timeout, c.Patience), time.Millisecond)
 	wait := redis.NewIntCmd(ctx, "wait", replicas, timeout.Milliseconds())
 	send(ctx, pipe, calls, wait)
 	return int(wait.Val()), wait.Err()

@@ -206,7 +206,7 @@ func TestWhenWritesStopWaiting(t *testing.T) {
 	}
 	// waits reports whether writes still wait after a WAIT.
 	waits := func(s *standby, r Replication, confirmed int, after time.Duration) bool {
-		_ = s.judge(t.Context(), attempt{Replication: r, awaited: s.want, confirmed: confirmed, ended: start.Add(after)})
+		_ = s.judge(t.Context(), attempt{Replication: r, awaited: s.want, confirmed: confirmed, waitedOut: true, ended: start.Add(after)})
 		return s.want > 0
 	}
 	failing := func() *standby {
@@ -244,3 +244,27 @@ func TestWhenWritesStopWaiting(t *testing.T) {
 		t.Error("writes stopped waiting on a server with min-replicas-to-write")
 	}
 }
+
+func TestAnOldCountOfReplicasCostsAPromotedPrimaryOnlyAGlance(t *testing.T) {
+	start, s := time.Now(), &standby{voters: fixedVoters{}, logger: slog.New(slog.DiscardHandler)}
+	write := func(at time.Time, history string, offsets []int64, confirmed int) (waitPlan, error) {
+		plan, r := s.plan(at), Replication{History: history, Offset: 1, Live: len(offsets), offsets: offsets}
+		return plan, s.judge(t.Context(), attempt{r, nil, plan.replicas, confirmed, plan.timeout == longestWait, at, at})
+	}
+	_, err := write(start, "old", []int64{1, 1}, 2)
+	must(t, err)
+
+	// A replica that misses a glance is not given up.
+	later := start.Add(2 * freshFor)
+	if plan, err := write(later, "old", []int64{1, 1}, 1); err == nil || s.plan(later) != (waitPlan{2, longestWait}) {
+		t.Errorf("%v gave %v, and is followed by %v", plan, err, s.plan(later))
+	}
+	if plan, err := write(later.Add(2*freshFor), "new", []int64{1}, 1); err != nil || plan != (waitPlan{2, glance}) {
+		t.Errorf("the first write after a failover had %v, and gave %v", plan, err)
+	}
+}
+
+type fixedVoters struct{ answer poll }
+
+func (v fixedVoters) poll(context.Context, ballot) poll { return v.answer }
+func (fixedVoters) String() string                      { return "the voters" }

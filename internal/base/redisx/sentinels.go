@@ -108,16 +108,23 @@ func (s *sentinels) ask(ctx context.Context, addr string, b ballot) (v sentinelV
 	for _, other := range others.Val() {
 		v.others = append(v.others, net.JoinHostPort(other["ip"], other["port"]))
 	}
+	// The Sentinel that leads a failover lists its choice among the replicas until all others follow that.
+	chosen, sound := primary.Val(), 0
 	for _, replica := range replicas.Val() {
-		if !strings.Contains(replica["flags"], "s_down") && replica["master-link-status"] == "ok" {
-			v.sound++
+		switch {
+		case strings.Contains(replica["flags"], "promoted"):
+			chosen = replica
+		case !strings.Contains(replica["flags"], "s_down") && replica["master-link-status"] == "ok":
+			sound++
 		}
 	}
-	// Any further flag says that the primary is down, or is being replaced.
-	fields := primary.Val()
-	silence, err := time.ParseDuration(fields["last-ok-ping-reply"] + "ms")
-	inTouch := err == nil && silence < sentinelSilence && asked.Add(-silence).After(b.since)
-	v.backs = inTouch && fields["flags"] == "master" && (fields["runid"] == b.runID || s.runIDAt(ctx, fields["ip"], fields["port"]) == b.runID)
+	// Any further flag says that the server is down, or is being replaced.
+	healthy := chosen["flags"] == "master" || chosen["flags"] == "slave,promoted"
+	if !healthy || chosen["runid"] != b.runID && s.runIDAt(ctx, chosen["ip"], chosen["port"]) != b.runID {
+		return v // It cannot back this primary, so it does not matter what it has yet to notice.
+	}
+	silence, err := time.ParseDuration(chosen["last-ok-ping-reply"] + "ms")
+	v.sound, v.backs = sound, err == nil && silence < sentinelSilence && asked.Add(-silence).After(b.since)
 	return v
 }
 

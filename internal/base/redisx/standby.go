@@ -19,6 +19,9 @@ const (
 	// aloneFor is how long a primary that has no replica and no voters is taken to stay so. No
 	// replica attaches and syncs in that time, and a busy writer saves nearly every INFO.
 	aloneFor = time.Millisecond
+	// A count of replicas that is older than freshFor may be from before a failover, whose new
+	// primary has one fewer. A WAIT for them then lasts only for a glance.
+	freshFor, glance = time.Second, 50 * time.Millisecond
 	// askAgain is how long a server that has refused a command is not sent it.
 	askAgain = time.Minute
 	// The voters are polled this often while no replica is missing, and while writes wait for them.
@@ -44,6 +47,8 @@ type standby struct {
 	waitDenied, pollDenied time.Time
 	// aloneUntil ends the time for which there is known to be nobody to wait for.
 	aloneUntil time.Time
+	// judgedAt is when the last attempt that reached the primary ended.
+	judgedAt time.Time
 	replicaState
 }
 
@@ -67,14 +72,27 @@ type attempt struct {
 	Replication
 	node               redis.UniversalClient
 	awaited, confirmed int
-	began, ended       time.Time
+	// waitedOut is set if the replicas had all the time that they are due.
+	waitedOut    bool
+	began, ended time.Time
 }
 
-// plan returns how many replicas the next write is to wait for, and whether it must ask about them.
-func (s *standby) plan(now time.Time) (replicas int, ask bool) {
+// waitPlan is the WAIT of a write. With no timeout, the write need not even ask about replicas.
+type waitPlan struct {
+	replicas int
+	timeout  time.Duration
+}
+
+func (s *standby) plan(now time.Time) waitPlan {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.want, !now.Before(s.waitDenied) && (s.want > 0 || !now.Before(s.aloneUntil))
+	switch {
+	case now.Before(s.waitDenied), s.want == 0 && now.Before(s.aloneUntil):
+		return waitPlan{}
+	case s.voters != nil && now.Sub(s.judgedAt) > freshFor:
+		return waitPlan{s.want, glance}
+	}
+	return waitPlan{s.want, longestWait}
 }
 
 func (s *standby) deny(now time.Time) {
@@ -109,11 +127,12 @@ func (s *standby) judge(ctx context.Context, a attempt) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.follow(a.Replication)
+	s.judgedAt = a.ended
 	if s.voters == nil && s.seen+a.syncing == 0 {
 		s.aloneUntil = a.began.Add(aloneFor)
 	}
 	if want := s.want; a.confirmed < want {
-		if a.awaited >= want {
+		if a.awaited >= want && a.waitedOut {
 			s.failed(a)
 		}
 		return unconfirmed(a.confirmed, want)
