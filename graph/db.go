@@ -26,8 +26,8 @@ type Options struct {
 	// Ack is how far a change must get before it returns, where Redis is the
 	// authority. By default, that is every replica that could be promoted.
 	Ack Ack
-	// Sentinel is what the client was made from, if by redis.NewFailoverClient. It lets the
-	// default Ack ask the Sentinels whether a missing replica is dead or only cut off.
+	// Sentinel is what a failover client was made from, for a user who is denied CLIENT LIST.
+	// The default Ack then asks the Sentinels whether a missing replica is dead or only cut off.
 	Sentinel *redis.FailoverOptions
 	// SQL is the authority of graphs that ask for one: SQLite, MySQL, MariaDB or
 	// PostgreSQL. Without it, a process cannot use such graphs.

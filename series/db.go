@@ -22,8 +22,8 @@ type Options struct {
 	// Ack is how far a write must get before it returns. By default, that is
 	// every replica that could be promoted.
 	Ack Ack
-	// Sentinel is what the client was made from, if by redis.NewFailoverClient. It lets the
-	// default Ack ask the Sentinels whether a missing replica is dead or only cut off.
+	// Sentinel is what a failover client was made from, for a user who is denied CLIENT LIST.
+	// The default Ack then asks the Sentinels whether a missing replica is dead or only cut off.
 	Sentinel *redis.FailoverOptions
 	// Objects holds cold files. Every process of a store that has a cold tier
 	// needs the same one.

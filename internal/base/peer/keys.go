@@ -11,3 +11,6 @@ func lossesKey(prefix string) string { return prefix + ":watch:{w}:losses" }
 
 // clocksKey is a hash from a machine's boot to how Redis's clock stands to its uptime.
 func clocksKey(prefix string) string { return prefix + ":watch:{w}:clocks" }
+
+// censusKey is a hash with how many replicas and Sentinels the primary has had.
+func censusKey(prefix string) string { return prefix + ":watch:{w}:census" }

@@ -81,7 +81,7 @@ func New(ctx context.Context, client redis.UniversalClient, config Config) (*Pee
 		Logger:        cmp.Or(config.Logger, slog.Default()),
 		allowEviction: config.AllowEviction,
 	}
-	p.Client.Logger = p.Logger
+	p.Client.Logger, p.Client.CensusKey = p.Logger, censusKey(prefix)
 	p.Clock = redisx.NewClock(p.Client, config.Clock)
 	if config.Steady && config.Clock == nil {
 		p.steady = &steadyClock{board: Board{p.Client.FailFast(), clocksKey(prefix)}}

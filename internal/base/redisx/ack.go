@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -104,13 +105,16 @@ func (c *Client) sendToAllReplicas(ctx context.Context, primary redis.UniversalC
 	}
 	info := pipe.Info(ctx, sections...)
 	confirmed, err := c.sendAndWait(ctx, pipe, calls, plan.replicas, plan.timeout)
-	waitedOut := plan.timeout >= min(longestWait, c.Patience)
 	switch r := ParseReplication(info.Val()); {
 	case RefusesWait(err):
 		standby.deny(time.Now())
 		return
 	case r.primary:
-		err = cmp.Or(err, standby.judge(ctx, attempt{r, primary, plan.replicas, confirmed, waitedOut, began, time.Now()}))
+		err = cmp.Or(err, standby.judge(ctx, attempt{
+			Replication: r, node: primary, awaited: plan.replicas, confirmed: confirmed, began: began, ended: time.Now(),
+			waitedOut: plan.timeout >= min(longestWait, c.Patience),
+			refused:   !slices.ContainsFunc(calls, func(call *Call) bool { return call.Err == nil }),
+		}))
 	case err == nil && confirmed < plan.replicas: // Without the INFO, nothing is learned of the replicas.
 		err = unconfirmed(confirmed, plan.replicas)
 	}

@@ -249,7 +249,7 @@ func TestAnOldCountOfReplicasCostsAPromotedPrimaryOnlyAGlance(t *testing.T) {
 	start, s := time.Now(), &standby{voters: fixedVoters{}, logger: slog.New(slog.DiscardHandler)}
 	write := func(at time.Time, history string, offsets []int64, confirmed int) (waitPlan, error) {
 		plan, r := s.plan(at), Replication{History: history, Offset: 1, Live: len(offsets), offsets: offsets}
-		return plan, s.judge(t.Context(), attempt{r, nil, plan.replicas, confirmed, plan.timeout == longestWait, at, at})
+		return plan, s.judge(t.Context(), attempt{Replication: r, awaited: plan.replicas, confirmed: confirmed, waitedOut: plan.timeout == longestWait, ended: at})
 	}
 	_, err := write(start, "old", []int64{1, 1}, 2)
 	must(t, err)

@@ -35,6 +35,7 @@ func (c *Client) Check(ctx context.Context, allowEviction bool) error {
 		if err := c.checkServer(info, allowEviction); err != nil {
 			return err
 		}
+		c.clusterDisabled.Store(info["cluster_enabled"] != "1")
 		c.standbyOf(node).look(ParseReplication(text)) // So that the first write is not sent twice.
 		return c.checkAck(ctx, node, info)
 	})

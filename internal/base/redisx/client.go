@@ -12,6 +12,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -25,6 +26,8 @@ type Client struct {
 	Ack   Ack
 	// Sentinel, if set, is what a failover client was made from.
 	Sentinel *redis.FailoverOptions
+	// CensusKey is the hash in which a failover client with no Sentinel counts replicas and Sentinels.
+	CensusKey string
 	// Patience is how long a call is retried before its error is returned.
 	Patience time.Duration
 	// Logger, if set, hears when writes go on without a replica.
@@ -32,6 +35,8 @@ type Client struct {
 
 	// standbys has a *standby for each primary, by name.
 	standbys sync.Map
+	// clusterDisabled is set once Check has met a server that is in no Cluster.
+	clusterDisabled atomic.Bool
 }
 
 // FailFast returns a client of the same servers that makes one attempt and waits for no

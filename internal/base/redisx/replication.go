@@ -25,6 +25,8 @@ type Replication struct {
 	silent, syncing int
 
 	primary bool
+	// former is the history that a promoted replica has taken over.
+	former string
 	// runID is set if the reply has the server section too.
 	runID string
 	// required is set if the server has replicas, and min-replicas-to-write.
@@ -42,6 +44,8 @@ func ParseReplication(info string) (r Replication) {
 			r.runID = value
 		case name == "master_replid":
 			r.History = value
+		case name == "master_replid2":
+			r.former = value
 		case name == "master_repl_offset":
 			r.Offset, _ = strconv.ParseInt(value, 10, 64)
 		case name == "min_slaves_good_slaves":

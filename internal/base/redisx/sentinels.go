@@ -3,11 +3,8 @@ package redisx
 import (
 	"cmp"
 	"context"
-	"math"
 	"net"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -118,8 +115,10 @@ func (s *sentinels) ask(ctx context.Context, addr string, b ballot) (v sentinelV
 			sound++
 		}
 	}
-	// Any further flag says that the server is down, or is being replaced.
-	healthy := chosen["flags"] == "master" || chosen["flags"] == "slave,promoted"
+	// Any further flag says that the server is down, or is being replaced. But a Sentinel that has
+	// just heard of a new primary takes up to a second to connect, and counts that news as a reply.
+	flags := chosen["flags"]
+	healthy := flags == "master" || flags == "slave,promoted" || flags == "master,disconnected" && chosen["runid"] == ""
 	if !healthy || chosen["runid"] != b.runID && s.runIDAt(ctx, chosen["ip"], chosen["port"]) != b.runID {
 		return v // It cannot back this primary, so it does not matter what it has yet to notice.
 	}
@@ -148,47 +147,4 @@ func (s *sentinels) connect(addr string, o redis.Options) *redis.Client {
 	o.ContextTimeoutEnabled, o.DisableIdentity = true, true
 	o.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 	return redis.NewClient(&o)
-}
-
-// connectedSentinels is for a failover client that came without its options, and does not
-// reveal its Sentinels. It goes by their connections to the primary, which stay listed for
-// minutes after a partition has begun. It cannot tell how many replicas there should be.
-type connectedSentinels struct {
-	// all is the most that were ever listed.
-	all int
-}
-
-func (*connectedSentinels) String() string {
-	return "the Sentinels in CLIENT LIST (Options.Sentinel would name them)"
-}
-
-var sentinelConnection = regexp.MustCompile(` name=sentinel-(\w+)-cmd age=(\d+) idle=(\d+) `)
-
-func (s *connectedSentinels) poll(ctx context.Context, b ballot) poll {
-	if !b.needed {
-		return poll{}
-	}
-	asked := time.Now()
-	clients, err := b.primary.Do(ctx, "client", "list", "type", "normal").Text()
-	if err != nil {
-		return poll{err: err}
-	}
-	// A Sentinel that has replaced the primary connects anew, and demotes it within this time.
-	const demotion = 15 * time.Second
-	listed, backers := map[string]bool{}, map[string]bool{}
-	for _, match := range sentinelConnection.FindAllStringSubmatch(clients, -1) {
-		id, age, idle := match[1], wholeSeconds(match[2]), wholeSeconds(match[3])
-		listed[id] = true
-		inTouch := idle <= sentinelSilence && asked.Add(-idle-time.Second).After(b.since)
-		if inTouch && (age >= demotion || asked.Add(-age).Before(b.since)) {
-			backers[id] = true
-		}
-	}
-	s.all = max(s.all, len(listed))
-	return poll{sound: math.MaxInt, backed: len(backers) >= blocking(s.all), holds: sentinelBacking}
-}
-
-func wholeSeconds(digits string) time.Duration {
-	n, _ := strconv.Atoi(digits)
-	return time.Duration(n) * time.Second
 }

@@ -22,7 +22,7 @@ const (
 	// A count of replicas that is older than freshFor may be from before a failover, whose new
 	// primary has one fewer. A WAIT for them then lasts only for a glance.
 	freshFor, glance = time.Second, 50 * time.Millisecond
-	// askAgain is how long a server that has refused a command is not sent it.
+	// askAgain is how long a server that has refused WAIT is not sent it.
 	askAgain = time.Minute
 	// The voters are polled this often while no replica is missing, and while writes wait for them.
 	idlePoll, urgentPoll = 10 * time.Second, 100 * time.Millisecond
@@ -35,7 +35,8 @@ const (
 //  2. A replica that fails to confirm stops counting, until it has caught up.
 //  3. While a replica that could be promoted does not count, a write also needs the voters
 //     to back the primary. They must have been in touch with it since the replica went
-//     missing, so a partition cannot pass for a replica's death.
+//     missing, so a partition cannot pass for a replica's death. Voters that
+//     may not be asked back nothing.
 type standby struct {
 	// voters is nil where no failover is known to be automatic.
 	voters voters
@@ -43,8 +44,8 @@ type standby struct {
 
 	// mu is held during a poll, so that writes share one.
 	mu sync.Mutex
-	// Until these times, WAIT is not sent and the voters are not asked.
-	waitDenied, pollDenied time.Time
+	// Until waitDenied, WAIT is not sent.
+	waitDenied time.Time
 	// aloneUntil ends the time for which there is known to be nobody to wait for.
 	aloneUntil time.Time
 	// judgedAt is when the last attempt that reached the primary ended.
@@ -65,6 +66,8 @@ type replicaState struct {
 	missingSince time.Time
 	poll         poll
 	polledAt     time.Time
+	// seenAtPoll lets a census hear of a new replica at once.
+	seenAtPoll int
 }
 
 // attempt is how one pipeline of writes fared.
@@ -73,7 +76,9 @@ type attempt struct {
 	node               redis.UniversalClient
 	awaited, confirmed int
 	// waitedOut is set if the replicas had all the time that they are due.
-	waitedOut    bool
+	waitedOut bool
+	// refused is set if no call has succeeded, so that there is nothing to acknowledge.
+	refused      bool
 	began, ended time.Time
 }
 
@@ -132,18 +137,17 @@ func (s *standby) judge(ctx context.Context, a attempt) error {
 		s.aloneUntil = a.began.Add(aloneFor)
 	}
 	if want := s.want; a.confirmed < want {
-		if a.awaited >= want && a.waitedOut {
+		// More time is of no use to a replica that is not connected.
+		if a.awaited >= want && (a.waitedOut || a.confirmed >= a.Live+a.syncing) {
 			s.failed(a)
 		}
 		return unconfirmed(a.confirmed, want)
 	}
-	if !s.hasVoters(a.ended) {
+	if s.voters == nil || a.refused {
 		return nil
 	}
 	return s.consultVoters(ctx, a)
 }
-
-func (s *standby) hasVoters(now time.Time) bool { return s.voters != nil && !now.Before(s.pollDenied) }
 
 // failed notes a WAIT that timed out, and stops counting on the replicas that it lacked if that is due.
 func (s *standby) failed(a attempt) {
@@ -151,7 +155,7 @@ func (s *standby) failed(a attempt) {
 		s.failingSince, s.failingAt = a.ended, a.Offset
 	}
 	alone, graceOver := a.confirmed == 0, a.ended.Sub(s.failingSince) >= grace
-	if alone && a.required || !graceOver && (alone || !s.hasVoters(a.ended)) {
+	if alone && a.required || !graceOver && (alone || s.voters == nil) {
 		return
 	}
 	s.logger.Warn("a replica does not confirm a primary's writes, and a failover to it can lose those that are made without it",
@@ -172,12 +176,10 @@ func (s *standby) consultVoters(ctx context.Context, a attempt) error {
 			term = s.poll.holds
 		}
 	}
-	if a.ended.Sub(s.polledAt) >= term {
+	if a.ended.Sub(s.polledAt) >= term || s.seen > s.seenAtPoll {
 		s.takePoll(ctx, a)
 	}
 	switch {
-	case !s.hasVoters(a.ended):
-		return nil
 	case s.poll.err != nil:
 		return fault.TryAgainf("cannot learn which replicas must confirm the write (%s); try again", s.poll.err.Error())
 	case !s.anyMissing():
@@ -185,6 +187,9 @@ func (s *standby) consultVoters(ctx context.Context, a attempt) error {
 		return nil
 	case s.poll.backed:
 		return nil
+	case s.poll.denial != nil:
+		return fault.TryAgainf("a replica has not confirmed the write, and this user may not ask whether a failover could discard it (%s); "+
+			"restore the replica or allow the command, or give a failover client's options as Options.Sentinel", s.poll.denial.Error())
 	}
 	return fault.TryAgainf("a replica has not confirmed the write, and too few of %s vouch for the primary, "+
 		"so a failover could discard it; check the network between them, then try again", s.voters)
@@ -194,15 +199,14 @@ func (s *standby) takePoll(ctx context.Context, a attempt) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pollTimeout)
 	defer cancel()
 	first, began := s.polledAt.IsZero() && s.poll == poll{}, time.Now()
-	p := s.voters.poll(ctx, ballot{primary: a.node, runID: a.runID, since: s.missingSince, needed: s.anyMissing()})
+	p := s.voters.poll(ctx, ballot{primary: a.node, Replication: a.Replication, replicas: s.seen, since: s.missingSince, needed: s.anyMissing()})
 	switch {
-	case refusal(p.err, "NOPERM", "unknown command", "unknown subcommand", "This instance has cluster support disabled"):
-		s.pollDenied = began.Add(askAgain)
-		s.logger.Warn("cannot ask "+s.voters.String()+" about the primary, so a partition can lose writes", "error", p.err)
+	case denied(p.err):
+		p = poll{replicas: s.poll.replicas, denial: p.err}
 	case p.err != nil && !first && s.poll.err == nil:
 		p = poll{replicas: s.poll.replicas} // The last list of replicas stands.
 	}
-	s.poll, s.polledAt = p, began
+	s.poll, s.polledAt, s.seenAtPoll = p, began, s.seen
 	if s.anyMissing() && s.missingSince.IsZero() && p.sound > s.want+a.syncing {
 		s.missingSince, s.poll.backed = began, false
 	}

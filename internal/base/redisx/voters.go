@@ -22,8 +22,10 @@ type voters interface {
 // ballot is the question of a poll.
 type ballot struct {
 	primary redis.UniversalClient
-	// A voter backs the primary with this run id, if it has been in touch with it after since.
-	runID string
+	Replication
+	// replicas is the most that this process has seen the primary have.
+	replicas int
+	// A voter backs the primary if it has been in touch with it after since.
 	since time.Time
 	// needed is set if a replica is known to be missing. Otherwise the poll may only serve to count them.
 	needed bool
@@ -36,24 +38,38 @@ type poll struct {
 	// backed is set if so many back the primary that the others cannot replace it. That holds for a time.
 	backed bool
 	holds  time.Duration
-	// err is set if none answered.
-	err error
+	// err is set if none answered, and denial if this user may not ask them.
+	err, denial error
+}
+
+func denied(err error) bool {
+	return refusal(err, "NOPERM", "unknown command", "unknown subcommand", "This instance has cluster support disabled")
 }
 
 // blocking returns how many of all voters leave the others short of a majority.
 func blocking(all int) int { return all - all/2 }
 
 func (c *Client) voters() voters {
-	client, single := c.Redis.(*redis.Client)
 	switch {
 	case c.Sentinel != nil:
 		return &sentinels{options: c.Sentinel, addrs: slices.Clone(c.Sentinel.SentinelAddrs)}
+	case c.followsSentinels():
+		return &census{key: c.CensusKey, settled: demotion}
 	case c.IsCluster():
 		return clusterVoters{}
-	case single && client.Options().Addr == "FailoverClient":
-		return new(connectedSentinels)
 	}
 	return nil
+}
+
+// followsSentinels recognises what redis.NewFailoverClient and redis.NewFailoverClusterClient make.
+func (c *Client) followsSentinels() bool {
+	switch client := c.Redis.(type) {
+	case *redis.Client:
+		return client.Options().Addr == "FailoverClient"
+	case *redis.ClusterClient:
+		return client.Options().ClusterSlots != nil && c.clusterDisabled.Load()
+	}
+	return false
 }
 
 // clusterVoters asks a primary when it last heard from the other primaries.

@@ -3,7 +3,6 @@ package redisx
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"net"
 	"strings"
 	"sync/atomic"
@@ -99,21 +98,49 @@ func TestWritesGoOnWithoutAReplicaOnlyWhileTheSentinelsBackThePrimary(t *testing
 	group.open(t).write("alone")
 }
 
+// openBare is a process that gives no options. To it the test's young Sentinels have been connected for long.
+func openBare(t *testing.T, client redis.UniversalClient) *writer {
+	w := &writer{T: t, Client: &Client{Redis: client, CensusKey: "census", Patience: patient}}
+	must(t, w.Check(t.Context(), false))
+	for _, s := range w.standbys.Range {
+		s.(*standby).voters.(*census).settled = 0
+	}
+	return w
+}
+
 func TestAFailoverClientWithoutItsOptionsGoesByTheSentinelsConnections(t *testing.T) {
 	t.Parallel()
 	group := startWatched(t, 2)
-	client := redis.NewFailoverClient(group.options)
+	client, clusterClient := redis.NewFailoverClient(group.options), redis.NewFailoverClusterClient(group.options)
 	defer client.Close()
-	w := openWriter(t, client)
-	group.monitors[1].Pause()
-	group.monitors[2].Pause()
+	defer clusterClient.Close()
+	w := openBare(t, client)
+	w.write("on both replicas")
+
+	// The primary is left with one replica and one Sentinel, and has forgotten the others.
+	group.monitors[1].Kill()
+	group.monitors[2].Kill()
 	group.replicas[1].Kill()
 	w.wantNotBacked()
-	w.Patience = 2 * time.Second // By now the first Sentinel has been heard from.
-	wantFault(t, w.RunAcked(t.Context(), set("k", "unsafe")), fault.ErrTryAgain, "vouch")
-	group.monitors[1].Resume()
-	w.Patience = patient
+	openBare(t, clusterClient).wantNotBacked()
+	late := openBare(t, client)
+	late.Patience = 2 * time.Second // By then the first Sentinel has been heard from.
+	wantFault(t, late.RunAcked(t.Context(), set("k", "unsafe")), fault.ErrTryAgain, "vouch")
+
+	group.monitors[1].Restart()
 	w.write("on one replica")
+}
+
+func TestASentinelThatHasJustConnectedBacksNoPrimary(t *testing.T) {
+	const clients = `id=1 name=sentinel-a-cmd age=900 idle=0 flags=N
+id=2 name=sentinel-b-cmd age=900 idle=40 flags=N
+id=3 name=sentinel-b-cmd age=14 idle=0 flags=N
+id=4 name=sentinel-c-cmd age=900 idle=40 flags=N
+id=5 name=sentinel-d-cmd age=900 idle=2 flags=N
+`
+	if got, want := (&census{settled: demotion}).callRoll(clients, 2*time.Second), (roll{listed: 4, inTouch: 3, backers: 1}); got != want {
+		t.Errorf("the roll is %+v, want %+v", got, want)
+	}
 }
 
 func TestAClusterBacksAPrimaryThatHasHeardFromEnoughOthers(t *testing.T) {
@@ -132,26 +159,37 @@ g :1@2 slave b 0 9000 2 connected
 	}
 }
 
-// Such a client cannot tell a partition from a dead replica, and must not stop for good at the latter.
-func TestAFailoverClientThatCanAskNobodyGoesOnAndSaysSo(t *testing.T) {
+// Such a client cannot tell a partition from a dead replica.
+func TestAFailoverClientThatMayAskNobodyNeedsEveryReplica(t *testing.T) {
 	t.Parallel()
-	primary := redistest.Start(t)
-	redistest.StartReplica(t, primary.Addr)
-	lost := redistest.StartReplica(t, primary.Addr)
+	args := []string{"--user", "default", "on", "nopass", "~*", "&*", "+@all", "-client|list"}
+	primary := redistest.Start(t, args...)
+	heir, other := redistest.StartReplica(t, primary.Addr, args...), redistest.StartReplica(t, primary.Addr)
 	awaitReplication(t, primary, "the replicas to report", func(info string) bool { return ParseReplication(info).Live == 2 })
-	must(t, primary.Client().Do(t.Context(), "acl", "setuser", "default", "-client|list").Err())
-	client := redis.NewClient(&redis.Options{Addr: "FailoverClient", Dialer: func(ctx context.Context, network, _ string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, network, primary.Addr)
-	}})
-	defer client.Close()
-	var log strings.Builder
-	w := &writer{T: t, Client: &Client{Redis: client, Patience: patient, Logger: slog.New(slog.NewTextHandler(&log, nil))}}
-	w.write("on both replicas")
-	lost.Kill()
-	w.write("on one replica")
-	if !strings.Contains(log.String(), "Options.Sentinel") {
-		t.Errorf("the log does not name the remedy: %s", &log)
+	open := func(server *redistest.Server) *writer {
+		client := redis.NewClient(&redis.Options{Addr: "FailoverClient", Dialer: func(ctx context.Context, network, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, network, server.Addr)
+		}})
+		t.Cleanup(func() { client.Close() })
+		return openBare(t, client)
 	}
+	wantRefused := func(server *redistest.Server) {
+		t.Helper()
+		w := open(server)
+		w.Patience = 0
+		must(t, w.Redis.ScriptLoad(t.Context(), setScript.source).Err())
+		wantFault(t, w.RunAcked(t.Context(), set("k", "unsafe")), fault.ErrTryAgain, "Options.Sentinel")
+	}
+	open(primary).write("on both replicas")
+	open(primary).write("after the census")
+
+	heir.Promote()
+	wantRefused(heir)
+	host, port, _ := net.SplitHostPort(heir.Addr)
+	must(t, other.Client().Do(t.Context(), "replicaof", host, port).Err())
+	awaitReplication(t, primary, "the replicas to leave", func(info string) bool { return ParseReplication(info).Live == 0 })
+	wantRefused(primary)
+	open(heir).write("on the replica that is left")
 }
 
 func TestAClusterClientOfAServerThatIsNoClusterCanWrite(t *testing.T) {
