@@ -115,7 +115,9 @@ func (c *Client) sendToAllReplicas(ctx context.Context, primary redis.UniversalC
 			waitedOut: plan.timeout >= min(longestWait, c.Patience),
 			refused:   !slices.ContainsFunc(calls, func(call *Call) bool { return call.Err == nil }),
 		}))
-	case err == nil && confirmed < plan.replicas: // Without the INFO, nothing is learned of the replicas.
+	case err != nil:
+		standby.loseTouch()
+	case confirmed < plan.replicas: // Without the INFO, nothing is learned of the replicas.
 		err = unconfirmed(confirmed, plan.replicas)
 	}
 	doubt(calls, err)

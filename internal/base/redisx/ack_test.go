@@ -245,23 +245,21 @@ func TestWhenWritesStopWaiting(t *testing.T) {
 	}
 }
 
-func TestAnOldCountOfReplicasCostsAPromotedPrimaryOnlyAGlance(t *testing.T) {
-	start, s := time.Now(), &standby{voters: fixedVoters{}, logger: slog.New(slog.DiscardHandler)}
-	write := func(at time.Time, history string, offsets []int64, confirmed int) (waitPlan, error) {
-		plan, r := s.plan(at), Replication{History: history, Offset: 1, Live: len(offsets), offsets: offsets}
-		return plan, s.judge(t.Context(), attempt{Replication: r, awaited: plan.replicas, confirmed: confirmed, waitedOut: plan.timeout == longestWait, ended: at})
+func TestOnlyAConnectedReplicaIsGivenMoreThanAGlance(t *testing.T) {
+	now, s := time.Now(), &standby{voters: fixedVoters{poll{backed: true}}, logger: slog.New(slog.DiscardHandler)}
+	write := func(history string, connected, confirmed int, wantAck bool, wantNext waitPlan) {
+		t.Helper()
+		plan, r := s.plan(now), Replication{History: history, Offset: 1, Live: connected, offsets: slices.Repeat([]int64{1}, connected)}
+		err := s.judge(t.Context(), attempt{Replication: r, awaited: plan.replicas, confirmed: confirmed, waitedOut: plan.timeout == longestWait, ended: now})
+		if next := s.plan(now); (err == nil) != wantAck || next != wantNext {
+			t.Errorf("the write gave %v, and the next has %v", err, next)
+		}
 	}
-	_, err := write(start, "old", []int64{1, 1}, 2)
-	must(t, err)
-
-	// A replica that misses a glance is not given up.
-	later := start.Add(2 * freshFor)
-	if plan, err := write(later, "old", []int64{1, 1}, 1); err == nil || s.plan(later) != (waitPlan{2, longestWait}) {
-		t.Errorf("%v gave %v, and is followed by %v", plan, err, s.plan(later))
-	}
-	if plan, err := write(later.Add(2*freshFor), "new", []int64{1}, 1); err != nil || plan != (waitPlan{2, glance}) {
-		t.Errorf("the first write after a failover had %v, and gave %v", plan, err)
-	}
+	write("old", 3, 0, false, waitPlan{3, glance})
+	write("old", 3, 2, false, waitPlan{3, longestWait})
+	s.loseTouch()
+	write("new", 2, 2, true, waitPlan{2, glance})
+	write("new", 1, 1, false, waitPlan{1, glance})
 }
 
 type fixedVoters struct{ answer poll }

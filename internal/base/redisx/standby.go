@@ -19,9 +19,9 @@ const (
 	// aloneFor is how long a primary that has no replica and no voters is taken to stay so. No
 	// replica attaches and syncs in that time, and a busy writer saves nearly every INFO.
 	aloneFor = time.Millisecond
-	// A count of replicas that is older than freshFor may be from before a failover, whose new
-	// primary has one fewer. A WAIT for them then lasts only for a glance.
-	freshFor, glance = time.Second, 50 * time.Millisecond
+	// Where there are voters, a WAIT lasts only for a glance, since it may count on a replica that
+	// has left or been promoted. Once a connected one has missed a glance, WAITs are whole for slowFor.
+	glance, slowFor = 100 * time.Millisecond, 10 * time.Second
 	// askAgain is how long a server that has refused WAIT is not sent it.
 	askAgain = time.Minute
 	// The voters are polled this often while no replica is missing, and while writes wait for them.
@@ -48,8 +48,8 @@ type standby struct {
 	waitDenied time.Time
 	// aloneUntil ends the time for which there is known to be nobody to wait for.
 	aloneUntil time.Time
-	// judgedAt is when the last attempt that reached the primary ended.
-	judgedAt time.Time
+	// Until slowUntil, the replicas get more than a glance.
+	slowUntil time.Time
 	replicaState
 }
 
@@ -94,7 +94,7 @@ func (s *standby) plan(now time.Time) waitPlan {
 	switch {
 	case now.Before(s.waitDenied), s.want == 0 && now.Before(s.aloneUntil):
 		return waitPlan{}
-	case s.voters != nil && now.Sub(s.judgedAt) > freshFor:
+	case s.voters != nil && !now.Before(s.slowUntil):
 		return waitPlan{s.want, glance}
 	}
 	return waitPlan{s.want, longestWait}
@@ -104,6 +104,13 @@ func (s *standby) deny(now time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.waitDenied = now.Add(askAgain)
+}
+
+// loseTouch notes that the primary has not answered, and so may have a successor.
+func (s *standby) loseTouch() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.slowUntil = time.Time{}
 }
 
 // look has the next writes wait for the replicas that a primary has.
@@ -132,14 +139,16 @@ func (s *standby) judge(ctx context.Context, a attempt) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.follow(a.Replication)
-	s.judgedAt = a.ended
 	if s.voters == nil && s.seen+a.syncing == 0 {
 		s.aloneUntil = a.began.Add(aloneFor)
 	}
 	if want := s.want; a.confirmed < want {
-		// More time is of no use to a replica that is not connected.
-		if a.awaited >= want && (a.waitedOut || a.confirmed >= a.Live+a.syncing) {
+		switch {
+		case a.awaited < want:
+		case a.waitedOut, a.confirmed >= a.Live+a.syncing: // More time is of no use to one that is not connected.
 			s.failed(a)
+		default:
+			s.slowUntil = a.ended.Add(slowFor)
 		}
 		return unconfirmed(a.confirmed, want)
 	}
