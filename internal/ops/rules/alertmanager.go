@@ -1,13 +1,9 @@
 package rules
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"net/url"
@@ -35,9 +31,10 @@ const (
 
 // Alertmanager is where one Manager sends alerts. Its address may hold a secret, so messages name only its host.
 type Alertmanager struct {
-	address, host string
-	client        *http.Client
-	wake          signal
+	address *url.URL
+	host    string
+	client  *http.Client
+	wake    signal
 	// sent is by group, and belongs to the goroutine that sends.
 	sent map[groupID]progress
 	// failure is nil if the last attempt for each group succeeded.
@@ -48,6 +45,10 @@ type Alertmanager struct {
 type progress struct {
 	// through is the last evaluation, and resentAt when it last had all the alerts.
 	through, resentAt time.Time
+	// heardAt is the time of the first post since resentAt, by Alertmanager's clock.
+	heardAt time.Time
+	// ended has the hashes of the alerts of that evaluation which another server has resolved since.
+	ended map[uint64]bool
 	// refusal is its answer to alerts that it would refuse again, until the next resend.
 	refusal error
 }
@@ -64,7 +65,7 @@ func NewAlertmanager(address string) (*Alertmanager, error) {
 	// A redirect would turn the POST into a GET, which would succeed and tell nobody.
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return &Alertmanager{
-		address: u.String(), host: u.Host, client: &http.Client{Timeout: 10 * time.Second, CheckRedirect: stay},
+		address: u, host: u.Host, client: &http.Client{Timeout: 10 * time.Second, CheckRedirect: stay},
 		wake: newSignal(), sent: map[groupID]progress{},
 	}, nil
 }
@@ -93,13 +94,14 @@ func (m *Manager) send(ctx context.Context, a *Alertmanager) {
 	groups := m.snapshot()
 	maps.DeleteFunc(a.sent, func(id groupID, _ progress) bool { return groups[id] == nil })
 	var failure error
+	holdings := sync.OnceValues(func() (holdings, error) { return a.holdings(ctx) })
 	for id := range groups {
 		// An earlier post may have taken long, and an alert that has ended since must not fire again.
 		g := m.lastKnown(id)
 		if g == nil {
 			continue
 		}
-		p, err := m.sendGroup(ctx, a, g, a.sent[id])
+		p, err := m.sendGroup(ctx, a, g, a.sent[id], holdings)
 		if err != nil {
 			failure = err
 			break
@@ -117,15 +119,22 @@ func (m *Manager) send(ctx context.Context, a *Alertmanager) {
 	}
 }
 
-func (m *Manager) sendGroup(ctx context.Context, a *Alertmanager, g *Group, p progress) (progress, error) {
-	now := m.now()
-	if now.Sub(p.resentAt).Abs() >= resendEvery {
-		p = progress{resentAt: now}
-	} else if g.EvaluatedAt.Equal(p.through) {
+func (m *Manager) sendGroup(ctx context.Context, a *Alertmanager, g *Group, p progress, ask func() (holdings, error)) (progress, error) {
+	now, known := m.now(), g.EvaluatedAt.Equal(p.through)
+	var posts []postedAlert
+	switch due := now.Sub(p.resentAt).Abs() >= resendEvery; {
+	case !due && known:
 		return p, nil
+	case !due:
+		posts, p.ended = m.postsSince(p.through, g, now), nil
+	case known && !now.Before(g.tickAfter(g.EvaluatedAt)):
+		posts, p = p.keepAlive(m.postsSince(time.Time{}, g, now), now, ask)
+	default:
+		posts, p = m.postsSince(time.Time{}, g, now), progress{resentAt: now}
 	}
-	for batch := range slices.Chunk(m.postsSince(p.through, g, now), alertsPerPost) {
-		err := a.post(ctx, batch)
+	for batch := range slices.Chunk(posts, alertsPerPost) {
+		heardAt, err := a.post(ctx, batch)
+		p.heardAt = cmp.Or(p.heardAt, heardAt)
 		m.metrics.countPost(a.host, len(batch), err)
 		if errors.Is(err, fault.ErrInvalid) {
 			p.refusal = err
@@ -135,6 +144,32 @@ func (m *Manager) sendGroup(ctx context.Context, a *Alertmanager, g *Group, p pr
 	}
 	p.through = g.EvaluatedAt
 	return p, nil
+}
+
+// keepAlive picks the posts to repeat of an evaluation that is out of date. Redis may be down,
+// and then the alerts must go on. Or this server alone is cut off, and must not contradict the
+// others. So it repeats no end, and no alert that Alertmanager has dropped before its time.
+func (p progress) keepAlive(posts []postedAlert, now time.Time, ask func() (holdings, error)) ([]postedAlert, progress) {
+	next := progress{resentAt: now, ended: map[uint64]bool{}}
+	maps.Copy(next.ended, p.ended)
+	posts = slices.DeleteFunc(posts, func(a postedAlert) bool { return !a.EndsAt.Equal(now.Add(validity)) || p.ended[a.Labels.Hash()] })
+	if len(posts) == 0 || p.refusal != nil || now.Sub(p.resentAt) >= validity-resendEvery {
+		return posts, next
+	}
+	// A restart empties Alertmanager. In doubt, an alert fires.
+	held, err := ask()
+	if err != nil || !held.since.Before(p.heardAt) {
+		return posts, next
+	}
+	var kept []postedAlert
+	for _, a := range posts {
+		if hash := a.Labels.Hash(); held.alerts[hash] {
+			kept = append(kept, a)
+		} else {
+			next.ended[hash] = true
+		}
+	}
+	return kept, next
 }
 
 type postedAlert struct {
@@ -191,38 +226,4 @@ func (m *Manager) firingIn(store string) map[uint64]bool {
 func (m *Manager) link(store, query string) string {
 	view := url.Values{"store": {store}, "mode": {"promql"}, "q": {query}}
 	return cmp.Or(m.config.ExternalURL.String(), m.config.OwnURL) + "/#/series?" + view.Encode()
-}
-
-// post fails with fault.ErrInvalid if Alertmanager would refuse the alerts again. It has then taken the valid ones.
-func (a *Alertmanager) post(ctx context.Context, alerts []postedAlert) error {
-	body, err := json.Marshal(alerts)
-	if err != nil {
-		return err
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, a.address, bytes.NewReader(body))
-	if err != nil {
-		return withoutAddress(err)
-	}
-	request.Header.Set("Content-Type", "application/json")
-	response, err := a.client.Do(request)
-	if err != nil {
-		return withoutAddress(err)
-	}
-	defer response.Body.Close()
-	// The body is not reported, since a proxy's may repeat the address. Reading it keeps the connection.
-	_, _ = io.CopyN(io.Discard, response.Body, 4<<10)
-	switch code := response.StatusCode; {
-	case code < http.StatusMultipleChoices:
-		return nil
-	case code == http.StatusBadRequest, code == http.StatusUnprocessableEntity:
-		return fault.Invalidf("it answered %s; its own log says which alert it refused", response.Status)
-	}
-	return fmt.Errorf("it answered %s", response.Status)
-}
-
-func withoutAddress(err error) error {
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return failed.Err
-	}
-	return err
 }

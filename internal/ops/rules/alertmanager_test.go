@@ -24,7 +24,9 @@ import (
 type alertmanager struct {
 	*site
 	direct string
-	down   atomic.Bool
+	// restart empties it.
+	restart func()
+	down    atomic.Bool
 }
 
 func (s *site) startAlertmanager() *alertmanager {
@@ -34,19 +36,24 @@ func (s *site) startAlertmanager() *alertmanager {
 	}
 	dir, address := s.TempDir(), net.JoinHostPort(testproc.Loopback, testproc.ReservePort(s))
 	s.writeFile(filepath.Join(dir, "config.yml"), "route: {receiver: nobody}\nreceivers: [{name: nobody}]\n")
-	cmd := exec.Command(program, "--config.file", filepath.Join(dir, "config.yml"), "--storage.path", dir,
-		"--web.listen-address", address, "--cluster.listen-address=", "--log.level", "warn")
-	cmd.Stderr = s.Output()
-	process, err := testproc.Start(cmd)
-	if err != nil {
-		s.Fatalf("%v; make test installs what the tests need", err)
+	a, kill := &alertmanager{site: s, direct: "http://" + address}, func() {}
+	s.Cleanup(func() { kill() })
+	a.restart = func() {
+		kill()
+		cmd := exec.Command(program, "--config.file", filepath.Join(dir, "config.yml"), "--storage.path", dir,
+			"--web.listen-address", address, "--cluster.listen-address=", "--log.level", "warn")
+		cmd.Stderr = s.Output()
+		process, err := testproc.Start(cmd)
+		if err != nil {
+			s.Fatalf("%v; make test installs what the tests need", err)
+		}
+		kill = process.Kill
+		redistest.Eventually(s, "Alertmanager", func() bool {
+			reply, err := http.Get(a.direct + "/-/ready")
+			return err == nil && reply.Body.Close() == nil && reply.StatusCode == http.StatusOK
+		})
 	}
-	s.Cleanup(process.Kill)
-	a := &alertmanager{site: s, direct: "http://" + address}
-	redistest.Eventually(s, "Alertmanager", func() bool {
-		reply, err := http.Get(a.direct + "/-/ready")
-		return err == nil && reply.Body.Close() == nil && reply.StatusCode == http.StatusOK
-	})
+	a.restart()
 	forward := httputil.NewSingleHostReverseProxy(must(url.Parse(a.direct)))
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, password, _ := r.BasicAuth(); a.down.Load() || password != "hunter2" {
@@ -130,6 +137,38 @@ func TestAlertmanagerHasEachAlertUntilItEnds(t *testing.T) {
 	if strings.Contains(s.log.String(), "hunter2") {
 		t.Errorf("the log has the password: %s", &s.log)
 	}
+}
+
+func TestAServerThatIsCutOffDoesNotContradictTheOthers(t *testing.T) {
+	testproc.SkipIfShort(t, "Alertmanager")
+	t.Parallel()
+	redis := redistest.Start(t)
+	s, proxy := startOn(t, redis.Client()), redistest.StartProxy(t, redis.Addr)
+	am := s.startAlertmanager()
+	started := time.Now().Unix()
+	redistest.Eventually(t, "a Date header to be later than Alertmanager's start", func() bool { return time.Now().Unix() > started })
+	s.advance(-13 * time.Minute)
+	healthy := s.serve(group(hot))
+	s.client = proxy.Client()
+	cutOff := s.serve(group(hot))
+	s.minutes(1, warm, `temp{room="B"} 35`, `temp{room="C"} 35`)
+	s.minutes(1, warm, `temp{room="B"} 20`)
+	s.round()
+	proxy.Cut()
+
+	// The server that is cut off has the last word.
+	s.stop(cutOff)
+	for range 2 {
+		s.minutes(1, cool, `temp{room="B"} 36`, `temp{room="C"} 35`)
+		cutOff.Round(t.Context())
+		am.expect("B: it is 36", "C: it is 35")
+	}
+
+	s.stop(healthy)
+	am.restart()
+	s.advance(time.Minute)
+	cutOff.Round(t.Context())
+	am.expect("C: it is 35")
 }
 
 func TestRenamingAGroupResolvesNoAlertInAlertmanager(t *testing.T) {
