@@ -15,12 +15,12 @@ func TestAChangeCanKeepWhatIsStronger(t *testing.T) {
 			return blocklist.Change{Kind: blocklist.IP, Value: address(1), For: term, KeepStronger: true}
 		}
 		must(list.Ban(ctx, lasting(time.Hour)))
-		wantError(t, errorOf(list.Ban(ctx, lasting(time.Minute))), blocklist.ErrInvalid)
+		wantError(t, errorOf(list.Ban(ctx, lasting(time.Minute))), blocklist.ErrStronger)
 		must(list.Ban(ctx, lasting(0)))
-		wantError(t, errorOf(list.Ban(ctx, lasting(time.Hour))), blocklist.ErrInvalid)
+		wantError(t, errorOf(list.Ban(ctx, lasting(time.Hour))), blocklist.ErrStronger)
 		must(list.Allow(ctx, lasting(time.Hour)))
-		wantError(t, errorOf(list.Ban(ctx, lasting(0))), blocklist.ErrInvalid)
-		wantError(t, errorOf(list.Allow(ctx, lasting(time.Minute))), blocklist.ErrInvalid)
+		wantError(t, errorOf(list.Ban(ctx, lasting(0))), blocklist.ErrStronger)
+		wantError(t, errorOf(list.Allow(ctx, lasting(time.Minute))), blocklist.ErrStronger)
 		want(t, "the revision", must(list.Info(ctx)).Revision, 3)
 	})
 }

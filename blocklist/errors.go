@@ -1,6 +1,9 @@
 package blocklist
 
-import "github.com/redoubt/redoubt/internal/base/fault"
+import (
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/blocklist/ban"
+)
 
 // The three kinds of error, which are those of Redoubt's other stores. Test for
 // them with errors.Is.
@@ -20,4 +23,6 @@ var (
 	// ErrOutcomeUnknown is the [ErrTryAgain] of a change that may have been
 	// stored. With a [Change.ID] it can be repeated with no risk.
 	ErrOutcomeUnknown = fault.ErrOutcomeUnknown
+	// ErrStronger is the [ErrInvalid] of a change that [Change.KeepStronger] has refused.
+	ErrStronger = ban.ErrStronger
 )

@@ -32,6 +32,9 @@ type Write struct {
 	KeepStronger bool
 }
 
+// ErrStronger is the conflict of a Write that Admit refuses.
+var ErrStronger = fault.Newf(fault.ErrConflict, "the source has a stronger entry")
+
 // Admit refuses a Write that is to keep stronger entries, and would replace one: an
 // allowance by a ban, or a term by a shorter.
 func (w Write) Admit(replaced []Hashed) error {
@@ -41,9 +44,9 @@ func (w Write) Admit(replaced []Hashed) error {
 	old, e := replaced[0], w.Changes[0]
 	switch {
 	case old.Action == Allow && e.Action == Ban:
-		return fault.Newf(fault.ErrConflict, "source %q allows %s %.100q, and this ban would replace that allowance", old.Source, e.Key.Kind(), e.Key.Value())
+		return fault.Newf(ErrStronger, "source %q allows %s %.100q, and this ban would replace that allowance", old.Source, e.Key.Kind(), e.Key.Value())
 	case old.Action == e.Action && old.Expires > e.Expires:
-		return fault.Newf(fault.ErrConflict, "source %q already %ss %s %.100q for longer, and this would cut that short", old.Source, old.Action, e.Key.Kind(), e.Key.Value())
+		return fault.Newf(ErrStronger, "source %q already %ss %s %.100q for longer, and this would cut that short", old.Source, old.Action, e.Key.Kind(), e.Key.Value())
 	}
 	return nil
 }

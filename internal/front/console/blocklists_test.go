@@ -2,13 +2,17 @@ package console_test
 
 import (
 	"fmt"
-	"os"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
-	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
+
+	"github.com/redoubt/redoubt/blocklist"
 )
 
 func (b *tab) lookUp(kind, value string) {
@@ -61,13 +65,17 @@ func TestBanAndLift(t *testing.T) {
 	b.back()
 	b.see("main", "This list is empty")
 
-	// Ids are exact: no digit is rounded, no space trimmed and no byte replaced.
-	for _, id := range []string{bigID, markup + " "} {
-		b.lookUp("user", id)
-		b.click("#ban", "")
-		b.confirm("spam", "")
-		b.see(".verdict", "Blocked")
-	}
+	// No digit is rounded and no byte replaced. A paste's spaces are dropped, unless they are asked for.
+	b.lookUp("user", " "+bigID+"\t")
+	b.click("#ban", "")
+	b.confirm("spam", "")
+	b.see(".verdict", "Blocked")
+	b.lookUp("user", markup+" ")
+	b.click("#untrimmed-value", "")
+	b.see(".verdict", markup+"␣")
+	b.click("#ban", "")
+	b.confirm("spam", "")
+	b.see(".verdict", "Blocked")
 	b.see("#entries", bigID, markup+"␣")
 	if reply := s.call("GET /v1/block/default/check?kind=user&value="+bigID, "", 200); !strings.Contains(reply, `"blocked":true`) {
 		t.Errorf("the API says %s", reply)
@@ -83,48 +91,69 @@ func TestBanAndLift(t *testing.T) {
 	b.see(".failure", "192.0.2.300")
 }
 
-func TestLostListIsNotTakenForAnEmptyOne(t *testing.T) {
+func TestALostListOrGraphIsNotTakenForANewOne(t *testing.T) {
 	s := serve(t)
 	s.call("POST /v1/block/default/add", `{"kind":"user","value":"7"}`, 200)
+	s.call("POST /v1/graph/default/follow", `{"follower":"a","followee":"b"}`, 200)
 	b := s.open(t, "500")
 	b.must(s.redis.Client().FlushAll(t.Context()).Err())
 	b.visit("blocklists")
+	b.see("#entries .failure", "Redis has lost list default")
+	b.see("#list-state", "The list cannot be read")
 	b.lookUp("user", "7")
 	b.see("#verdict .failure", "Redis has lost list default")
+	b.visit("graph?user=a")
+	b.see("#profile .failure", "lost")
 }
 
-func TestUpload(t *testing.T) {
+func TestOnlyNewChangesWaitForARedisThatIsDown(t *testing.T) {
+	s := serve(t, "--sql", filepath.Join(t.TempDir(), "lists.db"))
+	s.call("PUT /v1/block/edge", `{"authority":"sql"}`, 200)
+	for i := range 3 {
+		s.call("POST /v1/block/edge/add", fmt.Sprintf(`{"kind":"user","value":"%d"}`, i), 200)
+	}
+	b := s.open(t, "503")
+	b.visit("blocklists?kind=user&value=7")
+	b.count("#list option[value=default]", 1)
+	s.stopRedis()
+	b.click("#ban", "")
+	b.confirm("spam", "")
+	b.see("#notice", "Banned 7", "Redis does not have it yet")
+	b.see("#list-state", "Revision 4", "Redis does not answer", "1 change not yet in Redis")
+}
+
+func TestSourcesAndHits(t *testing.T) {
 	s := serve(t)
-	file := filepath.Join(t.TempDir(), "feed.txt")
-	lines := "10.0.0.1\n198.51.100.999\n"
-	for i := range 30 {
-		lines += fmt.Sprintf("198.51.100.%d\n", i)
-	}
-	if err := os.WriteFile(file, []byte(lines+"# "+markup), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	var gone atomic.Bool
+	feed := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if gone.Load() {
+			w.WriteHeader(http.StatusGone)
+		}
+		fmt.Fprint(w, "192.0.2.1\n192.0.2.2\n")
+	}))
+	defer feed.Close()
+	s.call("POST /v1/block/default/add", `{"kind":"user","value":"7"}`, 200)
+	s.call("POST /v1/block/default/subscribe", jsonOf(map[string]string{"url": feed.URL, "source": "drop", "every": "1h"}), 200)
+	gone.Store(true)
+	s.call("POST /v1/block/default/refresh?source=drop", "", 400)
+
+	// A process that ends has stored its hits.
+	db, err := blocklist.Open(t.Context(), s.redis.Client(), blocklist.Options{})
 	b := s.open(t)
-	b.visit("blocklists?tab=upload")
-	b.do(chromedp.SetUploadFiles("#file", []string{file}))
-	b.click("#run-preview", "")
-	b.see("#preview", "To add30", "Bad lines1", "1 skipped", "198.51.100.999")
-	if lists := s.call("GET /v1/block", "", 200); strings.Contains(lists, "default") {
-		t.Errorf("the preview made a list: %s", lists)
+	b.must(err)
+	mirror, err := db.List("default").Mirror(t.Context(), blocklist.MirrorOptions{})
+	b.must(err)
+	for range 3 {
+		mirror.Enforce(t.Context(), blocklist.Visitor{IP: netip.MustParseAddr("192.0.2.2")})
 	}
+	b.must(db.Close())
 
-	// An edit calls for a new preview.
-	b.fill("#upload-source", "feed")
-	b.count("#import", 0)
-	b.press(kb.Enter)
-	b.click("#import", "Make 30 changes, leaving out 1 bad line")
-	b.see("#notice", "feed.txt: 30 added")
-	b.see("#history", "feed")
-
-	b.click(".tabs a", "Entries")
-	b.count("#entries tbody tr", 25)
-	b.click("#page-next", "")
-	b.count("#entries tbody tr", 5)
-	b.fill("#search", "198.51.100.0/29")
-	b.press(kb.Enter)
-	b.count("#entries tbody tr", 8)
+	b.visit("blocklists?tab=sources")
+	b.see("#sources tbody tr:first-child", "drop20just now", "Failing", "every 1h", "410")
+	b.click("#sources a", "manual")
+	b.count("#entries tbody tr", 1)
+	b.click("#tab-hits", "")
+	b.see("#hits", "3 hits, by source")
+	b.click("#hits a", "192.0.2.2")
+	b.see("#verdict [data-title=Hits]", "3")
 }

@@ -2,6 +2,7 @@ package console_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp/kb"
@@ -9,7 +10,7 @@ import (
 
 func TestGraph(t *testing.T) {
 	s := serve(t)
-	b := s.open(t)
+	b := s.open(t, "400")
 	b.visit("graph")
 	b.see("main", "No follow graphs yet")
 
@@ -35,7 +36,13 @@ func TestGraph(t *testing.T) {
 	b.back()
 	b.see("#followers", "Page 2")
 
-	b.fill("#other", markup)
+	for i := range 6 {
+		s.call("POST /v1/graph/default/unfollow", fmt.Sprintf(`{"follower":"fan-%d","followee":%s}`, i, bigID), 200)
+	}
+	b.visit(strings.TrimPrefix(evaluate[string](b, "location.hash"), "#/"))
+	b.see("#followers", "Followers15", "This page is now empty")
+
+	b.fill("#other", " "+markup+" ")
 	b.press(kb.Enter)
 	b.see("#comparison", "They follow each other", "follows "+markup+" since")
 	b.see(".halves > :first-child tbody", "both")
@@ -47,4 +54,25 @@ func TestGraph(t *testing.T) {
 	b.fill("#user", "9007199254740992")
 	b.press(kb.Enter)
 	b.see("#followers", "No one follows this user")
+	b.fill("#other", strings.Repeat("x", 300))
+	b.press(kb.Enter)
+	b.count("#other[aria-invalid]", 1)
+}
+
+func TestBlocksMutesAndRequests(t *testing.T) {
+	s := serve(t)
+	s.call("POST /v1/graph/default/private", `{"user":"a"}`, 200)
+	s.call("POST /v1/graph/default/follow", `{"follower":"b","followee":"a","at":"2026-03-01T20:00:00Z"}`, 200)
+	s.call("POST /v1/graph/default/mute", `{"user":"a","other":"b"}`, 200)
+	s.call("POST /v1/graph/default/block", `{"user":"a","other":"c"}`, 200)
+	b := s.open(t)
+	b.inZone("America/Los_Angeles")
+	b.visit("graph?user=a")
+	b.see("#profile .figures", "Private", "Requests to approve1", "Requests sent0", "Blocks1", "Mutes1")
+	b.see("#blocks tbody bdi", "c")
+	b.click("#requests a", "Compare")
+	b.see("#comparison tr:first-child", "a Private", "mutes b since")
+	b.see("#comparison tr:last-child", "waits for the approval of a since 2026-03-01 12:00:00")
+	b.visit("graph?user=c&other=a")
+	b.see("#comparison tr:last-child", "blocks c since")
 }

@@ -3,6 +3,7 @@ package server
 import (
 	"errors"
 
+	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/front/api"
 	"github.com/redoubt/redoubt/internal/front/api/blocklistapi"
@@ -19,7 +20,7 @@ type Report struct {
 // Problem says what went wrong, what to do next, and what was stored.
 type Problem struct {
 	Kind        string               `json:"kind" doc:"bad_input, not_found, conflict, too_large, unauthenticated, forbidden, try_again, outcome_unknown, damaged or internal"`
-	Reason      string               `json:"reason,omitempty" doc:"For a conflict in a graph: blocked if one user blocks the other, or limit if a list is full"`
+	Reason      string               `json:"reason,omitempty" doc:"For a conflict in a graph: blocked if one user blocks the other, or limit if a list is full. In a blocklist: stronger if keep_stronger refused the change"`
 	Message     string               `json:"message"`
 	Write       *PartialWrite        `json:"write,omitempty"`
 	Import      *seriesapi.Imported  `json:"import,omitempty" doc:"The report of an import of points"`
@@ -54,6 +55,9 @@ func ReportOf(err error) Report {
 		Import: api.ReportIn[seriesapi.Imported](err), Copy: api.ReportIn[seriesapi.Copied](err),
 		BlockImport: api.ReportIn[blocklistapi.Loaded](err), GraphImport: api.ReportIn[graphapi.Loaded](err),
 		Reason: graphapi.Reason(err), GraphApply: api.ReportIn[graphapi.Applied](err),
+	}
+	if errors.Is(err, blocklist.ErrStronger) {
+		p.Reason = "stronger"
 	}
 	// The caller of an import or a copy never saw the batch that a WriteError indexes.
 	if failed, ok := errors.AsType[*series.WriteError](err); ok && p.Import == nil && p.Copy == nil {

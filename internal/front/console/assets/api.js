@@ -3,7 +3,7 @@
 import { encode } from "./route.js";
 
 /** @import {Params} from "./route.js" */
-/** @typedef {{message: string, kind?: string, parameter?: string, position?: number, block_import?: import("./types.js").Loaded}} Problem */
+/** @typedef {{message: string, kind?: string, reason?: string, parameter?: string, position?: number, block_import?: import("./types.js").Loaded}} Problem */
 
 const tokenKey = "redoubt.token";
 
@@ -16,10 +16,11 @@ export const token = {
 
 export class ApiError extends Error {
   /** @param {number} status 0 if there was no reply. @param {Problem} problem */
-  constructor(status, { message, kind, parameter, position, block_import }) {
+  constructor(status, { message, kind, reason, parameter, position, block_import }) {
     super(message);
     this.status = status;
     this.kind = kind;
+    this.reason = reason;
     this.parameter = parameter;
     this.position = position;
     /** That of an import which failed. */

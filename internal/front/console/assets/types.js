@@ -16,21 +16,26 @@
 /**
  * Blocklists. An id that is not UTF-8 comes as base64.
  * @typedef {string | {base64: string}} Id
- * @typedef {{kind?: string, value?: Id, action: string, source?: string, reason?: string, operator?: string, created?: string, expires?: string}} Entry
+ * @typedef {{kind?: string, value?: Id, action: string, source?: string, reason?: string, operator?: string, created?: string, expires?: string, hits?: number, last_hit?: string}} Entry
+ * @typedef {{value: string, first: string, last: string}} Range
+ * @typedef {{entries: Entry[], next?: string, range?: Range}} Listing
+ * @typedef {{source: string, bans: number, allowances: number, updated?: string, subscription?: {host: string, every: string, error?: string, overdue?: boolean}}} Source
+ * @typedef {{hits: number, sources: {source?: string, hits: number, last_hit: string, unattributed?: number}[], entries: (Entry & {ended?: boolean})[]}} HitsReport
  * @typedef {Entry & {revision: number, caller?: string, added?: number, changed?: number, renewed?: number, removed?: number, uncertain?: boolean}} ListEvent
  * @typedef {{events: ListEvent[], next?: string, forgotten?: number, restored?: boolean, since?: string, covering?: Entry[], other_imports?: number}} ListHistory
- * @typedef {{blocked: boolean, entries: Entry[], unconfirmed?: boolean}} Decision
- * @typedef {Decision & {value: Id, revision: number, replaced: Entry[], not_in_plain_set?: boolean, unpublished?: string}} Changed
- * @typedef {{settings?: {authority: string, structure: string}, revision?: number, bytes?: number, unavailable?: string, unpublished_revisions?: number, mirror?: {falling_back: boolean, error?: string}}} ListInfo
+ * @typedef {{value: Id, blocked: boolean, entries: Entry[], unconfirmed?: boolean}} Decision
+ * @typedef {Decision & {revision: number, replaced: Entry[], not_in_plain_set?: boolean, unpublished?: string}} Changed
+ * @typedef {{settings?: {authority: string, structure: string}, revision?: number, bytes?: number, unavailable?: string, redis_error?: string, unpublished_revisions?: number, mirror?: {loaded: boolean, revision: number, following_sql?: boolean, falling_back: boolean, error?: string}}} ListInfo
  * @typedef {{line: number, text: string}} Remark
  * @typedef {{format: string, read: number, skipped: number, bad: number, skips?: Remark[], faults?: Remark[], notes?: string[], flags?: string[]}} ReadFile
- * @typedef {{added: number, changed: number, renewed: number, unchanged: number, removed: number, repeated: number, expired: number, ignored_allowances?: number, overruled?: number, spared?: number, not_in_plain_sets?: number, inputs: ReadFile[], unpublished?: string}} Loaded
+ * @typedef {{added: number, changed: number, renewed: number, unchanged: number, removed: number, repeated: number, expired: number, ignored_allowances?: number, overruled?: number, spared?: number, not_in_plain_sets?: number, inputs: ReadFile[], revision: number, preview?: Preview, unpublished?: string}} Loaded
+ * @typedef {{fingerprint: string, source: string, shortened: number, removals: Entry[], shortenings: Entry[]}} Preview
  */
 
 /**
  * Follow graphs.
  * @typedef {{users: {id: string, since: string}[], total: number, next?: string}} Users
- * @typedef {{following?: string, followed_by?: string, mutual: boolean}} Relation
+ * @typedef {{following?: string, requested?: string, blocking?: string, muting?: string, mutual: boolean, private?: boolean}} Relation
  */
 
 /**

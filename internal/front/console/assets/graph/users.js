@@ -26,7 +26,7 @@ export const userLink = (view, user, look = "") => h("a", { class: look, href: l
  */
 export const userCard = (view, title, { users, total }, none, pager) =>
   card(title, h("strong", { class: "total" }, count(total)),
-    users.length === 0 ? empty("Nobody", none) : table(users, [
+    total === 0 ? empty("Nobody", none) : users.length === 0 ? empty("This page is now empty", "The list has become shorter. Go to the previous page.") : table(users, [
       ["User", ({ id }) => userLink(view, id), "wide"],
       ["Since", ({ since }) => when(since)],
       ["", ({ id }) => id !== view.get("other") && h("a", { href: view.link({ other: id, common: "", through: "" }), click: () => scrollTo(0, 0) }, "Compare"), "end"],

@@ -22,6 +22,7 @@ const labelOf = (control) => (control.ariaLabel ?? control.labels?.[0]?.querySel
 class FieldMessage extends HTMLElement {
   text = "";
   parameter = "";
+  marks = true;
   /** @type {number | undefined} */
   position;
   /** @type {HTMLInputElement | undefined} */
@@ -36,7 +37,7 @@ class FieldMessage extends HTMLElement {
       blamed ??= control;
       return control ? `“${labelOf(control)}”` : name ? `“${name}”` : whole;
     });
-    if (!blamed) return;
+    if (!blamed || !this.marks) return;
     this.#marked = blamed;
     blamed.ariaInvalid = "true";
     blamed.ariaDescribedByElements = [this];
@@ -61,3 +62,12 @@ function pointer(expression, position) {
 
 /** @param {string} text @param {{parameter?: string, position?: number}} place */
 export const fieldMessage = (text, { parameter = "", position }) => Object.assign(new FieldMessage(), { text, parameter, position });
+
+/** Calls parameters by their labels, and marks none. @param {string} text */
+export const fieldRemark = (text) => Object.assign(new FieldMessage(), { text, marks: false });
+
+/** Returns a catch that lays bad input, if the server names no parameter, on this one. @param {string} parameter */
+export const blame = (parameter) => (/** @type {import("../api.js").ApiError} */ error) => {
+  if (error.status === 400) error.parameter ??= parameter;
+  throw error;
+};
