@@ -75,10 +75,11 @@ export const card = (title, aside, ...content) => h("section", { class: "card" }
  * @param {View} view
  * @param {string} param
  * @param {string[]} names
+ * @param {string[]} options The names, and any that can be chosen before they exist.
  */
-export function picker(view, param, names) {
+export function picker(view, param, names, options = names) {
   const name = view.get(param) || (names.includes("default") ? "default" : (names[0] ?? "default"));
   view.pin({ [param]: name });
-  const control = select(param, name, names, (chosen) => visit(linkTo(view.page, { [param]: chosen })));
+  const control = select(param, name, options, (chosen) => visit(linkTo(view.page, { [param]: chosen })));
   return { name, control: field(param, control, "inline") };
 }
