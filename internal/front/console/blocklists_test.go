@@ -103,7 +103,7 @@ func TestALostListOrGraphIsNotTakenForANewOne(t *testing.T) {
 	b.lookUp("user", "7")
 	b.see("#verdict .failure", "Redis has lost list default")
 	b.visit("graph?user=a")
-	b.see("#profile .failure", "lost")
+	b.see("#profile .failure", "has vanished")
 }
 
 func TestOnlyNewChangesWaitForARedisThatIsDown(t *testing.T) {

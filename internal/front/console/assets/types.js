@@ -27,7 +27,7 @@
  * @typedef {Decision & {revision: number, replaced: Entry[], not_in_plain_set?: boolean, unpublished?: string}} Changed
  * @typedef {{settings?: {authority: string, structure: string}, revision?: number, bytes?: number, unavailable?: string, redis_error?: string, unpublished_revisions?: number, mirror?: {loaded: boolean, revision: number, following_sql?: boolean, falling_back: boolean, error?: string}}} ListInfo
  * @typedef {{line: number, text: string}} Remark
- * @typedef {{format: string, read: number, skipped: number, bad: number, skips?: Remark[], faults?: Remark[], notes?: string[], flags?: string[]}} ReadFile
+ * @typedef {{format: string, read: number, skipped: number, bad: number, skips?: Remark[], faults?: Remark[], notes?: string[]}} ReadFile
  * @typedef {{added: number, changed: number, renewed: number, unchanged: number, removed: number, repeated: number, expired: number, ignored_allowances?: number, overruled?: number, spared?: number, not_in_plain_sets?: number, inputs: ReadFile[], revision: number, preview?: Preview, unpublished?: string}} Loaded
  * @typedef {{fingerprint: string, source: string, shortened: number, removals: Entry[], shortenings: Entry[]}} Preview
  */

@@ -63,6 +63,9 @@ const outcomes = { add: "Banned", allow: "Allowed", remove: "Removed the entry f
 /** Says whether a change that failed may yet have been stored. @param {unknown} error */
 export const isUncertain = (error) => error instanceof ApiError && (error.kind ? error.kind === "outcome_unknown" : error.status === 0 || error.status >= 500);
 
+/** Drops the cause's advice to try again, since the change is stored. @param {string} cause */
+export const notYetInRedis = (cause) => `The change is stored, but Redis does not have it yet: ${cause.split(";")[0]}.`;
+
 /** @param {string} route @param {Changed} changed */
 function announce(route, { value, revision, replaced, blocked, entries, not_in_plain_set, unpublished }) {
   const surprise = blocked !== (route === "add") && entries[0], old = route !== "remove" && replaced[0];
@@ -71,7 +74,7 @@ function announce(route, { value, revision, replaced, blocked, entries, not_in_p
     old && [`This replaces ${old.action === "ban" ? "a ban" : "an allowance"} that `, ...(old.expires ? ["was to end ", ago(old.expires)] : ["had no end"]), ". "],
     surprise && [blocked ? "It is blocked by the ban of " : "It still gets in by the allowance of ", literal(surprise.value ?? ""), ". "],
     not_in_plain_set && "Programs that read this list's plain sets will not block it, since a set cannot hold a range. ",
-    unpublished && `The change is stored, but Redis does not have it yet: ${unpublished}`);
+    unpublished && notYetInRedis(unpublished));
 }
 
 /**

@@ -6,6 +6,7 @@ import { count, quantity } from "../format.js";
 import { second } from "../times.js";
 import { pageHead, picker, tabs } from "../ui/controls.js";
 import { live } from "../ui/live.js";
+import { outage } from "../ui/outage.js";
 import { empty } from "../ui/states.js";
 import { badge } from "../ui/text.js";
 import { entriesTab } from "./entries.js";
@@ -27,8 +28,9 @@ const parts = {
 /** @param {View} view @returns {Promise<Content>} */
 export async function blocklistsPage(view) {
   // Naming all lists takes both Redis and SQL, but one of them may be enough for this list.
-  const lists = await names("block", view.signal).catch((error) => {
-    if (error.status >= 500) return [view.get("list") || "default"];
+  const onlyThis = [view.get("list") || "default"];
+  const lists = outage.reason && view.get("list") ? onlyThis : await names("block", view.signal).catch((error) => {
+    if (error.status >= 500) return onlyThis;
     throw error;
   });
   const { name, control } = picker(view, "list", lists, [...new Set(["default", ...lists])]);

@@ -3,7 +3,7 @@
 import { h } from "../dom.js";
 import { capital, count, quantity } from "../format.js";
 import { fieldRemark } from "../ui/fields.js";
-import { command, note } from "../ui/states.js";
+import { note } from "../ui/states.js";
 import { table } from "../ui/table.js";
 import { ago, figure, literal, prose } from "../ui/text.js";
 import { actionBadge } from "./entries.js";
@@ -39,7 +39,6 @@ export async function account({ added, changed, renewed, removed, unchanged, rep
     preview && some("shortenings", "To end sooner", preview.shortened, preview.shortenings, entryColumns),
     start && h("pre", { class: "command", tabindex: 0, "aria-label": "The start of the file" }, start),
     ...(input.notes ?? []).map((text) => note(fieldRemark(capital(text)))),
-    ...(input.flags ? [note("These flags of the import command repeat its choices:"), command(input.flags.map(shellQuote).join(" "))] : []),
     !!spared && note(`This keeps ${quantity(spared, "entry", "entries")} of the source, of a kind or an action that the file does not have.`),
     !!not_in_plain_sets && note(`Programs that read this list's plain sets will not block ${quantity(not_in_plain_sets, "range")} of this file.`, "warn"),
     some("faults", "Could not be read", input.bad, input.faults ?? [], remarkColumns),
@@ -52,9 +51,6 @@ async function firstLines(file) {
   const start = await file.slice(0, 600).text().catch(() => "");
   return /[\0\x1f]/.test(start) ? "" : start.split(/\r\n?|\n/).slice(0, 5).join("\n");
 }
-
-/** Returns the text that a POSIX shell reads as exactly this word. @param {string} word */
-const shellQuote = (word) => (/^[\w@%+:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 
 /** @template Row @param {string} id @param {string} title @param {number} total @param {Row[]} listed @param {Column<Row>[]} columns */
 const some = (id, title, total, listed, columns) =>

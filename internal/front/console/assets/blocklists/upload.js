@@ -9,7 +9,7 @@ import { notify, warn } from "../ui/dialog.js";
 import { kept } from "../ui/drafts.js";
 import { FieldError } from "../ui/fields.js";
 import { failure, loading, note } from "../ui/states.js";
-import { isUncertain, kinds, operatorInput, terms } from "./change.js";
+import { isUncertain, kinds, notYetInRedis, operatorInput, terms } from "./change.js";
 import { account } from "./preview.js";
 
 /** @import {Content} from "../dom.js" */
@@ -74,7 +74,7 @@ function uploadForm(list) {
     const { added, changed, removed, renewed } = already ? plan : done;
     (done.unpublished ? warn : notify)(`${already ? "The list already has the changes of" : "Imported"} ${file.name}: `,
       `${count(added)} added, ${count(changed)} changed, ${count(removed)} removed${renewed ? `, ${count(renewed)} renewed` : ""}. `,
-      done.unpublished && `Redis does not have it yet: ${done.unpublished}`);
+      done.unpublished && notYetInRedis(done.unpublished));
     chooser.value = "";
     if (outcome.isConnected) visit(historyOf(list));
     return null;
@@ -106,7 +106,7 @@ function uploadForm(list) {
 
   const settings = form("stack", () => show(preview),
     h("div", { class: "fields" },
-      field("File: text, CSV or JSON Lines, or the same gzipped", chooser, "double"), field("Kind", texts.kind), field("Column", texts.column), field("Zone: of times with no offset", texts.tz),
+      field("File: text, CSV or JSON Lines, or gzipped", chooser), field("Kind", texts.kind), field("Column", texts.column), field("Zone: of times with no offset", texts.tz),
       field("Source", texts.source), field("Term", texts.for), field("Reason", texts.reason), field("Operator", texts.operator)),
     h("div", { class: "checks" },
       checkField("Allow: make allowances, not bans", switches.allow),

@@ -28,6 +28,7 @@ const headlines = {
   401: "Sign in to go on",
   403: "Not allowed",
   404: "Not found",
+  409: "That conflicts with what is stored",
   413: "That is too much at once",
   422: "That cannot be done as asked",
   503: "Not available just now",
