@@ -104,6 +104,24 @@ type Page struct {
 	Entries []Entry
 	// Next continues the listing. It is empty on the last page.
 	Next string
+	// Range is how the search was read, if it is a range of addresses.
+	Range *Range
+}
+
+// Range is several addresses.
+type Range struct {
+	Value string `json:"value" doc:"As an entry spells it: 192.0.2.7/24 is 192.0.2.0/24"`
+	First string `json:"first"`
+	Last  string `json:"last"`
+}
+
+func rangeOf(text string) *Range {
+	key, err := ban.ParseKey(ban.IP, text)
+	if err != nil || !key.IsRange() {
+		return nil
+	}
+	first, last := key.Bounds()
+	return &Range{key.Value(), first.String(), last.String()}
 }
 
 // Entries returns a page of the unexpired entries.
@@ -135,7 +153,7 @@ func (l *List) Entries(ctx context.Context, q Query) (page Page, err error) {
 		return Page{}, err
 	}
 	slices.SortFunc(found, byValue)
-	page.Entries = entriesOf(found)
+	page.Entries, page.Range = entriesOf(found), rangeOf(q.Search)
 	return page, nil
 }
 

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/redoubt/redoubt/blocklist"
-	"github.com/redoubt/redoubt/internal/blocklist/ban"
 	"github.com/redoubt/redoubt/internal/front/api"
 )
 
@@ -17,31 +16,15 @@ func anyCase(f blocklist.Filter) blocklist.Filter {
 
 // Listing is a page of entries.
 type Listing struct {
-	Entries []Entry `json:"entries"`
-	Next    string  `json:"next,omitempty" doc:"The cursor of the next page, if there is one"`
-	Range   *Range  `json:"range,omitempty" doc:"How the search was read, if it is a range of addresses"`
-}
-
-// Range is several addresses.
-type Range struct {
-	Value string `json:"value" doc:"As an entry spells it: 192.0.2.7/24 is 192.0.2.0/24"`
-	First string `json:"first"`
-	Last  string `json:"last"`
-}
-
-func rangeOf(text string) *Range {
-	key, err := ban.ParseKey(ban.IP, text)
-	if err != nil || !key.IsRange() {
-		return nil
-	}
-	first, last := key.Bounds()
-	return &Range{key.Value(), first.String(), last.String()}
+	Entries []Entry          `json:"entries"`
+	Next    string           `json:"next,omitempty" doc:"The cursor of the next page, if there is one"`
+	Range   *blocklist.Range `json:"range,omitempty" doc:"How the search was read, if it is a range of addresses"`
 }
 
 // List returns a page of the unexpired entries.
 func (s *Service) List(ctx context.Context, list string, f blocklist.Filter, p api.Page) (Listing, error) {
 	page, err := s.db.List(list).Entries(ctx, blocklist.Query{Filter: anyCase(f), Limit: p.Limit, Cursor: p.Cursor})
-	return Listing{api.Each(page.Entries, entryOf), page.Next, rangeOf(f.Search)}, err
+	return Listing{api.Each(page.Entries, entryOf), page.Next, page.Range}, err
 }
 
 // Counted is how many entries a filter picks. A range is one entry.
