@@ -26,7 +26,7 @@ type census struct {
 }
 
 func (c *census) String() string {
-	return "the Sentinels in CLIENT LIST (if some are gone for good, delete " + c.key + " and restart)"
+	return "the Sentinels in CLIENT LIST (if a Sentinel or a replica is gone for good, delete " + c.key + " and restart)"
 }
 
 func (c *census) poll(ctx context.Context, b ballot) poll {
@@ -35,7 +35,7 @@ func (c *census) poll(ctx context.Context, b ballot) poll {
 	if b.needed || c.sentinels == 0 { // The list is long on a busy server.
 		asked := time.Now()
 		clients, err := b.primary.Do(ctx, "client", "list", "type", "normal").Text()
-		if err != nil && !denied(err) {
+		if err != nil && (!fromRedis(err) || passing(err)) { // Managed services word their refusals as they like.
 			return poll{err: err}
 		}
 		found, p.denial = c.callRoll(clients, asked.Sub(b.since)), err
@@ -82,9 +82,10 @@ var censusSource string
 
 var censusScript = NewScript(Frees, censusSource)
 
-// record adds what this process has seen to the census, and returns that.
-func (c *census) record(ctx context.Context, b ballot, seen int) (replicas, sentinels int, err error) {
-	counts, err := b.primary.Eval(ctx, censusScript.source, []string{c.key}, b.History, b.former, b.replicas, seen).Int64Slice()
+// record raises the census to what is connected now, and returns it. What this process only
+// remembers stays out, or a census that was deleted would come back as it was.
+func (c *census) record(ctx context.Context, b ballot, inTouch int) (replicas, sentinels int, err error) {
+	counts, err := b.primary.Eval(ctx, censusScript.source, []string{c.key}, b.History, b.former, b.Live+b.silent, inTouch).Int64Slice()
 	if err != nil {
 		return 0, 0, err
 	}

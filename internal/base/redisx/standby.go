@@ -197,8 +197,8 @@ func (s *standby) consultVoters(ctx context.Context, a attempt) error {
 	case s.poll.backed:
 		return nil
 	case s.poll.denial != nil:
-		return fault.TryAgainf("a replica has not confirmed the write, and this user may not ask whether a failover could discard it (%s); "+
-			"restore the replica or allow the command, or give a failover client's options as Options.Sentinel", s.poll.denial.Error())
+		return fault.TryAgainf("a replica has not confirmed the write, and this user may not ask %s whether a failover could discard it (%s); "+
+			"restore the replica or allow the command, or give a failover client's options as Options.Sentinel", s.voters, s.poll.denial.Error())
 	}
 	return fault.TryAgainf("a replica has not confirmed the write, and too few of %s vouch for the primary, "+
 		"so a failover could discard it; check the network between them, then try again", s.voters)
@@ -208,7 +208,7 @@ func (s *standby) takePoll(ctx context.Context, a attempt) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pollTimeout)
 	defer cancel()
 	first, began := s.polledAt.IsZero() && s.poll == poll{}, time.Now()
-	p := s.voters.poll(ctx, ballot{primary: a.node, Replication: a.Replication, replicas: s.seen, since: s.missingSince, needed: s.anyMissing()})
+	p := s.voters.poll(ctx, ballot{primary: a.node, Replication: a.Replication, since: s.missingSince, needed: s.anyMissing()})
 	switch {
 	case denied(p.err):
 		p = poll{replicas: s.poll.replicas, denial: p.err}

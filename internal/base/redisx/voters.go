@@ -23,8 +23,6 @@ type voters interface {
 type ballot struct {
 	primary redis.UniversalClient
 	Replication
-	// replicas is the most that this process has seen the primary have.
-	replicas int
 	// A voter backs the primary if it has been in touch with it after since.
 	since time.Time
 	// needed is set if a replica is known to be missing. Otherwise the poll may only serve to count them.

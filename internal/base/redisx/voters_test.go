@@ -159,6 +159,59 @@ g :1@2 slave b 0 9000 2 connected
 	}
 }
 
+// failoverClientOf returns a client of one server that passes for a failover client.
+func failoverClientOf(t *testing.T, server *redistest.Server) *redis.Client {
+	client := redis.NewClient(&redis.Options{Addr: "FailoverClient", Dialer: func(ctx context.Context, network, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, network, server.Addr)
+	}})
+	t.Cleanup(func() { client.Close() })
+	return client
+}
+
+// oddClientList has Redis refuse CLIENT LIST with an error that does not speak of permissions.
+type oddClientList struct{}
+
+func (oddClientList) DialHook(next redis.DialHook) redis.DialHook { return next }
+
+func (oddClientList) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return next
+}
+
+func (oddClientList) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+	return func(ctx context.Context, cmd redis.Cmder) error {
+		if args := cmd.Args(); cmd.Name() == "client" && args[1] == "list" {
+			args[2] = "unheard-of"
+		}
+		return next(ctx, cmd)
+	}
+}
+
+func TestAnyRefusalOfClientListLetsConfirmedWritesThrough(t *testing.T) {
+	t.Parallel()
+	client := failoverClientOf(t, redistest.Start(t))
+	client.AddHook(oddClientList{})
+	openBare(t, client).write("with no replica missing")
+}
+
+func TestARetiredReplicaIsForgottenWhileOtherProcessesRun(t *testing.T) {
+	t.Parallel()
+	primary := redistest.Start(t, "--user", "default", "on", "nopass", "~*", "&*", "+@all", "-client|list")
+	retired := redistest.StartReplica(t, primary.Addr)
+	redistest.StartReplica(t, primary.Addr)
+	awaitReplication(t, primary, "the replicas to report", func(info string) bool { return ParseReplication(info).Live == 2 })
+	running := openBare(t, failoverClientOf(t, primary))
+	running.write("on both replicas")
+
+	retired.Kill()
+	awaitReplication(t, primary, "the replica to leave", func(info string) bool { return ParseReplication(info).Live == 1 })
+	must(t, running.Redis.Del(t.Context(), "census").Err())
+	running.Patience = 50 * time.Millisecond
+	redistest.Eventually(t, "a refusal that names the census", func() bool {
+		return strings.Contains(fmt.Sprint(running.RunAcked(t.Context(), set("k", "unsafe"))), "delete census")
+	})
+	openBare(t, failoverClientOf(t, primary)).write("after a restart")
+}
+
 // Such a client cannot tell a partition from a dead replica.
 func TestAFailoverClientThatMayAskNobodyNeedsEveryReplica(t *testing.T) {
 	t.Parallel()
@@ -166,13 +219,7 @@ func TestAFailoverClientThatMayAskNobodyNeedsEveryReplica(t *testing.T) {
 	primary := redistest.Start(t, args...)
 	heir, other := redistest.StartReplica(t, primary.Addr, args...), redistest.StartReplica(t, primary.Addr)
 	awaitReplication(t, primary, "the replicas to report", func(info string) bool { return ParseReplication(info).Live == 2 })
-	open := func(server *redistest.Server) *writer {
-		client := redis.NewClient(&redis.Options{Addr: "FailoverClient", Dialer: func(ctx context.Context, network, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, network, server.Addr)
-		}})
-		t.Cleanup(func() { client.Close() })
-		return openBare(t, client)
-	}
+	open := func(server *redistest.Server) *writer { return openBare(t, failoverClientOf(t, server)) }
 	wantRefused := func(server *redistest.Server) {
 		t.Helper()
 		w := open(server)
