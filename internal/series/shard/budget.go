@@ -35,12 +35,8 @@ func (s *Shard) overBudget() error {
 // makeRoom ages data out early, if the store allows it and is near its budget:
 // the oldest first, into the cold tier if there is one.
 func (s *Shard) makeRoom(ctx context.Context, sw *sweep) error {
-	size := func() (int64, error) {
-		statuses, errs := s.set.statuses(ctx, []*Shard{s})
-		return statuses[0].Bytes, errs[0]
-	}
-	before, err := size()
-	if err != nil || !s.Rules().AgeOut || before < s.budget(ageOutAtPercent) {
+	before, err := s.status(ctx)
+	if err != nil || !s.Rules().AgeOut || before.Bytes < s.budget(ageOutAtPercent) {
 		return err
 	}
 	var occupied occupancy
@@ -56,7 +52,7 @@ func (s *Shard) makeRoom(ctx context.Context, sw *sweep) error {
 	// A series that is damaged matters here only if the others make no room.
 	var stuck error
 	if len(occupied) > 0 {
-		sw.early = occupied.timeThatFrees(before - s.budget(ageOutToPercent))
+		sw.early = occupied.timeThatFrees(before.Bytes - s.budget(ageOutToPercent))
 		s.Logger.Warn("near its memory budget, a store is ageing data out early",
 			"store", s.Store, "shard", s.index, "before", point.FormatTime(sw.early))
 		stuck = s.sweep(ctx, sw)
@@ -64,13 +60,13 @@ func (s *Shard) makeRoom(ctx context.Context, sw *sweep) error {
 			return stuck
 		}
 	}
-	after, err := size()
-	if err == nil && after >= before && stuck != nil {
+	after, err := s.status(ctx)
+	if err != nil || after.Bytes < before.Bytes {
+		return err
+	} else if stuck != nil {
 		return stuck
-	} else if err == nil && after >= before {
-		return stuckError{fault.TryAgainf("%s is near its memory budget, and nothing more can age out; raise the budget, or keep fewer series or rollups", s)}
 	}
-	return err
+	return stuckError{fault.TryAgainf("%s is near its memory budget, and nothing more can age out; raise the budget, or keep fewer series or rollups", s)}
 }
 
 // occupancy is the bytes that a shard's runs of points take in Redis.

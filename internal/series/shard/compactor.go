@@ -70,6 +70,11 @@ func (s *Shard) withLease(ctx context.Context, work func(*compactor) error) erro
 	}
 }
 
+// awaitLease is withLease that waits its turn. It calls work again if the lease is lost meanwhile.
+func (s *Shard) awaitLease(ctx context.Context, work func(*compactor) error) error {
+	return untilDone(ctx, func() error { return s.withLease(ctx, work) })
+}
+
 func (s *Shard) tryWithLease(ctx context.Context, refused map[uint32]error, work func(*compactor) error) error {
 	l, err := s.acquire(ctx)
 	if err != nil {

@@ -15,9 +15,8 @@ var databasesScript = script(redisx.Grows, "databases")
 // some are recorded, and returns those in force. They are in the first shard's marker.
 func (set *Set) ClaimDatabases(ctx context.Context, names []string) ([]string, error) {
 	wanted, _ := json.Marshal(names) // It has only strings.
-	call := set.shards[0].call(databasesScript, nil, wanted)
-	_ = set.Client.RunAcked(ctx, call) // The call keeps its error.
-	r, err := replyOf(call)
+	s := set.shards[0]
+	r, err := s.runAcked(ctx, s.call(databasesScript, nil, wanted))
 	if err != nil {
 		return nil, err
 	}
@@ -26,11 +25,7 @@ func (set *Set) ClaimDatabases(ctx context.Context, names []string) ([]string, e
 
 // Databases returns the names that ClaimDatabases has recorded, if any. It only reads.
 func (set *Set) Databases(ctx context.Context) ([]string, error) {
-	var fields map[string]string
-	err := set.Client.Retry(ctx, func() (err error) {
-		fields, err = set.Client.Redis.HGetAll(ctx, set.shards[0].keys.marker()).Result()
-		return err
-	})
+	fields, err := set.readHash(ctx, set.shards[0].keys.marker())
 	switch {
 	case err != nil:
 		return nil, err

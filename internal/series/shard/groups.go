@@ -97,11 +97,11 @@ func (s *Shard) unpack(ctx context.Context, r reply) (d Delivery, _ error) {
 	}
 	// A later catalog names the refs rightly as long as the entries are in the log.
 	d.Series, _ = s.catalog.idsOf(refs)
-	statuses, errs := s.set.statuses(ctx, []*Shard{s})
-	if errs[0] == nil && (statuses[0].trimmed >= first || slices.Contains(d.Series, labels.ID{})) {
+	st, err := s.status(ctx)
+	if err == nil && (st.trimmed >= first || slices.Contains(d.Series, labels.ID{})) {
 		d.Missed, d.Series, d.Points = d.Missed+int64(len(r)), nil, nil
 	}
-	return d, errs[0]
+	return d, err
 }
 
 // Acknowledge ends deliveries, given as ids by shard.

@@ -28,9 +28,7 @@ func (set *Set) WhileNothingExpires(ctx context.Context, change func() error) er
 		return err
 	}
 	// A sweep learns of a hold when it takes the lease, so wait for one that has it.
-	err := set.each(func(s *Shard) error {
-		return untilDone(ctx, func() error { return s.withLease(ctx, func(*compactor) error { return nil }) })
-	})
+	err := set.each(func(s *Shard) error { return s.awaitLease(ctx, func(*compactor) error { return nil }) })
 	if err == nil {
 		err = change()
 	}

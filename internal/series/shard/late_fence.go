@@ -124,11 +124,9 @@ func (s *Shard) endSurvey(ctx context.Context) error {
 	if err != nil || fields.text() == "" {
 		return err
 	}
-	return untilDone(ctx, func() error {
-		return s.withLease(ctx, func(c *compactor) error {
-			c.lease.do("HDEL", c.keys.marker(), "unsurveyed")
-			return nil
-		})
+	return s.awaitLease(ctx, func(c *compactor) error {
+		c.lease.do("HDEL", c.keys.marker(), "unsurveyed")
+		return nil
 	})
 }
 

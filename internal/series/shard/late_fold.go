@@ -49,10 +49,7 @@ func (c *compactor) loadLate(ctx context.Context, h *staged, chunks []chunk.Chun
 	if _, err := c.removeLeftovers(ctx, []*staged{h}); err != nil {
 		return err
 	}
-	t := &task{staged: h, merger: point.Merger{Policy: c.Policy}, change: point.Change{Points: make([]point.Logged, len(points))}}
-	for i, p := range points {
-		t.change.Points[i].Point = p
-	}
+	t := &task{staged: h, merger: point.Merger{Policy: c.Policy}, change: additionOf(points)}
 	h.head.Receive(t.change)
 	return c.apply(ctx, []*task{t})
 }

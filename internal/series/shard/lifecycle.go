@@ -25,9 +25,7 @@ func (set *Set) CopySettings(ctx context.Context, settings string) error {
 func (set *Set) mark(ctx context.Context, settings, which string) error {
 	return set.each(func(s *Shard) error {
 		now := set.clockStamp()
-		call := s.call(createScript, nil, settings, which, now.Time, set.headsPerPage(), now.Origin())
-		_ = set.Client.RunAcked(ctx, call) // The call keeps its error.
-		_, err := replyOf(call)
+		_, err := s.runAcked(ctx, s.call(createScript, nil, settings, which, now.Time, set.headsPerPage(), now.Origin()))
 		return err
 	})
 }

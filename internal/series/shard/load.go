@@ -194,15 +194,20 @@ func (c *compactor) loadHot(ctx context.Context, series []*arriving, heads []*st
 		} else if len(points) == 0 {
 			continue
 		}
-		change := point.Change{Points: make([]point.Logged, len(points))}
-		for j, p := range points {
-			change.Points[j].Point = p
-		}
-		t := c.bypass(heads[i], change)
+		t := c.bypass(heads[i], additionOf(points))
 		t.stored = func() { a.stored(t.through) }
 		tasks = append(tasks, t)
 	}
 	return c.apply(ctx, tasks)
+}
+
+// additionOf returns the change that adds ordered points which are in no log entry.
+func additionOf(points []point.Point) point.Change {
+	logged := make([]point.Logged, len(points))
+	for i, p := range points {
+		logged[i].Point = p
+	}
+	return point.Change{Points: logged}
 }
 
 func (c *compactor) loadHistories(ctx context.Context, series []*arriving, heads []*staged) error {

@@ -208,19 +208,17 @@ func (s *Shard) collectFiles(ctx context.Context, sw *sweep) error {
 		return nil
 	}
 	// Under the lease, which also lets it run at maxmemory.
-	return untilDone(ctx, func() error {
-		return s.withLease(ctx, func(c *compactor) error {
-			c.lease.do("UNLINK", s.keys.condemned())
-			for field, mark := range marks {
-				if err := c.lease.makeRoom(ctx, 1); err != nil {
-					return err
-				}
-				c.lease.do("HSET", s.keys.condemned(), field, mark)
+	return s.awaitLease(ctx, func(c *compactor) error {
+		c.lease.do("UNLINK", s.keys.condemned())
+		for field, mark := range marks {
+			if err := c.lease.makeRoom(ctx, 1); err != nil {
+				return err
 			}
-			if sw.lastDelete != "" {
-				c.lease.do("HSET", s.keys.marker(), "erased", sw.lastDelete)
-			}
-			return nil
-		})
+			c.lease.do("HSET", s.keys.condemned(), field, mark)
+		}
+		if sw.lastDelete != "" {
+			c.lease.do("HSET", s.keys.marker(), "erased", sw.lastDelete)
+		}
+		return nil
 	})
 }

@@ -266,17 +266,15 @@ func (c *compactor) closePages(ctx context.Context, choose func(*page.Editor) pa
 func (s *Shard) settlePages(ctx context.Context) error {
 	const pagesPerLease = 256
 	for next, more := 0, s.Driver == nil; more; {
-		err := untilDone(ctx, func() error {
-			return s.withLease(ctx, func(c *compactor) error {
-				var numbers []int
-				for n := next; n < min(next+pagesPerLease, c.catalog.pageCount()); n++ {
-					numbers = append(numbers, n)
-				}
-				if err := c.openPages(ctx, numbers); err != nil {
-					return err
-				}
-				return c.closePages(ctx, (*page.Editor).SettlingMerge)
-			})
+		err := s.awaitLease(ctx, func(c *compactor) error {
+			var numbers []int
+			for n := next; n < min(next+pagesPerLease, c.catalog.pageCount()); n++ {
+				numbers = append(numbers, n)
+			}
+			if err := c.openPages(ctx, numbers); err != nil {
+				return err
+			}
+			return c.closePages(ctx, (*page.Editor).SettlingMerge)
 		})
 		if err != nil && !IsStuck(err) {
 			return err

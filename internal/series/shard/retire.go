@@ -24,21 +24,21 @@ func (c *compactor) retire(ctx context.Context, series []*staged) error {
 	if err := l.flush(ctx); err != nil {
 		return err
 	}
-	statuses, errs := s.set.statuses(ctx, []*Shard{s})
+	st, err := s.status(ctx)
 	var leaving []*staged
 	var refs []uint32
 	for _, h := range series {
-		if c.mayRetire(h) && h.head.Folded <= statuses[0].trimmed {
+		if c.mayRetire(h) && h.head.Folded <= st.trimmed {
 			leaving, refs = append(leaving, h), append(refs, h.ref)
 		}
 	}
-	if errs[0] != nil || len(refs) == 0 {
-		return errs[0]
+	if err != nil || len(refs) == 0 {
+		return err
 	}
 	if err := c.clearHeads(ctx, leaving); err != nil {
 		return err
 	}
-	err := c.editSlots(ctx, refs, func(_ uint32, slot *catalog.Slot) { slot.Retiring = !c.Keyed || slot.Removed })
+	err = c.editSlots(ctx, refs, func(_ uint32, slot *catalog.Slot) { slot.Retiring = !c.Keyed || slot.Removed })
 	if err != nil {
 		return err
 	}

@@ -113,6 +113,12 @@ func (s *Shard) run(ctx context.Context, call *redisx.Call) (reply, error) {
 	}
 }
 
+// runAcked sends a call at the client's Ack level.
+func (s *Shard) runAcked(ctx context.Context, call *redisx.Call) (reply, error) {
+	_ = s.Client.RunAcked(ctx, call) // The call keeps its error.
+	return replyOf(call)
+}
+
 // reply is the rest of a script's answer after "ok".
 type reply []string
 

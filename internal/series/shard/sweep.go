@@ -116,11 +116,9 @@ func (s *Shard) sweep(ctx context.Context, sw *sweep) error {
 	ctx, cancel := context.WithTimeout(ctx, s.Tuning.LeaseTerm)
 	defer cancel()
 	// If this fails too, the next sweep comes at the usual time.
-	_ = untilDone(ctx, func() error {
-		return s.withLease(ctx, func(c *compactor) error {
-			c.lease.do("HSET", c.keys.marker(), "swept", int64(sweepFailed))
-			return nil
-		})
+	_ = s.awaitLease(ctx, func(c *compactor) error {
+		c.lease.do("HSET", c.keys.marker(), "swept", int64(sweepFailed))
+		return nil
 	})
 	return err
 }
@@ -134,17 +132,15 @@ func (s *Shard) sweepOnce(ctx context.Context, sw *sweep) (err error) {
 	}
 	// Folding first lets the points that guards have accepted reach the rollups.
 	// Noting the time first keeps other processes from making the same pass.
-	stuck := untilDone(ctx, func() error {
-		return s.withLease(ctx, func(c *compactor) error {
-			for _, step := range []func(context.Context, *sweep) error{c.readClock, c.eraseFromLog, c.forgetCulprits} {
-				if err := step(ctx, sw); err != nil {
-					return err
-				}
+	stuck := s.awaitLease(ctx, func(c *compactor) error {
+		for _, step := range []func(context.Context, *sweep) error{c.readClock, c.eraseFromLog, c.forgetCulprits} {
+			if err := step(ctx, sw); err != nil {
+				return err
 			}
-			return c.fold(ctx)
-		})
+		}
+		return c.fold(ctx)
 	})
-	if _, ok := errors.AsType[stuckError](stuck); stuck != nil && !ok {
+	if stuck != nil && !IsStuck(stuck) {
 		return stuck
 	}
 	sw.files.list(ctx, s)
@@ -179,35 +175,33 @@ func (s *Shard) sweepOnce(ctx context.Context, sw *sweep) (err error) {
 // folds get their turn. A series that is stuck does not stop the rest.
 func (s *Shard) eachBatch(ctx context.Context, work func(*compactor, []*staged) error) (stuck error) {
 	for next, more := uint32(0), true; more; {
-		err := untilDone(ctx, func() error {
-			return s.withLease(ctx, func(c *compactor) error {
-				if c.worthFolding(c.lease.at.backlog, c.catalog.len()/pageSize+1) {
-					if err := c.fold(ctx); err != nil {
-						return err
-					}
+		err := s.awaitLease(ctx, func(c *compactor) error {
+			if c.worthFolding(c.lease.at.backlog, c.catalog.len()/pageSize+1) {
+				if err := c.fold(ctx); err != nil {
+					return err
 				}
-				refs := c.catalog.refsFrom(next, maxCallItems+1)
-				more = len(refs) > 0
-				if !more {
-					return nil
-				}
-				series, damage, err := c.load(ctx, refs)
-				for i, h := range series {
-					c.skip(h, damage[i])
-				}
-				if err == nil {
-					err = work(c, series)
-				}
-				if err == nil {
-					err = c.lease.commit(ctx)
-				}
-				if err == nil {
-					next, more = series[len(series)-1].ref+1, len(series) < len(refs)
-				}
-				return err
-			})
+			}
+			refs := c.catalog.refsFrom(next, maxCallItems+1)
+			more = len(refs) > 0
+			if !more {
+				return nil
+			}
+			series, damage, err := c.load(ctx, refs)
+			for i, h := range series {
+				c.skip(h, damage[i])
+			}
+			if err == nil {
+				err = work(c, series)
+			}
+			if err == nil {
+				err = c.lease.commit(ctx)
+			}
+			if err == nil {
+				next, more = series[len(series)-1].ref+1, len(series) < len(refs)
+			}
+			return err
 		})
-		if _, ok := errors.AsType[stuckError](err); err != nil && (!ok || errors.Is(err, errMoved)) {
+		if err != nil && (!IsStuck(err) || errors.Is(err, errMoved)) {
 			return err
 		}
 		stuck = cmp.Or(stuck, err)

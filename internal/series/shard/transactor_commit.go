@@ -141,9 +141,8 @@ func (x *transaction) writePoints(ctx context.Context) (backlog int, _ error) {
 		&x.view.token, &x.view.revision.token, x.next.entry, x.next.token, len(x.points.Refs) + entryWeight, x.points.Append(make([]byte, 0, 64)),
 		&x.sequence.ID, &x.sequence.Sent, s.maxBacklog(), &x.view.bypassed,
 	}}
-	_ = s.Client.RunAcked(ctx, call) // The call keeps its error.
+	r, err := s.runAcked(ctx, call)
 	x.inDoubt = call.InDoubt
-	r, err := replyOf(call)
 	if err != nil {
 		return 0, err
 	}

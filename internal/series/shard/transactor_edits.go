@@ -2,6 +2,7 @@ package shard
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/series/catalog"
@@ -214,8 +215,8 @@ func (t *Transactor) Delete(ref uint32, span point.Span) {
 func (e *edits) entries(yield func(*logentry.Entry) bool) {
 	const most = logentry.MaxLen
 	for span, refs := range e.spans {
-		for ; len(refs) > 0; refs = refs[min(len(refs), most):] {
-			if !yield(&logentry.Entry{Refs: refs[:min(len(refs), most)], Delete: &span}) {
+		for some := range slices.Chunk(refs, most) {
+			if !yield(&logentry.Entry{Refs: some, Delete: &span}) {
 				return
 			}
 		}

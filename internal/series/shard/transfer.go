@@ -19,18 +19,16 @@ import (
 // withFolded does work under the lease, once every head includes just the entries up to
 // the lease's position. It returns when replicas have the result. Work may be called again.
 func (s *Shard) withFolded(ctx context.Context, work func(*compactor) error) error {
-	return untilDone(ctx, func() error {
-		return s.withLease(ctx, func(c *compactor) error {
-			if at := c.lease.at; at.folded < at.entry {
-				if err := c.fold(ctx); err != nil || c.stuck != nil {
-					return err
-				}
-			}
-			if err := work(c); err != nil || c.stuck != nil {
+	return s.awaitLease(ctx, func(c *compactor) error {
+		if at := c.lease.at; at.folded < at.entry {
+			if err := c.fold(ctx); err != nil || c.stuck != nil {
 				return err
 			}
-			return c.lease.confirm(ctx)
-		})
+		}
+		if err := work(c); err != nil || c.stuck != nil {
+			return err
+		}
+		return c.lease.confirm(ctx)
 	})
 }
 
@@ -40,9 +38,7 @@ func (l *lease) confirm(ctx context.Context) error {
 		return err
 	}
 	s, next := l.shard, redisx.NewToken()
-	call := s.call(stepScript, nil, l.token, next, s.Tuning.LeaseTerm.Milliseconds())
-	_ = s.Client.RunAcked(ctx, call) // The call keeps its error.
-	if _, err := replyOf(call); err != nil {
+	if _, err := s.runAcked(ctx, s.call(stepScript, nil, l.token, next, s.Tuning.LeaseTerm.Milliseconds())); err != nil {
 		return err
 	}
 	l.token = next

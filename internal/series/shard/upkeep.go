@@ -48,6 +48,11 @@ func (set *Set) Statuses(ctx context.Context) ([]Status, error) {
 	return statuses, cmp.Or(errs...)
 }
 
+func (s *Shard) status(ctx context.Context) (Status, error) {
+	statuses, errs := s.set.statuses(ctx, []*Shard{s})
+	return statuses[0], errs[0]
+}
+
 func (set *Set) statuses(ctx context.Context, shards []*Shard) ([]Status, []error) {
 	calls, audits := make([]*redisx.Call, len(shards)), make([][]redisx.Sequence, len(shards))
 	for i, s := range shards {
@@ -162,7 +167,7 @@ func (s *Shard) attempt(last *failure, work func() error) error {
 	}
 	began := time.Now()
 	err := work()
-	if _, stuck := errors.AsType[stuckError](err); stuck || errors.Is(err, fault.ErrDamaged) {
+	if IsStuck(err) || errors.Is(err, fault.ErrDamaged) {
 		const restPerWork = 4
 		*last = failure{err, time.Now().Add(max(s.Tuning.FoldAfter, restPerWork*time.Since(began)))}
 	}
@@ -192,11 +197,10 @@ func (set *Set) Fold(ctx context.Context) error {
 	return set.eachInTurn(func(s *Shard) error {
 		var goal uint64
 		return untilDone(ctx, func() error {
-			statuses, errs := set.statuses(ctx, []*Shard{s})
-			st := statuses[0]
+			st, err := s.status(ctx)
 			goal = min(cmp.Or(goal, st.entry), st.entry)
-			if errs[0] != nil || st.folded >= goal && len(st.queues) == 0 {
-				return errs[0]
+			if err != nil || st.folded >= goal && len(st.queues) == 0 {
+				return err
 			}
 			s.retryAt.Store(0)
 			return s.foldNow(ctx)
