@@ -45,7 +45,7 @@ func (s *sources) include(other sources) {
 }
 
 func (c *rangeCall) newSlider() *slider {
-	return &slider{windows: c.windows, f: &c.function, tied: c.reader != nil && c.reader.SharesMilliseconds()}
+	return &slider{windows: c.windows, f: &c.function, tied: c.reader.SharesMilliseconds()}
 }
 
 // charge brings what h holds for the slider up to date.

@@ -1,7 +1,6 @@
 package tsapi
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -185,7 +184,7 @@ func writeKeysOf(r *request, args []string) error {
 		last += len(args)
 	}
 	var keys []string
-	for i := found.keys.first; i <= min(last, len(args)-1); i += cmp.Or(found.keys.step, 1) {
+	for i := found.keys.first; i <= min(last, len(args)-1); i += found.keys.step {
 		keys = append(keys, args[i])
 	}
 	writeStrings(r.out, keys)

@@ -33,8 +33,7 @@ func beginMulti(r *request) error {
 	}
 	_, account := c.server.config.Budget.Open(c.ctx)
 	c.multi = &transaction{account: account}
-	r.out.Simple("OK")
-	return nil
+	return confirm(r, nil)
 }
 
 func discardMulti(r *request) error {
@@ -42,8 +41,7 @@ func discardMulti(r *request) error {
 		return refusal("ERR DISCARD without MULTI")
 	}
 	r.client.discard()
-	r.out.Simple("OK")
-	return nil
+	return confirm(r, nil)
 }
 
 func (c *connection) discard() {

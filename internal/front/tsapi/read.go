@@ -150,9 +150,7 @@ func tsQueryLabels(r *request) error {
 		}
 	}
 	r.out.Set(len(found))
-	for _, text := range slices.Sorted(maps.Keys(found)) {
-		r.out.Bulk(text)
-	}
+	writeFields(r.out, slices.Sorted(maps.Keys(found))...)
 	return nil
 }
 

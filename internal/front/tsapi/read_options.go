@@ -41,14 +41,9 @@ type rangeQuery struct {
 // decides which of several errors a client sees.
 func parseRange(args options, reverse bool) (*rangeQuery, error) {
 	q := &rangeQuery{Query: tsquery.Query{Reverse: reverse}, latest: args.has("LATEST")}
-	var fromOK, toOK bool
-	q.From, fromOK = parseBound(args[0], "-", 0)
-	q.To, toOK = parseBound(args[1], "+", math.MaxInt64)
-	if !fromOK {
-		return nil, refusal("ERR TSDB: wrong fromTimestamp")
-	}
-	if !toOK {
-		return nil, refusal("ERR TSDB: wrong toTimestamp")
+	var err error
+	if q.From, q.To, err = parseBounds(args[0], args[1]); err != nil {
+		return nil, err
 	}
 	for _, parse := range []func(options) error{q.parseCount, q.parseAggregation, q.parseAlign, q.parseValues, q.parseTimes} {
 		if err := parse(args); err != nil {

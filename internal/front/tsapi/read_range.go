@@ -67,10 +67,7 @@ func writeMetadata(out *resp.Writer, name string, list []string) {
 	}
 	out.Map(1)
 	out.Bulk(name)
-	out.Array(len(list))
-	for _, text := range list {
-		out.Bulk(text)
-	}
+	writeStrings(out, list)
 }
 
 func parseMultiRange(ctx context.Context, args options, reverse bool) (m multiRange, err error) {

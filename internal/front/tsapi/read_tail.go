@@ -50,10 +50,7 @@ func parseTailOptions(args options) (o tailOptions, _ error) {
 
 // number returns an argument as an integer, or 0 and false if it is missing or not one.
 func (o options) number(i int) (int64, bool) {
-	if i >= len(o) {
-		return 0, false
-	}
-	if n, ok := resp.ParseInt(o[i]); ok {
+	if n, ok := resp.ParseInt(argument(o, i)); ok {
 		return n, true
 	}
 	return 0, false

@@ -28,6 +28,18 @@ func parseBound(text, sign string, extreme int64) (int64, bool) {
 	return parseTimestamp(text)
 }
 
+func parseBounds(fromText, toText string) (from, to int64, _ error) {
+	from, ok := parseBound(fromText, "-", 0)
+	if !ok {
+		return 0, 0, refusal("ERR TSDB: wrong fromTimestamp")
+	}
+	to, ok = parseBound(toText, "+", math.MaxInt64)
+	if !ok {
+		return 0, 0, refusal("ERR TSDB: wrong toTimestamp")
+	}
+	return from, to, nil
+}
+
 func parseSample(timeText, valueText string) (time int64, value float64, err error) {
 	value, ok := parseSampleValue(valueText)
 	if !ok {

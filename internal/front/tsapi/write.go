@@ -2,7 +2,6 @@ package tsapi
 
 import (
 	"errors"
-	"math"
 	"slices"
 
 	"github.com/redoubt/redoubt/internal/front/auth"
@@ -149,13 +148,9 @@ func planIncrement(sign float64) func(*plan, []string) error {
 }
 
 func planDeleteRange(p *plan, args []string) error {
-	from, ok := parseBound(args[2], "-", 0)
-	if !ok {
-		return refusal("ERR TSDB: wrong fromTimestamp")
-	}
-	to, ok := parseBound(args[3], "+", math.MaxInt64)
-	if !ok {
-		return refusal("ERR TSDB: wrong toTimestamp")
+	from, to, err := parseBounds(args[2], args[3])
+	if err != nil {
+		return err
 	}
 	p.add(keyspace.Op{Kind: keyspace.DeleteRange, Time: from, Args: &keyspace.Args{To: to}}, args[1])
 	return nil

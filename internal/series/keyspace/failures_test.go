@@ -74,7 +74,7 @@ func TestAFlushThatIsCutShortSaysSo(t *testing.T) {
 	t.Parallel()
 	eachShardDamaged(t, func(client *redis.Client, store string, ops []op, repair func()) {
 		s := open(t, client, store)
-		failure := s.Flush(t.Context())
+		failure := s.Read(t.Context(), (*keyspace.View).Flush)
 		repair()
 		s.read(func(v *keyspace.View) error {
 			left, _, err := v.Count()

@@ -143,6 +143,3 @@ func (ks *Keyspace) Read(ctx context.Context, read func(*View) error) error {
 		return err
 	})
 }
-
-// Flush deletes every key.
-func (ks *Keyspace) Flush(ctx context.Context) error { return ks.Read(ctx, (*View).Flush) }

@@ -225,7 +225,7 @@ func names(s server) {
 		})
 	}
 	s.expectNames(all...)
-	must(s.t, s.Flush(s.t.Context()))
+	must(s.t, s.Read(s.t.Context(), (*keyspace.View).Flush))
 	s.expectNames()
 }
 

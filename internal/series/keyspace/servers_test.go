@@ -77,7 +77,7 @@ func TestCluster(t *testing.T) {
 	cluster := redistest.StartCluster(t, 2, 0)
 	a, b := open(t, cluster.Client(), "ts"), open(t, cluster.Client(), "ts")
 	race(t, []server{a, b})
-	must(t, a.Flush(t.Context()))
+	must(t, a.Read(t.Context(), (*keyspace.View).Flush))
 
 	// A transaction over several shards could not be atomic, so it does nothing.
 	var names []string

@@ -190,8 +190,8 @@ func (v *View) runInDraft(keys []*Key, s *scanner) error {
 // Stats describe a key's samples within its retention. The times are 0 if it has none.
 type Stats struct {
 	Samples, First, Last int64
-	// Bytes estimates the key's memory in Redis, and Chunks counts the runs in which it is stored.
-	Bytes, Chunks int64
+	// Bytes estimates the key's memory in Redis.
+	Bytes int64
 }
 
 // Stats measures a key.
@@ -217,7 +217,7 @@ func (v *View) Stats(key *Key) (Stats, error) {
 		for _, chunk := range head.Tail {
 			size += chunk.Size()
 		}
-		stats.Bytes, stats.Chunks = head.Footprint()+int64(size), int64(max(head.Runs(), 1))
+		stats.Bytes = head.Footprint() + int64(size)
 		return nil
 	})
 	return stats, err

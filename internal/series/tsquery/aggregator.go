@@ -53,9 +53,6 @@ func (a Aggregator) Valid() bool { return Min <= a && a <= CountAll }
 // String returns the name of a valid aggregator, in lower case.
 func (a Aggregator) String() string { return aggregatorNames[a] }
 
-// Takes reports whether a value counts for the aggregator. Most leave NaN out.
-func (a Aggregator) Takes(v float64) bool { return a == CountAll || math.IsNaN(v) == (a == CountNaN) }
-
 func (a Aggregator) counts() bool { return a == Count || a == CountNaN || a == CountAll }
 
 // Grid cuts time into buckets of Width milliseconds, one of which starts at Align.

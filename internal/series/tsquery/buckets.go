@@ -7,8 +7,8 @@ import (
 	"github.com/redoubt/redoubt/internal/base/fault"
 )
 
-// MaxEmptyBuckets is the most buckets without samples that a query may return for one key.
-const MaxEmptyBuckets = 10_000_000
+// maxEmptyBuckets is the most buckets without samples that a query may return for one key.
+const maxEmptyBuckets = 10_000_000
 
 // aggregation is one query's pass over one key's samples, which it is given in the order of reading.
 type aggregation struct {
@@ -192,9 +192,9 @@ func (a *aggregation) fill(first, last int64, atEdge bool) error {
 	}
 	n = min(n, a.room)
 	a.filled += n
-	if a.filled > MaxEmptyBuckets {
+	if a.filled > maxEmptyBuckets {
 		return fault.Newf(fault.ErrTooLarge,
-			"EMPTY would add more than %d buckets; use a longer bucket, a shorter range or COUNT", MaxEmptyBuckets)
+			"EMPTY would add more than %d buckets; use a longer bucket, a shorter range or COUNT", maxEmptyBuckets)
 	}
 	if err := a.table.reserveRows(int(n)); err != nil {
 		return err

@@ -1,7 +1,6 @@
 package tsquery
 
 import (
-	"math"
 	"slices"
 	"sort"
 )
@@ -64,7 +63,7 @@ func (q *Query) Enough() int64 {
 
 // looksAhead reports whether a row may depend on samples any number of buckets further on.
 func (q *Query) looksAhead() bool {
-	takesNaN := func(a Aggregator) bool { return a.Takes(math.NaN()) }
+	takesNaN := func(a Aggregator) bool { return a == CountNaN || a == CountAll }
 	return q.NeedsNeighbours() && (q.Empty || slices.ContainsFunc(q.Aggregators, takesNaN))
 }
 
