@@ -8,7 +8,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/redoubt/redoubt/doctor/internal/handrolled"
+	"github.com/redoubt/redoubt/internal/ops/keyscan"
 )
 
 // The settings at which compact encodings end. Redis 7.0 lacks the last.
@@ -96,7 +96,7 @@ func (e *encodingFacts) ask(ctx context.Context, client *redis.Client, command s
 	for i, reply := range replies {
 		if err := reply.Err(); err == nil {
 			use(keys[i], reply)
-		} else if !handrolled.IsGone(err) {
+		} else if !keyscan.HasLeft(err) {
 			e.gap = cmp.Or(e.gap, gapOf(command, err))
 		}
 	}

@@ -2,13 +2,13 @@ package handrolled
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/redoubt/redoubt/internal/base/redisx"
+	"github.com/redoubt/redoubt/internal/ops/keyscan"
 	"github.com/redoubt/redoubt/internal/series/adopt"
 	"github.com/redoubt/redoubt/internal/series/chunk"
 )
@@ -56,11 +56,6 @@ func (f *Family) Sample(ctx context.Context, clientOf func(node string) *redis.C
 	return nil
 }
 
-// IsGone reports whether a key has been removed, replaced or moved since the scan.
-func IsGone(err error) bool {
-	return errors.Is(err, redis.Nil) || slices.ContainsFunc([]string{"WRONGTYPE", "MOVED", "ASK"}, func(prefix string) bool { return redis.HasErrorPrefix(err, prefix) })
-}
-
 func (s *sample) readStrings(ctx context.Context, clientOf func(string) *redis.Client, pacer *redisx.Pacer) error {
 	pipes, values := map[string]redis.Pipeliner{}, make([]*redis.StringCmd, len(s.keys))
 	for i, key := range s.keys {
@@ -70,7 +65,7 @@ func (s *sample) readStrings(ctx context.Context, clientOf func(string) *redis.C
 		values[i] = pipes[key.node].GetRange(ctx, key.Name, 0, longestNumber)
 	}
 	for _, pipe := range pipes {
-		if _, err := pipe.Exec(ctx); err != nil && !IsGone(err) {
+		if _, err := pipe.Exec(ctx); err != nil && !keyscan.HasLeft(err) {
 			return err
 		}
 	}
@@ -93,7 +88,7 @@ func (s *sample) readCollections(ctx context.Context, clientOf func(string) *red
 		if err == nil && len(fmt.Sprint(e.Members, e.Fields, e.Entries)) <= itemsOf(e)*largestItem {
 			e, err = readSome(ctx, clientOf(key.node), key, chunk.MaxPoints, pacer)
 		}
-		if err != nil && !IsGone(err) {
+		if err != nil && !keyscan.HasLeft(err) {
 			return err
 		} else if err == nil && itemsOf(e) > 0 {
 			present, s.excerpts = append(present, key), append(s.excerpts, e)

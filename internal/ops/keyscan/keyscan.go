@@ -4,6 +4,7 @@ package keyscan
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/redis/go-redis/v9"
@@ -72,6 +73,12 @@ func (s Scanner) Step(ctx context.Context, cursor uint64) (page Page, err error)
 	return page, nil
 }
 
+// Measure is a step over keys that are known by name. It leaves out those that have gone.
+func (s Scanner) Measure(ctx context.Context, names []string) (page Page, err error) {
+	err = (&redisx.Client{Redis: s.Node}).Retry(ctx, func() error { return s.measure(ctx, names, &page) })
+	return page, err
+}
+
 var lengthCommands = map[string]string{
 	"string": "strlen", "list": "llen", "set": "scard", "zset": "zcard", "hash": "hlen", "stream": "xlen",
 }
@@ -103,7 +110,7 @@ func (s Scanner) measure(ctx context.Context, names []string, page *Page) error 
 		switch {
 		case isDenied(err):
 			page.Denied++
-		case hasLeft(err), err == nil && key.Type == "none":
+		case HasLeft(err), err == nil && key.Type == "none":
 		case err != nil:
 			return err
 		default:
@@ -115,7 +122,7 @@ func (s Scanner) measure(ctx context.Context, names []string, page *Page) error 
 
 // exec leaves the errors that concern one key to their commands.
 func exec(ctx context.Context, pipe redis.Pipeliner) error {
-	if _, err := pipe.Exec(ctx); !isDenied(err) && !hasLeft(err) {
+	if _, err := pipe.Exec(ctx); !isDenied(err) && !HasLeft(err) {
 		return err
 	}
 	return nil
@@ -125,7 +132,7 @@ func isDenied(err error) bool {
 	return redis.HasErrorPrefix(err, "NOPERM") || redis.HasErrorPrefix(err, "unknown command")
 }
 
-// hasLeft reports whether a key was replaced, or moved to another node, since SCAN named it.
-func hasLeft(err error) bool {
-	return redis.HasErrorPrefix(err, "WRONGTYPE") || redis.HasErrorPrefix(err, "MOVED") || redis.HasErrorPrefix(err, "ASK")
+// HasLeft reports whether a key was removed, replaced or moved to another node, since SCAN named it.
+func HasLeft(err error) bool {
+	return errors.Is(err, redis.Nil) || redis.HasErrorPrefix(err, "WRONGTYPE") || redis.HasErrorPrefix(err, "MOVED") || redis.HasErrorPrefix(err, "ASK")
 }
