@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/redoubt/redoubt/internal/base/redisx"
 )
 
 const (
@@ -152,18 +154,13 @@ const (
 func gapOf(command string, err error) *gap {
 	if err == nil {
 		return nil
-	} else if isRefusal(err) {
+	} else if redisx.FromRedis(err) {
 		return &gap{command + " was refused: " + describe(err), allowCommand}
 	}
 	return unreachable(err)
 }
 
 func unreachable(err error) *gap { return &gap{"not examined: " + describe(err), reachNode} }
-
-func isRefusal(err error) bool {
-	_, ok := errors.AsType[redis.Error](err)
-	return ok
-}
 
 // describe leaves out the arguments that Redis echoes, which may be a password.
 func describe(err error) string {

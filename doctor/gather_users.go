@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/redoubt/redoubt/internal/base/redisx"
 )
 
 // user is an ACL user who can log in.
@@ -43,7 +45,7 @@ func gatherUsers(ctx context.Context, client *redis.Client) (users answer[[]user
 		for i, u := range users.value {
 			verdicts[i] = pipe.ACLDryRun(ctx, u.name, dangerousCommands[command]...)
 		}
-		if _, err := pipe.Exec(ctx); !isRefusal(err) {
+		if _, err := pipe.Exec(ctx); !redisx.FromRedis(err) {
 			open.gap = cmp.Or(open.gap, gapOf("ACL DRYRUN", err))
 		}
 		for i, u := range users.value {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/ops/keyscan"
 )
 
@@ -89,7 +90,7 @@ func (e *encodingFacts) ask(ctx context.Context, client *redis.Client, command s
 	for i, key := range keys {
 		replies[i] = pipe.Do(ctx, append(slices.Clip(words), key.Name)...)
 	}
-	if _, err := pipe.Exec(ctx); err != nil && !isRefusal(err) {
+	if _, err := pipe.Exec(ctx); err != nil && !redisx.FromRedis(err) {
 		e.gap = cmp.Or(e.gap, unreachable(err))
 		return
 	}

@@ -125,7 +125,7 @@ func (c *Client) sendToAllReplicas(ctx context.Context, primary redis.UniversalC
 
 // RefusesWait reports whether WAIT failed because the server lacks it or denies it to the user.
 func RefusesWait(err error) bool {
-	return fromRedis(err) && !passing(err) && !refusal(err, "NOAUTH", "WAIT cannot be used with")
+	return FromRedis(err) && !passing(err) && !refusal(err, "NOAUTH", "WAIT cannot be used with")
 }
 
 func (c *Client) standbyOf(primary redis.UniversalClient) *standby {

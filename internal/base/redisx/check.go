@@ -89,7 +89,7 @@ func (c *Client) checkAck(ctx context.Context, node redis.UniversalClient, info 
 		if connected, _ := strconv.Atoi(info["connected_slaves"]); connected < c.Ack.Replicas {
 			return fault.Invalidf("writes are to wait for %d replicas, but a primary has %d; add replicas or ask for fewer", c.Ack.Replicas, connected)
 		}
-		if err := node.Do(ctx, "wait", 0, 1).Err(); fromRedis(err) {
+		if err := node.Do(ctx, "wait", 0, 1).Err(); FromRedis(err) {
 			return fault.Invalidf("this server refuses WAIT (%w), so no write can be confirmed on replicas; allow it or ask for none", err)
 		} else if err != nil {
 			return err
@@ -101,7 +101,7 @@ func (c *Client) checkAck(ctx context.Context, node redis.UniversalClient, info 
 	// WAITAOF is no substitute: Redis 7.0 lacks it, and under everysec some
 	// servers confirm it without a sync.
 	config, err := node.ConfigGet(ctx, "append*").Result()
-	if fromRedis(err) {
+	if FromRedis(err) {
 		return fault.Invalidf("cannot check that this server syncs every write (%w); "+
 			"if it does, vouch for it with --ack disk:vouched (Ack.DiskVouched)", err)
 	} else if err != nil {

@@ -26,7 +26,8 @@ func refusal(err error, prefixes ...string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return redis.HasErrorPrefix(err, prefix) })
 }
 
-func fromRedis(err error) bool {
+// FromRedis reports whether err is a reply of the server, and not a failure to get one.
+func FromRedis(err error) bool {
 	_, ok := errors.AsType[redis.Error](err)
 	return ok
 }
@@ -38,7 +39,7 @@ func untrusted(err error) bool {
 
 // passing reports whether a retry may soon succeed.
 func passing(err error) bool {
-	if fromRedis(err) {
+	if FromRedis(err) {
 		return refusal(err, passingRefusals...)
 	}
 	return !errors.Is(err, redis.ErrClosed) && !untrusted(err)
@@ -49,7 +50,7 @@ func mayHaveRun(err error) bool {
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
 		return false
 	}
-	return err != nil && !fromRedis(err) && !errors.Is(err, redis.ErrPoolTimeout)
+	return err != nil && !FromRedis(err) && !errors.Is(err, redis.ErrPoolTimeout)
 }
 
 // classify gives an error from go-redis its kind and its remedy.
@@ -63,7 +64,7 @@ func classify(ctx context.Context, err error) error {
 		return fault.Invalidf("%w; close the store before its Redis client", err)
 	case untrusted(err):
 		return fault.Invalidf("cannot trust Redis's certificate (%w); give the client the right CA", err)
-	case !fromRedis(err):
+	case !FromRedis(err):
 		return fault.TryAgainf("Redis did not answer (%w); check that it is up and reachable, then try again", err)
 	case refusal(err, "OOM"):
 		return fault.TryAgainf("Redis is at maxmemory (%w); delete data or raise the limit, then try again", err)

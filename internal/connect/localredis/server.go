@@ -14,6 +14,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/redisx"
 	"github.com/redoubt/redoubt/internal/connect/localredis/serverbin"
 )
 
@@ -71,7 +72,7 @@ func (s *server) ensureServing(ctx context.Context, t terms) error {
 			// Any other refusal, such as for a full disk, still allows reads.
 			if err := s.client.Ping(ctx).Err(); redis.IsLoadingError(err) {
 				lastHeard = time.Now()
-			} else if err == nil || isReply(err) {
+			} else if err == nil || redisx.FromRedis(err) {
 				return nil
 			}
 		}
@@ -158,7 +159,7 @@ func (s *server) stop() error {
 		if !asked && s.listening() {
 			// NOSAVE skips only the snapshot: the AOF is flushed and synced.
 			// Success is a closed connection, so any reply is a refusal.
-			if err := s.client.Do(ctx, "shutdown", "nosave").Err(); isReply(err) {
+			if err := s.client.Do(ctx, "shutdown", "nosave").Err(); redisx.FromRedis(err) {
 				return s.failure(fault.ErrTryAgain, "refused to stop ("+err.Error()+")")
 			}
 			asked = true
@@ -174,11 +175,6 @@ func (s *server) listening() bool {
 		conn.Close()
 	}
 	return err == nil
-}
-
-func isReply(err error) bool {
-	_, ok := errors.AsType[redis.Error](err)
-	return ok
 }
 
 func (s *server) startFailure() error {
