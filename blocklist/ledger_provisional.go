@@ -54,8 +54,9 @@ type mirrored struct {
 	at    banredis.Position
 	// version changes whenever the lists do.
 	version string
-	// heard is set if Redis answers the mirror, if only to say that the list is lost.
-	heard bool
+	// current is set if the mirror has loaded all that it has heard of, and Redis answers it, if
+	// only to say that the list is lost. One that is only read from disk may be of any age.
+	current bool
 }
 
 func (m *Mirror) mirrored() (v mirrored) {
@@ -64,7 +65,8 @@ func (m *Mirror) mirrored() (v mirrored) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	v.first, v.epoch, v.at, v.heard = m.last.Load(), m.epoch, m.at, m.err == nil || errors.Is(m.err, ErrDamaged)
+	v.first, v.epoch, v.at = m.last.Load(), m.epoch, m.at
+	v.current = m.loadsDone >= max(m.lastRequest, 1) && (m.err == nil || errors.Is(m.err, ErrDamaged))
 	if v.first != nil {
 		v.lists = append(append(v.lists, v.first.Index), v.first.lost...)
 		v.version += fmt.Sprintln(v.first.identity(), v.first.head, v.at, m.loadsDone, v.first.Updates())
@@ -89,7 +91,7 @@ func (c *ledgerCache) improvise(ctx context.Context, mirror *Mirror, cause error
 		}
 	}
 	answer := *c.told
-	answer.Provisional, answer.Unconfirmed = true, !followed && !v.heard
+	answer.Provisional, answer.Unconfirmed = true, !followed && !v.current
 	return &answer, nil
 }
 

@@ -57,8 +57,9 @@ type following struct {
 	at       banredis.Position
 	revision int64
 	// loadsWanted counts the reasons to load, and loadsDone those that a load has met.
-	// lastJump is what loadsWanted was when the position last moved other than along the feed.
-	loadsWanted, loadsDone, lastJump int
+	// lastJump is what loadsWanted was when the position last moved other than along the feed,
+	// and lastRequest when Redis last had something that only a load would bring.
+	loadsWanted, loadsDone, lastJump, lastRequest int
 	// duringLoad is the changes since the load under way began. It is nil without one.
 	duringLoad []banpage.KeyVerdict
 	// detached is set while the list has come from disk or SQL, and not along the feed.
@@ -192,6 +193,7 @@ func (m *Mirror) apply(items []banredis.Item) (whole bool) {
 
 func (m *Mirror) requestLoad() {
 	m.loadsWanted++
+	m.lastRequest = m.loadsWanted
 	wake(m.loadSoon)
 }
 

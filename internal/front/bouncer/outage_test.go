@@ -72,16 +72,23 @@ func TestABouncerStartsFromAMirrorThatIsOutOfDate(t *testing.T) {
 }
 
 func TestAServerThatIsOutOfDateLiftsNothing(t *testing.T) {
-	s, dir := newSite(t, blocklist.Redis), t.TempDir()
-	s.ban("192.0.2.1", blocklist.Change{For: time.Minute})
-	stale := s.gate(dir)
-	f := s.firewall(stale)
-	stale.db.Close()
-	s.ban("192.0.2.1", blocklist.Change{})
-	f.ask(s.server())
-	s.pass(time.Hour)
-	s.stopRedis()
-	s.want("the bans", f.ask(s.gate(dir)), "[192.0.2.1/32]")
+	for name, fail := range map[string]func(*site){
+		"Redis is down":    (*site).stopRedis,
+		"the list is lost": func(s *site) { s.client.FlushAll(s.Context()) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, dir := newSite(t, blocklist.Redis), t.TempDir()
+			s.ban("192.0.2.1", blocklist.Change{For: time.Minute})
+			stale := s.gate(dir)
+			f := s.firewall(stale)
+			stale.db.Close()
+			s.ban("192.0.2.1", blocklist.Change{})
+			f.ask(s.server())
+			s.pass(time.Hour)
+			fail(s)
+			s.want("the bans", f.ask(s.gate(dir)), "[192.0.2.1/32]")
+		})
+	}
 }
 
 func TestChangesInSQLReachBouncersWhileRedisIsDown(t *testing.T) {
