@@ -14,6 +14,7 @@ import (
 //
 // A bouncer that comes back from an absence shows as a poll off the audience's rhythm. Which
 // of the later polls are its own cannot be known, so the cursor goes back for them all.
+// Not every return shows, so there are also routine replays, which go by the time alone.
 
 // Times are in milliseconds.
 const (
@@ -25,9 +26,8 @@ const (
 	// replayPause is the least time from one replay to the next. It bounds both what a bouncer
 	// without a rhythm costs, and how long one that has come back goes without.
 	replayPause = 5 * cycle
-	// A bouncer that takes over just as another leaves, and on its beats, cannot be seen. So
-	// there is also a replay after this long for each decision that it would hold.
-	pausePerDecision = 500
+	// routinePeriod is the time from the start of one routine replay to that of the next.
+	routinePeriod = 60 * cycle
 
 	// few is how many older changes are worth adding to each poll, in case a bouncer missed them.
 	few = 250
@@ -77,8 +77,19 @@ func (a *audience) poll(l *banledger.Ledger, now int64) (after int64) {
 		a.listen(l, now)
 	}
 	after = a.position(l)
+	if !a.isAlone() && isRoutineReplay(now-a.base) {
+		after = min(after, a.base)
+	}
 	a.delivered(l.Stamp)
 	return after
+}
+
+// isRoutineReplay reports whether one is under way, so long after the first startup. Each lasts a
+// cycle, every second one two, every fourth four, and so on. So a slow bouncer cannot always poll
+// between them, and yet they fill only a fifteenth of the time.
+func isRoutineReplay(elapsed int64) bool {
+	n := elapsed / routinePeriod
+	return n > 0 && elapsed%routinePeriod <= (n&-n)*cycle+tolerance
 }
 
 // listen rewinds the cursor if a poll may be that of a bouncer that has been away.
@@ -87,8 +98,7 @@ func (a *audience) listen(l *banledger.Ledger, now int64) {
 	if known && beat.wasSkipped(now) {
 		a.rewind(beat.stamp)
 	}
-	affordable := int(a.sinceReplay() / pausePerDecision)
-	if a.clock >= a.pausedUntil && (!known || l.Count(a.base, affordable) <= affordable) {
+	if !known && a.clock >= a.pausedUntil {
 		a.pausedUntil = a.clock + replayPause
 		a.rewind(a.base)
 	}
