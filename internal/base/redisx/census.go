@@ -35,7 +35,7 @@ func (c *census) poll(ctx context.Context, b ballot) poll {
 	if b.needed || c.sentinels == 0 { // The list is long on a busy server.
 		asked := time.Now()
 		clients, err := b.primary.Do(ctx, "client", "list", "type", "normal").Text()
-		if err != nil && (!fromRedis(err) || passing(err)) { // Managed services word their refusals as they like.
+		if err != nil && (!FromRedis(err) || passing(err)) { // Managed services word their refusals as they like.
 			return poll{err: err}
 		}
 		found, p.denial = c.callRoll(clients, asked.Sub(b.since)), err
