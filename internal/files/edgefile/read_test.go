@@ -450,8 +450,8 @@ func FuzzRead(f *testing.F) {
 		var edges []follow.Edge
 		line := 0
 		for _, row := range rows {
-			change, err := follow.NewChange(row.Verb, row.Follower.String(), row.Followee.String(), row.Since)
-			if err != nil || change != row.Change || row.Verb != follow.Follow && row.Verb != follow.Unfollow || row.Line <= line && len(rows) < table.HeadLines/2 || !row.Timed && row.Since != 0 {
+			edge, err := follow.NewEdge(follow.KindFollow, row.Follower.String(), row.Followee.String(), row.Since)
+			if err != nil || edge != row.Edge || row.Verb != follow.Follow && row.Verb != follow.Unfollow || row.Line <= line && len(rows) < table.HeadLines/2 || !row.Timed && row.Since != 0 {
 				t.Fatalf("invalid row %+v: %v", row, err)
 			}
 			edges, line = append(edges, row.Edge), row.Line

@@ -42,11 +42,11 @@ func TestExportIsSafeInASpreadsheet(t *testing.T) {
 		"7": "7", "ann": "ann", "007": "'007", "18446744073709551615": "'18446744073709551615", "1e5": "'1e5", "1-2": "'1-2", "TRUE": "'TRUE",
 		"=1+1": "'=1+1", "@ann": "'@ann", "-1": "'-1", "+1": "'+1", "a;=1": `'a\x3b=1`, "a,b": `"a,b"`, "NULL": "'NULL", "%a": "'%a", "'a'": `''a\x27`,
 	} {
-		change, err := follow.NewChange(follow.Follow, id, "8", 1_700_000_000)
+		edge, err := follow.NewEdge(follow.KindFollow, id, "8", 1_700_000_000)
 		if err != nil {
 			t.Fatal(err)
 		}
-		edges := []follow.Edge{change.Edge}
+		edges := []follow.Edge{edge}
 		if got := written(t, edges); got != "follower,followee,time\n"+want+",8,2023-11-14T22:13:20Z\n" {
 			t.Errorf("%s is written as %q; want the cell %s", id, got, want)
 		}

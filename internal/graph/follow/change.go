@@ -39,12 +39,6 @@ func (c Change) Protects() bool {
 	return c.Verb == Add && (c.Kind == KindBlock || c.Kind == KindPrivate)
 }
 
-// NewChange is NewEdge for a follow, with a verb.
-func NewChange(verb Verb, follower, followee string, since Seconds) (Change, error) {
-	e, err := NewEdge(KindFollow, follower, followee, since)
-	return Change{verb, e}, err
-}
-
 // NewEdge refuses a bad id, and a user at both ends. KindPrivate alone must have that,
 // and may leave out the followee.
 func NewEdge(kind Kind, follower, followee string, since Seconds) (e Edge, err error) {

@@ -61,6 +61,14 @@ type Tie struct {
 	Since  Seconds
 }
 
+// Tie is that of the record's edge. The empty record, which a search returns for none, has no edge.
+func (r Record) Tie() Tie {
+	if r == "" {
+		return Tie{}
+	}
+	return Tie{Exists: true, Since: r.Time()}
+}
+
 // Standing is every edge between a user and another, by kind. Out has those that the user
 // made and In those that the other did, so In[KindPrivate] is the other's privacy.
 type Standing struct{ Out, In [Kinds]Tie }

@@ -70,13 +70,6 @@ func madeIn(c *graphredis.Copy) (lists [follow.Kinds]follow.List, whole bool) {
 	return lists, true
 }
 
-func tieOf(r follow.Record) follow.Tie {
-	if r == "" {
-		return follow.Tie{}
-	}
-	return follow.Tie{Exists: true, Since: r.Time()}
-}
-
 // Standings returns how a user stands to each of some others. Copies answer for a pair if both its users have one.
 func (g *Graph) Standings(ctx context.Context, u follow.User, others []follow.User) ([]follow.Standing, error) {
 	copies := g.readable(ctx, append([]follow.User{u}, others...))
@@ -99,9 +92,9 @@ func (g *Graph) Standings(ctx context.Context, u follow.User, others []follow.Us
 		}
 		warm = append(warm, i)
 		for kind := range follow.KindPrivate {
-			standings[i].In[kind] = tieOf(lists[kind].Find(u))
+			standings[i].In[kind] = lists[kind].Find(u).Tie()
 		}
-		standings[i].In[follow.KindPrivate] = tieOf(lists[follow.KindPrivate].Find(other))
+		standings[i].In[follow.KindPrivate] = lists[follow.KindPrivate].Find(other).Tie()
 	}
 	for kind := follow.KindFollow; kind < follow.KindPrivate && len(warm) > 0; kind++ {
 		view := ours.View(kind)
@@ -110,7 +103,7 @@ func (g *Graph) Standings(ctx context.Context, u follow.User, others []follow.Us
 			return nil, err
 		}
 		for at, r := range list.FindEach(pick(others, warm)) {
-			standings[warm[at]].Out[kind] = tieOf(r)
+			standings[warm[at]].Out[kind] = r.Tie()
 		}
 	}
 	inSQL, err := g.Graph.Standings(ctx, u, pick(others, cold))

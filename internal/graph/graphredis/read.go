@@ -130,20 +130,13 @@ func (g *Graph) made(ctx context.Context, u follow.User, h *head, kind follow.Ki
 	return v.Read(ctx, v.Rest, u, follow.Following, follow.Newest, follow.All)
 }
 
-func tieOf(r follow.Record) follow.Tie {
-	if r == "" {
-		return follow.Tie{}
-	}
-	return follow.Tie{Exists: true, Since: r.Time()}
-}
-
 // tie returns a user's edge of a kind to another.
 func (g *Graph) tie(ctx context.Context, u follow.User, h *head, kind follow.Kind, other follow.User) (follow.Tie, error) {
 	if s := h.sides[sideOf(kind, follow.Following)]; !s.deep && !s.front.mayHave(other) && !s.part.mayHave(other) {
 		return follow.Tie{}, nil
 	}
 	list, err := g.made(ctx, u, h, kind)
-	return tieOf(list.Find(other)), err
+	return list.Find(other).Tie(), err
 }
 
 // Standings returns how a user stands to each of some others. Every edge is read from its maker.
@@ -160,7 +153,7 @@ func (g *Graph) standings(ctx context.Context, u follow.User, others []follow.Us
 				var list follow.List
 				list, err = g.made(ctx, u, h, kind)
 				for at, r := range list.FindEach(others) {
-					standings[at].Out[kind] = tieOf(r)
+					standings[at].Out[kind] = r.Tie()
 				}
 			case kind == follow.KindPrivate:
 				standings[i-1].In[kind], err = g.tie(ctx, users[i], h, kind, users[i])
