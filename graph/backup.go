@@ -164,12 +164,17 @@ func (r *restoring) begin(ctx context.Context) error {
 		return err
 	}
 	if r.leftovers {
-		// With no identity, it removes the keys of any graph of the name.
-		if _, err := r.db.newInstance(r.name, record{Tags: r.old.Tags}).redis.Remove(ctx); err != nil {
+		if err := r.removeOldKeys(ctx); err != nil {
 			return err
 		}
 	}
 	return r.explain(r.redis.Mark(ctx))
+}
+
+// removeOldKeys gives no identity, and so removes the keys of any graph of the name.
+func (r *restoring) removeOldKeys(ctx context.Context) error {
+	_, err := r.db.newInstance(r.name, record{Tags: r.old.Tags}).redis.Remove(ctx)
+	return err
 }
 
 // fill imports the edges, which rebuilds followers and counts from them.

@@ -120,12 +120,15 @@ func (k keeper) planSQL(ctx context.Context, saved dump.Store, next record, plan
 	return err
 }
 
-// begin leaves a graph that is there readable until its successor is whole.
+// begin leaves a graph in SQL readable until its successor is whole. One in Redis goes now, as in
+// a restore into Redis, since a process that has it open takes changes while its keys are there.
 func (r *restoringSQL) begin(ctx context.Context) error {
-	if r.old.Stage == registry.Ready {
+	if r.old.Stage == registry.Ready && r.old.Authority == SQL {
 		return nil
+	} else if err := r.takeName(ctx); err != nil || r.old.Authority != Redis {
+		return err
 	}
-	return r.takeName(ctx)
+	return r.removeOldKeys(ctx)
 }
 
 func (r *restoringSQL) takeName(ctx context.Context) error {
@@ -208,8 +211,7 @@ func (r *restoringSQL) finish(ctx context.Context) error {
 // still be about to write its markers.
 func (r *restoringSQL) replaceCopies(ctx context.Context) (err error) {
 	for range 3 {
-		// With no identity, it removes the keys of any graph of the name.
-		if _, err := r.db.newInstance(r.name, record{Tags: r.old.Tags}).redis.Remove(ctx); err != nil {
+		if err := r.removeOldKeys(ctx); err != nil {
 			return err
 		}
 		err = r.redis.Mark(ctx)

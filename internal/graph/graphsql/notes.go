@@ -28,6 +28,15 @@ func (g *Graph) aliasOf(u follow.User) follow.Alias {
 // openImports is an expression for how many there are.
 func (g *Graph) openImports() string { return "(SELECT COUNT(*) FROM {imports} WHERE " + g.ours + ")" }
 
+// importIDs returns those that are open. It fails if a restore would undo the transaction.
+func (g *Graph) importIDs(ctx context.Context, tx *sqlx.Tx) ([]string, error) {
+	ids, err := sqlx.Column[string](ctx, tx, "SELECT id FROM {imports} WHERE graph = ?", g.id)
+	if slices.Contains(ids, restoreID) {
+		return nil, errBeingReplaced
+	}
+	return ids, err
+}
+
 // noteChanges comes after the changes have been decided.
 func (t *transaction) noteChanges(ctx context.Context, changes []follow.Change) error {
 	var notes []follow.Note
@@ -47,11 +56,9 @@ func (g *Graph) NoteRemoval(ctx context.Context, u follow.User) error {
 }
 
 func (g *Graph) note(ctx context.Context, tx *sqlx.Tx, notes ...follow.Note) error {
-	imports, err := sqlx.Column[string](ctx, tx, "SELECT id FROM {imports} WHERE graph = ?", g.id)
+	imports, err := g.importIDs(ctx, tx)
 	if err != nil {
 		return err
-	} else if slices.Contains(imports, restoreID) {
-		return errBeingReplaced
 	}
 	var rows []any
 	for _, id := range imports {
@@ -95,8 +102,8 @@ func (t *transaction) overrides(ctx context.Context) (*follow.Overrides, error) 
 	if err != nil {
 		return nil, err
 	}
-	open, err := sqlx.Column[string](ctx, t.tx, "SELECT id FROM {imports} WHERE graph = ? AND id = ?", t.id, t.importID)
-	if len(open) == 0 {
+	open, err := t.importIDs(ctx, t.tx)
+	if !slices.Contains(open, t.importID) {
 		return nil, cmp.Or(err, follow.ErrImportLapsed)
 	}
 	return o, nil

@@ -198,11 +198,37 @@ func TestAGraphInSQLTakesNoChangeThatItsRestoreWouldUndo(t *testing.T) {
 			refused++
 			_, err := g.Unfollow(ctx, "1", "hub")
 			s.refused(err, fault.ErrTryAgain, "being replaced")
+			im := g.Import(graph.ImportOptions{})
+			s.check(im.Add(graph.Change{Follower: "late", Followee: "hub"}))
+			_, err = im.Commit(ctx)
+			s.refused(err, fault.ErrTryAgain, "being replaced")
 		}
 		return nil
 	}).Restore(ctx, backup.Request{Overwrite: true}))
 	equal(s, refused, 1)
 	must(g.Unfollow(ctx, "1", "hub"))
+}
+
+func TestAGraphInRedisTakesNoChangeThatARestoreIntoSQLWouldUndo(t *testing.T) {
+	s := start(t, in(sqlx.SQLite))
+	ctx := t.Context()
+	s.importStar(must(s.graphs.Create(ctx, "moved", graph.Settings{Authority: graph.SQL})), "hub", 5)
+	s.take(0)
+	s.check(s.graphs.Drop(ctx, "moved"))
+	g := must(s.graphs.Create(ctx, "moved", graph.Settings{}))
+
+	config, tried := s.Config, 0
+	config.Progress = func(what string, _, _ int64) {
+		if strings.HasPrefix(what, "Restoring") {
+			tried++
+			_, err := g.Block(ctx, "hub", "1")
+			s.refused(err, fault.ErrTryAgain, "restore")
+		}
+	}
+	must(must(backup.New(config)).Restore(ctx, backup.Request{Overwrite: true}))
+	equal(s, tried > 0, true)
+	equal(s, must(g.Info(ctx)).Settings.Authority, graph.SQL)
+	equal(s, must(g.Block(ctx, "hub", "1")).Changed, true)
 }
 
 func TestRestoreStartsAListsHitsFromZero(t *testing.T) {
