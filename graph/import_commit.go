@@ -20,30 +20,26 @@ func (im *Import) Commit(ctx context.Context) (ImportReport, error) {
 		if err != nil {
 			return err
 		}
-		absent := createIfAbsent
-		if im.options.DryRun || s.users == 0 {
-			absent = emptyIfAbsent
+		if im.options.DryRun {
+			return im.graph.use(ctx, emptyIfAbsent, func(*instance) error { return nil })
 		}
-		return im.graph.use(ctx, absent, func(in *instance) error {
-			if im.options.DryRun {
-				return nil
-			}
-			return im.store(ctx, in, s)
-		})
+		return im.graph.use(ctx, mustExist, func(in *instance) error { return im.store(ctx, in, s) })
 	})
 	im.end(fault.Invalidf("this import has been committed; start another"))
 	return im.report, err
 }
 
-// Discard ends an import without storing it, and frees its memory and its temporary file at
-// once. The garbage collector would free them too. After Commit it does nothing.
+// Discard ends an import without storing it, and at once frees its memory, its temporary file and
+// the graph's notes. The garbage collector would free them too. After Commit it does nothing.
 func (im *Import) Discard() { im.end(fault.Invalidf("this import has been discarded; start another")) }
 
 func (im *Import) end(reason error) {
 	im.err = cmp.Or(im.err, reason)
 	im.rows.sorter.Close()
-	im.cleanup.Stop()
-	im.watch.close()
+	if im.watch != nil {
+		im.cleanup.Stop()
+		im.watch.close()
+	}
 }
 
 // check reports what the rows come to. It refuses what looks like a part of the graph taken for the whole.
@@ -93,8 +89,8 @@ const rowsAhead = 4096
 
 // store first ends edges, which makes room within the limits, and then adds the others.
 func (im *Import) store(ctx context.Context, in *instance, s survey) error {
-	if err := im.watch.open(ctx, in); err != nil {
-		return err
+	if in.Identity != im.watch.identity {
+		return fault.TryAgainf("graph %s was dropped or restored after the import began, and does not have what the import stored; start it again", in.name)
 	}
 	im.done, im.total = 0, 0
 	for _, n := range s.edges {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -139,6 +140,43 @@ func TestAnImportThatIsTakenForDeadLeavesNothingAndStops(t *testing.T) {
 		s.wantNoImport()
 		wantError(t, errorOf(im.Commit(ctx)), graph.ErrTryAgain)
 		want(t, "a trace", traceOf("leaver", s.dump()), "")
+	})
+}
+
+func TestWhatUsersDoWinsOverTheImportThatCreatesTheDefaultGraph(t *testing.T) {
+	s, _ := alone(t, "")
+	ctx, live := t.Context(), s.open().Graph(graph.DefaultGraph)
+	im := s.open().Graph(graph.DefaultGraph).Import(graph.ImportOptions{})
+	must(live.Remove(ctx, "leaver", nil))
+	must(live.Unfollow(ctx, "quitter", "star"))
+	for _, fan := range []string{"leaver", "quitter", "loyal"} {
+		wantError(t, im.Add(graph.Change{Follower: fan, Followee: "star"}), nil)
+	}
+	want(t, "overruled", must(im.Commit(ctx)).Overruled, 2)
+	wantUser(t, live, "star", 0, 1)
+	want(t, "a trace", traceOf("leaver", s.dump()), "")
+}
+
+func TestAnImportDoesNotGoOnInAGraphThatTookNoNotesForIt(t *testing.T) {
+	forBothAuthorities(t, func(t *testing.T, s *site, _ *redistest.Server) {
+		ctx, im := t.Context(), s.create(graph.Settings{}).Import(graph.ImportOptions{})
+		wantError(t, im.Add(graph.Change{Follower: "leaver", Followee: "star"}), nil)
+		wantError(t, s.open().Drop(ctx, "g"), nil)
+		live := s.create(graph.Settings{})
+		must(live.Remove(ctx, "leaver", nil))
+		wantError(t, errorOf(im.Commit(ctx)), graph.ErrTryAgain)
+		wantUser(t, live, "star", 0, 0)
+	})
+}
+
+func TestClosingTheDBEndsAnImportThatWasNeverCommitted(t *testing.T) {
+	forBothAuthorities(t, func(t *testing.T, s *site, _ *redistest.Server) {
+		live, db := s.create(graph.Settings{}), s.open()
+		im := db.Graph("g").Import(graph.ImportOptions{})
+		must(live.Follow(t.Context(), "ann", "bob"))
+		wantError(t, db.Close(), nil)
+		s.wantNoImport()
+		runtime.KeepAlive(im)
 	})
 }
 

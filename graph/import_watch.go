@@ -23,18 +23,13 @@ type watch struct {
 // renewEvery is far below the term, since Redis holds each note until a renewal has taken it.
 const renewEvery = time.Second
 
-// open does nothing if it is open in that graph already.
-func (w *watch) open(ctx context.Context, in *instance) error {
-	if w.identity == in.Identity {
-		return nil
-	}
-	w.close()
+func openWatch(ctx context.Context, in *instance) (*watch, error) {
 	importer, err := in.OpenImport(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	held, stop := context.WithCancel(in.db.peer.Lifetime)
-	w.Importer, w.identity, w.stop = importer, in.Identity, stop
+	w := &watch{Importer: importer, identity: in.Identity, stop: stop}
 	w.renewing.Go(func() {
 		for wait.For(held, renewEvery) {
 			_ = importer.Renew(held) // If it lapses, its next write says so.
@@ -43,18 +38,11 @@ func (w *watch) open(ctx context.Context, in *instance) error {
 		defer cancel()
 		_ = importer.Close(quick) // The upkeep does that otherwise.
 	})
-	return nil
-}
-
-// abandon has it closed soon.
-func (w *watch) abandon() {
-	if w.stop != nil {
-		w.stop()
-	}
+	in.db.peer.Go(w.renewing.Wait) // The caller closes the client once the DB's Close has returned.
+	return w, nil
 }
 
 func (w *watch) close() {
-	w.abandon()
+	w.stop()
 	w.renewing.Wait()
-	w.identity = ""
 }

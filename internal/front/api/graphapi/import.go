@@ -44,6 +44,8 @@ type Loaded struct {
 	Graph  string `json:"graph"`
 	DryRun bool   `json:"dry_run,omitempty"`
 	graph.ImportReport
+	// created is set if the load had to create the default graph.
+	created bool
 }
 
 // UnitOf returns what the Read and Bad of an input count: a file's lines, the members of keys, or a query's rows.
@@ -69,10 +71,13 @@ func (s *Service) Import(ctx context.Context, name string, r Import, files ...ap
 		return api.ReadEach(files, func(name string, content io.Reader) error { return im.ReadFile(name, content, r.FileOptions) })
 	})
 	// Only a load that got as far as its report has inputs.
-	if len(loaded.Inputs) > 0 && loaded.Users == 0 {
-		return api.WithReport(loaded, api.ErrNothingToStore)
+	switch {
+	case len(loaded.Inputs) == 0 || loaded.Users > 0:
+		return loaded, err
+	case loaded.created:
+		return api.WithReport(loaded, fault.After(api.ErrNothingToStore, "graph %s was created", name))
 	}
-	return loaded, err
+	return api.WithReport(loaded, api.ErrNothingToStore)
 }
 
 // Adopt is Import from the keys of source, or of the Service's own Redis if that is nil.
@@ -108,7 +113,9 @@ func (s *Service) AdoptQuery(ctx context.Context, name string, b Batch, source *
 func (s *Service) load(ctx context.Context, name string, b Batch, read func(*graph.Import) error) (Loaded, error) {
 	g := s.db.Graph(name)
 	// This finds a missing graph before a long input is read.
-	if _, err := g.Info(ctx); errors.Is(err, graph.ErrInvalid) && name != graph.DefaultGraph {
+	_, err := g.Info(ctx)
+	absent := errors.Is(err, graph.ErrInvalid)
+	if absent && name != graph.DefaultGraph {
 		return Loaded{}, err
 	}
 	b.Reserve, b.ReserveDisk = budget.Of(ctx).Meter().Reach, budget.Of(ctx).ReachDisk
@@ -121,7 +128,7 @@ func (s *Service) load(ctx context.Context, name string, b Batch, read func(*gra
 	if err != nil && r.Followed+r.Unfollowed+r.OthersAdded+r.OthersEnded == 0 {
 		return Loaded{}, err
 	}
-	loaded := Loaded{name, b.DryRun, r}
+	loaded := Loaded{name, b.DryRun, r, absent && !b.DryRun}
 	return api.WithReport(loaded, cmp.Or(err, loaded.shortfall(b)))
 }
 
