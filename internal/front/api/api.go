@@ -5,7 +5,8 @@
 // An operation is described once, by the tags of its request and its reply. A field with
 // a query tag is both a query parameter and the flag of that name, and so is a field of
 // a JSON body. Its doc tag is the help of both, and its value tag is what the flag's help
-// calls its argument. Errors call a field by its flag.
+// calls its argument. Errors call a field by its flag, and the server
+// respells that as the parameter or the field of its route.
 package api
 
 import (

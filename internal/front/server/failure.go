@@ -9,7 +9,6 @@ import (
 	"maps"
 	"math"
 	"net/http"
-	"regexp"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -30,15 +29,8 @@ func (f *failure) Error() string           { return f.Problem.Message }
 func (f *failure) GetStatus() int          { return f.status }
 func (f *failure) GetHeaders() http.Header { return f.headers }
 
-// parameterFlag finds the flags in a message that are query parameters here.
-var parameterFlag = regexp.MustCompile(`(^|[ (])--(from|to|all|tz|step|agg|by|empty|reverse|limit|cursor|format|label|time|decimal|skip|max|wait|term|since|until|name|key|offset|value|kind|column|allow|header|follower|followee|action|members|undirected)\b`)
-
-// switchFlag finds those that take no value, where a parameter needs one.
-var switchFlag = regexp.MustCompile(`(^|[ (])--(force|keep-private|with-allowances|bans-only)\b`)
-
 func failureOf(err error) *failure {
 	f := &failure{ReportOf(err), fault.Classify(err).HTTPStatus, http.Header{}}
-	f.Problem.Message = parameterFlag.ReplaceAllString(switchFlag.ReplaceAllString(f.Problem.Message, "$1?$2=true"), "$1?$2")
 	if errors.Is(err, fault.ErrTryAgain) {
 		f.headers.Set("Retry-After", "1")
 	}
@@ -70,6 +62,7 @@ func (s *Server) fail(operation string, err error) *failure {
 		err = fault.TryAgainf("%w; try again, or ask for less", err)
 	}
 	f := failureOf(err)
+	f.Problem.respell(s.spellings[operation])
 	if f.status >= http.StatusInternalServerError && !errors.Is(err, context.Canceled) {
 		s.config.Logger.Error("a request failed", "operation", operation, "error", err)
 	}
@@ -80,15 +73,19 @@ func (s *Server) fail(operation string, err error) *failure {
 func init() {
 	huma.NewError = func(status int, message string, causes ...error) huma.StatusError {
 		var details []string
+		var parameter string
 		for _, cause := range causes {
 			if d, ok := errors.AsType[*huma.ErrorDetail](cause); ok {
 				details = append(details, fmt.Sprintf("%s: %s", strings.Replace(d.Location, "query.", "?", 1), d.Message))
+				if name, inQuery := strings.CutPrefix(d.Location, "query."); inQuery {
+					parameter = cmp.Or(parameter, name)
+				}
 			}
 		}
 		if status >= http.StatusInternalServerError {
 			return failureOf(errors.New(message))
 		}
-		return failureOf(fault.Invalidf("%s; /openapi.json describes the parameters", cmp.Or(strings.Join(details, "; "), message)))
+		return failureOf(fault.In(parameter, fault.Invalidf("%s; /openapi.json describes the parameters", cmp.Or(strings.Join(details, "; "), message))))
 	}
 }
 

@@ -66,7 +66,7 @@ func TestRollupsOutliveASweep(t *testing.T) {
 	f.call("GET ~/s/query?selector=a&all=true&step=1h&agg=p50", "", 200, `"step":"1h","tier":"raw"`)
 	f.call("POST ~/s/sweep", "", 200, `{"expired":0,`)
 	const removal = `"removal":{"series":1,"points":3,"buckets":0}`
-	f.call("PATCH ~/s", `{"retention":"1d"}`, 409, `repeat with ?force=true (AlterOptions.Force)",`+removal)
+	f.call("PATCH ~/s", `{"retention":"1d"}`, 409, `repeat with ?force=true","parameter":"force",`+removal)
 	f.call("PATCH ~/s?dry-run=true", `{"retention":"1d"}`, 200, `"dry_run":true,`+removal)
 	f.call("POST ~/s/delete?selector=a&all=true&dry-run=true", "", 200, `{"series":1,"points":3,"dry_run":true}`)
 	f.call("POST ~/s/sweep", "", 200, `{"expired":0,`)

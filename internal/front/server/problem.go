@@ -22,6 +22,8 @@ type Problem struct {
 	Kind        string               `json:"kind" doc:"bad_input, not_found, conflict, too_large, unauthenticated, forbidden, try_again, outcome_unknown, damaged or internal"`
 	Reason      string               `json:"reason,omitempty" doc:"For a conflict in a graph: blocked if one user blocks the other, or limit if a list is full. In a blocklist: stronger if keep_stronger refused the change"`
 	Message     string               `json:"message"`
+	Parameter   string               `json:"parameter,omitempty" doc:"The parameter, or the field of the body, that the message is about"`
+	Position    *int                 `json:"position,omitempty" doc:"Where in a selector the fault is, in characters from 0"`
 	Write       *PartialWrite        `json:"write,omitempty"`
 	Import      *seriesapi.Imported  `json:"import,omitempty" doc:"The report of an import of points"`
 	BlockImport *blocklistapi.Loaded `json:"block_import,omitempty" doc:"The report of an import into a blocklist"`
@@ -51,7 +53,7 @@ func partialWrite(e *series.WriteError) *PartialWrite {
 // ReportOf describes a non-nil error.
 func ReportOf(err error) Report {
 	p := Problem{
-		Kind: fault.Classify(err).Name, Message: err.Error(),
+		Kind: fault.Classify(err).Name, Message: err.Error(), Parameter: fault.ParameterOf(err), Position: fault.PositionOf(err),
 		Import: api.ReportIn[seriesapi.Imported](err), Copy: api.ReportIn[seriesapi.Copied](err),
 		BlockImport: api.ReportIn[blocklistapi.Loaded](err), GraphImport: api.ReportIn[graphapi.Loaded](err),
 		Reason: graphapi.Reason(err), GraphApply: api.ReportIn[graphapi.Applied](err),

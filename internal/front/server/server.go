@@ -76,6 +76,7 @@ type Server struct {
 	metrics             metrics
 	transfers, listings *api.Slots
 	budget              *budget.Budget
+	spellings           map[string]map[string]spelling
 	// A flood of strangers must not become a flood of lines.
 	logRefusal, logUnready rate.Sometimes
 }
@@ -104,6 +105,7 @@ func newServer(front *Front, config Config) *Server {
 	s.addDoctorRoutes()
 	s.addBackupRoutes()
 	s.addAlertRoutes()
+	s.spellings = spellingsOf(s.api.OpenAPI())
 	for _, p := range config.Protocols {
 		s.mount(p)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
@@ -71,7 +72,7 @@ func parseTerms(text string, maxText int) ([]term, error) {
 		}
 		return terms, nil
 	}
-	s := scanner{rest}
+	s := scanner{text: strings.TrimRightFunc(text, unicode.IsSpace), rest: rest}
 	for !s.take("}") {
 		t, err := s.term()
 		if err != nil {
@@ -89,7 +90,8 @@ func parseTerms(text string, maxText int) ([]term, error) {
 	return terms, nil
 }
 
-type scanner struct{ rest string }
+// scanner has yet to read rest, which is the end of text.
+type scanner struct{ text, rest string }
 
 func (s *scanner) skipSpace() { s.rest = strings.TrimSpace(s.rest) }
 
@@ -100,10 +102,11 @@ func (s *scanner) take(prefix string) (found bool) {
 }
 
 func (s *scanner) expected(what string) error {
+	position := utf8.RuneCountInString(s.text) - utf8.RuneCountInString(s.rest)
 	if s.rest == "" {
-		return fmt.Errorf("expected %s at the end", what)
+		return fault.At(position, fmt.Errorf("expected %s at the end", what))
 	}
-	return fmt.Errorf("expected %s at %.20q", what, s.rest)
+	return fault.At(position, fmt.Errorf("expected %s at %.20q", what, s.rest))
 }
 
 func (s *scanner) atQuote() bool {

@@ -39,7 +39,7 @@ const (
 
 func (sc Scope) parse(now time.Time, need bounds) (parsed scope, err error) {
 	if parsed.selector, err = series.ParseSelector(cmp.Or(sc.Selector, "{}")); err != nil {
-		return parsed, err
+		return parsed, fault.In("selector", err)
 	}
 	if parsed.zone, err = api.ParseZone(sc.TZ); err != nil {
 		return parsed, err

@@ -12,8 +12,8 @@ export class FieldError extends RangeError {
   }
 }
 
-// What is in double quotes is the user's own text.
-const mention = /"(?:[^"\\]|\\.)*"|(?<=^|[ (])\?([a-z][a-z_-]*[a-z])(?:=true)?/g;
+// What is in double quotes is the user's own text. The notes in an import's report call a parameter by its flag.
+const mention = /"(?:[^"\\]|\\.)*"|(?<=^|[ (])(?:\?|--|the field )([a-z][a-z_-]*[a-z])(?:=true)?/g;
 
 /** @param {HTMLInputElement} control */
 const labelOf = (control) => (control.ariaLabel ?? control.labels?.[0]?.querySelector("span")?.textContent ?? control.name).split(":")[0];
@@ -35,7 +35,7 @@ class FieldMessage extends HTMLElement {
     this.textContent = this.text.replace(mention, (whole, name) => {
       const control = named(name);
       blamed ??= control;
-      return control ? `“${labelOf(control)}”` : name ? `“${name}”` : whole;
+      return control ? `“${labelOf(control)}”` : whole.startsWith("?") ? `“${name}”` : whole;
     });
     if (!blamed || !this.marks) return;
     this.#marked = blamed;
