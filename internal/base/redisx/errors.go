@@ -88,5 +88,8 @@ func Interrupted(ctx context.Context) error {
 	return fault.TryAgainf("stopped waiting for Redis: %w", ctx.Err())
 }
 
+// IsDenied reports whether Redis would not run a command, by its ACL or since that has been renamed.
+func IsDenied(err error) bool { return refusal(err, "NOPERM", "unknown command", "unknown subcommand") }
+
 // IsFull reports whether a call was refused because Redis is at maxmemory.
 func IsFull(err error) bool { return refusal(err, "OOM") }

@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -220,6 +221,15 @@ func TestDemoCommandsWorkAsPrinted(t *testing.T) {
 		if !strings.Contains(all.String(), want) {
 			t.Errorf("no %s in:\n%s", want, all.String())
 		}
+	}
+	url := regexp.MustCompile(`http://\S+`).FindString(all.String())
+	for path, want := range map[string]string{
+		"/stores/demo-web/api/v1/rules":             `"health":"ok"`,
+		"/v1/block/demo/hits":                       `"value":"198.51.100.0/24"`,
+		"/v1/graph/demo/blocks?user=demo-0":         `"total":3`,
+		"/v1/graph/demo/requests?user=demo-private": `"total":3`,
+	} {
+		redistest.Eventually(t, want+" at "+path, func() bool { return strings.Contains(page(t, url+path), want) })
 	}
 	stop()
 	if <-exit != 0 {

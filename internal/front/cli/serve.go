@@ -184,7 +184,7 @@ func (s *serving) serve(ctx context.Context, client redis.UniversalClient, ruleC
 	subscriptions := s.newFeeds(lists, s.front.Budget())
 	feed := func(context.Context) {}
 	if s.demo {
-		if feed, err = s.loadDemoSeries(ctx, watcher, &ready); err != nil {
+		if feed, err = s.loadDemoSeries(ctx, watcher, ruleConfig.Files, &ready); err != nil {
 			return fmt.Errorf("loading the demo: %w", err)
 		}
 	}

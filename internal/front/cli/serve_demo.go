@@ -8,6 +8,7 @@ import (
 	"github.com/redoubt/redoubt/internal/connect/localredis"
 	"github.com/redoubt/redoubt/internal/connect/redisurl"
 	"github.com/redoubt/redoubt/internal/ops/demo"
+	"github.com/redoubt/redoubt/internal/ops/rules"
 	"github.com/redoubt/redoubt/internal/ops/watch"
 )
 
@@ -15,7 +16,7 @@ import (
 var demoReadings = 3600
 
 // loadDemoSeries notes the stores in ready, and returns what goes on writing to them.
-func (s *serving) loadDemoSeries(ctx context.Context, watcher *watch.Watcher, ready *started) (feed func(context.Context), err error) {
+func (s *serving) loadDemoSeries(ctx context.Context, watcher *watch.Watcher, ruleFiles *rules.Files, ready *started) (feed func(context.Context), err error) {
 	bar := s.newProgress().begin("Loading the demo", int64(demo.Sensors*demoReadings))
 	loaded, err := demo.LoadSeries(ctx, s.seriesDB.Load(), s.now(), demoReadings, func(points int) { _ = bar.Add(points) })
 	_ = bar.Finish()
@@ -27,6 +28,12 @@ func (s *serving) loadDemoSeries(ctx context.Context, watcher *watch.Watcher, re
 		return nil, err
 	}
 	ready.Demo, ready.DemoWeb = &info, loaded.WebStore()
+	// A made-up alert must not wake anyone.
+	if s.settings.webhook == "" && len(s.settings.alertmanagers) == 0 {
+		if err := ruleFiles.Include("the demo", loaded.Rules()); err != nil {
+			return nil, err
+		}
+	}
 	if err := loaded.Backdate(ctx, watcher); err != nil {
 		s.logger().Warn("the demo's stores have no history in the console's overview", "error", err)
 	}

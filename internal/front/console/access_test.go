@@ -40,7 +40,7 @@ func TestTokensAndScopes(t *testing.T) {
 	signIn(reader)
 	b.see("#entries", "a secret")
 	b.follow("")
-	b.see("#risks", "If Redis crashes")
+	b.see("#risks", "If Redis crashes", "need a token with the scope admin")
 	b.count("#risks details", 0)
 	b.follow("blocklists?kind=user&value=8")
 
@@ -59,7 +59,7 @@ func TestTokensAndScopes(t *testing.T) {
 	b.follow("")
 	b.see("#page", "Your token reaches block/default", "No open alerts")
 	b.count("#risks", 0)
-	b.click("#memory a", "Measure")
+	b.click("#memory button", "Measure")
 	b.count("#memory tbody tr", 1)
 	b.follow("blocklists?tab=history")
 	b.see("#history", "with token duty")
@@ -88,7 +88,8 @@ func TestUnreachableServer(t *testing.T) {
 	offline(true)
 	b.click("nav a", "Blocklists")
 	b.see(".failure", "The server did not answer")
+	b.see("#outage", "The server does not answer")
 	offline(false)
-	b.click(".failure button", "Try again")
 	b.count("#entries tbody tr", 1)
+	b.count("#outage:empty", 1)
 }

@@ -1,6 +1,8 @@
 package console_test
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -20,9 +22,12 @@ func TestOverview(t *testing.T) {
 	s := serve(t, "--watch-every", "1s")
 	b := s.open(t)
 	b.visit("")
-	b.see("#memory", "Nothing is stored yet")
+	b.see("#memory", "Nothing is stored")
 	b.see("#alerts", "No open alerts")
 	b.see("#risks li.bad", "If Redis crashes", "Everything")
+	b.see("#findings summary .badge.bad", "critical")
+	b.see("#risks", "This page skips")
+	b.see("#rules", "There are none")
 
 	points := make([]point, 1000)
 	for i := range points {
@@ -47,6 +52,52 @@ func TestOverview(t *testing.T) {
 	b.see("#rate .legend", "default", "list default")
 	b.see("#growth .legend", "default")
 	b.until(`document.querySelector("#risks li").className === "good"`)
+}
+
+func TestGrowthIsMeasured(t *testing.T) {
+	s := serve(t, "--watch-every", "1s")
+	redistest.Eventually(t, "the history", func() bool { return strings.Contains(s.call("GET /v1/series", "", 200), "_watch") })
+	b := s.open(t)
+	stores, err := series.Open(t.Context(), s.redis.Client(), series.Options{})
+	b.must(err)
+	defer stores.Close()
+	// A store that has since been dropped.
+	size, err := series.ParseID(`redoubt_store_bytes{store="gone"}`)
+	b.must(err)
+	b.must(stores.Store("_watch").Write(t.Context(), []series.Sample{{Series: size, Time: series.At(time.Now().Add(-10 * time.Minute)), Value: 3 << 20}}))
+	b.visit("")
+	b.see("#headline .figure:last-child", "−3 MiB", "over the last 10 min")
+}
+
+func TestRulesAndTheirAlerts(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "rules.yml")
+	const rules = `# redoubt-store: rooms
+groups:
+  - name: rooms
+    interval: 200ms
+    rules:
+      - {alert: TooCold, expr: temp < 0}
+      - {alert: WarmForLong, expr: temp > 30, for: 1h}
+      - {alert: TooWarm, expr: temp > 30}
+      - {record: "temp:clash", expr: 'label_replace(temp, "room", "", "room", ".*")'}
+`
+	if err := os.WriteFile(file, []byte(rules), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	s := serve(t, "--rules", file)
+	s.call("PUT /v1/series/rooms", "", 200)
+	s.call("POST /v1/series/rooms/write", `[{"name":"temp","labels":{"room":`+jsonOf(markup)+`},"value":31.5},{"name":"temp","labels":{"room":"B"},"value":20}]`, 200)
+	redistest.Eventually(t, "the alert", func() bool { return strings.Contains(s.call("GET /v1/alerts", "", 200), "TooWarm") })
+	b := s.open(t)
+	b.visit("")
+	b.see("#alerts", "Rule: store rooms, TooWarm")
+	b.see("#rules li:nth-child(1).bad", "temp:clash", "failing", "same labelset")
+	b.see("#rules li:nth-child(2).bad", "TooWarm", "Firing at 31.5", "room=<img src=x")
+	b.see("#rules li:nth-child(3).warn", "WarmForLong", "Pending at 31.5")
+	b.see("#rules li:nth-child(4).good", "TooCold", "inactive")
+	b.count("main img", 0)
+	b.click("#rules a", "TooWarm")
+	b.until(`document.querySelector("#q")?.value === "temp > 30"`)
 }
 
 // loadDemo is serve --demo with a few minutes of readings.

@@ -15,7 +15,7 @@ func TestTheGuardsOfAListNameTheirParameters(t *testing.T) {
 	f.call("POST /v1/block/edge/import?with-allowances=true", rules, 200, `"added":1`)
 	f.call("GET /v1/block/edge/export", "", 200, "192.0.2.0/25\n")
 
-	f.call("POST /v1/block/edge/allow", `{"kind":"ip","value":"0.0.0.0/0"}`, 400, `(the field force)`, `"parameter":"force"`)
+	f.call("POST /v1/block/edge/allow", `{"kind":"ip","value":"0.0.0.0/0"}`, 400, "(?force=true)", `"parameter":"force"`)
 	f.call("POST /v1/block/edge/add?force=true", `{"kind":"ip","value":"12.0.0.0/7"}`, 200, `"not_in_plain_set":true`)
 	f.call("POST /v1/block/edge/add", `{"kind":"ip","value":"14.0.0.0/7","force":true}`, 200, `"blocked":true`)
 	f.call("GET /v1/block/edge/history?kind=ip&value=13.0.0.1", "", 200, `"covering":[{"kind":"ip","value":"12.0.0.0/7"`)

@@ -55,7 +55,7 @@ func TestEveryOperationKeepsToTheTokensReach(t *testing.T) {
 		}
 	}
 	slices.Sort(wholeServer)
-	const want = "backup-list backup-take doctor-examine doctor-risks graph-adopt plan-measure-blocklist plan-measure-graph plan-measure-series series-adopt"
+	const want = "backup-list backup-take doctor-examine doctor-risks graph-adopt plan-measure-blocklist plan-measure-graph plan-measure-series series-adopt vitals"
 	if got := strings.Join(wholeServer, " "); got != want {
 		t.Errorf("the operations on the whole server are %s", got)
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/redoubt/redoubt/graph"
 )
 
-// PopularUser is followed by every other user of the demo's graph.
+// PopularUser is followed by every other numbered user of the demo's graph.
 const PopularUser = "demo-0"
 
 // GraphUsers is how many the demo's graph has.
@@ -18,8 +18,8 @@ const GraphUsers = 500
 
 func graphUser(n uint64) string { return fmt.Sprintf("demo-%d", n) }
 
-// LoadGraph writes a month of generated follows, the same each time. It returns their
-// graph: demo or, if the name is someone else's, demo-2 and so on.
+// LoadGraph writes a month of generated follows, and a few blocks, mutes and requests, the same
+// each time. It returns their graph: demo or, if the name is someone else's, demo-2 and so on.
 func LoadGraph(ctx context.Context, db *graph.DB, now time.Time) (name string, err error) {
 	for name = range names("demo") {
 		var ours graph.Counts
@@ -36,8 +36,29 @@ func LoadGraph(ctx context.Context, db *graph.DB, now time.Time) (name string, e
 	}
 	im := db.Graph(name).Import(graph.ImportOptions{})
 	generateFollows(im, now)
-	_, err = im.Commit(ctx)
-	return name, err
+	if _, err = im.Commit(ctx); err != nil {
+		return "", err
+	}
+	for _, c := range relations() {
+		if _, err := db.Graph(name).Apply(ctx, c); err != nil {
+			return "", err
+		}
+	}
+	return name, nil
+}
+
+// relations has the popular user block and mute a few. Another user is private, and has
+// requests, of which one is the popular user's. Those who are blocked follow nobody.
+func relations() []graph.Change {
+	const private = "demo-private"
+	changes := []graph.Change{graph.NewChange(graph.Private, private, "")}
+	for n := range uint64(3) {
+		changes = append(changes,
+			graph.NewChange(graph.Block, PopularUser, fmt.Sprintf("demo-spammer-%d", n)),
+			graph.NewChange(graph.Mute, PopularUser, graphUser(GraphUsers-1-n)),
+			graph.NewChange(graph.Follow, graphUser(n), private))
+	}
+	return changes
 }
 
 // generateFollows favours the users with low numbers, as real follows favour a few.

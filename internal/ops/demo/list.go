@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net/netip"
 	"time"
 
 	"github.com/redoubt/redoubt/blocklist"
@@ -34,7 +35,7 @@ var listChanges = []struct {
 	{(*blocklist.List).Ban, blocklist.Change{Kind: blocklist.IP, Value: BannedAddress, Reason: "guessing passwords"}},
 }
 
-// LoadList imports a generated feed and makes a few single changes, the same each time.
+// LoadList imports a generated feed and makes a few single changes and hits, the same each time.
 // It returns their list: demo or, if the name is someone else's, demo-2 and so on.
 func LoadList(ctx context.Context, db *blocklist.DB) (name string, err error) {
 	for name = range names("demo") {
@@ -62,6 +63,26 @@ func LoadList(ctx context.Context, db *blocklist.DB) (name string, err error) {
 	for range feedEntries {
 		_ = im.Add(blocklist.Entry{Kind: blocklist.IP, Value: fmt.Sprintf("2001:db8:%x::%x", random.IntN(1<<16), 1+random.IntN(255))}) // Commit returns the error.
 	}
-	_, err = im.Commit(ctx)
-	return name, err
+	if _, err = im.Commit(ctx); err != nil {
+		return "", err
+	}
+	return name, visit(ctx, list)
+}
+
+// visit has the list turn some visitors away, so that its bans have hits.
+func visit(ctx context.Context, list *blocklist.List) error {
+	mirror, err := list.Mirror(ctx, blocklist.MirrorOptions{})
+	if err != nil {
+		return err
+	}
+	defer mirror.Close() // It stores the hits.
+	for visitor, times := range map[blocklist.Visitor]int{
+		{IP: netip.MustParseAddr(BannedAddress)}: 1240, {IP: netip.MustParseAddr("198.51.100.23")}: 315,
+		{IP: netip.MustParseAddr("2001:db8:bad::1")}: 58, {Device: "emulator-5554"}: 7,
+	} {
+		for range times {
+			mirror.Enforce(ctx, visitor)
+		}
+	}
+	return nil
 }

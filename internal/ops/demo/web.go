@@ -2,6 +2,7 @@ package demo
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"time"
@@ -15,9 +16,24 @@ const (
 )
 
 var (
-	webMetrics  = []string{"requests_per_second", "response_time_ms", "server_errors"}
+	webMetrics  = []string{"requests_per_second", "response_time_ms", "server_errors", "requests_total"}
 	webSettings = series.Settings{Rollups: []series.Rollup{{Step: 5 * time.Minute}, {Step: time.Hour}}}
 )
+
+// The sum drops the label site, or a later demo would take the series of ALERTS for someone else's.
+const webRules = `# redoubt-store: %s
+groups:
+  - name: demo
+    interval: 15s
+    rules:
+      - alert: BusyRegion
+        expr: topk(1, sum by (region) (rate(requests_total{site="demo.example"}[5m]))) > 400
+        annotations:
+          summary: 'The demo has {{ $value | printf "%%.0f" }} requests a second in {{ $labels.region }}'
+`
+
+// Rules returns the text of a rule file, with an alert on the web site that fires at any time of day.
+func (d *Series) Rules() string { return fmt.Sprintf(webRules, d.web.name) }
 
 // region has its busiest time at an hour of UTC.
 type region struct {
@@ -44,14 +60,17 @@ func newWeb(ctx context.Context, db *series.DB, first, end time.Time) (*source, 
 	}
 	name, err := prepare(ctx, db, "demo-web", webSettings, webSeries, ids)
 	random, drift := rand.New(rand.NewPCG(3, 4)), make([]float64, len(regions))
+	served := make([]float64, len(regions))
 	next := func(at time.Time) (batch []series.Sample) {
 		for i, r := range regions {
 			drift[i] = 0.995*drift[i] + 0.006*random.NormFloat64()
 			if r.isAway(end.Sub(at)) {
+				served[i] = 0 // So the counter has resets.
 				continue
 			}
 			load := (1 + 0.55*math.Cos((float64(at.Unix())/3600-r.busiest)*math.Pi/12)) * (1 + drift[i])
-			values := []float64{r.requests * load, 60 + 25*load*load + 4*random.ExpFloat64(), load * load * random.ExpFloat64()}
+			served[i] += r.requests * load * scrapeEvery.Seconds()
+			values := []float64{r.requests * load, 60 + 25*load*load + 4*random.ExpFloat64(), load * load * random.ExpFloat64(), served[i]}
 			for m, value := range values {
 				batch = append(batch, series.Sample{Series: ids[i*len(values)+m], Time: series.At(at), Value: math.Round(value)})
 			}

@@ -20,6 +20,8 @@ const maxGroups = 2000
 type Files struct {
 	paths  []string
 	promQL parser.Parser
+	// builtIn are in force beside those of the files.
+	builtIn []*Group
 	// read is the files as they were last read, and seen as they were last looked at.
 	read, seen []fs.FileInfo
 
@@ -44,6 +46,27 @@ func ReadFiles(paths []string, parse func(string) (parser.Expr, error)) (f *File
 	return f, err
 }
 
+// Include adds rules that are in no file, under a name that stands for one. It must come
+// before the Manager runs.
+func (f *Files) Include(name, text string) error {
+	groups, err := parseFile([]byte(text), f.promQL)
+	if err != nil {
+		return err
+	}
+	for _, g := range groups {
+		g.File = name
+	}
+	f.builtIn = append(f.builtIn, groups...)
+	all, err := f.parse()
+	if err != nil {
+		return err
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.groups = all
+	return nil
+}
+
 // stat has nil for a file that cannot be found.
 func (f *Files) stat() []fs.FileInfo {
 	infos := make([]fs.FileInfo, len(f.paths))
@@ -55,6 +78,9 @@ func (f *Files) stat() []fs.FileInfo {
 
 func (f *Files) parse() (map[groupID]*Group, error) {
 	all := map[groupID]*Group{}
+	for _, g := range f.builtIn {
+		all[g.id()] = g
+	}
 	for i, path := range f.paths {
 		text, err := readFile(path)
 		if err != nil {

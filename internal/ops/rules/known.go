@@ -25,14 +25,21 @@ func (m *Manager) Groups(ctx context.Context, store string) ([]*Group, error) {
 	if err := m.Refresh(ctx); err != nil {
 		return nil, err
 	}
+	all := m.current()
+	maps.DeleteFunc(all, func(_ groupID, g *Group) bool { return g.Store != store })
+	return inOrder(all), nil
+}
+
+// current returns the groups that this server knows of or has in its files, but for the removed.
+func (m *Manager) current() map[groupID]*Group {
 	all := m.snapshot()
 	for id, g := range m.config.Files.inForce() {
 		if all[id] == nil || all[id].removed() {
 			all[id] = g
 		}
 	}
-	maps.DeleteFunc(all, func(_ groupID, g *Group) bool { return g.Store != store || g.removed() })
-	return inOrder(all), nil
+	maps.DeleteFunc(all, func(_ groupID, g *Group) bool { return g.removed() })
+	return all
 }
 
 func inOrder(groups map[groupID]*Group) []*Group {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -83,6 +84,15 @@ func (m *Manager) announce(ctx context.Context, id groupID, h *head, outbox []wa
 		m.config.Watcher.Added(events)
 	}
 	return nil
+}
+
+// Stores is part of [watch.Rules].
+func (m *Manager) Stores() (names []string) {
+	for _, g := range m.current() {
+		names = append(names, g.Store)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // Firing is part of [watch.Rules].

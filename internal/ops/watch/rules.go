@@ -14,6 +14,8 @@ import (
 type Rules interface {
 	// Refresh reads what other servers have evaluated. The other methods do no I/O.
 	Refresh(context.Context) error
+	// Stores names those that have rules, in order.
+	Stores() []string
 	// Firing returns the rules' open alerts.
 	Firing() []Alert
 	// Failing returns what is wrong with the rules, for all servers alike.
@@ -25,6 +27,7 @@ type Rules interface {
 type noRules struct{}
 
 func (noRules) Refresh(context.Context) error { return nil }
+func (noRules) Stores() []string              { return nil }
 func (noRules) Firing() []Alert               { return nil }
 func (noRules) Failing() []Alert              { return nil }
 func (noRules) OwnFaults() []Alert            { return nil }

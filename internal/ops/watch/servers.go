@@ -6,14 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
-
-	"github.com/redoubt/redoubt/internal/base/redisx"
 )
 
 // lookAtServers looks at each primary. One that is no longer among them is forgotten.
@@ -39,16 +36,16 @@ func (r *round) lookAtServers(ctx context.Context) {
 }
 
 // primaries names them as all servers do: only in a Cluster is an address the same to all.
-func (r *round) primaries(ctx context.Context) (map[string]*redis.Client, error) {
+func (w *Watcher) primaries(ctx context.Context) (map[string]*redis.Client, error) {
 	var mu sync.Mutex
 	primaries := map[string]*redis.Client{}
-	return primaries, r.ledger.client.EachPrimary(ctx, func(_ context.Context, node redis.UniversalClient) error {
+	return primaries, w.ledger.client.EachPrimary(ctx, func(_ context.Context, node redis.UniversalClient) error {
 		client, ok := node.(*redis.Client)
 		if !ok {
 			return errors.ErrUnsupported
 		}
 		name := "primary"
-		if r.ledger.client.IsCluster() {
+		if w.ledger.client.IsCluster() {
 			name = client.Options().Addr
 		}
 		mu.Lock()
@@ -59,18 +56,11 @@ func (r *round) primaries(ctx context.Context) (map[string]*redis.Client, error)
 }
 
 func (r *round) lookAtMemory(ctx context.Context, name string, node *redis.Client, s *scope) error {
-	info, err := redisx.Info(ctx, node, "memory")
+	m, err := memoryOf(ctx, node)
 	if err != nil {
 		return err
 	}
-	number := func(field string) int64 {
-		n, _ := strconv.ParseInt(info[field], 10, 64)
-		return n
-	}
-	used, limit, bound := number("used_memory"), number("maxmemory"), "maxmemory"
-	if limit == 0 {
-		limit, bound = number("total_system_memory"), "the machine's memory"
-	}
+	used, limit := m.used, m.limit
 	perSecond := s.Memory.advance(used, r.At)
 	s.read(usedBytes, float64(used), name)
 	s.read(growthRate, perSecond, name)
@@ -84,7 +74,7 @@ func (r *round) lookAtMemory(ctx context.Context, name string, node *redis.Clien
 		full, horizon = 0.85, 2*horizon // So that it does not end and start at every wobble.
 	}
 	const cure = "shorten retention, add a cold tier or add memory"
-	usage := fmt.Sprintf("it uses %s of %s, %s", size(used), bound, size(limit))
+	usage := fmt.Sprintf("it uses %s of %s, %s", size(used), m.bound, size(limit))
 	if left := float64(limit-used) / perSecond; perSecond > 0 && used < limit && left < horizon.Seconds() {
 		s.Found.raise(Memory, subject, "%s, and at %s an hour will be full in %s; %s", usage, size(int64(perSecond*3600)), roughly(time.Duration(left)*time.Second), cure)
 	} else if float64(used) >= full*float64(limit) {

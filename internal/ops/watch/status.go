@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/reach"
@@ -13,9 +12,10 @@ import (
 
 // Status is what is wrong now, and what was lately.
 type Status struct {
-	Open   []Alert   `json:"open" doc:"Those of all servers"`
-	Events []Event   `json:"events" doc:"The last 100 starts and ends, newest first"`
-	Looked time.Time `json:"looked,omitzero" doc:"When the last round was"`
+	Open       []Alert  `json:"open" doc:"Those of all servers"`
+	Events     []Event  `json:"events" doc:"The last 100 starts and ends, newest first"`
+	RuleStores []string `json:"rule_stores,omitempty" doc:"The stores that have rules, which /stores/STORE/api/v1/rules lists"`
+	LastRound
 }
 
 // Status asks Redis, so all servers give the same while it takes writes. It leaves out what ctx does not reach.
@@ -38,7 +38,7 @@ func (w *Watcher) Status(ctx context.Context) (Status, error) {
 	}
 	// A Redis that takes no write lacks this server's latest report.
 	reports[w.ledger.self] = report{Alerts: w.own.alerts()}
-	status := Status{Open: append([]Alert{}, s.Alerts...), Looked: s.At}
+	status := Status{Open: append([]Alert{}, s.Alerts...), LastRound: w.lastRound(s)}
 	status.Open = append(status.Open, w.Rules.Firing()...)
 	for _, r := range reports {
 		status.Open = append(status.Open, r.Alerts...)
@@ -48,6 +48,7 @@ func (w *Watcher) Status(ctx context.Context) (Status, error) {
 	within := reach.Of(ctx)
 	status.Open = slices.DeleteFunc(status.Open, func(a Alert) bool { return !covers(within, a.Subject) })
 	status.Events = slices.DeleteFunc(status.Events, func(e Event) bool { return !covers(within, e.Subject) })
+	status.RuleStores = slices.DeleteFunc(w.Rules.Stores(), func(store string) bool { return !within.Covers(reach.Series, store) })
 	return status, err
 }
 

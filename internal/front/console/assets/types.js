@@ -41,7 +41,11 @@
 /**
  * The watcher and the doctor.
  * @typedef {{kind: string, subject: string, summary: string, since: string}} Alert
- * @typedef {{open: Alert[], events: (Alert & {state: string, at: string})[], looked?: string}} Alerts
+ * @typedef {{open: Alert[], events: (Alert & {state: string, at: string})[], rule_stores?: string[]} & LastRound} Alerts
+ * @typedef {{looked?: string, age_seconds?: number, overdue?: boolean}} LastRound
+ * @typedef {{used_bytes?: number, limit_bytes?: number, full?: string[], points_per_second?: number, changes_per_second?: number, store_bytes: number} & LastRound} Vitals
+ * @typedef {{labels: Record<string, string>, state: string, activeAt: string, value: string}} RuleAlert
+ * @typedef {{name: string, query: string, type: string, health: string, state?: string, lastError?: string, lastEvaluation: string, alerts?: RuleAlert[]}} Rule
  * @typedef {{summary: string, reason: string}} Verdict
  * @typedef {Verdict & {loss: string}} Risk
  * @typedef {{crash: Risk, power_cut: Risk, lost_machine: Risk, failover: Verdict & {mode: string}}} Risks

@@ -1,78 +1,47 @@
 // @ts-check
 // What each store, list and graph takes in Redis, beside what hand-rolled keys would.
-import { ApiError, get, names, path } from "../api.js";
 import { bar } from "../chart/bar.js";
 import { h } from "../dom.js";
-import { brief, bytes, quantity } from "../format.js";
-import { linkTo } from "../route.js";
+import { brief, bytes } from "../format.js";
+import { reload } from "../route.js";
+import { second } from "../times.js";
+import { button } from "../ui/controls.js";
 import { command, empty } from "../ui/states.js";
 import { table } from "../ui/table.js";
-import { mayBeLarge } from "./readings.js";
+import { isLarge, vitals } from "./readings.js";
+import { everything, isDue, measure, measured, measuring, usualBan, usualFollow, usualPoint } from "./sizes.js";
 
 /** @import {Content} from "../dom.js" */
-/** @import {View} from "../route.js" */
-/** @import {ListInfo, StoreInfo} from "../types.js" */
+/** @import {Size, Stores} from "./sizes.js" */
+
+// The card shows the last measurement rather than wait longer for the next.
+const longestWait = 3 * second;
+
+let asked = false;
+const askButton = (/** @type {string} */ label) => button(label, () => ((asked = true), reload()), { id: "measure", class: "small" });
 
 /**
- * @typedef {object} Size
- * @property {string} holds
- * @property {number} [bytes] Absent where Redis denies MEMORY USAGE.
- * @property {number} [usual] The estimate for sorted sets.
+ * @param {AbortSignal} visit
+ * @param {boolean} reachesAll Whether the token may know the size of Redis.
+ * @returns {(signal: AbortSignal, asOf: (at: number) => void) => Promise<Content>} What loads the card.
  */
-
-// Bytes an item in sorted sets: for each, the least that docs/reference/performance.md measured.
-// A ban's is that in a plain set, which is smaller still.
-const usualPoint = 78, usualBan = 49.4, usualFollow = 49.3;
-
-/** @type {{api: "series" | "block" | "graph", noun: string, link: (name: string) => string, measure: (name: string, signal: AbortSignal) => Promise<Size>}[]} */
-const kinds = [
-  {
-    api: "series", noun: "series", link: (store) => linkTo("series", { store }),
-    async measure(store, signal) {
-      /** @type {StoreInfo} */
-      const info = await get(path`v1/series/${store}`, {}, signal);
-      const hot = info.points - info.cold_points;
-      return { holds: quantity(hot, "point") + (info.cold_points ? " in Redis" : ""), bytes: info.bytes, usual: hot * usualPoint };
-    },
-  },
-  {
-    api: "block", noun: "blocklist", link: (list) => linkTo("blocklists", { list }),
-    async measure(list, signal) {
-      /** @type {[ListInfo, {entries: number}]} */
-      const [info, { entries }] = await Promise.all([get(path`v1/block/${list}`, { memory: "true" }, signal), get(path`v1/block/${list}/count`, {}, signal)]);
-      return { holds: quantity(entries, "entry", "entries"), bytes: info.bytes, usual: entries * usualBan };
-    },
-  },
-  {
-    api: "graph", noun: "graph", link: (graph) => linkTo("graph", { graph }),
-    async measure(graph, signal) {
-      /** @type {{bytes?: number, follows?: number}} */
-      const info = await get(path`v1/graph/${graph}`, { memory: "true" }, signal);
-      return { holds: info.follows === undefined ? "The active users" : quantity(info.follows, "follow"), bytes: info.bytes, usual: info.follows && info.follows * usualFollow };
-    },
-  },
-];
-
-/** @param {View} view @returns {Promise<Content>} */
-export async function memory(view) {
-  const { signal } = view;
-  const all = (await Promise.all(kinds.map(async (kind) => (await names(kind.api, signal)).map((name) => ({ name, ...kind }))))).flat();
-  if (all.every(({ name }) => name.startsWith("_"))) {
-    return empty("Nothing is stored yet", h("p", {}, "Import a file, or look around with generated data:"), command("redoubt serve --demo"));
+export const memory = (visit, reachesAll) => async (signal, asOf) => {
+  const [stores, { used_bytes: used = 0 }] = await Promise.all([everything(signal), reachesAll ? vitals(signal) : { used_bytes: 0 }]);
+  if (stores.every(({ name }) => name.startsWith("_"))) {
+    return empty("Nothing is stored", h("p", {}, "Import a file, or look around with generated data:"), command("redoubt serve --demo"));
   }
-  if (!view.get("measure") && (await mayBeLarge(signal))) {
-    return empty("Not measured yet", h("p", {}, "Measuring scans all keys of this Redis, once for each store, list and graph."), h("a", { class: "button", href: view.link({ measure: "true" }) }, "Measure"));
-  }
+  if (asked || (!isLarge(used) && isDue(stores, used))) measure(stores, used, visit);
+  asked = false;
+  await Promise.race([measuring, new Promise((wake) => setTimeout(wake, longestWait))]);
+  if (!measured && measuring) return empty("Measuring…");
+  if (!measured) return empty("Not measured yet", h("p", {}, "Measuring scans all keys of this Redis, once for each store, list and graph."), askButton("Measure"));
+  asOf(measured.at);
+  return [...compare(stores, measured.sizes), h("div", { class: "row" }, measuring ? h("small", {}, "Measuring again…") : askButton("Measure again"))];
+};
 
-  const rows = [];
-  for (const { measure, ...row } of all) {
-    // One that is damaged must not hide the others.
-    const size = await measure(row.name, signal).catch((error) => {
-      if (error instanceof ApiError && error.status >= 404) return /** @type {Size} */ ({ holds: error.message });
-      throw error;
-    });
-    rows.push({ ...row, ...size });
-  }
+/** @param {Stores} stores @param {Map<string, Size>} sizes */
+function compare(stores, sizes) {
+  const rows = stores.map((store) => ({ ...store, ...(sizes.get(store.key) ?? { holds: "Not measured yet" }) }));
   rows.sort((a, b) => (b.bytes ?? 0) - (a.bytes ?? 0));
   /** Each row has a scale of its own, since stores differ by orders of magnitude. @param {Size} size */
   const bars = ({ bytes: ours, usual }) => {

@@ -1,12 +1,12 @@
 // @ts-check
-// Reads the watcher's history, which docs/reference/watching.md describes.
+// Reads the watcher's last round and its history, which docs/reference/watching.md describes.
 import { ApiError, get } from "../api.js";
 import { columnsOf } from "../chart/line.js";
-import { hour, iso, minute, parseDuration } from "../times.js";
+import { iso, minute, parseDuration, second } from "../times.js";
 
 /** @import {Line} from "../chart/line.js" */
 /** @import {Span} from "../chart/range.js" */
-/** @import {Answer, Identity} from "../types.js" */
+/** @import {Answer, LastRound, Vitals} from "../types.js" */
 
 const store = "v1/series/_watch";
 
@@ -30,30 +30,38 @@ export async function history(selector, span, signal) {
   return { lines, step: parseDuration(step) || 0 };
 }
 
-/** Returns a function that adds up a metric's readings of the last round. @param {AbortSignal} signal */
-export async function lastRound(signal) {
-  /** @type {{series: (Identity & {time: string, value: number})[]}} */
-  const { series } = await get(`${store}/latest`, { selector: '{__name__=~"redoubt_redis_.*|.*_per_second"}' }, signal).catch(noneYet);
-  // A dropped store's last reading stays for a week.
-  const newest = Math.max(...series.map(({ time }) => Date.parse(time)));
-  const current = series.filter(({ time }) => Date.parse(time) === newest);
-  return (/** @type {string} */ metric) => current.filter(({ name }) => name === `redoubt_${metric}`).reduce((sum, { value }) => sum + value, 0);
-}
+/** @param {AbortSignal} signal @returns {Promise<Vitals>} */
+export const vitals = (signal) => get("v1/vitals", {}, signal);
 
-/** Reports whether a scan of all keys should wait to be asked for, as it must if the token may not know. @param {AbortSignal} signal */
+/** Reports whether a scan of all keys should wait to be asked for. @param {number} used What Redis uses, or 0 if that is not known. */
+export const isLarge = (used) => used === 0 || used > 1 << 30;
+
+/** Asks the same, for a token that may not be allowed to know. @param {AbortSignal} signal */
 export async function mayBeLarge(signal) {
   try {
-    return (await lastRound(signal))("redis_used_bytes") > 1 << 30;
+    return isLarge((await vitals(signal)).used_bytes ?? 0);
   } catch (error) {
     if (error instanceof ApiError && error.status === 403) return true;
     throw error;
   }
 }
 
-/** Returns the bytes that the stores have gained an hour, over the last one, if they have been watched for long enough. @param {AbortSignal} signal */
-export async function hourlyGrowth(signal) {
-  const { lines } = await history("redoubt_store_bytes", { from: Date.now() - hour, to: Date.now() }, signal);
-  const times = lines.flatMap((line) => line.times), watched = Math.max(...times) - Math.min(...times);
-  const gained = lines.reduce((sum, { values }) => sum + values[values.length - 1] - values[0], 0);
-  return watched >= 2 * minute ? (gained * hour) / watched : undefined;
+/** Returns the time of a round by the browser's clock, which may not be Redis's. @param {LastRound} round */
+export const lookedAt = ({ age_seconds = 0 }) => Date.now() - age_seconds * second;
+
+/** @type {{asked: number, start?: {at: number, bytes: number}}} */
+let baseline = { asked: 0 };
+
+/** Returns when the last hour's readings start, and the memory of all stores' points then. It asks once a minute. @param {AbortSignal} signal */
+export async function startOfHour(signal) {
+  if (Date.now() - baseline.asked < minute) return baseline.start;
+  // Each round reads Redis's memory, so that tells of the rounds from before there was a store.
+  const selector = '{__name__=~"redoubt_store_bytes|redoubt_redis_used_bytes"}';
+  /** @type {Answer} */
+  const { series } = await get(`${store}/query`, { selector, from: "now-1h", step: "15s", agg: "first" }, signal).catch(noneYet);
+  const firsts = series.flatMap(({ name, buckets = [] }) => buckets.slice(0, 1).map(({ time, first }) => ({ at: Date.parse(time), bytes: name === "redoubt_store_bytes" ? Number(first) : 0 })));
+  const at = Math.min(...firsts.map((first) => first.at));
+  const bytes = firsts.reduce((sum, first) => sum + (first.at === at ? first.bytes : 0), 0);
+  baseline = { asked: Date.now(), start: firsts.length ? { at, bytes } : undefined };
+  return baseline.start;
 }

@@ -12,8 +12,8 @@ import { failure, loading } from "./states.js";
 // How long a load may take, in an outage and otherwise, and how soon one that failed is repeated.
 const briefly = 2 * second, patiently = minute, retryAfter = 5 * second;
 
-/** @param {number} at */
-const age = (at) => (Date.now() - at < minute ? `${Math.max(0, Math.floor((Date.now() - at) / second))} s ago` : fromNow(at));
+/** Spells how long ago a time was, to the second if that is under a minute. @param {number} at */
+export const age = (at) => (Date.now() - at < minute ? `${Math.max(0, Math.floor((Date.now() - at) / second))} s ago` : fromNow(at));
 
 /** Replaces content, but leaves open what the reader opened, and the keyboard where it was. @param {HTMLElement} body @param {Content} content */
 function renew(body, content) {
