@@ -41,7 +41,7 @@ type poll struct {
 }
 
 func denied(err error) bool {
-	return refusal(err, "NOPERM", "unknown command", "unknown subcommand", "This instance has cluster support disabled")
+	return IsDenied(err) || refusal(err, "This instance has cluster support disabled")
 }
 
 // blocking returns how many of all voters leave the others short of a majority.
