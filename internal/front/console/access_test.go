@@ -61,6 +61,10 @@ func TestTokensAndScopes(t *testing.T) {
 	b.count("#risks", 0)
 	b.click("#memory button", "Measure")
 	b.count("#memory tbody tr", 1)
+	for _, page := range []string{"series", "graph"} {
+		b.follow(page)
+		b.see("#page", "Nothing here for your token", "block/default")
+	}
 	b.follow("blocklists?tab=history")
 	b.see("#history", "with token duty")
 	if kept := evaluate[string](b, "location.href + JSON.stringify(localStorage) + document.cookie"); strings.Contains(kept, duty) {

@@ -26,11 +26,12 @@ func (b *tab) marks(selector, message string) {
 
 func TestSeriesKeepsTheExpression(t *testing.T) {
 	s := serveLab(t)
-	b := s.open(t, "400", "404", "503")
+	b := s.open(t, "400", "404", "500", "503")
 	b.visit("series?store=lab&q=temp&from=now-1h")
 	b.fill("#q", "max(temp) + 1")
 	b.click(".tabs a", "PromQL")
 	b.has("[aria-label=PromQL]", "max(temp) + 1")
+	b.until(`new URLSearchParams(location.hash.split("?")[1]).get("q") === %s`, "max(temp) + 1")
 	b.fill("#q", "max(temp) + 2")
 	b.choose("#range", "all")
 	b.see(".legend", "max(temp) + 2", "202")
@@ -52,7 +53,7 @@ func TestSeriesKeepsTheExpression(t *testing.T) {
 
 	s.emptyRedis()
 	b.choose("#step", "1h")
-	b.see("main", "no such store")
+	b.see("main .failure", "Data is lost or damaged", "has vanished")
 	b.count("#chart", 0)
 	s.call("PUT /v1/series/lab", "{}", 200)
 	s.call("POST /v1/series/lab/write", jsonOf([]point{{"temp", nil, noon, 300}}), 200)

@@ -78,6 +78,9 @@ export const get = async (route, params, signal) => (await send(route, params, {
  */
 export const post = async (route, params, body, headers = {}) => (await send(route, params, { method: "POST", body, headers })).json();
 
+/** Lists what the token reaches, such as *, series/* or block/default. @param {AbortSignal} signal @returns {Promise<string[]>} */
+export const reach = async (signal) => (await get("v1/token", {}, signal)).on;
+
 /**
  * Lists the names of the series stores, the lists or the graphs. The server's own come last.
  * @param {"series" | "block" | "graph"} kind

@@ -10,9 +10,10 @@ import { forgetLinks, lastLink, linkTo, reload, View } from "./route.js";
 import { seriesPage } from "./series/page.js";
 import { offerThemes } from "./theme.js";
 import { dismiss } from "./ui/dialog.js";
-import { forget } from "./ui/drafts.js";
+import { forgetDrafts } from "./ui/drafts.js";
 import { watchForOutages } from "./ui/outage.js";
 import { empty, failure, loading } from "./ui/states.js";
+import { keepAgesTrue } from "./ui/text.js";
 
 /** @import {Content} from "./dom.js" */
 
@@ -72,7 +73,7 @@ byId("pages").append(...links);
 byId("skip").addEventListener("click", () => main.focus());
 byId("sign-out").addEventListener("click", () => {
   token.set("");
-  forget();
+  forgetDrafts();
   forgetLinks();
   shown = undefined;
   reload();
@@ -80,4 +81,5 @@ byId("sign-out").addEventListener("click", () => {
 offerThemes(byId("theme"));
 addEventListener("hashchange", show);
 show();
+keepAgesTrue();
 watchForOutages((reason) => replace(byId("outage"), reason && `${reason}. What is shown may be out of date.`));

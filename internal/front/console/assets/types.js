@@ -9,7 +9,7 @@
  * @typedef {{series: (Identity & Extent)[], next?: string, note?: string}} SeriesListing
  * @typedef {{time: string} & Record<string, Value>} Row
  * @typedef {{series: (Identity & {points?: Row[], buckets?: Row[]})[], step?: string, tier?: string, span?: {from: string, to: string}, next?: string, note?: string}} Answer
- * @typedef {Extent & {series: number, cold_points: number, bytes?: number, budget_bytes: number}} StoreInfo
+ * @typedef {Extent & {series: number, cold_points: number, bytes?: number}} StoreInfo
  * @typedef {{data: {result: {metric: Record<string, string>, values: [number, string][]}[]}, warnings?: string[], infos?: string[]}} PromAnswer
  */
 

@@ -48,7 +48,7 @@ function uploadForm(list) {
   const send = async (file, params) => {
     // The browser will not send a file that has changed since it was chosen, and would fail as if the server were down.
     const readable = await file.slice(0, 1).text().then(() => true, () => false);
-    if (readable) return post(path`v1/block/${list}/import`, params, file);
+    if (readable) return post(path`v1/block/${list}/import`, params, file).catch(asOfFile);
     chooser.value = "";
     throw new FieldError("file", `The file ${file.name} has been edited, moved or deleted since you chose it. Choose it again, and preview it.`);
   };
@@ -119,6 +119,12 @@ function uploadForm(list) {
     h("div", { class: "row" }, submitButton("run-preview", "Preview"), h("span", { class: "hint" }, "Nothing changes until you confirm.")));
   settings.addEventListener("input", () => show(async () => null));
   return [settings, outcome];
+}
+
+/** The server knows the file only as a request's body. @param {Error} error @returns {never} */
+function asOfFile(error) {
+  error.message = error.message.replace(/^the body\b/, "the file");
+  throw error;
 }
 
 /** @param {string} list */

@@ -2,7 +2,7 @@
 // The span of time that a view charts: its parameters from and to, and their controls.
 import { h } from "../dom.js";
 import { iso, parseEnd, parseTime, second, stamp } from "../times.js";
-import { button, field, form, input, select, submitButton } from "../ui/controls.js";
+import { button, field, form, gives, input, select, submitButton } from "../ui/controls.js";
 import { kept } from "../ui/drafts.js";
 import { FieldError } from "../ui/fields.js";
 import { scaled } from "./cursor.js";
@@ -63,8 +63,8 @@ export function rangeControls(view, presets) {
       return text; // The chart then says what is wrong with it.
     }
   };
-  const from = kept(view.page, input("from", local(view.get("from")).replace(/^all$/, ""), { name: "from", required: true, placeholder: "2026-03-29 14:30", class: "time" }));
-  const to = kept(view.page, input("to", local(view.get("to")) || "now", { name: "to", required: true, class: "time" }));
+  const from = kept(view.page, gives("from", input("from", local(view.get("from")).replace(/^all$/, ""), { required: true, placeholder: "2026-03-29 14:30", class: "time" })));
+  const to = kept(view.page, gives("to", input("to", local(view.get("to")) || "now", { required: true, class: "time" })));
   const custom = form("row", () => view.go({ from: absolute("from", from), to: absolute("to", to) }), field("From", from), field("To", to), submitButton("apply-range", "Apply", ""));
   custom.hidden = isPreset;
   const preset = select("range", isPreset ? view.get("from") : "custom", [...presets, ["custom", "Custom"]], (chosen) => {

@@ -6,7 +6,7 @@ import { linkTo, visit } from "../route.js";
 import { field, form, gives, input, pageHead, picker, submitButton } from "../ui/controls.js";
 import { kept } from "../ui/drafts.js";
 import { offerUntrimmed, trimmed } from "../ui/ids.js";
-import { command, empty, region } from "../ui/states.js";
+import { command, empty, outOfReach, region } from "../ui/states.js";
 import { comparison } from "./compare.js";
 import { suggestions } from "./suggest.js";
 import { profile } from "./user.js";
@@ -20,7 +20,8 @@ export async function graphPage(view) {
   const { name: graph, control } = picker(view, "graph", graphs);
   if (!graphs.includes(graph) && !(await isLost(view))) {
     return graphs.length > 0 ? [pageHead("Graph", control), empty("There is no such graph", "Pick another above.")]
-      : [pageHead("Graph"), empty("No follow graphs yet", h("p", {}, "Import a list of who follows whom, or start the server with --demo."), command("redoubt graph import edges.csv"))];
+      : [pageHead("Graph"), await outOfReach("graph", view.signal) ||
+        empty("No follow graphs yet", h("p", {}, "Import a list of who follows whom, or start the server with --demo."), command("redoubt graph import edges.csv"))];
   }
 
   const user = kept("graph", gives("user", input("user", view.get("user"), { class: "code", required: true, pattern: ".*\\S.*", placeholder: "An id" })));

@@ -36,7 +36,12 @@ export const memory = (visit, reachesAll) => async (signal, asOf) => {
   if (!measured && measuring) return empty("Measuring…");
   if (!measured) return empty("Not measured yet", h("p", {}, "Measuring scans all keys of this Redis, once for each store, list and graph."), askButton("Measure"));
   asOf(measured.at);
-  return [...compare(stores, measured.sizes), h("div", { class: "row" }, measuring ? h("small", {}, "Measuring again…") : askButton("Measure again"))];
+  return [
+    compare(stores, measured.sizes),
+    h("div", { class: "row" },
+      h("small", {}, `Sorted sets are estimated at ${usualPoint} bytes a point, ${usualBan} a ban and ${usualFollow} a follow.`),
+      measuring ? h("small", {}, "Measuring again…") : askButton("Measure again")),
+  ];
 };
 
 /** @param {Stores} stores @param {Map<string, Size>} sizes */
@@ -48,13 +53,10 @@ function compare(stores, sizes) {
     const most = Math.max(ours ?? 0, usual ?? 0);
     return [bar(ours ?? 0, most, ours === undefined ? "unknown" : bytes(ours), "accent"), !!usual && bar(usual, most, bytes(usual), "faint")];
   };
-  return [
-    table(rows, [
-      ["Store", ({ name, noun, link }) => [h("a", { href: link(name) }, name), h("small", {}, ` ${name === "_watch" ? "this page's readings" : noun}`)]],
-      ["Holds", ({ holds }) => holds],
-      ["Memory", bars, "wide"],
-      ["Saving", ({ bytes: ours, usual }) => (ours && usual && usual > ours ? `${brief(usual / ours, usual > 10 * ours ? 3 : 2)}×` : "–"), "number"],
-    ]),
-    h("p", { class: "hint" }, `Sorted sets are estimated at ${usualPoint} bytes a point, ${usualBan} a ban and ${usualFollow} a follow.`),
-  ];
+  return table(rows, [
+    ["Store", ({ name, noun, link }) => [h("a", { href: link(name) }, name), h("small", {}, ` ${name === "_watch" ? "this page's readings" : noun}`)]],
+    ["Holds", ({ holds }) => holds],
+    ["Memory", bars, "wide"],
+    ["Saving", ({ bytes: ours, usual }) => (ours && usual && usual > ours ? `${brief(usual / ours, usual > 10 * ours ? 3 : 2)}×` : "–"), "number"],
+  ]);
 }

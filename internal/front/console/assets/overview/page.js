@@ -1,6 +1,6 @@
 // @ts-check
 // The Overview page. Its parameters are from and to.
-import { get } from "../api.js";
+import { reach } from "../api.js";
 import { rangeControls, recentRanges } from "../chart/range.js";
 import { h } from "../dom.js";
 import { brief, bytes } from "../format.js";
@@ -25,8 +25,7 @@ const growth = { id: "growth-chart", title: "Memory of points", selector: "redou
 export async function overviewPage(view) {
   const { signal } = view;
   // A missing token is then told once, and not by every part.
-  /** @type {{on: string[]}} */
-  const { on } = await get("v1/token", {}, signal);
+  const on = await reach(signal);
   if (!view.get("from")) view.params.set("from", "now-1h");
   const key = h("p", { class: "key" }, h("i", { class: "accent" }), "Redoubt", h("i", { class: "faint" }), "Sorted sets");
   const reachesAll = on.includes("*");

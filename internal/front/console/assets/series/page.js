@@ -2,12 +2,13 @@
 // The Series page. Its parameters are store, mode, q, from, to, step, agg and by.
 import { names } from "../api.js";
 import { rangeControls, recentRanges, spanOf } from "../chart/range.js";
-import { h } from "../dom.js";
+import { h, replace } from "../dom.js";
 import { capital } from "../format.js";
+import { reload } from "../route.js";
 import { hour } from "../times.js";
 import { field, form, gives, input, pageHead, picker, select, submitButton, tabs } from "../ui/controls.js";
 import { kept } from "../ui/drafts.js";
-import { command, empty, region } from "../ui/states.js";
+import { command, empty, failure, outOfReach, region } from "../ui/states.js";
 import { allTime, extentOf, facetsOf, labelValues, lazy, listSeries, mostLines } from "./catalog.js";
 import { finder } from "./finder.js";
 import { runPromQL } from "./promql.js";
@@ -23,13 +24,18 @@ import { named, namesDiffer } from "./selector.js";
 const noSeries = (/** @type {string} */ title) =>
   empty(title, h("p", {}, "Import a file, point Prometheus or Telegraf at this server, or start it with --demo."), command("redoubt series import readings.csv"));
 
+/** A store that Redis has lost has no name there either, and must not pass for one that never was. @param {string} store @param {AbortSignal} signal */
+const lossOf = (store, signal) => labelValues(store, "__name__", "", signal).then(() => null, (error) => error.kind === "damaged" && failure(error, reload));
+
 /** @param {View} view @returns {Promise<Content>} */
 export async function seriesPage(view) {
   const { signal } = view, stores = await names("series", signal);
-  if (!view.get("store") && stores.every((name) => name.startsWith("_"))) return [pageHead("Series"), noSeries("No time series yet")];
+  if (!view.get("store") && stores.every((name) => name.startsWith("_"))) {
+    return [pageHead("Series"), await outOfReach("series", signal) || await lossOf("default", signal) || noSeries("No time series yet")];
+  }
   const { name: store, control } = picker(view, "store", stores);
   const head = pageHead("Series", control);
-  if (!stores.includes(store)) return [head, empty("There is no such store", "Pick another above.")];
+  if (!stores.includes(store)) return [head, await lossOf(store, signal) || empty("There is no such store", "Pick another above.")];
   const seriesNames = await labelValues(store, "__name__", "", signal);
   if (seriesNames.length === 0) return [head, noSeries("This store has no points")];
 
@@ -54,9 +60,13 @@ export async function seriesPage(view) {
 
 /** @param {View} view @param {boolean} isPromQL @param {() => Promise<Facet[]>} facets */
 function queryForm(view, isPromQL, facets) {
-  const text = kept("series", input("q", view.get("q"), { name: isPromQL ? "query" : "selector", class: "code", required: true, "aria-label": isPromQL ? "PromQL" : "Selector" }));
+  const text = kept("series", gives(isPromQL ? "query" : "selector", input("q", view.get("q"), { class: "code", required: true, "aria-label": isPromQL ? "PromQL" : "Selector" })));
+  const languages = h("div");
   // Any change of the view runs what the box has by then.
-  const takeText = () => view.params.set("q", text.value);
+  const takeText = () => {
+    view.params.set("q", text.value);
+    replace(languages, tabs("Language", isPromQL ? "promql" : "selector", [["selector", "Selector"], ["promql", "PromQL"]], (mode) => view.link({ mode: mode === "promql" ? mode : "" })));
+  };
   text.addEventListener("input", takeText);
   takeText();
   /** @param {string} param */
@@ -65,7 +75,7 @@ function queryForm(view, isPromQL, facets) {
   const by = gives("by", select("by", view.get("by"), [["", "Automatic"], ["__name__", "Name"]], set("by")));
   facets().then((all) => by.append(...all.filter(({ label }) => label !== by.value).map(({ label }) => h("option", { value: label }, label))), () => {});
   return h("div", { class: "query" },
-    tabs("Language", isPromQL ? "promql" : "selector", [["selector", "Selector"], ["promql", "PromQL"]], (mode) => view.link({ mode: mode === "promql" ? mode : "" })),
+    languages,
     form("row unbroken", () => view.go({}), text, submitButton("run", "Run")),
     h("div", { class: "row" },
       rangeControls(view, [...recentRanges, ["all", "All time"]]),

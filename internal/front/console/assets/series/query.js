@@ -50,7 +50,7 @@ export async function runSelector(query, aggregation, by, signal) {
   const answer = await ask({}).catch((refusal) => {
     if (raw || !/^\d+[dw]$/.test(query.step) || !(refusal instanceof ApiError && refusal.status === 400)) throw refusal;
     return ask({ step: `${parseDuration(query.step) / hour}h` }).catch(() => Promise.reject(refusal));
-  }).catch(blame);
+  }).catch(blameByWords);
   if (answer.next) throw new FieldError("agg", `That is over ${count(mostPoints)} raw points. Pick an aggregation, a shorter range or fewer series.`);
   const { step = "" } = answer, inUTC = step !== query.step && step.endsWith("h") && parseDuration(step) % day === 0;
   const drawn = answer.series.slice(0, mostLines);
@@ -65,7 +65,7 @@ export async function runSelector(query, aggregation, by, signal) {
 }
 
 /** Says which field to change, for a refusal whose cure the server gives only in words. @param {unknown} refusal @returns {never} */
-function blame(refusal) {
+function blameByWords(refusal) {
   if (refusal instanceof ApiError && refusal.status < 500) {
     refusal.parameter ??= /\baggregation\b/.test(refusal.message) ? "agg" : /\bstep\b/.test(refusal.message) ? "step" : undefined;
   }

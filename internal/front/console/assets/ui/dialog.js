@@ -1,7 +1,7 @@
 // @ts-check
 // A form in a modal dialog, and the notice that says how it ended.
 import { byId, h, replace } from "../dom.js";
-import { button, form } from "./controls.js";
+import { button, form, submitButton } from "./controls.js";
 
 /** @import {Content} from "../dom.js" */
 
@@ -30,7 +30,7 @@ export function dialog({ title, action, look = "primary", content, submit, expla
   };
   const element = h("dialog", { "aria-label": title },
     form("stack", run, h("h2", {}, title), content, problem,
-      h("div", { class: "actions" }, button("Cancel", () => element.close()), h("button", { type: "submit", class: look }, action))));
+      h("div", { class: "actions" }, button("Cancel", () => element.close()), submitButton("confirm", action, look))));
   element.addEventListener("close", () => {
     element.remove();
     // The browser returns the keyboard only to the very element, and the page may have been rebuilt.

@@ -26,7 +26,4 @@ export function kept(scope, control) {
   return control;
 }
 
-/** Forgets the drafts of a scope, or else all. @param {string} [scope] */
-export function forget(scope) {
-  for (const key of drafts.keys()) if (scope === undefined || key.startsWith(`${scope}#`)) drafts.delete(key);
-}
+export const forgetDrafts = () => drafts.clear();

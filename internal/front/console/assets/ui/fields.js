@@ -1,6 +1,7 @@
 // @ts-check
 // Ties an error to the fields that it is about. The server's messages call a parameter ?NAME,
 // and the control that gives it has that name.
+import { h } from "../dom.js";
 
 /** A fault in what was typed, found without asking the server. */
 export class FieldError extends RangeError {
@@ -42,7 +43,8 @@ class FieldMessage extends HTMLElement {
     blamed.ariaInvalid = "true";
     blamed.ariaDescribedByElements = [this];
     blamed.addEventListener("input", () => this.disconnectedCallback(), { once: true });
-    if (this.position !== undefined) this.append(pointer(blamed.value, this.position));
+    // The place is in what the page asked, and the box may hold a later draft.
+    if (this.position !== undefined) this.append(pointer(blamed.defaultValue, this.position));
   }
 
   disconnectedCallback() {
@@ -54,10 +56,8 @@ customElements.define("field-message", FieldMessage);
 
 /** Repeats an expression with one place marked. @param {string} expression @param {number} position */
 function pointer(expression, position) {
-  const characters = [...expression], code = document.createElement("code"), mark = document.createElement("mark");
-  mark.append(characters[position] ?? " ");
-  code.append(characters.slice(0, position).join(""), mark, characters.slice(position + 1).join(""));
-  return code;
+  const characters = [...expression];
+  return h("code", {}, characters.slice(0, position).join(""), h("mark", {}, characters[position] ?? " "), characters.slice(position + 1).join(""));
 }
 
 /** @param {string} text @param {{parameter?: string, position?: number}} place */

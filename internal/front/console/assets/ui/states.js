@@ -1,6 +1,6 @@
 // @ts-check
 // What a part of a page shows while it loads, when it has nothing, and when it fails.
-import { ApiError, token } from "../api.js";
+import { ApiError, reach, token } from "../api.js";
 import { h, replace } from "../dom.js";
 import { capital } from "../format.js";
 import { signIn } from "../signin.js";
@@ -14,6 +14,12 @@ export const loading = () => h("p", { class: "loading" }, "Loading…");
 
 /** @param {string} title @param {Content[]} advice */
 export const empty = (title, ...advice) => h("div", { class: "empty" }, h("strong", {}, title), h("div", {}, ...advice));
+
+/** Stands in for "there are none", if the token would not see them. @param {"series" | "graph"} kind @param {AbortSignal} signal */
+export async function outOfReach(kind, signal) {
+  const on = await reach(signal);
+  return !on.includes("*") && !on.includes(`${kind}/*`) && empty("Nothing here for your token", `It reaches only ${on.join(", ")}.`);
+}
 
 /** @param {string} text */
 export const command = (text) => h("pre", { class: "command", tabindex: 0 }, text);
@@ -47,7 +53,7 @@ export function failure(error, retry) {
   // Without a retry, signing in must leave the form as it is.
   const ask = () => signIn(message, retry ? undefined : () => box.remove());
   const box = h("div", { class: "failure", role: "alert" },
-    h("strong", {}, headlines[status] ?? "Something went wrong"),
+    h("strong", {}, error instanceof ApiError && error.kind === "damaged" ? "Data is lost or damaged" : (headlines[status] ?? "Something went wrong")),
     h("p", {}, fieldMessage(message, error instanceof ApiError || error instanceof FieldError ? error : {})),
     status === 401 && button("Sign in", ask),
     status === 403 && token.get() && button("Use another token", ask),

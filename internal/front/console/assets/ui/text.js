@@ -1,7 +1,7 @@
 // @ts-check
 // Shows users' text so that two that differ look different.
 import { h } from "../dom.js";
-import { fromNow, stamp } from "../times.js";
+import { fromNow, second, stamp } from "../times.js";
 
 /** @import {Id} from "../types.js" */
 
@@ -34,7 +34,17 @@ const toSecond = (time) => stamp(Date.parse(time)).slice(0, 19);
 export const when = (time) => h("time", { datetime: time, title: fromNow(Date.parse(time)) }, toSecond(time));
 
 /** @param {string} time In RFC 3339. */
-export const ago = (time) => h("time", { datetime: time, title: toSecond(time) }, fromNow(Date.parse(time)));
+export const ago = (time) => h("time", { class: "ago", datetime: time, title: toSecond(time) }, fromNow(Date.parse(time)));
+
+/** A page may stay open for days, and must not go on saying "just now". */
+export function keepAgesTrue() {
+  setInterval(() => {
+    for (const element of document.querySelectorAll("time.ago")) {
+      const text = fromNow(Date.parse(element.getAttribute("datetime") ?? ""));
+      if (element.textContent !== text) element.textContent = text;
+    }
+  }, 5 * second);
+}
 
 /** @param {string} label @param {string} value @param {string} detail */
 export const figure = (label, value, detail = "") =>
