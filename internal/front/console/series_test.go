@@ -44,7 +44,7 @@ func serveLab(t *testing.T) *site {
 
 func TestSeries(t *testing.T) {
 	s := serveLab(t)
-	b := s.open(t, "400")
+	b := s.open(t, "400", "404")
 	const roomA = "series?store=lab&q=temp%7Broom%3D%22A%22%7D&from=all"
 
 	// It opens on the first name, and finds its old data.
