@@ -25,6 +25,7 @@ type comparison struct {
 	removal *ban.Note
 	added   []ban.Hashed
 	preview *previewer
+	ends    endChanges
 	// had counts the entries of the import's source.
 	had [classes]int
 }
@@ -44,7 +45,7 @@ func (im *Import) compare(ctx context.Context, in *instance, held ban.Reader, lo
 	r.Added, r.Changed, r.Renewed, r.Unchanged, r.Removed, r.Overruled, r.Spared = 0, 0, 0, 0, 0, 0, 0
 	removal := im.note
 	removal.Action, removal.Expires = ban.Remove, ban.Never
-	c := &comparison{Import: im, format: in.redis.Format, removal: &removal, preview: im.newPreviewer()}
+	c := &comparison{Import: im, format: in.redis.Format, removal: &removal, preview: im.newPreviewer(), ends: im.watchEnds()}
 	c.changes = make([]ban.Hashed, 0, len(im.entries)) // A renewal changes them all, and growing would copy them often.
 
 	var err error
@@ -53,8 +54,8 @@ func (im *Import) compare(ctx context.Context, in *instance, held ban.Reader, lo
 	} else {
 		err = c.scan(ctx, held, stepped)
 	}
-	if err == nil && im.options.Replace {
-		im.compareTails(c.changes)
+	if err == nil {
+		im.compareTails(c.ends)
 	}
 	if err == nil && im.options.Replace && !im.options.Force {
 		err = cmp.Or(im.checkShrinkage(c.had), im.checkWhole(c.changes))
@@ -130,6 +131,7 @@ func (c *comparison) pair(held, wanted []ban.Hashed) error {
 			removal.Note = c.removal
 			c.changes = append(c.changes, removal)
 			c.preview.replace(old, removal)
+			markIfWatched(c.ends.removed, old)
 			c.report.Removed++
 		case replaceable:
 			c.report.Spared++
@@ -142,6 +144,7 @@ func (c *comparison) countAdded(entries []ban.Hashed) error {
 	c.weight += c.format.Weigh(entries)
 	c.report.Added += len(entries)
 	c.preview.add(entries)
+	markIfWatched(c.ends.added, entries...)
 	return c.checkNew(entries)
 }
 

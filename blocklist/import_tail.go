@@ -19,8 +19,9 @@ import (
 const (
 	// tailEntries is how many a source remembers, of all its files together.
 	tailEntries = 128
-	// fewLines may be deleted from the end of a file by hand.
-	fewLines = 10
+	// fewLines may be deleted from the end of any file by hand, and more from one of up to handKept
+	// entries. A download as small as that arrives all at once.
+	fewLines, handKept = 10, 1000
 	// cutOdds is how much likelier than churn a cut must be. Churn that hits all entries alike
 	// passes for a cut less than once in so many imports.
 	cutOdds = 100_000
@@ -57,6 +58,16 @@ func (t tail) isCutOff(removed map[uint32]bool, churn float64) bool {
 		}
 	}
 	return false
+}
+
+// wasRewritten reports whether a tail ends in more new entries than a cut would happen upon, if
+// they have some share of the file. The very last does not count, since a cut may have made it.
+func (t tail) wasRewritten(added map[uint32]bool, share float64) bool {
+	odds := 1.0
+	for i := 1; i < len(t) && added[t[i]] && odds <= cutOdds; i++ {
+		odds /= share
+	}
+	return odds > cutOdds
 }
 
 // tails is what a source remembers of the last import of its files.
@@ -98,24 +109,33 @@ func decodeTails(record string) (t tails) {
 	return t
 }
 
-// removals reports which of the remembered entries some changes remove.
-func (t tails) removals(changes []ban.Hashed) map[uint32]bool {
-	removed := map[uint32]bool{}
-	for _, file := range t.files {
-		for _, entry := range file {
-			removed[entry] = false
+// endChanges tells which entries of the old tails a replacement removes, and which of the new ones it adds.
+type endChanges struct{ removed, added map[uint32]bool }
+
+// watchEnds returns no maps unless there are tails to compare.
+func (im *Import) watchEnds() endChanges {
+	if !im.options.Replace || len(im.files) == 0 || len(im.before.files) != len(im.files) {
+		return endChanges{}
+	}
+	c := endChanges{map[uint32]bool{}, map[uint32]bool{}}
+	for i, f := range im.files {
+		for _, entry := range im.before.files[i] {
+			c.removed[entry] = false
+		}
+		for _, entry := range f.tail {
+			c.added[entry] = false
 		}
 	}
-	for _, e := range changes {
-		if e.Action != ban.Remove {
-			continue
-		}
-		entry := fingerprint(e.Key)
-		if _, remembered := removed[entry]; remembered {
-			removed[entry] = true
+	return c
+}
+
+func markIfWatched(watched map[uint32]bool, entries ...ban.Hashed) {
+	for i := 0; watched != nil && i < len(entries); i++ {
+		entry := fingerprint(entries[i].Key)
+		if _, ok := watched[entry]; ok {
+			watched[entry] = true
 		}
 	}
-	return removed
 }
 
 func (im *Import) recallTails(ctx context.Context) {
@@ -129,21 +149,21 @@ func (im *Import) recallTails(ctx context.Context) {
 
 // compareTails marks the files that have lost their ends, unless that is the feed's way. An import
 // that is forced, and adds as well as removes, teaches that it is.
-func (im *Import) compareTails(changes []ban.Hashed) {
-	r, now := &im.report, im.note.Created
-	if len(im.before.files) != len(im.files) {
+func (im *Import) compareTails(ends endChanges) {
+	r, now, removed := &im.report, im.note.Created, ends.removed
+	if removed == nil {
 		return
 	}
-	removed := im.before.removals(changes)
-	churn := float64(r.Removed) / float64(im.had())
+	churn, newShare := float64(r.Removed)/float64(im.had()), float64(r.Added)/float64(len(im.entries))
 	turnsOver := im.before.turnedOver != 0 && now-im.before.turnedOver < turnoverLasts.Milliseconds()
 	for i, t := range im.before.files {
-		cutOff := t.isCutOff(removed, churn)
+		f := &im.files[i]
+		cutOff := t.isCutOff(removed, churn) && !f.tail.wasRewritten(ends.added, newShare)
 		trickles := len(t) > 0 && removed[t[0]] && r.Removed <= fewLines
 		if turnsOver && (cutOff || trickles) || cutOff && im.options.Force && !im.mostlyRemoves() {
 			im.before.turnedOver = now
 		}
-		im.files[i].lostTail = cutOff && !turnsOver
+		f.lostTail = cutOff && !turnsOver && (im.had() > handKept || f.symptom != "")
 	}
 }
 
