@@ -172,9 +172,12 @@ func TestTheDefaultWaitsForNoReplicaInItsFirstSync(t *testing.T) {
 	awaitReplication(t, primary, "the replica to connect", func(info string) bool { return strings.Contains(info, "connected_slaves:1") })
 	openWriter(t, primary.Client()).wantNoWait()
 
-	loading := "role:master\r\nslave0:ip=::1,port=1,state=online,offset=0,lag=0\r\nmaster_repl_offset:900\r\n"
+	loading := "role:master\r\nslave0:ip=::1,port=1,state=online,offset=0,lag=0\r\nmaster_repl_offset:9000000\r\n"
 	if r := ParseReplication(loading); r.Live != 0 {
 		t.Errorf("a replica that still loads its copy is live: %+v", r)
+	}
+	if r := ParseReplication(strings.Replace(loading, "9000000", "900", 1)); r.Live != 1 {
+		t.Errorf("a first replica that has yet to report is not live: %+v", r)
 	}
 }
 

@@ -9,6 +9,10 @@ import (
 // second, so by then it has missed at least three reports.
 const silentSeconds = 5
 
+// A replica that still loads its copy is online, and reports no offset. But so, for a second, does
+// a primary's first replica, which can be promoted. firstReport is the offset up to which it may be that.
+const firstReport = 1 << 20
+
 // Replication is what a server's INFO says of its replicas.
 type Replication struct {
 	// History changes when another server, or another process, becomes the primary.
@@ -59,7 +63,7 @@ func ParseReplication(info string) (r Replication) {
 		online, offset := strings.Contains(replica, ",state=online,"), replicaNumber(replica, "offset")
 		anyOnline = anyOnline || online
 		switch {
-		case !online, offset == 0 && r.Offset > 0: // One that still loads its copy is online, but reports no offset.
+		case !online, offset == 0 && r.Offset > firstReport:
 			r.syncing++
 		case replicaNumber(replica, "lag") >= silentSeconds:
 			r.silent++
