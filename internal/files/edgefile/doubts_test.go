@@ -85,6 +85,7 @@ func TestReadingsAreNoGraph(t *testing.T) {
 	expectQuestion(t, "2024-01-01,5\n2024-01-02,7\n", "column 1 holds times", "--follower-column")
 	for _, row := range []func(i, user int) (int, int){
 		func(i, user int) (int, int) { return i, user },
+		func(i, _ int) (int, int) { return 1000 + 7*i, 1 },
 		func(_, user int) (int, int) { return epoch, user },
 		func(_, user int) (int, int) { return epoch + user, 12 },
 		func(i, _ int) (int, int) { return 1990 + i, 1990 + (i+3)%10 },

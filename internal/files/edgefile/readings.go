@@ -28,7 +28,7 @@ func (r *reader) timesReadings(p *plan, column, other int) bool {
 		return runsOneWay(when)
 	}
 	// Users are often numbered in turn, so a step of one says nothing.
-	return interval(when) > 1 && interval(what) == 0
+	return interval(when) > 1 && varies(what) && interval(what) == 0
 }
 
 func varies(values []string) bool { return len(slices.Compact(slices.Clone(values))) > 1 }
