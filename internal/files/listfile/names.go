@@ -34,8 +34,9 @@ var (
 		ban.User:   table.NewWords(`user users userid userids uid username usernames login account accountid memberid customerid playerid`),
 		ban.Device: table.NewWords(`device devices deviceid deviceids udid imei idfa gaid fingerprint hwid`),
 	}
-	vagueNames = table.NewWords(`id ids value identifier uuid name email`)
-	otherNames = table.NewWords(`reason comment note source operator created createdat date time expires count`)
+	vagueNames  = table.NewWords(`id ids value identifier uuid name email`)
+	expiryNames = table.NewWords(`expires expiresat expiry expiration expire until validuntil banneduntil ttl duration`)
+	otherNames  = table.NewWords(`reason comment note source operator created createdat date time expires count`)
 )
 
 // What their cells say.

@@ -46,6 +46,9 @@ func (r *reader) makePlan(c *table.Columns) (*plan, error) {
 	default:
 		r.Notef("the %s is read from column %s", r.noun(), taken)
 	}
+	if expiries := p.Where(expiryNames.Has); len(expiries) > 0 {
+		r.Notef("column %s is not read, so each entry lasts as long as the import says (--for), or else for ever", p.Label(expiries...))
+	}
 	switch {
 	case p.last >= 0:
 		r.Flag("--column", fmt.Sprintf("%d-%d", p.values[0]+1, p.last+1))

@@ -313,3 +313,10 @@ func BenchmarkReadMillion(b *testing.B) {
 		})
 	}
 }
+
+func TestAColumnOfExpiriesIsNotPassedOverInSilence(t *testing.T) {
+	_, summary, err := readAll("IP,Expires At\n11.0.0.1,03/04/2027\n", Options{Kind: ban.IP})
+	if notes := strings.Join(summary.Notes, "\n"); err != nil || !strings.Contains(notes, `"Expires At" is not read`) {
+		t.Errorf("got the notes %q, and %v", notes, err)
+	}
+}
