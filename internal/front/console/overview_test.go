@@ -27,7 +27,7 @@ func TestOverview(t *testing.T) {
 	b.see("#risks li.bad", "If Redis crashes", "Everything")
 	b.see("#findings summary .badge.bad", "critical")
 	b.see("#risks", "This page skips")
-	b.see("#rules", "There are none")
+	b.see("#rules", "No store that you may read has any")
 
 	points := make([]point, 1000)
 	for i := range points {

@@ -23,7 +23,7 @@ const stateOf = ({ health, state = "recording" }) => (health === "err" ? "failin
 export async function rules(signal) {
   /** @type {Alerts} */
   const { rule_stores: stores = [] } = await get("v1/alerts", {}, signal);
-  if (stores.length === 0) return h("p", { class: "muted" }, "There are none. The server can evaluate Prometheus's alerting and recording rules on any store.");
+  if (stores.length === 0) return h("p", { class: "muted" }, "No store that you may read has any. The server can evaluate Prometheus's alerting and recording rules.");
   const all = [];
   for (const store of stores) {
     /** @type {{data: {groups: {rules: Rule[]}[]}}} */
