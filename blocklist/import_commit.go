@@ -105,11 +105,10 @@ func (im *Import) commit(ctx context.Context, in *instance) error {
 	if err != nil {
 		return err
 	}
-	if im.report.Unpublished != nil {
-		return nil
+	if im.report.Unpublished == nil {
+		im.noteTails(ctx)
 	}
-	im.noteTails(ctx)
-	if im.options.Replace {
+	if im.report.Unpublished == nil && im.options.Replace {
 		in.db.failFast.NoteRefresh(ctx, in.name, im.note.Source, in.db.now())
 	}
 	return nil
