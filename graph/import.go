@@ -10,6 +10,7 @@ import (
 
 	"github.com/redoubt/redoubt/internal/base/disksort"
 	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/lifecycle"
 	"github.com/redoubt/redoubt/internal/files/edgefile"
 	"github.com/redoubt/redoubt/internal/files/table"
 	"github.com/redoubt/redoubt/internal/graph/follow"
@@ -52,11 +53,9 @@ type Import struct {
 	err     error
 	report  ImportReport
 	rows    rows
-	// watch is nil in a dry run, and if it could not be opened.
+	// watch is nil in a dry run, and until the graph exists.
 	watch   *watch
 	cleanup runtime.Cleanup
-	// created is set if the import had to create the default graph.
-	created bool
 	// disk is the most that the rows so far may take in temporary files, and reserved what ReserveDisk has heard.
 	disk, reserved int64
 	// read counts the rows of the inputs. done and total count the changes to store.
@@ -102,31 +101,28 @@ type Remark = table.Remark
 // Import begins an import, so call it before its input is made or read. No row is stored until its
 // Commit. From now until that or Discard, the graph notes what its users do.
 //
-// So unless it is a dry run, Import waits for the graph's store, for a minute at most, and creates
-// the default graph if need be. If that fails, the import's methods return the error.
+// So unless it is a dry run, Import waits for the graph's store, for a minute at most. If that fails,
+// the import's methods return the error. Into a graph that does not exist yet, it begins at its Commit.
 func (g *Graph) Import(options ImportOptions) *Import {
 	im := &Import{graph: g, options: options, began: follow.Seconds(g.db.now()), rows: rows{sorter: disksort.New(g.db.tempDir)}}
 	if !options.DryRun {
-		im.err = im.begin()
+		ctx, cancel := context.WithTimeout(g.db.peer.Lifetime, follow.ImportTerm)
+		defer cancel()
+		im.err = g.use(ctx, lifecycle.SkipIfAbsent, func(in *instance) error { return im.begin(ctx, in) })
 	}
 	return im
 }
 
-func (im *Import) begin() error {
-	ctx, cancel := context.WithTimeout(im.graph.db.peer.Lifetime, follow.ImportTerm)
-	defer cancel()
-	open := func(in *instance) (err error) {
+// begin has the graph note what its users do, unless it does so already.
+func (im *Import) begin(ctx context.Context, in *instance) (err error) {
+	switch {
+	case im.watch == nil:
 		im.watch, err = openWatch(ctx, in)
-		return err
-	}
-	err := im.graph.use(ctx, emptyIfAbsent, open)
-	if err == nil && im.watch == nil {
-		// Where there is no graph, an unfollow or a removal succeeds and leaves no note.
-		err = im.graph.use(ctx, createIfAbsent, open)
-		im.created = err == nil
-	}
-	if err == nil {
-		im.cleanup = runtime.AddCleanup(im, func(stop context.CancelFunc) { stop() }, im.watch.stop)
+		if err == nil {
+			im.cleanup = runtime.AddCleanup(im, func(stop context.CancelFunc) { stop() }, im.watch.stop)
+		}
+	case im.watch.identity != in.Identity:
+		err = fault.TryAgainf("graph %s was dropped or restored after the import began, and does not have what the import stored; start it again", in.name)
 	}
 	return err
 }
@@ -134,9 +130,6 @@ func (im *Import) begin() error {
 func (im *Import) attempt(do func() error) error {
 	if im.err == nil {
 		im.err = do()
-		if im.created {
-			im.err = fault.After(im.err, "graph %s was created", DefaultGraph)
-		}
 	}
 	if im.err != nil {
 		im.end(im.err)

@@ -20,10 +20,16 @@ func (im *Import) Commit(ctx context.Context) (ImportReport, error) {
 		if err != nil {
 			return err
 		}
-		if im.options.DryRun {
+		absent := createIfAbsent
+		switch {
+		case im.options.DryRun:
 			return im.graph.use(ctx, emptyIfAbsent, func(*instance) error { return nil })
+		case im.watch != nil:
+			absent = mustExist
+		case s.users == 0:
+			absent = emptyIfAbsent
 		}
-		return im.graph.use(ctx, mustExist, func(in *instance) error { return im.store(ctx, in, s) })
+		return im.graph.use(ctx, absent, func(in *instance) error { return im.store(ctx, in, s) })
 	})
 	im.end(fault.Invalidf("this import has been committed; start another"))
 	return im.report, err
@@ -89,8 +95,8 @@ const rowsAhead = 4096
 
 // store first ends edges, which makes room within the limits, and then adds the others.
 func (im *Import) store(ctx context.Context, in *instance, s survey) error {
-	if in.Identity != im.watch.identity {
-		return fault.TryAgainf("graph %s was dropped or restored after the import began, and does not have what the import stored; start it again", in.name)
+	if err := im.begin(ctx, in); err != nil {
+		return err
 	}
 	im.done, im.total = 0, 0
 	for _, n := range s.edges {

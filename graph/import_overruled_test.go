@@ -143,18 +143,15 @@ func TestAnImportThatIsTakenForDeadLeavesNothingAndStops(t *testing.T) {
 	})
 }
 
-func TestWhatUsersDoWinsOverTheImportThatCreatesTheDefaultGraph(t *testing.T) {
+func TestAnImportCreatesTheDefaultGraphOnlyToStoreInIt(t *testing.T) {
 	s, _ := alone(t, "")
-	ctx, live := t.Context(), s.open().Graph(graph.DefaultGraph)
-	im := s.open().Graph(graph.DefaultGraph).Import(graph.ImportOptions{})
-	must(live.Remove(ctx, "leaver", nil))
-	must(live.Unfollow(ctx, "quitter", "star"))
-	for _, fan := range []string{"leaver", "quitter", "loyal"} {
-		wantError(t, im.Add(graph.Change{Follower: fan, Followee: "star"}), nil)
-	}
-	want(t, "overruled", must(im.Commit(ctx)).Overruled, 2)
-	wantUser(t, live, "star", 0, 1)
-	want(t, "a trace", traceOf("leaver", s.dump()), "")
+	ctx, g := t.Context(), s.open().Graph(graph.DefaultGraph)
+	failed, whole := g.Import(graph.ImportOptions{}), g.Import(graph.ImportOptions{})
+	wantError(t, failed.Add(graph.Change{Follower: "fan"}), graph.ErrInvalid)
+	wantError(t, whole.Add(graph.Change{Follower: "fan", Followee: "star"}), nil)
+	wantError(t, errorOf(g.Info(ctx)), graph.ErrInvalid)
+	want(t, "followed", must(whole.Commit(ctx)).Followed, 1)
+	wantUser(t, g, "star", 0, 1)
 }
 
 func TestAnImportDoesNotGoOnInAGraphThatTookNoNotesForIt(t *testing.T) {

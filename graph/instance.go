@@ -74,7 +74,7 @@ func (db *DB) newInstance(name string, r record) *instance {
 	return in
 }
 
-// DefaultGraph is created by the first follow or import in it, and until then reads as empty.
+// DefaultGraph is created by the first follow in it, and until then reads as empty.
 const DefaultGraph = "default"
 
 // Graph is a handle on the graph of one name. It is cheap, and needs no closing.

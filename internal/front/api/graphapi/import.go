@@ -44,8 +44,6 @@ type Loaded struct {
 	Graph  string `json:"graph"`
 	DryRun bool   `json:"dry_run,omitempty"`
 	graph.ImportReport
-	// created is set if the load had to create the default graph.
-	created bool
 }
 
 // UnitOf returns what the Read and Bad of an input count: a file's lines, the members of keys, or a query's rows.
@@ -71,13 +69,10 @@ func (s *Service) Import(ctx context.Context, name string, r Import, files ...ap
 		return api.ReadEach(files, func(name string, content io.Reader) error { return im.ReadFile(name, content, r.FileOptions) })
 	})
 	// Only a load that got as far as its report has inputs.
-	switch {
-	case len(loaded.Inputs) == 0 || loaded.Users > 0:
-		return loaded, err
-	case loaded.created:
-		return api.WithReport(loaded, fault.After(api.ErrNothingToStore, "graph %s was created", name))
+	if len(loaded.Inputs) > 0 && loaded.Users == 0 {
+		return api.WithReport(loaded, api.ErrNothingToStore)
 	}
-	return api.WithReport(loaded, api.ErrNothingToStore)
+	return loaded, err
 }
 
 // Adopt is Import from the keys of source, or of the Service's own Redis if that is nil.
@@ -113,9 +108,7 @@ func (s *Service) AdoptQuery(ctx context.Context, name string, b Batch, source *
 func (s *Service) load(ctx context.Context, name string, b Batch, read func(*graph.Import) error) (Loaded, error) {
 	g := s.db.Graph(name)
 	// This finds a missing graph before a long input is read.
-	_, err := g.Info(ctx)
-	absent := errors.Is(err, graph.ErrInvalid)
-	if absent && name != graph.DefaultGraph {
+	if _, err := g.Info(ctx); errors.Is(err, graph.ErrInvalid) && name != graph.DefaultGraph {
 		return Loaded{}, err
 	}
 	b.Reserve, b.ReserveDisk = budget.Of(ctx).Meter().Reach, budget.Of(ctx).ReachDisk
@@ -128,7 +121,7 @@ func (s *Service) load(ctx context.Context, name string, b Batch, read func(*gra
 	if err != nil && r.Followed+r.Unfollowed+r.OthersAdded+r.OthersEnded == 0 {
 		return Loaded{}, err
 	}
-	loaded := Loaded{name, b.DryRun, r, absent && !b.DryRun}
+	loaded := Loaded{name, b.DryRun, r}
 	return api.WithReport(loaded, cmp.Or(err, loaded.shortfall(b)))
 }
 
