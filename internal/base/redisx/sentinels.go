@@ -5,6 +5,7 @@ import (
 	"context"
 	"net"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -17,6 +18,8 @@ const (
 	sentinelSilence = 2 * time.Second
 	// A primary never learns that it has been cut off, so the Sentinels' backing must be renewed.
 	sentinelBacking = time.Second
+	// Once enough have backed the primary, the others have this long to object.
+	objectionTime = 100 * time.Millisecond
 )
 
 // sentinels asks each Sentinel: those in the options, and those that they name.
@@ -32,11 +35,16 @@ type sentinelView struct {
 	id              string
 	others          []string
 	replicas, sound int
-	backs           bool
-	err             error
+	// epoch is that of its choice of a primary, and chose is set if that is the ballot's.
+	epoch        int
+	chose, backs bool
+	// deposes is set if it leads a failover of the ballot's primary.
+	deposes bool
+	err     error
 }
 
-// poll returns as soon as the primary is backed, so a Sentinel that is down costs no wait.
+// poll hears out a Sentinel that may have won an election. Those that voted for it forget
+// their doubts when a partition ends, and back the old primary until they are told of the new.
 func (s *sentinels) poll(ctx context.Context, b ballot) poll {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -57,7 +65,8 @@ func (s *sentinels) poll(ctx context.Context, b ballot) poll {
 	backers := map[string]bool{} // Two addresses may lead to one Sentinel.
 	var failure error
 	var named []string
-	for ; pending > 0 && !p.backed && ctx.Err() == nil; pending-- {
+	var heard []sentinelView
+	for ; pending > 0 && ctx.Err() == nil; pending-- {
 		var v sentinelView
 		select {
 		case v = <-views:
@@ -68,6 +77,7 @@ func (s *sentinels) poll(ctx context.Context, b ballot) poll {
 			failure = cmp.Or(failure, v.err)
 			continue
 		}
+		heard = append(heard, v)
 		for _, addr := range v.others {
 			if !slices.Contains(s.addrs, addr) {
 				s.addrs = append(s.addrs, addr)
@@ -79,13 +89,29 @@ func (s *sentinels) poll(ctx context.Context, b ballot) poll {
 		if v.backs {
 			backers[v.id] = true
 		}
-		p.backed = len(backers) >= blocking(all)
+		enough := len(backers) >= blocking(all)
+		if enough && !p.backed {
+			time.AfterFunc(objectionTime, cancel)
+		}
+		p.backed = enough
 	}
+	p.backed = p.backed && !anyObjects(heard)
 	if all == 0 {
 		return poll{err: cmp.Or(failure, ctx.Err(), errNoReply)}
 	}
 	s.addrs = slices.Compact(slices.Sorted(slices.Values(append(named, s.options.SentinelAddrs...))))
 	return p
+}
+
+// anyObjects reports whether a Sentinel is replacing the primary, or has done so.
+func anyObjects(views []sentinelView) bool {
+	epoch := 0
+	for _, v := range views {
+		if v.chose {
+			epoch = max(epoch, v.epoch)
+		}
+	}
+	return slices.ContainsFunc(views, func(v sentinelView) bool { return v.deposes || !v.chose && v.epoch > epoch })
 }
 
 func (s *sentinels) ask(ctx context.Context, addr string, b ballot) (v sentinelView) {
@@ -119,7 +145,10 @@ func (s *sentinels) ask(ctx context.Context, addr string, b ballot) (v sentinelV
 	// just heard of a new primary takes up to a second to connect, and counts that news as a reply.
 	flags := chosen["flags"]
 	healthy := flags == "master" || flags == "slave,promoted" || flags == "master,disconnected" && chosen["runid"] == ""
-	if !healthy || chosen["runid"] != b.runID && s.runIDAt(ctx, chosen["ip"], chosen["port"]) != b.runID {
+	v.epoch, _ = strconv.Atoi(primary.Val()["config-epoch"])
+	v.chose = chosen["runid"] == b.runID || healthy && s.runIDAt(ctx, chosen["ip"], chosen["port"]) == b.runID
+	v.deposes = v.chose && strings.Contains(flags, "failover_in_progress")
+	if !healthy || !v.chose {
 		return v // It cannot back this primary, so it does not matter what it has yet to notice.
 	}
 	silence, err := time.ParseDuration(chosen["last-ok-ping-reply"] + "ms")

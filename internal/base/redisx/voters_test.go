@@ -98,6 +98,28 @@ func TestWritesGoOnWithoutAReplicaOnlyWhileTheSentinelsBackThePrimary(t *testing
 	group.open(t).write("alone")
 }
 
+func TestOneSentinelThatLeadsAFailoverOutweighsThoseThatDoNotKnowOfIt(t *testing.T) {
+	t.Parallel()
+	group := startWatched(t, 2)
+	w, leader := group.open(t), group.monitors[2].Client()
+	w.write("on both replicas")
+	for _, replica := range group.replicas { // So that the failover stays at its promotion.
+		must(t, replica.Client().Do(t.Context(), "acl", "setuser", "default", "-slaveof", "-replicaof").Err())
+	}
+	redistest.Eventually(t, "a failover", func() bool { return leader.Do(t.Context(), "sentinel", "failover", "m").Err() == nil })
+	group.replicas[1].Kill()
+	w.Patience = 2500 * time.Millisecond // By then the others have heard from the primary.
+	wantFault(t, w.RunAcked(t.Context(), set("k", "unsafe")), fault.ErrTryAgain, "vouch")
+	w.Patience = patient
+	must(t, leader.Do(t.Context(), "sentinel", "reset", "m").Err())
+	w.write("on one replica")
+
+	old, successor := sentinelView{epoch: 1, chose: true}, sentinelView{epoch: 2}
+	if !anyObjects([]sentinelView{old, old, successor}) || anyObjects([]sentinelView{old, old, {epoch: 0}}) {
+		t.Error("a Sentinel that has another primary is to object if and only if its choice is the later")
+	}
+}
+
 // openBare is a process that gives no options. To it the test's young Sentinels have been connected for long.
 func openBare(t *testing.T, client redis.UniversalClient) *writer {
 	w := &writer{T: t, Client: &Client{Redis: client, CensusKey: "census", Patience: patient}}
