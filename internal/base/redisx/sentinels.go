@@ -131,6 +131,7 @@ func (s *sentinels) ask(ctx context.Context, addr string, b ballot) (v sentinelV
 	for _, other := range others.Val() {
 		v.others = append(v.others, net.JoinHostPort(other["ip"], other["port"]))
 	}
+	v.deposes = primary.Val()["runid"] == b.runID && strings.Contains(primary.Val()["flags"], "failover_in_progress")
 	// The Sentinel that leads a failover lists its choice among the replicas until all others follow that.
 	chosen, sound := primary.Val(), 0
 	for _, replica := range replicas.Val() {
@@ -147,7 +148,6 @@ func (s *sentinels) ask(ctx context.Context, addr string, b ballot) (v sentinelV
 	healthy := flags == "master" || flags == "slave,promoted" || flags == "master,disconnected" && chosen["runid"] == ""
 	v.epoch, _ = strconv.Atoi(primary.Val()["config-epoch"])
 	v.chose = chosen["runid"] == b.runID || healthy && s.runIDAt(ctx, chosen["ip"], chosen["port"]) == b.runID
-	v.deposes = v.chose && strings.Contains(flags, "failover_in_progress")
 	if !healthy || !v.chose {
 		return v // It cannot back this primary, so it does not matter what it has yet to notice.
 	}
