@@ -13,6 +13,7 @@ import (
 	"iter"
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/redoubt/redoubt/internal/base/wire"
 	"github.com/redoubt/redoubt/internal/series/layout"
@@ -85,6 +86,21 @@ func New() *Manifest {
 		m.Slots[i].Latest = layout.Nothing
 	}
 	return m
+}
+
+// Superseded yields the blocks that a later manifest of the page no longer has.
+func (m *Manifest) Superseded(by *Manifest) iter.Seq[Block] {
+	return func(yield func(Block) bool) {
+		kept := map[uint64]uint32{}
+		for _, b := range slices.Concat(by.runs...) {
+			kept[b.Number] = b.Checksum
+		}
+		for _, b := range slices.Concat(m.runs...) {
+			if checksum, ok := kept[b.Number]; (!ok || checksum != b.Checksum) && !yield(b) {
+				return
+			}
+		}
+	}
 }
 
 // Blocks yields, oldest first, those that a series' head is made of. It leaves out the

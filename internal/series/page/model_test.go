@@ -26,6 +26,7 @@ type trial struct {
 	*rand.Rand
 	editor    *Editor
 	model     [Size]plainHead
+	stored    *Manifest
 	blocks    map[uint64][]byte
 	issued    map[uint64]bool
 	footprint int64
@@ -34,7 +35,7 @@ type trial struct {
 }
 
 func newTrial(t *testing.T, seed uint64) *trial {
-	return &trial{T: t, Rand: rand.New(rand.NewPCG(seed, 0)), editor: New().Edit(), blocks: map[uint64][]byte{}, issued: map[uint64]bool{}}
+	return &trial{T: t, Rand: rand.New(rand.NewPCG(seed, 0)), editor: New().Edit(), stored: New(), blocks: map[uint64][]byte{}, issued: map[uint64]bool{}}
 }
 
 func (tr *trial) check(err error) {
@@ -118,6 +119,11 @@ func (tr *trial) flush() {
 	}
 	m, err := Parse(u.Manifest)
 	tr.check(err)
+	dropped := slices.DeleteFunc(slices.Concat(tr.stored.runs...), func(b Block) bool { return tr.blocks[b.Number] != nil })
+	if superseded := slices.Collect(tr.stored.Superseded(m)); !slices.Equal(superseded, dropped) {
+		tr.Fatalf("%v are superseded, and %v were dropped", superseded, dropped)
+	}
+	tr.stored, _ = Parse(u.Manifest) // The editor will change m.
 	tr.footprint += u.Grown
 	if m.Footprint() != tr.footprint {
 		tr.Fatalf("the footprint is %d, and its changes add up to %d", m.Footprint(), tr.footprint)

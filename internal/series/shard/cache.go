@@ -6,7 +6,7 @@ import (
 	"github.com/redoubt/redoubt/internal/series/page"
 )
 
-// Cache holds what a process has lately read of pages. Nothing in it is ever invalidated: a block
+// Cache holds what a process has lately read of pages. Nothing in it needs invalidating: a block
 // never changes, and a manifest or an outline says when it was current. The zero Cache
 // is ready, and is safe for concurrent use.
 type Cache struct {
@@ -62,6 +62,15 @@ func (g *generations[Key, Item]) put(key Key, item *Item, bytes int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.keep(key, sized[Item]{item, bytes + overhead})
+}
+
+// forget makes room of an item that nobody will ask for again.
+func (g *generations[Key, Item]) forget(key Key) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.newerBytes -= g.newer[key].bytes
+	delete(g.newer, key)
+	delete(g.older, key)
 }
 
 func (g *generations[Key, Item]) keep(key Key, s sized[Item]) {

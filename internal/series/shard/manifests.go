@@ -85,6 +85,11 @@ func (s *Shard) learnManifest(number int, earlier *knownManifest, lease, stored 
 		if k.manifest, err = page.Parse([]byte(stored)); err != nil {
 			return k, &keyError{s.keys.manifest(number), err}
 		}
+		if earlier != nil {
+			for b := range earlier.manifest.Superseded(k.manifest) {
+				s.Cache.blocks.forget(blockID{pageID{s, number}, b.Number, b.Checksum})
+			}
+		}
 	}
 	const slotBytes = 40
 	s.Cache.manifests.put(pageID{s, number}, k, slotBytes*page.Size+3*len(stored))
