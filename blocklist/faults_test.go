@@ -17,30 +17,22 @@ import (
 	"github.com/redoubt/redoubt/internal/testkit/sqltest"
 )
 
-// failover is a primary, and a replica whose link can be cut, behind one address.
+// failover is a site whose Redis can fail over.
 type failover struct {
 	*site
-	replica     *redistest.Server
-	link, front *redistest.Proxy
+	*redistest.Failover
 }
 
-func newFailover(t *testing.T, dialect sqlx.Dialect) *failover {
+func newFailover(t *testing.T, dialect sqlx.Dialect) failover {
 	t.Parallel()
-	primary := redistest.Start(t)
-	f := &failover{link: redistest.StartProxy(t, primary.Addr), front: redistest.StartProxy(t, primary.Addr)}
-	f.replica, f.site = redistest.StartReplica(t, f.link.Addr), newSite(t, f.front.Client(), dialect)
-	return f
+	servers := redistest.StartFailover(t)
+	return failover{newSite(t, servers.Front.Client(), dialect), servers}
 }
 
-func (f *failover) cutAfter(revision string) {
-	replica := f.replica.Client()
+func (f failover) cutAfter(revision string) {
+	replica := f.Replica.Client()
 	redistest.Eventually(f.t, "replication", func() bool { return replica.HGet(f.t.Context(), keyPrefix+"list", "revision").Val() == revision })
-	f.link.Cut()
-}
-
-func (f *failover) promote() {
-	f.replica.Promote()
-	f.front.Retarget(f.replica.Addr)
+	f.Link.Cut()
 }
 
 func TestARollbackOfRedisAloneIsAnnounced(t *testing.T) {
@@ -50,7 +42,7 @@ func TestARollbackOfRedisAloneIsAnnounced(t *testing.T) {
 	f.cutAfter("1")
 	must(list.Ban(ctx, ip(address(2))))
 	awaitRevision(t, mirror, list)
-	f.promote()
+	f.Promote()
 
 	want(t, "the revision issued again", must(list.Ban(ctx, ip(address(3)))).Revision, 2)
 	want(t, "the writer's losses", must(list.Info(ctx)).Losses, 1)
@@ -65,9 +57,9 @@ func TestAReplicasConfirmationSurvivesAFailover(t *testing.T) {
 	list := f.create(blocklist.Settings{}, func(o *blocklist.Options) { o.Ack.Replicas, o.Patience = 1, time.Second })
 	must(feed(list, 0, 300).Commit(ctx))
 	must(list.Ban(ctx, ip(address(300))))
-	f.link.Cut()
+	f.Link.Cut()
 	wantError(t, errorOf(list.Ban(ctx, ip(address(301)))), blocklist.ErrOutcomeUnknown)
-	f.promote()
+	f.Promote()
 	wantSound(t, f.list(), 301)
 }
 
@@ -86,7 +78,7 @@ func TestARollbackIsReplayedFromSQL(t *testing.T) {
 		}
 		time.Sleep(100 * time.Microsecond)
 	})()
-	f.promote()
+	f.Promote()
 	redistest.Eventually(t, "the mirror to notice", func() bool { return strings.Contains(fmt.Sprint(mirror.Status().Err), "rolled") })
 	f.open(withUpkeep)
 	awaitRevision(t, mirror, list)

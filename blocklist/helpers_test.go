@@ -17,6 +17,7 @@ import (
 
 	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/internal/base/sqlx"
+	"github.com/redoubt/redoubt/internal/testkit/expect"
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
 	"github.com/redoubt/redoubt/internal/testkit/sqltest"
 )
@@ -239,18 +240,11 @@ func size(t testing.TB, list *blocklist.List, filter blocklist.Filter) (entries 
 
 func errorOf[T any](_ T, err error) error { return err }
 
-func wantError(t testing.TB, err, kind error) {
-	t.Helper()
-	if !errors.Is(err, kind) {
-		t.Fatalf("got the error %v, want %v", err, kind)
-	}
-}
+var wantError = expect.Error
 
 func want[T comparable](t testing.TB, what string, got, wanted T) {
 	t.Helper()
-	if got != wanted {
-		t.Fatalf("%s: got %+v, want %+v", what, got, wanted)
-	}
+	expect.Equal(t, what, got, wanted)
 }
 
 // wantSound fails unless a verification finds so many entries, and nothing to repair.

@@ -13,32 +13,24 @@ import (
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
 )
 
-// failover is a primary, and a replica whose link can be cut, behind one address.
+// failover is a site whose Redis can fail over.
 type failover struct {
 	*site
-	replica     *redistest.Server
-	link, front *redistest.Proxy
+	*redistest.Failover
 }
 
-func newFailover(t *testing.T, dialect sqlx.Dialect) *failover {
+func newFailover(t *testing.T, dialect sqlx.Dialect) failover {
 	t.Parallel()
-	primary := redistest.Start(t)
-	f := &failover{link: redistest.StartProxy(t, primary.Addr), front: redistest.StartProxy(t, primary.Addr)}
-	f.replica, f.site = redistest.StartReplica(t, f.link.Addr), newSite(t, f.front.Client(), dialect)
-	return f
+	servers := redistest.StartFailover(t)
+	return failover{newSite(t, servers.Front.Client(), dialect), servers}
 }
 
 // cut stops replication once the replica has all that is written.
-func (f *failover) cut() {
+func (f failover) cut() {
 	f.do("set", "last", 1)
-	replica := f.replica.Client()
+	replica := f.Replica.Client()
 	redistest.Eventually(f.t, "replication", func() bool { return replica.Exists(f.t.Context(), "last").Val() == 1 })
-	f.link.Cut()
-}
-
-func (f *failover) promote() {
-	f.replica.Promote()
-	f.front.Retarget(f.replica.Addr)
+	f.Link.Cut()
 }
 
 func TestARollbackOfWholeEdgesIsAnnounced(t *testing.T) {
@@ -50,7 +42,7 @@ func TestARollbackOfWholeEdgesIsAnnounced(t *testing.T) {
 	for i, g := range writers {
 		must(g.Follow(ctx, strconv.Itoa(i), "star"))
 	}
-	f.promote()
+	f.Promote()
 
 	// One finds out by writing again, and the other though it writes no more.
 	must(writers[0].Follow(ctx, "next", "star"))
@@ -66,9 +58,9 @@ func TestAReplicasConfirmationSurvivesAFailover(t *testing.T) {
 	g := f.create(twoShards, func(o *graph.Options) { o.Ack.Replicas, o.Patience = 1, time.Second })
 	followAll(t, g, longIDs(0, 300), []string{"star"})
 	must(g.Follow(ctx, inShard(0, 1)[0], inShard(1, 1)[0]))
-	f.link.Cut()
+	f.Link.Cut()
 	wantError(t, errorOf(g.Follow(ctx, "unconfirmed", "star")), graph.ErrOutcomeUnknown)
-	f.promote()
+	f.Promote()
 	wantSound(t, f.graph(), 301)
 }
 
@@ -80,7 +72,7 @@ func TestCopiesThatWereRolledBackAreLoadedAnew(t *testing.T) {
 	f.cut()
 	must(g.Follow(ctx, "bob", "star"))
 	wantSound(t, g, 2) // The outbox is empty now.
-	f.promote()
+	f.Promote()
 	f.open(withUpkeep)
 	redistest.Eventually(t, "a new epoch", func() bool { return must(g.Counts(ctx, "star")).Followers == 2 })
 	wantSound(t, g, 2)

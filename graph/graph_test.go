@@ -1,7 +1,6 @@
 package graph_test
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -105,19 +104,6 @@ func TestBadInputIsRefused(t *testing.T) {
 	wantSound(t, g, 6)
 }
 
-// tripCounter counts a client's round trips.
-type tripCounter struct{ trips atomic.Int64 }
-
-func (c *tripCounter) DialHook(next redis.DialHook) redis.DialHook { return next }
-
-func (c *tripCounter) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
-	return func(ctx context.Context, cmd redis.Cmder) error { c.trips.Add(1); return next(ctx, cmd) }
-}
-
-func (c *tripCounter) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
-	return func(ctx context.Context, cmds []redis.Cmder) error { c.trips.Add(1); return next(ctx, cmds) }
-}
-
 func TestAStarTakesOneRoundTripAndSmallKeys(t *testing.T) {
 	forBothAuthorities(t, func(t *testing.T, s *site, _ *redistest.Server) {
 		// Their records fill more than a key may hold, as would their outbox entries.
@@ -132,8 +118,8 @@ func TestAStarTakesOneRoundTripAndSmallKeys(t *testing.T) {
 		followAll(t, g, numbers(100, 150), []string{"7"})
 		must(g.Common(ctx, star, "7"))
 		must(g.Counts(ctx, "8"))
-		var counter tripCounter
-		s.client.AddHook(&counter)
+		var trips atomic.Int64
+		s.client.AddHook(redistest.Observer(func(...redis.Cmder) { trips.Add(1) }))
 		for what, read := range map[string]func() bool{
 			"a check":              func() bool { return must(g.Follows(ctx, "7", star)) },
 			"checks of a page":     func() bool { return must(g.FollowsEach(ctx, "7", numbers(1000, 1050)...))[49] },
@@ -142,9 +128,9 @@ func TestAStarTakesOneRoundTripAndSmallKeys(t *testing.T) {
 			"followees who follow": func() bool { return len(must(g.FolloweesWhoFollow(ctx, "8", "7"))) == 0 },
 			"common followees":     func() bool { return len(must(g.Common(ctx, "7", star))) == 0 },
 		} {
-			counter.trips.Store(0)
+			trips.Store(0)
 			want(t, what, read(), true)
-			want(t, "round trips of "+what, counter.trips.Load(), 1)
+			want(t, "round trips of "+what, trips.Load(), 1)
 		}
 		page := append(numbers(1000, 1020), star)
 		for what, read := range map[string]func() bool{
@@ -152,10 +138,10 @@ func TestAStarTakesOneRoundTripAndSmallKeys(t *testing.T) {
 			"counts":    func() bool { return must(g.CountsEach(ctx, page...))[0].Followers == 1 },
 			"samples":   func() bool { return must(g.FolloweesWhoFollowEach(ctx, "8", 0, page...))[20].Total == 0 },
 		} {
-			counter.trips.Store(0)
+			trips.Store(0)
 			want(t, what, read(), true)
-			if trips := counter.trips.Load(); trips > 3 {
-				t.Errorf("the %s of a page took %d round trips", what, trips)
+			if trips.Load() > 3 {
+				t.Errorf("the %s of a page took %d round trips", what, trips.Load())
 			}
 		}
 		const largest = `local most = 0 for _, key in ipairs(redis.call('KEYS', '*')) do most = math.max(most, redis.call('MEMORY', 'USAGE', key, 'SAMPLES', 0)) end return most`

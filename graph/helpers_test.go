@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha1"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -21,6 +20,7 @@ import (
 	"github.com/redoubt/redoubt/graph"
 	"github.com/redoubt/redoubt/internal/base/sqlx"
 	"github.com/redoubt/redoubt/internal/graph/follow"
+	"github.com/redoubt/redoubt/internal/testkit/expect"
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
 	"github.com/redoubt/redoubt/internal/testkit/sqltest"
 )
@@ -36,17 +36,10 @@ func must[T any](value T, err error) T {
 
 func want[T comparable](t testing.TB, what string, got, wanted T) {
 	t.Helper()
-	if got != wanted {
-		t.Fatalf("%s: got %+v, want %+v", what, got, wanted)
-	}
+	expect.Equal(t, what, got, wanted)
 }
 
-func wantError(t testing.TB, err, kind error) {
-	t.Helper()
-	if !errors.Is(err, kind) {
-		t.Fatalf("got the error %v, want %v", err, kind)
-	}
-}
+var wantError = expect.Error
 
 // site is a Redis, perhaps a database, a clock, and the processes that share them.
 type site struct {

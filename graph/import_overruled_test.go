@@ -1,7 +1,6 @@
 package graph_test
 
 import (
-	"context"
 	"fmt"
 	"math/rand/v2"
 	"runtime"
@@ -177,44 +176,25 @@ func TestClosingTheDBEndsAnImportThatWasNeverCommitted(t *testing.T) {
 	})
 }
 
-// largestCall is a hook that finds the most bytes of strings that any command was given.
-type largestCall struct{ atomic.Int64 }
-
-func (l *largestCall) see(commands ...redis.Cmder) {
-	for _, command := range commands {
-		var size int64
-		for _, arg := range command.Args() {
-			if text, ok := arg.(*string); ok {
-				size += int64(len(*text))
-			}
-		}
-		if size > l.Load() {
-			l.Store(size)
+// stringBytes returns the size of the strings that a command was given.
+func stringBytes(command redis.Cmder) (size int64) {
+	for _, arg := range command.Args() {
+		if text, ok := arg.(*string); ok {
+			size += int64(len(*text))
 		}
 	}
-}
-
-func (*largestCall) DialHook(next redis.DialHook) redis.DialHook { return next }
-
-func (l *largestCall) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
-	return func(ctx context.Context, command redis.Cmder) error {
-		l.see(command)
-		return next(ctx, command)
-	}
-}
-
-func (l *largestCall) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
-	return func(ctx context.Context, commands []redis.Cmder) error {
-		l.see(commands...)
-		return next(ctx, commands)
-	}
+	return size
 }
 
 func TestALongListOfFolloweesIsImportedInSmallCalls(t *testing.T) {
 	s, _ := alone(t, "")
 	ctx, g, followees := t.Context(), s.create(graph.Settings{}), longIDs(0, 12_000)
-	var largest largestCall
-	s.client.AddHook(&largest)
+	var largest atomic.Int64
+	s.client.AddHook(redistest.Observer(func(commands ...redis.Cmder) {
+		for _, command := range commands {
+			largest.Store(max(largest.Load(), stringBytes(command)))
+		}
+	}))
 	// The second import's follows fall between those of the first, in every piece.
 	for _, some := range [][]string{followees[:9000], followees} {
 		must(s.importWithPause(ctx, g, []string{"hub"}, some, func() {}))

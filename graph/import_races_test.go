@@ -101,14 +101,14 @@ func TestAnImportThatAFailoverCutsIntoSaysSo(t *testing.T) {
 	noReplica := func(o *graph.Options) { o.Ack.Primary = true }
 	g := f.create(twoShards, noReplica)
 	f.cut()
-	wantError(t, errorOf(f.importWithPause(ctx, g, numbers(0, 100), []string{"star"}, f.promote)), graph.ErrTryAgain)
+	wantError(t, errorOf(f.importWithPause(ctx, g, numbers(0, 100), []string{"star"}, f.Promote)), graph.ErrTryAgain)
 	wantSound(t, f.graph(noReplica), 0)
 }
 
 func TestAConfirmedImportGoesOnThroughAFailover(t *testing.T) {
 	f, ctx := newFailover(t, ""), t.Context()
 	g := f.create(twoShards)
-	want(t, "followed", must(f.importWithPause(ctx, g, numbers(0, 100), []string{"star"}, func() { f.link.Cut(); f.promote() })).Followed, 100)
+	want(t, "followed", must(f.importWithPause(ctx, g, numbers(0, 100), []string{"star"}, func() { f.Link.Cut(); f.Promote() })).Followed, 100)
 	wantSound(t, g, 100)
 }
 

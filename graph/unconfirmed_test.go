@@ -23,7 +23,7 @@ func TestCopiesAreNotReadFromAPrimaryThatRefusesWrites(t *testing.T) {
 	wantUser(t, g, "ann", 4, 0)
 	f.cut()
 	followAll(t, g, []string{"ann"}, numbers(4, 16))
-	f.promote()
+	f.Promote()
 	f.do("config", "set", "min-replicas-to-write", 1)
 
 	newcomer := f.graph()
@@ -80,7 +80,7 @@ func TestAnUnconfirmedUnfollowStaysInItsOutbox(t *testing.T) {
 	f.cut()
 	wantError(t, errorOf(g.Unfollow(ctx, fan, star)), graph.ErrOutcomeUnknown)
 	wantUser(t, newcomer, star, 0, 1) // A process drains at its first use of a graph.
-	f.promote()
+	f.Promote()
 	want(t, "the follows removed", must(f.graph().Remove(ctx, star, nil)), 1)
 }
 
@@ -105,7 +105,7 @@ func TestABlockIsNotDoneWhileAFailoverCouldTakeItFromTheCopies(t *testing.T) {
 	followAll(t, g, []string{"troll", "pest"}, []string{"star"})
 	wantUser(t, g, "star", 0, 2)
 	must(g.Block(ctx, "star", "troll"))
-	f.link.Cut()
+	f.Link.Cut()
 	want(t, "a follow", must(g.Follow(ctx, "ann", "star")), graph.Outcome{Changed: true})
 
 	tx := must(pool.BeginTx(ctx, nil))
@@ -144,7 +144,7 @@ func (f *shardFailover) ProcessPipelineHook(next redis.ProcessPipelineHook) redi
 func TestABlockThatHasReturnedOutlastsAFailoverOfEitherShard(t *testing.T) {
 	f, ctx := newFailover(t, ""), t.Context()
 	f.create(twoShards)
-	client, hook := f.front.Client(), &shardFailover{site: f.site}
+	client, hook := f.Front.Client(), &shardFailover{site: f.site}
 	client.AddHook(hook)
 	g, star, troll := f.openWith(client, oneReplica).Graph("g"), inShard(0, 1)[0], inShard(1, 1)[0]
 	for shard := range 2 {

@@ -20,6 +20,7 @@ import (
 
 	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/internal/base/sqlx"
+	"github.com/redoubt/redoubt/internal/testkit/expect"
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
 	"github.com/redoubt/redoubt/internal/testkit/sqltest"
 )
@@ -170,9 +171,7 @@ func (s *site) bans() (n int) {
 
 func want[T comparable](t testing.TB, what string, got, wanted T) {
 	t.Helper()
-	if got != wanted {
-		t.Fatalf("%s: got %+v, want %+v", what, got, wanted)
-	}
+	expect.Equal(t, what, got, wanted)
 }
 
 func errorOf[T any](_ T, err error) error { return err }

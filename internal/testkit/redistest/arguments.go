@@ -1,7 +1,6 @@
 package redistest
 
 import (
-	"context"
 	"fmt"
 	"runtime"
 	"strings"
@@ -17,25 +16,24 @@ const MaxArguments = 3999
 // than MaxArguments. The clients that this package makes have it already. What a test or
 // a benchmark sends itself, in the role of another program, may be of any size.
 func LimitArguments(t TB, client redis.UniversalClient) {
-	limit := new(argumentLimit)
+	var offender atomic.Pointer[string]
+	limit := Observer(func(commands ...redis.Cmder) {
+		for _, command := range commands {
+			if words := command.Args(); len(words) > MaxArguments && sentByProduct() {
+				offender.Store(new(fmt.Sprintf("a command had %d arguments (%.200s)", len(words), command)))
+			}
+		}
+	})
 	client.AddHook(limit)
 	if cluster, ok := client.(*redis.ClusterClient); ok {
 		// Commands for one node go past the cluster's own hooks.
 		cluster.OnNewNode(func(node *redis.Client) { node.AddHook(limit) })
 	}
 	t.Cleanup(func() {
-		if offender := limit.offender.Load(); offender != nil {
-			t.Fatalf("redistest: %s, and the limit is %d", *offender, MaxArguments)
+		if offence := offender.Load(); offence != nil {
+			t.Fatalf("redistest: %s, and the limit is %d", *offence, MaxArguments)
 		}
 	})
-}
-
-type argumentLimit struct{ offender atomic.Pointer[string] }
-
-func (l *argumentLimit) check(command redis.Cmder) {
-	if words := command.Args(); len(words) > MaxArguments && sentByProduct() {
-		l.offender.Store(new(fmt.Sprintf("a command had %d arguments (%.200s)", len(words), command)))
-	}
 }
 
 // sentByProduct goes by the nearest caller that is neither go-redis nor this package.
@@ -52,22 +50,4 @@ func sentByProduct() bool {
 		}
 	}
 	return false
-}
-
-func (*argumentLimit) DialHook(next redis.DialHook) redis.DialHook { return next }
-
-func (l *argumentLimit) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
-	return func(ctx context.Context, command redis.Cmder) error {
-		l.check(command)
-		return next(ctx, command)
-	}
-}
-
-func (l *argumentLimit) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
-	return func(ctx context.Context, commands []redis.Cmder) error {
-		for _, command := range commands {
-			l.check(command)
-		}
-		return next(ctx, commands)
-	}
 }
