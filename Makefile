@@ -34,7 +34,8 @@ quick: redis
 # linter, vet and the tests get the same flags, so that everything is compiled
 # once. SQLite is C translated to Go, with a heap of its own that the race detector
 # does not watch. Checks would only slow it down, so its driver alone has them.
-test: export GORACE := atexit_sleep_ms=0
+# By default the race detector maps its memory anew for each buffer over 32 KiB, and every page then faults.
+test: export GORACE := atexit_sleep_ms=0 clear_shadow_mmap_threshold=4194304
 quick test lint: export GOGC := 400
 test: export CGO_ENABLED := 1
 test: export GOFLAGS := $(shell go env GOFLAGS) -race -gcflags=all=-dwarf=false \
