@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/redoubt/redoubt/graph"
-	"github.com/redoubt/redoubt/internal/base/amount"
 	"github.com/redoubt/redoubt/internal/base/fault"
 	"github.com/redoubt/redoubt/internal/base/timetext"
 	"github.com/redoubt/redoubt/internal/front/api"
@@ -112,8 +111,5 @@ type Removed struct {
 // Remove ends all that a user has in a graph, and erases the id. progress may be nil.
 func (s *Service) Remove(ctx context.Context, name, user string, progress func(removed, left int)) (Removed, error) {
 	removed, err := s.db.Graph(name).Remove(ctx, user, progress)
-	if err != nil && removed > 0 {
-		err = fmt.Errorf("%w (%s ended so far; remove the user again for the rest)", err, amount.Of(removed, "follow"))
-	}
 	return Removed{user, removed}, err
 }
