@@ -28,7 +28,7 @@ redoubt graph followers 42
 redoubt graph import edges.csv`,
 		c.create(), c.follow(), c.unfollow())
 	cmd.AddCommand(c.acts()...)
-	cmd.AddCommand(c.check(), c.relations(), c.following(), c.followers(), c.requests(), c.sentRequests(), c.blocks(), c.mutes(),
+	cmd.AddCommand(c.apply(), c.check(), c.relations(), c.following(), c.followers(), c.requests(), c.sentRequests(), c.blocks(), c.mutes(),
 		c.counts(), c.countsEach(), c.mutuals(), c.common(), c.followeesWhoFollow(), c.followeesWhoFollowEach(),
 		c.importFiles(), c.export(), c.adopt(), c.remove(), c.verify(), c.info(), c.graphs(), c.accept(), c.drop())
 	cmd.PersistentFlags().StringVar(&c.graph, "graph", graph.DefaultGraph, "`name` of the graph")
