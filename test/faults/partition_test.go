@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"context"
 	"net"
 	"runtime"
 	"slices"
@@ -76,7 +77,12 @@ func (h *harness) cutOff(p partition) {
 	if !p.withWriters {
 		h.awaitWrites(3)
 	}
-	time.Sleep(p.lasts)
+	ctx, cancel := context.WithTimeout(h.Context(), p.lasts)
+	defer cancel()
+	if p.withWriters && h.cluster == nil {
+		h.wantNoRead(ctx)
+	}
+	<-ctx.Done()
 	if role := h.info(primary)["role"]; role != "master" {
 		h.Fatalf("the old primary has heard of the failover, and is a %s", role)
 	}
@@ -84,6 +90,15 @@ func (h *harness) cutOff(p partition) {
 	healed := time.Now()
 	h.awaitWrites(3)
 	h.Logf("each writer had three more writes acknowledged within %v of the partition's end", time.Since(healed).Round(time.Millisecond))
+}
+
+// wantNoRead fails if a server answers from a primary that has been replaced.
+func (h *harness) wantNoRead(ctx context.Context) {
+	views := h.snapshotViews()
+	v := views[slices.IndexFunc(views, func(v *view) bool { return strings.HasPrefix(v.name, "series") })]
+	if h.call(ctx, h.servers[0], request{line: v.line}).ok() {
+		h.Errorf("%s was answered by the old primary", v.line)
+	}
 }
 
 func startPartitionable(t *testing.T, s setup) *harness {

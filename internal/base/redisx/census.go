@@ -41,8 +41,8 @@ func (c *census) poll(ctx context.Context, b ballot) poll {
 		found, p.denial = c.callRoll(clients, asked.Sub(b.since)), err
 	}
 	replicas, sentinels, err := c.record(ctx, b, found.inTouch)
-	if err != nil && !denied(err) {
-		return poll{err: err}
+	if !denied(err) {
+		p.err = err // A primary that takes no write may still be backed, and be read.
 	}
 	c.sentinels = max(c.sentinels, sentinels, found.inTouch)
 	// Connections stay listed for minutes after a partition has begun.

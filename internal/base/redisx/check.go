@@ -37,6 +37,9 @@ func (c *Client) Check(ctx context.Context, allowEviction bool) error {
 		}
 		c.clusterDisabled.Store(info["cluster_enabled"] != "1")
 		c.standbyOf(node).look(ParseReplication(text)) // So that the first write is not sent twice.
+		if !c.Ack.Primary && (c.Sentinel != nil || c.followsSentinels()) {
+			c.lease.CompareAndSwap(nil, &readLease{client: c, voters: c.voters()})
+		}
 		return c.checkAck(ctx, node, info)
 	})
 }

@@ -37,11 +37,16 @@ type Client struct {
 	standbys sync.Map
 	// clusterDisabled is set once Check has met a server that is in no Cluster.
 	clusterDisabled atomic.Bool
+	// lease is set once Check has met a primary under Sentinels. A FailFast client goes by its origin's.
+	lease  atomic.Pointer[readLease]
+	origin *Client
 }
 
 // FailFast returns a client of the same servers that makes one attempt and waits for no
 // replica. It is for calls that something else can stand in for.
-func (c *Client) FailFast() *Client { return &Client{Redis: c.Redis, Ack: Ack{Primary: true}} }
+func (c *Client) FailFast() *Client {
+	return &Client{Redis: c.Redis, Ack: Ack{Primary: true}, origin: c}
+}
 
 // Script is a Lua script that replies with an array of strings.
 type Script struct{ source, sha string }
@@ -115,13 +120,24 @@ func (c *Call) command(ctx context.Context) onceCmd {
 // fail for a passing reason. It sets each call's result and returns the first
 // error.
 func (c *Client) Run(ctx context.Context, calls ...*Call) error {
-	return c.run(ctx, calls, func(calls []*Call) { send(ctx, c.Redis.Pipeline(), calls, nil) })
+	return c.run(ctx, calls, func(calls []*Call) {
+		if err := c.awaitLease(ctx); err != nil {
+			for _, call := range calls {
+				call.Err = err
+			}
+			return
+		}
+		send(ctx, c.Redis.Pipeline(), calls, nil)
+	})
 }
 
 // TryInOrder makes one attempt at calls on keys of one slot, and reports whether all
 // succeeded. They then ran on one server, in order. Run cannot promise that, since a
 // retry or a cluster's redirection takes single calls out of a pipeline.
 func (c *Client) TryInOrder(ctx context.Context, calls ...*Call) bool {
+	if c.awaitLease(ctx) != nil {
+		return false
+	}
 	node := c.Redis
 	if cluster, ok := node.(*redis.ClusterClient); ok {
 		primary, err := cluster.MasterForKey(ctx, calls[0].Keys[0])
@@ -188,7 +204,11 @@ func send(ctx context.Context, pipe redis.Pipeliner, calls []*Call, last redis.C
 // to repeat, and return go-redis's errors unchanged.
 func (c *Client) Retry(ctx context.Context, do func() error) error {
 	for backoff := c.Backoff(); ; {
-		if err := do(); err == nil || !passing(err) || !backoff.Pause(ctx) {
+		err := c.awaitLease(ctx)
+		if err == nil {
+			err = do()
+		}
+		if err == nil || !passing(err) || !backoff.Pause(ctx) {
 			return classify(ctx, err)
 		}
 	}

@@ -9,6 +9,9 @@ import (
 // second, so by then it has missed at least three reports.
 const silentSeconds = 5
 
+// lateSeconds is the least lag that shows a missed report.
+const lateSeconds = 2
+
 // A replica that still loads its copy is online, and reports no offset. But so, for a second, does
 // a primary's first replica, which can be promoted. firstReport is the offset up to which it may be that.
 const firstReport = 1 << 20
@@ -27,6 +30,8 @@ type Replication struct {
 	// offsets has one for each live replica. The other replicas are silent or syncing.
 	offsets         []int64
 	silent, syncing int
+	// punctual counts the live replicas that have missed no report.
+	punctual int
 
 	primary bool
 	// former is the history that a promoted replica has taken over.
@@ -62,13 +67,16 @@ func ParseReplication(info string) (r Replication) {
 	for _, replica := range replicas {
 		online, offset := strings.Contains(replica, ",state=online,"), replicaNumber(replica, "offset")
 		anyOnline = anyOnline || online
-		switch {
+		switch lag := replicaNumber(replica, "lag"); {
 		case !online, offset == 0 && r.Offset > firstReport:
 			r.syncing++
-		case replicaNumber(replica, "lag") >= silentSeconds:
+		case lag >= silentSeconds:
 			r.silent++
 		default:
 			r.offsets, r.Confirmed = append(r.offsets, offset), max(r.Confirmed, offset)
+			if lag < lateSeconds {
+				r.punctual++
+			}
 		}
 	}
 	r.Live, r.required = len(r.offsets), r.required && anyOnline

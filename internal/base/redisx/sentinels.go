@@ -95,7 +95,8 @@ func (s *sentinels) poll(ctx context.Context, b ballot) poll {
 		}
 		p.backed = enough
 	}
-	p.backed = p.backed && !anyObjects(heard)
+	p.objected = anyObjects(heard)
+	p.backed = p.backed && !p.objected
 	if all == 0 {
 		return poll{err: cmp.Or(failure, ctx.Err(), errNoReply)}
 	}

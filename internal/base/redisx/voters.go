@@ -36,7 +36,9 @@ type poll struct {
 	// backed is set if so many back the primary that the others cannot replace it. That holds for a time.
 	backed bool
 	holds  time.Duration
-	// err is set if none answered, and denial if this user may not ask them.
+	// objected is set if one of them is replacing the primary, or has done so.
+	objected bool
+	// err is set if the replicas could not be counted, and denial if this user may not ask them.
 	err, denial error
 }
 

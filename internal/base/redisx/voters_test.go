@@ -2,8 +2,10 @@ package redisx
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -75,19 +77,48 @@ func (w *writer) wantNotBacked() {
 	})
 }
 
-func TestWritesGoOnWithoutAReplicaOnlyWhileTheSentinelsBackThePrimary(t *testing.T) {
+// read tries every way of reading.
+func (w *writer) read() []error {
+	get := func() error { return w.Redis.Get(w.Context(), "k").Err() }
+	errs := []error{w.Client.Run(w.Context(), &Call{Keys: []string{"k"}}), w.Retry(w.Context(), get), w.FailFast().Retry(w.Context(), get), nil}
+	if !w.TryInOrder(w.Context(), &Call{Keys: []string{"k"}}) {
+		errs[3] = errUnbacked
+	}
+	return errs
+}
+
+func (w *writer) wantReadsHeld() {
+	w.Helper()
+	w.Patience = 0
+	redistest.Eventually(w.T, "reads to be refused", func() bool {
+		return !slices.ContainsFunc(w.read(), func(err error) bool { return !errors.Is(err, errUnbacked) })
+	})
+	w.Patience = patient
+}
+
+func (w *writer) wantReads() {
+	w.Helper()
+	redistest.Eventually(w.T, "reads to be answered", func() bool { return errors.Join(w.read()...) == nil })
+}
+
+func TestReadsAndWritesGoOnWithoutAReplicaOnlyWhileTheSentinelsBackThePrimary(t *testing.T) {
 	t.Parallel()
 	group := startWatched(t, 2)
 	w := group.open(t)
 	w.write("on both replicas")
 	group.cut.Store(true)
 	group.open(t).write("on both replicas, with no majority")
+	reader := group.open(t)
+	reader.wantReads()
 
 	group.replicas[1].Kill()
 	w.wantNotBacked()
 	group.open(t).wantNotBacked()
+	reader.wantReadsHeld()
+	group.open(t).wantReadsHeld()
 	group.cut.Store(false)
 	w.write("on one replica")
+	reader.wantReads()
 
 	// The last replica drops out of INFO, and the Sentinels' backing runs out.
 	group.cut.Store(true)
@@ -110,9 +141,10 @@ func TestOneSentinelThatLeadsAFailoverOutweighsThoseThatDoNotKnowOfIt(t *testing
 	group.replicas[1].Kill()
 	w.Patience = 2500 * time.Millisecond // By then the others have heard from the primary.
 	wantFault(t, w.RunAcked(t.Context(), set("k", "unsafe")), fault.ErrTryAgain, "vouch")
-	w.Patience = patient
+	w.wantReadsHeld()
 	must(t, leader.Do(t.Context(), "sentinel", "reset", "m").Err())
 	w.write("on one replica")
+	w.wantReads()
 
 	old, successor := sentinelView{epoch: 1, chose: true}, sentinelView{epoch: 2}
 	if !anyObjects([]sentinelView{old, old, successor}) || anyObjects([]sentinelView{old, old, {epoch: 0}}) {
@@ -127,6 +159,7 @@ func openBare(t *testing.T, client redis.UniversalClient) *writer {
 	for _, s := range w.standbys.Range {
 		s.(*standby).voters.(*census).settled = 0
 	}
+	w.lease.Load().voters.(*census).settled = 0
 	return w
 }
 
@@ -148,9 +181,12 @@ func TestAFailoverClientWithoutItsOptionsGoesByTheSentinelsConnections(t *testin
 	late := openBare(t, client)
 	late.Patience = 2 * time.Second // By then the first Sentinel has been heard from.
 	wantFault(t, late.RunAcked(t.Context(), set("k", "unsafe")), fault.ErrTryAgain, "vouch")
+	late.wantReadsHeld()
 
 	group.monitors[1].Restart()
 	w.write("on one replica")
+	must(t, client.ConfigSet(t.Context(), "min-replicas-to-write", "2").Err())
+	late.wantReads()
 }
 
 func TestASentinelThatHasJustConnectedBacksNoPrimary(t *testing.T) {
@@ -258,6 +294,7 @@ func TestAFailoverClientThatMayAskNobodyNeedsEveryReplica(t *testing.T) {
 	must(t, other.Client().Do(t.Context(), "replicaof", host, port).Err())
 	awaitReplication(t, primary, "the replicas to leave", func(info string) bool { return ParseReplication(info).Live == 0 })
 	wantRefused(primary)
+	open(primary).wantReads()
 	open(heir).write("on the replica that is left")
 }
 
