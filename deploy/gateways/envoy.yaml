@@ -31,9 +31,9 @@ static_resources:
                   - name: envoy.filters.http.ext_authz
                     typed_config:
                       "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthz
-                      # Fail open: let everyone in while Redoubt is down.
-                      # To fail closed, with status_on_error, set this to false.
-                      failure_mode_allow: true
+                      # While Redoubt is down, everyone gets status_on_error. To let
+                      # them in instead, the banned too, set this to true.
+                      failure_mode_allow: false
                       status_on_error: { code: ServiceUnavailable }
                       allowed_headers:
                         patterns:

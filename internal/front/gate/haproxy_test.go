@@ -37,9 +37,10 @@ func TestHAProxy(t *testing.T) {
 	gateAddr, process := startGate(t)
 	application := startApplication(t)
 	// The query stands in for a login that HAProxy has verified.
-	open := startHAProxy(t, gateAddr, application, "    # To check ids too", "    http-request set-var(txn.redoubt_user) url_param(user),url_dec\n#")
-	closed := startHAProxy(t, gateAddr, application, "200 down }", "200 }")
-	misspelt := startHAProxy(t, gateAddr, application, "/gate/default", "/gate/no-such-list")
+	open := startHAProxy(t, gateAddr, application, "    # To check ids too", "    http-request set-var(txn.redoubt_user) url_param(user),url_dec\n#",
+		"200 }", "200 down }")
+	closed := startHAProxy(t, gateAddr, application)
+	misspelt := startHAProxy(t, gateAddr, application, "/gate/default", "/gate/no-such-list", "200 }", "200 down }")
 
 	for _, request := range []struct{ message, body string }{
 		{post("a=1"), "a=1"},

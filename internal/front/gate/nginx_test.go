@@ -97,7 +97,7 @@ func TestNginxTellsVisitorsApart(t *testing.T) {
 	for name, trusted := range map[string][]string{"default trust": nil, "one proxy": {"127.0.0.1/32"}} {
 		t.Run(name, func(t *testing.T) {
 			gateAddr, _ := startGate(t, trusted...)
-			nginx := nginxtest.Start(t, nginxtest.Config{Gate: gateAddr, Application: startApplication(t)})
+			nginx := nginxtest.Start(t, nginxtest.Config{Gate: gateAddr, Application: startApplication(t), FailOpen: true})
 			for _, request := range requests {
 				t.Run(request.name, func(t *testing.T) {
 					wantStatus(t, send(t, bannedIP, nginx, request.message), http.StatusForbidden)
@@ -123,7 +123,7 @@ func TestNginxStaysShutWhenItIsSetUpWrongly(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			gateAddr, _ := startGate(t, c.trusted)
-			nginx := nginxtest.Start(t, nginxtest.Config{Gate: gateAddr, Application: startApplication(t), List: c.list})
+			nginx := nginxtest.Start(t, nginxtest.Config{Gate: gateAddr, Application: startApplication(t), List: c.list, FailOpen: true})
 			wantStatus(t, send(t, bannedIP, nginx, message("GET /")), http.StatusInternalServerError)
 		})
 	}
@@ -132,8 +132,8 @@ func TestNginxStaysShutWhenItIsSetUpWrongly(t *testing.T) {
 func TestNginxWhenTheGateIsKilled(t *testing.T) {
 	gateAddr, process := startGate(t)
 	application := startApplication(t)
-	open := nginxtest.Start(t, nginxtest.Config{Gate: gateAddr, Application: application})
-	closed := nginxtest.Start(t, nginxtest.Config{Gate: gateAddr, Application: application, FailClosed: true})
+	open := nginxtest.Start(t, nginxtest.Config{Gate: gateAddr, Application: application, FailOpen: true})
+	closed := nginxtest.Start(t, nginxtest.Config{Gate: gateAddr, Application: application})
 	for _, nginx := range []string{open, closed} {
 		wantStatus(t, send(t, bannedIP, nginx, post("a=1")), http.StatusForbidden)
 		wantApplication(t, send(t, innocentIP, nginx, post("a=1")), "a=1")

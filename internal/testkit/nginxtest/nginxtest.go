@@ -19,8 +19,8 @@ type Config struct {
 	Gate, Application string
 	// List, unless empty, is asked instead of default.
 	List string
-	// FailClosed makes the edit that the file describes.
-	FailClosed bool
+	// FailOpen makes the edit that the file describes.
+	FailOpen bool
 }
 
 // mainConfig stands in for a system's nginx.conf. Its paths are relative to the
@@ -110,8 +110,8 @@ func site(t testing.TB, config Config, addr string) string {
 	if config.List != "" {
 		edits = append(edits, "/gate/default", "/gate/"+config.List)
 	}
-	if config.FailClosed {
-		edits = append(edits, "error_page 502 504 = @redoubt_down;", "")
+	if config.FailOpen {
+		edits = append(edits, "# error_page", "error_page")
 	}
 	for i := 0; i < len(edits); i += 2 {
 		if n := strings.Count(string(shipped), edits[i]); n != 1 {
