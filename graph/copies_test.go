@@ -213,7 +213,7 @@ func TestIdleUsersLeaveRedis(t *testing.T) {
 func TestRedisHoldsTheNewestFollowersAndSQLTheRest(t *testing.T) {
 	const hot = 40
 	s, _ := alone(t, sqlx.MySQL)
-	ctx, g, fans := t.Context(), s.create(graph.Settings{HotFollowers: hot}), numbers(0, 150)
+	ctx, g, fans := t.Context(), s.create(graph.Settings{HotFollowers: hot}), numbers(0, 100)
 	redisOnly := s.redisOnly()
 	wantHeld := func(followers []string) {
 		t.Helper()

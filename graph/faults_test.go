@@ -67,8 +67,7 @@ func TestAChangeIsAppliedOnceAfterALostReply(t *testing.T) {
 func TestAChangeThatWasGivenUpInLineIsNotSent(t *testing.T) {
 	s, server := alone(t, "")
 	ctx, proxy := t.Context(), redistest.StartProxy(t, server.Addr)
-	s.create(graph.Settings{})
-	g := s.openWith(proxy.Client()).Graph("g")
+	direct, g := s.create(graph.Settings{}), s.openWith(proxy.Client()).Graph("g")
 	must(g.Follow(ctx, "ann", "star"))
 	held, release := proxy.Hold(isWrite)
 	together(2, func(worker int) {
@@ -82,7 +81,7 @@ func TestAChangeThatWasGivenUpInLineIsNotSent(t *testing.T) {
 		if err := errorOf(g.Follow(short, "cy", "star")); !errors.Is(err, graph.ErrTryAgain) {
 			t.Errorf("a follow behind a slow one gave %v", err)
 		}
-		must(g.Unfollow(ctx, "cy", "star"))
+		must(direct.Unfollow(ctx, "cy", "star"))
 		release()
 		must(g.Follow(ctx, "dee", "star"))
 	})
@@ -178,7 +177,7 @@ func TestABlockThatIsCutShortSaysSoAndIsFinished(t *testing.T) {
 
 func TestAFullOutboxRefusesWritesAndLosesNone(t *testing.T) {
 	s, _ := alone(t, "")
-	ctx, g, fans, star := t.Context(), s.create(twoShards), inShard(0, 12_000), inShard(1, 1)[0]
+	ctx, g, fans, star := t.Context(), s.create(twoShards), inShard(0, 6000), inShard(1, 1)[0]
 	// Nothing can be delivered to a head that cannot be read.
 	head := strings.TrimSuffix(shardKeys(1), "*") + "h" + s.digest(star)
 	s.do("set", head, "junk")

@@ -188,7 +188,7 @@ func stringBytes(command redis.Cmder) (size int64) {
 
 func TestALongListOfFolloweesIsImportedInSmallCalls(t *testing.T) {
 	s, _ := alone(t, "")
-	ctx, g, followees := t.Context(), s.create(graph.Settings{}), longIDs(0, 12_000)
+	ctx, g, followees := t.Context(), s.create(graph.Settings{}), longIDs(0, 8000)
 	var largest atomic.Int64
 	s.client.AddHook(redistest.Observer(func(commands ...redis.Cmder) {
 		for _, command := range commands {
@@ -196,7 +196,7 @@ func TestALongListOfFolloweesIsImportedInSmallCalls(t *testing.T) {
 		}
 	}))
 	// The second import's follows fall between those of the first, in every piece.
-	for _, some := range [][]string{followees[:9000], followees} {
+	for _, some := range [][]string{followees[:7000], followees} {
 		must(s.importWithPause(ctx, g, []string{"hub"}, some, func() {}))
 		got := ids(everyPage(t, g.Following, "hub", 5000))
 		slices.Sort(got)

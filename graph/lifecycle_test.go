@@ -16,11 +16,13 @@ import (
 func (s *site) wantNothingLeft() {
 	s.t.Helper()
 	want(s.t, "keys", strings.Join(s.keys("*"), " "), "")
+	if s.database == nil {
+		return
+	}
+	pool := s.database.Open()
+	defer pool.Close()
 	for _, table := range []string{"edges", "ties", "users", "updates", "notices", "receipts", "erasures"} {
-		if rows := 0; s.database != nil {
-			wantError(s.t, s.database.Open().QueryRow("SELECT COUNT(*) FROM rd_graph_"+table).Scan(&rows), nil)
-			want(s.t, table, rows, 0)
-		}
+		want(s.t, table, cells(s.t, pool, "SELECT COUNT(*) FROM rd_graph_"+table)[0], "0")
 	}
 }
 

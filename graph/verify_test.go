@@ -50,26 +50,36 @@ var harms = []harm{
 	{"a deleted body", func(s *site) { s.do("del", s.own("b", "")[0]) }, false},
 	{"an overwritten body", func(s *site) { s.do("setrange", s.own("b", "")[0], 0, strings.Repeat("\xfe", 300)) }, false},
 	{"a deleted directory", func(s *site) { s.do("del", s.own("d", "")[0]) }, false},
-	{"a deleted piece", func(s *site) { s.do("del", s.own("p", "*")[0]) }, false},
 	{"all pieces deleted", func(s *site) {
 		for _, key := range s.own("p", "*") {
 			s.do("del", key)
 		}
 	}, false},
+}
+
+// These are of one piece, and so also have a case in which its side has another.
+var harmsToAPiece = []harm{
+	{"a deleted piece", func(s *site) { s.do("del", s.own("p", "*")[0]) }, false},
 	{"an overwritten piece", func(s *site) { s.do("set", s.own("p", "*")[1], "junk") }, false},
 	{"a piece in another's place", func(s *site) { s.do("copy", s.own("p", "*")[1], s.own("p", "*")[0], "replace") }, false},
 }
 
 func TestVerifyMendsKeys(t *testing.T) {
 	t.Parallel()
-	for name, settings := range map[string]graph.Settings{"one shard": {}, "three": {Shards: 3}, "copies": {Authority: graph.SQL}} {
+	all := slices.Concat(harms, harmsToAPiece)
+	for name, c := range map[string]struct {
+		settings  graph.Settings
+		following int
+		harms     []harm
+	}{
+		"one shard":  {graph.Settings{}, 100, all},
+		"two pieces": {graph.Settings{}, 560, harmsToAPiece},
+		"three":      {graph.Settings{Shards: 3}, 100, all},
+		"copies":     {graph.Settings{Authority: graph.SQL}, 100, all},
+	} {
 		t.Run(name, func(t *testing.T) {
-			s, _ := alone(t, map[graph.Authority]sqlx.Dialect{graph.SQL: sqlx.MySQL}[settings.Authority])
-			ctx, g := t.Context(), s.create(settings)
-			following := 100
-			if settings.Shards == 0 && s.database == nil {
-				following = 560 // These fill two pieces.
-			}
+			s, _ := alone(t, map[graph.Authority]sqlx.Dialect{graph.SQL: sqlx.MySQL}[c.settings.Authority])
+			ctx, g, following := t.Context(), s.create(c.settings), c.following
 			followAll(t, g, []string{"hub"}, longIDs(0, following))
 			s.pass(time.Second)
 			followAll(t, g, longIDs(50, 150), []string{"hub"})
@@ -79,8 +89,8 @@ func TestVerifyMendsKeys(t *testing.T) {
 			}
 			before := lists()
 			rollBack := s.save("*")
-			for i := 0; i < len(harms); i += testproc.Stride() {
-				h := harms[i]
+			for i := 0; i < len(c.harms); i += testproc.Stride() {
+				h := c.harms[i]
 				t.Log(h.name)
 				rollBack()
 				h.do(s)
@@ -89,8 +99,8 @@ func TestVerifyMendsKeys(t *testing.T) {
 					rollBack()
 					h.do(s)
 				} else if !h.unseen {
-					all := graph.Query{Limit: 1000}
-					wantError(t, cmp.Or(errorOf(g.Following(ctx, "hub", all)), errorOf(g.Followers(ctx, "hub", all))), graph.ErrDamaged)
+					whole := graph.Query{Limit: 1000}
+					wantError(t, cmp.Or(errorOf(g.Following(ctx, "hub", whole)), errorOf(g.Followers(ctx, "hub", whole))), graph.ErrDamaged)
 				}
 				if v := must(g.Verify(ctx)); v.Repaired() == 0 && (s.database == nil || h.name != "a deleted head") {
 					t.Fatalf("verify gave %+v", v)
