@@ -41,7 +41,8 @@ type lostBucket struct {
 }
 
 const (
-	sumCount = 1 << 20
+	// A small graph has fewer sums than the most, since making and reading those would be most of its work.
+	mostSums, sumsPerBucket = 1 << 20, 1 << 14
 	// mostGathered bounds the halves in memory.
 	mostGathered = 1 << 21
 )
@@ -101,7 +102,8 @@ func (v *verification) run(ctx context.Context) (err error) {
 	if err := v.mendBuckets(ctx); err != nil {
 		return err
 	}
-	sums, halves, rules, spares := make([]uint64, sumCount), int64(0), ruleCheck{}, spareCheck{}
+	sumCount := v.sumCount()
+	sums, halves, rules, spares := make([]uint64, sumCount), uint64(0), ruleCheck{}, spareCheck{}
 	v.Findings.Users, err = v.eachHalf(ctx, func(side follow.Side, e follow.Edge) {
 		hash := maphash.Comparable(v.seed, matched(e))
 		halves++
@@ -127,7 +129,10 @@ func (v *verification) run(ctx context.Context) (err error) {
 	}
 	for some := range slices.Chunk(suspect, int(max(mostGathered/(halves/sumCount+1), 1))) {
 		if err == nil {
-			err = v.compare(ctx, func(i uint64) bool { return sums[i] != 0 && i >= some[0] && i <= some[len(some)-1] })
+			err = v.compare(ctx, func(hash uint64) bool {
+				i := hash % sumCount
+				return sums[i] != 0 && i >= some[0] && i <= some[len(some)-1]
+			})
 		}
 	}
 	if err == nil && v.Findings.Edges[follow.KindPrivate] > 0 {
@@ -139,12 +144,19 @@ func (v *verification) run(ctx context.Context) (err error) {
 	return v.enforce(ctx, rules.broken)
 }
 
-// compare repairs the edges of some sums.
-func (v *verification) compare(ctx context.Context, picked func(sum uint64) bool) error {
+func (v *verification) sumCount() (n uint64) {
+	for _, s := range v.shards {
+		n += sumsPerBucket * uint64(s.table().buckets)
+	}
+	return min(n, mostSums)
+}
+
+// compare repairs the edges whose hashes are picked.
+func (v *verification) compare(ctx context.Context, picked func(hash uint64) bool) error {
 	lone := map[follow.Edge]bool{}
 	_, err := v.eachHalf(ctx, func(_ follow.Side, e follow.Edge) {
 		e = matched(e)
-		if e.Kind == follow.KindPrivate || !picked(maphash.Comparable(v.seed, e)%sumCount) {
+		if e.Kind == follow.KindPrivate || !picked(maphash.Comparable(v.seed, e)) {
 			return
 		}
 		if lone[e] {
