@@ -10,6 +10,9 @@ import (
 	"github.com/redoubt/redoubt/internal/graph/follow"
 )
 
+// MaxPage is the most users in a page, or in one check of many.
+const MaxPage = 10_000
+
 // Query picks a page of a list. The zero value is the newest 100.
 type Query struct {
 	Limit int

@@ -127,6 +127,3 @@ func (g *Graph) CountsEach(ctx context.Context, users ...string) ([]Counts, erro
 	}
 	return counts, nil
 }
-
-// MaxPage is the most users in a page, or in one check of many.
-const MaxPage = 10_000

@@ -144,7 +144,7 @@ func (a atLeast) Older(ctx context.Context, u follow.User, side follow.Side, bef
 	if g.trustsCopies(ctx) {
 		quick, cancel := peer.Hurry(ctx)
 		defer cancel()
-		records, more, err := g.redis.OlderCopied(quick, follow.KindFollow, u, a.version, side, before, wanted)
+		records, more, err := g.redis.OlderCopied(quick, u, a.version, side, before, wanted)
 		if err == nil {
 			return records, more, nil
 		} else if errors.Is(err, fault.ErrDamaged) {

@@ -56,15 +56,15 @@ func (h *head) wholeViews() (views [follow.Kinds]follow.View, valid bool) {
 	return views, valid
 }
 
-// ErrNotCopied means that what was asked for is to be read from SQL.
-var ErrNotCopied = errors.New("not in Redis")
+// errNotCopied means that what was asked for is to be read from SQL.
+var errNotCopied = errors.New("not in Redis")
 
-// OlderCopied is follow.Deep's Older, as far as a copy goes that has reached a version.
-func (g *Graph) OlderCopied(ctx context.Context, kind follow.Kind, u follow.User, version int64, side follow.Side, before follow.Record, wanted int) (follow.List, bool, error) {
-	h, records, more, err := g.older(ctx, u, sideOf(kind, side), before, wanted)
-	partial := kind == follow.KindFollow && side == follow.Followers && h.partial()
+// OlderCopied is follow.Deep's Older for follows, as far as a copy goes that has reached a version.
+func (g *Graph) OlderCopied(ctx context.Context, u follow.User, version int64, side follow.Side, before follow.Record, wanted int) (follow.List, bool, error) {
+	h, records, more, err := g.older(ctx, u, sideOf(follow.KindFollow, side), before, wanted)
+	partial := side == follow.Followers && h.partial()
 	if err == nil && (!h.copy.Readable() || h.copy.Version < version || records == "" && partial) {
-		err = ErrNotCopied
+		err = errNotCopied
 	}
 	return records, more || partial, err
 }

@@ -59,6 +59,21 @@ func (g *Graph) ApplyIn(ctx context.Context, callers *sql.Tx, changes []follow.C
 	return (&transaction{Graph: g, tx: tx, joined: true}).apply(ctx, changes, request)
 }
 
+// locked runs do under some users' locks, and saves what it edits. The copies of those who change are discarded.
+func (g *Graph) locked(ctx context.Context, users []follow.User, do func(*transaction) error) error {
+	return g.write(ctx, len(users), func(tx *sqlx.Tx) error {
+		t := &transaction{Graph: g, tx: tx, large: true, edges: map[link]edgeState{}}
+		err := t.lock(ctx, users)
+		if err == nil {
+			err = do(t)
+		}
+		if err != nil {
+			return err
+		}
+		return t.save(ctx)
+	})
+}
+
 // transaction works out changes in memory, under its users' locks.
 type transaction struct {
 	*Graph

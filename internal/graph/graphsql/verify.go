@@ -94,21 +94,6 @@ func (v *verification) checkCounts(ctx context.Context) error {
 	return err
 }
 
-// locked runs do under some users' locks, and saves what it edits. The copies of those who change are discarded.
-func (g *Graph) locked(ctx context.Context, users []follow.User, do func(*transaction) error) error {
-	return g.write(ctx, len(users), func(tx *sqlx.Tx) error {
-		t := &transaction{Graph: g, tx: tx, large: true, edges: map[link]edgeState{}}
-		err := t.lock(ctx, users)
-		if err == nil {
-			err = do(t)
-		}
-		if err != nil {
-			return err
-		}
-		return t.save(ctx)
-	})
-}
-
 func (v *verification) reposition(ctx context.Context, e follow.Edge) error {
 	return v.locked(ctx, []follow.User{e.Follower, e.Followee}, func(t *transaction) error {
 		table, at := tableOf(e.Kind), v.positions(e)
