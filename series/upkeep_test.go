@@ -1,7 +1,6 @@
 package series
 
 import (
-	"context"
 	"slices"
 	"sync"
 	"testing"
@@ -37,16 +36,6 @@ func (l *commandLog) take() (names []string) {
 	return names
 }
 
-func (*commandLog) DialHook(next redis.DialHook) redis.DialHook { return next }
-
-func (l *commandLog) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
-	return func(ctx context.Context, c redis.Cmder) error { l.note(c); return next(ctx, c) }
-}
-
-func (l *commandLog) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
-	return func(ctx context.Context, c []redis.Cmder) error { l.note(c...); return next(ctx, c) }
-}
-
 func TestAnIdleRoundReadsTheRegistryAndEachStatusOnce(t *testing.T) {
 	check := func(err error) {
 		t.Helper()
@@ -62,7 +51,7 @@ func TestAnIdleRoundReadsTheRegistryAndEachStatusOnce(t *testing.T) {
 		return db
 	}
 	client := server.Client()
-	client.AddHook(sent)
+	client.AddHook(redistest.Observer(sent.note))
 	db, other := open(client), open(server.Client())
 	chores := db.chores()
 	round := func() []string {

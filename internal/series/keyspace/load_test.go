@@ -1,7 +1,6 @@
 package keyspace_test
 
 import (
-	"context"
 	"fmt"
 	"math/rand/v2"
 	"sync/atomic"
@@ -13,19 +12,6 @@ import (
 	"github.com/redoubt/redoubt/internal/series/tsquery"
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
 )
-
-// trips counts a client's round trips.
-type trips struct{ atomic.Int64 }
-
-func (*trips) DialHook(next redis.DialHook) redis.DialHook { return next }
-
-func (n *trips) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
-	return func(ctx context.Context, cmd redis.Cmder) error { n.Add(1); return next(ctx, cmd) }
-}
-
-func (n *trips) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
-	return func(ctx context.Context, cmds []redis.Cmder) error { n.Add(1); return next(ctx, cmds) }
-}
 
 // orders give the time of a key's i-th of n samples. n is not a multiple of 7919.
 var orders = map[string]func(i, n int64) int64{
@@ -65,12 +51,12 @@ func load(s server, keys [][]byte, n int64, order func(i, n int64) int64) {
 
 func TestALoadInAnyOrderTakesFewRoundTrips(t *testing.T) {
 	t.Parallel()
-	redis := redistest.Start(t)
+	server := redistest.Start(t)
 	for name, order := range orders {
 		const size, n, batches = 50, 120, 6
-		var made trips
-		client := redis.Client()
-		client.AddHook(&made)
+		var made atomic.Int64
+		client := server.Client()
+		client.AddHook(redistest.Observer(func(...redis.Cmder) { made.Add(1) }))
 		first := open(t, client, name)
 		keys := fleet(first, size, true)
 		load(first, keys, n/2, func(i, _ int64) int64 { return order(i, n) })

@@ -9,17 +9,17 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// MaxArguments is the most that some managed services take in one command.
-const MaxArguments = 3999
+// maxArguments is the most that some managed services take in one command.
+const maxArguments = 3999
 
-// LimitArguments fails the test at its cleanup if client has sent a command with more
-// than MaxArguments. The clients that this package makes have it already. What a test or
+// limitArguments fails the test at its cleanup if client has sent a command with more
+// than maxArguments. The clients that this package makes have it already. What a test or
 // a benchmark sends itself, in the role of another program, may be of any size.
-func LimitArguments(t TB, client redis.UniversalClient) {
+func limitArguments(t TB, client redis.UniversalClient) {
 	var offender atomic.Pointer[string]
 	limit := Observer(func(commands ...redis.Cmder) {
 		for _, command := range commands {
-			if words := command.Args(); len(words) > MaxArguments && sentByProduct() {
+			if words := command.Args(); len(words) > maxArguments && sentByProduct() {
 				offender.Store(new(fmt.Sprintf("a command had %d arguments (%.200s)", len(words), command)))
 			}
 		}
@@ -31,7 +31,7 @@ func LimitArguments(t TB, client redis.UniversalClient) {
 	}
 	t.Cleanup(func() {
 		if offence := offender.Load(); offence != nil {
-			t.Fatalf("redistest: %s, and the limit is %d", *offence, MaxArguments)
+			t.Fatalf("redistest: %s, and the limit is %d", *offence, maxArguments)
 		}
 	})
 }

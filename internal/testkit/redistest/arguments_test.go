@@ -18,7 +18,7 @@ type verdict struct {
 func (v *verdict) Fatalf(format string, args ...any) { v.failure = fmt.Sprintf(format, args...) }
 
 func TestACallWithTooManyArgumentsFailsTheTest(t *testing.T) {
-	for words, fails := range map[int]bool{MaxArguments: false, MaxArguments + 1: true} {
+	for words, fails := range map[int]bool{maxArguments: false, maxArguments + 1: true} {
 		v := new(verdict)
 		t.Run(fmt.Sprint(words), func(t *testing.T) {
 			v.T = t

@@ -89,7 +89,7 @@ func (c *Cluster) Client() *redis.ClusterClient {
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 	})
 	c.t.Cleanup(func() { client.Close() })
-	LimitArguments(c.t, client)
+	limitArguments(c.t, client)
 	return client
 }
 

@@ -65,7 +65,7 @@ func (s *Sentinel) Client() *redis.Client {
 		DisableIdentity:       true,
 	})
 	s.Monitor.t.Cleanup(func() { client.Close() })
-	LimitArguments(s.Monitor.t, client)
+	limitArguments(s.Monitor.t, client)
 	return client
 }
 

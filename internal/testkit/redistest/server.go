@@ -99,7 +99,7 @@ func newClientAs(t TB, addr string, tlsConfig *tls.Config, user, password string
 		DialerRetries: 1,
 	})
 	t.Cleanup(func() { client.Close() })
-	LimitArguments(t, client)
+	limitArguments(t, client)
 	return client
 }
 

@@ -26,6 +26,6 @@ func TimeSeries(t *testing.T, prefix string) *redis.Client {
 	}
 	empty()
 	t.Cleanup(func() { empty(); client.Close() })
-	LimitArguments(t, client)
+	limitArguments(t, client)
 	return client
 }
