@@ -41,6 +41,8 @@ func cases(dialects []sqlx.Dialect) []savedCase {
 		{name: pagesCase, fill: (*site).fillPages},
 		{name: "series-module", prefix: "compat-module", module: true, fill: (*site).fillModule},
 		{name: "series-module-stuck", prefix: "compat-stuck", module: true, fill: (*site).fillStuck},
+		{name: "series-keyed", fill: (*site).fillKeyed, resume: (*site).readKeyed, finish: (*site).writeKeyed},
+		{name: "lists-mirror", fill: (*site).fillMirror, resume: (*site).readMirror},
 		{name: "lists-history", fill: (*site).fillHistory, resume: (*site).readHistory},
 		{name: "lists-cut-short", fill: (*site).cutListsShort, resume: (*site).resumeLists},
 		{name: "graphs-cut-short", fill: (*site).cutGraphsShort, resume: (*site).resumeGraphs},
@@ -48,6 +50,7 @@ func cases(dialects []sqlx.Dialect) []savedCase {
 		{name: "restore-cut-in-a-store", fill: (*site).cutRestoreInAStore, resume: (*site).resumeRestore},
 		{name: "backups", prefix: "Team-A.prod", dialect: sqlx.SQLite, fill: (*site).fillBackups, resume: (*site).readBackups, finish: (*site).restoreWithoutSQL},
 		{name: "watcher", fill: (*site).fillWatcher, resume: (*site).readWatcher, finish: (*site).watchOn},
+		{name: "rules", fill: (*site).fillRules, resume: (*site).readRules},
 	}
 	for _, dialect := range dialects {
 		all = append(all, savedCase{name: string(dialect) + "-cut-short", dialect: dialect, fill: (*site).cutSQLShort, resume: (*site).resumeSQL})
@@ -125,7 +128,7 @@ func (c savedCase) save(t *testing.T, folder string) {
 			s.saveTables(folder, c.dialect)
 		}
 	})
-	if filled && *newVersion != "" && exists(filepath.Join(folder, keysFile)) {
+	if filled && exists(filepath.Join(folder, keysFile)) {
 		s, own := c.load(t, folder)
 		s.saveExpected(folder, merged(own, s.content()))
 	}

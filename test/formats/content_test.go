@@ -41,6 +41,7 @@ const (
 
 	edges topic = "edges"
 	users topic = "users"
+	ties  topic = "ties"
 
 	// records is what only one case reads.
 	records topic = "records"
@@ -219,6 +220,7 @@ func (s *site) readGraph(c content, name string) {
 		return nil
 	}))
 	c.add(edges, name, sorted(lines)...)
+	s.readTies(c, name)
 	for _, id := range slices.Compact(sorted(ids)) {
 		counts := must(g.Counts(ctx, id))
 		c.add(users, name, fmt.Sprint(id, " following=", counts.Following, " followers=", counts.Followers))
@@ -230,4 +232,23 @@ func (s *site) readGraph(c content, name string) {
 			q.Cursor, more = page.Next, page.Next != ""
 		}
 	}
+}
+
+// readTies reads all but follows, and each request from its other end too.
+func (s *site) readTies(c content, name string) {
+	ctx, g := s.Context(), s.graphs.Graph(name)
+	var all []graph.Edge
+	s.check(g.AllEdges(ctx, func(e graph.Edge) error {
+		all = append(all, e)
+		return nil
+	}))
+	var lines []string
+	for _, e := range slices.DeleteFunc(all, func(e graph.Edge) bool { return e.Kind == "follow" }) {
+		line := fmt.Sprint(e.Kind, " ", e.From, " ", e.To, "@", e.Since.Unix())
+		if e.To != "" {
+			line += fmt.Sprint(" blocked=", must(g.Relations(ctx, e.To, e.From))[0].Blocked(), " requests=", len(must(g.Requests(ctx, e.To, graph.Query{})).Links))
+		}
+		lines = append(lines, line)
+	}
+	c.add(ties, name, sorted(lines)...)
 }

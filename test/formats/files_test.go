@@ -93,7 +93,7 @@ func (s *site) saveStream(key string, emit func(...string)) {
 }
 
 func (s *site) saveModuleKey(key string, emit func(...string)) {
-	words := []string{"TS.CREATE", key, "RETENTION", "0", "DUPLICATE_POLICY", "LAST", "IGNORE", "0", "0", "LABELS"}
+	words := []string{"TS.CREATE", key, "RETENTION", "0", "ENCODING", "COMPRESSED", "CHUNK_SIZE", "4096", "DUPLICATE_POLICY", "LAST", "IGNORE", "0", "0", "LABELS"}
 	for name, value := range must(s.Redis.TSInfo(s.Context(), key).Result())["labels"].(map[any]any) {
 		words = append(words, name.(string), value.(string))
 	}

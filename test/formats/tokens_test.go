@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/redoubt/redoubt/internal/base/reach"
@@ -11,6 +12,11 @@ import (
 )
 
 const tokensFolder, tokensFile = "tokens", "tokens.toml"
+
+// All other tokens reach everything.
+const narrowToken = "narrow"
+
+var narrowReach = reach.Reach{"series/sensors", "block/*"}
 
 // powers says who holds a secret, and what they may do.
 func powers(folder, secret string) string {
@@ -28,6 +34,9 @@ func writeTokens(t *testing.T, folder string) {
 		s.check(err)
 		secrets = append(secrets, secret)
 	}
+	_, secret, err := auth.Create(path, narrowToken, []auth.Access{auth.Write}, narrowReach)
+	s.check(err)
+	secrets = append(secrets, secret)
 	expected := content{}
 	for _, secret := range secrets {
 		expected[secret] = []string{powers(folder, secret)}
@@ -43,8 +52,12 @@ func openTokens(t *testing.T, version string) {
 		}
 	}
 	for _, token := range must(auth.ReadFile(filepath.Join(folder, tokensFile))) {
-		if !token.On.CoversAll() {
-			t.Errorf("token %s reached every store, and reaches %q", token.Name, token.On)
+		want := reach.Reach{reach.Everything}
+		if token.Name == narrowToken {
+			want = narrowReach
+		}
+		if !slices.Equal(token.On, want) {
+			t.Errorf("token %s reached %q, and reaches %q", token.Name, want, token.On)
 		}
 	}
 }

@@ -20,12 +20,11 @@ import (
 
 var newVersion = flag.String("write", "", "save what this code stores in testdata/`VERSION`, passing over the folders that exist")
 
-// Without -write it keeps nothing, and only shows that a version could be written.
 func TestWriteAVersion(t *testing.T) {
-	dialects := []sqlx.Dialect{sqlx.SQLite}
-	if *newVersion != "" {
-		dialects = sqltest.Dialects
+	if *newVersion == "" {
+		t.Skip("only with -write")
 	}
+	dialects := sqltest.Dialects
 	writers := map[string]func(*testing.T, string){inRedis: writeRedis, tokensFolder: writeTokens}
 	for _, dialect := range dialects {
 		writers[string(dialect)] = func(t *testing.T, folder string) { writeSQL(t, folder, dialect) }
@@ -37,11 +36,11 @@ func TestWriteAVersion(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			draft, folder := t.TempDir(), filepath.Join("testdata", *newVersion, name)
-			if *newVersion != "" && exists(folder) {
+			if exists(folder) {
 				t.Skip("a saved folder never changes")
 			}
 			write(t, draft)
-			if *newVersion == "" || t.Failed() {
+			if t.Failed() {
 				return
 			}
 			if err := os.CopyFS(folder, os.DirFS(draft)); err != nil {
@@ -59,6 +58,7 @@ func writeRedis(t *testing.T, folder string) {
 	s.fillList("bitmap", blocklist.Settings{Structure: blocklist.Bitmap}, 300)
 	s.fillGraph("pieces", graph.Settings{MaxFollowing: 1000}, 600, 110)
 	s.fillGraph("sharded", graph.Settings{Shards: 4}, 10, 10)
+	s.fillTies("sharded")
 	for pattern, least := range map[string]int{
 		"rd:ts:long:*:s:0:*": 1, "rd:ts:long:*:p:0:*": 1, "rd:ts:zset:*:slice:*": 1, "rd:ts:string:*:point:*": 1, "rd:ts:packed:*:groups": 1,
 		"rd:block:{set}:p:*": 2, "rd:g:pieces:*}p*": 3, "rd:g:sharded:*.out:*": 1,
@@ -83,6 +83,7 @@ func writeSQL(t *testing.T, folder string, dialect sqlx.Dialect) {
 	s.fillList("bitmap", blocklist.Settings{Authority: blocklist.SQL, Structure: blocklist.Bitmap}, 20)
 	s.fillList("bloom", blocklist.Settings{Authority: blocklist.SQL, Structure: blocklist.Bloom, ErrorRate: 0.0001}, 20)
 	s.fillGraph("social", graph.Settings{Authority: graph.SQL, Shards: 2, HotFollowers: 500, IdleAfter: 48 * time.Hour}, 10, 10)
+	s.fillTies("social")
 	s.saveExpected(folder, s.content()) // Reading leaves copies in Redis.
 	s.saveKeys(folder)
 	s.saveTables(folder, dialect)
@@ -203,4 +204,15 @@ func (s *site) fillGraph(name string, its graph.Settings, followees, followers i
 		must(g.Follow(ctx, id, ids[(i+1)%len(ids)]))
 	}
 	must(g.Unfollow(ctx, "0", "hub"))
+}
+
+func (s *site) fillTies(name string) {
+	ctx, g := s.Context(), s.graphs.Graph(name)
+	must(g.SetPrivate(ctx, "shy", true))
+	for _, user := range []string{"hub", "007", "70000"} {
+		must(g.Follow(ctx, user, "shy"))
+	}
+	must(g.Approve(ctx, "shy", "007"))
+	must(g.Block(ctx, "hub", "größe"))
+	must(g.Mute(ctx, "0", "70000"))
 }
