@@ -117,9 +117,12 @@ func TestBouncersAgreeWithTheList(t *testing.T) {
 				{agent: "alike", every: 1}, {agent: "alike", every: 25, addsFirst: true},
 				{agent: firewallAgent, every: 2, merges: true, keepsFirstTerm: true}, {agent: "picky", origins: "s1", every: 3},
 			}
-			for _, m := range models {
+			start := func(m *model) {
 				m.bans = map[netip.Prefix]time.Time{}
 				m.apply(s.poll(servers[0], "startup=true&origins="+m.origins, m.agent), s.now())
+			}
+			for _, m := range models {
+				start(m)
 			}
 			for round := range rounds {
 				s.changeAtRandom(random)
@@ -132,6 +135,11 @@ func TestBouncersAgreeWithTheList(t *testing.T) {
 				case 1:
 					s.poll(servers[0], "", "alike") // The reply is lost.
 					s.poll(servers[1], "", firewallAgent)
+				case 2, 3:
+					s.client.Del(t.Context(), "rd:block:{default}:bouncers")
+					fallthrough
+				case 4:
+					start(models[random.IntN(len(models))])
 				}
 				decisions := must(s.list.Check(t.Context(), blocklist.IP, universe...))
 				for _, m := range models {

@@ -91,6 +91,25 @@ func TestAServerThatIsOutOfDateLiftsNothing(t *testing.T) {
 	}
 }
 
+func TestAServerThatIsOutOfDateShortensNothing(t *testing.T) {
+	s, dir := newSite(t, blocklist.Redis), t.TempDir()
+	s.ban("192.0.2.1", blocklist.Change{For: time.Minute})
+	s.ban("192.0.2.2", blocklist.Change{For: time.Minute})
+	s.gate(dir).db.Close()
+	s.ban("192.0.2.1", blocklist.Change{For: 2 * time.Hour})
+	other, m := s.server(), model{bans: map[netip.Prefix]time.Time{}}
+	blocks := func(addr string) bool { return m.blocks(netip.MustParseAddr(addr), s.now()) }
+	m.apply(s.poll(other, "startup=true", ""), s.now())
+
+	s.stopRedis()
+	m.apply(s.poll(s.gate(dir), "", ""), s.now())
+	s.pass(time.Hour)
+	s.want("the ban that was extended", blocks("192.0.2.1"), true)
+	s.restartRedis()
+	m.apply(s.poll(other, "", ""), s.now())
+	s.want("the one that was not, after the outage", blocks("192.0.2.2"), false)
+}
+
 func TestChangesInSQLReachBouncersWhileRedisIsDown(t *testing.T) {
 	s := newSite(t, blocklist.SQL)
 	s.ban("192.0.2.1", blocklist.Change{})

@@ -63,6 +63,8 @@ type reply struct {
 	buf  []byte
 	now  int64
 	held bool
+	// unconfirmed gives each ban the longest term. Its lifting ends it sooner.
+	unconfirmed bool
 	// terms is those of the last decision, and tail is their members.
 	terms *banledger.Terms
 	tail  []byte
@@ -124,6 +126,8 @@ func (r *reply) term(t *banledger.Terms) time.Duration {
 		return time.Duration(min(t.Until-r.now, 0)/1000) * time.Second
 	case r.held:
 		return heldTerm
+	case r.unconfirmed:
+		return time.Duration(banledger.LongestTerm) * time.Millisecond
 	}
 	return time.Duration((min(max(t.Until-r.now, 1), banledger.LongestTerm)+999)/1000) * time.Second
 }
