@@ -20,7 +20,7 @@ import (
 func (c *blockCommands) importFiles() *cobra.Command {
 	cmd := command("import [FILE... | URL...]", "Load plain lists, netsets, deny files, ranges, CSV or JSON Lines", `
 redoubt block import feed.txt.gz --source feed --replace
-redoubt block import https://feeds.example/drop.txt --source drop --replace
+redoubt block import https://feeds.example/drop.txt --source drop
 redoubt block import --kind user --column account_id spammers.csv
 redoubt block import --allow --for 30d partners.txt`, cobra.ArbitraryArgs)
 	cmd.Long = cmd.Short + `.
@@ -29,7 +29,8 @@ The content decides the format. All the files take effect at once, or none does.
 A file that has allowances needs --with-allowances or --bans-only. Bans that overlap
 private addresses or a --trusted-proxy are skipped. Bad lines are listed and passed
 over, and the exit code is then 2. With no FILE, or with -, it reads standard input.
-A URL is taken only if it downloads whole; block subscribe fetches one again and again.`
+A URL is taken only if it downloads whole. It then replaces the bans of its --source
+and leaves out allowances, as each fetch of block subscribe does.`
 	var request blocklistapi.Import
 	var how feeds.Fetching
 	addFlags(cmd.Flags(), &request)
@@ -37,6 +38,9 @@ A URL is taken only if it downloads whole; block subscribe fetches one again and
 	defaultToLogin(cmd, &request.Operator)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if slices.ContainsFunc(args, feeds.IsURL) || how != (feeds.Fetching{}) {
+			if !cmd.Flags().Changed("replace") {
+				request.Replace = !feeds.IsSharedSource(request.Source)
+			}
 			return c.importURLs(cmd.Context(), request, how, args)
 		}
 		paths, size, err := c.inputPaths(args)
@@ -58,6 +62,9 @@ func (c *blockCommands) importURLs(ctx context.Context, request blocklistapi.Imp
 		return fault.Invalidf("an import takes either files or URLs, and the flags of a download go only with URLs")
 	case len(urls) > 1 && how.HasSecret():
 		return fault.Invalidf("a secret header is for one URL; import each by itself")
+	}
+	if !request.WithAllowances && !request.Allow {
+		request.BansOnly = true
 	}
 	all := make([]*feeds.Feed, len(urls))
 	for i, url := range urls {

@@ -102,13 +102,17 @@ func (s *Service) newRecord(list, caller string, terms Terms) (r record, err err
 	if r.Terms.Fetching, err = s.Secrets.confine(terms.Fetching); err != nil {
 		return r, err
 	}
-	// Those two get the bans of whoever names no source.
-	if terms.Source == "" || terms.Source == "manual" || terms.Source == "import" {
+	if IsSharedSource(terms.Source) {
 		return r, fault.Invalidf("a feed replaces all the bans of its source, so it needs one of its own; name that with --source")
 	}
 	// An import of nothing finds what is wrong with the other terms.
 	f := s.newFetch(list, r)
 	return r, f.newImport(context.Background()).ReadFile("the subscription", strings.NewReader(""), f.fileOptions())
+}
+
+// IsSharedSource reports whether a source gets the bans of whoever names none, which a feed must not lift.
+func IsSharedSource(source string) bool {
+	return source == "" || source == "manual" || source == "import"
 }
 
 func (s *Service) rehearse(ctx context.Context, list string, request Subscribing, replace func(*record) error) (Fetched, error) {
