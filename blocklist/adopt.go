@@ -42,8 +42,8 @@ func (im *Import) adopted(input InputReport) error {
 // nothing there. With [ImportOptions.Replace], doing it again catches up.
 func (im *Import) ReadSet(ctx context.Context, client redis.UniversalClient, key string, kind Kind) error {
 	return im.attempt(func() error {
-		if !slices.Contains(ban.Kinds, ban.Kind(kind)) {
-			return fault.Invalidf("%.40q is not a kind; use ip, user or device", kind)
+		if err := ban.Kind(kind).Check(); err != nil {
+			return err
 		}
 		im.scopeIfEmpty[classOf(ban.Kind(kind), ban.Ban)] = true
 		source := &redisx.Client{Redis: client, Patience: im.list.db.peer.Client.Patience}

@@ -76,6 +76,7 @@ type (
 	backupAccess = dump.Access
 	watchAccess  = registry.Access[registry.ListTracer]
 	feedsAccess  = bansub.Access
+	ledgerAccess = banledger.Access
 )
 
 // DB is the lists under one key prefix.

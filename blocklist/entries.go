@@ -23,8 +23,8 @@ type Filter struct {
 }
 
 func (f Filter) matcher() (func(ban.Hashed) bool, error) {
-	if f.Kind != "" && !slices.Contains(ban.Kinds, ban.Kind(f.Kind)) {
-		return nil, fault.Invalidf("%.40q is not a kind; use ip, user or device", f.Kind)
+	if err := ban.Kind(cmp.Or(f.Kind, IP)).Check(); err != nil {
+		return nil, err
 	}
 	if f.Action != "" && f.Action != Ban && f.Action != Allow {
 		return nil, fault.Invalidf("%.40q is not an action; use ban or allow", f.Action)

@@ -16,9 +16,6 @@ import (
 	"github.com/redoubt/redoubt/internal/blocklist/banredis"
 )
 
-// ledgerAccess keeps the field that [DB] embeds unexported.
-type ledgerAccess = banledger.Access
-
 // ledgers implements [banledger.Keeper]. A ledger is revised only when someone asks for it,
 // so a list that no bouncer reads has none.
 type ledgers struct {

@@ -5,6 +5,7 @@ package ban
 import (
 	"encoding/binary"
 	"net/netip"
+	"slices"
 	"strconv"
 
 	"github.com/redoubt/redoubt/internal/base/fault"
@@ -21,6 +22,14 @@ const (
 
 // Kinds lists them all.
 var Kinds = []Kind{IP, User, Device}
+
+// Check refuses a kind that is none of them.
+func (k Kind) Check() error {
+	if !slices.Contains(Kinds, k) {
+		return fault.Invalidf("%.40q is not a kind; use ip, user or device", k)
+	}
+	return nil
+}
 
 // MaxValueBytes bounds a user or a device.
 const MaxValueBytes = 256
@@ -62,7 +71,7 @@ func ParseKey(kind Kind, value string) (Key, error) {
 	case kind == IP:
 		return parseAddresses(value)
 	case kind != User && kind != Device:
-		return "", fault.Invalidf("%.40q is not a kind; use ip, user or device", kind)
+		return "", kind.Check()
 	case value == "":
 		return "", fault.Invalidf("the %s is empty; give its id", kind)
 	case len(value) > MaxValueBytes:

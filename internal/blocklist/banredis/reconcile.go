@@ -165,7 +165,7 @@ func (p *pass) advance(ctx context.Context, contended bool) error {
 		defer release()
 		p.stride = 1
 	}
-	v, err := p.read(ctx, func(m Marker) []banpage.ID { return p.nextPages(m) })
+	v, err := p.read(ctx, p.nextPages)
 	if err != nil {
 		return err
 	}

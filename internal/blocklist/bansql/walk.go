@@ -25,7 +25,7 @@ type stretch struct {
 }
 
 // walk visits the list from a hash on, in order, some thousands of rows at a time. It reads so many
-// stretches ahead of the one that it visits, which must be none in a transaction.
+// stretches ahead of the one that it visits, each on a connection of its own, so none in a transaction.
 func (l *List) walk(ctx context.Context, db sqlx.Runner, from ban.Hash, ahead int, visit func(snapshot) error) error {
 	var queue []*stretch
 	defer func() {

@@ -3,7 +3,6 @@ package blocklistapi
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
 	"slices"
 
@@ -34,25 +33,4 @@ func (s *Service) Export(ctx context.Context, list string, e Export, w io.Writer
 func (s *Service) inSQL(ctx context.Context, list string) bool {
 	names, _ := s.db.ListsInSQL(ctx) // Then it cannot.
 	return slices.Contains(names, list)
-}
-
-// Of returns a list's mirror, or nil.
-func (m *Mirrors) Of(list string) *blocklist.Mirror {
-	if m == nil {
-		return nil
-	}
-	return (*m.byName.Load())[list]
-}
-
-// Doubt returns why a list's mirror cannot follow Redis, if it cannot. A mirror knows of a
-// loss even after a restart, when the default list would read as empty.
-func (m *Mirrors) Doubt(list string) error {
-	mirror := m.Of(list)
-	if mirror == nil {
-		return nil
-	}
-	if err := mirror.Status().Err; !errors.Is(err, blocklist.ErrNotFound) {
-		return err
-	}
-	return nil
 }

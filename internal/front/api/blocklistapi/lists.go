@@ -69,7 +69,7 @@ func (s *Service) Info(ctx context.Context, list string, memory bool) (ListInfo,
 }
 
 func (s *Service) describeWithMirror(ctx context.Context, list string) (ListInfo, error) {
-	if s.mirrors == nil || s.mirrors.status(list) == nil {
+	if s.mirrors.Of(list) == nil {
 		return s.describe(ctx, list)
 	}
 	ctx, cancel := context.WithTimeout(ctx, infoPatience)

@@ -2,6 +2,7 @@ package blocklistapi
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -152,9 +153,30 @@ func (m *Mirrors) replace(name string, added *blocklist.Mirror) {
 	m.byName.Store(&next)
 }
 
+// Of returns a list's mirror, or nil.
+func (m *Mirrors) Of(list string) *blocklist.Mirror {
+	if m == nil {
+		return nil
+	}
+	return (*m.byName.Load())[list]
+}
+
+// Doubt returns why a list's mirror cannot follow Redis, if it cannot. A mirror knows of a
+// loss even after a restart, when the default list would read as empty.
+func (m *Mirrors) Doubt(list string) error {
+	mirror := m.Of(list)
+	if mirror == nil {
+		return nil
+	}
+	if err := mirror.Status().Err; !errors.Is(err, blocklist.ErrNotFound) {
+		return err
+	}
+	return nil
+}
+
 // find returns nil unless a list has a mirror, and that takes it to exist.
 func (m *Mirrors) find(name string) gate.Check {
-	if known, ok := (*m.byName.Load())[name]; ok && !known.Missing() {
+	if known := m.Of(name); known != nil && !known.Missing() {
 		return known.Enforce
 	}
 	return nil
@@ -169,8 +191,7 @@ func (m *Mirrors) Check(ctx context.Context, name string) gate.Check {
 	if m.answering.Load() {
 		m.awaitRefresh(ctx)
 	}
-	_, known := (*m.byName.Load())[name]
-	if known || m.answering.Load() {
+	if m.Of(name) != nil || m.answering.Load() {
 		return m.find(name)
 	}
 	return func(context.Context, blocklist.Visitor) bool {
@@ -214,8 +235,8 @@ func (m *Mirrors) Statuses() map[string]blocklist.MirrorStatus {
 }
 
 func (m *Mirrors) status(name string) *MirrorStatus {
-	known, ok := (*m.byName.Load())[name]
-	if !ok {
+	known := m.Of(name)
+	if known == nil {
 		return nil
 	}
 	s := known.Status()
