@@ -14,7 +14,7 @@ func TestACheckWithoutAScriptMissesNothing(t *testing.T) {
 		ctx, writer, proxy := t.Context(), s.create(blocklist.Settings{}), redistest.StartProxy(t, server.Addr)
 		var scripts atomic.Int64
 		proxy.DropReply(func(request []byte) bool { scripts.Add(int64(bytes.Count(request, []byte("eval")))); return false })
-		checker := s.openWith(proxy.Client()).List("bans")
+		checker := s.openBehind(proxy).List("bans")
 		// Each change is first met by a process that knows only the marker from before it.
 		expect := func(after, address string, banned bool) {
 			t.Helper()

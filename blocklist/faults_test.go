@@ -90,7 +90,7 @@ func TestAChangeIsAppliedOnce(t *testing.T) {
 	forBothAuthorities(t, func(t *testing.T, s *site, server *redistest.Server) {
 		ctx, proxy := t.Context(), redistest.StartProxy(t, server.Addr)
 		must(s.create(blocklist.Settings{}).Ban(ctx, ip(address(0))))
-		list, change := s.openWith(proxy.Client()).List("bans"), ip(address(1))
+		list, change := s.openBehind(proxy).List("bans"), ip(address(1))
 		change.ID = "ticket 7"
 		proxy.DropReply(having(`"epoch"`))
 		first := must(list.Ban(ctx, change))
@@ -163,7 +163,7 @@ func TestABanWaitsInSQLWhileRedisIsDown(t *testing.T) {
 	s.create(blocklist.Settings{})
 	mirror := s.mirror(withoutSQL)
 	proxy.Cut()
-	list := s.openWith(proxy.Client(), withUpkeep, impatient).List("bans")
+	list := s.openBehind(proxy, withUpkeep, impatient).List("bans")
 	wantError(t, must(list.Ban(ctx, ip(address(1)))).Unpublished, blocklist.ErrTryAgain)
 	want(t, "a check", blocked(t, list, address(1)), true)
 	want(t, "unpublished", must(list.Info(ctx)).Unpublished, 1)
@@ -175,12 +175,12 @@ func TestWhatRedisHadIsNotUnpublishedWhileItIsDown(t *testing.T) {
 	s, server := alone(t, sqlx.SQLite)
 	ctx, proxy := t.Context(), redistest.StartProxy(t, server.Addr)
 	s.create(blocklist.Settings{})
-	early := s.openWith(proxy.Client(), impatient).List("bans")
+	early := s.openBehind(proxy, impatient).List("bans")
 	for i := range 3 {
 		published(t)(early.Ban(ctx, ip(address(i))))
 	}
 	proxy.Cut()
-	late := s.openWith(proxy.Client(), impatient).List("bans")
+	late := s.openBehind(proxy, impatient).List("bans")
 	must(late.Ban(ctx, ip(address(9))))
 	for _, list := range []*blocklist.List{early, late} {
 		info := must(list.Info(ctx))
@@ -240,7 +240,7 @@ func TestAFlushIsRebuiltFromSQL(t *testing.T) {
 func TestABanDoesNotWaitForTheRebuildThatItStarts(t *testing.T) {
 	s, server := alone(t, sqlx.SQLite)
 	ctx, proxy := t.Context(), redistest.StartProxy(t, server.Addr)
-	list, mirror, writer := s.create(blocklist.Settings{}), s.mirror(), s.openWith(proxy.Client()).List("bans")
+	list, mirror, writer := s.create(blocklist.Settings{}), s.mirror(), s.openBehind(proxy).List("bans")
 	must(feed(writer, 0, 600).Commit(ctx))
 	awaitRevision(t, mirror, list)
 	s.do("flushall")

@@ -84,6 +84,14 @@ func (s *site) open(changes ...func(*blocklist.Options)) *blocklist.DB {
 	return s.openWith(s.client, changes...)
 }
 
+// openBehind starts a process that reaches Redis through a proxy. Its client still sends a failed
+// command again, but with no pause, which would be most of the time of each test of an outage.
+func (s *site) openBehind(proxy *redistest.Proxy, changes ...func(*blocklist.Options)) *blocklist.DB {
+	client := proxy.Client()
+	client.Options().MinRetryBackoff, client.Options().MaxRetryBackoff = 0, 0
+	return s.openWith(client, changes...)
+}
+
 func (s *site) openWith(client redis.UniversalClient, changes ...func(*blocklist.Options)) *blocklist.DB {
 	options := blocklist.Options{Clock: s.clock.now, NoUpkeep: true, Logger: slog.New(slog.NewTextHandler(&s.log, nil))}
 	if s.database != nil {

@@ -92,7 +92,7 @@ func TestHitsWaitForRedisAndCountOnce(t *testing.T) {
 	s, server := alone(t, "")
 	ctx, list, proxy := t.Context(), s.create(blocklist.Settings{}), redistest.StartProxy(t, server.Addr)
 	must(list.Ban(ctx, ip(address(1))))
-	mirror := must(s.openWith(proxy.Client(), impatient).List("bans").Mirror(ctx, blocklist.MirrorOptions{}))
+	mirror := must(s.openBehind(proxy, impatient).List("bans").Mirror(ctx, blocklist.MirrorOptions{}))
 	stored := func(hits int64) func() bool {
 		return func() bool { return must(list.Hits(ctx, blocklist.HitsQuery{})).Total.Count == hits }
 	}

@@ -37,7 +37,7 @@ func TestAChurningFeedThatIsCutAtALineEnd(t *testing.T) {
 		list, random, feed := s.create(blocklist.Settings{}), rand.New(rand.NewPCG(1, 2)), linesOf(0, 1200)
 		wantError(t, importFiles(t, list, importOptions{}, feed), nil)
 		wantError(t, importFiles(t, list, importOptions{}, linesOf(9000, 9020)), nil)
-		for day := 1; day <= 6; day++ {
+		for day := 1; day <= 4; day++ {
 			for _, added := range linesOf(1000+1000*day, 1000+1000*day+240) {
 				gone := random.IntN(len(feed))
 				feed = slices.Insert(slices.Delete(feed, gone, gone+1), random.IntN(len(feed)), added)

@@ -103,7 +103,7 @@ func TestAnImportThatDiesInSQLLeavesNothing(t *testing.T) {
 // hold runs work in another process, until that is about to send Redis a text.
 func hold(s *site, server *redistest.Server, text string, work func(*blocklist.List) error) (finish func()) {
 	proxy := redistest.StartProxy(s.t, server.Addr)
-	list, done := s.openWith(proxy.Client()).List("bans"), make(chan error, 1)
+	list, done := s.openBehind(proxy).List("bans"), make(chan error, 1)
 	held, release := proxy.Hold(having(text))
 	go func() { done <- work(list) }()
 	select {
@@ -177,7 +177,7 @@ func TestAnImportThatOutgrowsRedisRebuildsIt(t *testing.T) {
 	var largest atomic.Int64
 	proxy := redistest.StartProxy(t, server.Addr)
 	proxy.DropReply(func(request []byte) bool { largest.Store(max(largest.Load(), int64(len(request)))); return false })
-	published(t)(s.openWith(proxy.Client()).List("bans").Ban(ctx, ip(address(5000))))
+	published(t)(s.openBehind(proxy).List("bans").Ban(ctx, ip(address(5000))))
 	want(t, "a call of over 512 KiB", largest.Load() > 512<<10, false)
 	awaitRevision(t, mirror, list)
 	want(t, "the mirror", mirrored(t, mirror, address(1)) && mirrored(t, mirror, address(5000)), true)

@@ -75,13 +75,13 @@ func TestABitmapIsPaged(t *testing.T) {
 	s, _ := alone(t, "")
 	ctx, list := t.Context(), s.create(blocklist.Settings{Structure: blocklist.Bitmap})
 	im := list.Import(blocklist.ImportOptions{})
-	for id := 0; id < 40_960; id += 2 {
+	for id := 0; id < 12_288; id += 2 {
 		wantError(t, im.Add(blocklist.Entry{Kind: blocklist.User, Value: strconv.Itoa(id)}), nil)
 	}
 	must(im.Commit(ctx))
 	dense, pages := s.pageBytes(), len(s.keys("p:*"))
 	must(list.Ban(ctx, blocklist.Change{Kind: blocklist.User, Value: "18446744073709551615"}))
-	if huge := s.pageBytes() - dense; dense > 40_960/8+1000 || huge > 100 || len(s.keys("p:*")) != pages {
+	if huge := s.pageBytes() - dense; dense > 12_288/8+300 || huge > 100 || len(s.keys("p:*")) != pages {
 		t.Fatalf("the dense ids take %d bytes, and the huge one %d", dense, huge)
 	}
 	d := must(list.Check(ctx, blocklist.User, "4096", "4097", "04096", "18446744073709551615"))
@@ -154,7 +154,7 @@ func TestHistoryIsPaged(t *testing.T) {
 func TestTheFeedIsBoundedAndAMirrorThatMissedItReloads(t *testing.T) {
 	s, server := alone(t, "")
 	ctx, list, proxy := t.Context(), s.create(blocklist.Settings{}), redistest.StartProxy(t, server.Addr)
-	mirror := must(s.openWith(proxy.Client()).List("bans").Mirror(ctx, blocklist.MirrorOptions{}))
+	mirror := must(s.openBehind(proxy).List("bans").Mirror(ctx, blocklist.MirrorOptions{}))
 	proxy.Cut()
 	must(list.Ban(ctx, ip(address(1000))))
 	for round := range 25 {

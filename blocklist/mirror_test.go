@@ -19,7 +19,7 @@ func TestFallbacksAnswerWithNoListOrAnOldOne(t *testing.T) {
 	s, server := alone(t, "")
 	ctx, list, proxy := t.Context(), s.create(blocklist.Settings{}), redistest.StartProxy(t, server.Addr)
 	must(list.Ban(ctx, ip(address(1))))
-	remote := s.openWith(proxy.Client(), impatient).List("bans")
+	remote := s.openBehind(proxy, impatient).List("bans")
 	must(remote.Info(ctx))
 	proxy.Cut()
 	answers := map[blocklist.Fallback][2]bool{blocklist.AllowAll: {false, false}, blocklist.DenyAll: {true, true}}
@@ -48,7 +48,7 @@ func TestFallbacksAnswerWithNoListOrAnOldOne(t *testing.T) {
 func TestAReloadDoesNotAgeAMirror(t *testing.T) {
 	s, server := alone(t, "")
 	ctx, list, proxy := t.Context(), s.create(blocklist.Settings{}), redistest.StartProxy(t, server.Addr)
-	mirror := must(s.openWith(proxy.Client()).List("bans").Mirror(ctx, blocklist.MirrorOptions{MaxAge: 2 * time.Second, Fallback: blocklist.DenyAll}))
+	mirror := must(s.openBehind(proxy).List("bans").Mirror(ctx, blocklist.MirrorOptions{MaxAge: 2 * time.Second, Fallback: blocklist.DenyAll}))
 	held, release := proxy.Hold(having(keyPrefix + "p:"))
 	must(feed(list, 0, 200).Commit(ctx))
 	<-held

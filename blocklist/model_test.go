@@ -3,7 +3,6 @@ package blocklist_test
 import (
 	"cmp"
 	"flag"
-	"fmt"
 	"maps"
 	"math/rand/v2"
 	"net/netip"
@@ -135,7 +134,9 @@ func (m *model) change() {
 }
 
 func (m *model) sortedIDs() []entryID {
-	return slices.SortedFunc(maps.Keys(m.entries), func(a, b entryID) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
+	return slices.SortedFunc(maps.Keys(m.entries), func(a, b entryID) int {
+		return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.value, b.value), cmp.Compare(a.source, b.source))
+	})
 }
 
 func (m *model) load() {

@@ -111,7 +111,7 @@ func TestAMoveNoticesAnotherChangeOfTheSameRevision(t *testing.T) {
 		}
 		return false
 	})
-	wantError(t, moveToSQL(ctx, s.openWith(proxy.Client()).List("bans")), blocklist.ErrTryAgain)
+	wantError(t, moveToSQL(ctx, s.openBehind(proxy).List("bans")), blocklist.ErrTryAgain)
 	wantError(t, moveToSQL(ctx, list), nil)
 	wantSound(t, list, 151)
 	want(t, "blocked", blocked(t, list, address(999)), true)
@@ -146,7 +146,7 @@ func TestABusyListPausesItsWritersForTheSwitch(t *testing.T) {
 		}
 		return false
 	})
-	want(t, "entries", must(s.openWith(proxy.Client()).List("bans").MoveToSQL(ctx, blocklist.MoveOptions{})).Entries, 152)
+	want(t, "entries", must(s.openBehind(proxy).List("bans").MoveToSQL(ctx, blocklist.MoveOptions{})).Entries, 152)
 	published(t)(hasty.Ban(ctx, ip(address(999))))
 	wantSound(t, list, 153)
 }

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -29,7 +30,7 @@ func (s *site) newHost(server *redistest.Server) *host {
 
 func (h *host) start(name string, options blocklist.MirrorOptions, changes ...func(*blocklist.Options)) *blocklist.Mirror {
 	options.Dir = h.dir
-	return must(h.openWith(h.proxy.Client(), append(changes, impatient)...).List(name).Mirror(h.t.Context(), options))
+	return must(h.openBehind(h.proxy, append(changes, impatient)...).List(name).Mirror(h.t.Context(), options))
 }
 
 func (h *host) mirror(changes ...func(*blocklist.Options)) *blocklist.Mirror {
@@ -59,7 +60,7 @@ func wantBlocked(t testing.TB, mirror *blocklist.Mirror, answers map[string]bool
 
 func user(id string) blocklist.Change { return blocklist.Change{Kind: blocklist.User, Value: id} }
 
-func forEachVariantOnAHost(t *testing.T, test func(*testing.T, *host, *blocklist.List)) {
+func forEachOnAHost(t *testing.T, variants []variant, test func(*testing.T, *host, *blocklist.List)) {
 	t.Parallel()
 	for _, v := range variants {
 		t.Run(v.name, func(t *testing.T) {
@@ -75,7 +76,7 @@ func forEachVariantOnAHost(t *testing.T, test func(*testing.T, *host, *blocklist
 }
 
 func TestAMirrorStartsFromDiskWhileRedisIsDown(t *testing.T) {
-	forEachVariantOnAHost(t, func(t *testing.T, h *host, list *blocklist.List) {
+	forEachOnAHost(t, variants, func(t *testing.T, h *host, list *blocklist.List) {
 		ctx := t.Context()
 		must(feed(list, 0, 300).Commit(ctx))
 		for _, change := range []blocklist.Change{ip("2001:db8::1"), ip("12.0.0.0/24"), ip("13.0.0.0/24"), user("7"), user("8"), user("ann")} {
@@ -115,17 +116,15 @@ func TestAMirrorStartsFromDiskWhileRedisIsDown(t *testing.T) {
 }
 
 func TestAMirrorFollowsSQLWhileRedisIsDown(t *testing.T) {
-	forEachVariantOnAHost(t, func(t *testing.T, h *host, list *blocklist.List) {
-		if h.database == nil {
-			return
-		}
+	inSQL := slices.DeleteFunc(slices.Clone(variants), func(v variant) bool { return v.dialect == "" })
+	forEachOnAHost(t, inSQL, func(t *testing.T, h *host, list *blocklist.List) {
 		ctx := t.Context()
 		must(feed(list, 0, 300).Commit(ctx))
 		must(list.Ban(ctx, user("7")))
 		running := h.mirror()
 		h.proxy.Cut()
 		h.dir = t.TempDir()
-		fresh, writer := h.mirror(), h.openWith(h.proxy.Client(), impatient).List("bans")
+		fresh, writer := h.mirror(), h.openBehind(h.proxy, impatient).List("bans")
 		wantBlocked(t, fresh, map[string]bool{address(1): true, address(400): false, "7": true, "8": false})
 
 		expect := func(answers map[string]bool) {
@@ -365,7 +364,7 @@ func TestAListIsAskedDirectlyWhileItLoads(t *testing.T) {
 	defer release()
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	mirror := must(s.openWith(h.proxy.Client()).List("bans").Mirror(ctx, blocklist.MirrorOptions{}))
+	mirror := must(s.openBehind(h.proxy).List("bans").Mirror(ctx, blocklist.MirrorOptions{}))
 	<-held
 	wantBlocked(t, mirror, map[string]bool{address(1): true, address(2): false})
 	want(t, "loaded", mirror.Status().Loaded, false)
@@ -404,7 +403,7 @@ func TestAListInUseIsDroppedOnlyByForce(t *testing.T) {
 func TestAReloadDoesNotForgetThatAListIsInUse(t *testing.T) {
 	s, server := alone(t, "")
 	ctx, list, proxy := t.Context(), s.create(blocklist.Settings{}), redistest.StartProxy(t, server.Addr)
-	own := s.openWith(proxy.Client())
+	own := s.openBehind(proxy)
 	mirror := must(own.List("bans").Mirror(ctx, blocklist.MirrorOptions{}))
 	held, release := proxy.Hold(having(keyPrefix + "mirrors"))
 	defer release()

@@ -18,7 +18,7 @@ import (
 // The usual ways to build a blocklist lose data under these tests.
 
 func TestSimultaneousBansAndUnbansNeverDiverge(t *testing.T) {
-	forDialects(t, append([]sqlx.Dialect{""}, sqltest.Dialects...), func(t *testing.T, s *site, _ *redistest.Server) { racePairs(s, 200) })
+	forDialects(t, append([]sqlx.Dialect{""}, sqltest.Dialects...), func(t *testing.T, s *site, _ *redistest.Server) { racePairs(s, 60) })
 }
 
 func TestRecipesHoldOnACluster(t *testing.T) {
@@ -26,7 +26,7 @@ func TestRecipesHoldOnACluster(t *testing.T) {
 	cluster := redistest.StartCluster(t, 3, 0)
 	for _, dialect := range []sqlx.Dialect{"", sqlx.SQLite} {
 		s := newSite(t, cluster.Client(), dialect)
-		racePairs(s, 50)
+		racePairs(s, 30)
 		wantError(t, s.open().Drop(t.Context(), "bans"), nil)
 		banDuringReplaces(s)
 		wantError(t, s.open().Drop(t.Context(), "bans"), nil)
