@@ -139,8 +139,11 @@ func (s *site) cutSeriesShort() {
 
 	var many []series.Sample
 	noise := rand.New(rand.NewPCG(1, 2))
-	for n := range 400 * 120 { // Three pages of these fill a step.
-		many = append(many, sampleAt(fmt.Sprint("s", n%400), time.Duration(120-n/400)*time.Second, noise.NormFloat64()))
+	for age := 120 * time.Second; age > 0; age -= time.Second {
+		value := noise.NormFloat64()
+		for n := range 400 { // Three pages of these fill a step. They are alike, so that the files are small.
+			many = append(many, sampleAt(fmt.Sprint("s", n), age, value))
+		}
 	}
 	s.check(must(s.series.Create(ctx, "between", series.Settings{Duplicates: series.KeepSum})).Write(ctx, many))
 	s.cutShort("some series folded", func() bool { return unfolded("between") && s.field("ts:between:*:shard", "bytes") != "0" },
