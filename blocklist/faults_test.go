@@ -49,7 +49,8 @@ func TestARollbackOfRedisAloneIsAnnounced(t *testing.T) {
 	redistest.Eventually(t, "the mirror to reload", func() bool { return mirrored(t, mirror, address(3)) })
 	want(t, "the mirror's losses", mirror.Status().Losses, 1)
 	want(t, "the lost ban", mirrored(t, mirror, address(2)), false)
-	want(t, "announcements", strings.Count(f.log.String(), "lost blocklist changes"), 2)
+	want(t, "announcements", strings.Count(f.log.String(), "Redis lost blocklist changes that it had acknowledged"), 2)
+	want(t, "those that cannot be sure", strings.Count(f.log.String(), "or had yet to acknowledge"), 1)
 }
 
 func TestAReplicasConfirmationSurvivesAFailover(t *testing.T) {

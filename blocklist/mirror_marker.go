@@ -79,7 +79,8 @@ func (m *Mirror) checkMarker(ctx context.Context, in *instance, marker banredis.
 	}
 	if lost && in.settings.Authority == Redis {
 		m.losses++
-		in.db.peer.Logger.Error("Redis lost blocklist changes that this mirror had seen", "list", in.name)
+		// A mirror sees a change while its writer still waits for a replica.
+		in.db.peer.Logger.Error(banredis.LossMessage+", or had yet to acknowledge; this mirror had seen them", "list", in.name)
 	}
 	m.at = marker.Position()
 	// What changes during a rebuild need not wait for its end.

@@ -255,7 +255,7 @@ var lossLine = regexp.MustCompile(`.*msg="Redis lost.*`)
 
 func (h *harness) announcedLosses() []string {
 	lines := slices.DeleteFunc(lossLine.FindAllString(h.servers[0].log()+h.servers[1].log(), -1), func(line string) bool {
-		return h.unconfirmedBans && strings.Contains(line, "blocklist changes")
+		return h.unconfirmedBans && strings.Contains(line, "this mirror had seen")
 	})
 	return lines[:min(len(lines), 5)]
 }

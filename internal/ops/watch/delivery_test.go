@@ -63,6 +63,24 @@ func TestLostRepliesRepeatNothing(t *testing.T) {
 	}
 }
 
+func TestOnlyAWriterSaysThatALostWriteWasAcknowledged(t *testing.T) {
+	s := start(t)
+	s.rounds(1)
+	w, rollbacks := s.watchers[0], 1
+	w.Mirrors = func() map[string]blocklist.MirrorStatus {
+		return map[string]blocklist.MirrorStatus{"edge": {Loaded: true, Losses: rollbacks}}
+	}
+	s.rounds(2)
+	s.expect("started lost_writes server a: Redis took back blocklist changes*may not have been acknowledged*times noticed: 1;")
+	s.rounds(window + 1)
+	s.expect("ended lost_writes server a")
+
+	rollbacks++
+	w.Losses = func() int64 { return 1 }
+	s.rounds(2)
+	s.expect("started lost_writes server a: Redis lost writes that it had acknowledged*times noticed: 1;")
+}
+
 func TestOwnAlertsGetOutWhileRedisIsDown(t *testing.T) {
 	t.Parallel()
 	proxy := redistest.StartProxy(t, redistest.Start(t).Addr)

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/redoubt/redoubt/blocklist"
 	"github.com/redoubt/redoubt/internal/base/redisx"
 )
 
@@ -25,7 +26,8 @@ type own struct {
 	webhookFailedAt time.Time
 	// unloadedSince is when each mirror that has no list was first seen to fail.
 	unloadedSince map[string]time.Time
-	losses        streak
+	// losses counts what writers found missing, and rollbacks what mirrors did.
+	losses, rollbacks streak
 }
 
 // notice is an event on its way.
@@ -53,10 +55,7 @@ func (w *Watcher) lookAtSelf(ctx context.Context, outage error) {
 	default:
 		found.raise(RedisDown, subject, "for %s, %v", roughly(now.Sub(o.downSince)), outage)
 	}
-	mirrors, losses := w.Mirrors(), w.Losses()
-	for _, m := range mirrors {
-		losses += int64(m.Losses)
-	}
+	mirrors := w.Mirrors()
 	w.lookAtMirrors(&found, mirrors, now)
 	w.lookAtGate(&found)
 	w.lookAtOwnBackup(ctx, &found)
@@ -64,9 +63,7 @@ func (w *Watcher) lookAtSelf(ctx context.Context, outage error) {
 	if o.webhookErr != nil && now.Sub(o.webhookFailedAt) >= w.quiet() {
 		found.raise(Delivery, "webhook, "+subject, "for %s, it has taken no event: %v", roughly(now.Sub(o.webhookFailedAt)), o.webhookErr)
 	}
-	if times := o.losses.advance(losses, now, w.quiet()); times > 0 {
-		found.raise(LostWrites, subject, "%s (times noticed: %d; the server's log says where)", redisx.LossMessage, times)
-	}
+	w.lookAtLostWrites(&found, subject, mirrors, now)
 	open, events := reconcile(o.alerts(), found, now)
 	o.mu.Lock()
 	o.open = open
@@ -74,6 +71,25 @@ func (w *Watcher) lookAtSelf(ctx context.Context, outage error) {
 	w.log(events)
 	for _, e := range events {
 		o.unstored = append(o.unstored, notice{Event: e})
+	}
+}
+
+// lookAtLostWrites says no more than is known. A mirror sees a change before a replica has
+// confirmed it, so it cannot tell whether one that Redis took back had been acknowledged.
+// It is heard all the same, since the process that made the change may have exited.
+func (w *Watcher) lookAtLostWrites(found *findings, subject string, mirrors map[string]blocklist.MirrorStatus, now time.Time) {
+	var seen int64
+	for _, m := range mirrors {
+		seen += int64(m.Losses)
+	}
+	losses := w.own.losses.advance(w.Losses(), now, w.quiet())
+	rollbacks := w.own.rollbacks.advance(seen, now, w.quiet())
+	switch {
+	case losses > 0:
+		found.raise(LostWrites, subject, "%s (times noticed: %d; the server's log says where)", redisx.LossMessage, losses)
+	case rollbacks > 0:
+		found.raise(LostWrites, subject, "Redis took back blocklist changes that the gate had seen, in a failover or restart; they may not have been "+
+			"acknowledged yet, so look for the latest ones in the list's history (times noticed: %d; the server's log names the list)", rollbacks)
 	}
 }
 
