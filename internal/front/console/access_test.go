@@ -81,6 +81,7 @@ func TestUnreachableServer(t *testing.T) {
 	s.call("POST /v1/block/default/add", `{"kind":"user","value":"7"}`, 200)
 	b := s.open(t, "ERR_")
 	b.visit("graph")
+	b.hurry()
 	offline := func(off bool) {
 		var blocked network.SetBlockedURLsParams
 		if off {

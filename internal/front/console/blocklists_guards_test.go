@@ -58,6 +58,7 @@ func TestABanIsShownAsWhatItWouldDo(t *testing.T) {
 	b.click("#ban", "")
 	b.see("dialog .subject", "203.0.0.0/8 every address from 203.0.0.0 to 203.255.255.255")
 	b.press(kb.Escape)
+	b.until(`document.activeElement.id === "ban"`)
 
 	for _, c := range []struct{ kind, value, refusal, outcome string }{
 		{"ip", "203.0.113.77", "would cut that short", "This replaces a ban that had no end"},
@@ -72,5 +73,15 @@ func TestABanIsShownAsWhatItWouldDo(t *testing.T) {
 		b.click("dialog [type=submit]", "")
 		b.see("#notice", c.outcome)
 		b.see(".verdict", "Blocked", "ends in 24 hours")
+		b.until(`document.activeElement.id === "ban"`)
 	}
+
+	// A notice goes away by itself.
+	b.hurry()
+	b.lookUp("user", "8")
+	b.see(".verdict", "Not blocked")
+	b.click("#ban", "")
+	b.confirm("spam", "")
+	b.see(".verdict", "Blocked")
+	b.count("#notice:empty", 1)
 }

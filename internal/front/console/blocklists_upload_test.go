@@ -3,9 +3,6 @@ package console_test
 import (
 	"fmt"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -100,21 +97,8 @@ func TestConfirmIsHeldToThePreview(t *testing.T) {
 func TestAnImportWhoseReplyIsLost(t *testing.T) {
 	s := serve(t)
 	b := s.open(t, "502")
-	server, err := url.Parse(s.url)
-	b.must(err)
 	var toLose atomic.Int64
-	forward := httputil.NewSingleHostReverseProxy(server)
-	forward.ModifyResponse = func(reply *http.Response) error {
-		if reply.Request.URL.Query().Has("expect") && toLose.Add(-1) >= 0 {
-			return http.ErrAbortHandler
-		}
-		return nil
-	}
-	forward.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
-	proxy := httptest.NewServer(forward)
-	defer proxy.Close()
-	defer b.do(chromedp.Navigate("about:blank"))
-	b.url = proxy.URL
+	b.loseReplies(func(r *http.Request) bool { return r.URL.Query().Has("expect") && toLose.Add(-1) >= 0 })
 
 	for lost := range int64(2) {
 		toLose.Store(lost + 1)

@@ -21,6 +21,9 @@ import (
 // patience is for a machine under heavy load.
 const patience = time.Minute
 
+// unusedFeatures are parts of Chromium that start processes, or keep pages, for no test's sake.
+const unusedFeatures = "Translate,BackForwardCache,SpareRendererForSitePerProcess,WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,WebUIReloadButton"
+
 // chromium is the context of the package's one browser.
 var chromium context.Context
 
@@ -32,7 +35,8 @@ func TestMain(m *testing.M) {
 	}
 	// chromedp itself turns the sandbox off for root, and only then.
 	allocator, stop := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.DisableGPU, chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.StartTimeout(patience))...)
+		chromedp.DisableGPU, chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.StartTimeout(patience),
+		chromedp.Flag("disable-features", unusedFeatures))...)
 	defer stop()
 	ctx, cancel := chromedp.NewContext(allocator)
 	defer cancel()
@@ -52,13 +56,49 @@ type tab struct {
 	downloads string
 }
 
+// window is a browser window with storage of its own.
+type window struct {
+	ctx   context.Context
+	close func()
+}
+
+// idleWindows is those that tests have finished with. Opening one costs more than most tests do.
+var idleWindows = make(chan window, 8)
+
+// borrowWindow returns the context of a blank window. One that a failed test leaves is not used again.
+func borrowWindow(t *testing.T) context.Context {
+	var w window
+	select {
+	case w = <-idleWindows:
+	default:
+		w.ctx, w.close = chromedp.NewContext(chromium, chromedp.WithNewBrowserContext())
+	}
+	t.Cleanup(func() {
+		if t.Failed() {
+			w.close()
+			return
+		}
+		select {
+		case idleWindows <- w:
+		default:
+			w.close()
+		}
+	})
+	// The window lasts as long as the context of its first use.
+	if err := chromedp.Do(w.ctx); err != nil {
+		t.Fatal(err)
+	}
+	return w.ctx
+}
+
 // open starts a tab with no storage. refusals are the statuses that the API is expected to give.
 func (s *site) open(t *testing.T, refusals ...string) *tab {
-	ctx, cancel := chromedp.NewContext(chromium, chromedp.WithNewBrowserContext())
+	ctx, cancel := context.WithCancel(borrowWindow(t))
 	b := &tab{t, ctx, s.url, t.TempDir()}
 	var reading sync.WaitGroup
 	t.Cleanup(reading.Wait)
 	t.Cleanup(cancel)
+	t.Cleanup(b.leave)
 	messages := chromedp.Console(ctx)
 	reading.Go(func() {
 		for m, err := range messages {
@@ -71,11 +111,34 @@ func (s *site) open(t *testing.T, refusals ...string) *tab {
 	})
 	b.do(chromedp.EmulateViewport(1280, 900))
 	b.inZone("Asia/Kolkata")
+	b.prefer("light")
 	_, err := chromedp.CallBrowser(ctx, browser.SetDownloadBehavior, browser.SetDownloadBehaviorParams{
 		Behavior: browser.SetDownloadBehaviorBehaviorAllow, BrowserContextID: chromedp.FromContext(ctx).BrowserContextID, DownloadPath: b.downloads,
 	})
 	b.must(err)
 	return b
+}
+
+// leave clears what the console stored, since a later server may get the same port.
+func (b *tab) leave() {
+	if b.onSite() {
+		evaluate[bool](b, "(localStorage.clear(), sessionStorage.clear(), true)")
+		b.do(chromedp.Navigate("about:blank"))
+	}
+}
+
+func (b *tab) onSite() bool { return evaluate[string](b, "location.origin") == b.url }
+
+// prefer sets the system's colour scheme.
+func (b *tab) prefer(scheme string) {
+	b.Helper()
+	_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}})
+	b.must(err)
+}
+
+// hurry makes the console's coming pauses ten times shorter, until the next visit. Its deadlines stay as they are.
+func (b *tab) hurry() {
+	evaluate[bool](b, `["setTimeout", "setInterval"].every(name => (real => window[name] = (then, pause) => real(then, pause / 10))(window[name]))`)
 }
 
 // inZone moves the reader to an IANA time zone. The console learns of it at the next visit.
@@ -124,27 +187,50 @@ func (b *tab) eventually(what string, holds func() bool) {
 	}
 }
 
-// until waits for an expression to hold while nothing is loading.
-func (b *tab) until(expression string, texts ...string) {
+// await waits for an expression to hold. The page does the polling, a second at a time, which is cheaper.
+func (b *tab) await(expression string, texts ...string) {
 	b.Helper()
 	condition := script(expression, texts...)
 	b.eventually(condition, func() bool {
-		return evaluate[bool](b, `!document.querySelector("[aria-busy=true], .loading") && !!(`+condition+")")
+		return evaluate[bool](b, `(async () => {
+			for (let tries = 0; tries < 100; tries++) {
+				if (`+condition+`) return true;
+				await scheduler.postTask(() => {}, {delay: 10});
+			}
+			return false;
+		})()`)
 	})
+}
+
+// until waits for an expression to hold while nothing is loading.
+func (b *tab) until(expression string, texts ...string) {
+	b.Helper()
+	b.await(`!document.querySelector("[aria-busy=true], .loading") && (`+expression+")", texts...)
 }
 
 // visit loads the console afresh at a fragment, such as series?store=a.
 func (b *tab) visit(fragment string) {
 	b.Helper()
-	b.do(chromedp.Navigate("about:blank"), chromedp.Navigate(b.url+"/#/"+fragment))
+	if b.onSite() {
+		evaluate[bool](b, `(history.pushState(null, "", %s), true)`, "#/"+fragment)
+		b.do(chromedp.Reload())
+	} else {
+		b.do(chromedp.Navigate(b.url + "/#/" + fragment))
+	}
 	b.until("true")
 }
 
 // follow goes to a fragment as a link within the console would.
 func (b *tab) follow(fragment string) {
 	b.Helper()
-	evaluate[bool](b, `new Promise(done => { addEventListener("hashchange", () => done(true), {once: true}); location.hash = %s })`, "#/"+fragment)
+	b.setOff(fragment)
 	b.until("true")
+}
+
+// setOff is follow, without waiting for the page to load.
+func (b *tab) setOff(fragment string) {
+	b.Helper()
+	evaluate[bool](b, `new Promise(done => { addEventListener("hashchange", () => done(true), {once: true}); location.hash = %s })`, "#/"+fragment)
 }
 
 // see waits until what a selector picks has each of some texts.

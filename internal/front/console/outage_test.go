@@ -1,7 +1,12 @@
 package console_test
 
 import (
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/chromedp/cdproto/cdp"
@@ -95,4 +100,76 @@ func TestOverviewWhileTheServerHangs(t *testing.T) {
 	b.must(err)
 	b.seeRecovery()
 	b.count("#findings[open]", 1)
+}
+
+// seeWaiting checks that, once the outage is known, a part says that it waits for Redis or has given up.
+func (b *tab) seeWaiting(part string) {
+	b.Helper()
+	b.await(`document.querySelector("#outage").textContent`)
+	if !evaluate[bool](b, `/(Waiting|Not available).*Redis/s.test(document.querySelector(%s).innerText) && !document.body.innerText.includes("Loading")`, part) {
+		b.Fatalf("%s does not say why it waits:\n%s", part, evaluate[string](b, "document.body.innerText"))
+	}
+}
+
+func TestWhatWaitsForRedisSaysSo(t *testing.T) {
+	s := serveLab(t)
+	s.call("POST /v1/block/default/add", `{"kind":"user","value":"7","reason":"spam"}`, 200)
+	s.call("PUT /v1/block/edge", "", 200)
+	s.call("POST /v1/graph/default/follow", `{"follower":"a","followee":"b"}`, 200)
+	b := s.open(t, "503")
+	b.visit("series?store=lab&q=temp&from=all")
+	b.hurry()
+
+	start := s.stopRedis()
+	b.click("#save-points", "")
+	b.seeWaiting("#result")
+	for _, page := range []string{"graph?user=a", "blocklists", "series"} {
+		b.setOff(page)
+		b.seeWaiting("main")
+	}
+	b.setOff("blocklists?list=default")
+	b.seeWaiting("#entries")
+	start()
+	b.see("#entries", "spam")
+	b.count("#list option", 2)
+
+	b.click("#entries button", "Lift")
+	start = s.stopRedis()
+	b.confirm("over", "")
+	b.seeWaiting("dialog")
+	b.setOff("graph?user=a")
+	start()
+	b.see("#following", "Following1")
+}
+
+func TestAFailureThatTheProbeMissesIsRetried(t *testing.T) {
+	s := serve(t)
+	b := s.open(t, "502")
+	var lost atomic.Bool
+	b.loseReplies(func(r *http.Request) bool { return r.URL.Path == "/v1/graph" && lost.Load() })
+	b.visit("nowhere")
+	b.hurry()
+	lost.Store(true)
+	b.setOff("graph")
+	b.see(".failure", "502")
+	lost.Store(false)
+	b.see("main", "No follow graphs yet")
+}
+
+// loseReplies puts a proxy before the server, which gives 502 in place of the replies to some requests.
+func (b *tab) loseReplies(to func(*http.Request) bool) {
+	server, err := url.Parse(b.url)
+	b.must(err)
+	forward := httputil.NewSingleHostReverseProxy(server)
+	forward.ModifyResponse = func(reply *http.Response) error {
+		if to(reply.Request) {
+			return http.ErrAbortHandler
+		}
+		return nil
+	}
+	forward.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
+	proxy := httptest.NewServer(forward)
+	b.Cleanup(proxy.Close)
+	b.Cleanup(b.leave)
+	b.url = proxy.URL
 }

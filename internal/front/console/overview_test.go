@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
 	"github.com/redoubt/redoubt/blocklist"
@@ -157,8 +156,7 @@ func TestDemoFitsAPhoneInBothThemes(t *testing.T) {
 
 	const isDark = `getComputedStyle(document.documentElement).backgroundColor.match(/\d+/)[0] < 128`
 	b.until("!(" + isDark + ")")
-	_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: "dark"}}})
-	b.must(err)
+	b.prefer("dark")
 	b.until(isDark)
 	b.click("#theme", "auto")
 	b.visit("nowhere")

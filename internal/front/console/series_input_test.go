@@ -28,6 +28,7 @@ func TestSeriesKeepsTheExpression(t *testing.T) {
 	s := serveLab(t)
 	b := s.open(t, "400", "404", "500", "503")
 	b.visit("series?store=lab&q=temp&from=now-1h")
+	b.hurry()
 	b.fill("#q", "max(temp) + 1")
 	b.click(".tabs a", "PromQL")
 	b.has("[aria-label=PromQL]", "max(temp) + 1")
@@ -47,7 +48,7 @@ func TestSeriesKeepsTheExpression(t *testing.T) {
 	start := s.stopRedis()
 	b.fill("#q", "max(temp) + 5")
 	b.choose("#range", "all")
-	b.eventually("the outage", func() bool { return evaluate[bool](b, `document.querySelector("#outage").textContent !== ""`) })
+	b.seeWaiting("main")
 	start()
 	b.see(".legend", "205")
 

@@ -45,9 +45,9 @@ export async function send(route, params, init) {
   });
   if (reply.ok) return reply;
   // Prometheus's routes have the message in place of our object, and a proxy may send no JSON.
-  /** @type {{error?: string | Problem}} */
-  const { error } = await reply.json().catch(() => ({}));
-  throw new ApiError(reply.status, typeof error === "string" ? promProblem(error, params) : (error ?? { message: `The reply was ${reply.status} ${reply.statusText}.` }));
+  /** @type {{error?: string | Problem, errorType?: string}} */
+  const { error, errorType } = await reply.json().catch(() => ({}));
+  throw new ApiError(reply.status, typeof error === "string" ? { ...promProblem(error, params), kind: errorType } : (error ?? { message: `The reply was ${reply.status} ${reply.statusText}.` }));
 }
 
 /** Finds the parameter and the place in a message of Prometheus's, which counts bytes from 1. @param {string} text @param {Params} params @returns {Problem} */

@@ -12,8 +12,9 @@ import { offerThemes } from "./theme.js";
 import { dismiss } from "./ui/dialog.js";
 import { forgetDrafts } from "./ui/drafts.js";
 import { watchForOutages } from "./ui/outage.js";
-import { empty, failure, loading } from "./ui/states.js";
+import { empty, failure } from "./ui/states.js";
 import { keepAgesTrue } from "./ui/text.js";
+import { explainWaits, showWait } from "./ui/waiting.js";
 
 /** @import {Content} from "./dom.js" */
 
@@ -45,13 +46,13 @@ async function show() {
     link.href = name === view.page ? linkTo(name) : lastLink(name, linkTo(name));
   });
   byId("sign-out").hidden = !token.get();
-  main.ariaBusy = "true";
   if (shown !== view.page) {
     shown = view.page;
     dismiss();
-    replace(main, loading());
+    replace(main);
     scrollTo(0, 0);
   }
+  showWait(main);
 
   // Building a page moves parts of the old one, which takes the keyboard off them.
   const focused = main.contains(document.activeElement) ? document.activeElement : null;
@@ -82,4 +83,7 @@ offerThemes(byId("theme"));
 addEventListener("hashchange", show);
 show();
 keepAgesTrue();
-watchForOutages((reason) => replace(byId("outage"), reason && `${reason}. What is shown may be out of date.`));
+watchForOutages((reason) => {
+  replace(byId("outage"), reason && `${reason}. What is shown may be out of date.`);
+  explainWaits();
+});

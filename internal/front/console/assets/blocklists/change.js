@@ -107,7 +107,7 @@ function ask(view, { verb, look, subject: { kind, value, range }, term, explanat
       const body = JSON.stringify({ kind, value, source, reason: reason.value, operator: operator.value, for: term?.value, force: force.checked, keep_stronger: !overwrite.checked });
       if (body !== sent) [sent, key] = [body, crypto.getRandomValues(new Uint32Array(4)).join("-")];
       announce(route, await post(path`v1/block/${list}/${route}`, {}, body, { "Idempotency-Key": key }));
-      reload();
     },
+    done: reload,
   });
 }

@@ -3,10 +3,11 @@
 import { get, names, path } from "../api.js";
 import { h } from "../dom.js";
 import { count, quantity } from "../format.js";
+import { reload } from "../route.js";
 import { second } from "../times.js";
 import { pageHead, picker, tabs } from "../ui/controls.js";
 import { live } from "../ui/live.js";
-import { outage } from "../ui/outage.js";
+import { afterOutage, outage } from "../ui/outage.js";
 import { empty } from "../ui/states.js";
 import { badge } from "../ui/text.js";
 import { entriesTab } from "./entries.js";
@@ -33,6 +34,7 @@ export async function blocklistsPage(view) {
     if (error.status >= 500) return onlyThis;
     throw error;
   });
+  if (lists === onlyThis) afterOutage(() => view.signal.aborted || reload());
   const { name, control } = picker(view, "list", lists, [...new Set(["default", ...lists])]);
   const state = lists.includes(name) ? "listed" : await whyUnlisted(view);
   if (state === "absent") return [pageHead("Blocklists", control), empty("There is no such list", "Pick another above.")];

@@ -8,7 +8,6 @@ import { table } from "../ui/table.js";
 import { ago, figure, literal, prose } from "../ui/text.js";
 import { actionBadge } from "./entries.js";
 
-/** @import {Content} from "../dom.js" */
 /** @import {Entry, Loaded, Remark} from "../types.js" */
 /** @import {Column} from "../ui/table.js" */
 

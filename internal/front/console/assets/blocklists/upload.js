@@ -8,7 +8,8 @@ import { button, checkbox, checkField, field, form, gives, input, select, submit
 import { notify, warn } from "../ui/dialog.js";
 import { kept } from "../ui/drafts.js";
 import { FieldError } from "../ui/fields.js";
-import { failure, loading, note } from "../ui/states.js";
+import { failure, note } from "../ui/states.js";
+import { loading } from "../ui/waiting.js";
 import { isUncertain, kinds, notYetInRedis, operatorInput, terms } from "./change.js";
 import { account } from "./preview.js";
 

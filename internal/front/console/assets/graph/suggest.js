@@ -3,6 +3,7 @@
 import { ApiError, path, send } from "../api.js";
 import { h } from "../dom.js";
 import { mayBeLarge } from "../overview/readings.js";
+import { outage } from "../ui/outage.js";
 import { empty } from "../ui/states.js";
 import { userLink } from "./users.js";
 
@@ -36,7 +37,7 @@ async function sampleUsers(view) {
 export async function suggestions(view) {
   // A graph that is too large or too busy to sample can still be looked into.
   const users = await sampleUsers(view).catch((error) => {
-    if (error instanceof DOMException || (error instanceof ApiError && error.status >= 500)) return [];
+    if (error instanceof DOMException || (error instanceof ApiError && error.status >= 500 && !outage.reason)) return [];
     throw error;
   });
   return empty("Look up a user", h("p", {}, "Type an id to see whom it follows and who follows it, and a second to compare the two.", users.length > 0 && " Or start from one of these:"),

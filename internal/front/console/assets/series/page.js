@@ -8,6 +8,7 @@ import { reload } from "../route.js";
 import { hour } from "../times.js";
 import { field, form, gives, input, pageHead, picker, select, submitButton, tabs } from "../ui/controls.js";
 import { kept } from "../ui/drafts.js";
+import { outage } from "../ui/outage.js";
 import { command, empty, failure, outOfReach, region } from "../ui/states.js";
 import { allTime, extentOf, facetsOf, labelValues, lazy, listSeries, mostLines } from "./catalog.js";
 import { finder } from "./finder.js";
@@ -44,8 +45,8 @@ export async function seriesPage(view) {
   const typed = view.get("q") || seriesNames[0], name = seriesNames.find((known) => known === typed || known === typed.trim());
   const text = name === undefined ? typed : named(name);
   const listing = isPromQL ? undefined : listSeries(store, text, signal);
-  // The chart reports a selector that is not valid, so the rest need not.
-  const listed = await listing?.catch(() => undefined);
+  // The chart reports a selector that is not valid, so the rest need not. After an outage, all must load again.
+  const listed = await listing?.catch((error) => (outage.reason ? Promise.reject(error) : undefined));
   const facets = lazy(async () => (listed ? facetsOf(store, text, signal) : []));
   if (!view.get("from")) {
     const latest = extentOf(listed?.series ?? [])?.to ?? Infinity;

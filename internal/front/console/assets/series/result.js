@@ -8,6 +8,7 @@ import { parseDuration, stamp, zone } from "../times.js";
 import { button } from "../ui/controls.js";
 import { empty, failure, note } from "../ui/states.js";
 import { badge } from "../ui/text.js";
+import { delay } from "../ui/waiting.js";
 import { saveLines, savePoints } from "./download.js";
 
 /** @import {Content} from "../dom.js" */
@@ -41,6 +42,7 @@ export function showResult(view, query, aggregation, { lines, step, span, tiers,
   const points = button("CSV of points", async () => {
     if (points.ariaBusy === "true") return;
     points.ariaBusy = "true";
+    replace(problem, delay());
     replace(problem, await savePoints({ ...query, span: span ?? query.span }, view.signal).catch((error) => !view.signal.aborted && failure(error)));
     points.ariaBusy = "false";
   }, { id: "save-points" });

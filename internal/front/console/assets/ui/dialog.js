@@ -2,15 +2,16 @@
 // A form in a modal dialog, and the notice that says how it ended.
 import { byId, h, replace } from "../dom.js";
 import { button, form, submitButton } from "./controls.js";
+import { delay } from "./waiting.js";
 
 /** @import {Content} from "../dom.js" */
 
 /**
  * The dialog closes once submit has succeeded. If that fails, it keeps what was typed
- * and shows what explain makes of the error.
- * @param {{title: string, action: string, look?: string, content: Content, submit: () => Promise<void>, explain?: (error: unknown) => Content, cancelled?: () => void}} options
+ * and shows what explain makes of the error. done is called when the keyboard is back on the page.
+ * @param {{title: string, action: string, look?: string, content: Content, submit: () => Promise<void>, explain?: (error: unknown) => Content, done?: () => void, cancelled?: () => void}} options
  */
-export function dialog({ title, action, look = "primary", content, submit, explain = String, cancelled }) {
+export function dialog({ title, action, look = "primary", content, submit, explain = String, done, cancelled }) {
   const problem = h("div");
   const opener = document.activeElement;
   let busy = false;
@@ -18,13 +19,17 @@ export function dialog({ title, action, look = "primary", content, submit, expla
     if (busy) return;
     busy = true;
     element.ariaBusy = "true";
+    const wait = delay();
+    problem.after(wait);
     try {
       await submit();
       element.close("done");
+      done?.();
     } catch (error) {
       replace(problem, explain(error));
       if (!element.open) warn(`${title} failed: ${error instanceof Error ? error.message : error}`);
     }
+    wait.remove();
     busy = false;
     element.ariaBusy = "false";
   };

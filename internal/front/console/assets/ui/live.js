@@ -4,13 +4,14 @@ import { ApiError } from "../api.js";
 import { h, replace } from "../dom.js";
 import { capital } from "../format.js";
 import { fromNow, minute, second } from "../times.js";
-import { outage } from "./outage.js";
-import { failure, loading } from "./states.js";
+import { outage, retryAfter } from "./outage.js";
+import { failure } from "./states.js";
+import { loading } from "./waiting.js";
 
 /** @import {Content} from "../dom.js" */
 
-// How long a load may take, in an outage and otherwise, and how soon one that failed is repeated.
-const briefly = 2 * second, patiently = minute, retryAfter = 5 * second;
+// How long a load may take, in an outage and otherwise.
+const briefly = 2 * second, patiently = minute;
 
 /** Spells how long ago a time was, to the second if that is under a minute. @param {number} at */
 export const age = (at) => (Date.now() - at < minute ? `${Math.max(0, Math.floor((Date.now() - at) / second))} s ago` : fromNow(at));

@@ -5,12 +5,20 @@ import { ApiError, send } from "../api.js";
 // An outage is known within their sum, even if nothing refuses and all just hangs.
 const probeEvery = 1500, probeFor = 3000;
 
-/** Has the event change, when an outage starts or ends. reason is empty while all answers. */
+/** How soon a load that failed for a passing reason is repeated. */
+export const retryAfter = 5000;
+
+/** Has the events change, when an outage starts or ends, and answer, after each probe that finds none. reason is empty while all answers. */
 export const outage = Object.assign(new EventTarget(), { reason: "" });
 
 /** Calls back when the present or the next outage ends. @param {() => void} then */
 export function afterOutage(then) {
   outage.addEventListener("change", () => (outage.reason ? afterOutage(then) : then()), { once: true });
+}
+
+/** Calls back when the outage ends. If none is known, as when it fell between two probes, it does so after a pause. @param {() => void} then */
+export function whenAnswering(then) {
+  setTimeout(() => outage.addEventListener("answer", then, { once: true }), outage.reason ? 0 : retryAfter);
 }
 
 /** @param {unknown} error */
@@ -25,10 +33,11 @@ export async function watchForOutages(show) {
   for (;;) {
     if (!document.hidden) {
       const reason = await send("readyz", {}, { signal: AbortSignal.timeout(probeFor) }).then((reply) => reply.text()).then(() => "", reasonFor);
-      const changed = !reason !== !outage.reason;
-      if (reason !== outage.reason) show(reason);
+      const before = outage.reason;
       outage.reason = reason;
-      if (changed) outage.dispatchEvent(new Event("change"));
+      if (reason !== before) show(reason);
+      if (!reason !== !before) outage.dispatchEvent(new Event("change"));
+      if (!reason) outage.dispatchEvent(new Event("answer"));
     }
     await new Promise((wake) => setTimeout(wake, probeEvery));
   }

@@ -6,11 +6,10 @@ import { capital } from "../format.js";
 import { signIn } from "../signin.js";
 import { button } from "./controls.js";
 import { FieldError, fieldMessage } from "./fields.js";
-import { afterOutage } from "./outage.js";
+import { afterOutage, whenAnswering } from "./outage.js";
+import { showWait } from "./waiting.js";
 
 /** @import {Content} from "../dom.js" */
-
-export const loading = () => h("p", { class: "loading" }, "Loading…");
 
 /** @param {string} title @param {Content[]} advice */
 export const empty = (title, ...advice) => h("div", { class: "empty" }, h("strong", {}, title), h("div", {}, ...advice));
@@ -59,9 +58,12 @@ export function failure(error, retry) {
     status === 403 && token.get() && button("Use another token", ask),
     (status === 0 || status >= 500) && retry && button("Try again", retry));
   if (status === 401) ask();
-  if (retry && (status === 0 || status >= 500)) afterOutage(() => box.isConnected && retry());
+  if (retry && (status === 0 || status >= 500)) (isPassing(error) ? whenAnswering : afterOutage)(() => box.isConnected && retry());
   return box;
 }
+
+/** Reports whether asking again may be enough. A query that ran out of time would only do so again. @param {unknown} error */
+const isPassing = (error) => error instanceof ApiError && (error.status === 0 || error.status > 501) && error.kind !== "timeout";
 
 /**
  * Returns a part of a page that loads once, by itself. Meanwhile it shows, dimmed, what the
@@ -71,10 +73,9 @@ export function failure(error, retry) {
  * @param {() => Promise<Content>} load
  */
 export function region(id, signal, load) {
-  const before = [...(document.getElementById(id)?.childNodes ?? [])];
-  const element = h("div", { id, class: "region", tabindex: -1 }, before.length ? before : loading());
+  const element = h("div", { id, class: "region", tabindex: -1 }, [...(document.getElementById(id)?.childNodes ?? [])]);
   const fill = async () => {
-    element.ariaBusy = "true";
+    showWait(element);
     const content = await load().catch((error) => !signal.aborted && failure(error, fill));
     if (signal.aborted) return;
     replace(element, content);
