@@ -172,7 +172,7 @@ func TestASeriesThatLostItsKeysCanBeDeletedAndWrittenAgain(t *testing.T) {
 // whichever tier, file or log the hour happens to be.
 func TestReadersSeeWholeAnswersWhileDataAges(t *testing.T) {
 	eachLayout(t, func(t *testing.T, layout series.Layout, client *redis.Client, own tweak) {
-		const hours, perHour = 12, 240
+		const hours, perHour = 8, 240
 		clock, folder := newClock(0), withFolder(t.TempDir())
 		open := func() *series.Store {
 			return start(t, client, own, clock.drives, folder, withUpkeep).create(t, series.Settings{

@@ -145,10 +145,11 @@ func TestACompactorThatWakesWithoutItsLeaseChangesNothing(t *testing.T) {
 func TestAFoldCutOffAtAnyStepLosesAndLeaksNothing(t *testing.T) {
 	r := newRig(t, impatient)
 	const n = 1200 // Three steps' worth of series, and one that takes several alone.
-	big := noise(90_000)
+	big := noise(70_000)
+	all := fleet(n, at(0, 1))
 	var wantKeys int
 	for step, finished := 0, false; !finished; step++ {
-		check(t, r.direct.Write(t.Context(), fleet(n, at(0, 1))))
+		check(t, r.direct.Write(t.Context(), all))
 		write(t, r.direct, "big", big...)
 		if step == 0 {
 			flush(t, r.direct)

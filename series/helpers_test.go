@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -96,10 +97,9 @@ func wantError(t *testing.T, err, kind error, words string) {
 	}
 }
 
-var exactly = cmp.Options{
-	cmp.Comparer(func(a, b float64) bool { return math.Float64bits(a) == math.Float64bits(b) }),
-	cmp.Transformer("text", series.ID.String),
-}
+func sameBits(a, b float64) bool { return math.Float64bits(a) == math.Float64bits(b) }
+
+var exactly = cmp.Options{cmp.Comparer(sameBits), cmp.Transformer("text", series.ID.String)}
 
 func equal[T any](t *testing.T, got, want T) {
 	t.Helper()
@@ -112,7 +112,7 @@ func equal[T any](t *testing.T, got, want T) {
 func samePoints(t *testing.T, got, want []series.Point) {
 	t.Helper()
 	for i := range min(len(got), len(want)) {
-		if got[i].Time != want[i].Time || math.Float64bits(got[i].Value) != math.Float64bits(want[i].Value) {
+		if got[i].Time != want[i].Time || !sameBits(got[i].Value, want[i].Value) {
 			t.Fatalf("point %d is %v, want %v (got %d points, want %d)", i, got[i], want[i], len(got), len(want))
 		}
 	}
@@ -150,6 +150,7 @@ func samples(name string, points ...series.Point) []series.Sample {
 
 // ramp returns a point for each second from first up to end, valued the same.
 func ramp(first, end int) (points []series.Point) {
+	points = slices.Grow(points, max(end-first, 0))
 	for i := first; i < end; i++ {
 		points = append(points, at(series.Time(i)*second, float64(i)))
 	}

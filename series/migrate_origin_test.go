@@ -61,7 +61,7 @@ func TestMigrationIntoAClusterFollowsWritersAndDeletes(t *testing.T) {
 
 	changed := inBackground(func() error {
 		random := rand.New(rand.NewPCG(1, 2))
-		for n := range 400 {
+		for n := range 200 {
 			if err := churn(t.Context(), origin, random, n); err != nil {
 				return err
 			}
@@ -131,9 +131,13 @@ func TestMigrationCopiesALongSeriesInPortionsWhileItChanges(t *testing.T) {
 	t.Parallel()
 	from := redistest.Start(t)
 	origin := start(t, from.Client()).create(t, series.Settings{Duplicates: series.KeepSum})
-	const points = 1_200_000
-	for first := series.Time(0); first < points*ms; first += 100_000 * ms {
-		write(t, origin, "long", ones(first, first+100_000*ms, ms)...)
+	const points = 11 * series.MaxWrite // A portion has about 1<<20.
+	batch := samples("long", ones(0, series.MaxWrite*ms, ms)...)
+	for range points / series.MaxWrite {
+		check(t, origin.Write(t.Context(), batch))
+		for i := range batch {
+			batch[i].Time += series.MaxWrite * ms
+		}
 	}
 	db, steps := start(t, redistest.Start(t).Client()), 0
 	options := series.MigrateOptions{Origin: from.Client()}

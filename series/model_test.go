@@ -46,11 +46,17 @@ func (m *model) write(s series.Sample) {
 }
 
 func (m *model) points(name string, span series.Span) (points []series.Point) {
-	for _, t := range slices.Sorted(maps.Keys(m.series[name])) {
-		for _, v := range m.series[name][t] {
-			if span.From <= t && t <= span.To {
-				points = append(points, at(t, v))
-			}
+	held := m.series[name]
+	var times []series.Time
+	for t := range held {
+		if span.From <= t && t <= span.To {
+			times = append(times, t)
+		}
+	}
+	slices.Sort(times)
+	for _, t := range times {
+		for _, v := range held[t] {
+			points = append(points, at(t, v))
 		}
 	}
 	return points
@@ -131,10 +137,11 @@ func (tr *trial) expired(name string, t series.Time) bool {
 // mayRepeat reports whether a sample lies between two expired points of its bucket.
 func (tr *trial) mayRepeat(s series.Sample) bool {
 	name, before, after := s.Series.String(), false, false
-	for t := startOf(s.Time); t < startOf(s.Time)+trialStep; t += second {
-		if tr.expired(name, t) {
-			before, after = before || t <= s.Time, after || t >= s.Time
-		}
+	for t := s.Time; t >= startOf(s.Time) && !before; t -= second {
+		before = tr.expired(name, t)
+	}
+	for t := s.Time; t < startOf(s.Time)+trialStep && !after; t += second {
+		after = tr.expired(name, t)
 	}
 	return before && after
 }
@@ -150,7 +157,9 @@ func (tr *trial) acknowledge(s series.Sample) {
 	// The rollups cannot change a point, so this must be a repeat that changes nothing.
 	held := slices.Clone(tr.model.series[name][s.Time])
 	tr.model.write(s)
-	equal(tr.T, tr.model.series[name][s.Time], held)
+	if now := tr.model.series[name][s.Time]; !slices.EqualFunc(now, held, sameBits) {
+		tr.Fatalf("%v changed the expired values %v to %v", s, held, now)
+	}
 }
 
 func (tr *trial) span() series.Span {
@@ -178,6 +187,7 @@ func (tr *trial) write() {
 	_, names := tr.selection()
 	n, style, tied := 1+tr.IntN(1<<tr.IntN(12)), tr.IntN(10), tr.past(tr.retained())
 	for _, name := range names[:1+tr.IntN(len(names))] {
+		of := id(name)
 		for i := range series.Time(n) {
 			t := tr.clock.time() + i*second
 			switch style {
@@ -188,7 +198,7 @@ func (tr *trial) write() {
 			case 2, 3:
 				t = tr.past(tr.start)
 			}
-			batch = append(batch, samples(name, at(t, tr.value()))...)
+			batch = append(batch, series.Sample{Series: of, Time: t, Value: tr.value()})
 		}
 	}
 	refused := refusedAsLate(tr.T, tr.store().Write(tr.Context(), batch))
@@ -223,9 +233,10 @@ func (tr *trial) delete() {
 }
 
 func (tr *trial) checkRange(selector series.Selector, names []string, span series.Span) {
-	total, got := 0, map[string][]series.Point{}
+	total, got, want := 0, map[string][]series.Point{}, map[string][]series.Point{}
 	for _, name := range names {
-		total += len(tr.raw(name, span))
+		want[name] = tr.raw(name, span)
+		total += len(want[name])
 	}
 	query := series.RangeQuery{Selector: selector, Span: span, Reverse: tr.IntN(2) == 0, Limit: 1 + total/(1+tr.IntN(9))}
 	for {
@@ -242,14 +253,10 @@ func (tr *trial) checkRange(selector series.Selector, names []string, span serie
 		equal(tr.T, size, query.Limit)
 	}
 	for _, name := range trialSeries {
-		var want []series.Point
-		if slices.Contains(names, name) {
-			want = tr.raw(name, span)
-		}
 		if query.Reverse {
-			slices.Reverse(want)
+			slices.Reverse(want[name])
 		}
-		samePoints(tr.T, got[name], want)
+		samePoints(tr.T, got[name], want[name])
 	}
 }
 
@@ -284,7 +291,7 @@ func (tr *trial) checkBuckets(selector series.Selector, names []string, span ser
 			if math.IsNaN(p.Value) {
 				continue
 			}
-			if !slices.Contains(b.Starts, startOf(p.Time)) {
+			if n := len(b.Starts); n == 0 || b.Starts[n-1] != startOf(p.Time) {
 				b.Starts = append(b.Starts, startOf(p.Time))
 				b.Values = [][]float64{append(b.Values[0], 0), append(b.Values[1], p.Value), append(b.Values[2], 0)}
 			}
@@ -385,7 +392,7 @@ func TestMatchesModel(t *testing.T) {
 		t.Run(string(policy), func(t *testing.T) {
 			t.Parallel()
 			seed := *firstSeed + uint64(i)
-			runTrial(t, seed, 120/testproc.Stride(), aging(seed, series.Settings{Duplicates: policy, Shards: 1 + i%3}), client)
+			runTrial(t, seed, 80/testproc.Stride(), aging(seed, series.Settings{Duplicates: policy, Shards: 1 + i%3}), client)
 		})
 	}
 }

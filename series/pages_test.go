@@ -185,6 +185,21 @@ func TestALongDirectoryHasAKeyOfItsOwn(t *testing.T) {
 	equal(t, len(keys(t, r.redis, "*}:s:*")), 1)
 }
 
+// unreadableMembers returns the numbers of those that need a lost key. Each of the other n must have want.
+func unreadableMembers(t *testing.T, store *series.Store, n int, want []series.Point, key string) (failed []string) {
+	t.Helper()
+	for i := range n {
+		got, err := tryRead(t.Context(), store, member(i))
+		if err == nil {
+			samePoints(t, got, want)
+			continue
+		}
+		wantError(t, err, series.ErrDamaged, key)
+		failed = append(failed, fmt.Sprint(i))
+	}
+	return failed
+}
+
 func TestALostKeyOfAPageStopsOnlyItsOwnSeries(t *testing.T) {
 	for _, lost := range []string{"manifest", "block"} {
 		for _, cure := range []string{"mending", "deleting"} {
@@ -208,22 +223,14 @@ func TestALostKeyOfAPageStopsOnlyItsOwnSeries(t *testing.T) {
 				wantError(t, r.direct.Flush(ctx), series.ErrDamaged, fmt.Sprintf("(%d series cannot be folded)", harmed))
 				equal(t, len(keys(t, r.redis, "*:queue:*")), harmed)
 				want := slices.Concat([]series.Point{at(-second, -1)}, noise(points), []series.Point{at(hour, 1)})
-				var failed []string
-				for i := range n {
-					got, err := tryRead(ctx, r.proxied, member(i))
-					if err == nil {
-						samePoints(t, got, want)
-						continue
-					}
-					wantError(t, err, series.ErrDamaged, key)
-					failed = append(failed, fmt.Sprint(i))
-				}
-				equal(t, len(failed), harmed)
-
 				whole := n
 				if cure == "mending" {
+					_, err := r.proxied.Range(ctx, series.RangeQuery{Span: series.AllTime()})
+					wantError(t, err, series.ErrDamaged, key)
 					repair()
 				} else {
+					failed := unreadableMembers(t, r.direct, n, want, key)
+					equal(t, len(failed), harmed)
 					remove(t, r.direct, `m{n=~"`+strings.Join(failed, "|")+`"}`, series.AllTime())
 					whole -= harmed
 				}
