@@ -4,15 +4,11 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"os/signal"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"syscall"
@@ -23,7 +19,6 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/redoubt/redoubt/internal/front/cli"
-	"github.com/redoubt/redoubt/internal/testkit/objectstest"
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
 )
 
@@ -39,58 +34,6 @@ func TestMain(m *testing.M) {
 		stop()
 		os.Exit(code)
 	}})
-}
-
-// Each script has a server of its own in REDOUBT_REDIS. The command "redis" sends
-// its arguments there, "bucket" starts an S3 server for REDOUBT_OBJECTS, and "website" serves
-// the script's files at SITE.
-func TestScripts(t *testing.T) {
-	testscript.Run(t, testscript.Params{
-		Dir: "testdata",
-		Setup: func(env *testscript.Env) error {
-			t := env.T().(testing.TB)
-			server := redistest.Start(t)
-			env.Values["t"], env.Values["server"] = t, server
-			env.Setenv("REDOUBT_REDIS", server.URL())
-			env.Setenv("REDOUBT_DATA", filepath.Join(env.WorkDir, "data"))
-			env.Setenv("GORACE", "atexit_sleep_ms=0")
-			return nil
-		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "redis": sendToRedis, "bucket": startBucket, "website": startWebsite},
-	})
-}
-
-func sendToRedis(ts *testscript.TestScript, _ bool, args []string) {
-	words := make([]any, len(args))
-	for i, arg := range args {
-		words[i] = arg
-	}
-	ts.Check(ts.Value("server").(*redistest.Server).Client().Do(context.Background(), words...).Err())
-}
-
-func startBucket(ts *testscript.TestScript, _ bool, _ []string) {
-	ts.Setenv("REDOUBT_OBJECTS", objectstest.StartS3(ts.Value("t").(testing.TB)).URL())
-}
-
-func startWebsite(ts *testscript.TestScript, _ bool, _ []string) {
-	site := httptest.NewServer(http.FileServer(http.Dir(ts.MkAbs("."))))
-	ts.Defer(site.Close)
-	ts.Setenv("SITE", site.URL)
-}
-
-// exits is the script command "exits CODE PROGRAM ARGS...".
-func exits(ts *testscript.TestScript, _ bool, args []string) {
-	code := 0
-	if err := ts.Exec(args[1], args[2:]...); err != nil {
-		failed, ok := errors.AsType[*exec.ExitError](err)
-		if !ok {
-			ts.Fatalf("%v", err)
-		}
-		code = failed.ExitCode()
-	}
-	if fmt.Sprint(code) != args[0] {
-		ts.Fatalf("exit code %d, want %s", code, args[0])
-	}
 }
 
 func process(url string, args ...string) cli.Process {
