@@ -82,7 +82,7 @@ func TestAdoptDryRunCreatesNothingAndARealOneSavesMemory(t *testing.T) {
 	}
 }
 
-func TestAdoptResumesAndCatchesUpUnderEveryPolicy(t *testing.T) {
+func TestAdoptResumesAndCatchesUp(t *testing.T) {
 	t.Parallel()
 	// Three keys share each time, so that ties fall across pages and batches.
 	const times = 3500
@@ -91,7 +91,8 @@ func TestAdoptResumesAndCatchesUpUnderEveryPolicy(t *testing.T) {
 		seedRamp(t, client, times, format)
 	}
 	db := start(t, client)
-	for _, policy := range []series.Duplicates{series.KeepLast, series.KeepFirst, series.KeepMin, series.KeepMax, series.KeepSum, series.KeepAll} {
+	// Their values are equal, so the other policies would store just what the first does.
+	for _, policy := range []series.Duplicates{series.KeepLast, series.KeepSum, series.KeepAll} {
 		settings := series.Settings{Duplicates: policy}
 		store, err := db.Create(t.Context(), string(policy), settings)
 		check(t, err)

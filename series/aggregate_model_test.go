@@ -131,14 +131,21 @@ func (m everyPoint) check(t *testing.T, q series.BucketQuery, got series.BucketA
 	near := func(a, b float64) bool {
 		return math.Abs(a-b) <= 1e-9*max(1, math.Abs(a)) || math.IsNaN(a) && math.IsNaN(b)
 	}
+	if diff := diffBuckets(want, got.Series, near); diff != "" || got.Approximate {
+		t.Fatalf("%+v, answered for %v by %q (-model +store):\n%.2000s", q, got.Span, got.Step, diff)
+	}
+}
+
+// diffBuckets is quick if there is no difference.
+func diffBuckets(want, got []series.Buckets, near func(a, b float64) bool) string {
 	same := func(a, b series.Buckets) bool {
 		return a.Series == b.Series && slices.Equal(a.Starts, b.Starts) &&
 			slices.EqualFunc(a.Values, b.Values, func(x, y []float64) bool { return slices.EqualFunc(x, y, near) })
 	}
-	if !slices.EqualFunc(want, got.Series, same) || got.Approximate {
-		t.Fatalf("%+v, answered for %v by %q (-model +store):\n%.2000s", q, got.Span, got.Step,
-			gocmp.Diff(want, got.Series, gocmp.Comparer(near), cmpopts.EquateEmpty(), gocmp.Transformer("text", series.ID.String)))
+	if slices.EqualFunc(want, got, same) {
+		return ""
 	}
+	return "they differ:\n" + gocmp.Diff(want, got, gocmp.Comparer(near), cmpopts.EquateEmpty(), gocmp.Transformer("text", series.ID.String))
 }
 
 // counter returns points about a gap apart that grow, and now and then start again. Many are on whole hours.

@@ -102,7 +102,7 @@ func TestRenameMergesOnlyWhenAsked(t *testing.T) {
 // After each death, points arrive for both names at times that the series has, and a sweep may come by.
 func TestRenameCanBeKilledAtEveryStep(t *testing.T) {
 	t.Parallel()
-	for _, settings := range []series.Settings{{Duplicates: series.KeepSum}, {Duplicates: series.KeepAll, Layout: series.SortedSets}} {
+	for i, settings := range []series.Settings{{Duplicates: series.KeepSum}, {Duplicates: series.KeepAll, Layout: series.SortedSets}} {
 		t.Run(string(settings.Duplicates), func(t *testing.T) {
 			t.Parallel()
 			server, clock, folder := redistest.Start(t), newClock(4*hour), withFolder(t.TempDir())
@@ -110,7 +110,7 @@ func TestRenameCanBeKilledAtEveryStep(t *testing.T) {
 			settings.Shards, settings.ColdAfter, settings.Retention, settings.Rollups = 2, time.Hour, 2*time.Hour, tiered[1:]
 			store := start(t, client, clock.drives, folder).create(t, settings)
 			victim, fate := start(t, victimClient, clock.drives, folder).Store("s"), newMortal(victimClient)
-			stride := testproc.Stride()
+			stride := (1 + i) * testproc.Stride() // The second layout goes through the same steps, so half will do.
 			for calls, killed := 0, true; killed; calls += stride {
 				old, renamed := fmt.Sprint("old", calls), series.RenameOptions{Name: fmt.Sprint("new", calls)}
 				points := append(ones(0, 3*hour, 5*minute), ones(3*hour, 4*hour, 10*second)...)

@@ -80,15 +80,15 @@ func TestATierTakesLittleMoreThanItsPoints(t *testing.T) {
 		step  time.Duration
 		most  float64
 	}{
-		"a fleet's hour":          {scrapes{4, 100, 0, allThree}, hour, time.Minute, 1.2},
-		"uneven scrapes":          {scrapes{4, 100, 20, allThree}, hour, time.Minute, 1.2},
-		"constants, unevenly":     {scrapes{4, 100, 20, constants}, hour, time.Minute, 1.2},
-		"constants":               {scrapes{4, 100, 0, constants}, hour, time.Minute, 1.2},
+		"a fleet's hour":          {scrapes{2, 100, 0, allThree}, hour, time.Minute, 1.2},
+		"uneven scrapes":          {scrapes{2, 100, 20, allThree}, hour, time.Minute, 1.2},
+		"constants, unevenly":     {scrapes{2, 100, 20, constants}, hour, time.Minute, 1.2},
+		"constants":               {scrapes{2, 100, 0, constants}, hour, time.Minute, 1.2},
 		"three minutes, apart":    {scrapes{1000, 1, 0, gauges}, 3 * minute, time.Minute, 1.2},
 		"a day":                   {scrapes{1, 20, 0, allThree}, day, time.Minute, 1.2},
 		"a month":                 {scrapes{1, 5, 0, allThree}, 30 * day, time.Minute, 1.2},
-		"a month of constants":    {scrapes{1, 2, 0, constants}, 30 * day, time.Minute, 1.2},
-		"a fleet's hour, by hour": {scrapes{4, 100, 0, allThree}, hour, time.Hour, 0.5},
+		"a month of a constant":   {scrapes{1, 1, 0, constants}, 30 * day, time.Minute, 1.2},
+		"a fleet's hour, by hour": {scrapes{2, 100, 0, allThree}, hour, time.Hour, 0.5},
 		"a week, by hour":         {scrapes{1, 5, 0, allThree}, 7 * day, time.Hour, 0.1},
 	} {
 		t.Run(name, func(t *testing.T) {

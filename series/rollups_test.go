@@ -7,8 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/redis/go-redis/v9"
 
 	"github.com/redoubt/redoubt/internal/testkit/redistest"
@@ -40,12 +38,15 @@ func TestRollupsAnswerAsPointsDo(t *testing.T) {
 	plain := db.Store(series.DefaultStore)
 	kathmandu, err := time.LoadLocation("Asia/Kathmandu")
 	check(t, err)
+	near := func(a, b float64) bool {
+		return a == b || math.Abs(a-b) <= 1e-9*min(math.Abs(a), math.Abs(b)) || math.IsNaN(a) && math.IsNaN(b)
+	}
 	compare := func(step series.Step, zone *time.Location, by []string, tier time.Duration) {
 		t.Helper()
 		query := series.BucketQuery{Span: series.AllTime(), Step: step, Zone: zone, By: by, Aggregations: mergeable}
 		got := ask(t, rolled, query)
 		equal(t, got.Tier, tier)
-		if diff := cmp.Diff(ask(t, plain, query).Series, got.Series, cmpopts.EquateApprox(1e-9, 0), cmpopts.EquateNaNs(), cmp.Transformer("text", series.ID.String)); diff != "" {
+		if diff := diffBuckets(ask(t, plain, query).Series, got.Series, near); diff != "" {
 			t.Fatalf("step %s (-points +rollups):\n%.2000s", step, diff)
 		}
 	}

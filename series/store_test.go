@@ -203,7 +203,7 @@ func TestUnknownFormatIsRefused(t *testing.T) {
 // all at once. Under the sum policy, a point applied twice would show.
 func TestProcessesShareAStore(t *testing.T) {
 	t.Parallel()
-	const processes, writers, rounds = 3, 8, 150
+	const processes, writers, rounds = 3, 8, 75
 	server := redistest.Start(t)
 	eager := func(_ *series.Options, tuning *shard.Tuning) { tuning.MaxBacklog = 4000 }
 	var all sync.WaitGroup

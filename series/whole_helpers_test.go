@@ -3,6 +3,7 @@ package series_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -53,6 +54,7 @@ func every(interval, first, end series.Time) (points []series.Point) {
 }
 
 // mortal is a hook with which a process dies: once it has made so many calls, it makes no more.
+// Plain reads do not count, as a death at one leaves in Redis what a death at the next call does.
 type mortal struct {
 	left atomic.Int64
 	end  atomic.Pointer[context.CancelFunc]
@@ -81,9 +83,16 @@ func (m *mortal) live(t *testing.T, calls int, do func(context.Context) error) (
 	return err != nil
 }
 
-func (m *mortal) dead() bool {
-	end := m.end.Load()
-	if end == nil || m.left.Add(-1) >= 0 {
+func mayWrite(cmd redis.Cmder) bool {
+	return !slices.Contains([]string{"info", "mget", "hget", "hmget", "hkeys", "hgetall", "xrange", "zrange"}, cmd.Name())
+}
+
+func (m *mortal) diesAt(cmds ...redis.Cmder) bool {
+	end, cost := m.end.Load(), int64(0)
+	if slices.ContainsFunc(cmds, mayWrite) {
+		cost = 1
+	}
+	if end == nil || m.left.Add(-cost) >= 0 {
 		return false
 	}
 	(*end)()
@@ -94,7 +103,7 @@ func (*mortal) DialHook(next redis.DialHook) redis.DialHook { return next }
 
 func (m *mortal) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 	return func(ctx context.Context, cmd redis.Cmder) error {
-		if m.dead() {
+		if m.diesAt(cmd) {
 			return redis.ErrClosed
 		}
 		return next(ctx, cmd)
@@ -103,7 +112,7 @@ func (m *mortal) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 
 func (m *mortal) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
 	return func(ctx context.Context, cmds []redis.Cmder) error {
-		if !m.dead() {
+		if !m.diesAt(cmds...) {
 			return next(ctx, cmds)
 		}
 		for _, cmd := range cmds {

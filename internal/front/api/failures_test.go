@@ -50,13 +50,22 @@ func errOf[T any](_ T, err error) error { return err }
 
 func present() time.Time { return time.Date(2026, 1, 10, 0, 0, 0, 0, time.UTC) }
 
-// open starts no upkeep, so nothing needs closing.
-func open(ctx context.Context, client redis.UniversalClient, database *sql.DB, prefix string) process {
+// open gives a process the service for one kind of store. It starts no upkeep, so nothing needs closing.
+func open(ctx context.Context, kind string, client redis.UniversalClient, database *sql.DB, prefix string) process {
+	p := process{client: client}
 	quiet, patience := slog.New(slog.DiscardHandler), time.Nanosecond
-	stores := must(series.Open(ctx, client, series.Options{Prefix: prefix, NoUpkeep: true, Patience: patience, Clock: present, Logger: quiet}))
-	lists := must(blocklist.Open(ctx, client, blocklist.Options{Prefix: prefix, NoUpkeep: true, Patience: patience, Clock: present, Logger: quiet, SQL: database}))
-	graphs := must(graph.Open(ctx, client, graph.Options{Prefix: prefix, NoUpkeep: true, Patience: patience, Clock: present, Logger: quiet, SQL: database}))
-	return process{client, stores, seriesapi.New(stores, present), blocklistapi.New(lists, nil, nil), graphapi.New(graphs, client, present)}
+	switch kind {
+	case "series":
+		p.stores = must(series.Open(ctx, client, series.Options{Prefix: prefix, NoUpkeep: true, Patience: patience, Clock: present, Logger: quiet}))
+		p.series = seriesapi.New(p.stores, present)
+	case "block":
+		lists := must(blocklist.Open(ctx, client, blocklist.Options{Prefix: prefix, NoUpkeep: true, Patience: patience, Clock: present, Logger: quiet, SQL: database}))
+		p.block = blocklistapi.New(lists, nil, nil)
+	case "graph":
+		graphs := must(graph.Open(ctx, client, graph.Options{Prefix: prefix, NoUpkeep: true, Patience: patience, Clock: present, Logger: quiet, SQL: database}))
+		p.graph = graphapi.New(graphs, client, present)
+	}
+	return p
 }
 
 // contents describes all that a user can see of one kind of store.
@@ -268,8 +277,8 @@ func failEachStep(t *testing.T, name string) {
 	setMaxmemory := func(bytes string) { must(direct.ConfigSet(t.Context(), "maxmemory", bytes).Result()) }
 
 	runs := 0
-	// try returns what a new process sees before and after.
-	try := func(u failure, at int) (before, after string, err error) {
+	// try returns what a new process sees after a request.
+	try := func(do request, u failure, at int) (after string, err error) {
 		runs++
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
@@ -285,29 +294,32 @@ func failEachStep(t *testing.T, name string) {
 		if change.waits {
 			s.refused = func() { time.AfterFunc(10*time.Millisecond, cancel) }
 		}
-		setup := open(ctx, direct, database, prefix)
-		for _, step := range change.given {
-			must(0, step(ctx, setup))
+		if change.given != nil {
+			setup := open(ctx, kind, direct, database, prefix)
+			for _, step := range change.given {
+				must(0, step(ctx, setup))
+			}
 		}
-		before = setup.contents(ctx, kind)
-		p := open(ctx, hooked, database, prefix)
+		p := open(ctx, kind, hooked, database, prefix)
 		s.arm(at)
-		err = change.do(ctx, p)
+		err = do(ctx, p)
 		setMaxmemory("0")
-		return before, open(t.Context(), direct, database, prefix).contents(t.Context(), kind), err
+		return open(t.Context(), kind, direct, database, prefix).contents(t.Context(), kind), err
 	}
 
-	before, done, err := try(down, 0)
+	before := must(try(func(context.Context, process) error { return nil }, down, 0))
+	says := regexp.MustCompile(change.says)
+	done, err := try(change.do, down, 0)
 	if err != nil || done == before {
 		t.Fatalf("with no failure it gave %v, and went from %q to %q", err, before, done)
 	}
 	for _, u := range []failure{full, down, unanswered, interrupted} {
 		// A long request's later steps are sampled.
 		for at, reached := 1, true; reached; at += (1 + at/16) * testproc.Stride() {
-			_, after, err := try(u, at)
+			after, err := try(change.do, u, at)
 			reached = s.reached()
 			said := errors.Is(err, fault.ErrOutcomeUnknown) && u != full ||
-				err != nil && change.says != "" && regexp.MustCompile(change.says).MatchString(describe(err))
+				err != nil && change.says != "" && says.MatchString(describe(err))
 			switch {
 			case err == nil && after != done:
 				t.Errorf("%s at step %d: it succeeded, and left %.200q", u, at, after)

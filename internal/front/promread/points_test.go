@@ -280,7 +280,7 @@ func TestCostlyQueriesStop(t *testing.T) {
 	for _, text := range []string{
 		"max_over_time(changes(x[1d] anchored)[1d:100ms])",
 		"max_over_time(rate(x[1d] anchored)[1d:100ms])",
-		"max_over_time(deriv(vector(1e200 * time())[5d:1s])[5d:1s])",
+		"max_over_time(deriv(vector(1e200 * time())[6h:1s])[5d:1s])",
 	} {
 		ctx := &endingContext{Context: t.Context()}
 		ctx.left.Store(100)

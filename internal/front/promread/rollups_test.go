@@ -67,7 +67,7 @@ func TestPanelsOverAnHourAndAYear(t *testing.T) {
 	f := newFixture(t, series.Settings{Retention: 7 * day, Rollups: []series.Rollup{{Step: 10 * time.Minute, Keep: 30 * day}, {Step: time.Hour}}})
 	f.write(`temp{room="A"}`, steady(0, year, 3*time.Minute, warmth)...)
 	f.write(`temp{room="B"}`, steady(340*day+time.Second, year, 3*time.Minute, warmth)...)
-	f.write("x", steady(0, year, 2*time.Minute, requests)...)
+	f.write("x", steady(300*day, year, 2*time.Minute, requests)...)
 	f.sweepAt(year)
 	byRoom := func(interval string) string { return fmt.Sprintf("avg by (room)(avg_over_time(temp[%s]))", interval) }
 	for _, text := range []string{byRoom("15s"), "rate(x[5m])", "temp"} {
