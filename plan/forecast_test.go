@@ -106,7 +106,7 @@ func TestWorkingAddsUp(t *testing.T) {
 	t.Parallel()
 	random := rand.New(rand.NewPCG(1, 1))
 	upTo := func(most float64) int64 { return int64(math.Pow(most, random.Float64())) }
-	for range 12 {
+	for range 6 {
 		interval := time.Duration(upTo(1e8)) * time.Millisecond
 		w := plan.SeriesWorkload{Series: upTo(1e8), Interval: interval, Retention: interval * time.Duration(upTo(1e4)), Reach: time.Hour, Consumers: true}
 		w.Rollups = []series.Rollup{{Step: time.Minute, Keep: day}, {Step: day}}

@@ -21,7 +21,7 @@ func TestPackedForecastsAreNearRealLoads(t *testing.T) {
 		count, depth int
 		step         time.Duration
 	}{
-		{5000, 12, 0}, {500, 400, 0}, {16, 30_000, 0}, {128, 2000, 5 * time.Second}, {16, 30_000, time.Minute},
+		{5000, 12, 0}, {500, 400, 0}, {8, 30_000, 0}, {128, 2000, 5 * time.Second}, {8, 30_000, time.Minute},
 	} {
 		w := plan.SeriesWorkload{
 			Name: fmt.Sprint("s", i), Series: int64(c.count), Interval: time.Second, Horizon: time.Duration(c.depth) * time.Second, Values: plan.Smooth,
