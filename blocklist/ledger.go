@@ -30,6 +30,8 @@ type ledgerCache struct {
 	list *List
 	// begun counts the refreshes.
 	begun atomic.Int64
+	// unwanted is the set of the ids of cursors that Redis is to forget.
+	unwanted sync.Map
 
 	// turn is held during a refresh, and guards all below it.
 	turn chan struct{}
@@ -56,9 +58,11 @@ func (k *ledgers) Cursor(ctx context.Context, list, id string) (string, error) {
 	return k.db.catalog.Cursor(ctx, list, id)
 }
 
-func (k *ledgers) SetCursor(ctx context.Context, list, id, cursor string) error {
-	return k.db.catalog.SetCursor(ctx, list, id, cursor)
+func (k *ledgers) SwapCursor(ctx context.Context, list, id, old, next string) (bool, error) {
+	return k.db.catalog.SwapCursor(ctx, list, id, old, next)
 }
+
+func (k *ledgers) ForgetCursor(list, id string) { k.cacheOf(list).unwanted.Store(id, nil) }
 
 func (k *ledgers) cacheOf(list string) *ledgerCache {
 	found, known := k.byName.Load(list)
@@ -131,7 +135,16 @@ func (c *ledgerCache) store(ctx context.Context, mirror *Mirror) error {
 	if err := mirror.distrustOfRedis(ctx); err != nil {
 		return err
 	}
-	return c.list.storeLedger(ctx, c)
+	if err := c.list.storeLedger(ctx, c); err != nil {
+		return err
+	}
+	for id := range c.unwanted.Range {
+		if err := c.list.db.catalog.DropCursor(ctx, c.list.name, id.(string)); err != nil {
+			return err
+		}
+		c.unwanted.Delete(id)
+	}
+	return nil
 }
 
 // settle stores what was provisional as soon as it can, since those who were told it may

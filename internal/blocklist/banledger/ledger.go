@@ -62,8 +62,8 @@ type Ledger struct {
 	Provisional, Unconfirmed bool
 }
 
-// count returns how many records have a later stamp than after. It stops once it is past limit.
-func (l *Ledger) count(after int64, limit int) (n int) {
+// Count returns how many records have a later stamp than after. It stops once it is past limit.
+func (l *Ledger) Count(after int64, limit int) (n int) {
 	for _, page := range l.Pages {
 		for _, g := range page.after(after) {
 			n += g.count
@@ -77,7 +77,7 @@ func (l *Ledger) count(after int64, limit int) (n int) {
 
 // Newest returns the earliest stamp after which there are at most limit records.
 func (l *Ledger) Newest(limit int) int64 {
-	back := sort.Search(int(min(l.Stamp, Retention)), func(back int) bool { return l.count(l.Stamp-int64(back)-1, limit) > limit })
+	back := sort.Search(int(min(l.Stamp, Retention)), func(back int) bool { return l.Count(l.Stamp-int64(back)-1, limit) > limit })
 	return l.Stamp - int64(back)
 }
 
@@ -159,8 +159,10 @@ type Keeper interface {
 	Now() int64
 	// Cursor returns what a ledger's reader has stored under an id, or "". Any may be forgotten.
 	Cursor(ctx context.Context, list, id string) (string, error)
-	// SetCursor stores one.
-	SetCursor(ctx context.Context, list, id, cursor string) error
+	// SwapCursor stores next, unless the cursor is no longer old.
+	SwapCursor(ctx context.Context, list, id, old, next string) (swapped bool, err error)
+	// ForgetCursor has Redis forget a cursor once it can.
+	ForgetCursor(list, id string)
 }
 
 // Access is embedded by the blocklists' DB. Its method is unexported, which keeps ledgers

@@ -145,10 +145,17 @@ func (c Catalog) Cursor(ctx context.Context, list, id string) (string, error) {
 	})
 }
 
-// SetCursor does not wait for replicas, since any cursor may be lost. An id is in hexadecimal.
-func (c Catalog) SetCursor(ctx context.Context, list, id, cursor string) error {
+// SwapCursor stores next, unless the cursor is no longer old. An id is in hexadecimal.
+func (c Catalog) SwapCursor(ctx context.Context, list, id, old, next string) (swapped bool, err error) {
 	keys := keysOf(c.Prefix, list)
-	return c.Client.Run(ctx, &redisx.Call{Script: cursorScript, Keys: []string{keys.ledger(), keys.cursors()}, Args: []any{id, cursor}})
+	call := &redisx.Call{Script: cursorScript, Keys: []string{keys.ledger(), keys.cursors()}, Args: []any{id, old, next}}
+	err = c.Client.RunAcked(ctx, call)
+	return err == nil && call.Reply[0] == "ok", err
+}
+
+// DropCursor removes one cursor.
+func (c Catalog) DropCursor(ctx context.Context, list, id string) error {
+	return c.Client.Retry(ctx, func() error { return c.Client.Redis.HDel(ctx, keysOf(c.Prefix, list).cursors(), id).Err() })
 }
 
 // DropLedger removes the ledger of a list that has been dropped, and its cursors.

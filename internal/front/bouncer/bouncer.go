@@ -42,7 +42,7 @@ type Handler struct {
 func New(db *blocklist.DB, mirrors Mirrors, logger *slog.Logger) *Handler {
 	ledgers := banledger.KeeperOf(db)
 	return &Handler{
-		db: db, ledgers: ledgers, cursors: &cursors{stored: ledgers, seen: map[audience]cursor{}}, mirrors: mirrors, logger: logger,
+		db: db, ledgers: ledgers, cursors: &cursors{stored: ledgers, seen: map[cursorID]string{}}, mirrors: mirrors, logger: logger,
 		logFailure: rate.Sometimes{Interval: 10 * time.Second},
 	}
 }

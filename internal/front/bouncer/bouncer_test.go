@@ -53,62 +53,53 @@ func TestLookUps(t *testing.T) {
 func TestPollsStaySmall(t *testing.T) {
 	s := newSite(t, blocklist.Redis)
 	h := s.server()
-	// Each series of polls falls between two replays.
 	polls := func(n int) (counts []int) {
-		s.passAReplay()
 		for range n {
-			counts = append(counts, s.count(h, ""))
 			s.pass(30 * time.Second)
+			counts = append(counts, s.count(h, ""))
 		}
 		return counts
 	}
 	s.replaceFeed(300)
 	s.want("the startup", s.count(h, "startup=true"), 300)
-	s.want("the polls of a new cursor", polls(4), "[300 300 300 0]")
 	s.want("a quiet poll", s.get(h, "/v1/decisions/stream", "").Body, `{"new":[],"deleted":[]}`)
-	s.replaceFeed(700)
-	s.want("an import", polls(5), "[400 400 400 0 0]")
-	s.want("a second startup", s.count(h, "startup=true"), 700)
-	s.want("the polls that follow it", polls(2), "[0 0]")
+	s.ban("192.0.2.1", blocklist.Change{})
+	s.want("a ban", polls(7), "[1 1 1 1 1 1 0]")
+	s.replaceFeed(2400)
+	s.want("an import, for a bouncer that is alone, and the first routine replay", polls(7), "[2100 2100 2401 2401 0 0 0]")
+
+	s.want("a second startup", s.count(h, "startup=true"), 2401)
+	s.want("the polls that follow it, and the second", polls(12), "[2101 2101 2101 0 0 2401 2401 0 0 0 0 0]")
 	s.replaceFeed(0)
-	s.want("a removal", polls(5), "[700 700 700 0 0]")
+	s.want("a removal, for two, and the third", polls(7), "[2400 2400 2401 0 0 0 0]")
 	s.ban("192.0.2.2", blocklist.Change{})
-	s.want("the newest changes", polls(5), "[1 1 1 1 1]")
+	s.want("the newest changes", polls(8)[7], 1)
+	s.pass(7 * time.Second)
+	s.want("a poll off the beat", s.count(h, ""), 2402)
 
 	s.pass(9 * 24 * time.Hour)
-	s.want("a startup once the liftings are old", s.count(h, "startup=true"), 1)
+	s.want("a startup once the liftings are old", s.count(h, "startup=true"), 2)
 }
 
 func TestALostCursorAndARestartHideNothingFromAnotherBouncer(t *testing.T) {
 	s := newSite(t, blocklist.Redis)
 	h := s.server()
-	s.passAReplay()
 	s.poll(h, "startup=true", "")
 	s.poll(h, "startup=true", "")
-	s.poll(h, "", "")
 	s.replaceFeed(few + 1)
 	s.want("the cursors that are lost", s.client.Del(t.Context(), "rd:block:{default}:bouncers").Val(), 1)
 	s.poll(h, "startup=true", "")
-	s.poll(h, "", "")
-	s.pass(10 * time.Second)
-	s.want("the other's poll", s.count(h, ""), few+1)
-}
+	s.want("the other's poll, where the cursor was known", s.count(h, ""), few+1)
 
-func TestABouncerThatTakesAnothersPlaceGetsEverythingWithinFiveMinutes(t *testing.T) {
-	s := newSite(t, blocklist.Redis)
-	h := s.server()
+	s.client.Del(t.Context(), "rd:block:{default}:bouncers")
+	h = s.server()
 	s.poll(h, "startup=true", "")
-	s.poll(h, "startup=true", "")
-	s.replaceFeed(few + 1)
-	fiveMinutes := func() (most int) {
-		for range 30 {
-			s.pass(10 * time.Second)
-			most = max(most, s.count(h, ""))
-		}
-		return most
+	most := 0
+	for range 5 {
+		s.pass(time.Minute)
+		most = max(most, s.count(h, ""))
 	}
-	s.want("the one that stayed", fiveMinutes(), few+1)
-	s.want("the one that was away", fiveMinutes(), few+1)
+	s.want("the other's polls in five minutes, where it was not", most, few+1)
 }
 
 func TestAComparisonIsWithinTheMemoryBudget(t *testing.T) {
@@ -133,7 +124,7 @@ func TestADamagedLedgerIsMadeAgain(t *testing.T) {
 	for _, key := range s.client.Keys(t.Context(), "*:ledger:*").Val() {
 		s.client.Set(t.Context(), key, "damaged", 0)
 	}
-	s.lift("192.0.2.1")
+	must(s.list.Remove(t.Context(), blocklist.Change{Kind: blocklist.IP, Value: "192.0.2.1"}))
 	s.ban("192.0.2.2", blocklist.Change{})
 	s.want("from a server that never saw the page", s.poll(s.server(), "", "").New, "[{Ip 192.0.2.2 576h0m0s manual}]")
 	s.want("from one that did", s.poll(h, "", "").Deleted, "[{Ip 192.0.2.1 0s manual}]")
@@ -151,12 +142,12 @@ func TestBansInSQLReachBouncersWhileRedisIsFull(t *testing.T) {
 	redistest.Eventually(t, "the mirror to follow SQL", func() bool { return mirrors.Of(blocklist.DefaultList).Status().FollowingSQL })
 	h := New(db, mirrors, s.options.Logger)
 	s.want("a look-up", strings.Contains(s.get(h, "/v1/decisions?ip=198.51.100.7", "").Body.String(), "198.51.100."), true)
-	s.want("a poll", s.poll(h, "scopes=range", "").New, "[{Range 198.51.100.0/24 576h0m0s manual}]")
+	s.want("a poll", s.poll(h, "", "").New, "[{Range 198.51.100.0/24 576h0m0s manual}]")
 	s.replaceFeed(110)
-	s.want("after an import", s.count(h, ""), 112)
+	s.want("after an import", s.count(h, ""), 111)
 
 	s.client.ConfigSet(t.Context(), "maxmemory", "0")
-	s.lift("192.0.2.1")
+	must(s.list.Remove(t.Context(), blocklist.Change{Kind: blocklist.IP, Value: "192.0.2.1"}))
 	s.want("once there is room", s.poll(running, "", "").Deleted, "[{Ip 192.0.2.1 0s manual}]")
 }
 

@@ -2,95 +2,88 @@ package bouncer
 
 import (
 	"context"
-	"encoding/binary"
+	"math/rand/v2"
 	"sync"
+	"time"
 
-	"github.com/redoubt/redoubt/internal/base/wire"
+	"github.com/redoubt/redoubt/internal/base/fault"
+	"github.com/redoubt/redoubt/internal/base/wait"
 	"github.com/redoubt/redoubt/internal/blocklist/banledger"
 )
 
-const (
-	// cursorStep is the least time between two moves of a cursor, in milliseconds.
-	cursorStep    = 30_000
-	cursorVersion = 3
-	mostCursors   = 10_000
-)
+const mostCursors = 10_000
 
-// cursor is how far an audience has read. It lags two steps behind, so a change is repeated for
-// at least a minute, and in at least three polls. The zero cursor has read nothing.
-type cursor struct {
-	moved int64
-	// stamps are those of the replies that last moved it, oldest first. A poll starts from the oldest.
-	stamps [3]int64
-}
+type cursorID struct{ list, audience string }
 
-// advanced returns the cursor that follows a reply which was sent whole.
-func (c cursor) advanced(stamp, now int64) cursor {
-	if now-c.moved < cursorStep {
-		return c
-	}
-	return cursor{now, [3]int64{c.stamps[1], c.stamps[2], stamp}}
-}
-
-func (c cursor) encode() string {
-	buf := binary.AppendVarint([]byte{cursorVersion}, c.moved)
-	for _, stamp := range c.stamps {
-		buf = binary.AppendVarint(buf, stamp)
-	}
-	return string(wire.Seal(buf, 0))
-}
-
-// decodeCursor returns the zero cursor for what it cannot read.
-func decodeCursor(stored string) cursor {
-	r, err := wire.Open([]byte(stored), cursorVersion)
-	c := cursor{r.Varint(), [3]int64{r.Varint(), r.Varint(), r.Varint()}}
-	if err != nil || r.Close() != nil {
-		return cursor{}
-	}
-	return c
-}
-
-// cursors are kept in Redis, but beside a provisional ledger each goes on in memory, from where
-// this server last saw it. One that is lost, or overwritten by an older one, only makes replies longer.
+// cursors keeps the audiences. They are in Redis, but beside a provisional ledger each goes on
+// in memory, from where this server last saw it. One that is forgotten only makes replies longer.
 type cursors struct {
 	stored banledger.Keeper
 
 	mu   sync.Mutex
-	seen map[audience]cursor
+	seen map[cursorID]string
 }
 
-func (cs *cursors) get(ctx context.Context, l *banledger.Ledger, a audience) (cursor, error) {
-	if l.Provisional {
-		cs.mu.Lock()
-		defer cs.mu.Unlock()
-		return cs.seen[a], nil
+func (c *cursors) get(ctx context.Context, l *banledger.Ledger, id cursorID) (string, error) {
+	if !l.Provisional {
+		return c.stored.Cursor(ctx, id.list, id.audience)
 	}
-	stored, err := cs.stored.Cursor(ctx, a.list, a.id())
-	if err != nil {
-		return cursor{}, err
-	}
-	c := decodeCursor(stored)
-	cs.remember(a, c)
-	return c, nil
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.seen[id], nil
 }
 
-func (cs *cursors) set(ctx context.Context, l *banledger.Ledger, a audience, c cursor) error {
-	cs.remember(a, c)
-	if l.Provisional {
-		return nil
+func (c *cursors) swap(ctx context.Context, l *banledger.Ledger, id cursorID, old, next string) (swapped bool, err error) {
+	if !l.Provisional {
+		if swapped, err := c.stored.SwapCursor(ctx, id.list, id.audience, old, next); !swapped {
+			return false, err
+		}
 	}
-	return cs.stored.SetCursor(ctx, a.list, a.id(), c.encode())
-}
-
-func (cs *cursors) remember(a audience, c cursor) {
-	cs.mu.Lock()
-	defer cs.mu.Unlock()
-	delete(cs.seen, a)
-	for other := range cs.seen {
-		if len(cs.seen) < mostCursors {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	held, known := c.seen[id]
+	if l.Provisional && held != old {
+		return false, nil
+	}
+	for other := range c.seen {
+		if known || len(c.seen) < mostCursors {
 			break
 		}
-		delete(cs.seen, other)
+		delete(c.seen, other)
 	}
-	cs.seen[a] = c
+	c.seen[id] = next
+	return true, nil
+}
+
+// update changes an audience, which other requests may be changing too.
+func (c *cursors) update(ctx context.Context, l *banledger.Ledger, id cursorID, change func(*audience)) error {
+	for tries := range 20 {
+		old, err := c.get(ctx, l, id)
+		if err != nil {
+			return err
+		}
+		a := decodeAudience(old)
+		change(&a)
+		if swapped, err := c.swap(ctx, l, id, old, a.encode()); swapped || err != nil {
+			return err
+		}
+		wait.For(ctx, rand.N(time.Duration(tries+1)*5*time.Millisecond))
+	}
+	return fault.TryAgainf("too many bouncers that look alike are polling at once; try again")
+}
+
+// start counts a startup. The cursor in Redis is void once it has missed one.
+func (c *cursors) start(ctx context.Context, l *banledger.Ledger, id cursorID, now int64) error {
+	if l.Provisional {
+		c.stored.ForgetCursor(id.list, id.audience)
+	}
+	c.mu.Lock()
+	_, known := c.seen[id]
+	c.mu.Unlock()
+	return c.update(ctx, l, id, func(a *audience) {
+		if known {
+			a.assumeOthers(now)
+		}
+		a.start(l.Stamp, now)
+	})
 }

@@ -59,16 +59,6 @@ func must[T any](value T, err error) T {
 func (s *site) now() time.Time       { return time.UnixMilli(s.ms.Load()) }
 func (s *site) pass(d time.Duration) { s.ms.Add(d.Milliseconds()) }
 
-// passAReplay waits for the end of the next replay to the plain polls that have no User-Agent.
-func (s *site) passAReplay() {
-	r := httptest.NewRequestWithContext(s.Context(), http.MethodGet, "/", nil)
-	a := audienceOf(Request{r, blocklist.DefaultList}, query{})
-	for !a.isInReplay(s.ms.Load()) {
-		s.pass(time.Second)
-	}
-	s.pass(replayLength * time.Millisecond)
-}
-
 func (s *site) open() *blocklist.DB {
 	db := must(blocklist.Open(s.Context(), s.client, s.options))
 	s.Cleanup(func() { db.Close() })

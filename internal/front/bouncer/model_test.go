@@ -117,9 +117,10 @@ func TestBouncersAgreeWithTheList(t *testing.T) {
 				{agent: "alike", every: 1}, {agent: "alike", every: 25, addsFirst: true},
 				{agent: firewallAgent, every: 2, merges: true, keepsFirstTerm: true}, {agent: "picky", origins: "s1", every: 3},
 			}
+			veteran := servers[0] // A server that is new cannot tell a lost cursor from none.
 			start := func(m *model) {
 				m.bans = map[netip.Prefix]time.Time{}
-				m.apply(s.poll(servers[0], "startup=true&origins="+m.origins, m.agent), s.now())
+				m.apply(s.poll(veteran, "startup=true&origins="+m.origins, m.agent), s.now())
 			}
 			for _, m := range models {
 				start(m)
