@@ -41,8 +41,8 @@ func (c *census) poll(ctx context.Context, b ballot) poll {
 		found, p.denial = c.callRoll(clients, asked.Sub(b.since)), err
 	}
 	replicas, sentinels, err := c.record(ctx, b, found.inTouch)
-	if !denied(err) {
-		p.err = err // A primary that takes no write may still be backed, and be read.
+	if err != nil && !denied(err) {
+		return poll{err: err}
 	}
 	c.sentinels = max(c.sentinels, sentinels, found.inTouch)
 	// Connections stay listed for minutes after a partition has begun.
@@ -80,12 +80,18 @@ func wholeSeconds(digits string) time.Duration {
 //go:embed census.lua
 var censusSource string
 
-var censusScript = NewScript(Frees, censusSource)
+var storeCensus, readCensus = NewScript(Frees, censusSource), NewScript(Reads, censusSource)
 
 // record raises the census to what is connected now, and returns it. What this process only
 // remembers stays out, or a census that was deleted would come back as it was.
 func (c *census) record(ctx context.Context, b ballot, inTouch int) (replicas, sentinels int, err error) {
-	counts, err := b.primary.Eval(ctx, censusScript.source, []string{c.key}, b.History, b.former, b.Live+b.silent, inTouch).Int64Slice()
+	run := func(script *Script, mode string) ([]int64, error) {
+		return b.primary.Eval(ctx, script.source, []string{c.key}, b.History, b.former, b.Live+b.silent, inTouch, mode).Int64Slice()
+	}
+	counts, err := run(storeCensus, "store")
+	if FromRedis(err) { // A primary that is cut off often refuses writes.
+		counts, err = run(readCensus, "")
+	}
 	if err != nil {
 		return 0, 0, err
 	}

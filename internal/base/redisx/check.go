@@ -37,9 +37,7 @@ func (c *Client) Check(ctx context.Context, allowEviction bool) error {
 		}
 		c.clusterDisabled.Store(info["cluster_enabled"] != "1")
 		c.standbyOf(node).look(ParseReplication(text)) // So that the first write is not sent twice.
-		if !c.Ack.Primary && (c.Sentinel != nil || c.followsSentinels()) {
-			c.lease.CompareAndSwap(nil, &readLease{client: c, voters: c.voters()})
-		}
+		c.holdStaleReads()
 		return c.checkAck(ctx, node, info)
 	})
 }

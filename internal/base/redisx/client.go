@@ -135,19 +135,19 @@ func (c *Client) Run(ctx context.Context, calls ...*Call) error {
 // succeeded. They then ran on one server, in order. Run cannot promise that, since a
 // retry or a cluster's redirection takes single calls out of a pipeline.
 func (c *Client) TryInOrder(ctx context.Context, calls ...*Call) bool {
-	if c.awaitLease(ctx) != nil {
+	node, err := c.primaryOf(ctx, calls[0].Keys[0])
+	if err != nil || c.awaitLease(ctx) != nil {
 		return false
-	}
-	node := c.Redis
-	if cluster, ok := node.(*redis.ClusterClient); ok {
-		primary, err := cluster.MasterForKey(ctx, calls[0].Keys[0])
-		if err != nil {
-			return false
-		}
-		node = primary
 	}
 	send(ctx, node.Pipeline(), calls, nil)
 	return !slices.ContainsFunc(calls, func(call *Call) bool { return call.Err != nil })
+}
+
+func (c *Client) primaryOf(ctx context.Context, key string) (redis.UniversalClient, error) {
+	if cluster, ok := c.Redis.(*redis.ClusterClient); ok {
+		return cluster.MasterForKey(ctx, key)
+	}
+	return c.Redis, nil
 }
 
 func (c *Client) run(ctx context.Context, calls []*Call, attempt func([]*Call)) error {

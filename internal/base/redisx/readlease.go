@@ -5,8 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/redoubt/redoubt/internal/base/fault"
 )
 
@@ -45,6 +43,13 @@ type readLease struct {
 	// wholeAt is when every replica was last seen to report. It is zero if that has not been so in this history.
 	wholeAt time.Time
 	doubted bool
+}
+
+// holdStaleReads has reads need a lease from now on, where that applies.
+func (c *Client) holdStaleReads() {
+	if !c.Ack.Primary && (c.Sentinel != nil || c.followsSentinels()) {
+		c.lease.CompareAndSwap(nil, &readLease{client: c, voters: c.voters()})
+	}
 }
 
 // awaitLease returns why a read that begins now could be stale, if it could.
@@ -90,11 +95,8 @@ func (l *readLease) cover(ctx context.Context, read time.Time) (<-chan struct{},
 func (l *readLease) renew(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, renewalTimeout)
 	defer cancel()
-	began, term := time.Now(), time.Duration(0)
-	err := l.client.EachPrimary(ctx, func(ctx context.Context, primary redis.UniversalClient) (err error) {
-		term, err = l.vouch(ctx, primary, began)
-		return err
-	})
+	began := time.Now()
+	term, err := l.vouch(ctx, began)
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -108,7 +110,11 @@ func (l *readLease) renew(ctx context.Context) {
 }
 
 // vouch returns for how long the primary can be read.
-func (l *readLease) vouch(ctx context.Context, primary redis.UniversalClient, now time.Time) (time.Duration, error) {
+func (l *readLease) vouch(ctx context.Context, now time.Time) (time.Duration, error) {
+	primary, err := l.client.primaryOf(ctx, "")
+	if err != nil {
+		return 0, err
+	}
 	info, err := primary.Info(ctx, "replication", "server").Result()
 	if err != nil {
 		return 0, err
@@ -134,8 +140,10 @@ func (l *readLease) vouch(ctx context.Context, primary redis.UniversalClient, no
 		l.replicas = max(l.replicas, p.replicas)
 	}
 	l.doubted = false
+	// A primary that has long been cut off lists no replica, so only the voters can say that it has none.
+	uncounted := l.replicas == 0 && p.err != nil
 	switch {
-	case r.punctual >= l.replicas && !p.objected:
+	case r.punctual >= l.replicas && !p.objected && !uncounted:
 		l.wholeAt = now
 		return reportsHold, nil
 	case p.backed, p.denial != nil, denied(p.err):

@@ -19,6 +19,15 @@ func Ping(ctx context.Context, client redis.UniversalClient) error {
 	return nil
 }
 
+// Ready is Ping, but also fails while reads are held from a primary that may have been replaced.
+func (c *Client) Ready(ctx context.Context) error {
+	c.holdStaleReads()
+	if err := Ping(ctx, c.Redis); err != nil {
+		return err
+	}
+	return c.awaitLease(ctx)
+}
+
 // RunUnlessRefused is Run for a write that its caller can do without. It waits for a
 // failover, but not for a server that refuses writes.
 func (c *Client) RunUnlessRefused(ctx context.Context, call *Call) error {

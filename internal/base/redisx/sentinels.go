@@ -74,7 +74,9 @@ func (s *sentinels) poll(ctx context.Context, b ballot) poll {
 			v.err = ctx.Err()
 		}
 		if v.err != nil {
-			failure = cmp.Or(failure, v.err)
+			if failure == nil || denied(v.err) { // A refusal says more than a Sentinel that is down.
+				failure = v.err
+			}
 			continue
 		}
 		heard = append(heard, v)

@@ -214,8 +214,6 @@ func (s *standby) takePoll(ctx context.Context, a attempt) {
 		p = poll{replicas: s.poll.replicas, denial: p.err}
 	case p.err != nil && !first && s.poll.err == nil:
 		p = poll{replicas: s.poll.replicas} // The last list of replicas stands.
-	case p.err != nil:
-		p = poll{err: p.err}
 	}
 	s.poll, s.polledAt, s.seenAtPoll = p, began, s.seen
 	if s.anyMissing() && s.missingSince.IsZero() && p.sound > s.want+a.syncing {

@@ -38,7 +38,7 @@ type poll struct {
 	holds  time.Duration
 	// objected is set if one of them is replacing the primary, or has done so.
 	objected bool
-	// err is set if the replicas could not be counted, and denial if this user may not ask them.
+	// err is set if none answered, and denial if this user may not ask them.
 	err, denial error
 }
 

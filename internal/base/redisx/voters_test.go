@@ -80,9 +80,9 @@ func (w *writer) wantNotBacked() {
 // read tries every way of reading.
 func (w *writer) read() []error {
 	get := func() error { return w.Redis.Get(w.Context(), "k").Err() }
-	errs := []error{w.Client.Run(w.Context(), &Call{Keys: []string{"k"}}), w.Retry(w.Context(), get), w.FailFast().Retry(w.Context(), get), nil}
+	errs := []error{w.Client.Run(w.Context(), &Call{Keys: []string{"k"}}), w.Retry(w.Context(), get), w.FailFast().Retry(w.Context(), get), w.Ready(w.Context()), nil}
 	if !w.TryInOrder(w.Context(), &Call{Keys: []string{"k"}}) {
-		errs[3] = errUnbacked
+		errs[len(errs)-1] = errUnbacked
 	}
 	return errs
 }
@@ -127,6 +127,12 @@ func TestReadsAndWritesGoOnWithoutAReplicaOnlyWhileTheSentinelsBackThePrimary(t 
 	w.wantNotBacked()
 	group.cut.Store(false)
 	group.open(t).write("alone")
+
+	// A user whom the Sentinels refuse reads on trust, also if one of them is down.
+	group.options.SentinelAddrs = append(group.options.SentinelAddrs, group.monitors[1].Addr)
+	group.monitors[1].Kill()
+	must(t, group.monitors[0].Client().Do(t.Context(), "acl", "setuser", "default", "-sentinel|myid").Err())
+	group.open(t).wantReads()
 }
 
 func TestOneSentinelThatLeadsAFailoverOutweighsThoseThatDoNotKnowOfIt(t *testing.T) {
@@ -181,12 +187,14 @@ func TestAFailoverClientWithoutItsOptionsGoesByTheSentinelsConnections(t *testin
 	late := openBare(t, client)
 	late.Patience = 2 * time.Second // By then the first Sentinel has been heard from.
 	wantFault(t, late.RunAcked(t.Context(), set("k", "unsafe")), fault.ErrTryAgain, "vouch")
-	late.wantReadsHeld()
+	must(t, client.ConfigSet(t.Context(), "min-replicas-to-write", "2").Err())
+	reader := openBare(t, client)
+	reader.wantReadsHeld()
 
 	group.monitors[1].Restart()
+	reader.wantReads()
+	must(t, client.ConfigSet(t.Context(), "min-replicas-to-write", "0").Err())
 	w.write("on one replica")
-	must(t, client.ConfigSet(t.Context(), "min-replicas-to-write", "2").Err())
-	late.wantReads()
 }
 
 func TestASentinelThatHasJustConnectedBacksNoPrimary(t *testing.T) {

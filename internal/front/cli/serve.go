@@ -199,7 +199,7 @@ func (s *serving) serve(ctx context.Context, client redis.UniversalClient, ruleC
 		Gate:    gate,
 
 		Bouncers: bouncer.New(lists, mirrors, s.logger()).Routes(),
-		Ready:    func(ctx context.Context) error { return redisx.Ping(ctx, client) },
+		Ready:    (&redisx.Client{Redis: client, Ack: redisx.Ack(s.settings.ack.Ack), Sentinel: s.sentinel()}).Ready,
 	})
 	if err := cmp.Or(show(s.app, ready, nil, func() { s.printStarted(ready) }), s.out.Flush()); err != nil {
 		return err
