@@ -29,7 +29,8 @@ type MirrorOptions struct {
 	// MaxAge is how long the last good list is trusted once Redis stops confirming
 	// it, from two seconds up. The default is for ever.
 	MaxAge time.Duration
-	// Fallback decides after that, and before there is a list. The default is [AllowAll].
+	// Fallback decides after that, and before there is a list. The default is [DenyAll],
+	// except that a list which is known not to exist blocks nobody.
 	Fallback Fallback
 	// Dir is a folder in which to keep the last good list, within a few seconds of each
 	// change and at Close. A new mirror starts from that, and so answers while Redis is
@@ -185,7 +186,7 @@ func (m *Mirror) askDirectly(ctx context.Context, keys []ban.Key) (decisions []D
 
 func (m *Mirror) fallBack(ctx context.Context, v Visitor, why *denial) bool {
 	if m.options.Fallback != AskSQL {
-		return m.options.Fallback == DenyAll
+		return m.options.Fallback == DenyAll || m.options.Fallback == "" && !m.Missing()
 	}
 	ctx, cancel := peer.Hurry(ctx)
 	defer cancel()

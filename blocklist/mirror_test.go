@@ -22,7 +22,7 @@ func TestFallbacksAnswerWithNoListOrAnOldOne(t *testing.T) {
 	remote := s.openBehind(proxy, impatient).List("bans")
 	must(remote.Info(ctx))
 	proxy.Cut()
-	answers := map[blocklist.Fallback][2]bool{blocklist.AllowAll: {false, false}, blocklist.DenyAll: {true, true}}
+	answers := map[blocklist.Fallback][2]bool{blocklist.AllowAll: {false, false}, blocklist.DenyAll: {true, true}, "": {true, true}}
 	mirrors := map[blocklist.Fallback]*blocklist.Mirror{}
 	for fallback := range answers {
 		mirrors[fallback] = must(remote.Mirror(ctx, blocklist.MirrorOptions{MaxAge: 2 * time.Second, Fallback: fallback}))

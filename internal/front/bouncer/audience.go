@@ -115,7 +115,7 @@ func (a *audience) listen(l *banledger.Ledger, now int64) {
 	}
 	if !known && a.clock >= a.pausedUntil {
 		a.pausedUntil = a.clock + replayPause
-		a.rewind(a.base)
+		a.rewind(max(a.base, now-banledger.Retention))
 	}
 	// A new beat that comes too late for this replay stays unknown, and so begins the next.
 	if known || a.sinceReplay() < cycle {

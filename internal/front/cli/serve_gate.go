@@ -44,7 +44,7 @@ func (g *gateFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&g.listen, "gate-listen", "", "also serve the gate and /healthz, and nothing else, on this `address`, which may be any")
 	flags.Func("gate-user-header", "`name` of the header in which a trusted proxy gives the user's id", header(&g.visitors.UserHeader))
 	flags.Func("gate-device-header", "`name` of the header in which a trusted proxy gives the device's id", header(&g.visitors.DeviceHeader))
-	flags.StringVar((*string)(&g.mirrors.Fallback), "gate-fallback", "allow", "the gate's `answer` for a list that this host has never seen, or a mirror that is too old: allow, deny or sql")
+	flags.StringVar((*string)(&g.mirrors.Fallback), "gate-fallback", "deny", "the gate's `answer` for a list that this host has never seen, or a mirror that is too old: allow, deny or sql")
 	flags.Func("gate-max-age", "how long a mirror is trusted once Redis stops confirming it, as a `duration` (default: for ever)", setPeriod(&g.mirrors.MaxAge))
 	flags.IntVar(&g.mirrors.LogDenials, "gate-log-denials", 0, "log the gate's denials, up to this `number` a second for each list (default: none)")
 	flags.Func("verify-every", "`duration` between verifications of each list (default 5m)", setPeriod(&g.verifyEvery))
@@ -75,7 +75,7 @@ func (a *app) openServedSQL(ctx context.Context) (*sql.DB, error) {
 }
 
 // startDuringOutage returns the context in which to open the stores. While Redis is down
-// it soon ends, since gateways may let everyone in until the gate answers.
+// it soon ends, since gateways fail until the gate answers.
 func startDuringOutage(ctx context.Context, outage error, patience time.Duration) (context.Context, context.CancelFunc) {
 	if outage == nil {
 		return context.WithCancel(ctx)

@@ -86,7 +86,7 @@ func TestTheGateNeverOpensUnnoticed(t *testing.T) {
 		gate(list, innocent, 200)
 	}
 	redistest.Eventually(t, "the ban in SQL", func() bool { return ask(t, server.GateURL+"/gate/kept", later) == 403 })
-	gate("unseen", banned, 200)
+	gate("unseen", banned, 403)
 	awaitAlert("gate_fallback", "list unseen")
 	stop()
 

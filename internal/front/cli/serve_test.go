@@ -79,7 +79,7 @@ func TestServeStartsWithoutRedis(t *testing.T) {
 	block("add ip 192.0.2.1 --list edge")
 
 	asking := serve(t, redis.URL(), "--sql", database, "--gate-fallback", "sql")
-	denying := serve(t, redis.URL(), "--gate-fallback", "deny")
+	denying, allowing := serve(t, redis.URL()), serve(t, redis.URL(), "--gate-fallback", "allow")
 	for _, c := range []struct {
 		url, visitor string
 		status       int
@@ -88,6 +88,7 @@ func TestServeStartsWithoutRedis(t *testing.T) {
 		{asking.GateURL + "/gate/edge", "192.0.2.2", 200},
 		{asking.GateURL + "/gate/absent", "192.0.2.1", 200},
 		{denying.URL + "/gate/edge", "192.0.2.2", 403},
+		{allowing.URL + "/gate/edge", "192.0.2.1", 200},
 		{asking.GateURL + "/healthz", "", 200},
 		{asking.GateURL + "/v1/block", "", 404},
 		{asking.URL + "/v1/series", "", 503},

@@ -1,6 +1,7 @@
 package blocklistapi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -50,7 +51,7 @@ type Mirrors struct {
 // LoadMirrors returns once each list has been loaded or has failed to, or ctx has ended.
 // Those on disk answer by then in any case. The mirrors end with db.
 func LoadMirrors(ctx context.Context, db *blocklist.DB, options blocklist.MirrorOptions) (*Mirrors, error) {
-	options.Fallback = api.Word[blocklist.Fallback](options.Fallback)
+	options.Fallback = cmp.Or(api.Word[blocklist.Fallback](options.Fallback), blocklist.DenyAll)
 	m := &Mirrors{db: db, options: options, refreshSoon: make(chan struct{}, 1)}
 	m.byName.Store(&map[string]*blocklist.Mirror{})
 	m.refreshed.Store(new(make(chan struct{})))
