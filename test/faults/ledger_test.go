@@ -90,6 +90,8 @@ type anomaly struct {
 	// lostSince is when the oldest write that the read lacks was acknowledged. It is zero
 	// if nobody wrote what was read: it is doubled, or another key's, or was refused.
 	lostSince time.Time
+	// sent is when that write was sent.
+	sent time.Time
 }
 
 func (a anomaly) String() string {
@@ -138,7 +140,7 @@ func judge(history []*version, got string, began, ended time.Time) (a anomaly, w
 
 func (a anomaly) lacking(v *version) (_ anomaly, wrong bool) {
 	if v != nil {
-		a.lostSince = v.acked
+		a.lostSince, a.sent = v.acked, v.sent
 	}
 	return a, v != nil
 }

@@ -95,10 +95,11 @@ func (h *harness) allowLossFrom(before time.Duration) (end func()) {
 	}
 }
 
+// allowsLoss goes by when a write may have been made. A delete is acknowledged only after its fold, which can wait out a failover.
 func (h *harness) allowsLoss(v *view, a anomaly) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return !v.inSQL && slices.ContainsFunc(h.lossWindows, func(span [2]time.Time) bool { return a.lostSince.After(span[0]) && a.lostSince.Before(span[1]) })
+	return !v.inSQL && slices.ContainsFunc(h.lossWindows, func(span [2]time.Time) bool { return a.lostSince.After(span[0]) && a.sent.Before(span[1]) })
 }
 
 // awaitsRepair reports a follower who is listed twice because a failover took half of
