@@ -111,7 +111,7 @@ func importGraphs(s *session) {
 func (s *session) importWithRelease(edges []edge, file string) graphLoad {
 	defer s.removeKeys()
 	return s.measureLoad(edges, func() float64 {
-		s.check(exec.CommandContext(s.ctx, s.released, "graph", "import", file, "--redis", s.url, "--prefix", s.prefix).Run())
+		s.check(exec.CommandContext(s.ctx, s.released, s.withSettings("graph", "import", file)...).Run())
 		return 0
 	})
 }

@@ -19,9 +19,14 @@ func (s *session) self(variable string, args ...string) *exec.Cmd {
 
 // runCommand returns what a redoubt command prints, followed by its process's status.
 func (s *session) runCommand(args ...string) string {
-	output, err := s.self(commandVariable+"=status", append(args, "--redis", s.url, "--prefix", s.prefix)...).Output()
+	output, err := s.self(commandVariable+"=status", s.withSettings(args...)...).Output()
 	s.check(err)
 	return string(output)
+}
+
+// withSettings keeps a command away from the user's own data folder.
+func (s *session) withSettings(args ...string) []string {
+	return append(args, "--redis", s.url, "--prefix", s.prefix, "--data", s.TempDir())
 }
 
 var highWaterMark = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
